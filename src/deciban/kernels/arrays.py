@@ -1,0 +1,37 @@
+"""Names for array types, and the array chores that kernels and counts share."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """The array, or a zero-padded copy of at least `length` rows.
+
+    It grows by half again, so that appending costs a constant time per row.
+    """
+    if length <= len(array):
+        return array
+    grown = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+def owners(starts: Ints) -> Ints:
+    """The row of each item, where row i holds items `starts[i]` to `starts[i + 1]`.
+
+    >>> owners(np.array([0, 2, 2, 3])).tolist()
+    [0, 0, 2]
+    """
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def log(values: Any) -> Floats:
+    """The natural logarithm, with log 0 = -inf and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(values), dtype=np.float64)

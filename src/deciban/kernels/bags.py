@@ -1,0 +1,73 @@
+"""Rows as bags of token ids: counting them by class, and summing a table over them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deciban.kernels.arrays import Floats, Ints, owners
+from deciban.kernels.choice import use_compiled
+
+_SECONDS_PER_ITEM = 1e-8
+
+
+@dataclass(frozen=True)
+class Bags:
+    """Row i holds `ids[starts[i] : starts[i + 1]]`, each below `width`, or -1 to be skipped.
+
+    An id may repeat. Each item counts as its entry in `values`, or as one.
+    """
+
+    starts: Ints
+    ids: Ints
+    width: int
+    values: Floats | None = None
+
+    def items(self) -> tuple[Ints, Ints, Floats]:
+        """The row, id and value of each item that counts."""
+        values = np.ones(len(self.ids)) if self.values is None else self.values
+        kept = (self.ids >= 0) & (values != 0)
+        return owners(self.starts)[kept], self.ids[kept].astype(np.int64), values[kept]
+
+
+def distinct(bags: Bags) -> Bags:
+    """The bags with each id once, in order of first appearance, and no skipped items."""
+    if use_compiled(len(bags.ids) * 8 * _SECONDS_PER_ITEM):
+        from deciban.kernels.compiled import bags as compiled
+
+        starts, ids = np.zeros(len(bags.starts), np.int64), np.empty(len(bags.ids), np.int32)
+        compiled.distinct(bags.starts, bags.ids, bags.values, bags.width, starts, ids)
+        return Bags(starts, ids[: starts[-1]], bags.width)
+    rows, every, _ = bags.items()
+    first = np.sort(np.unique(rows * bags.width + every, return_index=True)[1])
+    first_of_row = np.searchsorted(rows[first], np.arange(len(bags.starts)))
+    return Bags(first_of_row, every[first].astype(np.int32), bags.width)
+
+
+def tally(bags: Bags, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
+    """The summed value times row weight of each id in each class: (width, classes)."""
+    if use_compiled(len(bags.ids) * 2 * _SECONDS_PER_ITEM):
+        from deciban.kernels.compiled import bags as compiled
+
+        table = np.zeros((bags.width, n_classes))
+        weights = np.ones(len(labels)) if weights is None else weights
+        compiled.tally(bags.starts, bags.ids, bags.values, labels, weights, table)
+        return table
+    rows, ids, values = bags.items()
+    amounts = values if weights is None else values * weights[rows]
+    flat = np.bincount(ids * n_classes + labels[rows], amounts, bags.width * n_classes)
+    return flat.astype(np.float64, copy=False).reshape(bags.width, n_classes)
+
+
+def summed(bags: Bags, table: Floats) -> Floats:
+    """For each row, the sum of value times `table[id]`: (rows, classes)."""
+    n_rows, n_classes = len(bags.starts) - 1, table.shape[1]
+    sums = np.zeros((n_rows, n_classes))
+    if use_compiled(len(bags.ids) * (1 + n_classes) * _SECONDS_PER_ITEM):
+        from deciban.kernels.compiled import bags as compiled
+
+        compiled.summed(bags.starts, bags.ids, bags.values, np.ascontiguousarray(table), sums)
+        return sums
+    rows, ids, values = bags.items()
+    for c in range(n_classes):
+        sums[:, c] = np.bincount(rows, values * table[ids, c], n_rows)
+    return sums

@@ -1,0 +1,30 @@
+"""The one place that chooses between a kernel and its plain twin."""
+
+import os
+
+from deciban.errors import DecibanError, suggestion
+
+# Loading Numba takes about this long, so less plain work than this is not worth compiling.
+_LOAD_SECONDS = 0.3
+_TRIVIAL_SECONDS = 2e-4
+_SETTINGS = ("auto", "plain", "compiled")
+
+_plain_seconds = 0.0
+
+
+def use_compiled(seconds: float, *, same_bits: bool = True) -> bool:
+    """Whether to compile a job on which the twin would spend about `seconds`.
+
+    Many small jobs add up to a large one. That applies only where both paths give the `same_bits`,
+    because a result must not depend on what the process did earlier.
+    """
+    global _plain_seconds
+    setting = os.environ.get("DECIBAN_KERNELS") or "auto"
+    if setting not in _SETTINGS:
+        raise DecibanError(f"DECIBAN_KERNELS is {setting!r}. {suggestion(setting, _SETTINGS)}")
+    if setting != "auto":
+        return setting == "compiled"
+    if seconds < _TRIVIAL_SECONDS:
+        return False
+    _plain_seconds += seconds
+    return (_plain_seconds if same_bits else seconds) >= _LOAD_SECONDS

@@ -1,0 +1,1 @@
+"""Numba versions of the kernels. Importing any of them imports Numba."""

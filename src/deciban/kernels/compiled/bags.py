@@ -1,0 +1,51 @@
+"""Compiled loops over bags. Numba compiles each apart for `values` that are None."""
+
+from typing import Any
+
+import numpy as np
+from numpy import uint64
+
+from deciban.kernels.compiled.jit import jit
+
+
+@jit
+def distinct(starts: Any, ids: Any, values: Any, width: int, new_starts: Any, new_ids: Any) -> None:
+    last_row = np.full(width, -1, np.int32)
+    count = 0
+    for row in range(len(starts) - 1):
+        for i in range(uint64(starts[row]), uint64(starts[row + 1])):
+            value = 1.0 if values is None else values[i]
+            if ids[i] >= 0 and value != 0:
+                new_ids[uint64(count)] = ids[i]
+                count += last_row[uint64(ids[i])] != row
+                last_row[uint64(ids[i])] = row
+        new_starts[row + 1] = count
+
+
+@jit
+def tally(starts: Any, ids: Any, values: Any, labels: Any, weights: Any, table: Any) -> None:
+    for row in range(len(starts) - 1):
+        label, weight = uint64(labels[row]), weights[row]
+        for i in range(uint64(starts[row]), uint64(starts[row + 1])):
+            if ids[i] >= 0:
+                table[uint64(ids[i]), label] += weight if values is None else values[i] * weight
+
+
+@jit
+def summed(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> None:
+    # Four classes at a time, so that their running sums stay in registers.
+    last = table.shape[1] - 1
+    for row in range(len(starts) - 1):
+        for first in range(0, last + 1, 4):
+            a, b = uint64(first), uint64(min(first + 1, last))
+            c, d = uint64(min(first + 2, last)), uint64(min(first + 3, last))
+            sum_a = sum_b = sum_c = sum_d = 0.0
+            for i in range(uint64(starts[row]), uint64(starts[row + 1])):
+                value = 1.0 if values is None else values[i]
+                if ids[i] >= 0 and value != 0:
+                    token = uint64(ids[i])
+                    sum_a += value * table[token, a]
+                    sum_b += value * table[token, b]
+                    sum_c += value * table[token, c]
+                    sum_d += value * table[token, d]
+            sums[row, a], sums[row, b], sums[row, c], sums[row, d] = sum_a, sum_b, sum_c, sum_d

@@ -1,0 +1,171 @@
+"""The compiled tokeniser: one loop cuts a block of texts, and a second numbers its tokens."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy import uint64
+
+from deciban.kernels.arrays import Ints, with_room
+from deciban.kernels.compiled.hashing import GOLDEN, ONE, grown, home, new_slots
+from deciban.kernels.compiled.jit import jit
+
+_BLOCK_BYTES = 1 << 17
+_EIGHT = uint64(8)
+_ALL_BITS = uint64(2**64 - 1)
+
+
+def split(
+    texts: pa.LargeStringArray, lower: Ints, role: Ints, keep_gaps: bool
+) -> tuple[list[str], Ints, Ints]:
+    """The fields of a Split, for texts in NFC and without nulls."""
+    starts = np.zeros(len(texts) + 1, np.int64)
+    if not len(texts):
+        return [], np.zeros(0, np.int32), starts
+    _, offset_buffer, data_buffer = texts.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, texts.offset * 8)
+    data = np.frombuffer(data_buffer or b"", np.uint8)
+    offsets.flags.writeable = data.flags.writeable = False  # One type, so one compilation.
+    ids = np.empty(offsets[-1] - offsets[0], np.int32)
+    slots, size = new_slots(), 0
+    arena, word_starts = np.zeros(0, np.uint8), np.zeros(1, np.uint64)
+    letters, bounds = np.zeros(0, np.uint8), np.zeros(0, np.uint64)
+    first = 0
+    while first < len(texts):
+        last = min(int(np.searchsorted(offsets, offsets[first] + _BLOCK_BYTES)), len(texts))
+        length = int(offsets[last] - offsets[first])
+        # Lower case can be longer than upper, and tokens are read eight bytes at a time.
+        letters, bounds = with_room(letters, 2 * length + 16), with_room(bounds, length + 2)
+        block = slice(first, last + 1)
+        _cut(data, offsets[block], lower, role, keep_gaps, letters, bounds, starts[block])
+        arena = with_room(arena, int(word_starts[size]) + 2 * length + 16)
+        done, block_ids = 0, ids[starts[first] : starts[last]]
+        while done < len(block_ids):
+            if 2 * size >= len(slots):
+                slots = grown(slots)
+            word_starts = with_room(word_starts, len(slots) // 2 + 1)
+            step, size = _number(
+                letters, bounds[done:], block_ids[done:], slots, arena, word_starts, size
+            )
+            done += step
+        first = last
+    buffers = [None, pa.py_buffer(word_starts), pa.py_buffer(arena)]
+    words = pa.Array.from_buffers(pa.large_string(), size, buffers).to_pylist()
+    return words, ids[: starts[-1]], starts
+
+
+@jit
+def _decode(data: Any, i: Any) -> tuple[Any, Any]:
+    """The code point of two to four bytes that starts at i, and where the next starts."""
+    lead = np.int64(data[i])
+    more = 1 + (lead >= 0xE0) + (lead >= 0xF0)
+    point = lead & (0x3F >> more)
+    for _ in range(more):
+        i += ONE
+        point = (point << 6) | (data[i] & 0x3F)
+    return min(point, 0x10FFFF), i + ONE
+
+
+@jit
+def _encode(point: Any, out: Any, at: Any) -> Any:
+    """Write a code point as UTF-8, and return where it ends."""
+    more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
+    out[at] = ((0xFF80 >> more) & 0xFF if more else 0) | (point >> (6 * more))
+    for left in range(more - 1, -1, -1):
+        at += ONE
+        out[at] = 0x80 | ((point >> (6 * left)) & 0x3F)
+    return at + ONE
+
+
+@jit
+def _cut(
+    data: Any,
+    offsets: Any,
+    lower: Any,
+    role: Any,
+    keep_gaps: bool,
+    letters: Any,
+    bounds: Any,
+    starts: Any,
+) -> None:
+    """Write the tokens end to end into `letters`, token t from `bounds[t]` to `bounds[t + 1]`."""
+    at, count = uint64(0), uint64(0)
+    for text in range(len(offsets) - 1):
+        i, end = uint64(offsets[text]), uint64(offsets[text + 1])
+        previous = uint64(2)
+        while i < end:
+            byte = data[i]
+            bounds[count] = at
+            if byte < 0x80 and not keep_gaps:
+                # No branch on the role: word ends are what a processor cannot predict.
+                current = uint64(role[byte])
+                letters[at] = lower[byte]
+                at += uint64(current != 0)
+                i += ONE
+            else:
+                point, i = _decode(data, i) if byte >= 0x80 else (np.int64(byte), i + ONE)
+                current = uint64(role[point])
+                if current:
+                    at = _encode(np.int64(lower[point]), letters, at)
+                elif keep_gaps and previous:
+                    at = _encode(np.int64(32), letters, at)
+                    count += ONE
+            count += uint64(current > (previous & ONE))
+            previous = current
+        starts[text + 1] = starts[0] + np.int64(count)
+    bounds[count] = at
+
+
+@jit
+def _packed(letters: Any, at: Any, length: Any) -> Any:
+    """Up to eight bytes as one integer. The compiler makes this a single load."""
+    value = uint64(0)
+    for k in range(8):
+        value |= uint64(letters[at + uint64(k)]) << uint64(8 * k)
+    return value & (_ALL_BITS >> (_EIGHT * (_EIGHT - min(length, _EIGHT))))
+
+
+@jit
+def _number(
+    letters: Any, bounds: Any, ids: Any, slots: Any, arena: Any, word_starts: Any, size: int
+) -> tuple[int, int]:
+    """Give tokens their ids until the table is half full. Returns tokens done and words known."""
+    mask = uint64(len(slots) - 1)
+    for t in range(len(ids)):
+        at = bounds[uint64(t)]
+        length = bounds[uint64(t) + ONE] - at
+        key = _packed(letters, at, length)
+        if length > _EIGHT:
+            k = _EIGHT
+            while k < length:
+                key = ((key ^ (key >> uint64(32))) * GOLDEN) ^ _packed(letters, at + k, length - k)
+                k += _EIGHT
+            # No UTF-8 starts with 0xFF, so a hash never equals a short token's key.
+            key = (key * GOLDEN) | uint64(0xFF)
+        slot = home(key, mask)
+        while slots[slot, 1]:
+            if slots[slot, 0] == key:
+                if length <= _EIGHT:
+                    break
+                known = word_starts[slots[slot, 1] - ONE]
+                same = word_starts[slots[slot, 1]] - known == length
+                k = uint64(0)
+                while same and k < length:
+                    left = length - k
+                    same = _packed(arena, known + k, left) == _packed(letters, at + k, left)
+                    k += _EIGHT
+                if same:
+                    break
+            slot = (slot + ONE) & mask
+        if not slots[slot, 1]:
+            if 2 * size >= len(slots):
+                return t, size
+            known = word_starts[size]
+            for k in range(length):
+                arena[known + k] = letters[at + k]
+            size += 1
+            word_starts[size] = known + length
+            slots[slot, 0] = key
+            slots[slot, 1] = size
+        ids[uint64(t)] = slots[slot, 1] - ONE
+    return len(ids), size
