@@ -1,0 +1,37 @@
+"""Files and frames in, typed batches out."""
+
+from deciban.tables.arrays import Coded
+from deciban.tables.atomic import atomic_write
+from deciban.tables.batch import Batch
+from deciban.tables.files import read
+from deciban.tables.infer import infer_schema
+from deciban.tables.labels import label_key, settle_labels
+from deciban.tables.memory import as_source
+from deciban.tables.notes import Notes
+from deciban.tables.output import printable, table_writer
+from deciban.tables.reading import Reading
+from deciban.tables.rows import row_reader
+from deciban.tables.schema import KINDS, Column, Kind, Schema
+from deciban.tables.source import Chunk, Source
+
+__all__ = [
+    "KINDS",
+    "Batch",
+    "Chunk",
+    "Coded",
+    "Column",
+    "Kind",
+    "Notes",
+    "Reading",
+    "Schema",
+    "Source",
+    "as_source",
+    "atomic_write",
+    "infer_schema",
+    "label_key",
+    "printable",
+    "read",
+    "row_reader",
+    "settle_labels",
+    "table_writer",
+]

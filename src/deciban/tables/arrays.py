@@ -1,0 +1,190 @@
+"""Conversions between Python, numpy and Arrow.
+
+`pa.array` and `pa.scalar` import pandas where it is installed, which takes longer than training
+on a small file. So the code that reads files builds its arrays from buffers, here.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column as positions in a list of distinct values, with -1 where a cell is missing."""
+
+    codes: NDArray[np.int32]
+    values: list[Any]
+
+    def recode(self, values: Sequence[Any], keys: Sequence[Any] | None = None) -> "Coded":
+        """Replace each value. Those with equal keys merge, and None becomes missing."""
+        positions: dict[Any, int] = {}
+        merged, moves = [], []
+        for key, value in zip(values if keys is None else keys, values, strict=True):
+            if value is not None and key not in positions:
+                positions[key] = len(positions)
+                merged.append(value)
+            moves.append(-1 if value is None else positions[key])
+        if len(merged) == len(values):
+            return Coded(self.codes, merged)
+        return Coded(np.array([*moves, -1], np.int32)[self.codes], merged)
+
+    def take(self, rows: Indices | slice) -> "Coded":
+        """Some rows, with only the values that they hold."""
+        part = Coded(self.codes[rows], self.values)
+        present = np.zeros(len(self.values) + 1, bool)
+        present[part.codes] = True
+        values = [v if here else None for v, here in zip(self.values, present, strict=False)]
+        return part.recode(values, range(len(values)))
+
+    def counts(self) -> Indices:
+        """How many cells hold each value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+
+def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
+    """A one-dimensional array of numbers or booleans, without a copy where that is possible."""
+    values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+    data = _bitmap(values) if values.dtype == bool else pa.py_buffer(values)
+    buffers = [None if valid is None else _bitmap(valid), data]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def from_strings(cells: Sequence[str | None]) -> pa.Array:
+    """Python strings as an Arrow array. Half of a surrogate pair becomes a question mark."""
+    encoded = [cell.encode(errors="replace") if cell else b"" for cell in cells]
+    offsets = np.zeros(len(cells) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, encoded), np.int64, len(cells)), out=offsets[1:])
+    valid = _bitmap(np.array([cell is not None for cell in cells], bool))
+    buffers = [valid, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(cells), buffers)
+
+
+def raw_bytes(array: pa.Array) -> memoryview:
+    """The bytes of an array of strings, end to end."""
+    _, offsets, data = array.buffers()
+    if not len(array) or not data:
+        return memoryview(b"")
+    width = np.int32 if array.type == pa.string() else np.int64
+    ends = np.frombuffer(offsets, width, array.offset + len(array) + 1)
+    return memoryview(data)[ends[array.offset] : ends[-1]]
+
+
+def _bitmap(mask: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
+
+
+def _bits(buffer: pa.Buffer, array: pa.Array) -> Mask:
+    first, skip = divmod(array.offset, 8)
+    packed = np.frombuffer(buffer, np.uint8)[first:]
+    return np.unpackbits(packed, count=skip + len(array), bitorder="little")[skip:].view(bool)
+
+
+def to_mask(array: pa.Array) -> Mask:
+    """An Arrow array of booleans, with null as false."""
+    array = whole(array)
+    if not len(array):
+        return np.zeros(0, bool)
+    mask = _bits(array.buffers()[1], array)
+    return mask & _bits(array.buffers()[0], array) if array.null_count else mask
+
+
+def to_numpy(array: pa.Array, dtype: type, missing: float) -> NDArray[Any]:
+    """A view of an Arrow array of that type, or a copy if it has nulls to fill in."""
+    if not len(array):
+        return np.zeros(0, dtype)
+    validity, data = array.buffers()[:2]
+    values: NDArray[Any] = np.frombuffer(data, dtype, array.offset + len(array))[array.offset :]
+    values.flags.writeable = False  # The memory may be the caller's.
+    return np.where(_bits(validity, array), values, missing) if array.null_count else values
+
+
+def to_floats(array: pa.Array) -> Floats:
+    """Arrow numbers or booleans as float64, with NaN for null."""
+    if array.type != pa.float64():
+        array = array.cast(pa.float64(), safe=False)
+    return to_numpy(whole(array), np.float64, np.nan)
+
+
+def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One unchunked array, copied only if it was in several pieces."""
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    if array.num_chunks == 0:
+        return pa.nulls(0, array.type)
+    return array.chunk(0) if array.num_chunks == 1 else pa.concat_arrays(array.chunks)
+
+
+def encode(array: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
+    """Each cell's position among the distinct values (-1 for null), and those values."""
+    if pa.types.is_dictionary(array.type):
+        array = whole(array)
+        indices, distinct = array.indices.cast(pa.int32()), array.dictionary
+    else:
+        pieces = array.dictionary_encode()
+        pieces = pieces.chunks if isinstance(pieces, pa.ChunkedArray) else [pieces]
+        if not pieces:
+            return np.zeros(0, np.int32), pa.nulls(0, array.type)
+        indices = whole(pa.chunked_array([piece.indices for piece in pieces]))
+        distinct = pieces[-1].dictionary
+    return to_numpy(indices, np.int32, -1), distinct
+
+
+def is_string(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def is_date(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def decoded(array: pa.Array) -> pa.Array:
+    """The values themselves of a dictionary-encoded array."""
+    return array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
+
+
+def plain(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Arrow's rarer layouts as the common ones, which every compute function takes."""
+    kind = array.type
+    if is_string(kind) or kind == pa.float64():
+        return array
+    if isinstance(kind, pa.BaseExtensionType):
+        return plain(whole(array).storage)
+    if pa.types.is_run_end_encoded(kind):
+        import pyarrow.compute as pc
+
+        return plain(pc.run_end_decode(array))
+    if isinstance(kind, pa.ListViewType | pa.LargeListViewType):
+        return pa.array(array.to_pylist(), pa.large_list(_plain_type(kind.value_type)))
+    return array if _plain_type(kind) == kind else array.cast(_plain_type(kind))
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(pa.int32(), _plain_type(kind.value_type))
+    if is_list(kind) and pa.types.is_string_view(kind.value_type):
+        return pa.large_list(pa.large_string())
+    common = {
+        pa.string_view(): pa.large_string(),
+        pa.binary_view(): pa.large_binary(),
+        pa.float16(): pa.float32(),
+    }
+    return common.get(kind, kind)

@@ -1,0 +1,119 @@
+"""Typed rows: what the counting and scoring code is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.tables import arrays
+from deciban.tables.arrays import Coded, Floats
+from deciban.tables.labels import label_key
+from deciban.tables.source import stack
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some rows, with each column in the form that its kind calls for.
+
+    Numbers that came as one matrix stay in it: `dense` is that matrix, and `dense_names` gives
+    the position of each name in it. `cache` is for the layers above, and is never copied.
+    """
+
+    n_rows: int
+    columns: dict[str, Any]
+    labels: Coded | None = None
+    weights: Floats | None = None
+    kept: pa.Table = field(default_factory=lambda: pa.Table.from_arrays([], names=[]))
+    dense: Floats | None = None
+    dense_names: dict[str, int] = field(default_factory=dict)
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def numbers(self, name: str) -> Floats:
+        """A number, boolean or date column, with NaN where a cell is missing."""
+        if self.dense is None or name not in self.dense_names:
+            values: Floats = self.columns[name]
+            return values
+        values = self.dense[:, self.dense_names[name]]
+        infinite = np.isinf(values)
+        return np.where(infinite, np.nan, values) if infinite.any() else values
+
+    def matrix(self, names: Sequence[str]) -> Floats | None:
+        """The row-major matrix of exactly these columns, if there is one. It may hold infinities."""
+        if self.dense is None or not self.dense.flags.c_contiguous:
+            return None
+        positions = [self.dense_names.get(name) for name in names]
+        return self.dense if positions == list(range(self.dense.shape[1])) else None
+
+    def levels(self, name: str) -> Coded:
+        """A category column."""
+        levels: Coded = self.columns[name]
+        return levels
+
+    def text(self, name: str) -> pa.LargeStringArray:
+        """A text column, with null where a cell is missing."""
+        return self.columns[name]
+
+    def vector(self, name: str) -> Any:
+        """A vector column, as a CSR matrix of non-negative values."""
+        return self.columns[name]
+
+    def take(self, indices: Any) -> "Batch":
+        """The rows at these positions."""
+        rows = np.arange(self.n_rows)[indices]
+        return replace(
+            self,
+            n_rows=len(rows),
+            columns={name: _take(column, rows) for name, column in self.columns.items()},
+            labels=_take(self.labels, rows),
+            weights=_take(self.weights, rows),
+            kept=_take(self.kept, rows) if self.kept.num_columns else self.kept,
+            dense=_take(self.dense, rows),
+        )
+
+    @staticmethod
+    def concat(batches: Sequence["Batch"]) -> "Batch":
+        """Batches of one reading, end to end."""
+        first = batches[0]
+        if len(batches) == 1:
+            return replace(first)
+        return replace(
+            first,
+            n_rows=sum(batch.n_rows for batch in batches),
+            columns={name: _join([b.columns[name] for b in batches]) for name in first.columns},
+            labels=_join([batch.labels for batch in batches]),
+            weights=_join([batch.weights for batch in batches]),
+            kept=stack([batch.kept for batch in batches], first.kept.column_names),
+            dense=_join([batch.dense for batch in batches]),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"cache": {}}
+
+
+def _take(column: Any, rows: arrays.Indices) -> Any:
+    if isinstance(column, pa.Array | pa.Table):
+        return column.take(arrays.from_numpy(rows))
+    if isinstance(column, Coded):
+        return column.take(rows)
+    return None if column is None else column[rows]
+
+
+def _join(pieces: list[Any]) -> Any:
+    first = pieces[0]
+    if first is None:
+        return None
+    if isinstance(first, np.ndarray):
+        return np.concatenate(pieces)
+    if isinstance(first, pa.Array):
+        return pa.concat_arrays(pieces)
+    if isinstance(first, Coded):
+        codes, values = [], list[Any]()
+        for piece in pieces:
+            codes.append(np.where(piece.codes < 0, piece.codes, piece.codes + len(values)))
+            values += piece.values
+        return Coded(np.concatenate(codes), values).recode(values, list(map(label_key, values)))
+    from scipy import sparse
+
+    return sparse.vstack(pieces, format="csr")

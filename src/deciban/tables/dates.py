@@ -1,0 +1,75 @@
+"""Dates and times, as seconds since 1970 UTC. A time without a zone is taken to be UTC."""
+
+import datetime as dt
+import re
+
+from deciban.tables.cells import NAN
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {"sept": 9} | {
+    name[:length]: number for number, name in enumerate(_NAMES.split(), 1) for length in (3, 9)
+}
+_TIME = (
+    r"(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)"
+    r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?|(?= ?[ap]m)) ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>[01]\d):?(?P<minutes>[0-5]\d)?)?)?"
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_FORMS = [
+    re.compile(form, re.ASCII)
+    for form in (
+        r"(?P<year>\d{4})(?P<by>[-/.])(?P<month>\d\d?|[a-z]{3})(?P=by)(?P<day>\d\d?)" + _TIME,
+        r"(?P<a>\d\d?)(?P<by>[-/.])(?P<b>\d\d?)(?P=by)(?P<year>\d{4})" + _TIME,
+        # With points, 1.2.10 is more often a version, so both parts must have two digits.
+        r"(?=\d\d?[-/]|\d\d\.\d\d)(?P<a>\d\d?)(?P<by>[-/.])(?P<b>\d\d?)(?P=by)(?P<year>\d\d)"
+        + _TIME,
+        _WEEKDAY + _DAY + r"\.?[-/ ]?(?P<month>[a-z]{3,9})[.,]?[-/ ]?(?P<year>\d{4}|\d\d)" + _TIME,
+        _WEEKDAY + r"(?P<month>[a-z]{3,9})\.?[- ]+" + _DAY + r",?[- ](?P<year>\d{4})" + _TIME,
+        _WEEKDAY + r"(?P<month>[a-z]{3}) +" + _DAY + _TIME + r" (?P<year>\d{4})",
+        r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日" + _TIME,
+    )
+]
+
+
+def parse_date(cell: str) -> tuple[float, float]:
+    """A cell's time if the day comes first, and if the month does. NaN where it has none.
+
+    >>> parse_date("02/01/1970"), parse_date("1/31/70"), parse_date("2 Jan 1970 12:01 am")
+    ((86400.0, 2678400.0), (nan, 2592000.0), (86460.0, 86460.0))
+    """
+    text = cell.strip()
+    if len(text) > 60:
+        return NAN, NAN
+    text = text.lower().replace("\xa0", " ").replace("\u202f", " ")
+    for form in _FORMS:
+        if match := form.fullmatch(text):
+            parts = match.groupdict()
+            if "a" in parts:
+                a, b = int(parts["a"]), int(parts["b"])
+                return _seconds(parts, month=b, day=a), _seconds(parts, month=a, day=b)
+            name = parts["month"]
+            month = int(name) if name.isdigit() else _MONTHS.get(name, 0)
+            value = _seconds(parts, month, int(parts["day"]))
+            return value, value
+    return NAN, NAN
+
+
+def _seconds(parts: dict[str, str], month: int, day: int) -> float:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= 69 else 2000  # The POSIX rule.
+    hour, minute, second = (int(parts[unit] or 0) for unit in ("hour", "minute", "second"))
+    if parts["half"]:
+        if hour > 12:
+            return NAN
+        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
+    microsecond = int((parts["fraction"] or "")[:6].ljust(6, "0"))
+    try:
+        moment = dt.datetime(year, month, day, hour, minute, second, microsecond)
+    except ValueError:
+        return NAN
+    offset = dt.timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
+    elapsed = moment - _EPOCH + (offset if parts["east"] == "-" else -offset)
+    return float(elapsed // dt.timedelta(microseconds=1)) / 1e6

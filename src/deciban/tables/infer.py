@@ -1,0 +1,221 @@
+"""Decide a schema from the first rows of a source, and from what the user declared."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from deciban.errors import DecibanError, listing
+from deciban.tables import arrays, vectors
+from deciban.tables.cells import level_gaps
+from deciban.tables.columns import as_levels, distinct_text
+from deciban.tables.guess import Guess, guess
+from deciban.tables.names import UNNAMED, Finder, check_width, fold, header_is_data, locate
+from deciban.tables.notes import Notes, quote
+from deciban.tables.outcomes import Outcomes
+from deciban.tables.schema import Column, Kind, Schema
+from deciban.tables.source import SAMPLE_ROWS, Chunk, Source, stack
+from deciban.tables.spelling import Speller
+
+Allowed = tuple[Kind, ...]
+Declared = Mapping[Any, Allowed] | Allowed | None
+
+#: A guess that one late cell would overturn, such as 0 and 1 being flags, is checked this far.
+CHECKED_ROWS = 250_000
+
+
+def infer_schema(
+    source: Source, declared: Declared, notes: Notes, y: Any = None, sample_weight: Any = None
+) -> Schema:
+    """Give each column the kind that fits its cells best, among those that `declared` allows."""
+    outcomes = Outcomes(source, y, sample_weight, Notes())
+    names, roles = source.names, outcomes.roles
+    sample = _sample(source, outcomes, sample_weight is not None)
+    notes.absorb(source.notes)
+    target, weight = (
+        None if at is None else names[at] for at in (outcomes.target, outcomes.weight)
+    )
+    order = tuple(names) if roles else ()
+    if len(names) == len(roles):
+        raise DecibanError(
+            f"There is no column to learn from in {source.name}, only {listing(names)}. "
+            "If it has more, name what separates them with --delimiter."
+        )
+    if sample.is_sparse:
+        column = _sparse_column(len(names) - len(roles), declared, notes)
+        return Schema((column,), target, weight, named=False)
+    positions = [position for position in range(len(names)) if position not in roles]
+    allowed = _allowed(source, declared, positions)
+    guesses = _guesses(source, outcomes, sample, positions, allowed)
+    if _is_one_vector(declared, guesses):
+        features = tuple(names[at] for at in positions) if source.named or roles else None
+        column = Column(
+            "counts", "vector", True, width=len(positions), spread=True, features=features
+        )
+        return Schema((column,), target, weight, source.named, order)
+    check_width(len(positions), source.name)
+    speller = Speller(source)
+    columns = [
+        _column(source, sample, at, guesses[at], allowed.get(at), speller, notes)
+        for at in positions
+    ]
+    _explain(columns, [guesses[at] for at in positions], notes)
+    if header_is_data(source) and sum(c.kind == "number" and c.name[-1].isdigit() for c in columns):
+        notes.add(
+            f"The first row of {source.name} was taken as column names, though it holds numbers. "
+            "If it is data, add --no-header (header=False in Python)."
+        )
+    return Schema(tuple(columns), target, weight, source.named, order)
+
+
+def _used_rows(source: Source, outcomes: Outcomes, most: int) -> Iterator[Chunk]:
+    """The first `most` rows that have a label and a weight."""
+    for chunk in source.chunks():
+        first = 0
+        while first < chunk.n_rows:
+            size = max(most, SAMPLE_ROWS)
+            used = outcomes.select(chunk.slice(first, size))[0].slice(0, most)
+            first, most = first + size, most - used.n_rows
+            if used.n_rows:
+                yield used
+            if not most:
+                return
+
+
+def _sample(source: Source, outcomes: Outcomes, weighted: bool) -> Chunk:
+    if not source.sample.n_rows or source.n_rows == 0:
+        raise DecibanError(f"There are no rows in {source.name}. Training needs at least one.")
+    parts = list(_used_rows(source, outcomes, SAMPLE_ROWS))
+    if not parts and weighted:
+        raise DecibanError(
+            f"Every row of {source.name} has a weight of zero or no label. "
+            "Give at least one labelled row a weight above zero."
+        )
+    if not parts:
+        raise DecibanError(
+            f"No row of {source.name} has a label: every one is empty or NaN. Check the target."
+        )
+    return Chunk(stack([p.data for p in parts], source.names)) if parts[0].is_table else parts[0]
+
+
+def _allowed(source: Source, declared: Declared, positions: list[int]) -> dict[int, Allowed]:
+    if not isinstance(declared, Mapping):
+        return dict.fromkeys(positions, declared) if declared else {}
+    finder = Finder(source.names, source.name)
+    allowed = {locate(source, name, finder): kinds for name, kinds in declared.items()}
+    if roles := allowed.keys() - set(positions):
+        raise DecibanError(
+            f"The column {source.names[roles.pop()]!r} is the target or the weight, so it cannot "
+            "be given a kind. Leave it out of --column (columns= in Python)."
+        )
+    return allowed
+
+
+def _sparse_column(width: int, declared: Declared, notes: Notes) -> Column:
+    kinds = declared.get("counts", ()) if isinstance(declared, Mapping) else declared
+    if declared and "vector" not in (kinds or ()):
+        raise DecibanError(
+            "A sparse matrix is one vector of counts, which takes one family for all its columns, "
+            "such as 'multinomial' or 'bernoulli'. For other kinds, pass X.toarray()."
+        )
+    if not declared:
+        notes.add("The sparse matrix was read as counts. For measurements, pass X.toarray().")
+    return Column("counts", "vector", bool(declared), width=width, spread=True)
+
+
+def _guesses(
+    source: Source,
+    outcomes: Outcomes,
+    sample: Chunk,
+    positions: list[int],
+    allowed: dict[int, Allowed],
+) -> dict[int, Guess]:
+    if not sample.is_table:
+        return dict.fromkeys(positions, Guess(("number", "category", "boolean")))
+    if source.bare_text:
+        return {0: Guess(("text", "category"))}
+    guesses = {
+        at: Guess(allowed[at])
+        if len(allowed.get(at, ())) == 1 and allowed[at] != ("vector",)
+        else guess(sample.column(at), source.names[at])
+        for at in positions
+    }
+    fragile = [at for at in positions if guesses[at].fragile]
+    if fragile and sample.n_rows == SAMPLE_ROWS:
+        names = [source.names[at] for at in fragile]
+        rows = _used_rows(source, outcomes, CHECKED_ROWS)
+        further = stack([chunk.data.select(fragile) for chunk in rows], names)
+        for at, name, array in zip(fragile, names, further.columns, strict=True):
+            guesses[at] = guess(array, name)
+    return guesses
+
+
+def _is_one_vector(declared: Declared, guesses: dict[int, Guess]) -> bool:
+    if not isinstance(declared, tuple) or "vector" not in declared:
+        return False
+    numeric = all("number" in found.kinds for found in guesses.values())
+    return numeric and not {"number", "boolean"} & set(declared)
+
+
+def _column(
+    source: Source,
+    sample: Chunk,
+    position: int,
+    found: Guess,
+    allowed: Allowed | None,
+    speller: Speller,
+    notes: Notes,
+) -> Column:
+    name, declared = source.names[position], bool(allowed)
+    kind = next((k for k in found.kinds if k in allowed), allowed[0]) if allowed else found.kinds[0]
+    if kind == "vector":
+        place = f"column {name!r} of {source.name}"
+        width = int(vectors.lengths(vectors.as_lists(sample.column(position), place)).max())
+        if not width:
+            raise DecibanError(f"There is no list of numbers in {place}. Ignore the column.")
+        return Column(name, kind, declared, width=width)
+    if kind == "category" and sample.is_table:
+        return Column(
+            name, kind, declared, gaps=_gaps(source, name, sample.column(position), notes)
+        )
+    if kind in ("number", "date") and sample.is_table:
+        return Column(name, kind, declared, speller.spelling(position, kind))
+    return Column(name, kind, declared)
+
+
+def _gaps(source: Source, name: str, array: pa.Array, notes: Notes) -> tuple[str, ...]:
+    """The marks for a missing level. Formats that have a null of their own need none."""
+    if not arrays.is_string(array.type):
+        return ()
+    cells = distinct_text(array).values
+    gaps = level_gaps(cells) if source.untyped else ()
+    if marks := sorted({cell.strip() for cell in cells} & set(gaps)):
+        notes.count(
+            ("gaps", *marks),
+            1,
+            f"Read {listing(marks)} as missing in {{n}} category column{{s}}, such as {name!r}.",
+            lost=False,
+            part=name,
+        )
+    seen: dict[str, str] = {}
+    for value in as_levels(array, gaps).values if len(cells) <= 100 else ():
+        if (first := seen.setdefault(fold(value), value)) != value:
+            notes.add(
+                f"In column {name!r}, {quote(first)} and {quote(value)} differ only in letter "
+                "case or spaces, but are separate levels."
+            )
+            break
+    return gaps
+
+
+def _explain(columns: list[Column], guesses: list[Guess], notes: Notes) -> None:
+    """Note the guesses that a user might not expect, once for all the columns that share one."""
+    grouped: dict[tuple[Kind, str], list[str]] = {}
+    for column, found in zip(columns, guesses, strict=True):
+        blank = column.name.startswith(UNNAMED) and found.reason == "it is empty"
+        if found.reason and not column.declared and not blank:
+            grouped.setdefault((column.kind, found.reason), []).append(column.name)
+    for (kind, reason), names in grouped.items():
+        action = "Ignored {}" if kind == "ignore" else f"Read {{}} as {kind}"
+        which = f"column {names[0]!r}" if len(names) == 1 else f"each of {listing(names)}"
+        notes.add(f"{action.format(which)}, because {reason}. Declare its kind to change that.")

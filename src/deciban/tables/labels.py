@@ -1,0 +1,109 @@
+"""Class labels: their identity across formats, and what cannot be one."""
+
+import enum
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.errors import DecibanError, DecibanTypeError, listing
+from deciban.tables import arrays
+from deciban.tables.arrays import Coded
+from deciban.tables.cells import canonical, is_missing, parse_number, spell
+from deciban.tables.columns import COMPLEX
+from deciban.tables.source import Source
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def label_key(label: object) -> str:
+    """The identity of a class, whichever format it came in.
+
+    >>> label_key(2) == label_key(2.0) == label_key("2"), label_key(True) == label_key("True")
+    (True, True)
+    """
+    if isinstance(label, enum.Enum) and isinstance(label, int):
+        label = int(label)
+    return canonical(spell(label) or "")
+
+
+def settle_labels(values: Sequence[Any], source: Source) -> list[Any]:
+    """Labels from a file of text become integers, if all of them are written as integers."""
+    if source.untyped:
+        keys = [label_key(value) for value in values]
+        if all(_INTEGER.fullmatch(key) for key in keys):
+            return [int(key) for key in keys]
+    return list(values)
+
+
+def encode_labels(cells: Any) -> Coded:
+    """Labels in an Arrow array, a numpy array or a list, with -1 where there is none."""
+    coded = _distinct(cells)
+    for value in coded.values:
+        if isinstance(value, complex):
+            raise DecibanError(COMPLEX)
+        if isinstance(value, float) and math.isinf(value):
+            raise DecibanError("Input y contains infinity, which is not a class. Drop those rows.")
+    values = [
+        None if is_missing(value) or (isinstance(value, str) and not value.strip()) else value
+        for value in coded.values
+    ]
+    return coded.recode(values, [label_key(value) for value in values])
+
+
+def _distinct(cells: Any) -> Coded:
+    if isinstance(cells, np.ndarray):
+        if cells.dtype.kind in "biuf":
+            wide = cells.astype(float) if cells.dtype.char in "eg" else cells
+            cells = arrays.from_numpy(wide)
+        elif cells.dtype.kind == "U" and cells.dtype.isnative:
+            cells = pa.array(cells)
+        else:
+            cells = list(cells) if cells.dtype.kind in "Mm" else cells.tolist()
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        if not (pa.types.is_nested(cells.type) or pa.types.is_null(cells.type)):
+            codes, distinct = arrays.encode(cells)
+            coded = Coded(codes, distinct.to_pylist())
+            return coded.take(slice(None)) if pa.types.is_dictionary(cells.type) else coded
+        cells = cells.to_pylist()
+    try:
+        positions = {label: position for position, label in enumerate(dict.fromkeys(cells))}
+    except TypeError as error:
+        raise DecibanTypeError(
+            f"Unknown label type: a label cannot be a list or a dict ({error}). "
+            "Give each row one label, such as a string, an integer or a tuple."
+        ) from error
+    codes = np.fromiter(map(positions.__getitem__, cells), np.int32, len(cells))
+    return Coded(codes, list(positions))
+
+
+def refuse_continuous(labels: Coded, target: str, untyped: bool) -> None:
+    """Refuse a target that is a measurement. A few levels such as 0.5, 1 and 1.5 are classes."""
+    n_classes, n_rows = len(labels.values), len(labels.codes)
+    if n_classes < 4:
+        return
+    numbers = [_as_number(value, untyped) for value in labels.values]
+    if sum(map(math.isnan, numbers)) > n_classes / 10:
+        return
+    mostly_distinct = n_classes > n_rows / 2
+    if any(number % 1 > 0 for number in numbers):
+        continuous = n_classes > 20 or mostly_distinct
+    else:
+        continuous = n_classes > 100 and mostly_distinct
+    if continuous:
+        raise DecibanError(
+            f"Unknown label type: {target} is continuous, with {n_classes:,} different numbers in "
+            f"{n_rows:,} rows ({listing(labels.values, most=3)}). deciban predicts classes: "
+            "cut the values into a few ranges, or choose another target."
+        )
+
+
+def _as_number(label: object, untyped: bool) -> float:
+    if isinstance(label, str):
+        return float(np.fmax(*parse_number(label))) if untyped else math.nan
+    if hasattr(label, "__float__") and not isinstance(label, np.datetime64 | np.timedelta64):
+        return parse_number(str(label))[0]
+    return math.nan

@@ -1,0 +1,210 @@
+"""Whatever a caller passes as X, as a Source."""
+
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.errors import DecibanError, DecibanTypeError
+from deciban.tables import arrays
+from deciban.tables.columns import COMPLEX, from_values
+from deciban.tables.files import read
+from deciban.tables.names import distinct_names
+from deciban.tables.notes import Notes
+from deciban.tables.source import Chunk, MemorySource, Source, table
+
+_CHUNK_BYTES = 16 << 20
+_SPOOL_BYTES = 64 << 20
+_RESHAPE = (
+    "X must have rows and columns, but it has {} dimension(s). Reshape your data with "
+    "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
+)
+
+
+def as_source(X: Any) -> Source:
+    """A path, a frame, an Arrow stream, a matrix, or plain lists and dicts, ready to be read."""
+    if isinstance(X, Source):
+        return X
+    if isinstance(X, str | os.PathLike):
+        return read(X)
+    if hasattr(X, "tocsr"):
+        return _from_sparse(X)
+    if isinstance(X, pa.RecordBatch | pa.Table):
+        return _from_columns(X.schema.names, X.columns)
+    if hasattr(type(X), "iloc"):
+        if X.ndim == 1:
+            return _from_series(X)
+        return _from_columns(list(X.columns), [column for _, column in X.items()], len(X))
+    if hasattr(type(X), "collect_schema"):  # A Polars frame, lazy or not.
+        frame = X.lazy().collect()
+        return _from_columns(frame.columns, frame.get_columns())
+    if isinstance(X, pa.Array | pa.ChunkedArray) or hasattr(type(X), "to_frame"):
+        return _from_series(X)
+    if hasattr(X, "__arrow_c_stream__"):
+        return StreamSource(pa.RecordBatchReader.from_stream(X))
+    if isinstance(X, Mapping):
+        return _from_mapping(X)
+    if hasattr(X, "__array__"):
+        return _from_array(X if isinstance(X, np.ma.MaskedArray) else np.asarray(X))
+    if isinstance(X, Iterable) and not isinstance(X, bytes | set) and not hasattr(X, "read"):
+        return _from_rows(X if isinstance(X, list) else list(X))
+    raise DecibanTypeError(
+        f"X cannot be of type {type(X).__name__}. Pass a path, a data frame, a matrix, "
+        "a dict of lists, or a list of dicts or strings."
+    )
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise DecibanError(_RESHAPE.format(len(shape)))
+    if shape[1] == 0:
+        raise DecibanError(
+            f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required. "
+            "Pass at least one column."
+        )
+
+
+def _from_columns(names: Sequence[Any], columns: Sequence[Any], n_rows: int = 0) -> Source:
+    _check_shape((n_rows, len(names)))
+    notes = Notes()
+    distinct = distinct_names(map(str, names), Source.name, notes)
+    converted = [from_values(column) for column in columns]
+    for name, column in zip(distinct, converted, strict=True):
+        if len(column) != len(converted[0]):
+            raise DecibanError(
+                f"The column {name!r} has {len(column):,} cells, but {distinct[0]!r} has "
+                f"{len(converted[0]):,}. Give every column one cell for each row."
+            )
+    named = list(names) != list(range(len(names)))
+    source = MemorySource(table(converted, distinct), named=named)
+    source.notes = notes
+    return source
+
+
+def _from_mapping(X: Mapping[Any, Any]) -> Source:
+    for name, column in X.items():
+        if isinstance(column, str | bytes | Mapping | set) or not hasattr(column, "__len__"):
+            raise DecibanTypeError(
+                f"A dict must hold a list for each column, but {name!r} is of type "
+                f"{type(column).__name__}. To pass one row, put the dict in a list."
+            )
+    return _from_columns(list(X), list(X.values()))
+
+
+def _from_series(X: Any) -> Source:
+    column = from_values(X)
+    name = getattr(X, "name", None)
+    if arrays.is_list(column.type):
+        return _from_rows(column.to_pylist())
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if not (arrays.is_string(kind) or pa.types.is_null(kind) or not len(column)):
+        raise DecibanError(_RESHAPE.format(1))
+    source = MemorySource(table([column], [name if name and isinstance(name, str) else "text"]))
+    source.bare_text = True
+    return source
+
+
+def _from_sparse(X: Any) -> Source:
+    _check_shape(X.shape)
+    if X.dtype.kind == "c":
+        raise DecibanError(COMPLEX)
+    return MemorySource(X.tocsr())
+
+
+def _from_array(X: Any) -> Source:
+    if X.dtype.names:
+        return _from_columns(X.dtype.names, [X[name] for name in X.dtype.names])
+    if X.dtype.kind == "c":
+        raise DecibanError(COMPLEX)
+    if X.ndim == 1 and X.dtype.kind in "OUST":
+        return _from_rows(X.tolist())
+    _check_shape(X.shape)
+    if X.dtype.kind not in "iuf":
+        return _from_columns(range(X.shape[1]), list(X.T))
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    return MemorySource(X if X.dtype.kind != "f" or X.itemsize in (4, 8) else X.astype(float))
+
+
+def _from_rows(rows: list[Any]) -> Source:
+    if not rows:
+        raise DecibanError("X has no rows. Pass at least one.")
+    first = rows[0]
+    sort: Any = Mapping if isinstance(first, Mapping) else list | tuple | np.ndarray
+    if not isinstance(first, sort):
+        return _from_series(rows)
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, sort) or (sort is not Mapping and len(row) != len(first)):
+            raise DecibanError(
+                f"Row {number:,} of X is not like the first. Pass rows that are all dicts, "
+                "or all lists of one length."
+            )
+    if sort is Mapping:
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        return _from_columns(names, [[row.get(name) for row in rows] for name in names], len(rows))
+    fields = getattr(first, "_fields", None)
+    source = _from_columns(fields or range(len(first)), list(zip(*rows, strict=True)), len(rows))
+    columns = source.to_arrow().columns
+    if not fields and all(arrays.is_number(column.type) for column in columns):
+        return MemorySource(np.column_stack([arrays.to_floats(column) for column in columns]))
+    return source
+
+
+class StreamSource(Source):
+    """An Arrow stream. It can be read only once, so it is spooled, to disk if it is large."""
+
+    def __init__(self, reader: pa.RecordBatchReader) -> None:
+        super().__init__()
+        _check_shape((0, len(reader.schema)))
+        self._names = distinct_names(reader.schema.names, self.name, self.notes)
+        self._spool = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
+        self._lock = threading.Lock()
+        self._spans: list[tuple[int, int]] = []
+        self._n_rows = 0
+        batches, size = [], 0
+        for batch in reader:
+            batches.append(batch)
+            size += batch.nbytes
+            if size >= _CHUNK_BYTES:
+                self._keep(batches)
+                batches, size = [], 0
+        if batches:
+            self._keep(batches)
+
+    def _keep(self, batches: list[pa.RecordBatch]) -> None:
+        rows = table(pa.Table.from_batches(batches).columns, self._names)
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, rows.schema) as writer:
+            writer.write_table(rows)
+        try:
+            self._spans.append((self._spool.tell(), self._spool.write(sink.getvalue())))
+        except OSError as error:
+            raise DecibanError(
+                f"Cannot keep a copy of the stream: {error.strerror}. "
+                "Set TMPDIR to a folder with room for it."
+            ) from error
+        self._n_rows += rows.num_rows
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._names
+
+    @property
+    def n_rows(self) -> int:
+        return self._n_rows
+
+    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
+        start = 0
+        for offset, size in self._spans:
+            with self._lock:
+                self._spool.seek(offset)
+                rows = pa.ipc.open_stream(self._spool.read(size)).read_all()
+            if rows.num_rows:
+                yield Chunk(rows, start, (start + rows.num_rows) / self._n_rows)
+            start += rows.num_rows

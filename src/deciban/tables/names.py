@@ -1,0 +1,164 @@
+"""Column names: making them distinct, and finding them again in another table."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from deciban.errors import DecibanError, listing, suggestion
+from deciban.tables.cells import parse_number
+from deciban.tables.limits import MAX_COLUMNS
+from deciban.tables.notes import Notes
+from deciban.tables.schema import Schema
+from deciban.tables.source import Source
+
+UNNAMED = "unnamed_"
+
+
+def fold(name: str) -> str:
+    """A name without its letter case and spacing."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def check_width(n_columns: int, where: str) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise DecibanError(
+            f"There are {n_columns:,} columns in {where}, and the limit is {MAX_COLUMNS:,}. "
+            "Drop some, or pass counts from Python as a sparse matrix."
+        )
+
+
+def distinct_names(header: Iterable[str], where: str, notes: Notes) -> list[str]:
+    """Give every column a name of its own: a repeated "a" becomes "a.1"."""
+    names = [name if name.strip() else f"{UNNAMED}{i}" for i, name in enumerate(header)]
+    check_width(len(names), where)
+    taken, repeats, renamed = set(names), dict[str, int](), []
+    for position, name in enumerate(names):
+        if name in repeats:
+            while names[position] in taken:
+                repeats[name] += 1
+                names[position] = f"{name}.{repeats[name]}"
+            taken.add(names[position])
+            renamed.append(names[position])
+        repeats.setdefault(name, 0)
+    if renamed:
+        notes.add(f"Column names repeat in {where}. The later ones are called {listing(renamed)}.")
+    return names
+
+
+class Finder:
+    """Looks up columns by name: exactly if it can, and otherwise whatever the case or spacing."""
+
+    def __init__(self, names: Sequence[str], where: str) -> None:
+        self._names, self._where = names, where
+        self._exact = {name: position for position, name in enumerate(names)}
+
+    @cached_property
+    def _folded(self) -> dict[str, list[int]]:
+        folded: dict[str, list[int]] = {}
+        for position, name in enumerate(self._names):
+            folded.setdefault(fold(name), []).append(position)
+        return folded
+
+    def find(self, name: str) -> int | None:
+        if name in self._exact:
+            return self._exact[name]
+        found = self._folded.get(fold(name), [])
+        if len(found) > 1:
+            raise DecibanError(
+                f"The column {name!r} could be any of {listing(self._names[i] for i in found)} "
+                f"in {self._where}. Rename the one that is meant."
+            )
+        return found[0] if found else None
+
+    def find_all(self, wanted: Sequence[str], hint: str = "") -> dict[str, int]:
+        found = {name: self.find(name) for name in wanted}
+        # Where a model has both "a" and "A", one column cannot serve for the two.
+        claimed = {self._exact.get(name) for name in wanted}
+        positions = {
+            name: at
+            for name, at in found.items()
+            if at is not None and (name in self._exact or at not in claimed)
+        }
+        if absent := [name for name in wanted if name not in positions]:
+            raise DecibanError(
+                f"The column{'s' * (len(absent) > 1)} {listing(absent)} cannot be found in "
+                f"{self._where}, which has {listing(self._names)}. Add or rename "
+                f"{'them' if len(absent) > 1 else 'it'}; the cells may be empty.{hint}"
+            )
+        return positions
+
+
+def is_name(value: object) -> bool:
+    """Whether an argument names a column, rather than holding one."""
+    return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
+
+
+def locate(source: Source, name: object, finder: Finder | None = None) -> int:
+    """The position of the column that the user named, or gave by its position."""
+    found = (finder or Finder(source.names, source.name)).find(str(name))
+    if found is not None:
+        return found
+    if not isinstance(name, str) and int(str(name)) in range(len(source.names)):
+        return int(str(name))
+    raise DecibanError(
+        f"There is no column {name!r} in {source.name}. {suggestion(name, source.names)}"
+        + _hint(source, str(name).isdigit())
+    )
+
+
+def header_is_data(source: Source) -> bool:
+    """Whether a file's first row, taken as its names, holds numbers as a row of data would."""
+    names = list(source.names)
+    if not (source.untyped and source.named) or names[0] == "0" and names[1:2] in ([], ["1"]):
+        return False
+    return any(np.isfinite(parse_number(name)).any() for name in names[:100])
+
+
+def _hint(source: Source, by_position: bool = False) -> str:
+    if not (source.untyped and source.named):
+        return ""
+    if by_position or header_is_data(source):
+        return " If the first row is data, add --no-header (header=False in Python)."
+    if len(source.names) == 1:
+        return " If the file has several columns, name what separates them with --delimiter."
+    return ""
+
+
+def match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dict[str, int]:
+    """Where each input that the model uses is in the source. `roles` are its target and weight."""
+    inputs = schema.input_names
+    used = [name for name in inputs if schema.spread or schema[name].kind != "ignore"]
+    if source.bare_text and len(used) == 1:
+        return {used[0]: 0}
+    if source.named and schema.named:
+        return Finder(source.names, source.name).find_all(used, _hint(source))
+    if header_is_data(source):
+        raise DecibanError(
+            f"The model was trained without column names, and the first row of {source.name} "
+            "looks like data. Add --no-header (header=False in Python)."
+        )
+    if source.named and source.untyped:
+        notes.add(
+            f"The model has no column names, so the columns of {source.name} are matched by "
+            "position. Its first row was taken as a header: if it is data, add --no-header."
+        )
+    free = [position for position in range(len(source.names)) if position not in roles]
+    unweighted = [name for name in schema.order if name != schema.weight]
+    # A file may still hold the target. A matrix with a column too many is a mistake.
+    layouts = (
+        [inputs, schema.order, unweighted] if source.sample.is_table and not roles else [inputs]
+    )
+    for layout in layouts:
+        if len(layout) == len(free):
+            positions = dict(zip(layout, free, strict=True))
+            return {name: positions[name] for name in used}
+    raise wrong_width(len(free), schema)
+
+
+def wrong_width(n_columns: int, schema: Schema) -> DecibanError:
+    return DecibanError(
+        f"X has {n_columns} features, but deciban is expecting {schema.n_inputs} features as "
+        "input. Without names, columns are matched by position: pass those of training, in order."
+    )

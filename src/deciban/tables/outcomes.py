@@ -1,0 +1,186 @@
+"""The labels and weights of rows, from columns of the source or given beside it."""
+
+import sys
+import threading
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
+from deciban.tables import arrays
+from deciban.tables.arrays import Coded, Floats
+from deciban.tables.casting import Caster
+from deciban.tables.cells import level_gaps
+from deciban.tables.columns import distinct_text, from_values
+from deciban.tables.labels import encode_labels, label_key, refuse_continuous
+from deciban.tables.limits import MAX_CLASSES
+from deciban.tables.names import fold, is_name, locate
+from deciban.tables.notes import Notes, quote
+from deciban.tables.schema import Column
+from deciban.tables.source import Chunk, Source
+from deciban.tables.spelling import Answer, Speller
+
+
+class Outcomes:
+    """Gives each chunk its labels and weights, and drops the rows that play no part."""
+
+    def __init__(self, source: Source, y: Any, sample_weight: Any, notes: Notes) -> None:
+        self._source, self._notes = source, notes
+        self.target = locate(source, y) if is_name(y) else None
+        self.weight = locate(source, sample_weight) if is_name(sample_weight) else None
+        self.roles = {at for at in (self.target, self.weight) if at is not None}
+        self.column_vector = False
+        self._beside: dict[str, Any] = {}
+        if y is not None and self.target is None:
+            self._beside["y"] = self._one_dimensional(y, "y")
+        if sample_weight is not None and self.weight is None:
+            self._beside["sample_weight"] = self._one_dimensional(sample_weight, "sample_weight")
+        if source.n_rows is not None:
+            self.check_length(source.n_rows)
+        weight = "sample_weight" if self.weight is None else source.names[self.weight]
+        self._cast_weights = Caster(Column(weight, "number"), self._answer, source.name, Notes())
+        self._what = "y" if self.target is None else f"the target {source.names[self.target]!r}"
+        self._seen: dict[str, str] = {}
+        self._lock = threading.Lock()
+
+    def _answer(self) -> Answer:
+        return (
+            Answer() if self.weight is None else Speller(self._source).answer(self.weight, "number")
+        )
+
+    def _one_dimensional(self, values: Any, what: str) -> Any:
+        """Something that can be sliced: a list, a numpy array or an Arrow array."""
+        if isinstance(values, list | tuple | range):
+            if len(values) and isinstance(values[0], list | np.ndarray):
+                values = np.array(values, object)
+            else:
+                return values
+        elif isinstance(values, pa.Array | pa.ChunkedArray):
+            return arrays.plain(values)
+        elif isinstance(values, Mapping) or not hasattr(values, "__array__"):
+            raise DecibanTypeError(
+                f"{what} should be a 1d array, a list or the name of a column, "
+                f"not of type {type(values).__name__}."
+            )
+        dtype = getattr(values, "dtype", np.dtype(object))
+        if not isinstance(dtype, np.dtype) and hasattr(values, "__arrow_c_stream__"):
+            converted = from_values(values)
+            if not arrays.is_string(converted.type) or str(dtype).lower().startswith("str"):
+                return converted
+        if isinstance(values, np.ma.MaskedArray):
+            values = np.array(values.tolist(), object)
+        values = np.asarray(values)
+        if what == "y" and values.ndim == 2 and values.shape[1] == 1:
+            self.column_vector, values = True, values.ravel()
+        if values.ndim != 1:
+            raise DecibanError(
+                f"{what} should be a 1d array, but its shape is {values.shape}. "
+                "Pass one value for each row."
+            )
+        return values
+
+    def warn_of_column_vector(self) -> None:
+        if self.column_vector:
+            theirs = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", None)
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(message, theirs or DecibanWarning, stacklevel=2)
+
+    def check_length(self, n_rows: int, more_to_come: bool = False) -> None:
+        for what, values in self._beside.items():
+            if len(values) < n_rows or (len(values) > n_rows and not more_to_come):
+                raise DecibanError(
+                    f"{what} has {len(values):,} values, but {self._source.name} has "
+                    f"{'at least ' * more_to_come}{n_rows:,} rows. Pass one value for each row."
+                )
+
+    def select(self, chunk: Chunk) -> tuple[Chunk, Coded | None, Floats | None]:
+        """The rows that have a label and a weight above 0, with those labels and weights."""
+        self.check_length(chunk.start + chunk.n_rows, more_to_come=True)
+        labels = self._labels(chunk)
+        wanted = np.ones(chunk.n_rows, bool) if labels is None else labels.codes >= 0
+        weights = self._weights(chunk, wanted)
+        if labels is None:
+            return chunk, None, weights
+        self._notes.count(
+            ("unlabelled", self._source.name),
+            chunk.n_rows - int(np.count_nonzero(wanted)),
+            f"Skipped {{n}} row{{s}} without a label in {self._source.name}.",
+            part=chunk.start,
+        )
+        if weights is not None:
+            wanted &= weights > 0
+        if not wanted.all():
+            rows = np.flatnonzero(wanted)
+            chunk, labels = chunk.take(rows), labels.take(rows)
+            weights = None if weights is None else weights[rows]
+        if chunk.start == 0:
+            refuse_continuous(labels, self._what, self._untyped)
+        self._compare(labels.values)
+        return chunk, labels, weights
+
+    @property
+    def _untyped(self) -> bool:
+        return self.target is not None and self._source.untyped
+
+    def _cells(self, chunk: Chunk, position: int | None, what: str) -> Any:
+        if position is not None:
+            return chunk.column(position)
+        values = self._beside.get(what)
+        return None if values is None else values[chunk.start : chunk.start + chunk.n_rows]
+
+    @cached_property
+    def _gaps(self) -> tuple[str, ...]:
+        first = self._source.sample.column(self.target or 0)
+        return level_gaps(distinct_text(first).values) if arrays.is_string(first.type) else ()
+
+    def _labels(self, chunk: Chunk) -> Coded | None:
+        cells = self._cells(chunk, self.target, "y")
+        if cells is None or not self._untyped:
+            return None if cells is None else encode_labels(cells)
+        coded = distinct_text(cells)
+        trimmed = [value.strip() for value in coded.values]
+        for value, bare in zip(coded.values, trimmed, strict=True):
+            if bare and value != bare and bare in coded.values[:MAX_CLASSES]:
+                self._notes.add(
+                    f"The labels {quote(bare)} and {quote(value)} differ only in spaces, "
+                    "and were taken as one class."
+                )
+                break
+        values = [value if value and value not in self._gaps else None for value in trimmed]
+        return coded.recode(values, [label_key(value) for value in values])
+
+    def _weights(self, chunk: Chunk, labelled: arrays.Mask) -> Floats | None:
+        cells = self._cells(chunk, self.weight, "sample_weight")
+        if cells is None:
+            return None
+        array = from_values(cells)
+        weights = self._cast_weights(array, chunk.start)
+        if (wrong := labelled & ~(weights >= 0)).any():
+            row = int(wrong.argmax())
+            cell = array[row].as_py()
+            raise DecibanError(
+                f"The weight of row {chunk.start + row + 1:,} in {self._source.name} is "
+                f"{'missing' if cell is None else quote(cell)}. A weight cannot be negative, "
+                "missing or infinite: give the row a number, or 0 to leave it out."
+            )
+        return weights
+
+    def _compare(self, labels: list[Any]) -> None:
+        """Hold the labels so far to the limit, and note those that look like slips of typing."""
+        with self._lock:
+            for key in map(label_key, labels):
+                first = self._seen.setdefault(fold(key).replace(" ", ""), key)
+                if first != key:
+                    self._notes.add(
+                        f"The labels {quote(first)} and {quote(key)} differ only in letter case "
+                        "or spaces, but are separate classes. If they are one, spell them alike."
+                    )
+                if len(self._seen) > MAX_CLASSES:
+                    raise DecibanError(
+                        f"There are more than {MAX_CLASSES:,} classes in {self._what}, which is "
+                        "the limit. Check that it is the right column, or merge rare classes."
+                    )

@@ -1,0 +1,211 @@
+"""Rows that can be read more than once, a chunk at a time."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.errors import DecibanError
+from deciban.tables.arrays import Indices, from_numpy, is_number, plain
+from deciban.tables.columns import as_text
+from deciban.tables.notes import Notes
+
+SAMPLE_ROWS = 10_000
+_SLICE_ROWS = 1 << 20
+_SLICE_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the caller of `read` said about a file."""
+
+    encoding: str = "utf-8"
+    sheet: str | int | None = None
+    header: bool = True
+    delimiter: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Raw rows: an Arrow table, a numpy matrix or a CSR matrix. `start` counts the rows before."""
+
+    data: Any
+    start: int = 0
+    progress: float | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.data.shape[0])
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.data, pa.Table)
+
+    @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.data, "indptr")
+
+    def column(self, position: int) -> pa.ChunkedArray | pa.Array:
+        if self.is_table:
+            return self.data.column(position)
+        if self.is_sparse:
+            return from_numpy(self.data[:, [position]].toarray().ravel())
+        return from_numpy(self.data[:, position])
+
+    def slice(self, first: int, n_rows: int) -> "Chunk":
+        if first == 0 and n_rows >= self.n_rows:
+            return self
+        return replace(self, data=self.data[first : first + n_rows], start=self.start + first)
+
+    def take(self, rows: Indices) -> "Chunk":
+        data = self.data.take(from_numpy(rows)) if self.is_table else self.data[rows]
+        return replace(self, data=data)
+
+
+class Source(ABC):
+    """A table to train on or to score, as `read` returns it."""
+
+    name = "the data"
+    options = Options()
+    #: False where columns are known by position, and so are called "0", "1" and so on.
+    named = True
+    #: Whether the format writes every cell as text, so that a label "2" may mean the number.
+    untyped = False
+    #: Whether this is a bare list of strings, whose one column has a name only for form's sake.
+    bare_text = False
+
+    def __init__(self) -> None:
+        self.notes = Notes()
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """The names of the columns."""
+
+    @abstractmethod
+    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
+        """All the rows, in order. Rows in memory come in at least `parts` chunks."""
+
+    @property
+    def n_rows(self) -> int | None:
+        """The number of rows, if it is known without reading them."""
+        return None
+
+    @cached_property
+    def sample(self) -> Chunk:
+        """The first rows, from which spellings are decided."""
+        tables, n_rows = [], 0
+        for chunk in self.chunks():
+            tables.append(chunk.slice(0, SAMPLE_ROWS - n_rows).data)
+            n_rows += chunk.n_rows
+            if n_rows >= SAMPLE_ROWS:
+                break
+        return Chunk(stack(tables, self.names))
+
+    def to_arrow(self) -> pa.Table:
+        """The whole raw table."""
+        return stack([chunk.data for chunk in self.chunks()], self.names)
+
+    @cached_property
+    def _whole(self) -> Chunk:
+        return Chunk(self.to_arrow())
+
+    def take(self, indices: Any) -> "Source":
+        """Some of the rows, held in memory and read with the same options."""
+        rows = np.arange(self._whole.n_rows)[indices]
+        return MemorySource(self._whole.take(rows).data, like=self)
+
+    def __repr__(self) -> str:
+        return f"<deciban source: {self.name}>"
+
+
+class MemorySource(Source):
+    """An Arrow table, a numpy matrix or a CSR matrix, held as it is."""
+
+    def __init__(self, data: Any, *, named: bool = True, like: Source | None = None) -> None:
+        super().__init__()
+        self._whole = Chunk(data)
+        self.named = named and self._whole.is_table
+        # A part of a file must read 01/02/2024 as the whole file does.
+        self.sample = like.sample if like else self._whole.slice(0, SAMPLE_ROWS)
+        if like:
+            self.name, self.options, self.named = like.name, like.options, like.named
+            self.untyped, self.bare_text, self.notes = like.untyped, like.bare_text, like.notes
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        data = self._whole.data
+        return data.column_names if self._whole.is_table else Positions(data.shape[1])
+
+    @property
+    def n_rows(self) -> int:
+        return self._whole.n_rows
+
+    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
+        size = max(1, math.ceil(self.n_rows / max(parts, self._fewest_slices())))
+        for first in range(0, self.n_rows, size):
+            done = min(1.0, (first + size) / self.n_rows)
+            yield replace(self._whole.slice(first, size), progress=done)
+
+    def _fewest_slices(self) -> int:
+        """Slices bound the copies that typing makes. What needs no copy is left whole."""
+        data = self._whole.data
+        if self._whole.is_sparse or self.n_rows <= SAMPLE_ROWS:
+            return 1
+        if not self._whole.is_table:
+            return 1 if data.dtype == np.float64 else math.ceil(8 * data.size / _SLICE_BYTES)
+        copied = sum(column.nbytes for column in data.columns if column.type != pa.float64())
+        return math.ceil(max(self.n_rows / _SLICE_ROWS, copied / _SLICE_BYTES))
+
+    def to_arrow(self) -> pa.Table:
+        if self._whole.is_table:
+            return self._whole.data
+        if self._whole.is_sparse:
+            raise DecibanError("A sparse matrix is not a table. Pass it as it is.")
+        return table([self._whole.column(i) for i in range(len(self.names))], self.names)
+
+
+class Positions(Sequence[str]):
+    """The names "0", "1" and so on, without a string for each of a million sparse columns."""
+
+    def __init__(self, n: int) -> None:
+        self._range = range(n)
+
+    def __len__(self) -> int:
+        return len(self._range)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self._range[index]
+        return str(found) if isinstance(found, int) else list(map(str, found))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+
+def table(columns: Iterable[pa.Array], names: Iterable[str]) -> pa.Table:
+    """An Arrow table whose columns all have common layouts."""
+    return pa.Table.from_arrays([plain(column) for column in columns], names=list(names))
+
+
+def stack(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
+    """Tables of the same columns, end to end. A column whose type varies becomes text."""
+    if not tables:
+        return table([pa.nulls(0) for _ in names], names)
+    if all(part.schema == tables[0].schema for part in tables):
+        return pa.concat_tables(tables)
+    return table((_join([part.column(i) for part in tables]) for i in range(len(names))), names)
+
+
+def _join(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    kinds = {piece.type for piece in pieces} - {pa.null()}
+    if len(kinds) > 1 and not all(map(is_number, kinds)):
+        return pa.chunked_array([as_text(piece) for piece in pieces])
+    kind = pa.float64() if len(kinds) > 1 else next(iter(kinds), pa.null())
+    return pa.chunked_array([c for p in pieces for c in p.cast(kind, safe=False).chunks], kind)
