@@ -1,0 +1,18 @@
+"""Authorship attribution: who wrote this, how sure is that, and on what evidence."""
+
+from deciban.authorship.attribution import Attribution
+from deciban.authorship.attributor import Attributor
+from deciban.authorship.corpus import Corpus
+from deciban.authorship.evaluation import Evaluation, Grid, evaluate, grid
+from deciban.authorship.files import read_corpus
+
+__all__ = [
+    "Attribution",
+    "Attributor",
+    "Corpus",
+    "Evaluation",
+    "Grid",
+    "evaluate",
+    "grid",
+    "read_corpus",
+]

@@ -1,0 +1,132 @@
+"""The estimator that users hold."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.authorship.attribution import Attribution, attribution
+from deciban.authorship.corpus import Corpus, as_texts, gathered
+from deciban.authorship.files import FilePath, read_corpus
+from deciban.authorship.model import Model, Verdicts, cautions, fitted, judged, scored
+from deciban.authorship.recipe import Recipe, recipe_of
+from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
+from deciban.kernels.arrays import Floats
+from deciban.tables import Notes, Source
+
+Known = Iterable[str] | Corpus | FilePath | Source
+
+
+class Attributor:
+    """Learns the styles of some authors, and says which of them wrote a text.
+
+    `features` names feature sets, as a list or joined by "+". `function_words` (a file or a list)
+    and `trees` (a file) replace the English lists of the sets "fw" and "sfl".
+    """
+
+    def __init__(
+        self,
+        *,
+        features: str | Iterable[str] = "words+bigrams+punctuation",
+        learner: str = "ridge",
+        passage_words: int = 500,
+        function_words: FilePath | Iterable[str] | None = None,
+        trees: FilePath | None = None,
+    ) -> None:
+        self.features = features
+        self.learner = learner
+        self.passage_words = passage_words
+        self.function_words = function_words
+        self.trees = trees
+
+    def recipe(self) -> Recipe:
+        """The options, checked, with their word lists read."""
+        return recipe_of(
+            self.features, self.learner, self.passage_words, self.function_words, self.trees
+        )
+
+    def fit(
+        self, texts: Known, authors: Iterable[Any] | None = None, works: Iterable[Any] | None = None
+    ) -> Self:
+        """Learn from texts and their authors, or from a folder, a table or a `Corpus`.
+
+        Where texts are chapters or passages, name their `works`. Otherwise the model is tried on
+        books that it has partly seen, and comes out too sure of itself.
+        """
+        recipe, notes = self.recipe(), Notes()
+        model = fitted(gathered(as_corpus(texts, authors, works), notes), recipe, notes)
+        self._hold(model, notes.messages())
+        warn(notes.losses())
+        return self
+
+    def _hold(self, model: Model, notes: list[str]) -> None:
+        self.model_, self.notes_ = model, notes
+        plain = all(isinstance(label, str | int | float) for label in model.classes)
+        self.classes_ = np.array(model.classes) if plain else np.fromiter(model.classes, object)
+
+    def _fitted(self) -> Model:
+        if not hasattr(self, "model_"):
+            raise DecibanError("This attributor knows no authors yet. Call fit first.")
+        return self.model_
+
+    def _verdicts(self, texts: Iterable[str]) -> Verdicts:
+        model, texts = self._fitted(), as_texts(texts, Notes())
+        found = scored(model, texts)
+        verdicts = judged(model, found, found.passages.owners, len(texts))
+        doubts = [(i, note) for i in range(len(texts)) for note in cautions(model, verdicts, i)]
+        if doubts:
+            more = f" Other texts with such a note: {len(doubts) - 1:,}." * (len(doubts) > 1)
+            warn([f"Text {doubts[0][0] + 1}: {doubts[0][1]}{more}"], stacklevel=4)
+        return verdicts
+
+    def predict_log_proba(self, texts: Iterable[str]) -> Floats:
+        return self._verdicts(texts).log_probabilities
+
+    def predict_proba(self, texts: Iterable[str]) -> Floats:
+        """(texts, authors), in the order of `classes_`, supposing that one of them wrote each."""
+        return np.exp(self._verdicts(texts).log_probabilities)
+
+    def predict(self, texts: Iterable[str]) -> NDArray[Any]:
+        """The likeliest of the known authors, however unlike them all a text is."""
+        best = self._verdicts(texts).log_probabilities.argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def decide(self, texts: Iterable[str], min_confidence: float = 0.0) -> NDArray[np.object_]:
+        """The author of each text, or None for "none of these" or too low a probability."""
+        if not 0 <= min_confidence <= 1:
+            raise DecibanError(f"min_confidence is {min_confidence!r}. Give a number from 0 to 1.")
+        verdicts = self._verdicts(texts)
+        authors = self.classes_[verdicts.log_probabilities.argmax(axis=1)].astype(object)
+        unsure = np.exp(verdicts.log_probabilities.max(axis=1)) < min_confidence
+        authors[verdicts.outsiders | unsure] = None
+        return np.asarray(authors)
+
+    def attribute(self, text: str, top: int = 15) -> Attribution:
+        """One text's ranked authors, its `top` strongest features, and its changes of hand."""
+        if not isinstance(text, str):
+            raise DecibanTypeError(f"attribute takes one string, not a {type(text).__name__}.")
+        if top < 0:
+            raise DecibanError(f"top is {top!r}. Give the number of features to show.")
+        notes = Notes()
+        return attribution(self._fitted(), as_texts([text], notes)[0], top, notes.messages())
+
+
+def as_corpus(texts: Known, authors: Iterable[Any] | None, works: Iterable[Any] | None) -> Corpus:
+    if not isinstance(texts, Corpus | Source | str | os.PathLike):
+        if authors is None:
+            raise DecibanError("The texts have no authors. Pass one for each: fit(texts, authors).")
+        return Corpus(texts, authors, works)
+    if authors is not None or works is not None:
+        raise DecibanTypeError(
+            "Authors and works go with a list of texts. Pass a folder or a table alone, "
+            "or name its columns in read_corpus."
+        )
+    return texts if isinstance(texts, Corpus) else read_corpus(texts)
+
+
+def warn(messages: list[str], stacklevel: int = 3) -> None:
+    if messages:
+        warnings.warn(" ".join(messages), DecibanWarning, stacklevel=stacklevel)

@@ -1,0 +1,149 @@
+"""Known texts with their authors, checked and gathered into works."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from deciban.authorship.passages import has_words
+from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
+from deciban.kernels.arrays import Ints
+from deciban.tables import Notes
+from deciban.tables.cells import is_missing, spell
+from deciban.tables.labels import encode_labels
+
+_GUTENBERG = re.compile(r"\*\*\* ?(START|END) OF TH(?:E|IS) PROJECT GUTENBERG[^*]*\*\*\*")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Texts, and the author and work of each. Without `works`, each text is a work of its own."""
+
+    texts: Iterable[str]
+    authors: Iterable[Any]
+    works: Iterable[Any] | None = None
+    notes: Notes = field(default_factory=Notes)
+
+    def only(self, authors: Iterable[Any]) -> "Corpus":
+        """The texts of these authors."""
+        wanted, present = list(authors), dict.fromkeys(a for a in self.authors if a is not None)
+        for author in wanted:
+            if author not in present:
+                raise DecibanError(f"There is no author {author!r}. {suggestion(author, present)}")
+
+        def kept(values: Iterable[Any]) -> list[Any]:
+            return [v for v, author in zip(values, self.authors, strict=True) if author in wanted]
+
+        works = None if self.works is None else kept(self.works)
+        return Corpus(kept(self.texts), kept(self.authors), works, self.notes)
+
+
+@dataclass(frozen=True)
+class Works:
+    """Work i is called `names[i]`, and is by `classes[authors[i]]`."""
+
+    texts: list[str]
+    names: list[str]
+    authors: Ints
+    classes: list[Any]
+
+    def lone_authors(self) -> list[Any]:
+        """Those with a single work."""
+        return [self.classes[i] for i in np.flatnonzero(np.bincount(self.authors) == 1)]
+
+
+def _as_list(values: Any, what: str) -> list[Any]:
+    is_frame = getattr(values, "ndim", 1) != 1 or hasattr(type(values), "columns")
+    if is_frame or isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise DecibanTypeError(
+            f"{what} cannot be of type {type(values).__name__}. Pass a list, even for one text."
+        )
+    return list(values.to_pylist() if hasattr(values, "to_pylist") else values)
+
+
+def as_texts(values: Any, notes: Notes) -> list[str]:
+    """Strings, with gaps as empty ones and without Project Gutenberg's header and licence."""
+    texts = []
+    for number, value in enumerate(_as_list(values, "texts"), 1):
+        if not isinstance(value, str) and not is_missing(value):
+            raise DecibanTypeError(
+                f"Text {number} is of type {type(value).__name__}. Pass each text as a string."
+            )
+        text = value if isinstance(value, str) else ""
+        marks = {match[1]: match for match in _GUTENBERG.finditer(text)}
+        if marks:
+            notes.count("licence", 1, "Cut Project Gutenberg's notices from {n} text{s}.", False)
+            start, end = marks.get("START"), marks.get("END")
+            text = text[start.end() if start else 0 : end.start() if end else None]
+        texts.append(text)
+    return texts
+
+
+def gathered(corpus: Corpus, notes: Notes) -> Works:
+    """Join the texts of each work, leaving out what cannot be learned from."""
+    notes.absorb(corpus.notes)
+    texts = as_texts(corpus.texts, notes)
+    authors = _as_list(corpus.authors, "authors")
+    works = [None] * len(texts) if corpus.works is None else _as_list(corpus.works, "works")
+    for what, values in ("authors", authors), ("works", works):
+        if len(values) != len(texts):
+            raise DecibanError(
+                f"There are {len(texts):,} texts and {len(values):,} {what}. Give one per text."
+            )
+    labels = encode_labels([a.strip() if isinstance(a, str) else a for a in authors])
+    parts: dict[tuple[int, str], list[str]] = defaultdict(list)
+    empty = []
+    for number, (text, code, work) in enumerate(zip(texts, labels.codes, works, strict=True), 1):
+        name = (spell(work) or "").strip() or f"text {number}"
+        if code < 0:
+            notes.count("anonymous", 1, "Skipped {n} text{s} without an author.")
+        elif has_words(text):
+            parts[int(code), name].append(text)
+        else:
+            empty.append(name)
+    if empty:
+        notes.add(f"Skipped what has no words in it: {listing(empty)}.", lost=True)
+    codes = _in_order({code for code, _ in parts}, labels.values)
+    classes = [labels.values[code] for code in codes]
+    if gone := [value for value in labels.values if value not in classes]:
+        notes.add(f"No text is left for {listing(gone)}, who cannot be named.", lost=True)
+    if len(classes) < 2:
+        found = f"only by {classes[0]!r}" if classes else "by nobody"
+        skipped = "".join(f" {loss}" for loss in notes.losses())
+        raise DecibanError(
+            f"Attribution compares two authors or more, and the known texts are {found}. "
+            f"Add texts by another candidate, of the same genre and period.{skipped}"
+        )
+    rank = {code: i for i, code in enumerate(codes)}
+    joined = {(rank[code], name): "\n\n".join(some) for (code, name), some in parts.items()}
+    keys = sorted(_without_copies(joined, notes), key=lambda key: key[0])
+    authors_of_works = np.array([author for author, _ in keys])
+    return Works([joined[key] for key in keys], [n for _, n in keys], authors_of_works, classes)
+
+
+def _in_order(codes: set[int], labels: list[Any]) -> list[int]:
+    try:
+        return sorted(codes, key=labels.__getitem__)
+    except TypeError as error:
+        raise DecibanTypeError(
+            f"The authors {listing(labels)} are of mixed types. Give them all as strings."
+        ) from error
+
+
+def _without_copies(works: dict[tuple[int, str], str], notes: Notes) -> list[tuple[int, str]]:
+    """A work that is there twice would be recognised when held out, and flatter the model."""
+    holders: dict[str, dict[int, str]] = defaultdict(dict)
+    kept, copies = [], []
+    for (author, name), text in works.items():
+        if holders[text].setdefault(author, name) == name:
+            kept.append((author, name))
+        else:
+            copies.append(name)
+    if copies:
+        notes.add(f"Skipped copies of the same author's other works: {listing(copies)}.", lost=True)
+    if shared := [name for some in holders.values() if len(some) > 1 for name in some.values()]:
+        notes.add(f"The same text stands under more than one author: {listing(shared)}.")
+    return kept

@@ -1,0 +1,225 @@
+"""The learners. Each turns a sample of passages into a scorer."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from deciban.authorship.features import Sparse, membership, raised
+from deciban.authorship.scorers import Burrows, Cosine, Linear, Scorer, Tree
+from deciban.errors import DecibanError, require, suggestion
+from deciban.kernels.arrays import Floats, Ints
+
+# Relative to the summed variance of the features. Accuracy is flat to a factor of four each way.
+_RIDGE_PENALTY = 2e-4
+_WINNOW_RATE = 0.01
+_WINNOW_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training passages: counts (passages, features), words, authors from 0 up, and works."""
+
+    counts: Sparse
+    sizes: Ints
+    authors: Ints
+    works: Ints
+
+    @cached_property
+    def rates(self) -> Sparse:
+        return rates_of(self.counts, self.sizes)
+
+    @cached_property
+    def roots(self) -> Sparse:
+        """The square root steadies a rate's variance, so one burst of a word counts for less."""
+        return raised(self.rates, 0.5)
+
+
+def rates_of(counts: Sparse, sizes: Ints) -> Sparse:
+    rates = counts.data / np.repeat(sizes.astype(np.float32), np.diff(counts.indptr))
+    return sp.csr_array((rates, counts.indices.copy(), counts.indptr), shape=counts.shape)
+
+
+def means_by(groups: Ints, values: Sparse) -> Floats:
+    summing = membership(groups).astype(np.float64)
+    return np.asarray((summing @ values).toarray() / summing.sum(axis=1)[:, None])
+
+
+def _moments(values: Sparse, weights: Floats) -> tuple[Floats, Floats]:
+    """Each column's weighted mean and variance. A constant column's variance is exactly zero."""
+    mean, square = weights @ values, weights @ raised(values, 2)
+    variance = square - mean**2
+    return mean, np.where(variance > 1e-5 * square, variance, 0)
+
+
+def _tempered_weights(authors: Ints) -> Floats:
+    """Passage weights that sum to 1 and give an author the square root of their share.
+
+    Unweighted, prolific authors claim every doubtful text; fully balanced, a few passages do.
+    """
+    weights = np.bincount(authors)[authors] ** -0.5
+    return np.asarray(weights / weights.sum())
+
+
+def _scales(variance: Floats) -> Floats:
+    """Multipliers that go halfway to z-scores and leave a summed variance of 1.
+
+    Full z-scores make as much of a rare word's noise as of a common word's signal.
+    """
+    varies = variance > 0
+    scales = np.zeros(len(variance))
+    scales[varies] = variance[varies] ** -0.25 / np.sqrt(np.sqrt(variance).sum())
+    return scales
+
+
+def _scaled(values: Sparse, scales: Floats) -> Sparse:
+    data = values.data * scales.astype(np.float32)[values.indices]
+    return sp.csr_array((data, values.indices.copy(), values.indptr), values.shape)
+
+
+def _on_roots(sample: Sample, weights: Floats, mean: Floats) -> Linear:
+    """The average text scores 0 for everybody. Fitted intercepts favour the prolific authors."""
+    return Linear(np.array(0.5), weights, -weights @ mean, means_by(sample.authors, sample.roots))
+
+
+def ridge(sample: Sample) -> Scorer:
+    """Penalised least squares: each author's mean, less the overall one, over the covariance."""
+    row_weights = _tempered_weights(sample.authors)
+    mean, variance = _moments(sample.roots, row_weights)
+    scales = _scales(variance)
+    centroids = means_by(sample.authors, sample.roots)
+    x = _scaled(sample.roots, scales)
+
+    def covariance_times(directions: Floats) -> Floats:
+        # Centring here leaves x sparse.
+        fitted = x @ directions.astype(np.float32) - (mean * scales) @ directions
+        weighted = (row_weights[:, None] * fitted).astype(np.float32)
+        return np.asarray(x.T @ weighted + _RIDGE_PENALTY * directions)
+
+    weights = _conjugate_gradients(covariance_times, ((centroids - mean) * scales).T).T * scales
+    return Linear(np.array(0.5), weights, -weights @ mean, centroids)
+
+
+def _conjugate_gradients(times: Callable[[Floats], Floats], targets: Floats) -> Floats:
+    """Solve a positive definite system for all the columns at once, which scipy cannot do."""
+    solution, residual, direction = np.zeros(targets.shape), targets.copy(), targets.copy()
+    error = first_error = (residual**2).sum(axis=0)
+    for _ in range(200):
+        unsolved = error > 1e-4 * first_error
+        if not unsolved.any():
+            break
+        product = times(direction)
+        step = unsolved * error / np.where(unsolved, (direction * product).sum(axis=0), 1)
+        solution += step * direction
+        residual -= step * product
+        error, previous = (residual**2).sum(axis=0), error
+        direction = residual + error / np.where(unsolved, previous, np.inf) * direction
+    return solution
+
+
+def naive_bayes(sample: Sample) -> Scorer:
+    """Multinomial, with Laplace smoothing and equal priors. Scores are per word."""
+    from deciban.estimators import NaiveBayes
+
+    model = NaiveBayes(columns="multinomial", alpha=1.0, priors="uniform")
+    model.fit(sample.counts, sample.authors)
+    each_alone = sp.eye_array(sample.counts.shape[1], format="csr")
+    weights = model.predict_log_proba(each_alone).T
+    centroids = means_by(sample.authors, sample.rates)
+    return Linear(np.array(1.0), weights, np.zeros(len(weights)), centroids)
+
+
+def tree(sample: Sample) -> Scorer:
+    learner = require("sklearn.tree", "authors").DecisionTreeClassifier
+    grown = learner(criterion="entropy", random_state=0).fit(sample.rates, sample.authors).tree_
+    children = np.column_stack([grown.children_left, grown.children_right])
+    return Tree(np.maximum(grown.feature, 0), grown.threshold.copy(), children, grown.value[:, 0])
+
+
+def winnow(sample: Sample) -> Scorer:
+    """Balanced Winnow for real values and many classes, averaged over its updates.
+
+    Each author has a positive and a negative weight per feature. Unless a passage's author leads
+    by a margin, theirs are multiplied and divided by exp(rate × z-score), and the best rival's
+    the other way. The pair is then always e^t and e^-t, so only t is kept.
+    """
+    roots, authors = sample.roots, sample.authors
+    mean, variance = _moments(roots, _tempered_weights(authors))
+    scales = _scales(variance) * np.sqrt(len(mean))
+    exponents = np.zeros((authors.max() + 1, len(mean)))
+    weights, summed = np.zeros(exponents.shape), np.zeros(exponents.shape)
+    margin, updates = _WINNOW_RATE * len(mean), 0
+    random = np.random.default_rng(0)
+    for _ in range(_WINNOW_ROUNDS):
+        for row in random.permutation(len(authors)):
+            cells = slice(roots.indptr[row], roots.indptr[row + 1])
+            z = -mean
+            z[roots.indices[cells]] += roots.data[cells]
+            z *= scales
+            author, scores = authors[row], weights @ z
+            own, scores[author] = scores[author], -np.inf
+            rival = scores.argmax()
+            if own - scores[rival] <= margin:
+                exponents[author] += _WINNOW_RATE * z
+                exponents[rival] -= _WINNOW_RATE * z
+                changed = [author, rival]
+                weights[changed] = 2 * np.sinh(exponents[changed].clip(-30, 30))
+                summed += weights
+                updates += 1
+    return _on_roots(sample, summed / updates * scales, mean)
+
+
+def _scikit_linear(sample: Sample, learner: Any) -> Linear:
+    row_weights = _tempered_weights(sample.authors)
+    mean, variance = _moments(sample.roots, row_weights)
+    scales = _scales(variance)
+    x = _scaled(sample.roots, scales)
+    with warnings.catch_warnings():
+        # Calibration measures the scorer as it is, however near the optimum it stopped.
+        warnings.simplefilter("ignore", require("sklearn.exceptions", "authors").ConvergenceWarning)
+        learner.fit(x, sample.authors, sample_weight=row_weights)
+    weights = learner.coef_ * scales
+    if len(weights) == 1:
+        weights = np.vstack([-weights, weights]) / 2
+    return _on_roots(sample, weights, mean)
+
+
+def regression(sample: Sample) -> Scorer:
+    """Multinomial logistic regression: the posterior's mode under a Gaussian prior."""
+    learner = require("sklearn.linear_model", "authors").LogisticRegression
+    return _scikit_linear(sample, learner(C=1e4, max_iter=200))
+
+
+def svm(sample: Sample) -> Scorer:
+    learner = require("sklearn.svm", "authors").LinearSVC
+    return _scikit_linear(sample, learner(C=3e3, dual=True, tol=0.05, random_state=0))
+
+
+def _z_scored(sample: Sample) -> tuple[Floats, Floats, Floats]:
+    equal = np.full(len(sample.sizes), 1 / len(sample.sizes))
+    mean, variance = _moments(sample.rates, equal)
+    deviations = np.sqrt(np.where(variance > 0, variance, 1))
+    return mean, deviations, (means_by(sample.authors, sample.rates) - mean) / deviations
+
+
+LEARNERS: dict[str, Callable[[Sample], Scorer]] = {
+    "nb": naive_bayes,
+    "tree": tree,
+    "winnow": winnow,
+    "bmr": regression,
+    "svm": svm,
+    "delta": lambda sample: Burrows(*_z_scored(sample)),
+    "cosine": lambda sample: Cosine(*_z_scored(sample)),
+    "ridge": ridge,
+}
+
+
+def named(learner: str) -> str:
+    name = str(learner).strip().lower()
+    if name not in LEARNERS:
+        raise DecibanError(f"{learner!r} is no learner. {suggestion(learner, LEARNERS)}")
+    return name
