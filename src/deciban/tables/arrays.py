@@ -78,6 +78,14 @@ def raw_bytes(array: pa.Array) -> memoryview:
     return memoryview(data)[ends[array.offset] : ends[-1]]
 
 
+def may_hold(array: pa.Array | pa.ChunkedArray, characters: bytes) -> bool:
+    """Whether any of these ASCII characters may be in a column of strings. It is a quick look."""
+    if not is_string(array.type):
+        return True
+    pieces = (bytes(raw_bytes(piece)) for piece in getattr(array, "chunks", [array]))
+    return any(character in piece for piece in pieces for character in characters)
+
+
 def _bitmap(mask: Mask) -> pa.Buffer:
     return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
@@ -114,6 +122,11 @@ def to_floats(array: pa.Array) -> Floats:
     return to_numpy(whole(array), np.float64, np.nan)
 
 
+def to_seconds(array: pa.Array) -> Floats:
+    """Arrow dates or times as seconds since 1970, with NaN for null."""
+    return to_floats(array.cast(pa.timestamp("us"), safe=False).cast(pa.int64())) / 1e6
+
+
 def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     """One unchunked array, copied only if it was in several pieces."""
     if not isinstance(array, pa.ChunkedArray):
@@ -136,6 +149,20 @@ def encode(array: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Arr
         indices = whole(pa.chunked_array([piece.indices for piece in pieces]))
         distinct = pieces[-1].dictionary
     return to_numpy(indices, np.int32, -1), distinct
+
+
+def encode_values(cells: Sequence[Any]) -> tuple[NDArray[np.int32], list[Any]]:
+    """The same for Python values, among which None is one more."""
+    positions = {cell: position for position, cell in enumerate(dict.fromkeys(cells))}
+    return np.fromiter(map(positions.__getitem__, cells), np.int32, len(cells)), list(positions)
+
+
+def encode_fixed(cells: NDArray[np.str_]) -> tuple[NDArray[np.int32], list[str]]:
+    """The same for numpy's strings of one width, which are compared as bytes."""
+    cells = np.ascontiguousarray(cells)
+    buffers = [None, pa.py_buffer(cells.view(np.uint8))]
+    codes, distinct = encode(pa.Array.from_buffers(pa.binary(cells.itemsize), len(cells), buffers))
+    return codes, np.frombuffer(b"".join(distinct.to_pylist()), cells.dtype).tolist()
 
 
 def is_string(kind: pa.DataType) -> bool:

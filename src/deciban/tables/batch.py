@@ -40,7 +40,7 @@ class Batch:
         return np.where(infinite, np.nan, values) if infinite.any() else values
 
     def matrix(self, names: Sequence[str]) -> Floats | None:
-        """The row-major matrix of exactly these columns, if there is one. It may hold infinities."""
+        """The row-major matrix of exactly these columns, if any. It may hold infinities."""
         if self.dense is None or not self.dense.flags.c_contiguous:
             return None
         positions = [self.dense_names.get(name) for name in names]

@@ -176,6 +176,10 @@ def _value(pattern: re.Pattern[str], digits: str, sign: str, shift: int) -> floa
     return float(f"{sign}{whole}.{match['fraction'] or 0}e{int(match['power'] or 0) + shift}")
 
 
+def is_numeral(cell: str) -> bool:
+    return any(map(math.isfinite, parse_number(cell)))
+
+
 def parse_boolean(cell: str) -> tuple[float, float]:
     """1 or 0 for a word such as yes or false, and otherwise the cell as a number."""
     value = BOOLEANS.get(cell.strip().lower())

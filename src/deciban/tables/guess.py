@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from deciban.tables import arrays
 from deciban.tables.arrays import Floats
-from deciban.tables.casting import iso_dates, native, plain_numbers
+from deciban.tables.casting import native
 from deciban.tables.cells import BOOLEANS, is_gap
 from deciban.tables.columns import distinct_text
+from deciban.tables.decoding import iso_dates, plain_numbers
 from deciban.tables.names import UNNAMED
 from deciban.tables.notes import quote
 from deciban.tables.schema import Kind
@@ -21,6 +22,8 @@ _ID_NAME = re.compile(r"(?:^|[\W_])(?i:id)$|[a-z]I[dD]$")
 _CODE = re.compile(r"0[0-9]+")
 _UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°[CF])")
 _HAN_OR_KANA = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+_LETTER = re.compile(r"[^\W\d]")
+_DIGIT = re.compile(r"\d")
 _GLANCE = 100
 
 
@@ -82,14 +85,14 @@ def _from_numbers(values: Floats, name: str) -> Guess:
 
 
 def _from_text(array: pa.Array, name: str) -> Guess:
-    coded = distinct_text(array)
     listed = pa.types.is_dictionary(array.type)
-    if arrays.is_string(array.type) and not _has_codes(array):
-        # The common cases, without a look at each cell from Python.
+    if arrays.is_string(array.type):  # The common cases, without a look at each cell from Python.
         if (values := plain_numbers(array)) is not None:
-            return _from_numbers(values, name)
-        if iso_dates(array) is not None:
+            if not _has_codes(array):
+                return _from_numbers(values, name)
+        elif iso_dates(array) is not None:
             return _DATE
+    coded = distinct_text(array)
     filled = [i for i, cell in enumerate(coded.values) if not is_gap(cell)]
     cells, counts = [coded.values[i].strip() for i in filled], coded.counts()[filled]
     if not cells:
@@ -98,11 +101,11 @@ def _from_text(array: pa.Array, name: str) -> Guess:
         return _BOOLEAN
     if listed:
         return Guess(("category", *_from_text(arrays.decoded(array), name).kinds))
-    reason = None
+    reason, commonest = None, np.argsort(-counts, kind="stable")[:_GLANCE]
+    glance = [cells[i] for i in commonest if _DIGIT.search(cells[i], 0, 20)]
     for kind in ("number", "date"):
         question = QUESTIONS[kind]
-        glance = np.argsort(-counts, kind="stable")[:_GLANCE]
-        if np.isnan(readings(question, [cells[i] for i in glance])).all():
+        if np.isnan(readings(question, glance)).all():
             continue
         values = np.fmax(*readings(question, cells).T)
         read = ~np.isnan(values)
@@ -126,9 +129,8 @@ def _from_text(array: pa.Array, name: str) -> Guess:
 def _has_codes(array: pa.Array) -> bool:
     import pyarrow.compute as pc
 
-    return bool(
-        pc.any(pc.starts_with(array.filter(pc.ascii_is_decimal(array)), "0")).as_py()
-    ) and bool(pc.any(pc.match_substring_regex(array.unique(), "^0[0-9]+$")).as_py())
+    whole = array.filter(pc.ascii_is_decimal(array)).unique()
+    return any(cell != "0" for cell in whole.filter(pc.starts_with(whole, "0")).to_pylist())
 
 
 def _are_booleans(cells: list[str], counts: arrays.Indices, listed: bool) -> bool:
@@ -170,4 +172,6 @@ def _from_words(cells: list[str], counts: arrays.Indices) -> Guess:
 
 
 def _count_words(cell: str) -> int:
+    if not _LETTER.search(cell):
+        return 1
     return len((cell if cell.isascii() else _HAN_OR_KANA.sub(" x ", cell)).split())

@@ -22,6 +22,7 @@ Declared = Mapping[Any, Allowed] | Allowed | None
 
 #: A guess that one late cell would overturn, such as 0 and 1 being flags, is checked this far.
 CHECKED_ROWS = 250_000
+_CHECKED_CELLS = 10_000_000
 
 
 def infer_schema(
@@ -134,16 +135,20 @@ def _guesses(
         return dict.fromkeys(positions, Guess(("number", "category", "boolean")))
     if source.bare_text:
         return {0: Guess(("text", "category"))}
-    guesses = {
-        at: Guess(allowed[at])
-        if len(allowed.get(at, ())) == 1 and allowed[at] != ("vector",)
-        else guess(sample.column(at), source.names[at])
-        for at in positions
-    }
+    guesses = {}
+    for at in positions:
+        name, kinds = source.names[at], allowed.get(at, ())
+        if len(kinds) == 1 and kinds != ("vector",):
+            guesses[at] = Guess(kinds)
+        elif name in source.kinds:
+            guesses[at] = Guess((source.kinds[name],))
+        else:
+            guesses[at] = guess(sample.column(at), name)
     fragile = [at for at in positions if guesses[at].fragile]
-    if fragile and sample.n_rows == SAMPLE_ROWS:
+    most = min(CHECKED_ROWS, _CHECKED_CELLS // max(1, len(fragile)))
+    if fragile and sample.n_rows == SAMPLE_ROWS < most:
         names = [source.names[at] for at in fragile]
-        rows = _used_rows(source, outcomes, CHECKED_ROWS)
+        rows = _used_rows(source, outcomes, most)
         further = stack([chunk.data.select(fragile) for chunk in rows], names)
         for at, name, array in zip(fragile, names, further.columns, strict=True):
             guesses[at] = guess(array, name)

@@ -13,8 +13,8 @@ from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.tables import arrays
 from deciban.tables.arrays import Coded
 from deciban.tables.cells import canonical, is_missing, parse_number, spell
-from deciban.tables.columns import COMPLEX
 from deciban.tables.source import Source
+from deciban.tables.values import COMPLEX
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
@@ -59,8 +59,8 @@ def _distinct(cells: Any) -> Coded:
         if cells.dtype.kind in "biuf":
             wide = cells.astype(float) if cells.dtype.char in "eg" else cells
             cells = arrays.from_numpy(wide)
-        elif cells.dtype.kind == "U" and cells.dtype.isnative:
-            cells = pa.array(cells)
+        elif cells.dtype.kind == "U":
+            return Coded(*arrays.encode_fixed(cells))
         else:
             cells = list(cells) if cells.dtype.kind in "Mm" else cells.tolist()
     if isinstance(cells, pa.Array | pa.ChunkedArray):
@@ -70,14 +70,12 @@ def _distinct(cells: Any) -> Coded:
             return coded.take(slice(None)) if pa.types.is_dictionary(cells.type) else coded
         cells = cells.to_pylist()
     try:
-        positions = {label: position for position, label in enumerate(dict.fromkeys(cells))}
+        return Coded(*arrays.encode_values(cells))
     except TypeError as error:
         raise DecibanTypeError(
             f"Unknown label type: a label cannot be a list or a dict ({error}). "
             "Give each row one label, such as a string, an integer or a tuple."
         ) from error
-    codes = np.fromiter(map(positions.__getitem__, cells), np.int32, len(cells))
-    return Coded(codes, list(positions))
 
 
 def refuse_continuous(labels: Coded, target: str, untyped: bool) -> None:
@@ -85,8 +83,8 @@ def refuse_continuous(labels: Coded, target: str, untyped: bool) -> None:
     n_classes, n_rows = len(labels.values), len(labels.codes)
     if n_classes < 4:
         return
-    numbers = [_as_number(value, untyped) for value in labels.values]
-    if sum(map(math.isnan, numbers)) > n_classes / 10:
+    numbers = [_as_number(value, untyped) for value in labels.values[:1000]]
+    if sum(map(math.isnan, numbers)) > len(numbers) / 10:
         return
     mostly_distinct = n_classes > n_rows / 2
     if any(number % 1 > 0 for number in numbers):

@@ -1,10 +1,8 @@
 """Whatever a caller passes as X, as a Source."""
 
 import os
-import tempfile
-import threading
-import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,14 +10,14 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.tables import arrays
-from deciban.tables.columns import COMPLEX, from_values
 from deciban.tables.files import read
+from deciban.tables.formats.spooled import SpooledSource
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import Notes
-from deciban.tables.source import Chunk, MemorySource, Source, table
+from deciban.tables.source import MemorySource, Options, Source, table
+from deciban.tables.values import COMPLEX, from_values
 
 _CHUNK_BYTES = 16 << 20
-_SPOOL_BYTES = 64 << 20
 _RESHAPE = (
     "X must have rows and columns, but it has {} dimension(s). Reshape your data with "
     "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
@@ -46,7 +44,7 @@ def as_source(X: Any) -> Source:
     if isinstance(X, pa.Array | pa.ChunkedArray) or hasattr(type(X), "to_frame"):
         return _from_series(X)
     if hasattr(X, "__arrow_c_stream__"):
-        return StreamSource(pa.RecordBatchReader.from_stream(X))
+        return _StreamSource(pa.RecordBatchReader.from_stream(X))
     if isinstance(X, Mapping):
         return _from_mapping(X)
     if hasattr(X, "__array__"):
@@ -127,7 +125,7 @@ def _from_array(X: Any) -> Source:
     if X.dtype.kind not in "iuf":
         return _from_columns(range(X.shape[1]), list(X.T))
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     return MemorySource(X if X.dtype.kind != "f" or X.itemsize in (4, 8) else X.astype(float))
 
 
@@ -155,56 +153,19 @@ def _from_rows(rows: list[Any]) -> Source:
     return source
 
 
-class StreamSource(Source):
-    """An Arrow stream. It can be read only once, so it is spooled, to disk if it is large."""
+class _StreamSource(SpooledSource):
+    """An Arrow stream, which can be read only once."""
 
     def __init__(self, reader: pa.RecordBatchReader) -> None:
-        super().__init__()
+        super().__init__(Source.name, Options())
         _check_shape((0, len(reader.schema)))
-        self._names = distinct_names(reader.schema.names, self.name, self.notes)
-        self._spool = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._spool.close)
-        self._lock = threading.Lock()
-        self._spans: list[tuple[int, int]] = []
-        self._n_rows = 0
+        names = distinct_names(reader.schema.names, self.name, self.notes)
         batches, size = [], 0
-        for batch in reader:
-            batches.append(batch)
-            size += batch.nbytes
-            if size >= _CHUNK_BYTES:
-                self._keep(batches)
+        for batch in chain(reader, [None]):
+            if batch is not None:
+                batches.append(batch)
+                size += batch.nbytes
+            if batch is None or size >= _CHUNK_BYTES:
+                rows = pa.Table.from_batches(batches, reader.schema)
+                self._keep(rows.columns, names, rows.num_rows)
                 batches, size = [], 0
-        if batches:
-            self._keep(batches)
-
-    def _keep(self, batches: list[pa.RecordBatch]) -> None:
-        rows = table(pa.Table.from_batches(batches).columns, self._names)
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, rows.schema) as writer:
-            writer.write_table(rows)
-        try:
-            self._spans.append((self._spool.tell(), self._spool.write(sink.getvalue())))
-        except OSError as error:
-            raise DecibanError(
-                f"Cannot keep a copy of the stream: {error.strerror}. "
-                "Set TMPDIR to a folder with room for it."
-            ) from error
-        self._n_rows += rows.num_rows
-
-    @property
-    def names(self) -> Sequence[str]:
-        return self._names
-
-    @property
-    def n_rows(self) -> int:
-        return self._n_rows
-
-    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
-        start = 0
-        for offset, size in self._spans:
-            with self._lock:
-                self._spool.seek(offset)
-                rows = pa.ipc.open_stream(self._spool.read(size)).read_all()
-            if rows.num_rows:
-                yield Chunk(rows, start, (start + rows.num_rows) / self._n_rows)
-            start += rows.num_rows

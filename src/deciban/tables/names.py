@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from deciban.errors import DecibanError, listing, suggestion
-from deciban.tables.cells import parse_number
+from deciban.tables.cells import is_numeral
 from deciban.tables.limits import MAX_COLUMNS
 from deciban.tables.notes import Notes
 from deciban.tables.schema import Schema
@@ -110,20 +110,21 @@ def locate(source: Source, name: object, finder: Finder | None = None) -> int:
 
 def header_is_data(source: Source) -> bool:
     """Whether a file's first row, taken as its names, holds numbers as a row of data would."""
-    names = list(source.names)
-    if not (source.untyped and source.named) or names[0] == "0" and names[1:2] in ([], ["1"]):
+    if not source.headed:
         return False
-    return any(np.isfinite(parse_number(name)).any() for name in names[:100])
+    names = list(source.names[:100])
+    by_position = names[:2] == ["0", "1"][: len(names)]  # As pandas writes a matrix.
+    return not by_position and any(map(is_numeral, names))
 
 
 def _hint(source: Source, by_position: bool = False) -> str:
-    if not (source.untyped and source.named):
-        return ""
-    if by_position or header_is_data(source):
-        return " If the first row is data, add --no-header (header=False in Python)."
-    if len(source.names) == 1:
-        return " If the file has several columns, name what separates them with --delimiter."
-    return ""
+    if source.headed and (by_position or header_is_data(source)):
+        return f"{source.hint} If the first row is data, add --no-header (header=False in Python)."
+    if source.headed and len(source.names) == 1:
+        return (
+            f"{source.hint} If there are more columns, name what separates them with --delimiter."
+        )
+    return source.hint
 
 
 def match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dict[str, int]:
@@ -139,7 +140,7 @@ def match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dict
             f"The model was trained without column names, and the first row of {source.name} "
             "looks like data. Add --no-header (header=False in Python)."
         )
-    if source.named and source.untyped:
+    if source.headed:
         notes.add(
             f"The model has no column names, so the columns of {source.name} are matched by "
             "position. Its first row was taken as a header: if it is data, add --no-header."

@@ -15,7 +15,7 @@ from deciban.tables import arrays
 from deciban.tables.arrays import Coded, Floats
 from deciban.tables.casting import Caster
 from deciban.tables.cells import level_gaps
-from deciban.tables.columns import distinct_text, from_values
+from deciban.tables.columns import distinct_text
 from deciban.tables.labels import encode_labels, label_key, refuse_continuous
 from deciban.tables.limits import MAX_CLASSES
 from deciban.tables.names import fold, is_name, locate
@@ -23,6 +23,7 @@ from deciban.tables.notes import Notes, quote
 from deciban.tables.schema import Column
 from deciban.tables.source import Chunk, Source
 from deciban.tables.spelling import Answer, Speller
+from deciban.tables.values import from_values
 
 
 class Outcomes:
@@ -105,9 +106,10 @@ class Outcomes:
         weights = self._weights(chunk, wanted)
         if labels is None:
             return chunk, None, weights
+        absent = ~wanted if wanted.all() or not self._untyped else ~wanted & ~chunk.blank_rows()
         self._notes.count(
             ("unlabelled", self._source.name),
-            chunk.n_rows - int(np.count_nonzero(wanted)),
+            int(np.count_nonzero(absent)),
             f"Skipped {{n}} row{{s}} without a label in {self._source.name}.",
             part=chunk.start,
         )

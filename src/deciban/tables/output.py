@@ -8,7 +8,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +43,9 @@ def _escape(match: re.Match[str]) -> str:
 class Writer(ABC):
     """Writes tables of the same columns, one after another."""
 
-    def __init__(self, file: Any) -> None:
-        self._file = file
+    def __init__(self, file: Any, shown: bool) -> None:
+        """`shown` says that what is written may reach a terminal, if only through a pipe."""
+        self._file, self._shown = file, shown
 
     @abstractmethod
     def write(self, table: pa.Table) -> None:
@@ -52,6 +53,9 @@ class Writer(ABC):
 
     def close(self) -> None:
         self._file.flush()
+
+    def abandon(self) -> None:  # noqa: B027
+        """Let go of the file after a failure."""
 
 
 class _Delimited(Writer):
@@ -74,8 +78,6 @@ class _Delimited(Writer):
             cells = [pc.coalesce(cells[0], quotes)]
         lines = pc.binary_join_element_wise(*cells, delimiter, null_handling="replace")
         data = arrays.raw_bytes(pc.binary_join_element_wise(lines, empty, newline))
-        if self._file.isatty():
-            data = memoryview(_CONTROL.sub(_escape, str(data, "utf-8")).encode())
         self._file.write(data)
 
     def _cells(self, array: pa.Array) -> pa.Array:
@@ -86,6 +88,8 @@ class _Delimited(Writer):
         if arrays.is_number(array.type):
             return array.cast(pa.large_string())
         text = as_text(array)
+        if self._shown and pc.match_substring_regex(text, _CONTROL.pattern).true_count:
+            text = arrays.from_strings([c and _CONTROL.sub(_escape, c) for c in text.to_pylist()])
         formulas = pc.match_substring_regex(text, _FORMULA)
         if formulas.true_count:
             formulas = pc.and_not(formulas, pc.match_substring_regex(text, _SIGNED_NUMBER))
@@ -144,6 +148,9 @@ class _Parquet(Writer):
         self._writer.close()
         super().close()
 
+    def abandon(self) -> None:
+        self._writer.close()
+
 
 def _conform(column: pa.ChunkedArray, field: pa.Field) -> pa.Array:
     try:
@@ -188,8 +195,14 @@ def table_writer(
             file = sys.stdout.buffer
         else:
             file = stack.enter_context(atomic_write(path))
+        shown = path is None or str(path) == "-" or not file.seekable() or file.isatty()
         if name.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
-        writer = _WRITERS[format](file)
-        yield writer
+        writer = _WRITERS[format](file, shown)
+        try:
+            yield writer
+        except BaseException:
+            with suppress(Exception):  # Left open, Parquet's writer would complain at exit.
+                writer.abandon()
+            raise
         writer.close()

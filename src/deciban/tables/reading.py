@@ -25,7 +25,8 @@ _SMALL_MATRIX = 1 << 20
 class Reading:
     """One pass, or several, over a source.
 
-    With `y`, rows without a label or of weight 0 are dropped. Without it, every row comes out.
+    With `y`, rows without a label or of weight 0 are dropped. Without it, every row comes out,
+    except the blank rows of a spreadsheet.
     """
 
     def __init__(
@@ -67,6 +68,8 @@ class Reading:
             for c in self._columns
             if c.kind in QUESTIONS
         }
+        # Where a file holds only inputs, an empty row may be a row of which nothing is known.
+        self._skips_blanks = source.untyped and len(source.names) > len(self._positions)
         notes.absorb(source.notes)
 
     def chunks(self) -> Iterator[Chunk]:
@@ -81,6 +84,8 @@ class Reading:
     def typed(self, chunk: Chunk) -> Batch:
         """Cast one chunk. Threads may do so side by side."""
         chunk, labels, weights = self._outcomes.select(chunk)
+        if labels is None and weights is None and self._skips_blanks:
+            chunk = self._without_blanks(chunk)
         names = [self.source.names[position] for position in self._keep]
         kept = pa.Table.from_arrays([chunk.column(at) for at in self._keep], names=names)
         columns = {column.name: self._column(chunk, column) for column in self._columns}
@@ -95,6 +100,14 @@ class Reading:
 
     def __iter__(self) -> Iterator[Batch]:
         return map(self.typed, self.chunks())
+
+    def _without_blanks(self, chunk: Chunk) -> Chunk:
+        rows = np.flatnonzero(~chunk.blank_rows())
+        note = f"Skipped {{n}} blank row{{s}} in {self.source.name}."
+        self._notes.count(
+            ("blank", self.source.name), chunk.n_rows - len(rows), note, False, chunk.start
+        )
+        return chunk if len(rows) == chunk.n_rows else chunk.take(rows)
 
     def _column(self, chunk: Chunk, column: Column) -> Any:
         array = chunk.column(self._positions[column.name])

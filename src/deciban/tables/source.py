@@ -2,18 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError
-from deciban.tables.arrays import Indices, from_numpy, is_number, plain
+from deciban.tables.arrays import Indices, Mask, from_numpy, is_number, plain, to_mask
 from deciban.tables.columns import as_text
 from deciban.tables.notes import Notes
+from deciban.tables.schema import Kind
 
 SAMPLE_ROWS = 10_000
 _SLICE_ROWS = 1 << 20
@@ -59,6 +61,13 @@ class Chunk:
             return from_numpy(self.data[:, [position]].toarray().ravel())
         return from_numpy(self.data[:, position])
 
+    def blank_rows(self) -> Mask:
+        """Which rows of a table have no cell at all."""
+        blank = np.full(self.n_rows, self.is_table and all(c.null_count for c in self.data.columns))
+        for column in self.data.columns if blank.any() else ():
+            blank &= to_mask(column.is_null())
+        return blank
+
     def slice(self, first: int, n_rows: int) -> "Chunk":
         if first == 0 and n_rows >= self.n_rows:
             return self
@@ -80,6 +89,12 @@ class Source(ABC):
     untyped = False
     #: Whether this is a bare list of strings, whose one column has a name only for form's sake.
     bare_text = False
+    #: Whether the names were taken from the first row, which might have been data.
+    headed = False
+    #: The kinds that the format itself settles.
+    kinds: Mapping[str, Kind] = MappingProxyType({})
+    #: What to add to a message that a column cannot be found.
+    hint = ""
 
     def __init__(self) -> None:
         self.notes = Notes()
@@ -122,6 +137,13 @@ class Source(ABC):
         rows = np.arange(self._whole.n_rows)[indices]
         return MemorySource(self._whole.take(rows).data, like=self)
 
+    def imitate(self, other: "Source") -> None:
+        """Have cells and names mean here what they mean in another source."""
+        self.name, self.options, self.hint = other.name, other.options, other.hint
+        self.named, self.headed, self.kinds = other.named, other.headed, dict(other.kinds)
+        self.untyped, self.bare_text = other.untyped, other.bare_text
+        self.notes.absorb(other.notes)
+
     def __repr__(self) -> str:
         return f"<deciban source: {self.name}>"
 
@@ -136,8 +158,7 @@ class MemorySource(Source):
         # A part of a file must read 01/02/2024 as the whole file does.
         self.sample = like.sample if like else self._whole.slice(0, SAMPLE_ROWS)
         if like:
-            self.name, self.options, self.named = like.name, like.options, like.named
-            self.untyped, self.bare_text, self.notes = like.untyped, like.bare_text, like.notes
+            self.imitate(like)
 
     @cached_property
     def names(self) -> Sequence[str]:

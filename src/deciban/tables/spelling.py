@@ -1,9 +1,7 @@
 """Cells with two readings, such as 1,234 and 01/02/2024, and how a column settles them."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,35 +16,41 @@ from deciban.tables.source import Source
 
 @dataclass(frozen=True)
 class Question:
-    """What a kind of cell leaves open. `parse` gives a cell's value under each answer."""
+    """What a kind of cell leaves open. `parse` gives a cell's value under each answer.
+
+    Only cells with one of the `marks` that match `telling` bear on it, so Arrow skips the rest.
+    """
 
     parse: Callable[[str], tuple[float, float]]
     answers: tuple[Spelling, Spelling]
     meanings: tuple[str, str]
     remedy: str
-    #: Matches every cell that could bear on the question, so that Arrow can skip the rest.
+    marks: bytes
     telling: str
 
 
-_MARK = (
+_NUMBER = Question(
+    parse_number,
     ("point", "comma"),
     ("a decimal point and thousands commas", "a decimal comma and thousands points"),
     "--decimal . or --decimal , (decimal= in deciban.read)",
+    b".,",
     r"^\D{0,5}[\d '’\x{a0}\x{202f}]*[.,]\d[^a-z]*(e.{1,5})?\D{0,4}$",
 )
+_DATE = Question(
+    parse_date,
+    ("day-first", "month-first"),
+    ("the day first", "the month first"),
+    "--day-first or --month-first (day_first= in deciban.read)",
+    b"-/.",
+    r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d",
+)
 QUESTIONS: dict[Kind, Question] = {
-    "number": Question(parse_number, *_MARK),  # type: ignore[arg-type]
-    "boolean": Question(parse_boolean, *_MARK),  # type: ignore[arg-type]
-    "date": Question(
-        parse_date,
-        ("day-first", "month-first"),
-        ("the day first", "the month first"),
-        "--day-first or --month-first (day_first= in deciban.read)",
-        r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d",
-    ),
+    "number": _NUMBER,
+    "boolean": replace(_NUMBER, parse=parse_boolean),
+    "date": _DATE,
 }
-# More distinct cells than this add nothing to a vote.
-_VOTERS = 200
+_ENOUGH_VOTES = 20
 
 
 def readings(question: Question, cells: list[str]) -> Floats:
@@ -73,10 +77,17 @@ def winner(first: int, second: int) -> int | None:
 
 @dataclass(frozen=True)
 class Answer:
-    """Which reading a column takes. `doubt` says why, where its own cells did not show it."""
+    """Which reading a column takes. `doubt` says why, where its own cells did not show it.
+
+    `told` is the caller's word, and `torn` says that the cells show both readings. A
+    `continental` file has semicolons, as spreadsheets write where the comma is the decimal mark.
+    """
 
     choice: int | None = None
     doubt: str | None = None
+    told: int | None = None
+    torn: bool = False
+    continental: bool = False
 
 
 class Speller:
@@ -90,53 +101,54 @@ class Speller:
     def answer(self, position: int, kind: Kind, trained: Spelling | None = None) -> Answer:
         """By the column's own cells, else the caller's word, the other columns, or training."""
         kind = "date" if kind == "date" else "number"
-        own = self._count(position, kind)
-        for choice in (winner(*own), self._told[kind]):
+        own, told = self._count(position, kind), self._told(kind)
+        for choice in (winner(*own), told):
             if choice is not None:
-                return Answer(choice)
+                return Answer(choice, told=told)
         if any(own):
-            return Answer()
+            return Answer(torn=True)
         if kind not in self._shown:
             self._shown[kind] = self._shown_by_all(kind)
         if self._shown[kind] is not None:
             return Answer(self._shown[kind], "like the other columns")
         if trained:
             return Answer(QUESTIONS[kind].answers.index(trained), "as in training")
-        return Answer()
+        return Answer(continental=self._source.options.delimiter == ";")
 
     def spelling(self, position: int, kind: Kind) -> Spelling | None:
         """What to remember from training. Plain numbers say nothing of what a comma means."""
         array = self._source.sample.column(position)
-        pattern = "," if kind == "number" else QUESTIONS["date"].telling
-        if not _is_text(array):
-            return None
-        choice = self.answer(position, kind).choice
-        if choice is None or not (_matching(array, pattern) or (kind, choice) == ("number", 1)):
-            return None
-        return QUESTIONS[kind].answers[choice]
+        if kind == "date":
+            met = bool(_telling(array, _DATE))
+        else:
+            met = _is_text(array) and (arrays.may_hold(array, b",") or self._told(kind) == 1)
+        choice = self.answer(position, kind).choice if met else None
+        return None if choice is None else QUESTIONS[kind].answers[choice]
 
-    @cached_property
-    def _told(self) -> dict[Kind, int | None]:
+    def _told(self, kind: Kind) -> int | None:
         decimal, day_first = self._source.options.decimal, self._source.options.day_first
-        return {
-            "number": None if decimal is None else int(decimal == ","),
-            "date": None if day_first is None else int(not day_first),
-        }
+        if kind == "date":
+            return None if day_first is None else int(not day_first)
+        return None if decimal is None else int(decimal == ",")
 
     def _shown_by_all(self, kind: Kind) -> int | None:
         columns = range(len(self._source.names)) if self._source.sample.is_table else ()
-        shown = {winner(*self._count(position, kind)) for position in columns} - {None}
+        tallies = [self._count(position, kind) for position in columns]
+        # One cell such as "1,2" in a column of remarks shows nothing.
+        least = min(2, self._source.sample.n_rows)
+        shown = {winner(*tally) for tally in tallies if max(tally) >= least} - {None}
         return shown.pop() if len(shown) == 1 else None
 
     def _count(self, position: int, kind: Kind) -> tuple[int, int]:
         if (position, kind) not in self._votes:
             array, question = self._source.sample.column(position), QUESTIONS[kind]
-            cells = _matching(array, question.telling) if _is_text(array) else []
+            cells = _telling(array, question)
+            # Voters are spread over the rows, since a file may be two that were joined.
             tally = (0, 0)
-            for first in range(0, len(cells), _VOTERS):
-                more = votes(readings(question, cells[first : first + _VOTERS]))
-                tally = (tally[0] + more[0], tally[1] + more[1])
-                if sum(tally) >= _VOTERS // 4:
+            for step in (len(cells) // _ENOUGH_VOTES, len(cells) // 500, 1):
+                voters = cells[:: max(1, step)]
+                tally = votes(readings(question, voters))
+                if sum(tally) >= _ENOUGH_VOTES / 2 or len(voters) == len(cells):
                     break
             self._votes[position, kind] = tally
         return self._votes[position, kind]
@@ -147,27 +159,10 @@ def _is_text(array: pa.Array) -> bool:
     return arrays.is_string(kind.value_type if pa.types.is_dictionary(kind) else kind)
 
 
-def _matching(array: pa.Array, pattern: str) -> list[str]:
+def _telling(array: pa.Array, question: Question) -> list[str]:
     import pyarrow.compute as pc
 
-    if not holds(array, rb"[.,/]|\d-"):
+    if not _is_text(array) or not arrays.may_hold(array, question.marks):
         return []
     distinct = arrays.decoded(array).unique()
-    return list(distinct.filter(pc.match_substring_regex(distinct, pattern)).to_pylist())
-
-
-def holds(array: pa.Array, pattern: bytes) -> bool:
-    """Whether a pattern may occur in a column of strings, by a search of its raw bytes."""
-    for piece in getattr(array, "chunks", [array]):
-        if not arrays.is_string(piece.type):
-            return True
-        if len(piece):
-            _, offsets, data = piece.buffers()
-            ends = np.frombuffer(
-                offsets,
-                np.int32 if piece.type == pa.string() else np.int64,
-                piece.offset + len(piece) + 1,
-            )
-            if data and re.search(pattern, memoryview(data)[ends[piece.offset] : ends[-1]]):
-                return True
-    return False
+    return list(distinct.filter(pc.match_substring_regex(distinct, question.telling)).to_pylist())

@@ -11,17 +11,15 @@ from deciban.tables import arrays
 from deciban.tables.cells import is_gap
 from deciban.tables.columns import as_text
 from deciban.tables.notes import Notes, quote
+from deciban.tables.values import from_values
 
 
 def as_lists(array: pa.Array, place: str) -> pa.Array:
     """A column of lists of numbers. In text, they are written as in JSON."""
-    if arrays.is_list(array.type) and not arrays.is_string(array.type.value_type):
-        lists = arrays.whole(array)
-    else:
-        lists = [_parse(cell, place) for cell in as_text(array).to_pylist()]
+    if not arrays.is_list(array.type) or arrays.is_string(array.type.value_type):
+        array = from_values([_parse(cell, place) for cell in as_text(array).to_pylist()])
     try:
-        kind = pa.large_list(pa.float64())
-        return pa.array(lists, kind) if isinstance(lists, list) else lists.cast(kind, safe=False)
+        return arrays.whole(array).cast(pa.large_list(pa.float64()), safe=False)
     except pa.ArrowException as error:
         raise DecibanError(
             f"The lists in {place} hold more than numbers. Mend them, or ignore the column."

@@ -1,56 +1,83 @@
-"""Delimited text."""
+"""Delimited text: CSV, TSV and their kin."""
 
+import csv
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-import pyarrow as pa
-from pyarrow import csv
-
-from deciban.errors import DecibanError
-from deciban.tables.formats.file import File
+from deciban.tables.formats.file import BLOCK, File, not_text
+from deciban.tables.formats.header import note_titles
+from deciban.tables.formats.layout import find_layout
+from deciban.tables.formats.records import Records
+from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.names import distinct_names
 from deciban.tables.source import Chunk, Options, Source
 
+# Each column of a chunk has a fixed cost, so wide files are read in larger blocks.
+_BLOCK_PER_COLUMN = 8 << 10
+_LARGEST_BLOCK = 16 << 20
+_HEAD = 1 << 18
+
 
 class DelimitedSource(Source):
+    """Streams a file in blocks, with every cell as text."""
+
     untyped = True
 
     def __init__(self, file: File, options: Options) -> None:
-        import csv as text_csv
-        import io
-
         super().__init__()
         self.name, self.options, self._file = file.name, options, file
-        self.named = options.header
-        head = next(file.text(options.encoding), ("", 1))[0][: 1 << 17]
-        if not head.strip():
-            raise DecibanError(f"The file {self.name} is empty. Give one with rows in it.")
-        self._delimiter = options.delimiter or max(",;\t|", key=head.splitlines()[0].count)
-        first = next(text_csv.reader(io.StringIO(head, newline=""), delimiter=self._delimiter))
-        names = first if options.header else map(str, range(len(first)))
-        self._names = distinct_names(names, self.name, self.notes)
+        self.named = self.headed = options.header
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+        head = self._head()
+        try:
+            layout = find_layout(head, options)
+        except csv.Error as error:
+            raise cell_too_long(f"the first lines of {self.name}") from error
+        if layout is None:
+            raise file.empty()
+        self.options = replace(options, delimiter=layout.dialect.delimiter)
+        note_titles(self, layout.titles)
+        self._layout, self._first_line = layout, head.count("\n", 0, layout.start) + 1
+        self._names = distinct_names(map(str.strip, layout.names), self.name, self.notes)
+        self._only_chunk: Chunk | None = None
+
+    def _head(self) -> str:
+        """Whole lines from the start of the file."""
+        with self._file.text(self.options.encoding) as text:
+            head = text.read(_HEAD)
+            if "\0" in head[:200]:
+                raise not_text(self.name, self.options.encoding)
+            for _ in range(3):
+                head += (line := text.readline(MAX_CELL_CHARACTERS + 1))
+                if len(line) > MAX_CELL_CHARACTERS:
+                    raise cell_too_long(f"the first lines of {self.name}")
+        return head
 
     @property
     def names(self) -> Sequence[str]:
         return self._names
 
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
-        start = 0
-        try:
-            for batch in csv.open_csv(
-                self.name,
-                csv.ReadOptions(
-                    column_names=self._names,
-                    skip_rows=int(self.named),
-                    encoding=self.options.encoding,
-                ),
-                csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True),
-                csv.ConvertOptions(
-                    column_types=dict.fromkeys(self._names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            ):
-                yield Chunk(pa.Table.from_batches([batch]), start)
-                start += batch.num_rows
-        except pa.ArrowInvalid as error:
-            raise self._file.damaged(error) from error
+        if self._only_chunk:
+            yield self._only_chunk
+            return
+        size = max(BLOCK, min(_LARGEST_BLOCK, _BLOCK_PER_COLUMN * len(self._names)))
+        records = Records(self, self._layout, self._first_line)
+        start, rest, final = 0, "", False
+        with self._file.text(self.options.encoding) as text:
+            text.read(self._layout.start)
+            while not final:
+                wanted = max(
+                    size, len(rest)
+                )  # Doubling keeps one huge row from costing its square.
+                block = text.read(wanted)
+                final = len(block) < wanted
+                table, rest = records.parse(rest + block, final)
+                if len(rest) > MAX_CELL_CHARACTERS:
+                    raise cell_too_long(f"line {records.line:,} of {self.name}")
+                if table.num_rows:
+                    chunk = Chunk(table, start, 1.0 if final else text.progress)
+                    if final and not start:
+                        self._only_chunk = chunk
+                    start += table.num_rows
+                    yield chunk

@@ -18,10 +18,11 @@ from deciban.tables.spool import Spool
 
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ\x00": lzma.open,
 }
-BLOCK_BYTES = 2 << 20
+#: How many characters are parsed at a time.
+BLOCK = 2 << 20
 
 
 class File:
@@ -37,12 +38,6 @@ class File:
         with self._errors(), self._raw() as raw:
             magic, self.size = raw.read(8), raw.seek(0, io.SEEK_END)
         self._unpack = next((f for m, f in _UNPACKERS.items() if magic.startswith(m)), nullcontext)
-
-    @property
-    def suffix(self) -> str:
-        """The suffix that tells the format: ".csv" for "a.CSV.gz"."""
-        name = Path(self.name.lower())
-        return (name.with_suffix("") if name.suffix in (".gz", ".bz2", ".xz") else name).suffix
 
     def _raw(self) -> BinaryIO:
         return self._spool.open() if self._spool else Path(self.name).open("rb")
@@ -61,8 +56,8 @@ class File:
 
     def damaged(self, cause: object) -> DecibanError:
         return DecibanError(
-            f"Cannot read {self.name}, which seems damaged or cut short ({str(cause).strip()[:200]}). "
-            "Save or fetch it again."
+            f"Cannot read {self.name}, which seems damaged or cut short "
+            f"({str(cause).strip()[:200]}). Save or fetch it again."
         )
 
     @contextmanager
@@ -71,23 +66,37 @@ class File:
         with self._errors(), self._raw() as raw, self._unpack(raw) as file:
             yield file
 
-    def blocks(self) -> Iterator[tuple[bytes, float]]:
-        """The unpacked bytes in pieces, each with the share of the file that is done."""
+    @contextmanager
+    def text(self, encoding: str) -> Iterator["Text"]:
+        """The file as text, without a byte-order mark and with every line ending as a newline."""
+        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         with self._errors(), self._raw() as raw, self._unpack(raw) as file:
-            while block := file.read(BLOCK_BYTES):
-                yield block, min(1.0, raw.tell() / max(1, self.size))
+            try:
+                with Text(file, codec) as text:
+                    text.raw, text.size = raw, self.size
+                    yield text
+            except UnicodeError as error:
+                raise not_text(self.name, encoding, error) from error
 
-    def text(self, encoding: str) -> Iterator[tuple[str, float]]:
-        """The same pieces as text, without a byte-order mark."""
-        decoder, first = codecs.getincrementaldecoder(encoding)(), True
-        try:
-            for block, done in self.blocks():
-                text = decoder.decode(block)
-                yield text.removeprefix("\ufeff") if first else text, done
-                first = False
-            decoder.decode(b"", final=True)
-        except UnicodeError as error:
-            raise not_text(self.name, encoding, error) from error
+    def empty(self) -> DecibanError:
+        return EmptyFileError(
+            f"There is nothing in {self.name}: it is empty. Give a file with rows."
+        )
+
+
+class Text(io.TextIOWrapper):
+    """Text that knows how much of its file has been read."""
+
+    raw: BinaryIO
+    size: int
+
+    @property
+    def progress(self) -> float:
+        return min(1.0, self.raw.tell() / max(1, self.size))
+
+
+class EmptyFileError(DecibanError):
+    """A file without even the names of its columns."""
 
 
 def not_text(place: str, encoding: str, error: UnicodeError | None = None) -> DecibanError:

@@ -1,0 +1,129 @@
+"""How a delimited file is laid out, judged by its first lines."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from deciban.tables.cells import is_numeral
+from deciban.tables.formats.header import HEAD_ROWS, filled, find_header
+from deciban.tables.source import Options
+
+# In a tie the comma loses, since it is also a decimal mark and punctuation.
+_DELIMITERS = "\t;|,"
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`spaced` files have spaces before opening quotes, and `escape` is a backslash or None."""
+
+    delimiter: str
+    spaced: bool = False
+    escape: str | None = None
+
+    def reader(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            skipinitialspace=self.spaced,
+            escapechar=self.escape,
+            strict=strict,
+        )
+
+    def accepts(self, lines: Iterable[str]) -> bool:
+        """Whether each quoted cell in the first rows ends at a delimiter or the end of a line."""
+        try:
+            list(islice(self.reader(lines, strict=True), 10 * HEAD_ROWS))
+        except csv.Error:
+            return False
+        return True
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The rows of data begin at character `start`. `header_line` is the header as written."""
+
+    dialect: Dialect
+    titles: list[list[str]]
+    names: list[str]
+    header_line: str
+    start: int
+
+
+def find_layout(head: str, options: Options) -> Layout | None:
+    """The layout of a file that begins so, or None if it has no cells."""
+    declared = _SEP_LINE.match(head)
+    skipped = declared.end() if declared else 0
+    head = head[skipped:]
+    dialect = _dialect(head, options.delimiter or (declared[1] if declared else _delimiter(head)))
+    lines = io.StringIO(head)
+    rows, ends = [], [0]
+    for row in islice(dialect.reader(lines), HEAD_ROWS):
+        rows.append(row)
+        ends.append(lines.tell())
+    if not any(map(filled, rows)):
+        return None
+    width = _usual_width(rows)[0]
+    if not options.header:
+        at = next(i for i, row in enumerate(rows) if len(row) > 1 or (row and width == 1))
+        names = [str(position) for position in range(max(width, len(rows[at])))]
+        return Layout(dialect, rows[:at], names, "", skipped + ends[at])
+    at = find_header(rows)
+    names, line = list(rows[at]), head[ends[at] : ends[at + 1]]
+    while len(names) > width and not names[-1].strip():
+        names.pop()
+    if head.startswith('"', ends[at + 1]) and _has_row_names(names, rows[at + 1 :]):
+        names.insert(0, "")
+    return Layout(dialect, rows[:at], names, line, skipped + ends[at + 1])
+
+
+def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """The commonest number of cells above one, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+
+
+def _delimiter(head: str) -> str:
+    support = {}
+    for delimiter in filter(head.__contains__, _DELIMITERS):
+        reader = Dialect(delimiter, spaced=True).reader(io.StringIO(head))
+        rows = list(islice(filter(None, reader), HEAD_ROWS))
+        if rows and not _is_one_column(rows, delimiter):
+            support[delimiter] = _usual_width(rows)[1]
+    # Where there is one column, no cell may be split.
+    return max(support, key=support.__getitem__, default="\x1f")
+
+
+def _is_one_column(rows: list[list[str]], delimiter: str) -> bool:
+    """Whether the delimiter is only punctuation, or the mark in numbers such as 1,5."""
+    if len(rows[0]) > 1:
+        return False
+    split = [row for row in rows if len(row) > 1]
+    first = next((at for at, row in enumerate(rows) if len(row) > 1), len(rows))
+    if all(is_numeral(delimiter.join(row)) for row in split[:10]):
+        return True
+    # Past any titles, a table has a header, some data, and mostly rows of one width.
+    return len(split) < 2 or _usual_width(rows)[1] <= (len(rows) - first) / 2
+
+
+def _dialect(head: str, delimiter: str) -> Dialect:
+    # Inside a quoted cell, a quote that follows a space is doubled or ends the cell.
+    mark = re.escape(delimiter)
+    spaced = delimiter == " " or bool(re.search(rf'{mark} +"[^"\n{mark}]', head[:100_000]))
+    dialect = Dialect(delimiter, spaced)
+    if '\\"' in head and not dialect.accepts(io.StringIO(head)):  # As Spark and R write quotes.
+        escaped = replace(dialect, escape="\\")
+        return escaped if escaped.accepts(io.StringIO(head)) else dialect
+    return dialect
+
+
+def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
+    """Whether these rows are as R's write.table leaves them: one cell more than the header."""
+    rows = list(filter(None, rows))
+    longer = all(len(row) == len(names) + 1 for row in rows)
+    distinct = len({row[0] for row in rows}) == len(rows)
+    return longer and distinct and any(row[-1].strip() for row in rows)

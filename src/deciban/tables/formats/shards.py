@@ -1,0 +1,71 @@
+"""Several files of the same columns, read as one table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from deciban.errors import DecibanError, listing
+from deciban.tables.formats.file import EmptyFileError
+from deciban.tables.names import UNNAMED, Finder
+from deciban.tables.source import Chunk, Source, table
+
+
+class ShardedSource(Source):
+    """The first shard gives the columns. The others are opened one at a time, and matched to it."""
+
+    def __init__(self, name: str, paths: list[Path], open_file: Callable[[Path], Source]) -> None:
+        super().__init__()
+        self.name, self._paths, self._open = name, paths, open_file
+        self._first: tuple[int, Source] | None = None
+        self._first = next(self._shards(), None)
+        if self._first is None:
+            raise EmptyFileError(f"Every file in {name} is empty. Give one with rows in it.")
+        self.imitate(self._first[1])
+        self.name, self._names = name, self._first[1].names
+
+    def _shards(self) -> Iterator[tuple[int, Source]]:
+        if self._first:
+            yield self._first
+        for index in range(self._first[0] + 1 if self._first else 0, len(self._paths)):
+            try:
+                yield index, self._open(self._paths[index])
+            except EmptyFileError:
+                note = f"Skipped {{n}} empty file{{s}}, such as {self._paths[index]}."
+                self.notes.count(("empty", self.name), 1, note, lost=False, part=index)
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._names
+
+    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
+        start = 0
+        for index, shard in self._shards():
+            positions = self._match(shard)
+            for chunk in shard.chunks():
+                absent = pa.nulls(chunk.n_rows)
+                columns = [
+                    chunk.column(positions[n]) if n in positions else absent for n in self._names
+                ]
+                progress = (index + (chunk.progress or 0)) / len(self._paths)
+                yield Chunk(table(columns, self._names), start, progress)
+                start += chunk.n_rows
+            self.notes.absorb(shard.notes)
+
+    def _match(self, shard: Source) -> dict[str, int]:
+        if not self.named and len(shard.names) != len(self._names):
+            raise DecibanError(
+                f"There are {len(shard.names):,} columns in {shard.name}, but {len(self._names):,} "
+                f"in the first file of {self.name}. Give every file the same columns."
+            )
+        wanted = [n for n in self._names if not n.startswith(UNNAMED) or n in shard.names]
+        hint = f" Every file in {self.name} must have the columns of the first."
+        positions = Finder(shard.names, shard.name).find_all(wanted, hint)
+        taken = set(positions.values())
+        extra = [
+            n for i, n in enumerate(shard.names) if i not in taken and not n.startswith(UNNAMED)
+        ]
+        if extra:
+            note = f"Left out {listing(extra)}, which the first file in {self.name} does not have."
+            self.notes.add(note, lost=True)
+        return positions

@@ -1,0 +1,119 @@
+"""Python values, numpy arrays and series as Arrow columns."""
+
+import datetime as dt
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain, filterfalse
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.errors import DecibanError
+from deciban.tables import arrays
+from deciban.tables.cells import is_missing, spell
+
+COMPLEX = "Complex data not supported. Pass the real and imaginary parts as separate columns."
+_THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
+
+
+def from_values(values: Any) -> pa.Array | pa.ChunkedArray:
+    """One column from a list, a numpy array, a pandas or Polars series or an Arrow array."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return arrays.plain(values)
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(np.asanyarray(getattr(values, "values", values)))
+    if dtype is not None and not str(dtype).startswith(("period", "interval", "Object")):
+        # What Arrow refuses, such as a pandas category of mixed types, is read cell by cell.
+        with suppress(pa.ArrowException, TypeError):
+            if hasattr(values, "iloc"):
+                return arrays.plain(pa.array(values.array))
+            if hasattr(values, "__arrow_c_stream__"):
+                return arrays.plain(pa.chunked_array(values))
+    return _from_objects(values if isinstance(values, list) else list(values))
+
+
+def _from_numpy(values: Any) -> pa.Array:
+    kind = values.dtype.kind
+    if kind == "c":
+        raise DecibanError(COMPLEX)
+    if isinstance(values, np.ma.MaskedArray) or values.ndim != 1:
+        return _from_objects(values.tolist())
+    if kind == "f" and values.dtype.itemsize not in (4, 8):
+        values = values.astype(np.float64)
+    if kind in "biuf":
+        return arrays.from_numpy(values)
+    if kind in "Mm":
+        ticks = arrays.from_numpy(values.astype(f"{kind}8[us]").view(np.int64), ~np.isnat(values))
+        return ticks.view(pa.timestamp("us") if kind == "M" else pa.duration("us"))
+    if kind == "U":
+        codes, distinct = arrays.encode_fixed(values)
+        return arrays.from_strings(distinct).take(arrays.from_numpy(codes))
+    return _from_objects(values if kind == "O" else values.tolist())
+
+
+def _from_objects(cells: Sequence[Any]) -> pa.Array:
+    """Cells of one sort keep their type. A mixture becomes text, as it would in a CSV file."""
+    if "pandas" in sys.modules and isinstance(next(filterfalse(is_missing, cells), None), str):
+        with suppress(pa.ArrowException, UnicodeError):
+            return pa.array(cells, pa.large_string(), from_pandas=True)
+    sorts = set(map(type, cells)) - {type(None)}
+    if not (sorts <= {int, float} or sorts == {str} or sorts == {bool}):
+        cells = [None if is_missing(cell) else cell for cell in cells]
+        sorts = set(map(type, cells)) - {type(None)}
+
+    def all_are(*kinds: type) -> bool:
+        return all(issubclass(sort, kinds) for sort in sorts)
+
+    if not sorts:
+        return pa.nulls(len(cells))
+    if sorts == {str}:
+        return arrays.from_strings(cells)
+    if any(issubclass(sort, complex | np.complexfloating) for sort in sorts):
+        raise DecibanError(COMPLEX)
+    with suppress(OverflowError):
+        if all_are(bool, np.bool_):
+            return _numbers(cells, np.bool_)
+        if sorts == {np.float32}:
+            return _numbers(cells, np.float32)
+        if all_are(int, float, np.integer, np.floating) and not sorts & {bool, np.timedelta64}:
+            return _numbers(cells, np.int64 if all_are(int, np.integer) else np.float64)
+    if all_are(dt.timedelta):
+        return _numbers([None if c is None else c.total_seconds() for c in cells], np.float64)
+    if all_are(list, tuple, np.ndarray):
+        return _lists(cells)
+    return _mixture(cells)
+
+
+def _numbers(cells: Sequence[Any], dtype: type) -> pa.Array:
+    valid = np.array([cell is not None for cell in cells], bool)
+    values: Any = np.array(cells if valid.all() else [cell or 0 for cell in cells], dtype)
+    return arrays.from_numpy(values, valid & (values == values))
+
+
+def _lists(cells: Sequence[Any]) -> pa.Array:
+    lists = [
+        () if c is None else np.atleast_1d(c).tolist() if hasattr(c, "ndim") else c for c in cells
+    ]
+    items = _from_objects(list(chain.from_iterable(lists)))
+    if arrays.is_number(items.type):
+        items = items.cast(pa.float64(), safe=False)
+    offsets = arrays.from_numpy(np.cumsum([0, *map(len, lists)], dtype=np.int64))
+    missing = arrays.from_numpy(np.array([cell is None for cell in cells]))
+    return pa.LargeListArray.from_arrays(offsets, items, mask=missing)
+
+
+def _mixture(cells: Sequence[Any]) -> pa.Array:
+    texts = [spell(cell) for cell in cells]
+    if any(isinstance(cell, str) and "," in cell for cell in cells):
+        # Beside text such as "2,5", the number 1.234 must not come to mean 1234.
+        texts = [
+            f"{text}0"
+            if isinstance(cell, float) and _THREE_DECIMALS.fullmatch(text or "")
+            else text
+            for cell, text in zip(cells, texts, strict=True)
+        ]
+    return arrays.from_strings(texts)

@@ -1,0 +1,82 @@
+import math
+from dataclasses import dataclass
+
+import pytest
+
+from deciban.tables import Batch, Notes, Reading, Schema, as_source, infer_schema, read
+from deciban.tables.formats import delimited, json
+
+
+@dataclass
+class Typed:
+    """What a reading gave, as plain Python values with None for a gap."""
+
+    schema: Schema
+    columns: dict
+    labels: list | None
+    weights: list | None
+    notes: str
+    losses: str
+
+    @property
+    def kinds(self):
+        return {column.name: column.kind for column in self.schema.columns}
+
+
+def decode(coded):
+    return [None if code < 0 else coded.values[code] for code in coded.codes]
+
+
+def cells(batch, column):
+    if column.kind == "category":
+        return decode(batch.levels(column.name))
+    if column.kind == "text":
+        return batch.text(column.name).to_pylist()
+    if column.kind == "vector":
+        return batch.vector(column.name).toarray().tolist()
+    return [None if math.isnan(x) else x for x in batch.numbers(column.name).tolist()]
+
+
+@pytest.fixture(scope="session")
+def typed():
+    """Reads X for training or, given a schema, for prediction."""
+
+    def run(X, y=None, *, kinds=None, weight=None, schema=None):
+        source, notes = as_source(X), Notes()
+        declared = {name: (kind,) for name, kind in kinds.items()} if kinds else None
+        schema = schema or infer_schema(source, declared, notes, y, weight)
+        batch = Batch.concat(list(Reading(source, schema, notes, y, weight)))
+        return Typed(
+            schema,
+            {c.name: cells(batch, c) for c in schema.columns if c.kind != "ignore"},
+            batch.labels and decode(batch.labels),
+            None if batch.weights is None else batch.weights.tolist(),
+            "\n".join(notes.messages()),
+            "\n".join(notes.losses()),
+        )
+
+    return run
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Writes text or bytes to a file, and opens it with these options."""
+
+    def write(content, name="data.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read(path, **options)
+
+    return write
+
+
+@pytest.fixture
+def blocks(monkeypatch):
+    """Sets the size of a block, so that a small file meets every seam of a large one."""
+
+    def resize(size):
+        monkeypatch.setattr(delimited, "BLOCK", size)
+        monkeypatch.setattr(delimited, "_BLOCK_PER_COLUMN", 0)
+        monkeypatch.setattr(json, "BLOCK", size)
+
+    return resize

@@ -1,0 +1,92 @@
+import datetime as dt
+import io
+import zipfile
+
+import openpyxl
+import pytest
+
+from deciban.errors import DecibanError
+from deciban.tables import limits
+
+ROWS = [["x", "y"], [1.5, "a"], [2, "b"]]
+
+
+@pytest.fixture
+def book(file):
+    def save(sheets, **options):
+        workbook, data = openpyxl.Workbook(write_only=True), io.BytesIO()
+        for name, rows in (sheets if isinstance(sheets, dict) else {"Sheet": sheets}).items():
+            sheet = workbook.create_sheet(name)
+            sheet.sheet_state = "hidden" if name == "hidden" else "visible"
+            for row in rows:
+                sheet.append(row)
+        workbook.save(data)
+        return file(data.getvalue(), "data.xlsx", **options)
+
+    return save
+
+
+def test_cells_keep_their_values(book, typed):
+    rows = [
+        ["tiny", "day", "flag", "code", 2024, "clock", "y"],
+        [1.25e-12, dt.date(1970, 1, 2), True, "007", 1.234, dt.time(9, 30), 1],
+        [0.1234567890123, dt.datetime(1970, 1, 1, 1), False, 12, "2,5", None, 2.0],
+        ["NA", "1970-01-03", "yes", "#N/A", "3,25", None, 1],
+    ]
+    result = typed(book(rows), "y")
+    assert result.labels == ["1", "2", "1"]
+    assert result.columns == {
+        "tiny": [1.25e-12, 0.1234567890123, None],
+        "day": [86400, 3600, 172800],
+        "flag": [1, 0, 1],
+        "code": ["007", "12", None],
+        "2024": [1.234, 2.5, 3.25],
+        "clock": ["09:30:00", None, None],
+    }
+
+
+def test_titles_margins_and_blank_rows(book, typed):
+    rows = [[], [None, "Sales"], [], *([None, *row] for row in [*ROWS[:2], [], ROWS[2]])]
+    result = typed(book(rows), "y")
+    assert (result.columns, result.labels, result.losses) == ({"x": [1.5, 2]}, ["a", "b"], "")
+
+
+def test_text_late_in_a_column_of_numbers_is_not_lost(book):
+    table = book([["x"], *[[1]] * 1500, ["late"]]).to_arrow()
+    assert table["x"].to_pylist()[-2:] == ["1", "late"]
+
+
+def test_without_a_header(book):
+    assert book(ROWS[1:], header=False).to_arrow().to_pydict() == {"0": [1.5, 2], "1": ["a", "b"]}
+
+
+def test_sheets(book, typed):
+    sheets = {"blank": [], "hidden": [["z"], [1]], "Cover": [["a"], [1]], "Data": ROWS}
+    for sheet in ("Data", " data", 3, "3"):
+        assert book(sheets, sheet=sheet).names == ["x", "y"]
+    with pytest.raises(DecibanError, match=r"sheet 'Cover', and --sheet can choose .*'Data'"):
+        typed(book(sheets), "y")
+    with pytest.raises(DecibanError, match="Did you mean 'Data'"):
+        book(sheets, sheet="Dta")
+    with pytest.raises(DecibanError, match="empty"):
+        book(sheets, sheet="blank")
+
+
+def test_what_is_no_workbook(file):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        writer.writestr("data.csv", "x,y\n")
+    with pytest.raises(DecibanError, match="Unpack it"):
+        file(archive.getvalue(), "data.zip")
+    for data in (archive.getvalue()[:40], b"x,y\n1,2\n"):
+        with pytest.raises(DecibanError, match="as a workbook"):
+            file(data, "data.xlsx")
+    assert file("x\ty\n1\t2\n", "export.xls").names == ["x", "y"]
+
+
+def test_limits(book, monkeypatch):
+    with pytest.raises(DecibanError, match="column XFD and row 5,004"):
+        book([*ROWS, *[[]] * 5000, [None] * 16_383 + ["stray"]])
+    monkeypatch.setattr(limits, "MAX_WORKBOOK_BYTES", 10_000)
+    with pytest.raises(DecibanError, match="unpacks to"):
+        book(ROWS)
