@@ -93,7 +93,8 @@ def _evidence(model: Model, found: Scored, best: int, rival: int, top: int) -> l
     strongest = np.argsort(-np.abs(decibans), kind="stable")[:top]
     return [
         Evidence(
-            *names[i],
+            names[i][0],
+            names[i][1],
             float(decibans[i]),
             1000 * float(rates[i]),
             dict(zip(model.classes, (1000 * model.rates[:, i]).tolist(), strict=True)),

@@ -16,7 +16,8 @@ from deciban.kernels.arrays import Floats, Ints
 # The share of the known authors' texts that may be turned away.
 _TURNED_AWAY = 0.05
 # A handful of works can all score alike by chance, so this much resemblance is always enough.
-_ENOUGH = 0.6
+# With authors left out of three corpora, it made fewer errors in all than 0.5 or 0.6.
+_ENOUGH = 0.7
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ class Calibration:
 
     def sharpness(self, sizes: Floats | Ints) -> Floats:
         # Below the shortest trial, trust keeps falling towards none.
-        return self._at(sizes, self.sharpnesses) * np.minimum(1, sizes / self.sizes[0])
+        fading = np.minimum(1, sizes / self.sizes[0])
+        return np.asarray(self._at(sizes, self.sharpnesses) * fading)
 
     def log_probabilities(self, scores: Floats, sizes: Floats | Ints) -> Floats:
         log_odds = (scores - self._at(sizes, self.leanings)) * self.sharpness(sizes)[:, None]

@@ -156,7 +156,8 @@ def _best(counted: Counted, among: Ints, most: int, *merits: Floats) -> Ints:
 
 
 def _totals(counted: Counted) -> Floats:
-    return np.bincount(counted.counts.indices, counted.counts.data, len(counted.names))
+    totals = np.bincount(counted.counts.indices, counted.counts.data, len(counted.names))
+    return np.asarray(totals, np.float64)
 
 
 def _commonest(counted: Counted, most: int) -> Ints:

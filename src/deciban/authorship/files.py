@@ -101,7 +101,8 @@ def _columns(source: Source, *names: str | None) -> list[Any]:
 
 
 def _text_files(folder: Path, notes: Notes) -> list[Path]:
-    files, others = [], []
+    files: list[Path] = []
+    others: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=_unreadable, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         for file in (Path(parent, name) for name in names if not name.startswith(".")):
