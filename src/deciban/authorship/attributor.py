@@ -8,19 +8,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from deciban.authorship import saving
 from deciban.authorship.attribution import Attribution, attribution
 from deciban.authorship.corpus import Corpus, as_texts, gathered
 from deciban.authorship.files import FilePath, read_corpus
 from deciban.authorship.model import Model, Verdicts, cautions, fitted, judged, scored
 from deciban.authorship.recipe import Recipe, recipe_of
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
+from deciban.estimators.protocol import Classifier, not_fitted
 from deciban.kernels.arrays import Floats
 from deciban.tables import Notes, Source
 
 Known = Iterable[str] | Corpus | FilePath | Source
 
 
-class Attributor:
+class Attributor(Classifier):
     """Learns the styles of some authors, and says which of them wrote a text.
 
     `features` names feature sets, as a list or joined by "+". `function_words` (a file or a list)
@@ -64,12 +66,12 @@ class Attributor:
 
     def _hold(self, model: Model, notes: list[str]) -> None:
         self.model_, self.notes_ = model, notes
-        plain = all(isinstance(label, str | int | float) for label in model.classes)
+        plain = all(np.isscalar(label) for label in model.classes)
         self.classes_ = np.array(model.classes) if plain else np.fromiter(model.classes, object)
 
     def _fitted(self) -> Model:
         if not hasattr(self, "model_"):
-            raise DecibanError("This attributor knows no authors yet. Call fit first.")
+            raise not_fitted("This attributor knows no authors yet. Call fit first.")
         return self.model_
 
     def _verdicts(self, texts: Iterable[str]) -> Verdicts:
@@ -112,6 +114,40 @@ class Attributor:
             raise DecibanError(f"top is {top!r}. Give the number of features to show.")
         notes = Notes()
         return attribution(self._fitted(), as_texts([text], notes)[0], top, notes.messages())
+
+    def score(self, texts: Iterable[str], authors: Iterable[Any]) -> float:
+        """The share of the texts that go to their true author."""
+        predicted, truth = self.predict(texts).tolist(), list(authors)
+        if len(truth) != len(predicted) or not truth:
+            raise DecibanError(
+                f"There are {len(predicted):,} texts and {len(truth):,} authors. Give one per text."
+            )
+        return float(np.mean([a == b for a, b in zip(predicted, truth, strict=True)]))
+
+    def save(self, path: FilePath) -> None:
+        """Write a file without pickle. It holds the features' names, but none of the texts."""
+        model, parameters = self._fitted(), self.get_params()
+        for name, value in parameters.items():
+            if isinstance(value, os.PathLike):
+                parameters[name] = os.fspath(value)
+            elif isinstance(value, Iterable) and not isinstance(value, str):
+                parameters[name] = list(value)
+        saving.save(path, model, parameters, self.notes_)
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """The attributor that `save` wrote."""
+        model, parameters, notes = saving.load(path, list(cls().get_params()))
+        attributor = cls(**parameters)
+        attributor._hold(model, notes)
+        return attributor
+
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.fit.add_request(param="works", alias=True)
+        return request
 
 
 def as_corpus(texts: Known, authors: Iterable[Any] | None, works: Iterable[Any] | None) -> Corpus:
