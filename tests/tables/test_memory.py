@@ -169,3 +169,14 @@ for name in ("a.csv", "a.jsonl", "a.parquet"):
 assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["a", "b", None, np.nan, "".join("ab"), "a" + "b"[:1]], ["1.5", "2"], ["yes", "no"], [1, "a"]],
+)
+def test_a_long_column_of_shared_objects_reads_as_a_list_does(typed, cells):
+    cells = cells * 10_000 + cells[::-1]
+    frame = pd.DataFrame({"x": cells}, dtype=object)
+    assert as_source(frame).packed == {0}
+    assert typed(frame).columns == typed({"x": cells}).columns

@@ -149,6 +149,8 @@ def parse_number(cell: str) -> tuple[float, float]:
         return NAN, NAN
     if not text.isascii():
         text = text.translate(_TYPOGRAPHY)
+    elif text.isdigit():
+        return float(text), float(text)
     if text.lower().lstrip("+-") in ("inf", "infinity"):
         return math.inf, math.inf
     match = _DRESSED.fullmatch(text)

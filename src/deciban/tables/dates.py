@@ -2,9 +2,11 @@
 
 import datetime as dt
 import re
+from functools import cache
 
 from deciban.tables.cells import NAN
 
+_MAY_BE_A_DATE = re.compile(r"\d\D+\d")
 _EPOCH = dt.datetime(1970, 1, 1)
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {"sept": 9} | {
@@ -17,20 +19,22 @@ _TIME = (
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_FORMS = [
-    re.compile(form, re.ASCII)
-    for form in (
-        r"(?P<year>\d{4})(?P<by>[-/.])(?P<month>\d\d?|[a-z]{3})(?P=by)(?P<day>\d\d?)" + _TIME,
-        r"(?P<a>\d\d?)(?P<by>[-/.])(?P<b>\d\d?)(?P=by)(?P<year>\d{4})" + _TIME,
-        # With points, 1.2.10 is more often a version, so both parts must have two digits.
-        r"(?=\d\d?[-/]|\d\d\.\d\d)(?P<a>\d\d?)(?P<by>[-/.])(?P<b>\d\d?)(?P=by)(?P<year>\d\d)"
-        + _TIME,
-        _WEEKDAY + _DAY + r"\.?[-/ ]?(?P<month>[a-z]{3,9})[.,]?[-/ ]?(?P<year>\d{4}|\d\d)" + _TIME,
-        _WEEKDAY + r"(?P<month>[a-z]{3,9})\.?[- ]+" + _DAY + r",?[- ](?P<year>\d{4})" + _TIME,
-        _WEEKDAY + r"(?P<month>[a-z]{3}) +" + _DAY + _TIME + r" (?P<year>\d{4})",
-        r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日" + _TIME,
-    )
-]
+_FORMS = (
+    r"(?P<year>\d{4})(?P<by>[-/.])(?P<month>\d\d?|[a-z]{3})(?P=by)(?P<day>\d\d?)" + _TIME,
+    r"(?P<a>\d\d?)(?P<by>[-/.])(?P<b>\d\d?)(?P=by)(?P<year>\d{4})" + _TIME,
+    # With points, 1.2.10 is more often a version, so both parts must have two digits.
+    r"(?=\d\d?[-/]|\d\d\.\d\d)(?P<a>\d\d?)(?P<by>[-/.])(?P<b>\d\d?)(?P=by)(?P<year>\d\d)" + _TIME,
+    _WEEKDAY + _DAY + r"\.?[-/ ]?(?P<month>[a-z]{3,9})[.,]?[-/ ]?(?P<year>\d{4}|\d\d)" + _TIME,
+    _WEEKDAY + r"(?P<month>[a-z]{3,9})\.?[- ]+" + _DAY + r",?[- ](?P<year>\d{4})" + _TIME,
+    _WEEKDAY + r"(?P<month>[a-z]{3}) +" + _DAY + _TIME + r" (?P<year>\d{4})",
+    r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日" + _TIME,
+)
+
+
+@cache
+def _patterns() -> list[re.Pattern[str]]:
+    """Compiled on first use, since that takes longer than reading a small file."""
+    return [re.compile(form, re.ASCII) for form in _FORMS]
 
 
 def parse_date(cell: str) -> tuple[float, float]:
@@ -40,10 +44,10 @@ def parse_date(cell: str) -> tuple[float, float]:
     ((86400.0, 2678400.0), (nan, 2592000.0), (86460.0, 86460.0))
     """
     text = cell.strip()
-    if len(text) > 60:
+    if len(text) > 60 or not _MAY_BE_A_DATE.search(text):
         return NAN, NAN
     text = text.lower().replace("\xa0", " ").replace("\u202f", " ")
-    for form in _FORMS:
+    for form in _patterns():
         if match := form.fullmatch(text):
             parts = match.groupdict()
             if "a" in parts:

@@ -143,7 +143,7 @@ def _guesses(
         elif name in source.kinds:
             guesses[at] = Guess((source.kinds[name],))
         else:
-            guesses[at] = guess(sample.column(at), name)
+            guesses[at] = guess(_cells(source, at, sample.column(at)), name)
     fragile = [at for at in positions if guesses[at].fragile]
     most = min(CHECKED_ROWS, _CHECKED_CELLS // max(1, len(fragile)))
     if fragile and sample.n_rows == SAMPLE_ROWS < most:
@@ -151,8 +151,12 @@ def _guesses(
         rows = _used_rows(source, outcomes, most)
         further = stack([chunk.data.select(fragile) for chunk in rows], names)
         for at, name, array in zip(fragile, names, further.columns, strict=True):
-            guesses[at] = guess(array, name)
+            guesses[at] = guess(_cells(source, at, array), name)
     return guesses
+
+
+def _cells(source: Source, position: int, array: pa.Array) -> pa.Array:
+    return arrays.decoded(array) if position in source.packed else array
 
 
 def _is_one_vector(declared: Declared, guesses: dict[int, Guess]) -> bool:
@@ -181,7 +185,10 @@ def _column(
         return Column(name, kind, declared, width=width)
     if kind == "category" and sample.is_table:
         return Column(
-            name, kind, declared, gaps=_gaps(source, name, sample.column(position), notes)
+            name,
+            kind,
+            declared,
+            gaps=_gaps(source, name, _cells(source, position, sample.column(position)), notes),
         )
     if kind in ("number", "date") and sample.is_table:
         return Column(name, kind, declared, speller.spelling(position, kind))

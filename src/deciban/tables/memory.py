@@ -15,7 +15,7 @@ from deciban.tables.formats.spooled import SpooledSource
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Options, Source, table
-from deciban.tables.values import COMPLEX, from_values
+from deciban.tables.values import COMPLEX, from_values, shared_strings
 
 _CHUNK_BYTES = 16 << 20
 _RESHAPE = (
@@ -71,7 +71,8 @@ def _from_columns(names: Sequence[Any], columns: Sequence[Any], n_rows: int = 0)
     _check_shape((n_rows, len(names)))
     notes = Notes()
     distinct = distinct_names(map(str, names), Source.name, notes)
-    converted = [from_values(column) for column in columns]
+    packed = {at: found for at, column in enumerate(columns) if (found := shared_strings(column))}
+    converted = [packed.get(at) or from_values(column) for at, column in enumerate(columns)]
     for name, column in zip(distinct, converted, strict=True):
         if len(column) != len(converted[0]):
             raise DecibanError(
@@ -80,7 +81,7 @@ def _from_columns(names: Sequence[Any], columns: Sequence[Any], n_rows: int = 0)
             )
     named = list(names) != list(range(len(names)))
     source = MemorySource(table(converted, distinct), named=named)
-    source.notes = notes
+    source.notes, source.packed = notes, frozenset(packed)
     return source
 
 

@@ -93,6 +93,8 @@ class Source(ABC):
     headed = False
     #: The kinds that the format itself settles.
     kinds: Mapping[str, Kind] = MappingProxyType({})
+    #: The positions of columns that are dictionary-encoded for speed, and not as categories.
+    packed: frozenset[int] = frozenset()
     #: What to add to a message that a column cannot be found.
     hint = ""
 
@@ -141,7 +143,7 @@ class Source(ABC):
         """Have cells and names mean here what they mean in another source."""
         self.name, self.options, self.hint = other.name, other.options, other.hint
         self.named, self.headed, self.kinds = other.named, other.headed, dict(other.kinds)
-        self.untyped, self.bare_text = other.untyped, other.bare_text
+        self.untyped, self.bare_text, self.packed = other.untyped, other.bare_text, other.packed
         self.notes.absorb(other.notes)
 
     def __repr__(self) -> str:

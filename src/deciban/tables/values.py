@@ -16,6 +16,7 @@ from deciban.tables import arrays
 from deciban.tables.cells import is_missing, spell
 
 COMPLEX = "Complex data not supported. Pass the real and imaginary parts as separate columns."
+_LONG = 20_000
 _THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
 
 
@@ -34,6 +35,29 @@ def from_values(values: Any) -> pa.Array | pa.ChunkedArray:
             if hasattr(values, "__arrow_c_stream__"):
                 return arrays.plain(pa.chunked_array(values))
     return _from_objects(values if isinstance(values, list) else list(values))
+
+
+def shared_strings(values: Any) -> pa.Array | None:
+    """A long column of a few string objects, dictionary-encoded by their addresses.
+
+    Parsers such as pandas' make one object for each level, and comparing addresses takes an
+    eighth of the time of reading the strings.
+    """
+    if getattr(values, "dtype", None) is not np.dtype(object) or len(values) < _LONG:
+        return None
+    cells = np.asanyarray(values)
+    if type(cells) is not np.ndarray or len(set(map(id, cells[:1000]))) > 500:
+        return None
+    codes, addresses = arrays.encode(arrays.from_numpy(np.frombuffer(cells.tobytes(), np.intp)))
+    rows = np.empty(len(addresses), np.int32)
+    rows[codes] = np.arange(len(cells), dtype=np.int32)
+    distinct = _from_objects(cells[rows])
+    if not arrays.is_string(distinct.type):
+        return None
+    levels = distinct.dictionary_encode()  # Equal strings may still be two objects.
+    if len(levels.dictionary) < len(distinct):
+        return levels.take(arrays.from_numpy(codes))
+    return pa.DictionaryArray.from_arrays(arrays.from_numpy(codes), distinct, safe=False)
 
 
 def _from_numpy(values: Any) -> pa.Array:
