@@ -1,0 +1,15 @@
+"""Fast, calibrated, explained Naive Bayes for real tables."""
+
+from deciban.errors import DecibanError, DecibanWarning
+from deciban.estimators import NaiveBayes, load
+from deciban.tables import read
+from deciban.version import __version__
+
+__all__ = [
+    "DecibanError",
+    "DecibanWarning",
+    "NaiveBayes",
+    "__version__",
+    "load",
+    "read",
+]

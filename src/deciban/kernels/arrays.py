@@ -35,3 +35,8 @@ def log(values: Any) -> Floats:
     """The natural logarithm, with log 0 = -inf and no warning."""
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(values), dtype=np.float64)
+
+
+def times(values: Floats, weights: Floats) -> Floats:
+    """The product, in which a weight of 0 silences even an infinite value."""
+    return np.where(weights == 0, 0.0, values) * weights

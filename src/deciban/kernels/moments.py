@@ -21,7 +21,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 # A class is counted exactly when its spread comes from fewer values than this.
 _FEW_VALUES = 100
 
-as_fractions = np.frompyfunc(Fraction, 1, 1)
+as_fractions: Any = np.frompyfunc(Fraction, 1, 1)
 
 
 class Sums(NamedTuple):

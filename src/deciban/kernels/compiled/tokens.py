@@ -161,8 +161,8 @@ def _number(
             if 2 * size >= len(slots):
                 return t, size
             known = word_starts[size]
-            for k in range(length):
-                arena[known + k] = letters[at + k]
+            for step in range(length):
+                arena[known + step] = letters[at + step]
             size += 1
             word_starts[size] = known + length
             slots[slot, 0] = key

@@ -1,0 +1,94 @@
+"""The command line. Each command parses, calls the library and prints."""
+
+import os
+import signal
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from deciban.cli import inspect, predict, train, update
+from deciban.cli.groups import expanded
+from deciban.cli.terminal import complain, note, showing_progress
+from deciban.errors import DecibanError, DecibanWarning
+from deciban.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for command in (
+    train.train,
+    predict.predict,
+    inspect.inspect,
+    update.update,
+    update.forget,
+    update.merge,
+):
+    app.command()(expanded(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"deciban {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fast, calibrated, explained Naive Bayes for real tables.
+
+    \b
+    Example:
+      deciban train tickets.csv --target team
+      deciban predict tickets.deciban new.csv -o routed.csv
+    """
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run one command and return its exit status. A user's mistake is one message and status 2."""
+    try:
+        with warnings.catch_warnings(), showing_progress():
+            warnings.simplefilter("default", DecibanWarning)
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
+            try:
+                app(arguments, prog_name="deciban")
+            finally:
+                sys.stdout.flush()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        _discard_output()
+        return 1
+    except DecibanError as error:
+        complain(str(error))
+    except OSError as error:
+        _discard_output()
+        place = f" at {error.filename!r}" if error.filename else ""
+        complain(f"{error.strerror or error}{place}. Check the path, the disk and the permissions.")
+    except MemoryError:
+        complain("There is not enough memory. Use fewer columns, n-grams or threads (--jobs 1).")
+    return 2
+
+
+def _discard_output() -> None:
+    """Python flushes standard output on exit, and would fail a second time."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def main() -> None:
+    # As an exception, a termination removes temporary files on its way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(run())

@@ -1,0 +1,97 @@
+"""deciban inspect"""
+
+import datetime as dt
+import math
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from typer import Option
+
+from deciban.cli.options import Json, ModelPath
+from deciban.cli.overview import headline, say_classes, say_columns
+from deciban.cli.terminal import say, say_json, say_table
+from deciban.estimators import Estimator, load
+from deciban.model.summary import ColumnSummary, summarise
+
+# With more classes than this, a table of parameters has a row for each class.
+_CLASSES_ACROSS = 6
+_MOST_PARAMETER_ROWS = 60
+
+
+def inspect(
+    *,
+    model_path: ModelPath,
+    everything: Annotated[bool, Option("--all", help="Cut no list short.")] = False,
+    json: Json = False,
+) -> None:
+    """Show what a model has learned.
+
+    \b
+    Example:
+      deciban inspect tickets.deciban
+    """
+    model = load(model_path)
+    columns = summarise(model.model_)
+    if json:
+        say_json(_as_json(model, columns))
+        return
+    say(f"A {headline(model)}.")
+    say()
+    say_classes(model, most=None if everything else 30)
+    say()
+    say_columns(columns, most=None)
+    _say_parameters(columns, model.classes_.tolist(), None if everything else _MOST_PARAMETER_ROWS)
+    settings = {"Priors": model.priors, "Costs": model.costs}
+    remarks = [f"{name}: {value}" for name, value in settings.items() if value is not None]
+    if remarks := remarks + [f"Note: {note}" for note in model.notes_]:
+        say()
+    for remark in remarks:
+        say(remark)
+
+
+def _say_parameters(columns: list[ColumnSummary], classes: list[Any], most: int | None) -> None:
+    found = [
+        (column.name, name, [_spelled(value, name, column.kind) for value in values.values()])
+        for column in columns
+        for name, values in column.parameters.items()
+    ]
+    if not found:
+        return
+    labels = [str(label) for label in classes]
+    if len(classes) <= _CLASSES_ACROSS:
+        headings, rows = labels, [[column, name, *values] for column, name, values in found]
+    else:
+        headings = ["Class", "Value"]
+        rows = [
+            [c, name, *pair]
+            for c, name, values in found
+            for pair in zip(labels, values, strict=True)
+        ]
+    say()
+    say_table(["Column", "Parameter", *headings], rows[:most], right=range(2, 2 + len(headings)))
+    if most is not None and len(rows) > most:
+        say(f"  and {len(rows) - most:,} more, which --all lists")
+
+
+def _spelled(value: float, name: str, kind: str) -> str:
+    if kind != "date" or (abs(value) > 6e10 and name != "variance"):
+        return f"{value:,.6g}"
+    if name == "variance":
+        return f"({math.sqrt(value) / 86_400:,.4g} days)²"
+    return f"{dt.datetime(1970, 1, 1) + dt.timedelta(seconds=value):%Y-%m-%d %H:%M}"
+
+
+def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:
+    def by_class(values: dict[Any, float]) -> dict[str, float | None]:
+        return {str(label): x if math.isfinite(x) else None for label, x in values.items()}
+
+    return {
+        "estimator": type(model).__name__,
+        "target": model.model_.schema.target,
+        "classes": by_class(dict(zip(model.classes_.tolist(), model.class_count_, strict=True))),
+        "columns": [
+            asdict(column) | {"parameters": {k: by_class(v) for k, v in column.parameters.items()}}
+            for column in columns
+        ],
+        "notes": model.notes_,
+    }

@@ -1,0 +1,200 @@
+"""The arguments and flags that several commands share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from deciban.cli.terminal import note
+from deciban.errors import DecibanError, listing
+from deciban.estimators import Estimator, NaiveBayes
+from deciban.families.forms import TokenSum
+from deciban.model.decisions import check_decisions
+from deciban.tables import Source, as_source, label_key, read
+
+_DATA = "A CSV, TSV, Parquet, Excel, JSON or ARFF file, a glob, a folder, or - for standard input."
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.", readable=False)]
+DataPath = Annotated[str, Argument(metavar="DATA", help=_DATA)]
+OptionalData = Annotated[str | None, Argument(metavar="[DATA]", help=_DATA)]
+Target = Annotated[str | None, Option("--target", "-t", metavar="COL", help="The labels' column.")]
+Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Threads.  [default: every core, up to 8]")]
+Json = Annotated[bool, Option("--json", help="Print JSON, at full precision.")]
+Prefix = Annotated[str, Option(metavar="TEXT", help="Put this before each output column's name.")]
+
+
+def assignment(text: str, flag: str, shape: str) -> tuple[str, str]:
+    """NAME=VALUE as a pair. The name may itself hold an equals sign."""
+    name, equals, value = text.rpartition("=")
+    if not (name and equals and value):
+        raise DecibanError(f"{flag} {text!r} is not of the form {shape}. Write it that way.")
+    return name, value
+
+
+def assignments(texts: Sequence[str] | None, flag: str, shape: str) -> dict[str, str]:
+    """Repeated NAME=VALUE flags as a mapping."""
+    found: dict[str, str] = {}
+    for name, value in (assignment(text, flag, shape) for text in texts or ()):
+        if found.setdefault(name, value) != value:
+            raise DecibanError(f"{flag} gives {name!r} two values. Keep one.")
+    return found
+
+
+def numbers(texts: Sequence[str] | None, flag: str, shape: str) -> dict[str, float]:
+    """Repeated NAME=NUMBER flags as a mapping."""
+    found = {}
+    for name, value in assignments(texts, flag, shape).items():
+        try:
+            found[name] = float(value)
+        except ValueError:
+            raise DecibanError(
+                f"{flag} gives {name!r} the value {value!r}. Give a number."
+            ) from None
+    return found
+
+
+def check_output(output: Path | None, *inputs: str | Path | None) -> None:
+    """Before any long work, refuse an output that has no folder or would destroy an input."""
+    if output is None:
+        return
+    if output.is_dir() or not output.parent.is_dir():
+        problem = "is a folder" if output.is_dir() else "is in a folder that does not exist"
+        raise DecibanError(f"The output {str(output)!r} {problem}. Give another path with -o.")
+    if output.is_file() and any(p and Path(p).is_file() and output.samefile(p) for p in inputs):
+        raise DecibanError(f"The output {str(output)!r} is also an input. Give another with -o.")
+
+
+def named_target(target: str | None, source: Source) -> str:
+    if target is None:
+        raise DecibanError(
+            f"Name the column to predict with --target. {source.name} has "
+            f"{listing(source.names, most=25)}."
+        )
+    return target
+
+
+@dataclass(frozen=True)
+class Files:
+    """How to read DATA."""
+
+    encoding: Annotated[str, Option(metavar="NAME", help="The data's encoding.")] = "utf-8"
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+    no_header: Annotated[
+        bool, Option("--no-header", help="The first row is data; columns are named 0, 1, ...")
+    ] = False
+    delimiter: Annotated[str | None, Option(metavar="CHAR", help="What separates cells.")] = None
+    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")] = None
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
+    ] = None
+
+    def read(self, path: str) -> Source:
+        return read(
+            path,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            header=not self.no_header,
+            delimiter=self.delimiter,
+            decimal=self.decimal,
+            day_first=self.day_first,
+        )
+
+
+@dataclass(frozen=True)
+class Query:
+    """The rows to classify: DATA, or one text."""
+
+    data: OptionalData = None
+    text: Annotated[str | None, Option(help="One text to classify, in place of DATA.")] = None
+    text_column: Annotated[
+        str | None, Option(metavar="COL", help="The column for --text, if there are several.")
+    ] = None
+
+    def rows(self, model: Estimator, files: Files) -> Source:
+        if (self.data is None) == (self.text is None):
+            raise DecibanError("Give either a DATA file or --text, but not both.")
+        if self.data is not None:
+            return files.read(self.data)
+        row: dict[str, Any] = {name: [None] for name in model.model_.schema.input_names}
+        return as_source(row | {self._column(model): [self.text]})
+
+    def _column(self, model: Estimator) -> str:
+        texts = [name for name, kind in model.kinds_.items() if kind == "text"]
+        if not texts:
+            raise DecibanError("The model has no text column for --text. Give a DATA file.")
+        if self.text_column is not None and self.text_column not in texts:
+            raise DecibanError(f"The text columns are {listing(texts)}. Give one of them.")
+        sums = [form for form in model.scorer_.forms if isinstance(form, TokenSum)]
+        size = {form.measure.column: form.counted.totals.sum() for form in reversed(sums)}
+        chosen = self.text_column or max(texts, key=lambda name: size.get(name, 0))
+        if len(texts) > 1 and self.text_column is None:
+            note(f"The text was taken as column {chosen!r}. Choose another with --text-column.")
+        return chosen
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Priors and costs."""
+
+    prior: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS=P", help="A class's prior, given for every class; or 'uniform'."),
+    ] = None
+    cost: Annotated[
+        list[str] | None,
+        Option(metavar="TRUE:PREDICTED=COST", help="The cost of one mistake; others cost 1."),
+    ] = None
+
+    def apply(self, model: Estimator) -> None:
+        """Set these on a fitted model, in place of its own."""
+        if self.prior == ["uniform"]:
+            model.set_params(priors="uniform")
+        elif self.prior:
+            model.set_params(priors=numbers(self.prior, "--prior", "CLASS=P"))
+        if self.cost:
+            costs = numbers(self.cost, "--cost", "TRUE:PREDICTED=COST")
+            keys = model.model_.counts.keys
+            model.set_params(costs={_pair(pair, keys): cost for pair, cost in costs.items()})
+        check_decisions(model.priors, model.costs, model.model_.counts.classes)
+
+
+def _pair(text: str, keys: list[str]) -> tuple[str, str]:
+    """TRUE:PREDICTED as two labels, which may themselves hold colons."""
+    splits = [(text[:at], text[at + 1 :]) for at, mark in enumerate(text) if mark in ":,"]
+    if not splits:
+        raise DecibanError(f"--cost names {text!r}. Write two classes, as TRUE:PREDICTED=COST.")
+    return max(splits, key=lambda pair: sum(label_key(label) in keys for label in pair))
+
+
+@dataclass(frozen=True)
+class Training:
+    """Which model to train."""
+
+    plain: Annotated[bool, Option("--plain", help="Train the textbook model.")] = False
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=KIND", help="Declare a column's kind or family. May be repeated."),
+    ] = None
+    alpha: Annotated[
+        float | None, Option(metavar="A", help="Smoothing, with --plain.  [default: 1]")
+    ] = None
+    ngrams: Annotated[
+        int | None,
+        Option(metavar="N", help="The longest run of words.  [default: 2; 1 with --plain]"),
+    ] = None
+    pairs: Annotated[
+        int | None, Option(metavar="N", help="The most pairs of columns to use; 0 for none.")
+    ] = None
+    seed: Annotated[int, Option(metavar="S", help="The seed of all that is random.")] = 0
+    jobs: Jobs = None
+
+    def estimator(self) -> Estimator:
+        columns = assignments(self.column, "--column", "NAME=KIND_OR_FAMILY") or None
+        given: dict[str, Any] = {"alpha": self.alpha, "ngrams": self.ngrams, "pairs": self.pairs}
+        given = {name: value for name, value in given.items() if value is not None}
+        if "pairs" in given:
+            raise DecibanError("The textbook model has no pairs. Drop --pairs or --plain.")
+        return NaiveBayes(columns=columns, n_jobs=self.jobs, **given)

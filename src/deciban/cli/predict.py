@@ -1,0 +1,103 @@
+"""deciban predict"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+from typer import Option
+
+from deciban.cli.options import Decisions, Files, Jobs, ModelPath, Prefix, Query, check_output
+from deciban.cli.terminal import count, note, showing_progress
+from deciban.estimators import Estimator, load
+from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.model.decisions import checked_confidence, confident
+from deciban.model.outputs import label_array, output_names, refuse_collisions
+from deciban.tables import Batch, Notes, table_writer
+from deciban.tables.arrays import from_numpy
+from deciban.tables.names import locate
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What to write for each row."""
+
+    min_confidence: Annotated[
+        float, Option(metavar="P", help="Leave the prediction empty below this probability.")
+    ] = 0.0
+    top: Annotated[
+        int | None, Option(metavar="N", min=1, help="Write only the N most probable classes.")
+    ] = None
+    prefix: Prefix = ""
+
+    def columns(self, model: Estimator, probabilities: Floats) -> dict[str, pa.Array]:
+        classes = model.scorer_.classes
+        labels = label_array(classes)
+
+        def labelled(positions: Ints, valid: Flags | None = None) -> pa.Array:
+            return pa.DictionaryArray.from_arrays(from_numpy(positions, valid), labels)
+
+        prediction, *names = output_names(classes, self.prefix)
+        chosen = model.choose(probabilities)
+        sure = confident(probabilities, chosen, checked_confidence(self.min_confidence))
+        columns = {prediction: labelled(chosen, sure)}
+        if self.top is None:
+            return columns | dict(zip(names, map(from_numpy, probabilities.T), strict=True))
+        ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, : self.top]
+        for rank, positions in enumerate(ranked.T, 1):
+            shares = probabilities[np.arange(len(positions)), positions]
+            columns[f"{self.prefix}top_{rank}"] = labelled(positions)
+            columns[f"{self.prefix}top_{rank}_p"] = from_numpy(shares)
+        return columns
+
+
+def predict(
+    *,
+    model_path: ModelPath,
+    query: Query,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="A .csv, .jsonl or .parquet file to write."),
+    ] = None,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="csv, jsonl or parquet.  [default: by suffix]")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="Copy a column through. May be repeated.")
+    ] = None,
+    answers: Answers,
+    decisions: Decisions,
+    files: Files,
+    jobs: Jobs = None,
+) -> None:
+    """Write each row's prediction and the probability of each class.
+
+    \b
+    Examples:
+      deciban predict tickets.deciban new.csv --keep id -o routed.csv
+      deciban predict tickets.deciban --text "I was charged twice"
+    """
+    check_output(output, query.data, model_path)
+    model, notes = load(model_path).set_params(n_jobs=jobs), Notes()
+    decisions.apply(model)
+    source, scorer = query.rows(model, files), model.scorer_
+    kept = list(dict.fromkeys(source.names[locate(source, name)] for name in keep or ()))
+    empty = answers.columns(model, np.zeros((0, len(scorer.classes))))
+    refuse_collisions(empty, kept)
+
+    def answered(batch: Batch) -> pa.Table:
+        columns = answers.columns(model, scorer.probabilities(batch, notes))
+        return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])
+
+    tables, n_rows = model.over_batches(answered, source, notes, keep=kept), 0
+    with table_writer(output, format) as writer, showing_progress(output is not None):
+        for table in tables:
+            writer.write(table)
+            n_rows += table.num_rows
+        if not n_rows:
+            blanks = [pa.nulls(0, pa.string()) for _ in kept]
+            writer.write(pa.Table.from_arrays([*blanks, *empty.values()], [*kept, *empty]))
+    note(*notes.messages())
+    if output is not None or not n_rows:
+        note(f"Wrote {count(n_rows, 'prediction')}{f' to {output}' if output else ''}.")

@@ -1,0 +1,124 @@
+"""Printing. Users' text is never markup here, and its control codes are spelled out."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from deciban.progress import listening
+from deciban.tables import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# Work shorter than this ends before a bar could be read.
+_PATIENCE_SECONDS = 0.5
+
+
+def console() -> "Console":
+    """Standard output, for rich renderables. Pass users' text through `printable` first."""
+    from rich.console import Console
+
+    _bar.clear()
+    width = None if sys.stdout.isatty() else 200
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def say(line: str = "") -> None:
+    """One line of results."""
+    _bar.clear()
+    print(printable(line))
+
+
+def say_json(value: Any) -> None:
+    """Results for a program, at full precision."""
+    _bar.clear()
+    print(json.dumps(value, indent=2, allow_nan=False, default=str))
+
+
+def say_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()
+) -> None:
+    """A table, with the columns at the positions in `right` aligned to the right."""
+    from rich.table import Table
+
+    table = Table(box=None, header_style="bold", padding=(0, 0, 0, 2))
+    for position, heading in enumerate(headings):
+        justify: Any = "right" if position in right else "left"
+        table.add_column(printable(heading), justify=justify, overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console().print(table)
+
+
+def note(*messages: str) -> None:
+    """Tell, on standard error, what was guessed, skipped or repaired."""
+    for message in messages:
+        _tell("Note", message)
+
+
+def complain(message: str) -> None:
+    _tell("Error", message)
+
+
+def _tell(heading: str, message: str) -> None:
+    _bar.clear()
+    print(f"{heading}: {printable(message)}", file=sys.stderr)
+
+
+def count(n: float, noun: str) -> str:
+    """
+    >>> count(1, "row"), count(1200.0, "class"), count(2.5, "row")
+    ('1 row', '1,200 classes', '2.5 rows')
+    """
+    ending = "" if n == 1 else "es" if noun.endswith("s") else "s"
+    return f"{n:,.12g} {noun}{ending}"
+
+
+class _Bar:
+    """A progress bar on standard error, which appears once work has gone on for a while."""
+
+    def __init__(self) -> None:
+        self._progress: Any = None
+        self._stage, self._since = "", time.monotonic()
+
+    def __call__(self, stage: str, done: float | None) -> None:
+        if self._progress is None:
+            if time.monotonic() - self._since < _PATIENCE_SECONDS:
+                return
+            self._start()
+        if stage != self._stage:
+            for task in self._progress.task_ids:
+                self._progress.remove_task(task)
+            self._progress.add_task(stage, total=None)
+            self._stage = stage
+        if done is not None:
+            self._progress.update(self._progress.task_ids[0], total=1.0, completed=done)
+
+    def _start(self) -> None:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        options = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
+        self._progress = Progress(console=Console(stderr=True), **options)  # type: ignore[arg-type]
+        self._progress.start()
+
+    def clear(self) -> None:
+        if self._progress is not None:
+            self._progress.stop()
+        self._progress, self._stage, self._since = None, "", time.monotonic()
+
+
+_bar = _Bar()
+
+
+@contextmanager
+def showing_progress(wanted: bool = True) -> Iterator[None]:
+    """Show the library's progress, if standard error is a terminal."""
+    try:
+        with listening(_bar if wanted and sys.stderr.isatty() else lambda stage, done: None):
+            yield
+    finally:
+        _bar.clear()

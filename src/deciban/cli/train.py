@@ -1,0 +1,79 @@
+"""deciban train"""
+
+import itertools
+import re
+import shlex
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from deciban.cli.options import (
+    DataPath,
+    Decisions,
+    Files,
+    Target,
+    Training,
+    Weight,
+    check_output,
+    named_target,
+)
+from deciban.cli.overview import headline, say_classes, say_columns
+from deciban.cli.terminal import note, say
+from deciban.errors import DecibanError, DecibanWarning
+from deciban.model.summary import summarise
+from deciban.store.archive import SUFFIX
+from deciban.store.locking import locked
+
+
+def train(
+    *,
+    data: DataPath,
+    target: Target = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="MODEL", help="The file to write.  [default: after DATA]"),
+    ] = None,
+    weight: Weight = None,
+    training: Training,
+    decisions: Decisions,
+    files: Files,
+) -> None:
+    """Train a model on a table, and save it.
+
+    \b
+    Example:
+      deciban train tickets.csv --target team --column seats=category -o tickets.deciban
+    """
+    check_output(output, data)
+    model, source = training.estimator(), files.read(data)
+    with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+        model.fit(source, named_target(target, source), weight)
+    if len(model.classes_) < 2:
+        raise DecibanError(
+            f"The target {target!r} has only one class, {model.classes_.tolist()[0]!r}, so there "
+            "is nothing to tell apart. Give rows of two classes or more, or another --target."
+        )
+    decisions.apply(model)
+    output = output or _free_name(data)
+    with locked(output):
+        model.set_params(n_jobs=None).save(output)
+    note(*model.notes_)
+    say(f"Trained a {headline(model)}.")
+    say()
+    say_classes(model, most=10)
+    say()
+    say_columns(summarise(model.model_), most=40)
+    say()
+    say("To change a column, add --column NAME=KIND, where KIND is number, category, boolean,")
+    say("text, date, ignore or a family such as poisson.")
+    say(f"Saved {output}. Next: deciban predict {shlex.quote(str(output))} DATA")
+
+
+def _free_name(data: str) -> Path:
+    """A name in the working folder, after the data. It never replaces a model."""
+    stem = Path(Path(data).resolve().name.removesuffix(".gz")).stem
+    stem = re.sub(r"[*?\[\]]", "", stem).strip("-_. ") or "model"
+    names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
+    return next(path for name in names if not (path := Path(name + SUFFIX)).exists())

@@ -1,0 +1,105 @@
+"""deciban update, forget and merge: the commands that change a model's counts."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from deciban.cli.options import (
+    DataPath,
+    Files,
+    Jobs,
+    ModelPath,
+    Target,
+    Weight,
+    check_output,
+    named_target,
+)
+from deciban.cli.overview import headline
+from deciban.cli.terminal import count, note, say
+from deciban.errors import DecibanError, DecibanWarning
+from deciban.estimators import Estimator, load
+from deciban.store.locking import locked
+
+
+@dataclass(frozen=True)
+class Change:
+    """A model file and rows. The target and the weight are those of training unless named."""
+
+    model_path: ModelPath
+    data: DataPath
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="MODEL", help="Write here, and leave MODEL as it is."),
+    ] = None
+    target: Target = None
+    weight: Weight = None
+    jobs: Jobs = None
+
+    def run(self, files: Files, verb: str, method: Callable[..., object]) -> None:
+        output, source = self.output or self.model_path, files.read(self.data)
+        check_output(output, self.data)
+        with locked(output), warnings.catch_warnings(action="ignore", category=DecibanWarning):
+            model = load(self.model_path)
+            schema, before, jobs = model.model_.schema, model.class_count_.sum(), model.n_jobs
+            target = named_target(self.target or schema.target, source)
+            model.set_params(n_jobs=self.jobs)
+            method(model, source, target, sample_weight=self.weight or schema.weight)
+            model.set_params(n_jobs=jobs).save(output)
+        note(*model.notes_)
+        rows = count(abs(model.class_count_.sum() - before), "row")
+        say(f"{verb} {rows}. {output} is now a {headline(model)}.")
+
+
+def update(*, change: Change, files: Files) -> None:
+    """Teach a model more rows. New words, levels and classes are welcome.
+
+    \b
+    Example:
+      deciban update tickets.deciban today.csv
+    """
+    change.run(files, "Learned", Estimator.partial_fit)
+
+
+def forget(*, change: Change, files: Files) -> None:
+    """Make a model unlearn rows, given as they were learned.
+
+    \b
+    Example:
+      deciban forget tickets.deciban withdrawn.csv
+    """
+    change.run(files, "Forgot", Estimator.forget)
+
+
+def merge(
+    *,
+    paths: Annotated[
+        list[Path], Argument(metavar="MODEL...", help="Two model files or more.", readable=False)
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+) -> None:
+    """Add models together, as if one had learned all their rows.
+
+    \b
+    Example:
+      deciban merge north.deciban south.deciban -o all.deciban
+    """
+    if len(paths) < 2:
+        raise DecibanError("Merging takes two models or more. Name another.")
+    check_output(output)
+    if len({path.resolve() for path in paths}) < len(paths):
+        note("A model is named twice, so its rows count twice.")
+    with locked(output):
+        merged = load(paths[0])
+        for path in paths[1:]:
+            other = load(path)
+            try:
+                merged = merged.merge(other)
+            except DecibanError as error:
+                raise DecibanError(f"{paths[0]} and {path}: {error}") from None
+        merged.save(output)
+    note(*merged.notes_)
+    say(f"Merged {count(len(paths), 'model')}. {output} is a {headline(merged)}.")

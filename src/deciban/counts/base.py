@@ -1,0 +1,117 @@
+"""What all statistics share. Classes run along the last axis of every array."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.counts.saved import Arrays, Saved
+from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.tables import Batch
+
+
+class Statistic(ABC):
+    """Raw sums over rows, per class, with no smoothing."""
+
+    #: The weight of the rows that were counted, which leaves out those with a missing cell.
+    rows: Floats
+
+    @abstractmethod
+    def regrouped(self, sources: Ints) -> Self:
+        """A copy whose class j is class `sources[j]` of this one, or empty where that is -1."""
+
+    @abstractmethod
+    def add(self, other: Self) -> None:
+        """Add a statistic of the same classes, in place."""
+
+    @abstractmethod
+    def removal(self, other: Self) -> Callable[[], None]:
+        """A function that subtracts `other` in place and cannot fail. Raises `Refusal` instead."""
+
+    @abstractmethod
+    def dump(self) -> Arrays:
+        """The arrays to save."""
+
+
+Kept = TypeVar("Kept", bound=Statistic, covariant=True)
+
+
+class Measure(ABC, Generic[Kept]):
+    """What to count. Measures are hashable values, so views that need the same one share it."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)  # type: ignore[attr-defined]
+
+    @abstractmethod
+    def count(self, batch: Batch, labels: Ints, n_classes: int) -> Kept:
+        """The statistic of a batch, whose row i is of class `labels[i]`."""
+
+    @classmethod
+    def count_many(
+        cls, measures: Sequence[Self], batch: Batch, labels: Ints, n_classes: int
+    ) -> Sequence[Kept]:
+        """`count` for several measures of this type, which may be quicker together."""
+        return [measure.count(batch, labels, n_classes) for measure in measures]
+
+    @abstractmethod
+    def empty(self, n_classes: int) -> Kept:
+        """The statistic of no rows."""
+
+    @abstractmethod
+    def restore(self, saved: Saved, n_classes: int) -> Kept:
+        """The inverse of `dump`."""
+
+
+@dataclass
+class Refusal(Exception):
+    """Why rows cannot be subtracted from the class at `position`."""
+
+    position: int
+    reason: str
+    remedy: str = "Forget only rows that the model learned, with the same labels and weights."
+
+
+def regroup(array: NDArray[Any], sources: Ints) -> NDArray[Any]:
+    """The classes at `sources`, with zeros where that is -1."""
+    padded = np.concatenate([array, np.zeros((*array.shape[:-1], 1), array.dtype)], axis=-1)
+    return np.take(padded, sources, axis=-1)
+
+
+def slack(amounts: Floats) -> Floats:
+    """How far rounding may have moved sums of this size. It never hides a whole row."""
+    return np.minimum(1e-9 * amounts, 0.01)
+
+
+def remainder(have: Floats, removed: Floats, name: Callable[[int], str] | None = None) -> Floats:
+    """`have - removed`, exactly zero where only rounding is left.
+
+    Refuses to go below zero; `name` says what a position on the first axis counts.
+    """
+    left = have - removed
+    left[np.abs(left) <= slack(removed)] = 0.0
+    if (left < 0).any():
+        where = np.argwhere(left < 0)[0]
+        what = name(int(where[0])) if name else "rows"
+        raise Refusal(int(where[-1]), f"the count of {what} would fall below zero")
+    return left
+
+
+def class_weights(batch: Batch, labels: Ints, n_classes: int, rows: Flags | None = None) -> Floats:
+    """The weight in each class of all the batch's rows, or of those flagged."""
+    if rows is not None and not rows.all():
+        weights = rows if batch.weights is None else batch.weights * rows
+        return np.bincount(labels, weights, n_classes).astype(np.float64)
+    return np.bincount(labels, batch.weights, n_classes).astype(np.float64)
+
+
+def cross_table(codes: Ints, size: int, batch: Batch, labels: Ints, n_classes: int) -> Floats:
+    """The weight of each code in each class: (size, classes). A code of -1 is skipped."""
+    cells = np.multiply(codes, n_classes, dtype=np.intp)
+    cells += labels
+    cells += n_classes
+    flat = np.bincount(cells, batch.weights, (size + 1) * n_classes)
+    return flat[n_classes:].astype(np.float64).reshape(size, n_classes)

@@ -1,0 +1,139 @@
+"""All that a model has learned from its rows."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from deciban.counts.base import Kept, Measure, Refusal, Statistic, class_weights, regroup, remainder
+from deciban.errors import DecibanError, listing
+from deciban.kernels.arrays import Floats, Ints
+from deciban.tables import Batch, Coded, label_key
+from deciban.tables.limits import MAX_CLASSES
+
+
+def in_order(labels: Iterable[Any]) -> list[Any]:
+    """Labels sorted; by type and spelling where they cannot be compared."""
+    try:
+        return sorted(labels := list(labels))
+    except TypeError:
+        return sorted(labels, key=lambda label: (type(label).__name__, label_key(label)))
+
+
+class Counts:
+    """The weight of each class, and one statistic per measure. Classes are kept sorted.
+
+    Adding and subtracting work in place, so that a small update of a large model is quick.
+    """
+
+    def __init__(
+        self, classes: Sequence[Any], weights: Floats, statistics: dict[Measure[Any], Statistic]
+    ) -> None:
+        self.classes, self.weights, self.statistics = list(classes), weights, statistics
+
+    @classmethod
+    def empty(cls, measures: Iterable[Measure[Any]], classes: Iterable[Any] = ()) -> "Counts":
+        """The counts of no rows."""
+        labels = in_order({label_key(label): label for label in classes}.values())
+        return cls(labels, np.zeros(len(labels)), {m: m.empty(len(labels)) for m in measures})
+
+    @classmethod
+    def of(cls, batch: Batch, measures: Sequence[Measure[Any]]) -> "Counts":
+        """Count a batch of labelled rows."""
+        if batch.labels is None or not batch.n_rows:
+            return cls.empty(measures)
+        counts = cls.empty((), batch.labels.values)
+        labels, n_classes = counts.positions_of(batch.labels), len(counts.classes)
+        counts.weights = class_weights(batch, labels, n_classes)
+        by_type: dict[type[Measure[Any]], list[Measure[Any]]] = {}
+        for measure in measures:
+            by_type.setdefault(type(measure), []).append(measure)
+        for sort, alike in by_type.items():
+            found = sort.count_many(alike, batch, labels, n_classes)
+            counts.statistics.update(zip(alike, found, strict=True))
+        return counts
+
+    def __getitem__(self, measure: Measure[Kept]) -> Kept:
+        return self.statistics[measure]  # type: ignore[return-value]
+
+    @property
+    def keys(self) -> list[str]:
+        """The identity of each class, which is the same for 2, 2.0 and "2"."""
+        return [label_key(label) for label in self.classes]
+
+    def positions(self, labels: Iterable[Any]) -> Ints:
+        """Where each label stands among the classes, or -1."""
+        position = {key: i for i, key in enumerate(self.keys)}
+        return np.array([position.get(label_key(label), -1) for label in labels], np.int32)
+
+    def positions_of(self, labels: Coded) -> Ints:
+        """The position of each row's class, or -1."""
+        positions = self.positions(labels.values)
+        unmoved = (positions == np.arange(len(positions))).all()
+        return labels.codes if unmoved else positions[labels.codes]
+
+    def with_classes(self, classes: Sequence[Any]) -> "Counts":
+        """A copy with these classes, in this order. Those that are new have no counts."""
+        sources = self.positions(classes)
+        statistics = {m: statistic.regrouped(sources) for m, statistic in self.statistics.items()}
+        return Counts(classes, regroup(self.weights, sources), statistics)
+
+    def copy(self) -> "Counts":
+        return self.with_classes(self.classes)
+
+    def relabel(self, classes: Iterable[Any]) -> None:
+        """Take these classes, sorted, keeping the counts of those that match a present one."""
+        labels = in_order(classes)
+        if [label_key(label) for label in labels] != self.keys:
+            moved = self.with_classes(labels)
+            self.weights, self.statistics = moved.weights, moved.statistics
+        self.classes = labels
+
+    def _aligned(self, other: "Counts") -> "Counts":
+        return other if other.keys == self.keys else other.with_classes(self.classes)
+
+    def _new_classes(self, other: "Counts") -> list[Any]:
+        positions = self.positions(other.classes)
+        return [label for label, at in zip(other.classes, positions, strict=True) if at < 0]
+
+    def add(self, other: "Counts") -> None:
+        """Add counts of the same measures. New classes, levels and words are welcome."""
+        classes = self.classes + self._new_classes(other)
+        if len(classes) > MAX_CLASSES:
+            raise DecibanError(
+                f"The model would have {len(classes):,} classes, and the limit is "
+                f"{MAX_CLASSES:,}. Check the target, or merge rare classes."
+            )
+        self.relabel(classes)
+        other = self._aligned(other)
+        self.weights = self.weights + other.weights
+        for measure, statistic in self.statistics.items():
+            statistic.add(other.statistics[measure])
+
+    def subtract(self, other: "Counts") -> None:
+        """Take counts away, and drop a class that this empties. If refused, nothing changes."""
+        if unknown := self._new_classes(other):
+            raise DecibanError(
+                f"Cannot forget rows of the class {listing(unknown)}: the model has only "
+                f"{listing(self.classes)}. Check the labels. Nothing was changed."
+            )
+        other, removals, place = self._aligned(other), [], ""
+        try:
+            weights = remainder(self.weights, other.weights)
+            for measure, statistic in self.statistics.items():
+                place = f" of column {listing(measure.columns)}"
+                removals.append(statistic.removal(other.statistics[measure]))
+                # The rows in which the cell is missing must not fall below zero either.
+                left = statistic.rows - other.statistics[measure].rows
+                if (excess := left - weights > 1e-9 * self.weights).any():
+                    raise Refusal(int(excess.argmax()), "it never learned so many missing cells")
+        except Refusal as refusal:
+            raise DecibanError(
+                f"Cannot forget these rows: in class {self.classes[refusal.position]!r}{place}, "
+                f"{refusal.reason}. {refusal.remedy} Nothing was changed."
+            ) from None
+        for remove in removals:
+            remove()
+        kept = (weights > 0) | (self.weights == 0)
+        self.weights = weights
+        self.relabel([label for label, keep in zip(self.classes, kept, strict=True) if keep])

@@ -1,0 +1,138 @@
+"""The count, mean and spread of a number in each class."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.counts.base import Measure, Refusal, Statistic, regroup, remainder
+from deciban.counts.saved import Arrays, Saved, expect
+from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.moments import moments
+from deciban.tables import Batch
+
+#: x, log x or log(1 - x).
+Transform = Literal["x", "log", "log1m"]
+
+# A sum of squares is trusted while it is this many times its possible rounding error.
+_MARGIN = 1e7
+
+
+def transformed(x: Floats, transform: Transform) -> Floats:
+    """The transform of x. It is not finite, and so missing, where there is none."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return x if transform == "x" else np.log(x) if transform == "log" else np.log1p(-x)
+
+
+def root(value: Fraction) -> float:
+    """The square root of a fraction that may itself be too large or small for a float."""
+    half = (value.numerator.bit_length() - value.denominator.bit_length()) // 2
+    return math.ldexp(math.sqrt(value / Fraction(4) ** half), half)
+
+
+class Moments(Statistic):
+    """Σw, Σw·x and Σw·x² as fractions, so that centring and subtracting lose nothing."""
+
+    def __init__(self, powers: NDArray[Any], error: Floats) -> None:
+        self.powers, self.error = powers, error
+
+    @property
+    def rows(self) -> Floats:  # type: ignore[override]
+        return np.asarray(self.powers[0], np.float64)
+
+    def pooled(self) -> "Moments":
+        """All the classes as one."""
+        return Moments(self.powers.sum(axis=1, keepdims=True), self.error.sum(keepdims=True))
+
+    def means(self) -> Floats:
+        """Each class's mean. A class without values takes that of all the others."""
+        n, total, _ = self.powers
+        return np.array(
+            [t / w if w else total.sum() / (n.sum() or 1) for w, t in zip(n, total, strict=True)],
+            np.float64,
+        )
+
+    def squares(self) -> list[Fraction]:
+        """Each class's centred sum of squares, Σw·(x - mean)²."""
+        return [max(_centred(*powers), Fraction(0)) for powers in self.powers.T]
+
+    def regrouped(self, sources: Ints) -> "Moments":
+        return Moments(regroup(self.powers, sources), regroup(self.error, sources))
+
+    def add(self, other: "Moments") -> None:
+        self.powers, self.error = self.powers + other.powers, self.error + other.error
+
+    def removal(self, other: "Moments") -> Callable[[], None]:
+        emptied = remainder(self.rows, other.rows) == 0
+        powers, error = self.powers - other.powers, self.error + other.error
+        for c in np.flatnonzero(other.rows).tolist():
+            allowed = Fraction(_MARGIN * error[c])
+            if emptied[c]:
+                gap = (
+                    self.powers[1, c] / self.powers[0, c] - other.powers[1, c] / other.powers[0, c]
+                )
+                spread = abs(_centred(*self.powers[:, c]) - _centred(*other.powers[:, c]))
+                if spread + gap**2 * self.powers[0, c] > allowed:
+                    raise Refusal(c, "these are not the values that it learned")
+                powers[:, c], error[c] = 0, 0.0
+            elif (square := _centred(*powers[:, c])) < -allowed:
+                raise Refusal(c, "the variance would fall below zero")
+            elif square != 0 and square < allowed:
+                raise Refusal(
+                    c,
+                    "the values to forget are so extreme that the variance of the rest is lost "
+                    "in rounding",
+                    "Train again without these rows.",
+                )
+
+        def remove() -> None:
+            self.powers, self.error = powers, error
+
+        return remove
+
+    def dump(self) -> Arrays:
+        powers = [f"{value.numerator:x}/{value.denominator:x}" for value in self.powers.flat]
+        return {"powers": powers, "error": self.error}
+
+
+def _centred(n: Fraction, total: Fraction, squares: Fraction) -> Fraction:
+    return squares - total * total / n if n else Fraction(0)
+
+
+@dataclass(frozen=True)
+class MomentsOf(Measure[Moments]):
+    """The moments of a number, a date, or a transform of one."""
+
+    column: str
+    transform: Transform = "x"
+
+    def count(self, batch: Batch, labels: Ints, n_classes: int) -> Moments:
+        return self.count_many([self], batch, labels, n_classes)[0]
+
+    @classmethod
+    def count_many(
+        cls, measures: Sequence["MomentsOf"], batch: Batch, labels: Ints, n_classes: int
+    ) -> list[Moments]:
+        matrix = batch.matrix([measure.column for measure in measures])
+        columns: Sequence[Floats] | Floats
+        if matrix is not None and all(measure.transform == "x" for measure in measures):
+            columns = matrix.T
+        else:
+            columns = [transformed(batch.numbers(m.column), m.transform) for m in measures]
+        return [Moments(*sums) for sums in moments(columns, labels, n_classes, batch.weights)]
+
+    def empty(self, n_classes: int) -> Moments:
+        return Moments(np.zeros((3, n_classes), object), np.zeros(n_classes))
+
+    def restore(self, saved: Saved, n_classes: int) -> Moments:
+        halves = [text.split("/") for text in saved.strings("powers")]
+        powers = np.array([Fraction(int(a, 16), int(b, 16)) for a, b in halves], object)
+        found = Moments(powers.reshape(3, n_classes), saved.counts("error", n_classes))
+        for sums, error in zip(found.powers.T, found.error, strict=True):
+            possible = _centred(*sums) >= -_MARGIN * error if sums[0] > 0 else not sums.any()
+            expect(possible, f"the moments of {self.column!r} are impossible")
+        return found

@@ -1,0 +1,18 @@
+"""Opening a model file."""
+
+import os
+
+from deciban.estimators.base import Estimator
+from deciban.estimators.protocol import defaults
+from deciban.estimators.textbook import NaiveBayes
+from deciban.store import load_model
+
+ESTIMATORS: dict[str, type[Estimator]] = {"NaiveBayes": NaiveBayes}
+
+
+def load(path: str | os.PathLike[str]) -> Estimator:
+    """The model that `save` wrote. The file is checked, and holds no code."""
+    stored = load_model(path, {name: list(defaults(kind)) for name, kind in ESTIMATORS.items()})
+    estimator = ESTIMATORS[stored.estimator](**stored.parameters)
+    estimator.model_, estimator.notes_ = stored.model, stored.notes
+    return estimator

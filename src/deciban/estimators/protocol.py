@@ -1,0 +1,80 @@
+"""The scikit-learn protocol, without importing scikit-learn, which takes over a second."""
+
+import inspect
+import sys
+from functools import cache
+from typing import Any, Self
+
+from deciban.errors import DecibanError, suggestion
+
+
+class NotFittedError(DecibanError, AttributeError):
+    """The estimator has not been fitted yet."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return not_fitted, self.args
+
+
+@cache
+def _joint_error(theirs: type[Exception]) -> type[NotFittedError]:
+    return type("NotFittedError", (NotFittedError, theirs), {})
+
+
+def not_fitted(message: str) -> NotFittedError:
+    """The error, which is also scikit-learn's own where that is loaded."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
+    return (_joint_error(theirs) if theirs else NotFittedError)(message)
+
+
+def defaults(estimator: type) -> dict[str, Any]:
+    """The parameters of an estimator's constructor, with their default values."""
+    return {name: found.default for name, found in inspect.signature(estimator).parameters.items()}
+
+
+class Classifier:
+    """Parameters, tags and metadata routing, as scikit-learn expects them."""
+
+    _estimator_type = "classifier"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in defaults(type(self))}
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Change arguments. Priors, costs and n_jobs apply at once, and others at the next fit."""
+        known = defaults(type(self))
+        if unknown := [name for name in parameters if name not in known]:
+            raise DecibanError(
+                f"Invalid parameter {unknown[0]!r} for {type(self).__name__}. "
+                f"{suggestion(unknown[0], known)}"
+            )
+        vars(self).update(parameters)
+        return self
+
+    def __repr__(self) -> str:
+        changed = [
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if repr(value) != repr(defaults(type(self))[name])
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(sparse=True, string=True, allow_nan=True),
+        )
+
+    def get_metadata_routing(self) -> Any:
+        """Row weights are always welcome, so they need not be requested."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in (request.fit, request.partial_fit, request.score):
+            method.add_request(param="sample_weight", alias=True)
+        request.partial_fit.add_request(param="classes", alias=True)
+        return request

@@ -1,0 +1,51 @@
+"""The textbook model."""
+
+from typing import Any
+
+from deciban.estimators.base import Estimator
+from deciban.kernels.threads import thread_count
+from deciban.model import Model
+from deciban.model.counting import count_rows
+from deciban.model.decisions import Costs, Priors
+from deciban.model.declarations import Columns, textbook_recipe
+from deciban.tables import Notes, Reading
+
+
+class NaiveBayes(Estimator):
+    """Naive Bayes as in the textbook: the prior times one likelihood for each column.
+
+    Args:
+        columns: A kind, a family's name or a family, for all columns or in a mapping by name.
+            What is not declared is inferred.
+        alpha: What is added to each count, or a mapping from column to that. 0 turns it off.
+        ngrams: The longest run of words to count in text columns.
+        priors: A mapping from class to probability, or "uniform". By default, the class shares.
+        costs: A mapping from (true class, predicted class) to the cost of that answer.
+        n_jobs: The number of threads. By default, one per core, up to eight.
+
+    >>> rows = {"text": ["a a a b", "a b b b"], "label": ["A", "B"]}
+    >>> model = NaiveBayes(columns={"text": "text"}).fit(rows, "label")
+    >>> round(model.predict_proba_one({"text": "a a b"})["A"], 4)
+    0.6667
+    """
+
+    def __init__(
+        self,
+        *,
+        columns: Columns = None,
+        alpha: Any = 1.0,
+        ngrams: int | tuple[int, int] = 1,
+        priors: Priors = None,
+        costs: Costs = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.columns = columns
+        self.alpha = alpha
+        self.ngrams = ngrams
+        self.priors = priors
+        self.costs = costs
+        self.n_jobs = n_jobs
+
+    def _learn(self, reading: Reading, notes: Notes) -> Model:
+        recipe = textbook_recipe(reading.schema, self.columns, self.alpha, self.ngrams)
+        return Model(reading.schema, recipe, count_rows(reading, recipe, thread_count(self.n_jobs)))

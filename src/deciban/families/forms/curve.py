@@ -1,0 +1,204 @@
+"""A score that is a formula in one number."""
+
+import math
+import warnings
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deciban.counts.moments import Transform, transformed
+from deciban.errors import DecibanWarning
+from deciban.kernels.arrays import Flags, Floats, times
+from deciban.kernels.scores import add_parabolas
+from deciban.tables import Batch, Notes
+
+
+@dataclass(frozen=True)
+class Support:
+    """The values that a family can give: a range, its ends left out if `open`, or its integers."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    open: bool = False
+    whole: bool = False
+
+    def holds(self, x: Any) -> Any:
+        """Whether a number is in the support; for an array, whether each is."""
+        if self.open:
+            inside = (x > self.low) & (x < self.high)
+        else:
+            inside = (x >= self.low) & (x <= self.high)
+        return inside & (x == np.floor(x)) if self.whole else inside
+
+    def strays(self, x: Floats) -> Flags:
+        """The values that are present and outside the support."""
+        return np.asarray(~self.holds(x) & ~np.isnan(x))
+
+    def __str__(self) -> str:
+        """
+        >>> print(Support(0, whole=True), "/", Support(0, 1, open=True))
+        whole numbers from 0 up / numbers above 0 and below 1
+        """
+        low, high = ("above", "and below") if self.open else ("from", "to")
+        top = f" {high} {self.high:,.15g}" if self.high < math.inf else "" if self.open else " up"
+        ends = f" {low} {self.low:,.15g}{top}" if self.low > -math.inf else ""
+        return f"{'whole ' * self.whole}numbers{ends}"
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """constant + slope·d - (scale·d)², where d = transform(x) - centre.
+
+    `shape` is (4, classes): the centre, constant, slope and scale, all finite.
+    """
+
+    transform: Transform
+    shape: Floats
+
+    @classmethod
+    def of(
+        cls,
+        transform: Transform = "x",
+        *,
+        centre: Any = 0.0,
+        constant: Any = 0.0,
+        slope: Any = 0.0,
+        scale: Any = 0.0,
+    ) -> "Piece":
+        """At least one of the four must be an array with a value per class."""
+        return cls(transform, np.array(np.broadcast_arrays(centre, constant, slope, scale), float))
+
+
+_TRANSFORMS: dict[Transform, Callable[[float], float]] = {
+    "x": float,
+    "log": math.log,
+    "log1m": lambda x: math.log1p(-x),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The sum of some pieces. A missing value, or one outside the `support`, scores 0.
+
+    The value is first limited to `clip`. A class scores -inf outside its `bounds`, which are
+    (2, classes) and closed. `shared` is the term of the log density that no class depends on.
+    """
+
+    column: str
+    pieces: tuple[Piece, ...]
+    support: Support = Support()
+    clip: tuple[float, float] | None = None
+    bounds: Floats | None = None
+    shared: Callable[[Floats], Floats] | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def key(self) -> Hashable:
+        """Forms with equal keys can be added."""
+        return self.column, self.support, self.clip, None if self.bounds is None else id(self)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether every class always gets the same score."""
+        arrays = [piece.shape for piece in self.pieces]
+        arrays += [] if self.bounds is None else [self.bounds]
+        return all((array == array[:, :1]).all() for array in arrays)
+
+    def weighted(self, weights: Floats) -> "Curve":
+        """A weight may be negative only where the scale is 0."""
+        factors = np.array([np.ones(len(weights)), weights, weights, np.sqrt(weights.clip(0))])
+        pieces = tuple(Piece(p.transform, times(p.shape, factors)) for p in self.pieces)
+        bounds = self.bounds
+        if bounds is not None:
+            bounds = np.where(weights == 0, [[-np.inf], [np.inf]], bounds)
+        return replace(self, pieces=pieces, bounds=bounds, shared=None)
+
+    def plus(self, other: "Curve") -> "Curve":
+        return replace(self, pieces=self.pieces + other.pieces, shared=None)
+
+    def usable(self, x: Floats) -> Floats:
+        """The values that the pieces are given, with NaN where there is no evidence."""
+        if self.support != _ANY:
+            x = np.where(self.support.holds(x), x, np.nan)
+        return x if self.clip is None else np.clip(x, *self.clip)
+
+    def at(self, x: Floats) -> Floats:
+        """The scores of some values, without the shared term: (values, classes)."""
+        scores = np.zeros((len(x), self.pieces[0].shape.shape[1]))
+        _add([self], [x], scores)
+        return scores
+
+    def add(self, batch: Batch, scores: Floats) -> None:
+        """Add the score of each row to `scores`: (rows, classes)."""
+        _add([self], [batch.numbers(self.column)], scores)
+
+    def _outside(self, count: str, example: float) -> str:
+        return (
+            f"Column {self.column!r} takes only {self.support}, so {count} such as "
+            f"{example:,.15g} gave no evidence."
+        )
+
+    @cached_property
+    def _terms(self) -> list[tuple[Callable[[float], float], list[list[float]]]]:
+        return [(_TRANSFORMS[piece.transform], piece.shape.T.tolist()) for piece in self.pieces]
+
+    def one(self, row: Mapping[str, Any]) -> Sequence[float] | None:
+        """The score of one row of typed cells."""
+        x = row[self.column]
+        if x is None:
+            return None
+        if self.support is not _ANY and not self.support.holds(x):
+            warnings.warn(self._outside("a value", x), DecibanWarning, stacklevel=4)
+            return None
+        if self.clip:
+            x = min(max(x, self.clip[0]), self.clip[1])
+        total: list[float] = []
+        for transform, shapes in self._terms:
+            t = transform(x)
+            scores = [k + (d := t - c) * b - (z := s * d) * z for c, k, b, s in shapes]
+            total = list(map(float.__add__, total, scores)) if total else scores
+        if self.bounds is None:
+            return total
+        ranges = zip(total, *self.bounds.tolist(), strict=True)
+        return [score if low <= x <= high else -math.inf for score, low, high in ranges]
+
+
+_ANY = Curve.support
+
+
+def add_curves(curves: Sequence[Curve], batch: Batch, scores: Floats, notes: Notes) -> None:
+    """Add many curves' scores in one pass, and note the values outside their supports."""
+    if not curves:
+        return
+    matrix = batch.matrix([curve.column for curve in curves])
+    if matrix is not None and all(map(_is_plain, curves)):
+        add_parabolas(matrix.T, np.array([curve.pieces[0].shape for curve in curves]), scores)
+        return
+    columns = [batch.numbers(curve.column) for curve in curves]
+    for curve, x in zip(curves, columns, strict=True):
+        if curve.support != _ANY and len(strays := x[curve.support.strays(x)]):
+            message = curve._outside("{n} value{s}", strays[0])
+            notes.count(("support", curve.column), len(strays), message)
+    _add(curves, columns, scores)
+
+
+def _is_plain(curve: Curve) -> bool:
+    simple = [piece.transform for piece in curve.pieces] == ["x"]
+    return simple and curve.support == _ANY and curve.clip is None and curve.bounds is None
+
+
+def _add(curves: Sequence[Curve], columns: Sequence[Floats], scores: Floats) -> None:
+    inputs, shapes = [], []
+    for curve, column in zip(curves, columns, strict=True):
+        x = curve.usable(column)
+        inputs += [transformed(x, piece.transform) for piece in curve.pieces]
+        shapes += [piece.shape for piece in curve.pieces]
+        if curve.bounds is not None:
+            scores[(x[:, None] < curve.bounds[0]) | (x[:, None] > curve.bounds[1])] = -np.inf
+    add_parabolas(inputs, np.array(shapes), scores)

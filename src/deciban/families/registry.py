@@ -1,0 +1,36 @@
+"""Every family, by name."""
+
+from deciban.families.base import Family
+from deciban.families.bernoulli import Bernoulli
+from deciban.families.categorical import Categorical
+from deciban.families.complement import Complement
+from deciban.families.histogram import Histogram
+from deciban.families.multinomial import Multinomial
+from deciban.families.normal import Normal
+from deciban.tables import Kind
+
+_DECLARABLE: list[type[Family]] = [
+    Normal,
+    Bernoulli,
+    Categorical,
+    Multinomial,
+    Complement,
+    Histogram,
+]
+
+_TUNED_ONLY: list[type[Family]] = []
+
+#: The families that a user can declare for a column.
+FAMILIES = {family.name: family for family in _DECLARABLE}
+
+#: Those, and the ones that only tuning chooses.
+SAVED_FAMILIES = FAMILIES | {family.name: family for family in _TUNED_ONLY}
+
+DEFAULTS: dict[Kind, type[Family]] = {
+    "number": Normal,
+    "date": Normal,
+    "boolean": Bernoulli,
+    "category": Categorical,
+    "text": Multinomial,
+    "vector": Multinomial,
+}

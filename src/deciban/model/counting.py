@@ -1,0 +1,53 @@
+"""Passes over the rows, a batch at a time and on several threads."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import TypeVar
+
+from deciban.counts import Counts
+from deciban.kernels.threads import in_order
+from deciban.model.recipe import Recipe
+from deciban.progress import announce
+from deciban.tables import Batch, Chunk, Reading, Schema
+
+Result = TypeVar("Result")
+
+
+def each_batch(
+    work: Callable[[Batch], Result], reading: Reading, threads: int, stage: str
+) -> Iterator[Result]:
+    """The result of `work` on each batch, in order."""
+
+    def typed_work(chunk: Chunk) -> tuple[Result, float | None]:
+        return work(reading.typed(chunk)), chunk.progress
+
+    announce(stage, 0.0)
+    chunks = reading.chunks()
+    first = list(islice(chunks, 2))
+    # Starting threads costs more than a small job does.
+    threads = threads if len(first) > 1 else 1
+    chunks = chain((first.pop(0) for _ in range(len(first))), chunks)
+    for result, done in in_order(typed_work, chunks, threads):
+        announce(stage, done)
+        yield result
+
+
+def counter(schema: Schema, recipe: Recipe) -> Callable[[Batch], Counts]:
+    """The function that checks and counts one batch. All training comes down to it."""
+    measures = recipe.measures(schema)
+
+    def count(batch: Batch) -> Counts:
+        for view in recipe.views:
+            view.family.check(schema[view.columns[0]], batch)
+        return Counts.of(batch, measures)
+
+    return count
+
+
+def count_rows(reading: Reading, recipe: Recipe, threads: int, stage: str = "Counting") -> Counts:
+    """The counts of all the rows."""
+    parts = each_batch(counter(reading.schema, recipe), reading, threads, stage)
+    total = next(parts, None) or Counts.empty(recipe.measures(reading.schema))
+    for part in parts:
+        total.add(part)
+    return total

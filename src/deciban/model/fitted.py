@@ -1,0 +1,95 @@
+"""A fitted model: its schema, recipe and counts, and the ways in which the counts change."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deciban.counts import Counts
+from deciban.errors import DecibanError, listing
+from deciban.model.decisions import Priors, prior_vector
+from deciban.model.recipe import Recipe
+from deciban.model.scorer import Scorer
+from deciban.tables import Schema, row_reader
+
+
+@dataclass(eq=False)
+class Model:
+    """Everything that is saved. The scorer is a cache of it."""
+
+    schema: Schema
+    recipe: Recipe
+    counts: Counts
+
+    @cached_property
+    def _scorers(self) -> dict[str, Scorer]:
+        """By the spelling of their priors: the class shares, and the last that were given."""
+        return {"None": Scorer.of(self.schema, self.recipe, self.counts)}
+
+    def scorer(self, priors: Priors = None) -> Scorer:
+        """The scorer under the given priors, or under the class shares."""
+        scorers = self._scorers
+        key = repr(priors.tolist() if isinstance(priors, np.ndarray) else priors)
+        if key not in scorers:
+            given = scorers["None"].with_priors(prior_vector(priors, self.counts.classes))
+            self._scorers = scorers = {"None": scorers["None"], key: given}
+        return scorers[key]
+
+    @cached_property
+    def read_row(self) -> Callable[[Any], dict[str, Any]]:
+        return row_reader(self.schema)
+
+    def add(self, counts: Counts) -> None:
+        self.__dict__.pop("_scorers", None)
+        self.counts.add(counts)
+
+    def subtract(self, counts: Counts) -> None:
+        self.__dict__.pop("_scorers", None)
+        self.counts.subtract(counts)
+
+    def blank(self) -> "Model":
+        return Model(self.schema, self.recipe, Counts.empty(self.recipe.measures(self.schema)))
+
+    def merged(self, other: "Model") -> "Model":
+        """A new model with the counts of both."""
+        if difference := next(_differences(self, other), None):
+            raise DecibanError(
+                f"These models cannot be merged: {difference}. Train both with the same declared "
+                "columns and options, or start both from one model's blank()."
+            )
+        counts = self.counts.copy()
+        counts.add(other.counts)
+        return Model(self.schema, self.recipe, counts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.schema, self.recipe, self.counts)
+
+
+def _differences(first: Model, second: Model) -> Iterator[str]:
+    ours, theirs = ({c.name: c for c in model.schema.columns} for model in (first, second))
+    for name in ours | theirs:
+        a, b = ours.get(name), theirs.get(name)
+        if a is None or b is None:
+            if (a or b).kind != "ignore":  # type: ignore[union-attr]
+                yield f"only the {'first' if a else 'second'} has the column {name!r}"
+        elif a.kind != b.kind:
+            yield f"column {name!r} is of the kind {a.kind!r} in one and {b.kind!r} in the other"
+        elif (a.width, a.features) != (b.width, b.features):
+            yield f"the vector {name!r} has different entries ({a.width} and {b.width} of them)"
+    targets = [model.schema.target for model in (first, second) if model.schema.named]
+    if len({target.strip().casefold() for target in targets if target}) > 1:
+        yield f"they predict different targets, {listing(targets)}"
+    if first.recipe.tuning or second.recipe.tuning:
+        if first.recipe != second.recipe:
+            yield "they were tuned apart, so their recipes (bins, pairs and weights) differ"
+        return
+    families = {view.columns: view.family for view in second.recipe.views}
+    for view in first.recipe.views:
+        one, other, name = view.family, families[view.columns], view.columns[0]
+        if one.name != other.name:
+            yield f"column {name!r} is {one.name} in one and {other.name} in the other"
+        for option in (field.name for field in fields(one)):
+            if (x := getattr(one, option)) != (y := getattr(other, option)):
+                yield f"column {name!r} has {option}={x!r} in one and {option}={y!r} in the other"

@@ -1,0 +1,115 @@
+"""The tables that predictions, explanations and exports all read."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deciban.counts import Counts
+from deciban.errors import DecibanError, DecibanWarning
+from deciban.families.forms import Curve, Form, add_curves
+from deciban.kernels.arrays import Floats, log
+from deciban.kernels.scores import softmax
+from deciban.model.recipe import Recipe
+from deciban.tables import Batch, Notes, Schema
+
+_IMPOSSIBLE = (
+    "Every class has probability zero for {n} row{s}, so the prior is the answer there. "
+    "Smoothing (alpha above 0) or a family with wider support avoids this."
+)
+
+
+def folded(forms: Iterable[Form]) -> list[Form]:
+    """The forms, with those that read a row in the same way added into one."""
+    by_key: dict[Any, Any] = {}
+    for form in forms:
+        key = type(form), form.key
+        by_key[key] = by_key[key].plus(form) if key in by_key else form
+    return list(by_key.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """score[c] = log_prior[c] + offsets[c] + Σ form[c], and probabilities follow exp(score).
+
+    The `offsets` are 0 unless the model is tuned. Where every score is -inf, the prior answers.
+    A scorer reads the counts that it came from, and is out of date once they change.
+    """
+
+    schema: Schema
+    classes: tuple[Any, ...]
+    log_prior: Floats
+    offsets: Floats
+    forms: tuple[Form, ...]
+
+    @classmethod
+    def of(cls, schema: Schema, recipe: Recipe, counts: Counts) -> "Scorer":
+        if not counts.weights.any():
+            raise DecibanError("The model holds no rows. Give it some with partial_fit or update.")
+        log_prior = log(counts.weights / counts.weights.sum())
+        offsets = np.zeros(len(log_prior))
+        if recipe.tuning is not None:
+            offsets = recipe.tuning.offsets(counts)
+        elif recipe.views and not any(view.family.is_distribution for view in recipe.views):
+            log_prior = log((counts.weights > 0) / np.count_nonzero(counts.weights))
+        forms = (f for view in recipe.views for f in recipe.weighted_forms(view, schema, counts))
+        # A flat curve cancels out, but a value far in its tail would drown the other columns.
+        useful = folded(form for form in forms if not (isinstance(form, Curve) and form.is_flat))
+        return cls(schema, tuple(counts.classes), log_prior, offsets, tuple(useful))
+
+    def with_priors(self, priors: Floats) -> "Scorer":
+        return replace(self, log_prior=log(priors))
+
+    @cached_property
+    def bias(self) -> Floats:
+        """Each class's score before any evidence."""
+        return self.log_prior + self.offsets
+
+    def raw_scores(self, batch: Batch, notes: Notes) -> Floats:
+        """(rows, classes), which may be -inf for every class of a row."""
+        scores = np.tile(self.bias, (batch.n_rows, 1))
+        add_curves([form for form in self.forms if isinstance(form, Curve)], batch, scores, notes)
+        for form in self.forms:
+            if not isinstance(form, Curve):
+                form.add(batch, scores)
+        return scores
+
+    def scores(self, batch: Batch, notes: Notes) -> Floats:
+        """(rows, classes), with a finite largest score in every row."""
+        scores = self.raw_scores(batch, notes)
+        with np.errstate(all="ignore"):
+            if not np.isfinite(scores.sum()):
+                impossible = ~np.isfinite(scores.max(axis=1))
+                scores[impossible] = self.log_prior
+                notes.count("impossible", int(impossible.sum()), _IMPOSSIBLE)
+        return scores
+
+    def probabilities(self, batch: Batch, notes: Notes) -> Floats:
+        return softmax(self.scores(batch, notes))
+
+    def log_probabilities(self, batch: Batch, notes: Notes) -> Floats:
+        scores = self.scores(batch, notes)
+        scores -= scores.max(axis=1, keepdims=True)
+        scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
+        return scores
+
+    @cached_property
+    def _for_one(self) -> tuple[list[float], list[Callable[[Any], Sequence[float] | None]]]:
+        return self.bias.tolist(), [form.one for form in self.forms]
+
+    def probabilities_one(self, row: Mapping[str, Any]) -> dict[Any, float]:
+        """The probabilities for one row of typed cells, in plain Python."""
+        bias, forms = self._for_one
+        terms = [term for one in forms if (term := one(row)) is not None]
+        scores = list(map(sum, zip(bias, *terms, strict=True)))
+        top = max(scores)
+        odds = [math.exp(score - top) for score in scores]
+        total = sum(odds)
+        if total != total:
+            warnings.warn(_IMPOSSIBLE.format(n="this", s=""), DecibanWarning, stacklevel=3)
+            odds, total = np.exp(self.log_prior).tolist(), 1.0
+        return {label: share / total for label, share in zip(self.classes, odds, strict=True)}
