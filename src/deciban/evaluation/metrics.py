@@ -1,0 +1,141 @@
+"""Measures of predictions, as plain functions.
+
+`probabilities` are (rows, classes). `truth` and `chosen` hold each row's position among the
+classes. `weights` are optional, one per row. A measure that the rows do not define is NaN.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deciban.kernels.arrays import Floats, Ints
+
+#: One impossible answer would make the log loss infinite, so probabilities are raised to this.
+LEAST_PROBABILITY = 1e-15
+CALIBRATION_BINS = 10
+# The normal quantile that leaves 2.5% in each tail.
+_Z_95 = 1.959963984540054
+
+
+def _mean(values: Any, weights: Floats | None) -> float:
+    return float(np.average(values, weights=weights))
+
+
+def _weights(weights: Floats | None, n_rows: int) -> Floats:
+    return np.ones(n_rows) if weights is None else weights
+
+
+def _sums(bins: Ints, values: Floats) -> Floats:
+    return np.bincount(bins, values).astype(np.float64)
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0))
+
+
+def accuracy(chosen: Ints, truth: Ints, weights: Floats | None = None) -> float:
+    return _mean(chosen == truth, weights)
+
+
+def wilson_interval(share: float, n_rows: float) -> tuple[float, float]:
+    """The 95% Wilson score interval of a share of independent rows.
+
+    >>> [round(end, 4) for end in wilson_interval(0.8, 10)]
+    [0.4902, 0.9433]
+    """
+    pull = _Z_95**2 / n_rows
+    centre = (share + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return max(centre - half, 0.0), min(centre + half, 1.0)
+
+
+def log_loss(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> float:
+    """The mean of minus the natural log of the true class's probability."""
+    given = probabilities[np.arange(len(truth)), truth]
+    return _mean(-np.log(np.maximum(given, LEAST_PROBABILITY)), weights)
+
+
+def brier_score(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> float:
+    """The mean squared error, summed over the classes; halved for two, as is the custom."""
+    errors = probabilities.copy()
+    errors[np.arange(len(truth)), truth] -= 1
+    return _mean((errors**2).sum(axis=1), weights) / (2 if errors.shape[1] == 2 else 1)
+
+
+def roc_auc(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> float:
+    """The area under the ROC curve of each class that has rows against the rest, averaged."""
+    weights, present = _weights(weights, len(truth)), np.unique(truth)
+    if len(present) < 2:
+        return math.nan
+    areas = []
+    for c in present[1:] if probabilities.shape[1] == 2 else present:
+        ranks = np.unique(probabilities[:, c], return_inverse=True)[1]
+        ours, others = (np.bincount(ranks, weights * rows) for rows in (truth == c, truth != c))
+        beaten = np.cumsum(others) - others / 2
+        areas.append(ours @ beaten / (ours.sum() * others.sum()))
+    return float(np.mean(areas))
+
+
+def confusion_matrix(
+    chosen: Ints, truth: Ints, n_classes: int, weights: Floats | None = None
+) -> Floats:
+    """The rows of each true class, by the class chosen for them: (true, chosen)."""
+    cells = np.bincount(truth.astype(np.int64) * n_classes + chosen, weights, n_classes**2)
+    return cells.astype(np.float64).reshape(n_classes, n_classes)
+
+
+def precision_recall_f1(confusion: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each per class, and 0 where it would be 0/0."""
+    right, chosen, true = np.diag(confusion), confusion.sum(axis=0), confusion.sum(axis=1)
+    return _share(right, chosen), _share(right, true), _share(2 * right, chosen + true)
+
+
+def balanced_accuracy(confusion: Floats) -> float:
+    """The mean recall of the classes that have rows."""
+    return float(precision_recall_f1(confusion)[1][confusion.sum(axis=1) > 0].mean())
+
+
+@dataclass(frozen=True, eq=False)
+class Reliability:
+    """Per bin of confidence that has rows: their weight, mean confidence and accuracy."""
+
+    rows: Floats
+    confidence: Floats
+    accuracy: Floats
+
+
+def reliability(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> Reliability:
+    """How often the most probable class is right, in ten equal ranges of its probability."""
+    weights = _weights(weights, len(truth))
+    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
+    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    rows, claimed, achieved = (_sums(bins, weights * x) for x in (1, confidence, right))
+    used = rows > 0
+    return Reliability(rows[used], claimed[used] / rows[used], achieved[used] / rows[used])
+
+
+def calibration_error(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> float:
+    """The mean gap between confidence and accuracy, over the bins of `reliability`."""
+    bins = reliability(probabilities, truth, weights)
+    return _mean(np.abs(bins.accuracy - bins.confidence), bins.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """Per minimum confidence, highest first: the share of rows answered, and their accuracy."""
+
+    confidence: Floats
+    answered: Floats
+    accuracy: Floats
+
+
+def coverage(
+    probabilities: Floats, chosen: Ints, truth: Ints, weights: Floats | None = None
+) -> Coverage:
+    """What abstaining below each confidence would give."""
+    weights = _weights(weights, len(truth))
+    doubts, ranks = np.unique(-probabilities[np.arange(len(chosen)), chosen], return_inverse=True)
+    answered, right = (np.cumsum(np.bincount(ranks, weights * x)) for x in (1, chosen == truth))
+    return Coverage(-doubts, answered / answered[-1], right / answered)

@@ -1,0 +1,1 @@
+"""The plots, and the HTML report that embeds them."""

@@ -1,0 +1,104 @@
+"""Axes in the project's style, and figures as SVG to put in a page."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from markupsafe import Markup
+
+from deciban.report.palette import INK, MUTED, RULE
+from deciban.tables import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "text.color": INK,
+    "text.parse_math": True,
+    "text.usetex": False,
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": MUTED,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "grid.color": RULE,
+    "legend.frameon": False,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    # As text, words can be searched and read aloud, and the browser has fonts for every script.
+    "svg.fonttype": "none",
+}
+
+# The label of a figure that a plot may resize.
+_OURS = "deciban"
+# What the page's stylesheet says once, and the ids that every figure would repeat.
+_SHARED = re.compile(r'<style.*?</style>|(?<=<g) id="[^"]*"| xmlns(?::xlink)?="[^"]*"(?=[^<>]*>)')
+_FONTS = re.compile(r"font-family: [^;\"<>]*;? ?(?=[^<>]*>)")
+
+
+def shortened(text: object, most: int) -> str:
+    """Users' text on one line, cut to `most` characters."""
+    line = printable(str(text))
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def literal(text: object, most: int = 32) -> str:
+    r"""Users' text as a label that matplotlib will not take for a formula.
+
+    >>> print(literal("$x^2$"))
+    \$x^2\$
+    """
+    return shortened(text, most).replace("$", r"\$")
+
+
+def legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[object], **options: Any) -> None:
+    """A legend of users' labels. Matplotlib alone would drop those that start with `_`."""
+    box = ax.legend(handles, ["label"] * len(handles), **options)
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set_text(literal(label, 24))
+
+
+@contextmanager
+def drawing(ax: "Axes | None", width: float, height: float) -> Iterator["Axes"]:
+    """The axes to plot on, in the project's style: `ax`, or new ones of this size in inches."""
+    import matplotlib
+
+    if ax is None:
+        from matplotlib import pyplot
+
+        # The backend is chosen first, or leaving the style would undo the choice.
+        pyplot.get_backend()
+    with matplotlib.rc_context(_STYLE):
+        if ax is None:
+            ax = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
+        elif (figure := ax.get_figure(root=True)) is not None and figure.get_label() == _OURS:
+            figure.set_size_inches(width, height)
+        yield ax
+
+
+def inline_svg(plot: Callable[["Axes"], object], description: str) -> Markup:
+    """What `plot` draws on new axes, as an element for a page. `description` is read aloud."""
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+    text = io.StringIO()
+    style: Any = ["default", _STYLE, {"svg.hashsalt": description}]
+    with matplotlib.style.context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|.* does not support ")
+        figure = Figure(layout="constrained")
+        figure.set_label(_OURS)
+        plot(figure.add_subplot())
+        metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(text, format="svg", metadata=metadata, transparent=True)
+    svg = _FONTS.sub("", _SHARED.sub("", text.getvalue().partition("<svg")[2]))
+    return Markup('<svg class="plot" role="img" aria-label="{}"').format(description) + Markup(svg)
