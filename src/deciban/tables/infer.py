@@ -10,7 +10,7 @@ from deciban.tables import arrays, vectors
 from deciban.tables.cells import level_gaps
 from deciban.tables.columns import as_levels, distinct_text
 from deciban.tables.guess import Guess, guess
-from deciban.tables.names import UNNAMED, Finder, check_width, fold, header_is_data, locate
+from deciban.tables.names import UNNAMED, Finder, check_width, header_is_data, likeness, locate
 from deciban.tables.notes import Notes, quote
 from deciban.tables.outcomes import Outcomes
 from deciban.tables.schema import Column, Kind, Schema
@@ -211,10 +211,10 @@ def _gaps(source: Source, name: str, array: pa.Array, notes: Notes) -> tuple[str
         )
     seen: dict[str, str] = {}
     for value in as_levels(array, gaps).values if len(cells) <= 100 else ():
-        if (first := seen.setdefault(fold(value), value)) != value:
+        if (first := seen.setdefault(likeness(value), value)) != value:
             notes.add(
                 f"In column {name!r}, {quote(first)} and {quote(value)} differ only in letter "
-                "case or spaces, but are separate levels."
+                "case, spaces or a full stop, but are separate levels."
             )
             break
     return gaps

@@ -21,6 +21,11 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+def likeness(value: str) -> str:
+    """What labels or levels share if they differ only by a slip of typing."""
+    return fold(unicodedata.normalize("NFKC", value)).replace(" ", "").removesuffix(".")
+
+
 def check_width(n_columns: int, where: str) -> None:
     if n_columns > MAX_COLUMNS:
         raise DecibanError(

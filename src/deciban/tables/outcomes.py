@@ -18,7 +18,7 @@ from deciban.tables.cells import level_gaps
 from deciban.tables.columns import distinct_text
 from deciban.tables.labels import encode_labels, label_key, refuse_continuous
 from deciban.tables.limits import MAX_CLASSES
-from deciban.tables.names import fold, is_name, locate
+from deciban.tables.names import is_name, likeness, locate
 from deciban.tables.notes import Notes, quote
 from deciban.tables.schema import Column
 from deciban.tables.source import Chunk, Source
@@ -175,11 +175,12 @@ class Outcomes:
         """Hold the labels so far to the limit, and note those that look like slips of typing."""
         with self._lock:
             for key in map(label_key, labels):
-                first = self._seen.setdefault(fold(key).replace(" ", ""), key)
+                first = self._seen.setdefault(likeness(key), key)
                 if first != key:
                     self._notes.add(
-                        f"The labels {quote(first)} and {quote(key)} differ only in letter case "
-                        "or spaces, but are separate classes. If they are one, spell them alike."
+                        f"The labels {quote(first)} and {quote(key)} differ only in letter case, "
+                        "spaces or a full stop, but are separate classes. If they are one, spell "
+                        "them alike."
                     )
                 if len(self._seen) > MAX_CLASSES:
                     raise DecibanError(

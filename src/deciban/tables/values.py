@@ -51,7 +51,7 @@ def shared_strings(values: Any) -> pa.Array | None:
     codes, addresses = arrays.encode(arrays.from_numpy(np.frombuffer(cells.tobytes(), np.intp)))
     rows = np.empty(len(addresses), np.int32)
     rows[codes] = np.arange(len(cells), dtype=np.int32)
-    distinct = _from_objects(cells[rows])
+    distinct = _from_objects(cells[rows].tolist())
     if not arrays.is_string(distinct.type):
         return None
     levels = distinct.dictionary_encode()  # Equal strings may still be two objects.

@@ -45,7 +45,7 @@ class DelimitedSource(Source):
         """Whole lines from the start of the file."""
         with self._file.text(self.options.encoding) as text:
             head = text.read(_HEAD)
-            if "\0" in head[:200]:
+            if "\0" in head[:4]:  # UTF-16 without a mark is also valid UTF-8.
                 raise not_text(self.name, self.options.encoding)
             for _ in range(3):
                 head += (line := text.readline(MAX_CELL_CHARACTERS + 1))

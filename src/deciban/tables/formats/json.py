@@ -115,7 +115,7 @@ class _Scanner:
         self._buffer, self._at, self._line, self._final = "", 0, 1, False
         self.read, self.saw_array = 0, False
         self._fill()
-        if "\0" in self._buffer[:200]:
+        if "\0" in self._buffer[:4]:
             raise not_text(name, encoding)
 
     @property

@@ -1,0 +1,96 @@
+"""However a run ends, an output is the old file or the new one, and nothing else is left."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TRAIN = ["train", "tickets.csv", "--target", "team", "--plain", "-o"]
+PREDICT = ["predict", "model.deciban", "tickets.csv", "-o"]
+WRITES = [[*TRAIN, "out.deciban"], [*PREDICT, "out.csv"], [*PREDICT, "out.parquet"]]
+
+# The real command, stopped by a real signal at the last moment before its file is in place.
+SIGNALLED = """
+import os, signal, sys
+from deciban.cli import main
+number = int(sys.argv.pop(1))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+os.fsync = lambda _: signal.raise_signal(number)
+main()
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tickets, deciban, monkeypatch):
+    """A working folder with a model in it, which is also where temporary files go."""
+    assert deciban(*TRAIN, "model.deciban").status == 0
+    monkeypatch.setenv("TMPDIR", str(tickets.parent))
+
+
+def start(*arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([sys.executable, *arguments], **pipes | options)
+
+
+def files():
+    return {path.name: path.read_bytes() for path in Path().iterdir()}
+
+
+@pytest.mark.parametrize("command", WRITES[:2], ids=lambda command: command[-1])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=repr)
+def test_a_signal_during_a_save_leaves_the_old_file(command, number):
+    Path(command[-1]).write_text("old")
+    before = files()
+    process = start("-c", SIGNALLED, str(int(number)), *command)
+    errors = process.communicate()[1]
+    assert process.returncode in (128 + number, -number)
+    assert b"Traceback" not in errors
+    assert Path(command[-1]).read_text() == "old"
+    assert number == signal.SIGKILL or files() == before
+
+
+@pytest.mark.parametrize("command", WRITES, ids=lambda command: command[-1])
+def test_a_write_that_runs_out_of_room_leaves_the_old_file(command):
+    Path(command[-1]).write_text("old")
+    before = files()
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    process = start("-B", "-m", "deciban", *command, preexec_fn=limit)
+    errors = process.communicate()[1].decode()
+    assert process.returncode == 2
+    assert f"Cannot write {command[-1]}" in errors
+    assert "Free some space" in errors
+    assert "Traceback" not in errors
+    assert files() == before
+
+
+@pytest.mark.parametrize("flags", [[], ["-o", "/dev/stdout"], ["--format", "parquet"]], ids=str)
+def test_a_closed_pipe_ends_quietly(flags):
+    before, (reader, writer) = files(), os.pipe()
+    os.close(reader)
+    process = start("-m", "deciban", *PREDICT[:-1], *flags, stdout=writer)
+    os.close(writer)
+    assert process.communicate()[1] == b""
+    assert files() == before
+
+
+def test_ctrl_c_while_reading_a_pipe_ends_quietly():
+    def as_in_a_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    before = files()
+    command = ["-m", "deciban", "train", "-", *TRAIN[2:], "out.deciban"]
+    with start(*command, stdin=subprocess.PIPE, preexec_fn=as_in_a_terminal) as process:
+        # More than a pipe holds, so this returns only once the command is reading.
+        process.stdin.write(b"x,team\n" + b"1,a\n" * 10_000_000)
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert process.communicate()[1].strip() == b""
+    assert process.returncode == 128 + signal.SIGINT
+    assert files() == before
