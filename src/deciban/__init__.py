@@ -1,7 +1,7 @@
 """Fast, calibrated, explained Naive Bayes for real tables."""
 
 from deciban.errors import DecibanError, DecibanWarning
-from deciban.estimators import NaiveBayes, load
+from deciban.estimators import NaiveBayes, TunedNaiveBayes, load
 from deciban.tables import read
 from deciban.version import __version__
 
@@ -9,6 +9,7 @@ __all__ = [
     "DecibanError",
     "DecibanWarning",
     "NaiveBayes",
+    "TunedNaiveBayes",
     "__version__",
     "load",
     "read",

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from deciban.cli import inspect, predict, train, update
+from deciban.cli import authors, inspect, predict, train, update
 from deciban.cli.groups import expanded
 from deciban.cli.terminal import complain, note, showing_progress
 from deciban.errors import DecibanError, DecibanWarning
@@ -28,9 +28,11 @@ for command in (
     inspect.inspect,
     update.update,
     update.forget,
+    update.retune,
     update.merge,
 ):
     app.command()(expanded(command))
+app.add_typer(authors.app, name="authors")
 
 
 def _print_version(wanted: bool) -> None:

@@ -10,8 +10,10 @@ from typer import Option
 from deciban.cli.options import Json, ModelPath
 from deciban.cli.overview import headline, say_classes, say_columns
 from deciban.cli.terminal import say, say_json, say_table
+from deciban.cli.trust import say_trust
 from deciban.estimators import Estimator, load
 from deciban.model.summary import ColumnSummary, summarise
+from deciban.tuning import trust
 
 # With more classes than this, a table of parameters has a row for each class.
 _CLASSES_ACROSS = 6
@@ -41,6 +43,7 @@ def inspect(
     say()
     say_columns(columns, most=None)
     _say_parameters(columns, model.classes_.tolist(), None if everything else _MOST_PARAMETER_ROWS)
+    say_trust(trust(model.model_), None if everything else _MOST_PARAMETER_ROWS)
     settings = {"Priors": model.priors, "Costs": model.costs}
     remarks = [f"{name}: {value}" for name, value in settings.items() if value is not None]
     if remarks := remarks + [f"Note: {note}" for note in model.notes_]:
@@ -93,5 +96,6 @@ def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:
             asdict(column) | {"parameters": {k: by_class(v) for k, v in column.parameters.items()}}
             for column in columns
         ],
+        "trust": [asdict(found) for found in trust(model.model_)],
         "notes": model.notes_,
     }

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from deciban.cli.terminal import note
 from deciban.errors import DecibanError, listing
-from deciban.estimators import Estimator, NaiveBayes
+from deciban.estimators import Estimator, NaiveBayes, TunedNaiveBayes
 from deciban.families.forms import TokenSum
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
@@ -195,6 +195,14 @@ class Training:
         columns = assignments(self.column, "--column", "NAME=KIND_OR_FAMILY") or None
         given: dict[str, Any] = {"alpha": self.alpha, "ngrams": self.ngrams, "pairs": self.pairs}
         given = {name: value for name, value in given.items() if value is not None}
+        if not self.plain:
+            if "alpha" in given:
+                raise DecibanError(
+                    "The tuned model chooses its own smoothing. Drop --alpha, or add --plain."
+                )
+            return TunedNaiveBayes(
+                columns=columns, n_jobs=self.jobs, random_state=self.seed, **given
+            )
         if "pairs" in given:
             raise DecibanError("The textbook model has no pairs. Drop --pairs or --plain.")
         return NaiveBayes(columns=columns, n_jobs=self.jobs, **given)

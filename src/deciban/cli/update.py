@@ -1,4 +1,4 @@
-"""deciban update, forget and merge: the commands that change a model's counts."""
+"""deciban update, forget, retune and merge: the commands that change a model."""
 
 import warnings
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from deciban.cli.options import (
 from deciban.cli.overview import headline
 from deciban.cli.terminal import count, note, say
 from deciban.errors import DecibanError, DecibanWarning
-from deciban.estimators import Estimator, load
+from deciban.estimators import Estimator, TunedNaiveBayes, load
 from deciban.store.locking import locked
 
 
@@ -51,7 +51,8 @@ class Change:
             model.set_params(n_jobs=jobs).save(output)
         note(*model.notes_)
         rows = count(abs(model.class_count_.sum() - before), "row")
-        say(f"{verb} {rows}. {output} is now a {headline(model)}.")
+        done = "Retuned" if verb == "Retuned" else f"{verb} {rows}"
+        say(f"{done}. {output} is now a {headline(model)}.")
 
 
 def update(*, change: Change, files: Files) -> None:
@@ -72,6 +73,22 @@ def forget(*, change: Change, files: Files) -> None:
       deciban forget tickets.deciban withdrawn.csv
     """
     change.run(files, "Forgot", Estimator.forget)
+
+
+def retune(*, change: Change, files: Files) -> None:
+    """Fit a tuned model's weights again, on some or all of the rows that it has learned.
+
+    \b
+    Example:
+      deciban retune tickets.deciban tickets.csv
+    """
+
+    def method(model: Estimator, *rows: object, sample_weight: str | None) -> None:
+        if not isinstance(model, TunedNaiveBayes):
+            raise DecibanError("A textbook model has no weights to tune. Train without --plain.")
+        model.retune(*rows, sample_weight=sample_weight)  # type: ignore[misc]
+
+    change.run(files, "Retuned", method)
 
 
 def merge(

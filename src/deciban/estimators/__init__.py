@@ -3,5 +3,6 @@
 from deciban.estimators.base import Estimator
 from deciban.estimators.loading import load
 from deciban.estimators.textbook import NaiveBayes
+from deciban.estimators.tuned import TunedNaiveBayes
 
-__all__ = ["Estimator", "NaiveBayes", "load"]
+__all__ = ["Estimator", "NaiveBayes", "TunedNaiveBayes", "load"]

@@ -5,9 +5,13 @@ import os
 from deciban.estimators.base import Estimator
 from deciban.estimators.protocol import defaults
 from deciban.estimators.textbook import NaiveBayes
+from deciban.estimators.tuned import TunedNaiveBayes
 from deciban.store import load_model
 
-ESTIMATORS: dict[str, type[Estimator]] = {"NaiveBayes": NaiveBayes}
+ESTIMATORS: dict[str, type[Estimator]] = {
+    "NaiveBayes": NaiveBayes,
+    "TunedNaiveBayes": TunedNaiveBayes,
+}
 
 
 def load(path: str | os.PathLike[str]) -> Estimator:

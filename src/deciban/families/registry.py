@@ -4,9 +4,12 @@ from deciban.families.base import Family
 from deciban.families.bernoulli import Bernoulli
 from deciban.families.categorical import Categorical
 from deciban.families.complement import Complement
+from deciban.families.grid import Grid, LevelTable
 from deciban.families.histogram import Histogram
 from deciban.families.multinomial import Multinomial
 from deciban.families.normal import Normal
+from deciban.families.tokens import Tokens
+from deciban.families.trends import Rank, Slope
 from deciban.tables import Kind
 
 _DECLARABLE: list[type[Family]] = [
@@ -18,7 +21,7 @@ _DECLARABLE: list[type[Family]] = [
     Histogram,
 ]
 
-_TUNED_ONLY: list[type[Family]] = []
+_TUNED_ONLY: list[type[Family]] = [Grid, LevelTable, Rank, Slope, Tokens]
 
 #: The families that a user can declare for a column.
 FAMILIES = {family.name: family for family in _DECLARABLE}

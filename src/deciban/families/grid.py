@@ -1,0 +1,168 @@
+"""The tuned model's tables of counts: over bins, over levels, and over two or three columns."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from deciban.counts import Axis, Bins, CellsOf, Counts, Levels, LevelsOf
+from deciban.counts.axes import cells
+from deciban.counts.base import slack
+from deciban.counts.saved import expect
+from deciban.families.forms import Lookup
+from deciban.families.tunable import Evidence, LeftOut, Tunable, centred
+from deciban.kernels.arrays import Floats, Ints
+from deciban.tables import Column
+
+#: In typical rows. One column is cheap to search, and its fine bins need narrower kernels.
+SHRINKAGES = np.array([0.25, 1, 4, 16, 64, 256])
+BANDWIDTHS = (0.0, 0.01, 0.02, 0.04, 0.08, 0.16)
+JOINT_BANDWIDTHS = (0.0, 0.03, 0.06, 0.12, 0.2)
+
+
+def mid_ranks(totals: Floats) -> Floats:
+    """The share of the rows that lie below the middle of each bin.
+
+    >>> mid_ranks(np.array([1.0, 0.0, 3.0])).tolist()
+    [0.125, 0.25, 0.625]
+    """
+    return np.asarray((np.cumsum(totals) - totals / 2) / (totals.sum() or 1.0))
+
+
+def is_ordered(axis: Axis) -> bool:
+    """Whether there are enough bins for neighbours to resemble each other."""
+    return isinstance(axis, Bins) and len(axis.edges) > 1
+
+
+def blurred(axes: tuple[Axis, ...], table: Floats, bandwidth: float) -> Floats:
+    """Counts (cells, classes), with each bin also given some of those near it in rank."""
+    result, before = table, 1
+    for axis in axes if bandwidth else ():
+        if is_ordered(axis):
+            ranks = mid_ranks(np.einsum("abc->b", table.reshape(before, axis.size, -1))[:-1])
+            distance = np.minimum(np.abs(ranks[:, None] - ranks) / bandwidth, 12)
+            kernel = np.eye(axis.size)
+            kernel[:-1, :-1] = np.exp(-0.5 * distance**2)
+            result = kernel @ result.reshape(before, axis.size, -1)
+        before *= axis.size
+    return result.reshape(table.shape)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Shrunk(Tunable):
+    """A cell scores log(count / the class's share of the rows + shrinkage), centred over classes.
+
+    So an empty cell gives no evidence, and a thin one little.
+    """
+
+    shrinkage: float = 1.0
+    bandwidth: float = 0.0
+
+    def __post_init__(self) -> None:
+        sound = 0 < self.shrinkage < math.inf and 0 <= self.bandwidth <= 1
+        expect(sound, "a view's smoothing is out of range")
+
+    @abstractmethod
+    def table(self, column: Column, counts: Counts) -> tuple[tuple[Axis, ...], Floats]:
+        """The axes, and the raw counts: (cells, classes)."""
+
+    def _scores(self, table: Floats, counts: Counts) -> Floats:
+        weights = counts.weights
+        per_share = np.divide(weights.sum(), weights, out=np.zeros(len(weights)), where=weights > 0)
+        return np.asarray(np.log1p(table * (per_share / self.shrinkage)))
+
+    def forms(self, column: Column, counts: Counts) -> list[Lookup]:
+        axes, table = self.table(column, counts)
+        scores = self._scores(blurred(axes, table, self.bandwidth), counts)
+        return [Lookup(axes, centred(scores, counts))]
+
+    def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, float]:
+        axes, table = self.table(column, counts)
+        places = cells(axes, rows.batch) * table.shape[1] + rows.labels
+        weights = np.bincount(places, rows.weights)
+        filled = np.flatnonzero(weights)
+        weights, (cell, label) = weights[filled], np.divmod(filled, table.shape[1])
+        amounts = rows.amounts[0]
+        if not rows.is_even:
+            amounts = np.bincount(places, rows.weights * rows.amounts)[filled] / weights
+        shrinkages = SHRINKAGES[:, None] * rows.unit
+        share = counts.weights[label] / counts.weights.sum()
+        bandwidths = BANDWIDTHS if len(axes) == 1 else JOINT_BANDWIDTHS
+        gains = []
+        for bandwidth in bandwidths if any(map(is_ordered, axes)) else bandwidths[:1]:
+            smooth = blurred(axes, table, bandwidth)
+            found = smooth.ravel()[filled]
+            own = _without(found, amounts, label, counts)
+            total = np.einsum("ic->i", smooth)[cell] - found + own * share
+            gains.append(np.log((own + shrinkages) / (total + shrinkages)) @ weights)
+        i, j = divmod(int(np.argmax(gains)), len(SHRINKAGES))
+        best = replace(self, bandwidth=bandwidths[i], shrinkage=float(shrinkages[j, 0]))
+        return best, float(gains[i][j])
+
+    def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
+        axes, table = self.table(column, counts)
+        table, found = blurred(axes, table, self.bandwidth), cells(axes, rows.batch)
+        evidence = self._scores(table, counts).T.astype(np.float32, order="C").take(found, axis=1)
+        own = table.ravel().take(found * table.shape[1] + rows.labels)
+        own = _without(own, rows.amounts, rows.labels, counts)
+        evidence.ravel()[rows.own] = np.log1p(own / self.shrinkage)
+        evidence -= evidence.mean(axis=0)
+        return evidence
+
+    def summary(self, column: Column, counts: Counts) -> str:
+        axes = self.table(column, counts)[0]
+        return " × ".join(map(_described, axes))
+
+
+def _without(found: Floats, amounts: Floats, labels: Ints, counts: Counts) -> Floats:
+    """A count over its class's share, once an amount has left both. A class may be left empty."""
+    rest = np.maximum(counts.weights.take(labels) - amounts, amounts / 2)
+    return np.asarray(np.maximum(found - amounts, 0) * (counts.weights.sum() / rest))
+
+
+def _described(axis: Axis) -> str:
+    if isinstance(axis, Bins) and axis.part:
+        return axis.part
+    size, noun = (axis.size - 1, "bin") if isinstance(axis, Bins) else (axis.size - 2, "level")
+    return f"{size:,} {noun}{'s' * (size != 1)}"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Grid(Shrunk):
+    """Counts over fixed axes: the bins of one number, or the cells of two or three columns."""
+
+    name = "grid"
+    kinds = ("number", "date", "boolean", "category")
+
+    axes: tuple[Axis, ...]
+
+    def measures(self, column: Column) -> list[CellsOf]:
+        expect(self.axes, "a grid has no axis")
+        return [CellsOf(self.axes)]
+
+    def table(self, column: Column, counts: Counts) -> tuple[tuple[Axis, ...], Floats]:
+        return self.axes, counts[CellsOf(self.axes)].table
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class LevelTable(Shrunk):
+    """Counts of every level of a category and of its missing cells. New levels may arrive."""
+
+    name = "levels"
+    kinds = ("category",)
+
+    def measures(self, column: Column) -> list[LevelsOf]:
+        return [LevelsOf(column.name)]
+
+    def table(self, column: Column, counts: Counts) -> tuple[tuple[Axis, ...], Floats]:
+        tally = counts[LevelsOf(column.name)]
+        assert tally.vocabulary is not None
+        seen = np.flatnonzero(tally.seen()).tolist()
+        seen.sort(key=tally.vocabulary.words.__getitem__)
+        ids = np.array(seen, np.intp)
+        missing = counts.weights - tally.rows
+        missing[missing <= slack(counts.weights)] = 0.0
+        table = np.vstack([tally.table[ids], np.zeros(len(missing)), missing])
+        return (Levels(column.name, tuple(tally.vocabulary.spell(ids))),), table

@@ -1,0 +1,78 @@
+"""What the families that only tuning chooses have in common."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.counts import Counts
+from deciban.families.base import Family
+from deciban.kernels.arrays import Floats, Ints
+from deciban.tables import Batch, Column
+
+#: (classes, rows), in single precision because tuning holds it for every view at once.
+Evidence: TypeAlias = NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """Rows that the counts include, each to be scored as if one copy of it had not been seen.
+
+    `amounts` is the weight of that copy in the counts, and `unit` that of a typical one.
+    `weights` is how much each row matters in the loss.
+    """
+
+    batch: Batch
+    labels: Ints
+    amounts: Floats
+    weights: Floats
+    unit: float
+    cache: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def own(self) -> Ints:
+        """Where each row's own class stands in flattened evidence."""
+        return self.labels.astype(np.intp) * len(self.labels) + np.arange(len(self.labels))
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether the same amount is left out of every row."""
+        return bool((self.amounts == self.amounts[0]).all())
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Tunable(Family):
+    """A family whose leave-one-out evidence has a closed form."""
+
+    is_distribution = False
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether its weight may be negative."""
+        return False
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether its score is the same in every class, so that only weights tell them apart."""
+        return False
+
+    def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, float | None]:
+        """This family with the smoothing that suits the counts.
+
+        With it comes the leave-one-out log likelihood that it gains alone, if that is known.
+        """
+        return self, None
+
+    @abstractmethod
+    def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
+        """What `forms` would score for each row, had the counts lacked it."""
+
+
+def centred(scores: Floats, counts: Counts) -> Floats:
+    """Scores (items, classes) less their mean over the classes that have rows, in place."""
+    present = counts.weights > 0
+    scores -= (scores @ (present / max(present.sum(), 1)))[:, None]
+    return scores

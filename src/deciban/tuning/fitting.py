@@ -1,0 +1,108 @@
+"""One fit of the weights: smooth the views, screen them, weigh them, and add pairs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from deciban.counts import Counts
+from deciban.families.tunable import LeftOut, Tunable
+from deciban.model import Recipe, View
+from deciban.progress import announce
+from deciban.tables import Column, Schema
+from deciban.tuning.pairs import PairSearch
+from deciban.tuning.panel import Panel
+from deciban.tuning.rows import Rows
+from deciban.tuning.views import factors
+
+#: The memory for the evidence, which is four bytes for each view, class and row.
+EVIDENCE_BYTES = 512 << 20
+#: Solving for the weights costs the cube of this.
+MOST_VIEWS = 900
+#: Before the rows would be cut to fewer than this, the views are.
+_ROWS_WORTH_KEEPING = 10_000
+_PAIRS_PER_ROUND = 16
+_ROUGH, _FINE = 1e-3, 2e-4
+
+
+def smoothed(
+    view: View, schema: Schema, counts: Counts, rows: LeftOut
+) -> tuple[View, float | None]:
+    """The view with its best smoothing, and the log likelihood that it gains alone if known."""
+    if not isinstance(view.family, Tunable):
+        return view, None
+    family, gain = view.family.smoothed(schema[view.columns[0]], counts, rows)
+    return replace(view, family=family), gain
+
+
+def _screened(views: Sequence[View], gains: Sequence[float | None], most: int) -> list[View]:
+    """The views of the columns that gain most. Texts and declared families always stay."""
+    by_columns: dict[tuple[str, ...], float] = {}
+    for view, gain in zip(views, gains, strict=True):
+        if gain is not None:
+            by_columns[view.columns] = max(gain, by_columns.get(view.columns, -math.inf))
+    ranked = sorted(views, key=lambda view: -by_columns.get(view.columns, math.inf))
+    n_unranked = sum(view.columns not in by_columns for view in views)
+    n_columns = MOST_VIEWS // 3
+    best = set(sorted(by_columns, key=lambda columns: -by_columns[columns])[:n_columns])
+    kept = [view for view in ranked if view.columns in best or view.columns not in by_columns]
+    return kept[: max(most, n_unranked)]
+
+
+def fit_recipe(
+    views: Sequence[View],
+    schema: Schema,
+    counts: Counts,
+    rows: Rows,
+    seed: int,
+    pairs: int = 0,
+    pairable: Sequence[Column] = (),
+) -> Recipe:
+    """Weigh the views on rows that the counts include, all of whose classes have rows.
+
+    Up to `pairs` groups of the `pairable` columns are added. They are counted on `rows`, into
+    `counts`, so both must then hold the same rows.
+    """
+    line_bytes = 4 * (len(counts.classes) if len(counts.classes) > 2 else 1)
+    pairs = min(pairs, len(pairable) ** 3 * 4)
+    room = EVIDENCE_BYTES // (line_bytes * min(rows.batch.n_rows, _ROWS_WORTH_KEEPING))
+    most = min(len(views), MOST_VIEWS, max(room - pairs, 16))
+    weighed = rows.at_most(max(EVIDENCE_BYTES // (line_bytes * (most + pairs + 1)), 100), seed)
+    left_out = weighed.left_out(counts)
+    found = [smoothed(view, schema, counts, left_out) for view in views]
+    views = [view for view, _ in found]
+    taken = _screened(views, [gain for _, gain in found], most)
+    panel = Panel(schema, counts, left_out, len(taken) + pairs)
+    for view in taken:
+        panel.add(view)
+    left_out.cache.clear()
+    joint = _add_pairs(panel, rows, pairs, pairable) if pairs else []
+    panel.fit(_FINE)
+    recipe = panel.recipe([*views, *joint])
+    # A column's own views stay even at weight zero, so that retuning can call on their counts.
+    useful = (v for i, v in enumerate(recipe.views) if i < len(views) or any(v.weights or ()))
+    return replace(recipe, views=tuple(useful))
+
+
+def _add_pairs(panel: Panel, rows: Rows, most: int, pairable: Sequence[Column]) -> list[View]:
+    chances = panel.fit(_ROUGH)
+    sway = panel.sway()
+    ranked = sorted(pairable, key=lambda column: -sway.get(column.name, 0.0))
+    search = PairSearch([f for column in ranked for f in factors(column)], panel.rows.batch)
+    added: list[View] = []
+    for _ in range(math.ceil(most / _PAIRS_PER_ROUND)):
+        if added:
+            chances = panel.fit(_ROUGH)
+        announce("Weighing", len(added) / most)
+        problem, room = panel.problem(), min(_PAIRS_PER_ROUND, most - len(added))
+        errors, curvatures = problem.errors(chances), problem.curvatures(chances)
+        views = search.best(errors.astype(np.float64), curvatures.astype(np.float64), room)
+        if not views:
+            break
+        measures = [measure for view in views for measure in view.measures(panel.schema)]
+        panel.counts.statistics.update(Counts.of(rows.batch, measures).statistics)
+        for view in views:
+            added.append(smoothed(view, panel.schema, panel.counts, panel.rows)[0])
+            panel.add(added[-1])
+    return added

@@ -1,0 +1,41 @@
+"""Keeping the n-grams of a large text column within memory."""
+
+import numpy as np
+
+from deciban.counts import Vocabulary
+from deciban.families.tokens import TOKENISER
+from deciban.tables import Batch, Column, Notes
+from deciban.tuning.sample import Sample
+
+#: The memory for the counts of one column's n-grams beyond its words.
+NGRAM_BYTES = 400 << 20
+#: An n-gram's key and its place in the hash table.
+_BYTES_PER_KEY = 48
+
+
+def affordable_order(
+    column: Column, batch: Batch, sample: Sample, wanted: int, notes: Notes
+) -> int:
+    """The longest n-grams, up to `wanted`, whose counts over all the rows should fit.
+
+    The number of distinct n-grams grows as a power of the rows (Heaps' law), which is read from
+    the growth between half of the sample and all of it.
+    """
+    assert batch.labels is not None
+    each = 8 * len(batch.labels.values) + _BYTES_PER_KEY
+    split, growth = TOKENISER.split(batch, column.name), sample.n_seen / sample.batch.n_rows
+    if len(split.ids) * growth * each * (wanted - 1) <= NGRAM_BYTES:
+        return wanted
+    size = 0.0
+    for order in range(2, wanted + 1):
+        ids = Vocabulary(split.words, order).sequence_ids(split.ids, split.starts, grow=True)
+        whole, half = ids.max() + 1, max(ids[: len(ids) // 2 + 1].max() + 1, 1)
+        size += each * whole * growth ** min(np.log2(max(whole / half, 1)), 1)
+        if size > NGRAM_BYTES:
+            notes.add(
+                f"Runs of {order} words in column {column.name!r} were not counted, because they "
+                f"would take about {size / 2**30:,.1f} GB. To count them all the same, declare "
+                f"the column as Multinomial(ngrams={order})."
+            )
+            return order - 1
+    return wanted

@@ -1,0 +1,101 @@
+"""The views' leave-one-out evidence, side by side, and the weights that go with it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from deciban.counts import Counts
+from deciban.families.tunable import Evidence, LeftOut, Tunable
+from deciban.kernels.arrays import Floats
+from deciban.model import Recipe, Tuning, View
+from deciban.tables import Schema
+from deciban.tuning.declared import cross_fitted
+from deciban.tuning.weights import Problem, fit_weights
+
+PENALTY = 1.5
+#: Sets the weight of a view that adds next to nothing to exactly zero.
+LASSO = 0.5
+_BIAS_PENALTY = 0.01
+
+
+class Panel:
+    """Working state of one fit. Its first line of evidence is a constant, for the biases."""
+
+    def __init__(self, schema: Schema, counts: Counts, rows: LeftOut, most_views: int) -> None:
+        self.schema, self.counts, self.rows = schema, counts, rows
+        self.views: list[View] = []
+        self._log_shares = np.log(counts.weights / counts.weights.sum())
+        self._base = self._contrast(self._log_shares)
+        self._evidence = np.empty((most_views + 1, len(self._base), rows.batch.n_rows), np.float32)
+        self._evidence[0] = 1.0
+        self._weights = np.zeros((len(self._base), 1))
+        self._probe = np.random.default_rng(0).random(rows.batch.n_rows, np.float32)
+        self._alike: dict[bytes, int] = {}
+
+    @staticmethod
+    def _contrast(values: Floats | Evidence) -> Floats:
+        return np.asarray(values[1:] - values[:1] if len(values) == 2 else values)
+
+    def add(self, view: View) -> None:
+        """Take a view in, unless it says nothing or just what another says."""
+        family, column = view.family, self.schema[view.columns[0]]
+        line = self._evidence[len(self.views) + 1]
+        if isinstance(family, Tunable):
+            evidence = family.left_out(column, self.counts, self.rows)
+            line[:] = evidence[0] if family.is_shared else self._contrast(evidence)
+        else:
+            line[:] = self._contrast(cross_fitted(view, self.schema, self.counts, self.rows))
+        twin = self._alike.setdefault(np.sum(line[0] * self._probe).tobytes(), len(self.views) + 1)
+        repeats = twin <= len(self.views) and np.array_equal(self._evidence[twin], line)
+        if not repeats and line.any():
+            self.views.append(view)
+
+    def problem(self) -> Problem:
+        tunable = [v.family if isinstance(v.family, Tunable) else None for v in self.views]
+        bounded = np.array([False] + [not (family and family.is_signed) for family in tunable])
+        return Problem(
+            self._evidence[: len(bounded)],
+            self._base,
+            self.rows.labels,
+            self.rows.weights,
+            np.array([_BIAS_PENALTY] + [PENALTY] * len(tunable)),
+            LASSO * bounded,
+            bounded,
+            # A declared family's score is a log density, whose level depends on the units.
+            np.array([False] + [family is None for family in tunable]),
+        )
+
+    def fit(self, tolerance: float) -> Evidence:
+        """Fit the weights, starting from the last ones, and give the rows' probabilities."""
+        start = np.pad(self._weights, ((0, 0), (0, len(self.views) + 1 - self._weights.shape[1])))
+        self._weights, chances = fit_weights(self.problem(), start, tolerance)
+        return chances
+
+    def sway(self) -> dict[str, float]:
+        """How far the views of each column move the scores."""
+        sway: dict[str, float] = {}
+        for v, view in enumerate(self.views[: self._weights.shape[1] - 1], 1):
+            moved = float(np.abs(self._weights[:, v]) @ self._evidence[v].std(axis=1))
+            sway[view.columns[0]] = sway.get(view.columns[0], 0.0) + moved
+        return sway
+
+    def recipe(self, views: Sequence[View]) -> Recipe:
+        """These views with their weights, which are zero for those that were not taken in."""
+        n_classes = len(self.counts.classes)
+        fitted = {id(view): w for view, w in zip(self.views, self._weights.T[1:], strict=True)}
+
+        def per_class(weights: Floats, shared: bool) -> Floats:
+            return weights * ([-0.5, 0.5] if shared else [1, 1]) if n_classes == 2 else weights
+
+        weighted = []
+        for view in views:
+            shared = isinstance(view.family, Tunable) and view.family.is_shared
+            weights = per_class(fitted[id(view)], shared) if id(view) in fitted else None
+            found = (0.0,) * n_classes if weights is None else tuple(weights.tolist())
+            weighted.append(replace(view, weights=found))
+        biases = self._log_shares + per_class(self._weights[:, 0], shared=True)
+        rows = tuple(self.counts.weights.tolist())
+        return Recipe(
+            tuple(weighted), Tuning(tuple(self.counts.keys), rows, tuple(biases.tolist()))
+        )

@@ -1,0 +1,67 @@
+"""Cooling a model whose weights had few rows to go on.
+
+Leave-one-out evidence is honest about each view, but choosing among many views on the same rows
+is not. Only repeating the whole fit without some rows shows how much of the result is chance.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from deciban.kernels.arrays import Floats, Ints
+from deciban.model import Model, Recipe
+from deciban.tables import Notes
+from deciban.tuning.rows import Rows
+
+_FOLDS = 3
+#: With this many rows, and this many for each column, chance has little room.
+_ENOUGH_ROWS, _ENOUGH_PER_COLUMN = 3000, 40
+#: One number is well estimated from this many held-out rows, so no more folds are run.
+_ENOUGH_HELD_OUT = 600
+_TEMPERATURES = np.linspace(0, 1, 41)
+
+
+def is_needed(rows: Rows, n_columns: int) -> bool:
+    return rows.size < max(_ENOUGH_ROWS, _ENOUGH_PER_COLUMN * n_columns)
+
+
+def temperature(fit: Callable[[Rows, Rows], Model | None], rows: Rows, seed: int) -> float:
+    """The factor, at most 1, on the evidence that predicts held-out folds best.
+
+    `fit` takes the rest and the fold, and gives a model that has not seen the fold.
+    """
+    losses = np.zeros(len(_TEMPERATURES))
+    n_folds = int(np.ceil(_FOLDS * _ENOUGH_HELD_OUT / rows.size))
+    for rest, fold in islice(rows.folds(_FOLDS, seed), n_folds):
+        model = fit(rest, fold)
+        if model is None or fold.batch.labels is None:
+            continue
+        scorer, labels = model.scorer(), model.counts.positions_of(fold.batch.labels)
+        evidence = scorer.scores(fold.batch, Notes()) - scorer.log_prior
+        known = labels >= 0
+        losses += _losses(scorer.log_prior, evidence[known], labels[known], fold.weights[known])
+    return float(_TEMPERATURES[np.argmin(losses)]) if losses.any() else 1.0
+
+
+def _losses(log_prior: Floats, evidence: Floats, labels: Ints, weights: Floats) -> Floats:
+    # One wild row must not cool the whole model.
+    evidence = (evidence - evidence.max(axis=1, keepdims=True)).clip(-20).T
+    losses = []
+    for factor in _TEMPERATURES:
+        scores = log_prior[:, None] + factor * evidence
+        own = scores[labels, np.arange(len(labels))]
+        losses.append((np.log(np.exp(scores).sum(axis=0)) - own) @ weights)
+    return np.array(losses)
+
+
+def cooled(recipe: Recipe, factor: float) -> Recipe:
+    """The recipe with all that it adds to the prior multiplied by a factor."""
+    tuning = recipe.tuning
+    if tuning is None or factor == 1:
+        return recipe
+    log_shares = np.log(np.array(tuning.rows) / sum(tuning.rows))
+    biases = log_shares + factor * (np.array(tuning.biases) - log_shares)
+    views = (replace(v, weights=tuple(factor * w for w in v.weights or ())) for v in recipe.views)
+    return Recipe(tuple(views), replace(tuning, biases=tuple(biases.tolist())))

@@ -1,0 +1,168 @@
+"""Fitting the weights of the views: penalised log loss, by a projected quasi-Newton method.
+
+The evidence of related views is nearly collinear, which costs plain L-BFGS hundreds of passes.
+Each class's own block of the Hessian undoes most of that, so ten to thirty passes are enough.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from deciban.families.tunable import Evidence
+from deciban.kernels.arrays import Flags, Floats, Ints
+
+_MOST_STEPS = 100
+_REMEMBERED_STEPS = 8
+_STEPS_PER_HESSIAN = 3
+# A Hessian only steers, so a few rows for each view estimate it well enough.
+_HESSIAN_ROWS_PER_VIEW, _LEAST_HESSIAN_ROWS = 8, 1000
+# Lower scores would give subnormal probabilities, which are slow to multiply.
+_LOWEST_SCORE = -40.0
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise Σ row weight·log loss + Σ_v penalty[v]·(w̄² + ‖w - w̄‖²) + lasso[v]·w̄.
+
+    w is a view's weight in each class, and w̄ their mean. `evidence` is (views, classes, rows).
+    Two classes are given as one, the second's evidence less the first's. Scores start from `base`.
+    `bounded` views have no negative weight, and `tied` ones the same weight in every class.
+    """
+
+    evidence: Evidence
+    base: Floats
+    labels: Ints
+    row_weights: Floats
+    penalty: Floats
+    lasso: Floats
+    bounded: Flags
+    tied: Flags
+
+    @cached_property
+    def _by_class(self) -> Evidence:
+        return self.evidence.transpose(1, 0, 2)
+
+    @cached_property
+    def _own(self) -> Ints:
+        return self.labels.astype(np.intp) * len(self.labels) + np.arange(len(self.labels))
+
+    @cached_property
+    def _row_weights(self) -> Evidence:
+        return self.row_weights.astype(np.float32)
+
+    def loss(self, weights: Floats) -> tuple[float, Evidence]:
+        """The objective at `weights` (classes, views), and the probabilities of all the classes."""
+        scores = np.zeros((max(len(weights), 2), len(self.labels)), np.float32)
+        found = scores[-len(weights) :]
+        np.matmul(weights.astype(np.float32)[:, None], self._by_class, out=found[:, None])
+        found += self.base.astype(np.float32)[:, None]
+        scores -= scores.max(axis=0)
+        own = scores.ravel().take(self._own)
+        odds = np.exp(np.maximum(scores, _LOWEST_SCORE, out=scores), out=scores)
+        total = odds.sum(axis=0)
+        odds /= total
+        mean = weights.mean(axis=0)
+        size = mean**2 + ((weights - mean) ** 2).sum(axis=0)
+        cost = self.penalty @ size + self.lasso @ mean
+        return float((np.log(total) - own) @ self.row_weights + cost), odds
+
+    def errors(self, chances: Evidence) -> Evidence:
+        """The weighted excess of each probability over the truth."""
+        errors = chances.copy()
+        errors.ravel()[self._own] -= 1
+        errors *= self._row_weights
+        return errors[-len(self.base) :]
+
+    def curvatures(self, chances: Evidence) -> Evidence:
+        """The weighted variance of each class's indicator."""
+        chances = chances[-len(self.base) :]
+        return np.asarray(chances * (1 - chances) * self._row_weights)
+
+    def gradient(self, weights: Floats, chances: Evidence) -> Floats:
+        of_loss = (self._by_class @ self.errors(chances)[:, :, None])[:, :, 0]
+        mean = weights.mean(axis=0)
+        of_mean = (2 * self.penalty * mean + self.lasso) / len(weights)
+        return self.tie(of_loss + of_mean + 2 * self.penalty * (weights - mean))
+
+    def tie(self, values: Floats) -> Floats:
+        return np.where(self.tied, values.mean(axis=0), values) if self.tied.any() else values
+
+    def hessians(self, chances: Evidence) -> Floats:
+        """Each class's block, (classes, views, views), from rows drawn by their curvature."""
+        n_views, k, _ = self.evidence.shape
+        blocks = np.empty((k, n_views, n_views))
+        n_drawn = max(_HESSIAN_ROWS_PER_VIEW * n_views, _LEAST_HESSIAN_ROWS)
+        for c, curvature in enumerate(self.curvatures(chances)):
+            step = max(float(curvature.sum()) / n_drawn, 1e-20)
+            marks = np.cumsum(np.minimum(curvature / step, 1), dtype=np.float64).astype(np.int32)
+            drawn = np.flatnonzero(marks[1:] != marks[:-1]) + 1
+            scaled = self._by_class[c][:, drawn]
+            scaled *= np.sqrt(np.maximum(curvature[drawn], step))
+            blocks[c] = scaled @ scaled.T
+        diagonal = np.einsum("cvv->cv", blocks)
+        diagonal *= 1.0001  # Single precision could leave a block short of positive definite.
+        diagonal += 2 * self.penalty * (1 / k**2 + 1 - 1 / k)
+        return blocks
+
+
+History = list[tuple[Floats, Floats]]
+
+
+def _step(
+    problem: Problem, gradient: Floats, blocks: Floats, history: History, free: Flags
+) -> Floats:
+    """The L-BFGS step against the gradient for the free weights, with the blocks as its start."""
+    pairs = [(s * free, y * free) for s, y in history]
+    usable = [(s, y, sy) for s, y in pairs if (sy := np.vdot(s, y)) > 1e-10]
+    step, factors = gradient * free, []
+    for s, y, sy in reversed(usable):
+        factors.append(np.vdot(s, step) / sy)
+        step -= factors[-1] * y
+    views = np.flatnonzero(free.any(axis=0))
+    both_free = free[:, views, None] & free[:, None, views]
+    reduced = np.where(both_free, blocks[:, views][:, :, views], np.eye(len(views)))
+    step[:, views] = np.linalg.solve(reduced, step[:, views, None])[:, :, 0]
+    step = problem.tie(step)
+    for (s, y, sy), factor in zip(usable, reversed(factors), strict=True):
+        step += s * (factor - np.vdot(y, step) / sy)
+    return step
+
+
+def fit_weights(problem: Problem, weights: Floats, tolerance: float) -> tuple[Floats, Evidence]:
+    """The best weights, from a start, and the probabilities that they give: (classes, rows).
+
+    It stops when two steps running each gain less than `tolerance` of the loss.
+    """
+    loss, chances = problem.loss(weights)
+    gradient = problem.gradient(weights, chances)
+    lowest = np.where(problem.bounded, 0.0, -np.inf)
+    # Without a floor, a loss that tends to zero would never settle.
+    floor, small_steps = 0.05 * problem.row_weights.sum(), 0
+    history: History = []
+    for i in range(_MOST_STEPS):
+        if i < _STEPS_PER_HESSIAN or i % _STEPS_PER_HESSIAN == 0 or len(weights) == 1:
+            blocks = problem.hessians(chances)
+        at_bound = weights <= lowest
+        free = ~(at_bound & (gradient > 0))
+        for _ in range(3):
+            step = _step(problem, gradient, blocks, history, free)
+            if not (blocked := free & at_bound & (step > 0)).any():
+                break
+            free &= ~blocked
+        for length in 0.4 ** np.arange(12):
+            moved = np.maximum(weights - length * step, lowest)
+            new_loss, new_chances = problem.loss(moved)
+            if new_loss < loss:
+                break
+        else:
+            break
+        small_steps = small_steps + 1 if loss - new_loss < tolerance * (loss + floor) else 0
+        if small_steps == 2:
+            return moved, new_chances
+        new_gradient = problem.gradient(moved, new_chances)
+        # With two classes the one block is the whole Hessian, and needs little correction.
+        kept = 2 if len(weights) == 1 else _REMEMBERED_STEPS
+        history = [*history[-kept:], (moved - weights, new_gradient - gradient)]
+        weights, loss, chances, gradient = moved, new_loss, new_chances, new_gradient
+    return weights, chances
