@@ -20,6 +20,7 @@ TOKENISER = Tokeniser("punctuation")
 
 # Tokens of one text are far from independent, so their sum grows only as the root of their number.
 _POWER = 0.5
+_LEAST_FOR_WORDS = 0.25
 # No class counts as holding less, or more, of all tokens than this far from 0 and 1.
 _LEAST_SHARE = 1e-6
 
@@ -54,9 +55,11 @@ class Tokens(Tunable):
         expect(sound and self.scale > 0, "a view of tokens is out of range")
 
     @property
-    def is_signed(self) -> bool:
-        # The shapes are much alike, and what one adds to another shows in their difference.
-        return True
+    def least_weight(self) -> float:
+        # Where texts are made of stock phrases, bigrams take all the weight. A word must still
+        # count when it comes in a new phrase.
+        is_words = (self.shape, self.order, self.weighting) == ("smooth", 1, "unit")
+        return _LEAST_FOR_WORDS if is_words else super().least_weight
 
     @property
     def is_shared(self) -> bool:

@@ -21,10 +21,6 @@ class Trend(Tunable):
     kinds = ("number", "date")
 
     @property
-    def is_signed(self) -> bool:
-        return True
-
-    @property
     def is_shared(self) -> bool:
         return True
 

@@ -1,5 +1,6 @@
 """What the families that only tuning chooses have in common."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -50,9 +51,9 @@ class Tunable(Family):
     is_distribution = False
 
     @property
-    def is_signed(self) -> bool:
-        """Whether its weight may be negative."""
-        return False
+    def least_weight(self) -> float:
+        """Evidence is never turned round. Only a shared score may have a negative weight."""
+        return -math.inf if self.is_shared else 0.0
 
     @property
     def is_shared(self) -> bool:

@@ -53,15 +53,15 @@ class Panel:
 
     def problem(self) -> Problem:
         tunable = [v.family if isinstance(v.family, Tunable) else None for v in self.views]
-        bounded = np.array([False] + [not (family and family.is_signed) for family in tunable])
+        lowest = np.array([-np.inf] + [family.least_weight if family else 0 for family in tunable])
         return Problem(
-            self._evidence[: len(bounded)],
+            self._evidence[: len(lowest)],
             self._base,
             self.rows.labels,
             self.rows.weights,
             np.array([_BIAS_PENALTY] + [PENALTY] * len(tunable)),
-            LASSO * bounded,
-            bounded,
+            LASSO * np.isfinite(lowest),
+            lowest,
             # A declared family's score is a log density, whose level depends on the units.
             np.array([False] + [family is None for family in tunable]),
         )

@@ -1,25 +1,25 @@
 """How far a tuned model trusts each column, and which pairs it chose."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 
-from deciban.families.forms import TokenSum
 from deciban.families.tunable import Tunable
 from deciban.model import Model, View
 
 _DECIBANS = 10 / math.log(10)
-_COMMONEST_TOKENS = 5000
 
 
 @dataclass(frozen=True)
 class Trust:
     """`weight` multiplies the evidence of the counts, as a mean over classes; the textbook's is 1.
 
-    `trend` is the most, in decibans, that a standard deviation of a number moves one class against
-    another through its slope and rank. `cells` describes the grid of a pair or a triple.
+    Weights on the same counts are summed. Of a text's n-gram orders, or a date's parts, it is the
+    largest. `trend` is the most, in decibans, that a standard deviation of a number moves one
+    class against another through its slope and rank. `cells` describes a pair's grid.
     """
 
     columns: tuple[str, ...]
@@ -51,26 +51,11 @@ def _mean(view: View) -> float:
 
 
 def _of_column(model: Model, name: str, views: list[View]) -> Trust:
-    shared = [v for v in views if isinstance(v.family, Tunable) and v.family.is_shared]
-    counted = [view for view in views if view not in shared]
-    if model.schema[name].kind in ("text", "vector") and len(counted) > 1:
-        return Trust((name,), _of_tokens(model, counted))
-    trend = np.ptp(np.sum([view.weights or 0.0 for view in shared], axis=0)) * _DECIBANS
-    return Trust((name,), max(map(_mean, counted), default=0.0), float(trend))
-
-
-def _of_tokens(model: Model, views: Sequence[View]) -> float:
-    """The one weight on the first view that comes nearest to all the views of the same tokens."""
-    first = views[0].forms(model.schema, model.counts)[0]
-    assert isinstance(first, TokenSum)
-    totals = first.counted.table.sum(axis=1)
-    ids = np.argsort(-totals)[:_COMMONEST_TOKENS]
-    plain = first.scores(ids)
-    tuned = sum(
-        form.scores(ids)
-        for view in views
-        for form in model.recipe.weighted_forms(view, model.schema, model.counts)
-        if isinstance(form, TokenSum) and form.measure == first.measure
-    )
-    size = totals[ids] @ (plain**2).sum(axis=1)
-    return float(totals[ids] @ (plain * tuned).sum(axis=1) / size) if size else 0.0
+    by_counts: defaultdict[Hashable, float] = defaultdict(float)
+    trends = np.zeros(1)
+    for view in views:
+        if not (isinstance(view.family, Tunable) and view.family.is_shared):
+            by_counts[tuple(view.measures(model.schema))] += _mean(view)
+        elif model.schema[name].kind in ("number", "date"):
+            trends = trends + np.array(view.weights)
+    return Trust((name,), max(by_counts.values(), default=0.0), float(np.ptp(trends)) * _DECIBANS)

@@ -27,7 +27,7 @@ class Problem:
 
     w is a view's weight in each class, and w̄ their mean. `evidence` is (views, classes, rows).
     Two classes are given as one, the second's evidence less the first's. Scores start from `base`.
-    `bounded` views have no negative weight, and `tied` ones the same weight in every class.
+    No weight is below its view's `lowest`, and `tied` views have one weight for all classes.
     """
 
     evidence: Evidence
@@ -36,7 +36,7 @@ class Problem:
     row_weights: Floats
     penalty: Floats
     lasso: Floats
-    bounded: Flags
+    lowest: Floats
     tied: Flags
 
     @cached_property
@@ -134,9 +134,10 @@ def fit_weights(problem: Problem, weights: Floats, tolerance: float) -> tuple[Fl
 
     It stops when two steps running each gain less than `tolerance` of the loss.
     """
+    lowest = problem.lowest
+    weights = np.maximum(weights, lowest)
     loss, chances = problem.loss(weights)
     gradient = problem.gradient(weights, chances)
-    lowest = np.where(problem.bounded, 0.0, -np.inf)
     # Without a floor, a loss that tends to zero would never settle.
     floor, small_steps = 0.05 * problem.row_weights.sum(), 0
     history: History = []
