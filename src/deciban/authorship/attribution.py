@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from deciban.authorship.learners import rates_of
-from deciban.authorship.model import Model, Scored, cautions, judged, scored
+from deciban.authorship.model import Model, cautions, judged, scored
+from deciban.authorship.pooling import Scored
 from deciban.authorship.rolling import Rolling, rolled
 from deciban.kernels.arrays import Floats
 
@@ -62,8 +62,8 @@ class Attribution:
 
 
 def attribution(model: Model, text: str, top: int, notes: list[str]) -> Attribution:
-    found = scored(model, [text])
-    verdict = judged(model, found, found.passages.owners, 1)
+    passages, found = scored(model, [text])
+    verdict = judged(model, passages, found, passages.owners, 1)
     log_probabilities = verdict.log_probabilities[0]
     ranked = np.argsort(-log_probabilities, kind="stable")
     best, rival = ranked[:2]
@@ -78,15 +78,13 @@ def attribution(model: Model, text: str, top: int, notes: list[str]) -> Attribut
         evidence=evidence,
         rest=total - sum(item.decibans for item in evidence),
         total=total,
-        rolling=rolled(model, found, text),
+        rolling=rolled(model, passages, found, text),
         notes=notes + cautions(model, verdict, 0),
     )
 
 
 def _evidence(model: Model, found: Scored, best: int, rival: int, top: int) -> list[Evidence]:
-    sizes = found.passages.sizes
-    words = sizes.sum(keepdims=True)
-    shares = model.scorer.shares(rates_of(found.counts, sizes), sizes / words, best, rival)
+    words, shares = found.sizes.sum(keepdims=True), found.shares(best, rival)
     decibans: Floats = shares * model.calibration.sharpness(words) * _DECIBANS_PER_NAT
     rates = found.counts.sum(axis=0) / words
     names = [(name, group) for group, some in model.names.items() for name in some]

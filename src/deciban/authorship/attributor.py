@@ -76,8 +76,8 @@ class Attributor(Classifier):
 
     def _verdicts(self, texts: Iterable[str]) -> Verdicts:
         model, texts = self._fitted(), as_texts(texts, Notes())
-        found = scored(model, texts)
-        verdicts = judged(model, found, found.passages.owners, len(texts))
+        passages, found = scored(model, texts)
+        verdicts = judged(model, passages, found, passages.owners, len(texts))
         doubts = [(i, note) for i in range(len(texts)) for note in cautions(model, verdicts, i)]
         if doubts:
             more = f" Other texts with such a note: {len(doubts) - 1:,}." * (len(doubts) > 1)

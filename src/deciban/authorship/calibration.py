@@ -4,13 +4,13 @@ Both are learned from the scores of works that the scorer had not seen, at every
 lines to the whole work.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from deciban.authorship.features import membership
 from deciban.kernels.arrays import Floats, Ints
 
 # The share of the known authors' texts that may be turned away.
@@ -29,6 +29,10 @@ class Trials:
     authors: Ints
     works: Ints
 
+    @classmethod
+    def joined(cls, parts: Sequence["Trials"]) -> "Trials":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     def weights(self) -> Floats:
         """Weights that sum to 1. Works count equally, since a work's passages err together."""
         _, work, counts = np.unique(self.works, return_inverse=True, return_counts=True)
@@ -40,9 +44,9 @@ class Calibration:
     """What held-out texts of `sizes[i]` words showed. Other lengths are interpolated.
 
     `leanings[i]` is what their shortness alone added to each author's score. With that taken off,
-    a score times `sharpnesses[i]` is a log odds. An author's score stood `centres` above the other
-    authors' for the average text, and a further `usuals[i]` for their own. Nearly every text came
-    `floors[i]` of that way towards its best author.
+    a score times `sharpnesses[i]` is a log odds. An author's score stood `centres[i]` above the
+    other authors' for the average text, and a further `usuals[i]` for their own. Nearly every text
+    came `floors[i]` of that way towards its best author.
     """
 
     sizes: Floats
@@ -69,7 +73,7 @@ class Calibration:
     def resemblance(self, scores: Floats, sizes: Floats | Ints) -> Floats:
         """To the best author: 0 for the average known text, 1 for a usual one of their own."""
         straight = scores - self._at(sizes, self.leanings)
-        return _resemblance(straight, self.centres, self._at(sizes, self.usuals))
+        return _resemblance(straight, self._at(sizes, self.centres), self._at(sizes, self.usuals))
 
     def floor(self, sizes: Floats | Ints) -> Floats:
         """The resemblance under which a text is by none of the authors."""
@@ -86,48 +90,24 @@ def _resemblance(scores: Floats, centres: Floats, usuals: Floats) -> Floats:
     return np.asarray(to_each[np.arange(len(scores)), scores.argmax(axis=1)])
 
 
-def pooled(scores: Floats, sizes: Floats | Ints, groups: Ints) -> tuple[Floats, Floats]:
-    """The score and size of each group of passages, taken as one text."""
-    summing = membership(groups).astype(np.float64)
-    totals = summing @ sizes
-    return summing @ (scores * sizes[:, None]) / totals[:, None], totals
-
-
-def lengthened(passages: Trials) -> list[Trials]:
-    """The passages alone, in runs of about 2, 4, 8 and so on, and at last as whole works."""
-    _, first, work, counts = np.unique(
-        passages.works, return_index=True, return_inverse=True, return_counts=True
-    )
-    place = np.arange(len(work)) - first[work]
-    levels = []
-    for doubling in range(int(np.ceil(np.log2(np.median(counts)))) + 1):
-        runs = np.maximum(1, counts >> doubling)
-        groups = first[work] + place * runs[work] // counts[work]
-        heads = np.unique(groups, return_index=True)[1]
-        scores, sizes = pooled(passages.scores, passages.sizes, groups)
-        levels.append(Trials(scores, sizes, passages.authors[heads], passages.works[heads]))
-    return levels
-
-
-def calibrate(passages: Trials, scraps: list[Trials]) -> Calibration:
-    """Fit to held-out passages, and to scraps of them in order of length."""
-    longer = lengthened(passages)
-    leanings = [_mean_score(level) - _mean_score(passages) for level in scraps]
-    leanings += [np.zeros(passages.scores.shape[1])] * len(longer)
+def calibrate(scraps: list[Trials], longer: list[Trials]) -> Calibration:
+    """Fit to held-out scraps of passages, and to passages and runs of them, in order of length."""
+    leanings = [_mean_score(level) - _mean_score(longer[0]) for level in scraps]
+    leanings += [np.zeros(longer[0].scores.shape[1])] * len(longer)
     levels = [
         replace(level, scores=level.scores - leaning)
         for level, leaning in zip(scraps + longer, leanings, strict=True)
     ]
-    centres = _mean_score(replace(passages, scores=_relative(passages.scores)))
-    usuals = [_usual(level, centres) for level in levels]
+    centres = [_mean_score(replace(level, scores=_relative(level.scores))) for level in levels]
+    usuals = list(map(_usual, levels, centres))
     return Calibration(
         sizes=np.maximum.accumulate([np.median(level.sizes) for level in levels]),
         leanings=np.array(leanings),
         # Longer texts are no less reliable, but there are fewer of them to prove it.
         sharpnesses=np.maximum.accumulate([_sharpness(level) for level in levels]),
-        centres=centres,
+        centres=np.array(centres),
         usuals=np.array(usuals),
-        floors=np.array([_floor(*pair, centres) for pair in zip(levels, usuals, strict=True)]),
+        floors=np.array(list(map(_floor, levels, usuals, centres))),
     )
 
 
@@ -137,13 +117,14 @@ def guessed(scores: Floats, size: float) -> Calibration:
     lead, best = max(ordered[-1] - ordered[-2], 1e-9), max(ordered[-1], 1e-9)
     zeros = np.zeros(scores[:1].shape)
     return Calibration(
-        np.array([size]), zeros, np.array([1 / lead]), zeros[0], zeros + best, np.zeros(1)
+        np.array([size]), zeros, np.array([1 / lead]), zeros, zeros + best, np.zeros(1)
     )
 
 
 def _mean_score(level: Trials) -> Floats:
     """With each author's texts counting equally."""
-    return np.asarray(pooled(level.scores, level.sizes, level.authors)[0].mean(axis=0))
+    words = np.bincount(level.authors, level.sizes)[level.authors]
+    return np.asarray(np.average(level.scores, axis=0, weights=level.sizes / words))
 
 
 def _sharpness(level: Trials) -> float:

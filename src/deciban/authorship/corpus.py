@@ -61,7 +61,8 @@ def _as_list(values: Any, what: str) -> list[Any]:
         raise DecibanTypeError(
             f"{what} cannot be of type {type(values).__name__}. Pass a list, even for one text."
         )
-    return list(values.to_pylist() if hasattr(values, "to_pylist") else values)
+    cells = values.to_pylist() if hasattr(values, "to_pylist") else values
+    return [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
 
 
 def as_texts(values: Any, notes: Notes) -> list[str]:

@@ -9,12 +9,12 @@ import numpy as np
 
 from deciban.authorship import features, learners, training
 from deciban.authorship.attributor import Attributor, Known, as_corpus, warn
-from deciban.authorship.calibration import pooled
 from deciban.authorship.corpus import Works, gathered
 from deciban.authorship.recipe import prepared, recipe_of
 from deciban.authorship.training import Material
 from deciban.errors import DecibanError, listing
-from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.evaluation.metrics import calibration_error, confusion_matrix, log_loss
+from deciban.kernels.arrays import Flags
 from deciban.progress import announce
 from deciban.tables import Notes
 
@@ -97,10 +97,10 @@ def evaluate(
         if trained.notes:
             notes.add("In some folds too few works were left to calibrate on other works.")
         rows, calibration = fold & (material.fractions == 1), trained.calibration
-        scores, sizes = material.scores(rows, trained.columns, trained.scorer), material.sizes[rows]
-        log_probabilities[rows] = calibration.log_probabilities(scores, sizes)
+        found = material.scored(rows, trained.columns, trained.scorer)
+        log_probabilities[rows] = calibration.log_probabilities(found.scores, found.sizes)
         right = log_probabilities[rows].argmax(axis=1) == material.authors[rows]
-        wholes = pooled(scores, sizes, material.works[rows])
+        wholes = found.pooled(features.membership(material.works[rows]))
         accepted = calibration.resemblance(*wholes) >= calibration.floor(wholes[1])
         probabilities = np.exp(calibration.log_probabilities(*wholes))
         for i, work in enumerate(np.unique(material.works[rows])):
@@ -116,8 +116,7 @@ def evaluate(
             )
     tested = np.any(held_out, axis=0) & (material.fractions == 1)
     truth, probabilities = material.authors[tested], np.exp(log_probabilities[tested])
-    confusion = np.zeros((len(known.classes),) * 2, np.int64)
-    np.add.at(confusion, (truth, probabilities.argmax(axis=1)), 1)
+    confusion = confusion_matrix(probabilities.argmax(axis=1), truth, len(known.classes))
     totals = confusion.sum(axis=1)
     warn(notes.losses())
     return Evaluation(
@@ -131,18 +130,9 @@ def evaluate(
         works_right=sum(work.predicted == work.author for work in results.values()),
         works_accepted=sum(work.accepted for work in results.values()),
         works=[results[work] for work in sorted(results)],
-        confusion=confusion.tolist(),
+        confusion=confusion.astype(int).tolist(),
         notes=notes.messages(),
     )
-
-
-def log_loss(p: Floats, y: Ints) -> float:
-    return float(-np.log(p[np.arange(len(y)), y].clip(1e-15)).mean())
-
-
-def calibration_error(p: Floats, y: Ints) -> float:
-    bins = np.minimum((p.max(axis=1) * 10).astype(int), 9)
-    return float(np.abs(np.bincount(bins, p.max(axis=1) - (p.argmax(axis=1) == y))).sum() / len(y))
 
 
 def grid(
@@ -178,9 +168,9 @@ def grid(
                 continue
             sample = training.sample(material, ~fold, columns)
             for j, name in enumerate(names):
-                scores = material.scores(rows, columns, learners.LEARNERS[name](sample))
-                wholes = pooled(scores, material.sizes[rows], in_works)[0]
-                right[0, i, j] += (scores.argmax(axis=1) == material.authors[rows]).sum()
+                found = material.scored(rows, columns, learners.LEARNERS[name](sample))
+                wholes = found.pooled(features.membership(in_works))[0]
+                right[0, i, j] += (found.scores.argmax(axis=1) == material.authors[rows]).sum()
                 right[1, i, j] += (wholes.argmax(1) == known.authors[np.unique(in_works)]).sum()
     tested = material.works[np.any(held_out, axis=0) & (material.fractions == 1)]
     warn(notes.losses())

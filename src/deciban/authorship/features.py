@@ -233,7 +233,8 @@ def named(features: str | Iterable[str]) -> tuple[str, ...]:
     >>> named("FW+pos")
     ('fw', 'pos')
     """
-    joined = features if isinstance(features, str) else "+".join(map(str, features))
+    is_list = isinstance(features, Iterable) and not isinstance(features, str)
+    joined = "+".join(map(str, features)) if is_list else str(features)
     names = [name.strip().lower() for name in joined.replace(",", "+").split("+")]
     for name in names:
         if name not in FEATURE_SETS:

@@ -1,6 +1,7 @@
 """Known and disputed texts from folders, text files and tables."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,6 +17,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 _TEXTS = ("", ".txt", ".text", ".md")
 _TABLES = (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".ndjson", ".json", ".xlsx", ".xls", ".ods")
 _MARKED_UP = (".htm", ".html", ".xml", ".rtf", ".pdf", ".doc", ".docx", ".odt", ".epub")
+_NUMBER = re.compile(r"\d+")
 _LAYOUT = "Give each author a subfolder of .txt files, or name the files Author_Title.txt."
 
 
@@ -23,8 +25,9 @@ def read_text(path: Path, encoding: str = "utf-8") -> str:
     if path.suffix.lower() in _MARKED_UP:
         raise DecibanError(f"{path} is not plain text. Save it as a .txt file.")
     remedy = "Name its encoding with --encoding: cp1252 and utf-16 are the usual ones from Windows."
+    _existing(path)
     try:
-        text = _existing(path).read_text(encoding)
+        text = path.read_text(encoding)
     except OSError as error:
         raise DecibanError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeError as error:
@@ -110,7 +113,8 @@ def _text_files(folder: Path, notes: Notes) -> list[Path]:
     if others:
         skipped = listing(sorted(map(str, others)), most=3)
         notes.add(f"Skipped what is not a .txt file: {skipped}.", lost=True)
-    return sorted(files)
+    # Chapter 2 comes before chapter 10.
+    return sorted(files, key=lambda file: (_NUMBER.sub(lambda n: n[0].zfill(20), str(file)), file))
 
 
 def _unreadable(error: OSError) -> None:

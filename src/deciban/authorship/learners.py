@@ -16,6 +16,8 @@ from deciban.kernels.arrays import Floats, Ints
 
 # Relative to the summed variance of the features. Accuracy is flat to a factor of four each way.
 _RIDGE_PENALTY = 2e-4
+# The share of the residual at which the solver stops.
+_TOLERANCE = 0.01
 _WINNOW_RATE = 0.01
 _WINNOW_ROUNDS = 10
 
@@ -39,7 +41,7 @@ class Sample:
         return raised(self.rates, 0.5)
 
 
-def rates_of(counts: Sparse, sizes: Ints) -> Sparse:
+def rates_of(counts: Sparse, sizes: Ints | Floats) -> Sparse:
     rates = counts.data / np.repeat(sizes.astype(np.float32), np.diff(counts.indptr))
     return sp.csr_array((rates, counts.indices.copy(), counts.indptr), shape=counts.shape)
 
@@ -109,7 +111,7 @@ def _conjugate_gradients(times: Callable[[Floats], Floats], targets: Floats) -> 
     solution, residual, direction = np.zeros(targets.shape), targets.copy(), targets.copy()
     error = first_error = (residual**2).sum(axis=0)
     for _ in range(200):
-        unsolved = error > 1e-4 * first_error
+        unsolved = error > _TOLERANCE**2 * first_error
         if not unsolved.any():
             break
         product = times(direction)

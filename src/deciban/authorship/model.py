@@ -7,11 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from deciban.authorship import features
-from deciban.authorship.calibration import Calibration, pooled
+from deciban.authorship.calibration import Calibration
 from deciban.authorship.corpus import Works
-from deciban.authorship.features import Sparse
-from deciban.authorship.learners import rates_of
 from deciban.authorship.passages import Passages
+from deciban.authorship.pooling import Scored
 from deciban.authorship.recipe import SHORTEST_PASSAGE, Recipe, prepared, share_of
 from deciban.authorship.scorers import Scorer
 from deciban.authorship.training import train
@@ -41,15 +40,6 @@ class Model:
     rates: Floats
     extents: Ints
     common: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Scored:
-    """Disputed texts as passages: counts (passages, features) and scores (passages, authors)."""
-
-    passages: Passages
-    counts: Sparse
-    scores: Floats
 
 
 @dataclass(frozen=True)
@@ -96,24 +86,26 @@ def fitted(works: Works, recipe: Recipe, notes: Notes) -> Model:
     )
 
 
-def scored(model: Model, texts: list[str]) -> Scored:
+def scored(model: Model, texts: list[str]) -> tuple[Passages, Scored]:
     passages = model.recipe.cut(texts)
-    if not len(passages):
-        return Scored(passages, sp.csr_array((0, model.rates.shape[1])), model.rates.T[:0])
-    counted = features.count(passages, model.names, model.recipe.lexicons)
-    counts = sp.hstack([counted[name].columns(some) for name, some in model.names.items()], "csr")
-    return Scored(passages, counts, model.scorer.scores(rates_of(counts, passages.sizes)))
+    counts = sp.csr_array((0, model.rates.shape[1]))
+    if len(passages):
+        counted = features.count(passages, model.names, model.recipe.lexicons)
+        counts = sp.hstack([counted[name].columns(n) for name, n in model.names.items()], "csr")
+    return passages, Scored(model.scorer, counts, passages.sizes)
 
 
-def judged(model: Model, found: Scored, groups: Ints, n_groups: int) -> Verdicts:
+def judged(
+    model: Model, passages: Passages, found: Scored, groups: Ints, n_groups: int
+) -> Verdicts:
     """Judge each group of passages as one text. A group may be empty."""
     calibration, n_authors = model.calibration, len(model.classes)
-    sizes = np.bincount(groups, found.passages.sizes, n_groups).astype(np.int64)
+    sizes = np.bincount(groups, passages.sizes, n_groups).astype(np.int64)
     blank = np.bincount(groups, found.counts.sum(axis=1), n_groups) == 0
     scores, common = np.zeros((n_groups, n_authors)), np.zeros(n_groups)
     if len(groups):
-        scores[sizes > 0] = pooled(found.scores, found.passages.sizes, groups)[0]
-        common[: groups.max() + 1] = share_of(found.passages, model.common, groups)
+        scores[sizes > 0] = found.pooled(features.membership(groups))[0]
+        common[: groups.max() + 1] = share_of(passages, model.common, groups)
     length = np.maximum(sizes, 1)
     log_probabilities = calibration.log_probabilities(scores, length)
     log_probabilities[blank] = -np.log(n_authors)

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from deciban.authorship.model import Model, Scored, judged
-from deciban.authorship.passages import openings
+from deciban.authorship.model import Model, judged
+from deciban.authorship.passages import Passages, openings
+from deciban.authorship.pooling import Scored
 from deciban.kernels.arrays import Floats, Ints
 
 _MOST_WINDOW = 9
@@ -35,23 +37,26 @@ class Rolling:
     probabilities: Floats
     stretches: list[Stretch]
 
+    @property
+    def changes(self) -> int:
+        return max(len(self.stretches) - 1, 0)
 
-def rolled(model: Model, found: Scored, text: str) -> Rolling:
-    sizes, n = found.passages.sizes, len(found.passages)
+
+def rolled(model: Model, passages: Passages, found: Scored, text: str) -> Rolling:
+    sizes, n = passages.sizes, len(passages)
     edges = np.append(0, np.cumsum(sizes))
     if not n:
         return Rolling(model.classes, edges, 1, found.scores, [])
     reach = min(n // 20, _MOST_WINDOW // 2)
-    first, last = np.maximum(np.arange(n) - reach, 0), np.minimum(np.arange(n) + reach + 1, n)
-    running = np.vstack([0 * found.scores[0], np.cumsum(found.scores * sizes[:, None], axis=0)])
-    words = edges[last] - edges[first]
-    means = (running[last] - running[first]) / words[:, None]
-    probabilities = np.exp(model.calibration.log_probabilities(means, words))
+    windows = sp.diags_array(
+        [1.0] * (2 * reach + 1), offsets=range(-reach, reach + 1), shape=(n, n)
+    )
+    probabilities = np.exp(model.calibration.log_probabilities(*found.pooled(windows.tocsr())))
 
     hands = likeliest_hands(model.calibration.log_probabilities(found.scores, sizes))
     begins = np.flatnonzero(np.diff(hands, prepend=-1))
     groups = np.searchsorted(begins, np.arange(n), "right") - 1
-    verdicts = judged(model, found, groups, len(begins))
+    verdicts = judged(model, passages, found, groups, len(begins))
     authors = np.where(verdicts.outsiders, -1, verdicts.log_probabilities.argmax(axis=1))
     changes = np.diff(authors, prepend=-2) != 0
     bounds = edges[np.append(begins[changes], n)].tolist()

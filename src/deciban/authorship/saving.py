@@ -105,7 +105,7 @@ def _calibration(saved: Saved, n_authors: int) -> Calibration:
         sizes,
         saved.floats("leanings", n, n_authors),
         saved.counts("sharpnesses", n),
-        saved.floats("centres", n_authors),
+        saved.floats("centres", n, n_authors),
         usuals,
         saved.floats("floors", n),
     )

@@ -49,7 +49,7 @@ class _Delta:
         raise NotImplementedError
 
     def _blocks(self, rates: Sparse) -> Iterator[Floats]:
-        for start in range(0, rates.shape[0], _BLOCK):
+        for start in range(0, max(1, rates.shape[0]), _BLOCK):
             yield (rates[start : start + _BLOCK].toarray() - self.means) / self.deviations
 
     def scores(self, rates: Sparse) -> Floats:

@@ -9,9 +9,10 @@ import scipy.sparse as sp
 from deciban.authorship import calibration, features
 from deciban.authorship.calibration import Calibration, Trials
 from deciban.authorship.features import FEATURE_SETS, Counted, Sparse, membership
-from deciban.authorship.learners import LEARNERS, Sample, rates_of
+from deciban.authorship.learners import LEARNERS, Sample
 from deciban.authorship.lexicons import Lexicon
 from deciban.authorship.passages import Passages, spans
+from deciban.authorship.pooling import Scored
 from deciban.authorship.scorers import Scorer
 from deciban.errors import DecibanError, listing
 from deciban.kernels.arrays import Flags, Floats, Ints
@@ -40,8 +41,8 @@ class Material:
         blocks = [self.counted[name].counts[rows][:, chosen] for name, chosen in columns.items()]
         return sp.hstack(blocks, "csr")
 
-    def scores(self, rows: Flags, columns: Mapping[str, Ints], scorer: Scorer) -> Floats:
-        return scorer.scores(rates_of(self.counts(rows, columns), self.sizes[rows]))
+    def scored(self, rows: Flags, columns: Mapping[str, Ints], scorer: Scorer) -> Scored:
+        return Scored(scorer, self.counts(rows, columns), self.sizes[rows])
 
 
 @dataclass(frozen=True)
@@ -121,10 +122,11 @@ def train(material: Material, rows: Flags, learner: str) -> Trained:
             "of the works that were trained on. They are too sure, and 'none of these' is said too "
             "readily. Add more works."
         )
-    *scraps, whole = _held_out(material, rows, parts, learner)
-    if len(np.unique(whole.authors)) > 1:
+    levels = _held_out(material, rows, parts, learner)
+    scraps, longer = levels[: len(_SCRAP_FRACTIONS)], levels[len(_SCRAP_FRACTIONS) :]
+    if longer and len(np.unique(longer[0].authors)) > 1:
         scraps = [level for level in scraps if len(level.sizes)]
-        return Trained(columns, scorer, calibration.calibrate(whole, scraps), rates, notes)
+        return Trained(columns, scorer, calibration.calibrate(scraps, longer), rates, notes)
     notes = ["There is too little text to hold any out, so probabilities are not calibrated."]
     guess = calibration.guessed(scorer.scores(passages.rates), float(np.median(passages.sizes)))
     return Trained(columns, scorer, guess, rates, notes)
@@ -145,20 +147,43 @@ def _in_thirds(material: Material, rows: Flags) -> Ints:
 
 
 def _held_out(material: Material, rows: Flags, parts: Ints, learner: str) -> list[Trials]:
-    """Scraps of each length and then passages, scored by models that had not seen their part."""
-    scores = np.zeros((len(rows), material.authors.max() + 1))
-    tried = np.zeros(len(rows), bool)
+    """Scraps of each length, passages, runs of 2, 4, 8 and so on, and at last whole parts.
+
+    Each is scored by a model that had not seen its part.
+    """
+    is_passage, by_fold = material.fractions == 1, []
+    usual_length = np.median(np.unique(parts[rows & is_passage], return_counts=True)[1])
     for fold in folds(material.authors[rows], parts[rows], _CALIBRATION_FOLDS):
         held = rows.copy()
         held[rows] = fold
         columns = choose(material, rows & ~held, material.counted)
-        if any(map(len, columns.values())):
-            scorer = LEARNERS[learner](sample(material, rows & ~held, columns))
-            scores[held] = material.scores(held, columns, scorer)
-            tried |= held
+        if not any(map(len, columns.values())):
+            continue
+        scorer, levels = LEARNERS[learner](sample(material, rows & ~held, columns)), []
+        for fraction in _SCRAP_FRACTIONS:
+            at = held & (material.fractions == fraction)
+            found = material.scored(at, columns, scorer)
+            sizes = found.sizes.astype(np.float64)
+            levels.append(Trials(found.scores, sizes, material.authors[at], parts[at]))
+        at = held & is_passage
+        found = material.scored(at, columns, scorer)
+        for doubling in range(int(np.ceil(np.log2(usual_length))) + 1):
+            groups = _runs(parts[at], 2**doubling)
+            heads = np.flatnonzero(at)[np.unique(groups, return_index=True)[1]]
+            scores, sizes = found.pooled(membership(groups))
+            levels.append(Trials(scores, sizes, material.authors[heads], parts[heads]))
+        by_fold.append(levels)
+    return [Trials.joined(level) for level in zip(*by_fold, strict=True)]
 
-    def trials(fraction: int) -> Trials:
-        at = tried & (material.fractions == fraction)
-        return Trials(scores[at], material.sizes[at] * 1.0, material.authors[at], parts[at])
 
-    return [trials(fraction) for fraction in (*_SCRAP_FRACTIONS, 1)]
+def _runs(works: Ints, length: int) -> Ints:
+    """Group each work's passages into equal runs of at least `length`, or else into one.
+
+    >>> _runs(np.array([0, 0, 0, 0, 0, 1]), 2).tolist()
+    [0, 0, 0, 1, 1, 5]
+    """
+    _, first, work, counts = np.unique(
+        works, return_index=True, return_inverse=True, return_counts=True
+    )
+    place = np.arange(len(works)) - first[work]
+    return np.asarray(first[work] + place * np.maximum(1, counts // length)[work] // counts[work])

@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 from deciban.cli.groups import expanded
 from deciban.cli.options import Json, check_output
-from deciban.cli.terminal import note, say_json
-from deciban.errors import DecibanError, DecibanWarning
+from deciban.cli.terminal import count, note, say_json
+from deciban.errors import DecibanError, DecibanWarning, listing
 from deciban.store.archive import SUFFIX
 from deciban.tables import Notes
 
@@ -125,11 +125,11 @@ def attribute(
     notes = Notes()
     by_name = read_disputed(disputed, notes, texts.encoding, texts.text_column)
     if by_name and not any(map(has_words, by_name.values())):
-        raise DecibanError(
-            f"There are no words in {next(iter(by_name))}. Give a text to attribute."
-        )
+        raise DecibanError(f"There are no words in {next(iter(by_name))}. Give another text.")
     attributor = _attributor(known, disputed, method, texts)
     note(*notes.messages(), *attributor.notes_)
+    works = count(attributor.model_.extents[:, 0].sum(), "work")
+    note(f"Learned from {works} by {listing(attributor.model_.classes, most=12)}.")
     if save:
         attributor.save(save)
         note(f"Saved {save}. Give it in place of KNOWN.")

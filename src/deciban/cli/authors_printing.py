@@ -22,7 +22,7 @@ def say_attributions(answers: dict[str, Attribution], *, in_full: bool) -> None:
             f"{answer.words:,}",
             name(answer.author),
             *(f"{who} {percent(p)}" for who, p in list(answer.probabilities.items())[:2]),
-            str(max(len(answer.rolling.stretches) - 1, 0)),
+            str(answer.rolling.changes),
         ]
         for text, answer in answers.items()
     ]
@@ -59,7 +59,7 @@ def _say_attribution(text: str, answer: Attribution) -> None:
         rows += [["All the rest", "", f"{answer.rest:+.1f}"], ["Total", "", f"{answer.total:+.1f}"]]
         headings = ["Feature", "Set", "Decibans", "This text", str(best), str(rival)]
         say_table(headings, rows, range(2, 6))
-    if len(answer.rolling.stretches) > 1:
+    if answer.rolling.changes:
         say()
         say("The text seems to change hands:")
         rows = [
@@ -86,9 +86,7 @@ def say_evaluation(found: Evaluation) -> None:
     say()
     if n > _MOST_WORKS:
         say(f"The {_MOST_WORKS} hardest works; --json has them all:")
-        works = sorted(
-            works, key=lambda w: (w.predicted == w.author, w.passages_right / w.passages)
-        )
+        works = sorted(works, key=lambda work: work.passages_right / work.passages)
     rows = [
         [
             work.work,
@@ -105,17 +103,14 @@ def say_evaluation(found: Evaluation) -> None:
 def say_grid(found: Grid) -> None:
     held_out = f"{count(found.works, 'work')} held out whole, in {found.folds} folds"
     say(f"Percent right of {count(found.passages, 'passage')}, from {held_out}:")
-    shares = [
-        [
-            f"{100 * share:.1f} {_BARS[min(int(share * len(_BARS)), len(_BARS) - 1)]}"
-            for share in row
-        ]
-        for row in found.accuracy
-    ]
-    _say_cells(found, shares)
+    _say_cells(found, [list(map(_with_bar, row)) for row in found.accuracy])
     say()
     say(f"Works right, of {found.works:,}:")
     _say_cells(found, [[f"{n:,}" for n in row] for row in found.works_right])
+
+
+def _with_bar(share: float) -> str:
+    return f"{100 * share:.1f} {_BARS[min(int(share * len(_BARS)), len(_BARS) - 1)]}"
 
 
 def _say_cells(found: Grid, cells: list[list[str]]) -> None:

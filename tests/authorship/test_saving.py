@@ -1,0 +1,52 @@
+from dataclasses import replace
+
+import pytest
+
+from deciban.authorship import Attributor
+from deciban.authorship.learners import LEARNERS
+from deciban.errors import DecibanError
+from deciban.estimators import NaiveBayes
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_saving_and_loading_changes_nothing(corpus, prose, tmp_path, learner):
+    before = Attributor(features="words+sfl", learner=learner).fit(corpus.only(["ann", "bob"]))
+    before.save(tmp_path / "a.deciban")
+    after = Attributor.load(tmp_path / "a.deciban")
+    text = prose(0, 1500)
+    assert before.predict([text]) == "ann"
+    assert after.attribute(text).to_dict() == before.attribute(text).to_dict()
+    assert after.get_params() == before.get_params()
+
+
+def test_a_users_list_travels_in_the_file(corpus, tmp_path):
+    (tmp_path / "mine.txt").write_text("the\nof\nupon the")
+    before = Attributor(features=["fw"], function_words=tmp_path / "mine.txt").fit(corpus)
+    before.save(tmp_path / "a.deciban")
+    (tmp_path / "mine.txt").unlink()
+    after = Attributor.load(tmp_path / "a.deciban")
+    assert (after.predict_proba(corpus.texts) == before.predict_proba(corpus.texts)).all()
+
+
+def test_other_files_are_refused(attributor, tmp_path):
+    path = tmp_path / "a.deciban"
+    attributor.save(path)
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(DecibanError, match="damaged"):
+        Attributor.load(path)
+    NaiveBayes().fit({"x": [1.0, 2.0]}, ["a", "b"]).save(path)
+    with pytest.raises(DecibanError, match="holds a deciban 'model'"):
+        Attributor.load(path)
+
+
+def test_arrays_that_do_not_fit_are_refused(corpus, tmp_path):
+    attributor = Attributor(learner="tree").fit(corpus)
+    model, tree = attributor.model_, attributor.model_.scorer
+    for wrong, message in [
+        (replace(model, scorer=replace(tree, children=0 * tree.children)), "not a tree"),
+        (replace(model, rates=model.rates[:, 1:]), "wrong shape"),
+    ]:
+        attributor.model_ = wrong
+        attributor.save(tmp_path / "a.deciban")
+        with pytest.raises(DecibanError, match=message):
+            Attributor.load(tmp_path / "a.deciban")

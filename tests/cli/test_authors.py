@@ -1,0 +1,140 @@
+import csv
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+WORDS = re.findall(r"\S+", "the of and to a in that it was he she his her with for as had not , .")
+HABITS = {"ann": "whilst", "bob": "upon", "cy": "perhaps"}
+
+
+def prose(habit, seed, words=2000):
+    return " ".join(np.random.default_rng(seed).choice([*WORDS, habit], words))
+
+
+@pytest.fixture(autouse=True)
+def known(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number, (author, habit) in enumerate(HABITS.items()):
+        Path("known", author).mkdir(parents=True)
+        for work in range(3):
+            Path("known", author, f"{work}.txt").write_text(prose(habit, [number, work, 1]))
+    Path("letter.txt").write_text(prose("upon", 7))
+    Path("joint.txt").write_text(prose("whilst", 8, 3000) + " " + prose("perhaps", 9, 3000))
+    Path("stranger.txt").write_text(prose("indeed", 10))
+    Path("empty.txt").write_text("")
+
+
+def test_one_text_gets_its_author_and_the_evidence(deciban):
+    ran = deciban("authors", "attribute", "known", "letter.txt")
+    assert re.match(r"letter.txt \([\d,]+ words\): bob\n", ran.out)
+    assert re.search(r"\n +upon +words +\+\d", ran.out)
+    assert ran.err == "Note: Learned from 9 works by 'ann', 'bob', 'cy'.\n"
+
+
+def test_several_texts_get_a_line_each(deciban):
+    ran = deciban("authors", "attribute", "known", "letter.txt", "stranger.txt", "empty.txt")
+    assert re.search(r"letter.txt +[\d,]+ +bob ", ran.out)
+    assert re.search(r"stranger.txt +[\d,]+ +none of these ", ran.out)
+    assert "empty.txt: The text has no words" in ran.err
+
+
+def test_a_change_of_hand_is_shown(deciban):
+    out = deciban("authors", "attribute", "known", "joint.txt").out.partition("change hands")[2]
+    assert re.findall(r"\d +(ann|bob|cy) ", out) == ["ann", "cy"]
+
+
+def test_a_disputed_text_among_the_known_is_not_trained_on(deciban):
+    ran = deciban("authors", "attribute", "known", "known/cy/0.txt", "--author=cy", "--author=ann")
+    assert "Left 1 disputed file out" in ran.err
+    assert "5 works by 'ann', 'cy'." in ran.err
+
+
+def test_tables_and_a_saved_attributor_give_what_the_folder_gives(deciban):
+    def answer(*arguments):
+        (found,) = json.loads(deciban("authors", "attribute", *arguments, "--json").out)
+        return found | {"text": None}
+
+    with Path("known.csv").open("w", newline="") as file:
+        rows = [[p.parent.name, p.name, p.read_text()] for p in sorted(Path("known").glob("*/*"))]
+        csv.writer(file).writerows([["who", "work", "text"], *rows])
+    Path("letter.csv").write_text(f'id,text\n1,"{Path("letter.txt").read_text()}"\n')
+    assert deciban("authors", "attribute", "known", "--save", "a.deciban").status == 0
+    expected = answer("known", "letter.txt")
+    assert expected["author"] == "bob"
+    assert answer("a.deciban", "letter.txt") == expected
+    assert answer("known.csv", "letter.csv", "--author-column", "who") == expected
+
+
+def test_the_report_is_one_page_in_which_names_stay_text(deciban):
+    Path("known/cy").rename("known/<i>$x^{$")
+    texts = ["letter.txt", "joint.txt", "stranger.txt", "empty.txt"]
+    assert deciban("authors", "attribute", "known", *texts, "--report", "page.html").status == 0
+    page = Path("page.html").read_text("utf-8")
+    assert "likeliest author is <b>bob</b>" in page
+    assert "seems to change hands" in page
+    assert page.count("<svg") == 3
+    assert "<i>" not in page
+    assert "&lt;i&gt;$x^{$</text>" in page
+    assert not re.search(r"https?:|src=", page)
+
+
+def test_evaluate_prints_scores_and_json(deciban):
+    assert re.search(r"Works right +9 of 9", deciban("authors", "evaluate", "known").out)
+    found = json.loads(deciban("authors", "evaluate", "known", "--json", "--folds", 3).out)
+    assert (found["folds"], found["passages"], found["accuracy"]) == (3, 36, 1)
+
+
+def test_the_grid_has_every_feature_set_and_learner(deciban):
+    ran = deciban("authors", "evaluate", "known", "--grid", "--folds", 2, "--plot", "grid.png")
+    assert re.search(r"Features +nb +tree +winnow +bmr +svm +delta +cosine +ridge", ran.out)
+    rows = re.findall(r"^ +([a-z+]+) +[\d.]+ [▁-█]", ran.out, re.MULTILINE)
+    assert rows[:7] == ["fw", "pos", "fw+pos", "sfl", "cw", "cng", "cw+cng"]
+    assert Path("grid.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_grid_can_be_narrowed(deciban):
+    flags = ["--features=fw", "--features=mfw+cng", "--learner=nb", "--learner=svm", "--json"]
+    found = json.loads(deciban("authors", "evaluate", "known", "--grid", *flags).out)
+    assert (found["features"], found["learners"]) == (["fw", "mfw+cng"], ["nb", "svm"])
+    assert found["works_right"] == [[9, 9], [9, 9]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("attribute known", "Name the disputed texts"),
+        ("attribute known empty.txt", "no words in empty.txt"),
+        ("attribute known absent.txt", "no file or folder absent.txt"),
+        ("attribute absent letter.txt", "no file or folder absent"),
+        ("attribute known/ann letter.txt", "Give each author a subfolder"),
+        ("attribute known letter.txt --author ann", "two authors or more"),
+        ("attribute known letter.txt --author anne", "Did you mean 'ann'"),
+        ("attribute known letter.txt --encoding nonsense", "no encoding"),
+        ("attribute known letter.txt --learner nb --learner svm", "Give one --learner"),
+        ("attribute known letter.txt --report letter.txt", "End the name in .html"),
+        ("attribute known letter.txt --save letter.txt", "End the name in .deciban"),
+        ("attribute known letter.txt --report absent/page.html", "does not exist"),
+        ("attribute a.deciban letter.txt --learner nb", "already trained"),
+        ("evaluate a.deciban", "no texts to hold out"),
+        ("evaluate known --plot grid.png", "Add --grid"),
+    ],
+)
+def test_a_mistake_is_one_message(deciban, arguments, message):
+    ran = deciban("authors", *arguments.split())
+    assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1)
+    assert message in ran.err
+
+
+def test_a_small_job_with_the_defaults_loads_no_heavy_package():
+    script = (
+        "import sys; from deciban import cli;"
+        "cli.run(['authors','attribute','known','letter.txt']);"
+        "print(sorted({'numba', 'pandas', 'sklearn', 'matplotlib'} & set(sys.modules)))"
+    )
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert ran.stdout.endswith("[]\n")
