@@ -179,3 +179,12 @@ def test_wrong_calls_are_named(attributor):
     ]:
         with pytest.raises(DecibanError, match=message):
             call()
+
+
+def test_the_lack_of_one_books_heroine_is_little_evidence(prose):
+    texts = [prose(0, 10_000, seed) for seed in range(7)]
+    habit = [text.replace(" of ", " of whilst ") for text in texts[3:]]
+    habit[0] = habit[0].replace(" the ", " the emma ").replace(" and ", " and emma ")
+    attributor = Attributor(features="words").fit(texts[:3] + habit[:3], list("aaabbb"))
+    weight = {item.feature: item.decibans for item in attributor.attribute(habit[3], 99).evidence}
+    assert abs(weight["emma"]) < weight["whilst"] / 100

@@ -76,7 +76,7 @@ def test_the_report_is_one_page_in_which_names_stay_text(deciban):
     assert deciban("authors", "attribute", "known", *texts, "--report", "page.html").status == 0
     page = Path("page.html").read_text("utf-8")
     assert "likeliest author is <b>bob</b>" in page
-    assert "seems to change hands" in page
+    assert "style changes along the text" in page
     assert page.count("<svg") == 3
     assert "<i>" not in page
     assert "&lt;i&gt;$x^{$</text>" in page

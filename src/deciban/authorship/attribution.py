@@ -69,6 +69,12 @@ def attribution(model: Model, text: str, top: int, notes: list[str]) -> Attribut
     best, rival = ranked[:2]
     total = float(_DECIBANS_PER_NAT * (log_probabilities[best] - log_probabilities[rival]))
     evidence = [] if verdict.blank[0] else _evidence(model, found, best, rival, top)
+    rolling, notes = rolled(model, passages, found, text), notes + cautions(model, verdict, 0)
+    if rolling.changes and verdict.outsiders[0]:
+        notes.append(
+            "Either the text changes hands, or it is all by an outsider who writes now like one "
+            "known author and now like another."
+        )
     return Attribution(
         author=None if verdict.outsiders[0] else model.classes[best],
         probabilities={model.classes[i]: float(np.exp(log_probabilities[i])) for i in ranked},
@@ -78,8 +84,8 @@ def attribution(model: Model, text: str, top: int, notes: list[str]) -> Attribut
         evidence=evidence,
         rest=total - sum(item.decibans for item in evidence),
         total=total,
-        rolling=rolled(model, passages, found, text),
-        notes=notes + cautions(model, verdict, 0),
+        rolling=rolling,
+        notes=notes,
     )
 
 

@@ -169,6 +169,14 @@ def _all_seen(counted: Counted, authors: Ints, works: Ints) -> Ints:
     return _commonest(counted, len(counted.names))
 
 
+def totals_and_peaks(counts: Sparse, works: Ints) -> tuple[Floats, Floats]:
+    """Each feature's count in all the works, and in the one that uses it most."""
+    by_work, peaks = membership(works) @ counts, np.zeros(counts.shape[1])
+    uses = by_work.data.astype(np.float64)
+    np.maximum.at(peaks, by_work.indices, uses)
+    return np.bincount(by_work.indices, uses, len(peaks)).astype(np.float64), peaks
+
+
 def _widespread(most: int) -> Callable[[Counted, Ints, Ints], Ints]:
     """The commonest features, leaving out of each one's count the work that uses it most.
 
@@ -176,9 +184,7 @@ def _widespread(most: int) -> Callable[[Counted, Ints, Ints], Ints]:
     """
 
     def choose(counted: Counted, authors: Ints, works: Ints) -> Ints:
-        totals, peaks = _totals(counted), np.zeros(len(counted.names), np.float32)
-        by_work = membership(works) @ counted.counts
-        np.maximum.at(peaks, by_work.indices, by_work.data)
+        totals, peaks = totals_and_peaks(counted.counts, works)
         return _best(counted, np.flatnonzero(totals), most, totals - peaks, totals)
 
     return choose

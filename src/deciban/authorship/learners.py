@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from deciban.authorship.features import Sparse, membership, raised
+from deciban.authorship.features import Sparse, membership, raised, totals_and_peaks
 from deciban.authorship.scorers import Burrows, Cosine, Linear, Scorer, Tree
 from deciban.errors import DecibanError, require, suggestion
 from deciban.kernels.arrays import Floats, Ints
@@ -18,6 +18,8 @@ from deciban.kernels.arrays import Floats, Ints
 _RIDGE_PENALTY = 2e-4
 # The share of the residual at which the solver stops.
 _TOLERANCE = 0.01
+# A few uses fall in one work by chance, so each feature is credited with this many in others.
+_BENEFIT_OF_DOUBT = 30
 _WINNOW_RATE = 0.01
 _WINNOW_ROUNDS = 10
 
@@ -67,15 +69,21 @@ def _tempered_weights(authors: Ints) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def _scales(variance: Floats) -> Floats:
+def _scales(variance: Floats, trust: Floats | float = 1.0) -> Floats:
     """Multipliers that go halfway to z-scores and leave a summed variance of 1.
 
     Full z-scores make as much of a rare word's noise as of a common word's signal.
     """
-    varies = variance > 0
-    scales = np.zeros(len(variance))
-    scales[varies] = variance[varies] ** -0.25 / np.sqrt(np.sqrt(variance).sum())
-    return scales
+    scales = trust * np.where(variance > 0, variance, np.inf) ** -0.25
+    return np.asarray(scales / (np.sqrt(scales**2 @ variance) or 1))
+
+
+def _trust(sample: Sample) -> Floats:
+    """Under 1 for a feature that is mostly in one work, as a heroine's name is."""
+    totals, peaks = totals_and_peaks(sample.counts, sample.works)
+    elsewhere = 1 - peaks / (totals + _BENEFIT_OF_DOUBT)
+    words_elsewhere = 1 - np.bincount(sample.works, sample.sizes).max() / sample.sizes.sum()
+    return np.asarray(np.minimum(1, elsewhere / min(0.5, words_elsewhere)))
 
 
 def _scaled(values: Sparse, scales: Floats) -> Sparse:
@@ -92,7 +100,7 @@ def ridge(sample: Sample) -> Scorer:
     """Penalised least squares: each author's mean, less the overall one, over the covariance."""
     row_weights = _tempered_weights(sample.authors)
     mean, variance = _moments(sample.roots, row_weights)
-    scales = _scales(variance)
+    scales = _scales(variance, _trust(sample))
     centroids = means_by(sample.authors, sample.roots)
     x = _scaled(sample.roots, scales)
 

@@ -27,9 +27,7 @@ def plot_rolling(rolling: Rolling, ax: "Axes | None" = None) -> "Axes":
         range(len(authors)), key=lambda i: (authors[i] not in named, -probabilities[:, i].sum())
     )
     shown = [i for i in ranked if probabilities[:, i].max() >= 0.05][:_NAMED_AUTHORS]
-    # With few authors, each has one colour throughout a report.
-    few = len(authors) <= _NAMED_AUTHORS
-    colours = {authors[i]: palette.colour(i if few else at) for at, i in enumerate(shown)}
+    colours = {authors[i]: palette.colour(at) for at, i in enumerate(shown)}
     layers, labels, fills = list(probabilities.T[shown]), list(colours), list(colours.values())
     if len(shown) < len(authors):
         layers.append(1 - probabilities[:, shown].sum(axis=1))

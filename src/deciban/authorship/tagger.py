@@ -1,7 +1,7 @@
 """Brill's part-of-speech tagger, with the lexicon and rules that textblob carries.
 
 textblob's own tagger stops after the lexicon and suffixes. Brill's contextual rules are applied
-here, each to the whole corpus at once, which takes seconds where a loop over tokens takes an hour.
+here, each to the whole corpus at once, because a loop over the tokens of a novel is far too slow.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,46 +12,10 @@ from deciban.errors import require
 from deciban.kernels.arrays import Flags, Ints
 
 # The Penn Treebank's 36 word classes, then marks that end a sentence and marks that do not.
-TAGS = [
-    "CC",
-    "CD",
-    "DT",
-    "EX",
-    "FW",
-    "IN",
-    "JJ",
-    "JJR",
-    "JJS",
-    "LS",
-    "MD",
-    "NN",
-    "NNS",
-    "NNP",
-    "NNPS",
-    "PDT",
-    "POS",
-    "PRP",
-    "PRP$",
-    "RB",
-    "RBR",
-    "RBS",
-    "RP",
-    "SYM",
-    "TO",
-    "UH",
-    "VB",
-    "VBD",
-    "VBG",
-    "VBN",
-    "VBP",
-    "VBZ",
-    "WDT",
-    "WP",
-    "WP$",
-    "WRB",
-    ".",
-    ",",
-]
+TAGS = (  # noqa: SIM905
+    "CC CD DT EX FW IN JJ JJR JJS LS MD NN NNS NNP NNPS PDT POS PRP PRP$ RB RBR RBS RP SYM TO UH "
+    "VB VBD VBG VBN VBP VBZ WDT WP WP$ WRB . ,"
+).split()
 _EDGE = "STAART"
 _TAG_IDS = {name: i for i, name in enumerate([*TAGS, _EDGE])}
 _MARK_TAGS = {":": ",", "(": ",", ")": ",", '"': ",", "``": ",", "''": ",", "$": "SYM", "#": "SYM"}
@@ -59,24 +23,9 @@ _REACH = 3
 
 # Apostrophes are gone by now, so "don't" arrives as "don" and "t".
 _CLITICS = {"t": "n't", "s": "'s", "d": "'d", "m": "'m", "ll": "'ll", "re": "'re", "ve": "'ve"}
-_NEGATED = [
-    "do",
-    "does",
-    "did",
-    "is",
-    "are",
-    "was",
-    "were",
-    "has",
-    "have",
-    "had",
-    "could",
-    "would",
-    "should",
-    "must",
-    "might",
-    "need",
-]
+_NEGATED = (  # noqa: SIM905
+    "do does did is are was were has have had could would should must might need"
+).split()
 _SPELLINGS = _CLITICS | {verb + "n": verb for verb in _NEGATED}
 
 # For each argument of a rule: whether it is a word or a tag, and the offsets where it may stand.
