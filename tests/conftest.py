@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 from dataclasses import dataclass
@@ -7,6 +8,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from deciban import cli
+
+# Without this, scikit-learn skips one of its estimator checks.
+os.environ["SCIPY_ARRAY_API"] = "1"
 
 settings.register_profile(
     "seeded",

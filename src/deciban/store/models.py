@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from deciban.counts import Arrays, Counts, Measure, Saved
 from deciban.counts.saved import expect
+from deciban.kernels.threads import thread_count
 from deciban.model import Model, Recipe, Tuning, View
+from deciban.model.decisions import check_decisions
 from deciban.store.archive import read_archive, write_archive
 from deciban.store.values import decode, decode_family, encode, encode_family
 from deciban.tables import Schema
@@ -56,6 +59,7 @@ def _described(measures: list[Measure[Any]]) -> list[list[str]]:
 def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
     schema, recipe, counts = stored.model.schema, stored.model.recipe, stored.model.counts
     measures = recipe.measures(schema)
+    _check_parameters(stored.parameters)
     manifest = _Manifest(
         stored.estimator,
         {name: encode(value) for name, value in stored.parameters.items()},
@@ -87,7 +91,17 @@ def load_model(path: str | os.PathLike[str], estimators: dict[str, list[str]]) -
         if model.counts.weights.any():
             model.scorer()  # Whatever is wrong with the options shows now, and not at prediction.
         parameters = {name: decode(value) for name, value in manifest.parameters.items()}
+        _check_parameters(parameters)
         return Stored(manifest.estimator, parameters, manifest.notes, model)
+
+
+def _check_parameters(parameters: dict[str, Any]) -> None:
+    """Priors and costs are held to their own classes, since the model's may have changed."""
+    priors, costs = parameters.get("priors"), parameters.get("costs")
+    classes = list(priors) if isinstance(priors, dict) else range(max(np.size(priors), 1))
+    check_decisions(priors, None, classes)
+    check_decisions(None, costs, [label for pair in costs or () for label in pair])
+    thread_count(parameters.get("n_jobs"))
 
 
 def _recipe(manifest: _Manifest, schema: Schema) -> Recipe:

@@ -1,0 +1,58 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from deciban import NaiveBayes, load
+
+
+@pytest.fixture
+def halves(tickets, deciban):
+    header, *lines = tickets.read_text().splitlines(keepends=True)
+    for name, part in [("a", lines[:400]), ("b", lines[400:])]:
+        Path(f"{name}.csv").write_text(header + "".join(part))
+        deciban("train", f"{name}.csv", "--target", "team", "--plain")
+    return NaiveBayes().fit(tickets, "team")
+
+
+def same(path, model):
+    rows = "tickets.csv"
+    return np.abs(load(path).predict_proba(rows) - model.predict_proba(rows)).max() < 1e-9
+
+
+def test_update_merge_and_forget_agree_with_training(halves, deciban):
+    first = load("a.deciban")
+    assert deciban("merge", "a.deciban", "b.deciban", "-o", "both").status == 0
+    assert "Learned 400 rows" in deciban("update", "a.deciban", "b.csv").out
+    assert "Forgot 400 rows" in deciban("forget", "a.deciban", "b.csv", "-o", "back").out
+    assert same("both", halves)
+    assert same("a.deciban", halves)
+    assert same("back", first)
+
+
+def test_a_refused_change_leaves_the_file(halves, deciban):
+    before = Path("a.deciban").read_bytes()
+    deciban("train", "b.csv", "--target", "team", "--plain", "--alpha", 2, "-o", "other")
+    for command, message in [
+        (["forget", "a.deciban", "b.csv"], "Nothing was changed"),
+        (["merge", "a.deciban", "other", "-o", "a.deciban"], "a.deciban and other: These models"),
+    ]:
+        ran = deciban(*command)
+        assert ran.status == 2
+        assert message in ran.err
+    assert Path("a.deciban").read_bytes() == before
+
+
+def test_updates_at_the_same_time_lose_no_rows(halves):
+    # Each pauses between reading and writing the file, which is when rows could be lost.
+    code = """
+import time, deciban.cli
+load = deciban.cli.update.load
+deciban.cli.update.load = lambda path: (load(path), time.sleep(0.7))[0]
+deciban.cli.main()
+"""
+    command = [sys.executable, "-c", code, "update", "a.deciban", "b.csv"]
+    assert [process.wait() for process in [subprocess.Popen(command) for _ in range(3)]] == [0] * 3
+    assert load("a.deciban").class_count_.sum() == 1600

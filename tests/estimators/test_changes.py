@@ -1,0 +1,152 @@
+"""Updating, merging and forgetting. The laws that hold for every family are tested with those."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from deciban import DecibanError, NaiveBayes, load
+from deciban.store import read_archive
+
+KINDS = {"x": "number", "c": "category", "t": "text"}
+ROWS = [
+    {"x": 1.0, "c": "r", "t": "a b", "y": "A"},
+    {"x": 2.5, "c": "r", "t": "a a", "y": "A"},
+    {"x": 4.0, "c": "g", "t": "b c", "y": "B"},
+    {"x": 7.0, "c": "r", "t": "c", "y": "B"},
+]
+SECRET = {"x": 3.0, "c": "purple", "t": "my secret", "y": "0 first"}
+
+
+def fitted(rows=ROWS, **options):
+    return NaiveBayes(**{"columns": KINDS, "ngrams": 2} | options).fit(rows, "y")
+
+
+def saved(model, folder):
+    model.save(folder / "m")
+    return (folder / "m").read_bytes()
+
+
+def test_a_new_class_word_and_level_arrive_and_leave_without_a_trace(tmp_path):
+    model = fitted()
+    before = saved(model, tmp_path)
+    model.partial_fit([SECRET])
+    assert model.classes_.tolist() == ["0 first", "A", "B"]
+    assert saved(model, tmp_path) == saved(fitted([SECRET, *ROWS]), tmp_path)
+    assert saved(model.forget([SECRET]), tmp_path) == before
+
+
+def test_forgotten_words_leave_pickles_and_files_and_give_no_evidence(tmp_path):
+    row = SECRET | {"y": "A"}
+    model = fitted().partial_fit([row]).forget([row])
+    assert b"secret" not in pickle.dumps(model)
+    assert b"purple" not in pickle.dumps(model)
+    model.save(tmp_path / "m")
+    with read_archive(tmp_path / "m", "model") as (_, arrays):
+        words = [arrays.strings(f"{i}/words") for i in (1, 2, 3)]
+    assert words == [["g", "r"], ["a", "b", "c"], ["a", "b", "c"]]
+    assert (model.predict_proba([row]) == fitted().predict_proba([row])).all()
+    assert model.predict_proba_one(row) == fitted().predict_proba_one(row)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": "C"}, "class 'C': the model has only 'A', 'B'"),
+        ({"c": "g"}, "column 'c', the count of 'g' would fall below zero"),
+        ({"t": "b a"}, "the count of 'b a' would fall below zero"),
+        ({"t": "new"}, "the count of 'new'"),
+        ({"x": 100}, "variance would fall below zero"),
+        ({"c": None}, "never learned so many missing cells"),
+    ],
+)
+def test_forgetting_what_was_not_learned_changes_nothing(change, message, tmp_path):
+    model = fitted()
+    before = saved(model, tmp_path)
+    with pytest.raises(DecibanError, match=message):
+        model.forget([ROWS[0] | change])
+    assert saved(model, tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"x": 2.0}, "not the values"), ({"t": "a"}, "without any row")]
+)
+def test_the_last_row_of_a_class_must_be_the_one_learned(change, message):
+    with pytest.raises(DecibanError, match=message):
+        fitted([ROWS[0], *ROWS[2:]]).forget([ROWS[0] | change])
+
+
+@pytest.mark.parametrize("kernels", ["plain", "compiled"])
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize(("outlier", "spread"), [(1e9, 300), (1e9, 0.1), (1e150, 1e-3)])
+def test_a_forgotten_outlier_leaves_no_trace(kernels, together, outlier, spread, monkeypatch):
+    monkeypatch.setenv("DECIBAN_KERNELS", kernels)
+    y = np.arange(3000) % 2
+    X = (1000 + spread * np.random.default_rng(0).normal(y))[:, None]
+    model = NaiveBayes().fit(X, y)
+    expected = model.predict_proba(X)
+    if together:
+        model.fit(np.vstack([[outlier], X]), [0, *y])
+    else:
+        model.partial_fit([[outlier]], [0])
+    assert np.abs(model.forget([[outlier]], [0]).predict_proba(X) - expected).max() < 1e-6
+
+
+def test_a_forget_that_rounding_would_spoil_is_refused(monkeypatch):
+    monkeypatch.setenv("DECIBAN_KERNELS", "compiled")
+    rng = np.random.default_rng(0)
+    wild, tame = rng.normal(0, 1e9, (3000, 1)), rng.normal(0, 0.1, (3000, 1))
+    model = NaiveBayes().fit(np.vstack([wild, tame]), np.zeros(6000))
+    with pytest.raises(DecibanError, match="lost in rounding. Train again"):
+        model.forget(wild, np.zeros(3000))
+
+
+def test_a_failed_update_changes_nothing(estimator_class, tickets, tmp_path):
+    model = estimator_class().fit(tickets, "team")
+    before = saved(model, tmp_path)
+    with pytest.raises(DecibanError, match="weight of row 800"):
+        model.partial_fit(tickets, "team", sample_weight=[1] * 799 + [-1])
+    assert saved(model, tmp_path) == before
+
+
+def test_a_blank_model_saves_learns_and_merges(estimator_class, tickets):
+    model = estimator_class().fit(tickets, "team")
+    model.blank().save("blank")
+    with pytest.raises(DecibanError, match="holds no rows"):
+        load("blank").predict(tickets)
+    again = model.blank().merge(load("blank").partial_fit(tickets)).merge(model.blank())
+    assert np.abs(again.predict_proba(tickets) - model.predict_proba(tickets)).max() < 1e-9
+
+
+def test_merging_shares_nothing_with_its_parts(tmp_path):
+    first, second = fitted(ROWS[:2]), fitted(ROWS[2:])
+    before = saved(first, tmp_path), saved(second, tmp_path)
+    first.merge(second).partial_fit([SECRET, *ROWS])
+    assert (saved(first, tmp_path), saved(second, tmp_path)) == before
+
+
+def test_declared_classes_wait_for_their_rows():
+    model = NaiveBayes(columns=KINDS).partial_fit(ROWS[:2], "y", classes=["B", "A"])
+    assert model.predict_proba(ROWS[3:]).tolist() == [[1, 0]]
+    assert model.partial_fit(ROWS[2:]).predict(ROWS).tolist() == list("AABB")
+
+
+def test_labels_from_a_file_match_those_from_memory(tmp_path):
+    (tmp_path / "more.csv").write_text("x,y\n5,2\n9,10\n")
+    model = NaiveBayes().fit({"x": [2, 3], "y": [1, 2]}, "y").partial_fit(tmp_path / "more.csv")
+    assert (model.classes_.tolist(), model.class_count_.tolist()) == ([1, 2, 10], [1, 2, 1])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"columns": KINDS | {"x": "category"}}, "'x' is of the kind 'number' in one"),
+        ({"columns": KINDS | {"t": "bernoulli"}}, "'t' is multinomial in one and bernoulli"),
+        ({"alpha": 2}, "'c' has alpha=1.0 in one and alpha=2.0"),
+        ({"ngrams": 1}, "'t' has ngrams="),
+        ({"rows": [row | {"z": row["x"]} for row in ROWS]}, "only the second has the column 'z'"),
+    ],
+)
+def test_a_failed_merge_names_the_difference(options, message):
+    with pytest.raises(DecibanError, match=message):
+        fitted().merge(fitted(**options))

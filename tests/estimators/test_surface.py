@@ -1,0 +1,150 @@
+import datetime as dt
+import enum
+import pickle
+from decimal import Decimal
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow.csv
+import pytest
+
+from deciban import DecibanError, DecibanWarning, NaiveBayes, load, read
+from deciban.families import Categorical, Complement, Histogram, Multinomial
+
+X = {"x": [0.0, 2.0, 4.0, 6.0]}
+
+
+class Colour(enum.Enum):
+    RED = "r"
+    BLUE = "b"
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (2, 10),
+        ("10", "2"),
+        (False, True),
+        (0.5, 1.5),
+        (-(2**70), 2**70),
+        (("a", 1), ("b", 2)),
+        (dt.date(2024, 1, 1), dt.date(2024, 1, 2)),
+        (dt.datetime(2024, 1, 1, 5, tzinfo=dt.UTC), dt.datetime(2024, 1, 2, 6, tzinfo=dt.UTC)),
+        (Decimal("1.5"), Decimal("2.5")),
+        (b"a", b"\xff"),
+        (1, "a"),
+    ],
+    ids=repr,
+)
+def test_labels_come_back_as_they_went_in(pair, tmp_path):
+    labels = [pair[1], pair[1], pair[0], pair[0]]
+    model = NaiveBayes().fit(X, labels)
+    model.save(tmp_path / "m")
+    for opened in (model, load(tmp_path / "m")):
+        assert opened.classes_.tolist() == list(pair)
+        assert list(map(repr, opened.predict(X).tolist())) == list(map(repr, labels))
+        assert list(opened.predict_proba_one({"x": 1})) == list(pair)
+
+
+def test_a_label_that_only_python_knows_works_but_is_not_saved(tmp_path):
+    model = NaiveBayes().fit(X, [Colour.RED] * 2 + [Colour.BLUE] * 2)
+    assert model.predict(X)[0] is Colour.RED
+    with pytest.raises(DecibanError, match="of type Colour, which a model file cannot hold"):
+        model.save(tmp_path / "m")
+    assert not list(tmp_path.iterdir())
+
+
+INPUTS = {
+    "read": read,
+    "pandas": pd.read_csv,
+    "polars": lambda path: pl.read_csv(path, try_parse_dates=True),
+    "arrow": pyarrow.csv.read_csv,
+    "duckdb": lambda path: duckdb.connect().read_csv(str(path)),
+    "columns": lambda path: pyarrow.csv.read_csv(path).to_pydict(),
+    "rows": lambda path: pyarrow.csv.read_csv(path).to_pylist(),
+}
+
+
+@pytest.mark.parametrize("opened", INPUTS.values(), ids=INPUTS)
+def test_every_input_gives_the_same_model(opened, estimator_class, tickets):
+    model = estimator_class().fit(tickets, "team")
+    expected = model.predict_proba(tickets)
+    assert np.abs(model.predict_proba(opened(tickets)) - expected).max() < 1e-12
+    other = estimator_class().fit(opened(tickets), "team")
+    assert np.abs(other.predict_proba(tickets) - expected).max() < 1e-9
+
+
+def test_one_row_equals_a_batch_and_a_pickle_equals_its_model(estimator_class, tickets):
+    model = estimator_class().fit(tickets, "team")
+    expected, rows = model.predict_proba(tickets), INPUTS["rows"](tickets)
+    singly = [list(model.predict_proba_one(row).values()) for row in rows]
+    assert np.abs(singly - expected).max() < 1e-12
+    assert (pickle.loads(pickle.dumps(model)).predict_proba(tickets) == expected).all()
+
+
+def test_threads_change_nothing():
+    rng = np.random.default_rng(0)
+    y = np.sort(rng.integers(0, 3, 80_000))
+    rows = {"x": rng.normal(y), "c": rng.poisson(y + 1), "t": np.array(["a b", "b c", "d"])[y]}
+    declared = {"c": "category", "t": "text"}
+    one, three = (NaiveBayes(columns=declared, ngrams=2, n_jobs=n).fit(rows, y) for n in (1, 3))
+    assert np.abs(one.predict_log_proba(rows) - three.predict_log_proba(rows)).max() < 1e-9
+
+
+def test_unlabelled_rows_are_counted_in_one_warning():
+    with pytest.warns(DecibanWarning, match="Skipped 2 rows without a label") as caught:
+        model = NaiveBayes().fit(X, ["a", None, float("nan"), "b"])
+    assert [warning.filename for warning in caught] == [__file__]
+    assert model.class_count_.tolist() == [1, 1]
+    assert "Skipped 2 rows" in model.notes_[0]
+
+
+def test_infinity_in_a_large_matrix_is_missing_and_noted():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 300_000)
+    clean = rng.normal(size=(len(y), 4)) + y[:, None]
+    wild = clean.copy()
+    wild[-1, 2], clean[-1, 2] = np.inf, np.nan
+    with pytest.warns(DecibanWarning, match="1 infinite value"):
+        model = NaiveBayes(n_jobs=1).fit(wild, y)
+    with pytest.warns(DecibanWarning, match="1 infinite value"):
+        assert (model.predict_proba(wild) == model.predict_proba(clean)).all()
+    assert model.parameters_ == NaiveBayes(n_jobs=1).fit(clean, y).parameters_
+
+
+def test_no_rows_give_no_answers():
+    model = NaiveBayes().fit(X, list("AABB"))
+    assert model.predict_proba({"x": []}).shape == (0, 2)
+    assert model.predict({"x": []}).shape == model.decide({"x": []}).shape == (0,)
+
+
+def test_a_failed_fit_keeps_the_old_model():
+    model = NaiveBayes().fit(X, list("AABB"))
+    with pytest.raises(DecibanError, match="negative"):
+        model.fit(X, list("CCDD"), [1, 1, -1, 1])
+    assert model.classes_.tolist() == ["A", "B"]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: NaiveBayes(columns={"x": "gaussian"}), "'x' is declared as 'gaussian'.*'normal'"),
+        (lambda: NaiveBayes(columns={"z": "normal"}), "no column 'z'"),
+        (lambda: NaiveBayes(columns=["x"]), "declared as"),
+        (lambda: NaiveBayes(alpha=-1), "alpha is -1"),
+        (lambda: NaiveBayes(alpha={"z": 1}), "alpha names 'z'"),
+        (lambda: NaiveBayes(ngrams=0), "ngrams is 0"),
+        (lambda: NaiveBayes(columns={"x": Complement(alpha=0)}), "alpha above 0"),
+        (lambda: NaiveBayes(columns={"x": Categorical(alpha=[1, 2])}), "2 alphas for 0"),
+        (lambda: Multinomial(pattern="("), "not a regular expression"),
+        (lambda: Multinomial(stop_words="english"), "Give a list of words"),
+        (lambda: Histogram(bins=1), "bins is 1"),
+        (lambda: NaiveBayes().set_params(alfa=1), "Did you mean 'alpha'"),
+        (lambda: NaiveBayes().predict(X), "not fitted"),
+    ],
+)
+def test_mistakes_name_their_cause(make, message):
+    with pytest.raises(DecibanError, match=message):
+        make().fit(X, list("AABB"))

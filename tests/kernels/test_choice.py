@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from deciban import DecibanError
+from deciban.kernels.choice import use_compiled
+from deciban.kernels.threads import in_order, thread_count
+
+SMALL_JOB = """
+import sys, deciban
+for estimator in deciban.estimators.loading.ESTIMATORS.values():
+    estimator().fit("tickets.csv", "team").save("m.deciban")
+    deciban.load("m.deciban").predict("tickets.csv")
+print(sorted({"numba", "pandas", "sklearn", "matplotlib"} & set(sys.modules)))
+"""
+
+
+def python(code, **variables):
+    env = os.environ | variables
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=env)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_a_small_job_imports_nothing_heavy(tickets):
+    assert python(SMALL_JOB, DECIBAN_KERNELS="auto") == "[]"
+
+
+def test_kernels_run_where_no_cache_can_be_written():
+    code = """
+import numba.core.caching, numpy
+numba.core.caching.CacheImpl._locator_classes = []
+from deciban.kernels.scores import softmax
+print(softmax(numpy.zeros((1, 4))).tolist())
+"""
+    assert python(code, DECIBAN_KERNELS="compiled") == "[[0.25, 0.25, 0.25, 0.25]]"
+
+
+def test_an_unknown_setting_is_named(monkeypatch):
+    monkeypatch.setenv("DECIBAN_KERNELS", "fast")
+    with pytest.raises(DecibanError, match="DECIBAN_KERNELS is 'fast'.*'compiled'"):
+        use_compiled(1.0)
+
+
+def test_threads_keep_the_order_and_read_only_a_little_ahead():
+    taken = []
+    results = in_order(lambda x: x * x, (taken.append(i) or i for i in range(50)), 3)
+    assert next(results) == 0
+    assert len(taken) == 3
+    assert list(results) == [i * i for i in range(1, 50)]
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "all"])
+def test_a_wrong_number_of_threads_is_refused(n_jobs):
+    with pytest.raises(DecibanError, match="n_jobs"):
+        thread_count(n_jobs)

@@ -1,0 +1,71 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special
+
+from deciban.kernels.moments import moments
+from deciban.kernels.scores import add_parabolas, softmax
+
+seeds = st.integers(0, 2**32 - 1)
+layouts = st.sampled_from([lambda matrix: matrix.T, lambda matrix: list(matrix.T)])
+
+
+def exact(x, weights):
+    pairs = [(Fraction(v), Fraction(w)) for v, w in zip(x, weights, strict=True) if np.isfinite(v)]
+    return [sum(w * v**power for v, w in pairs) for power in range(3)]
+
+
+def centred(n, total, squares):
+    return squares - total**2 / n if n else 0
+
+
+@given(seeds, layouts, st.sampled_from([1e-150, 1e-8, 1, 1e150]), st.booleans())
+def test_the_twin_is_exact_and_the_kernel_is_within_its_stated_error(
+    both, seed, layout, unit, weighted
+):
+    rng = np.random.default_rng(seed)
+    n = int(rng.choice([0, 3, 700]))
+    matrix = (rng.normal(size=(n, 3)) + np.array([0, 1e9, 5])) * unit
+    matrix[rng.random(n) < 0.1, 2] = rng.choice([np.nan, np.inf, 1e9 * unit])
+    labels = rng.integers(0, 2, n).astype(np.int32)
+    weights = rng.random(n) + 0.1 if weighted else np.ones(n)
+    plain, compiled = both(
+        lambda: moments(layout(matrix), labels, 3, weights if weighted else None)
+    )
+    for x, twin, kernel in zip(matrix.T, plain, compiled, strict=True):
+        for c in range(3):
+            truth = exact(x[labels == c], weights[labels == c])
+            assert list(twin.powers[:, c]) == truth
+            assert abs(centred(*kernel.powers[:, c]) - centred(*truth)) <= kernel.error[c]
+            assert float(kernel.powers[1, c]) == pytest.approx(float(truth[1]), rel=1e-9, abs=0)
+
+
+@given(seeds, layouts, st.integers(1, 9), st.integers(1, 11))
+def test_parabolas_follow_their_formula(both, seed, layout, n_classes, n_columns):
+    rng = np.random.default_rng(seed)
+    matrix = rng.normal(size=(rng.integers(0, 300), n_columns)) + 1e9
+    matrix[rng.random(matrix.shape) < 0.02] = rng.choice([np.nan, np.inf])
+    shapes = rng.normal(size=(n_columns, 4, n_classes))
+    shapes[:, 0] += 1e9
+    d = np.where(np.isfinite(matrix), matrix, np.nan)[..., None] - shapes[:, 0]
+    expected = 1 + np.nansum(shapes[:, 1] + shapes[:, 2] * d - (shapes[:, 3] * d) ** 2, axis=1)
+
+    def scored():
+        scores = np.ones((len(matrix), n_classes))
+        add_parabolas(layout(matrix), shapes, scores)
+        return scores
+
+    for scores in both(scored):
+        assert np.allclose(scores, expected, rtol=1e-12, atol=1e-12)
+
+
+@given(seeds)
+def test_softmax_gives_the_same_bits_on_both_paths(both, seed):
+    scores = np.random.default_rng(seed).normal(size=(20, 11)) * 300 - 1e4
+    scores[:, 1] = -np.inf
+    plain, compiled = both(lambda: softmax(scores.copy()))
+    assert (plain == compiled).all()
+    assert np.allclose(plain, special.softmax(scores, axis=1), rtol=1e-12, atol=0)

@@ -1,0 +1,153 @@
+import json
+import random
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from deciban import DecibanError, NaiveBayes, load
+from deciban.families import Categorical, Multinomial
+from deciban.store import archive, read_archive, write_archive
+
+COLUMNS = {
+    "plan": Categorical(levels=["trial"], alpha={"free": 2}),
+    "message": Multinomial(ngrams=2, stop_words=["the"]),
+    "opened": "histogram",
+}
+OPTIONS = {"priors": "uniform", "costs": {("sales", "billing"): 5}, "alpha": {"channel": 0.5}}
+
+
+@pytest.fixture
+def model(tickets):
+    fitted = NaiveBayes(columns=COLUMNS, **OPTIONS).fit(tickets, "team")
+    fitted.save("m.deciban")
+    return fitted
+
+
+def rewritten(change):
+    with zipfile.ZipFile("m.deciban") as old, zipfile.ZipFile("edited", "w") as new:
+        manifest = json.loads(old.read("manifest.json"))
+        change(manifest)
+        for name in old.namelist():
+            new.writestr(name, json.dumps(manifest) if name == "manifest.json" else old.read(name))
+    return "edited"
+
+
+def setting(path, value):
+    def change(found):
+        for key in path[:-1]:
+            found = found[key]
+        found[path[-1]] = value
+
+    return change
+
+
+def test_a_model_opens_whole(model, tickets):
+    opened = load("m.deciban")
+    assert opened.get_params() == model.get_params()
+    assert (opened.notes_, opened.kinds_) == (model.notes_, model.kinds_)
+    assert (opened.predict_proba(tickets) == model.predict_proba(tickets)).all()
+    opened.save("again")
+    assert Path("again").read_bytes() == Path("m.deciban").read_bytes()
+
+
+def test_no_damage_changes_an_answer(tickets):
+    rows = {"x": [0, 2, 4, 7], "c": list("rrgr"), "t": ["a b", "a", "b c", "c"], "y": list("AABB")}
+    model = NaiveBayes(columns={"t": "text"}).fit(rows, "y")
+    model.save("m.deciban")
+    whole, rng, refused = Path("m.deciban").read_bytes(), random.Random(0), 0
+    for trial in range(1000):
+        damaged, at = bytearray(whole), rng.randrange(len(whole))
+        damaged[at] ^= 1 << rng.randrange(8)
+        Path("damaged").write_bytes(damaged if trial % 5 else whole[:at])
+        try:
+            opened = load("damaged")
+        except DecibanError as error:
+            assert "'damaged'" in str(error)
+            refused += 1
+        else:
+            assert (opened.predict_proba(rows) == model.predict_proba(rows)).all()
+    assert refused > 800
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        (["format"], 0),
+        (["format"], "1"),
+        (["tokeniser"], 2),
+        (["estimator"], "os.system"),
+        (["parameters", "colour"], 1),
+        (["parameters", "priors"], {"mapping": [["billing", -1]]}),
+        (["classes"], ["account", "billing", "sales"]),
+        (["classes"], ["billing", "account", "sales", "technical"]),
+        (["classes"], ["account", "account", "sales", "technical"]),
+        (["classes", 0], None),
+        (["schema", "columns", 2, "kind"], "number"),
+        (["schema", "columns", 0, "kind"], "number"),
+        (["views"], []),
+        (["views", 1, "columns"], ["nowhere"]),
+        (["views", 1, "weights"], [1, 1, 1, 1]),
+        (["views", 1, "family", "name"], "cauchy"),
+        (["views", 1, "family", "options", "alpha"], -1),
+        (["views", 1, "family", "options", "alpha"], float("nan")),
+        (["views", 1, "family", "options", "alfa"], 1),
+        (["views", 5, "family", "options", "ngrams"], [1, 3]),
+        (["tuning"], {"classes": [], "rows": [], "biases": []}),
+        (["statistics"], []),
+        (["arrays", "weights", 1], [2, 2]),
+        (["arrays", "weights", 1], [10**15]),
+        (["arrays", "1/table", 1], [4, 3]),
+        (["arrays", "1/table", 0], "integers"),
+    ],
+    ids=str,
+)
+def test_an_edited_manifest_is_refused(path, value, model):
+    assert load(rewritten(lambda manifest: None)).classes_.size == 4
+    with pytest.raises(DecibanError, match="'edited' is damaged or was edited"):
+        load(rewritten(setting(path, value)))
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("weights", lambda weights: -weights),
+        ("weights", lambda weights: weights / 2),
+        ("1/table", lambda table: table * np.nan),
+        ("1/words", lambda words: [words[0]] * len(words)),
+        ("6/tokens", lambda tokens: tokens + 10**6),
+        ("6/tokens", lambda tokens: tokens * 0),
+        ("3/powers", lambda powers: powers[:8] + ["0/1"] * 4),
+        ("0/keys", lambda keys: keys[::-1]),
+    ],
+)
+def test_impossible_counts_are_refused(name, change, model):
+    with read_archive("m.deciban", "model") as (manifest, saved):
+        arrays = dict(saved._arrays)
+    write_archive("edited", "model", manifest, arrays | {name: change(arrays[name])})
+    with pytest.raises(DecibanError, match="is damaged or was edited"):
+        load("edited")
+
+
+def test_a_newer_format_is_refused_by_name(model):
+    with pytest.raises(DecibanError, match="format 99, which is newer.*Upgrade deciban"):
+        load(rewritten(setting(["format"], 99)))
+
+
+def test_a_model_that_unpacks_past_the_limit_is_refused(tickets, monkeypatch):
+    write_archive("large", "model", {}, {"zeros": np.zeros(1_000_000)})
+    monkeypatch.setattr(archive, "MAX_MODEL_BYTES", 1_000_000)
+    assert Path("large").stat().st_size < 100_000
+    with pytest.raises(DecibanError, match="'large' unpacks to .* the limit is"):
+        load("large")
+
+
+def test_other_files_are_told_from_models(tickets):
+    with pytest.raises(DecibanError, match="'tickets.csv' is not a deciban model"):
+        load("tickets.csv")
+    with pytest.raises(FileNotFoundError, match="Cannot open the model 'nowhere'"):
+        load("nowhere")
+    write_archive("other", "attributor", {}, {})
+    with pytest.raises(DecibanError, match="holds a deciban 'attributor'"):
+        load("other")
