@@ -4,11 +4,11 @@ from typing import Any
 
 from deciban.estimators.base import Estimator
 from deciban.kernels.threads import thread_count
-from deciban.model import Model
+from deciban.model import Model, Recipe
 from deciban.model.counting import count_rows
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns, textbook_recipe
-from deciban.tables import Notes, Reading
+from deciban.tables import Notes, Reading, Schema
 
 
 class NaiveBayes(Estimator):
@@ -46,6 +46,10 @@ class NaiveBayes(Estimator):
         self.costs = costs
         self.n_jobs = n_jobs
 
+    def recipe_for(self, schema: Schema) -> Recipe:
+        """The views that the arguments ask for."""
+        return textbook_recipe(schema, self.columns, self.alpha, self.ngrams)
+
     def _learn(self, reading: Reading, notes: Notes) -> Model:
-        recipe = textbook_recipe(reading.schema, self.columns, self.alpha, self.ngrams)
+        recipe = self.recipe_for(reading.schema)
         return Model(reading.schema, recipe, count_rows(reading, recipe, thread_count(self.n_jobs)))
