@@ -2,6 +2,7 @@
 
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.estimators import NaiveBayes, TunedNaiveBayes, load
+from deciban.evaluation import evaluate
 from deciban.tables import read
 from deciban.version import __version__
 
@@ -11,6 +12,7 @@ __all__ = [
     "NaiveBayes",
     "TunedNaiveBayes",
     "__version__",
+    "evaluate",
     "load",
     "read",
 ]

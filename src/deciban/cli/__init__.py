@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from deciban.cli import authors, inspect, predict, train, update
+from deciban.cli import authors, evaluate, explain, inspect, predict, train, update
 from deciban.cli.groups import expanded
 from deciban.cli.terminal import complain, note, showing_progress
 from deciban.errors import DecibanError, DecibanWarning
@@ -25,6 +25,8 @@ app = typer.Typer(
 for command in (
     train.train,
     predict.predict,
+    explain.explain,
+    evaluate.evaluate,
     inspect.inspect,
     update.update,
     update.forget,

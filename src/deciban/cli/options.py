@@ -148,16 +148,21 @@ class Decisions:
         Option(metavar="TRUE:PREDICTED=COST", help="The cost of one mistake; others cost 1."),
     ] = None
 
-    def apply(self, model: Estimator) -> None:
-        """Set these on a fitted model, in place of its own."""
+    def parameters(self, keys: list[str]) -> dict[str, Any]:
+        """Those that were given, as the arguments of an estimator whose classes have these keys."""
+        given: dict[str, Any] = {}
         if self.prior == ["uniform"]:
-            model.set_params(priors="uniform")
+            given["priors"] = "uniform"
         elif self.prior:
-            model.set_params(priors=numbers(self.prior, "--prior", "CLASS=P"))
+            given["priors"] = numbers(self.prior, "--prior", "CLASS=P")
         if self.cost:
             costs = numbers(self.cost, "--cost", "TRUE:PREDICTED=COST")
-            keys = model.model_.counts.keys
-            model.set_params(costs={_pair(pair, keys): cost for pair, cost in costs.items()})
+            given["costs"] = {_pair(pair, keys): cost for pair, cost in costs.items()}
+        return given
+
+    def apply(self, model: Estimator) -> None:
+        """Set these on a fitted model, in place of its own."""
+        model.set_params(**self.parameters(model.model_.counts.keys))
         check_decisions(model.priors, model.costs, model.model_.counts.classes)
 
 

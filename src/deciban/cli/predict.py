@@ -13,6 +13,7 @@ from deciban.cli.terminal import count, note, showing_progress
 from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.decisions import checked_confidence, confident
+from deciban.model.explanations import Weigher
 from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, table_writer
 from deciban.tables.arrays import from_numpy
@@ -29,7 +30,17 @@ class Answers:
     top: Annotated[
         int | None, Option(metavar="N", min=1, help="Write only the N most probable classes.")
     ] = None
+    reasons: Annotated[
+        int, Option(metavar="N", min=0, max=100, help="Add each row's N strongest reasons.")
+    ] = 0
     prefix: Prefix = ""
+
+    def reason_columns(self, model: Estimator, batch: Batch) -> dict[str, pa.Array]:
+        if not self.reasons:
+            return {}
+        # Scoring the batch has made its notes already.
+        found = Weigher(model.scorer_, model.costs).reasons(batch, Notes(), self.reasons)
+        return {f"{self.prefix}reason_{rank}": column for rank, column in enumerate(found, 1)}
 
     def columns(self, model: Estimator, probabilities: Floats) -> dict[str, pa.Array]:
         classes = model.scorer_.classes
@@ -84,10 +95,12 @@ def predict(
     source, scorer = query.rows(model, files), model.scorer_
     kept = list(dict.fromkeys(source.names[locate(source, name)] for name in keep or ()))
     empty = answers.columns(model, np.zeros((0, len(scorer.classes))))
+    empty |= answers.reason_columns(model, Batch(0, {}))
     refuse_collisions(empty, kept)
 
     def answered(batch: Batch) -> pa.Table:
         columns = answers.columns(model, scorer.probabilities(batch, notes))
+        columns |= answers.reason_columns(model, batch)
         return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])
 
     tables, n_rows = model.over_batches(answered, source, notes, keep=kept), 0

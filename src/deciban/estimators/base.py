@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from deciban.errors import DecibanError
+from deciban.estimators.explaining import one_row, renumbered
 from deciban.estimators.learning import Learner, warn_of_losses
+from deciban.families.smoothing import whole
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.threads import thread_count
-from deciban.model import Scorer
+from deciban.model import Scorer, explanations
 from deciban.model.counting import each_batch
 from deciban.model.decisions import checked_confidence, choices, confident, cost_matrix
 from deciban.model.summary import summarise
@@ -105,6 +108,41 @@ class Estimator(Learner):
         answers: Sequence[Any] = [*self._model.counts.classes, None]
         chosen[~confident(probabilities, chosen, least)] = -1
         return np.fromiter(answers, object, len(answers))[chosen]
+
+    def explain(self, row: Any, label: Any = None, against: Any = None) -> explanations.Explanation:
+        """The prior and the evidence for `label` against `against`, in decibans.
+
+        By default they are the row's prediction and its runner-up.
+        """
+        weigher, notes = explanations.Weigher(self.scorer_, self.costs, label, against), Notes()
+        source = one_row(row, self._model.schema)
+        parts = list(self.over_batches(lambda b: weigher.explanations(b, notes), source, notes))
+        warn_of_losses(notes)
+        return parts[0][0]
+
+    def explain_rows(
+        self, X: Any, label: Any = None, against: Any = None, most: int | None = None
+    ) -> pa.Table:
+        """`explain` for many rows: an Arrow table whose decibans add up to each row's total.
+
+        It has a line for the prior and for each item, or for the `most` strongest and the rest.
+        """
+        weigher, notes = explanations.Weigher(self.scorer_, self.costs, label, against), Notes()
+        most = None if most is None else whole(most, "most", 1)
+        parts = self.over_batches(lambda b: (b.n_rows, weigher.table(b, notes, most)), X, notes)
+        table = pa.concat_tables([weigher.table(Batch(0, {}), notes), *renumbered(parts)])
+        warn_of_losses(notes)
+        return table
+
+    def rank_columns(self) -> list[explanations.Strength]:
+        """The columns and pairs, by their mean evidence for a row's own class against another."""
+        return explanations.ranked_columns(self._model)
+
+    def strongest(
+        self, label: Any = None, column: Any = None, most: int = 10
+    ) -> list[explanations.Marker]:
+        """The words and levels that best mark each class, with their evidence and counts."""
+        return explanations.strongest(self._model, label, column, most)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled rows that `predict` gets right."""

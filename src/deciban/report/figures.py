@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from deciban.model.explanations.wording import shortened as shortened
 from deciban.report.palette import INK, MUTED, RULE
-from deciban.tables import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,12 +44,6 @@ _OURS = "deciban"
 # What the page's stylesheet says once, and the ids that every figure would repeat.
 _SHARED = re.compile(r'<style.*?</style>|(?<=<g) id="[^"]*"| xmlns(?::xlink)?="[^"]*"(?=[^<>]*>)')
 _FONTS = re.compile(r"font-family: [^;\"<>]*;? ?(?=[^<>]*>)")
-
-
-def shortened(text: object, most: int) -> str:
-    """Users' text on one line, cut to `most` characters."""
-    line = printable(str(text))
-    return line if len(line) <= most else line[: most - 1] + "…"
 
 
 def literal(text: object, most: int = 32) -> str:

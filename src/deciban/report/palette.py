@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from deciban.model.explanations.explanation import AGAINST as AGAINST
+from deciban.model.explanations.explanation import FOR as FOR
+
 if TYPE_CHECKING:
     from matplotlib.colors import Colormap
 
-#: Evidence for a class, and against it.
-FOR, AGAINST = "#0072b2", "#d55e00"
 INK, MUTED, NEUTRAL, RULE = "#1c2430", "#5b6675", "#9aa3af", "#e3e7ec"
 
 #: One for each class. Okabe and Ito's yellow is left out, as too faint on white.

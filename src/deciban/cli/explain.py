@@ -1,0 +1,205 @@
+"""deciban explain"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from deciban.cli.options import Decisions, Files, Json, ModelPath, Query, check_output
+from deciban.cli.terminal import console, count, note, say, say_json, say_table, showing_progress
+from deciban.errors import DecibanError
+from deciban.estimators import Estimator, load
+from deciban.estimators.explaining import renumbered
+from deciban.model.explanations import Explanation, Weigher
+from deciban.model.explanations.explanation import (
+    ADJUSTMENT,
+    AGAINST,
+    FOR,
+    PRIOR,
+    bar,
+    lengths,
+    scaled,
+)
+from deciban.model.explanations.wording import shortened, signed
+from deciban.tables import Batch, Notes, Source, printable, table_writer
+
+_ROWS_SHOWN = 5
+_ITEMS_SHOWN = 12
+_MARKERS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Question:
+    """What to explain."""
+
+    row: Annotated[
+        list[int] | None,
+        Option(
+            metavar="N", min=1, help="A row to show, from 1. May be repeated.  [default: 1 to 5]"
+        ),
+    ] = None
+    label: Annotated[
+        str | None, Option(metavar="CLASS", help="The class to explain.  [default: the prediction]")
+    ] = None
+    against: Annotated[
+        str | None, Option(metavar="CLASS", help="The class to beat.  [default: the runner-up]")
+    ] = None
+    top: Annotated[
+        int | None, Option(metavar="N", min=1, help="List the N strongest items, and sum the rest.")
+    ] = None
+
+
+def explain(
+    *,
+    model_path: ModelPath,
+    query: Query,
+    question: Question,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="Write every row to a .csv, .jsonl or .parquet."
+        ),
+    ] = None,
+    json: Json = False,
+    decisions: Decisions,
+    files: Files,
+) -> None:
+    """Show the evidence behind predictions or, without DATA, what the model relies on.
+
+    \b
+    Examples:
+      deciban explain tickets.deciban new.csv --row 3 --against sales
+      deciban explain tickets.deciban --text "I was charged twice"
+      deciban explain tickets.deciban
+    """
+    check_output(output, query.data, model_path)
+    if output is not None and (json or question.row):
+        raise DecibanError("-o writes every row, as a table. Drop it, or drop --row and --json.")
+    model, notes = load(model_path), Notes()
+    decisions.apply(model)
+    if query.data is None and query.text is None:
+        if output is not None or question.row or question.against:
+            raise DecibanError("-o, --row and --against need rows. Give a DATA file or --text.")
+        _say_model(model, question, json)
+        return
+    weigher = Weigher(model.scorer_, model.costs, question.label, question.against)
+    source = query.rows(model, files)
+    if output is not None:
+        _write(model, weigher, source, question.top, output, notes)
+    else:
+        found = list(_chosen(model, weigher, source, question.row, notes))
+        if json:
+            say_json([_as_json(row, one, question.top) for row, one in found])
+        for row, one in () if json else found:
+            _say_explanation(f"Row {row:,}: " * (query.text is None), one, question.top)
+    note(*notes.messages())
+
+
+def _write(
+    model: Estimator, weigher: Weigher, source: Source, most: int | None, output: Path, notes: Notes
+) -> None:
+    parts = model.over_batches(lambda b: (b.n_rows, weigher.table(b, notes, most)), source, notes)
+    with table_writer(output, None) as writer, showing_progress():
+        writer.write(weigher.table(Batch(0, {}), notes))
+        for table in renumbered(parts, first=1):
+            writer.write(table)
+    note(f"Wrote the explanations to {output}.")
+
+
+def _chosen(
+    model: Estimator, weigher: Weigher, source: Source, rows: list[int] | None, notes: Notes
+) -> Iterator[tuple[int, Explanation]]:
+    """The rows asked for, with their explanations. Reading stops after the last of them."""
+    wanted, done = sorted(set(rows or range(1, _ROWS_SHOWN + 1))), 0
+    for batch in model.set_params(n_jobs=1).over_batches(lambda batch: batch, source, notes):
+        here = [row for row in wanted if done < row <= done + batch.n_rows]
+        picked = batch.take([row - done - 1 for row in here] or slice(0))
+        yield from zip(here, weigher.explanations(picked, notes), strict=True)
+        done += batch.n_rows
+        if done > wanted[-1] and not rows:
+            notes.add("There are more rows. Choose some with --row N, or write all with -o FILE.")
+        if done > wanted[-1]:
+            return
+    if not done or (rows and done < wanted[-1]):
+        raise DecibanError(
+            f"There is no row {wanted[-1 if rows else 0]:,}: {source.name} has "
+            f"{count(done, 'row')}. Check the file, and --row."
+        )
+
+
+def _as_json(row: int, found: Explanation, most: int | None) -> dict[str, Any]:
+    def number(decibans: float) -> float | str:
+        return decibans if math.isfinite(decibans) else str(decibans)
+
+    return {
+        "row": row,
+        "label": found.label,
+        "against": found.against,
+        "probability": found.probability,
+        "prior": number(found.prior),
+        "evidence": [asdict(x) | {"decibans": number(x.decibans)} for x in found.lines(most)[1:]],
+        "total": number(found.total),
+    }
+
+
+def _say_explanation(heading: str, found: Explanation, most: int | None) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    out = console()
+    out.print(Text(heading + printable(found.headline), "bold"))
+    for column, pieces in found.texts.items():
+        text = Text(f"  {printable(column)}: ")
+        for (piece, _), tint in zip(pieces, scaled([x for _, x in pieces]), strict=True):
+            # Weight and underlining say the same as the colours, for those who cannot see them.
+            style = (FOR if tint > 0 else f"underline {AGAINST}") + " bold" * (abs(tint) > 0.5)
+            text.append(printable(piece), style if abs(tint) > 0.1 else None)
+        out.print(text)
+    table, lines = (
+        Table.grid(padding=(0, 0, 0, 2), pad_edge=True),
+        found.lines(most or _ITEMS_SHOWN),
+    )
+    table.add_column(overflow="fold")
+    table.add_column(overflow="fold")
+    table.add_column(justify="right", no_wrap=True)
+    table.add_column(no_wrap=True)
+    for line, length in zip(lines, lengths(lines), strict=True):
+        colour = "dim" if line.column in (PRIOR, ADJUSTMENT) else FOR if length > 0 else AGAINST
+        drawn = Text(bar(length), colour)
+        table.add_row(
+            shortened(line.column, 40), shortened(line.finding, 40), signed(line.decibans), drawn
+        )
+    table.add_row("total", "", signed(found.total), style="bold")
+    out.print(table)
+    say()
+
+
+def _say_model(model: Estimator, question: Question, json: bool) -> None:
+    columns = model.rank_columns()
+    markers = model.strongest(question.label, most=question.top or _MARKERS_SHOWN)
+    if json:
+        ranked = [{"column": one.column, "decibans": one.decibans} for one in columns]
+        say_json({"columns": ranked, "strongest": [asdict(marker) for marker in markers]})
+        return
+    shown = columns[: question.top or 2 * _ITEMS_SHOWN]
+    say("Mean evidence for a row's own class against another:")
+    bars = [bar(max(x, 0)).partition("│")[2] for x in scaled([one.decibans for one in shown])]
+    rows = [(x.column, signed(x.decibans), drawn) for x, drawn in zip(shown, bars, strict=True)]
+    say_table(["Column", "Decibans", ""], rows, right=[1])
+    if len(shown) < len(columns):
+        say(f"  and {len(columns) - len(shown):,} more, which --top N lists")
+    for label, own in groupby(markers, lambda marker: marker.label):
+        say()
+        say(f"Strongest for {label}, against the rest:")
+        say_table(
+            ["Column", "Word or level", "Decibans", "In this class", "In all"],
+            [
+                (x.column, x.value, signed(x.decibans), f"{x.count:,.0f}", f"{x.total:,.0f}")
+                for x in own
+            ],
+            right=[2, 3, 4],
+        )

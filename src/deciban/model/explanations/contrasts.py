@@ -1,0 +1,59 @@
+"""Scores as evidence between classes, for the views of a whole model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from deciban.families.forms import TokenSum
+from deciban.kernels.arrays import Floats, Ints, log
+from deciban.model.explanations.explanation import DECIBANS
+
+#: Odds of a million to one. Averages and pictures take stronger evidence as this strong.
+OVERWHELMING = 60.0
+_CELLS_AT_ONCE = 1_000_000
+
+
+def bounded(scores: Floats) -> Floats:
+    """Scores (items, classes) in decibans below each item's best class, at most overwhelming."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        gaps = DECIBANS * (scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(np.nan_to_num(gaps.clip(-OVERWHELMING)))
+
+
+def against_the_rest(scores: Floats, shares: Floats) -> Floats:
+    """Each class's decibans against all the others, mixed by their shares: (items, classes).
+
+    >>> against_the_rest(np.log([[0.4, 0.1, 0.3]]), np.full(3, 1 / 3)).round(2).tolist()
+    [[3.01, -5.44, 0.79]]
+    """
+    relative = bounded(scores)
+    others = (1 - np.eye(len(shares))) * np.maximum(shares, 1e-12)[:, None]
+    return np.asarray(
+        relative - DECIBANS * log(10 ** (relative / 10) @ (others / others.sum(axis=0)))
+    )
+
+
+def occurrences(form: TokenSum, ids: Ints) -> Floats:
+    """How often each token was counted in each class. Weighting by length leaves an estimate."""
+    counted = form.counted
+    if form.measure.weighting != "unit":
+        return np.asarray(counted.table[ids])
+    return np.asarray(counted.table[ids] * _mean_total(form))
+
+
+def typical_divisor(form: TokenSum) -> float:
+    """What the token scores of a row of typical length are divided by."""
+    length = _mean_total(form) ** (2 if form.measure.weighting == "unit" else 1)
+    return float(max(length, 1.0) ** form.power)
+
+
+def _mean_total(form: TokenSum) -> float:
+    return float(form.counted.totals.sum() / (form.counted.rows.sum() or 1.0))
+
+
+def in_blocks(form: TokenSum, ids: Ints) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """Tokens with their scores in a typical row and their counts, a bounded number at a time."""
+    size = max(_CELLS_AT_ONCE // len(form.counted.rows), 1)
+    for first in range(0, len(ids), size):
+        block = ids[first : first + size]
+        yield block, form.scores(block) / typical_divisor(form), occurrences(form, block)

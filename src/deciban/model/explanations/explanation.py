@@ -1,0 +1,146 @@
+"""One row's explanation, and how it prints."""
+
+import html
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from deciban.model.explanations.wording import odds, percent, shortened, signed, spelled
+
+#: Decibans in one unit of natural log odds.
+DECIBANS = 10 / math.log(10)
+#: The colours of evidence for a class and against it.
+FOR, AGAINST = "#0072b2", "#d55e00"
+
+#: What stands in place of a column's name, in the items that belong to none.
+PRIOR, ADJUSTMENT, OTHERS = "(prior)", "(adjustment)", "(others)"
+
+_MOST_PRINTED = 12
+_HALF_BAR = 12
+
+#: A text in pieces, each with its share of the evidence.
+Shading = Sequence[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one cell, pair of cells or word says. A `note` tells why it is special or silent."""
+
+    column: str
+    value: Any
+    decibans: float
+    note: str = ""
+
+    @property
+    def finding(self) -> str:
+        """The value and the note, to be read."""
+        if self.value is None:
+            return self.note
+        return spelled(self.value) + (f" ({self.note})" if self.note else "")
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """The odds of `label` against `against`, in decibans: prior + Σ evidence = total.
+
+    The evidence comes strongest first. `probability` is the label's, among all the classes.
+    """
+
+    label: Any
+    against: Any
+    prior: float
+    evidence: tuple[Evidence, ...]
+    total: float
+    probability: float
+    texts: Mapping[str, Shading] = field(default_factory=dict)
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"{self.label} ({percent(self.probability)}) against {self.against}: "
+            f"{signed(self.total)} decibans, odds of {odds(self.total)}"
+        )
+
+    def lines(self, most: int | None = _MOST_PRINTED) -> list[Evidence]:
+        """The prior, then the strongest items, then the rest as one. They add up to the total."""
+        shown = (
+            self.evidence
+            if most is None or len(self.evidence) == most + 1
+            else self.evidence[:most]
+        )
+        lines = [Evidence(PRIOR, None, self.prior), *shown]
+        if rest := self.evidence[len(shown) :]:
+            decibans = sum(item.decibans for item in rest)
+            lines.append(Evidence(OTHERS, None, decibans, f"{len(rest):,} more"))
+        return lines
+
+    def __repr__(self) -> str:
+        lines = self.lines()
+        names = [(shortened(line.column, 28), shortened(line.finding, 34)) for line in lines]
+        first, second = (max(map(len, texts)) for texts in zip(*names, strict=True))
+        printed = [
+            f"  {column:{first}}  {finding:{second}} {signed(line.decibans):>7}  {bar(length)}"
+            for (column, finding), line, length in zip(names, lines, lengths(lines), strict=True)
+        ]
+        return "\n".join([shortened(self.headline, 200), *map(str.rstrip, printed)])
+
+    def _repr_html_(self) -> str:
+        return f"<p><b>{html.escape(self.headline)}</b></p>{self.to_html()}"
+
+    def to_html(self, most: int | None = _MOST_PRINTED) -> str:
+        """The shaded texts and a table of bars, with their own styles."""
+        lines = self.lines(most)
+        texts = "".join(_shaded(column, pieces) for column, pieces in self.texts.items())
+        rows = "".join(map(_table_row, lines, lengths(lines)))
+        total = f"<tr><th>total</th><td></td><th {_RIGHT}>{signed(self.total)}</th><td></td></tr>"
+        # The classes keep a notebook from typesetting what stands between dollar signs.
+        return (
+            f'<div class="explanation tex2jax_ignore mathjax_ignore">{texts}'
+            f"<table>{rows}{total}</table></div>"
+        )
+
+
+def scaled(decibans: Sequence[float]) -> list[float]:
+    """Amounts of evidence as lengths or tints, from -1 to 1."""
+    longest = max([abs(x) for x in decibans if math.isfinite(x)] + [1.0])
+    return [0.0 if math.isnan(x) else max(-1.0, min(x / longest, 1.0)) for x in decibans]
+
+
+def lengths(lines: Sequence[Evidence]) -> list[float]:
+    return scaled([line.decibans for line in lines])
+
+
+def bar(length: float) -> str:
+    """
+    >>> bar(-0.25).strip(), bar(0.5).strip()
+    ('███│', '│██████')
+    """
+    blocks = "█" * round(abs(length) * _HALF_BAR)
+    return f"{blocks if length < 0 else '':>{_HALF_BAR}}│{blocks if length > 0 else ''}"
+
+
+_RIGHT = 'style="text-align:right;white-space:nowrap"'
+
+
+def _table_row(line: Evidence, length: float) -> str:
+    colour = "#9aa3af" if line.column in (PRIOR, ADJUSTMENT) else FOR if length > 0 else AGAINST
+    place = f"margin-left:{50 + 50 * min(length, 0):.1f}%;width:{50 * abs(length):.1f}%"
+    cells = (html.escape(shortened(text, 60)) for text in (line.column, line.finding))
+    return (
+        "<tr>" + "".join(f'<td style="text-align:left">{cell}</td>' for cell in cells)
+        + f"<td {_RIGHT}>{signed(line.decibans)}</td>"
+        '<td style="width:30%;min-width:6em;vertical-align:middle">'
+        f'<div style="{place};height:.8em;background:{colour}"></div></td></tr>'
+    )  # fmt: skip
+
+
+def _shaded(column: str, pieces: Shading) -> str:
+    marked = []
+    for (piece, decibans), tint in zip(pieces, scaled([x for _, x in pieces]), strict=True):
+        text = html.escape(piece)
+        if opacity := round(120 * abs(tint)):
+            colour = f"{FOR if decibans > 0 else AGAINST}{opacity:02x}"
+            text = f'<span style="background:{colour}" title="{signed(decibans)}">{text}</span>'
+        marked.append(text)
+    return f'<p class="text"><small>{html.escape(column)}</small><br>{"".join(marked)}</p>'

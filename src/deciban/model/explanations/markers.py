@@ -1,0 +1,92 @@
+"""The words and levels that mark each class."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from deciban.counts import Levels
+from deciban.errors import DecibanError, suggestion
+from deciban.families.forms import Form, Lookup, TokenSum
+from deciban.families.smoothing import whole
+from deciban.kernels.arrays import Floats, Ints
+from deciban.model.decisions import position
+from deciban.model.explanations.contrasts import against_the_rest, in_blocks
+from deciban.model.explanations.spread import Memory
+from deciban.model.explanations.terms import grouped
+from deciban.model.fitted import Model
+
+
+@dataclass(frozen=True)
+class Marker:
+    """A word or a level: its evidence for a class against the rest, and its counts.
+
+    `count` is in that class, and `total` in all.
+    """
+
+    label: Any
+    column: str
+    value: str
+    decibans: float
+    count: float
+    total: float
+
+
+def named_column(model: Model, name: object) -> str:
+    """The name of a column that the model reads."""
+    names = [column.name for column in model.schema.columns if column.kind != "ignore"]
+    if str(name) not in names:
+        raise DecibanError(f"The model reads no column {name!r}. {suggestion(name, names)}")
+    return str(name)
+
+
+def strongest(model: Model, label: Any = None, column: Any = None, most: int = 10) -> list[Marker]:
+    """Up to `most` words and levels for each class, or for one, best first.
+
+    They are ranked by decibans × log(1 + count), and those seen only once come last.
+    """
+    classes, most = model.counts.classes, whole(most, "most", 1)
+    wanted = range(len(classes)) if label is None else [position(label, classes, "The label")]
+    name = None if column is None else named_column(model, column)
+    groups, memory = grouped(model.scorer()), Memory(model)
+    forms = [f for names, own in groups.items() for f in own if name is None or names == (name,)]
+    found: list[list[tuple[float, Marker]]] = [[] for _ in classes]
+    for form in forms if len(classes) > 1 else ():
+        for spell, ids, scores, counts in _candidates(memory, form):
+            decibans, totals = against_the_rest(scores, model.counts.weights), counts.sum(axis=1)
+            merits = decibans * np.log1p(counts)
+            for c in wanted:
+                useful = np.flatnonzero(merits[:, c] > 1e-9)
+                merit = merits[useful, c]
+                merit = np.where(totals[useful] < 1.5, -1 / merit, merit)
+                best = np.argsort(-merit, kind="stable")[:most]
+                for rank, i, value in zip(
+                    merit[best], useful[best], spell(ids[useful[best]]), strict=True
+                ):
+                    figures = float(decibans[i, c]), float(counts[i, c]), float(totals[i])
+                    found[c].append((rank, Marker(classes[c], form.columns[0], value, *figures)))
+    return [marker for own in found for _, marker in sorted(own, key=lambda x: -x[0])[:most]]
+
+
+def _candidates(
+    memory: Memory, form: Form
+) -> Iterator[tuple[Callable[[Ints], Sequence[str]], Ints, Floats, Floats]]:
+    """A way to spell ids, then ids with their scores and counts."""
+    if isinstance(form, TokenSum):
+        # The counts of proportions are sums of logs, which say nothing about how common they are.
+        if form.measure.weighting != "log":
+            features = memory.model.schema[form.measure.column].features
+            spell = partial(form.measure.spell, form.counted, names=features)
+            yield from ((spell, *block) for block in in_blocks(form, form.known_ids()))
+    elif isinstance(form, Lookup) and len(form.axes) == 1:
+        axis = form.axes[0]
+        if isinstance(axis, Levels) and (counts := memory.cells(form)) is not None:
+            levels = np.array(axis.levels, object)
+            yield (
+                (lambda ids: levels[ids].tolist()),
+                np.arange(len(levels)),
+                form.table[:-2],
+                counts[:-2],
+            )

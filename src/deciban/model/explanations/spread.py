@@ -1,0 +1,132 @@
+"""Where a column's training values lay in each class, as far as the counts remember."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from deciban.counts import (
+    Bins,
+    CellsOf,
+    Levels,
+    LevelsOf,
+    Measure,
+    Moments,
+    MomentsOf,
+    Sketch,
+    Statistic,
+    Tally,
+)
+from deciban.counts.moments import root
+from deciban.families.forms import Curve, Lookup
+from deciban.kernels.arrays import Floats
+from deciban.model.fitted import Model
+
+# In standard deviations from a class's mean. Skewed families reach far on one side.
+_REACH = np.sinh(np.linspace(-3, 3, 81))
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """`counts[i, c]` rows of class c lay near `points[i]`, between `edges[i]` and `edges[i + 1]`.
+
+    Where the model keeps only a few sums, the counts are those that it `fitted`.
+    """
+
+    points: Floats
+    edges: Floats
+    counts: Floats
+    fitted: bool = False
+    #: The bins that were counted, where the points are only their middles.
+    bins: Bins | None = None
+
+    @classmethod
+    def around(cls, points: Floats, counts: Floats, fitted: bool = False) -> "Spread":
+        edges = np.concatenate([points[:1], points[:-1] / 2 + points[1:] / 2, points[-1:]])
+        return cls(points, edges, counts, fitted)
+
+    def quantiles(self, shares: list[float]) -> Floats:
+        below = np.cumsum(self.counts.sum(axis=1))
+        return np.asarray(self.points[below.searchsorted(np.array(shares) * below[-1])])
+
+    def rebinned(self, edges: Floats) -> Floats:
+        """The rows of each class between other edges: (bins, classes)."""
+        below = np.vstack([np.zeros(self.counts.shape[1]), np.cumsum(self.counts, axis=0)])
+        return np.diff([np.interp(edges, self.edges, rows) for rows in below.T]).T
+
+
+class Memory:
+    """A model's statistics and views, by column."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._statistics: dict[tuple[str, ...], dict[Measure[Statistic], Statistic]] = {}
+        for measure, statistic in model.counts.statistics.items():
+            self._statistics.setdefault(measure.columns, {})[measure] = statistic
+        self._views = {v.columns: v for v in model.recipe.views if v.family.is_distribution}
+
+    def cells(self, form: Lookup) -> Floats | None:
+        """The rows in each cell of a table, if they were counted so: (cells, classes)."""
+        counts, axis = self.model.counts, form.axes[0]
+        if CellsOf(form.axes) in counts.statistics:
+            return counts[CellsOf(form.axes)].table
+        if not isinstance(axis, Levels) or LevelsOf(axis.column) not in counts.statistics:
+            return None
+        tally = counts[LevelsOf(axis.column)]
+        assert tally.vocabulary is not None
+        ids, table = tally.vocabulary.word_ids(axis.levels), np.zeros(form.table.shape)
+        table[:-2][ids >= 0] = tally.table[ids[ids >= 0]]
+        table[-1] = (counts.weights - tally.rows).clip(0)
+        return table
+
+    def spread(self, name: str) -> Spread | None:
+        """The spread of a number, a boolean or a date, unless no value of it was counted."""
+        statistics = self._statistics.get((name,), {})
+        for measure, found in statistics.items():
+            if isinstance(found, Sketch) and found.table.any():
+                return Spread.around(found.lows / 2 + found.highs / 2, found.table)
+            if isinstance(measure, CellsOf) and isinstance(found, Tally) and found.table[:-1].any():
+                (axis,) = measure.axes
+                if isinstance(axis, Bins) and axis.edges and not axis.part:
+                    return _of_bins(axis, found.table[:-1])
+        moments = {
+            measure: found
+            for measure, found in statistics.items()
+            if isinstance(measure, MomentsOf) and isinstance(found, Moments) and found.rows.any()
+        }
+        view = self._views.get((name,))
+        forms = view.forms(self.model.schema, self.model.counts) if view else ()
+        curves = [form for form in forms if isinstance(form, Curve)]
+        if not curves or not (moments or curves[0].bounds is not None):
+            return None
+        return _of_density(curves[0], moments, next(iter(statistics.values())).rows)
+
+
+def _of_bins(axis: Bins, counts: Floats) -> Spread:
+    inner = np.array(axis.edges)
+    first, last = np.diff(inner)[[0, -1]] if len(inner) > 1 else (1.0, 1.0)
+    edges = np.concatenate([[inner[0] - first], inner, [inner[-1] + last]])
+    return Spread(edges[:-1] / 2 + edges[1:] / 2, edges, counts, bins=axis)
+
+
+def _of_density(curve: Curve, moments: dict[MomentsOf, Moments], rows: Floats) -> Spread | None:
+    """The curve of an unweighted distribution is its log density, read here on a grid."""
+    grids = (
+        [] if curve.bounds is None else [np.linspace(curve.bounds[0], curve.bounds[1], len(_REACH))]
+    )
+    with np.errstate(all="ignore"):
+        for measure, found in moments.items():
+            squares = [*found.squares(), *found.pooled().squares()]
+            weights = [*found.powers[0], found.powers[0].sum()]
+            deviations = [root(s / n) if n else 0.0 for s, n in zip(squares, weights, strict=True)]
+            t = np.outer(_REACH, deviations) + np.append(found.means(), found.pooled().means())
+            grids.append({"x": t, "log": np.exp(t), "log1m": -np.expm1(t)}[measure.transform])
+        points = np.concatenate([grid.ravel() for grid in grids])
+        points = np.unique(points.round() if curve.support.whole else points)
+        points = points[curve.support.holds(points) & (np.abs(points) < math.inf)]
+        if len(points) < 2:
+            return None
+        density = curve.at(points) + (curve.shared(points)[:, None] if curve.shared else 0.0)
+        masses = np.nan_to_num(np.exp(density - density.max(axis=0))) * np.gradient(points)[:, None]
+        counts = np.nan_to_num(masses / masses.sum(axis=0)) * rows
+    return Spread.around(points, counts, fitted=True) if counts.any() else None
