@@ -78,6 +78,20 @@ def test_codes_keep_their_zeros(column):
     result = column(["01234", "90210", "1234"])
     assert result.columns["x"] == ["01234", "90210", "1234"]
     assert "leading zeros" in result.notes
+    assert column(['="01234"', '="90210"']).columns["x"] == ["01234", "90210"]
+
+
+def test_mixed_units_get_a_note(column):
+    assert "the sign %" in column(["12%", "13"]).losses
+    assert "the sign $" in column(["$12", "€13"]).losses
+    assert column(["12%", "0", "NA"]).losses == column(["$12", "13"]).losses == ""
+
+
+def test_numbers_where_a_model_has_dates(column):
+    schema = column(["2024-01-31"]).schema
+    assert column(["20240201"], schema).columns["x"] == [seconds(2024, 2, 1)]
+    with pytest.raises(DecibanError, match=r"'45583'. Format them as dates"):
+        column(["45583"], schema)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,8 @@ SAVED = {
     "title with a comma": "Sales, north\n\n" + CLEAN,
     "padded titles": "Sales,,\nPrinted,2024-01-31,\n,,\n" + CLEAN,
     "title over semicolons": "Sales, north\n" + CLEAN.replace(",", ";"),
+    "many blank lines": "\n" * 500 + CLEAN,
+    "blank after the header": CLEAN.replace("y\n", "y\n\n", 1),
     "comments": "# one, two, three, four\n# five\n" + CLEAN,
     "blank lines": "\n\n" + CLEAN.replace("\n", "\n\n") + "  \n",
     "all quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
@@ -107,6 +109,24 @@ def test_semicolons_beside_decimal_commas(file):
 def test_one_column_is_never_split_and_keeps_its_gaps(file, cells):
     text = "x\n" + "".join(f"{cell or ''}\n" for cell in cells) + "\n"
     assert file(text).to_arrow().to_pydict() == {"x": cells}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sales, north\n\nx,y\n1,a\n2,b\n",
+        "Bericht, Mai\nStand: 1,5\nx;y\n1,5;a\n2,5;b\n3,5;b\n",
+        "x,y\n\nNA,a\n2,b\n3,c\n",
+        "x,y\na|b,p\nc|d,q,\ne|f,q\n",
+        'x,y\n"' + "a;b\n" * 20 + '",p\n',
+    ],
+)
+def test_other_marks_do_not_hide_the_header(file, text):
+    assert file(text).names == ["x", "y"]
+
+
+def test_a_nul_in_a_cell_is_text(file):
+    assert file("text,y\na\0,b\n").to_arrow()["text"].to_pylist() == ["a\0"]
 
 
 def test_aligned_columns(file):

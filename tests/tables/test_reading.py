@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from deciban.errors import DecibanError, DecibanWarning
-from deciban.tables import Schema, limits, row_reader, settle_labels
+from deciban.tables import Notes, Reading, Schema, as_source, limits, row_reader, settle_labels
 
 N = 60
 
@@ -29,6 +29,12 @@ N = 60
 )
 def test_kinds(typed, cells, kind):
     assert typed({"x": list(cells)}).kinds == {"x": kind}
+
+
+def test_the_index_of_a_shuffled_frame_is_ignored(file, typed):
+    frame = pd.DataFrame({"x": [1.5, 2, 3]}, index=[70, 3, 41])
+    for source in (file(frame.to_csv()), file(frame.to_parquet(), "data.parquet")):
+        assert list(typed(source).columns) == ["x"]
 
 
 def test_declared_kinds_win(typed):
@@ -99,6 +105,27 @@ def test_labels_that_look_alike_get_a_note(file, typed):
 def test_bad_labels_and_weights(typed, y, weight, message):
     with pytest.raises(DecibanError, match=message):
         typed(np.ones((N, 1)), y, weight=weight)
+
+
+def test_labels_in_files_are_trimmed_and_normalised(file, typed):
+    for name, text in [("a.csv", "x,y\n5, e\u0301\n"), ("a.jsonl", '{"x": 5, "y": " e\u0301"}')]:
+        assert typed(file(text, name), "y").labels == ["é"]
+
+
+def test_pandas_intervals_are_levels_and_labels(typed):
+    ranges = pd.Series(pd.cut([1, 5], [0, 2, 6]))
+    result = typed(pd.DataFrame({"x": ranges}), ranges)
+    assert (result.columns["x"], result.labels) == (["(0, 2]", "(2, 6]"], list(ranges))
+
+
+def test_partitions_are_not_judged_alone_and_their_notes_add_up(typed):
+    schema, total = typed({"x": [1.5]}).schema, Notes()
+    for _ in range(2):
+        part, notes = as_source({"x": ["oops"] * 4}), Notes()
+        part.is_part = True
+        assert len(list(Reading(part, schema, notes, [0.5, 1.5, 2.5, 3.5]))) == 1
+        total.add_up(notes)
+    assert total.losses()[0].startswith("Took 8 cells")
 
 
 def test_a_continuous_target_in_a_file(file, typed):

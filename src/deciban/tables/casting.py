@@ -9,10 +9,12 @@ import pyarrow as pa
 from deciban.errors import DecibanError
 from deciban.tables import arrays
 from deciban.tables.arrays import Floats
+from deciban.tables.cells import is_numeral
 from deciban.tables.columns import as_text
 from deciban.tables.decoding import Decoder
 from deciban.tables.notes import Notes, quote
 from deciban.tables.schema import Column
+from deciban.tables.source import Source
 from deciban.tables.spelling import Answer
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -37,9 +39,11 @@ def native(array: pa.Array, kind: str) -> Floats | None:
 class Caster:
     """Casts one column of one source, chunk by chunk, and keeps count of what it cannot read."""
 
-    def __init__(self, column: Column, answer: Callable[[], Answer], where: str, notes: Notes):
+    def __init__(self, column: Column, answer: Callable[[], Answer], source: Source, notes: Notes):
         self._column, self._notes = column, notes
-        self._place = f"column {column.name!r} of {where}"
+        self._place = f"column {column.name!r} of {source.name}"
+        # A partition may be a single row, which is too little to judge a column by.
+        self._tolerated = 100 if source.is_part else 0
         self._decode = Decoder(column.kind, answer, self._place, notes)
         self._tally: dict[int, tuple[int, int]] = {}
         self._lock = threading.Lock()
@@ -77,10 +81,12 @@ class Caster:
                 return
             all_read, all_unread = map(sum, zip(*self._tally.values(), strict=True))
         name, kind, example = self._column.name, self._column.kind, quote(self._decode.example)
-        if all_unread > all_read:
+        if all_unread > max(all_read, self._tolerated):
+            serial = kind == "date" and is_numeral(self._decode.example)
+            mend = "Format them as dates in the spreadsheet" if serial else "Mend them"
             raise DecibanError(
                 f"Over half of {self._place} cannot be read as {kind}s: {all_unread:,} of "
-                f"{all_read + all_unread:,} cells, such as {example}. Mend them, or train with "
+                f"{all_read + all_unread:,} cells, such as {example}. {mend}, or train with "
                 f"--column {name + '=category'!r} (columns= in Python)."
             )
         self._notes.count(

@@ -102,6 +102,8 @@ def canonical(text: str) -> str:
 def level(cell: str | None, gaps: tuple[str, ...]) -> str | None:
     """The level that a cell stands for, or None for a gap."""
     text = cell.strip() if cell else ""
+    if text.startswith('="') and text.endswith('"'):  # How exports keep Excel from dropping zeros.
+        text = text[2:-1]
     return canonical(text) if text and text not in gaps else None
 
 

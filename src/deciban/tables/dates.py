@@ -6,7 +6,7 @@ from functools import cache
 
 from deciban.tables.cells import NAN
 
-_MAY_BE_A_DATE = re.compile(r"\d\D+\d")
+_MAY_BE_A_DATE = re.compile(r"\d\D+\d|^\d{8}$")
 _EPOCH = dt.datetime(1970, 1, 1)
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {"sept": 9} | {
@@ -27,6 +27,7 @@ _FORMS = (
     _WEEKDAY + _DAY + r"\.?[-/ ]?(?P<month>[a-z]{3,9})[.,]?[-/ ]?(?P<year>\d{4}|\d\d)" + _TIME,
     _WEEKDAY + r"(?P<month>[a-z]{3,9})\.?[- ]+" + _DAY + r",?[- ](?P<year>\d{4})" + _TIME,
     _WEEKDAY + r"(?P<month>[a-z]{3}) +" + _DAY + _TIME + r" (?P<year>\d{4})",
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)" + _TIME,
     r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日" + _TIME,
 )
 

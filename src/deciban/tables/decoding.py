@@ -76,7 +76,20 @@ class Decoder:
         values = np.empty(len(array))
         values[simple] = arrays.to_floats(array.filter(arrays.from_numpy(simple)))
         values[~simple], unread = self._parse(array.filter(arrays.from_numpy(~simple)), start)
+        if arrays.may_hold(array, b"%$\xc2\xe2"):  # Those two bytes begin £ and € in UTF-8.
+            self._compare_units(array.filter(arrays.from_numpy(abs(values) > 0)))
         return values, unread
+
+    def _compare_units(self, numbers: pa.Array) -> None:
+        import pyarrow.compute as pc
+
+        units = set(pc.replace_substring_regex(numbers, r"[^%\p{Sc}]+", "").unique().to_pylist())
+        if len(units if "%" in units else units - {""}) > 1:
+            self._notes.add(
+                f"Only some numbers in {self._place} have the sign {min(units - {''})}. "
+                "No currency was converted, and 12% was read as 0.12.",
+                lost=True,
+            )
 
     def _query_points(self, array: pa.Array) -> None:
         """1.234 is a fraction until something says not, but the user is told if nothing did."""

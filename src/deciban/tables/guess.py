@@ -19,6 +19,8 @@ from deciban.tables.spelling import QUESTIONS, readings
 
 _FEWEST_ROWS_FOR_IDS = 50
 _ID_NAME = re.compile(r"(?:^|[\W_])(?i:id)$|[a-z]I[dD]$")
+# What becomes of the index of a pandas frame in a file.
+_INDEX_NAMES = (f"{UNNAMED}0", "Unnamed: 0", "__index_level_0__")
 _CODE = re.compile(r"0[0-9]+")
 _UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°[CF])")
 _HAN_OR_KANA = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
@@ -42,6 +44,7 @@ _BOOLEAN = Guess(("boolean", "category", "number", "text"), fragile=True)
 _CATEGORY = Guess(("category", "text"))
 _TEXT = Guess(("text", "category"))
 _NUMBER = Guess(("number", "category", "boolean"))
+_ID = Guess(("ignore", *_NUMBER.kinds), "it looks like a row id", fragile=True)
 _DATE = Guess(("date", "category"))
 
 
@@ -77,10 +80,12 @@ def _from_numbers(values: Floats, name: str) -> Guess:
     low, high, n = float(values.min()), float(values.max()), len(values)
     if (low, high) == (0, 1):
         return _BOOLEAN
+    if name in _INDEX_NAMES and len(np.unique(values)) == n:
+        return _ID
     if n >= _FEWEST_ROWS_FOR_IDS and high - low + 1 >= 0.9 * n:
         counting, called_id = high - low < 1.1 * n, _ID_NAME.search(name)
         if (counting or called_id) and len(np.unique(values)) >= (0.95 * n if called_id else n):
-            return Guess(("ignore", *_NUMBER.kinds), "it looks like a row id", fragile=True)
+            return _ID
     return _NUMBER
 
 
@@ -117,7 +122,7 @@ def _from_text(array: pa.Array, name: str) -> Guess:
                 why = f"codes such as {quote(code)} have leading zeros"
                 return Guess((*found.kinds, "number"), found.reason or why)
             return _from_numbers(np.repeat(values, counts), name)
-        if counts[read].sum() > counts[~read].sum():
+        if counts[read].sum() > counts[~read].sum() or read.sum() > max(10, (~read).sum()):
             reason = f"beside {kind}s it has cells such as {quote(cells[read.argmin()])}"
     units = [match[1] for cell in cells[:_GLANCE] if (match := _UNIT.fullmatch(cell))]
     if len(units) > 10 and len(units) > 0.9 * len(cells[:_GLANCE]) and len(set(units)) == 1:

@@ -58,6 +58,14 @@ class Notes:
         with self._lock:
             self._notes.update(theirs)
 
+    def add_up(self, other: "Notes") -> None:
+        """Add the notes on other rows of the same table, so that the totals are of both."""
+        for key, note in other._snapshot().items():
+            if note.parts:
+                self.count(key, sum(note.parts.values()), note.text, note.lost)
+            else:
+                self.add(note.text, note.lost)
+
     def messages(self) -> list[str]:
         """Every note, in the order in which they arose."""
         return [str(note) for note in self._snapshot().values()]

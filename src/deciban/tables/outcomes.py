@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import unicodedata
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
@@ -43,7 +44,7 @@ class Outcomes:
         if source.n_rows is not None:
             self.check_length(source.n_rows)
         weight = "sample_weight" if self.weight is None else source.names[self.weight]
-        self._cast_weights = Caster(Column(weight, "number"), self._answer, source.name, Notes())
+        self._cast_weights = Caster(Column(weight, "number"), self._answer, source, Notes())
         self._what = "y" if self.target is None else f"the target {source.names[self.target]!r}"
         self._seen: dict[str, str] = {}
         self._lock = threading.Lock()
@@ -119,7 +120,7 @@ class Outcomes:
             rows = np.flatnonzero(wanted)
             chunk, labels = chunk.take(rows), labels.take(rows)
             weights = None if weights is None else weights[rows]
-        if chunk.start == 0:
+        if chunk.start == 0 and not self._source.is_part:
             refuse_continuous(labels, self._what, self._untyped)
         self._compare(labels.values)
         return chunk, labels, weights
@@ -141,8 +142,11 @@ class Outcomes:
 
     def _labels(self, chunk: Chunk) -> Coded | None:
         cells = self._cells(chunk, self.target, "y")
-        if cells is None or not self._untyped:
-            return None if cells is None else encode_labels(cells)
+        if cells is None:
+            return None
+        textual = self.target is not None and self._source.textual and arrays.is_string(cells.type)
+        if not (self._untyped or textual):
+            return encode_labels(cells)
         coded = distinct_text(cells)
         trimmed = [value.strip() for value in coded.values]
         for value, bare in zip(coded.values, trimmed, strict=True):
@@ -152,7 +156,10 @@ class Outcomes:
                     "and were taken as one class."
                 )
                 break
-        values = [value if value and value not in self._gaps else None for value in trimmed]
+        gaps = ("", *self._gaps) if self._untyped else ("",)
+        values = [
+            None if value in gaps else unicodedata.normalize("NFC", value) for value in trimmed
+        ]
         return coded.recode(values, [label_key(value) for value in values])
 
     def _weights(self, chunk: Chunk, labelled: arrays.Mask) -> Floats | None:

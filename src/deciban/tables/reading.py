@@ -62,7 +62,7 @@ class Reading:
             c.name: Caster(
                 c,
                 partial(speller.answer, self._positions[c.name], c.kind, c.spelling),
-                source.name,
+                source,
                 notes,
             )
             for c in self._columns

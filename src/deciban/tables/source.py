@@ -87,6 +87,8 @@ class Source(ABC):
     named = True
     #: Whether the format writes every cell as text, so that a label "2" may mean the number.
     untyped = False
+    #: Whether this is a file of text, where spaces round a label are no part of it.
+    textual = False
     #: Whether this is a bare list of strings, whose one column has a name only for form's sake.
     bare_text = False
     #: Whether the names were taken from the first row, which might have been data.
@@ -95,6 +97,8 @@ class Source(ABC):
     kinds: Mapping[str, Kind] = MappingProxyType({})
     #: The positions of columns that are dictionary-encoded for speed, and not as categories.
     packed: frozenset[int] = frozenset()
+    #: Whether this is one partition of a table whose first rows were judged elsewhere.
+    is_part = False
     #: What to add to a message that a column cannot be found.
     hint = ""
 
@@ -144,6 +148,7 @@ class Source(ABC):
         self.name, self.options, self.hint = other.name, other.options, other.hint
         self.named, self.headed, self.kinds = other.named, other.headed, dict(other.kinds)
         self.untyped, self.bare_text, self.packed = other.untyped, other.bare_text, other.packed
+        self.textual, self.is_part = other.textual, other.is_part
         self.notes.absorb(other.notes)
 
     def __repr__(self) -> str:

@@ -27,7 +27,8 @@ def from_values(values: Any) -> pa.Array | pa.ChunkedArray:
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype):
         return _from_numpy(np.asanyarray(getattr(values, "values", values)))
-    if dtype is not None and not str(dtype).startswith(("period", "interval", "Object")):
+    inner = getattr(getattr(dtype, "categories", None), "dtype", dtype)
+    if dtype is not None and not str(inner).startswith(("period", "interval", "Object")):
         # What Arrow refuses, such as a pandas category of mixed types, is read cell by cell.
         with suppress(pa.ArrowException, TypeError):
             if hasattr(values, "iloc"):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from deciban.tables.cells import is_numeral
+from deciban.tables.cells import is_gap, is_numeral
 from deciban.tables.notes import quote
 from deciban.tables.source import Source
 
@@ -33,14 +33,14 @@ def find_header(rows: Sequence[Row]) -> int:
         row, cells = rows[at], filled(rows[at])
         if row[0].startswith("# ") and len(row) != len(body[0]):
             continue
-        if cells >= wanted:
-            return at
-        if 2 * len(cells) <= len(used):
-            continue
-        # A row with holes is the header, unless a row of names follows it.
         later = present[index + 1 : index + 10]
-        full = next((rows[i] for i in later if filled(rows[i]) >= used), None)
-        if len(cells) >= len(used) or full is None or not _are_names(full, body):
+        full = next((i for i in later if filled(rows[i]) >= used), None)
+        names_follow = full is not None and _are_names(rows[full], body)
+        if cells >= wanted:
+            # "Sales, north" has as many cells as a header of two. An empty line tells them apart.
+            if not (names_follow and full and full - 1 not in present and full + 1 in present):
+                return at
+        elif 2 * len(cells) > len(used) and (len(cells) >= len(used) or not names_follow):
             return at
     return present[0]
 
@@ -48,7 +48,8 @@ def find_header(rows: Sequence[Row]) -> int:
 def _are_names(row: Row, body: Sequence[Row]) -> bool:
     """Whether a row has only words, where the others have numbers."""
     others = [other for other in body if other is not row]
-    return not _has_number(row) and bool(others) and all(map(_has_number, others))
+    words = not _has_number(row) and not any(is_gap(row[at]) for at in filled(row))
+    return words and bool(others) and all(map(_has_number, others))
 
 
 def _has_number(row: Row) -> bool:

@@ -25,6 +25,8 @@ _REMEDY = (
 class JsonSource(SpooledSource):
     """Parsed once, since a key may first appear in the last row."""
 
+    textual = True
+
     def __init__(self, file: File, options: Options) -> None:
         super().__init__(file.name, options)
         with file.text(options.encoding) as text:

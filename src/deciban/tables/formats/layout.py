@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import groupby, islice
 
 from deciban.tables.cells import is_numeral
 from deciban.tables.formats.header import HEAD_ROWS, filled, find_header
@@ -14,6 +14,7 @@ from deciban.tables.source import Options
 
 # In a tie the comma loses, since it is also a decimal mark and punctuation.
 _DELIMITERS = "\t;|,"
+_QUOTED = re.compile(r'"(?<![^\t;|,\n ]")(?:[^"]++|"")*+(?:"(?![^\t;|,\n ])|\Z)')
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
@@ -61,10 +62,15 @@ def find_layout(head: str, options: Options) -> Layout | None:
     head = head[skipped:]
     dialect = _dialect(head, options.delimiter or (declared[1] if declared else _delimiter(head)))
     lines = io.StringIO(head)
-    rows, ends = [], [0]
-    for row in islice(dialect.reader(lines), HEAD_ROWS):
+    rows, ends = list[list[str]](), [0]
+    for row in dialect.reader(lines):
+        if rows and not row and not rows[-1]:  # Many empty lines count as one.
+            ends[-1] = lines.tell()
+            continue
         rows.append(row)
         ends.append(lines.tell())
+        if len(rows) == HEAD_ROWS:
+            break
     if not any(map(filled, rows)):
         return None
     width = _usual_width(rows)[0]
@@ -88,12 +94,14 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
 
 
 def _delimiter(head: str) -> str:
+    """The mark that splits the longest run of lines, and then the most lines alike."""
+    lines = [line for line in _QUOTED.sub("q", head).split("\n", 10 * HEAD_ROWS) if line.strip()]
     support = {}
-    for delimiter in filter(head.__contains__, _DELIMITERS):
-        reader = Dialect(delimiter, spaced=True).reader(io.StringIO(head))
-        rows = list(islice(filter(None, reader), HEAD_ROWS))
-        if rows and not _is_one_column(rows, delimiter):
-            support[delimiter] = _usual_width(rows)[1]
+    for delimiter in _DELIMITERS:
+        rows = [line.split(delimiter) for line in lines[:HEAD_ROWS]]
+        runs = [len(list(run)) for split, run in groupby(len(row) > 1 for row in rows) if split]
+        if runs and not _is_one_column(rows, delimiter):
+            support[delimiter] = max(runs), _usual_width(rows)[1]
     # Where there is one column, no cell may be split.
     return max(support, key=support.__getitem__, default="\x1f")
 
@@ -103,11 +111,10 @@ def _is_one_column(rows: list[list[str]], delimiter: str) -> bool:
     if len(rows[0]) > 1:
         return False
     split = [row for row in rows if len(row) > 1]
-    first = next((at for at, row in enumerate(rows) if len(row) > 1), len(rows))
     if all(is_numeral(delimiter.join(row)) for row in split[:10]):
         return True
     # Past any titles, a table has a header, some data, and mostly rows of one width.
-    return len(split) < 2 or _usual_width(rows)[1] <= (len(rows) - first) / 2
+    return len(split) < 2 or _usual_width(rows)[1] <= (len(rows) - rows.index(split[0])) / 2
 
 
 def _dialect(head: str, delimiter: str) -> Dialect:
