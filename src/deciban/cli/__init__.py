@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from deciban.cli import authors, evaluate, explain, inspect, predict, train, update
+from deciban.cli import authors, evaluate, explain, export, inspect, predict, train, update
 from deciban.cli.groups import expanded
 from deciban.cli.terminal import complain, note, showing_progress
 from deciban.errors import DecibanError, DecibanWarning
@@ -32,6 +32,7 @@ for command in (
     update.forget,
     update.retune,
     update.merge,
+    export.export,
 ):
     app.command()(expanded(command))
 app.add_typer(authors.app, name="authors")

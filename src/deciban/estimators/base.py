@@ -1,5 +1,6 @@
 """What both estimators answer, all of it from the scorer."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -143,6 +144,22 @@ class Estimator(Learner):
     ) -> list[explanations.Marker]:
         """The words and levels that best mark each class, with their evidence and counts."""
         return explanations.strongest(self._model, label, column, most)
+
+    def to_sql(self, table: str | Sequence[str], dialect: str, prefix: str = "") -> str:
+        """One SELECT of a table's columns, then `prediction` and a `p_<class>` for each class.
+
+        The `dialect` is "duckdb", "postgresql", "spark" or "sqlite".
+        """
+        from deciban.export.sql import to_sql
+
+        costs = cost_matrix(self.costs, self.scorer_.classes)
+        return to_sql(self.scorer_, costs, table, dialect, prefix)
+
+    def to_onnx(self, path: str | os.PathLike[str], prefix: str = "") -> None:
+        """Write an ONNX model that gives `prediction` and `probabilities`."""
+        from deciban.export.onnx import to_onnx
+
+        to_onnx(self.scorer_, cost_matrix(self.costs, self.scorer_.classes), path, prefix)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled rows that `predict` gets right."""

@@ -1,0 +1,56 @@
+"""What every target must know in order to read cells as the library does."""
+
+import re
+import unicodedata
+
+from deciban.counts.axes import Levels, Part
+from deciban.tables import Column, Schema
+
+#: A part of a date comes from its seconds by steps of x -> floor((a·x + b) / d) mod m, given as
+#: (a, b, d, m), so that no engine's calendar or time zone is involved. Months are found through
+#: the day of the century and then of the year, both begun in March so that leap days come last.
+DATE_STEPS: dict[Part, list[tuple[int, int, int, int | None]]] = {
+    "hour": [(1, 0, 3600, 24)],
+    "weekday": [(1, 0, 86_400, None), (1, 3, 1, 7)],
+    "month": [
+        (1, 0, 86_400, None),
+        (4, 4 * 719_468 + 3, 1, 146_097),
+        (1, 0, 4, None),
+        (4, 3, 1, 1461),
+        (1, 0, 4, None),
+        (5, 2 + 2 * 153, 153, 12),
+        (1, 1, 1, None),
+    ],
+}
+
+#: A level that "2.0" or "2.00" stands for.
+WHOLE = "-?(?:0|[1-9][0-9]*)"
+
+
+def entry_columns(schema: Schema) -> list[Column]:
+    """The columns that an export reads. Each entry of a spread vector is one."""
+    if schema.spread:
+        return [Column(name, "number") for name in schema.input_names]
+    return [column for column in schema.columns if column.kind != "ignore"]
+
+
+def with_decomposed(numbers: dict[str, int]) -> dict[str, int]:
+    """The same texts, also under their NFD spellings, for engines that cannot normalise."""
+    return {unicodedata.normalize("NFD", text): n for text, n in numbers.items()} | numbers
+
+
+def level_slots(axis: Levels, column: Column) -> dict[str, int]:
+    """The slot of each spelling of a trimmed cell. Any other spelling is an unseen level.
+
+    >>> level_slots(Levels("a", ("true",)), Column("a", "category", gaps=("NA",)))
+    {'true': 0, 'True': 0, 'TRUE': 0, '': 2, 'NA': 2}
+    """
+    slots = {level: slot for slot, level in enumerate(axis.levels)}
+    for flag in ("true", "false"):
+        if flag in slots:
+            slots |= dict.fromkeys([flag.title(), flag.upper()], slots[flag])
+    return slots | dict.fromkeys(["", *column.gaps], axis.slot(None))
+
+
+def has_whole_levels(axis: Levels) -> bool:
+    return any(re.fullmatch(WHOLE, level) for level in axis.levels)

@@ -1,0 +1,106 @@
+"""The graph's inputs, read as the library reads cells."""
+
+import numpy as np
+
+from deciban.counts.axes import Axis, Bins, Levels
+from deciban.export.cells import (
+    DATE_STEPS,
+    WHOLE,
+    entry_columns,
+    has_whole_levels,
+    level_slots,
+    with_decomposed,
+)
+from deciban.export.characters import BLANKS, braced, ranges
+from deciban.export.onnx.graph import Graph
+from deciban.tables import Schema
+
+#: The one input of a model that was fitted on a matrix.
+MATRIX = "X"
+
+
+class Cells:
+    """There is an input for each column, or one for a whole matrix."""
+
+    def __init__(self, graph: Graph, schema: Schema) -> None:
+        self.graph, self.schema = graph, schema
+        self._read: dict[str | Axis, str] = {}
+        numeric = all(column.kind in ("number", "boolean", "ignore") for column in schema.columns)
+        self._is_matrix = bool(schema.spread) or (numeric and not schema.named)
+        if self._is_matrix:
+            self.inputs = [graph.input(MATRIX, np.float64, schema.n_inputs)]
+            return
+        self.inputs = [
+            graph.input(column.name, object)
+            if column.kind in ("category", "text")
+            else graph.input(column.name, np.float64, *filter(None, [column.width]))
+            for column in entry_columns(schema)
+        ]
+
+    def is_finite(self, x: str) -> str:
+        return self.graph("Less", self.graph("Abs", x), np.inf)
+
+    def vector(self, name: str) -> str:
+        """(rows, entries), with 0 for what is not finite."""
+        x = MATRIX if self._is_matrix else name
+        return self.graph("Where", self.is_finite(x), x, 0.0)
+
+    def texts(self, name: str) -> str:
+        """A column of strings after a spare row, since string operators fail on no tokens."""
+        return self.graph("Concat", np.array(["0"], object), name, axis=0)
+
+    def number(self, name: str) -> str:
+        """A number, a boolean or a date: (rows,), with NaN where it is missing."""
+        if name not in self._read:
+            g, column, x = self.graph, self.schema[name], name
+            if self._is_matrix:
+                x = g("Gather", MATRIX, self.schema.input_names.index(name), axis=1)
+            if column.kind != "boolean":
+                x = g("Where", self.is_finite(x), x, np.nan)
+            elif column.declared:
+                x = g("Where", g("IsNaN", x), x, g.cast(g("Greater", x, 0.0), np.float64))
+            else:
+                x = g("Where", g("Or", g("Equal", x, 0.0), g("Equal", x, 1.0)), x, np.nan)
+            self._read[name] = x
+        return self._read[name]
+
+    def slot(self, axis: Axis) -> str:
+        if axis not in self._read:
+            self._read[axis] = self._bin(axis) if isinstance(axis, Bins) else self._level(axis)
+        return self._read[axis]
+
+    def _bin(self, axis: Bins) -> str:
+        g, x = self.graph, self.number(axis.column)
+        for times, plus, over, modulus in DATE_STEPS[axis.part] if axis.part else ():
+            x = g("Floor", g("Div", g("Add", g("Mul", x, float(times)), float(plus)), float(over)))
+            if modulus:
+                cycles = g("Floor", g("Div", x, float(modulus)))
+                x = g("Sub", x, g("Mul", cycles, float(modulus)))
+        above = g.cast(g("Greater", g.column(x), [*axis.edges, np.inf]), np.int64)
+        return g("Where", g("IsNaN", x), axis.slot(None), g("ReduceSum", above, [1], keepdims=0))
+
+    def _level(self, axis: Levels) -> str:
+        g, solid = self.graph, f"[^{ranges(BLANKS, braced)}]"
+        text = self._first(self.texts(axis.column), f"(?s){solid}(.*{solid})?")
+        if n_spaces := max((level.count(" ") for level in axis.levels), default=0):
+            text = self._plain_spaces(text, n_spaces)
+        if has_whole_levels(axis):
+            padded = g("RegexFullMatch", text, pattern=f"{WHOLE}[.]0+")
+            text = g("Where", padded, self._first(text, "-?[0-9]+"), text)
+        slots = with_decomposed(level_slots(axis, self.schema[axis.column]))
+        return g.rows(g.find(text, slots, len(axis.levels)), 1)
+
+    def _first(self, texts: str, pattern: str) -> str:
+        return self.graph("Gather", self.graph.matches(texts, pattern), 0, axis=1)
+
+    def _plain_spaces(self, texts: str, most: int) -> str:
+        """The texts with their first few no-break spaces made plain, by splitting and joining."""
+        g = self.graph
+        pieces, counts = g.several(2, "StringSplit", texts, delimiter="\xa0", maxsplit=most)
+        last = g("Sub", g("Shape", pieces, start=1), 1)
+        texts = g("Gather", pieces, 0, axis=1)
+        for k in range(1, most + 1):
+            piece = g("Squeeze", g("Gather", pieces, g("Min", last, k), axis=1), [1])
+            longer = g("StringConcat", g("StringConcat", texts, g.constant(" ")), piece)
+            texts = g("Where", g("Greater", counts, k), longer, texts)
+        return texts

@@ -1,0 +1,84 @@
+"""A scorer as one SELECT."""
+
+from collections.abc import Sequence
+
+from deciban.errors import DecibanError, suggestion
+from deciban.export.cells import entry_columns
+from deciban.export.sql.answers import answers, label
+from deciban.export.sql.dialect import Dialect
+from deciban.export.sql.duckdb import DuckDB
+from deciban.export.sql.forms import scores
+from deciban.export.sql.postgresql import PostgreSQL
+from deciban.export.sql.spark import Spark
+from deciban.export.sql.sqlite import SQLite
+from deciban.export.sql.stages import Stages
+from deciban.kernels.arrays import Floats
+from deciban.model import Scorer
+from deciban.model.outputs import output_names, refuse_collisions
+
+DIALECTS: dict[str, Dialect] = {
+    "duckdb": DuckDB(),
+    "postgresql": PostgreSQL(),
+    "spark": Spark(),
+    "sqlite": SQLite(),
+}
+ALIASES = {"postgres": "postgresql"}
+
+
+def _dialect(name: str) -> Dialect:
+    key = str(name).lower()
+    key = ALIASES.get(key, key)
+    if key not in DIALECTS:
+        raise DecibanError(f"The SQL dialect {name!r} is unknown. {suggestion(name, DIALECTS)}")
+    return DIALECTS[key]
+
+
+def to_sql(
+    scorer: Scorer, costs: Floats | None, table: str | Sequence[str], dialect: str, prefix: str
+) -> str:
+    """The query that adds the prediction and the probabilities to every row of a table."""
+    sql, schema = _dialect(dialect), scorer.schema
+    inputs = [column.name for column in entry_columns(schema)]
+    outputs = output_names(scorer.classes, prefix)
+    refuse_collisions(outputs, [*schema.input_names, *schema.order])
+    _check_names(sql, inputs, outputs)
+    source = ".".join(map(sql.name, _parts(table)))
+
+    stages = Stages()
+    results = answers(sql, stages, scores(sql, stages, scorer), scorer.log_prior, costs)
+    passed, (chosen, *probabilities), rest = sql.select(source, stages.leading_to(results), results)
+    values = [label(sql, chosen, scorer.classes), *probabilities]
+    added = [f"{value} AS {sql.name(name)}" for value, name in zip(values, outputs, strict=True)]
+    return "SELECT " + ",\n  ".join([passed, *added]) + f"\nFROM {rest}"
+
+
+def _parts(table: str | Sequence[str]) -> Sequence[str]:
+    parts = table.split(".") if isinstance(table, str) else table
+    if not (isinstance(parts, list | tuple) and parts and all(p and type(p) is str for p in parts)):
+        raise DecibanError(
+            f"The table is {table!r}. Give its name, such as 'tickets' or 'support.tickets', "
+            "or a list of the name's parts."
+        )
+    return parts
+
+
+def _check_names(sql: Dialect, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    if sql.most_columns and len(inputs) + len(outputs) > sql.most_columns:
+        raise DecibanError(
+            f"The query would give {len(inputs) + len(outputs):,} columns, and {sql.title} allows "
+            f"{sql.most_columns:,}. Ignore some columns, or export to DuckDB, Spark or ONNX."
+        )
+    for name in outputs:
+        if sql.longest_name and len(name.encode()) > sql.longest_name:
+            raise DecibanError(
+                f"The output column {name!r} is longer than the {sql.longest_name} bytes that "
+                f"{sql.title} allows. Shorten the label, or the --prefix (prefix= in Python)."
+            )
+    seen: dict[str, str] = {}
+    for name in [*inputs, *outputs]:
+        if (other := seen.get(sql.identity(name))) is not None:
+            raise DecibanError(
+                f"{sql.title} cannot tell the columns {other!r} and {name!r} apart, whatever the "
+                "prefix. Rename one of those columns or labels, and train again."
+            )
+        seen[sql.identity(name)] = name

@@ -1,0 +1,198 @@
+"""What differs between engines. Methods take SQL expressions as text, and return one."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from deciban.errors import DecibanError
+from deciban.export.cells import WHOLE
+from deciban.export.characters import BLANKS, braced, ranges
+from deciban.export.sql.literals import spelled
+from deciban.export.sql.stages import OWN, Stage
+
+#: A list's item in `each` and `total`.
+ITEM = f"{OWN}item"
+PLACE = f"{OWN}place"
+
+#: Text with none of these is a gap or junk, which the library takes as missing.
+DIGIT = "[0-9０-９]"
+ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+ISO_TIME = "[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]{1,6})?)?"
+ISO_ZONE = "(?:Z|[-+][0-9]{2}(?::[0-9]{2})?)"
+
+
+class Dialect(ABC):
+    """The little that every engine can do."""
+
+    title: ClassVar[str]
+    double: ClassVar[str] = "DOUBLE"
+    string: ClassVar[str] = "TEXT"
+    greatest: ClassVar[str] = "greatest"
+    least: ClassVar[str] = "least"
+    most_columns: ClassVar[int | None] = None
+    longest_name: ClassVar[int | None] = None
+    #: The function that gives a text in NFC, with {} for the text.
+    normaliser: ClassVar[str | None] = None
+    #: Whether a product that overflows or underflows is an error.
+    checks_range: ClassVar[bool] = False
+    #: How the engine writes true and false, if it has no such type.
+    flags: ClassVar[Mapping[str, str]] = {}
+
+    def name(self, name: str) -> str:
+        if "\0" in name:
+            raise DecibanError(f"SQL cannot name {name!r}, which holds a NUL. Rename it.")
+        return '"' + name.replace('"', '""') + '"'
+
+    def identity(self, name: str) -> str:
+        """What two names share if the engine takes them for one."""
+        return name.encode().lower().decode()
+
+    def cell(self, column: str) -> str:
+        return self.name(column)
+
+    def number(self, value: float) -> str:
+        if math.isfinite(value):
+            text = repr(float(value))
+            return text if "e" in text else f"{text}e0"
+        return f"CAST('{spelled([value])}' AS {self.double})"
+
+    def exact(self, value: float) -> str:
+        """A number that cells are compared with, and so must be right to the last bit."""
+        return self.number(value)
+
+    def as_text(self, value: str) -> str:
+        return f"CAST({value} AS {self.string})"
+
+    def as_double(self, value: str) -> str:
+        return f"CAST({value} AS {self.double})"
+
+    def shortest(self, cell: str) -> str:
+        """A fractional cell as a double. By way of text, a float32 0.1 stays 0.1."""
+        return self.as_double(self.as_text(cell))
+
+    @abstractmethod
+    def text(self, text: str) -> str:
+        """A literal. It holds no control characters, so it is safe to print."""
+
+    @abstractmethod
+    def has_type(self, cell: str, sort: str) -> str:
+        """Whether a cell is "text", "fractional" or, for timestamps, "zoned"."""
+
+    @abstractmethod
+    def fail(self, message: str) -> str:
+        """Stops the query if it is reached. Its type is that of a number."""
+
+    @abstractmethod
+    def has_digit(self, text: str) -> str: ...
+
+    @abstractmethod
+    def is_numeral(self, text: str) -> str: ...
+
+    @abstractmethod
+    def is_time(self, cell: str) -> str:
+        """Whether a cell is a date or a timestamp, or ISO 8601 text for one."""
+
+    @abstractmethod
+    def microseconds(self, cell: str) -> str:
+        """Since 1970. A time without a zone is in UTC, whatever the session's zone."""
+
+    @abstractmethod
+    def trimmed(self, text: str) -> str: ...
+
+    @abstractmethod
+    def without_zero_fraction(self, text: str) -> str:
+        """2 for 2.00, and any other text as it is."""
+
+    @abstractmethod
+    def find(self, text: str, numbers: Mapping[str, int]) -> str:
+        """The number that a text maps to, or NULL."""
+
+    @abstractmethod
+    def element(self, values: Sequence[float], index: str) -> str:
+        """One of some constants, counting from 0."""
+
+    @abstractmethod
+    def count_below(self, edges: Sequence[float], x: str) -> str: ...
+
+    @abstractmethod
+    def item(self, items: str, place: str) -> str:
+        """An item of a list, counting from 1, or NULL beyond its end."""
+
+    @abstractmethod
+    def length(self, items: str) -> str: ...
+
+    @abstractmethod
+    def select(
+        self, table: str, stages: Sequence[Stage], results: Sequence[str]
+    ) -> tuple[str, Sequence[str], str]:
+        """The outermost query's parts: the table's columns, the results, and what follows FROM."""
+
+
+class ListDialect(Dialect):
+    """An engine with regular expressions and lists, and so one that can score text."""
+
+    first_group: ClassVar[str] = r"\1"
+    #: How to repeat a large class of characters, with {} for its inside.
+    run: ClassVar[str] = "[{}]+"
+    #: A list's place in `each`, counting from 1.
+    place: ClassVar[str] = PLACE
+
+    def escape(self, point: int) -> str:
+        return braced(point)
+
+    def has_digit(self, text: str) -> str:
+        return self.matches(text, DIGIT)
+
+    def is_numeral(self, text: str) -> str:
+        return self.matches(text, "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$")
+
+    def is_time(self, cell: str) -> str:
+        iso = self.matches(self.as_text(cell), f"^{ISO_DAY}(?:{ISO_TIME}{ISO_ZONE}?)?$")
+        return f"({iso} OR {self.has_type(cell, 'zoned')})"
+
+    def microseconds(self, cell: str) -> str:
+        zoned = self.matches(self.as_text(cell), f"{ISO_TIME}{ISO_ZONE}$")
+        return (
+            f"CASE WHEN {self.has_type(cell, 'zoned')} OR {zoned} THEN {self.instant(cell)} "
+            f"ELSE {self.wall_clock(cell)} END"
+        )
+
+    def trimmed(self, text: str) -> str:
+        blank = f"[{ranges(BLANKS, self.escape)}]"
+        return self.replaced(text, f"^{blank}+|{blank}+$", "")
+
+    def without_zero_fraction(self, text: str) -> str:
+        return self.replaced(text, f"^({WHOLE})[.]0+$", self.first_group)
+
+    def replaced(self, text: str, pattern: str, by: str) -> str:
+        return f"regexp_replace({text}, {self.text(pattern)}, {self.text(by)}, 'g')"
+
+    @abstractmethod
+    def matches(self, text: str, pattern: str) -> str:
+        """Whether the pattern is found anywhere."""
+
+    @abstractmethod
+    def instant(self, cell: str) -> str:
+        """The microseconds of a time with a zone."""
+
+    @abstractmethod
+    def wall_clock(self, cell: str) -> str:
+        """The microseconds of a time without one."""
+
+    @abstractmethod
+    def all_matches(self, text: str, pattern: str) -> str: ...
+
+    @abstractmethod
+    def each(self, items: str, value: str) -> str:
+        """The list of an expression in ITEM and `place`."""
+
+    @abstractmethod
+    def without(self, items: str, number: int) -> str: ...
+
+    @abstractmethod
+    def distinct(self, items: str) -> str: ...
+
+    @abstractmethod
+    def total(self, items: str, value: str) -> str:
+        """The sum of an expression in ITEM, which is 0 for an empty list."""

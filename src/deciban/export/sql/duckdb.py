@@ -1,0 +1,82 @@
+"""DuckDB, from 1.3."""
+
+from collections.abc import Mapping, Sequence
+
+from deciban.export.sql.dialect import ITEM, PLACE, ListDialect
+from deciban.export.sql.literals import concatenated, spelled
+from deciban.export.sql.stages import Stage, nested
+
+_TYPES = {
+    "text": "= 'VARCHAR'",
+    "fractional": r"SIMILAR TO 'FLOAT|DOUBLE|DECIMAL.*'",
+    "zoned": "= 'TIMESTAMP WITH TIME ZONE'",
+}
+
+
+class DuckDB(ListDialect):
+    title = "DuckDB"
+    normaliser = "nfc_normalize({})"
+
+    def text(self, text: str) -> str:
+        return concatenated(text, "chr")
+
+    def has_type(self, cell: str, sort: str) -> str:
+        return f"typeof({cell}) {_TYPES[sort]}"
+
+    def fail(self, message: str) -> str:
+        return self.as_double(f"error({message})")
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_matches({text}, {self.text(pattern)})"
+
+    def instant(self, cell: str) -> str:
+        return f"epoch_us(CAST({cell} AS TIMESTAMPTZ))"
+
+    def wall_clock(self, cell: str) -> str:
+        return f"epoch_us(CAST({cell} AS TIMESTAMP))"
+
+    def find(self, text: str, numbers: Mapping[str, int]) -> str:
+        # A cast to an enum is a hashed look-up which, unlike a join, keeps the rows in order.
+        keys = list(numbers)
+        if not all(map(str.isprintable, keys)):  # An enum's members must be plain literals.
+            text, keys = f"hex({text})", [key.encode().hex().upper() for key in keys]
+        members = ",".join("'" + key.replace("'", "''") + "'" for key in keys)
+        code = f"CAST(enum_code(TRY_CAST({text} AS ENUM({members}))) AS INTEGER)"
+        first, *_ = values = list(numbers.values())
+        if values == list(range(first, first + len(values))):
+            return f"({code} + {first})"
+        return f"CAST('[{spelled(values)}]' AS INTEGER[])[{code} + 1]"
+
+    def element(self, values: Sequence[float], index: str) -> str:
+        return f"CAST('[{spelled(values)}]' AS DOUBLE[])[{index} + 1]"
+
+    def count_below(self, edges: Sequence[float], x: str) -> str:
+        return (
+            f"len(list_filter(CAST('[{spelled(edges)}]' AS DOUBLE[]), lambda {ITEM}: {ITEM} < {x}))"
+        )
+
+    def item(self, items: str, place: str) -> str:
+        return f"{items}[{place}]"
+
+    def length(self, items: str) -> str:
+        return f"len({items})"
+
+    def all_matches(self, text: str, pattern: str) -> str:
+        return f"regexp_extract_all({text}, {self.text(pattern)})"
+
+    def each(self, items: str, value: str) -> str:
+        return f"list_transform({items}, lambda {ITEM}, {PLACE}: {value})"
+
+    def without(self, items: str, number: int) -> str:
+        return f"list_filter({items}, lambda {ITEM}: {ITEM} <> {number})"
+
+    def distinct(self, items: str) -> str:
+        return f"list_distinct({items})"
+
+    def total(self, items: str, value: str) -> str:
+        return f"coalesce(list_sum({self.each(items, value)}), 0)"
+
+    def select(
+        self, table: str, stages: Sequence[Stage], results: Sequence[str]
+    ) -> tuple[str, Sequence[str], str]:
+        return nested(table, stages, results, "EXCLUDE")

@@ -1,0 +1,108 @@
+"""Each class's score in SQL, as a sum over the scorer's forms."""
+
+import math
+import sys
+from collections.abc import Iterator
+
+from deciban.counts.moments import Transform
+from deciban.export.sql.cells import Cells
+from deciban.export.sql.dialect import Dialect
+from deciban.export.sql.stages import Stages, joined
+from deciban.export.sql.tokens import text_terms, vector_terms
+from deciban.export.texts import texts_of
+from deciban.families.forms import Curve, Lookup, Support
+from deciban.model import Scorer
+
+# Where a subquery's columns are limited, the terms are added up after about this many names.
+_NAMES_AT_ONCE = 400
+
+
+def scores(sql: Dialect, stages: Stages, scorer: Scorer) -> list[str]:
+    """The names of the classes' raw scores."""
+    sums = [[sql.number(bias)] for bias in scorer.bias]
+    for terms in _terms(Cells(sql, stages, scorer.schema), scorer):
+        for so_far, term in zip(sums, terms, strict=True):
+            so_far.append(term)
+        if sql.most_columns and stages.width > _NAMES_AT_ONCE:
+            sums = [[stages.let(joined(so_far))] for so_far in sums]
+            stages.flush()
+    return [stages.let(joined(so_far)) for so_far in sums]
+
+
+def _terms(cells: Cells, scorer: Scorer) -> Iterator[list[str]]:
+    """For each form, an expression per class."""
+    for text in texts_of(scorer.forms):
+        yield from text_terms(cells, text)
+    for form in scorer.forms:
+        if isinstance(form, Curve):
+            yield _curve(cells, form)
+        elif isinstance(form, Lookup):
+            yield _lookup(cells, form)
+        elif form.measure.width is not None:
+            yield vector_terms(cells, form)
+
+
+def _lookup(cells: Cells, form: Lookup) -> list[str]:
+    index = cells.slot(form.axes[0])
+    for axis in form.axes[1:]:
+        index = cells.stages.let(f"{index} * {axis.size} + {cells.slot(axis)}")
+    return [cells.sql.element(values, index) for values in form.table.T.tolist()]
+
+
+def _curve(cells: Cells, form: Curve) -> list[str]:
+    sql, let = cells.sql, cells.stages.let
+    x = cells.number(form.column)
+    if form.support != Support():
+        x = let(f"CASE WHEN {_holds(sql, form.support, x)} THEN {x} END")
+    if form.clip:
+        low, high = map(sql.exact, form.clip)
+        x = let(f"CASE WHEN {x} < {low} THEN {low} WHEN {x} > {high} THEN {high} ELSE {x} END")
+    pieces = []
+    for piece in form.pieces:
+        t = x if piece.transform == "x" else let(_logarithm(piece.transform, x))
+        pieces.append([_parabola(sql, t, *shape) for shape in piece.shape.T.tolist()])
+    terms = [joined(of_class) for of_class in zip(*pieces, strict=True)]
+    if form.bounds is None:
+        return terms
+    return [
+        f"CASE WHEN {x} < {sql.exact(low)} OR {x} > {sql.exact(high)} "
+        f"THEN {sql.number(-math.inf)} ELSE {term} END"
+        for term, (low, high) in zip(terms, form.bounds.T.tolist(), strict=True)
+    ]
+
+
+def _holds(sql: Dialect, support: Support, x: str) -> str:
+    equal = "" if support.open else "="
+    tests = [f"{x} >{equal} {sql.exact(support.low)}", f"{x} <{equal} {sql.exact(support.high)}"]
+    if support.whole:  # Spark's floor stops at the largest integer.
+        tests.append(f"(abs({x}) > 1e18 OR {x} = floor({x}))")
+    return " AND ".join(tests)
+
+
+def _logarithm(transform: Transform, x: str) -> str:
+    if transform == "log":
+        return f"CASE WHEN {x} > 0 THEN ln({x}) END"
+    # 1 - x would lose a small x, and most engines have no log1p.
+    return f"CASE WHEN abs({x}) < 1e-5 THEN {x} * (2 + {x}) / -2 WHEN {x} < 1 THEN ln(1 - {x}) END"
+
+
+def _parabola(
+    sql: Dialect, t: str, centre: float, constant: float, slope: float, scale: float
+) -> str:
+    d = f"({t} - {sql.exact(centre)})" if centre else t
+    value = sql.number(constant)
+    if slope:
+        value += f" + {sql.number(slope)} * {d}"
+    if scale:
+        value += f" - power({sql.number(scale)} * {d}, 2)"
+    if sql.checks_range and (slope or scale):
+        # The library lets a term fade to 0 or grow to infinity, where this engine would stop.
+        largest = sys.float_info.max
+        near = 1e-100 / max(abs(slope), abs(scale))
+        far = math.sqrt(largest) / abs(scale) if scale else largest / abs(slope)
+        beyond = sql.number(-math.inf) if scale else f"{sql.number(slope * math.inf)} * {d}"
+        value = (
+            f"CASE WHEN abs({d}) < {sql.number(near)} THEN {sql.number(constant)} "
+            f"WHEN abs({d}) >= {sql.number(far)} THEN {beyond} ELSE {value} END"
+        )
+    return f"CASE WHEN {t} IS NULL THEN 0 ELSE {value} END"

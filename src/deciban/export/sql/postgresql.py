@@ -1,0 +1,105 @@
+"""PostgreSQL, from 14, in a UTF-8 database."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from deciban.errors import DecibanError
+from deciban.export.sql.dialect import ITEM, PLACE, ListDialect
+from deciban.export.sql.literals import escaped, spelled
+from deciban.export.sql.stages import OWN, ROW, Stage, chained
+
+_TYPES = {
+    "text": "text,varchar,bpchar",
+    "fractional": "float4,float8,numeric",
+    "zoned": "timestamptz",
+}
+
+
+def _rows(items: str) -> str:
+    return f"unnest({items}) WITH ORDINALITY AS {OWN}list({ITEM}, {PLACE})"
+
+
+class PostgreSQL(ListDialect):
+    title = "PostgreSQL"
+    double = "float8"
+    most_columns = 1664
+    longest_name = 63
+    normaliser = "normalize({}, NFC)"
+    checks_range = True
+
+    def identity(self, name: str) -> str:
+        return name.encode()[: self.longest_name].decode(errors="ignore")
+
+    def cell(self, column: str) -> str:
+        return f"{ROW}.{self.name(column)}"
+
+    def number(self, value: float) -> str:
+        return f"'{spelled([value])}'::float8"
+
+    def as_text(self, value: str) -> str:
+        return f'(CAST({value} AS text) COLLATE "C")'
+
+    def text(self, text: str) -> str:
+        if "\0" in text:
+            raise DecibanError(f"PostgreSQL cannot hold {text!r}, which has a NUL. Rename it.")
+        # An E literal means the same whatever standard_conforming_strings is.
+        return "E'" + escaped(text, also="'") + "'"
+
+    def escape(self, point: int) -> str:
+        return rf"\u{point:04x}" if point < 65536 else rf"\U{point:08x}"
+
+    def has_type(self, cell: str, sort: str) -> str:
+        return f"pg_typeof({cell}) = ANY('{{{_TYPES[sort]}}}'::regtype[])"
+
+    def fail(self, message: str) -> str:
+        return self.as_double(message)
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"{text} ~ {self.text(pattern)}"
+
+    def instant(self, cell: str) -> str:
+        return f"extract(epoch FROM CAST({cell} AS timestamptz)) * 1000000"
+
+    def wall_clock(self, cell: str) -> str:
+        return f"extract(epoch FROM CAST({cell} AS timestamp)) * 1000000"
+
+    def find(self, text: str, numbers: Mapping[str, int]) -> str:
+        # A jsonb object is searched by halving. No cell can hold a NUL, so no key needs one.
+        keys = {key: number for key, number in numbers.items() if "\0" not in key}
+        table = json.dumps(keys, ensure_ascii=False, separators=(",", ":"))
+        return f"CAST({self.text(table)}::jsonb -> ({text}) AS integer)"
+
+    def element(self, values: Sequence[float], index: str) -> str:
+        return f"('{{{spelled(values)}}}'::float8[])[{index} + 1]"
+
+    def count_below(self, edges: Sequence[float], x: str) -> str:
+        # width_bucket counts the edges up to and including a value, so everything is mirrored.
+        mirrored = spelled(-edge for edge in reversed(edges))
+        return f"({len(edges)} - width_bucket(-({x}), '{{{mirrored}}}'::float8[]))"
+
+    def item(self, items: str, place: str) -> str:
+        return f"{items}[{place}]"
+
+    def length(self, items: str) -> str:
+        return f"cardinality({items})"
+
+    def all_matches(self, text: str, pattern: str) -> str:
+        return f"ARRAY(SELECT (regexp_matches({text}, {self.text(pattern)}, 'g'))[1])"
+
+    def each(self, items: str, value: str) -> str:
+        return f"ARRAY(SELECT {value} FROM {_rows(items)} ORDER BY {PLACE})"
+
+    def without(self, items: str, number: int) -> str:
+        return f"array_remove({items}, {number})"
+
+    def distinct(self, items: str) -> str:
+        return f"ARRAY(SELECT DISTINCT unnest({items}))"
+
+    def total(self, items: str, value: str) -> str:
+        return f"(SELECT coalesce(sum({value}), 0) FROM {_rows(items)})"
+
+    def select(
+        self, table: str, stages: Sequence[Stage], results: Sequence[str]
+    ) -> tuple[str, Sequence[str], str]:
+        scored = chained(stages, ", ".join(results))
+        return f"{ROW}.*", results, f"{table} AS {ROW} CROSS JOIN LATERAL {scored} AS {OWN}scored"

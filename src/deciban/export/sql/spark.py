@@ -1,0 +1,102 @@
+"""Spark SQL, from 4.0."""
+
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+
+from deciban.errors import DecibanError
+from deciban.export.sql.dialect import ITEM, PLACE, ListDialect
+from deciban.export.sql.literals import escaped, spelled
+from deciban.export.sql.stages import Stage, nested
+
+_TYPES = {
+    "text": "= 'string'",
+    "fractional": "RLIKE '^(float|double|dec)'",
+    "zoned": "= 'timestamp'",
+}
+_KEYS_PER_MAP = 8
+
+
+def _doubles(values: Sequence[float]) -> str:
+    return f"CAST(split('{spelled(values)}', ',') AS ARRAY<DOUBLE>)"
+
+
+class Spark(ListDialect):
+    title = "Spark"
+    string = "STRING"
+    first_group = "$1"
+    place = f"CAST({PLACE} + 1 AS INT)"
+    # Java tries a class's ranges one by one, so ASCII is settled first. ++ needs no stack.
+    run = r"(?:[0-9A-Za-z_]|(?=[^\x00-\x7f])[{}])++"
+
+    def name(self, name: str) -> str:
+        if "${" in name:
+            raise DecibanError(f"Spark would take part of {name!r} for a variable. Rename it.")
+        return "`" + name.replace("`", "``") + "`"
+
+    def identity(self, name: str) -> str:
+        return name.lower()
+
+    def text(self, text: str) -> str:
+        # Spark fills in ${variables} before it parses, even inside a literal.
+        return "'" + escaped(text, also="'$") + "'"
+
+    def has_type(self, cell: str, sort: str) -> str:
+        return f"typeof({cell}) {_TYPES[sort]}"
+
+    def fail(self, message: str) -> str:
+        return self.as_double(f"raise_error({message})")
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"{text} RLIKE {self.text(pattern)}"
+
+    def replaced(self, text: str, pattern: str, by: str) -> str:
+        return f"regexp_replace({text}, {self.text(pattern)}, {self.text(by)})"
+
+    def instant(self, cell: str) -> str:
+        return f"unix_micros(CAST({cell} AS TIMESTAMP_LTZ))"
+
+    def wall_clock(self, cell: str) -> str:
+        return f"unix_micros(CAST(CAST({cell} AS TIMESTAMP_NTZ) || 'Z' AS TIMESTAMP_LTZ))"
+
+    def find(self, text: str, numbers: Mapping[str, int]) -> str:
+        # A map is searched from end to end, so the keys are hashed into many small ones.
+        maps: list[dict[str, int]] = [{} for _ in range(len(numbers) // _KEYS_PER_MAP + 1)]
+        for key, number in numbers.items():
+            maps[zlib.crc32(key.encode()) % len(maps)][key] = number
+        table = self.text(json.dumps(maps, ensure_ascii=False, separators=(",", ":")))
+        parsed = f"from_json({table}, 'ARRAY<MAP<STRING, INT>>', map('mode', 'FAILFAST'))"
+        bucket = f"CAST(crc32(CAST({text} AS BINARY)) % {len(maps)} AS INT)"
+        return f"try_element_at({parsed}[{bucket}], {text})"
+
+    def element(self, values: Sequence[float], index: str) -> str:
+        return f"{_doubles(values)}[{index}]"
+
+    def count_below(self, edges: Sequence[float], x: str) -> str:
+        return f"size(filter({_doubles(edges)}, {ITEM} -> {ITEM} < {x}))"
+
+    def item(self, items: str, place: str) -> str:
+        return f"try_element_at({items}, {place})"
+
+    def length(self, items: str) -> str:
+        return f"array_size({items})"
+
+    def all_matches(self, text: str, pattern: str) -> str:
+        return f"regexp_extract_all({text}, {self.text(pattern)}, 0)"
+
+    def each(self, items: str, value: str) -> str:
+        return f"transform({items}, ({ITEM}, {PLACE}) -> {value})"
+
+    def without(self, items: str, number: int) -> str:
+        return f"array_remove({items}, {number})"
+
+    def distinct(self, items: str) -> str:
+        return f"array_distinct({items})"
+
+    def total(self, items: str, value: str) -> str:
+        return f"aggregate({items}, 0e0, ({PLACE}, {ITEM}) -> {PLACE} + {value})"
+
+    def select(
+        self, table: str, stages: Sequence[Stage], results: Sequence[str]
+    ) -> tuple[str, Sequence[str], str]:
+        return nested(table, stages, results, "EXCEPT")

@@ -1,0 +1,133 @@
+"""Sums over tokens as plain tables, and the tokeniser as one regular expression."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from deciban.counts import Tokeniser
+from deciban.errors import DecibanError
+from deciban.export.characters import Escape, lower_cases, members, ranges
+from deciban.families.forms import Form, TokenSum
+from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.tokens import ALONE, SPACE, WORD, Mode
+
+UNKNOWN, STOPPED = 0, -1
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A form's table: its score per class, a 1 if known, and any flags of required tokens.
+
+    For single words, a word's number is its row. Longer `grams` are their words' numbers, with
+    spaces between, and map to their rows. Row 0 is for all that is unknown, and holds zeros.
+    """
+
+    form: TokenSum
+    grams: dict[str, int]
+    table: Floats
+
+
+@dataclass(frozen=True)
+class Text:
+    """One way of cutting one column into words, which are numbered from 1, and its sums."""
+
+    column: str
+    tokeniser: Tokeniser
+    words: dict[str, int]
+    sums: list[Sum]
+
+
+def token_table(form: TokenSum, ids: Ints) -> Floats:
+    """The rows of a `Sum`'s table for these tokens, or for these entries of a vector."""
+    if form.required is None:
+        return form.rows(ids)
+    return np.hstack([form.rows(ids), form.required[ids]])
+
+
+def counts_once(form: TokenSum) -> bool:
+    return form.measure.weighting in ("binary", "unit")
+
+
+def texts_of(forms: Iterable[Form]) -> list[Text]:
+    """The forms that read text, grouped so that each column is cut once."""
+    groups: dict[tuple[str, Tokeniser], list[TokenSum]] = {}
+    for form in forms:
+        if isinstance(form, TokenSum) and form.measure.width is None:
+            groups.setdefault((form.measure.column, form.measure.tokeniser), []).append(form)
+    return [_text(*key, group) for key, group in groups.items()]
+
+
+def _text(column: str, tokeniser: Tokeniser, forms: Sequence[TokenSum]) -> Text:
+    if tokeniser.pattern is not None:
+        raise DecibanError(
+            f"Column {column!r} is cut into tokens by its own pattern, and other engines read "
+            "regular expressions differently. Train without pattern= to export the model."
+        )
+    known = [_known(form) for form in forms]
+    # Sorted, so that an export does not show the order of the training rows.
+    spelled = sorted({word for _, grams in known for gram in grams for word in gram})
+    words = {word: number for number, word in enumerate(spelled, 1)}
+    sums = []
+    for form, (ids, grams) in zip(forms, known, strict=True):
+        keys: dict[str, int] = {}
+        if form.measure.order == 1:
+            rows, size = [words[word] for (word,) in grams], len(words)
+        else:
+            numbered = [" ".join(str(words[word]) for word in gram) for gram in grams]
+            keys = {key: row for row, key in enumerate(sorted(numbered), 1)}
+            rows, size = [keys[key] for key in numbered], len(keys)
+        values = token_table(form, ids)
+        table = np.zeros((size + 1, values.shape[1]))
+        table[rows] = values
+        sums.append(Sum(form, keys, table))
+    return Text(column, tokeniser, words | dict.fromkeys(tokeniser.stop_words, STOPPED), sums)
+
+
+def _known(form: TokenSum) -> tuple[Ints, list[list[str]]]:
+    ids, vocabulary = form.known_ids(), form.counted.vocabulary
+    assert vocabulary is not None
+    return ids, [[vocabulary.words[i] for i in gram] for gram in vocabulary.grams(ids).tolist()]
+
+
+def capitals(words: Iterable[str]) -> tuple[str, str]:
+    """The characters whose lower case occurs in some word, and those lower cases.
+
+    No others need changing, since a word that holds one is unknown either way.
+
+    >>> capitals(["aσ"])
+    ('AΣ', 'aσ')
+    """
+    alphabet = set("".join(words))
+    pairs = {upper: lower for upper, lower in lower_cases().items() if lower in alphabet}
+    return "".join(pairs), "".join(pairs.values())
+
+
+def token_pattern(mode: Mode, escape: Escape, *, normalised: bool, run: str = "[{}]+") -> str:
+    """What matches each token. In mode "characters", a run of spaces is one match.
+
+    `run` is how the engine best repeats a class. Unless the text is `normalised`, a kana or a
+    symbol takes along the mark that NFC would have joined to it.
+    """
+    spaces = ranges(members(SPACE), escape)
+    if mode == "characters":
+        return f"[{spaces}]+|[^{spaces}]"
+    in_runs = f"[{WORD}]--[{ALONE}]"
+    choices = [run.format(ranges(members(in_runs), escape))]
+    if not normalised:
+        singles = rf"[{ALONE}\p{{S}}\p{{P}}]&&\p{{dt=canonical}}&&\p{{NFC_QC=Y}}"
+        choices += _decomposed(members(singles), mode, escape)
+    choices.append(f"[{ranges(members(ALONE), escape)}]" if mode == "words" else f"[^{spaces}]")
+    return "|".join(choices)
+
+
+def _decomposed(characters: str, mode: Mode, escape: Escape) -> list[str]:
+    bases: dict[str, str] = {}
+    for character in characters:
+        # Where symbols are no tokens, a match of one would be taken for an unknown word.
+        if mode != "words" or character in members(ALONE):
+            base, *marks = list(unicodedata.normalize("NFD", character))
+            if len(marks) == 1:
+                bases[marks[0]] = bases.get(marks[0], "") + base
+    return [f"[{ranges(these, escape)}]{escape(ord(mark))}" for mark, these in bases.items()]
