@@ -42,9 +42,10 @@ def blurred(axes: tuple[Axis, ...], table: Floats, bandwidth: float) -> Floats:
     for axis in axes if bandwidth else ():
         if is_ordered(axis):
             ranks = mid_ranks(np.einsum("abc->b", table.reshape(before, axis.size, -1))[:-1])
-            distance = np.minimum(np.abs(ranks[:, None] - ranks) / bandwidth, 12)
             kernel = np.eye(axis.size)
-            kernel[:-1, :-1] = np.exp(-0.5 * distance**2)
+            near = np.subtract.outer(ranks / bandwidth, ranks / bandwidth)
+            near *= -0.5 * near
+            kernel[:-1, :-1] = np.exp(np.maximum(near, -72, out=near), out=near)
             result = kernel @ result.reshape(before, axis.size, -1)
         before *= axis.size
     return result.reshape(table.shape)

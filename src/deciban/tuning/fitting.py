@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from deciban.counts import Counts
-from deciban.families.tunable import LeftOut, Tunable
-from deciban.model import Recipe, View
+from deciban.families.tunable import Evidence, LeftOut, Tunable
+from deciban.model import Model, View
 from deciban.progress import announce
 from deciban.tables import Column, Schema
 from deciban.tuning.pairs import PairSearch
@@ -24,6 +24,16 @@ MOST_VIEWS = 900
 _ROWS_WORTH_KEEPING = 10_000
 _PAIRS_PER_ROUND = 16
 _ROUGH, _FINE = 1e-3, 2e-4
+#: Chance does not matter if it could explain less than this loss, or this share of the loss saved.
+_NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE = 0.01, 0.1
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model, and whether it had so few rows for its weights that chance may flatter it."""
+
+    model: Model
+    is_doubtful: bool = False
 
 
 def smoothed(
@@ -58,7 +68,7 @@ def fit_recipe(
     seed: int,
     pairs: int = 0,
     pairable: Sequence[Column] = (),
-) -> Recipe:
+) -> Fit:
     """Weigh the views on rows that the counts include, all of whose classes have rows.
 
     Up to `pairs` groups of the `pairable` columns are added. They are counted on `rows`, into
@@ -77,16 +87,19 @@ def fit_recipe(
     for view in taken:
         panel.add(view)
     left_out.cache.clear()
-    joint = _add_pairs(panel, rows, pairs, pairable) if pairs else []
-    panel.fit(_FINE)
+    chances = panel.settle(_ROUGH)
+    joint = _add_pairs(panel, chances, rows, pairs, pairable) if pairs else []
+    hidden, saved = panel.optimism(panel.fit(_FINE), len(views) + len(joint))
     recipe = panel.recipe([*views, *joint])
     # A column's own views stay even at weight zero, so that retuning can call on their counts.
-    useful = (v for i, v in enumerate(recipe.views) if i < len(views) or any(v.weights or ()))
-    return replace(recipe, views=tuple(useful))
+    useful = (view for view in recipe.views if len(view.columns) == 1 or any(view.weights or ()))
+    doubtful = hidden > max(_NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE * saved)
+    return Fit(Model(schema, replace(recipe, views=tuple(useful)), counts), doubtful)
 
 
-def _add_pairs(panel: Panel, rows: Rows, most: int, pairable: Sequence[Column]) -> list[View]:
-    chances = panel.fit(_ROUGH)
+def _add_pairs(
+    panel: Panel, chances: Evidence, rows: Rows, most: int, pairable: Sequence[Column]
+) -> list[View]:
     sway = panel.sway()
     ranked = sorted(pairable, key=lambda column: -sway.get(column.name, 0.0))
     search = PairSearch([f for column in ranked for f in factors(column)], panel.rows.batch)

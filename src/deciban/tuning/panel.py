@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,26 @@ from deciban.kernels.arrays import Floats
 from deciban.model import Recipe, Tuning, View
 from deciban.tables import Schema
 from deciban.tuning.declared import cross_fitted
-from deciban.tuning.weights import Problem, fit_weights
+from deciban.tuning.weights import Problem, fit_weights, variances
 
 PENALTY = 1.5
 #: Sets the weight of a view that adds next to nothing to exactly zero.
 LASSO = 0.5
 _BIAS_PENALTY = 0.01
+_MOST_UPDATES, _SETTLED = 3, 1.6
+#: These keep an estimated penalty from running to either extreme.
+_LEAST_PENALTY, _LEAST_SQUARES = 0.5, 0.1
+
+
+class _Pool(NamedTuple):
+    """Views that share a penalty: on a shared score's weights, or else on their spread."""
+
+    is_shared: bool
+    of_tokens: bool
+
+
+def is_shared(view: View) -> bool:
+    return isinstance(view.family, Tunable) and view.family.is_shared
 
 
 class Panel:
@@ -31,6 +46,8 @@ class Panel:
         self._evidence[0] = 1.0
         self._weights = np.zeros((len(self._base), 1))
         self._probe = np.random.default_rng(0).random(rows.batch.n_rows, np.float32)
+        self._pools: list[_Pool] = []
+        self._penalties: dict[_Pool, float] = {}
         self._alike: dict[bytes, int] = {}
 
     @staticmethod
@@ -50,16 +67,19 @@ class Panel:
         repeats = twin <= len(self.views) and np.array_equal(self._evidence[twin], line)
         if not repeats and line.any():
             self.views.append(view)
+            self._pools.append(_Pool(is_shared(view), column.kind in ("text", "vector")))
 
     def problem(self) -> Problem:
         tunable = [v.family if isinstance(v.family, Tunable) else None for v in self.views]
         lowest = np.array([-np.inf] + [family.least_weight if family else 0 for family in tunable])
+        penalties = [(pool.is_shared, self._penalties.get(pool, PENALTY)) for pool in self._pools]
         return Problem(
             self._evidence[: len(lowest)],
             self._base,
             self.rows.labels,
             self.rows.weights,
-            np.array([_BIAS_PENALTY] + [PENALTY] * len(tunable)),
+            np.array([_BIAS_PENALTY] + [p if shared else PENALTY for shared, p in penalties]),
+            np.array([_BIAS_PENALTY] + [p for _, p in penalties]),
             LASSO * np.isfinite(lowest),
             lowest,
             # A declared family's score is a log density, whose level depends on the units.
@@ -71,6 +91,39 @@ class Panel:
         start = np.pad(self._weights, ((0, 0), (0, len(self.views) + 1 - self._weights.shape[1])))
         self._weights, chances = fit_weights(self.problem(), start, tolerance)
         return chances
+
+    def settle(self, tolerance: float) -> Evidence:
+        """`fit`, and estimate each pool's penalty from how large its weights turn out to be.
+
+        This is MacKay's update: the weights that the rows determine, over their summed squares.
+        It is what keeps a hundred useless slopes from adding up to noise.
+        """
+        chances, k = self.fit(tolerance), len(self._weights)
+        pools = [pool for pool in dict.fromkeys(self._pools) if pool.is_shared or k > 1]
+        for _ in range(_MOST_UPDATES if pools else 0):
+            problem, weights, change = self.problem(), self._weights, 1.0
+            determined = np.nan_to_num(
+                1 - 2 * problem.spread * variances(problem, weights, chances)
+            )
+            determined = determined.clip(0, 1).sum(axis=0) * (1 - 1 / k if k > 1 else 1)
+            squares = ((weights - weights.mean(axis=0) if k > 1 else weights) ** 2).sum(axis=0)
+            for pool in pools:
+                views = 1 + np.flatnonzero([other == pool for other in self._pools])
+                found = (determined[views].sum() + 2) / (2 * squares[views].sum() + _LEAST_SQUARES)
+                found = max(float(found), _LEAST_PENALTY)
+                ratio = found / self._penalties.get(pool, PENALTY)
+                self._penalties[pool], change = found, max(change, ratio, 1 / ratio)
+            if change < _SETTLED:
+                break
+            chances = self.fit(tolerance)
+        return chances
+
+    def optimism(self, chances: Evidence, n_views: int) -> tuple[float, float]:
+        """Per row: the most loss that fitting this many views could hide, and the loss saved."""
+        weights, labels = self.rows.weights, self.rows.labels
+        saved = (np.log(chances.ravel()[self.rows.own]) - self._log_shares[labels]) @ weights
+        n_weights = n_views * (len(self.counts.classes) - 1)
+        return n_weights / (2 * weights.sum()), float(saved / weights.sum())
 
     def sway(self) -> dict[str, float]:
         """How far the views of each column move the scores."""
@@ -90,8 +143,7 @@ class Panel:
 
         weighted = []
         for view in views:
-            shared = isinstance(view.family, Tunable) and view.family.is_shared
-            weights = per_class(fitted[id(view)], shared) if id(view) in fitted else None
+            weights = per_class(fitted[id(view)], is_shared(view)) if id(view) in fitted else None
             found = (0.0,) * n_classes if weights is None else tuple(weights.tolist())
             weighted.append(replace(view, weights=found))
         biases = self._log_shares + per_class(self._weights[:, 0], shared=True)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from deciban.counts import Counts
 from deciban.families.tunable import LeftOut
-from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column, Schema, label_key
 from deciban.tuning.sample import lowest
 
@@ -148,35 +148,41 @@ def distinct_rows(batch: Batch, schema: Schema) -> Rows:
         return rows
     _, alike, n_labels = np.unique(cells[first], return_inverse=True, return_counts=True)
     # Equal cells under different labels were observed apart.
-    copied = (copies > 1) & (n_labels[alike] == 1)
-    if copied.any():
-        copied &= _surprising(rows, schema)
-    return Rows(
-        batch, np.where(copied, 1.0, copies), np.where(copied, totals / repeats, rows.weights)
-    )
+    copied = _surprising(rows, schema, np.flatnonzero((copies > 1) & (n_labels[alike] == 1)))
+    copies[copied], rows.weights[copied] = 1.0, totals[copied] / repeats[copied]
+    return rows
 
 
 def _divisor(numbers: Ints) -> int:
     return int(np.gcd.reduce(numbers)) if len(numbers) >= _FEWEST_FOR_DIVISOR else 1
 
 
-def _surprising(rows: Rows, schema: Schema) -> Flags:
-    """Whether each row occurs far more often than its cells would by chance."""
-    labels, copies = rows.codes, rows.copies
-    in_class = np.bincount(labels, copies)[labels]
-    expected = in_class.astype(np.float64)
+def _surprising(rows: Rows, schema: Schema, suspects: Ints) -> Ints:
+    """The suspects that occur far more often than their cells would by chance."""
+    labels, copies = rows.codes.astype(np.uint64), rows.copies
+    in_class = np.bincount(rows.codes, copies)[rows.codes]
+    expected, found = in_class[suspects].astype(np.float64), [suspects[:0]]
     for column in used_columns(schema):
-        values = np.unique(_cell_prints(rows.batch, column), return_inverse=True)[1]
-        places = np.unique(values * (labels.max() + 1) + labels, return_inverse=True)[1]
-        expected *= np.bincount(places, copies)[places] / in_class
-        # Chance repeats neither a text nor a measurement, unless other rows show that it does.
-        alone = np.bincount(values)[values] == 1
-        if column.kind in ("text", "vector"):
-            expected[alone] = 0.0
-        elif column.kind == "number" and alone.mean() > 0.5:
-            expected[alone & (rows.batch.numbers(column.name) % 1 > 0)] = 0.0
-        if (surprising := expected < copies / _SURPRISE)[copies > 1].all():
+        if not len(suspects):
             break
-    else:
-        surprising = expected < copies / _SURPRISE
-    return np.asarray(surprising)
+        prints = _cell_prints(rows.batch, column)
+        expected *= _sums_alike(_mixed(prints) + labels, copies, suspects) / in_class[suspects]
+        # Chance repeats neither a text nor a measurement, unless other rows show that it does.
+        unrepeatable = np.full(len(suspects), column.kind in ("text", "vector"))
+        if column.kind == "number":
+            unrepeatable = rows.batch.numbers(column.name)[suspects] % 1 > 0
+        if unrepeatable.any():
+            alone = _sums_alike(prints, np.ones(len(prints)), suspects) == 1
+            if column.kind != "number" or len(np.unique(prints)) > len(prints) / 2:
+                expected[alone & unrepeatable] = 0.0
+        surprising = expected < copies[suspects] / _SURPRISE
+        found.append(suspects[surprising])
+        suspects, expected = suspects[~surprising], expected[~surprising]
+    return np.concatenate(found)
+
+
+def _sums_alike(keys: Prints, amounts: Floats, chosen: Ints) -> Floats:
+    """For each chosen row, the summed amounts of all the rows with its key."""
+    wanted = np.unique(keys[chosen])
+    places = wanted.searchsorted(keys).clip(max=len(wanted) - 1)
+    return np.asarray(np.bincount(places, amounts * (wanted[places] == keys))[places[chosen]])

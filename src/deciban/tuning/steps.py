@@ -12,12 +12,12 @@ from deciban.model.counting import counter
 from deciban.model.declarations import Columns, declared_families, textbook_recipe
 from deciban.progress import announce
 from deciban.tables import Notes, Schema
-from deciban.tuning import temperature
 from deciban.tuning.advice import note_leaks
-from deciban.tuning.fitting import fit_recipe
+from deciban.tuning.fitting import Fit, fit_recipe
 from deciban.tuning.growth import affordable_order
 from deciban.tuning.rows import Rows, distinct_rows, used_columns
 from deciban.tuning.sample import Sample
+from deciban.tuning.temperature import tempered
 from deciban.tuning.views import column_views, factors
 
 #: Tuning needs this many independent rows, and on average this many in a class.
@@ -70,19 +70,17 @@ def choose(sample: Sample, schema: Schema, settings: Settings, notes: Notes) -> 
         views += column_views(column, rows.batch, order)
     pairable = [column for column in free if factors(column)]
 
-    def fit(rows: Rows, _: Rows | None = None) -> Model:
+    def fit(rows: Rows) -> Fit:
         counts = counter(schema, Recipe(tuple(views)))(rows.batch)
-        if len(counts.classes) < 2:
-            return Model(schema, _untuned((), counts), counts)
-        recipe = fit_recipe(views, schema, counts, rows, settings.seed, settings.pairs, pairable)
-        counts.statistics = {measure: counts[measure] for measure in recipe.measures(schema)}
-        return Model(schema, recipe, counts)
+        return fit_recipe(views, schema, counts, rows, settings.seed, settings.pairs, pairable)
 
-    model = fit(rows)
+    def refit(rest: Rows, fold: Rows) -> Fit | None:
+        return fit(rest) if np.ptp(rest.codes) else None
+
+    model = tempered(fit(rows), refit, rows, settings.seed)
+    counts = model.counts
+    counts.statistics = {measure: counts[measure] for measure in model.recipe.measures(schema)}
     note_leaks(model, rows, notes)
-    if temperature.is_needed(rows, len(schema.columns)):
-        factor = temperature.temperature(fit, rows, settings.seed)
-        model = Model(schema, temperature.cooled(model.recipe, factor), model.counts)
     return model
 
 
@@ -104,21 +102,18 @@ def weigh(model: Model, sample: Sample, seed: int) -> Model:
     if not _is_enough(rows):
         return Model(schema, _untuned(views, counts), model.counts)
 
-    def fit(counts: Counts, rows: Rows) -> Model:
-        return Model(schema, fit_recipe(views, schema, counts, rows, seed), counts)
-
-    def fit_without(rest: Rows, fold: Rows) -> Model | None:
+    def refit(rest: Rows, fold: Rows) -> Fit | None:
         fewer = counts.copy()
         try:
             fewer.subtract(Counts.of(fold.batch, model.recipe.measures(schema)))
         except DecibanError:
             return None  # The fold holds an outlier that cannot be taken back.
-        return fit(fewer, rest) if len(fewer.classes) > 1 else None
+        return fit_recipe(views, schema, fewer, rest, seed) if len(fewer.classes) > 1 else None
 
-    recipe = fit(counts, rows).recipe
-    if temperature.is_needed(rows, len(schema.columns)):
-        recipe = temperature.cooled(recipe, temperature.temperature(fit_without, rows, seed))
-    return Model(schema, recipe, model.counts)
+    recipe = tempered(fit_recipe(views, schema, counts, rows, seed), refit, rows, seed).recipe
+    # A pair that has lost its weight is dropped, and its counts with it.
+    kept = {measure: model.counts[measure] for measure in recipe.measures(schema)}
+    return Model(schema, recipe, Counts(model.counts.classes, model.counts.weights, kept))
 
 
 def train(

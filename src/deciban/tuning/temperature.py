@@ -13,31 +13,36 @@ import numpy as np
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Model, Recipe
 from deciban.tables import Notes
+from deciban.tuning.fitting import Fit
 from deciban.tuning.rows import Rows
 
 _FOLDS = 3
-#: With this many rows, and this many for each column, chance has little room.
-_ENOUGH_ROWS, _ENOUGH_PER_COLUMN = 3000, 40
 #: One number is well estimated from this many held-out rows, so no more folds are run.
 _ENOUGH_HELD_OUT = 600
 _TEMPERATURES = np.linspace(0, 1, 41)
 
 
-def is_needed(rows: Rows, n_columns: int) -> bool:
-    return rows.size < max(_ENOUGH_ROWS, _ENOUGH_PER_COLUMN * n_columns)
+#: Given the rest of the rows and a fold, a fit that has not seen the fold, if there can be one.
+Refit = Callable[[Rows, Rows], Fit | None]
 
 
-def temperature(fit: Callable[[Rows, Rows], Model | None], rows: Rows, seed: int) -> float:
-    """The factor, at most 1, on the evidence that predicts held-out folds best.
+def tempered(fit: Fit, refit: Refit, rows: Rows, seed: int) -> Model:
+    """The fit's model, cooled if it is in doubt."""
+    model = fit.model
+    if not fit.is_doubtful:
+        return model
+    return Model(model.schema, _cooled(model.recipe, _temperature(refit, rows, seed)), model.counts)
 
-    `fit` takes the rest and the fold, and gives a model that has not seen the fold.
-    """
+
+def _temperature(refit: Refit, rows: Rows, seed: int) -> float:
+    """The factor on the evidence, at most 1, that predicts held-out folds best."""
     losses = np.zeros(len(_TEMPERATURES))
     n_folds = int(np.ceil(_FOLDS * _ENOUGH_HELD_OUT / rows.size))
     for rest, fold in islice(rows.folds(_FOLDS, seed), n_folds):
-        model = fit(rest, fold)
-        if model is None or fold.batch.labels is None:
+        fit = refit(rest, fold)
+        if fit is None or fold.batch.labels is None:
             continue
+        model = fit.model
         scorer, labels = model.scorer(), model.counts.positions_of(fold.batch.labels)
         evidence = scorer.scores(fold.batch, Notes()) - scorer.log_prior
         known = labels >= 0
@@ -56,7 +61,7 @@ def _losses(log_prior: Floats, evidence: Floats, labels: Ints, weights: Floats) 
     return np.array(losses)
 
 
-def cooled(recipe: Recipe, factor: float) -> Recipe:
+def _cooled(recipe: Recipe, factor: float) -> Recipe:
     """The recipe with all that it adds to the prior multiplied by a factor."""
     tuning = recipe.tuning
     if tuning is None or factor == 1:

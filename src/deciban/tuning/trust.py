@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deciban.families.tunable import Tunable
 from deciban.model import Model, View
+from deciban.tuning.panel import is_shared
 
 _DECIBANS = 10 / math.log(10)
 
@@ -54,7 +54,7 @@ def _of_column(model: Model, name: str, views: list[View]) -> Trust:
     by_counts: defaultdict[Hashable, float] = defaultdict(float)
     trends = np.zeros(1)
     for view in views:
-        if not (isinstance(view.family, Tunable) and view.family.is_shared):
+        if not is_shared(view):
             by_counts[tuple(view.measures(model.schema))] += _mean(view)
         elif model.schema[name].kind in ("number", "date"):
             trends = trends + np.array(view.weights)

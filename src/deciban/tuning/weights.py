@@ -14,7 +14,8 @@ from deciban.kernels.arrays import Flags, Floats, Ints
 
 _MOST_STEPS = 100
 _REMEMBERED_STEPS = 8
-_STEPS_PER_HESSIAN = 3
+# The Hessian is worked out again this often, and after a step that gained this share of the loss.
+_STEPS_PER_HESSIAN, _LARGE_GAIN = 3, 0.03
 # A Hessian only steers, so a few rows for each view estimate it well enough.
 _HESSIAN_ROWS_PER_VIEW, _LEAST_HESSIAN_ROWS = 8, 1000
 # Lower scores would give subnormal probabilities, which are slow to multiply.
@@ -23,7 +24,7 @@ _LOWEST_SCORE = -40.0
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Minimise Σ row weight·log loss + Σ_v penalty[v]·(w̄² + ‖w - w̄‖²) + lasso[v]·w̄.
+    """Minimise Σ row weight·log loss + Σ_v (ridge[v]·w̄² + spread[v]·‖w - w̄‖² + lasso[v]·w̄).
 
     w is a view's weight in each class, and w̄ their mean. `evidence` is (views, classes, rows).
     Two classes are given as one, the second's evidence less the first's. Scores start from `base`.
@@ -34,7 +35,8 @@ class Problem:
     base: Floats
     labels: Ints
     row_weights: Floats
-    penalty: Floats
+    ridge: Floats
+    spread: Floats
     lasso: Floats
     lowest: Floats
     tied: Flags
@@ -63,8 +65,8 @@ class Problem:
         total = odds.sum(axis=0)
         odds /= total
         mean = weights.mean(axis=0)
-        size = mean**2 + ((weights - mean) ** 2).sum(axis=0)
-        cost = self.penalty @ size + self.lasso @ mean
+        apart = ((weights - mean) ** 2).sum(axis=0)
+        cost = self.ridge @ mean**2 + self.spread @ apart + self.lasso @ mean
         return float((np.log(total) - own) @ self.row_weights + cost), odds
 
     def errors(self, chances: Evidence) -> Evidence:
@@ -82,35 +84,58 @@ class Problem:
     def gradient(self, weights: Floats, chances: Evidence) -> Floats:
         of_loss = (self._by_class @ self.errors(chances)[:, :, None])[:, :, 0]
         mean = weights.mean(axis=0)
-        of_mean = (2 * self.penalty * mean + self.lasso) / len(weights)
-        return self.tie(of_loss + of_mean + 2 * self.penalty * (weights - mean))
+        of_mean = (2 * self.ridge * mean + self.lasso) / len(weights)
+        return self.tie(of_loss + of_mean + 2 * self.spread * (weights - mean))
 
     def tie(self, values: Floats) -> Floats:
         return np.where(self.tied, values.mean(axis=0), values) if self.tied.any() else values
 
-    def hessians(self, chances: Evidence) -> Floats:
-        """Each class's block, (classes, views, views), from rows drawn by their curvature."""
-        n_views, k, _ = self.evidence.shape
+    def hessians(self, chances: Evidence, views: Ints) -> Floats:
+        """Each class's block for some views, from rows drawn by their curvature."""
+        n_views, k = len(views), len(self.base)
+        flat = self.evidence.reshape(-1)
         blocks = np.empty((k, n_views, n_views))
         n_drawn = max(_HESSIAN_ROWS_PER_VIEW * n_views, _LEAST_HESSIAN_ROWS)
         for c, curvature in enumerate(self.curvatures(chances)):
             step = max(float(curvature.sum()) / n_drawn, 1e-20)
             marks = np.cumsum(np.minimum(curvature / step, 1), dtype=np.float64).astype(np.int32)
             drawn = np.flatnonzero(marks[1:] != marks[:-1]) + 1
-            scaled = self._by_class[c][:, drawn]
+            scaled = flat.take((views[:, None] * k + c) * len(curvature) + drawn)
             scaled *= np.sqrt(np.maximum(curvature[drawn], step))
             blocks[c] = scaled @ scaled.T
         diagonal = np.einsum("cvv->cv", blocks)
         diagonal *= 1.0001  # Single precision could leave a block short of positive definite.
-        diagonal += 2 * self.penalty * (1 / k**2 + 1 - 1 / k)
+        diagonal += 2 * (self.ridge / k**2 + self.spread * (1 - 1 / k))[views]
         return blocks
 
 
 History = list[tuple[Floats, Floats]]
 
 
+class _Blocks:
+    """The Hessian's blocks for the views that are free in some class: in a wide table, few."""
+
+    def __init__(self, problem: Problem, chances: Evidence, free: Flags) -> None:
+        self.covered = free.any(axis=0)
+        self.views = np.flatnonzero(self.covered)
+        self._blocks = problem.hessians(chances, self.views)
+
+    def among(self, free: Flags) -> Floats:
+        """The blocks, with the identity in place of the weights that are not free."""
+        free = free[:, self.views]
+        return np.where(free[:, :, None] & free[:, None], self._blocks, np.eye(len(self.views)))
+
+
+def variances(problem: Problem, weights: Floats, chances: Evidence) -> Floats:
+    """Each weight's posterior variance, by Laplace's approximation; NaN for one at its bound."""
+    free, found = weights > problem.lowest, np.zeros(weights.shape)
+    blocks = _Blocks(problem, chances, free)
+    found[:, blocks.views] = np.einsum("cvv->cv", np.linalg.inv(blocks.among(free)))
+    return np.where(free, found, np.nan)
+
+
 def _step(
-    problem: Problem, gradient: Floats, blocks: Floats, history: History, free: Flags
+    problem: Problem, gradient: Floats, blocks: _Blocks, history: History, free: Flags
 ) -> Floats:
     """The L-BFGS step against the gradient for the free weights, with the blocks as its start."""
     pairs = [(s * free, y * free) for s, y in history]
@@ -119,10 +144,7 @@ def _step(
     for s, y, sy in reversed(usable):
         factors.append(np.vdot(s, step) / sy)
         step -= factors[-1] * y
-    views = np.flatnonzero(free.any(axis=0))
-    both_free = free[:, views, None] & free[:, None, views]
-    reduced = np.where(both_free, blocks[:, views][:, :, views], np.eye(len(views)))
-    step[:, views] = np.linalg.solve(reduced, step[:, views, None])[:, :, 0]
+    step[:, blocks.views] = np.linalg.solve(blocks.among(free), step[:, blocks.views, None])[..., 0]
     step = problem.tie(step)
     for (s, y, sy), factor in zip(usable, reversed(factors), strict=True):
         step += s * (factor - np.vdot(y, step) / sy)
@@ -141,11 +163,13 @@ def fit_weights(problem: Problem, weights: Floats, tolerance: float) -> tuple[Fl
     # Without a floor, a loss that tends to zero would never settle.
     floor, small_steps = 0.05 * problem.row_weights.sum(), 0
     history: History = []
+    blocks, gain = None, 0.0
     for i in range(_MOST_STEPS):
-        if i < _STEPS_PER_HESSIAN or i % _STEPS_PER_HESSIAN == 0 or len(weights) == 1:
-            blocks = problem.hessians(chances)
         at_bound = weights <= lowest
         free = ~(at_bound & (gradient > 0))
+        if blocks is None or i % _STEPS_PER_HESSIAN == 0 or gain > _LARGE_GAIN:
+            blocks = _Blocks(problem, chances, free)
+        free &= blocks.covered  # A view that has just come free waits for the next blocks.
         for _ in range(3):
             step = _step(problem, gradient, blocks, history, free)
             if not (blocked := free & at_bound & (step > 0)).any():
@@ -158,12 +182,13 @@ def fit_weights(problem: Problem, weights: Floats, tolerance: float) -> tuple[Fl
                 break
         else:
             break
-        small_steps = small_steps + 1 if loss - new_loss < tolerance * (loss + floor) else 0
-        if small_steps == 2:
+        gain = (loss - new_loss) / (loss + floor)
+        small_steps = small_steps + 1 if gain < tolerance else 0
+        if small_steps >= 2:
             return moved, new_chances
         new_gradient = problem.gradient(moved, new_chances)
-        # With two classes the one block is the whole Hessian, and needs little correction.
-        kept = 2 if len(weights) == 1 else _REMEMBERED_STEPS
-        history = [*history[-kept:], (moved - weights, new_gradient - gradient)]
+        # Steps taken while the curvature was changing fast would mislead.
+        kept = [] if gain > _LARGE_GAIN else history[-_REMEMBERED_STEPS:]
+        history = [*kept, (moved - weights, new_gradient - gradient)]
         weights, loss, chances, gradient = moved, new_loss, new_chances, new_gradient
     return weights, chances
