@@ -1,13 +1,17 @@
+import datetime as dt
 import os
 import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 from deciban import cli
+from deciban.families.forms import Support
+from deciban.families.registry import FAMILIES
 
 # Without this, scikit-learn skips one of its estimator checks.
 os.environ["SCIPY_ARRAY_API"] = "1"
@@ -75,3 +79,56 @@ def spark(tmp_path_factory):
     session.sparkContext.setLogLevel("OFF")
     yield session
     session.stop()
+
+
+@dataclass(frozen=True)
+class FamilyCase:
+    """A registered family and a kind that it models, as column "x" of a table with a "label"."""
+
+    family: type
+    kind: str
+
+    @property
+    def columns(self):
+        return {"x": self.family()}
+
+    def rows(self, n=60, seed=0, missing=0.1):
+        """A dict of lists, in three classes that differ. Its first three rows are one of each."""
+        rng = np.random.default_rng(seed)
+        classes = np.concatenate([[0, 1, 2], rng.integers(0, 3, n)])[:n].tolist()
+        cells = [self._cell(rng, c) if i < 3 or rng.random() >= missing else None
+                 for i, c in enumerate(classes)]  # fmt: skip
+        return {"x": cells, "label": ["abc"[c] for c in classes]}
+
+    def _cell(self, rng, c):
+        leaning = np.roll([4.0, 2.0, 1.0, 1.0, 1.0], c)
+        if self.kind == "date":
+            hours = int(rng.normal(200 * c, 300))
+            return dt.datetime(2024, 6, 1) + dt.timedelta(hours=hours)
+        if self.kind == "boolean":
+            return bool(rng.random() < 0.2 + 0.3 * c)
+        if self.kind == "category":
+            return str(rng.choice(["red", "green", "blue", "grey", "żółty"], p=leaning / 9))
+        if self.kind == "text":
+            common = rng.choice(["the", "cat", "Sat", "on", "café"], 4, p=leaning / 9)
+            return " ".join([*common, *(f"w{i}" for i in rng.integers(0, 40, rng.integers(1, 4)))])
+        if self.kind == "vector":
+            shares = rng.dirichlet(leaning)
+            wants_shares = self.family.name == "dirichlet"
+            return (shares if wants_shares else rng.multinomial(6, shares)).tolist()
+        support = getattr(self.family(), "support", Support())
+        if support.whole:
+            return int(support.low + rng.poisson(2 + 1.5 * c))
+        if support.high == 1:
+            return float(rng.beta(2 + c, 3))
+        return float(rng.gamma(2 + c, 1.5))
+
+
+@pytest.fixture(
+    params=[FamilyCase(family, kind) for family in FAMILIES.values() for kind in family.kinds],
+    ids=lambda case: f"{case.family.name}-{case.kind}",
+    scope="session",
+)
+def family_case(request):
+    """Each family with each of its kinds: NaiveBayes(columns=case.columns).fit(case.rows(), ...)"""
+    return request.param

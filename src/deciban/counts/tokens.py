@@ -142,6 +142,12 @@ class TokensOf(Measure[Tally]):
         sums = np.bincount(rows, matrix.data, batch.n_rows)
         return np.asarray(positive & (np.abs(sums - 1) <= PROPORTION_SLACK))
 
+    def strays(self, batch: Batch) -> Ints:
+        """The rows that should be proportions and are not, though they are not missing either."""
+        if self.weighting != "log":
+            return np.zeros(0, np.intp)
+        return np.flatnonzero((batch.vector(self.column).sum(axis=1) > 0) & ~self.present(batch))
+
     def spell(self, counted: Tally, ids: Ints, names: Sequence[str] | None = None) -> list[str]:
         """Tokens as text. The entries of a vector go by their `names`, or by their positions."""
         if counted.vocabulary is not None:

@@ -1,18 +1,23 @@
 """The Bernoulli distribution, of a flag or of each token's presence."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 
 from deciban.counts import Bins, CellsOf, Counts, Measure
 from deciban.errors import DecibanError
+from deciban.families import documents
+from deciban.families.base import Family, settle, settle_given
 from deciban.families.forms import Form, Lookup, TokenSum
 from deciban.families.lexical import Lexical, Lexicon
+from deciban.families.options import conjugate, positive, probability, table
 from deciban.families.smoothing import log_shares
-from deciban.kernels.arrays import Floats, Ints
-from deciban.tables import Column
+from deciban.families.values import Values
+from deciban.kernels.arrays import Floats, Ints, log
+from deciban.tables import Column, Kind
 
 
 def _flag(column: Column) -> CellsOf:
@@ -21,10 +26,23 @@ def _flag(column: Column) -> CellsOf:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Bernoulli(Lexical):
-    """Yes or no. In a text or a vector, each known token is a flag, so absent ones count too."""
+    """Yes or no. In a text or a vector, each known token is a flag, so absent ones count too.
+
+    `p` is the chance of a yes, or a table with one for each token. `prior` is the (a, b) of a beta
+    distribution, and takes the place of `alpha`.
+    """
 
     name = "bernoulli"
     kinds = ("boolean", "text", "vector")
+    parameter_names = ("p",)
+
+    p: float | Mapping[str, float] | Sequence[float] | None = field(default=None, kw_only=False)
+    prior: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        settle(self, prior=conjugate(self.prior, "beta", a=positive, b=positive))
+        settle_given(self, p=probability if isinstance(self.p, Real) else table)
 
     @property
     def counts_once(self) -> bool:
@@ -39,42 +57,89 @@ class Bernoulli(Lexical):
 
     def forms(self, column: Column, counts: Counts) -> Sequence[Form]:
         if column.kind != "boolean":
-            return [_presence(lexicon) for lexicon in self.lexicons(column, counts)]
+            return [_presence(lexicon, self.prior) for lexicon in self.lexicons(column, counts)]
         scores = np.zeros((3, len(counts.classes)))
         scores[:2] = self._log_chances(column, counts)
         return [Lookup(_flag(column).axes, scores)]
 
     def _log_chances(self, column: Column, counts: Counts) -> Floats:
         """Of no and of yes: (2, classes)."""
-        table = counts[_flag(column)].table[:2]
-        if table.any(axis=1).all():
-            smoothed = table + self.usual_alpha
+        seen = counts[_flag(column)].table[:2]
+        alpha = np.array(self.prior)[::-1, None] if self.prior else self.usual_alpha
+        if seen.any(axis=1).all():
+            smoothed = seen + alpha
             return log_shares(smoothed, smoothed.sum(axis=0), 2)
         # A constant flag gives no evidence; smoothed by class, it would favour the largest.
-        smoothed = table.sum(axis=1, keepdims=True) + self.usual_alpha
-        return np.broadcast_to(log_shares(smoothed, smoothed.sum(axis=0), 2), table.shape)
+        smoothed = seen.sum(axis=1, keepdims=True) + alpha
+        return np.broadcast_to(log_shares(smoothed, smoothed.sum(axis=0), 2), seen.shape)
 
     def parameters(self, column: Column, counts: Counts) -> dict[str, Floats]:
         return (
             {"p": np.exp(self._log_chances(column, counts)[1])} if column.kind == "boolean" else {}
         )
 
+    def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
+        chances: Any
+        if column.kind == "boolean":
+            chances = self.parameters(column, counts)["p"].tolist()
+        else:
+            lexicons = self.lexicons(column, counts)
+            forms = [_presence(lexicon, self.prior) for lexicon in lexicons]
+            present = [np.exp(_token_chances(x, self.prior, x.ids)[0]) for x in lexicons]
+            chances = documents.tables(column, forms, present)
+        return (replace(self, p=p) for p in chances)
 
-def _presence(lexicon: Lexicon) -> TokenSum:
+    @property
+    def _own_kinds(self) -> tuple[Kind, ...]:
+        by_type: dict[type, Kind] = {float: "boolean", dict: "text", tuple: "vector"}
+        return self.kinds if self.p is None else (by_type[type(self.p)],)
+
+    def _for_values(self, values: Values) -> Family:
+        x = values.cells
+        if values.column.kind == "boolean" and len(strays := x[(x != 0) & (x != 1) & (x == x)]):
+            raise DecibanError(f"The values hold {strays[0]:g}, but a flag is 0 or 1. Mend it.")
+        return super()._for_values(values)
+
+    def _log_densities(self, values: Values) -> Floats:
+        if isinstance(self.p, float):
+            x = values.cells
+            return log(np.select([x == 1, x == 0, x == x], [self.p, 1 - self.p, 0.0], np.nan))
+        p = documents.as_array(self.p)
+        present = documents.bags(values, self.p, self.tokeniser, self.orders)[:, :-1].sign()
+        certain = p == 1
+        log_absent = np.log1p(-np.where(certain, 0.0, p))
+        logs = present @ (log(p) - log_absent) + log_absent.sum()
+        logs[present @ certain.astype(float) < certain.sum()] = -np.inf
+        return np.where(documents.missing(values), np.nan, logs)
+
+    def _draws(self, n: int, rng: np.random.Generator) -> Any:
+        if isinstance(self.p, float):
+            return rng.random(n) < self.p
+        self.check_drawable(self.p)
+        p = documents.as_array(self.p)
+        drawn = [np.flatnonzero(rng.random(len(p)) < p) for _ in range(n)]
+        return documents.rows_of(drawn, self.p, self.tokeniser)
+
+
+def _token_chances(
+    lexicon: Lexicon, prior: Sequence[float] | None, ids: Ints
+) -> tuple[Floats, Floats]:
+    """The log chances that each token is present, and absent."""
+    rows, present = lexicon.counted.rows, lexicon.counted.table[ids]
+    a, b = prior or (lexicon.alphas(ids),) * 2
+    absent = np.where(rows - present > 1e-12 * rows, rows - present, 0.0)
+    totals = present + absent + a + b
+    return log_shares(present + a, totals, 2), log_shares(absent + b, totals, 2)
+
+
+def _presence(lexicon: Lexicon, prior: Sequence[float] | None) -> TokenSum:
     """Every token's absence as a constant, from which each present token's odds take over."""
-    rows = lexicon.counted.rows
-
-    def log_chances(ids: Ints) -> tuple[Floats, Floats]:
-        present, alpha = lexicon.counted.table[ids], lexicon.alphas(ids)
-        absent = np.where(rows - present > 1e-12 * rows, rows - present, 0.0)
-        totals = present + absent + 2 * alpha
-        return log_shares(present + alpha, totals, 2), log_shares(absent + alpha, totals, 2)
 
     def odds(ids: Ints) -> Floats:
-        log_present, log_absent = log_chances(ids)
+        log_present, log_absent = _token_chances(lexicon, prior, ids)
         return log_present - np.nan_to_num(log_absent, neginf=0.0)
 
-    log_absent = log_chances(lexicon.ids)[1]
+    log_absent = _token_chances(lexicon, prior, lexicon.ids)[1]
     required = None
     if (certain := np.isneginf(log_absent)).any():
         required = np.zeros(lexicon.counted.table.shape, bool)

@@ -1,15 +1,20 @@
 """A number as a categorical distribution over bins."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from deciban.counts import Bins, Counts, SketchOf
 from deciban.counts.sketch import MOST_KEYS
-from deciban.families.base import Family, settle
+from deciban.errors import DecibanError
+from deciban.families.base import Family, settle, settle_given
 from deciban.families.forms import Lookup
-from deciban.families.smoothing import amount, log_shares, whole
-from deciban.kernels.arrays import Floats
+from deciban.families.options import amount, finite, is_list, shares, table, whole
+from deciban.families.smoothing import log_shares
+from deciban.families.values import Values, refuse_infinity
+from deciban.kernels.arrays import Floats, log
 from deciban.tables import Column
 
 
@@ -18,13 +23,17 @@ class Histogram(Family):
     """Any shape at all, as bins of equal weight. The likelihood is that of a value's bin.
 
     `bins` defaults to twice the cube root of the rows, and `alpha` is added to each bin's count.
+    Alone it is a density, which spreads each of its `probabilities` between two of its `edges`.
     """
 
     name = "histogram"
     kinds = ("number", "date")
+    parameter_names = ("edges", "probabilities")
 
     bins: int | None = None
     alpha: float | None = None
+    edges: Sequence[float] | None = None
+    probabilities: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         settle(
@@ -32,18 +41,29 @@ class Histogram(Family):
             bins=None if self.bins is None else whole(self.bins, "bins", 2, MOST_KEYS),
             alpha=None if self.alpha is None else amount(self.alpha),
         )
+        edges, chances = map(self.given.get, self.parameter_names)
+        if edges is None and chances is None:
+            return
+        settle_given(self, edges=lambda x, name: table(x, name, finite), probabilities=shares)
+        fitting = is_list(edges) and is_list(chances) and len(edges) == len(chances) + 1  # type: ignore[arg-type]
+        if not (fitting and (np.diff(self.given["edges"]) > 0).all()):
+            raise DecibanError(
+                "The edges and probabilities of a histogram do not fit together. Give a list of "
+                "rising edges, and a list of the probabilities between them."
+            )
 
     def measures(self, column: Column) -> list[SketchOf]:
         return [SketchOf(column.name)]
 
-    def edges(self, column: Column, counts: Counts) -> Floats:
+    def cuts(self, column: Column, counts: Counts) -> Floats:
+        """The edges between the bins. The outer two bins have no end."""
         sketch = counts[SketchOf(column.name)]
         return sketch.edges(
             self.bins or int(np.clip(round(2 * np.cbrt(sketch.rows.sum())), 2, 128))
         )
 
     def forms(self, column: Column, counts: Counts) -> list[Lookup]:
-        edges = self.edges(column, counts)
+        edges = self.cuts(column, counts)
         alpha = 1.0 if self.alpha is None else self.alpha
         smoothed = counts[SketchOf(column.name)].binned(edges) + alpha
         scores = np.zeros((len(edges) + 2, len(counts.classes)))
@@ -51,4 +71,43 @@ class Histogram(Family):
         return [Lookup((Bins(column.name, tuple(edges.tolist())),), scores)]
 
     def summary(self, column: Column, counts: Counts) -> str:
-        return f"{len(self.edges(column, counts)) + 1:,} bins"
+        return f"{len(self.cuts(column, counts)) + 1:,} bins"
+
+    def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
+        sketch = counts[SketchOf(column.name)]
+        if len(sketch.keys) < 2:
+            return
+        cuts = self.cuts(column, counts).tolist()
+        low = min([sketch.lows[0], *np.nextafter(cuts[:1], -np.inf)])
+        edges = [low, *cuts, sketch.highs[-1]]
+        for chances in np.exp(self.forms(column, counts)[0].table[:-1]).T:
+            yield replace(self, edges=edges, probabilities=chances.tolist())
+
+    def draw(
+        self, column: Column, counts: Counts, sizes: Sequence[int], rng: np.random.Generator
+    ) -> list[Any]:
+        values = counts[SketchOf(column.name)].lows
+        if len(values) == 1:
+            return [np.full(size, values[0]) for size in sizes]
+        return super().draw(column, counts, sizes, rng)
+
+    def to_scipy(self) -> Any:
+        """This distribution as one of `scipy.stats`, which has `cdf`, `ppf` and more."""
+        from scipy import stats
+
+        self.check_given()
+        return stats.rv_histogram((self.probabilities, self.edges), density=False)
+
+    def _for_values(self, values: Values) -> Family:
+        refuse_infinity(values)
+        return super()._for_values(values)
+
+    def _log_densities(self, values: Values) -> Floats:
+        x, edges = values.cells, np.array(self.edges)
+        heights = np.array(self.probabilities) / np.diff(edges)
+        inside = (x >= edges[0]) & (x <= edges[-1])
+        found = np.where(inside, heights[np.searchsorted(edges[1:-1], x)], 0.0)
+        return np.where(np.isnan(x), np.nan, log(found))
+
+    def _draws(self, n: int, rng: np.random.Generator) -> Any:
+        return self.to_scipy().rvs(size=n, random_state=rng)

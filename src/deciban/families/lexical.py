@@ -9,7 +9,8 @@ import numpy as np
 from deciban.counts import Counts, Tally, Tokeniser, TokensOf
 from deciban.errors import DecibanError
 from deciban.families.base import settle
-from deciban.families.smoothing import Smoothed, amount, whole
+from deciban.families.options import amount, whole
+from deciban.families.smoothing import Smoothed
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.kernels.tokens import Mode, folded
 from deciban.tables import Column
@@ -68,6 +69,17 @@ class Lexical(Smoothed):
     def counts_once(self) -> bool:
         return self.binary
 
+    @property
+    def orders(self) -> tuple[int, int]:
+        return checked_ngrams(self.ngrams or 1)
+
+    def check_drawable(self, table: object) -> None:
+        if isinstance(table, dict) and self.orders != (1, 1):
+            raise DecibanError(
+                "The n-grams of a text overlap, so no text can be drawn from their probabilities. "
+                "To sample, train with ngrams=1."
+            )
+
     def token_measures(self, column: Column) -> tuple[TokensOf, ...]:
         if isinstance(self.alpha, tuple) and len(self.alpha) != column.width:
             wanted = f"{column.width} entries" if column.width else "a text"
@@ -81,7 +93,7 @@ class Lexical(Smoothed):
             self.tokeniser,
             width=column.width,
         )
-        return measure.orders(*checked_ngrams(self.ngrams or 1))
+        return measure.orders(*self.orders)
 
     def lexicons(self, column: Column, counts: Counts) -> list["Lexicon"]:
         return [Lexicon(self, column, m, counts[m]) for m in self.token_measures(column)]
@@ -90,7 +102,7 @@ class Lexical(Smoothed):
         if column.kind == "boolean":
             return ""
         size = sum(lexicon.size for lexicon in self.lexicons(column, counts))
-        plain = checked_ngrams(self.ngrams or 1) == (1, 1) and not self.characters
+        plain = self.orders == (1, 1) and not self.characters
         return f"{size:,} {'entries' if column.width else 'words' if plain else 'n-grams'}"
 
 

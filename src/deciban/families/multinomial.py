@@ -1,25 +1,47 @@
 """The multinomial distribution."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any, Self
+
+import numpy as np
 
 from deciban.counts import Counts, TokensOf
+from deciban.errors import DecibanError
+from deciban.families import documents
+from deciban.families.base import settle_given
 from deciban.families.forms import TokenSum
 from deciban.families.lexical import Lexical, Lexicon
+from deciban.families.options import shares, whole
 from deciban.families.smoothing import log_shares
-from deciban.kernels.arrays import Floats, Ints
-from deciban.tables import Column
+from deciban.families.values import Values
+from deciban.kernels.arrays import Floats, Ints, log
+from deciban.tables import Column, Kind
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Multinomial(Lexical):
     """Tokens drawn one by one from a class's vocabulary. All n-gram orders share one.
 
-    The likelihood is that of the sequence, and so has no multinomial coefficient.
+    The likelihood is that of the sequence, and so has no multinomial coefficient, except that
+    used alone on a vector it is that of the counts. A sampled row has `length` tokens, which is
+    by default the mean of those learned.
+
+    >>> round(Multinomial.fit("a rose is a rose").likelihood("a rose"), 9)
+    0.16
     """
 
     name = "multinomial"
     kinds = ("text", "vector")
+    parameter_names = ("probabilities",)
+
+    probabilities: Mapping[str, float] | Sequence[float] | None = field(default=None, kw_only=False)
+    length: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        settle_given(self, probabilities=shares, length=whole)
 
     def measures(self, column: Column) -> tuple[TokensOf, ...]:
         return self.token_measures(column)
@@ -33,3 +55,42 @@ class Multinomial(Lexical):
             return log_shares(lexicon.counted.table[ids] + lexicon.alphas(ids), totals, size)  # type: ignore[arg-type]
 
         return [TokenSum(x.measure, x.counted, partial(scores, x), x.known) for x in lexicons]
+
+    def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
+        forms = self.forms(column, counts)
+        chances = [np.exp(form.scores(form.known_ids())) for form in forms]
+        tokens, rows = forms[0].counted.totals, forms[0].counted.rows
+        lengths = np.full(len(rows), tokens.sum() / (rows.sum() or 1))
+        np.divide(tokens, rows, out=lengths, where=rows > 0)
+        for table, mean in zip(documents.tables(column, forms, chances), lengths, strict=False):
+            yield replace(self, probabilities=table, length=self.length or max(round(mean), 1))
+
+    @property
+    def _own_kinds(self) -> tuple[Kind, ...]:
+        if self.probabilities is None:
+            return self.kinds
+        return ("text",) if isinstance(self.probabilities, Mapping) else ("vector",)
+
+    def _log_densities(self, values: Values) -> Floats:
+        from scipy.special import gammaln
+
+        bags = documents.bags(values, self.probabilities, self.tokeniser, self.orders)
+        bags = bags.sign() if self.binary else bags
+        logs = bags @ log(np.append(documents.as_array(self.probabilities), 0.0))
+        if values.column.width:
+            logs += gammaln(bags.sum(axis=1) + 1)
+            bags.data = gammaln(bags.data + 1)
+            logs -= bags.sum(axis=1)
+        return np.where(documents.missing(values), np.nan, logs)
+
+    def _draws(self, n: int, rng: np.random.Generator) -> Any:
+        table, chances = self.probabilities, documents.as_array(self.probabilities)
+        self.check_drawable(table)
+        if self.length is None:
+            raise DecibanError(
+                "A multinomial does not say how long a row is. Give it a length, such as length=10."
+            )
+        if documents.is_narrow(table):
+            return rng.multinomial(self.length, chances, n)
+        drawn = rng.choice(len(chances), (n, self.length), p=chances)
+        return documents.rows_of(list(drawn), table, self.tokeniser)

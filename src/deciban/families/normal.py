@@ -1,15 +1,20 @@
 """The normal distribution."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from deciban.counts import Counts, Moments, MomentsOf
 from deciban.counts.moments import root
-from deciban.families.base import Family
+from deciban.errors import DecibanError
+from deciban.families.base import settle, settle_given
 from deciban.families.forms import Curve, Piece
+from deciban.families.numeric import Estimate, Numeric, is_constant
+from deciban.families.options import above_one, conjugate, finite, positive
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
 
@@ -33,6 +38,25 @@ def deviations(moments: Moments) -> Floats:
     return np.array([root(variance) for variance in variances])
 
 
+def checked_prior(prior: Any) -> tuple[float, ...] | None:
+    checks = {"mean": finite, "rows": positive, "shape": above_one, "scale": positive}
+    return conjugate(prior, "normal-inverse-gamma", **checks)
+
+
+def centre_and_spread(moments: Moments, prior: Sequence[float] | None) -> tuple[Floats, ...]:
+    """Each class's mean and standard deviation, or nothing if there is no spread to go by."""
+    if prior is None:
+        deviation = deviations(moments)
+        return (moments.means(), deviation) if (deviation > np.finfo(float).tiny).all() else ()
+    if is_constant(moments):
+        moments = moments.pooled().regrouped(np.zeros(len(moments.rows), int))
+    centre, rows, shape, scale = prior
+    n, gap = moments.rows, moments.means() - centre
+    squares = np.array([root(ss) for ss in moments.squares()]) ** 2
+    variance = (scale + (squares + rows * n / (rows + n) * gap**2) / 2) / (shape + n / 2 - 1)
+    return centre + n / (rows + n) * gap, np.sqrt(variance)
+
+
 def bell(mean: Floats, deviation: Floats) -> dict[str, Floats]:
     """The fields of the Piece that is a normal log density."""
     constant = -np.log(deviation) - 0.5 * math.log(2 * math.pi)
@@ -40,23 +64,47 @@ def bell(mean: Floats, deviation: Floats) -> dict[str, Floats]:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Normal(Family):
-    """Any real number, with a mean and a variance per class."""
+class Normal(Numeric):
+    """Any real number, with a `mean`, and a `variance` or its root, `std`.
+
+    `prior` is the (mean, rows, shape, scale) of a normal-inverse-gamma distribution.
+
+    >>> round(Normal.fit([0, 2, 4, 10]).variance, 9)
+    14.0
+    """
 
     name = "normal"
     kinds = ("number", "date")
+    parameter_names = ("mean", "std")
 
-    def measures(self, column: Column) -> list[MomentsOf]:
-        return [MomentsOf(column.name)]
+    mean: float | None = None
+    variance: float | None = None
+    std: float | None = None
+    prior: Sequence[float] | None = None
 
-    def forms(self, column: Column, counts: Counts) -> list[Curve]:
-        moments = counts[MomentsOf(column.name)]
-        deviation = deviations(moments)
-        if not (deviation > np.finfo(float).tiny).all():
-            return []
-        return [Curve(column.name, (Piece.of("x", **bell(moments.means(), deviation)),))]
+    def __post_init__(self) -> None:
+        settle(self, prior=checked_prior(self.prior))
+        settle_given(self, mean=finite, std=positive)
+        if self.std is None:
+            settle_given(self, variance=positive)
+            settle(self, std=self.variance and math.sqrt(self.variance))
+        elif self.variance is None:
+            settle(self, variance=self.std * self.std)
+        elif not math.isclose(positive(self.variance, "variance"), self.std * self.std):
+            raise DecibanError("The variance is not the square of std. Give only one of them.")
 
-    def parameters(self, column: Column, counts: Counts) -> dict[str, Floats]:
-        moments = counts[MomentsOf(column.name)]
+    def estimate(self, column: Column, counts: Counts) -> Estimate:
+        found = centre_and_spread(counts[MomentsOf(column.name)], self.prior)
+        return dict(zip(self.parameter_names, found, strict=False))
+
+    def curve(self, name: str, estimate: Estimate) -> Curve:
+        return Curve(name, (Piece.of("x", **bell(estimate["mean"], estimate["std"])),))
+
+    def parameters(self, column: Column, counts: Counts) -> Estimate:
+        means = counts[MomentsOf(column.name)].means()
+        estimate = self._estimate(column, counts) or {"mean": means, "std": np.zeros(len(means))}
         with np.errstate(over="ignore"):
-            return {"mean": moments.means(), "variance": deviations(moments) ** 2}
+            return {"mean": estimate["mean"], "variance": estimate["std"] ** 2}
+
+    def _in_scipy(self, stats: Any) -> Any:
+        return stats.norm(self.mean, self.std)

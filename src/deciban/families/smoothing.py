@@ -1,38 +1,18 @@
 """Additive smoothing: one alpha for everything, or one for each word, level or entry."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from deciban.errors import DecibanError
 from deciban.families.base import Family, settle
+from deciban.families.options import amount as amount
+from deciban.families.options import whole as whole
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import label_key
 
 Alpha: TypeAlias = float | Mapping[str, float] | Sequence[float]
-
-
-def amount(value: Any, name: str = "alpha") -> float:
-    """A finite number that is not negative."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-        raise DecibanError(f"{name} is {value!r}. Give a number of 0 or more; 0 turns it off.")
-    return float(value)
-
-
-def whole(value: Any, name: str, lowest: int = 1, highest: int = 2**53) -> int:
-    """An integer in a range."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not lowest <= int(value) <= highest
-    ):
-        span = f"of {lowest} or more" if highest == 2**53 else f"from {lowest} to {highest:,}"
-        raise DecibanError(f"{name} is {value!r}. Give a whole number {span}.")
-    return int(value)
 
 
 def checked_alpha(alpha: Any, key: Callable[[Any], str] = label_key) -> Alpha:

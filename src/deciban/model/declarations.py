@@ -20,6 +20,11 @@ def _resolved(declaration: Any, where: str) -> Kind | Family:
     if isinstance(declaration, type) and issubclass(declaration, Family):
         declaration = declaration()
     if isinstance(declaration, Family):
+        if declaration.given:
+            raise DecibanError(
+                f"{where} is declared as {declaration!r}, but a model learns the parameters of "
+                f"each class from the rows. Leave out {' and '.join(declaration.given)}."
+            )
         return declaration
     if not isinstance(declaration, str):
         raise DecibanTypeError(
@@ -52,7 +57,8 @@ def allowed_kinds(columns: Columns) -> Mapping[Any, tuple[Kind, ...]] | tuple[Ki
     found = _declarations(columns)
     if isinstance(found, dict):
         return {name: kinds(declared) for name, declared in found.items()}
-    return None if found is None else kinds(found)
+    # A family that suits every kind leaves them all to inference, which may then ignore an id.
+    return None if found is None or DEFAULTS.keys() <= set(kinds(found)) else kinds(found)
 
 
 def _by_name(values: Mapping[Any, Any], schema: Schema, what: str) -> dict[str, Any]:

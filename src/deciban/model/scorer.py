@@ -11,7 +11,7 @@ import numpy as np
 
 from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanWarning
-from deciban.families.forms import Curve, Form, add_curves
+from deciban.families.forms import Curve, Form, TokenSum, add_curves
 from deciban.kernels.arrays import Floats, log
 from deciban.kernels.scores import softmax
 from deciban.model.recipe import Recipe
@@ -76,6 +76,8 @@ class Scorer:
         for form in self.forms:
             if not isinstance(form, Curve):
                 form.add(batch, scores)
+            if isinstance(form, TokenSum):
+                form.note_strays(batch, notes)
         return scores
 
     def scores(self, batch: Batch, notes: Notes) -> Floats:

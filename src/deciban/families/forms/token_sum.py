@@ -1,6 +1,7 @@
 """A score that is a sum over the tokens of a text, or the entries of a vector."""
 
 import math
+import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Tally, TokensOf
+from deciban.errors import DecibanWarning
 from deciban.kernels.arrays import Flags, Floats, Ints, times
 from deciban.kernels.bags import Bags, summed
-from deciban.tables import Batch
+from deciban.tables import Batch, Notes
 
 # Bounds the memory that scoring single rows can come to hold.
 _REMEMBERED_SCORES = 2_000_000
@@ -112,6 +114,15 @@ class TokenSum:
             lacking = summed(bags, required.astype(np.float64)) < self.required.sum(axis=0)
             scores[lacking & self.measure.present(batch)[:, None]] = -np.inf
 
+    def note_strays(self, batch: Batch, notes: Notes) -> None:
+        """Note the vectors that gave no evidence because they are not proportions."""
+        column = self.measure.column
+        message = (
+            f"Column {column!r} takes only proportions above 0 that sum to 1, so {{n}} other "
+            "vector{s} gave no evidence."
+        )
+        notes.count(("support", column), len(self.measure.strays(batch)), message)
+
     @cached_property
     def _remembered(self) -> dict[int, list[float]]:
         return {}
@@ -150,5 +161,9 @@ class TokenSum:
 
         column = from_strings([cell]) if isinstance(cell, str) else sparse.csr_array([cell])
         scores = np.zeros((1, len(self.counted.rows)))
-        self.add(Batch(1, {self.measure.column: column}), scores)
+        batch, notes = Batch(1, {self.measure.column: column}), Notes()
+        self.add(batch, scores)
+        self.note_strays(batch, notes)
+        for message in notes.losses():
+            warnings.warn(message, DecibanWarning, stacklevel=5)
         return scores[0].tolist()  # type: ignore[no-any-return]

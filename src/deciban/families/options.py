@@ -1,0 +1,98 @@
+"""Checking the options and parameters that users give to a family."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from deciban.errors import DecibanError
+
+#: One number for each word or level, by name; or for each entry of a vector, by position.
+Table: TypeAlias = dict[Any, float] | tuple[float, ...]
+
+# Thirds written as 0.3333 still count as summing to one.
+SUM_SLACK = 1e-3
+
+
+def _number(value: Any, name: str, allowed: Callable[[float], bool], wanted: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not allowed(float(value)):
+        raise DecibanError(f"{name} is {value!r}. Give {wanted}.")
+    return float(value)
+
+
+def finite(value: Any, name: str) -> float:
+    return _number(value, name, math.isfinite, "a finite number")
+
+
+def positive(value: Any, name: str) -> float:
+    return _number(value, name, lambda x: 0 < x < math.inf, "a number above 0")
+
+
+def above_one(value: Any, name: str) -> float:
+    return _number(value, name, lambda x: 1 < x < math.inf, "a number above 1")
+
+
+def amount(value: Any, name: str = "alpha") -> float:
+    return _number(value, name, lambda x: 0 <= x < math.inf, "a number of 0 or more")
+
+
+def probability(value: Any, name: str) -> float:
+    return _number(value, name, lambda x: 0 <= x <= 1, "a probability, from 0 to 1")
+
+
+def whole(value: Any, name: str, lowest: int = 1, highest: int = 2**53) -> int:
+    """An integer in a range."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not lowest <= int(value) <= highest
+    ):
+        span = f"of {lowest} or more" if highest == 2**53 else f"from {lowest} to {highest:,}"
+        raise DecibanError(f"{name} is {value!r}. Give a whole number {span}.")
+    return int(value)
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
+
+
+def table(value: Any, name: str, check: Callable[[Any, str], float] = probability) -> Table:
+    """A mapping or a list of numbers, each of which passes a check."""
+    if isinstance(value, Mapping) and value:
+        return {key: check(x, f"{name}[{key!r}]") for key, x in value.items()}
+    if is_list(value) and len(value):
+        return tuple(check(x, f"{name}[{i}]") for i, x in enumerate(value))
+    raise DecibanError(f"{name} is {value!r}. Give a list of numbers, or a mapping to numbers.")
+
+
+def shares(value: Any, name: str) -> Table:
+    """A table of probabilities that sum to one. What rounding left over is spread among them."""
+    found = table(value, name)
+    total = math.fsum(found.values() if isinstance(found, dict) else found)
+    if abs(total - 1) > SUM_SLACK:
+        raise DecibanError(f"The {name} sum to {total:g}. Make them sum to 1.")
+    if abs(total - 1) < 1e-12:
+        return found
+    if isinstance(found, dict):
+        return {key: x / total for key, x in found.items()}
+    return tuple(x / total for x in found)
+
+
+def conjugate(
+    prior: Any, family: str, **checks: Callable[[Any, str], float]
+) -> tuple[float, ...] | None:
+    """A prior's parameters, given in order, by name, or as that family with its parameters."""
+    if prior is None:
+        return None
+    if getattr(prior, "name", None) == family:
+        prior = prior.given
+    if isinstance(prior, Mapping) and prior.keys() == checks.keys():
+        prior = [prior[name] for name in checks]
+    if not is_list(prior) or len(prior) != len(checks):
+        raise DecibanError(
+            f"prior is {prior!r}. Give the parameters of a {family} prior: ({', '.join(checks)})."
+        )
+    pairs = zip(checks.items(), prior, strict=True)
+    return tuple(check(x, f"The prior's {name}") for (name, check), x in pairs)
