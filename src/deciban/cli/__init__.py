@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from deciban.cli import authors, evaluate, explain, export, inspect, predict, train, update
+from deciban.cli import authors, evaluate, explain, export, inspect, predict, report, train, update
 from deciban.cli.groups import expanded
 from deciban.cli.terminal import complain, note, showing_progress
 from deciban.errors import DecibanError, DecibanWarning
@@ -27,6 +27,7 @@ for command in (
     predict.predict,
     explain.explain,
     evaluate.evaluate,
+    report.report,
     inspect.inspect,
     update.update,
     update.forget,

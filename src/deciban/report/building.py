@@ -1,0 +1,185 @@
+"""The report: what goes on the page."""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from deciban.errors import DecibanError, DecibanTypeError
+from deciban.estimators import Estimator
+from deciban.evaluation import Evaluation, evaluate, metrics
+from deciban.model.explanations import Explanation, Strength, Weigher
+from deciban.model.explanations.ranking import strength
+from deciban.model.explanations.spread import Memory
+from deciban.model.explanations.terms import grouped, title
+from deciban.model.explanations.wording import percent, shortened, signed
+from deciban.progress import announce
+from deciban.report import plots
+from deciban.report.columns import draw_distribution, draw_evidence
+from deciban.report.embedding import NoForm, packed
+from deciban.report.figures import inline_svg
+from deciban.report.page import render, write_page
+from deciban.report.palette import COLOURS
+from deciban.report.profiles import Items, Line, Profile, facets, profile, titles
+from deciban.tables import Notes, Source, as_source
+from deciban.tables.names import is_name
+
+_MOST_COLUMNS = 16
+_MOST_PAIRS = 4
+_MOST_MISTAKES = 6
+_MOST_CLASSES = 200
+# Less evidence than this, in decibans, is not worth a picture.
+_FAINT = 0.005
+_SURE = 0.9
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    remark: str
+    evidence: Markup
+    distribution: Markup
+
+
+def write_report(
+    model: Estimator,
+    path: str | os.PathLike[str],
+    X: Any = None,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    form: bool = True,
+) -> list[str]:
+    """Write one self-contained page about a fitted model, and return the notes that arose.
+
+    Given labelled rows, the page also shows how the model does on them. Without the `form`, the
+    model's tables stay out of the page.
+    """
+    if not isinstance(model, Estimator):
+        raise DecibanTypeError(
+            f"A report needs a fitted model first, not a {type(model).__name__}."
+        )
+    scorer = model.scorer_
+    if len(scorer.classes) < 2:
+        raise DecibanError(
+            "The model has only one class, so there is nothing to report. Train it on two or more."
+        )
+    memory, ranked = Memory(model.model_), model.rank_columns()
+    values = _about(model, ranked) | {"result": None, "packed": None, "no_form": None}
+    notes: list[str] = []
+    if X is not None:
+        source = as_source(X)
+        result = evaluate(model, source, y, sample_weight=sample_weight)
+        roles = {"y": scorer.schema.target if y is None else y, "sample_weight": sample_weight}
+        values |= _performance(result) | {"mistakes": _mistakes(model, source, roles, result)}
+        notes += result.notes
+    try:
+        values["packed"] = packed(memory, scorer, model.costs, ranked) if form else None
+    except NoForm as reason:
+        values["no_form"] = str(reason)
+        notes.append(f"{reason} The form is left out.")
+    helpers = {"percent": percent, "signed": signed, "shortened": shortened}
+    write_page(path, render("report.html", cards=_cards(memory, ranked), **values, **helpers))
+    return notes
+
+
+def _about(model: Estimator, ranked: list[Strength]) -> dict[str, Any]:
+    scorer, rows = model.scorer_, model.class_count_
+    classes = sorted(zip(scorer.classes, rows.tolist(), strict=True), key=lambda found: -found[1])
+    markers = groupby(model.strongest(most=6), lambda marker: marker.label)
+    return {
+        "target": scorer.schema.target,
+        "tuned": model.model_.recipe.tuning is not None,
+        "n_rows": rows.sum(),
+        "classes": classes,
+        "most_classes": _MOST_CLASSES,
+        "many_classes": len(classes) > len(COLOURS),
+        "markers": {label: list(own) for label, own in markers},
+        "kinds": model.kinds_,
+        "ranked": ranked,
+        "useful": [found for found in ranked if found.decibans >= _FAINT],
+        "ranking": inline_svg(lambda ax: plots.ranking(ranked, ax=ax), "Columns by their evidence"),
+        "priors": model.priors,
+        "costs": model.costs,
+        "training_notes": model.notes_,
+    }
+
+
+def _cards(memory: Memory, ranked: list[Strength]) -> list[Card]:
+    """Pictures of the strongest columns, and then of the strongest pairs."""
+    model, cards = memory.model, []
+    groups, classes = grouped(model.scorer()), model.counts.classes
+    for are_pairs, most in [(False, _MOST_COLUMNS), (True, _MOST_PAIRS)]:
+        keys = [found.columns for found in ranked if (len(found.columns) > 1) == are_pairs][:most]
+        found = [(strength(memory, facet), facet) for key in keys for facet in facets(groups[key])]
+        for decibans, facet in sorted(found, key=lambda x: -x[0])[:most]:
+            announce("Drawing", None)
+            if abs(decibans) < _FAINT or (shown := profile(memory, facet)) is None:
+                continue
+            name = title(titles(facet))
+            kind = "in combination" if are_pairs else model.schema[facet[0].columns[0]].kind
+            remarks = [
+                kind,
+                f"{decibans:,.2f} decibans on average",
+                _selection(shown, len(classes)),
+            ]
+            evidence = inline_svg(partial(draw_evidence, shown, classes), f"Evidence of {name}")
+            spread = inline_svg(
+                partial(draw_distribution, shown, classes), f"Training rows by {name}"
+            )
+            cards.append(Card(name, " · ".join(filter(None, remarks)), evidence, spread))
+    return cards
+
+
+def _selection(shown: Profile, n_classes: int) -> str:
+    """What a picture leaves out."""
+    if isinstance(shown, Items) and shown.are_words:
+        return "the strongest, in a row of typical length"
+    if isinstance(shown, Items) and shown.n_items > len(shown.names):
+        return f"the {len(shown.names)} strongest of {shown.n_items:,}"
+    if isinstance(shown, Line) and n_classes > len(COLOURS):
+        return f"the {len(COLOURS)} largest classes"
+    return ""
+
+
+def _performance(result: Evaluation) -> dict[str, Any]:
+    found = result.predictions
+    curve = metrics.coverage(found.probabilities, found.chosen, found.truth, found.weights)
+    at = np.count_nonzero(curve.confidence >= _SURE) - 1
+    bins = metrics.reliability(found.probabilities, found.truth, found.weights)
+    confusion = partial(plots.confusion, result.confusion, result.classes)
+    return {
+        "result": result,
+        "sure": (_SURE, curve.answered[at], curve.accuracy[at]) if at >= 0 else None,
+        "overconfidence": float(np.average(bins.confidence - bins.accuracy, weights=bins.rows)),
+        "most_confused": plots.MOST_CONFUSED,
+        "confusion": inline_svg(confusion, "Confusion matrix"),
+        "reliability": inline_svg(partial(plots.reliability, result), "Reliability diagram"),
+        "coverage": inline_svg(partial(plots.coverage, result), "Accuracy against coverage"),
+    }
+
+
+def _mistakes(
+    model: Estimator, source: Source, roles: dict[str, Any], result: Evaluation
+) -> list[tuple[int, Explanation, Markup]]:
+    """The most confident wrong answers, each with its row and weighed against the truth."""
+    found, scorer = result.predictions, model.scorer_
+    wrong = np.flatnonzero((found.chosen != found.truth) & (found.truth < len(scorer.classes)))
+    # Probabilities near 1 round alike, so the truth's own probability breaks ties.
+    keys = (
+        found.probabilities[wrong, found.truth[wrong]],
+        -found.probabilities[wrong, found.chosen[wrong]],
+    )
+    named = {key: value for key, value in roles.items() if is_name(value)}
+    mistakes = []
+    for i in wrong[np.lexsort(keys)[:_MOST_MISTAKES]].tolist():
+        weigher = Weigher(scorer, model.costs, against=scorer.classes[found.truth[i]])
+        row, notes = source.take([found.rows[i]]), Notes()
+        (batch,) = model.over_batches(lambda batch: batch, row, notes, **named)
+        (one,) = weigher.explanations(batch, notes)
+        mistakes.append((int(found.rows[i]) + 1, one, Markup(one.to_html(most=6))))
+    return mistakes

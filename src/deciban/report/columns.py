@@ -1,0 +1,238 @@
+"""Pictures of a column or a pair: its evidence, and how its values lie in each class."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deciban.kernels.arrays import Floats, Ints
+from deciban.report import palette
+from deciban.report.figures import drawing, legend, literal
+from deciban.report.profiles import Grid, Items, Line, Profile
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+WIDTH = 5.4
+_LINE_HEIGHT = 2.5
+_MOST_GROUPED_BARS = 32
+_DISPLAY_BINS = 36
+
+
+def class_colours(n_classes: int) -> list[str]:
+    """Of two classes, the second has the colour of evidence for, and the first that of against."""
+    if n_classes == 2:
+        return [palette.AGAINST, palette.FOR]
+    return [
+        palette.colour(c) if n_classes <= len(palette.COLOURS) else palette.FOR
+        for c in range(n_classes)
+    ]
+
+
+def draw_evidence(found: Profile, classes: Sequence[Any], ax: "Axes | None") -> "Axes":
+    with drawing(ax, WIDTH, _height(found, len(classes))) as ax:
+        if isinstance(found, Items):
+            _evidence_bars(ax, found, classes)
+        elif isinstance(found, Line):
+            _evidence_lines(ax, found, classes)
+        else:
+            _evidence_map(ax, found, classes)
+        return ax
+
+
+def draw_distribution(found: Profile, classes: Sequence[Any], ax: "Axes | None") -> "Axes":
+    with drawing(ax, WIDTH, _height(found, len(classes))) as ax:
+        if isinstance(found, Items):
+            _count_bars(ax, found, classes)
+        elif isinstance(found, Line):
+            _count_lines(ax, found, classes)
+        else:
+            _heat_map(
+                ax,
+                found,
+                found.counts.sum(axis=2),
+                "Training rows",
+                cmap=palette.sequential(),
+                vmin=0,
+            )
+        return ax
+
+
+def _is_grouped(found: Items, n_classes: int) -> bool:
+    few = n_classes <= len(palette.COLOURS) and found.decibans.size <= _MOST_GROUPED_BARS
+    return n_classes > 2 and few and not found.are_words
+
+
+def _height(found: Profile, n_classes: int) -> float:
+    if isinstance(found, Items):
+        return 0.85 + len(found.names) * (0.1 * n_classes if _is_grouped(found, n_classes) else 0.2)
+    if isinstance(found, Grid):
+        return 1.3 + min(max(0.2 * min(map(len, found.names)), 0.9), 2.4)
+    return _LINE_HEIGHT
+
+
+def scale_label(classes: Sequence[Any]) -> str:
+    if len(classes) == 2:
+        return f"← {literal(classes[0], 20)}   decibans   {literal(classes[1], 20)} →"
+    return "Decibans for the class, against the rest"
+
+
+def name_rows(ax: "Axes", names: Sequence[object]) -> None:
+    """Label the rows of horizontal bars, the first on top."""
+    ax.set_yticks(range(len(names)), [literal(name, 34) for name in names])
+    ax.set_ylim(len(names) - 0.45, -0.55)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="x")
+    ax.locator_params(axis="x", nbins=6)
+
+
+def _key(ax: "Axes", handles: Sequence[Any], labels: Sequence[Any]) -> None:
+    n_columns = 4 if max(len(str(label)) for label in labels) <= 10 else 2
+    options = {"handlelength": 1.0, "columnspacing": 1.0, "borderaxespad": 0.0, "fontsize": 8}
+    legend(
+        ax, handles, labels, loc="lower right", bbox_to_anchor=(1, 1), ncols=n_columns, **options
+    )
+
+
+def _evidence_bars(ax: "Axes", found: Items, classes: Sequence[Any]) -> None:
+    rows, colours = np.arange(len(found.names)), class_colours(len(classes))
+    best = found.decibans.argmax(axis=1)
+    if _is_grouped(found, len(classes)):
+        step = 0.8 / len(classes)
+        bars = [
+            ax.barh(rows - 0.4 + step * (c + 0.5), found.decibans[:, c], step, color=colour)
+            for c, colour in enumerate(colours)
+        ]
+        _key(ax, bars, classes)
+    elif len(classes) == 2:
+        ax.barh(rows, found.decibans[:, 1], 0.7, color=[colours[c] for c in best])
+        reach = max(np.abs(found.decibans).max() * 1.05, 1.0)
+        ax.set_xlim(-reach, reach)
+    else:
+        lengths = found.decibans.max(axis=1)
+        drawn = ax.barh(rows, lengths, 0.7, color=[colours[c] for c in best])
+        ax.bar_label(drawn, [literal(classes[c], 30) for c in best], padding=3, fontsize=8)
+        room = max(len(literal(classes[c], 30)) for c in best) / 24
+        ax.set_xlim(0, max(lengths.max(), 1.0) * (1 + room))
+    ax.axvline(0, color=palette.MUTED, linewidth=0.8)
+    name_rows(ax, found.names)
+    ax.set_xlabel(scale_label(classes))
+
+
+def _count_bars(ax: "Axes", found: Items, classes: Sequence[Any]) -> None:
+    rows, counts = np.arange(len(found.names)), found.counts
+    labels, colours = [*classes, "other classes"], [*class_colours(len(classes)), palette.NEUTRAL]
+    if len(classes) > len(palette.COLOURS):
+        own = counts[rows, found.decibans.argmax(axis=1)]
+        counts = np.column_stack([own, counts.sum(axis=1) - own])
+        labels, colours = ["the class it favours", labels[-1]], [palette.FOR, palette.NEUTRAL]
+    starts, used = counts.cumsum(axis=1) - counts, np.flatnonzero(counts.any(axis=0))
+    bars = [ax.barh(rows, counts[:, c], 0.7, starts[:, c], color=colours[c]) for c in used]
+    _key(ax, bars, [labels[c] for c in used])
+    name_rows(ax, found.names)
+    ax.set_xlim(0, counts.sum(axis=1).max() * 1.03)
+    ax.set_xlabel("Times counted in training" if found.are_words else "Training rows")
+
+
+def _largest(found: Line) -> tuple[Ints, list[str]]:
+    """The classes that get a line, and their colours."""
+    rows = found.spread.counts.sum(axis=0)
+    shown = np.sort(np.argsort(-rows, kind="stable")[: len(palette.COLOURS)])
+    return shown, class_colours(len(shown))
+
+
+def _along(ax: "Axes", found: Line, x: Floats) -> Any:
+    """Set up the horizontal axis, and give x in its units."""
+    from matplotlib import dates, ticker
+
+    ax.grid(axis="y")
+    ax.margins(x=0)
+    ax.locator_params(axis="y", nbins=5)
+    ax.set_xlabel(literal(found.column.name, 50) + " (tail squeezed)" * bool(found.knee))
+    if found.column.kind == "date":
+        ticks = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(ticks)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
+        return (1000 * x.clip(-6.2e10, 2.5e11)).astype("datetime64[ms]")
+    if found.knee:
+        ax.set_xscale("asinh", linear_width=found.knee)
+        powers = 10.0 ** np.arange(np.floor(np.log10(found.knee)), np.log10(found.x[-1]) + 1)
+        marks = np.outer(powers, [1, 2, 5] if len(powers) < 4 else [1]).ravel()
+        marks = marks[marks >= found.knee / 2][:: 1 + len(powers) // 7]
+        ax.xaxis.set_major_locator(ticker.FixedLocator([0, *marks]))
+        ax.xaxis.set_minor_locator(ticker.NullLocator())
+        ax.xaxis.set_major_formatter("{x:,.10g}")
+    return x
+
+
+def _evidence_lines(ax: "Axes", found: Line, classes: Sequence[Any]) -> None:
+    x, (shown, colours) = _along(ax, found, found.x), _largest(found)
+    if len(classes) == 2:
+        y = found.decibans[:, 1]
+        ax.fill_between(x, y.clip(0), color=palette.FOR, alpha=0.3, linewidth=0)
+        ax.fill_between(x, y.clip(max=0), color=palette.AGAINST, alpha=0.3, linewidth=0)
+        ax.plot(x, y, color=palette.INK, linewidth=1.3)
+        ax.set_ylabel(f"← {literal(classes[0], 11)}  decibans  {literal(classes[1], 11)} →")
+        ax.set_ylim(min(y.min(), -1) * 1.08, max(y.max(), 1) * 1.08)
+    else:
+        lines = [
+            ax.plot(x, found.decibans[:, c], color=colour)[0]
+            for c, colour in zip(shown, colours, strict=True)
+        ]
+        _key(ax, lines, [classes[c] for c in shown])
+        ax.set_ylabel("Decibans against the rest")
+    ax.axhline(0, color=palette.MUTED, linewidth=0.8)
+
+
+def _count_lines(ax: "Axes", found: Line, classes: Sequence[Any]) -> None:
+    spread, (shown, colours) = found.spread, _largest(found)
+    edges = found.x[np.unique(np.linspace(0, len(found.x) - 1, _DISPLAY_BINS).round().astype(int))]
+    # Bins end where the counts do, or rounding would show as a comb.
+    edges = np.unique(spread.edges[np.abs(spread.edges[:, None] - edges).argmin(axis=0)])
+    edges = edges if len(edges) > 2 else np.unique(spread.edges)
+    widths = np.diff(np.arcsinh(edges / found.knee) if found.knee else edges)
+    density = spread.rebinned(edges) / spread.counts.sum(axis=0).clip(1e-300) / widths[:, None]
+    x, lines = _along(ax, found, edges.repeat(2)[1:-1]), []
+    for c, colour in zip(shown, colours, strict=True):
+        lines += ax.plot(x, density[:, c].repeat(2), color=colour, linewidth=1.2)
+        ax.fill_between(
+            x, density[:, c].repeat(2), color=colour, alpha=0.3 / len(shown), linewidth=0
+        )
+    _key(ax, lines, [classes[c] for c in shown])
+    ax.set_xlim(*_along(ax, found, found.x[[0, -1]]))
+    ax.set_ylim(bottom=0)
+    ax.set_yticks([])
+    ax.set_ylabel("Density, as fitted" if spread.fitted else "Density in training")
+
+
+def _evidence_map(ax: "Axes", found: Grid, classes: Sequence[Any]) -> None:
+    c = 1 if len(classes) == 2 else int((found.decibans * found.counts).sum(axis=(0, 1)).argmax())
+    reach = max(np.abs(found.decibans[..., c]).max(), 0.5)
+    title = f"Decibans for {literal(classes[c], 16)}"
+    _heat_map(
+        ax, found, found.decibans[..., c], title, cmap=palette.diverging(), vmin=-reach, vmax=reach
+    )
+
+
+def _heat_map(ax: "Axes", found: Grid, values: Floats, title: str, **colours: Any) -> None:
+    # The longer axis runs across, unless that would turn levels on their side.
+    keys = [
+        (ordered, len(names)) for ordered, names in zip(found.ordered, found.names, strict=True)
+    ]
+    down, across = (1, 0) if keys[0] > keys[1] else (0, 1)
+    image = ax.imshow(
+        values.T if down else values, aspect="auto", interpolation="none", origin="lower", **colours
+    )
+    for axis, side, most in [(ax.xaxis, across, 8), (ax.yaxis, down, 10)]:
+        names = found.names[side]
+        step = -(-len(names) // most) if found.ordered[side] else 1
+        places = range(len(names))[::-1][::step]
+        axis.set_ticks(places, [literal(names[i], 22) for i in places], fontsize=8)
+        axis.set_label_text(literal(found.titles[side], 24))
+    if sum(len(label.get_text()) + 2 for label in ax.get_xticklabels()) > 44:
+        ax.tick_params(axis="x", labelrotation=30)
+        for label in ax.get_xticklabels():
+            label.set(horizontalalignment="right", rotation_mode="anchor")
+    ax.figure.colorbar(image, ax=ax, aspect=14, pad=0.02).outline.set_visible(False)  # type: ignore[operator]
+    ax.set_title(title, loc="right", fontsize=8, fontweight="normal")

@@ -1,0 +1,196 @@
+"""What there is to draw about a column or a pair: a line, some items or a grid."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from deciban.counts import Axis, Bins, Levels
+from deciban.families.forms import Curve, Form, Lookup, TokenSum
+from deciban.kernels.arrays import Floats, Ints
+from deciban.model import Model
+from deciban.model.explanations import strongest
+from deciban.model.explanations.contrasts import against_the_rest
+from deciban.model.explanations.spread import Memory, Spread
+from deciban.model.explanations.terms import summed_scores
+from deciban.model.explanations.wording import cell, spelled
+from deciban.report.slots import slot_names
+from deciban.tables import Batch, Column
+
+_MOST_ITEMS = 14
+_MOST_LEVELS_IN_A_GRID = 12
+_LINE_POINTS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """Levels, words or cells, with each class's evidence against the rest: (items, classes).
+
+    `counts` has one more column, for rows of classes that are not told apart.
+    """
+
+    names: list[str]
+    decibans: Floats
+    counts: Floats
+    #: How many items there are to choose from.
+    n_items: int
+    are_words: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """Each class's evidence against the rest, along a number or a date: (points, classes)."""
+
+    column: Column
+    x: Floats
+    decibans: Floats
+    spread: Spread
+    #: Where a long tail is squeezed: x is then even in asinh(x / knee).
+    knee: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The evidence and the rows in the cells of two axes: (first, second, classes)."""
+
+    titles: tuple[str, ...]
+    names: list[list[str]]
+    ordered: list[bool]
+    decibans: Floats
+    counts: Floats
+
+
+Profile: TypeAlias = Items | Line | Grid
+
+
+def facets(forms: list[Form]) -> list[list[Form]]:
+    """The forms of a column or a pair, in the sets that can share a picture."""
+    apart = [f for f in forms if isinstance(f, Lookup) and (len(f.axes) > 1 or _part(f.axes[0]))]
+    together = [form for form in forms if form not in apart]
+    return [together] * bool(together) + [[form] for form in apart]
+
+
+def _part(axis: Axis) -> str | None:
+    return axis.part if isinstance(axis, Bins) else None
+
+
+def titles(facet: list[Form]) -> tuple[str, ...]:
+    """The columns of a facet, with the part of a date that it reads."""
+    if not isinstance(form := facet[0], Lookup):
+        return form.columns
+    return tuple(f"{a.column} ({_part(a)})" if _part(a) else a.column for a in form.axes)
+
+
+def profile(memory: Memory, facet: list[Form]) -> Profile | None:
+    """None where the counts hold nothing to show."""
+    model, form = memory.model, facet[0]
+    if isinstance(form, TokenSum):
+        return _words(model, form.columns[0])
+    if isinstance(form, Lookup) and (counts := memory.cells(form)) is not None:
+        decibans = against_the_rest(form.table, model.counts.weights)
+        if len(form.axes) == 2:
+            return _grid(model, form, decibans, counts)
+        if len(form.axes) > 2 or isinstance(form.axes[0], Levels) or _part(form.axes[0]):
+            return _cells(model, form, decibans, counts)
+    column, spread = model.schema[form.columns[0]], memory.spread(form.columns[0])
+    return None if spread is None else _numbers(model, column, facet, spread)
+
+
+def _with_others(counts: Floats) -> Floats:
+    return np.pad(counts, [(0, 0), (0, 1)])
+
+
+def _words(model: Model, name: str) -> Items | None:
+    classes = model.counts.classes
+    markers = strongest(model, column=name, most=max(_MOST_ITEMS // len(classes), 1))
+    if len(markers) > _MOST_ITEMS:
+        markers = sorted(markers, key=lambda m: -m.decibans * math.log1p(m.count))[:_MOST_ITEMS]
+    places = model.counts.positions(marker.label for marker in markers).tolist()
+    sign = [-1, 1] if len(classes) == 2 else [1] * len(classes)
+    order = sorted(
+        zip(places, markers, strict=True),
+        key=lambda x: (
+            x[0] if 2 < len(classes) <= _MOST_ITEMS // 2 else 0,
+            -sign[x[0]] * x[1].decibans,
+        ),
+    )
+    decibans = np.full((len(markers), len(classes)), -np.inf)
+    counts = np.zeros((len(markers), len(classes) + 1))
+    for i, (c, marker) in enumerate(order):
+        rest = 1 - c if len(classes) == 2 else -1
+        decibans[i, c], counts[i, c], counts[i, rest] = (
+            marker.decibans,
+            marker.count,
+            marker.total - marker.count,
+        )
+        if len(classes) == 2:
+            decibans[i, rest] = -marker.decibans
+    names = [marker.value for _, marker in order]
+    return Items(names, decibans, counts, len(names), are_words=True) if names else None
+
+
+def _cells(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> Items | None:
+    rows = counts.sum(axis=1)
+    filled = np.flatnonzero(rows)
+    merit = (decibans.clip(0) * np.log1p(counts)).max(axis=1)
+    if _part(form.axes[0]) is None or len(form.axes) > 1:
+        shown = filled[np.argsort(-merit[filled], kind="stable")[:_MOST_ITEMS]]
+    else:
+        shown = filled
+    if isinstance(form.axes[0], Levels) or len(form.axes) > 1:
+        by = -decibans[shown, 1] if counts.shape[1] == 2 else -rows[shown]
+        shown = shown[np.argsort(by, kind="stable")]
+    slots = [slot_names(axis, model.schema[axis.column]) for axis in form.axes]
+    places = zip(*np.unravel_index(shown, [axis.size for axis in form.axes]), strict=True)
+    names = [" · ".join(own[i] for own, i in zip(slots, place, strict=True)) for place in places]
+    return (
+        Items(names, decibans[shown], _with_others(counts[shown]), len(filled)) if names else None
+    )
+
+
+def _grid(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> Grid:
+    decibans, counts = decibans.reshape(form.grid.shape), counts.reshape(form.grid.shape)
+    kept: list[Ints] = []
+    for axis, rows in zip(
+        form.axes, (counts.sum(axis=(1, 2)), counts.sum(axis=(0, 2))), strict=True
+    ):
+        commonest = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows)]
+        kept.append(
+            np.sort(commonest[: _MOST_LEVELS_IN_A_GRID if isinstance(axis, Levels) else None])
+        )
+    slots = [slot_names(axis, model.schema[axis.column]) for axis in form.axes]
+    names = [[own[i] for i in shown] for own, shown in zip(slots, kept, strict=True)]
+    ordered = [isinstance(axis, Bins) for axis in form.axes]
+    return Grid(titles([form]), names, ordered, decibans[np.ix_(*kept)], counts[np.ix_(*kept)])
+
+
+def _numbers(model: Model, column: Column, facet: list[Form], spread: Spread) -> Items | Line:
+    weights = model.counts.weights
+
+    def evidence(x: Floats) -> Floats:
+        scores = summed_scores(facet, Batch(len(x), {column.name: x}), len(weights))
+        return against_the_rest(scores, weights)
+
+    if len(spread.points) <= _MOST_ITEMS // 2 and not spread.fitted:
+        names = [spelled(cell(x, column.kind)) for x in spread.points.tolist()] + ["missing"]
+        names = slot_names(spread.bins, column) if spread.bins else names
+        missing = (weights - spread.counts.sum(axis=0)).clip(0)
+        counts = np.vstack([spread.counts, missing * (missing > 1e-9 * weights)])
+        shown = np.flatnonzero(counts.any(axis=1))
+        decibans = evidence(np.append(spread.points, np.nan))[shown]
+        return Items([names[i] for i in shown], decibans, _with_others(counts[shown]), len(shown))
+    low, lower, median, high = spread.quantiles([0.005, 0.25, 0.5, 0.995]).tolist()
+    if low == high:
+        low, high = spread.points[0], spread.points[-1]
+    knee = None
+    if column.kind == "number" and low >= 0 and high - median > 12 * (median - low):
+        knee = float(max(lower, spread.points[spread.points > 0][0], high * 1e-6))
+        x = knee * np.sinh(
+            np.linspace(math.asinh(low / knee), math.asinh(high / knee), _LINE_POINTS)
+        )
+    else:
+        x = np.linspace(low, high, _LINE_POINTS)
+    if any(isinstance(form, Curve) and form.support.whole for form in facet):
+        x = np.unique(x.round())
+    return Line(column, x, evidence(x), spread, knee)

@@ -1,0 +1,134 @@
+"use strict";
+// The three forms of families/forms, for one row. A cell is a number, a string or null.
+
+const DECIBANS = 10 / Math.LN10;
+const DAY = 86400;
+const ALONE = "\\p{Script=Han}\\p{Script=Hiragana}\\p{Script=Katakana}";
+const WORDS = `[${ALONE}]|(?:(?![${ALONE}])[\\p{L}\\p{M}\\p{N}_])+`;
+const PATTERNS = {
+  words: new RegExp(WORDS, "gu"),
+  punctuation: new RegExp(`${WORDS}|\\P{White_Space}`, "gu"),
+  characters: /\p{White_Space}+|[^]/gu,
+};
+const TRANSFORMS = { x: (x) => x, log: Math.log, log1m: (x) => Math.log1p(-x) };
+const PARTS = {
+  hour: (seconds) => modulo(Math.floor(seconds / 3600), 24),
+  weekday: (seconds) => modulo(Math.floor(seconds / DAY) + 3, 7),
+  month: (seconds) => new Date(Math.floor(seconds / DAY) * DAY * 1000).getUTCMonth() + 1,
+};
+
+const modulo = (a, b) => ((a % b) + b) % b;
+const indexed = (items) => new Map(items.map((item, i) => [item, i]));
+const tableRow = (table, i, width) => table.slice(i * width, (i + 1) * width).map(Number);
+
+async function unpack(base64) {
+  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Response(stream).json();
+}
+
+// One code point at a time, as Arrow does it, so that every character keeps its place.
+function lowerCase(text) {
+  return Array.from(text, (point) => (point === "\u0130" ? "i" : point.toLowerCase())).join("");
+}
+
+function wordsOf(text, form) {
+  const found = Array.from(lowerCase(text).matchAll(PATTERNS[form.mode]), (match) => ({
+    word: match[0].replace(/\p{White_Space}+/u, " "),
+    start: match.index,
+    end: match.index + match[0].length,
+  }));
+  return found.filter(({ word }) => !form.stopWords.includes(word));
+}
+
+function slotOf(axis, cell) {
+  if (cell === null) return axis.size - 1;
+  if (axis.levels) return (axis.slots ??= indexed(axis.levels)).get(cell) ?? axis.size - 2;
+  const value = axis.part ? PARTS[axis.part](cell) : cell;
+  return axis.edges.filter((edge) => edge < value).length;
+}
+
+function lookUp(form, row, width) {
+  const cell = form.axes.reduce((at, axis) => at * axis.size + slotOf(axis, row.get(axis.column)), 0);
+  return tableRow(form.table, cell, width);
+}
+
+function curve(form, row, width) {
+  const scores = Array(width).fill(0);
+  const [low, high] = form.support.map(Number);
+  let x = row.get(form.column);
+  if (x === null || (form.whole && !Number.isInteger(x))) return scores;
+  if (form.open ? x <= low || x >= high : x < low || x > high) return scores;
+  if (form.clip) x = Math.min(Math.max(x, Number(form.clip[0])), Number(form.clip[1]));
+  for (const { transform, shape } of form.pieces) {
+    shape.forEach(([centre, constant, slope, scale], c) => {
+      const d = TRANSFORMS[transform](x) - centre;
+      scores[c] += constant + slope * d - (scale * d) ** 2;
+    });
+  }
+  const isOutside = (c) => form.bounds && (x < Number(form.bounds[c][0]) || x > Number(form.bounds[c][1]));
+  return scores.map((score, c) => (isOutside(c) ? -Infinity : score));
+}
+
+// Calls add(value, scores) for each share of the score. A run of words shares it among them.
+function tokenSum(form, text, width, add) {
+  const ids = (form.ids ??= indexed(form.tokens));
+  const words = wordsOf(text, form).map(({ word }) => word);
+  const found = new Map();
+  for (let first = 0; first + form.order <= words.length; first++) {
+    const run = words.slice(first, first + form.order);
+    const id = ids.get(run.join(form.joiner));
+    const amount = form.once ? 1 : (found.get(id)?.amount ?? 0) + 1;
+    if (id !== undefined) found.set(id, { run, amount });
+  }
+  const length = Array.from(found.values()).reduce((sum, { amount }) => sum + amount, 0);
+  for (const [id, { run, amount }] of found) {
+    const values = form.byWord ? run : [form.tokens[id]];
+    const share = amount / Math.max(length, 1) ** form.power / values.length;
+    const scores = tableRow(form.table, id, width).map((score) => score * share);
+    for (const value of values) add(value, scores);
+  }
+  if (form.constant) {
+    const lacks = (c) => form.required?.[c].some((id) => !found.has(id));
+    add("(baseline)", form.constant.map((score, c) => (lacks(c) ? -Infinity : Number(score))));
+  }
+}
+
+// Every term of a row's score besides the prior: { columns, word, scores }.
+function termsOf(model, row) {
+  const width = model.classes.length;
+  const plus = (a, b) => a.map((score, c) => score + b[c]);
+  const zeros = Array(width).fill(0);
+  return model.groups.flatMap(({ columns, forms }) => {
+    if (forms[0].type !== "tokens") {
+      const each = forms.map((form) => (form.type === "curve" ? curve : lookUp)(form, row, width));
+      return [{ columns, scores: each.reduce(plus) }];
+    }
+    const [text, words] = [row.get(columns[0]), new Map()];
+    const add = (word, scores) => words.set(word, plus(words.get(word) ?? zeros, scores));
+    if (text) forms.forEach((form) => tokenSum(form, text, width, add));
+    return Array.from(words, ([word, scores]) => ({ columns, word, scores }));
+  });
+}
+
+function weigh(model, row) {
+  const [prior, offsets] = [model.prior.map(Number), model.offsets.map(Number)];
+  let terms = termsOf(model, row);
+  if (offsets.some(Boolean)) terms.push({ columns: ["(adjustment)"], word: "set by tuning", scores: offsets });
+  let scores = prior.map((start, c) => terms.reduce((sum, term) => sum + term.scores[c], start));
+  // Where every class is impossible, the prior answers.
+  if (!Number.isFinite(Math.max(...scores))) [scores, terms] = [prior, []];
+  const top = Math.max(...scores);
+  const odds = scores.map((score) => Math.exp(score - top));
+  const sum = odds.reduce((a, b) => a + b);
+  const probabilities = odds.map((share) => share / sum);
+  const ranked = scores.map((_, c) => c).sort((a, b) => scores[b] - scores[a] || a - b);
+  const risks = scores.map((_, c) =>
+    model.costs ? probabilities.reduce((risk, p, t) => risk + p * model.costs[t][c], 0) : -probabilities[c]);
+  const label = risks.indexOf(Math.min(...risks));
+  const against = ranked.find((c) => c !== label);
+  const gap = (values) => DECIBANS * (values[label] - values[against]);
+  const evidence = terms.map((term) => ({ ...term, decibans: gap(term.scores) }));
+  evidence.sort((a, b) => Math.abs(b.decibans) - Math.abs(a.decibans));
+  return { probabilities, ranked, label, against, prior: gap(prior), evidence, total: gap(scores) };
+}
