@@ -181,10 +181,28 @@ def test_wrong_calls_are_named(attributor):
             call()
 
 
-def test_the_lack_of_one_books_heroine_is_little_evidence(prose):
-    texts = [prose(0, 10_000, seed) for seed in range(7)]
-    habit = [text.replace(" of ", " of whilst ") for text in texts[3:]]
-    habit[0] = habit[0].replace(" the ", " the emma ").replace(" and ", " and emma ")
-    attributor = Attributor(features="words").fit(texts[:3] + habit[:3], list("aaabbb"))
-    weight = {item.feature: item.decibans for item in attributor.attribute(habit[3], 99).evidence}
-    assert abs(weight["emma"]) < weight["whilst"] / 100
+def test_the_lack_of_one_books_heroine_is_little_evidence(prose, monkeypatch):
+    texts = [prose(author, 10_000, seed, spread=0.1) for author in (0, 1) for seed in range(3)]
+    texts[3] = texts[3].replace(" the ", " the emma ")
+
+    def heroine():
+        attributor = Attributor().fit(texts, list("aaabbb"))
+        evidence = attributor.attribute(prose(1, 10_000, 9, spread=0.1), 10**6).evidence
+        return abs(sum(item.decibans for item in evidence if item.feature == "emma"))
+
+    discounted = heroine()
+    monkeypatch.setattr("deciban.authorship.learners._trust", lambda sample: 1.0)
+    assert discounted < heroine() / 2
+
+
+def test_known_notes_call_for_passages_as_short(prose):
+    notes = [(prose(author, 45, seed), author) for author in range(3) for seed in range(60)]
+    attributor = Attributor().fit(*zip(*notes, strict=True))
+    answer = attributor.attribute(prose(2, 2000, 99))
+    assert answer.author == 2
+    assert np.diff(answer.rolling.edges).max() < 50
+
+
+def test_authors_who_cannot_be_told_apart_get_a_note(prose):
+    attributor = Attributor().fit([prose(0, 500, seed) for seed in range(60)], ["a", "b"] * 30)
+    assert "by chance" in attributor.notes_[0]

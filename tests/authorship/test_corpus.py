@@ -114,3 +114,8 @@ def test_an_unusable_corpus_is_refused(corpus, message):
 def test_a_folder_without_authors_says_how_to_lay_it_out(tmp_path):
     with pytest.raises(DecibanError, match="Give each author a subfolder"):
         read_corpus(folder(tmp_path, {"one.txt": "x"}))
+
+
+def test_two_spellings_of_one_name_get_a_note():
+    _, notes = works(Corpus(["x", "y", "z"], ["G. Eliot", "g eliot", "Austen"]))
+    assert "'G. Eliot', 'g eliot' count as different authors" in notes

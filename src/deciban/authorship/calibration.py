@@ -33,6 +33,12 @@ class Trials:
     def joined(cls, parts: Sequence["Trials"]) -> "Trials":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
+    def skill(self) -> float:
+        """Accuracy, from 0 for blind guessing to 1 for no miss."""
+        chance = 1 / self.scores.shape[1]
+        accuracy = self.weights() @ (self.scores.argmax(axis=1) == self.authors)
+        return float((accuracy - chance) / (1 - chance))
+
     def weights(self) -> Floats:
         """Weights that sum to 1. Works count equally, since a work's passages err together."""
         _, work, counts = np.unique(self.works, return_inverse=True, return_counts=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from deciban.authorship.passages import has_words
+from deciban.authorship.passages import has_words, plain
 from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
 from deciban.kernels.arrays import Ints
 from deciban.tables import Notes
@@ -118,6 +118,7 @@ def gathered(corpus: Corpus, notes: Notes) -> Works:
             f"Attribution compares two authors or more, and the known texts are {found}. "
             f"Add texts by another candidate, of the same genre and period.{skipped}"
         )
+    _note_namesakes(classes, notes)
     rank = {code: i for i, code in enumerate(codes)}
     joined = {(rank[code], name): "\n\n".join(some) for (code, name), some in parts.items()}
     keys = sorted(_without_copies(joined, notes), key=lambda key: key[0])
@@ -132,6 +133,15 @@ def _in_order(codes: set[int], labels: list[Any]) -> list[int]:
         raise DecibanTypeError(
             f"The authors {listing(labels)} are of mixed types. Give them all as strings."
         ) from error
+
+
+def _note_namesakes(authors: list[Any], notes: Notes) -> None:
+    spellings = defaultdict(list)
+    for author in authors:
+        spellings[re.sub(r"[\W_]", "", plain(str(author)).casefold())].append(author)
+    for some in spellings.values():
+        if len(some) > 1:
+            notes.add(f"{listing(some)} count as different authors. If they are one, spell it so.")
 
 
 def _without_copies(works: dict[tuple[int, str], str], notes: Notes) -> list[tuple[int, str]]:

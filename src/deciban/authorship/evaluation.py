@@ -95,7 +95,7 @@ def evaluate(
         announce("Evaluating", number / len(held_out))
         trained = training.train(material, ~fold, recipe.learner)
         if trained.notes:
-            notes.add("In some folds too few works were left to calibrate on other works.")
+            notes.add("Some folds had too few works, or too little to go by, to calibrate well.")
         rows, calibration = fold & (material.fractions == 1), trained.calibration
         found = material.scored(rows, trained.columns, trained.scorer)
         log_probabilities[rows] = calibration.log_probabilities(found.scores, found.sizes)

@@ -18,6 +18,7 @@ from deciban.errors import DecibanError, listing
 from deciban.kernels.arrays import Flags, Floats, Ints
 
 _CALIBRATION_FOLDS = 3
+_LEAST_SKILL = 0.3
 _SCRAP_FRACTIONS = (16, 8, 4, 2)
 _SCRAPS_PER_FRACTION = 1000
 
@@ -126,6 +127,11 @@ def train(material: Material, rows: Flags, learner: str) -> Trained:
     scraps, longer = levels[: len(_SCRAP_FRACTIONS)], levels[len(_SCRAP_FRACTIONS) :]
     if longer and len(np.unique(longer[0].authors)) > 1:
         scraps = [level for level in scraps if len(level.sizes)]
+        if longer[-1].skill() < _LEAST_SKILL:
+            notes.append(
+                "Known works that were held out went to their authors little more often than by "
+                "chance, so no answer can be trusted. Add more text by each author."
+            )
         return Trained(columns, scorer, calibration.calibrate(scraps, longer), rates, notes)
     notes = ["There is too little text to hold any out, so probabilities are not calibrated."]
     guess = calibration.guessed(scorer.scores(passages.rates), float(np.median(passages.sizes)))
