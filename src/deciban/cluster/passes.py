@@ -1,0 +1,128 @@
+"""The passes of training, over the partitions of either engine."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.cluster.frames import Frame, outline
+from deciban.cluster.parcels import FAN_IN, Join, merge, unwrap, wrap
+from deciban.cluster.partitions import Partition
+from deciban.counts import Counts
+from deciban.errors import DecibanError
+from deciban.model import Recipe
+from deciban.model.counting import count_rows
+from deciban.model.outputs import label_array
+from deciban.tables import Notes, Reading, Schema, label_key
+from deciban.tuning import Sample, draw
+from deciban.tuning.sample import _ROWS_PER_CLASS as ROWS_PER_CLASS
+from deciban.tuning.sample import MOST_ROWS
+
+
+@dataclass
+class Passes:
+    """Each worker passes over its partitions as one machine would, and the results are joined."""
+
+    frame: Frame
+    schema: Schema
+    notes: Notes
+    n_rows: int | None = None
+
+    def count(self, recipe: Recipe) -> Counts:
+        """The counts of all the rows."""
+        counts = self._counts(recipe, self.schema)
+        self._compare(counts.classes)
+        return counts
+
+    def sample(self, seed: int) -> Sample:
+        """The tuning sample."""
+        cutoffs = self._cutoffs() if self.frame.n_parts > FAN_IN else {}
+        sample: Sample | None = self._pass(partial(_draw, seed, cutoffs), _joined, self.schema)
+        self._met(sample.n_seen if sample else 0)
+        assert sample is not None and sample.batch.labels is not None
+        self._compare(sample.batch.labels.values)
+        return sample
+
+    def _counts(self, recipe: Recipe, schema: Schema) -> Counts:
+        counts: Counts = self._pass(partial(_count, recipe), added, schema)
+        self._met(int(counts.weights.sum()))
+        return counts
+
+    def _met(self, n_rows: int) -> None:
+        """Tuning takes the sampled rows out of the counts, so each pass must meet the same rows."""
+        if not n_rows or self.n_rows not in (None, n_rows):
+            raise DecibanError(
+                f"The rows of {self.frame.name} changed from one pass of training to the next. "
+                "Seed what is random in it, or write it to files and train on those."
+            )
+        self.n_rows = n_rows
+
+    def _cutoffs(self) -> dict[str, float]:
+        """For each class, the random key above which a row cannot be in the sample.
+
+        It takes a pass over the labels, and saves each partition from sending a whole sample.
+        """
+        sizes = self._counts(Recipe(()), replace(self.schema, columns=()))
+        overall = _with_margin(MOST_ROWS) / sizes.weights.sum()
+        cutoffs = np.maximum(overall, _with_margin(ROWS_PER_CLASS) / sizes.weights)
+        return dict(zip(sizes.keys, cutoffs.tolist(), strict=True))
+
+    def _pass(self, read: Callable[[int, Reading], Any], join: Join, schema: Schema) -> Any:
+        name, found = self.frame.name, Notes()
+        wanted = {schema.target, *_inputs(schema)}
+        used = {
+            at: column for at, column in enumerate(outline(self.frame).names) if column in wanted
+        }
+        # Unused columns are never read, so the others must go by name and not by position.
+        schema = replace(schema, named=True)
+
+        def work(part: int, tables: Iterable[pa.Table]) -> bytes:
+            source = Partition(tables, list(used.values()), name)
+            return wrap(lambda notes: read(part, Reading(source, schema, notes, schema.target)))
+
+        value = unwrap(self.frame.fold(work, partial(merge, join), list(used)), join, found)
+        self.notes.absorb(found)  # A second pass meets the same rows, so it replaces the totals.
+        return value
+
+    def _compare(self, labels: Sequence[Any]) -> None:
+        """Note labels that look like slips of typing, though no partition held both."""
+        target = str(self.schema.target)
+        source = Partition([pa.table([label_array(labels)], [target])], [target], self.frame.name)
+        list(Reading(source, Schema((), target), self.notes, target))
+
+
+def _inputs(schema: Schema) -> list[str]:
+    """The names of the columns that a model reads."""
+    return [name for name in schema.input_names if schema.spread or schema[name].kind != "ignore"]
+
+
+def _with_margin(n_rows: int) -> float:
+    """Where so many rows are expected, the chance of fewer than `n_rows` is under 1e-12."""
+    return n_rows + 10 * math.sqrt(n_rows)
+
+
+def _count(recipe: Recipe, part: int, reading: Reading) -> Counts:
+    return count_rows(reading, recipe, threads=1)
+
+
+def added(first: Counts, second: Counts) -> Counts:
+    """The first counts, with the second added to them."""
+    first.add(second)
+    return first
+
+
+def _draw(seed: int, cutoffs: dict[str, float], part: int, reading: Reading) -> Sample | None:
+    sample = draw(reading, seed, part)
+    if sample is None or (labels := sample.batch.labels) is None or not cutoffs:
+        return sample
+    by_code = np.array([cutoffs.get(label_key(label), 1.0) for label in labels.values])
+    kept = np.flatnonzero(sample.keys <= by_code[labels.codes])
+    return Sample(sample.batch.take(kept), sample.keys[kept], sample.n_seen)
+
+
+def _joined(first: Sample, second: Sample) -> Sample:
+    return Sample.join([first, second])

@@ -1,0 +1,117 @@
+"""Training on a Spark frame."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+
+from deciban.cluster.frames import Merge, Work
+from deciban.cluster.parcels import FAN_IN
+from deciban.cluster.partitions import gathered
+from deciban.cluster.training import Fitted, fit
+from deciban.errors import DecibanTypeError, require
+from deciban.tables.source import stack
+
+# A parcel travels in pieces, because a cell of Spark's or Arrow's holds at most 2 GB.
+_PIECES = "part long, piece long, bytes binary"
+_PIECE_BYTES = 32 << 20
+
+
+def fit_spark(model: Fitted, frame: Any, target: str) -> Fitted:
+    """Fit `model` on a Spark frame whose column `target` holds the labels, and return it.
+
+    If it fails, the model is as it was.
+    """
+    return fit(model, SparkFrame(frame), target)
+
+
+@dataclass(frozen=True)
+class SparkFrame:
+    """A `Frame` on Spark."""
+
+    frame: Any
+    name: str = "the Spark frame"
+
+    def __post_init__(self) -> None:
+        sort = type(self.frame)
+        if not issubclass(sort, require("pyspark.sql", "spark").DataFrame):
+            raise DecibanTypeError(
+                f"This takes a Spark frame, not a {sort.__module__}.{sort.__name__}. "
+                "For a table on this machine, call the model's own fit or predict."
+            )
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return list(self.frame.columns)
+
+    @cached_property
+    def numbered(self) -> Any:
+        """The frame under plain names, since Spark trips on those that repeat or hold a dot."""
+        return self.frame.toDF(*(f"c{i}" for i in range(len(self.columns))))
+
+    @cached_property
+    def n_parts(self) -> int:
+        return int(self.frame.rdd.getNumPartitions())
+
+    def head(self, work: Callable[[Any], bytes], target: int, most: int) -> bytes:
+        names = self.columns
+
+        def on_head(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            tables = list(gathered(batches)) or [stack([], names)]
+            return _pieces(0, work(pa.concat_tables(tables).rename_columns(names)))
+
+        label = self.numbered[target]
+        labelled = self.numbered.where(~label.cast("string").isin("", "NaN"))
+        # As one partition, the rows are read in order and only as far as the limit.
+        first = labelled.coalesce(1).limit(most).mapInArrow(on_head, _PIECES).toArrow()
+        # Spark runs no task at all where it can tell that there are no rows.
+        return next(_parcels(first), None) or work(stack([], names))
+
+    def fold(self, work: Work, merge: Merge, positions: Sequence[int]) -> Iterable[bytes]:
+        from pyspark.sql.functions import col, floor
+
+        rows = self.numbered.select([f"c{at}" for at in positions])
+        pieces, n_parcels = rows.mapInArrow(partial(_on_part, work), _PIECES), self.n_parts
+        while n_parcels > FAN_IN:
+            n_parcels = math.ceil(n_parcels / FAN_IN)
+            groups = pieces.repartition(n_parcels, floor(col("part") / FAN_IN))
+            groups = groups.sortWithinPartitions("part", "piece")
+            pieces = groups.mapInArrow(partial(_on_groups, merge, FAN_IN), _PIECES)
+        return _parcels(pieces.toArrow())
+
+
+def _on_part(work: Work, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    from pyspark import TaskContext
+
+    part = TaskContext.get().partitionId()
+    return _pieces(part, work(part, gathered(batches)))
+
+
+def _on_groups(
+    merge: Merge, size: int, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for group, parcels in groupby(_whole(batches), lambda parcel: parcel[0] // size):
+        yield from _pieces(group, merge(parcel for _, parcel in parcels))
+
+
+def _pieces(part: int, parcel: bytes) -> Iterator[pa.RecordBatch]:
+    for at in range(0, len(parcel), _PIECE_BYTES):
+        cells = {"part": [part], "piece": [at], "bytes": [parcel[at : at + _PIECE_BYTES]]}
+        yield pa.record_batch(cells)
+
+
+def _whole(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, bytes]]:
+    """Each part's number and parcel, from pieces that come in order."""
+    rows = (batch.slice(at, 1).to_pylist()[0] for batch in batches for at in range(len(batch)))
+    for part, pieces in groupby(rows, lambda row: row["part"]):
+        yield part, b"".join(piece["bytes"] for piece in pieces)
+
+
+def _parcels(pieces: pa.Table) -> Iterator[bytes]:
+    """The parcels in the order of their parts, so that sums are the same on every run."""
+    batches = sorted(pieces.to_batches(1), key=lambda row: (row[0][0].as_py(), row[1][0].as_py()))
+    return (parcel for _, parcel in _whole(batches))

@@ -1,0 +1,79 @@
+"""Predicting on a Spark frame."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from deciban.cluster.frames import outline
+from deciban.cluster.partitions import Partition, gathered
+from deciban.cluster.spark import SparkFrame
+from deciban.cluster.training import check_estimator
+from deciban.errors import DecibanWarning
+from deciban.estimators import Estimator
+from deciban.model.decisions import check_decisions
+from deciban.model.outputs import label_array, output_names, refuse_collisions
+from deciban.tables import Notes, Reading
+from deciban.tables.arrays import from_numpy
+
+
+def predict_spark(model: Estimator, frame: Any, *, prefix: str = "") -> Any:
+    """The frame with `prediction` and one `p_<class>` column per class. Like Spark, it is lazy."""
+    from_spark = SparkFrame(frame)
+    from pyspark.sql.pandas.types import from_arrow_type
+    from pyspark.sql.types import DoubleType, StructField, StructType
+
+    check_estimator(model)
+    scorer, columns = model.scorer_, outline(from_spark)
+    check_decisions(model.priors, model.costs, scorer.classes)
+    Reading(columns, scorer.schema, Notes())  # A missing column shows now, not inside a job.
+    outputs, rows = output_names(scorer.classes, prefix), from_spark.numbered
+    refuse_collisions(outputs, frame.columns)
+    types = [from_arrow_type(label_array(scorer.classes).type), *[DoubleType()] * len(outputs[1:])]
+    added = [StructField(f"out{i}", sort) for i, sort in enumerate(types)]
+    heard = frame.sparkSession.sparkContext.accumulator(Notes(), _Announcer())
+    work = partial(_predict, model, columns.names, columns.name, heard)
+    return rows.mapInArrow(work, StructType([*rows.schema, *added])).toDF(*frame.columns, *outputs)
+
+
+def _predict(
+    model: Estimator, names: Sequence[str], name: str, heard: Any, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    scorer, notes = model.scorer_, Notes()
+    reading = Reading(Partition(gathered(batches), names, name), scorer.schema, notes)
+    labels = label_array(scorer.classes)
+    labels = labels.cast(pa.string()) if labels.type == pa.large_string() else labels
+    for chunk in reading.chunks():
+        probabilities = scorer.probabilities(reading.typed(chunk), notes)
+        chosen = labels.take(from_numpy(model.choose(probabilities)))
+        arrays = [*chunk.data.columns, chosen, *map(from_numpy, probabilities.T)]
+        keys = [f"c{i}" for i in range(len(names))] + [f"out{i}" for i in range(len(labels) + 1)]
+        yield from pa.table(arrays, keys).to_batches()
+    heard.add(notes)
+
+
+class _Announcer:
+    """Tells the driver of what workers could not read, as their tasks end."""
+
+    def __init__(self) -> None:
+        self._on_driver = True
+
+    def __getstate__(self) -> dict[str, bool]:
+        return {"_on_driver": False}
+
+    def zero(self, value: Notes) -> Notes:
+        return Notes()
+
+    def addInPlace(self, total: Notes, part: Notes) -> Notes:
+        n_known = len(total.losses())
+        total.add_up(part)
+        # Once for each kind of loss, and not once for each of a thousand partitions.
+        if self._on_driver and (new := total.losses()[n_known:]):
+            message = f"{' '.join(new)} Other partitions may have more."
+            try:
+                warnings.warn(message, DecibanWarning, stacklevel=1)
+            except DecibanWarning as warning:  # Raising here would stop Spark's own thread.
+                warnings.showwarning(warning, DecibanWarning, __file__, 0)
+        return total
