@@ -68,7 +68,10 @@ def test_ridge_agrees_with_scikit_learn(monkeypatch):
     scales = 1 / np.sqrt(deviations * deviations.sum())
     targets = np.eye(3)[AUTHORS] / np.bincount(AUTHORS, weights) - 1
     peer = Ridge(alpha=2e-4).fit(roots * scales, targets, sample_weight=weights)
-    expected = peer.predict(NEW.roots.toarray() * scales)
+    fitted = peer.predict(roots * scales)
+    means = np.array([fitted[author == AUTHORS].mean(axis=0) for author in range(3)])
+    noise = weights @ (fitted - means[AUTHORS]) ** 2 + 2e-4 * (peer.coef_**2).sum(axis=1)
+    expected = peer.predict(NEW.roots.toarray() * scales) / noise**0.25
     assert LEARNERS["ridge"](KNOWN).scores(NEW.rates) == pytest.approx(expected, abs=1e-3)
 
 

@@ -110,7 +110,13 @@ def ridge(sample: Sample) -> Scorer:
         weighted = (row_weights[:, None] * fitted).astype(np.float32)
         return np.asarray(x.T @ weighted + _RIDGE_PENALTY * directions)
 
-    weights = _conjugate_gradients(covariance_times, ((centroids - mean) * scales).T).T * scales
+    targets = ((centroids - mean) * scales).T
+    solution = _conjugate_gradients(covariance_times, targets)
+    # A thinly attested author's scores spread more widely about their means; this takes half of
+    # that out. `reach[a, b]` is the mean score of author a's passages for author b.
+    reach = targets.T @ solution
+    noise = np.diag(reach) - np.bincount(sample.authors, row_weights) @ reach**2
+    weights = (solution * np.maximum(noise, 1e-6) ** -0.25).T * scales
     return Linear(np.array(0.5), weights, -weights @ mean, centroids)
 
 
