@@ -11,7 +11,7 @@ from deciban.errors import DecibanError
 from deciban.estimators.base import Estimator
 from deciban.estimators.learning import warn_of_losses
 from deciban.families.lexical import LONGEST_NGRAM
-from deciban.families.smoothing import whole
+from deciban.families.options import whole
 from deciban.kernels.threads import thread_count
 from deciban.model import Model, Recipe
 from deciban.model.counting import count_rows, each_batch

@@ -106,8 +106,8 @@ class Tokens(Tunable):
         if not lengths.any():
             return self, None
         n_items = len(bags.ids)
-        size = 1.0 if bags.values is None else float(lengths.sum() / n_items)
-        return replace(self, scale=float(amounts @ lengths / n_items), size=size), None
+        scale = rows.unit * float((amounts / rows.amounts) @ lengths) / n_items
+        return replace(self, scale=scale, size=float(lengths.sum()) / n_items), None
 
     def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
         (measure,) = self.measures(column)

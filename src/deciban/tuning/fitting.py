@@ -107,7 +107,7 @@ def _add_pairs(
     for _ in range(math.ceil(most / _PAIRS_PER_ROUND)):
         if added:
             chances = panel.fit(_ROUGH)
-        announce("Weighing", len(added) / most)
+        announce("Pairing", len(added) / most)
         problem, room = panel.problem(), min(_PAIRS_PER_ROUND, most - len(added))
         errors, curvatures = problem.errors(chances), problem.curvatures(chances)
         views = search.best(errors.astype(np.float64), curvatures.astype(np.float64), room)

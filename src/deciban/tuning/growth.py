@@ -5,7 +5,6 @@ import numpy as np
 from deciban.counts import Vocabulary
 from deciban.families.tokens import TOKENISER
 from deciban.tables import Batch, Column, Notes
-from deciban.tuning.sample import Sample
 
 #: The memory for the counts of one column's n-grams beyond its words.
 NGRAM_BYTES = 400 << 20
@@ -13,17 +12,17 @@ NGRAM_BYTES = 400 << 20
 _BYTES_PER_KEY = 48
 
 
-def affordable_order(
-    column: Column, batch: Batch, sample: Sample, wanted: int, notes: Notes
-) -> int:
-    """The longest n-grams, up to `wanted`, whose counts over all the rows should fit.
+def affordable_order(column: Column, batch: Batch, growth: float, wanted: int, notes: Notes) -> int:
+    """The longest n-grams, up to `wanted`, whose counts should fit for `growth` times these rows.
 
     The number of distinct n-grams grows as a power of the rows (Heaps' law), which is read from
     the growth between half of the sample and all of it.
     """
+    if column.kind != "text":
+        return wanted
     assert batch.labels is not None
     each = 8 * len(batch.labels.values) + _BYTES_PER_KEY
-    split, growth = TOKENISER.split(batch, column.name), sample.n_seen / sample.batch.n_rows
+    split = TOKENISER.split(batch, column.name)
     if len(split.ids) * growth * each * (wanted - 1) <= NGRAM_BYTES:
         return wanted
     size = 0.0

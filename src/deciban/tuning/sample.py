@@ -14,7 +14,7 @@ MOST_BYTES = 96 << 20
 #: A byte of text grows to about this many once it is split into n-grams.
 _TEXT_FACTOR = 2
 #: A class keeps up to this many rows, however rare it is.
-_ROWS_PER_CLASS = 200
+ROWS_PER_CLASS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def draw(batches: Iterable[Batch], seed: int, part: int = 0) -> Sample | None:
             kept: Ints = np.flatnonzero(keys <= np.maximum(cutoffs, cutoff)[labels.codes])
             batch, keys = batch.take(kept), keys[kept]
         elif batch.n_rows > 2 * (most := _most_rows(batch)):
-            kept = lowest(keys, labels.codes, most, _ROWS_PER_CLASS)
+            kept = lowest(keys, labels.codes, most, ROWS_PER_CLASS)
             batch, keys = batch.take(kept), keys[kept]
         held.append(Sample(batch, keys, n_seen))
         n_held, room = n_held + batch.n_rows, room or _most_rows(batch)
@@ -87,7 +87,7 @@ def lowest(keys: Floats, labels: Ints, most: int, per_class: int | None = None) 
 
 
 def _per_class(most: int, n_classes: int) -> int:
-    return min(max(most // (4 * n_classes), 1), _ROWS_PER_CLASS)
+    return min(max(most // (4 * n_classes), 1), ROWS_PER_CLASS)
 
 
 def _cutoffs(sample: Sample, most: int) -> tuple[float, dict[Any, float]]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Model, Recipe
+from deciban.progress import announce
 from deciban.tables import Notes
 from deciban.tuning.fitting import Fit
 from deciban.tuning.rows import Rows
@@ -36,6 +37,7 @@ def tempered(fit: Fit, refit: Refit, rows: Rows, seed: int) -> Model:
 
 def _temperature(refit: Refit, rows: Rows, seed: int) -> float:
     """The factor on the evidence, at most 1, that predicts held-out folds best."""
+    announce("Checking")
     losses = np.zeros(len(_TEMPERATURES))
     n_folds = int(np.ceil(_FOLDS * _ENOUGH_HELD_OUT / rows.size))
     for rest, fold in islice(rows.folds(_FOLDS, seed), n_folds):

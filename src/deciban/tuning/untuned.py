@@ -1,0 +1,56 @@
+"""The model for rows that are too few to tune on."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from deciban.counts import Counts
+from deciban.families import Histogram
+from deciban.model import Recipe, Tuning, View
+from deciban.tables import Schema
+from deciban.tuning.rows import Rows
+
+#: Tuning needs this many independent rows, and on average this many in a class.
+_FEWEST_ROWS, _FEWEST_PER_CLASS = 40, 3
+#: The textbook's sum is fair for this many columns. More are likely to repeat each other.
+_TRUSTED_COLUMNS = 3
+#: By that rule a text of a dozen words is a dozen columns.
+_WEIGHT_OF_TOKENS = 0.5
+
+
+def shortfall(rows: Rows) -> str:
+    """Why these rows cannot be tuned on, or nothing."""
+    n_classes = len(np.unique(rows.codes))
+    needed = max(_FEWEST_ROWS, _FEWEST_PER_CLASS * n_classes)
+    if n_classes == 1:
+        return "one class is too few to tune on"
+    if rows.size < needed:
+        return (
+            f"there are too few rows to tune on ({rows.size:,.0f} distinct, of {needed:,} needed)"
+        )
+    return ""
+
+
+def cautious_views(textbook: Recipe, schema: Schema, declared: Collection[str]) -> list[View]:
+    """The textbook's views, with histograms for numbers: a variance from a few rows is wild."""
+    return [
+        replace(view, family=Histogram())
+        if schema[view.columns[0]].kind in Histogram.kinds and view.columns[0] not in declared
+        else view
+        for view in textbook.views
+    ]
+
+
+def untuned(views: Collection[View], schema: Schema, counts: Counts) -> Recipe:
+    """The views at fixed weights, and the class shares as they are."""
+    weight = min(1.0, (_TRUSTED_COLUMNS / max(len(views), 1)) ** 0.5)
+
+    def weighted(view: View) -> View:
+        many = schema[view.columns[0]].kind in ("text", "vector")
+        found = min(weight, _WEIGHT_OF_TOKENS) if many else weight
+        return replace(view, weights=(found,) * len(counts.classes))
+
+    biases = np.log(counts.weights / counts.weights.sum())
+    tuning = Tuning(tuple(counts.keys), tuple(counts.weights.tolist()), tuple(biases.tolist()))
+    return Recipe(tuple(map(weighted, views)), tuning)
