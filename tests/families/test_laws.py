@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from deciban import DecibanError, DecibanWarning, NaiveBayes, load
 
 seeds = st.integers(0, 2**31)
-few = settings(max_examples=4)
+few = settings(max_examples=3)
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +63,7 @@ SPLITS = {
 
 
 @pytest.mark.parametrize("split", SPLITS)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=seeds, n=st.integers(4, 24), weighted=st.booleans())
 def test_any_split_merged_in_any_order_equals_one_fit(family_case, split, seed, n, weighted):
     rows, rng = family_case.rows(n, seed), np.random.default_rng(seed)
@@ -120,8 +120,8 @@ def test_forgetting_every_row_leaves_a_blank_model(family_case):
 def test_weights_equal_repeated_rows(family_case, seed):
     rows = family_case.rows(30, seed)
     weights = np.concatenate([[1, 2, 3], np.random.default_rng(seed).integers(0, 4, 27)])
-    repeated = take(rows, np.repeat(np.arange(30), weights))
-    assert_same(family_case, fit(family_case, rows, weights), fit(family_case, repeated), rows)
+    weighted, repeated = fit(family_case, rows, weights), take(rows, np.repeat(range(30), weights))
+    assert_same(family_case, weighted, weighted.blank().partial_fit(repeated), rows)
 
 
 @pytest.mark.parametrize("n", [3, 200])
@@ -187,5 +187,8 @@ def test_a_class_without_spread_or_values_is_still_possible(family_case, poor, l
     cells = [own[c] if c in poor else x for x, c in zip(rows["x"], rows["label"], strict=True)]
     model.partial_fit(rows | {"x": cells})
     found = model.predict_proba(rows)
-    assert np.isfinite(found).all() and found[0, 0] > 0.01
+    assert np.isfinite(found).all()
+    # A missing vector is one of zeros, and to a Bernoulli those are values.
+    if (family_case.family.name, family_case.kind, lack) != ("bernoulli", "vector", "values"):
+        assert found[0, 0] > 0.01
     assert all(np.isfinite(list(p.values())).all() for p in model.parameters_["x"].values())

@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from deciban.cli import authors, evaluate, explain, export, inspect, predict, report, train, update
+from deciban.cli import (
+    authors,
+    bayes,
+    evaluate,
+    explain,
+    export,
+    inspect,
+    predict,
+    report,
+    train,
+    update,
+)
 from deciban.cli.groups import expanded
 from deciban.cli.terminal import complain, note, showing_progress
 from deciban.errors import DecibanError, DecibanWarning
@@ -34,6 +45,7 @@ for command in (
     update.retune,
     update.merge,
     export.export,
+    bayes.bayes,
 ):
     app.command()(expanded(command))
 app.add_typer(authors.app, name="authors")

@@ -3,11 +3,13 @@
 from typing import Any
 
 from deciban.estimators.base import Estimator
+from deciban.kernels.arrays import Floats
 from deciban.kernels.threads import thread_count
 from deciban.model import Model, Recipe
 from deciban.model.counting import count_rows
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns, textbook_recipe
+from deciban.model.joint import joint_scores, sample_rows
 from deciban.tables import Notes, Reading, Schema
 
 
@@ -45,6 +47,15 @@ class NaiveBayes(Estimator):
         self.priors = priors
         self.costs = costs
         self.n_jobs = n_jobs
+
+    def predict_joint_log_proba(self, X: Any) -> Floats:
+        """log P(row, class), the prior times the likelihoods: (rows, classes)."""
+        return self._for_all(joint_scores(self._model, self.priors), X)
+
+    def sample(self, n: int = 1, random_state: Any = None, label: Any = None) -> tuple[Any, Any]:
+        """`n` random rows and their labels, as X and y. With a `label`, all are of that class."""
+        rows, positions = sample_rows(self._model, self.priors, n, random_state, label)
+        return rows, self.classes_[positions]
 
     def recipe_for(self, schema: Schema) -> Recipe:
         """The views that the arguments ask for."""

@@ -126,6 +126,10 @@ def _token_chances(
 ) -> tuple[Floats, Floats]:
     """The log chances that each token is present, and absent."""
     rows, present = lexicon.counted.rows, lexicon.counted.table[ids]
+    if not rows.all():
+        # Smoothing alone would expect half of the vocabulary in a class that has no texts.
+        present = np.where(rows > 0, present, present.sum(axis=1, keepdims=True))
+        rows = np.where(rows > 0, rows, rows.sum())
     a, b = prior or (lexicon.alphas(ids),) * 2
     absent = np.where(rows - present > 1e-12 * rows, rows - present, 0.0)
     totals = present + absent + a + b

@@ -59,10 +59,6 @@ def penalised_likelihoods(column: Column, counts: Counts) -> Iterator[tuple[Nume
     for family in _candidates(column, census):
         if not family.support.holds(census.values).all():
             continue
-        # A bound is pinned down as 1/n and not as 1/√n, so it costs twice as much.
-        n_parameters = len(family.parameter_names) * (2 if isinstance(family, Uniform) else 1)
-        penalty = n_parameters * np.log1p(rows).sum() / 2
-        penalty += isinstance(family, Binomial) * math.log1p(rows.sum()) / 2
         for curve in Numeric.forms(family, column, counts):
             if family.support.whole:
                 seen = census.table > 0
@@ -70,7 +66,16 @@ def penalised_likelihoods(column: Column, counts: Counts) -> Iterator[tuple[Nume
             else:
                 excess = _log_total(curve, column, counts) if is_whole else 0.0
                 score = (_mean_score(curve, counts) - excess) @ rows
-            yield family, float(score - penalty)
+            yield family, float(score - _penalty(family, rows))
+
+
+def _penalty(family: Numeric, rows: Floats) -> float:
+    per_class, shared = float(np.log1p(rows).sum()) / 2, math.log1p(rows.sum()) / 2
+    if isinstance(family, Uniform):
+        # A bound is pinned down as 1/n and not as 1/√n, so it costs double. Even then a third of
+        # small normal samples would pass for uniform, so the family itself is charged for too.
+        return 4 * per_class + 2 * shared
+    return len(family.parameter_names) * per_class + isinstance(family, Binomial) * shared
 
 
 def _candidates(column: Column, census: Census) -> Iterator[Numeric]:

@@ -52,7 +52,13 @@ class Multinomial(Lexical):
         size = sum(lexicon.size for lexicon in lexicons)
 
         def scores(lexicon: Lexicon, ids: Ints) -> Floats:
-            return log_shares(lexicon.counted.table[ids] + lexicon.alphas(ids), totals, size)  # type: ignore[arg-type]
+            counted, alpha = np.take(lexicon.counted.table, ids, axis=0), lexicon.alphas(ids)
+            if not isinstance(alpha, float) or alpha == 0:
+                return log_shares(counted + alpha, totals, size)  # type: ignore[arg-type]
+            # Most counts are 0, and a logarithm is slow.
+            logs, seen = np.full(counted.size, np.log(alpha)), np.flatnonzero(counted != 0)
+            logs[seen] = np.log(counted.ravel()[seen] + alpha)
+            return logs.reshape(counted.shape) - log(totals)
 
         return [TokenSum(x.measure, x.counted, partial(scores, x), x.known) for x in lexicons]
 

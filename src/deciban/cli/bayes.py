@@ -1,0 +1,130 @@
+"""deciban bayes"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from typer import Option
+
+from deciban.cli.options import Json, assignment
+from deciban.cli.terminal import say, say_json, say_table
+from deciban.errors import DecibanError
+from deciban.reasoning import Hypotheses
+from deciban.reasoning.frequencies import Frequencies, natural_frequencies
+
+
+def bayes(
+    *,
+    prior: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=P", help="A hypothesis and its probability.  [default: all equal]"),
+    ] = None,
+    likelihood: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=P",
+            help="How probable the evidence is under a hypothesis. For a second, independent "
+            "observation, give every hypothesis another.",
+        ),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Apply Bayes' rule to priors and likelihoods, written as 0.25, 25% or 1/4.
+
+    \b
+    Example:
+      deciban bayes --prior ill=0.008 --prior well=0.992 \\
+                    --likelihood ill=0.98 --likelihood well=0.03
+    """
+    priors, likelihoods = _numbers(prior, "--prior"), _numbers(likelihood, "--likelihood")
+    if twice := next((name for name, values in priors.items() if len(values) > 1), None):
+        raise DecibanError(f"--prior gives {twice!r} two values. Keep one.")
+    if not likelihoods or len(priors or likelihoods) < 2:
+        raise DecibanError(
+            "Bayes' rule weighs two or more hypotheses. Give each one a --likelihood NAME=P and, "
+            "unless they are equally probable, a --prior NAME=P."
+        )
+    hypotheses = Hypotheses({name: p for name, (p,) in priors.items()} or list(likelihoods))
+    for turn in range(max(map(len, likelihoods.values()))):
+        hypotheses.update({name: ps[turn] for name, ps in likelihoods.items() if turn < len(ps)})
+    found = _results(hypotheses, {name: math.prod(likelihoods[name]) for name in hypotheses})
+    are_densities = any(p > 1 for values in likelihoods.values() for p in values)
+    frequencies = (
+        None if are_densities else natural_frequencies(found["priors"], found["likelihoods"])
+    )
+    if json:
+        for key in ("likelihoods", "decibans"):
+            found[key] = {name: x if math.isfinite(x) else None for name, x in found[key].items()}
+        say_json(found | {"frequencies": frequencies and asdict(frequencies)})
+        return
+    _say_results(found, hypotheses)
+    say()
+    if frequencies:
+        _say_frequencies(frequencies)
+    elif are_densities:
+        say("A likelihood above 1 is a density, so it cannot be told as a count of cases.")
+    else:
+        say("The evidence is too rare to be told as a count of cases.")
+
+
+def _numbers(texts: Sequence[str] | None, flag: str) -> dict[str, list[float]]:
+    found: dict[str, list[float]] = {}
+    for name, value in (assignment(text, flag, "NAME=P") for text in texts or ()):
+        top, slash, bottom = value.strip().replace("%", "/100").partition("/")
+        try:
+            number = float(top) / float(bottom if slash else 1)
+        except (ValueError, ZeroDivisionError):
+            raise DecibanError(
+                f"{flag} gives {name!r} the value {value!r}. Give a number, as 0.25, 25% or 1/4."
+            ) from None
+        found.setdefault(name.strip(), []).append(number)
+    return found
+
+
+def _results(hypotheses: Hypotheses, likelihoods: dict[str, float]) -> dict[str, Any]:
+    rivalled = [n for n in hypotheses if any(p for m, p in hypotheses.priors.items() if m != n)]
+    logs = hypotheses.log_likelihoods
+    return {
+        "priors": hypotheses.priors,
+        "likelihoods": likelihoods,
+        "posteriors": hypotheses.posteriors,
+        "decibans": {n: hypotheses.decibans(n) if n in rivalled else math.nan for n in logs},
+        "map": hypotheses.map,
+        "maximum_likelihood": hypotheses.maximum_likelihood,
+    }
+
+
+def _say_results(found: dict[str, Any], hypotheses: Hypotheses) -> None:
+    rows = [
+        [
+            name,
+            *(f"{found[key][name]:.6g}" for key in ("priors", "likelihoods", "posteriors")),
+            "" if math.isnan(decibans) else f"{decibans:+.2f}",
+        ]
+        for name, decibans in found["decibans"].items()
+    ]
+    headings = ["Hypothesis", "Prior", "Likelihood", "Posterior", "Evidence (decibans)"]
+    say_table(headings, rows, right=range(1, 5))
+    say()
+    say(f"Most probable (MAP): {_best(hypotheses.posteriors)}")
+    say(f"Maximum likelihood:  {_best(hypotheses.log_likelihoods)}")
+
+
+def _best(scores: dict[str, float]) -> str:
+    top = max(scores.values())
+    tied = [name for name, score in scores.items() if math.isclose(score, top, rel_tol=1e-12)]
+    return " and ".join(tied) + " (a tie)" * (len(tied) > 1)
+
+
+def _about(n: float) -> str:
+    return "none" if not n else "fewer than 1" if n < 0.5 else f"about {n:,.0f}"
+
+
+def _say_frequencies(found: Frequencies) -> None:
+    for position, (name, n) in enumerate(found.holds.items()):
+        start = f"Of {found.cases:,} cases," if not position else "Of the same cases,"
+        shown = _about(found.show[name])
+        say(f"{start} {_about(n)} are {name}, and {shown} of those show the evidence.")
+    parts = ", ".join(f"{_about(n)} {name}" for name, n in found.show.items())
+    say(f"So {_about(sum(found.show.values()))} show the evidence: {parts}.")

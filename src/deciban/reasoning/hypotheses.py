@@ -1,0 +1,234 @@
+"""Bayes' rule over a few hypotheses."""
+
+import copy
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from deciban.errors import DecibanError, DecibanTypeError, suggestion
+from deciban.families.options import amount, shares, whole
+from deciban.families.values import generator
+from deciban.kernels.arrays import Floats, log
+from deciban.reasoning.names import checked_priors, known, one_each
+
+DECIBANS_PER_NAT = 10 / math.log(10)
+
+
+class Hypotheses:
+    """Rival hypotheses, with their priors and the evidence that has been seen so far.
+
+    Args:
+        priors: A mapping from each hypothesis to its probability, or equally probable names.
+        likelihoods: For each hypothesis, how probable an observation is: a mapping from outcome
+            to probability, a function, a family with its parameters, or `Words`.
+
+    >>> patient = Hypotheses({"ill": 0.008, "well": 0.992}).update({"ill": 0.98, "well": 0.03})
+    >>> patient, patient.map, patient.maximum_likelihood
+    (Hypotheses({'ill': 0.208511, 'well': 0.791489}), 'well', 'ill')
+    """
+
+    def __init__(
+        self,
+        priors: Mapping[Any, float] | Iterable[Any],
+        likelihoods: Mapping[Any, Any] | None = None,
+    ) -> None:
+        self.priors = checked_priors(priors)
+        self._names = list(self.priors)
+        self._log_priors = log(list(self.priors.values()))
+        self._logs = np.zeros(len(self._names))
+        self._models = (
+            [] if likelihoods is None else one_each(likelihoods, self.priors, "likelihood")
+        )
+        for name, model in zip(self._names, self._models, strict=False):
+            _check_model(name, model)
+
+    def update(self, *observations: Any) -> Self:
+        """Take in independent observations, and return this object. If it fails, nothing changes.
+
+        An observation may also be a mapping from each hypothesis to its likelihood.
+        """
+        logs = self._logs
+        for observation in self._flattened(observations):
+            logs = logs + self._log_likelihoods(observation)
+            if np.isneginf(logs + self._log_priors).all():
+                raise DecibanError(
+                    f"The evidence {observation!r} is impossible under every hypothesis that was "
+                    "still possible. Check the likelihoods, or add a hypothesis that allows it."
+                )
+        self._logs = logs
+        return self
+
+    def given(self, *observations: Any) -> Self:
+        """A copy that has also seen these observations. This object stays as it is."""
+        return copy.copy(self).update(*observations)
+
+    def _flattened(self, observations: Iterable[Any]) -> Iterator[Any]:
+        # A family takes a list as it is, since that may be one vector.
+        by_families = self._models and all(hasattr(m, "log_likelihood") for m in self._models)
+        for item in observations:
+            yield from item if isinstance(item, list | np.ndarray) and not by_families else [item]
+
+    def _log_likelihoods(self, observation: Any) -> Floats:
+        is_direct = isinstance(observation, Mapping) and observation.keys() & self.priors.keys()
+        if is_direct or not self._models:
+            pairs = zip(self._names, one_each(observation, self.priors, "likelihood"), strict=True)
+            return log([amount(value, f"The likelihood of {name!r}") for name, value in pairs])
+        if all(isinstance(model, Mapping) for model in self._models):
+            outcomes = dict.fromkeys(outcome for model in self._models for outcome in model)
+            if observation not in list(outcomes):
+                raise DecibanError(
+                    f"The evidence {observation!r} is impossible under every hypothesis, as none "
+                    f"lists it. {suggestion(observation, outcomes)}"
+                )
+        pairs = zip(self._names, self._models, strict=True)
+        return np.array([_log_likelihood(name, model, observation) for name, model in pairs])
+
+    def _by_name(self, values: Floats) -> dict[Any, float]:
+        return dict(zip(self._names, values.tolist(), strict=True))
+
+    def _at(self, name: Any) -> int:
+        return self._names.index(known(name, self._names))
+
+    @property
+    def log_likelihoods(self) -> dict[Any, float]:
+        """The natural log of `likelihoods`, which does not round to 0."""
+        return self._by_name(self._logs)
+
+    @property
+    def likelihoods(self) -> dict[Any, float]:
+        """The probability of all the observations under each hypothesis."""
+        with np.errstate(over="ignore"):
+            return self._by_name(np.exp(self._logs))
+
+    @property
+    def posteriors(self) -> dict[Any, float]:
+        """The probability of each hypothesis, given all the observations."""
+        joint = self._log_priors + self._logs
+        odds = np.exp(joint - joint.max())
+        return self._by_name(odds / odds.sum())
+
+    def __getitem__(self, name: Any) -> float:
+        return self.posteriors[known(name, self._names)]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._names)
+
+    @property
+    def map(self) -> Any:
+        """The most probable hypothesis (maximum a posteriori); the first, where several tie."""
+        return self._names[int(np.argmax(self._log_priors + self._logs))]
+
+    @property
+    def maximum_likelihood(self) -> Any:
+        """The hypothesis that makes the observations most probable, whatever its prior."""
+        return self._names[int(np.argmax(self._logs))]
+
+    def decibans(self, name: Any, against: Any = None) -> float:
+        """The Bayes factor for a hypothesis, as 10·log10 of the ratio of likelihoods.
+
+        It is against one other hypothesis, or by default against all the others together.
+        """
+        own = self._at(name)
+        if against is None:
+            others = np.delete(self._log_priors, own)
+            if np.isneginf(others).all():
+                raise DecibanError(f"No rival of {name!r} has a prior above 0. Give one a prior.")
+            joint = others + np.delete(self._logs, own)
+            rival = np.logaddexp.reduce(joint) - np.logaddexp.reduce(others)
+        else:
+            rival = self._logs[self._at(against)]
+        if rival == self._logs[own] == -math.inf:
+            raise DecibanError(
+                f"The evidence rules out both {name!r} and {against!r}, so they have no Bayes "
+                "factor. Compare one of them with a hypothesis that is left."
+            )
+        return float((self._logs[own] - rival) * DECIBANS_PER_NAT)
+
+    def bayes_factor(self, name: Any, against: Any = None) -> float:
+        """The ratio of likelihoods that `decibans` takes the log of."""
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.decibans(name, against) / DECIBANS_PER_NAT))
+
+    def _forecasts(self, predictions: Mapping[Any, Any] | None) -> list[dict[Any, float]]:
+        found = self._models
+        if predictions is not None:
+            found = one_each(predictions, self.priors, "prediction")
+        else:
+            found = [getattr(model, "probabilities", model) for model in found]
+            if not found or not all(isinstance(table, Mapping) for table in found):
+                raise DecibanError(
+                    "The likelihoods do not list their outcomes. Give what each hypothesis "
+                    "predicts: an outcome, or a mapping from outcome to probability."
+                )
+        return [
+            _forecast(name, prediction) for name, prediction in zip(self._names, found, strict=True)
+        ]
+
+    def predict(self, predictions: Mapping[Any, Any] | None = None) -> dict[Any, float]:
+        """The probability of each outcome, with every hypothesis weighed by its posterior.
+
+        Each hypothesis predicts an outcome, or a mapping from outcome to probability. By default
+        these are the likelihoods, so that the answer is about the next observation.
+        """
+        chances: dict[Any, float] = {}
+        for share, table in zip(
+            self.posteriors.values(), self._forecasts(predictions), strict=True
+        ):
+            for outcome, chance in table.items():
+                chances[outcome] = chances.get(outcome, 0.0) + share * chance
+        return chances
+
+    def bayes_optimal(self, predictions: Mapping[Any, Any] | None = None) -> Any:
+        """The most probable outcome of `predict`, which is the answer least often wrong."""
+        return _likeliest(self.predict(predictions))
+
+    def gibbs(
+        self,
+        predictions: Mapping[Any, Any] | None = None,
+        n: int | None = None,
+        random_state: Any = None,
+    ) -> Any:
+        """The answer of one hypothesis, drawn by its posterior. With `n`, a list of that many."""
+        answers = [_likeliest(table) for table in self._forecasts(predictions)]
+        size, chances = 1 if n is None else whole(n, "n"), list(self.posteriors.values())
+        drawn = [answers[i] for i in generator(random_state).choice(len(answers), size, p=chances)]
+        return drawn[0] if n is None else drawn
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name!r}: {p:.6g}" for name, p in self.posteriors.items())
+        return f"Hypotheses({{{shown}}})"
+
+
+def _likeliest(chances: dict[Any, float]) -> Any:
+    return max(chances, key=chances.__getitem__)
+
+
+def _forecast(name: Any, prediction: Any) -> dict[Any, float]:
+    if isinstance(prediction, list | np.ndarray):
+        raise DecibanTypeError(f"{name!r} predicts a list. Give an outcome, or a mapping.")
+    if not isinstance(prediction, Mapping):
+        return {prediction: 1.0}
+    return dict(shares(prediction, f"predictions of {name!r}"))  # type: ignore[arg-type]
+
+
+def _check_model(name: Any, model: Any) -> None:
+    if isinstance(model, Mapping):
+        for outcome, value in model.items():
+            amount(value, f"The likelihood of {outcome!r} under {name!r}")
+    elif not (callable(model) or hasattr(model, "log_likelihood")):
+        raise DecibanTypeError(
+            f"The likelihood of {name!r} is {model!r}. Give a mapping from outcome to probability, "
+            "a function or a family. The likelihoods of one observation go to update()."
+        )
+
+
+def _log_likelihood(name: Any, model: Any, observation: Any) -> float:
+    what = f"The likelihood of {observation!r} under {name!r}"
+    if not hasattr(model, "log_likelihood"):
+        value = model(observation) if callable(model) else model.get(observation, 0.0)
+        return float(log(amount(value, what)))
+    if not (found := float(model.log_likelihood(observation))) < math.inf:
+        raise DecibanError(f"{what} is not finite. Check its parameters.")
+    return found

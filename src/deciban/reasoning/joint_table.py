@@ -1,0 +1,183 @@
+"""A full joint distribution of a few discrete variables."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deciban.errors import DecibanError, listing, suggestion
+from deciban.families.options import amount, shares
+from deciban.kernels.arrays import Floats
+from deciban.reasoning.counting import count_outcomes
+from deciban.reasoning.names import known
+from deciban.tables import label_key, printable
+
+Outcome = tuple[Any, ...]
+
+
+class Independence(NamedTuple):
+    """How far two variables are from independent. It is true if they are, up to rounding.
+
+    `gap` is the largest difference between P(a, b) and P(a)·P(b). A counted table also has the
+    `p_value` of Pearson's test: how often chance alone would stray so far in so many rows.
+    """
+
+    gap: float
+    p_value: float | None
+
+    def __bool__(self) -> bool:
+        return self.gap < 1e-9
+
+
+class JointTable:
+    """The probability of each combination of values. One that is left out has probability 0.
+
+    A question names values by keyword or, where a name is no identifier, in a mapping.
+
+    >>> table = JointTable({(1, 1): 0.25, (1, 0): 0.25, (0, 0): 0.5}, names=["rain", "wet"])
+    >>> table.probability(rain=1), table.given(rain=1).probability(wet=1)
+    (0.5, 0.5)
+    """
+
+    def __init__(self, probabilities: Mapping[Any, float], names: Sequence[str]) -> None:
+        self.names = (names,) if isinstance(names, str) else tuple(names)
+        if len(set(self.names)) < len(self.names):
+            raise DecibanError(f"The names {listing(self.names)} repeat. Give each variable one.")
+        if not isinstance(probabilities, Mapping):
+            raise DecibanError(
+                "The probabilities are no mapping. Give one from tuples of values to numbers, or "
+                "count a data set with JointTable.count."
+            )
+        self._cells: dict[Outcome, float] = {}
+        for key, p in dict(shares(probabilities, "probabilities")).items():  # type: ignore[arg-type]
+            if len(outcome := key if isinstance(key, tuple) else (key,)) != len(self.names):
+                raise DecibanError(f"{key!r} does not fit. Give values of {listing(self.names)}.")
+            self._cells[outcome] = p
+        #: Each variable's values, by the key under which 2 and "2", or True and "true", are one.
+        self._values = {
+            name: {label_key(outcome[at]): outcome[at] for outcome in self._cells}
+            for at, name in enumerate(self.names)
+        }
+        #: The number of rows that were counted, or None if the probabilities were given.
+        self.rows: float | None = None
+
+    @classmethod
+    def from_counts(cls, counts: Mapping[Any, float], names: Sequence[str]) -> "JointTable":
+        """A table from how often each combination of values was seen."""
+        rows = math.fsum(amount(n, f"The count of {key!r}") for key, n in counts.items())
+        if not rows:
+            raise DecibanError("Every count is 0. Give at least one above 0.")
+        table = cls({key: n / rows for key, n in counts.items()}, names)
+        table.rows = rows
+        return table
+
+    @classmethod
+    def count(
+        cls,
+        data: Any,
+        columns: Sequence[Any] | None = None,
+        *,
+        words: Mapping[Any, str | Sequence[str]] | None = None,
+        weight: Any = None,
+    ) -> "JointTable":
+        """A table from the rows of anything that a model can read.
+
+        `words` maps a text column to words. Each is a variable that is True where a row has it.
+        """
+        names, counts = count_outcomes(data, columns, words or {}, weight)
+        table = cls.from_counts(counts, names)
+        for name in names:
+            if any(isinstance(value, bool) for value in table._values[name].values()):
+                table._values[name] = {label_key(flag): flag for flag in (False, True)}
+        return table
+
+    @property
+    def probabilities(self) -> dict[Any, float]:
+        """The probability of each tuple of values; with one variable, of each value."""
+        return {key if len(key) != 1 else key[0]: p for key, p in self._cells.items()}
+
+    def _matching(self, values: Mapping[str, Any]) -> dict[Outcome, float]:
+        cells = self._cells
+        for name, value in values.items():
+            at, key = self.names.index(known(name, self.names, "variable")), label_key(value)
+            if key not in self._values[name]:
+                choices = suggestion(value, self._values[name].values())
+                raise DecibanError(f"{name!r} is never {value!r} in this table. {choices}")
+            cells = {outcome: p for outcome, p in cells.items() if label_key(outcome[at]) == key}
+        return cells
+
+    def _derived(self, cells: Mapping[Outcome, float], names: Sequence[str]) -> "JointTable":
+        """The table of some variables among some cells."""
+        places = [self.names.index(known(name, self.names, "variable")) for name in names]
+        total, summed = math.fsum(cells.values()), dict[Outcome, float]()
+        for outcome, p in cells.items():
+            key = tuple(outcome[at] for at in places)
+            summed[key] = min(summed.get(key, 0.0) + p / total, 1.0)
+        table = JointTable(summed, names)
+        table._values = {name: self._values[name] for name in names}
+        table.rows = self.rows and self.rows * total
+        return table
+
+    def probability(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> float:
+        """The probability that these variables have these values, whatever the others have."""
+        return math.fsum(self._matching({**(values or {}), **named}).values())
+
+    def marginal(self, *names: str) -> "JointTable":
+        """The table of these variables alone, with the others summed out."""
+        return self._derived(self._cells, names)
+
+    def given(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "JointTable":
+        """The table of the other variables, where these have these values."""
+        condition = {**(values or {}), **named}
+        cells = self._matching(condition)
+        if not any(cells.values()):
+            raise DecibanError(
+                f"{_spelled(condition)} has probability 0, so nothing follows from it. "
+                "Give a condition that can hold."
+            )
+        return self._derived(cells, [name for name in self.names if name not in condition])
+
+    def chain(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, float]:
+        """The chain rule's factors, P(a), P(b | a), P(c | a, b)..., up to the first that is 0."""
+        factors: dict[str, float] = {}
+        before: dict[str, Any] = {}
+        self._matching(event := {**(values or {}), **named})
+        for name, value in event.items():
+            p = self.given(before).probability({name: value})
+            condition = f" | {_spelled(before)}" if before else ""
+            factors[f"P({_spelled({name: value})}{condition})"], before[name] = p, value
+            if not p:
+                break
+        return factors
+
+    def _grid(self, first: str, second: str) -> Floats:
+        cells = {key: p for key, p in self.marginal(first, second)._cells.items() if p}
+        keys = [[label_key(key[side]) for key in cells] for side in (0, 1)]
+        rows, columns = (np.unique(side, return_inverse=True)[1] for side in keys)
+        grid = np.zeros((rows.max() + 1, columns.max() + 1))
+        np.add.at(grid, (rows, columns), list(cells.values()))
+        return grid
+
+    def independent(self, first: str, second: str) -> Independence:
+        """Whether P(a, b) = P(a)·P(b) for all values. Ask a `given` table for the conditional."""
+        joint = self._grid(first, second)
+        product = np.outer(joint.sum(axis=1), joint.sum(axis=0))
+        gap = float(np.abs(joint - product).max())
+        if self.rows is None:
+            return Independence(gap, None)
+        from scipy.special import chdtrc
+
+        freedom = (joint.shape[0] - 1) * (joint.shape[1] - 1)
+        statistic = self.rows * ((joint - product) ** 2 / product).sum()
+        return Independence(gap, float(chdtrc(freedom, statistic)) if freedom else 1.0)
+
+    def __repr__(self) -> str:
+        rows = [[*self.names, "P"], *([*key, f"{p:.6g}"] for key, p in self._cells.items())]
+        cells = [[printable(str(cell)) for cell in row] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _spelled(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
