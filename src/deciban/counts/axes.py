@@ -97,9 +97,12 @@ class Levels(Struct, frozen=True, dict=True, cache_hash=True, tag="levels"):
     def slots(self, batch: Batch) -> Ints:
         if self not in batch.cache:
             found = batch.levels(self.column)
-            slots = np.array([self.slot(level) for level in [*found.values, None]], np.int32)
-            batch.cache[self] = slots[found.codes]
+            batch.cache[self] = self.slots_of(found.values)[found.codes]
         return batch.cache[self]  # type: ignore[no-any-return]
+
+    def slots_of(self, levels: list[str]) -> Ints:
+        """The slot of each level, and last that of a missing one, where a code of -1 finds it."""
+        return np.array([self.slot(level) for level in [*levels, None]], np.int32)
 
     def slot(self, value: str | None) -> int:
         return self._slots.get(value, len(self.levels))

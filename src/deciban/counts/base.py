@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from deciban.counts.saved import Arrays, Saved
 from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.kernels.codes import cross
 from deciban.tables import Batch
 
 
@@ -102,16 +103,11 @@ def remainder(have: Floats, removed: Floats, name: Callable[[int], str] | None =
 
 def class_weights(batch: Batch, labels: Ints, n_classes: int, rows: Flags | None = None) -> Floats:
     """The weight in each class of all the batch's rows, or of those flagged."""
-    if rows is not None and not rows.all():
-        weights = rows if batch.weights is None else batch.weights * rows
-        return np.bincount(labels, weights, n_classes).astype(np.float64)
-    return np.bincount(labels, batch.weights, n_classes).astype(np.float64)
+    whole = rows is None or rows.all()
+    codes = np.zeros(len(labels), np.int32) if whole else np.subtract(rows, 1, dtype=np.int32)  # type: ignore[arg-type]
+    return cross(codes, 1, labels, n_classes, batch.weights)[0]  # type: ignore[no-any-return]
 
 
 def cross_table(codes: Ints, size: int, batch: Batch, labels: Ints, n_classes: int) -> Floats:
     """The weight of each code in each class: (size, classes). A code of -1 is skipped."""
-    cells = np.multiply(codes, n_classes, dtype=np.intp)
-    cells += labels
-    cells += n_classes
-    flat = np.bincount(cells, batch.weights, (size + 1) * n_classes)
-    return flat[n_classes:].astype(np.float64).reshape(size, n_classes)
+    return cross(codes, size, labels, n_classes, batch.weights)

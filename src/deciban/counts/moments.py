@@ -14,6 +14,7 @@ from deciban.counts.saved import Arrays, Saved, expect
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.moments import moments
 from deciban.tables import Batch
+from deciban.tables.batch import ALL_FINITE
 
 #: x, log x or log(1 - x).
 Transform = Literal["x", "log", "log1m"]
@@ -123,7 +124,10 @@ class MomentsOf(Measure[Moments]):
             columns = matrix.T
         else:
             columns = [transformed(batch.numbers(m.column), m.transform) for m in measures]
-        return [Moments(*sums) for sums in moments(columns, labels, n_classes, batch.weights)]
+        found = [Moments(*sums) for sums in moments(columns, labels, n_classes, batch.weights)]
+        if matrix is not None and batch.weights is None:
+            batch.cache[ALL_FINITE] = all(each.rows.sum() == batch.n_rows for each in found)
+        return found
 
     def empty(self, n_classes: int) -> Moments:
         return Moments(np.zeros((3, n_classes), object), np.zeros(n_classes))

@@ -34,6 +34,8 @@ class Tally(Statistic):
 
     def seen(self, ids: Ints | slice = slice(None)) -> Flags:
         """Whether each item has a count in any class."""
+        if self.n_seen == len(self.table) and not isinstance(ids, slice):
+            return np.ones(len(ids), bool)
         return _nonzero(self.table[ids])
 
     def regrouped(self, sources: Ints) -> "Tally":

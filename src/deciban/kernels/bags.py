@@ -65,7 +65,8 @@ def summed(bags: Bags, table: Floats) -> Floats:
     if use_compiled(len(bags.ids) * (1 + n_classes) * _SECONDS_PER_ITEM):
         from deciban.kernels.compiled import bags as compiled
 
-        compiled.summed(bags.starts, bags.ids, bags.values, np.ascontiguousarray(table), sums)
+        kernel = compiled.summed if n_classes <= 8 else compiled.summed_wide
+        kernel(bags.starts, bags.ids, bags.values, np.ascontiguousarray(table), sums)
         return sums
     rows, ids, values = bags.items()
     for c in range(n_classes):

@@ -1,6 +1,9 @@
 """The one place that chooses between a kernel and its plain twin."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from deciban.errors import DecibanError, suggestion
 
@@ -10,6 +13,17 @@ _TRIVIAL_SECONDS = 2e-4
 _SETTINGS = ("auto", "plain", "compiled")
 
 _plain_seconds = 0.0
+_repeats = ContextVar("repeats", default=1)
+
+
+@contextmanager
+def as_one_of(n_batches: int) -> Iterator[None]:
+    """Judge the jobs in the block as if repeated, since a long pass has many small batches."""
+    token = _repeats.set(n_batches)
+    try:
+        yield
+    finally:
+        _repeats.reset(token)
 
 
 def use_compiled(seconds: float, *, same_bits: bool = True) -> bool:
@@ -27,4 +41,4 @@ def use_compiled(seconds: float, *, same_bits: bool = True) -> bool:
     if seconds < _TRIVIAL_SECONDS:
         return False
     _plain_seconds += seconds
-    return (_plain_seconds if same_bits else seconds) >= _LOAD_SECONDS
+    return max(_plain_seconds * same_bits, seconds * _repeats.get()) >= _LOAD_SECONDS

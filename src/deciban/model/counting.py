@@ -5,6 +5,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from deciban.counts import Counts
+from deciban.kernels.choice import as_one_of
 from deciban.kernels.threads import in_order
 from deciban.model.recipe import Recipe
 from deciban.progress import announce
@@ -18,8 +19,13 @@ def each_batch(
 ) -> Iterator[Result]:
     """The result of `work` on each batch, in order."""
 
-    def typed_work(chunk: Chunk) -> tuple[Result, float | None]:
-        return work(reading.typed(chunk)), chunk.progress
+    def typed_work(numbered: tuple[int, Chunk]) -> tuple[Result, float | None]:
+        number, chunk = numbered
+        with as_one_of(round(number / chunk.progress) if chunk.progress else number):
+            batch = reading.typed(chunk)
+            result = work(batch)
+        reading.audit(batch, chunk)
+        return result, chunk.progress
 
     announce(stage, 0.0)
     chunks = reading.chunks()
@@ -27,7 +33,7 @@ def each_batch(
     # Starting threads costs more than a small job does.
     threads = threads if len(first) > 1 else 1
     chunks = chain((first.pop(0) for _ in range(len(first))), chunks)
-    for result, done in in_order(typed_work, chunks, threads):
+    for result, done in in_order(typed_work, enumerate(chunks, 1), threads):
         announce(stage, done)
         yield result
 

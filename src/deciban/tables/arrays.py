@@ -12,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from deciban.kernels.codes import quickly_encoded
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -141,6 +143,8 @@ def encode(array: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Arr
     if pa.types.is_dictionary(array.type):
         array = whole(array)
         indices, distinct = array.indices.cast(pa.int32()), array.dictionary
+    elif found := quickly_encoded(array):
+        return found
     else:
         pieces = array.dictionary_encode()
         pieces = pieces.chunks if isinstance(pieces, pa.ChunkedArray) else [pieces]

@@ -12,6 +12,9 @@ from deciban.tables.arrays import Coded, Floats
 from deciban.tables.labels import label_key
 from deciban.tables.source import stack
 
+#: The key in `Batch.cache` under which work that read all of `dense` says that it is finite.
+ALL_FINITE = "all finite"
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:

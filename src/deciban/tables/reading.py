@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.tables import arrays, vectors
-from deciban.tables.batch import Batch
+from deciban.tables.batch import ALL_FINITE, Batch
 from deciban.tables.casting import Caster, finite
 from deciban.tables.columns import as_levels, as_text
 from deciban.tables.names import locate, match, wrong_width
@@ -97,6 +97,11 @@ class Reading:
             return Batch(chunk.n_rows, {spread.name: counts}, labels, weights, kept)
         dense = self._matrix(chunk) if self._dense else None
         return Batch(chunk.n_rows, columns, labels, weights, kept, dense, self._dense)
+
+    def audit(self, batch: Batch, chunk: Chunk) -> None:
+        """After the work on a batch, note its matrix's infinities, unless the work met none."""
+        if batch.dense is not None and not batch.cache.get(ALL_FINITE):
+            finite(batch.dense, self.source.name, self._notes, chunk.start)
 
     def __iter__(self) -> Iterator[Batch]:
         return map(self.typed, self.chunks())

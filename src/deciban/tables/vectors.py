@@ -59,13 +59,10 @@ def from_lists(array: pa.Array, width: int, place: str) -> Any:
 
 
 def as_counts(matrix: Any, place: str, notes: Notes, start: int) -> Any:
-    """A dense or CSR matrix as CSR, checked. A sound CSR matrix is not copied."""
+    """A dense or CSR matrix as CSR, checked. A sound CSR matrix is not copied or sorted."""
     from scipy import sparse
 
     counts = matrix if sparse.issparse(matrix) else sparse.csr_array(matrix)
-    if not counts.has_canonical_format:
-        counts = counts.copy()
-        counts.sum_duplicates()
     data = counts.data
     if not data.size or (data.min() >= 0 and (data.dtype.kind != "f" or data.max() < np.inf)):
         return counts

@@ -14,6 +14,7 @@ from deciban.errors import DecibanWarning
 from deciban.kernels.arrays import Flags, Floats, times
 from deciban.kernels.scores import add_parabolas
 from deciban.tables import Batch, Notes
+from deciban.tables.batch import ALL_FINITE
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,8 @@ def add_curves(curves: Sequence[Curve], batch: Batch, scores: Floats, notes: Not
         return
     matrix = batch.matrix([curve.column for curve in curves])
     if matrix is not None and all(map(_is_plain, curves)):
-        add_parabolas(matrix.T, np.array([curve.pieces[0].shape for curve in curves]), scores)
+        shapes = np.array([curve.pieces[0].shape for curve in curves])
+        batch.cache[ALL_FINITE] = add_parabolas(matrix.T, shapes, scores)
         return
     columns = [batch.numbers(curve.column) for curve in curves]
     for curve, x in zip(curves, columns, strict=True):

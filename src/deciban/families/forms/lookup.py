@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from deciban.counts.axes import Axis, cells
+from deciban.counts.axes import Axis, Levels, cells
 from deciban.kernels.arrays import Floats, times
+from deciban.kernels.codes import add_rows
 from deciban.tables import Batch
 
 
@@ -41,7 +42,13 @@ class Lookup:
 
     def add(self, batch: Batch, scores: Floats) -> None:
         """Add the score of each row to `scores`: (rows, classes)."""
-        scores += np.take(self.table, cells(self.axes, batch), axis=0)
+        axis = self.axes[0]
+        if len(self.axes) == 1 and isinstance(axis, Levels):
+            # Reordering a few rows of the table is quicker than recoding every cell.
+            found = batch.levels(axis.column)
+            add_rows(self.table[axis.slots_of(found.values)], found.codes, scores)
+        else:
+            add_rows(self.table, cells(self.axes, batch), scores)
 
     @cached_property
     def _rows(self) -> list[list[float]]:

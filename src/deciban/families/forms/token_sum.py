@@ -17,6 +17,9 @@ from deciban.tables import Batch, Notes
 
 # Bounds the memory that scoring single rows can come to hold.
 _REMEMBERED_SCORES = 2_000_000
+_BLOCK_SCORES = 30_000
+# A batch with under one in this many of the tokens has only its own scores worked out.
+_SMALL_SHARE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +75,17 @@ class TokenSum:
         rows = np.zeros((len(ids), len(self.counted.rows) + 1))
         known = ids >= 0
         known[known] = self.known(ids[known])
-        rows[known, :-1], rows[known, -1] = self.scores(ids[known]), 1.0
+        where = slice(None) if known.all() else known
+        rows[where, :-1], rows[:, -1] = self.scores(ids[where]), known
         return rows
 
     def _useful(self, ids: Ints) -> Floats:
-        return np.ascontiguousarray(self.rows(ids)[:, : None if self.power else -1])
+        """`rows`, a block at a time so that the steps stay in the cache."""
+        table = np.empty((len(ids), len(self.counted.rows) + bool(self.power)))
+        step = _BLOCK_SCORES // table.shape[1] + 1
+        for start in range(0, len(ids), step):
+            table[start : start + step] = self.rows(ids[start : start + step])[:, : table.shape[1]]
+        return table
 
     @cached_property
     def _whole(self) -> Floats:
@@ -93,11 +102,11 @@ class TokenSum:
         else:
             split = measure.tokeniser.split(batch, measure.column)
             ids = vocabulary.word_ids(split.words)
-            if measure.order == 1:
+            if measure.order == 1 and _SMALL_SHARE * len(ids) < len(vocabulary):
                 return measure.weighed(Bags(split.starts, split.ids, len(ids))), ids
             ids = vocabulary.sequence_ids(ids[split.ids], split.starts)
             bags = Bags(split.starts, ids, len(vocabulary))
-        if 20 * len(bags.ids) > bags.width:
+        if _SMALL_SHARE * len(bags.ids) >= bags.width:
             return measure.weighed(bags), None
         ids, places = np.unique(bags.ids, return_inverse=True)
         return measure.weighed(replace(bags, ids=places.astype(np.int32), width=len(ids))), ids

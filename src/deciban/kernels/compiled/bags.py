@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import uint64
 
-from deciban.kernels.compiled.jit import jit
+from deciban.kernels.compiled.jit import AHEAD, jit, prefetch
 
 
 @jit
@@ -24,9 +24,11 @@ def distinct(starts: Any, ids: Any, values: Any, width: int, new_starts: Any, ne
 
 @jit
 def tally(starts: Any, ids: Any, values: Any, labels: Any, weights: Any, table: Any) -> None:
+    last, n_classes = uint64(len(ids) - 1), table.shape[1]
     for row in range(len(starts) - 1):
         label, weight = uint64(labels[row]), weights[row]
         for i in range(uint64(starts[row]), uint64(starts[row + 1])):
+            prefetch(table, ids[min(i + uint64(AHEAD), last)] * n_classes + labels[row])
             if ids[i] >= 0:
                 table[uint64(ids[i]), label] += weight if values is None else values[i] * weight
 
@@ -49,3 +51,19 @@ def summed(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> None:
                     sum_c += value * table[token, c]
                     sum_d += value * table[token, d]
             sums[row, a], sums[row, b], sums[row, c], sums[row, d] = sum_a, sum_b, sum_c, sum_d
+
+
+@jit
+def summed_wide(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> None:
+    """`summed` for many classes, which fill vector registers."""
+    last, n_classes = uint64(len(ids) - 1), table.shape[1]
+    for row in range(len(starts) - 1):
+        for i in range(uint64(starts[row]), uint64(starts[row + 1])):
+            coming = ids[min(i + uint64(AHEAD), last)] * n_classes
+            for c in range(0, n_classes, 8):
+                prefetch(table, coming + c)
+            value = 1.0 if values is None else values[i]
+            if ids[i] >= 0 and value != 0:
+                token = uint64(ids[i])
+                for c in range(n_classes):
+                    sums[row, c] += value * table[token, c]

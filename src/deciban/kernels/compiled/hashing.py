@@ -10,7 +10,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from deciban.kernels.compiled.jit import jit
+from deciban.kernels.compiled.jit import AHEAD, jit, prefetch
 
 Slots = NDArray[np.uint64]
 
@@ -39,6 +39,7 @@ def grown(slots: Slots) -> Slots:
 def _move(old: Any, new: Any) -> None:
     mask = uint64(len(new) - 1)
     for i in range(len(old)):
+        prefetch(new, 2 * np.int64(home(old[min(i + 2 * AHEAD, len(old) - 1), 0], mask)))
         if old[i, 1]:
             slot = home(old[i, 0], mask)
             while new[slot, 1]:
@@ -55,6 +56,7 @@ def look_up(slots: Any, keys: Any, ids: Any, known: Any, size: int, grow: bool) 
     """
     mask = uint64(len(slots) - 1)
     for i in range(len(keys)):
+        prefetch(slots, 2 * np.int64(home(uint64(keys[min(i + AHEAD, len(keys) - 1)]), mask)))
         if keys[i] < 0:
             ids[i] = -1
             continue

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import uint64
 
 from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.compiled.jit import jit, jit_simd
+from deciban.kernels.compiled.jit import jit, jit_simd, prefetch
 
 # Rows are visited class by class within tiles that fit the first-level cache.
 _TILE = 2048
@@ -40,6 +40,8 @@ def _by_rows(matrix: Any, labels: Any, weights: Any, sums: Any) -> None:
     for i in range(len(matrix)):
         c = uint64(labels[i])
         w = 1.0 if weights is None else weights[i]
+        for j in range(0, n_columns, 8):
+            prefetch(matrix, i * n_columns + j + 512)
         if uncentred[c]:
             for j in range(n_columns):
                 if np.isnan(sums[c, 0, j]) and abs(matrix[i, j]) < np.inf:

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from deciban.kernels.arrays import Floats
-from deciban.kernels.compiled.jit import jit, jit_simd
+from deciban.kernels.compiled.jit import jit, jit_simd, prefetch
 
 # Separate columns are scored into a block of this many scores, which stays in the cache.
 _BLOCK = 40_000
 
 
-def add_parabolas(columns: Sequence[Floats] | Floats, shapes: Floats, scores: Floats) -> None:
+def add_parabolas(columns: Sequence[Floats] | Floats, shapes: Floats, scores: Floats) -> bool:
     if isinstance(columns, np.ndarray) and columns.T.flags.c_contiguous:
-        _by_rows(columns.T, np.ascontiguousarray(shapes.T), scores)
-        return
+        return _by_rows(columns.T, np.ascontiguousarray(shapes.T), scores)
     contiguous = [np.ascontiguousarray(column) for column in columns]
     step = max(_BLOCK // scores.shape[1], 1024)
     for start in range(0, len(scores), step):
@@ -24,6 +23,7 @@ def add_parabolas(columns: Sequence[Floats] | Floats, shapes: Floats, scores: Fl
         for column, shape in zip(contiguous, shapes, strict=True):
             _by_column(column[rows], shape, by_class)
         scores[rows] += by_class.T
+    return False
 
 
 @jit
@@ -36,8 +36,13 @@ def _parabola(x: float, centre: float, constant: float, slope: float, scale: flo
 
 
 @jit_simd
-def _by_rows(matrix: Any, shapes: Any, scores: Any) -> None:
+def _by_rows(matrix: Any, shapes: Any, scores: Any) -> bool:
+    n_columns, zero = matrix.shape[1], 0.0
     for i in range(len(matrix)):
+        for j in range(0, n_columns, 8):
+            prefetch(matrix, i * n_columns + j + 512)
+        for j in range(n_columns):
+            zero += matrix[i, j] * 0.0
         for c in range(len(shapes)):
             total = 0.0
             for j in range(matrix.shape[1]):
@@ -45,6 +50,7 @@ def _by_rows(matrix: Any, shapes: Any, scores: Any) -> None:
                     matrix[i, j], shapes[c, 0, j], shapes[c, 1, j], shapes[c, 2, j], shapes[c, 3, j]
                 )
             scores[i, c] += total
+    return zero == 0
 
 
 @jit

@@ -1,4 +1,4 @@
-"""The compiled tokeniser: one loop cuts a block of texts, and a second numbers its tokens."""
+"""The compiled tokeniser: it cuts a block of texts at a time, and then numbers the tokens."""
 
 from typing import Any
 
@@ -7,12 +7,11 @@ import pyarrow as pa
 from numpy import uint64
 
 from deciban.kernels.arrays import Ints, with_room
-from deciban.kernels.compiled.hashing import GOLDEN, ONE, grown, home, new_slots
+from deciban.kernels.compiled.hashing import ONE
 from deciban.kernels.compiled.jit import jit
+from deciban.kernels.compiled.strings import Numbering
 
 _BLOCK_BYTES = 1 << 17
-_EIGHT = uint64(8)
-_ALL_BITS = uint64(2**64 - 1)
 
 
 def split(
@@ -27,8 +26,7 @@ def split(
     data = np.frombuffer(data_buffer or b"", np.uint8)
     offsets.flags.writeable = data.flags.writeable = False  # One type, so one compilation.
     ids = np.empty(offsets[-1] - offsets[0], np.int32)
-    slots, size = new_slots(), 0
-    arena, word_starts = np.zeros(0, np.uint8), np.zeros(1, np.uint64)
+    words = Numbering()
     letters, bounds = np.zeros(0, np.uint8), np.zeros(0, np.uint64)
     first = 0
     while first < len(texts):
@@ -38,20 +36,9 @@ def split(
         letters, bounds = with_room(letters, 2 * length + 16), with_room(bounds, length + 2)
         block = slice(first, last + 1)
         _cut(data, offsets[block], lower, role, keep_gaps, letters, bounds, starts[block])
-        arena = with_room(arena, int(word_starts[size]) + 2 * length + 16)
-        done, block_ids = 0, ids[starts[first] : starts[last]]
-        while done < len(block_ids):
-            if 2 * size >= len(slots):
-                slots = grown(slots)
-            word_starts = with_room(word_starts, len(slots) // 2 + 1)
-            step, size = _number(
-                letters, bounds[done:], block_ids[done:], slots, arena, word_starts, size
-            )
-            done += step
+        words.number(letters, bounds, ids[starts[first] : starts[last]])
         first = last
-    buffers = [None, pa.py_buffer(word_starts), pa.py_buffer(arena)]
-    words = pa.Array.from_buffers(pa.large_string(), size, buffers).to_pylist()
-    return words, ids[: starts[-1]], starts
+    return words.strings().to_pylist(), ids[: starts[-1]], starts
 
 
 @jit
@@ -114,58 +101,3 @@ def _cut(
             previous = current
         starts[text + 1] = starts[0] + np.int64(count)
     bounds[count] = at
-
-
-@jit
-def _packed(letters: Any, at: Any, length: Any) -> Any:
-    """Up to eight bytes as one integer. The compiler makes this a single load."""
-    value = uint64(0)
-    for k in range(8):
-        value |= uint64(letters[at + uint64(k)]) << uint64(8 * k)
-    return value & (_ALL_BITS >> (_EIGHT * (_EIGHT - min(length, _EIGHT))))
-
-
-@jit
-def _number(
-    letters: Any, bounds: Any, ids: Any, slots: Any, arena: Any, word_starts: Any, size: int
-) -> tuple[int, int]:
-    """Give tokens their ids until the table is half full. Returns tokens done and words known."""
-    mask = uint64(len(slots) - 1)
-    for t in range(len(ids)):
-        at = bounds[uint64(t)]
-        length = bounds[uint64(t) + ONE] - at
-        key = _packed(letters, at, length)
-        if length > _EIGHT:
-            k = _EIGHT
-            while k < length:
-                key = ((key ^ (key >> uint64(32))) * GOLDEN) ^ _packed(letters, at + k, length - k)
-                k += _EIGHT
-            # No UTF-8 starts with 0xFF, so a hash never equals a short token's key.
-            key = (key * GOLDEN) | uint64(0xFF)
-        slot = home(key, mask)
-        while slots[slot, 1]:
-            if slots[slot, 0] == key:
-                if length <= _EIGHT:
-                    break
-                known = word_starts[slots[slot, 1] - ONE]
-                same = word_starts[slots[slot, 1]] - known == length
-                k = uint64(0)
-                while same and k < length:
-                    left = length - k
-                    same = _packed(arena, known + k, left) == _packed(letters, at + k, left)
-                    k += _EIGHT
-                if same:
-                    break
-            slot = (slot + ONE) & mask
-        if not slots[slot, 1]:
-            if 2 * size >= len(slots):
-                return t, size
-            known = word_starts[size]
-            for step in range(length):
-                arena[known + step] = letters[at + step]
-            size += 1
-            word_starts[size] = known + length
-            slots[slot, 0] = key
-            slots[slot, 1] = size
-        ids[uint64(t)] = slots[slot, 1] - ONE
-    return len(ids), size

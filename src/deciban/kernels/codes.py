@@ -1,0 +1,50 @@
+"""Columns as small integer codes: making them, counting them by class, and looking them up."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.choice import use_compiled
+
+_SECONDS_PER_CELL = 5e-9
+
+
+def quickly_encoded(array: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array] | None:
+    """The codes and the distinct values that Arrow's `dictionary_encode`, the twin, would give.
+
+    None where that is the better way: for small arrays, and unless they hold strings or a
+    narrow range of integers, without nulls.
+    """
+    suits = array.type in (pa.string(), pa.large_string(), pa.int64()) and not array.null_count
+    if not (suits and len(array) and use_compiled(len(array) * _SECONDS_PER_CELL)):
+        return None
+    from deciban.kernels.compiled import codes as compiled
+
+    chunks = [chunk for chunk in getattr(array, "chunks", [array]) if len(chunk)]
+    return compiled.of_integers(chunks) if array.type == pa.int64() else compiled.of_strings(chunks)
+
+
+def cross(codes: Ints, size: int, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
+    """The weight of each code in each class: (size, classes). A code of -1 is skipped."""
+    if use_compiled(len(codes) * _SECONDS_PER_CELL / 2):
+        from deciban.kernels.compiled import codes as compiled
+
+        table = np.zeros((size + 1, n_classes))
+        compiled.cross(codes, labels, weights, table)
+        return table[1:]
+    cells = np.multiply(codes, n_classes, dtype=np.intp)
+    cells += labels
+    cells += n_classes
+    flat = np.bincount(cells, weights, (size + 1) * n_classes)
+    return flat[n_classes:].astype(np.float64).reshape(size, n_classes)
+
+
+def add_rows(table: Floats, codes: Ints, scores: Floats) -> None:
+    """Add `table[codes]` to `scores`. A code of -1 is the table's last row."""
+    if use_compiled(len(codes) * _SECONDS_PER_CELL):
+        from deciban.kernels.compiled import codes as compiled
+
+        compiled.add_rows(np.ascontiguousarray(table), codes, scores)
+    else:
+        scores += np.take(table, codes, axis=0)

@@ -1,0 +1,80 @@
+"""Compiled loops over codes."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy import uint64
+from numpy.typing import NDArray
+
+from deciban.kernels.arrays import with_room
+from deciban.kernels.compiled.jit import jit
+from deciban.kernels.compiled.strings import Numbering
+
+_BLOCK_CELLS = 1 << 14
+_INTEGERS = 1 << 16
+
+
+def of_strings(chunks: list[pa.Array]) -> tuple[NDArray[np.int32], pa.Array]:
+    codes, done = np.empty(sum(map(len, chunks)), np.int32), 0
+    levels, letters = Numbering(), np.zeros(0, np.uint8)
+    for chunk in chunks:
+        _, offset_buffer, data_buffer = chunk.buffers()
+        width = np.int32 if chunk.type == pa.string() else np.int64
+        offsets = np.frombuffer(offset_buffer, width, chunk.offset + len(chunk) + 1)[chunk.offset :]
+        data = np.frombuffer(data_buffer or b"", np.uint8)
+        for first in range(0, len(chunk), _BLOCK_CELLS):
+            bounds = offsets[first : first + _BLOCK_CELLS + 1]
+            # A copy, because the last string needs spare bytes after it.
+            letters = with_room(letters, bounds[-1] - bounds[0] + 8)
+            letters[: bounds[-1] - bounds[0]] = data[bounds[0] : bounds[-1]]
+            ids = codes[done : done + len(bounds) - 1]
+            levels.number(letters, (bounds - bounds[0]).astype(np.uint64), ids)
+            done += len(ids)
+    return codes, levels.strings().cast(chunks[0].type)
+
+
+def of_integers(chunks: list[pa.Array]) -> tuple[NDArray[np.int32], pa.Array] | None:
+    array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+    values = np.frombuffer(array.buffers()[1], np.int64, len(array), array.offset * 8)
+    values.flags.writeable = False  # One type, so one compilation.
+    codes, distinct = np.empty(len(values), np.int32), np.empty(_INTEGERS, np.int64)
+    size = _number_integers(values, codes, distinct)
+    buffers = [None, pa.py_buffer(distinct)]
+    return (codes, pa.Array.from_buffers(pa.int64(), size, buffers)) if size else None
+
+
+@jit
+def _number_integers(values: Any, codes: Any, distinct: Any) -> int:
+    """The number of distinct values, or 0 if two of them share their low bits."""
+    known, size = np.full(_INTEGERS, -1, np.int32), 0
+    for i in range(len(values)):
+        slot = uint64(values[i] & (_INTEGERS - 1))
+        if known[slot] < 0:
+            known[slot], distinct[size] = size, values[i]
+            size += 1
+        if distinct[uint64(known[slot])] != values[i]:
+            return 0
+        codes[i] = known[slot]
+    return size
+
+
+@jit
+def cross(codes: Any, labels: Any, weights: Any, table: Any) -> None:
+    for i in range(len(codes)):
+        table[uint64(codes[i] + 1), uint64(labels[i])] += 1.0 if weights is None else weights[i]
+
+
+@jit
+def add_rows(table: Any, codes: Any, scores: Any) -> None:
+    n_classes = table.shape[1]
+    if n_classes > 4:
+        for i in range(len(codes)):
+            for c in range(n_classes):
+                scores[i, c] += table[codes[i], c]
+        return
+    # Setting up a vector loop would cost more than these few additions.
+    for i in range(len(codes)):
+        for c in range(4):
+            if c < n_classes:
+                scores[i, c] += table[codes[i], c]
