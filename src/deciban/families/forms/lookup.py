@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from deciban.counts.axes import Axis, Levels, cells
 from deciban.kernels.arrays import Floats, times
 from deciban.kernels.codes import add_rows
