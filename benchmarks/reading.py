@@ -131,13 +131,16 @@ def in_memory():
 
     rng = np.random.default_rng(0)
     levels = np.array([f"level{i}" for i in range(20)])
-    cells = {f"c{i}": rng.choice(levels, 500_000).tolist() for i in range(20)}
-    y = rng.integers(0, 3, 500_000)
-    for dtype in ("str", "object"):
-        frame = pd.DataFrame(cells, dtype=dtype)
+    codes, y = rng.integers(0, 20, (500_000, 20)), rng.integers(0, 3, 500_000)
+    for dtype, cells, name in [
+        ("str", levels, "str"),
+        ("object", levels.astype(object), "objects, one for each level"),
+        ("object", levels, "objects, one for each cell"),
+    ]:
+        frame = pd.DataFrame(cells[codes], dtype=dtype).add_prefix("c")
         ours = cpu_time(lambda frame=frame: read_typed(frame, y))
-        arrow = cpu_time(lambda f=frame: [pa.array(f[name]).dictionary_encode() for name in f])
-        print(f"500,000 x 20 categories, pandas {dtype}: {ours:.2f} s, {ours / arrow:.2f}x Arrow's")
+        arrow = cpu_time(lambda f=frame: [pa.array(f[c]).dictionary_encode() for c in f])
+        print(f"500,000 x 20 categories, pandas {name}: {ours:.2f} s, {ours / arrow:.2f}x Arrow's")
     table = generated(1000).drop_columns("y")
     read_row, row = row_reader(infer_schema(as_source(table), None, Notes())), table.to_pylist()[0]
     seconds = cpu_time(lambda: [read_row(row) for _ in range(10_000)])

@@ -4,6 +4,8 @@ import zipfile
 
 import openpyxl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from deciban.errors import DecibanError
 from deciban.tables import limits
@@ -82,6 +84,17 @@ def test_what_is_no_workbook(file):
         with pytest.raises(DecibanError, match="as a workbook"):
             file(data, "data.xlsx")
     assert file("x\ty\n1\t2\n", "export.xls").names == ["x", "y"]
+
+
+@given(st.data())
+def test_a_damaged_workbook_is_read_rightly_or_refused(book, file, tmp_path, data):
+    expected = book(ROWS).to_arrow()
+    saved = bytearray((tmp_path / "data.xlsx").read_bytes())
+    saved[data.draw(st.integers(0, 4000))] ^= 0xFF
+    try:
+        assert file(bytes(saved), "damaged.xlsx").to_arrow() == expected
+    except DecibanError as error:
+        assert "damaged.xlsx" in str(error)
 
 
 def test_limits(book, monkeypatch):

@@ -20,6 +20,14 @@ from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Options, Source, table
 from deciban.tables.values import from_values
 
+_DAMAGE = (
+    fastexcel.FastExcelError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    ValueError,
+)
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
 
 
@@ -35,16 +43,13 @@ def read_workbook(file: File, options: Options) -> Source:
         check_width(text.num_columns, file.name)
         # As text, a number keeps only nine decimals. As a boolean, only text is null.
         numbers, flags = (_load(book, sheet, dtype).to_arrow() for dtype in ("float", "boolean"))
-    except (
-        fastexcel.FastExcelError,
-        zipfile.BadZipFile,
-        zlib.error,
-        RuntimeError,
-        EOFError,
-    ) as error:
+    except DecibanError:
+        raise
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0][:200] or "it ends early"
         raise DecibanError(
-            f"Cannot read {file.name} as a workbook ({str(error).splitlines()[0][:200]}). It may "
-            "be damaged or have a password. Save it again as .xlsx or CSV."
+            f"Cannot read {file.name} as a workbook ({cause}). It may be damaged or have a "
+            "password. Save it again as .xlsx or CSV."
         ) from error
     top = zip(*(column[:HEAD_ROWS].to_pylist() for column in text.columns), strict=True)
     rows = [[cell or "" for cell in row] for row in top]
