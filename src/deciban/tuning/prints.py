@@ -44,7 +44,8 @@ def cell_prints(batch: Batch, column: Column) -> Prints:
         matrix = batch.vector(column.name)
         values = matrix.data.astype(np.float64).view(np.uint64)
         items = mixed(mixed(values) + matrix.indices.astype(np.uint64)) * (values != 0)
-        return np.diff(np.append(np.uint64(0), np.cumsum(items))[matrix.indptr])
+        sums: Prints = np.append(np.uint64(0), np.cumsum(items))[matrix.indptr]
+        return sums[1:] - sums[:-1]
     # Adding zero makes -0 into 0, and fmin gives every NaN the same bits.
     numbers: Floats = np.fmin(batch.numbers(column.name) + 0.0, np.inf)
     return numbers.view(np.uint64)
