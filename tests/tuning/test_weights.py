@@ -63,7 +63,7 @@ def test_two_free_classes_are_logistic_regression():
     peer.fit(features, problem.labels, problem.row_weights)
     weights, chances = fit_weights(problem, np.zeros((1, 4)), 1e-7)
     expected = peer.predict_proba(features)
-    assert chances.T == pytest.approx(expected, abs=2e-3)
+    assert pytest.approx(expected, abs=2e-3) == chances.T
     hessian = features.T * (expected.prod(axis=1) * problem.row_weights) @ features + 3 * np.eye(4)
     found = variances(problem, weights, chances)[0]
     assert found == pytest.approx(np.diag(np.linalg.inv(hessian)), rel=0.1)
