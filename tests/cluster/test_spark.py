@@ -66,6 +66,15 @@ def test_unreadable_cells_are_warned_of_on_the_driver_once(on_spark):
     assert found["p_b"].to_pylist() == pytest.approx([0.6] * 3)
 
 
+def test_a_workers_refusal_keeps_its_message(on_spark):
+    from pyspark.errors import PythonException
+
+    model = NaiveBayes().fit({"v": [[1.0, 2.0], [3.0, 0.0]]}, ["a", "b"])
+    answered = predict_spark(model, on_spark.frame(pa.table({"v": [[1.0, 2.0, 3.0]]})))
+    with pytest.raises(PythonException, match=r"DecibanError: A list in column 'v' .* 3 entries"):
+        answered.collect()
+
+
 def test_a_frame_that_spark_knows_to_be_empty(spark):
     frame = spark.createDataFrame([(1.0, "a")], "x double, y string").where("false")
     with pytest.raises(DecibanError, match="No row of the Spark frame has a label"):

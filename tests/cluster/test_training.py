@@ -9,8 +9,7 @@ from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes, l
 from deciban.cluster import inference, passes
 from deciban.cluster.parcels import FAN_IN, unwrap
 from deciban.tables import Notes
-from deciban.tuning.sample import _ROWS_PER_CLASS as ROWS_PER_CLASS
-from deciban.tuning.sample import MOST_ROWS
+from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
 
 pytestmark = pytest.mark.engines
 

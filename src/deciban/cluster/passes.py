@@ -19,8 +19,7 @@ from deciban.model.counting import count_rows
 from deciban.model.outputs import label_array
 from deciban.tables import Notes, Reading, Schema, label_key
 from deciban.tuning import Sample, draw
-from deciban.tuning.sample import _ROWS_PER_CLASS as ROWS_PER_CLASS
-from deciban.tuning.sample import MOST_ROWS
+from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
 
 
 @dataclass

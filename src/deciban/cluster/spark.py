@@ -78,7 +78,7 @@ class SparkFrame:
         pieces, n_parcels = rows.mapInArrow(partial(_on_part, work), _PIECES), self.n_parts
         while n_parcels > FAN_IN:
             n_parcels = math.ceil(n_parcels / FAN_IN)
-            groups = pieces.repartition(n_parcels, floor(col("part") / FAN_IN))
+            groups = pieces.repartitionById(n_parcels, floor(col("part") / FAN_IN).cast("int"))
             groups = groups.sortWithinPartitions("part", "piece")
             pieces = groups.mapInArrow(partial(_on_groups, merge, FAN_IN), _PIECES)
         return _parcels(pieces.toArrow())
