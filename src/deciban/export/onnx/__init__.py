@@ -6,6 +6,7 @@ import os
 import numpy as np
 
 from deciban.errors import DecibanError
+from deciban.export.names import refuse_unwritable
 from deciban.export.onnx.cells import Cells
 from deciban.export.onnx.forms import terms
 from deciban.export.onnx.graph import Graph
@@ -19,9 +20,10 @@ def to_onnx(
     scorer: Scorer, costs: Floats | None, path: str | os.PathLike[str], prefix: str
 ) -> None:
     """Write the graph that gives each row's prediction and probabilities."""
+    prediction, probabilities = f"{prefix}prediction", f"{prefix}probabilities"
+    refuse_unwritable([prediction])
     g = Graph()
     cells = Cells(g, scorer.schema)
-    prediction, probabilities = f"{prefix}prediction", f"{prefix}probabilities"
     refuse_collisions([prediction, probabilities], cells.inputs)
     if not cells.inputs:
         raise DecibanError("The model ignores every column, and a graph needs an input. Use one.")

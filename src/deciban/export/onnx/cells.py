@@ -42,12 +42,16 @@ class Cells:
 
     def vector(self, name: str) -> str:
         """(rows, entries), with 0 for what is not finite."""
-        x = MATRIX if self._is_matrix else name
-        return self.graph("Where", self.is_finite(x), x, 0.0)
+        g, x = self.graph, MATRIX if self._is_matrix else name
+        x = g("Where", self.is_finite(x), x, 0.0)
+        # An index out of range is the one way to stop a run, and its error names the node.
+        negative = g.cast(g("Less", g("ReduceMin", x, [1]), 0.0), np.int64)
+        refusal = f"deciban: counts cannot be negative, as in {name} ({x})"
+        return g("Add", x, g("Gather", [0.0], negative, name=refusal))
 
     def texts(self, name: str) -> str:
         """A column of strings after a spare row, since string operators fail on no tokens."""
-        return self.graph("Concat", np.array(["0"], object), name, axis=0)
+        return self.graph("Concat", np.array(['="0"'], object), name, axis=0)
 
     def number(self, name: str) -> str:
         """A number, a boolean or a date: (rows,), with NaN where it is missing."""
@@ -82,6 +86,7 @@ class Cells:
     def _level(self, axis: Levels) -> str:
         g, solid = self.graph, f"[^{ranges(BLANKS, braced)}]"
         text = self._first(self.texts(axis.column), f"(?s){solid}(.*{solid})?")
+        text = self._unwrapped(text)
         if n_spaces := max((level.count(" ") for level in axis.levels), default=0):
             text = self._plain_spaces(text, n_spaces)
         if has_whole_levels(axis):
@@ -92,6 +97,16 @@ class Cells:
 
     def _first(self, texts: str, pattern: str) -> str:
         return self.graph("Gather", self.graph.matches(texts, pattern), 0, axis=1)
+
+    def _unwrapped(self, texts: str) -> str:
+        """007 for ="007". The spare row is of that form, so each split gives a second piece."""
+        g, end = self.graph, "\0end"
+        pieces, _ = g.several(2, "StringSplit", texts, delimiter='="', maxsplit=1)
+        marked = g("StringConcat", g("Gather", pieces, 1, axis=1), g.constant(end))
+        pieces, _ = g.several(2, "StringSplit", marked, delimiter=f'"{end}')
+        wrapped = g("RegexFullMatch", texts, pattern='(?s)=".*"')
+        texts = g("Where", g("Equal", texts, g.constant('="')), g.constant(""), texts)
+        return g("Where", wrapped, g("Gather", pieces, 0, axis=1), texts)
 
     def _plain_spaces(self, texts: str, most: int) -> str:
         """The texts with their first few no-break spaces made plain, by splitting and joining."""

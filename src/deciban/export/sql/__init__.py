@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from deciban.errors import DecibanError, suggestion
 from deciban.export.cells import entry_columns
+from deciban.export.names import refuse_unwritable
 from deciban.export.sql.answers import answers, label
 from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.duckdb import DuckDB
@@ -41,8 +42,10 @@ def to_sql(
     inputs = [column.name for column in entry_columns(schema)]
     outputs = output_names(scorer.classes, prefix)
     refuse_collisions(outputs, [*schema.input_names, *schema.order])
+    parts = _parts(table)
+    refuse_unwritable([*parts, *inputs, *outputs])
     _check_names(sql, inputs, outputs)
-    source = ".".join(map(sql.name, _parts(table)))
+    source = ".".join(map(sql.name, parts))
 
     stages = Stages()
     results = answers(sql, stages, scores(sql, stages, scorer), scorer.log_prior, costs)
@@ -52,9 +55,13 @@ def to_sql(
     return "SELECT " + ",\n  ".join([passed, *added]) + f"\nFROM {rest}"
 
 
+def _is_name(part: object) -> bool:
+    return isinstance(part, str) and part != ""
+
+
 def _parts(table: str | Sequence[str]) -> Sequence[str]:
     parts = table.split(".") if isinstance(table, str) else table
-    if not (isinstance(parts, list | tuple) and parts and all(p and type(p) is str for p in parts)):
+    if not (isinstance(parts, list | tuple) and parts and all(map(_is_name, parts))):
         raise DecibanError(
             f"The table is {table!r}. Give its name, such as 'tickets' or 'support.tickets', "
             "or a list of the name's parts."

@@ -104,7 +104,12 @@ class Cells:
         sql, let, cell = self.sql, self.stages.let, self.sql.cell(axis.column)
         slots = level_slots(axis, self.schema[axis.column])
         slots = {mark: slots[flag] for flag, mark in sql.flags.items() if flag in slots} | slots
-        text = f"replace({sql.trimmed(sql.as_text(cell))}, {sql.text(chr(0xA0))}, ' ')"
+        text = let(f"replace({sql.trimmed(sql.as_text(cell))}, {sql.text(chr(0xA0))}, ' ')")
+        inside = f"substr({text}, 3, length({text}) - 3)"
+        text = (
+            f"""CASE WHEN {text} LIKE '="%"' THEN {inside} WHEN {text} = '="' THEN '' """
+            f"ELSE {text} END"
+        )
         if sql.normaliser:
             text = sql.normaliser.format(text)
         else:

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from deciban.errors import DecibanError
 from deciban.export.cells import WHOLE
 from deciban.export.characters import BLANKS, braced, ranges
 from deciban.export.sql.literals import spelled
@@ -40,8 +39,6 @@ class Dialect(ABC):
     flags: ClassVar[Mapping[str, str]] = {}
 
     def name(self, name: str) -> str:
-        if "\0" in name:
-            raise DecibanError(f"SQL cannot name {name!r}, which holds a NUL. Rename it.")
         return '"' + name.replace('"', '""') + '"'
 
     def identity(self, name: str) -> str:
@@ -135,8 +132,6 @@ class ListDialect(Dialect):
     first_group: ClassVar[str] = r"\1"
     #: How to repeat a large class of characters, with {} for its inside.
     run: ClassVar[str] = "[{}]+"
-    #: A list's place in `each`, counting from 1.
-    place: ClassVar[str] = PLACE
 
     def escape(self, point: int) -> str:
         return braced(point)
@@ -185,7 +180,11 @@ class ListDialect(Dialect):
 
     @abstractmethod
     def each(self, items: str, value: str) -> str:
-        """The list of an expression in ITEM and `place`."""
+        """The list of an expression in ITEM."""
+
+    @abstractmethod
+    def grams(self, items: str, order: int) -> str:
+        """Each run of `order` numbers, as text with spaces. Shorter ones may end the list."""
 
     @abstractmethod
     def without(self, items: str, number: int) -> str: ...

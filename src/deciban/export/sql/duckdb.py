@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from deciban.export.sql.dialect import ITEM, PLACE, ListDialect
+from deciban.export.sql.dialect import ITEM, ListDialect
 from deciban.export.sql.literals import concatenated, spelled
 from deciban.export.sql.stages import Stage, nested
 
@@ -65,7 +65,13 @@ class DuckDB(ListDialect):
         return f"regexp_extract_all({text}, {self.text(pattern)})"
 
     def each(self, items: str, value: str) -> str:
-        return f"list_transform({items}, lambda {ITEM}, {PLACE}: {value})"
+        return f"list_transform({items}, lambda {ITEM}: {value})"
+
+    def grams(self, items: str, order: int) -> str:
+        # A list that a lambda reads from outside is copied for every item, so it is zipped.
+        shifted = ", ".join(f"{items}[{k + 1}:]" for k in range(order))
+        parts = ", ".join(f"{ITEM}[{k + 1}]" for k in range(order))
+        return self.each(f"list_zip({shifted})", f"concat_ws(' ', {parts})")
 
     def without(self, items: str, number: int) -> str:
         return f"list_filter({items}, lambda {ITEM}: {ITEM} <> {number})"

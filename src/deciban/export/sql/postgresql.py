@@ -89,6 +89,9 @@ class PostgreSQL(ListDialect):
     def each(self, items: str, value: str) -> str:
         return f"ARRAY(SELECT {value} FROM {_rows(items)} ORDER BY {PLACE})"
 
+    def grams(self, items: str, order: int) -> str:
+        return self.each(items, f"array_to_string({items}[{PLACE} : {PLACE} + {order - 1}], ' ')")
+
     def without(self, items: str, number: int) -> str:
         return f"array_remove({items}, {number})"
 

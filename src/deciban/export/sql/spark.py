@@ -25,7 +25,6 @@ class Spark(ListDialect):
     title = "Spark"
     string = "STRING"
     first_group = "$1"
-    place = f"CAST({PLACE} + 1 AS INT)"
     # Java tries a class's ranges one by one, so ASCII is settled first. ++ needs no stack.
     run = r"(?:[0-9A-Za-z_]|(?=[^\x00-\x7f])[{}])++"
 
@@ -85,7 +84,11 @@ class Spark(ListDialect):
         return f"regexp_extract_all({text}, {self.text(pattern)}, 0)"
 
     def each(self, items: str, value: str) -> str:
-        return f"transform({items}, ({ITEM}, {PLACE}) -> {value})"
+        return f"transform({items}, {ITEM} -> {value})"
+
+    def grams(self, items: str, order: int) -> str:
+        run = f"CAST(slice({items}, {PLACE} + 1, {order}) AS ARRAY<STRING>)"
+        return f"transform({items}, ({ITEM}, {PLACE}) -> array_join({run}, ' '))"
 
     def without(self, items: str, number: int) -> str:
         return f"array_remove({items}, {number})"

@@ -75,9 +75,7 @@ def _rows(sql: ListDialect, words: str, summed: Sum) -> str:
     """The rows of the sum's table that a cell's tokens call for."""
     rows, order = words, summed.form.measure.order
     if order > 1:
-        following = [sql.item(words, f"{sql.place} + {k}") for k in range(1, order)]
-        gram = " || ' ' || ".join(map(sql.as_text, [ITEM, *following]))
-        rows = sql.each(words, _found(sql, gram, summed.grams))
+        rows = sql.each(sql.grams(words, order), _found(sql, ITEM, summed.grams))
     return sql.distinct(rows) if counts_once(summed.form) else rows
 
 
