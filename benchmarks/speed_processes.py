@@ -36,7 +36,7 @@ for batch in pyarrow.csv.open_csv(sys.argv[1], pyarrow.csv.ReadOptions(use_threa
 
 
 def small_file(folder: Path) -> None:
-    path, target = folder / "tables" / "titanic.csv.gz", "Survived"
+    path, target = folder / "tables" / "titanic.csv.gz", "survived"
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "model")
         script = min(process("-c", SCRIPT, path, target, out) for _ in range(5))

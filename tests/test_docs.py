@@ -22,7 +22,7 @@ def with_python():
             yield pytest.param(page, id=page.name, marks=marks)
 
 
-@pytest.mark.parametrize("page", with_python())
+@pytest.mark.parametrize("page", list(with_python()))
 def test_python_examples_run(page, tickets):
     namespace = {"__name__": "__main__"}
     for code in blocks(page, "python"):

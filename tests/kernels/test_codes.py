@@ -3,7 +3,9 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deciban.kernels.codes import add_rows, cross
+from deciban.kernels.codes import add_at, add_rows, cross
+from deciban.kernels.tokens import split
+from deciban.kernels.words import WordIndex
 from deciban.tables.arrays import encode
 
 strings = st.lists(st.text("a\x00é", max_size=12), max_size=20)
@@ -44,3 +46,28 @@ def test_counting_and_looking_up_are_products_with_one_hot_rows(both, seed, n_cl
 
     for found in both(looked_up):
         assert (found == 1 + hot @ table).all()
+
+
+@given(st.lists(strings, max_size=4))
+def test_words_keep_their_ids_as_the_paths_alternate(both, batches):
+    index, numbers = WordIndex(), {}
+
+    def learn(cells):
+        found = split(pa.array(cells, pa.large_string()), "words").index
+        assert index.ids(found, grow=False).tolist() == [numbers.get(w, -1) for w in found.words]
+        expected = [numbers.setdefault(word, len(numbers)) for word in found.words]
+        assert index.ids(found, grow=True).tolist() == expected
+
+    for cells in batches:
+        halves = iter([cells[::2], cells[1::2]])
+        both(lambda: learn(next(halves)))  # noqa: B023
+    assert index.copy().words == list(numbers)
+
+
+def test_adding_to_rows_counts_those_that_were_empty(both):
+    def added():
+        table = np.array([[0.0, 0], [1, 0], [0, 0]])
+        started = add_at(table, np.array([2, 1, 0]), np.array([[0.0, 3], [1, 1], [0, 0]]))
+        return started, table.tolist()
+
+    assert both(added) == [(1, [[0, 0], [2, 1], [0, 3]])] * 2

@@ -9,6 +9,7 @@ from deciban.counts.base import Refusal, Statistic, regroup, remainder
 from deciban.counts.saved import Arrays, Saved, expect
 from deciban.counts.vocabulary import Vocabulary
 from deciban.kernels.arrays import Flags, Floats, Ints, with_room
+from deciban.kernels.codes import add_at
 from deciban.tables.notes import quote
 
 
@@ -39,22 +40,15 @@ class Tally(Statistic):
         return _nonzero(self.table[ids])
 
     def regrouped(self, sources: Ints) -> "Tally":
-        vocabulary = self.vocabulary
-        if vocabulary is not None:
-            vocabulary = Vocabulary.of(vocabulary.words, vocabulary.grams(self._ids))
+        vocabulary = None if self.vocabulary is None else self.vocabulary.copy()
         return Tally(regroup(self.table, sources), regroup(self.rows, sources), vocabulary)
 
-    @property
-    def _ids(self) -> Ints:
-        return np.arange(len(self.table))
-
     def add(self, other: "Tally") -> None:
-        ids: Ints | slice = slice(None)
+        ids: Ints = np.arange(len(other.table))
         if self.vocabulary is not None and other.vocabulary is not None:
             ids = self.vocabulary.ids_of(other.vocabulary, grow=True)
             self._table = with_room(self._table, len(self.vocabulary))
-        before = self._table[ids]
-        self._replace(ids, before, before + other.table)
+        self.n_seen += add_at(self._table, ids, other.table)
         self.totals, self.rows = self.totals + other.totals, self.rows + other.rows
 
     def removal(self, other: "Tally") -> Callable[[], None]:
@@ -78,16 +72,13 @@ class Tally(Statistic):
             totals[emptied] = 0.0
 
         def remove() -> None:
-            self._replace(ids, before, after)
+            self._table[ids] = after
+            self.n_seen -= int(np.count_nonzero(~_nonzero(after)))
             drifted = (totals < 1e-3 * other.totals).any()
             self.totals = np.einsum("ic->c", self.table) if drifted else totals
             self.rows = rows
 
         return remove
-
-    def _replace(self, ids: Ints | slice, before: Floats, after: Floats) -> None:
-        self.n_seen += int(np.count_nonzero(_nonzero(after)) - np.count_nonzero(_nonzero(before)))
-        self._table[ids] = after
 
     def _name(self, ids: Ints) -> str:
         return "a value" if self.vocabulary is None else quote(self.vocabulary.spell(ids)[0])

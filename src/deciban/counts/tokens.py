@@ -15,6 +15,7 @@ from deciban.errors import DecibanError
 from deciban.kernels import tokens
 from deciban.kernels.arrays import Flags, Ints, owners
 from deciban.kernels.bags import Bags, distinct, tally
+from deciban.kernels.words import WordIndex
 from deciban.tables import Batch, arrays
 
 #: How much a token counts in its row: as often as it occurs; once; once, over the root of the
@@ -77,7 +78,7 @@ class Tokeniser:
         wanted = np.array([word not in self._stopped for word in split.words], bool)
         kept = wanted[split.ids]
         return tokens.Split(
-            [word for word in split.words if word not in self._stopped],
+            WordIndex(word for word in split.words if word not in self._stopped),
             (np.cumsum(wanted, dtype=np.int32) - 1)[split.ids[kept]],
             np.concatenate([[0], np.cumsum(kept)])[split.starts],
         )
@@ -107,7 +108,7 @@ class TokensOf(Measure[Tally]):
         if self.width is not None:
             return self.weighed(self.entries(batch)), None
         split = self.tokeniser.split(batch, self.column)
-        vocabulary = Vocabulary(split.words, self.order)
+        vocabulary = Vocabulary(split.index, self.order)
         ids = vocabulary.sequence_ids(split.ids, split.starts, grow=True)
         return self.weighed(Bags(split.starts, ids, len(vocabulary))), vocabulary
 

@@ -1,14 +1,13 @@
 """Exact ids for words, levels and n-grams."""
 
-import threading
 from collections.abc import Sequence
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 
 from deciban.kernels.arrays import Ints
 from deciban.kernels.pairs import PairIndex
+from deciban.kernels.words import WordIndex
 
 
 class Vocabulary:
@@ -21,11 +20,9 @@ class Vocabulary:
     (['b a', 'a a'], [1, -1])
     """
 
-    def __init__(self, words: Sequence[str] = (), order: int = 1) -> None:
-        self.words = list(words)
+    def __init__(self, words: Sequence[str] | WordIndex = (), order: int = 1) -> None:
+        self.index = words.copy() if isinstance(words, WordIndex) else WordIndex(words)
         self.chain = [PairIndex() for _ in range(order - 1)]
-        self._index: dict[str, int] = {}
-        self._lock = threading.Lock()
 
     @classmethod
     def of(cls, words: Sequence[str], grams: Ints) -> "Vocabulary":
@@ -41,33 +38,27 @@ class Vocabulary:
             vocabulary.chain.append(PairIndex(keys))
         return vocabulary
 
+    def copy(self) -> "Vocabulary":
+        twin = Vocabulary(self.index)
+        twin.chain = [pairs.copy() for pairs in self.chain]
+        return twin
+
     @property
     def order(self) -> int:
         return len(self.chain) + 1
 
     def __len__(self) -> int:
-        return len(self.chain[-1]) if self.chain else len(self.words)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self.words,), {"chain": self.chain}
+        return len(self.chain[-1]) if self.chain else len(self.index)
 
     @property
-    def index(self) -> dict[str, int]:
-        """Each word's id. It is built on first use, and afterwards only catches up."""
-        if len(self._index) < len(self.words):
-            with self._lock:
-                done = len(self._index)
-                ids = range(done, len(self.words))
-                self._index.update(zip(self.words[done:], ids, strict=True))
-        return self._index
+    def words(self) -> list[str]:
+        return self.index.words
 
-    def word_ids(self, words: Sequence[str], *, grow: bool = False) -> Ints:
-        """The ids of distinct words, with -1 for an unknown one unless `grow` adds it."""
-        ids = np.fromiter(map(self.index.get, words, repeat(-1)), np.int32, len(words))
-        if grow and len(new := np.flatnonzero(ids < 0)):
-            ids[new] = np.arange(len(self.words), len(self.words) + len(new))
-            self.words += [words[i] for i in new.tolist()]
-        return ids
+    def word_ids(self, words: Sequence[str] | WordIndex) -> Ints:
+        """The id of each word, or -1."""
+        return self.index.ids(
+            words if isinstance(words, WordIndex) else WordIndex(words), grow=False
+        )
 
     def sequence_ids(self, word_ids: Ints, starts: Ints, *, grow: bool = False) -> Ints:
         """The token that begins at each word of some texts; -1 if it is unknown or runs over."""
@@ -80,7 +71,7 @@ class Vocabulary:
 
     def few_ids(self, words: Sequence[str]) -> list[int]:
         """`sequence_ids` for one text, without numpy."""
-        ids = word_ids = list(map(self.index.get, words, repeat(-1)))
+        ids = word_ids = list(map(self.index.by_word.get, words, repeat(-1)))
         for k, pairs in enumerate(self.chain, 1):
             ids = pairs.few_ids(ids, word_ids[k:])
         return ids
@@ -95,7 +86,7 @@ class Vocabulary:
 
     def ids_of(self, other: "Vocabulary", *, grow: bool = False) -> Ints:
         """The id here of each token of another vocabulary of the same order."""
-        ids = word_ids = self.word_ids(other.words, grow=grow)
+        ids = word_ids = self.index.ids(other.index, grow=grow)
         for pairs, theirs in zip(self.chain, other.chain, strict=True):
             left, right = theirs.pairs()
             ids = pairs.ids(ids[left], word_ids[right], grow=grow)
@@ -103,6 +94,7 @@ class Vocabulary:
 
     def spell(self, ids: Ints, joiner: str = " ") -> list[str]:
         """Tokens as text."""
+        words = self.words
         if not self.chain:
-            return [self.words[i] for i in ids.tolist()]
-        return [joiner.join([self.words[i] for i in gram]) for gram in self.grams(ids).tolist()]
+            return [words[i] for i in ids.tolist()]
+        return [joiner.join([words[i] for i in gram]) for gram in self.grams(ids).tolist()]

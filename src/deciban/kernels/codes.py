@@ -48,3 +48,14 @@ def add_rows(table: Floats, codes: Ints, scores: Floats) -> None:
         compiled.add_rows(np.ascontiguousarray(table), codes, scores)
     else:
         scores += np.take(table, codes, axis=0)
+
+
+def add_at(table: Floats, ids: Ints, counts: Floats) -> int:
+    """Add `counts` to the distinct rows `table[ids]`. Returns how many stop being all zero."""
+    if use_compiled(len(ids) * 10 * _SECONDS_PER_CELL):
+        from deciban.kernels.compiled import codes as compiled
+
+        return compiled.add_at(table, ids, counts)
+    before = table[ids]
+    table[ids] = before + counts
+    return int(np.count_nonzero(counts.any(axis=1) & ~before.any(axis=1)))

@@ -37,6 +37,9 @@ class PairIndex:
     def __reduce__(self) -> tuple[Any, ...]:
         return PairIndex, (self._keys[: self._size],)
 
+    def copy(self) -> "PairIndex":
+        return PairIndex(self._keys[: self._size])
+
     def pairs(self, ids: Ints | slice = slice(None)) -> tuple[Ints, Ints]:
         """The left and right halves of the pairs with these ids."""
         keys = self._keys[: self._size][ids]

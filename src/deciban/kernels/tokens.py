@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from deciban.kernels.arrays import Ints
 from deciban.kernels.choice import use_compiled
+from deciban.kernels.words import WordIndex
 
 Mode = Literal["words", "punctuation", "characters"]
 
@@ -37,9 +38,13 @@ _ASCII = {
 class Split:
     """Texts as tokens: text i is `words[j] for j in ids[starts[i] : starts[i + 1]]`."""
 
-    words: list[str]
+    index: WordIndex
     ids: Ints
     starts: Ints
+
+    @property
+    def words(self) -> list[str]:
+        return self.index.words
 
 
 def arrow_lower(text: str) -> str:
@@ -99,7 +104,7 @@ def split_with(cut: Callable[[str], Iterable[str]], texts: pa.Array) -> Split:
         starts.append(len(tokens))
     id_of = {word: i for i, word in enumerate(dict.fromkeys(tokens))}
     ids = np.fromiter(map(id_of.__getitem__, tokens), np.int32, len(tokens))
-    return Split(list(id_of), ids, np.array(starts, np.int64))
+    return Split(WordIndex(id_of), ids, np.array(starts, np.int64))
 
 
 def split(texts: pa.LargeStringArray, mode: Mode) -> Split:

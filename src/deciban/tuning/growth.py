@@ -27,7 +27,7 @@ def affordable_order(column: Column, batch: Batch, growth: float, wanted: int, n
         return wanted
     size = 0.0
     for order in range(2, wanted + 1):
-        ids = Vocabulary(split.words, order).sequence_ids(split.ids, split.starts, grow=True)
+        ids = Vocabulary(split.index, order).sequence_ids(split.ids, split.starts, grow=True)
         whole, half = ids.max() + 1, max(ids[: len(ids) // 2 + 1].max() + 1, 1)
         size += each * whole * growth ** min(np.log2(max(whole / half, 1)), 1)
         if size > NGRAM_BYTES:

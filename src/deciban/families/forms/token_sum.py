@@ -101,7 +101,7 @@ class TokenSum:
             bags = measure.entries(batch)
         else:
             split = measure.tokeniser.split(batch, measure.column)
-            ids = vocabulary.word_ids(split.words)
+            ids = vocabulary.word_ids(split.index)
             if measure.order == 1 and _SMALL_SHARE * len(ids) < len(vocabulary):
                 return measure.weighed(Bags(split.starts, split.ids, len(ids))), ids
             ids = vocabulary.sequence_ids(ids[split.ids], split.starts)

@@ -8,7 +8,7 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from deciban.kernels.arrays import with_room
-from deciban.kernels.compiled.jit import jit
+from deciban.kernels.compiled.jit import AHEAD, jit, prefetch
 from deciban.kernels.compiled.strings import Numbering
 
 _BLOCK_CELLS = 1 << 14
@@ -78,3 +78,17 @@ def add_rows(table: Any, codes: Any, scores: Any) -> None:
         for c in range(4):
             if c < n_classes:
                 scores[i, c] += table[codes[i], c]
+
+
+@jit
+def add_at(table: Any, ids: Any, counts: Any) -> int:
+    started = 0
+    for i in range(len(ids)):
+        prefetch(table, ids[min(i + AHEAD, len(ids) - 1)] * table.shape[1])
+        before = added = 0.0
+        for c in range(table.shape[1]):
+            before += table[uint64(ids[i]), c]
+            added += counts[i, c]
+            table[uint64(ids[i]), c] += counts[i, c]
+        started += before == 0 and added > 0
+    return started

@@ -18,25 +18,47 @@ class Numbering:
     """Gives each distinct string the next free id. The strings lie end to end in an arena."""
 
     def __init__(self) -> None:
-        self._slots, self._size = new_slots(), 0
-        self._arena, self._starts = np.zeros(0, np.uint8), np.zeros(1, np.uint64)
+        self._slots, self.size = new_slots(), 0
+        self._arena, self._starts = np.zeros(8, np.uint8), np.zeros(1, np.uint64)
 
-    def number(self, letters: Ints, bounds: Ints, ids: Ints) -> None:
+    def copy(self) -> "Numbering":
+        twin = Numbering()
+        twin._slots, twin.size = self._slots.copy(), self.size
+        twin._arena = self._arena[: int(self._starts[self.size]) + 8].copy()
+        twin._starts = self._starts[: self.size + 1].copy()
+        return twin
+
+    def number(self, letters: Ints, bounds: Ints, ids: Ints, grow: bool = True) -> None:
         """Fill `ids` for the strings between `bounds`. Eight spare bytes must follow the last."""
-        used = int(self._starts[self._size])
-        self._arena = with_room(self._arena, used + int(bounds[len(ids)]) + 8)
         keys, done = _keys(letters, bounds, len(ids)), 0
         while done < len(ids):
-            if 2 * self._size >= len(self._slots):
-                self._slots = grown(self._slots)
-            self._starts = with_room(self._starts, len(self._slots) // 2 + 1)
+            if grow:
+                self._make_room(int(bounds[len(ids)] - bounds[done]))
             strings = letters, bounds[done:], keys[done:], ids[done:]
-            step, self._size = _number(*strings, self._slots, self._arena, self._starts, self._size)
+            table = self._slots, self._arena, self._starts, self.size
+            step, self.size = _number(*strings, *table, grow)
             done += step
+
+    def _make_room(self, n_bytes: int) -> None:
+        if 2 * self.size >= len(self._slots):
+            self._slots = grown(self._slots)
+        self._starts = with_room(self._starts, len(self._slots) // 2 + 1)
+        self._arena = with_room(self._arena, int(self._starts[self.size]) + n_bytes + 8)
+
+    def ids_of(self, other: "Numbering", grow: bool) -> Ints:
+        ids = np.empty(other.size, np.int32)
+        self.number(other._arena, other._starts, ids, grow)
+        return ids
+
+    def extend(self, strings: list[str]) -> None:
+        encoded = [string.encode() for string in strings]
+        letters = np.frombuffer(bytearray(b"".join(encoded) + bytes(8)), np.uint8)
+        bounds = np.cumsum([0, *map(len, encoded)], dtype=np.uint64)
+        self.number(letters, bounds, np.empty(len(strings), np.int32))
 
     def strings(self) -> pa.Array:
         buffers = [None, pa.py_buffer(self._starts), pa.py_buffer(self._arena)]
-        return pa.Array.from_buffers(pa.large_string(), self._size, buffers)
+        return pa.Array.from_buffers(pa.large_string(), self.size, buffers)
 
 
 @jit
@@ -73,7 +95,15 @@ def _keys(letters: Any, bounds: Any, count: int) -> Any:
 
 @jit
 def _number(
-    letters: Any, bounds: Any, keys: Any, ids: Any, slots: Any, arena: Any, starts: Any, size: int
+    letters: Any,
+    bounds: Any,
+    keys: Any,
+    ids: Any,
+    slots: Any,
+    arena: Any,
+    starts: Any,
+    size: int,
+    grow: bool,
 ) -> tuple[int, int]:
     """Give strings their ids until the table is half full. Returns those done and those known."""
     mask = uint64(len(slots) - 1)
@@ -96,7 +126,7 @@ def _number(
                 if same:
                     break
             slot = (slot + ONE) & mask
-        if not slots[slot, 1]:
+        if grow and not slots[slot, 1]:
             if 2 * size >= len(slots):
                 return t, size
             known = starts[size]
@@ -106,5 +136,5 @@ def _number(
             starts[size] = known + length
             slots[slot, 0] = key
             slots[slot, 1] = size
-        ids[uint64(t)] = slots[slot, 1] - ONE
+        ids[uint64(t)] = np.int64(slots[slot, 1]) - 1
     return len(ids), size

@@ -10,17 +10,18 @@ from deciban.kernels.arrays import Ints, with_room
 from deciban.kernels.compiled.hashing import ONE
 from deciban.kernels.compiled.jit import jit
 from deciban.kernels.compiled.strings import Numbering
+from deciban.kernels.words import WordIndex
 
 _BLOCK_BYTES = 1 << 17
 
 
 def split(
     texts: pa.LargeStringArray, lower: Ints, role: Ints, keep_gaps: bool
-) -> tuple[list[str], Ints, Ints]:
+) -> tuple[WordIndex, Ints, Ints]:
     """The fields of a Split, for texts in NFC and without nulls."""
     starts = np.zeros(len(texts) + 1, np.int64)
     if not len(texts):
-        return [], np.zeros(0, np.int32), starts
+        return WordIndex(), np.zeros(0, np.int32), starts
     _, offset_buffer, data_buffer = texts.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, texts.offset * 8)
     data = np.frombuffer(data_buffer or b"", np.uint8)
@@ -38,7 +39,7 @@ def split(
         _cut(data, offsets[block], lower, role, keep_gaps, letters, bounds, starts[block])
         words.number(letters, bounds, ids[starts[first] : starts[last]])
         first = last
-    return words.strings().to_pylist(), ids[: starts[-1]], starts
+    return WordIndex(numbering=words), ids[: starts[-1]], starts
 
 
 @jit

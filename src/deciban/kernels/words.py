@@ -1,0 +1,74 @@
+"""Numbering distinct words."""
+
+import threading
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from deciban.kernels.arrays import Ints
+from deciban.kernels.choice import use_compiled
+
+_SECONDS_PER_WORD = 3e-7
+
+
+class WordIndex:
+    """Gives each distinct word the next free id, in order of arrival.
+
+    The plain path keeps a list and a dict, and the compiled one a `Numbering`, in which words never
+    become Python strings. Each is built when first needed and then only catches up.
+
+    >>> index = WordIndex(["a", "b"])
+    >>> index.ids(WordIndex(["c", "b"]), grow=True).tolist(), index.words
+    ([2, 1], ['a', 'b', 'c'])
+    """
+
+    def __init__(self, words: Iterable[str] = (), numbering: Any = None) -> None:
+        self._words, self._numbering = list(words), numbering
+        self._dict: dict[str, int] = {}
+        self._lock = threading.RLock()
+
+    def __len__(self) -> int:
+        return max(len(self._words), self._numbering.size if self._numbering else 0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WordIndex, (self.words,)
+
+    def copy(self) -> "WordIndex":
+        return WordIndex(self._words, self._numbering and self._numbering.copy())
+
+    @property
+    def words(self) -> list[str]:
+        if len(self._words) < len(self):
+            with self._lock:
+                self._words += self._numbering.strings()[len(self._words) :].to_pylist()
+        return self._words
+
+    @property
+    def by_word(self) -> dict[str, int]:
+        if len(self._dict) < len(self):
+            with self._lock:
+                done = len(self._dict)
+                self._dict.update(zip(self.words[done:], range(done, len(self)), strict=True))
+        return self._dict
+
+    def ids(self, other: "WordIndex", *, grow: bool) -> Ints:
+        """The id here of each word of `other`: -1 for a new one, unless `grow` adds it."""
+        if other._numbering and use_compiled(len(other) * _SECONDS_PER_WORD):
+            return self._caught_up().ids_of(other._caught_up(), grow)  # type: ignore[no-any-return]
+        words = other.words
+        ids = np.fromiter(map(self.by_word.get, words, repeat(-1)), np.int32, len(words))
+        if grow and len(new := np.flatnonzero(ids < 0)):
+            ids[new] = np.arange(len(self), len(self) + len(new))
+            self.words.extend([words[i] for i in new.tolist()])
+        return ids
+
+    def _caught_up(self) -> Any:
+        from deciban.kernels.compiled.strings import Numbering
+
+        with self._lock:
+            self._numbering = self._numbering or Numbering()
+            if self._numbering.size < len(self._words):
+                self._numbering.extend(self._words[self._numbering.size :])
+        return self._numbering
