@@ -14,7 +14,7 @@ from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
 from deciban.evaluation.folds import Labelled, group_codes, labelled, stratified_folds
 from deciban.evaluation.results import Evaluation, Predictions
-from deciban.families.smoothing import whole
+from deciban.families.options import whole
 from deciban.kernels.arrays import Floats
 from deciban.model.decisions import check_decisions, choices, cost_matrix, prior_vector
 from deciban.progress import announce, listening

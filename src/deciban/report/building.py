@@ -28,11 +28,10 @@ from deciban.report.profiles import Items, Line, Profile, facets, profile, title
 from deciban.tables import Notes, Source, as_source
 from deciban.tables.names import is_name
 
-_MOST_COLUMNS = 16
-_MOST_PAIRS = 4
+_MOST_CARDS = 20
 _MOST_MISTAKES = 6
 _MOST_CLASSES = 200
-# Less evidence than this, in decibans, is not worth a picture.
+# Less evidence than this, in decibans, is not worth a mention.
 _FAINT = 0.005
 _SURE = 0.9
 
@@ -90,19 +89,26 @@ def write_report(
 def _about(model: Estimator, ranked: list[Strength]) -> dict[str, Any]:
     scorer, rows = model.scorer_, model.class_count_
     classes = sorted(zip(scorer.classes, rows.tolist(), strict=True), key=lambda found: -found[1])
-    markers = groupby(model.strongest(most=6), lambda marker: marker.label)
+    worthy = [marker for marker in model.strongest(most=6) if marker.decibans >= 0.05]
+    markers = groupby(worthy, lambda marker: marker.label)
+    useful = [found for found in ranked if found.decibans >= _FAINT]
+    leading = [found for found in useful if found.decibans >= useful[0].decibans / 20]
+    read = {name for form in scorer.forms for name in form.columns}
     return {
         "target": scorer.schema.target,
         "tuned": model.model_.recipe.tuning is not None,
         "n_rows": rows.sum(),
         "classes": classes,
         "most_classes": _MOST_CLASSES,
-        "many_classes": len(classes) > len(COLOURS),
         "markers": {label: list(own) for label, own in markers},
         "kinds": model.kinds_,
         "ranked": ranked,
-        "useful": [found for found in ranked if found.decibans >= _FAINT],
-        "ranking": inline_svg(lambda ax: plots.ranking(ranked, ax=ax), "Columns by their evidence"),
+        "useful": useful,
+        "leading": list(dict.fromkeys(name for found in leading for name in found.columns))[:3],
+        "unused": [key[0] for key in grouped(scorer) if key[0] not in read],
+        "ranking": inline_svg(
+            lambda ax: plots.ranking(useful or ranked, ax=ax), "Columns by their evidence"
+        ),
         "priors": model.priors,
         "costs": model.costs,
         "training_notes": model.notes_,
@@ -110,28 +116,25 @@ def _about(model: Estimator, ranked: list[Strength]) -> dict[str, Any]:
 
 
 def _cards(memory: Memory, ranked: list[Strength]) -> list[Card]:
-    """Pictures of the strongest columns, and then of the strongest pairs."""
-    model, cards = memory.model, []
+    """Pictures of the strongest columns and pairs."""
+    model, cards = memory.model, list[Card]()
     groups, classes = grouped(model.scorer()), model.counts.classes
-    for are_pairs, most in [(False, _MOST_COLUMNS), (True, _MOST_PAIRS)]:
-        keys = [found.columns for found in ranked if (len(found.columns) > 1) == are_pairs][:most]
-        found = [(strength(memory, facet), facet) for key in keys for facet in facets(groups[key])]
-        for decibans, facet in sorted(found, key=lambda x: -x[0])[:most]:
-            announce("Drawing", None)
-            if abs(decibans) < _FAINT or (shown := profile(memory, facet)) is None:
-                continue
-            name = title(titles(facet))
-            kind = "in combination" if are_pairs else model.schema[facet[0].columns[0]].kind
-            remarks = [
-                kind,
-                f"{decibans:,.2f} decibans on average",
-                _selection(shown, len(classes)),
-            ]
-            evidence = inline_svg(partial(draw_evidence, shown, classes), f"Evidence of {name}")
-            spread = inline_svg(
-                partial(draw_distribution, shown, classes), f"Training rows by {name}"
-            )
-            cards.append(Card(name, " · ".join(filter(None, remarks)), evidence, spread))
+    keys = [found.columns for found in ranked if groups[found.columns]][:_MOST_CARDS]
+    found = [(strength(memory, own), key, own) for key in keys for own in facets(groups[key])]
+    for decibans, key, facet in sorted(found, key=lambda x: -x[0])[:_MOST_CARDS]:
+        announce("Drawing", len(cards) / min(len(found), _MOST_CARDS))
+        if (shown := profile(memory, facet)) is None:
+            continue
+        name = title(sorted(titles(facet), key=lambda name: key.index(name) if name in key else -1))
+        remarks = [
+            "in combination" if len(key) > 1 else model.schema[key[0]].kind,
+            f"{decibans:,.2f} decibans on average" if decibans >= _FAINT else "",
+            "it corrects other columns" if decibans <= -_FAINT and model.recipe.tuning else "",
+            _selection(shown, len(classes)),
+        ]
+        evidence = inline_svg(partial(draw_evidence, shown, classes), f"Evidence of {name}")
+        spread = inline_svg(partial(draw_distribution, shown, classes), f"Training rows by {name}")
+        cards.append(Card(name, " · ".join(filter(None, remarks)), evidence, spread))
     return cards
 
 

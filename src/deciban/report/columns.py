@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deciban.kernels.arrays import Floats, Ints
+from deciban.model.explanations.wording import signed
 from deciban.report import palette
 from deciban.report.figures import drawing, legend, literal
 from deciban.report.profiles import Grid, Items, Line, Profile
@@ -77,9 +78,9 @@ def scale_label(classes: Sequence[Any]) -> str:
     return "Decibans for the class, against the rest"
 
 
-def name_rows(ax: "Axes", names: Sequence[object]) -> None:
+def name_rows(ax: "Axes", names: Sequence[object], longest: int = 34) -> None:
     """Label the rows of horizontal bars, the first on top."""
-    ax.set_yticks(range(len(names)), [literal(name, 34) for name in names])
+    ax.set_yticks(range(len(names)), [literal(name, longest) for name in names])
     ax.set_ylim(len(names) - 0.45, -0.55)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
@@ -88,7 +89,7 @@ def name_rows(ax: "Axes", names: Sequence[object]) -> None:
 
 
 def _key(ax: "Axes", handles: Sequence[Any], labels: Sequence[Any]) -> None:
-    n_columns = 4 if max(len(str(label)) for label in labels) <= 10 else 2
+    n_columns = 5 if max(len(str(label)) for label in labels) <= 10 else 2
     options = {"handlelength": 1.0, "columnspacing": 1.0, "borderaxespad": 0.0, "fontsize": 8}
     legend(
         ax, handles, labels, loc="lower right", bbox_to_anchor=(1, 1), ncols=n_columns, **options
@@ -100,11 +101,8 @@ def _evidence_bars(ax: "Axes", found: Items, classes: Sequence[Any]) -> None:
     best = found.decibans.argmax(axis=1)
     if _is_grouped(found, len(classes)):
         step = 0.8 / len(classes)
-        bars = [
+        for c, colour in enumerate(colours):
             ax.barh(rows - 0.4 + step * (c + 0.5), found.decibans[:, c], step, color=colour)
-            for c, colour in enumerate(colours)
-        ]
-        _key(ax, bars, classes)
     elif len(classes) == 2:
         ax.barh(rows, found.decibans[:, 1], 0.7, color=[colours[c] for c in best])
         reach = max(np.abs(found.decibans).max() * 1.05, 1.0)
@@ -118,18 +116,39 @@ def _evidence_bars(ax: "Axes", found: Items, classes: Sequence[Any]) -> None:
     ax.axvline(0, color=palette.MUTED, linewidth=0.8)
     name_rows(ax, found.names)
     ax.set_xlabel(scale_label(classes))
+    # With a key of the same size, the rows line up with those of the counts beside them.
+    _, labels, colours = _stacks(found, classes)
+    _swatches(
+        ax,
+        [("", "none") if x[1] == palette.NEUTRAL else x for x in zip(labels, colours, strict=True)],
+    )
+
+
+def _swatches(ax: "Axes", entries: Sequence[tuple[Any, str]]) -> None:
+    from matplotlib.patches import Patch
+
+    _key(ax, [Patch(facecolor=colour) for _, colour in entries], [label for label, _ in entries])
+
+
+def _stacks(found: Items, classes: Sequence[Any]) -> tuple[Floats, list[Any], list[str]]:
+    """The counts to stack, (items, parts), with the label and the colour of each part."""
+    counts = found.counts
+    labels, colours = [*classes, "the rest"], [*class_colours(len(classes)), palette.NEUTRAL]
+    if len(classes) > len(palette.COLOURS):
+        own = counts[np.arange(len(counts)), found.decibans.argmax(axis=1)]
+        counts = np.column_stack([own, counts.sum(axis=1) - own])
+        labels, colours = ["the class it favours", labels[-1]], [palette.FOR, palette.NEUTRAL]
+    n_parts = len(labels) - (not counts[:, -1].any())
+    return counts[:, :n_parts], labels[:n_parts], colours[:n_parts]
 
 
 def _count_bars(ax: "Axes", found: Items, classes: Sequence[Any]) -> None:
-    rows, counts = np.arange(len(found.names)), found.counts
-    labels, colours = [*classes, "other classes"], [*class_colours(len(classes)), palette.NEUTRAL]
-    if len(classes) > len(palette.COLOURS):
-        own = counts[rows, found.decibans.argmax(axis=1)]
-        counts = np.column_stack([own, counts.sum(axis=1) - own])
-        labels, colours = ["the class it favours", labels[-1]], [palette.FOR, palette.NEUTRAL]
-    starts, used = counts.cumsum(axis=1) - counts, np.flatnonzero(counts.any(axis=0))
-    bars = [ax.barh(rows, counts[:, c], 0.7, starts[:, c], color=colours[c]) for c in used]
-    _key(ax, bars, [labels[c] for c in used])
+    counts, labels, colours = _stacks(found, classes)
+    for part, starts, colour in zip(
+        counts.T, (counts.cumsum(axis=1) - counts).T, colours, strict=True
+    ):
+        ax.barh(range(len(counts)), part, 0.7, starts, color=colour)
+    _swatches(ax, list(zip(labels, colours, strict=True)))
     name_rows(ax, found.names)
     ax.set_xlim(0, counts.sum(axis=1).max() * 1.03)
     ax.set_xlabel("Times counted in training" if found.are_words else "Training rows")
@@ -149,7 +168,7 @@ def _along(ax: "Axes", found: Line, x: Floats) -> Any:
     ax.grid(axis="y")
     ax.margins(x=0)
     ax.locator_params(axis="y", nbins=5)
-    ax.set_xlabel(literal(found.column.name, 50) + " (tail squeezed)" * bool(found.knee))
+    ax.set_xlabel(literal(found.column.name, 28) + " (tail squeezed)" * bool(found.knee))
     if found.column.kind == "date":
         ticks = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(ticks)
@@ -173,7 +192,7 @@ def _evidence_lines(ax: "Axes", found: Line, classes: Sequence[Any]) -> None:
         ax.fill_between(x, y.clip(0), color=palette.FOR, alpha=0.3, linewidth=0)
         ax.fill_between(x, y.clip(max=0), color=palette.AGAINST, alpha=0.3, linewidth=0)
         ax.plot(x, y, color=palette.INK, linewidth=1.3)
-        ax.set_ylabel(f"← {literal(classes[0], 11)}  decibans  {literal(classes[1], 11)} →")
+        ax.set_ylabel(f"Decibans for {literal(classes[1], 16)}")
         ax.set_ylim(min(y.min(), -1) * 1.08, max(y.max(), 1) * 1.08)
     else:
         lines = [
@@ -182,6 +201,11 @@ def _evidence_lines(ax: "Axes", found: Line, classes: Sequence[Any]) -> None:
         ]
         _key(ax, lines, [classes[c] for c in shown])
         ax.set_ylabel("Decibans against the rest")
+    if found.missing.max() >= 0.05:
+        favoured = literal(classes[int(found.missing.argmax())], 20)
+        ax.set_xlabel(
+            f"{ax.get_xlabel()}; if missing, {signed(found.missing.max())} for {favoured}"
+        )
     ax.axhline(0, color=palette.MUTED, linewidth=0.8)
 
 
@@ -234,5 +258,5 @@ def _heat_map(ax: "Axes", found: Grid, values: Floats, title: str, **colours: An
         ax.tick_params(axis="x", labelrotation=30)
         for label in ax.get_xticklabels():
             label.set(horizontalalignment="right", rotation_mode="anchor")
-    ax.figure.colorbar(image, ax=ax, aspect=14, pad=0.02).outline.set_visible(False)  # type: ignore[operator]
+    ax.figure.colorbar(image, ax=ax, aspect=14, pad=0.02).outline.set_visible(False)
     ax.set_title(title, loc="right", fontsize=8, fontweight="normal")

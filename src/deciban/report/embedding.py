@@ -21,10 +21,11 @@ from deciban.tables import Column
 
 #: With the pictures, the page then stays well under the 10 MB that mail servers commonly allow.
 MOST_BYTES = 4_000_000
-_MOST_SCORES = 1_500_000
+_MOST_SCORES = 2_500_000
 _MOST_LEVELS = 20_000
 # A text would need thousands of words for this rounding to reach a millionth.
 _TOKEN_DECIMALS = 10
+_TYPICAL_SHARE = 0.05
 
 
 class NoForm(Exception):
@@ -36,9 +37,10 @@ def packed(memory: Memory, scorer: Scorer, costs: Costs, ranked: list[Strength])
     _check(scorer)
     groups, matrix = grouped(scorer), cost_matrix(costs, scorer.classes)
     names = dict.fromkeys(name for found in ranked for name in found.columns)
-    axes: dict[str, list[Axis]] = {name: [] for name in names}
-    for axis in (axis for form in scorer.forms if isinstance(form, Lookup) for axis in form.axes):
-        axes[axis.column].append(axis)
+    tables: dict[str, list[Lookup]] = {name: [] for name in names}
+    for form in scorer.forms:
+        for name in form.columns if isinstance(form, Lookup) else ():
+            tables[name].append(form)  # type: ignore[arg-type]
     read = {name for form in scorer.forms for name in form.columns}
     model = {
         "classes": [str(label) for label in scorer.classes],
@@ -46,9 +48,7 @@ def packed(memory: Memory, scorer: Scorer, costs: Costs, ranked: list[Strength])
         "offsets": _numbers(scorer.offsets),
         "costs": None if matrix is None else matrix.tolist(),
         "fields": [
-            _field(memory, scorer.schema[name], axes[name], groups[name,])
-            for name in names
-            if name in read
+            _field(memory, scorer.schema[name], tables[name]) for name in names if name in read
         ],
         "groups": [
             {"columns": key, "forms": list(map(_form, own))} for key, own in groups.items() if own
@@ -84,17 +84,21 @@ def _numbers(values: Any) -> Any:
     return cells.tolist()
 
 
-def _field(memory: Memory, column: Column, axes: list[Axis], forms: list[Form]) -> dict[str, Any]:
-    """An input of the form. It starts with a typical value."""
+def _field(memory: Memory, column: Column, tables: list[Lookup]) -> dict[str, Any]:
+    """An input of the form. It starts with a typical value, if there is one."""
     field: dict[str, Any] = {"name": column.name, "kind": column.kind, "start": ""}
     if column.kind == "category":
-        levels = sorted({level for a in axes if isinstance(a, Levels) for level in a.levels})
-        field["levels"] = levels
-        for form in forms:
-            if isinstance(form, Lookup) and isinstance(axis := form.axes[0], Levels):
-                counts = memory.cells(form)
-                commonest = len(levels) if counts is None else counts.sum(axis=1).argmax()
-                field["start"] = axis.levels[commonest] if commonest < len(axis.levels) else ""
+        rows: dict[str, float] = {}
+        for form in tables:
+            counts = memory.cells(form)
+            grid = np.zeros(form.grid.shape) if counts is None else counts.reshape(form.grid.shape)
+            for at, axis in enumerate(form.axes):
+                if isinstance(axis, Levels) and axis.column == column.name:
+                    totals = np.moveaxis(grid, at, 0).reshape(axis.size, -1).sum(axis=1)
+                    rows.update(zip(axis.levels, totals.tolist(), strict=False))
+        field["levels"] = sorted(rows)
+        if max(rows.values(), default=0) >= _TYPICAL_SHARE * memory.model.counts.weights.sum():
+            field["start"] = max(rows, key=rows.__getitem__)
     elif column.kind != "text" and (spread := memory.spread(column.name)):
         median = float(spread.quantiles([0.5])[0])
         if column.kind == "date":

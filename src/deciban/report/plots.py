@@ -63,7 +63,7 @@ def explanation(found: Explanation, most: int = 12, ax: "Axes | None" = None) ->
         ax.set_xlabel(scale_label([found.against, found.label]))
         label, against = literal(found.label, 24), literal(found.against, 24)
         ax.set_title(
-            f"{label} ({percent(found.probability)}): {odds(found.total)} against {against}"
+            f"{label} ({percent(found.probability)}) or {against}? Odds of {odds(found.total)}"
         )
         return ax
 
@@ -71,11 +71,11 @@ def explanation(found: Explanation, most: int = 12, ax: "Axes | None" = None) ->
 def ranking(columns: Sequence[Strength], most: int = 15, ax: "Axes | None" = None) -> "Axes":
     """The first of `model.rank_columns()`, as bars."""
     shown = columns[:most]
-    with drawing(ax, WIDTH, 0.7 + 0.22 * len(shown)) as ax:
+    with drawing(ax, 1.6 * WIDTH, 0.7 + 0.22 * len(shown)) as ax:
         bars = ax.barh(range(len(shown)), [x.decibans for x in shown], 0.7, color=palette.FOR)
-        ax.bar_label(bars, [signed(x.decibans).lstrip("+") for x in shown], padding=3, fontsize=8)
+        ax.bar_label(bars, [f"{x.decibans:,.2f}" for x in shown], padding=3, fontsize=8)
         ax.margins(x=0.12)
-        name_rows(ax, [x.column for x in shown])
+        name_rows(ax, [x.column for x in shown], 56)
         ax.set_xlabel("Mean decibans for the true class")
         return ax
 
@@ -99,9 +99,10 @@ def _profile(model: Estimator, columns: Sequence[Any], part: str | None) -> Prof
     names = {named_column(model.model_, name) for name in columns}
     forms = next((own for key, own in groups.items() if set(key) == names), None)
     if forms is None:
+        pairs = listing(title(key) for key in groups if len(key) > 1)
         raise DecibanError(
-            f"The model does not read {listing(columns) or 'no columns'} together. Name one column, "
-            f"or one of its pairs: {listing(title(key) for key in groups if len(key) > 1) or 'none'}."
+            f"The model does not read {listing(columns) or 'nothing'} as one. Name one column, "
+            f"or one of its pairs: {pairs or 'it has none'}."
         )
     own = [f for f in facets(forms) if part is None or titles(f) == (f"{columns[0]} ({part})",)]
     found = profile(memory, max(own, key=lambda facet: strength(memory, facet))) if own else None
@@ -130,10 +131,12 @@ def confusion(matrix: Floats, classes: Sequence[Any], ax: "Axes | None" = None) 
     matrix, labels = matrix[np.ix_(shown, shown)], [literal(classes[c], 34) for c in shown]
     longest, many = max(map(len, labels)), len(shown) > 8
     slanted = longest * len(shown) > 44
+    # Among many classes each mistake is a small share, which a root keeps visible.
+    power = 0.5 if many else 1.0
     height = max(0.27 * len(shown), 2.2) + 0.5 + 0.045 * longest * slanted
     with drawing(ax, WIDTH * (1.8 if many else 1), height) as ax:
         ax.imshow(
-            np.sqrt(shares),
+            shares**power,
             palette.sequential(),
             vmin=0,
             vmax=1,
@@ -143,7 +146,7 @@ def confusion(matrix: Floats, classes: Sequence[Any], ax: "Axes | None" = None) 
         for true, answer in np.argwhere(matrix).tolist():
             rows, colour = (
                 matrix[true, answer],
-                "white" if shares[true, answer] > 0.25 else palette.INK,
+                "white" if shares[true, answer] ** power > 0.5 else palette.INK,
             )
             text = f"{rows:,.0f}" if rows >= 10 else f"{rows:.2g}"
             ax.text(
@@ -156,7 +159,7 @@ def confusion(matrix: Floats, classes: Sequence[Any], ax: "Axes | None" = None) 
                 size=8 if many else 10,
                 in_layout=False,
             )
-        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+        slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
         ax.set_xticks(range(len(shown)), labels, **slant)
         ax.set_yticks(range(len(shown)), labels)
         ax.set(xlabel="Predicted", ylabel="True")

@@ -12,14 +12,15 @@ from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Model
 from deciban.model.explanations import strongest
 from deciban.model.explanations.contrasts import against_the_rest
+from deciban.model.explanations.slots import axis_title, cell_names, is_whole, slot_names
 from deciban.model.explanations.spread import Memory, Spread
 from deciban.model.explanations.terms import summed_scores
 from deciban.model.explanations.wording import cell, spelled
-from deciban.report.slots import slot_names
 from deciban.tables import Batch, Column
 
 _MOST_ITEMS = 14
 _MOST_LEVELS_IN_A_GRID = 12
+_MOST_VALUES = 10
 _LINE_POINTS = 400
 
 
@@ -48,6 +49,8 @@ class Line:
     spread: Spread
     #: Where a long tail is squeezed: x is then even in asinh(x / knee).
     knee: float | None
+    #: The evidence of a missing value: (classes,).
+    missing: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,7 @@ def titles(facet: list[Form]) -> tuple[str, ...]:
     """The columns of a facet, with the part of a date that it reads."""
     if not isinstance(form := facet[0], Lookup):
         return form.columns
-    return tuple(f"{a.column} ({_part(a)})" if _part(a) else a.column for a in form.axes)
+    return tuple(map(axis_title, form.axes))
 
 
 def profile(memory: Memory, facet: list[Form]) -> Profile | None:
@@ -141,9 +144,7 @@ def _cells(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> Item
     if isinstance(form.axes[0], Levels) or len(form.axes) > 1:
         by = -decibans[shown, 1] if counts.shape[1] == 2 else -rows[shown]
         shown = shown[np.argsort(by, kind="stable")]
-    slots = [slot_names(axis, model.schema[axis.column]) for axis in form.axes]
-    places = zip(*np.unravel_index(shown, [axis.size for axis in form.axes]), strict=True)
-    names = [" · ".join(own[i] for own, i in zip(slots, place, strict=True)) for place in places]
+    names = cell_names(form.axes, model.schema, shown)
     return (
         Items(names, decibans[shown], _with_others(counts[shown]), len(filled)) if names else None
     )
@@ -172,11 +173,12 @@ def _numbers(model: Model, column: Column, facet: list[Form], spread: Spread) ->
         scores = summed_scores(facet, Batch(len(x), {column.name: x}), len(weights))
         return against_the_rest(scores, weights)
 
-    if len(spread.points) <= _MOST_ITEMS // 2 and not spread.fitted:
+    missing = weights - spread.counts.sum(axis=0)
+    missing[missing < 1e-9 * weights] = 0.0
+    if len(spread.points) <= _MOST_VALUES and not spread.fitted:
         names = [spelled(cell(x, column.kind)) for x in spread.points.tolist()] + ["missing"]
         names = slot_names(spread.bins, column) if spread.bins else names
-        missing = (weights - spread.counts.sum(axis=0)).clip(0)
-        counts = np.vstack([spread.counts, missing * (missing > 1e-9 * weights)])
+        counts = np.vstack([spread.counts, missing])
         shown = np.flatnonzero(counts.any(axis=1))
         decibans = evidence(np.append(spread.points, np.nan))[shown]
         return Items([names[i] for i in shown], decibans, _with_others(counts[shown]), len(shown))
@@ -184,13 +186,15 @@ def _numbers(model: Model, column: Column, facet: list[Form], spread: Spread) ->
     if low == high:
         low, high = spread.points[0], spread.points[-1]
     knee = None
-    if column.kind == "number" and low >= 0 and high - median > 12 * (median - low):
+    if column.kind == "number" and median >= 0 and high - median > 12 * (median - low):
         knee = float(max(lower, spread.points[spread.points > 0][0], high * 1e-6))
         x = knee * np.sinh(
             np.linspace(math.asinh(low / knee), math.asinh(high / knee), _LINE_POINTS)
         )
     else:
         x = np.linspace(low, high, _LINE_POINTS)
-    if any(isinstance(form, Curve) and form.support.whole for form in facet):
+    if any(isinstance(form, Curve) and form.support.whole for form in facet) or (
+        spread.bins and is_whole(spread.bins)
+    ):
         x = np.unique(x.round())
-    return Line(column, x, evidence(x), spread, knee)
+    return Line(column, x, evidence(x), spread, knee, evidence(np.array([np.nan]))[0])

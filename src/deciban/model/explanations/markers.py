@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from deciban.counts import Levels
 from deciban.errors import DecibanError, suggestion
 from deciban.families.forms import Form, Lookup, TokenSum
-from deciban.families.smoothing import whole
+from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import position
 from deciban.model.explanations.contrasts import against_the_rest, in_blocks
+from deciban.model.explanations.slots import cell_names
 from deciban.model.explanations.spread import Memory
-from deciban.model.explanations.terms import grouped
+from deciban.model.explanations.terms import grouped, title
 from deciban.model.fitted import Model
 
 
 @dataclass(frozen=True)
 class Marker:
-    """A word or a level: its evidence for a class against the rest, and its counts.
+    """A word, a level or a pair's cell, with its evidence for a class against the rest.
 
     `count` is in that class, and `total` in all.
     """
@@ -51,9 +51,9 @@ def strongest(model: Model, label: Any = None, column: Any = None, most: int = 1
     wanted = range(len(classes)) if label is None else [position(label, classes, "The label")]
     name = None if column is None else named_column(model, column)
     groups, memory = grouped(model.scorer()), Memory(model)
-    forms = [f for names, own in groups.items() for f in own if name is None or names == (name,)]
+    forms = [(key, f) for key, own in groups.items() for f in own if name is None or key == (name,)]
     found: list[list[tuple[float, Marker]]] = [[] for _ in classes]
-    for form in forms if len(classes) > 1 else ():
+    for key, form in forms if len(classes) > 1 else ():
         for spell, ids, scores, counts in _candidates(memory, form):
             decibans, totals = against_the_rest(scores, model.counts.weights), counts.sum(axis=1)
             merits = decibans * np.log1p(counts)
@@ -66,7 +66,7 @@ def strongest(model: Model, label: Any = None, column: Any = None, most: int = 1
                     merit[best], useful[best], spell(ids[useful[best]]), strict=True
                 ):
                     figures = float(decibans[i, c]), float(counts[i, c]), float(totals[i])
-                    found[c].append((rank, Marker(classes[c], form.columns[0], value, *figures)))
+                    found[c].append((rank, Marker(classes[c], title(key), value, *figures)))
     return [marker for own in found for _, marker in sorted(own, key=lambda x: -x[0])[:most]]
 
 
@@ -80,13 +80,7 @@ def _candidates(
             features = memory.model.schema[form.measure.column].features
             spell = partial(form.measure.spell, form.counted, names=features)
             yield from ((spell, *block) for block in in_blocks(form, form.known_ids()))
-    elif isinstance(form, Lookup) and len(form.axes) == 1:
-        axis = form.axes[0]
-        if isinstance(axis, Levels) and (counts := memory.cells(form)) is not None:
-            levels = np.array(axis.levels, object)
-            yield (
-                (lambda ids: levels[ids].tolist()),
-                np.arange(len(levels)),
-                form.table[:-2],
-                counts[:-2],
-            )
+    elif isinstance(form, Lookup) and (counts := memory.cells(form)) is not None:
+        schema = memory.model.schema
+        if len(form.axes) > 1 or schema[form.columns[0]].kind in ("category", "boolean"):
+            yield partial(cell_names, form.axes, schema), np.arange(len(counts)), form.table, counts

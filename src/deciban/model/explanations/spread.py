@@ -97,9 +97,7 @@ class Memory:
         view = self._views.get((name,))
         forms = view.forms(self.model.schema, self.model.counts) if view else ()
         curves = [form for form in forms if isinstance(form, Curve)]
-        if not curves or not (moments or curves[0].bounds is not None):
-            return None
-        return _of_density(curves[0], moments, next(iter(statistics.values())).rows)
+        return _of_density(curves[0], moments) if curves and moments else None
 
 
 def _of_bins(axis: Bins, counts: Floats) -> Spread:
@@ -109,12 +107,11 @@ def _of_bins(axis: Bins, counts: Floats) -> Spread:
     return Spread(edges[:-1] / 2 + edges[1:] / 2, edges, counts, bins=axis)
 
 
-def _of_density(curve: Curve, moments: dict[MomentsOf, Moments], rows: Floats) -> Spread | None:
+def _of_density(curve: Curve, moments: dict[MomentsOf, Moments]) -> Spread | None:
     """The curve of an unweighted distribution is its log density, read here on a grid."""
-    grids = (
-        [] if curve.bounds is None else [np.linspace(curve.bounds[0], curve.bounds[1], len(_REACH))]
-    )
+    rows = np.max([found.rows for found in moments.values()], axis=0)
     with np.errstate(all="ignore"):
+        grids = [] if curve.bounds is None else [np.linspace(curve.bounds[0], curve.bounds[1])]
         for measure, found in moments.items():
             squares = [*found.squares(), *found.pooled().squares()]
             weights = [*found.powers[0], found.powers[0].sum()]

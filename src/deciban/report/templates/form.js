@@ -124,7 +124,7 @@ function start(model) {
   const form = document.getElementById("row");
   const controls = new Map(model.fields.map((field) => [field.name, control(field)]));
   const labels = model.fields.map(({ name, kind }) =>
-    element("label", { className: kind }, name + (kind === "date" ? " (UTC)" : ""), controls.get(name).input));
+    element("label", { className: `for-${kind}` }, name + (kind === "date" ? " (UTC)" : ""), controls.get(name).input));
   const fill = (valueOf) => {
     model.fields.forEach((field) => controls.get(field.name).set(valueOf(field)));
     show(model, controls);

@@ -5,14 +5,40 @@ import math
 from itertools import pairwise
 from typing import Any
 
-from deciban.counts import Axis, Levels
+import numpy as np
+
+from deciban.counts import Axis, Bins, Levels
+from deciban.kernels.arrays import Ints
 from deciban.model.explanations.wording import cell, spelled
-from deciban.tables import Column
+from deciban.tables import Column, Schema
+
+
+def is_whole(axis: Bins) -> bool:
+    """Whether the values were whole numbers, between which edges lie mostly at halves."""
+    halves = sum(edge % 1 == 0.5 for edge in axis.edges)
+    return halves > max(1, len(axis.edges) / 2) and all(edge % 0.5 == 0 for edge in axis.edges)
+
+
+def axis_title(axis: Axis) -> str:
+    return f"{axis.column} ({axis.part})" if isinstance(axis, Bins) and axis.part else axis.column
+
+
+def cell_names(axes: tuple[Axis, ...], schema: Schema, cells: Ints) -> list[str]:
+    """The slots of some cells of a grid, in the order of the schema's columns."""
+    slots = np.unravel_index(cells, [axis.size for axis in axes])
+    named = [
+        (
+            schema.input_names.index(axis.column),
+            np.array(slot_names(axis, schema[axis.column]), object)[own],
+        )
+        for axis, own in zip(axes, slots, strict=True)
+    ]
+    named.sort(key=lambda found: found[0])
+    return [", ".join(names) for names in zip(*(own for _, own in named), strict=True)]
 
 
 def slot_names(axis: Axis, column: Column) -> list[str]:
     """
-    >>> from deciban.counts import Bins
     >>> slot_names(Bins("n", (0.5, 1.5, 4.5)), Column("n", "number"))
     ['≤ 0', '1', '2–4', '≥ 5', 'missing']
     >>> slot_names(Bins("n", (0.25, 1.5)), Column("n", "number"))
@@ -31,8 +57,7 @@ def slot_names(axis: Axis, column: Column) -> list[str]:
         return ["–".join(dict.fromkeys(own[:1] + own[-1:])) for own in values] + ["missing"]
     if not axis.edges:
         return ["any", "missing"]
-    # Edges lie midway between values, so a run of halves means whole numbers.
-    if column.kind == "number" and len(axis.edges) > 1 and all(e % 1 == 0.5 for e in axis.edges):
+    if column.kind == "number" and is_whole(axis):
         tops = [math.floor(edge) for edge in axis.edges]
         inner = [str(b) if a + 1 == b else f"{a + 1}–{b}" for a, b in pairwise(tops)]
         return [f"≤ {tops[0]}", *inner, f"≥ {tops[-1] + 1}", "missing"]

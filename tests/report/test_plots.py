@@ -1,0 +1,118 @@
+import math
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from deciban import DecibanError, NaiveBayes, TunedNaiveBayes, evaluate
+from deciban.report import plots, write_report
+from deciban.report.figures import inline_svg
+
+DOUBLE = 10 * math.log10(2)
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+def bars(ax):
+    return {
+        label.get_text(): bar.get_width()
+        for label, bar in zip(ax.get_yticklabels(), ax.containers[0], strict=True)
+    }
+
+
+def test_an_explanation_runs_from_the_prior_to_the_total(ax):
+    model = NaiveBayes(columns="text").fit(["a a a b", "a b b b"], ["A", "B"])
+    assert plots.explanation(model.explain("a a b"), ax=ax) is ax
+    expected = {"(prior)": 0, "text: a (×2)": 2 * DOUBLE, "text: b": -DOUBLE, "total": DOUBLE}
+    assert bars(ax) == pytest.approx(expected)
+    assert [bar.get_x() for bar in ax.containers[0]] == pytest.approx([0, 0, 2 * DOUBLE, 0])
+
+
+def test_a_numbers_curve_is_its_log_likelihood_ratio(ax):
+    model = NaiveBayes().fit({"g": [0, 2, 4, 6]}, list("AABB"))
+    x, y = plots.evidence(model, "g", ax=ax).lines[0].get_data()
+    np.testing.assert_allclose(y, np.clip(40 * (x - 3) / math.log(10), -60, 60), atol=1e-9)
+    lines = plots.distribution(model, "g", ax=Figure().add_subplot()).lines
+    peaks = [line.get_xdata()[line.get_ydata().argmax()] for line in lines]
+    assert peaks == pytest.approx([1, 5], abs=0.4)
+
+
+def test_levels_are_bars_beside_their_counts(ax):
+    model = NaiveBayes(columns="category").fit({"c": list("rrgg")}, list("AAAB"))
+    expected = {"g": 10 * math.log10(5 / 3), "r": 10 * math.log10(5 / 9)}
+    assert bars(plots.evidence(model, "c", ax=ax)) == pytest.approx(expected)
+    assert bars(plots.distribution(model, "c", ax=Figure().add_subplot())) == {"g": 1, "r": 2}
+
+
+def test_a_pair_is_a_heat_map(ax):
+    rows = {"a": list("ppqq") * 50, "b": list("rsrs") * 50, "z": [1] * 200}
+    model = TunedNaiveBayes().fit(rows, ["same", "apart", "apart", "same"] * 50)
+    image = plots.evidence(model, "b", "a", ax=ax).images[0]
+    assert np.sign(image.get_array()).tolist() == [[1, -1], [-1, 1]]
+    with pytest.raises(DecibanError, match="one of its pairs: 'a × b'"):
+        plots.evidence(model, "a", "z")
+    with pytest.raises(DecibanError, match="nothing to draw"):
+        plots.evidence(model, "z")
+
+
+def test_a_large_confusion_matrix_keeps_the_commonest_mistakes(ax):
+    matrix = 5 * np.eye(77)
+    matrix[70, 40] = 3
+    plots.confusion(matrix, range(77), ax=ax)
+    labels = [label.get_text() for label in ax.get_yticklabels()]
+    assert labels[:2] == ["70", "40"] and len(labels) == 20
+    assert [text.get_position() for text in ax.texts if text.get_text() == "3"] == [(1, 0)]
+
+
+def test_reliability_and_coverage_draw_what_was_measured(ax):
+    model = NaiveBayes(columns="text").fit(["a a a b", "a b b b"], ["A", "B"])
+    result = evaluate(model, ["a", "a", "a a a", "b b b"], list("ABAB"))
+    points = plots.reliability(result, ax=ax).collections[0].get_offsets()
+    np.testing.assert_allclose(points, [[2 / 3, 0.5], [8 / 9, 1]])
+    line = plots.coverage(result, ax=Figure().add_subplot()).lines[0]
+    assert line.get_xydata()[-1].tolist() == [1, 0.75]
+
+
+def test_without_axes_a_plot_opens_a_pyplot_figure():
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    ax = plots.ranking(NaiveBayes().fit({"g": [0, 2, 4, 6]}, list("AABB")).rank_columns())
+    assert ax.figure is pyplot.gcf()
+    pyplot.close(ax.figure)
+
+
+def test_labels_are_neither_formulas_nor_markup():
+    labels = ["$x^2$", r"$\bad{$", "<img src=x>", "東京"]
+    svg = inline_svg(lambda ax: plots.confusion(np.eye(4), labels, ax), '"<b>')
+    for text in ("$x^2$", r"$\bad{$", "&lt;img src=x&gt;", "東京"):
+        assert f">{text}</text>" in svg
+    assert "<b>" not in svg
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [7] * 8,
+        [1e300, -1e300, 0, 1, 2, 3, 4, 5],
+        [1e9 + i / 1000 for i in range(8)],
+        [i * 1e-200 for i in range(8)],
+        [None] * 4 + [1, 2, 3, 4],
+    ],
+)
+def test_awkward_numbers_still_make_a_page(cells, tmp_path):
+    model = NaiveBayes(columns="number").fit({"x": cells}, list("AAAABBBB"))
+    write_report(model, tmp_path / "page.html", {"x": cells[::2]}, list("AABB"))
+    assert "from <b><bdi>B</bdi></b>" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_model_too_large_for_the_form_says_so(tmp_path):
+    words = [" ".join(f"w{c}_{i}" for i in range(300)) for c in range(100)]
+    notes = write_report(NaiveBayes().fit(words, range(100)), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "too large to embed" in notes[0] and "too large to embed" in page
+    assert "<form" not in page and "<script" not in page and len(page) < 500_000
