@@ -62,7 +62,8 @@ def measure(engine, model, rows):
     query = model.to_sql("cases", engine.dialect)
     rows = rows.append_column(engines.ORDER, pa.array(range(rows.num_rows)))
     engine.load("cases", rows[:1])
-    start = min(timed(engine.run, query)[1] for _ in range(2))
+    # The spaces keep an engine from reusing its plan.
+    start = min(timed(engine.run, query + " " * n)[1] for n in (1, 2))
     engine.load("cases", rows)
     (_, found), seconds = timed(engine.run, query)
     found = [row[2:] for row in sorted(row[rows.num_columns - 1 :] for row in found)]

@@ -112,7 +112,7 @@ def test_characters_from_all_of_unicode(text_engine, punctuation):
     # PostgreSQL cannot hold a NUL. Capitals and marks of a later Unicode are a stated limit.
     points += [0] * (text_engine.dialect != "postgresql")
     known = [c for c in map(chr, points) if unicodedata.category(c) != "Cn"]
-    texts = [unicodedata.normalize("NFC", f"a{c}b {c}") for c in known]
+    texts = [unicodedata.normalize("NFC", f"é{c}b {c}") for c in known]
     family = Multinomial(punctuation=punctuation, ngrams=2)
     model = NaiveBayes(columns=family).fit({"note": texts}, rng.integers(0, 2, len(texts)))
     assert text_engine.agrees(model, {"note": texts}).std() > 0.1

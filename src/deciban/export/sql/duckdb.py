@@ -1,9 +1,10 @@
 """DuckDB, from 1.3."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 
 from deciban.export.sql.dialect import ITEM, ListDialect
-from deciban.export.sql.literals import concatenated, spelled
+from deciban.export.sql.literals import as_json, concatenated, hashed, spelled
 from deciban.export.sql.stages import Stage, nested
 
 _TYPES = {
@@ -13,9 +14,17 @@ _TYPES = {
 }
 
 
+def _md5(key: bytes) -> int:
+    return int(hashlib.md5(key, usedforsecurity=False).hexdigest()[:8], 16)
+
+
 class DuckDB(ListDialect):
     title = "DuckDB"
-    normaliser = "nfc_normalize({})"
+    # nfc_normalize drops whatever follows a NUL.
+    normaliser = (
+        "array_to_string(list_transform(string_split({}, chr(0)), "
+        f"lambda {ITEM}: nfc_normalize({ITEM})), chr(0))"
+    )
 
     def text(self, text: str) -> str:
         return concatenated(text, "chr")
@@ -36,16 +45,11 @@ class DuckDB(ListDialect):
         return f"epoch_us(CAST({cell} AS TIMESTAMP))"
 
     def find(self, text: str, numbers: Mapping[str, int]) -> str:
-        # A cast to an enum is a hashed look-up which, unlike a join, keeps the rows in order.
-        keys = list(numbers)
-        if not all(map(str.isprintable, keys)):  # An enum's members must be plain literals.
-            text, keys = f"hex({text})", [key.encode().hex().upper() for key in keys]
-        members = ",".join("'" + key.replace("'", "''") + "'" for key in keys)
-        code = f"CAST(enum_code(TRY_CAST({text} AS ENUM({members}))) AS INTEGER)"
-        first, *_ = values = list(numbers.values())
-        if values == list(range(first, first + len(values))):
-            return f"({code} + {first})"
-        return f"CAST('[{spelled(values)}]' AS INTEGER[])[{code} + 1]"
+        # Unlike a join, this keeps the rows in order.
+        maps = hashed(numbers, _md5)
+        parsed = f"CAST(CAST({self.text(as_json(maps))} AS JSON) AS MAP(VARCHAR, INTEGER)[])"
+        bucket = f"CAST('0x' || left(md5({text}), 8) AS BIGINT) % {len(maps)}" if maps[1:] else 0
+        return f"{parsed}[{bucket} + 1][{text}]"
 
     def element(self, values: Sequence[float], index: str) -> str:
         return f"CAST('[{spelled(values)}]' AS DOUBLE[])[{index} + 1]"

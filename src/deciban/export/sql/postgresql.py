@@ -1,11 +1,10 @@
 """PostgreSQL, from 14, in a UTF-8 database."""
 
-import json
 from collections.abc import Mapping, Sequence
 
 from deciban.errors import DecibanError
 from deciban.export.sql.dialect import ITEM, PLACE, ListDialect
-from deciban.export.sql.literals import escaped, spelled
+from deciban.export.sql.literals import as_json, escaped, spelled
 from deciban.export.sql.stages import OWN, ROW, Stage, chained
 
 _TYPES = {
@@ -66,8 +65,7 @@ class PostgreSQL(ListDialect):
     def find(self, text: str, numbers: Mapping[str, int]) -> str:
         # A jsonb object is searched by halving. No cell can hold a NUL, so no key needs one.
         keys = {key: number for key, number in numbers.items() if "\0" not in key}
-        table = json.dumps(keys, ensure_ascii=False, separators=(",", ":"))
-        return f"CAST({self.text(table)}::jsonb -> ({text}) AS integer)"
+        return f"CAST({self.text(as_json(keys))}::jsonb -> ({text}) AS integer)"
 
     def element(self, values: Sequence[float], index: str) -> str:
         return f"('{{{spelled(values)}}}'::float8[])[{index} + 1]"

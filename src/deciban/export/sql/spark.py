@@ -1,12 +1,11 @@
 """Spark SQL, from 4.0."""
 
-import json
 import zlib
 from collections.abc import Mapping, Sequence
 
 from deciban.errors import DecibanError
 from deciban.export.sql.dialect import ITEM, PLACE, ListDialect
-from deciban.export.sql.literals import escaped, spelled
+from deciban.export.sql.literals import as_json, escaped, hashed, spelled
 from deciban.export.sql.stages import Stage, nested
 
 _TYPES = {
@@ -14,7 +13,6 @@ _TYPES = {
     "fractional": "RLIKE '^(float|double|dec)'",
     "zoned": "= 'timestamp'",
 }
-_KEYS_PER_MAP = 8
 
 
 def _doubles(values: Sequence[float]) -> str:
@@ -59,11 +57,8 @@ class Spark(ListDialect):
         return f"unix_micros(CAST(CAST({cell} AS TIMESTAMP_NTZ) || 'Z' AS TIMESTAMP_LTZ))"
 
     def find(self, text: str, numbers: Mapping[str, int]) -> str:
-        # A map is searched from end to end, so the keys are hashed into many small ones.
-        maps: list[dict[str, int]] = [{} for _ in range(len(numbers) // _KEYS_PER_MAP + 1)]
-        for key, number in numbers.items():
-            maps[zlib.crc32(key.encode()) % len(maps)][key] = number
-        table = self.text(json.dumps(maps, ensure_ascii=False, separators=(",", ":")))
+        maps = hashed(numbers, zlib.crc32)
+        table = self.text(as_json(maps))
         parsed = f"from_json({table}, 'ARRAY<MAP<STRING, INT>>', map('mode', 'FAILFAST'))"
         bucket = f"CAST(crc32(CAST({text} AS BINARY)) % {len(maps)} AS INT)"
         return f"try_element_at({parsed}[{bucket}], {text})"
