@@ -1,4 +1,4 @@
-"""Every Python example in the README and the docs runs, and every link between them leads somewhere."""
+"""The examples in the README and the docs run, and their links lead somewhere."""
 
 import re
 import shlex

@@ -14,7 +14,9 @@ from deciban.tables.source import Chunk, Options, Source
 
 # Each column of a chunk has a fixed cost, so wide files are read in larger blocks.
 _BLOCK_PER_COLUMN = 8 << 10
-_LARGEST_BLOCK = 16 << 20
+_LARGEST_BLOCK = 8 << 20
+# The first block is small, since it is also read for the sample.
+_LATER_BLOCKS = 4
 _HEAD = 1 << 18
 
 
@@ -67,9 +69,8 @@ class DelimitedSource(Source):
         with self._file.text(self.options.encoding) as text:
             text.read(self._layout.start)
             while not final:
-                wanted = max(
-                    size, len(rest)
-                )  # Doubling keeps one huge row from costing its square.
+                # Doubling keeps one huge row from costing its square.
+                wanted = max(size * _LATER_BLOCKS if start else size, len(rest))
                 block = text.read(wanted)
                 final = len(block) < wanted
                 table, rest = records.parse(rest + block, final)
