@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from deciban.errors import DecibanError
 from deciban.estimators.explaining import one_row, renumbered
 from deciban.estimators.learning import Learner, warn_of_losses
-from deciban.families.smoothing import whole
+from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.threads import thread_count
 from deciban.model import Scorer, explanations
