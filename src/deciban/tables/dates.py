@@ -6,12 +6,12 @@ from functools import cache
 
 from deciban.tables.cells import NAN
 
-_MAY_BE_A_DATE = re.compile(r"\d\D+\d|^\d{8}$")
 _EPOCH = dt.datetime(1970, 1, 1)
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {"sept": 9} | {
     name[:length]: number for number, name in enumerate(_NAMES.split(), 1) for length in (3, 9)
 }
+_MAY_BE_A_DATE = re.compile(r"\d[-/.年]\d\d?[-/.月]\d|^\d{8}|" + "|".join(m[:3] for m in _MONTHS))
 _TIME = (
     r"(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)"
     r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?|(?= ?[ap]m)) ?(?P<half>[ap]m)?"
@@ -44,10 +44,10 @@ def parse_date(cell: str) -> tuple[float, float]:
     >>> parse_date("02/01/1970"), parse_date("1/31/70"), parse_date("2 Jan 1970 12:01 am")
     ((86400.0, 2678400.0), (nan, 2592000.0), (86460.0, 86460.0))
     """
-    text = cell.strip()
+    text = cell.strip().lower()
     if len(text) > 60 or not _MAY_BE_A_DATE.search(text):
         return NAN, NAN
-    text = text.lower().replace("\xa0", " ").replace("\u202f", " ")
+    text = text.replace("\xa0", " ").replace("\u202f", " ")
     for form in _patterns():
         if match := form.fullmatch(text):
             parts = match.groupdict()
