@@ -22,20 +22,26 @@ def with_python():
             yield pytest.param(page, id=page.name, marks=marks)
 
 
+@pytest.fixture
+def examples(tickets):
+    """The pages name the example both with its folder and without."""
+    Path("examples").symlink_to(".")
+
+
 @pytest.mark.parametrize("page", list(with_python()))
-def test_python_examples_run(page, tickets):
+def test_python_examples_run(page, examples):
     namespace = {"__name__": "__main__"}
     for code in blocks(page, "python"):
         exec(compile(code, page.name, "exec"), namespace)
     assert len(namespace) > 2
 
 
-def test_the_commands_of_the_readme_succeed(tickets, deciban):
+def test_the_commands_of_the_readme_succeed(examples, deciban):
     lines = [line for code in blocks(PAGES[0], "sh") for line in code.splitlines()]
     commands = [shlex.split(line, comments=True) for line in lines if line.startswith("deciban ")]
     assert commands
     for command in commands:
-        ran = deciban(*(word.removeprefix("examples/") for word in command[1:]))
+        ran = deciban(*command[1:])
         assert ran.status == 0, (command, ran.err)
 
 
