@@ -3,8 +3,9 @@
     python benchmarks/export.py DATA_FOLDER [--engines duckdb,onnx] [--sets tables/adult]
 
 The models learn 70% of up to 20,000 rows and score the rest. Times are wall seconds. "Start" is
-planning the query or loading the graph, timed on one row, and the rate leaves it out. Spark has
-two cores and the others one. The engines are those of tests/export/engines.py.
+planning the query, timed on one row, or loading the graph. "All" includes it, and the ratio is to
+predict_proba's time. Spark has two cores and the others one.
+The engines are those of tests/export/engines.py.
 """
 
 import argparse
@@ -21,6 +22,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from deciban import DecibanError, NaiveBayes, TunedNaiveBayes
+from deciban.tables import Notes
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "export"))
 import engines
@@ -44,13 +46,22 @@ def split(folder, name):
     return rows[:cut], rows[cut:].drop_columns(about["target"]), about["target"]
 
 
+def with_timestamps(model, rows):
+    """The rows with their dates parsed, as a database would hold them."""
+    for name in (name for name, kind in model.kinds_.items() if kind == "date"):
+        parts = model.over_batches(lambda batch, name=name: batch.numbers(name), rows, Notes())
+        times = (np.concatenate(list(parts)) * 1e6).astype("datetime64[us]")
+        rows = rows.set_column(rows.column_names.index(name), name, pa.array(times))
+    return rows
+
+
 def timed(work, *arguments):
     start = time.perf_counter()
     return work(*arguments), time.perf_counter() - start
 
 
 def measure(engine, model, rows):
-    """The probabilities, the export's bytes, the seconds to start, and the seconds for the rows."""
+    """The probabilities, the export's bytes, the seconds to start, and the seconds in all."""
     if engine.dialect == "onnx":
         import onnxruntime
 
@@ -58,7 +69,7 @@ def measure(engine, model, rows):
         feed = {given.name: engine.tensor(given, rows, model) for given in session.get_inputs()}
         (found,), seconds = timed(session.run, ["probabilities"], feed)
         start = timed(onnxruntime.InferenceSession, engine.path)[1]
-        return found, engine.path.stat().st_size, start, seconds
+        return found, engine.path.stat().st_size, start, start + seconds
     query = model.to_sql("cases", engine.dialect)
     rows = rows.append_column(engines.ORDER, pa.array(range(rows.num_rows)))
     engine.load("cases", rows[:1])
@@ -67,7 +78,7 @@ def measure(engine, model, rows):
     engine.load("cases", rows)
     (_, found), seconds = timed(engine.run, query)
     found = [row[2:] for row in sorted(row[rows.num_columns - 1 :] for row in found)]
-    return np.array(found), len(query.encode()), start, seconds - start
+    return np.array(found), len(query.encode()), start, seconds
 
 
 def started(name, folder, stack):
@@ -92,26 +103,26 @@ def main():
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         running = [started(name, folder, stack) for name in options.engines.split(",")]
-        print(
-            "| Data | Model | Engine | Largest difference | MB | Start, s | Rows/s | Time ratio |"
-        )
+        print("| Data | Model | Engine | Largest difference | MB | Start, s | All, s | Ratio |")
         print("|---|---|---|---|---|---|---|---|")
         for name in options.sets.split(","):
             training, rows, target = split(options.folder, name)
+            data = f"{name}, {rows.num_rows:,} rows"
             for title, estimator in [("textbook", NaiveBayes), ("tuned", TunedNaiveBayes)]:
                 model = estimator(n_jobs=1).fit(training, target)
+                rows = with_timestamps(model, rows)
                 expected = model.predict_proba(rows)
                 own = min(timed(model.predict_proba, rows)[1] for _ in range(3))
                 for engine in running:
                     try:
                         found, size, start, seconds = measure(engine, model, rows)
                     except DecibanError:
-                        print(f"| {name} | {title} | {engine.dialect} | refused | | | | |")
+                        print(f"| {data} | {title} | {engine.dialect} | refused | | | | |")
                         continue
                     print(
-                        f"| {name} | {title} | {engine.dialect} "
+                        f"| {data} | {title} | {engine.dialect} "
                         f"| {np.abs(found - expected).max():.0e} | {size / 1e6:.2f} | {start:.2f} "
-                        f"| {rows.num_rows / seconds:,.0f} | {seconds / own:,.0f} |",
+                        f"| {seconds:.2f} | {seconds / own:,.0f} |",
                         flush=True,
                     )
 

@@ -79,6 +79,11 @@ def test_no_row_has_a_token(text_engine):
     text_engine.agrees(model, {"note": ["", None, " ", "a"]})
 
 
+def test_a_model_that_knows_no_bigram(text_engine):
+    model = NaiveBayes(columns="text", ngrams=2).fit({"note": ["a", "b"]}, ["A", "B"])
+    assert text_engine.agrees(model, {"note": ["a a", ""]})[:, 0] == pytest.approx([0.8, 0.5])
+
+
 def test_unsmoothed_words_rule_classes_out(text_engine):
     rows = {"a": ["x y", "x", "z y", "z"], "b": ["p", "p q", "q", "r"]}
     columns = {"a": Bernoulli(alpha=0), "b": Multinomial(alpha=0)}

@@ -10,7 +10,7 @@ from deciban.export.characters import BLANKS, braced, ranges
 from deciban.export.sql.literals import spelled
 from deciban.export.sql.stages import OWN, Stage
 
-#: A list's item in `each` and `total`.
+#: A list's item, and its place, inside an expression that is applied to each.
 ITEM = f"{OWN}item"
 PLACE = f"{OWN}place"
 
@@ -163,6 +163,9 @@ class ListDialect(Dialect):
     def replaced(self, text: str, pattern: str, by: str) -> str:
         return f"regexp_replace({text}, {self.text(pattern)}, {self.text(by)}, 'g')"
 
+    def find_each(self, texts: str, numbers: Mapping[str, int], default: int) -> str:
+        return self.each(texts, f"coalesce({self.find(ITEM, numbers)}, {default})")
+
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str:
         """Whether the pattern is found anywhere."""
@@ -193,5 +196,5 @@ class ListDialect(Dialect):
     def distinct(self, items: str) -> str: ...
 
     @abstractmethod
-    def total(self, items: str, value: str) -> str:
-        """The sum of an expression in ITEM, which is 0 for an empty list."""
+    def total(self, rows: str, values: Sequence[float]) -> str:
+        """The sum of the constants that a list indexes from 0. It is 0 for an empty list."""

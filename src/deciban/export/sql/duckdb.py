@@ -14,6 +14,10 @@ _TYPES = {
 }
 
 
+def _doubles(values: Sequence[float]) -> str:
+    return f"CAST('[{spelled(values)}]' AS DOUBLE[])"
+
+
 def _md5(key: bytes) -> int:
     return int(hashlib.md5(key, usedforsecurity=False).hexdigest()[:8], 16)
 
@@ -44,20 +48,28 @@ class DuckDB(ListDialect):
     def wall_clock(self, cell: str) -> str:
         return f"epoch_us(CAST({cell} AS TIMESTAMP))"
 
-    def find(self, text: str, numbers: Mapping[str, int]) -> str:
-        # Unlike a join, this keeps the rows in order.
+    def _maps(self, text: str, numbers: Mapping[str, int]) -> tuple[str, str]:
+        """A list of small maps, and the place of a text's. A join would reorder the rows."""
         maps = hashed(numbers, _md5)
         parsed = f"CAST(CAST({self.text(as_json(maps))} AS JSON) AS MAP(VARCHAR, INTEGER)[])"
-        bucket = f"CAST('0x' || left(md5({text}), 8) AS BIGINT) % {len(maps)}" if maps[1:] else 0
-        return f"{parsed}[{bucket} + 1][{text}]"
+        digest = f"CAST('0x' || left(md5({text}), 8) AS BIGINT)"
+        return parsed, f"{digest} % {len(maps)} + 1" if len(maps) > 1 else "1"
+
+    def find(self, text: str, numbers: Mapping[str, int]) -> str:
+        maps, place = self._maps(text, numbers)
+        return f"{maps}[{place}][{text}]"
+
+    def find_each(self, texts: str, numbers: Mapping[str, int], default: int) -> str:
+        # Inside a lambda, a large constant would be rebuilt for every 2,048 items.
+        maps, place = self._maps(ITEM, numbers)
+        pairs = f"list_zip(list_select({maps}, {self.each(texts, place)}), {texts})"
+        return self.each(pairs, f"coalesce({ITEM}[1][{ITEM}[2]], {default})")
 
     def element(self, values: Sequence[float], index: str) -> str:
-        return f"CAST('[{spelled(values)}]' AS DOUBLE[])[{index} + 1]"
+        return f"{_doubles(values)}[{index} + 1]"
 
     def count_below(self, edges: Sequence[float], x: str) -> str:
-        return (
-            f"len(list_filter(CAST('[{spelled(edges)}]' AS DOUBLE[]), lambda {ITEM}: {ITEM} < {x}))"
-        )
+        return f"len(list_filter({_doubles(edges)}, lambda {ITEM}: {ITEM} < {x}))"
 
     def item(self, items: str, place: str) -> str:
         return f"{items}[{place}]"
@@ -83,8 +95,9 @@ class DuckDB(ListDialect):
     def distinct(self, items: str) -> str:
         return f"list_distinct({items})"
 
-    def total(self, items: str, value: str) -> str:
-        return f"coalesce(list_sum({self.each(items, value)}), 0)"
+    def total(self, rows: str, values: Sequence[float]) -> str:
+        chosen = f"list_select({_doubles(values)}, {self.each(rows, f'{ITEM} + 1')})"
+        return f"coalesce(list_sum({chosen}), 0)"
 
     def select(
         self, table: str, stages: Sequence[Stage], results: Sequence[str]

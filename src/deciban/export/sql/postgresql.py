@@ -96,8 +96,8 @@ class PostgreSQL(ListDialect):
     def distinct(self, items: str) -> str:
         return f"ARRAY(SELECT DISTINCT unnest({items}))"
 
-    def total(self, items: str, value: str) -> str:
-        return f"(SELECT coalesce(sum({value}), 0) FROM {_rows(items)})"
+    def total(self, rows: str, values: Sequence[float]) -> str:
+        return f"(SELECT coalesce(sum({self.element(values, ITEM)}), 0) FROM {_rows(rows)})"
 
     def select(
         self, table: str, stages: Sequence[Stage], results: Sequence[str]

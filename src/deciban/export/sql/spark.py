@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from deciban.errors import DecibanError
 from deciban.export.sql.dialect import ITEM, PLACE, ListDialect
 from deciban.export.sql.literals import as_json, escaped, hashed, spelled
-from deciban.export.sql.stages import Stage, nested
+from deciban.export.sql.stages import OWN, Stage, nested
 
 _TYPES = {
     "text": "= 'string'",
@@ -91,8 +91,11 @@ class Spark(ListDialect):
     def distinct(self, items: str) -> str:
         return f"array_distinct({items})"
 
-    def total(self, items: str, value: str) -> str:
-        return f"aggregate({items}, 0e0, ({PLACE}, {ITEM}) -> {PLACE} + {value})"
+    def total(self, rows: str, values: Sequence[float]) -> str:
+        so_far = f"{OWN}sum"
+        return (
+            f"aggregate({rows}, 0e0, ({so_far}, {ITEM}) -> {so_far} + {self.element(values, ITEM)})"
+        )
 
     def select(
         self, table: str, stages: Sequence[Stage], results: Sequence[str]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from deciban.errors import DecibanError
 from deciban.export.cells import entry_columns, with_decomposed
 from deciban.export.characters import members, ranges
 from deciban.export.sql.cells import Cells
-from deciban.export.sql.dialect import ITEM, ListDialect
-from deciban.export.sql.stages import joined
+from deciban.export.sql.dialect import ListDialect
+from deciban.export.sql.stages import Stages, joined
 from deciban.export.texts import (
     STOPPED,
     UNKNOWN,
-    Sum,
     Text,
     capitals,
     counts_once,
@@ -40,18 +40,18 @@ def text_terms(cells: Cells, text: Text) -> Iterator[list[str]]:
             f"--column {text.column + '=ignore'!r} (columns= in Python)."
         )
     cell = let(f"coalesce({sql.as_text(sql.cell(text.column))}, '')")
-    words = let(_words(sql, cell, text))
+    words = _words(sql, cells.stages, cell, text)
     for summed in text.sums:
-        rows = let(_rows(sql, words, summed))
+        rows, order = words, summed.form.measure.order
+        if order > 1:
+            rows = let(sql.find_each(let(sql.grams(words, order)), summed.grams, UNKNOWN))
+        if counts_once(summed.form):
+            rows = let(sql.distinct(rows))
+        yield _terms(cells, summed.form, summed.table, partial(sql.total, rows), f"{cell} <> ''")
 
-        def total(values: Sequence[float], rows: str = rows) -> str:
-            return sql.total(rows, sql.element(values, ITEM))
 
-        yield _terms(cells, summed.form, summed.table, total, f"{cell} <> ''")
-
-
-def _words(sql: ListDialect, cell: str, text: Text) -> str:
-    """The numbers of a cell's words."""
+def _words(sql: ListDialect, stages: Stages, cell: str, text: Text) -> str:
+    """The name of the list of the numbers of a cell's words."""
     words, mode = text.words, text.tokeniser.mode
     if sql.normaliser:
         cell = sql.normaliser.format(cell)
@@ -63,20 +63,8 @@ def _words(sql: ListDialect, cell: str, text: Text) -> str:
     if mode == "characters":
         cell = sql.replaced(cell, f"[{ranges(members(SPACE), sql.escape)}]+", " ")
     pattern = token_pattern(mode, sql.escape, normalised=bool(sql.normaliser), run=sql.run)
-    numbers = sql.each(sql.all_matches(cell, pattern), _found(sql, ITEM, words))
-    return sql.without(numbers, STOPPED) if text.tokeniser.stop_words else numbers
-
-
-def _found(sql: ListDialect, key: str, numbers: dict[str, int]) -> str:
-    return f"coalesce({sql.find(key, numbers)}, {UNKNOWN})" if numbers else str(UNKNOWN)
-
-
-def _rows(sql: ListDialect, words: str, summed: Sum) -> str:
-    """The rows of the sum's table that a cell's tokens call for."""
-    rows, order = words, summed.form.measure.order
-    if order > 1:
-        rows = sql.each(sql.grams(words, order), _found(sql, ITEM, summed.grams))
-    return sql.distinct(rows) if counts_once(summed.form) else rows
+    numbers = sql.find_each(stages.let(sql.all_matches(cell, pattern)), words, UNKNOWN)
+    return stages.let(sql.without(numbers, STOPPED) if text.tokeniser.stop_words else numbers)
 
 
 def vector_terms(cells: Cells, form: TokenSum) -> list[str]:
