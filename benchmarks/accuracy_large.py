@@ -1,9 +1,9 @@
 """Time and peak memory of `deciban train` on a generated CSV far larger than the tuning sample.
 
-python benchmarks/accuracy_large.py SCRATCH_FOLDER [--gigabytes 2] [--words 2000]
+python benchmarks/accuracy_large.py SCRATCH_FOLDER [--gigabytes 2] [--words 1200]
 
-The file has 10 numbers, 5 categories and a text of 15 words. With 2,000 words its bigrams just
-fit their memory budget, which is the worst case.
+The file has 10 numbers, 5 categories and a text of 15 words. With many more than 1,200 words,
+its bigrams would pass their memory budget and be left out, which takes less memory.
 """
 
 import argparse
@@ -46,12 +46,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the file is written, and kept")
     parser.add_argument("--gigabytes", type=float, default=2)
-    parser.add_argument("--words", type=int, default=2000)
+    parser.add_argument("--words", type=int, default=1200)
     options = parser.parse_args()
     path = options.folder / f"large-{options.gigabytes:g}-{options.words}.csv"
     if not path.exists():
         generate(path, options.gigabytes * 1e9, options.words)
-    program = [sys.executable, "-c", "from deciban.cli import main; main()"]
+    program = [sys.executable, "-c", "from deciban.__main__ import main; main()"]
     start = time.perf_counter()
     child = subprocess.Popen(
         [*program, "train", path, "--target", "label", "-o", path.with_suffix(".deciban")]

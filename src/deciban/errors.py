@@ -32,7 +32,10 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     >>> listing("abcd", most=2)
     "'a', 'b' and 2 more"
     """
-    quoted = [repr(item) for item in items]
+    quoted = [
+        repr(item[:80] + "..." if isinstance(item, str) and len(item) > 80 else item)
+        for item in items
+    ]
     shown = ", ".join(quoted[:most])
     return shown if len(quoted) <= most else f"{shown} and {len(quoted) - most:,} more"
 

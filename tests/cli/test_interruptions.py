@@ -16,7 +16,7 @@ WRITES = [[*TRAIN, "out.deciban"], [*PREDICT, "out.csv"], [*PREDICT, "out.parque
 # The real command, stopped by a real signal at the last moment before its file is in place.
 SIGNALLED = """
 import os, signal, sys
-from deciban.cli import main
+from deciban.__main__ import main
 number = int(sys.argv.pop(1))
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.fsync = lambda _: signal.raise_signal(number)
@@ -94,3 +94,17 @@ def test_ctrl_c_while_reading_a_pipe_ends_quietly():
         assert process.communicate()[1].strip() == b""
     assert process.returncode == 128 + signal.SIGINT
     assert files() == before
+
+
+def test_an_interrupt_during_imports_is_quiet():
+    code = """
+import os, signal, sys
+from deciban.__main__ import main
+sys.addaudithook(
+    lambda event, about: event == "import" and about[0] == "numpy"
+    and os.kill(os.getpid(), signal.SIGINT)
+)
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", code, "--version"], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")

@@ -148,7 +148,7 @@ def test_version(deciban):
 
 
 def test_long_work_shows_a_bar_on_a_terminal(tickets):
-    code = "import deciban.cli as c; c.terminal._PATIENCE_SECONDS = 0; c.main()"
+    code = "import deciban.cli as c; c.terminal._PATIENCE_SECONDS = 0; exit(c.run())"
     ours, theirs = pty.openpty()
     env = os.environ | {"TERM": "xterm"}
     subprocess.run([sys.executable, "-c", code, *TRAIN], stderr=theirs, env=env, check=True)

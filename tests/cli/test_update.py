@@ -51,7 +51,7 @@ def test_updates_at_the_same_time_lose_no_rows(halves):
 import time, deciban.cli
 load = deciban.cli.update.load
 deciban.cli.update.load = lambda path: (load(path), time.sleep(0.7))[0]
-deciban.cli.main()
+raise SystemExit(deciban.cli.run())
 """
     command = [sys.executable, "-c", code, "update", "a.deciban", "b.csv"]
     assert [process.wait() for process in [subprocess.Popen(command) for _ in range(3)]] == [0] * 3

@@ -103,10 +103,3 @@ def run(arguments: list[str] | None = None) -> int:
 def _discard_output() -> None:
     """Python flushes standard output on exit, and would fail a second time."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def main() -> None:
-    # As an exception, a termination removes temporary files on its way out.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run())
