@@ -84,3 +84,10 @@ def test_inspect_shows_the_choice_and_its_parameters(tickets, deciban):
     lines = [line.split() for line in deciban("inspect", "m.deciban").out.splitlines()]
     assert ["x", "number", "best_fit", "poisson"] in lines
     assert ["x", "rate", *(f"{X['x'][y == c].mean():g}" for c in (0, 1))] in lines
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("wild", [1.7e308, -1.7e308, 5e-324])
+def test_a_value_at_the_limit_of_floats_only_narrows_the_choice(wild):
+    model = NaiveBayes(columns="best_fit").fit({"x": [wild, 1e9, 1e9]}, [0, 1, 1])
+    assert model.predict({"x": [wild, 1e9]}).tolist() == [0, 1]

@@ -167,3 +167,10 @@ def test_the_tuned_model_takes_a_declared_family(family_case):
     model = TunedNaiveBayes(columns=family_case.columns).fit(family_case.rows(150), "label")
     found = model.predict_proba(family_case.rows(50, seed=1))
     np.testing.assert_allclose(found.sum(axis=1), 1)
+
+
+def test_parameters_beyond_the_range_of_floats_are_refused():
+    with pytest.raises(DecibanError, match="too large or too small for the exponential"):
+        fit("exponential", [5e-324], [1e-323]).predict({"x": [0]})
+    with pytest.raises(DecibanError, match="too large to be drawn"):
+        Poisson(1e300).sample()

@@ -89,11 +89,13 @@ def test_samples_come_from_the_joint_distribution(family_case):
 
 @pytest.mark.parametrize("cells", ["constant", "missing"])
 def test_a_column_without_variety_can_be_sampled(family_case, cells):
-    if not family_case.family.is_distribution:
-        return
     rows = family_case.rows(6)
-    model = NaiveBayes(columns=family_case.columns, alpha=0).fit(rows, "label").blank()
+    model = NaiveBayes(columns=family_case.columns).fit(rows, "label").blank()
     model.partial_fit(rows | {"x": [rows["x"][0] if cells == "constant" else None] * 6})
+    if not family_case.family.is_distribution:
+        with pytest.raises(DecibanError, match="no distribution"):
+            model.sample()
+        return
     X, _ = model.sample(5, random_state=0)
     assert np.isfinite(model.predict_joint_log_proba(X)).all()
 

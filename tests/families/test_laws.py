@@ -78,6 +78,14 @@ def test_any_split_merged_in_any_order_equals_one_fit(family_case, split, seed, 
     assert_same(family_case, models[0], whole, rows)
 
 
+def test_large_shards_merge_as_well(family_case):
+    """These have more distinct values than any bounded summary keeps."""
+    first, second = family_case.rows(700), family_case.rows(700, seed=1)
+    whole = fit(family_case, join(first, second))
+    merged = whole.blank().partial_fit(first).merge(whole.blank().partial_fit(second))
+    assert_same(family_case, merged, whole, second)
+
+
 @few
 @given(seed=seeds)
 def test_updating_equals_one_fit_even_between_predictions(family_case, seed):

@@ -18,7 +18,7 @@ from deciban.families.gamma import Gamma
 from deciban.families.geometric import Geometric
 from deciban.families.lognormal import LogNormal
 from deciban.families.normal import Normal, deviations
-from deciban.families.numeric import Numeric, is_constant, log_densities
+from deciban.families.numeric import Numeric, OutOfRange, is_constant, log_densities
 from deciban.families.poisson import Poisson
 from deciban.families.uniform import SoftUniform, Uniform
 from deciban.kernels.arrays import Floats
@@ -59,7 +59,11 @@ def penalised_likelihoods(column: Column, counts: Counts) -> Iterator[tuple[Nume
     for family in _candidates(column, census):
         if not family.support.holds(census.values).all():
             continue
-        for curve in Numeric.forms(family, column, counts):
+        try:
+            curves = Numeric.forms(family, column, counts)
+        except OutOfRange:
+            continue
+        for curve in curves:
             if family.support.whole:
                 seen = census.table > 0
                 score = log_densities(curve, census.values)[seen] @ census.table[seen]

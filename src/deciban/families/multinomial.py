@@ -58,7 +58,7 @@ class Multinomial(Lexical):
             # Most counts are 0, and a logarithm is slow.
             logs, seen = np.full(counted.size, np.log(alpha)), np.flatnonzero(counted != 0)
             logs[seen] = np.log(counted.ravel()[seen] + alpha)
-            return logs.reshape(counted.shape) - log(totals)
+            return np.asarray(logs.reshape(counted.shape) - log(totals))
 
         return [TokenSum(x.measure, x.counted, partial(scores, x), x.known) for x in lexicons]
 

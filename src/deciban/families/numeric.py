@@ -1,7 +1,7 @@
 """What the families of one number share: a support, an estimate per class, and a curve."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -18,6 +18,10 @@ from deciban.tables import Batch, Column, Kind
 
 #: Each parameter's value in each class.
 Estimate: TypeAlias = dict[str, Floats]
+
+
+class OutOfRange(DecibanError):
+    """A family's parameters would not fit in a float."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -73,18 +77,25 @@ class Numeric(Family):
     def _estimate(self, column: Column, counts: Counts) -> Estimate:
         if not counts[MomentsOf(column.name)].rows.any():
             return {}
-        with np.errstate(over="ignore", divide="ignore"):
+        with np.errstate(all="ignore"):
             estimate = self.estimate(column, counts)
-        if not all(np.isfinite(values).all() for values in estimate.values()):
-            raise DecibanError(
-                f"The values of column {column.name!r} are too large or too small for the "
-                f"{self.name} family. Change their units."
-            )
+        self._check_range(column, estimate.values())
         return estimate
 
     def forms(self, column: Column, counts: Counts) -> list[Curve]:
-        estimate = self._estimate(column, counts)
-        return [self.curve(column.name, estimate)] if estimate else []
+        if not (estimate := self._estimate(column, counts)):
+            return []
+        with np.errstate(all="ignore"):
+            curve = self.curve(column.name, estimate)
+        self._check_range(column, [piece.shape for piece in curve.pieces])
+        return [curve]
+
+    def _check_range(self, column: Column, arrays: Iterable[Floats]) -> None:
+        if not all(np.isfinite(array).all() for array in arrays):
+            raise OutOfRange(
+                f"The values of column {column.name!r} are too large or too small for the "
+                f"{self.name} family. Change their units."
+            )
 
     def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
         estimate = self._estimate(column, counts)
@@ -108,7 +119,14 @@ class Numeric(Family):
         return log_densities(self.curve(values.column.name, estimate), values.cells)[:, 0]
 
     def _draws(self, n: int, rng: np.random.Generator) -> Any:
-        drawn, support = self.to_scipy().rvs(n, random_state=rng), self.support
+        frozen, support = self.to_scipy(), self.support
+        try:
+            with np.errstate(over="raise", invalid="raise"):
+                drawn = frozen.rvs(n, random_state=rng)
+        except (FloatingPointError, ValueError) as error:
+            raise OutOfRange(
+                f"The values of {self!r} are too large to be drawn. Change their units."
+            ) from error
         if not support.open:
             return drawn
         # A draw can round to an end that the support leaves out.

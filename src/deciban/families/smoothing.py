@@ -7,8 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from deciban.families.base import Family, settle
-from deciban.families.options import amount as amount
-from deciban.families.options import whole as whole
+from deciban.families.options import amount
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import label_key
 

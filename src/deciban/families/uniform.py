@@ -13,6 +13,7 @@ from deciban.families.base import settle, settle_given
 from deciban.families.forms import Curve, Lookup, Piece, Support
 from deciban.families.numeric import Estimate, Numeric, pooled_spreads, rows_and_sums
 from deciban.families.options import above_one, conjugate, finite
+from deciban.kernels.arrays import log
 from deciban.tables import Column
 
 
@@ -69,8 +70,7 @@ class Uniform(Numeric):
 
     def curve(self, name: str, estimate: Estimate) -> Curve:
         low, high = estimate["low"], estimate["high"]
-        # Halved first, since the width itself may be too large for a float.
-        piece = Piece.of(constant=-np.log(high / 2 - low / 2) - np.log(2))
+        piece = Piece.of(constant=-np.log(high - low))
         reached = Support(float(low.min()), float(high.max()))
         return Curve(name, (piece,), reached, bounds=np.array([low, high]))
 
@@ -95,7 +95,9 @@ class SoftUniform(Uniform):
         (low, high), n = curve.bounds, counts[MomentsOf(column.name)].rows
         edges = np.union1d(np.nextafter(low, -np.inf), high)
         x, scores = edges[1:, None], np.zeros((len(edges) + 2, len(n)))
-        gap = np.where(x < low, low - low.min(), np.where(x > high, high.max() - high, 0.0))
-        scores[1:-2] = -np.log(np.maximum((n + 1) * (gap / (high - low)), 1.0))
+        # Halved, since a gap may be too large for a float.
+        below, above = low / 2 - low.min() / 2, high.max() / 2 - high / 2
+        log_gap = log(np.where(x < low, below, np.where(x > high, above, 0.0)))
+        scores[1:-2] = np.minimum(np.log(high - low) - log_gap - np.log(2 * (n + 1)), 0.0)
         beyond = Lookup((Bins(column.name, tuple(edges.tolist())),), scores)
         return [replace(curve, bounds=None), beyond]
