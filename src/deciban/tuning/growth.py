@@ -23,14 +23,16 @@ def affordable_order(column: Column, batch: Batch, growth: float, wanted: int, n
     assert batch.labels is not None
     each = 8 * len(batch.labels.values) + _BYTES_PER_KEY
     split = TOKENISER.split(batch, column.name)
-    if len(split.ids) * growth * each * (wanted - 1) <= NGRAM_BYTES:
+    # A table that is counted in one go is never copied in order to grow.
+    budget = NGRAM_BYTES * (2 if growth == 1 else 1)
+    if len(split.ids) * growth * each * (wanted - 1) <= budget:
         return wanted
     size = 0.0
     for order in range(2, wanted + 1):
         ids = Vocabulary(split.index, order).sequence_ids(split.ids, split.starts, grow=True)
         whole, half = ids.max() + 1, max(ids[: len(ids) // 2 + 1].max() + 1, 1)
         size += each * whole * growth ** min(np.log2(max(whole / half, 1)), 1)
-        if size > NGRAM_BYTES:
+        if size > budget:
             notes.add(
                 f"Runs of {order} words in column {column.name!r} were not counted, because they "
                 f"would take about {size / 2**30:,.1f} GB. To count them all the same, declare "
