@@ -146,3 +146,14 @@ def test_fifteen_hundred_columns(engine, estimator):
     assert len(used) > (1490 if estimator is NaiveBayes else 200)  # Tuning keeps the best.
     probabilities = engine.agrees(model, rows)
     assert ((probabilities > 0.01) & (probabilities < 0.99)).any()
+
+
+def test_the_query_can_be_filtered_on_its_answers(database):
+    # An engine that pushes a filter down copies each stage's expressions into the next.
+    model, rows = fitted(TunedNaiveBayes), mixed_rows(100, seed=1)
+    database.load("cases", rows)
+    query = f"SELECT a FROM ({model.to_sql('cases', database.dialect)}) AS scored"
+    _, found = database.run(f"{query} WHERE prediction LIKE 'it%'")
+    assert sorted(a for (a,) in found) == sorted(
+        rows["a"].to_numpy()[model.predict(rows) == "it's"]
+    )

@@ -100,4 +100,10 @@ class Spark(ListDialect):
     def select(
         self, table: str, stages: Sequence[Stage], results: Sequence[str]
     ) -> tuple[str, Sequence[str], str]:
-        return nested(table, stages, results, "EXCEPT")
+        passed, _, query = nested(table, stages, results, "EXCEPT")
+        # A filter on the answers would be pushed down with each stage copied into the next, and
+        # take minutes to plan. It cannot pass a generator, so they come from one of one row.
+        answers = [f"{OWN}answer{place}" for place in range(len(results))]
+        names = ", ".join(answers)
+        fence = f"inline(array(struct({', '.join(results)}))) AS ({names})"
+        return f"* EXCEPT ({names})", answers, f"(SELECT {passed}, {fence}\nFROM {query})"
