@@ -16,10 +16,11 @@ from deciban.families.tunable import Evidence, LeftOut, Tunable, centred
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Column
 
-#: In typical rows. One column is cheap to search, and its fine bins need narrower kernels.
+#: In typical rows.
 SHRINKAGES = np.array([0.25, 1, 4, 16, 64, 256])
-BANDWIDTHS = (0.0, 0.01, 0.02, 0.04, 0.08, 0.16)
-JOINT_BANDWIDTHS = (0.0, 0.03, 0.06, 0.12, 0.2)
+#: In ranks from 0 to 1: none, then from wide to narrow. A pair has coarser bins than a column.
+BANDWIDTHS = (0.0, 0.16, 0.08, 0.04, 0.02, 0.01)
+JOINT_BANDWIDTHS = (0.0, 0.2, 0.12, 0.06, 0.03)
 
 
 def mid_ranks(totals: Floats) -> Floats:
@@ -91,13 +92,15 @@ class Shrunk(Tunable):
         shrinkages = SHRINKAGES[:, None] * rows.unit
         share = counts.weights[label] / counts.weights.sum()
         bandwidths = BANDWIDTHS if len(axes) == 1 else JOINT_BANDWIDTHS
-        gains = []
+        gains: list[Floats] = []
         for bandwidth in bandwidths if any(map(is_ordered, axes)) else bandwidths[:1]:
             smooth = blurred(axes, table, bandwidth)
             found = smooth.ravel()[filled]
             own = _without(found, amounts, label, counts)
             total = np.einsum("ic->i", smooth)[cell] - found + own * share
             gains.append(np.log((own + shrinkages) / (total + shrinkages)) @ weights)
+            if len(gains) > 2 and gains[-1].max() < gains[-2].max() > gains[0].max():
+                break  # The blurs narrow, and this one is past the best.
         i, j = divmod(int(np.argmax(gains)), len(SHRINKAGES))
         best = replace(self, bandwidth=bandwidths[i], shrinkage=float(shrinkages[j, 0]))
         return best, float(gains[i][j])

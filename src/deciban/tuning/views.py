@@ -14,7 +14,7 @@ from deciban.kernels.shapes import SHAPES
 from deciban.model import View
 from deciban.tables import Batch, Column
 
-BINS = 128
+_FEWEST_BINS, _MOST_BINS, _ROWS_PER_BIN = 32, 128, 8
 #: A slope stops at these quantiles, so that an outlier cannot outweigh the other columns.
 _CLIP = 0.001
 _PARTS = {"weekday": range(6), "month": range(1, 12), "hour": range(23)}
@@ -103,7 +103,8 @@ def _families(column: Column, batch: Batch, ngrams: int) -> list[Tunable]:
     if column.kind == "boolean":
         return [Grid(axes=(Bins(column.name, (0.5,)),))]
     ordered = sorted_values(batch, column.name)
-    bins = Bins(column.name, edges(ordered, BINS))
+    n_bins = min(max(len(ordered) // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)
+    bins = Bins(column.name, edges(ordered, n_bins))
     families: list[Tunable] = [Grid(axes=(axis,)) for axis in (bins, *_date_parts(column))]
     if len(bins.edges) > 1:
         families += [Rank(axis=bins), *filter(None, [slope(ordered)])]
