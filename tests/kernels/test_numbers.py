@@ -27,13 +27,13 @@ def test_the_twin_is_exact_and_the_kernel_is_within_its_stated_error(
     both, seed, layout, unit, weighted
 ):
     rng = np.random.default_rng(seed)
-    n = int(rng.choice([0, 3, 700]))
+    n, n_classes = int(rng.choice([0, 3, 700])), int(rng.choice([3, 7]))
     matrix = (rng.normal(size=(n, 3)) + np.array([0, 1e9, 5])) * unit
     matrix[rng.random(n) < 0.1, 2] = rng.choice([np.nan, np.inf, 1e9 * unit])
     labels = rng.integers(0, 2, n).astype(np.int32)
     weights = rng.random(n) + 0.1 if weighted else np.ones(n)
     plain, compiled = both(
-        lambda: moments(layout(matrix), labels, 3, weights if weighted else None)
+        lambda: moments(layout(matrix), labels, n_classes, weights if weighted else None)
     )
     for x, twin, kernel in zip(matrix.T, plain, compiled, strict=True):
         for c in range(3):

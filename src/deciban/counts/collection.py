@@ -70,7 +70,7 @@ class Counts:
         """The position of each row's class, or -1."""
         positions = self.positions(labels.values)
         unmoved = (positions == np.arange(len(positions))).all()
-        return labels.codes if unmoved else positions[labels.codes]
+        return labels.codes if unmoved else positions.take(labels.codes)
 
     def with_classes(self, classes: Sequence[Any]) -> "Counts":
         """A copy with these classes, in this order. Those that are new have no counts."""

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.choice import use_compiled
+from deciban.kernels.codes import cross
 
 _SECONDS_PER_CELL = 1e-7
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -42,7 +43,7 @@ def moments(
         ]
     from deciban.kernels.compiled.moments import centred_sums
 
-    rows = np.maximum(np.bincount(labels, minlength=n_classes), 1)
+    rows = np.maximum(cross(np.zeros(len(labels), np.int32), 1, labels, n_classes, None)[0], 1)
     return [
         _checked(found, column, labels, rows, weights)
         for found, column in zip(
@@ -51,7 +52,7 @@ def moments(
     ]
 
 
-def _checked(found: Floats, x: Floats, labels: Ints, rows: Ints, weights: Floats | None) -> Sums:
+def _checked(found: Floats, x: Floats, labels: Ints, rows: Floats, weights: Floats | None) -> Sums:
     """Turn the kernel's sums of d = x - centre into fractions, recounting doubtful classes."""
     _, total, first, second, absolute = found
     with np.errstate(all="ignore"):
