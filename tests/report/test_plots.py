@@ -47,6 +47,13 @@ def test_levels_are_bars_beside_their_counts(ax):
     assert bars(plots.distribution(model, "c", ax=Figure().add_subplot())) == {"g": 1, "r": 2}
 
 
+def test_among_many_classes_a_silent_level_favours_none(ax):
+    model = NaiveBayes(columns="category").fit({"c": [*"ppqqqqqqq", None]}, list("AABCDEFGHH"))
+    plots.evidence(model, "c", ax=ax)
+    favoured = dict(zip(bars(ax), (text.get_text() for text in ax.texts), strict=True))
+    assert (favoured["p"], favoured["missing"]) == ("A", "no evidence")
+
+
 def test_a_pair_is_a_heat_map(ax):
     rows = {"a": list("ppqq") * 50, "b": list("rsrs") * 50, "z": [1] * 200}
     model = TunedNaiveBayes().fit(rows, ["same", "apart", "apart", "same"] * 50)

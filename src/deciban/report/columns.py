@@ -18,6 +18,8 @@ WIDTH = 5.4
 _LINE_HEIGHT = 2.5
 _MOST_GROUPED_BARS = 32
 _DISPLAY_BINS = 36
+# In decibans. Less than this is rounding, and favours no class.
+_NOTHING = 1e-9
 
 
 def class_colours(n_classes: int) -> list[str]:
@@ -110,8 +112,12 @@ def _evidence_bars(ax: "Axes", found: Items, classes: Sequence[Any]) -> None:
     else:
         lengths = found.decibans.max(axis=1)
         drawn = ax.barh(rows, lengths, 0.7, color=[colours[c] for c in best])
-        ax.bar_label(drawn, [literal(classes[c], 30) for c in best], padding=3, fontsize=8)
-        room = max(len(literal(classes[c], 30)) for c in best) / 24
+        favoured = [
+            literal(classes[c], 30) if length > _NOTHING else "no evidence"
+            for c, length in zip(best, lengths, strict=True)
+        ]
+        ax.bar_label(drawn, favoured, padding=3, fontsize=8)
+        room = max(map(len, favoured)) / 24
         ax.set_xlim(0, max(lengths.max(), 1.0) * (1 + room))
     ax.axvline(0, color=palette.MUTED, linewidth=0.8)
     name_rows(ax, found.names)
@@ -136,6 +142,7 @@ def _stacks(found: Items, classes: Sequence[Any]) -> tuple[Floats, list[Any], li
     labels, colours = [*classes, "the rest"], [*class_colours(len(classes)), palette.NEUTRAL]
     if len(classes) > len(palette.COLOURS):
         own = counts[np.arange(len(counts)), found.decibans.argmax(axis=1)]
+        own = own * (found.decibans.max(axis=1) > _NOTHING)
         counts = np.column_stack([own, counts.sum(axis=1) - own])
         labels, colours = ["the class it favours", labels[-1]], [palette.FOR, palette.NEUTRAL]
     n_parts = len(labels) - (not counts[:, -1].any())
