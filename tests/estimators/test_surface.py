@@ -148,3 +148,9 @@ def test_a_failed_fit_keeps_the_old_model():
 def test_mistakes_name_their_cause(make, message):
     with pytest.raises(DecibanError, match=message):
         make().fit(X, list("AABB"))
+
+
+def test_numbered_columns_match_by_number_in_any_order():
+    frame = pd.DataFrame({0: X["x"], 1: [-1e6, 1e6, -1e6, 1e6]})
+    model = NaiveBayes().fit(frame, list("AABB"))
+    assert model.predict_proba(frame[[1, 0]])[1, 0] == pytest.approx(0.982014, abs=1e-6)

@@ -145,6 +145,11 @@ def match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dict
             f"The model was trained without column names, and the first row of {source.name} "
             "looks like data. Add --no-header (header=False in Python)."
         )
+    # A frame's columns 0, 1, ... keep their numbers when they are put in another order.
+    if source.named and set(inputs) <= set(source.names):
+        positions = {name: position for position, name in enumerate(source.names)}
+        if not roles & {positions[name] for name in inputs}:
+            return {name: positions[name] for name in used}
     if source.headed:
         notes.add(
             f"The model has no column names, so the columns of {source.name} are matched by "
