@@ -154,3 +154,8 @@ def test_numbered_columns_match_by_number_in_any_order():
     frame = pd.DataFrame({0: X["x"], 1: [-1e6, 1e6, -1e6, 1e6]})
     model = NaiveBayes().fit(frame, list("AABB"))
     assert model.predict_proba(frame[[1, 0]])[1, 0] == pytest.approx(0.982014, abs=1e-6)
+
+
+def test_durations_are_numbers_even_of_zero_and_one_seconds():
+    waits = pd.DataFrame({"wait": pd.to_timedelta([0, 0, 1, 1], "s")})
+    assert NaiveBayes().fit(waits, list("AABB")).kinds_ == {"wait": "number"}

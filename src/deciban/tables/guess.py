@@ -59,6 +59,8 @@ def guess(array: pa.Array, name: str) -> Guess:
         return Guess(_BOOLEAN.kinds)
     if arrays.is_date(kind):
         return _DATE
+    if pa.types.is_duration(kind):
+        return Guess(("number", "category"))
     if arrays.is_list(kind) and arrays.is_string(kind.value_type):
         return _TEXT
     if arrays.is_list(kind) and (
