@@ -97,7 +97,7 @@ def test_a_forget_that_rounding_would_spoil_is_refused(monkeypatch):
     rng = np.random.default_rng(0)
     wild, tame = rng.normal(0, 1e9, (3000, 1)), rng.normal(0, 0.1, (3000, 1))
     model = NaiveBayes().fit(np.vstack([wild, tame]), np.zeros(6000))
-    with pytest.raises(DecibanError, match="lost in rounding. Train again"):
+    with pytest.raises(DecibanError, match=r"lost in rounding\. Train again"):
         model.forget(wild, np.zeros(3000))
 
 
@@ -150,3 +150,15 @@ def test_labels_from_a_file_match_those_from_memory(tmp_path):
 def test_a_failed_merge_names_the_difference(options, message):
     with pytest.raises(DecibanError, match=message):
         fitted().merge(fitted(**options))
+
+
+@pytest.mark.parametrize(("first", "then"), [(int, bool), (bool, int), (float, bool)])
+def test_true_is_the_class_one(first, then):
+    X = {"x": [0, 2, 4, 6]}
+    ours, theirs = ([kind(label) for label in (0, 0, 1, 1)] for kind in (first, then))
+    model = NaiveBayes(priors={then(0): 0.5, then(1): 0.5}).fit(X, ours)
+    assert model.score(X, theirs) == 1
+    assert model.merge(NaiveBayes().fit(X, theirs)).class_count_.tolist() == [4, 4]
+    assert model.partial_fit(X, theirs).class_count_.tolist() == [4, 4]
+    assert model.forget(X, theirs).class_count_.tolist() == [2, 2]
+    assert {type(label) for label in model.classes_.tolist()} == {first}

@@ -18,7 +18,8 @@ from deciban.model import Scorer, explanations
 from deciban.model.counting import each_batch
 from deciban.model.decisions import checked_confidence, choices, confident, cost_matrix
 from deciban.model.summary import summarise
-from deciban.tables import Batch, Notes, as_source
+from deciban.tables import Batch, Coded, Notes, as_source
+from deciban.tables.labels import as_known
 
 Result = TypeVar("Result")
 
@@ -169,7 +170,8 @@ class Estimator(Learner):
             if batch.labels is None:
                 raise DecibanError("Scoring needs labels. Give y, or the name of their column.")
             chosen = self.choose(scorer.probabilities(batch, notes))
-            return np.bincount(chosen == counts.positions_of(batch.labels), batch.weights, 2)  # type: ignore[return-value]
+            labels = Coded(batch.labels.codes, as_known(batch.labels.values, counts.classes))
+            return np.bincount(chosen == counts.positions_of(labels), batch.weights, 2)  # type: ignore[return-value]
 
         y = scorer.schema.target if y is None else y
         parts = self.over_batches(tally, X, notes, y=y, sample_weight=sample_weight)

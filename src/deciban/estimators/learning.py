@@ -17,6 +17,7 @@ from deciban.model.decisions import Costs, Priors, check_decisions
 from deciban.model.declarations import Columns, allowed_kinds
 from deciban.store import Stored, save_model
 from deciban.tables import Notes, Reading, Schema, Source, as_source, infer_schema, settle_labels
+from deciban.tables.labels import as_known
 from deciban.tables.names import is_name
 
 # Fewer rows than this are not worth splitting between threads.
@@ -96,6 +97,7 @@ class Learner(Classifier, ABC):
         counts = count_rows(reading, model.recipe, thread_count(self.n_jobs))
         if is_name(y) and not any(isinstance(label, str) for label in model.counts.classes):
             counts.relabel(settle_labels(counts.classes, source))
+        counts.classes = as_known(counts.classes, model.counts.classes)
         return counts
 
     def partial_fit(

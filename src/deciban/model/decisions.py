@@ -9,6 +9,7 @@ import numpy as np
 from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.tables import label_key
+from deciban.tables.labels import as_known
 
 Priors: TypeAlias = Mapping[Any, float] | Sequence[float] | Literal["uniform"] | None
 Costs: TypeAlias = Mapping[tuple[Any, Any], float] | None
@@ -19,7 +20,7 @@ _SUM_SLACK = 1e-3
 
 def position(label: Any, classes: Sequence[Any], what: str) -> int:
     """Where a class that the user named stands."""
-    keys = [label_key(known) for known in classes]
+    keys, (label,) = [label_key(known) for known in classes], as_known([label], classes)
     if label_key(label) not in keys:
         raise DecibanError(
             f"{what} names {label!r}, which is an unknown class. {suggestion(label, classes)}"

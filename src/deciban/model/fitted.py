@@ -13,6 +13,7 @@ from deciban.model.decisions import Priors, prior_vector
 from deciban.model.recipe import Recipe
 from deciban.model.scorer import Scorer
 from deciban.tables import Schema, row_reader
+from deciban.tables.labels import as_known
 
 
 @dataclass(eq=False)
@@ -60,7 +61,9 @@ class Model:
                 "columns and options, or start both from one model's blank()."
             )
         counts = self.counts.copy()
-        counts.add(other.counts)
+        theirs = other.counts
+        classes = as_known(theirs.classes, counts.classes)
+        counts.add(Counts(classes, theirs.weights, theirs.statistics))
         return Model(self.schema, self.recipe, counts)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -39,6 +39,18 @@ def settle_labels(values: Sequence[Any], source: Source) -> list[Any]:
     return list(values)
 
 
+def as_known(labels: Sequence[Any], classes: Sequence[Any]) -> list[Any]:
+    """Labels in the form of the classes that Python holds equal to them.
+
+    >>> as_known([False, True, 2], [0, 1])
+    [0, 1, 2]
+    """
+    known = {label: label for label in classes if isinstance(label, int | float)}
+    return [
+        known.get(label, label) if isinstance(label, int | float) else label for label in labels
+    ]
+
+
 def encode_labels(cells: Any) -> Coded:
     """Labels in an Arrow array, a numpy array or a list, with -1 where there is none."""
     coded = _distinct(cells)
