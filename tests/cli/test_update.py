@@ -56,3 +56,9 @@ raise SystemExit(deciban.cli.run())
     command = [sys.executable, "-c", code, "update", "a.deciban", "b.csv"]
     assert [process.wait() for process in [subprocess.Popen(command) for _ in range(3)]] == [0] * 3
     assert load("a.deciban").class_count_.sum() == 1600
+
+
+def test_a_new_class_is_noted(halves, deciban):
+    assert "now also has" not in deciban("update", "a.deciban", "b.csv").err
+    Path("c.csv").write_text(Path("b.csv").read_text().replace(",sales", ",Sales"))
+    assert "now also has 'Sales'" in deciban("update", "a.deciban", "c.csv").err

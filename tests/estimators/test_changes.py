@@ -164,9 +164,8 @@ def test_true_is_the_class_one(first, then):
     assert {type(label) for label in model.classes_.tolist()} == {first}
 
 
-def test_a_new_class_is_noted_and_so_are_priors_that_lack_it():
+def test_priors_that_lack_a_new_class_are_noted():
     model = fitted(priors={"A": 0.5, "B": 0.5})
     assert model.partial_fit(ROWS).notes_ == []
-    new, priors = model.partial_fit([ROWS[0] | {"y": "a"}]).notes_
-    assert new == "The class 'a' is new to the model, which had 'A', 'B'."
-    assert "no prior for 'a'" in priors
+    (note,) = model.partial_fit([SECRET]).notes_
+    assert "no prior for '0 first'" in note

@@ -20,7 +20,7 @@ from deciban.cli.options import (
 )
 from deciban.cli.overview import headline
 from deciban.cli.terminal import count, note, say
-from deciban.errors import DecibanError, DecibanWarning
+from deciban.errors import DecibanError, DecibanWarning, listing
 from deciban.estimators import Estimator, TunedNaiveBayes, load
 from deciban.store.locking import locked
 
@@ -46,10 +46,13 @@ class Change:
             model = load(self.model_path)
             schema, before, jobs = model.model_.schema, model.class_count_.sum(), model.n_jobs
             target = named_target(self.target or schema.target, source)
+            known = model.model_.counts.keys
             model.set_params(n_jobs=self.jobs)
             method(model, source, target, sample_weight=self.weight or schema.weight)
             model.set_params(n_jobs=jobs).save(output)
         note(*model.notes_)
+        if known and (new := [key for key in model.model_.counts.keys if key not in known]):
+            note(f"The model had the classes {listing(known)}, and now also has {listing(new)}.")
         rows = count(abs(model.class_count_.sum() - before), "row")
         done = "Retuned" if verb == "Retuned" else f"{verb} {rows}"
         say(f"{done}. {output} is now a {headline(model)}.")

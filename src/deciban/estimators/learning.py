@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from deciban.counts import Counts
-from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
+from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.estimators.protocol import Classifier, not_fitted
 from deciban.kernels.threads import thread_count
 from deciban.model import Model
@@ -17,7 +17,7 @@ from deciban.model.decisions import Costs, Priors, check_decisions
 from deciban.model.declarations import Columns, allowed_kinds
 from deciban.store import Stored, save_model
 from deciban.tables import Notes, Reading, Schema, Source, as_source, infer_schema, settle_labels
-from deciban.tables.labels import as_known, label_key
+from deciban.tables.labels import as_known
 from deciban.tables.names import is_name
 
 # Fewer rows than this are not worth splitting between threads.
@@ -111,17 +111,11 @@ class Learner(Classifier, ABC):
         classes = () if classes is None else classes
         if not self.__sklearn_is_fitted__():
             return self._fit(X, y, sample_weight, classes, complete=False)
-        notes, before = Notes(), self.model_.counts.classes
+        notes = Notes()
         counts = self._counted(X, y, sample_weight, notes)
         _declare(Model(self.model_.schema, self.model_.recipe, counts), classes)
         warn_of_losses(notes)
         self.model_.add(counts)
-        known = set(map(label_key, before))
-        if known and (new := [c for c in counts.classes if label_key(c) not in known]):
-            notes.add(
-                f"The class{'es' * (len(new) > 1)} {listing(new)} {'are' if new[1:] else 'is'} "
-                f"new to the model, which had {listing(before)}."
-            )
         return self._changed(notes)
 
     def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
