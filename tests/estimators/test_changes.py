@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from deciban import DecibanError, NaiveBayes, load
+from deciban import DecibanError, DecibanWarning, NaiveBayes, load
 from deciban.store import read_archive
 
 KINDS = {"x": "number", "c": "category", "t": "text"}
@@ -169,3 +169,8 @@ def test_priors_that_lack_a_new_class_are_noted():
     assert model.partial_fit(ROWS).notes_ == []
     (note,) = model.partial_fit([SECRET]).notes_
     assert "no prior for '0 first'" in note
+
+
+def test_a_first_update_warns_that_an_empty_column_stays_ignored():
+    with pytest.warns(DecibanWarning, match="Ignored column 'c', because it is empty"):
+        NaiveBayes().partial_fit([ROWS[0] | {"c": None}], "y")

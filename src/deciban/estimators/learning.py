@@ -76,7 +76,7 @@ class Learner(Classifier, ABC):
                 "Give the labels, or the name of their column."
             )
         source, notes = as_source(X), Notes()
-        schema = infer_schema(source, allowed_kinds(self.columns), notes, y, weights)
+        schema = infer_schema(source, allowed_kinds(self.columns), notes, y, weights, complete)
         model = self._learn(self._reading(source, schema, notes, y=y, sample_weight=weights), notes)
         if is_name(y):
             model.counts.relabel(settle_labels(model.counts.classes, source))

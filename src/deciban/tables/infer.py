@@ -26,9 +26,17 @@ _CHECKED_CELLS = 10_000_000
 
 
 def infer_schema(
-    source: Source, declared: Declared, notes: Notes, y: Any = None, sample_weight: Any = None
+    source: Source,
+    declared: Declared,
+    notes: Notes,
+    y: Any = None,
+    sample_weight: Any = None,
+    complete: bool = True,
 ) -> Schema:
-    """Give each column the kind that fits its cells best, among those that `declared` allows."""
+    """Give each column the kind that fits its cells best, among those that `declared` allows.
+
+    Unless the source is `complete`, more rows will follow, and an empty column loses their cells.
+    """
     outcomes = Outcomes(source, y, sample_weight, Notes())
     names, roles = source.names, outcomes.roles
     sample = _sample(source, outcomes, sample_weight is not None)
@@ -60,7 +68,7 @@ def infer_schema(
         _column(source, sample, at, guesses[at], allowed.get(at), speller, notes)
         for at in positions
     ]
-    _explain(columns, [guesses[at] for at in positions], notes)
+    _explain(columns, [guesses[at] for at in positions], notes, complete)
     if header_is_data(source) and sum(c.kind == "number" and c.name[-1].isdigit() for c in columns):
         notes.add(
             f"The first row of {source.name} was taken as column names, though it holds numbers. "
@@ -220,7 +228,7 @@ def _gaps(source: Source, name: str, array: pa.Array, notes: Notes) -> tuple[str
     return gaps
 
 
-def _explain(columns: list[Column], guesses: list[Guess], notes: Notes) -> None:
+def _explain(columns: list[Column], guesses: list[Guess], notes: Notes, complete: bool) -> None:
     """Note the guesses that a user might not expect, once for all the columns that share one."""
     grouped: dict[tuple[Kind, str], list[str]] = {}
     for column, found in zip(columns, guesses, strict=True):
@@ -230,4 +238,7 @@ def _explain(columns: list[Column], guesses: list[Guess], notes: Notes) -> None:
     for (kind, reason), names in grouped.items():
         action = "Ignored {}" if kind == "ignore" else f"Read {{}} as {kind}"
         which = f"column {names[0]!r}" if len(names) == 1 else f"each of {listing(names)}"
-        notes.add(f"{action.format(which)}, because {reason}. Declare its kind to change that.")
+        notes.add(
+            f"{action.format(which)}, because {reason}. Declare its kind to change that.",
+            lost=not complete and reason == "it is empty",
+        )
