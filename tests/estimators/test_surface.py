@@ -159,3 +159,8 @@ def test_numbered_columns_match_by_number_in_any_order():
 def test_durations_are_numbers_even_of_zero_and_one_seconds():
     waits = pd.DataFrame({"wait": pd.to_timedelta([0, 0, 1, 1], "s")})
     assert NaiveBayes().fit(waits, list("AABB")).kinds_ == {"wait": "number"}
+
+
+def test_huge_integer_labels_are_not_rounded():
+    labels = [1, 1, 2**63 + 1, 2**63 + 1]
+    assert NaiveBayes().fit(X, labels).predict(X).tolist() == labels

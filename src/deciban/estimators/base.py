@@ -32,7 +32,10 @@ class Estimator(Learner):
         """The labels, sorted. Probabilities come in this order."""
         labels = self._model.counts.classes
         if {type(label) for label in labels} in ({int}, {float}, {bool}, {np.datetime64}):
-            return np.array(labels)
+            array = np.array(labels)
+            # Integers on both sides of 2**63 would be rounded to floats.
+            if array.dtype.kind != "f" or isinstance(labels[0], float):
+                return array
         return np.fromiter(labels, object, len(labels))
 
     @property
