@@ -164,3 +164,9 @@ def test_durations_are_numbers_even_of_zero_and_one_seconds():
 def test_huge_integer_labels_are_not_rounded():
     labels = [1, 1, 2**63 + 1, 2**63 + 1]
     assert NaiveBayes().fit(X, labels).predict(X).tolist() == labels
+
+
+def test_score_warns_of_labels_that_are_no_class():
+    model = NaiveBayes().fit(X, list("AABB"))
+    with pytest.warns(DecibanWarning, match="Counted 2 rows as wrong, for a label such as 'b'"):
+        assert model.score(X, list("AAbb")) == 0.5

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deciban.errors import DecibanError
+from deciban.errors import DecibanError, listing
 from deciban.estimators.explaining import one_row, renumbered
 from deciban.estimators.learning import Learner, warn_of_losses
 from deciban.families.options import whole
@@ -174,7 +174,15 @@ class Estimator(Learner):
                 raise DecibanError("Scoring needs labels. Give y, or the name of their column.")
             chosen = self.choose(scorer.probabilities(batch, notes))
             labels = Coded(batch.labels.codes, as_known(batch.labels.values, counts.classes))
-            return np.bincount(chosen == counts.positions_of(labels), batch.weights, 2)  # type: ignore[return-value]
+            truth = counts.positions_of(labels)
+            if (unknown := truth < 0).any():
+                example = labels.values[labels.codes[unknown.argmax()]]
+                message = (
+                    f"Counted {{n}} row{{s}} as wrong, for a label such as {example!r} that is "
+                    f"none of the classes, {listing(counts.classes)}."
+                )
+                notes.count("unknown labels", int(unknown.sum()), message)
+            return np.bincount(chosen == truth, batch.weights, 2)  # type: ignore[return-value]
 
         y = scorer.schema.target if y is None else y
         parts = self.over_batches(tally, X, notes, y=y, sample_weight=sample_weight)
