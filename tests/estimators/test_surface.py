@@ -170,3 +170,15 @@ def test_score_warns_of_labels_that_are_no_class():
     model = NaiveBayes().fit(X, list("AABB"))
     with pytest.warns(DecibanWarning, match="Counted 2 rows as wrong, for a label such as 'b'"):
         assert model.score(X, list("AAbb")) == 0.5
+
+
+@pytest.mark.filterwarnings("error")
+def test_codes_that_lost_their_zeros_give_a_warning(tmp_path):
+    NaiveBayes().fit({"zip": ["01", "01", "02", "02"]}, list("AABB")).save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    assert model.predict_proba({"zip": ["01", None]})[:, 0] == pytest.approx([0.75, 0.5])
+    assert model.predict_proba_one({"zip": np.nan})["A"] == 0.5
+    with pytest.warns(DecibanWarning, match="leading zeros"):
+        model.predict({"zip": [1, 2]})
+    with pytest.warns(DecibanWarning, match="leading zeros"):
+        model.predict_proba_one({"zip": 1})

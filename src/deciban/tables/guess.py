@@ -95,7 +95,7 @@ def _from_text(array: pa.Array, name: str) -> Guess:
     listed = pa.types.is_dictionary(array.type)
     if arrays.is_string(array.type):  # The common cases, without a look at each cell from Python.
         if (values := plain_numbers(array)) is not None:
-            if not _has_codes(array):
+            if not has_codes(array):
                 return _from_numbers(values, name)
         elif iso_dates(array) is not None:
             return _DATE
@@ -133,7 +133,8 @@ def _from_text(array: pa.Array, name: str) -> Guess:
     return Guess(found.kinds, reason or found.reason)
 
 
-def _has_codes(array: pa.Array) -> bool:
+def has_codes(array: pa.Array) -> bool:
+    """Whether any of these strings is digits with a leading zero."""
     import pyarrow.compute as pc
 
     whole = array.filter(pc.ascii_is_decimal(array)).unique()

@@ -9,7 +9,7 @@ from deciban.errors import DecibanError, listing
 from deciban.tables import arrays, vectors
 from deciban.tables.cells import level_gaps
 from deciban.tables.columns import as_levels, distinct_text
-from deciban.tables.guess import Guess, guess
+from deciban.tables.guess import Guess, guess, has_codes
 from deciban.tables.names import UNNAMED, Finder, check_width, header_is_data, likeness, locate
 from deciban.tables.notes import Notes, quote
 from deciban.tables.outcomes import Outcomes
@@ -192,12 +192,11 @@ def _column(
             raise DecibanError(f"There is no list of numbers in {place}. Ignore the column.")
         return Column(name, kind, declared, width=width)
     if kind == "category" and sample.is_table:
-        return Column(
-            name,
-            kind,
-            declared,
-            gaps=_gaps(source, name, _cells(source, position, sample.column(position)), notes),
-        )
+        cells = _cells(source, position, sample.column(position))
+        strings = arrays.decoded(cells)
+        zeros = arrays.is_string(strings.type) and has_codes(strings)
+        gaps = _gaps(source, name, cells, notes)
+        return Column(name, kind, declared, "zeros" if zeros else None, gaps)
     if kind in ("number", "date") and sample.is_table:
         return Column(name, kind, declared, speller.spelling(position, kind))
     return Column(name, kind, declared)

@@ -117,6 +117,12 @@ class Reading:
     def _column(self, chunk: Chunk, column: Column) -> Any:
         array = chunk.column(self._positions[column.name])
         if column.kind == "category":
+            if column.spelling == "zeros" and _holds_numbers(array):
+                self._notes.add(
+                    f"Column {column.name!r} of {self.source.name} holds numbers, which cannot "
+                    "match the codes with leading zeros that training had. Read it as text.",
+                    lost=True,
+                )
             return as_levels(array, column.gaps)
         if column.kind == "text":
             return as_text(array)
@@ -133,3 +139,7 @@ class Reading:
         if data.size <= _SMALL_MATRIX or not data.flags.c_contiguous:
             return finite(data, self.source.name, self._notes, chunk.start)
         return np.asarray(data)
+
+
+def _holds_numbers(array: pa.Array) -> bool:
+    return arrays.is_number(array.type) and not np.isnan(arrays.to_floats(array)).all()

@@ -81,7 +81,7 @@ def _category(column: Column) -> Callable[[Any], str | None]:
 
     def read(cell: Any) -> str | None:
         if type(cell) is not str:
-            if cell is None or isinstance(cell, int | float):
+            if cell is None or (isinstance(cell, int | float) and column.spelling != "zeros"):
                 return level(spell(cell), column.gaps)
             raise _Unusual
         if cell not in known:

@@ -9,14 +9,15 @@ from deciban.errors import DecibanError
 Kind = Literal["number", "boolean", "category", "text", "date", "vector", "ignore"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-Spelling = Literal["point", "comma", "day-first", "month-first"]
+Spelling = Literal["point", "comma", "day-first", "month-first", "zeros"]
 
 
 @dataclass(frozen=True)
 class Column:
     """One input of a model.
 
-    `spelling` is how training read cells like 1,234 or 01/02/2024, if it met the question.
+    `spelling` is how training read cells like 1,234 or 01/02/2024, if it met the question. For a
+    category it is "zeros" if there were codes like 007.
     `gaps` are the marks, beside an empty cell, that mean a missing category.
     A vector has a `width`. If it is `spread`, its entries are all the columns of a table or a
     matrix, and `features` are their names, if they had any.
@@ -98,7 +99,11 @@ class Schema:
 def _column(data: Any) -> Column:
     _check(_has_fields(data, Column) and isinstance(data["name"], str), "a column's fields")
     width, features, vector = data["width"], data["features"], data["kind"] == "vector"
-    spellings = {"number": ("point", "comma"), "date": ("day-first", "month-first")}
+    spellings = {
+        "number": ("point", "comma"),
+        "date": ("day-first", "month-first"),
+        "category": ("zeros",),
+    }
     _check(
         data["kind"] in KINDS
         and data["spelling"] in (None, *spellings.get(data["kind"], ()))
