@@ -131,7 +131,7 @@ def test_impossible_counts_are_refused(name, change, model):
 
 
 def test_a_newer_format_is_refused_by_name(model):
-    with pytest.raises(DecibanError, match="format 99, which is newer.*Upgrade deciban"):
+    with pytest.raises(DecibanError, match=r"format 99, which is newer.*Upgrade deciban"):
         load(rewritten(setting(["format"], 99)))
 
 
@@ -139,15 +139,23 @@ def test_a_model_that_unpacks_past_the_limit_is_refused(tickets, monkeypatch):
     write_archive("large", "model", {}, {"zeros": np.zeros(1_000_000)})
     monkeypatch.setattr(archive, "MAX_MODEL_BYTES", 1_000_000)
     assert Path("large").stat().st_size < 100_000
-    with pytest.raises(DecibanError, match="'large' unpacks to .* the limit is"):
+    with pytest.raises(DecibanError, match=r"'large' unpacks to .* the limit is"):
         load("large")
 
 
 def test_other_files_are_told_from_models(tickets):
-    with pytest.raises(DecibanError, match="'tickets.csv' is not a deciban model"):
+    with pytest.raises(DecibanError, match=r"'tickets.csv' is not a deciban model"):
         load("tickets.csv")
     with pytest.raises(FileNotFoundError, match="Cannot open the model 'nowhere'"):
         load("nowhere")
     write_archive("other", "attributor", {}, {})
     with pytest.raises(DecibanError, match="holds a deciban 'attributor'"):
         load("other")
+
+
+@pytest.mark.parametrize("name", ["~/m.deciban", "~$m.deciban"])
+def test_a_path_with_a_tilde_loads_as_it_saves(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    NaiveBayes().fit({"x": [0, 2, 4, 6]}, list("AABB")).save(name)
+    assert load(name).class_count_.tolist() == [2, 2]

@@ -82,7 +82,7 @@ def write_archive(
 @contextmanager
 def read_archive(path: str | os.PathLike[str], content: str) -> Iterator[tuple[Any, Saved]]:
     """The manifest and the arrays. Whatever fails inside the block is reported as damage."""
-    name = os.fspath(path)
+    name = os.path.expanduser(path)  # noqa: PTH111  Path.expanduser raises for "~$model".
     try:
         file = Path(name).open("rb")  # noqa: SIM115
     except OSError as error:

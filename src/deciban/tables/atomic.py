@@ -22,7 +22,7 @@ _REMEDIES = {
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` only if the block ends without an exception."""
-    target = Path(path).expanduser()
+    target = Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser raises for "~$model".
     try:
         with _open_stream(target) if _is_stream(target) else _replacing(target) as file:
             yield file
