@@ -62,3 +62,10 @@ def test_a_new_class_is_noted(halves, deciban):
     assert "now also has" not in deciban("update", "a.deciban", "b.csv").err
     Path("c.csv").write_text(Path("b.csv").read_text().replace(",sales", ",Sales"))
     assert "now also has 'Sales'" in deciban("update", "a.deciban", "c.csv").err
+
+
+def test_an_update_says_why_it_wants_the_weights_of_training(deciban, tickets):
+    Path("a.csv").write_text("x,w,y\n0,1,A\n4,2,B\n")
+    Path("b.csv").write_text("x,y\n2,A\n")
+    deciban("train", "a.csv", "--target", "y", "--weight", "w", "--plain")
+    assert "trained with the weights in 'w'" in deciban("update", "a.deciban", "b.csv").err

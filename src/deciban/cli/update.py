@@ -23,6 +23,7 @@ from deciban.cli.terminal import count, note, say
 from deciban.errors import DecibanError, DecibanWarning, listing
 from deciban.estimators import Estimator, TunedNaiveBayes, load
 from deciban.store.locking import locked
+from deciban.tables.names import Finder
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,15 @@ class Change:
             model = load(self.model_path)
             schema, before, jobs = model.model_.schema, model.class_count_.sum(), model.n_jobs
             target = named_target(self.target or schema.target, source)
+            weight, columns = self.weight or schema.weight, Finder(source.names, source.name)
+            if weight and not self.weight and columns.find(weight) is None:
+                raise DecibanError(
+                    f"The model was trained with the weights in {weight!r}, and {source.name} has "
+                    "no such column. Add it, or name another with --weight."
+                )
             known = model.model_.counts.keys
             model.set_params(n_jobs=self.jobs)
-            method(model, source, target, sample_weight=self.weight or schema.weight)
+            method(model, source, target, sample_weight=weight)
             model.set_params(n_jobs=jobs).save(output)
         note(*model.notes_)
         if known and (new := [key for key in model.model_.counts.keys if key not in known]):
