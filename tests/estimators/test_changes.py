@@ -174,3 +174,10 @@ def test_priors_that_lack_a_new_class_are_noted():
 def test_a_first_update_warns_that_an_empty_column_stays_ignored():
     with pytest.warns(DecibanWarning, match="Ignored column 'c', because it is empty"):
         NaiveBayes().partial_fit([ROWS[0] | {"c": None}], "y")
+
+
+def test_an_update_warns_if_it_leaves_out_the_weights_of_training():
+    rows = [row | {"w": 3} for row in ROWS]
+    model = NaiveBayes(columns=KINDS).fit(rows, "y", "w")
+    with pytest.warns(DecibanWarning, match="pass sample_weight='w'"):
+        assert model.partial_fit(rows).class_count_.tolist() == [8, 8]

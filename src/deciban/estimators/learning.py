@@ -93,6 +93,12 @@ class Learner(Classifier, ABC):
         y = model.schema.target if y is None else y
         if y is None:
             raise DecibanError("The rows need labels. Give y, or the name of their column.")
+        if weights is None and (column := model.schema.weight) and column in source.names:
+            notes.add(
+                f"Each row was given a weight of 1, though training took weights from {column!r}. "
+                f"To use them, pass sample_weight={column!r}.",
+                lost=True,
+            )
         reading = self._reading(source, model.schema, notes, y=y, sample_weight=weights)
         counts = count_rows(reading, model.recipe, thread_count(self.n_jobs))
         if is_name(y) and not any(isinstance(label, str) for label in model.counts.classes):
