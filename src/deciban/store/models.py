@@ -98,7 +98,7 @@ def load_model(path: str | os.PathLike[str], estimators: dict[str, list[str]]) -
 def _check_parameters(parameters: dict[str, Any]) -> None:
     """Priors and costs are held to their own classes, since the model's may have changed."""
     priors, costs = parameters.get("priors"), parameters.get("costs")
-    classes = list(priors) if isinstance(priors, dict) else range(max(np.size(priors), 1))
+    classes = list(priors) if isinstance(priors, dict) else range(max(np.size(priors or ()), 1))
     check_decisions(priors, None, classes)
     check_decisions(None, costs, [label for pair in costs or () for label in pair])
     thread_count(parameters.get("n_jobs"))
