@@ -60,5 +60,5 @@ def update() -> None:
             seconds.append(best(partial(_update_and_predict, model, iter(range(10**9)))) / 20)
         print(
             f"{estimator.__name__}: one update and prediction takes {seconds[0] * 1e3:.2f} ms on "
-            f"1,000 words and {seconds[1] * 1e3:.2f} ms on 1,000,000: {seconds[1] / seconds[0]:.2f}x"
+            f"1,000 words, and {seconds[1] / seconds[0]:.2f} times that on 1,000,000"
         )

@@ -40,7 +40,7 @@ print(softmax(numpy.zeros((1, 4))).tolist())
 
 def test_an_unknown_setting_is_named(monkeypatch):
     monkeypatch.setenv("DECIBAN_KERNELS", "fast")
-    with pytest.raises(DecibanError, match="DECIBAN_KERNELS is 'fast'.*'compiled'"):
+    with pytest.raises(DecibanError, match=r"DECIBAN_KERNELS is 'fast'.*'compiled'"):
         use_compiled(1.0)
 
 
