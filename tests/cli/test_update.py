@@ -69,14 +69,3 @@ def test_an_update_says_why_it_wants_the_weights_of_training(deciban, tickets):
     Path("b.csv").write_text("x,y\n2,A\n")
     deciban("train", "a.csv", "--target", "y", "--weight", "w", "--plain")
     assert "trained with the weights in 'w'" in deciban("update", "a.deciban", "b.csv").err
-
-
-def test_a_model_never_replaces_a_table(halves, deciban):
-    before = Path("b.csv").read_bytes()
-    for command in [
-        ["train", "a.csv", "--target", "team"],
-        ["update", "a.deciban", "a.csv"],
-        ["merge", "a.deciban", "b.deciban"],
-    ]:
-        assert "named like a table" in deciban(*command, "-o", "b.csv").err
-    assert Path("b.csv").read_bytes() == before

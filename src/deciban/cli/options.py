@@ -15,7 +15,6 @@ from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
 
 _DATA = "A CSV, TSV, Parquet, Excel, JSON or ARFF file, a glob, a folder, or - for standard input."
-_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".json", ".jsonl", ".arff")
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.", readable=False)]
 DataPath = Annotated[str, Argument(metavar="DATA", help=_DATA)]
@@ -66,16 +65,6 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
         raise DecibanError(f"The output {str(output)!r} {problem}. Give another path with -o.")
     if output.is_file() and any(p and Path(p).is_file() and output.samefile(p) for p in inputs):
         raise DecibanError(f"The output {str(output)!r} is also an input. Give another with -o.")
-
-
-def check_model_output(output: Path | None, *inputs: str | Path | None) -> None:
-    """`check_output`, and refuse to put a model in the place of a table."""
-    check_output(output, *inputs)
-    if output is not None and output.suffix.lower() in _TABLE_SUFFIXES:
-        raise DecibanError(
-            f"The output {str(output)!r} is named like a table, but this command writes a model. "
-            "Give -o a name that ends in .deciban."
-        )
 
 
 def named_target(target: str | None, source: Source) -> str:

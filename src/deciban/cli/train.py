@@ -16,7 +16,7 @@ from deciban.cli.options import (
     Target,
     Training,
     Weight,
-    check_model_output,
+    check_output,
     named_target,
 )
 from deciban.cli.overview import headline, say_classes, say_columns
@@ -46,7 +46,7 @@ def train(
     Example:
       deciban train tickets.csv --target team --column seats=category -o tickets.deciban
     """
-    check_model_output(output, data)
+    check_output(output, data)
     model, source = training.estimator(), files.read(data)
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
         model.fit(source, named_target(target, source), weight)

@@ -15,7 +15,7 @@ from deciban.cli.options import (
     ModelPath,
     Target,
     Weight,
-    check_model_output,
+    check_output,
     named_target,
 )
 from deciban.cli.overview import headline
@@ -42,7 +42,7 @@ class Change:
 
     def run(self, files: Files, verb: str, method: Callable[..., object]) -> None:
         output, source = self.output or self.model_path, files.read(self.data)
-        check_model_output(self.output, self.data)
+        check_output(output, self.data)
         with locked(output), warnings.catch_warnings(action="ignore", category=DecibanWarning):
             model = load(self.model_path)
             schema, before, jobs = model.model_.schema, model.class_count_.sum(), model.n_jobs
@@ -116,7 +116,7 @@ def merge(
     """
     if len(paths) < 2:
         raise DecibanError("Merging takes two models or more. Name another.")
-    check_model_output(output)
+    check_output(output)
     if len({path.resolve() for path in paths}) < len(paths):
         note("A model is named twice, so its rows count twice.")
     with locked(output):
