@@ -111,6 +111,11 @@ def test_too_few_rows_give_a_cautious_model_that_can_grow(mixed_rows, take, log_
     assert losses == sorted(losses, reverse=True)
 
 
+def test_a_handful_of_rows_are_told_apart():
+    model = TunedNaiveBayes().fit({"x": [0, 2, 4, 6]}, list("AABB"))
+    assert model.predict_proba({"x": [2]})[0, 0] == pytest.approx(1 / (1 + np.exp(-4)))
+
+
 def test_one_class_is_a_valid_start():
     model = TunedNaiveBayes().fit(np.arange(100.0)[:, None], ["a"] * 100)
     assert "one class" in notes(model)

@@ -65,7 +65,7 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
             f"The model is not tuned, because {reason}. It is Naive Bayes with fixed, cautious "
             "weights. Train or retune it when you have more rows."
         )
-        views = cautious_views(textbook, schema, declared)
+        views = cautious_views(textbook, schema, declared, rows)
         counts = counter(schema, Recipe(tuple(views)))(rows.batch)
         return Model(schema, untuned(views, schema, counts), counts)
     views = [view for view in textbook.views if view.columns[0] in declared]

@@ -17,6 +17,8 @@ _FEWEST_ROWS, _FEWEST_PER_CLASS = 40, 3
 _TRUSTED_COLUMNS = 3
 #: By that rule a text of a dozen words is a dozen columns.
 _WEIGHT_OF_TOKENS = 0.5
+#: With fewer rows, one bin of three could hold the neighbours of two classes and tell nothing.
+_FEWEST_FOR_BINS = 10
 
 
 def shortfall(rows: Rows) -> str:
@@ -32,8 +34,12 @@ def shortfall(rows: Rows) -> str:
     return ""
 
 
-def cautious_views(textbook: Recipe, schema: Schema, declared: Collection[str]) -> list[View]:
+def cautious_views(
+    textbook: Recipe, schema: Schema, declared: Collection[str], rows: Rows
+) -> list[View]:
     """The textbook's views, with histograms for numbers: a variance from a few rows is wild."""
+    if rows.size < _FEWEST_FOR_BINS:
+        return list(textbook.views)
     return [
         replace(view, family=Histogram())
         if schema[view.columns[0]].kind in Histogram.kinds and view.columns[0] not in declared
