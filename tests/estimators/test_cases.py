@@ -57,6 +57,13 @@ def test_the_far_tail_stays_a_number():
     assert model.predict_log_proba([{"x": 1000}])[0, 0] == pytest.approx(-3988)
 
 
+def test_a_tie_that_only_rounding_makes_is_not_silent():
+    model = fit("AABB", x=("number", G))
+    with pytest.warns(DecibanWarning, match="rounding hides which class") as caught:
+        p(model, x=1e17)
+    assert len(caught) == 2
+
+
 def test_a_missing_number_keeps_its_row():
     model = fit("AAABB", x=("number", [0, 2, None, 4, 6]))
     assert p(model, x=2) == near(0.987937)

@@ -21,6 +21,12 @@ _IMPOSSIBLE = (
     "Every class has probability zero for {n} row{s}, so the prior is the answer there. "
     "Smoothing (alpha above 0) or a family with wider support avoids this."
 )
+_DROWNED = (
+    "A value lies so far from all training rows, in {n} row{s}, that rounding hides which class is "
+    "nearer. Check those rows for a wrong unit or a code for missing."
+)
+# A score below this is rounded by more than a deciban.
+_LOWEST_PRECISE = -1e15
 
 
 def folded(forms: Iterable[Form]) -> list[Form]:
@@ -84,8 +90,12 @@ class Scorer:
         """(rows, classes), with a finite largest score in every row."""
         scores = self.raw_scores(batch, notes)
         with np.errstate(all="ignore"):
-            if not np.isfinite(scores.sum()):
-                impossible = ~np.isfinite(scores.max(axis=1))
+            if not _LOWEST_PRECISE < scores.sum() < np.inf:
+                top = scores.max(axis=1)
+                impossible = ~np.isfinite(top)
+                far = ~impossible & (top < _LOWEST_PRECISE)
+                tied = (scores[far] == top[far, None]).sum(axis=1) > 1
+                notes.count("drowned", int(tied.sum()), _DROWNED)
                 scores[impossible] = self.log_prior
                 notes.count("impossible", int(impossible.sum()), _IMPOSSIBLE)
         return scores
@@ -114,4 +124,6 @@ class Scorer:
         if total != total:
             warnings.warn(_IMPOSSIBLE.format(n="this", s=""), DecibanWarning, stacklevel=3)
             odds, total = np.exp(self.log_prior).tolist(), 1.0
+        elif top < _LOWEST_PRECISE and total > 1:
+            warnings.warn(_DROWNED.format(n="this", s=""), DecibanWarning, stacklevel=3)
         return {label: share / total for label, share in zip(self.classes, odds, strict=True)}
