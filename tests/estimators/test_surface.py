@@ -101,12 +101,14 @@ def test_unlabelled_rows_are_counted_in_one_warning():
     assert "Skipped 2 rows" in model.notes_[0]
 
 
-def test_infinity_in_a_large_matrix_is_missing_and_noted():
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame])
+def test_infinity_in_a_large_matrix_is_missing_and_noted(container):
     rng = np.random.default_rng(0)
     y = rng.integers(0, 2, 300_000)
     clean = rng.normal(size=(len(y), 4)) + y[:, None]
     wild = clean.copy()
     wild[-1, 2], clean[-1, 2] = np.inf, np.nan
+    wild, clean = container(wild), container(clean)
     with pytest.warns(DecibanWarning, match="1 infinite value"):
         model = NaiveBayes(n_jobs=1).fit(wild, y)
     with pytest.warns(DecibanWarning, match="1 infinite value"):

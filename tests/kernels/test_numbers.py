@@ -69,3 +69,22 @@ def test_softmax_gives_the_same_bits_on_both_paths(both, seed):
     plain, compiled = both(lambda: softmax(scores.copy()))
     assert (plain == compiled).all()
     assert np.allclose(plain, special.softmax(scores, axis=1), rtol=1e-12, atol=0)
+
+
+@pytest.mark.parametrize("layout", [lambda matrix: matrix.T, lambda matrix: list(matrix.T)])
+@pytest.mark.parametrize("wild_row", [None, 0, 4096, -1])
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_parabolas_over_many_blocks_tell_whether_all_was_finite(both, layout, wild_row, unit):
+    rng = np.random.default_rng(0)
+    matrix, shapes = (rng.normal(size=(8195, 5)) + 1e9) * unit, rng.normal(size=(5, 4, 29))
+    shapes[:, 0], shapes[:, 2:] = (shapes[:, 0] + 1e9) * unit, shapes[:, 2:] / unit
+    if wild_row is not None:
+        matrix[wild_row, 3] = np.inf
+
+    def scored():
+        scores = np.ones((len(matrix), 29))
+        return add_parabolas(layout(matrix), shapes, scores), scores
+
+    (_, plain), (finite, compiled) = both(scored)
+    assert finite == (wild_row is None)
+    assert np.allclose(plain, compiled, rtol=1e-12, atol=1e-12)

@@ -14,7 +14,6 @@ from deciban.counts.saved import Arrays, Saved, expect
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.moments import moments
 from deciban.tables import Batch
-from deciban.tables.batch import ALL_FINITE
 
 #: x, log x or log(1 - x).
 Transform = Literal["x", "log", "log1m"]
@@ -123,10 +122,11 @@ class MomentsOf(Measure[Moments]):
         if matrix is not None and all(measure.transform == "x" for measure in measures):
             columns = matrix.T
         else:
-            columns = [transformed(batch.numbers(m.column), m.transform) for m in measures]
+            columns = [transformed(batch.raw_numbers(m.column), m.transform) for m in measures]
         found = [Moments(*sums) for sums in moments(columns, labels, n_classes, batch.weights)]
-        if matrix is not None and batch.weights is None:
-            batch.cache[ALL_FINITE] = all(each.rows.sum() == batch.n_rows for each in found)
+        for measure, sums in zip(measures, found, strict=True):
+            if batch.weights is None and sums.rows.sum() == batch.n_rows:
+                batch.found_finite.add(measure.column)
         return found
 
     def empty(self, n_classes: int) -> Moments:

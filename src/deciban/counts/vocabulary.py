@@ -72,7 +72,7 @@ class Vocabulary:
     def few_ids(self, words: Sequence[str]) -> list[int]:
         """`sequence_ids` for one text, without numpy."""
         ids = word_ids = list(map(self.index.by_word.get, words, repeat(-1)))
-        for k, pairs in enumerate(self.chain, 1):
+        for k, pairs in enumerate(self.chain, 1) if self.chain else ():
             ids = pairs.few_ids(ids, word_ids[k:])
         return ids
 

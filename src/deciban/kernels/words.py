@@ -27,6 +27,7 @@ class WordIndex:
     def __init__(self, words: Iterable[str] = (), numbering: Any = None) -> None:
         self._words, self._numbering = list(words), numbering
         self._dict: dict[str, int] = {}
+        self._stale = True
         self._lock = threading.RLock()
 
     def __len__(self) -> int:
@@ -47,21 +48,24 @@ class WordIndex:
 
     @property
     def by_word(self) -> dict[str, int]:
-        if len(self._dict) < len(self):
+        if self._stale:
             with self._lock:
                 done = len(self._dict)
                 self._dict.update(zip(self.words[done:], range(done, len(self)), strict=True))
+                self._stale = False
         return self._dict
 
     def ids(self, other: "WordIndex", *, grow: bool) -> Ints:
         """The id here of each word of `other`: -1 for a new one, unless `grow` adds it."""
         if other._numbering and use_compiled(len(other) * _SECONDS_PER_WORD):
+            self._stale |= grow
             return self._caught_up().ids_of(other._caught_up(), grow)  # type: ignore[no-any-return]
         words = other.words
         ids = np.fromiter(map(self.by_word.get, words, repeat(-1)), np.int32, len(words))
         if grow and len(new := np.flatnonzero(ids < 0)):
             ids[new] = np.arange(len(self), len(self) + len(new))
             self.words.extend([words[i] for i in new.tolist()])
+            self._stale = True
         return ids
 
     def _caught_up(self) -> Any:

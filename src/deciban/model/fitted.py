@@ -32,6 +32,8 @@ class Model:
     def scorer(self, priors: Priors = None) -> Scorer:
         """The scorer under the given priors, or under the class shares."""
         scorers = self._scorers
+        if priors is None:
+            return scorers["None"]
         key = repr(priors.tolist() if isinstance(priors, np.ndarray) else priors)
         if key not in scorers:
             given = scorers["None"].with_priors(prior_vector(priors, self.counts.classes))

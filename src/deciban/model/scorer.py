@@ -116,14 +116,19 @@ class Scorer:
     def probabilities_one(self, row: Mapping[str, Any]) -> dict[Any, float]:
         """The probabilities for one row of typed cells, in plain Python."""
         bias, forms = self._for_one
-        terms = [term for one in forms if (term := one(row)) is not None]
-        scores = list(map(sum, zip(bias, *terms, strict=True)))
-        top = max(scores)
-        odds = [math.exp(score - top) for score in scores]
-        total = sum(odds)
+        terms: list[Sequence[float]] = [bias]
+        # Plain loops and a plain zip: here a comprehension or a keyword costs more than the sums.
+        for one in forms:
+            if term := one(row):
+                terms.append(term)
+        scores = list(map(sum, zip(*terms)))  # noqa: B905
+        top, odds = max(scores), []
+        for score in scores:
+            odds.append(math.exp(score - top))
+        total = float(sum(odds))
         if total != total:
             warnings.warn(_IMPOSSIBLE.format(n="this", s=""), DecibanWarning, stacklevel=3)
             odds, total = np.exp(self.log_prior).tolist(), 1.0
         elif top < _LOWEST_PRECISE and total > 1:
             warnings.warn(_DROWNED.format(n="this", s=""), DecibanWarning, stacklevel=3)
-        return {label: share / total for label, share in zip(self.classes, odds, strict=True)}
+        return dict(zip(self.classes, map(total.__rtruediv__, odds)))  # noqa: B905

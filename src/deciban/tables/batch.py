@@ -12,8 +12,8 @@ from deciban.tables.arrays import Coded, Floats
 from deciban.tables.labels import label_key
 from deciban.tables.source import stack
 
-#: The key in `Batch.cache` under which work that read all of `dense` says that it is finite.
-ALL_FINITE = "all finite"
+#: The key in `Batch.cache` of the names whose numbers some work found to be all finite.
+_FINITE = "finite"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,8 @@ class Batch:
     """Some rows, with each column in the form that its kind calls for.
 
     Numbers that came as one matrix stay in it: `dense` is that matrix, and `dense_names` gives
-    the position of each name in it. `cache` is for the layers above, and is never copied.
+    the position of each name in it. It and the columns named in `unchecked` may hold infinities.
+    `cache` is for the layers above, and is never copied.
     """
 
     n_rows: int
@@ -31,16 +32,28 @@ class Batch:
     kept: pa.Table = field(default_factory=lambda: pa.Table.from_arrays([], names=[]))
     dense: Floats | None = None
     dense_names: dict[str, int] = field(default_factory=dict)
+    unchecked: frozenset[str] = frozenset()
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def numbers(self, name: str) -> Floats:
         """A number, boolean or date column, with NaN where a cell is missing."""
+        values = self.raw_numbers(name)
+        if name not in self.dense_names and name not in self.unchecked:
+            return values
+        infinite = np.isinf(values)
+        return np.where(infinite, np.nan, values) if infinite.any() else values
+
+    def raw_numbers(self, name: str) -> Floats:
+        """`numbers`, for kernels that skip infinities themselves."""
         if self.dense is None or name not in self.dense_names:
             values: Floats = self.columns[name]
             return values
-        values = self.dense[:, self.dense_names[name]]
-        infinite = np.isinf(values)
-        return np.where(infinite, np.nan, values) if infinite.any() else values
+        return self.dense[:, self.dense_names[name]]
+
+    @property
+    def found_finite(self) -> set[str]:
+        """Work adds the columns that it found all finite, which spares a search for infinities."""
+        return self.cache.setdefault(_FINITE, set())  # type: ignore[no-any-return]
 
     def matrix(self, names: Sequence[str]) -> Floats | None:
         """The row-major matrix of exactly these columns, if any. It may hold infinities."""
@@ -88,6 +101,7 @@ class Batch:
             labels=_join([batch.labels for batch in batches]),
             weights=_join([batch.weights for batch in batches]),
             kept=stack([batch.kept for batch in batches], first.kept.column_names),
+            unchecked=frozenset().union(*(batch.unchecked for batch in batches)),
             dense=_join([batch.dense for batch in batches]),
         )
 

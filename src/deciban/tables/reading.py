@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.tables import arrays, vectors
-from deciban.tables.batch import ALL_FINITE, Batch
+from deciban.tables.batch import Batch
 from deciban.tables.casting import Caster, finite
 from deciban.tables.columns import as_levels, as_text
 from deciban.tables.names import locate, match, wrong_width
@@ -96,15 +96,27 @@ class Reading:
             counts = vectors.as_counts(matrix, self.source.name, self._notes, chunk.start)
             return Batch(chunk.n_rows, {spread.name: counts}, labels, weights, kept)
         dense = self._matrix(chunk) if self._dense else None
-        return Batch(chunk.n_rows, columns, labels, weights, kept, dense, self._dense)
+        unchecked = frozenset(c.name for c in self._columns if self._is_left_unchecked(chunk, c))
+        return Batch(chunk.n_rows, columns, labels, weights, kept, dense, self._dense, unchecked)
 
     def audit(self, batch: Batch, chunk: Chunk) -> None:
-        """After the work on a batch, note its matrix's infinities, unless the work met none."""
-        if batch.dense is not None and not batch.cache.get(ALL_FINITE):
+        """After the work on a batch, note the infinities that typing did not look for."""
+        if batch.dense is not None and not batch.found_finite >= set(batch.dense_names):
             finite(batch.dense, self.source.name, self._notes, chunk.start)
+        for name in sorted(batch.unchecked - batch.found_finite):
+            place = f"column {name!r} of {self.source.name}"
+            finite(batch.raw_numbers(name), place, self._notes, chunk.start)
+
+    def _is_left_unchecked(self, chunk: Chunk, column: Column) -> bool:
+        large = chunk.n_rows * len(self._columns) > _SMALL_MATRIX
+        if not (large and column.kind == "number" and chunk.is_table) or self.schema.spread:
+            return False
+        return bool(chunk.column(self._positions[column.name]).type == pa.float64())
 
     def __iter__(self) -> Iterator[Batch]:
-        return map(self.typed, self.chunks())
+        for chunk in self.chunks():
+            yield (batch := self.typed(chunk))
+            self.audit(batch, chunk)
 
     def _without_blanks(self, chunk: Chunk) -> Chunk:
         rows = np.flatnonzero(~chunk.blank_rows())
@@ -130,6 +142,8 @@ class Reading:
             place = f"column {column.name!r} of {self.source.name}"
             matrix = vectors.from_lists(array, column.width or 0, place)
             return vectors.as_counts(matrix, place, self._notes, chunk.start)
+        if self._is_left_unchecked(chunk, column):
+            return arrays.to_floats(array)
         return self._casters[column.name](array, chunk.start)
 
     def _matrix(self, chunk: Chunk) -> arrays.Floats:

@@ -14,7 +14,6 @@ from deciban.errors import DecibanWarning
 from deciban.kernels.arrays import Flags, Floats, times
 from deciban.kernels.scores import add_parabolas
 from deciban.tables import Batch, Notes
-from deciban.tables.batch import ALL_FINITE
 
 
 @dataclass(frozen=True)
@@ -161,8 +160,11 @@ class Curve:
             x = min(max(x, self.clip[0]), self.clip[1])
         total: list[float] = []
         for transform, shapes in self._terms:
-            t = transform(x)
-            scores = [k + (d := t - c) * b - (z := s * d) * z for c, k, b, s in shapes]
+            t, scores = transform(x), []
+            for centre, constant, slope, scale in shapes:  # A comprehension is slower here.
+                d = t - centre
+                z = scale * d
+                scores.append(constant + slope * d - z * z)
             total = list(map(float.__add__, total, scores)) if total else scores
         if self.bounds is None:
             return total
@@ -177,10 +179,12 @@ def add_curves(curves: Sequence[Curve], batch: Batch, scores: Floats, notes: Not
     """Add many curves' scores in one pass, and note the values outside their supports."""
     if not curves:
         return
-    matrix = batch.matrix([curve.column for curve in curves])
-    if matrix is not None and all(map(_is_plain, curves)):
-        shapes = np.array([curve.pieces[0].shape for curve in curves])
-        batch.cache[ALL_FINITE] = add_parabolas(matrix.T, shapes, scores)
+    if all(map(_is_plain, curves)):
+        names = [curve.column for curve in curves]
+        matrix = batch.matrix(names)
+        values = list(map(batch.raw_numbers, names)) if matrix is None else matrix.T
+        if add_parabolas(values, np.array([curve.pieces[0].shape for curve in curves]), scores):
+            batch.found_finite.update(names)
         return
     columns = [batch.numbers(curve.column) for curve in curves]
     for curve, x in zip(curves, columns, strict=True):

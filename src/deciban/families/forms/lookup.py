@@ -1,6 +1,6 @@
 """A score read from a table."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -49,12 +49,19 @@ class Lookup:
             add_rows(self.table, cells(self.axes, batch), scores)
 
     @cached_property
-    def _rows(self) -> list[list[float]]:
-        return self.table.tolist()  # type: ignore[no-any-return]
+    def one(self) -> Callable[[Mapping[str, Any]], Sequence[float] | None]:
+        """The function that scores one row of typed cells."""
+        rows, first = self.table.tolist(), self.axes[0]
+        if len(self.axes) == 1 and isinstance(first, Levels):
+            by_level = {level: rows[first.slot(level)] for level in (*first.levels, None)}
+            column, find, other = first.column, by_level.get, rows[-2]
+            return lambda row: find(row[column], other)
+        steps = [(axis.size, axis.slot, axis.column) for axis in self.axes]
 
-    def one(self, row: Mapping[str, Any]) -> Sequence[float] | None:
-        """The score of one row of typed cells."""
-        cell = 0
-        for axis in self.axes:
-            cell = cell * axis.size + axis.slot(row[axis.column])
-        return self._rows[cell]
+        def score(row: Mapping[str, Any]) -> Any:
+            cell = 0
+            for size, slot, name in steps:
+                cell = cell * size + slot(row[name])
+            return rows[cell]
+
+        return score

@@ -81,10 +81,12 @@ class TokenSum:
 
     def _useful(self, ids: Ints) -> Floats:
         """`rows`, a block at a time so that the steps stay in the cache."""
-        table = np.empty((len(ids), len(self.counted.rows) + bool(self.power)))
+        width = len(self.counted.rows) + bool(self.power)
+        # Many classes are summed faster in whole vector registers.
+        table = np.zeros((len(ids), width if width <= 8 else width + -width % 8))
         step = _BLOCK_SCORES // table.shape[1] + 1
         for start in range(0, len(ids), step):
-            table[start : start + step] = self.rows(ids[start : start + step])[:, : table.shape[1]]
+            table[start : start + step, :width] = self.rows(ids[start : start + step])[:, :width]
         return table
 
     @cached_property
@@ -115,7 +117,8 @@ class TokenSum:
         """Add the score of each row to `scores`: (rows, classes)."""
         bags, ids = self.bags(batch)
         sums = summed(bags, self._whole if ids is None else self._useful(ids))
-        scores += sums[:, :-1] / np.maximum(sums[:, -1:], 1) ** self.power if self.power else sums
+        sums, n_known = sums[:, : scores.shape[1]], sums[:, scores.shape[1] :][:, :1]
+        scores += sums / np.maximum(n_known, 1) ** self.power if self.power else sums
         if self.constant is not None:
             scores += self.measure.present(batch)[:, None] * self.constant
         if self.required is not None:
@@ -153,7 +156,7 @@ class TokenSum:
             rows = self.rows(np.array(ids)).tolist()
             if len(self._remembered) * len(rows[0]) < _REMEMBERED_SCORES:
                 self._remembered.update(zip(ids, rows, strict=True))
-        *scores, n_known = map(sum, zip(*rows, strict=True)) if rows else self._nothing
+        *scores, n_known = map(sum, zip(*rows)) if rows else self._nothing  # noqa: B905
         if self.power and n_known > 1:
             divisor = math.pow(n_known, self.power)
             scores = [score / divisor for score in scores]

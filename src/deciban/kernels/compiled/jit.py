@@ -22,7 +22,7 @@ def _compile(function: Function, **options: Any) -> Function:
 
 def jit(function: Function) -> Function:
     """Compile with floating-point operations in the order written."""
-    return _compile(function)
+    return _compile(function, fastmath=False)
 
 
 def jit_simd(function: Function) -> Function:

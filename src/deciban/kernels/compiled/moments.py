@@ -8,13 +8,12 @@ from numpy import uint64
 
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.compiled.jit import jit, jit_simd, prefetch
+from deciban.kernels.compiled.lanes import LANES, flat, lined_up, minus
 
 # Rows are visited class by class within tiles that fit the first-level cache.
 _TILE = 2048
 _MASKED_TILE = 512
 _FEW_CLASSES = 5
-# The float64 values in a cache line, and in the widest vector register.
-_LANES = 8
 
 
 def centred_sums(
@@ -29,58 +28,73 @@ def centred_sums(
     found = np.zeros((len(columns), 5, n_classes))
     if n_classes <= _FEW_CLASSES:
         for column, sums in zip(columns, found, strict=True):
-            _by_masks(np.ascontiguousarray(column), labels, weights, sums)
+            _by_masks(flat(column), labels, weights, sums)
         return found
     order, starts = _grouped(labels, n_classes)
     weights = None if weights is None else weights[order]
     for column, sums in zip(columns, found, strict=True):
-        _by_column(np.ascontiguousarray(column), order, starts, weights, sums)
+        _by_column(flat(column), order, starts, weights, sums)
     return found
 
 
 def _of_matrix(matrix: Floats, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
-    """Rows are read in whole vector registers. What spills over from the next row is discarded."""
     n_rows, n_columns = matrix.shape
-    size = n_classes * 5 * (n_columns + -n_columns % _LANES)
-    room = np.zeros(size + _LANES)
-    sums = room[-room.ctypes.data // 8 % _LANES :][:size].reshape(n_classes, 5, -1)
+    sums = lined_up(n_classes, 5, n_columns)
     sums[:, 0, :n_columns] = np.nan
-    # The last rows have none after them, so they are read from a longer copy.
-    cut = max(n_rows - _LANES, 0)
-    tail = np.append(matrix[cut:], np.zeros(_LANES))
-    for cells, rows in ((matrix.ravel(), slice(cut)), (tail, slice(cut, None))):
-        cells.flags.writeable = False  # One type, so one compilation.
+    cut = max(n_rows - LANES, 0)
+    tail = np.append(matrix[cut:], np.zeros(LANES))
+    for cells, rows in ((flat(matrix), slice(cut)), (flat(tail), slice(cut, None))):
         _by_rows(cells, n_columns, labels[rows], None if weights is None else weights[rows], sums)
     return np.nan_to_num(sums.T[:n_columns], nan=0.0, posinf=np.inf, neginf=-np.inf)
 
 
-@jit
-def _minus(x: float, centre: float) -> float:
-    # Compiled strictly: reordering this into the sums would lose its precision.
-    return x - centre
-
-
 @jit_simd
 def _by_rows(cells: Any, n_columns: int, labels: Any, weights: Any, sums: Any) -> None:
+    """Rows wait until their class has four, so that its sums are loaded and stored less often."""
+    n_rows, n_classes = len(labels), len(sums)
     uncentred = np.isnan(sums[:, 0]).sum(axis=1)
-    for i in range(len(labels)):
-        c, start = uint64(labels[i]), uint64(i * n_columns)
-        w = 1.0 if weights is None else weights[i]
-        for j in range(0, n_columns, _LANES):
-            prefetch(cells, i * n_columns + j + 1024)
-        if uncentred[c]:
-            for j in range(n_columns):
+    waiting = np.zeros(n_classes, np.int64)
+    starts, amounts = np.zeros((n_classes, 4), np.uint64), np.zeros((n_classes, 4))
+    for i in range(n_rows + n_classes):
+        if i < n_rows:
+            c = uint64(labels[i])
+            for j in range(0, n_columns, LANES):
+                prefetch(cells, i * n_columns + j + 1024)
+            for j in range(n_columns if uncentred[c] else 0):
                 if np.isnan(sums[c, 0, j]) and abs(cells[i * n_columns + j]) < np.inf:
                     sums[c, 0, j] = cells[i * n_columns + j]
                     uncentred[c] -= 1
+            starts[c, waiting[c]] = i * n_columns
+            amounts[c, waiting[c]] = 1.0 if weights is None else weights[i]
+            waiting[c] += 1
+            if waiting[c] < 4:
+                continue
+        else:
+            # The last rows of each class are made up to four with copies of no weight.
+            c = uint64(i - n_rows)
+            if not waiting[c]:
+                continue
+            starts[c, waiting[c] :], amounts[c, waiting[c] :] = starts[c, 0], 0.0
+        waiting[c] = 0
+        rows = (starts[c, 0], starts[c, 1], starts[c, 2], starts[c, 3])
+        shares = (amounts[c, 0], amounts[c, 1], amounts[c, 2], amounts[c, 3])
         for k in range(uint64(sums.shape[2])):
-            present = abs(cells[start + k]) < np.inf
-            d = _minus(cells[start + k], sums[c, 0, k])
-            d = d if present else 0.0
-            sums[c, 1, k] += w if present else 0.0
-            sums[c, 2, k] += w * d
-            sums[c, 3, k] += w * d * d
-            sums[c, 4, k] += w * abs(d)
+            found = (sums[c, 1, k], sums[c, 2, k], sums[c, 3, k], sums[c, 4, k])
+            found = _plus(found, cells[rows[0] + k], sums[c, 0, k], shares[0], True)
+            found = _plus(found, cells[rows[1] + k], sums[c, 0, k], shares[1], True)
+            found = _plus(found, cells[rows[2] + k], sums[c, 0, k], shares[2], True)
+            found = _plus(found, cells[rows[3] + k], sums[c, 0, k], shares[3], True)
+            sums[c, 1, k], sums[c, 2, k], sums[c, 3, k], sums[c, 4, k] = found
+
+
+@jit_simd
+def _plus(sums: Any, x: float, centre: float, w: float, wanted: bool) -> Any:
+    """The four sums with one more value, unless it is missing or not wanted."""
+    counted = wanted & (abs(x) < np.inf)
+    d = minus(x, centre)
+    d = d if counted else 0.0
+    total, first, second, absolute = sums
+    return total + (w if counted else 0.0), first + w * d, second + w * d * d, absolute + w * abs(d)
 
 
 @jit_simd
@@ -90,7 +104,7 @@ def _by_masks(column: Any, labels: Any, weights: Any, sums: Any) -> None:
     for top in range(0, len(column), _MASKED_TILE):
         x, classes = column[top : top + _MASKED_TILE], labels[top : top + _MASKED_TILE]
         for c in range(n_classes):
-            for i in range(c * _LANES, _MASKED_TILE, n_classes * _LANES):
+            for i in range(c * LANES, _MASKED_TILE, n_classes * LANES):
                 prefetch(column, top + 2 * _MASKED_TILE + i)
             if sums[1, c] == 0:
                 for i in range(len(x)):
@@ -98,20 +112,12 @@ def _by_masks(column: Any, labels: Any, weights: Any, sums: Any) -> None:
                         sums[0, c] = x[i]
                         break
             centre, label = sums[0, c], np.int32(c)
-            total = first = second = absolute = 0.0
+            found = (0.0, 0.0, 0.0, 0.0)
             for i in range(len(x)):
                 w = 1.0 if weights is None else weights[uint64(top + i)]
-                counted = (classes[i] == label) & (abs(x[i]) < np.inf)
-                d = _minus(x[i], centre)
-                d = d if counted else 0.0
-                total += w if counted else 0.0
-                first += w * d
-                second += w * d * d
-                absolute += w * abs(d)
-            sums[1, c] += total
-            sums[2, c] += first
-            sums[3, c] += second
-            sums[4, c] += absolute
+                found = _plus(found, x[i], centre, w, classes[i] == label)
+            for k in range(4):
+                sums[k + 1, c] += found[k]
 
 
 @jit
@@ -149,17 +155,9 @@ def _by_column(column: Any, order: Any, starts: Any, weights: Any, sums: Any) ->
                 if abs(values[i]) < np.inf:
                     sums[0, c] = values[i]
                     break
-        centre = sums[0, c]
-        total = first = second = absolute = 0.0
+        centre, found = sums[0, c], (0.0, 0.0, 0.0, 0.0)
         for i in range(size):
             w = 1.0 if weights is None else weights[uint64(start + i)]
-            present = abs(values[i]) < np.inf
-            d = _minus(values[i], centre) if present else 0.0
-            total += w if present else 0.0
-            first += w * d
-            second += w * d * d
-            absolute += w * abs(d)
-        sums[1, c] += total
-        sums[2, c] += first
-        sums[3, c] += second
-        sums[4, c] += absolute
+            found = _plus(found, values[i], centre, w, True)
+        for k in range(4):
+            sums[k + 1, c] += found[k]
