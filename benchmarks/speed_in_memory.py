@@ -100,9 +100,9 @@ def run(folder: Path, name: str) -> None:
         compare("numpy: fit", fits[0], "reading the array once", best(X.max))
     # Fitting again empties the scorer's cache, so each prediction pays for building it.
     predict = min(timed(partial(ours.fit(X, y).predict_proba, X)) for _ in range(4))
-    compare(
-        f"{name}: predict_proba", predict, contest.peer_name, best(lambda: peer.predict_proba(X))
-    )
+    again, theirs = (best(partial(model.predict_proba, X)) for model in (ours, peer))
+    remark = f"{theirs / again:.2f}x once the scorer is built"
+    compare(f"{name}: predict_proba", predict, contest.peer_name, theirs, remark)
     gaps = np.abs(ours.predict_proba(X) - peer.predict_proba(X)).max(axis=1)
     same = gaps < 1e-9 if contest.agreement == 1 else ours.predict(X) == peer.predict(X)
     require(same.mean() >= contest.agreement, f"{name}: {1 - same.mean():.2%} of rows differ")

@@ -81,12 +81,10 @@ class TokenSum:
 
     def _useful(self, ids: Ints) -> Floats:
         """`rows`, a block at a time so that the steps stay in the cache."""
-        width = len(self.counted.rows) + bool(self.power)
-        # Many classes are summed faster in whole vector registers.
-        table = np.zeros((len(ids), width if width <= 8 else width + -width % 8))
+        table = np.empty((len(ids), len(self.counted.rows) + bool(self.power)))
         step = _BLOCK_SCORES // table.shape[1] + 1
         for start in range(0, len(ids), step):
-            table[start : start + step, :width] = self.rows(ids[start : start + step])[:, :width]
+            table[start : start + step] = self.rows(ids[start : start + step])[:, : table.shape[1]]
         return table
 
     @cached_property
@@ -117,8 +115,7 @@ class TokenSum:
         """Add the score of each row to `scores`: (rows, classes)."""
         bags, ids = self.bags(batch)
         sums = summed(bags, self._whole if ids is None else self._useful(ids))
-        sums, n_known = sums[:, : scores.shape[1]], sums[:, scores.shape[1] :][:, :1]
-        scores += sums / np.maximum(n_known, 1) ** self.power if self.power else sums
+        scores += sums[:, :-1] / np.maximum(sums[:, -1:], 1) ** self.power if self.power else sums
         if self.constant is not None:
             scores += self.measure.present(batch)[:, None] * self.constant
         if self.required is not None:
