@@ -131,6 +131,23 @@ def test_declared_classes_wait_for_their_rows():
     assert model.partial_fit(ROWS[2:]).predict(ROWS).tolist() == list("AABB")
 
 
+@pytest.mark.parametrize(
+    ("classes", "message"),
+    [
+        ("AB", "Give a list of labels"),
+        (3, "Give a list of labels"),
+        (["A", None], "missing label"),
+        (np.array([1.0, np.nan]), "missing label"),
+        ([["A"]], "cannot be a list"),
+    ],
+)
+def test_declared_classes_must_be_labels(classes, message):
+    model = fitted(ROWS)
+    with pytest.raises(DecibanError, match=message):
+        model.partial_fit(ROWS, classes=classes)
+    assert (model.classes_.tolist(), model.class_count_.tolist()) == (["A", "B"], [2, 2])
+
+
 def test_labels_from_a_file_match_those_from_memory(tmp_path):
     (tmp_path / "more.csv").write_text("x,y\n5,2\n9,10\n")
     model = NaiveBayes().fit({"x": [2, 3], "y": [1, 2]}, "y").partial_fit(tmp_path / "more.csv")

@@ -1,5 +1,6 @@
 import datetime as dt
 import enum
+import io
 import pickle
 from decimal import Decimal
 
@@ -184,3 +185,18 @@ def test_codes_that_lost_their_zeros_give_a_warning(tmp_path):
         model.predict({"zip": [1, 2]})
     with pytest.warns(DecibanWarning, match="leading zeros"):
         model.predict_proba_one({"zip": 1})
+
+
+def test_labels_left_among_the_columns_are_warned_of():
+    frame = pd.DataFrame(X | {"label": list("AABB")})
+    with pytest.warns(DecibanWarning, match="pass y='label'"):
+        NaiveBayes().fit(frame, frame["label"])
+    assert NaiveBayes(columns={"label": "ignore"}).fit(frame, frame["label"]).notes_ == []
+    assert NaiveBayes().fit(frame[["x"]], frame["label"]).notes_ == []
+
+
+@pytest.mark.parametrize("path", [None, 3, io.BytesIO()])
+def test_what_is_no_path_is_refused(path):
+    for call in (NaiveBayes().fit(X, list("AABB")).save, load, read):
+        with pytest.raises(DecibanError, match="A path cannot be of type"):
+            call(path)

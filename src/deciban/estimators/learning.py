@@ -4,7 +4,6 @@ import copy
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from typing import Any, Self
 
 from deciban.counts import Counts
@@ -17,7 +16,7 @@ from deciban.model.decisions import Costs, Priors, check_decisions
 from deciban.model.declarations import Columns, allowed_kinds
 from deciban.store import Stored, save_model
 from deciban.tables import Notes, Reading, Schema, Source, as_source, infer_schema, settle_labels
-from deciban.tables.labels import as_known
+from deciban.tables.labels import as_known, declared_labels
 from deciban.tables.names import is_name
 
 # Fewer rows than this are not worth splitting between threads.
@@ -67,9 +66,9 @@ class Learner(Classifier, ABC):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from a table. `y` and `sample_weight` are values, or the names of columns of X."""
-        return self._fit(X, y, sample_weight, classes=(), complete=True)
+        return self._fit(X, y, sample_weight, classes=[], complete=True)
 
-    def _fit(self, X: Any, y: Any, weights: Any, classes: Iterable[Any], complete: bool) -> Self:
+    def _fit(self, X: Any, y: Any, weights: Any, classes: list[Any], complete: bool) -> Self:
         if y is None:
             raise DecibanError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
@@ -114,7 +113,7 @@ class Learner(Classifier, ABC):
         On an unfitted model this is `fit`. `classes` names classes that have no rows yet.
         If it fails, the model is as it was.
         """
-        classes = () if classes is None else classes
+        classes = [] if classes is None else declared_labels(classes)
         if not self.__sklearn_is_fitted__():
             return self._fit(X, y, sample_weight, classes, complete=False)
         notes = Notes()
@@ -168,7 +167,6 @@ class Learner(Classifier, ABC):
         save_model(path, Stored(type(self).__name__, self.get_params(), self.notes_, model))
 
 
-def _declare(model: Model, classes: Any) -> None:
-    labels = classes.tolist() if hasattr(classes, "tolist") else list(classes)
-    if labels:
-        model.add(Counts.empty(model.recipe.measures(model.schema), labels))
+def _declare(model: Model, classes: list[Any]) -> None:
+    if classes:
+        model.add(Counts.empty(model.recipe.measures(model.schema), classes))

@@ -23,6 +23,7 @@ from deciban.errors import DecibanError, DecibanFileNotFoundError
 from deciban.tables import arrays as convert
 from deciban.tables import atomic_write
 from deciban.tables.limits import MAX_MODEL_BYTES
+from deciban.tables.paths import path_name
 from deciban.version import __version__
 
 FORMAT = 1
@@ -82,7 +83,7 @@ def write_archive(
 @contextmanager
 def read_archive(path: str | os.PathLike[str], content: str) -> Iterator[tuple[Any, Saved]]:
     """The manifest and the arrays. Whatever fails inside the block is reported as damage."""
-    name = os.path.expanduser(path)  # noqa: PTH111  Path.expanduser raises for "~$model".
+    name = path_name(path)
     try:
         file = Path(name).open("rb")  # noqa: SIM115
     except OSError as error:

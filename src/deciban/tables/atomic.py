@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from deciban.errors import DecibanError
+from deciban.tables.paths import path_name
 
 _REMEDIES = {
     errno.ENOENT: "Create its folder first, or choose another path.",
@@ -22,7 +23,7 @@ _REMEDIES = {
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` only if the block ends without an exception."""
-    target = Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser raises for "~$model".
+    target = Path(path_name(path))
     try:
         with _open_stream(target) if _is_stream(target) else _replacing(target) as file:
             yield file

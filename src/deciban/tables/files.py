@@ -7,13 +7,14 @@ import re
 from functools import partial
 from pathlib import Path
 
-from deciban.errors import DecibanError, DecibanFileNotFoundError, DecibanTypeError
+from deciban.errors import DecibanError, DecibanFileNotFoundError
 from deciban.tables.formats.arff import ArffSource
 from deciban.tables.formats.delimited import DelimitedSource
 from deciban.tables.formats.file import File
 from deciban.tables.formats.folder import FolderSource, visible
 from deciban.tables.formats.json import JsonSource
 from deciban.tables.formats.shards import ShardedSource
+from deciban.tables.paths import path_name
 from deciban.tables.source import Options, Source
 
 _SUFFIXES = {
@@ -52,15 +53,11 @@ def read(
     are called "0", "1" and so on. `decimal` ("." or ",") and `day_first` settle cells such as
     1,234 and 01/02/2024 in columns whose other cells do not.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise DecibanTypeError(
-            f"read takes a path, not a {type(path).__name__}. Pass data in memory straight to fit."
-        )
+    name = path_name(path, "Pass data in memory straight to fit.")
     delimiter = delimiter and _DELIMITER_NAMES.get(delimiter, delimiter)
     options = _checked(Options(encoding, sheet, bool(header), delimiter, decimal, day_first))
     if path == "-":
         return _open(None, options)
-    name = os.path.expanduser(path)  # noqa: PTH111  Path.expanduser raises for "~$book.xlsx".
     if os.path.isdir(name):  # noqa: PTH112  Path.is_dir raises for a name that is too long.
         shards = sorted(visible(Path(name)), key=lambda path: _natural(path.name))
         if not shards or not all(_suffix_format(shard.name) for shard in shards):

@@ -69,6 +69,7 @@ def infer_schema(
         for at in positions
     ]
     _explain(columns, [guesses[at] for at in positions], notes, complete)
+    _note_labels_among(columns, getattr(y, "name", None), notes)
     if header_is_data(source) and sum(c.kind == "number" and c.name[-1].isdigit() for c in columns):
         notes.add(
             f"The first row of {source.name} was taken as column names, though it holds numbers. "
@@ -225,6 +226,16 @@ def _gaps(source: Source, name: str, array: pa.Array, notes: Notes) -> tuple[str
             )
             break
     return gaps
+
+
+def _note_labels_among(columns: list[Column], name: Any, notes: Notes) -> None:
+    """fit(frame, frame["label"]) learns the answer from itself, and then seems perfect."""
+    if isinstance(name, str) and any(c.name == name and c.kind != "ignore" for c in columns):
+        notes.add(
+            f"y is called {name!r}, and so is a column that the model learns from. If that column "
+            f"holds the labels, drop it from X or pass y={name!r}.",
+            lost=True,
+        )
 
 
 def _explain(columns: list[Column], guesses: list[Guess], notes: Notes, complete: bool) -> None:

@@ -3,7 +3,7 @@
 import enum
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,17 @@ def encode_labels(cells: Any) -> Coded:
         for value in coded.values
     ]
     return coded.recode(values, [label_key(value) for value in values])
+
+
+def declared_labels(classes: Any) -> list[Any]:
+    """The classes that a user lists, each once. They are held to the rules for labels in rows."""
+    if isinstance(classes, str | bytes) or not isinstance(classes, Iterable):
+        raise DecibanTypeError(f"classes is {classes!r}. Give a list of labels.")
+    labels = classes.tolist() if hasattr(classes, "tolist") else list(classes)
+    coded = encode_labels(labels)
+    if (coded.codes < 0).any():
+        raise DecibanError(f"classes holds a missing label, among {listing(labels)}. Leave it out.")
+    return coded.values
 
 
 def _distinct(cells: Any) -> Coded:
