@@ -143,6 +143,12 @@ def test_each_help_has_an_example(name, deciban):
     assert f"\n    deciban {name} " in deciban(name, "--help").out
 
 
+@pytest.mark.parametrize("group", [[], ["authors"]])
+def test_no_summary_of_a_command_is_cut_short(group, deciban, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert "..." not in deciban(*group, "--help").out.split("Commands:")[1]
+
+
 def test_version(deciban):
     assert deciban("--version").out == f"deciban {__version__}\n"
 

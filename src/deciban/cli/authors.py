@@ -89,7 +89,7 @@ def attribute(
     *,
     known: Annotated[Path, Argument(metavar="KNOWN", help=f"{_KNOWN} Or a file from --save.")],
     disputed: Annotated[
-        list[Path] | None, Argument(metavar="DISPUTED...", help="Text files, folders or tables.")
+        list[Path] | None, Argument(metavar="DISPUTED", help="Text files, folders or tables.")
     ] = None,
     top: Annotated[
         int | None,
@@ -103,7 +103,7 @@ def attribute(
     method: Method,
     texts: Texts,
 ) -> None:
-    """Say who wrote each disputed text, how sure that is, and on what evidence.
+    """Say who wrote each text, how surely, and on what evidence.
 
     \b
     Example:
@@ -180,7 +180,7 @@ def evaluate(
     method: Method,
     texts: Texts,
 ) -> None:
-    """Measure how well the known authors are told apart, holding out whole works.
+    """Measure how well the known authors are told apart. Whole works are held out.
 
     \b
     Example:

@@ -30,7 +30,7 @@ def bayes(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Apply Bayes' rule to priors and likelihoods, written as 0.25, 25% or 1/4.
+    """Apply Bayes' rule to priors and likelihoods. Write them as 0.25, 25% or 1/4.
 
     \b
     Example:

@@ -51,7 +51,7 @@ def evaluate(
     decisions: Decisions,
     files: Files,
 ) -> None:
-    """Measure accuracy and calibration, by cross-validation or for a saved model.
+    """Measure accuracy and calibration. Without --model, it cross-validates.
 
     \b
     Examples:

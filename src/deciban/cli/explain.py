@@ -68,7 +68,7 @@ def explain(
     decisions: Decisions,
     files: Files,
 ) -> None:
-    """Show the evidence behind predictions or, without DATA, what the model relies on.
+    """Show the evidence behind predictions. Without DATA, show what the model relies on.
 
     \b
     Examples:

@@ -18,7 +18,7 @@ _DATA = "A CSV, TSV, Parquet, Excel, JSON or ARFF file, a glob, a folder, or - f
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.", readable=False)]
 DataPath = Annotated[str, Argument(metavar="DATA", help=_DATA)]
-OptionalData = Annotated[str | None, Argument(metavar="[DATA]", help=_DATA)]
+OptionalData = Annotated[str | None, Argument(metavar="DATA", help=_DATA)]
 Target = Annotated[str | None, Option("--target", "-t", metavar="COL", help="The labels' column.")]
 Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Threads.  [default: every core, up to 8]")]

@@ -34,7 +34,7 @@ def report(
     decisions: Decisions,
     files: Files,
 ) -> None:
-    """Write a page that shows what a model learned and, given labelled DATA, how well it does.
+    """Write a page about what a model learned. Labelled DATA adds how well it does.
 
     \b
     Example:

@@ -86,7 +86,7 @@ def forget(*, change: Change, files: Files) -> None:
 
 
 def retune(*, change: Change, files: Files) -> None:
-    """Fit a tuned model's weights again, on some or all of the rows that it has learned.
+    """Fit a tuned model's weights again. Give some or all of the rows that it has learned.
 
     \b
     Example:
@@ -104,7 +104,7 @@ def retune(*, change: Change, files: Files) -> None:
 def merge(
     *,
     paths: Annotated[
-        list[Path], Argument(metavar="MODEL...", help="Two model files or more.", readable=False)
+        list[Path], Argument(metavar="MODEL", help="Two model files or more.", readable=False)
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
 ) -> None:
