@@ -28,6 +28,9 @@ def test_tally_and_sum_are_matrix_products(both, seed, valued, n_classes):
         assert np.allclose(found, dense.T @ (np.eye(n_classes)[labels] * weights[:, None]))
     for found in both(lambda: summed(bags, table)):
         assert np.allclose(found, dense @ table)
+    before = rng.normal(size=(len(dense), n_classes))
+    for found in both(lambda: summed(bags, table, onto=before.copy())):
+        assert np.allclose(found, before + dense @ table)
 
 
 @given(seeds, st.booleans())

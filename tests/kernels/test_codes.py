@@ -3,7 +3,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deciban.kernels.codes import add_at, add_rows, cross
+from deciban.kernels.codes import add_at, add_rows, cross, recoded
 from deciban.kernels.tokens import split
 from deciban.kernels.words import WordIndex
 from deciban.tables.arrays import encode
@@ -46,6 +46,11 @@ def test_counting_and_looking_up_are_products_with_one_hot_rows(both, seed, n_cl
 
     for found in both(looked_up):
         assert (found == 1 + hot @ table).all()
+
+
+def test_codes_are_replaced(both):
+    for found in both(lambda: recoded(np.int32([7, -1, 0]), np.int32([2, 0, 0, 1]))):
+        assert found.tolist() == [0, 7, 7, -1]
 
 
 @given(st.lists(strings, max_size=4))

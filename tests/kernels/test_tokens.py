@@ -23,6 +23,7 @@ def spelled(array, mode):
     [
         ("It's 3.5_x", "words", ["it", "s", "3", "5_x"]),
         ("Cafe\u0301 CAFÉ", "words", ["café", "café"]),
+        ("a\u0300", "words", ["à"]),
         ("ΟΔΟΣ İx", "words", ["οδοσ", "ix"]),
         ("東京へgo", "words", ["東", "京", "へ", "go"]),
         ("हिन्दी भाषा", "words", ["हिन्दी", "भाषा"]),

@@ -58,10 +58,10 @@ def tally(bags: Bags, labels: Ints, n_classes: int, weights: Floats | None) -> F
     return flat.astype(np.float64, copy=False).reshape(bags.width, n_classes)
 
 
-def summed(bags: Bags, table: Floats) -> Floats:
-    """For each row, the sum of value times `table[id]`: (rows, classes)."""
+def summed(bags: Bags, table: Floats, onto: Floats | None = None) -> Floats:
+    """For each row, the sum of value times `table[id]`: (rows, classes), added `onto` an array."""
     n_rows, n_classes = len(bags.starts) - 1, table.shape[1]
-    sums = np.zeros((n_rows, n_classes))
+    sums = np.zeros((n_rows, n_classes)) if onto is None else onto
     if use_compiled(len(bags.ids) * (1 + n_classes) * _SECONDS_PER_ITEM):
         from deciban.kernels.compiled import bags as compiled
 
@@ -70,5 +70,5 @@ def summed(bags: Bags, table: Floats) -> Floats:
         return sums
     rows, ids, values = bags.items()
     for c in range(n_classes):
-        sums[:, c] = np.bincount(rows, values * table[ids, c], n_rows)
+        sums[:, c] += np.bincount(rows, values * table[ids, c], n_rows)
     return sums

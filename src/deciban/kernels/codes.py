@@ -25,6 +25,16 @@ def quickly_encoded(array: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32
     return compiled.of_integers(chunks) if array.type == pa.int64() else compiled.of_strings(chunks)
 
 
+def recoded(new_codes: Ints, codes: Ints) -> Ints:
+    """`new_codes[codes]`. numpy would first widen every code to 64 bits."""
+    if use_compiled(len(codes) * _SECONDS_PER_CELL):
+        from deciban.kernels.compiled import codes as compiled
+
+        compiled.recode(new_codes, codes, found := np.empty(len(codes), new_codes.dtype))
+        return found
+    return new_codes[codes]
+
+
 def cross(codes: Ints, size: int, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
     """The weight of each code in each class: (size, classes). A code of -1 is skipped."""
     if use_compiled(len(codes) * _SECONDS_PER_CELL / 2):

@@ -112,24 +112,8 @@ def split(texts: pa.LargeStringArray, mode: Mode) -> Split:
     if use_compiled(texts.nbytes * _SECONDS_PER_BYTE):
         from deciban.kernels.compiled import tokens
 
-        return Split(*tokens.split(_composed(texts), *_code_points(mode), mode == "characters"))
+        return Split(*tokens.split(texts, *_code_points(mode), mode == "characters"))
     return split_with(lambda text: words_of(text, mode), texts)
-
-
-def _composed(texts: pa.Array) -> pa.Array:
-    """The texts in NFC, without nulls. Nearly all text is so already, and is not copied."""
-    import pyarrow.compute as pc
-
-    if texts.type != pa.large_string():
-        texts = texts.cast(pa.large_string())
-    if texts.null_count:
-        texts = texts.fill_null("")
-    wide = pc.invert(pc.string_is_ascii(texts))
-    before = texts.filter(wide).to_pylist()
-    after = [unicodedata.normalize("NFC", text) for text in before]
-    if after == before:
-        return texts
-    return pc.replace_with_mask(texts, wide, pa.array(after, pa.large_string()))
 
 
 @cache

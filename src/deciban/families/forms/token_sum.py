@@ -13,6 +13,7 @@ from deciban.counts import Tally, TokensOf
 from deciban.errors import DecibanWarning
 from deciban.kernels.arrays import Flags, Floats, Ints, times
 from deciban.kernels.bags import Bags, summed
+from deciban.kernels.codes import recoded
 from deciban.tables import Batch, Notes
 
 # Bounds the memory that scoring single rows can come to hold.
@@ -104,7 +105,7 @@ class TokenSum:
             ids = vocabulary.word_ids(split.index)
             if measure.order == 1 and _SMALL_SHARE * len(ids) < len(vocabulary):
                 return measure.weighed(Bags(split.starts, split.ids, len(ids))), ids
-            ids = vocabulary.sequence_ids(ids[split.ids], split.starts)
+            ids = vocabulary.sequence_ids(recoded(ids, split.ids), split.starts)
             bags = Bags(split.starts, ids, len(vocabulary))
         if _SMALL_SHARE * len(bags.ids) >= bags.width:
             return measure.weighed(bags), None
@@ -114,8 +115,12 @@ class TokenSum:
     def add(self, batch: Batch, scores: Floats) -> None:
         """Add the score of each row to `scores`: (rows, classes)."""
         bags, ids = self.bags(batch)
-        sums = summed(bags, self._whole if ids is None else self._useful(ids))
-        scores += sums[:, :-1] / np.maximum(sums[:, -1:], 1) ** self.power if self.power else sums
+        table = self._whole if ids is None else self._useful(ids)
+        if self.power:
+            sums = summed(bags, table)
+            scores += sums[:, :-1] / np.maximum(sums[:, -1:], 1) ** self.power
+        else:
+            summed(bags, table, onto=scores)
         if self.constant is not None:
             scores += self.measure.present(batch)[:, None] * self.constant
         if self.required is not None:

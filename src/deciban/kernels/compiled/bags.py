@@ -50,6 +50,9 @@ def summed(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> None:
                     sum_b += value * table[token, b]
                     sum_c += value * table[token, c]
                     sum_d += value * table[token, d]
+            # All are read before any is written, since the last class may stand more than once.
+            sum_a, sum_b = sums[row, a] + sum_a, sums[row, b] + sum_b
+            sum_c, sum_d = sums[row, c] + sum_c, sums[row, d] + sum_d
             sums[row, a], sums[row, b], sums[row, c], sums[row, d] = sum_a, sum_b, sum_c, sum_d
 
 
@@ -57,7 +60,9 @@ def summed(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> None:
 def summed_wide(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> None:
     """`summed` for many classes, which fill vector registers."""
     last, n_classes = uint64(len(ids) - 1), table.shape[1]
+    total = np.empty(n_classes)
     for row in range(len(starts) - 1):
+        total[:] = 0.0
         for i in range(uint64(starts[row]), uint64(starts[row + 1])):
             coming = ids[min(i + uint64(AHEAD), last)] * n_classes
             for c in range(0, n_classes, 8):
@@ -66,4 +71,6 @@ def summed_wide(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> No
             if ids[i] >= 0 and value != 0:
                 token = uint64(ids[i])
                 for c in range(n_classes):
-                    sums[row, c] += value * table[token, c]
+                    total[c] += value * table[token, c]
+        for c in range(n_classes):
+            sums[row, c] += total[c]

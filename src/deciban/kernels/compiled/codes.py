@@ -60,6 +60,12 @@ def _number_integers(values: Any, codes: Any, distinct: Any) -> int:
 
 
 @jit
+def recode(new_codes: Any, codes: Any, found: Any) -> None:
+    for i in range(len(codes)):
+        found[i] = new_codes[codes[i]]
+
+
+@jit
 def cross(codes: Any, labels: Any, weights: Any, table: Any) -> None:
     for i in range(len(codes)):
         table[uint64(codes[i] + 1), uint64(labels[i])] += 1.0 if weights is None else weights[i]

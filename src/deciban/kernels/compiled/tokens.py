@@ -1,9 +1,11 @@
 """The compiled tokeniser: it cuts a block of texts at a time, and then numbers the tokens."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy import uint64
 
 from deciban.kernels.arrays import Ints, with_room
@@ -13,19 +15,18 @@ from deciban.kernels.compiled.strings import Numbering
 from deciban.kernels.words import WordIndex
 
 _BLOCK_BYTES = 1 << 17
+# The first byte of U+0300. NFC changes no text whose characters all come before that.
+_FIRST_MARK = 0xCC
 
 
 def split(
     texts: pa.LargeStringArray, lower: Ints, role: Ints, keep_gaps: bool
 ) -> tuple[WordIndex, Ints, Ints]:
-    """The fields of a Split, for texts in NFC and without nulls."""
+    """The fields of a Split."""
     starts = np.zeros(len(texts) + 1, np.int64)
     if not len(texts):
         return WordIndex(), np.zeros(0, np.int32), starts
-    _, offset_buffer, data_buffer = texts.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, texts.offset * 8)
-    data = np.frombuffer(data_buffer or b"", np.uint8)
-    offsets.flags.writeable = data.flags.writeable = False  # One type, so one compilation.
+    data, offsets = _bytes(_composed(texts))
     ids = np.empty(offsets[-1] - offsets[0], np.int32)
     words = Numbering()
     letters, bounds = np.zeros(0, np.uint8), np.zeros(0, np.uint64)
@@ -40,6 +41,33 @@ def split(
         words.number(letters, bounds, ids[starts[first] : starts[last]])
         first = last
     return WordIndex(numbering=words), ids[: starts[-1]], starts
+
+
+def _bytes(texts: pa.LargeStringArray) -> tuple[Ints, Ints]:
+    """Text i is `data[offsets[i] : offsets[i + 1]]`, and the last one ends the data."""
+    _, offset_buffer, data_buffer = texts.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, texts.offset * 8)
+    data = np.frombuffer(data_buffer or b"", np.uint8)[: offsets[-1]]
+    offsets.flags.writeable = data.flags.writeable = False  # One type, so one compilation.
+    return data, offsets
+
+
+def _composed(texts: pa.Array) -> pa.Array:
+    """The texts in NFC, without nulls. Nearly all text is so already, and is not copied."""
+    if texts.type != pa.large_string():
+        texts = texts.cast(pa.large_string())
+    if texts.null_count:
+        texts = texts.fill_null("")
+    data, offsets = _bytes(texts)
+    doubtful, filled = np.zeros(len(texts), bool), np.diff(offsets) > 0
+    doubtful[filled] = np.maximum.reduceat(data, offsets[:-1][filled]) >= _FIRST_MARK
+    bits = pa.py_buffer(np.packbits(doubtful, bitorder="little"))
+    mask = pa.Array.from_buffers(pa.bool_(), len(texts), [None, bits])
+    before = texts.filter(mask).to_pylist()
+    after = [unicodedata.normalize("NFC", text) for text in before]
+    if after == before:
+        return texts
+    return pc.replace_with_mask(texts, mask, pa.array(after, pa.large_string()))
 
 
 @jit
