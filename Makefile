@@ -1,6 +1,4 @@
 PYTHON ?= python3
-# The folder of benchmark data sets, for `make bench DATA=path`.
-DATA ?= ../shared/data
 BIN := .venv/bin
 
 .PHONY: demo test test-all lint bench constraints
@@ -27,7 +25,7 @@ lint: .venv/.test .venv/.lint
 	$(BIN)/lint-imports
 
 bench: .venv/.bench
-	$(BIN)/python benchmarks/speed.py $(DATA)
+	$(BIN)/python benchmarks/speed.py "$(or $(DATA),$(error Name the folder of data sets: make bench DATA=folder))"
 
 # Pins what is installed. pip list prints versions only, never where they came from.
 constraints:
