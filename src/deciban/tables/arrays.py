@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from deciban.kernels.buffers import bitmap, string_bytes
 from deciban.kernels.codes import quickly_encoded
 
 Floats = NDArray[np.float64]
@@ -55,8 +56,8 @@ class Coded:
 def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
     """A one-dimensional array of numbers or booleans, without a copy where that is possible."""
     values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
-    data = _bitmap(values) if values.dtype == bool else pa.py_buffer(values)
-    buffers = [None if valid is None else _bitmap(valid), data]
+    data = bitmap(values) if values.dtype == bool else pa.py_buffer(values)
+    buffers = [None if valid is None else bitmap(valid), data]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
@@ -65,19 +66,15 @@ def from_strings(cells: Sequence[str | None]) -> pa.Array:
     encoded = [cell.encode(errors="replace") if cell else b"" for cell in cells]
     offsets = np.zeros(len(cells) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, encoded), np.int64, len(cells)), out=offsets[1:])
-    valid = _bitmap(np.array([cell is not None for cell in cells], bool))
+    valid = bitmap(np.array([cell is not None for cell in cells], bool))
     buffers = [valid, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.large_string(), len(cells), buffers)
 
 
 def raw_bytes(array: pa.Array) -> memoryview:
     """The bytes of an array of strings, end to end."""
-    _, offsets, data = array.buffers()
-    if not len(array) or not data:
-        return memoryview(b"")
-    width = np.int32 if array.type == pa.string() else np.int64
-    ends = np.frombuffer(offsets, width, array.offset + len(array) + 1)
-    return memoryview(data)[ends[array.offset] : ends[-1]]
+    data, offsets = string_bytes(array)
+    return data[offsets[0] :].data
 
 
 def may_hold(array: pa.Array | pa.ChunkedArray, characters: bytes) -> bool:
@@ -86,10 +83,6 @@ def may_hold(array: pa.Array | pa.ChunkedArray, characters: bytes) -> bool:
         return True
     pieces = (bytes(raw_bytes(piece)) for piece in getattr(array, "chunks", [array]))
     return any(character in piece for piece in pieces for character in characters)
-
-
-def _bitmap(mask: Mask) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
 def _bits(buffer: pa.Buffer, array: pa.Array) -> Mask:

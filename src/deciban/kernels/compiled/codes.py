@@ -8,6 +8,7 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from deciban.kernels.arrays import with_room
+from deciban.kernels.buffers import string_bytes
 from deciban.kernels.compiled.jit import AHEAD, jit, prefetch
 from deciban.kernels.compiled.strings import Numbering
 
@@ -19,10 +20,7 @@ def of_strings(chunks: list[pa.Array]) -> tuple[NDArray[np.int32], pa.Array]:
     codes, done = np.empty(sum(map(len, chunks)), np.int32), 0
     levels, letters = Numbering(), np.zeros(0, np.uint8)
     for chunk in chunks:
-        _, offset_buffer, data_buffer = chunk.buffers()
-        width = np.int32 if chunk.type == pa.string() else np.int64
-        offsets = np.frombuffer(offset_buffer, width, chunk.offset + len(chunk) + 1)[chunk.offset :]
-        data = np.frombuffer(data_buffer or b"", np.uint8)
+        data, offsets = string_bytes(chunk)
         for first in range(0, len(chunk), _BLOCK_CELLS):
             bounds = offsets[first : first + _BLOCK_CELLS + 1]
             # A copy, because the last string needs spare bytes after it.

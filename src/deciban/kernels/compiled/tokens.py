@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy import uint64
 
 from deciban.kernels.arrays import Ints, with_room
+from deciban.kernels.buffers import bitmap, string_bytes
 from deciban.kernels.compiled.hashing import ONE
 from deciban.kernels.compiled.jit import jit
 from deciban.kernels.compiled.strings import Numbering
@@ -26,7 +27,7 @@ def split(
     starts = np.zeros(len(texts) + 1, np.int64)
     if not len(texts):
         return WordIndex(), np.zeros(0, np.int32), starts
-    data, offsets = _bytes(_composed(texts))
+    data, offsets = string_bytes(_composed(texts))
     ids = np.empty(offsets[-1] - offsets[0], np.int32)
     words = Numbering()
     letters, bounds = np.zeros(0, np.uint8), np.zeros(0, np.uint64)
@@ -43,26 +44,16 @@ def split(
     return WordIndex(numbering=words), ids[: starts[-1]], starts
 
 
-def _bytes(texts: pa.LargeStringArray) -> tuple[Ints, Ints]:
-    """Text i is `data[offsets[i] : offsets[i + 1]]`, and the last one ends the data."""
-    _, offset_buffer, data_buffer = texts.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, texts.offset * 8)
-    data = np.frombuffer(data_buffer or b"", np.uint8)[: offsets[-1]]
-    offsets.flags.writeable = data.flags.writeable = False  # One type, so one compilation.
-    return data, offsets
-
-
 def _composed(texts: pa.Array) -> pa.Array:
     """The texts in NFC, without nulls. Nearly all text is so already, and is not copied."""
     if texts.type != pa.large_string():
         texts = texts.cast(pa.large_string())
     if texts.null_count:
         texts = texts.fill_null("")
-    data, offsets = _bytes(texts)
+    data, offsets = string_bytes(texts)
     doubtful, filled = np.zeros(len(texts), bool), np.diff(offsets) > 0
     doubtful[filled] = np.maximum.reduceat(data, offsets[:-1][filled]) >= _FIRST_MARK
-    bits = pa.py_buffer(np.packbits(doubtful, bitorder="little"))
-    mask = pa.Array.from_buffers(pa.bool_(), len(texts), [None, bits])
+    mask = pa.Array.from_buffers(pa.bool_(), len(texts), [None, bitmap(doubtful)])
     before = texts.filter(mask).to_pylist()
     after = [unicodedata.normalize("NFC", text) for text in before]
     if after == before:
