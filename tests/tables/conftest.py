@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import pytest
 
 from deciban.tables import Batch, Notes, Reading, Schema, as_source, infer_schema, read
-from deciban.tables.formats import delimited, json
+from deciban.tables.sources import delimited, json
 
 
 @dataclass

@@ -3,16 +3,16 @@
 from deciban.tables.arrays import Coded
 from deciban.tables.atomic import atomic_write
 from deciban.tables.batch import Batch
-from deciban.tables.files import read
 from deciban.tables.infer import infer_schema
 from deciban.tables.labels import label_key, settle_labels
-from deciban.tables.memory import as_source
 from deciban.tables.notes import Notes
 from deciban.tables.output import printable, table_writer
 from deciban.tables.reading import Reading
 from deciban.tables.rows import row_reader
 from deciban.tables.schema import KINDS, Column, Kind, Schema
 from deciban.tables.source import Chunk, Source
+from deciban.tables.sources.memory import as_source
+from deciban.tables.sources.opening import read
 
 __all__ = [
     "KINDS",

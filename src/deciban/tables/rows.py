@@ -7,10 +7,10 @@ from typing import Any
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.tables.cells import BOOLEANS, level, spell
 from deciban.tables.dates import parse_date
-from deciban.tables.memory import as_source
 from deciban.tables.notes import Notes
 from deciban.tables.reading import Reading
 from deciban.tables.schema import Column, Schema
+from deciban.tables.sources.memory import as_source
 
 Row = Mapping[Any, Any]
 _REMEMBERED_LEVELS = 10_000

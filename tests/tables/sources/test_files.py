@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from deciban.errors import DecibanError
-from deciban.tables import limits, read, spool
+from deciban.tables import limits, read
+from deciban.tables.sources import spool
 
 TABLE = {"x": [1.5, 2.5], "y": ["a", "b"]}
 CSV = "x,y\n1.5,a\n2.5,b\n"

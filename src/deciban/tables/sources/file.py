@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from deciban.errors import DecibanError
-from deciban.tables.spool import Spool
+from deciban.tables.sources.spool import Spool
 
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,

@@ -10,9 +10,9 @@ import pyarrow.csv
 
 from deciban.errors import DecibanError
 from deciban.tables import arrays
-from deciban.tables.formats.layout import Layout
 from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.source import Source
+from deciban.tables.sources.layout import Layout
 
 
 class Records:

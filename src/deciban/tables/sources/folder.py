@@ -7,9 +7,9 @@ from types import MappingProxyType
 
 from deciban.errors import DecibanError, listing
 from deciban.tables import arrays
-from deciban.tables.formats.file import BLOCK, File
 from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.source import Chunk, Options, Source, table
+from deciban.tables.sources.file import BLOCK, File
 
 _MOST_CHUNK_ROWS = 10_000
 

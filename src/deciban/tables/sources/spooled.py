@@ -6,7 +6,7 @@ from functools import cached_property
 import pyarrow as pa
 
 from deciban.tables.source import Chunk, Options, Source, table
-from deciban.tables.spool import Spool
+from deciban.tables.sources.spool import Spool
 
 #: How many cells a parser holds as Python values at a time.
 CHUNK_CELLS = 250_000

@@ -8,14 +8,14 @@ from functools import partial
 from pathlib import Path
 
 from deciban.errors import DecibanError, DecibanFileNotFoundError
-from deciban.tables.formats.arff import ArffSource
-from deciban.tables.formats.delimited import DelimitedSource
-from deciban.tables.formats.file import File
-from deciban.tables.formats.folder import FolderSource, visible
-from deciban.tables.formats.json import JsonSource
-from deciban.tables.formats.shards import ShardedSource
 from deciban.tables.paths import path_name
 from deciban.tables.source import Options, Source
+from deciban.tables.sources.arff import ArffSource
+from deciban.tables.sources.delimited import DelimitedSource
+from deciban.tables.sources.file import File
+from deciban.tables.sources.folder import FolderSource, visible
+from deciban.tables.sources.json import JsonSource
+from deciban.tables.sources.shards import ShardedSource
 
 _SUFFIXES = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "delimited"),
@@ -126,7 +126,7 @@ def _open(path: Path | None, options: Options) -> Source:
     file = File(path)
     format = _format(file, options.encoding)
     if format == "workbook":
-        from deciban.tables.formats.workbook import read_workbook
+        from deciban.tables.sources.workbook import read_workbook
 
         return read_workbook(file, options)
     if options.sheet is not None:
@@ -134,7 +134,7 @@ def _open(path: Path | None, options: Options) -> Source:
             f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet."
         )
     if format == "parquet":
-        from deciban.tables.formats.parquet import ParquetSource
+        from deciban.tables.sources.parquet import ParquetSource
 
         return ParquetSource(file, options)
     if format == "delimited":

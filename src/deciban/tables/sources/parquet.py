@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from deciban.tables.formats.file import File
 from deciban.tables.names import distinct_names
 from deciban.tables.source import Chunk, Options, Source, table
+from deciban.tables.sources.file import File
 
 _CHUNK_BYTES = 16 << 20
 _MOST_CHUNK_CELLS = 2 << 20

@@ -4,13 +4,13 @@ import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from deciban.tables.formats.file import BLOCK, File, not_text
-from deciban.tables.formats.header import note_titles
-from deciban.tables.formats.layout import find_layout
-from deciban.tables.formats.records import Records
 from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.names import distinct_names
 from deciban.tables.source import Chunk, Options, Source
+from deciban.tables.sources.file import BLOCK, File, not_text
+from deciban.tables.sources.header import note_titles
+from deciban.tables.sources.layout import find_layout
+from deciban.tables.sources.records import Records
 
 # Each column of a chunk has a fixed cost, so wide files are read in larger blocks.
 _BLOCK_PER_COLUMN = 8 << 10

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.tables import arrays
-from deciban.tables.files import read
-from deciban.tables.formats.spooled import SpooledSource
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Options, Source, table
+from deciban.tables.sources.opening import read
+from deciban.tables.sources.spooled import SpooledSource
 from deciban.tables.values import COMPLEX, from_values, shared_strings
 
 _CHUNK_BYTES = 16 << 20

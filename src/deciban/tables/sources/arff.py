@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError
 from deciban.tables import arrays
-from deciban.tables.formats.file import BLOCK, File, Text
-from deciban.tables.formats.spooled import CHUNK_CELLS, SpooledSource
 from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import quote
 from deciban.tables.source import Options
+from deciban.tables.sources.file import BLOCK, File, Text
+from deciban.tables.sources.spooled import CHUNK_CELLS, SpooledSource
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 # Commas and white space both separate values. What is none of these is a quote left open.

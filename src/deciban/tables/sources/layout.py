@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby, islice
 
 from deciban.tables.cells import is_numeral
-from deciban.tables.formats.header import HEAD_ROWS, filled, find_header
 from deciban.tables.source import Options
+from deciban.tables.sources.header import HEAD_ROWS, filled, find_header
 
 # In a tie the comma loses, since it is also a decimal mark and punctuation.
 _DELIMITERS = "\t;|,"

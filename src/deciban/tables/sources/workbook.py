@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.tables import arrays, limits
-from deciban.tables.formats.file import BLOCK, File
-from deciban.tables.formats.header import HEAD_ROWS, filled, find_header, note_titles
 from deciban.tables.names import check_width, distinct_names, fold
 from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Options, Source, table
+from deciban.tables.sources.file import BLOCK, File
+from deciban.tables.sources.header import HEAD_ROWS, filled, find_header, note_titles
 from deciban.tables.values import from_values
 
 _DAMAGE = (

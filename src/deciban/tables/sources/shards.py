@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from deciban.errors import DecibanError, listing
-from deciban.tables.formats.file import EmptyFileError
 from deciban.tables.names import UNNAMED, Finder
 from deciban.tables.source import Chunk, Source, table
+from deciban.tables.sources.file import EmptyFileError
 
 
 class ShardedSource(Source):

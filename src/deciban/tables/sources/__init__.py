@@ -1,0 +1,1 @@
+"""One module for each format or container. Each yields untyped Arrow tables."""
