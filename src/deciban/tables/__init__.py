@@ -4,12 +4,13 @@ from deciban.tables.arrays import Coded
 from deciban.tables.atomic import atomic_write
 from deciban.tables.batch import Batch
 from deciban.tables.infer import infer_schema
+from deciban.tables.kinds import KINDS, kinds_like
 from deciban.tables.labels import label_key, settle_labels
 from deciban.tables.notes import Notes
 from deciban.tables.output import printable, table_writer
 from deciban.tables.reading import Reading
 from deciban.tables.rows import row_reader
-from deciban.tables.schema import KINDS, Column, Kind, Schema
+from deciban.tables.schema import Column, Kind, Schema
 from deciban.tables.source import Chunk, Source
 from deciban.tables.sources.memory import as_source
 from deciban.tables.sources.opening import read
@@ -28,6 +29,7 @@ __all__ = [
     "as_source",
     "atomic_write",
     "infer_schema",
+    "kinds_like",
     "label_key",
     "printable",
     "read",

@@ -2,12 +2,14 @@
 
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from deciban.errors import DecibanError
+from deciban.tables import kinds
+from deciban.tables.kinds import KINDS
+from deciban.tables.kinds.base import Stored
 
-Kind = Literal["number", "boolean", "category", "text", "date", "vector", "ignore"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+Kind = str
 
 Spelling = Literal["point", "comma", "day-first", "month-first", "zeros"]
 
@@ -32,6 +34,15 @@ class Column:
     spread: bool = False
     features: tuple[str, ...] | None = None
 
+    @property
+    def traits(self) -> kinds.Kind:
+        """What its kind says about its cells."""
+        return KINDS[self.kind]
+
+    @property
+    def stored(self) -> Stored:
+        return KINDS[self.kind].stored
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -52,6 +63,11 @@ class Schema:
 
     def __contains__(self, name: object) -> bool:
         return name in self._by_name
+
+    @cached_property
+    def used(self) -> tuple[Column, ...]:
+        """The columns that are not ignored."""
+        return tuple(column for column in self.columns if column.stored != "nothing")
 
     @property
     def spread(self) -> Column | None:
@@ -105,7 +121,7 @@ def _column(data: Any) -> Column:
         "category": ("zeros",),
     }
     _check(
-        data["kind"] in KINDS
+        data["kind"] in list(KINDS)
         and data["spelling"] in (None, *spellings.get(data["kind"], ()))
         and isinstance(data["declared"], bool)
         and isinstance(data["spread"], bool)
