@@ -10,8 +10,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from deciban import cli
-from deciban.families.forms import Support
 from deciban.families.registry import FAMILIES
+from deciban.forms import Support
 
 # Without this, scikit-learn skips one of its estimator checks.
 os.environ["SCIPY_ARRAY_API"] = "1"

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from deciban import NaiveBayes, TunedNaiveBayes
-from deciban.families.forms import Curve, Lookup
+from deciban.forms import Curve, Lookup
 
 ESTIMATORS = [NaiveBayes, TunedNaiveBayes]
 PLACES = ["O'Hare", 'the "Loop"', "back\\slash", "東京", "Zürich", "a;b--c", "${env:HOME}", "%s ?"]

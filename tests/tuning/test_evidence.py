@@ -6,13 +6,13 @@ from scipy import sparse
 
 from deciban import NaiveBayes
 from deciban.counts import Bins, Counts, Levels
-from deciban.families.grid import Grid, LevelTable
-from deciban.families.tokens import Tokens
-from deciban.families.trends import Rank
 from deciban.kernels.shapes import SHAPES
 from deciban.tables import Notes, Reading, as_source
 from deciban.tuning.rows import distinct_rows
 from deciban.tuning.views import edges, slope
+from deciban.views.cells import CellTable, LevelTable
+from deciban.views.tokens import Tokens
+from deciban.views.trends import Rank
 
 BINS = Bins("x", (-0.5, 0.3, 0.9, 1.5))
 
@@ -47,9 +47,9 @@ def assert_leaves_out(family, column, schema, batch, tolerance):
     [
         # The shortcut keeps the total of all rows, and the ranks, as they are.
         ("level", LevelTable(shrinkage=2.0), 0.01),
-        ("x", Grid(axes=(BINS,), shrinkage=0.5), 0.01),
-        ("x", Grid(axes=(BINS,), bandwidth=0.2), 0.02),
-        ("x", Grid(axes=(BINS, Levels("level", ("r", "g"))), shrinkage=4.0), 0.01),
+        ("x", CellTable(axes=(BINS,), shrinkage=0.5), 0.01),
+        ("x", CellTable(axes=(BINS,), bandwidth=0.2), 0.02),
+        ("x", CellTable(axes=(BINS, Levels("level", ("r", "g"))), shrinkage=4.0), 0.01),
         *[
             ("text", Tokens(shape=shape, order=order, scale=0.4), 1e-3)
             for shape in ("length", *SHAPES)

@@ -14,7 +14,7 @@ from deciban.cli.terminal import console, count, note, say, say_json, say_table,
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.estimators.explaining import renumbered
-from deciban.model.explanations import Explanation, Weigher
+from deciban.model.explanations import Explainer, Explanation
 from deciban.model.explanations.explanation import (
     ADJUSTMENT,
     AGAINST,
@@ -86,12 +86,12 @@ def explain(
             raise DecibanError("-o, --row and --against need rows. Give a DATA file or --text.")
         _say_model(model, question, json)
         return
-    weigher = Weigher(model.scorer_, model.costs, question.label, question.against)
+    explainer = Explainer(model.scorer_, model.costs, question.label, question.against)
     source = query.rows(model, files)
     if output is not None:
-        _write(model, weigher, source, question.top, output, notes)
+        _write(model, explainer, source, question.top, output, notes)
     else:
-        found = list(_chosen(model, weigher, source, question.row, notes))
+        found = list(_chosen(model, explainer, source, question.row, notes))
         if json:
             say_json([_as_json(row, one, question.top) for row, one in found])
         for row, one in () if json else found:
@@ -100,25 +100,30 @@ def explain(
 
 
 def _write(
-    model: Estimator, weigher: Weigher, source: Source, most: int | None, output: Path, notes: Notes
+    model: Estimator,
+    explainer: Explainer,
+    source: Source,
+    most: int | None,
+    output: Path,
+    notes: Notes,
 ) -> None:
-    parts = model.over_batches(lambda b: (b.n_rows, weigher.table(b, notes, most)), source, notes)
+    parts = model.over_batches(lambda b: (b.n_rows, explainer.table(b, notes, most)), source, notes)
     with table_writer(output, None) as writer, showing_progress():
-        writer.write(weigher.table(Batch(0, {}), notes))
+        writer.write(explainer.table(Batch(0, {}), notes))
         for table in renumbered(parts, first=1):
             writer.write(table)
     note(f"Wrote the explanations to {output}.")
 
 
 def _chosen(
-    model: Estimator, weigher: Weigher, source: Source, rows: list[int] | None, notes: Notes
+    model: Estimator, explainer: Explainer, source: Source, rows: list[int] | None, notes: Notes
 ) -> Iterator[tuple[int, Explanation]]:
     """The rows asked for, with their explanations. Reading stops after the last of them."""
     wanted, done = sorted(set(rows or range(1, _ROWS_SHOWN + 1))), 0
     for batch in model.set_params(n_jobs=1).over_batches(lambda batch: batch, source, notes):
         here = [row for row in wanted if done < row <= done + batch.n_rows]
         picked = batch.take([row - done - 1 for row in here] or slice(0))
-        yield from zip(here, weigher.explanations(picked, notes), strict=True)
+        yield from zip(here, explainer.explanations(picked, notes), strict=True)
         done += batch.n_rows
         if done > wanted[-1] and not rows:
             notes.add("There are more rows. Choose some with --row N, or write all with -o FILE.")

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from deciban.cli.terminal import note
 from deciban.errors import DecibanError, listing
 from deciban.estimators import Estimator, NaiveBayes, TunedNaiveBayes
-from deciban.families.forms import TokenSum
+from deciban.forms import TokenSum
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
 

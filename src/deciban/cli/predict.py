@@ -13,7 +13,7 @@ from deciban.cli.terminal import count, note, showing_progress
 from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.decisions import checked_confidence, confident
-from deciban.model.explanations import Weigher
+from deciban.model.explanations import Explainer
 from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, table_writer
 from deciban.tables.arrays import from_numpy
@@ -39,7 +39,7 @@ class Answers:
         if not self.reasons:
             return {}
         # Scoring the batch has made its notes already.
-        found = Weigher(model.scorer_, model.costs).reasons(batch, Notes(), self.reasons)
+        found = Explainer(model.scorer_, model.costs).reasons(batch, Notes(), self.reasons)
         return {f"{self.prefix}reason_{rank}": column for rank, column in enumerate(found, 1)}
 
     def columns(self, model: Estimator, probabilities: Floats) -> dict[str, pa.Array]:

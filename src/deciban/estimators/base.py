@@ -119,9 +119,9 @@ class Estimator(Learner):
 
         By default they are the row's prediction and its runner-up.
         """
-        weigher, notes = explanations.Weigher(self.scorer_, self.costs, label, against), Notes()
+        explainer, notes = explanations.Explainer(self.scorer_, self.costs, label, against), Notes()
         source = one_row(row, self._model.schema)
-        parts = list(self.over_batches(lambda b: weigher.explanations(b, notes), source, notes))
+        parts = list(self.over_batches(lambda b: explainer.explanations(b, notes), source, notes))
         warn_of_losses(notes)
         return parts[0][0]
 
@@ -132,10 +132,10 @@ class Estimator(Learner):
 
         It has a line for the prior and for each item, or for the `most` strongest and the rest.
         """
-        weigher, notes = explanations.Weigher(self.scorer_, self.costs, label, against), Notes()
+        explainer, notes = explanations.Explainer(self.scorer_, self.costs, label, against), Notes()
         most = None if most is None else whole(most, "most", 1)
-        parts = self.over_batches(lambda b: (b.n_rows, weigher.table(b, notes, most)), X, notes)
-        table = pa.concat_tables([weigher.table(Batch(0, {}), notes), *renumbered(parts)])
+        parts = self.over_batches(lambda b: (b.n_rows, explainer.table(b, notes, most)), X, notes)
+        table = pa.concat_tables([explainer.table(Batch(0, {}), notes), *renumbered(parts)])
         warn_of_losses(notes)
         return table
 

@@ -9,7 +9,7 @@ import numpy as np
 from deciban.counts import Tokeniser
 from deciban.errors import DecibanError
 from deciban.export.characters import Escape, lower_cases, members, ranges
-from deciban.families.forms import Form, TokenSum
+from deciban.forms import Form, TokenSum
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.tokens import ALONE, SPACE, WORD, Mode
 

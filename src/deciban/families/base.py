@@ -10,9 +10,9 @@ import numpy as np
 
 from deciban.counts import Counts, Measure
 from deciban.errors import DecibanError
-from deciban.families.forms import Form
 from deciban.families.options import whole
 from deciban.families.values import Values, generator, read_values
+from deciban.forms import Form
 from deciban.kernels.arrays import Floats
 from deciban.tables import Batch, Column, Kind
 

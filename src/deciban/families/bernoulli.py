@@ -11,11 +11,11 @@ from deciban.counts import Bins, CellsOf, Counts, Measure
 from deciban.errors import DecibanError
 from deciban.families import documents
 from deciban.families.base import Family, settle, settle_given
-from deciban.families.forms import Form, Lookup, TokenSum
 from deciban.families.lexical import Lexical, Lexicon
 from deciban.families.options import conjugate, positive, probability, table
 from deciban.families.smoothing import log_shares
 from deciban.families.values import Values
+from deciban.forms import Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats, Ints, log
 from deciban.tables import Column, Kind
 
@@ -59,10 +59,10 @@ class Bernoulli(Lexical):
         if column.kind != "boolean":
             return [_presence(lexicon, self.prior) for lexicon in self.lexicons(column, counts)]
         scores = np.zeros((3, len(counts.classes)))
-        scores[:2] = self._log_chances(column, counts)
+        scores[:2] = self._log_probabilities(column, counts)
         return [Lookup(_flag(column).axes, scores)]
 
-    def _log_chances(self, column: Column, counts: Counts) -> Floats:
+    def _log_probabilities(self, column: Column, counts: Counts) -> Floats:
         """Of no and of yes: (2, classes)."""
         seen = counts[_flag(column)].table[:2]
         alpha = np.array(self.prior)[::-1, None] if self.prior else self.usual_alpha
@@ -75,19 +75,21 @@ class Bernoulli(Lexical):
 
     def parameters(self, column: Column, counts: Counts) -> dict[str, Floats]:
         return (
-            {"p": np.exp(self._log_chances(column, counts)[1])} if column.kind == "boolean" else {}
+            {"p": np.exp(self._log_probabilities(column, counts)[1])}
+            if column.kind == "boolean"
+            else {}
         )
 
     def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
-        chances: Any
+        probabilities: Any
         if column.kind == "boolean":
-            chances = self.parameters(column, counts)["p"].tolist()
+            probabilities = self.parameters(column, counts)["p"].tolist()
         else:
             lexicons = self.lexicons(column, counts)
             forms = [_presence(lexicon, self.prior) for lexicon in lexicons]
-            present = [np.exp(_token_chances(x, self.prior, x.ids)[0]) for x in lexicons]
-            chances = documents.tables(column, forms, present)
-        return (replace(self, p=p) for p in chances)
+            present = [np.exp(_token_probabilities(x, self.prior, x.ids)[0]) for x in lexicons]
+            probabilities = documents.tables(column, forms, present)
+        return (replace(self, p=p) for p in probabilities)
 
     @property
     def _own_kinds(self) -> tuple[Kind, ...]:
@@ -121,10 +123,10 @@ class Bernoulli(Lexical):
         return documents.rows_of(drawn, self.p, self.tokeniser)
 
 
-def _token_chances(
+def _token_probabilities(
     lexicon: Lexicon, prior: Sequence[float] | None, ids: Ints
 ) -> tuple[Floats, Floats]:
-    """The log chances that each token is present, and absent."""
+    """The log probabilities that each token is present, and absent."""
     rows, present = lexicon.counted.rows, lexicon.counted.table[ids]
     if not rows.all():
         # Smoothing alone would expect half of the vocabulary in a class that has no texts.
@@ -140,10 +142,10 @@ def _presence(lexicon: Lexicon, prior: Sequence[float] | None) -> TokenSum:
     """Every token's absence as a constant, from which each present token's odds take over."""
 
     def odds(ids: Ints) -> Floats:
-        log_present, log_absent = _token_chances(lexicon, prior, ids)
+        log_present, log_absent = _token_probabilities(lexicon, prior, ids)
         return log_present - np.nan_to_num(log_absent, neginf=0.0)
 
-    log_absent = _token_chances(lexicon, prior, lexicon.ids)[1]
+    log_absent = _token_probabilities(lexicon, prior, lexicon.ids)[1]
     required = None
     if (certain := np.isneginf(log_absent)).any():
         required = np.zeros(lexicon.counted.table.shape, bool)

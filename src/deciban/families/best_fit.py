@@ -10,14 +10,14 @@ from deciban.counts import Counts, Measure
 from deciban.families.base import Family, settle
 from deciban.families.bernoulli import Bernoulli
 from deciban.families.categorical import Categorical
-from deciban.families.contest import best_family, contest_measures
-from deciban.families.forms import Form
 from deciban.families.lexical import checked_ngrams
 from deciban.families.multinomial import Multinomial
 from deciban.families.normal import Normal
+from deciban.families.selection import best_family, selection_measures
 from deciban.families.smoothing import Alpha, checked_alpha
 from deciban.families.uniform import Uniform
 from deciban.families.values import Values, refuse_infinity
+from deciban.forms import Form
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column, Kind
 
@@ -53,7 +53,7 @@ class BestFit(Family):
     def measures(self, column: Column) -> Sequence[Measure[Any]]:
         if column.kind not in Normal.kinds:
             return self._usual(column).measures(column)
-        return contest_measures(column)
+        return selection_measures(column)
 
     def choice(self, column: Column, counts: Counts) -> Family:
         """The family that models the column under these counts."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from deciban.counts import Counts, Moments, MomentsOf
 from deciban.families.base import settle_given
-from deciban.families.forms import Curve, Piece, Support
 from deciban.families.gamma import normal_where
-from deciban.families.numeric import Estimate, Numeric, is_constant, pooled_spreads
+from deciban.families.numeric import Estimate, Numeric, is_constant, pooled_dispersions
 from deciban.families.options import positive
 from deciban.families.shapes import NORMAL_SHAPE, concentrations
+from deciban.forms import Curve, Piece, Support
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
 
@@ -20,12 +20,14 @@ def _fitted(moments: Moments, *logs: Moments) -> tuple[Floats, Floats]:
     """Each class's shares a / (a + b) and b / (a + b), and 1 / (a + b), which is 0 if no spread."""
     pairs = zip(moments.squares(), moments.powers.T, strict=True)
     # variance / (mean·(1 - mean)) is the limit of 1 / (a + b) as the values draw together.
-    spreads = np.array([float(ss * n / (t * (n - t))) if ss else 0.0 for ss, (n, t, _) in pairs])
+    dispersions = np.array(
+        [float(ss * n / (t * (n - t))) if ss else 0.0 for ss, (n, t, _) in pairs]
+    )
     shares = np.array([moments.means(), 1 - moments.means()])
-    wide = spreads > shares.min(axis=0) / NORMAL_SHAPE
+    wide = dispersions > shares.min(axis=0) / NORMAL_SHAPE
     solved = concentrations(np.array([found.means() for found in logs])[:, wide])
-    shares[:, wide], spreads[wide] = solved / solved.sum(axis=0), 1 / solved.sum(axis=0)
-    return shares, spreads
+    shares[:, wide], dispersions[wide] = solved / solved.sum(axis=0), 1 / solved.sum(axis=0)
+    return shares, dispersions
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -50,12 +52,12 @@ class Beta(Numeric):
         moments = [counts[MomentsOf(column.name, transform)] for transform in self.transforms]
         if is_constant(moments[0]):
             return {}
-        rows, (shares, spreads) = moments[0].rows, _fitted(*moments)
-        if not spreads.all():
+        rows, (shares, dispersions) = moments[0].rows, _fitted(*moments)
+        if not dispersions.all():
             overall_shares, overall = _fitted(*(found.pooled() for found in moments))
             shares = np.where(rows > 0, shares, overall_shares)
-            spreads = pooled_spreads(spreads, rows, overall[0])
-        return dict(zip(self.parameter_names, shares / spreads, strict=True))
+            dispersions = pooled_dispersions(dispersions, rows, overall[0])
+        return dict(zip(self.parameter_names, shares / dispersions, strict=True))
 
     def curve(self, name: str, estimate: Estimate) -> Curve:
         from scipy.special import betaln

@@ -10,9 +10,9 @@ import numpy as np
 from deciban.counts import Counts, Measure, MomentsOf
 from deciban.counts.extremes import SPARE_DEPTH, ExtremesOf
 from deciban.families.base import settle, settle_given
-from deciban.families.forms import Curve, Piece, Support
 from deciban.families.numeric import Estimate, Numeric, inner_means, only_at, rows_and_sums
 from deciban.families.options import conjugate, positive, probability, whole
+from deciban.forms import Curve, Piece, Support
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
 

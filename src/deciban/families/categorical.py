@@ -10,10 +10,10 @@ from deciban.counts import Counts, Levels, LevelsOf
 from deciban.counts.collection import in_order
 from deciban.errors import DecibanError
 from deciban.families.base import Family, settle, settle_given
-from deciban.families.forms import Lookup
 from deciban.families.options import shares
 from deciban.families.smoothing import Smoothed, log_shares
 from deciban.families.values import Values
+from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import Column, label_key
 
@@ -114,20 +114,24 @@ class Categorical(Smoothed):
         spelled = _by_key([*self.levels, *keys])
         for own in smoothed.T if keys else ():
             amounts = own if own.any() else np.ones(len(own))
-            chances = dict(zip(keys, (amounts / amounts.sum()).tolist(), strict=True))
-            yield type(self)({level: chances[key] for key, level in spelled.items()})
+            probabilities = dict(zip(keys, (amounts / amounts.sum()).tolist(), strict=True))
+            yield type(self)({level: probabilities[key] for key, level in spelled.items()})
 
     def _for_values(self, values: Values) -> Family:
         levels = [*self.levels, *in_order(values.cells.values)]
         return replace(self, levels=levels, alpha=0.0 if self.alpha is None else self.alpha)
 
     def _log_densities(self, values: Values) -> Floats:
-        chances = {_key(level): p for level, p in self.given["probabilities"].items()}
-        found = [chances.get(_key(level), 0.0) for level in values.cells.values]
+        probabilities = {_key(level): p for level, p in self.given["probabilities"].items()}
+        found = [probabilities.get(_key(level), 0.0) for level in values.cells.values]
         return log(np.array([*found, np.nan])[values.cells.codes])
 
     def _draws(self, n: int, rng: np.random.Generator) -> Any:
-        chances = self.given["probabilities"]
-        is_plain = set(map(type, chances)) in ({int}, {float}, {bool})
-        levels = np.array(list(chances)) if is_plain else np.fromiter(chances, object, len(chances))
-        return levels[rng.choice(len(levels), n, p=list(chances.values()))]
+        probabilities = self.given["probabilities"]
+        is_plain = set(map(type, probabilities)) in ({int}, {float}, {bool})
+        levels = (
+            np.array(list(probabilities))
+            if is_plain
+            else np.fromiter(probabilities, object, len(probabilities))
+        )
+        return levels[rng.choice(len(levels), n, p=list(probabilities.values()))]

@@ -8,8 +8,8 @@ import numpy as np
 
 from deciban.counts import Counts, TokensOf
 from deciban.errors import DecibanError
-from deciban.families.forms import TokenSum
 from deciban.families.lexical import Lexical, Lexicon
+from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Column
 

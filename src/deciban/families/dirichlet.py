@@ -10,11 +10,11 @@ from deciban.counts import Counts, TokensOf
 from deciban.errors import DecibanError
 from deciban.families.base import Family, settle
 from deciban.families.documents import check_width
-from deciban.families.forms import TokenSum
-from deciban.families.numeric import pooled_spreads
+from deciban.families.numeric import pooled_dispersions
 from deciban.families.options import is_list, positive, table
 from deciban.families.shapes import concentrations, shortfalls
 from deciban.families.values import Values
+from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.tables import Batch, Column
 
@@ -28,11 +28,11 @@ def _proportions(column: Column) -> TokensOf:
 
 def _fitted(mean_logs: Floats) -> tuple[Floats, Floats]:
     """Each class's mean shares, and 1 / Σ concentration, which is 0 where it has no spread."""
-    shares, spreads = np.exp(mean_logs), np.zeros(mean_logs.shape[1])
+    shares, dispersions = np.exp(mean_logs), np.zeros(mean_logs.shape[1])
     varied = shortfalls(mean_logs) > _NO_SPREAD
     solved = concentrations(mean_logs[:, varied])
-    shares[:, varied], spreads[varied] = solved / solved.sum(axis=0), 1 / solved.sum(axis=0)
-    return shares, spreads
+    shares[:, varied], dispersions[varied] = solved / solved.sum(axis=0), 1 / solved.sum(axis=0)
+    return shares, dispersions
 
 
 def _log_normaliser(concentration: Floats) -> Floats:
@@ -89,11 +89,11 @@ class Dirichlet(Family):
         """(entries, classes), or None if the column does not vary."""
         if (mean_logs := self._mean_logs(column, counts)) is None:
             return None
-        shares, spreads = _fitted(mean_logs)
-        if not spreads[-1]:
+        shares, dispersions = _fitted(mean_logs)
+        if not dispersions[-1]:
             return None
         rows = counts[_proportions(column)].rows
-        return shares[:, :-1] / pooled_spreads(spreads[:-1], rows, spreads[-1])
+        return shares[:, :-1] / pooled_dispersions(dispersions[:-1], rows, dispersions[-1])
 
     def forms(self, column: Column, counts: Counts) -> list[TokenSum]:
         if (concentration := self._estimate(column, counts)) is None:

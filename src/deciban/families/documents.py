@@ -8,9 +8,9 @@ import numpy as np
 
 from deciban.counts import Tokeniser
 from deciban.errors import DecibanError
-from deciban.families.forms import TokenSum
 from deciban.families.options import Table
 from deciban.families.values import Values
+from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.kernels.tokens import folded
 from deciban.tables import Column
@@ -27,9 +27,11 @@ def check_width(values: Values, width: int) -> None:
         )
 
 
-def tables(column: Column, forms: Sequence[TokenSum], chances: list[Floats]) -> Iterator[Table]:
-    """For each class, the chances of the forms' known tokens, by spelling or by position."""
-    stacked = np.concatenate(chances)
+def tables(
+    column: Column, forms: Sequence[TokenSum], probabilities: list[Floats]
+) -> Iterator[Table]:
+    """For each class, the probabilities of the forms' known tokens, by spelling or by position."""
+    stacked = np.concatenate(probabilities)
     if not len(stacked):
         return
     if column.width:

@@ -8,9 +8,9 @@ import numpy as np
 
 from deciban.counts import Counts, MomentsOf
 from deciban.families.base import settle, settle_given
-from deciban.families.forms import Curve, Piece, Support
 from deciban.families.numeric import Estimate, Numeric, inner_means, rows_and_sums
 from deciban.families.options import conjugate, positive
+from deciban.forms import Curve, Piece, Support
 from deciban.tables import Column
 
 

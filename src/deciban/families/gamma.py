@@ -7,11 +7,11 @@ import numpy as np
 
 from deciban.counts import Counts, Moments, MomentsOf
 from deciban.families.base import settle_given
-from deciban.families.forms import Curve, Piece, Support
 from deciban.families.normal import bell
-from deciban.families.numeric import Estimate, Numeric, is_constant, pooled_spreads
+from deciban.families.numeric import Estimate, Numeric, is_constant, pooled_dispersions
 from deciban.families.options import positive
 from deciban.families.shapes import NORMAL_SHAPE, gamma_shapes
+from deciban.forms import Curve, Piece, Support
 from deciban.kernels.arrays import Flags, Floats
 from deciban.tables import Column
 
@@ -58,7 +58,7 @@ class Gamma(Numeric):
         if is_constant(moments):
             return {}
         overall = _dispersions(moments.pooled(), logs.pooled())[0]
-        shape = 1 / pooled_spreads(_dispersions(moments, logs), moments.rows, overall)
+        shape = 1 / pooled_dispersions(_dispersions(moments, logs), moments.rows, overall)
         return {"shape": shape, "rate": shape / moments.means()}
 
     def curve(self, name: str, estimate: Estimate) -> Curve:

@@ -9,9 +9,9 @@ import numpy as np
 from deciban.counts import Counts, MomentsOf
 from deciban.errors import DecibanError
 from deciban.families.base import settle, settle_given
-from deciban.families.forms import Curve, Piece, Support
 from deciban.families.numeric import Estimate, Numeric, inner_means, only_at, rows_and_sums
 from deciban.families.options import conjugate, positive, probability, whole
+from deciban.forms import Curve, Piece, Support
 from deciban.tables import Column
 
 

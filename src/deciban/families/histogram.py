@@ -10,10 +10,10 @@ from deciban.counts import Bins, Counts, SketchOf
 from deciban.counts.sketch import MOST_KEYS
 from deciban.errors import DecibanError
 from deciban.families.base import Family, settle, settle_given
-from deciban.families.forms import Lookup
 from deciban.families.options import amount, finite, is_list, shares, table, whole
 from deciban.families.smoothing import log_shares
 from deciban.families.values import Values, refuse_infinity
+from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import Column
 
@@ -41,11 +41,11 @@ class Histogram(Family):
             bins=None if self.bins is None else whole(self.bins, "bins", 2, MOST_KEYS),
             alpha=None if self.alpha is None else amount(self.alpha),
         )
-        edges, chances = map(self.given.get, self.parameter_names)
-        if edges is None and chances is None:
+        edges, probabilities = map(self.given.get, self.parameter_names)
+        if edges is None and probabilities is None:
             return
         settle_given(self, edges=lambda x, name: table(x, name, finite), probabilities=shares)
-        fitting = is_list(edges) and is_list(chances) and len(edges) == len(chances) + 1  # type: ignore[arg-type]
+        fitting = is_list(edges) and is_list(probabilities) and len(edges) == len(probabilities) + 1  # type: ignore[arg-type]
         if not (fitting and (np.diff(self.given["edges"]) > 0).all()):
             raise DecibanError(
                 "The edges and probabilities of a histogram do not fit together. Give a list of "
@@ -80,8 +80,8 @@ class Histogram(Family):
         cuts = self.cuts(column, counts).tolist()
         low = min([sketch.lows[0], *np.nextafter(cuts[:1], -np.inf)])
         edges = [low, *cuts, sketch.highs[-1]]
-        for chances in np.exp(self.forms(column, counts)[0].table[:-1]).T:
-            yield replace(self, edges=edges, probabilities=chances.tolist())
+        for probabilities in np.exp(self.forms(column, counts)[0].table[:-1]).T:
+            yield replace(self, edges=edges, probabilities=probabilities.tolist())
 
     def draw(
         self, column: Column, counts: Counts, sizes: Sequence[int], rng: np.random.Generator

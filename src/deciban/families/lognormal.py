@@ -8,10 +8,10 @@ import numpy as np
 
 from deciban.counts import Counts, MomentsOf
 from deciban.families.base import settle, settle_given
-from deciban.families.forms import Curve, Piece, Support
-from deciban.families.normal import bell, centre_and_spread, checked_prior
+from deciban.families.normal import bell, checked_prior, mean_and_deviation
 from deciban.families.numeric import Estimate, Numeric
 from deciban.families.options import finite, positive
+from deciban.forms import Curve, Piece, Support
 from deciban.tables import Column
 
 
@@ -39,7 +39,7 @@ class LogNormal(Numeric):
         return Support(0, open=True)
 
     def estimate(self, column: Column, counts: Counts) -> Estimate:
-        found = centre_and_spread(counts[MomentsOf(column.name, "log")], self.prior)
+        found = mean_and_deviation(counts[MomentsOf(column.name, "log")], self.prior)
         return dict(zip(self.parameter_names, found, strict=False))
 
     def curve(self, name: str, estimate: Estimate) -> Curve:

@@ -11,11 +11,11 @@ from deciban.counts import Counts, TokensOf
 from deciban.errors import DecibanError
 from deciban.families import documents
 from deciban.families.base import settle_given
-from deciban.families.forms import TokenSum
 from deciban.families.lexical import Lexical, Lexicon
 from deciban.families.options import shares, whole
 from deciban.families.smoothing import log_shares
 from deciban.families.values import Values
+from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints, log
 from deciban.tables import Column, Kind
 
@@ -64,11 +64,13 @@ class Multinomial(Lexical):
 
     def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
         forms = self.forms(column, counts)
-        chances = [np.exp(form.scores(form.known_ids())) for form in forms]
+        probabilities = [np.exp(form.scores(form.known_ids())) for form in forms]
         tokens, rows = forms[0].counted.totals, forms[0].counted.rows
         lengths = np.full(len(rows), tokens.sum() / (rows.sum() or 1))
         np.divide(tokens, rows, out=lengths, where=rows > 0)
-        for table, mean in zip(documents.tables(column, forms, chances), lengths, strict=False):
+        for table, mean in zip(
+            documents.tables(column, forms, probabilities), lengths, strict=False
+        ):
             yield replace(self, probabilities=table, length=self.length or max(round(mean), 1))
 
     @property
@@ -90,13 +92,13 @@ class Multinomial(Lexical):
         return np.where(documents.missing(values), np.nan, logs)
 
     def _draws(self, n: int, rng: np.random.Generator) -> Any:
-        table, chances = self.probabilities, documents.as_array(self.probabilities)
+        table, probabilities = self.probabilities, documents.as_array(self.probabilities)
         self.check_drawable(table)
         if self.length is None:
             raise DecibanError(
                 "A multinomial does not say how long a row is. Give it a length, such as length=10."
             )
         if documents.is_narrow(table):
-            return rng.multinomial(self.length, chances, n)
-        drawn = rng.choice(len(chances), (n, self.length), p=chances)
+            return rng.multinomial(self.length, probabilities, n)
+        drawn = rng.choice(len(probabilities), (n, self.length), p=probabilities)
         return documents.rows_of(list(drawn), table, self.tokeniser)

@@ -12,9 +12,9 @@ from deciban.counts import Counts, Moments, MomentsOf
 from deciban.counts.moments import root
 from deciban.errors import DecibanError
 from deciban.families.base import settle, settle_given
-from deciban.families.forms import Curve, Piece
 from deciban.families.numeric import Estimate, Numeric, is_constant
 from deciban.families.options import above_one, conjugate, finite, positive
+from deciban.forms import Curve, Piece
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
 
@@ -43,7 +43,7 @@ def checked_prior(prior: Any) -> tuple[float, ...] | None:
     return conjugate(prior, "normal-inverse-gamma", **checks)
 
 
-def centre_and_spread(moments: Moments, prior: Sequence[float] | None) -> tuple[Floats, ...]:
+def mean_and_deviation(moments: Moments, prior: Sequence[float] | None) -> tuple[Floats, ...]:
     """Each class's mean and standard deviation, or nothing if there is no spread to go by."""
     if prior is None:
         deviation = deviations(moments)
@@ -94,7 +94,7 @@ class Normal(Numeric):
             raise DecibanError("The variance is not the square of std. Give only one of them.")
 
     def estimate(self, column: Column, counts: Counts) -> Estimate:
-        found = centre_and_spread(counts[MomentsOf(column.name)], self.prior)
+        found = mean_and_deviation(counts[MomentsOf(column.name)], self.prior)
         return dict(zip(self.parameter_names, found, strict=False))
 
     def curve(self, name: str, estimate: Estimate) -> Curve:

@@ -11,8 +11,8 @@ from deciban.counts import Counts, Measure, Moments, MomentsOf
 from deciban.counts.moments import Transform
 from deciban.errors import DecibanError
 from deciban.families.base import Family
-from deciban.families.forms import Curve, Support
 from deciban.families.values import Values, refuse_infinity
+from deciban.forms import Curve, Support
 from deciban.kernels.arrays import Flags, Floats
 from deciban.tables import Batch, Column, Kind
 
@@ -168,14 +168,14 @@ def inner_means(moments: Moments, support: Support) -> Floats:
     return np.where(at_an_end, means + (overall - means) / (n + 1), means)
 
 
-def pooled_spreads(spreads: Floats, rows: Floats, overall: float) -> Floats:
-    """Each class's spread, with the normal family's rules where that is 0.
+def pooled_dispersions(dispersions: Floats, rows: Floats, overall: float) -> Floats:
+    """Each class's dispersion, with the normal family's rules where that is 0.
 
     A class without spread takes the mean of all, and one without values the whole column's.
     If no class has any spread, the column's is shrunk by the number of rows.
     """
-    pooled = spreads @ (rows / rows.sum()) or overall / max(rows.sum(), 1)
-    return np.where(spreads > 0, spreads, np.where(rows > 0, pooled, overall))
+    pooled = dispersions @ (rows / rows.sum()) or overall / max(rows.sum(), 1)
+    return np.where(dispersions > 0, dispersions, np.where(rows > 0, pooled, overall))
 
 
 def only_at(low: Flags, high: Flags, support: Support) -> Floats | None:

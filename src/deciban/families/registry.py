@@ -11,14 +11,11 @@ from deciban.families.dirichlet import Dirichlet
 from deciban.families.exponential import Exponential
 from deciban.families.gamma import Gamma
 from deciban.families.geometric import Geometric
-from deciban.families.grid import Grid, LevelTable
 from deciban.families.histogram import Histogram
 from deciban.families.lognormal import LogNormal
 from deciban.families.multinomial import Multinomial
 from deciban.families.normal import Normal
 from deciban.families.poisson import Poisson
-from deciban.families.tokens import Tokens
-from deciban.families.trends import Rank, Slope
 from deciban.families.uniform import Uniform
 from deciban.tables import Kind
 
@@ -41,13 +38,8 @@ _DECLARABLE: list[type[Family]] = [
     BestFit,
 ]
 
-_TUNED_ONLY: list[type[Family]] = [Grid, LevelTable, Rank, Slope, Tokens]
-
 #: The families that a user can declare for a column.
 FAMILIES = {family.name: family for family in _DECLARABLE}
-
-#: Those, and the ones that only tuning chooses.
-SAVED_FAMILIES = FAMILIES | {family.name: family for family in _TUNED_ONLY}
 
 DEFAULTS: dict[Kind, type[Family]] = {
     "number": Normal,

@@ -10,9 +10,9 @@ from deciban.counts import Bins, Counts, Measure, MomentsOf
 from deciban.counts.extremes import SPARE_DEPTH, ExtremesOf
 from deciban.errors import DecibanError
 from deciban.families.base import settle, settle_given
-from deciban.families.forms import Curve, Lookup, Piece, Support
-from deciban.families.numeric import Estimate, Numeric, pooled_spreads, rows_and_sums
+from deciban.families.numeric import Estimate, Numeric, pooled_dispersions, rows_and_sums
 from deciban.families.options import above_one, conjugate, finite
+from deciban.forms import Curve, Lookup, Piece, Support
 from deciban.kernels.arrays import log
 from deciban.tables import Column
 
@@ -64,7 +64,7 @@ class Uniform(Numeric):
             return {"low": low - margin, "high": high + margin}
         if low.min() == high.max():
             return {}
-        width = pooled_spreads(high - low, moments.rows, high.max() - low.min())
+        width = pooled_dispersions(high - low, moments.rows, high.max() - low.min())
         margin = np.where(low == high, np.maximum(width / 2, np.spacing(np.abs(low))), 0.0)
         return {"low": low - margin, "high": high + margin}
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from deciban.errors import DecibanError
-from deciban.families.forms import Curve
 from deciban.families.options import whole
 from deciban.families.values import generator
+from deciban.forms import Curve
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import Priors, position
 from deciban.model.fitted import Model

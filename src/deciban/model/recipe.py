@@ -8,7 +8,7 @@ import numpy as np
 
 from deciban.counts import Counts, Measure
 from deciban.families import Family
-from deciban.families.forms import Form
+from deciban.forms import Form
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import Schema
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanWarning
-from deciban.families.forms import Curve, Form, TokenSum, add_curves
+from deciban.forms import Curve, Form, TokenSum, add_curves
 from deciban.kernels.arrays import Floats, log
 from deciban.kernels.scores import softmax
 from deciban.model.recipe import Recipe

@@ -12,19 +12,19 @@ from markupsafe import Markup
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.estimators import Estimator
 from deciban.evaluation import Evaluation, evaluate, metrics
-from deciban.model.explanations import Explanation, Strength, Weigher
+from deciban.model.explanations import Explainer, Explanation, Strength
 from deciban.model.explanations.ranking import strength
-from deciban.model.explanations.spread import Memory
 from deciban.model.explanations.terms import grouped, title
+from deciban.model.explanations.value_counts import ColumnCounts
 from deciban.model.explanations.wording import percent, shortened, signed
 from deciban.progress import announce
 from deciban.report import plots
 from deciban.report.columns import draw_distribution, draw_evidence
-from deciban.report.embedding import NoForm, packed
 from deciban.report.figures import inline_svg
 from deciban.report.page import render, write_page
 from deciban.report.palette import COLOURS
 from deciban.report.profiles import Items, Line, Profile, facets, profile, titles
+from deciban.report.scoring import NoForm, packed
 from deciban.tables import Notes, Source, as_source
 from deciban.tables.names import is_name
 
@@ -67,7 +67,7 @@ def write_report(
         raise DecibanError(
             "The model has only one class, so there is nothing to report. Train it on two or more."
         )
-    memory, ranked = Memory(model.model_), model.rank_columns()
+    counted, ranked = ColumnCounts(model.model_), model.rank_columns()
     values = _about(model, ranked) | {"result": None, "packed": None, "no_form": None}
     notes: list[str] = []
     if X is not None:
@@ -77,12 +77,12 @@ def write_report(
         values |= _performance(result) | {"mistakes": _mistakes(model, source, roles, result)}
         notes += result.notes
     try:
-        values["packed"] = packed(memory, scorer, model.costs, ranked) if form else None
+        values["packed"] = packed(counted, scorer, model.costs, ranked) if form else None
     except NoForm as reason:
         values["no_form"] = str(reason)
         notes.append(f"{reason} The form is left out.")
     helpers = {"percent": percent, "signed": signed, "shortened": shortened}
-    write_page(path, render("report.html", cards=_cards(memory, ranked), **values, **helpers))
+    write_page(path, render("report.html", cards=_cards(counted, ranked), **values, **helpers))
     return notes
 
 
@@ -115,15 +115,15 @@ def _about(model: Estimator, ranked: list[Strength]) -> dict[str, Any]:
     }
 
 
-def _cards(memory: Memory, ranked: list[Strength]) -> list[Card]:
+def _cards(counted: ColumnCounts, ranked: list[Strength]) -> list[Card]:
     """Pictures of the strongest columns and pairs."""
-    model, cards = memory.model, list[Card]()
+    model, cards = counted.model, list[Card]()
     groups, classes = grouped(model.scorer()), model.counts.classes
     keys = [found.columns for found in ranked if groups[found.columns]][:_MOST_CARDS]
-    found = [(strength(memory, own), key, own) for key in keys for own in facets(groups[key])]
+    found = [(strength(counted, own), key, own) for key in keys for own in facets(groups[key])]
     for decibans, key, facet in sorted(found, key=lambda x: -x[0])[:_MOST_CARDS]:
         announce("Drawing", len(cards) / min(len(found), _MOST_CARDS))
-        if (shown := profile(memory, facet)) is None:
+        if (shown := profile(counted, facet)) is None:
             continue
         name = title(sorted(titles(facet), key=lambda name: key.index(name) if name in key else -1))
         remarks = [
@@ -133,8 +133,8 @@ def _cards(memory: Memory, ranked: list[Strength]) -> list[Card]:
             _selection(shown, len(classes)),
         ]
         evidence = inline_svg(partial(draw_evidence, shown, classes), f"Evidence of {name}")
-        spread = inline_svg(partial(draw_distribution, shown, classes), f"Training rows by {name}")
-        cards.append(Card(name, " · ".join(filter(None, remarks)), evidence, spread))
+        rows = inline_svg(partial(draw_distribution, shown, classes), f"Training rows by {name}")
+        cards.append(Card(name, " · ".join(filter(None, remarks)), evidence, rows))
     return cards
 
 
@@ -180,9 +180,9 @@ def _mistakes(
     named = {key: value for key, value in roles.items() if is_name(value)}
     mistakes = []
     for i in wrong[np.lexsort(keys)[:_MOST_MISTAKES]].tolist():
-        weigher = Weigher(scorer, model.costs, against=scorer.classes[found.truth[i]])
+        explainer = Explainer(scorer, model.costs, against=scorer.classes[found.truth[i]])
         row, notes = source.take([found.rows[i]]), Notes()
         (batch,) = model.over_batches(lambda batch: batch, row, notes, **named)
-        (one,) = weigher.explanations(batch, notes)
+        (one,) = explainer.explanations(batch, notes)
         mistakes.append((int(found.rows[i]) + 1, one, Markup(one.to_html(most=6))))
     return mistakes

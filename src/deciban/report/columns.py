@@ -9,7 +9,7 @@ from deciban.kernels.arrays import Floats, Ints
 from deciban.model.explanations.wording import signed
 from deciban.report import palette
 from deciban.report.figures import drawing, legend, literal
-from deciban.report.profiles import Grid, Items, Line, Profile
+from deciban.report.profiles import HeatMap, Items, Line, Profile
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,7 +69,7 @@ def _is_grouped(found: Items, n_classes: int) -> bool:
 def _height(found: Profile, n_classes: int) -> float:
     if isinstance(found, Items):
         return 0.85 + len(found.names) * (0.1 * n_classes if _is_grouped(found, n_classes) else 0.2)
-    if isinstance(found, Grid):
+    if isinstance(found, HeatMap):
         return 1.3 + min(max(0.2 * min(map(len, found.names)), 0.9), 2.4)
     return _LINE_HEIGHT
 
@@ -163,7 +163,7 @@ def _count_bars(ax: "Axes", found: Items, classes: Sequence[Any]) -> None:
 
 def _largest(found: Line) -> tuple[Ints, list[str]]:
     """The classes that get a line, and their colours."""
-    rows = found.spread.counts.sum(axis=0)
+    rows = found.values.counts.sum(axis=0)
     shown = np.sort(np.argsort(-rows, kind="stable")[: len(palette.COLOURS)])
     return shown, class_colours(len(shown))
 
@@ -217,13 +217,13 @@ def _evidence_lines(ax: "Axes", found: Line, classes: Sequence[Any]) -> None:
 
 
 def _count_lines(ax: "Axes", found: Line, classes: Sequence[Any]) -> None:
-    spread, (shown, colours) = found.spread, _largest(found)
+    values, (shown, colours) = found.values, _largest(found)
     edges = found.x[np.unique(np.linspace(0, len(found.x) - 1, _DISPLAY_BINS).round().astype(int))]
     # Bins end where the counts do, or rounding would show as a comb.
-    edges = np.unique(spread.edges[np.abs(spread.edges[:, None] - edges).argmin(axis=0)])
-    edges = edges if len(edges) > 2 else np.unique(spread.edges)
+    edges = np.unique(values.edges[np.abs(values.edges[:, None] - edges).argmin(axis=0)])
+    edges = edges if len(edges) > 2 else np.unique(values.edges)
     widths = np.diff(np.arcsinh(edges / found.knee) if found.knee else edges)
-    density = spread.rebinned(edges) / spread.counts.sum(axis=0).clip(1e-300) / widths[:, None]
+    density = values.rebinned(edges) / values.counts.sum(axis=0).clip(1e-300) / widths[:, None]
     x, lines = _along(ax, found, edges.repeat(2)[1:-1]), []
     for c, colour in zip(shown, colours, strict=True):
         lines += ax.plot(x, density[:, c].repeat(2), color=colour, linewidth=1.2)
@@ -234,10 +234,10 @@ def _count_lines(ax: "Axes", found: Line, classes: Sequence[Any]) -> None:
     ax.set_xlim(*_along(ax, found, found.x[[0, -1]]))
     ax.set_ylim(bottom=0)
     ax.set_yticks([])
-    ax.set_ylabel("Density, as fitted" if spread.fitted else "Density in training")
+    ax.set_ylabel("Density, as fitted" if values.fitted else "Density in training")
 
 
-def _evidence_map(ax: "Axes", found: Grid, classes: Sequence[Any]) -> None:
+def _evidence_map(ax: "Axes", found: HeatMap, classes: Sequence[Any]) -> None:
     c = 1 if len(classes) == 2 else int((found.decibans * found.counts).sum(axis=(0, 1)).argmax())
     reach = max(np.abs(found.decibans[..., c]).max(), 0.5)
     title = f"Decibans for {literal(classes[c], 16)}"
@@ -246,7 +246,7 @@ def _evidence_map(ax: "Axes", found: Grid, classes: Sequence[Any]) -> None:
     )
 
 
-def _heat_map(ax: "Axes", found: Grid, values: Floats, title: str, **colours: Any) -> None:
+def _heat_map(ax: "Axes", found: HeatMap, values: Floats, title: str, **colours: Any) -> None:
     # The longer axis runs across, unless that would turn levels on their side.
     keys = [
         (ordered, len(names)) for ordered, names in zip(found.ordered, found.names, strict=True)

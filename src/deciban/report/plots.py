@@ -13,8 +13,8 @@ from deciban.model.explanations import Explanation, Strength
 from deciban.model.explanations.explanation import ADJUSTMENT, PRIOR
 from deciban.model.explanations.markers import named_column
 from deciban.model.explanations.ranking import strength
-from deciban.model.explanations.spread import Memory
 from deciban.model.explanations.terms import grouped, title
+from deciban.model.explanations.value_counts import ColumnCounts
 from deciban.model.explanations.wording import odds, percent, shortened, signed
 from deciban.report import palette
 from deciban.report.columns import WIDTH, draw_distribution, draw_evidence, name_rows, scale_label
@@ -95,7 +95,7 @@ def distribution(
 
 
 def _profile(model: Estimator, columns: Sequence[Any], part: str | None) -> Profile:
-    groups, memory = grouped(model.scorer_), Memory(model.model_)
+    groups, counted = grouped(model.scorer_), ColumnCounts(model.model_)
     names = {named_column(model.model_, name) for name in columns}
     forms = next((own for key, own in groups.items() if set(key) == names), None)
     if forms is None:
@@ -105,7 +105,7 @@ def _profile(model: Estimator, columns: Sequence[Any], part: str | None) -> Prof
             f"or one of its pairs: {pairs or 'it has none'}."
         )
     own = [f for f in facets(forms) if part is None or titles(f) == (f"{columns[0]} ({part})",)]
-    found = profile(memory, max(own, key=lambda facet: strength(memory, facet))) if own else None
+    found = profile(counted, max(own, key=lambda facet: strength(counted, facet))) if own else None
     if found is None:
         raise DecibanError(
             f"The model takes no evidence from {f'the {part} of ' * bool(part)}{listing(columns)}, "

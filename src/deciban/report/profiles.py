@@ -1,4 +1,4 @@
-"""What there is to draw about a column or a pair: a line, some items or a grid."""
+"""What there is to draw about a column or a pair: a line, some items or a heat map."""
 
 import math
 from dataclasses import dataclass
@@ -7,19 +7,19 @@ from typing import TypeAlias
 import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
-from deciban.families.forms import Curve, Form, Lookup, TokenSum
+from deciban.forms import Curve, Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Model
 from deciban.model.explanations import strongest
 from deciban.model.explanations.contrasts import against_the_rest
 from deciban.model.explanations.slots import axis_title, cell_names, is_whole, slot_names
-from deciban.model.explanations.spread import Memory, Spread
 from deciban.model.explanations.terms import summed_scores
+from deciban.model.explanations.value_counts import ColumnCounts, ValueCounts
 from deciban.model.explanations.wording import cell, spelled
 from deciban.tables import Batch, Column
 
 _MOST_ITEMS = 14
-_MOST_LEVELS_IN_A_GRID = 12
+_MOST_LEVELS_IN_A_MAP = 12
 _MOST_VALUES = 10
 _LINE_POINTS = 400
 
@@ -46,7 +46,7 @@ class Line:
     column: Column
     x: Floats
     decibans: Floats
-    spread: Spread
+    values: ValueCounts
     #: Where a long tail is squeezed: x is then even in asinh(x / knee).
     knee: float | None
     #: The evidence of a missing value: (classes,).
@@ -54,7 +54,7 @@ class Line:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class HeatMap:
     """The evidence and the rows in the cells of two axes: (first, second, classes)."""
 
     titles: tuple[str, ...]
@@ -64,7 +64,7 @@ class Grid:
     counts: Floats
 
 
-Profile: TypeAlias = Items | Line | Grid
+Profile: TypeAlias = Items | Line | HeatMap
 
 
 def facets(forms: list[Form]) -> list[list[Form]]:
@@ -85,19 +85,19 @@ def titles(facet: list[Form]) -> tuple[str, ...]:
     return tuple(map(axis_title, form.axes))
 
 
-def profile(memory: Memory, facet: list[Form]) -> Profile | None:
+def profile(counted: ColumnCounts, facet: list[Form]) -> Profile | None:
     """None where the counts hold nothing to show."""
-    model, form = memory.model, facet[0]
+    model, form = counted.model, facet[0]
     if isinstance(form, TokenSum):
         return _words(model, form.columns[0])
-    if isinstance(form, Lookup) and (counts := memory.cells(form)) is not None:
+    if isinstance(form, Lookup) and (counts := counted.cells(form)) is not None:
         decibans = against_the_rest(form.table, model.counts.weights)
         if len(form.axes) == 2:
-            return _grid(model, form, decibans, counts)
+            return _heat_map(model, form, decibans, counts)
         if len(form.axes) > 2 or isinstance(form.axes[0], Levels) or _part(form.axes[0]):
             return _cells(model, form, decibans, counts)
-    column, spread = model.schema[form.columns[0]], memory.spread(form.columns[0])
-    return None if spread is None else _numbers(model, column, facet, spread)
+    column, values = model.schema[form.columns[0]], counted.values(form.columns[0])
+    return None if values is None else _numbers(model, column, facet, values)
 
 
 def _with_others(counts: Floats) -> Floats:
@@ -150,7 +150,7 @@ def _cells(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> Item
     )
 
 
-def _grid(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> Grid:
+def _heat_map(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> HeatMap:
     decibans, counts = decibans.reshape(form.grid.shape), counts.reshape(form.grid.shape)
     kept: list[Ints] = []
     for axis, rows in zip(
@@ -158,43 +158,43 @@ def _grid(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> Grid:
     ):
         commonest = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows)]
         kept.append(
-            np.sort(commonest[: _MOST_LEVELS_IN_A_GRID if isinstance(axis, Levels) else None])
+            np.sort(commonest[: _MOST_LEVELS_IN_A_MAP if isinstance(axis, Levels) else None])
         )
     slots = [slot_names(axis, model.schema[axis.column]) for axis in form.axes]
     names = [[own[i] for i in shown] for own, shown in zip(slots, kept, strict=True)]
     ordered = [isinstance(axis, Bins) for axis in form.axes]
-    return Grid(titles([form]), names, ordered, decibans[np.ix_(*kept)], counts[np.ix_(*kept)])
+    return HeatMap(titles([form]), names, ordered, decibans[np.ix_(*kept)], counts[np.ix_(*kept)])
 
 
-def _numbers(model: Model, column: Column, facet: list[Form], spread: Spread) -> Items | Line:
+def _numbers(model: Model, column: Column, facet: list[Form], values: ValueCounts) -> Items | Line:
     weights = model.counts.weights
 
     def evidence(x: Floats) -> Floats:
         scores = summed_scores(facet, Batch(len(x), {column.name: x}), len(weights))
         return against_the_rest(scores, weights)
 
-    missing = weights - spread.counts.sum(axis=0)
+    missing = weights - values.counts.sum(axis=0)
     missing[missing < 1e-9 * weights] = 0.0
-    if len(spread.points) <= _MOST_VALUES and not spread.fitted:
-        names = [spelled(cell(x, column.kind)) for x in spread.points.tolist()] + ["missing"]
-        names = slot_names(spread.bins, column) if spread.bins else names
-        counts = np.vstack([spread.counts, missing])
+    if len(values.points) <= _MOST_VALUES and not values.fitted:
+        names = [spelled(cell(x, column.kind)) for x in values.points.tolist()] + ["missing"]
+        names = slot_names(values.bins, column) if values.bins else names
+        counts = np.vstack([values.counts, missing])
         shown = np.flatnonzero(counts.any(axis=1))
-        decibans = evidence(np.append(spread.points, np.nan))[shown]
+        decibans = evidence(np.append(values.points, np.nan))[shown]
         return Items([names[i] for i in shown], decibans, _with_others(counts[shown]), len(shown))
-    low, lower, median, high = spread.quantiles([0.005, 0.25, 0.5, 0.995]).tolist()
+    low, lower, median, high = values.quantiles([0.005, 0.25, 0.5, 0.995]).tolist()
     if low == high:
-        low, high = spread.points[0], spread.points[-1]
+        low, high = values.points[0], values.points[-1]
     knee = None
     if column.kind == "number" and median >= 0 and high - median > 12 * (median - low):
-        knee = float(max(lower, spread.points[spread.points > 0][0], high * 1e-6))
+        knee = float(max(lower, values.points[values.points > 0][0], high * 1e-6))
         x = knee * np.sinh(
             np.linspace(math.asinh(low / knee), math.asinh(high / knee), _LINE_POINTS)
         )
     else:
         x = np.linspace(low, high, _LINE_POINTS)
     if any(isinstance(form, Curve) and form.support.whole for form in facet) or (
-        spread.bins and is_whole(spread.bins)
+        values.bins and is_whole(values.bins)
     ):
         x = np.unique(x.round())
-    return Line(column, x, evidence(x), spread, knee, evidence(np.array([np.nan]))[0])
+    return Line(column, x, evidence(x), values, knee, evidence(np.array([np.nan]))[0])

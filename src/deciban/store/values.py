@@ -14,7 +14,7 @@ import numpy as np
 from deciban.counts.saved import expect
 from deciban.errors import DecibanTypeError
 from deciban.families import Family
-from deciban.families.registry import SAVED_FAMILIES
+from deciban.views.registry import SAVED_FAMILIES
 
 # A datetime is also a date, so it comes first.
 _SPELLED: dict[str, type[Any]] = {

@@ -3,10 +3,10 @@
 import numpy as np
 
 from deciban.errors import listing
-from deciban.families.grid import Shrunk
 from deciban.model import Model
 from deciban.tables import Notes
 from deciban.tuning.rows import Rows
+from deciban.views.cells import Shrunk
 
 #: A column is suspect if it removes all but this share of the errors of guessing one class.
 _LEAK_ERRORS = 0.1

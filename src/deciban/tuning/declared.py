@@ -6,9 +6,9 @@ import numpy as np
 
 from deciban.counts import Counts
 from deciban.errors import DecibanError
-from deciban.families.tunable import Evidence, LeftOut
 from deciban.model import View
 from deciban.tables import Batch, Schema
+from deciban.views.base import Evidence, LeftOut
 
 _FOLDS = 10
 #: A class that a family rules out counts as this far behind, so that the loss stays finite.

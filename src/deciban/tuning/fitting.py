@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deciban.counts import Counts
-from deciban.families.tunable import Evidence, LeftOut, Tunable
 from deciban.model import Model, View
 from deciban.progress import announce
 from deciban.tables import Column, Schema
@@ -15,6 +14,7 @@ from deciban.tuning.pairs import PairSearch
 from deciban.tuning.panel import Panel
 from deciban.tuning.rows import Rows
 from deciban.tuning.views import factors
+from deciban.views.base import Evidence, LeftOut, Tunable
 
 #: The memory for the evidence, which is four bytes for each view, class and row.
 EVIDENCE_BYTES = 512 << 20

@@ -3,8 +3,8 @@
 import numpy as np
 
 from deciban.counts import Vocabulary
-from deciban.families.tokens import TOKENISER
 from deciban.tables import Batch, Column, Notes
+from deciban.views.tokens import TOKENISER
 
 #: The memory for the counts of one column's n-grams beyond its words.
 NGRAM_BYTES = 400 << 20

@@ -7,12 +7,12 @@ from itertools import combinations
 import numpy as np
 
 from deciban.counts import Axis
-from deciban.families.grid import Grid
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.residuals import cell_sums
 from deciban.model import View
 from deciban.tables import Batch
 from deciban.tuning.views import Factor
+from deciban.views.cells import CellTable
 
 #: The factors that may pair, and those that may join a chosen pair as its third.
 MOST_FACTORS, _MOST_THIRDS = 60, 20
@@ -98,4 +98,4 @@ class PairSearch:
             if (f, len(group)) not in self._fine:
                 self._fine[f, len(group)] = self._factors[f].axis(self._batch, *_FINE[len(group)])
         axes = tuple(self._fine[f, len(group)] for f in group)
-        return View(Grid(axes=axes), tuple(dict.fromkeys(axis.column for axis in axes)))
+        return View(CellTable(axes=axes), tuple(dict.fromkeys(axis.column for axis in axes)))

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from deciban.counts import Counts
-from deciban.families.tunable import Evidence, LeftOut, Tunable
 from deciban.kernels.arrays import Floats
 from deciban.model import Recipe, Tuning, View
 from deciban.tables import Schema
 from deciban.tuning.declared import cross_fitted
 from deciban.tuning.weights import Problem, fit_weights, variances
+from deciban.views.base import Evidence, LeftOut, Tunable
 
 PENALTY = 1.5
 #: Sets the weight of a view that adds next to nothing to exactly zero.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from deciban.counts import Counts, Measure, Saved, Tally, Vocabulary
 from deciban.counts.base import cross_table
 from deciban.families import Family
-from deciban.families.forms import Form
+from deciban.forms import Form
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column
 

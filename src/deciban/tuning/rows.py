@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deciban.counts import Counts
-from deciban.families.tunable import LeftOut
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column, Schema
 from deciban.tuning.prints import Prints, cell_prints, mixed, row_prints
 from deciban.tuning.sample import lowest
+from deciban.views.base import LeftOut
 
 #: Equal rows are copies if independent columns would give this many times fewer of them.
 _SURPRISE = 100

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
-from deciban.families.grid import Grid, LevelTable
-from deciban.families.tokens import Tokens
-from deciban.families.trends import Rank, Slope
-from deciban.families.tunable import Tunable
 from deciban.kernels.arrays import Floats
 from deciban.kernels.shapes import SHAPES
 from deciban.model import View
 from deciban.tables import Batch, Column
+from deciban.views.base import Tunable
+from deciban.views.cells import CellTable, LevelTable
+from deciban.views.tokens import Tokens
+from deciban.views.trends import Rank, Slope
 
 _FEWEST_BINS, _MOST_BINS, _ROWS_PER_BIN = 32, 128, 8
 #: A slope stops at these quantiles, so that an outlier cannot outweigh the other columns.
@@ -101,11 +101,11 @@ def _families(column: Column, batch: Batch, ngrams: int) -> list[Tunable]:
     if column.kind == "category":
         return [LevelTable()]
     if column.kind == "boolean":
-        return [Grid(axes=(Bins(column.name, (0.5,)),))]
+        return [CellTable(axes=(Bins(column.name, (0.5,)),))]
     ordered = sorted_values(batch, column.name)
     n_bins = min(max(len(ordered) // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)
     bins = Bins(column.name, edges(ordered, n_bins))
-    families: list[Tunable] = [Grid(axes=(axis,)) for axis in (bins, *_date_parts(column))]
+    families: list[Tunable] = [CellTable(axes=(axis,)) for axis in (bins, *_date_parts(column))]
     if len(bins.edges) > 1:
         families += [Rank(axis=bins), *filter(None, [slope(ordered)])]
     return families

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from deciban.families.tunable import Evidence
 from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.views.base import Evidence
 
 _MOST_STEPS = 100
 _REMEMBERED_STEPS = 8

@@ -8,7 +8,7 @@ from deciban.export.onnx.cells import Cells
 from deciban.export.onnx.graph import Graph
 from deciban.export.onnx.tokens import text_terms, vector_term
 from deciban.export.texts import texts_of
-from deciban.families.forms import Curve, Lookup, Piece, Support
+from deciban.forms import Curve, Lookup, Piece, Support
 from deciban.model import Scorer
 
 

@@ -10,7 +10,7 @@ from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.stages import Stages, joined
 from deciban.export.sql.tokens import text_terms, vector_terms
 from deciban.export.texts import texts_of
-from deciban.families.forms import Curve, Lookup, Support
+from deciban.forms import Curve, Lookup, Support
 from deciban.model import Scorer
 
 # Where a subquery's columns are limited, the terms are added up after about this many names.

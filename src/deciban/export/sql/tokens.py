@@ -22,7 +22,7 @@ from deciban.export.texts import (
     token_pattern,
     token_table,
 )
-from deciban.families.forms import TokenSum
+from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.kernels.tokens import SPACE
 

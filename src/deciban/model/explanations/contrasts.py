@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from deciban.families.forms import TokenSum
+from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints, log
 from deciban.model.explanations.explanation import DECIBANS
 

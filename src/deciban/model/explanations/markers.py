@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from deciban.errors import DecibanError, suggestion
-from deciban.families.forms import Form, Lookup, TokenSum
 from deciban.families.options import whole
+from deciban.forms import Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import position
 from deciban.model.explanations.contrasts import against_the_rest, in_blocks
 from deciban.model.explanations.slots import cell_names
-from deciban.model.explanations.spread import Memory
 from deciban.model.explanations.terms import grouped, title
+from deciban.model.explanations.value_counts import ColumnCounts
 from deciban.model.fitted import Model
 
 
@@ -50,11 +50,11 @@ def strongest(model: Model, label: Any = None, column: Any = None, most: int = 1
     classes, most = model.counts.classes, whole(most, "most", 1)
     wanted = range(len(classes)) if label is None else [position(label, classes, "The label")]
     name = None if column is None else named_column(model, column)
-    groups, memory = grouped(model.scorer()), Memory(model)
+    groups, counted = grouped(model.scorer()), ColumnCounts(model)
     forms = [(key, f) for key, own in groups.items() for f in own if name is None or key == (name,)]
     found: list[list[tuple[float, Marker]]] = [[] for _ in classes]
     for key, form in forms if len(classes) > 1 else ():
-        for spell, ids, scores, counts in _candidates(memory, form):
+        for spell, ids, scores, counts in _candidates(counted, form):
             decibans, totals = against_the_rest(scores, model.counts.weights), counts.sum(axis=1)
             merits = decibans * np.log1p(counts)
             for c in wanted:
@@ -71,16 +71,16 @@ def strongest(model: Model, label: Any = None, column: Any = None, most: int = 1
 
 
 def _candidates(
-    memory: Memory, form: Form
+    counted: ColumnCounts, form: Form
 ) -> Iterator[tuple[Callable[[Ints], Sequence[str]], Ints, Floats, Floats]]:
     """A way to spell ids, then ids with their scores and counts."""
     if isinstance(form, TokenSum):
         # The counts of proportions are sums of logs, which say nothing about how common they are.
         if form.measure.weighting != "log":
-            features = memory.model.schema[form.measure.column].features
+            features = counted.model.schema[form.measure.column].features
             spell = partial(form.measure.spell, form.counted, names=features)
             yield from ((spell, *block) for block in in_blocks(form, form.known_ids()))
-    elif isinstance(form, Lookup) and (counts := memory.cells(form)) is not None:
-        schema = memory.model.schema
+    elif isinstance(form, Lookup) and (counts := counted.cells(form)) is not None:
+        schema = counted.model.schema
         if len(form.axes) > 1 or schema[form.columns[0]].kind in ("category", "boolean"):
             yield partial(cell_names, form.axes, schema), np.arange(len(counts)), form.table, counts

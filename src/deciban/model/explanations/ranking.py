@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from deciban.counts import Levels
-from deciban.families.forms import Form, Lookup, TokenSum
+from deciban.forms import Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations.contrasts import bounded, in_blocks, occurrences
-from deciban.model.explanations.spread import Memory
 from deciban.model.explanations.terms import grouped, summed_scores, title
+from deciban.model.explanations.value_counts import ColumnCounts
 from deciban.model.fitted import Model
 from deciban.tables import Batch
 
@@ -30,40 +30,40 @@ class Strength:
 
 def ranked_columns(model: Model) -> list[Strength]:
     """Every column and pair, strongest first, judged from the counts of the training rows."""
-    memory, groups = Memory(model), grouped(model.scorer())
-    found = [Strength(names, strength(memory, forms)) for names, forms in groups.items()]
+    counted, groups = ColumnCounts(model), grouped(model.scorer())
+    found = [Strength(names, strength(counted, forms)) for names, forms in groups.items()]
     return sorted(found, key=lambda one: -round(one.decibans, 9))
 
 
-def strength(memory: Memory, forms: list[Form]) -> float:
+def strength(counted: ColumnCounts, forms: list[Form]) -> float:
     """Σ share(c)·share(d)·mean over c's rows of (score[c] - score[d]), over the pairs c ≠ d.
 
     Whatever a form adds to a class in every row cancels out of this.
     """
-    weights = memory.model.counts.weights
+    weights = counted.model.counts.weights
     shares = weights / weights.sum()
     total = 0.0
-    for scores, counts in _items(memory, forms):
+    for scores, counts in _items(counted, forms):
         decibans = bounded(scores)
         total += float((counts * (decibans - (decibans @ shares)[:, None])).sum())
     return float(total / weights.sum() / ((1 - shares @ shares) or 1.0))
 
 
-def _items(memory: Memory, forms: list[Form]) -> Iterator[tuple[Floats, Floats]]:
+def _items(counted: ColumnCounts, forms: list[Form]) -> Iterator[tuple[Floats, Floats]]:
     """Scores, and the rows of each class that get them: both (items, classes)."""
-    weights = memory.model.counts.weights
+    weights = counted.model.counts.weights
     fewest, of_values = min(_FEWEST_ROWS, weights.sum() / 100), []
     for form in forms:
         if isinstance(form, TokenSum):
             ids = form.known_ids()
             ids = ids[occurrences(form, ids).sum(axis=1) >= fewest]
             yield from ((scores, counts) for _, scores, counts in in_blocks(form, ids))
-        elif isinstance(form, Lookup) and (counts := memory.cells(form)) is not None:
+        elif isinstance(form, Lookup) and (counts := counted.cells(form)) is not None:
             sparse = any(isinstance(axis, Levels) for axis in form.axes) or len(form.axes) > 1
             common = counts.sum(axis=1) >= (fewest if sparse else 0)
             yield form.table[common], counts[common]
         else:
             of_values.append(form)
-    if of_values and (spread := memory.spread(name := of_values[0].columns[0])):
-        batch = Batch(len(spread.points), {name: spread.points})
-        yield summed_scores(of_values, batch, len(weights)), spread.counts
+    if of_values and (values := counted.values(name := of_values[0].columns[0])):
+        batch = Batch(len(values.points), {name: values.points})
+        yield summed_scores(of_values, batch, len(weights)), values.counts

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Levels
-from deciban.families.forms import Curve, Form, Lookup
+from deciban.forms import Curve, Form, Lookup
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.explanations.explanation import DECIBANS
 from deciban.model.explanations.wording import cell
@@ -41,7 +41,7 @@ def summed_scores(forms: Sequence[Form], batch: Batch, n_classes: int) -> Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class Comparison:
     """For each row, the position of the class to explain and of the class to set it against."""
 
     labels: Ints
@@ -72,7 +72,7 @@ class Terms:
 
 
 def cell_terms(
-    columns: list[Column], forms: list[Form], batch: Batch, contest: Contest, n_classes: int
+    columns: list[Column], forms: list[Form], batch: Batch, comparison: Comparison, n_classes: int
 ) -> Terms:
     """One term per row, for all the forms of a column or of a pair."""
 
@@ -83,7 +83,7 @@ def cell_terms(
         return list(zip(cells[0], _notes(forms, batch, rows, cells[0]), strict=True))
 
     rows, scores = np.arange(batch.n_rows), summed_scores(forms, batch, n_classes)
-    return Terms(title([c.name for c in columns]), rows, contest.of(scores, rows), describe)
+    return Terms(title([c.name for c in columns]), rows, comparison.of(scores, rows), describe)
 
 
 def _cells(column: Column, batch: Batch, rows: Ints) -> list[Any]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deciban.counts import TokensOf
-from deciban.families.forms import TokenSum
+from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints, owners
-from deciban.model.explanations.terms import Contest, Findings, Terms, summed_scores
+from deciban.model.explanations.terms import Comparison, Findings, Terms, summed_scores
 from deciban.tables import Batch, Column
 
 #: The value of the item that holds what a text or a vector scores before any of its tokens.
@@ -21,10 +21,10 @@ def has_words(measure: TokensOf) -> bool:
 
 
 def token_terms(
-    column: Column, forms: list[TokenSum], batch: Batch, contest: Contest
+    column: Column, forms: list[TokenSum], batch: Batch, comparison: Comparison
 ) -> Iterator[Terms]:
     measure = forms[0].measure if forms else TokensOf(column.name, width=column.width)
-    found = [_Tokens.of(form, batch, contest) for form in forms]
+    found = [_Tokens.of(form, batch, comparison) for form in forms]
     if forms and has_words(measure):
         parts = [_by_word(found, batch)]
     else:
@@ -35,7 +35,7 @@ def token_terms(
         listed[part.rows] = True
     present = measure.present(batch)
     if fixed := [_without_tokens(form) for form in forms if form.constant is not None]:
-        decibans = contest.of(summed_scores(fixed, batch, len(fixed[0].counted.rows)), rows)
+        decibans = comparison.of(summed_scores(fixed, batch, len(fixed[0].counted.rows)), rows)
         yield Terms.alike(column.name, rows[present], decibans[present], BASELINE, "")
         listed |= present
     for silent, note in [(~listed & ~present, "missing"), (~listed & present, "no evidence")]:
@@ -57,7 +57,7 @@ class _Tokens:
     decibans: Floats
 
     @classmethod
-    def of(cls, form: TokenSum, batch: Batch, contest: Contest) -> "_Tokens":
+    def of(cls, form: TokenSum, batch: Batch, comparison: Comparison) -> "_Tokens":
         bags, counted_ids = form.bags(batch)
         rows, ids, values = bags.items()
         distinct, lines = np.unique(ids, return_inverse=True)
@@ -67,7 +67,7 @@ class _Tokens:
         keys, merged = np.unique((rows * width + lines)[known], return_inverse=True)
         (rows, lines), amounts = np.divmod(keys, width), _sums(merged, values[known], len(keys))
         divisors = np.maximum(_sums(rows, amounts, batch.n_rows), 1) ** form.power
-        decibans = amounts / divisors[rows] * contest.of(scores, lines, rows)
+        decibans = amounts / divisors[rows] * comparison.of(scores, lines, rows)
         return cls(form, rows, distinct[lines], amounts, decibans)
 
 

@@ -1,5 +1,5 @@
 "use strict";
-// The three forms of families/forms, for one row. A cell is a number, a string or null.
+// The three forms of deciban.forms, for one row. A cell is a number, a string or null.
 
 const DECIBANS = 10 / Math.LN10;
 const DAY = 86400;

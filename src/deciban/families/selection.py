@@ -13,7 +13,6 @@ from deciban.counts.moments import root
 from deciban.families.beta import Beta
 from deciban.families.binomial import Binomial
 from deciban.families.exponential import Exponential
-from deciban.families.forms import Curve, Piece
 from deciban.families.gamma import Gamma
 from deciban.families.geometric import Geometric
 from deciban.families.lognormal import LogNormal
@@ -21,6 +20,7 @@ from deciban.families.normal import Normal, deviations
 from deciban.families.numeric import Numeric, OutOfRange, is_constant, log_densities
 from deciban.families.poisson import Poisson
 from deciban.families.uniform import SoftUniform, Uniform
+from deciban.forms import Curve, Piece
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
 
@@ -32,7 +32,7 @@ _SMOOTH_DEVIATION = 20
 _MARGIN = 1e-7
 
 
-def contest_measures(column: Column) -> list[Measure[Any]]:
+def selection_measures(column: Column) -> list[Measure[Any]]:
     """All that the candidates for a number or a date need counted."""
     moments = (Beta() if column.kind == "number" else Normal()).measures(column)
     return [*moments, CensusOf(column.name), *SoftUniform().ends(column)]
@@ -102,8 +102,8 @@ def _mean_score(curve: Curve, counts: Counts) -> Floats:
         moments = counts[MomentsOf(curve.column, piece.transform)]
         centre, constant, slope, scale = piece.shape
         pairs = zip(moments.squares(), moments.powers[0], strict=True)
-        gap, spread = moments.means() - centre, [root(ss / n) if ss else 0.0 for ss, n in pairs]
-        mean += constant + slope * gap - (scale * gap) ** 2 - (scale * spread) ** 2
+        gap, std = moments.means() - centre, [root(ss / n) if ss else 0.0 for ss, n in pairs]
+        mean += constant + slope * gap - (scale * gap) ** 2 - (scale * std) ** 2
     return mean
 
 

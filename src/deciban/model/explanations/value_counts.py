@@ -18,7 +18,7 @@ from deciban.counts import (
     Tally,
 )
 from deciban.counts.moments import root
-from deciban.families.forms import Curve, Lookup
+from deciban.forms import Curve, Lookup
 from deciban.kernels.arrays import Floats
 from deciban.model.fitted import Model
 
@@ -27,7 +27,7 @@ _REACH = np.sinh(np.linspace(-3, 3, 81))
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class ValueCounts:
     """`counts[i, c]` rows of class c lay near `points[i]`, between `edges[i]` and `edges[i + 1]`.
 
     Where the model keeps only a few sums, the counts are those that it `fitted`.
@@ -41,7 +41,7 @@ class Spread:
     bins: Bins | None = None
 
     @classmethod
-    def around(cls, points: Floats, counts: Floats, fitted: bool = False) -> "Spread":
+    def around(cls, points: Floats, counts: Floats, fitted: bool = False) -> "ValueCounts":
         edges = np.concatenate([points[:1], points[:-1] / 2 + points[1:] / 2, points[-1:]])
         return cls(points, edges, counts, fitted)
 
@@ -55,7 +55,7 @@ class Spread:
         return np.diff([np.interp(edges, self.edges, rows) for rows in below.T]).T
 
 
-class Memory:
+class ColumnCounts:
     """A model's statistics and views, by column."""
 
     def __init__(self, model: Model) -> None:
@@ -79,12 +79,12 @@ class Memory:
         table[-1] = (counts.weights - tally.rows).clip(0)
         return table
 
-    def spread(self, name: str) -> Spread | None:
-        """The spread of a number, a boolean or a date, unless no value of it was counted."""
+    def values(self, name: str) -> ValueCounts | None:
+        """The values of a number, a boolean or a date, unless no value of it was counted."""
         statistics = self._statistics.get((name,), {})
         for measure, found in statistics.items():
             if isinstance(found, Sketch) and found.table.any():
-                return Spread.around(found.lows / 2 + found.highs / 2, found.table)
+                return ValueCounts.around(found.lows / 2 + found.highs / 2, found.table)
             if isinstance(measure, CellsOf) and isinstance(found, Tally) and found.table[:-1].any():
                 (axis,) = measure.axes
                 if isinstance(axis, Bins) and axis.edges and not axis.part:
@@ -100,14 +100,14 @@ class Memory:
         return _of_density(curves[0], moments) if curves and moments else None
 
 
-def _of_bins(axis: Bins, counts: Floats) -> Spread:
+def _of_bins(axis: Bins, counts: Floats) -> ValueCounts:
     inner = np.array(axis.edges)
     first, last = np.diff(inner)[[0, -1]] if len(inner) > 1 else (1.0, 1.0)
     edges = np.concatenate([[inner[0] - first], inner, [inner[-1] + last]])
-    return Spread(edges[:-1] / 2 + edges[1:] / 2, edges, counts, bins=axis)
+    return ValueCounts(edges[:-1] / 2 + edges[1:] / 2, edges, counts, bins=axis)
 
 
-def _of_density(curve: Curve, moments: dict[MomentsOf, Moments]) -> Spread | None:
+def _of_density(curve: Curve, moments: dict[MomentsOf, Moments]) -> ValueCounts | None:
     """The curve of an unweighted distribution is its log density, read here on a grid."""
     rows = np.max([found.rows for found in moments.values()], axis=0)
     with np.errstate(all="ignore"):
@@ -126,4 +126,4 @@ def _of_density(curve: Curve, moments: dict[MomentsOf, Moments]) -> Spread | Non
         density = curve.at(points) + (curve.shared(points)[:, None] if curve.shared else 0.0)
         masses = np.nan_to_num(np.exp(density - density.max(axis=0))) * np.gradient(points)[:, None]
         counts = np.nan_to_num(masses / masses.sum(axis=0)) * rows
-    return Spread.around(points, counts, fitted=True) if counts.any() else None
+    return ValueCounts.around(points, counts, fitted=True) if counts.any() else None

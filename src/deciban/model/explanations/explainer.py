@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError
-from deciban.families.forms import TokenSum
+from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.scores import softmax
 from deciban.model.decisions import Costs, choices, cost_matrix, position
 from deciban.model.explanations.explanation import ADJUSTMENT, OTHERS, PRIOR, Evidence, Explanation
 from deciban.model.explanations.shading import shading
-from deciban.model.explanations.terms import Contest, Terms, cell_terms, grouped
+from deciban.model.explanations.terms import Comparison, Terms, cell_terms, grouped
 from deciban.model.explanations.wording import signed, spelled
 from deciban.model.explanations.words import has_words, token_terms
 from deciban.model.outputs import label_array
@@ -30,10 +30,10 @@ _UNDEFINED = "Both classes have probability zero for {n} row{s}, so their odds a
 
 
 @dataclass(frozen=True, eq=False)
-class _Weighed:
+class _Odds:
     """A batch's odds, with the terms of all its rows laid end to end in `rows` and `decibans`."""
 
-    contest: Contest
+    comparison: Comparison
     prior: Floats
     total: Floats
     probability: Floats
@@ -69,7 +69,7 @@ class _Weighed:
         return by_row
 
 
-class Weigher:
+class Explainer:
     """Explains `label` against `against`: by default, each row's answer against its runner-up."""
 
     def __init__(
@@ -86,69 +86,69 @@ class Weigher:
         self._label = None if label is None else position(label, classes, "The label")
         self._rival = None if against is None else position(against, classes, "'against'")
         if self._label is not None and self._label == self._rival:
-            raise DecibanError(f"{label!r} cannot be weighed against itself. Name another class.")
+            raise DecibanError(f"{label!r} cannot be odds against itself. Name another class.")
 
-    def _contest(self, scores: Floats, probabilities: Floats) -> Contest:
+    def _comparison(self, scores: Floats, probabilities: Floats) -> Comparison:
         labels = choices(probabilities, self._costs)
         if self._label is not None:
             labels = np.full(len(scores), self._label)
         if self._rival is None:
-            return Contest(labels, _best_other(scores, labels))
+            return Comparison(labels, _best_other(scores, labels))
         rivals = np.full(len(scores), self._rival)
-        return Contest(np.where(labels == rivals, _best_other(scores, rivals), labels), rivals)
+        return Comparison(np.where(labels == rivals, _best_other(scores, rivals), labels), rivals)
 
-    def _terms(self, batch: Batch, contest: Contest) -> Iterator[Terms]:
+    def _terms(self, batch: Batch, comparison: Comparison) -> Iterator[Terms]:
         """Everything that the odds hold, besides the prior."""
         scorer = self._scorer
         for names, forms in self._groups.items():
             columns = [scorer.schema[name] for name in names]
             if columns[0].kind in ("text", "vector"):
                 sums = [form for form in forms if isinstance(form, TokenSum)]
-                yield from token_terms(columns[0], sums, batch, contest)
+                yield from token_terms(columns[0], sums, batch, comparison)
             else:
-                yield cell_terms(columns, forms, batch, contest, len(scorer.classes))
+                yield cell_terms(columns, forms, batch, comparison, len(scorer.classes))
         if scorer.offsets.any():
-            decibans = contest.of_constant(scorer.offsets)
+            decibans = comparison.of_constant(scorer.offsets)
             yield Terms.alike(ADJUSTMENT, np.arange(batch.n_rows), decibans, None, "set by tuning")
 
-    def _weighed(self, batch: Batch, notes: Notes) -> _Weighed:
+    def _odds(self, batch: Batch, notes: Notes) -> _Odds:
         scorer, every = self._scorer, np.arange(batch.n_rows)
         scores = scorer.scores(batch, notes)
         probabilities = softmax(scores.copy())
-        contest = self._contest(scores, probabilities)
-        parts = list(self._terms(batch, contest))
+        comparison = self._comparison(scores, probabilities)
+        parts = list(self._terms(batch, comparison))
         rows = np.concatenate([every[:0], *(part.rows for part in parts)])
         decibans = np.concatenate([np.zeros(0), *(part.decibans for part in parts)])
         if (scores == scorer.log_prior).all(axis=1).any():
             # Where every class is impossible the prior answers, and no evidence has counted.
             impossible = ~np.isfinite(scorer.raw_scores(batch, Notes()).max(axis=1))
             decibans[impossible[rows]] = 0.0
-        total = contest.of(scores, every)
+        total = comparison.of(scores, every)
         notes.count("undefined", int(np.isnan(total).sum()), _UNDEFINED)
         prior, probability = (
-            contest.of_constant(scorer.log_prior),
-            probabilities[every, contest.labels],
+            comparison.of_constant(scorer.log_prior),
+            probabilities[every, comparison.labels],
         )
-        return _Weighed(contest, prior, total, probability, parts, rows, decibans)
+        return _Odds(comparison, prior, total, probability, parts, rows, decibans)
 
-    def _in_pieces(self, batch: Batch, notes: Notes) -> Iterator[tuple[int, _Weighed]]:
+    def _in_pieces(self, batch: Batch, notes: Notes) -> Iterator[tuple[int, _Odds]]:
         size = int(np.clip(_MOST_CELLS // max(len(self._groups), 1), 1, _MOST_ROWS))
         for first in range(0, batch.n_rows, size):
             piece = batch if batch.n_rows <= size else batch.take(slice(first, first + size))
-            yield first, self._weighed(piece, notes)
+            yield first, self._odds(piece, notes)
 
     def explanations(self, batch: Batch, notes: Notes) -> list[Explanation]:
         classes, found = self._scorer.classes, []
-        for first, weighed in self._in_pieces(batch, notes):
-            evidence = weighed.evidence(weighed.ranked(np.abs(weighed.decibans), None))
+        for first, odds in self._in_pieces(batch, notes):
+            evidence = odds.evidence(odds.ranked(np.abs(odds.decibans), None))
             for row, items in enumerate(evidence):
                 explanation = Explanation(
-                    classes[weighed.contest.labels[row]],
-                    classes[weighed.contest.rivals[row]],
-                    float(weighed.prior[row]),
+                    classes[odds.comparison.labels[row]],
+                    classes[odds.comparison.rivals[row]],
+                    float(odds.prior[row]),
                     tuple(items),
-                    float(weighed.total[row]),
-                    float(weighed.probability[row]),
+                    float(odds.total[row]),
+                    float(odds.probability[row]),
                 )
                 found.append(replace(explanation, texts=self._texts(batch, first + row, items)))
         return found
@@ -165,26 +165,26 @@ class Weigher:
 
     def table(self, batch: Batch, notes: Notes, most: int | None = None) -> pa.Table:
         """A line per item, each row's prior first. Beyond `most`, a row's items are summed."""
-        rows, contests, lines = list[int](), list[tuple[int, int]](), list[Evidence]()
-        for first, weighed in self._in_pieces(batch, notes):
-            items = weighed.ranked(np.abs(weighed.decibans), most)
-            left_out = np.ones(len(weighed.rows), bool)
+        rows, comparisons, lines = list[int](), list[tuple[int, int]](), list[Evidence]()
+        for first, odds in self._in_pieces(batch, notes):
+            items = odds.ranked(np.abs(odds.decibans), most)
+            left_out = np.ones(len(odds.rows), bool)
             left_out[items] = False
-            owners, n_rows = weighed.rows[left_out], len(weighed.total)
-            rest = np.bincount(owners, weighed.decibans[left_out], n_rows).tolist()
+            owners, n_rows = odds.rows[left_out], len(odds.total)
+            rest = np.bincount(owners, odds.decibans[left_out], n_rows).tolist()
             n_left = np.bincount(owners, minlength=n_rows).tolist()
-            for row, evidence in enumerate(weighed.evidence(items)):
-                evidence.insert(0, Evidence(PRIOR, None, weighed.prior[row]))
+            for row, evidence in enumerate(odds.evidence(items)):
+                evidence.insert(0, Evidence(PRIOR, None, odds.prior[row]))
                 if n_left[row]:
                     evidence.append(Evidence(OTHERS, None, rest[row], f"{n_left[row]:,} more"))
                 lines += evidence
                 rows += [first + row] * len(evidence)
-                contests += [(weighed.contest.labels[row], weighed.contest.rivals[row])] * len(
+                comparisons += [(odds.comparison.labels[row], odds.comparison.rivals[row])] * len(
                     evidence
                 )
         labels, pairs = (
             label_array(self._scorer.classes),
-            np.array(contests, np.int64).reshape(-1, 2),
+            np.array(comparisons, np.int64).reshape(-1, 2),
         )
         columns = {
             "row": from_numpy(np.array(rows, np.int64)),
@@ -200,15 +200,15 @@ class Weigher:
     def reasons(self, batch: Batch, notes: Notes, most: int) -> list[pa.Array]:
         """Each row's strongest evidence for its label, as `most` columns of text."""
         by_row: list[list[str]] = []
-        for _, weighed in self._in_pieces(batch, notes):
+        for _, odds in self._in_pieces(batch, notes):
             # The adjustment is the same for every row, and so is no reason for this one.
-            adjusts = [part.column == ADJUSTMENT for part in weighed.parts]
-            own = ~np.repeat(np.array(adjusts, bool), [len(part.rows) for part in weighed.parts])
-            strength = weighed.decibans * own
-            items = weighed.ranked(strength, most)
+            adjusts = [part.column == ADJUSTMENT for part in odds.parts]
+            own = ~np.repeat(np.array(adjusts, bool), [len(part.rows) for part in odds.parts])
+            strength = odds.decibans * own
+            items = odds.ranked(strength, most)
             by_row += [
                 [f"{item.column}: {item.finding} ({signed(item.decibans)})" for item in evidence]
-                for evidence in weighed.evidence(items[strength[items] > 1e-9])
+                for evidence in odds.evidence(items[strength[items] > 1e-9])
             ]
         return [
             from_strings([reasons[rank] if rank < len(reasons) else None for reasons in by_row])

@@ -8,13 +8,13 @@ import numpy as np
 
 from deciban.counts import Counts, Tally, Tokeniser, TokensOf
 from deciban.counts.saved import expect
-from deciban.families.forms import TokenSum
 from deciban.families.lexical import LONGEST_NGRAM
-from deciban.families.tunable import Evidence, LeftOut, Tunable, centred
+from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints, owners
 from deciban.kernels.bags import Bags
 from deciban.kernels.shapes import SHAPES, Shape, left_out_sums, shape_of
 from deciban.tables import Column
+from deciban.views.base import Evidence, LeftOut, Tunable, centred
 
 TOKENISER = Tokeniser("punctuation")
 

@@ -5,9 +5,9 @@ Scoring, explanations and exports handle these, and so never need to know a fami
 
 from typing import TypeAlias
 
-from deciban.families.forms.curve import Curve, Piece, Support, add_curves
-from deciban.families.forms.lookup import Lookup
-from deciban.families.forms.token_sum import TokenSum
+from deciban.forms.curve import Curve, Piece, Support, add_curves
+from deciban.forms.lookup import Lookup
+from deciban.forms.token_sum import TokenSum
 
 Form: TypeAlias = Curve | Lookup | TokenSum
 

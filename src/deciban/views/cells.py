@@ -11,10 +11,10 @@ from deciban.counts import Axis, Bins, CellsOf, Counts, Levels, LevelsOf
 from deciban.counts.axes import cells
 from deciban.counts.base import slack
 from deciban.counts.saved import expect
-from deciban.families.forms import Lookup
-from deciban.families.tunable import Evidence, LeftOut, Tunable, centred
+from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Column
+from deciban.views.base import Evidence, LeftOut, Tunable, centred
 
 #: In typical rows.
 SHRINKAGES = np.array([0.25, 1, 4, 16, 64, 256])
@@ -134,7 +134,7 @@ def _described(axis: Axis) -> str:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Grid(Shrunk):
+class CellTable(Shrunk):
     """Counts over fixed axes: the bins of one number, or the cells of two or three columns."""
 
     name = "grid"

@@ -7,11 +7,11 @@ import numpy as np
 
 from deciban.counts import Bins, CellsOf, Counts
 from deciban.counts.saved import expect
-from deciban.families.forms import Curve, Lookup, Piece
-from deciban.families.grid import mid_ranks
-from deciban.families.tunable import Evidence, LeftOut, Tunable
+from deciban.forms import Curve, Lookup, Piece
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
+from deciban.views.base import Evidence, LeftOut, Tunable
+from deciban.views.cells import mid_ranks
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
-from deciban.families.forms import Curve, Form, Lookup, TokenSum
+from deciban.forms import Curve, Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.model import Scorer
 from deciban.model.decisions import Costs, cost_matrix
 from deciban.model.explanations import Strength
-from deciban.model.explanations.spread import Memory
 from deciban.model.explanations.terms import grouped
+from deciban.model.explanations.value_counts import ColumnCounts
 from deciban.model.explanations.wording import cell
 from deciban.model.explanations.words import has_words
 from deciban.tables import Column
@@ -32,7 +32,7 @@ class NoForm(Exception):
     """Why the page has no form."""
 
 
-def packed(memory: Memory, scorer: Scorer, costs: Costs, ranked: list[Strength]) -> str:
+def packed(counted: ColumnCounts, scorer: Scorer, costs: Costs, ranked: list[Strength]) -> str:
     """The model in base64, its strongest columns first. Raises `NoForm` if it cannot be had."""
     _check(scorer)
     groups, matrix = grouped(scorer), cost_matrix(costs, scorer.classes)
@@ -48,7 +48,7 @@ def packed(memory: Memory, scorer: Scorer, costs: Costs, ranked: list[Strength])
         "offsets": _numbers(scorer.offsets),
         "costs": None if matrix is None else matrix.tolist(),
         "fields": [
-            _field(memory, scorer.schema[name], tables[name]) for name in names if name in read
+            _field(counted, scorer.schema[name], tables[name]) for name in names if name in read
         ],
         "groups": [
             {"columns": key, "forms": list(map(_form, own))} for key, own in groups.items() if own
@@ -84,27 +84,27 @@ def _numbers(values: Any) -> Any:
     return cells.tolist()
 
 
-def _field(memory: Memory, column: Column, tables: list[Lookup]) -> dict[str, Any]:
+def _field(counted: ColumnCounts, column: Column, tables: list[Lookup]) -> dict[str, Any]:
     """An input of the form. It starts with a typical value, if there is one."""
     field: dict[str, Any] = {"name": column.name, "kind": column.kind, "start": ""}
     if column.kind == "category":
         rows: dict[str, float] = {}
         for form in tables:
-            counts = memory.cells(form)
+            counts = counted.cells(form)
             grid = np.zeros(form.grid.shape) if counts is None else counts.reshape(form.grid.shape)
             for at, axis in enumerate(form.axes):
                 if isinstance(axis, Levels) and axis.column == column.name:
                     totals = np.moveaxis(grid, at, 0).reshape(axis.size, -1).sum(axis=1)
                     rows.update(zip(axis.levels, totals.tolist(), strict=False))
         field["levels"] = sorted(rows)
-        if max(rows.values(), default=0) >= _TYPICAL_SHARE * memory.model.counts.weights.sum():
+        if max(rows.values(), default=0) >= _TYPICAL_SHARE * counted.model.counts.weights.sum():
             field["start"] = max(rows, key=rows.__getitem__)
-    elif column.kind != "text" and (spread := memory.spread(column.name)):
-        median = float(spread.quantiles([0.5])[0])
+    elif column.kind != "text" and (values := counted.values(column.name)):
+        median = float(values.quantiles([0.5])[0])
         if column.kind == "date":
             field["start"] = f"{str(cell(median, 'date'))[:10]}T12:00"
         else:
-            field["start"] = f"{_tidy(median, spread.points):.15g}"
+            field["start"] = f"{_tidy(median, values.points):.15g}"
     return field
 
 
