@@ -1,6 +1,7 @@
 """Files saved in every format open and answer as they did when they were written.
 
-formats/N holds small models of generated rows, which between them use every family.
+formats/N holds small models of generated rows, which between them use every kind, family and
+learner, and their answers. formats/record.py writes them.
 """
 
 import json
@@ -11,27 +12,45 @@ import pytest
 
 from deciban import load
 from deciban.authorship import Attributor
-from deciban.store.archive import FORMAT
 
-FOLDERS = [Path(__file__).with_name("formats") / str(n) for n in range(1, FORMAT + 1)]
-pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+FORMATS = Path(__file__).with_name("formats")
+ANSWERS = {
+    path.with_name(f"{name}.deciban"): then
+    for path in sorted(FORMATS.glob("*/*.json"))
+    for name, then in json.loads(path.read_text()).items()
+}
+
+pytestmark = pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")
 
 
-def answers(folder, name):
-    return json.loads((folder / "answers.json").read_text())[name]
+def saved(attributors):
+    paths = [path for path in ANSWERS if path.name.startswith("attributor") == attributors]
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}-{p.stem}")
 
 
-@pytest.mark.parametrize("name", ["textbook", "tuned"])
-def test_a_model_answers_and_learns(folder, name):
-    model, then = load(folder / f"{name}.deciban"), answers(folder, name)
+def same(found, then):
+    return np.allclose(found, then, rtol=1e-9, atol=0)
+
+
+def test_every_saved_file_has_its_answers():
+    assert set(FORMATS.glob("*/*.deciban")) == set(ANSWERS)
+
+
+@saved(attributors=False)
+def test_a_model_answers_and_learns(path, tmp_path):
+    model, then = load(path), ANSWERS[path]
     rows, labels = then["rows"], then["labels"]
     assert model.predict(rows).tolist() == then["predictions"]
-    assert np.allclose(model.predict_proba(rows), then["probabilities"], rtol=1e-9, atol=0)
-    model.partial_fit(rows, labels).forget(rows, labels)
-    assert np.allclose(model.predict_proba(rows), then["probabilities"], rtol=1e-9, atol=0)
+    assert same(model.predict_proba(rows), then["probabilities"])
+    model.partial_fit(rows, labels).save(tmp_path / "again.deciban")
+    model = load(tmp_path / "again.deciban")
+    assert "updated" not in then or same(model.predict_proba(rows), then["updated"])
+    assert same(model.forget(rows, labels).predict_proba(rows), then["probabilities"])
 
 
-@pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")
-def test_an_attributor_answers(folder):
-    attributor, then = Attributor.load(folder / "attributor.deciban"), answers(folder, "attributor")
-    assert np.allclose(attributor.predict_proba(then["rows"]), then["probabilities"], atol=1e-6)
+@saved(attributors=True)
+def test_an_attributor_answers(path, tmp_path):
+    Attributor.load(path).save(tmp_path / "again.deciban")
+    for attributor in map(Attributor.load, [path, tmp_path / "again.deciban"]):
+        found = attributor.predict_proba(ANSWERS[path]["rows"])
+        assert np.allclose(found, ANSWERS[path]["probabilities"], atol=1e-6)
