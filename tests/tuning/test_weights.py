@@ -21,7 +21,7 @@ def problem_of(n_classes, lowest, tied=None, lasso=0.5):
         labels,
         rng.uniform(0.5, 2, n),
         ridge=1.5 * ones,
-        spread=3 * ones,
+        tying=3 * ones,
         lasso=lasso * ones,
         lowest=np.array(lowest, float),
         tied=np.array(tied or [False] * 4),
@@ -61,9 +61,9 @@ def test_two_free_classes_are_logistic_regression():
     features = problem.evidence[:, 0].T.astype(float)
     peer = LogisticRegression(C=1 / 3, fit_intercept=False, tol=1e-9)
     peer.fit(features, problem.labels, problem.row_weights)
-    weights, chances = fit_weights(problem, np.zeros((1, 4)), 1e-7)
+    weights, probabilities = fit_weights(problem, np.zeros((1, 4)), 1e-7)
     expected = peer.predict_proba(features)
-    assert pytest.approx(expected, abs=2e-3) == chances.T
+    assert pytest.approx(expected, abs=2e-3) == probabilities.T
     hessian = features.T * (expected.prod(axis=1) * problem.row_weights) @ features + 3 * np.eye(4)
-    found = variances(problem, weights, chances)[0]
+    found = variances(problem, weights, probabilities)[0]
     assert found == pytest.approx(np.diag(np.linalg.inv(hessian)), rel=0.1)

@@ -11,8 +11,8 @@ from deciban.model import Model, View
 from deciban.progress import announce
 from deciban.tables import Column, Schema
 from deciban.tuning.pairs import PairSearch
-from deciban.tuning.panel import Panel
 from deciban.tuning.rows import Rows
+from deciban.tuning.stacking import Stacker
 from deciban.tuning.views import factors
 from deciban.views.base import Evidence, LeftOut, Tunable
 
@@ -83,14 +83,14 @@ def fit_recipe(
     found = [smoothed(view, schema, counts, left_out) for view in views]
     views = [view for view, _ in found]
     taken = _screened(views, [gain for _, gain in found], most)
-    panel = Panel(schema, counts, left_out, len(taken) + pairs)
+    stacker = Stacker(schema, counts, left_out, len(taken) + pairs)
     for view in taken:
-        panel.add(view)
+        stacker.add(view)
     left_out.cache.clear()
-    chances = panel.settle(_ROUGH)
-    joint = _add_pairs(panel, chances, rows, pairs, pairable) if pairs else []
-    hidden, saved = panel.optimism(panel.fit(_FINE), len(views) + len(joint))
-    recipe = panel.recipe([*views, *joint])
+    probabilities = stacker.settle(_ROUGH)
+    joint = _add_pairs(stacker, probabilities, rows, pairs, pairable) if pairs else []
+    hidden, saved = stacker.optimism(stacker.fit(_FINE), len(views) + len(joint))
+    recipe = stacker.recipe([*views, *joint])
     # A column's own views stay even at weight zero, so that retuning can call on their counts.
     useful = (view for view in recipe.views if len(view.columns) == 1 or any(view.weights or ()))
     doubtful = hidden > max(_NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE * saved)
@@ -98,24 +98,24 @@ def fit_recipe(
 
 
 def _add_pairs(
-    panel: Panel, chances: Evidence, rows: Rows, most: int, pairable: Sequence[Column]
+    stacker: Stacker, probabilities: Evidence, rows: Rows, most: int, pairable: Sequence[Column]
 ) -> list[View]:
-    sway = panel.sway()
-    ranked = sorted(pairable, key=lambda column: -sway.get(column.name, 0.0))
-    search = PairSearch([f for column in ranked for f in factors(column)], panel.rows.batch)
+    importance = stacker.importance()
+    ranked = sorted(pairable, key=lambda column: -importance.get(column.name, 0.0))
+    search = PairSearch([f for column in ranked for f in factors(column)], stacker.rows.batch)
     added: list[View] = []
     for _ in range(math.ceil(most / _PAIRS_PER_ROUND)):
         if added:
-            chances = panel.fit(_ROUGH)
+            probabilities = stacker.fit(_ROUGH)
         announce("Pairing", len(added) / most)
-        problem, room = panel.problem(), min(_PAIRS_PER_ROUND, most - len(added))
-        errors, curvatures = problem.errors(chances), problem.curvatures(chances)
+        problem, room = stacker.problem(), min(_PAIRS_PER_ROUND, most - len(added))
+        errors, curvatures = problem.errors(probabilities), problem.curvatures(probabilities)
         views = search.best(errors.astype(np.float64), curvatures.astype(np.float64), room)
         if not views:
             break
-        measures = [measure for view in views for measure in view.measures(panel.schema)]
-        panel.counts.statistics.update(Counts.of(rows.batch, measures).statistics)
+        measures = [measure for view in views for measure in view.measures(stacker.schema)]
+        stacker.counts.statistics.update(Counts.of(rows.batch, measures).statistics)
         for view in views:
-            added.append(smoothed(view, panel.schema, panel.counts, panel.rows)[0])
-            panel.add(added[-1])
+            added.append(smoothed(view, stacker.schema, stacker.counts, stacker.rows)[0])
+            stacker.add(added[-1])
     return added

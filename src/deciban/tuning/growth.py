@@ -18,7 +18,7 @@ def affordable_order(column: Column, batch: Batch, growth: float, wanted: int, n
     The number of distinct n-grams grows as a power of the rows (Heaps' law), which is read from
     the growth between half of the sample and all of it.
     """
-    if column.kind != "text":
+    if column.stored != "text":
         return wanted
     assert batch.labels is not None
     each = 8 * len(batch.labels.values) + _BYTES_PER_KEY

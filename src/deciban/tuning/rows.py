@@ -11,8 +11,8 @@ import numpy as np
 
 from deciban.counts import Counts
 from deciban.kernels.arrays import Floats, Ints
-from deciban.tables import Batch, Column, Schema
-from deciban.tuning.prints import Prints, cell_prints, mixed, row_prints
+from deciban.tables import Batch, Schema
+from deciban.tuning.fingerprints import Fingerprints, cell_fingerprints, mixed, row_fingerprints
 from deciban.tuning.sample import lowest
 from deciban.views.base import LeftOut
 
@@ -87,16 +87,12 @@ class Rows:
         return LeftOut(self.batch, labels, self.totals / self.copies, weights, self.unit)
 
 
-def used_columns(schema: Schema) -> list[Column]:
-    return [column for column in schema.columns if column.kind != "ignore"]
-
-
 def distinct_rows(batch: Batch, schema: Schema) -> Rows:
     """Group the equal rows of each class, and judge which groups are copies of one row."""
     assert batch.labels is not None
-    cells = row_prints(batch, used_columns(schema))
-    prints = cells + batch.labels.codes.astype(np.uint64)
-    _, first, group = np.unique(prints, return_index=True, return_inverse=True)
+    cells = row_fingerprints(batch, schema.used)
+    fingerprints = cells + batch.labels.codes.astype(np.uint64)
+    _, first, group = np.unique(fingerprints, return_index=True, return_inverse=True)
     group, first = np.argsort(np.argsort(first))[group], np.sort(first)
     repeats = np.bincount(group)
     totals = np.bincount(group, batch.weights).astype(np.float64)
@@ -142,18 +138,18 @@ def _surprising(rows: Rows, schema: Schema, suspects: Ints, seen: Floats) -> Int
     labels, copies = rows.codes.astype(np.uint64), rows.copies
     in_class = np.bincount(rows.codes, copies)[rows.codes]
     expected, found = in_class[suspects].astype(np.float64), [suspects[:0]]
-    for column in used_columns(schema):
+    for column in schema.used:
         if not len(suspects):
             break
-        prints = cell_prints(rows.batch, column)
-        expected *= _sums_alike(mixed(prints) + labels, copies, suspects) / in_class[suspects]
+        fingerprints = cell_fingerprints(rows.batch, column)
+        expected *= _sums_alike(mixed(fingerprints) + labels, copies, suspects) / in_class[suspects]
         # Chance repeats neither a text nor a measurement, unless other rows show that it does.
-        unrepeatable = np.full(len(suspects), column.kind in ("text", "vector"))
-        if column.kind == "number":
+        unrepeatable = np.full(len(suspects), column.stored in ("text", "matrix"))
+        if column.traits.amount:
             unrepeatable = rows.batch.numbers(column.name)[suspects] % 1 > 0
         if unrepeatable.any():
-            alone = _sums_alike(prints, np.ones(len(prints)), suspects) == 1
-            if column.kind != "number" or len(np.unique(prints)) > len(prints) / 2:
+            alone = _sums_alike(fingerprints, np.ones(len(fingerprints)), suspects) == 1
+            if not column.traits.amount or len(np.unique(fingerprints)) > len(fingerprints) / 2:
                 expected[alone & unrepeatable] = 0.0
         surprising = expected < seen[suspects] / _SURPRISE
         found.append(suspects[surprising])
@@ -161,7 +157,7 @@ def _surprising(rows: Rows, schema: Schema, suspects: Ints, seen: Floats) -> Int
     return np.concatenate(found)
 
 
-def _sums_alike(keys: Prints, amounts: Floats, chosen: Ints) -> Floats:
+def _sums_alike(keys: Fingerprints, amounts: Floats, chosen: Ints) -> Floats:
     """For each chosen row, the summed amounts of all the rows with its key."""
     wanted = np.unique(keys[chosen])
     places = wanted.searchsorted(keys).clip(max=len(wanted) - 1)

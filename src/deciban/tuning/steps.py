@@ -13,10 +13,10 @@ from deciban.model.declarations import Columns, declared_families, textbook_reci
 from deciban.progress import announce
 from deciban.tables import Notes, Schema
 from deciban.tuning.advice import note_leaks
+from deciban.tuning.fingerprints import EqualRows
 from deciban.tuning.fitting import Fit, fit_recipe
 from deciban.tuning.growth import affordable_order
-from deciban.tuning.prints import Census
-from deciban.tuning.rows import Rows, distinct_rows, used_columns, with_unsampled_copies
+from deciban.tuning.rows import Rows, distinct_rows, with_unsampled_copies
 from deciban.tuning.sample import Sample
 from deciban.tuning.temperature import tempered
 from deciban.tuning.untuned import cautious_views, shortfall, untuned
@@ -45,13 +45,13 @@ def train(sample: Sample, count: Count, schema: Schema, settings: Settings, note
     model = choose(rows, growth, schema, settings, notes)
     if sample.is_whole:
         return model
-    recipe, read = model.recipe, used_columns(schema)
+    recipe, read = model.recipe, schema.used
     del model  # The sample's counts are freed before the larger ones are made.
     if (1 - rows.size / sample.batch.n_rows) * growth < _NOTABLE_COPIES or not read:
         return weigh(Model(schema, recipe, count(recipe)), rows, settings.seed)
-    census = Census.of(rows.batch, read)
-    counts = count(Recipe((*recipe.views, View(census, census.columns))))
-    rows = with_unsampled_copies(rows, schema, *census.totals(counts, rows.batch), growth)
+    equals = EqualRows.of(rows.batch, read)
+    counts = count(Recipe((*recipe.views, View(equals, equals.columns))))
+    rows = with_unsampled_copies(rows, schema, *equals.totals(counts, rows.batch), growth)
     return weigh(Model(schema, recipe, counts), rows, settings.seed)
 
 
@@ -69,7 +69,7 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
         counts = counter(schema, Recipe(tuple(views)))(rows.batch)
         return Model(schema, untuned(views, schema, counts), counts)
     views = [view for view in textbook.views if view.columns[0] in declared]
-    free = [column for column in used_columns(schema) if column.name not in declared]
+    free = [column for column in schema.used if column.name not in declared]
     for column in free:
         order = affordable_order(column, rows.batch, growth, settings.ngrams, notes)
         views += column_views(column, rows.batch, order)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deciban.model import Model, View
-from deciban.tuning.panel import is_shared
+from deciban.tuning.stacking import is_shared
 
 _DECIBANS = 10 / math.log(10)
 
@@ -56,6 +56,6 @@ def _of_column(model: Model, name: str, views: list[View]) -> Trust:
     for view in views:
         if not is_shared(view):
             by_counts[tuple(view.measures(model.schema))] += _mean(view)
-        elif model.schema[name].kind in ("number", "date"):
+        elif model.schema[name].traits.continuous:
             trends = trends + np.array(view.weights)
     return Trust((name,), max(by_counts.values(), default=0.0), float(np.ptp(trends)) * _DECIBANS)

@@ -53,7 +53,7 @@ def untuned(views: Collection[View], schema: Schema, counts: Counts) -> Recipe:
     weight = min(1.0, (_TRUSTED_COLUMNS / max(len(views), 1)) ** 0.5)
 
     def weighted(view: View) -> View:
-        many = schema[view.columns[0]].kind in ("text", "vector")
+        many = schema[view.columns[0]].traits.bag
         found = min(weight, _WEIGHT_OF_TOKENS) if many else weight
         return replace(view, weights=(found,) * len(counts.classes))
 

@@ -65,7 +65,7 @@ class Factor:
         name = self.column.name
         if self.fixed is not None:
             return self.fixed
-        if self.column.kind != "category":
+        if self.column.stored != "levels":
             return Bins(name, edges(sorted_values(batch, name), n_bins))
         found = batch.levels(name)
         commonest = sorted(zip((-found.counts()).tolist(), found.values, strict=True))[:n_levels]
@@ -74,16 +74,18 @@ class Factor:
 
 def factors(column: Column) -> list[Factor]:
     """The ways in which a column can take part in pairs."""
-    if column.kind in ("text", "vector"):
+    if column.stored in ("text", "matrix"):
         return []
-    if column.kind == "boolean":
+    if column.traits.binary:
         return [Factor(column, Bins(column.name, (0.5,)))]
     return [Factor(column), *(Factor(column, axis) for axis in _date_parts(column))]
 
 
 def _date_parts(column: Column) -> list[Bins]:
-    parts = _PARTS.items() if column.kind == "date" else ()
-    return [Bins(column.name, tuple(i + 0.5 for i in ends), part) for part, ends in parts]  # type: ignore[arg-type]
+    return [
+        Bins(column.name, tuple(i + 0.5 for i in _PARTS[part]), part)
+        for part in column.traits.parts
+    ]
 
 
 def column_views(column: Column, batch: Batch, ngrams: int) -> list[View]:
@@ -93,14 +95,14 @@ def column_views(column: Column, batch: Batch, ngrams: int) -> list[View]:
 
 def _families(column: Column, batch: Batch, ngrams: int) -> list[Tunable]:
     shapes = ("length", *SHAPES)
-    if column.kind == "text":
+    if column.stored == "text":
         return [Tokens(shape=shape, order=n + 1) for n in range(ngrams) for shape in shapes]  # type: ignore[arg-type]
-    if column.kind == "vector":
+    if column.stored == "matrix":
         # Which entries occur says little where most of them do, so their amounts are read too.
         return [Tokens(shape=s, weighting=w) for w in ("unit", "counts") for s in shapes]  # type: ignore[arg-type]
-    if column.kind == "category":
+    if column.stored == "levels":
         return [LevelTable()]
-    if column.kind == "boolean":
+    if column.traits.binary:
         return [CellTable(axes=(Bins(column.name, (0.5,)),))]
     ordered = sorted_values(batch, column.name)
     n_bins = min(max(len(ordered) // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)

@@ -24,7 +24,7 @@ _LOWEST_SCORE = -40.0
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Minimise Σ row weight·log loss + Σ_v (ridge[v]·w̄² + spread[v]·‖w - w̄‖² + lasso[v]·w̄).
+    """Minimise Σ row weight·log loss + Σ_v (ridge[v]·w̄² + tying[v]·‖w - w̄‖² + lasso[v]·w̄).
 
     w is a view's weight in each class, and w̄ their mean. `evidence` is (views, classes, rows).
     Two classes are given as one, the second's evidence less the first's. Scores start from `base`.
@@ -36,7 +36,7 @@ class Problem:
     labels: Ints
     row_weights: Floats
     ridge: Floats
-    spread: Floats
+    tying: Floats
     lasso: Floats
     lowest: Floats
     tied: Flags
@@ -66,37 +66,37 @@ class Problem:
         odds /= total
         mean = weights.mean(axis=0)
         apart = ((weights - mean) ** 2).sum(axis=0)
-        cost = self.ridge @ mean**2 + self.spread @ apart + self.lasso @ mean
+        cost = self.ridge @ mean**2 + self.tying @ apart + self.lasso @ mean
         return float((np.log(total) - own) @ self.row_weights + cost), odds
 
-    def errors(self, chances: Evidence) -> Evidence:
+    def errors(self, probabilities: Evidence) -> Evidence:
         """The weighted excess of each probability over the truth."""
-        errors = chances.copy()
+        errors = probabilities.copy()
         errors.ravel()[self._own] -= 1
         errors *= self._row_weights
         return errors[-len(self.base) :]
 
-    def curvatures(self, chances: Evidence) -> Evidence:
+    def curvatures(self, probabilities: Evidence) -> Evidence:
         """The weighted variance of each class's indicator."""
-        chances = chances[-len(self.base) :]
-        return np.asarray(chances * (1 - chances) * self._row_weights)
+        probabilities = probabilities[-len(self.base) :]
+        return np.asarray(probabilities * (1 - probabilities) * self._row_weights)
 
-    def gradient(self, weights: Floats, chances: Evidence) -> Floats:
-        of_loss = (self._by_class @ self.errors(chances)[:, :, None])[:, :, 0]
+    def gradient(self, weights: Floats, probabilities: Evidence) -> Floats:
+        of_loss = (self._by_class @ self.errors(probabilities)[:, :, None])[:, :, 0]
         mean = weights.mean(axis=0)
         of_mean = (2 * self.ridge * mean + self.lasso) / len(weights)
-        return self.tie(of_loss + of_mean + 2 * self.spread * (weights - mean))
+        return self.tie(of_loss + of_mean + 2 * self.tying * (weights - mean))
 
     def tie(self, values: Floats) -> Floats:
         return np.where(self.tied, values.mean(axis=0), values) if self.tied.any() else values
 
-    def hessians(self, chances: Evidence, views: Ints) -> Floats:
+    def hessians(self, probabilities: Evidence, views: Ints) -> Floats:
         """Each class's block for some views, from rows drawn by their curvature."""
         n_views, k = len(views), len(self.base)
         flat = self.evidence.reshape(-1)
         blocks = np.empty((k, n_views, n_views))
         n_drawn = max(_HESSIAN_ROWS_PER_VIEW * n_views, _LEAST_HESSIAN_ROWS)
-        for c, curvature in enumerate(self.curvatures(chances)):
+        for c, curvature in enumerate(self.curvatures(probabilities)):
             step = max(float(curvature.sum()) / n_drawn, 1e-20)
             marks = np.cumsum(np.minimum(curvature / step, 1), dtype=np.float64).astype(np.int32)
             drawn = np.flatnonzero(marks[1:] != marks[:-1]) + 1
@@ -105,7 +105,7 @@ class Problem:
             blocks[c] = scaled @ scaled.T
         diagonal = np.einsum("cvv->cv", blocks)
         diagonal *= 1.0001  # Single precision could leave a block short of positive definite.
-        diagonal += 2 * (self.ridge / k**2 + self.spread * (1 - 1 / k))[views]
+        diagonal += 2 * (self.ridge / k**2 + self.tying * (1 - 1 / k))[views]
         return blocks
 
 
@@ -115,10 +115,10 @@ History = list[tuple[Floats, Floats]]
 class _Blocks:
     """The Hessian's blocks for the views that are free in some class: in a wide table, few."""
 
-    def __init__(self, problem: Problem, chances: Evidence, free: Flags) -> None:
+    def __init__(self, problem: Problem, probabilities: Evidence, free: Flags) -> None:
         self.covered = free.any(axis=0)
         self.views = np.flatnonzero(self.covered)
-        self._blocks = problem.hessians(chances, self.views)
+        self._blocks = problem.hessians(probabilities, self.views)
 
     def among(self, free: Flags) -> Floats:
         """The blocks, with the identity in place of the weights that are not free."""
@@ -126,10 +126,10 @@ class _Blocks:
         return np.where(free[:, :, None] & free[:, None], self._blocks, np.eye(len(self.views)))
 
 
-def variances(problem: Problem, weights: Floats, chances: Evidence) -> Floats:
+def variances(problem: Problem, weights: Floats, probabilities: Evidence) -> Floats:
     """Each weight's posterior variance, by Laplace's approximation; NaN for one at its bound."""
     free, found = weights > problem.lowest, np.zeros(weights.shape)
-    blocks = _Blocks(problem, chances, free)
+    blocks = _Blocks(problem, probabilities, free)
     found[:, blocks.views] = np.einsum("cvv->cv", np.linalg.inv(blocks.among(free)))
     return np.where(free, found, np.nan)
 
@@ -158,8 +158,8 @@ def fit_weights(problem: Problem, weights: Floats, tolerance: float) -> tuple[Fl
     """
     lowest = problem.lowest
     weights = np.maximum(weights, lowest)
-    loss, chances = problem.loss(weights)
-    gradient = problem.gradient(weights, chances)
+    loss, probabilities = problem.loss(weights)
+    gradient = problem.gradient(weights, probabilities)
     # Without a floor, a loss that tends to zero would never settle.
     floor, small_steps = 0.05 * problem.row_weights.sum(), 0
     history: History = []
@@ -168,7 +168,7 @@ def fit_weights(problem: Problem, weights: Floats, tolerance: float) -> tuple[Fl
         at_bound = weights <= lowest
         free = ~(at_bound & (gradient > 0))
         if blocks is None or i % _STEPS_PER_HESSIAN == 0 or gain > _LARGE_GAIN:
-            blocks = _Blocks(problem, chances, free)
+            blocks = _Blocks(problem, probabilities, free)
         free &= blocks.covered  # A view that has just come free waits for the next blocks.
         for _ in range(3):
             step = _step(problem, gradient, blocks, history, free)
@@ -177,7 +177,7 @@ def fit_weights(problem: Problem, weights: Floats, tolerance: float) -> tuple[Fl
             free &= ~blocked
         for length in 0.4 ** np.arange(12):
             moved = np.maximum(weights - length * step, lowest)
-            new_loss, new_chances = problem.loss(moved)
+            new_loss, new_probabilities = problem.loss(moved)
             if new_loss < loss:
                 break
         else:
@@ -185,10 +185,10 @@ def fit_weights(problem: Problem, weights: Floats, tolerance: float) -> tuple[Fl
         gain = (loss - new_loss) / (loss + floor)
         small_steps = small_steps + 1 if gain < tolerance else 0
         if small_steps >= 2:
-            return moved, new_chances
-        new_gradient = problem.gradient(moved, new_chances)
+            return moved, new_probabilities
+        new_gradient = problem.gradient(moved, new_probabilities)
         # Steps taken while the curvature was changing fast would mislead.
         kept = [] if gain > _LARGE_GAIN else history[-_REMEMBERED_STEPS:]
         history = [*kept, (moved - weights, new_gradient - gradient)]
-        weights, loss, chances, gradient = moved, new_loss, new_chances, new_gradient
-    return weights, chances
+        weights, loss, probabilities, gradient = moved, new_loss, new_probabilities, new_gradient
+    return weights, probabilities

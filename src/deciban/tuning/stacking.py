@@ -24,7 +24,7 @@ _LEAST_PENALTY, _LEAST_SQUARES = 0.5, 0.1
 
 
 class _Pool(NamedTuple):
-    """Views that share a penalty: on a shared score's weights, or else on their spread."""
+    """Views that share a penalty: on a shared score's weights, or else on how classes differ."""
 
     is_shared: bool
     of_tokens: bool
@@ -34,7 +34,7 @@ def is_shared(view: View) -> bool:
     return isinstance(view.family, Tunable) and view.family.is_shared
 
 
-class Panel:
+class Stacker:
     """Working state of one fit. Its first line of evidence is a constant, for the biases."""
 
     def __init__(self, schema: Schema, counts: Counts, rows: LeftOut, most_views: int) -> None:
@@ -67,7 +67,7 @@ class Panel:
         repeats = twin <= len(self.views) and np.array_equal(self._evidence[twin], line)
         if not repeats and line.any():
             self.views.append(view)
-            self._pools.append(_Pool(is_shared(view), column.kind in ("text", "vector")))
+            self._pools.append(_Pool(is_shared(view), column.traits.bag))
 
     def problem(self) -> Problem:
         tunable = [v.family if isinstance(v.family, Tunable) else None for v in self.views]
@@ -89,8 +89,8 @@ class Panel:
     def fit(self, tolerance: float) -> Evidence:
         """Fit the weights, starting from the last ones, and give the rows' probabilities."""
         start = np.pad(self._weights, ((0, 0), (0, len(self.views) + 1 - self._weights.shape[1])))
-        self._weights, chances = fit_weights(self.problem(), start, tolerance)
-        return chances
+        self._weights, probabilities = fit_weights(self.problem(), start, tolerance)
+        return probabilities
 
     def settle(self, tolerance: float) -> Evidence:
         """`fit`, and estimate each pool's penalty from how large its weights turn out to be.
@@ -98,12 +98,12 @@ class Panel:
         This is MacKay's update: the weights that the rows determine, over their summed squares.
         It is what keeps a hundred useless slopes from adding up to noise.
         """
-        chances, k = self.fit(tolerance), len(self._weights)
+        probabilities, k = self.fit(tolerance), len(self._weights)
         pools = [pool for pool in dict.fromkeys(self._pools) if pool.is_shared or k > 1]
         for _ in range(_MOST_UPDATES if pools else 0):
             problem, weights, change = self.problem(), self._weights, 1.0
             determined = np.nan_to_num(
-                1 - 2 * problem.spread * variances(problem, weights, chances)
+                1 - 2 * problem.tying * variances(problem, weights, probabilities)
             )
             determined = determined.clip(0, 1).sum(axis=0) * (1 - 1 / k if k > 1 else 1)
             squares = ((weights - weights.mean(axis=0) if k > 1 else weights) ** 2).sum(axis=0)
@@ -115,23 +115,23 @@ class Panel:
                 self._penalties[pool], change = found, max(change, ratio, 1 / ratio)
             if change < _SETTLED:
                 break
-            chances = self.fit(tolerance)
-        return chances
+            probabilities = self.fit(tolerance)
+        return probabilities
 
-    def optimism(self, chances: Evidence, n_views: int) -> tuple[float, float]:
+    def optimism(self, probabilities: Evidence, n_views: int) -> tuple[float, float]:
         """Per row: the most loss that fitting this many views could hide, and the loss saved."""
         weights, labels = self.rows.weights, self.rows.labels
-        saved = (np.log(chances.ravel()[self.rows.own]) - self._log_shares[labels]) @ weights
+        saved = (np.log(probabilities.ravel()[self.rows.own]) - self._log_shares[labels]) @ weights
         n_weights = n_views * (len(self.counts.classes) - 1)
         return n_weights / (2 * weights.sum()), float(saved / weights.sum())
 
-    def sway(self) -> dict[str, float]:
+    def importance(self) -> dict[str, float]:
         """How far the views of each column move the scores."""
-        sway: dict[str, float] = {}
+        importance: dict[str, float] = {}
         for v, view in enumerate(self.views[: self._weights.shape[1] - 1], 1):
             moved = float(np.abs(self._weights[:, v]) @ self._evidence[v].std(axis=1))
-            sway[view.columns[0]] = sway.get(view.columns[0], 0.0) + moved
-        return sway
+            importance[view.columns[0]] = importance.get(view.columns[0], 0.0) + moved
+        return importance
 
     def recipe(self, views: Sequence[View]) -> Recipe:
         """These views with their weights, which are zero for those that were not taken in."""
