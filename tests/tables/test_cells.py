@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deciban.errors import DecibanError
-from deciban.tables.cells import parse_number
-from deciban.tables.dates import parse_date
+from deciban.tables.kinds.date import parse_date
+from deciban.tables.kinds.number import parse_number
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from deciban.authorship.passages import has_words, plain
 from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
 from deciban.kernels.arrays import Ints
 from deciban.tables import Notes
-from deciban.tables.cells import is_missing, spell
 from deciban.tables.labels import encode_labels
+from deciban.tables.strings import is_missing, spell
 
 _GUTENBERG = re.compile(r"\*\*\* ?(START|END) OF TH(?:E|IS) PROJECT GUTENBERG[^*]*\*\*\*")
 

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 from deciban.authorship.corpus import Corpus
 from deciban.errors import DecibanError, DecibanFileNotFoundError, listing
 from deciban.tables import Notes, Source, read
-from deciban.tables.columns import as_text
 from deciban.tables.names import Finder, locate
+from deciban.tables.strings import as_text
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

@@ -8,7 +8,8 @@ from deciban.cluster.frames import Frame
 from deciban.cluster.parcels import unwrap, wrap
 from deciban.errors import DecibanError
 from deciban.tables import Chunk, Notes, Reading, Schema, as_source, infer_schema
-from deciban.tables.infer import CHECKED_ROWS, Declared
+from deciban.tables.ambiguity import CHECKED_ROWS
+from deciban.tables.inference import Declared
 from deciban.tables.source import SAMPLE_ROWS, MemorySource
 
 

@@ -11,7 +11,7 @@ from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Chunk, Coded, Notes, Source, settle_labels
 from deciban.tables.labels import encode_labels
 from deciban.tables.names import is_name, locate
-from deciban.tables.outcomes import Outcomes
+from deciban.tables.targets import Targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Labelled:
     weights: Floats | None
 
 
-class _Numbered(Outcomes):
+class _Numbered(Targets):
     def numbered(self, chunk: Chunk) -> Batch:
         """The labels and weights of the rows that training would keep, with their positions."""
         _, labels, weights = self.select(chunk)

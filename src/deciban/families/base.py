@@ -14,7 +14,7 @@ from deciban.families.options import whole
 from deciban.families.values import Values, generator, read_values
 from deciban.forms import Form
 from deciban.kernels.arrays import Floats
-from deciban.tables import Batch, Column, Kind
+from deciban.tables import Batch, Column
 
 Own = TypeVar("Own")
 
@@ -41,7 +41,7 @@ class Family(ABC):
 
     name: ClassVar[str]
     #: The kinds of column that it can model, the most natural first.
-    kinds: ClassVar[tuple[Kind, ...]]
+    kinds: ClassVar[tuple[str, ...]]
     #: False where the score is no likelihood, so that the class shares do not belong beside it.
     is_distribution: ClassVar[bool] = True
     parameter_names: ClassVar[tuple[str, ...]] = ()
@@ -167,7 +167,7 @@ class Family(ABC):
             )
 
     @property
-    def _own_kinds(self) -> tuple[Kind, ...]:
+    def _own_kinds(self) -> tuple[str, ...]:
         """The kinds of value that it takes alone, which given parameters may narrow."""
         return self.kinds
 

@@ -17,7 +17,7 @@ from deciban.families.smoothing import log_shares
 from deciban.families.values import Values
 from deciban.forms import Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats, Ints, log
-from deciban.tables import Column, Kind
+from deciban.tables import Column
 
 
 def _flag(column: Column) -> CellsOf:
@@ -92,8 +92,8 @@ class Bernoulli(Lexical):
         return (replace(self, p=p) for p in probabilities)
 
     @property
-    def _own_kinds(self) -> tuple[Kind, ...]:
-        by_type: dict[type, Kind] = {float: "boolean", dict: "text", tuple: "vector"}
+    def _own_kinds(self) -> tuple[str, ...]:
+        by_type: dict[type, str] = {float: "boolean", dict: "text", tuple: "vector"}
         return self.kinds if self.p is None else (by_type[type(self.p)],)
 
     def _for_values(self, values: Values) -> Family:

@@ -19,7 +19,7 @@ from deciban.families.uniform import Uniform
 from deciban.families.values import Values, refuse_infinity
 from deciban.forms import Form
 from deciban.kernels.arrays import Floats
-from deciban.tables import Column, Kind
+from deciban.tables import Column
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -81,7 +81,7 @@ class BestFit(Family):
         return self.choice(column, counts).draw(column, counts, sizes, rng)
 
     @property
-    def _own_kinds(self) -> tuple[Kind, ...]:
+    def _own_kinds(self) -> tuple[str, ...]:
         return ("number",)
 
     def _for_values(self, values: Values) -> Family:

@@ -17,7 +17,7 @@ from deciban.families.smoothing import log_shares
 from deciban.families.values import Values
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints, log
-from deciban.tables import Column, Kind
+from deciban.tables import Column
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -74,7 +74,7 @@ class Multinomial(Lexical):
             yield replace(self, probabilities=table, length=self.length or max(round(mean), 1))
 
     @property
-    def _own_kinds(self) -> tuple[Kind, ...]:
+    def _own_kinds(self) -> tuple[str, ...]:
         if self.probabilities is None:
             return self.kinds
         return ("text",) if isinstance(self.probabilities, Mapping) else ("vector",)

@@ -17,7 +17,6 @@ from deciban.families.multinomial import Multinomial
 from deciban.families.normal import Normal
 from deciban.families.poisson import Poisson
 from deciban.families.uniform import Uniform
-from deciban.tables import Kind
 
 _DECLARABLE: list[type[Family]] = [
     Normal,
@@ -41,7 +40,7 @@ _DECLARABLE: list[type[Family]] = [
 #: The families that a user can declare for a column.
 FAMILIES = {family.name: family for family in _DECLARABLE}
 
-DEFAULTS: dict[Kind, type[Family]] = {
+DEFAULTS: dict[str, type[Family]] = {
     "number": Normal,
     "date": Normal,
     "boolean": Bernoulli,

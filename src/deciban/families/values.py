@@ -9,11 +9,11 @@ import numpy as np
 
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.kernels.arrays import Floats
-from deciban.tables import Batch, Coded, Column, Kind, Notes, label_key
+from deciban.tables import Batch, Coded, Column, Notes, label_key
 from deciban.tables.arrays import from_strings
-from deciban.tables.cells import is_missing
+from deciban.tables.kinds.vector import as_counts
 from deciban.tables.labels import encode_labels
-from deciban.tables.vectors import as_counts
+from deciban.tables.strings import is_missing
 
 NAME = "values"
 
@@ -27,7 +27,7 @@ class Values(NamedTuple):
     is_single: bool
 
 
-def read_values(values: Any, kinds: Sequence[Kind], weights: Any = None) -> Values:
+def read_values(values: Any, kinds: Sequence[str], weights: Any = None) -> Values:
     """One value, several, or a mapping from value to weight, as the first kind that suits them."""
     if isinstance(values, Mapping):
         if weights is not None:
@@ -48,7 +48,7 @@ def read_values(values: Any, kinds: Sequence[Kind], weights: Any = None) -> Valu
     return Values(column, batch, cells, is_single or is_one_vector)
 
 
-def _typed(values: Any, kinds: Sequence[Kind]) -> tuple[Column, Any, bool]:
+def _typed(values: Any, kinds: Sequence[str]) -> tuple[Column, Any, bool]:
     if "category" in kinds:
         return Column(NAME, "category"), encode_labels(_listed(values)), False
     if "text" in kinds and not hasattr(values, "tocsr"):

@@ -9,14 +9,14 @@ from deciban.families.lexical import checked_ngrams
 from deciban.families.registry import DEFAULTS, FAMILIES
 from deciban.families.smoothing import checked_alpha
 from deciban.model.recipe import Recipe, View
-from deciban.tables import KINDS, Kind, Schema
+from deciban.tables import KINDS, Schema
 from deciban.tables.names import Finder
 
 Declaration: TypeAlias = str | Family | type[Family]
 Columns: TypeAlias = Declaration | Mapping[Any, Declaration] | None
 
 
-def _resolved(declaration: Any, where: str) -> Kind | Family:
+def _resolved(declaration: Any, where: str) -> str | Family:
     if isinstance(declaration, type) and issubclass(declaration, Family):
         declaration = declaration()
     if isinstance(declaration, Family):
@@ -42,16 +42,16 @@ def _resolved(declaration: Any, where: str) -> Kind | Family:
     return FAMILIES[name]()
 
 
-def _declarations(columns: Columns) -> Kind | Family | dict[Any, Kind | Family] | None:
+def _declarations(columns: Columns) -> str | Family | dict[Any, str | Family] | None:
     if isinstance(columns, Mapping):
         return {name: _resolved(value, f"Column {name!r}") for name, value in columns.items()}
     return None if columns is None else _resolved(columns, "Every column")
 
 
-def allowed_kinds(columns: Columns) -> Mapping[Any, tuple[Kind, ...]] | tuple[Kind, ...] | None:
+def allowed_kinds(columns: Columns) -> Mapping[Any, tuple[str, ...]] | tuple[str, ...] | None:
     """The kinds that each declaration leaves open, as `infer_schema` takes them."""
 
-    def kinds(declared: Kind | Family) -> tuple[Kind, ...]:
+    def kinds(declared: str | Family) -> tuple[str, ...]:
         return declared.kinds if isinstance(declared, Family) else (declared,)
 
     found = _declarations(columns)

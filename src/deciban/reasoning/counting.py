@@ -10,7 +10,7 @@ import numpy as np
 from deciban.counts import Tokeniser
 from deciban.errors import DecibanError, DecibanWarning, listing
 from deciban.kernels.arrays import owners
-from deciban.tables import Batch, Coded, Kind, Notes, Reading, as_source, infer_schema
+from deciban.tables import Batch, Coded, Notes, Reading, as_source, infer_schema
 from deciban.tables.names import locate
 
 
@@ -32,7 +32,7 @@ def count_outcomes(
         raise DecibanError(f"The column {listing(both)} has two roles. Leave it out of columns.")
     if not chosen and not sought:
         raise DecibanError("There is nothing to count. Name some columns or words.")
-    kinds: dict[str, tuple[Kind, ...]] = dict.fromkeys(rest, ("ignore",))
+    kinds: dict[str, tuple[str, ...]] = dict.fromkeys(rest, ("ignore",))
     kinds |= dict.fromkeys(chosen, ("category",)) | dict.fromkeys(texts, ("text",))
     schema = infer_schema(source, kinds, notes, None, weight)
     totals: Counter[tuple[Any, ...]] = Counter()

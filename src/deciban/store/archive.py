@@ -26,7 +26,7 @@ from deciban.tables.limits import MAX_MODEL_BYTES
 from deciban.tables.paths import path_name
 from deciban.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".deciban"
 
 Table = Literal["floats", "integers", "strings"]

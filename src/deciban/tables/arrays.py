@@ -19,6 +19,8 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
 
 @dataclass(frozen=True, eq=False)
 class Coded:
@@ -118,8 +120,20 @@ def to_floats(array: pa.Array) -> Floats:
 
 
 def to_seconds(array: pa.Array) -> Floats:
-    """Arrow dates or times as seconds since 1970, with NaN for null."""
-    return to_floats(array.cast(pa.timestamp("us"), safe=False).cast(pa.int64())) / 1e6
+    """Arrow durations in seconds, or dates in seconds since 1970, with NaN for null."""
+    if pa.types.is_interval(array.type):  # Databases count a month as 30 days.
+        spans = [span or (np.nan, 0, 0) for span in array.to_pylist()]
+        return np.array([(30 * months + days) * 86_400 + ns / 1e9 for months, days, ns in spans])
+    if is_date(array.type):
+        array = array.cast(pa.timestamp("us"), safe=False)
+    return to_floats(array.cast(pa.int64())) / _PER_SECOND[array.type.unit]
+
+
+def matching(strings: pa.Array, pattern: str) -> pa.Array:
+    """The strings in which a regular expression is found."""
+    import pyarrow.compute as pc
+
+    return strings.filter(pc.match_substring_regex(strings, pattern))
 
 
 def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -176,13 +190,21 @@ def is_date(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
 
+def is_duration(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_duration(kind) or pa.types.is_interval(kind))
+
+
 def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
+def value_type(array: pa.Array) -> pa.DataType:
+    return array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+
+
 def decoded(array: pa.Array) -> pa.Array:
     """The values themselves of a dictionary-encoded array."""
-    return array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
+    return array.cast(value_type(array)) if pa.types.is_dictionary(array.type) else array
 
 
 def plain(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -206,6 +228,8 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
         return pa.dictionary(pa.int32(), _plain_type(kind.value_type))
     if is_list(kind) and pa.types.is_string_view(kind.value_type):
         return pa.large_list(pa.large_string())
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return pa.decimal128(kind.precision, kind.scale)
     common = {
         pa.string_view(): pa.large_string(),
         pa.binary_view(): pa.large_binary(),

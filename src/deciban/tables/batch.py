@@ -10,6 +10,7 @@ import pyarrow as pa
 from deciban.tables import arrays
 from deciban.tables.arrays import Coded, Floats
 from deciban.tables.labels import label_key
+from deciban.tables.schema import Column
 from deciban.tables.source import stack
 
 #: The key in `Batch.cache` of the names whose numbers some work found to be all finite.
@@ -74,6 +75,18 @@ class Batch:
     def vector(self, name: str) -> Any:
         """A vector column, as a CSR matrix of non-negative values."""
         return self.columns[name]
+
+    def cells(self, column: Column) -> list[Any]:
+        """A column's stored values as Python ones, with None for the missing."""
+        if column.stored == "numbers":
+            return [x if x == x else None for x in self.numbers(column.name).tolist()]
+        held = self.columns[column.name]
+        if column.stored == "levels":
+            return [held.values[code] if code >= 0 else None for code in held.codes.tolist()]
+        if column.stored == "text":
+            return list(held.to_pylist())
+        dense = held if isinstance(held, np.ndarray) else held.toarray()
+        return list(dense.astype(float).tolist())
 
     def take(self, indices: Any) -> "Batch":
         """The rows at these positions."""

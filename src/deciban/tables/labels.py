@@ -12,9 +12,10 @@ import pyarrow as pa
 from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.tables import arrays
 from deciban.tables.arrays import Coded
-from deciban.tables.cells import canonical, is_missing, parse_number, spell
+from deciban.tables.kinds.number import parse_number
 from deciban.tables.source import Source
-from deciban.tables.values import COMPLEX
+from deciban.tables.sources.objects import COMPLEX
+from deciban.tables.strings import canonical, is_missing, spell
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 

@@ -1,29 +1,17 @@
 """Column names: making them distinct, and finding them again in another table."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from deciban.errors import DecibanError, listing, suggestion
-from deciban.tables.cells import is_numeral
+from deciban.tables.kinds.number import is_numeral
 from deciban.tables.limits import MAX_COLUMNS
 from deciban.tables.notes import Notes
 from deciban.tables.schema import Schema
 from deciban.tables.source import Source
-
-UNNAMED = "unnamed_"
-
-
-def fold(name: str) -> str:
-    """A name without its letter case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def likeness(value: str) -> str:
-    """What labels or levels share if they differ only by a slip of typing."""
-    return fold(unicodedata.normalize("NFKC", value)).replace(" ", "").removesuffix(".")
+from deciban.tables.strings import UNNAMED, fold
 
 
 def check_width(n_columns: int, where: str) -> None:
@@ -135,7 +123,7 @@ def _hint(source: Source, by_position: bool = False) -> str:
 def match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dict[str, int]:
     """Where each input that the model uses is in the source. `roles` are its target and weight."""
     inputs = schema.input_names
-    used = [name for name in inputs if schema.spread or schema[name].kind != "ignore"]
+    used = inputs if schema.spread else [column.name for column in schema.used]
     if source.bare_text and len(used) == 1:
         return {used[0]: 0}
     if source.named and schema.named:

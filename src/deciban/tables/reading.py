@@ -1,22 +1,27 @@
-"""A source read against a schema: raw chunks in, typed batches out."""
+"""A source read against a schema: raw chunks in, typed batches out. Or one row, more quickly."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from deciban.tables import arrays, vectors
+from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
+from deciban.tables import arrays
+from deciban.tables.ambiguity import Answer, Speller
 from deciban.tables.batch import Batch
-from deciban.tables.casting import Caster, finite
-from deciban.tables.columns import as_levels, as_text
+from deciban.tables.kinds.base import Origin, Unusual
+from deciban.tables.kinds.scalar import finite
+from deciban.tables.kinds.vector import as_counts
 from deciban.tables.names import locate, match, wrong_width
 from deciban.tables.notes import Notes
-from deciban.tables.outcomes import Outcomes
 from deciban.tables.schema import Column, Schema
-from deciban.tables.source import Chunk, Source
-from deciban.tables.spelling import QUESTIONS, Speller
+from deciban.tables.source import Chunk, Options, Source
+from deciban.tables.sources.memory import as_source
+from deciban.tables.targets import Targets
 
 # Above this many cells, a pass in search of infinities is left to the code that reads them anyway.
 _SMALL_MATRIX = 1 << 20
@@ -40,37 +45,37 @@ class Reading:
         parts: int = 1,
     ) -> None:
         self.source, self.schema, self._notes, self._parts = source, schema, notes, parts
-        self._outcomes = Outcomes(source, y, sample_weight, notes)
-        self._outcomes.warn_of_column_vector()
+        self._targets = Targets(source, y, sample_weight, notes)
+        self._targets.warn_of_column_vector()
         self._keep = [locate(source, name) for name in keep]
         self._positions: dict[str, int] = {}
-        if schema.spread and not source.sample.is_table and not self._outcomes.roles:
+        if schema.spread and not source.sample.is_table and not self._targets.roles:
             if len(source.names) != schema.n_inputs:
                 raise wrong_width(len(source.names), schema)
         else:
-            self._positions = match(source, schema, self._outcomes.roles, notes)
+            self._positions = match(source, schema, self._targets.roles, notes)
         columns = [Column(n, "number") if schema.spread else schema[n] for n in self._positions]
         # The numbers of a matrix stay in it, and every other column is typed by itself.
         self._dense = {
             column.name: self._positions[column.name]
             for column in columns
-            if column.kind == "number" and not source.sample.is_table
+            if column.traits.amount and not source.sample.is_table
         }
         self._columns = [column for column in columns if column.name not in self._dense]
         speller = Speller(source)
-        self._casters = {
-            c.name: Caster(
-                c,
-                partial(speller.answer, self._positions[c.name], c.kind, c.spelling),
-                source,
-                notes,
-            )
-            for c in self._columns
-            if c.kind in QUESTIONS
-        }
+        self._origins = {c.name: self._origin(c, speller) for c in self._columns}
         # Where a file holds only inputs, an empty row may be a row of which nothing is known.
         self._skips_blanks = source.untyped and len(source.names) > len(self._positions)
         notes.absorb(source.notes)
+
+    def _origin(self, column: Column, speller: Speller) -> Origin:
+        answer: Callable[[], Answer] = Answer
+        if question := column.traits.question:
+            at = self._positions[column.name]
+            answer = partial(speller.answer, at, question, column.spelling)
+        place = f"column {column.name!r} of {self.source.name}"
+        # A partition may be a single row, which is too little to judge a column by.
+        return Origin(column, place, self._notes, answer, 100 if self.source.is_part else 0)
 
     def chunks(self) -> Iterator[Chunk]:
         """The raw rows, in order."""
@@ -79,11 +84,11 @@ class Reading:
             n_rows += chunk.n_rows
             yield chunk
         self._notes.absorb(self.source.notes)
-        self._outcomes.check_length(n_rows)
+        self._targets.check_length(n_rows)
 
     def typed(self, chunk: Chunk) -> Batch:
         """Cast one chunk. Threads may do so side by side."""
-        chunk, labels, weights = self._outcomes.select(chunk)
+        chunk, labels, weights = self._targets.select(chunk)
         if labels is None and weights is None and self._skips_blanks:
             chunk = self._without_blanks(chunk)
         names = [self.source.names[position] for position in self._keep]
@@ -93,7 +98,7 @@ class Reading:
             matrix = np.column_stack(list(columns.values())) if columns else chunk.data
             if self._dense:
                 matrix = matrix[:, list(self._dense.values())]
-            counts = vectors.as_counts(matrix, self.source.name, self._notes, chunk.start)
+            counts = as_counts(matrix, self.source.name, self._notes, chunk.start)
             return Batch(chunk.n_rows, {spread.name: counts}, labels, weights, kept)
         dense = self._matrix(chunk) if self._dense else None
         unchecked = frozenset(c.name for c in self._columns if self._is_left_unchecked(chunk, c))
@@ -104,12 +109,11 @@ class Reading:
         if batch.dense is not None and not batch.found_finite >= set(batch.dense_names):
             finite(batch.dense, self.source.name, self._notes, chunk.start)
         for name in sorted(batch.unchecked - batch.found_finite):
-            place = f"column {name!r} of {self.source.name}"
-            finite(batch.raw_numbers(name), place, self._notes, chunk.start)
+            finite(batch.raw_numbers(name), self._origins[name].place, self._notes, chunk.start)
 
     def _is_left_unchecked(self, chunk: Chunk, column: Column) -> bool:
         large = chunk.n_rows * len(self._columns) > _SMALL_MATRIX
-        if not (large and column.kind == "number" and chunk.is_table) or self.schema.spread:
+        if not (large and column.traits.amount and chunk.is_table) or self.schema.spread:
             return False
         return bool(chunk.column(self._positions[column.name]).type == pa.float64())
 
@@ -128,23 +132,10 @@ class Reading:
 
     def _column(self, chunk: Chunk, column: Column) -> Any:
         array = chunk.column(self._positions[column.name])
-        if column.kind == "category":
-            if column.spelling == "zeros" and _holds_numbers(array):
-                self._notes.add(
-                    f"Column {column.name!r} of {self.source.name} holds numbers, which cannot "
-                    "match the codes with leading zeros that training had. Read it as text.",
-                    lost=True,
-                )
-            return as_levels(array, column.gaps)
-        if column.kind == "text":
-            return as_text(array)
-        if column.kind == "vector":
-            place = f"column {column.name!r} of {self.source.name}"
-            matrix = vectors.from_lists(array, column.width or 0, place)
-            return vectors.as_counts(matrix, place, self._notes, chunk.start)
         if self._is_left_unchecked(chunk, column):
             return arrays.to_floats(array)
-        return self._casters[column.name](array, chunk.start)
+        origin = self._origins[column.name]
+        return column.traits.cast(array, replace(origin, start=chunk.start))
 
     def _matrix(self, chunk: Chunk) -> arrays.Floats:
         data = chunk.data.toarray() if chunk.is_sparse else chunk.data
@@ -155,5 +146,47 @@ class Reading:
         return np.asarray(data)
 
 
-def _holds_numbers(array: pa.Array) -> bool:
-    return arrays.is_number(array.type) and not np.isnan(arrays.to_floats(array)).all()
+def row_reader(schema: Schema, options: Options | None = None) -> Callable[..., dict[str, Any]]:
+    """A function from a row, and maybe `notes`, to its typed cells, with None for the missing.
+
+    It gives what `row_batch` does, and spares a row of plain cells the detour.
+    """
+    readers = [(column.name, column.traits.cell_reader(column)) for column in schema.used]
+
+    def read_row(row: Any, notes: Notes | None = None) -> dict[str, Any]:
+        try:
+            if type(row) is dict:
+                return {name: read(row[name]) for name, read in readers}
+        except (KeyError, Unusual):
+            pass
+        batch = row_batch(row, schema, notes, options)
+        return {column.name: batch.cells(column)[0] for column in schema.used}
+
+    return read_row
+
+
+def row_batch(
+    row: Any, schema: Schema, notes: Notes | None = None, options: Options | None = None
+) -> Batch:
+    """One row as a batch, so that no neighbour bears on how it is read. `options` has the flags.
+
+    A caller that gives `notes` finds each unreadable cell among their losses, and the cell is
+    missing. Without them such a cell is an error, and other losses are a warning.
+    """
+    if not hasattr(row, "keys"):
+        raise DecibanTypeError(
+            f"A row is a dict of cells by column name, not a {type(row).__name__}."
+        )
+    if not len(row):
+        raise DecibanError("The row has no cells. Give each column, with None where it is missing.")
+    cells, found = dict(row), notes or Notes()
+    if not schema.named and all(name in map(str, cells) for name in schema.input_names):
+        by_name = {str(name): cell for name, cell in cells.items()}
+        cells = {name: by_name[name] for name in schema.input_names}
+    source = as_source([cells])
+    source.name, source.is_part = "the row", notes is not None
+    source.options = options or source.options
+    (batch,) = Reading(source, schema, found)
+    if notes is None and found.losses():
+        warnings.warn(" ".join(found.losses()), DecibanWarning, stacklevel=4)
+    return batch

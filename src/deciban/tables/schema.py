@@ -1,41 +1,38 @@
 """Each column's name and kind, and how its cells are spelled."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
+
+import msgspec
 
 from deciban.errors import DecibanError
-from deciban.tables import kinds
-from deciban.tables.kinds import KINDS
+from deciban.tables.kinds import KINDS, Kind
 from deciban.tables.kinds.base import Stored
-
-Kind = str
-
-Spelling = Literal["point", "comma", "day-first", "month-first", "zeros"]
 
 
 @dataclass(frozen=True)
 class Column:
-    """One input of a model.
-
-    `spelling` is how training read cells like 1,234 or 01/02/2024, if it met the question. For a
-    category it is "zeros" if there were codes like 007.
-    `gaps` are the marks, beside an empty cell, that mean a missing category.
-    A vector has a `width`. If it is `spread`, its entries are all the columns of a table or a
-    matrix, and `features` are their names, if they had any.
-    """
+    """One input of a model."""
 
     name: str
-    kind: Kind
+    kind: str
     declared: bool = False
-    spelling: Spelling | None = None
+    #: How training wrote its cells, such as "comma" or "day-first", if that came up.
+    spelling: str | None = None
+    #: The marks, beside an empty cell, that mean a missing category.
     gaps: tuple[str, ...] = ()
+    #: The entries of a vector. If it is `spread`, they are all the columns of the input, and
+    #: `features` are their names, if they had any.
     width: int | None = None
     spread: bool = False
     features: tuple[str, ...] | None = None
+    #: The level that a typed cell stands for, where they are spelled apart: ("0.1", "0.10").
+    #: A category saved in format 1 has None, and keeps its own spelling of bytes and durations.
+    aliases: tuple[tuple[str, str], ...] | None = None
 
     @property
-    def traits(self) -> kinds.Kind:
+    def traits(self) -> Kind:
         """What its kind says about its cells."""
         return KINDS[self.kind]
 
@@ -88,59 +85,34 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         """The schema as plain dicts and lists."""
-        columns = [
-            {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(column).items()}
-            for column in self.columns
-        ]
-        roles = {"target": self.target, "weight": self.weight}
-        return {"columns": columns, **roles, "named": self.named, "order": list(self.order)}
+        return msgspec.json.decode(msgspec.json.encode(self))  # type: ignore[no-any-return]
 
     @classmethod
     def from_json(cls, data: Any) -> "Schema":
         """The inverse of `to_json`. Anything that it could not have written is refused."""
-        _check(_has_fields(data, cls) and isinstance(data["columns"], list), "its fields")
-        columns = tuple(_column(entry) for entry in data["columns"])
-        roles = [data[role] for role in ("target", "weight") if data[role] is not None]
-        _check(_is_strings(roles) and _is_strings(data["order"]), "its names")
-        _check(isinstance(data["named"], bool), "'named'")
-        _check(len({column.name for column in columns}) == len(columns), "repeated columns")
+        try:
+            schema = msgspec.convert(data, cls)
+        except msgspec.ValidationError as error:
+            raise DecibanError(f"The schema is not valid: {error}.") from error
+        columns, roles = schema.columns, (schema.target, schema.weight)
+        for column in columns:
+            _check(column.kind in KINDS and _is_sound(column), f"the column {column.name!r}")
+        _check(len(schema._by_name) == len(columns), "repeated columns")
         _check(len(columns) == 1 or not any(c.spread for c in columns), "a spread vector")
-        schema = cls(columns, data["target"], data["weight"], data["named"], tuple(data["order"]))
         if schema.order:
             inputs = tuple(name for name in schema.order if name not in roles)
             _check(len(inputs) == schema.n_inputs and inputs == schema.input_names, "'order'")
         return schema
 
 
-def _column(data: Any) -> Column:
-    _check(_has_fields(data, Column) and isinstance(data["name"], str), "a column's fields")
-    width, features, vector = data["width"], data["features"], data["kind"] == "vector"
-    spellings = {
-        "number": ("point", "comma"),
-        "date": ("day-first", "month-first"),
-        "category": ("zeros",),
-    }
-    _check(
-        data["kind"] in list(KINDS)
-        and data["spelling"] in (None, *spellings.get(data["kind"], ()))
-        and isinstance(data["declared"], bool)
-        and isinstance(data["spread"], bool)
-        and _is_strings(data["gaps"])
-        and (type(width) is int and 0 < width < 2**63 if vector else width is None)
-        and (vector or not data["spread"])
-        and (features is None or (_is_strings(features) and len(set(features)) == width)),
-        f"the column {data['name']!r}",
+def _is_sound(column: Column) -> bool:
+    kind, width = column.traits, column.width
+    return (
+        column.spelling in (None, *(kind.question.answers if kind.question else kind.spellings))
+        and (0 < (width or 0) < 2**63 if kind.stored == "matrix" else width is None)
+        and (kind.stored == "matrix" or not column.spread)
+        and (column.features is None or len(set(column.features)) == width)
     )
-    features = None if features is None else tuple(features)
-    return Column(**data | {"gaps": tuple(data["gaps"]), "features": features})
-
-
-def _has_fields(data: Any, kind: type) -> bool:
-    return isinstance(data, dict) and set(data) == {field.name for field in fields(kind)}
-
-
-def _is_strings(data: Any) -> bool:
-    return isinstance(data, list) and all(isinstance(item, str) for item in data)
 
 
 def _check(sound: bool, part: str) -> None:

@@ -13,9 +13,8 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError
 from deciban.tables.arrays import Indices, Mask, from_numpy, is_number, plain, to_mask
-from deciban.tables.columns import as_text
 from deciban.tables.notes import Notes
-from deciban.tables.schema import Kind
+from deciban.tables.strings import as_text
 
 SAMPLE_ROWS = 10_000
 _SLICE_ROWS = 1 << 20
@@ -94,7 +93,7 @@ class Source(ABC):
     #: Whether the names were taken from the first row, which might have been data.
     headed = False
     #: The kinds that the format itself settles.
-    kinds: Mapping[str, Kind] = MappingProxyType({})
+    kinds: Mapping[str, str] = MappingProxyType({})
     #: The positions of columns that are dictionary-encoded for speed, and not as categories.
     packed: frozenset[int] = frozenset()
     #: Whether this is one partition of a table whose first rows were judged elsewhere.

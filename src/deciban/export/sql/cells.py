@@ -13,7 +13,7 @@ from deciban.export.cells import DATE_STEPS, has_whole_levels, level_slots, with
 from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.stages import Stages
 from deciban.tables import Column, Schema
-from deciban.tables.cells import BOOLEANS, spell
+from deciban.tables.strings import BOOLEANS, spell
 
 
 @dataclass(frozen=True)

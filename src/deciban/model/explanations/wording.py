@@ -4,12 +4,12 @@ import datetime as dt
 import math
 from typing import Any
 
-from deciban.tables import Kind, printable
+from deciban.tables import printable
 
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
-def cell(number: float, kind: Kind) -> Any:
+def cell(number: float, kind: str) -> Any:
     """The Python value that a stored number stands for.
 
     >>> cell(86400.0, "date"), cell(1.0, "boolean"), cell(math.nan, "number")

@@ -11,14 +11,15 @@ from deciban.tables.kinds.vector import Vector
 
 __all__ = ["KINDS", "Kind", "kinds_like"]
 
+# A column goes to the first that recognises it, and a category is whatever is left.
 _REGISTERED: list[type[Kind]] = [
-    Number,
-    Boolean,
-    Category,
-    Text,
-    Date,
     Vector,
     Ignore,
+    Boolean,
+    Number,
+    Date,
+    Text,
+    Category,
 ]
 
 #: Every kind, by name.

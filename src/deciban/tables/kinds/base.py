@@ -1,10 +1,108 @@
-"""What every kind says about itself."""
+"""What a kind is asked, and what it is given to answer with."""
 
 import math
-from typing import Any, Literal
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.tables import arrays
+from deciban.tables.ambiguity import Answer, Question
+from deciban.tables.notes import Notes
+from deciban.tables.source import Chunk, Source
+from deciban.tables.strings import distinct_text, is_gap
+
+if TYPE_CHECKING:
+    from deciban.tables.schema import Column
 
 Stored = Literal["numbers", "levels", "text", "matrix", "nothing"]
 Part = Literal["hour", "weekday", "month"]
+
+FEWEST_ROWS_FOR_IDS = 50
+_HAN_OR_KANA = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+_LETTER = re.compile(r"[^\W\d]")
+
+
+@dataclass(frozen=True)
+class Guess:
+    """The kinds that could read a column, from the likeliest down."""
+
+    kinds: tuple[str, ...]
+    #: Why the first was chosen, if a user might not expect it.
+    reason: str | None = None
+    #: Whether one later cell could overturn it.
+    fragile: bool = False
+
+
+class Sample:
+    """The first cells of a column, by which its kind is judged."""
+
+    def __init__(self, source: Source, chunk: Chunk, position: int, name: str) -> None:
+        self._chunk, self._position = chunk, position
+        self.name, self.untyped = name, source.untyped
+        self.place = f"column {name!r} of {source.name}"
+        #: What a kind that nearly fitted has to say, if no other has more.
+        self.remark: str | None = None
+        self.cache: dict[str, Any] = {}
+
+    @cached_property
+    def cells(self) -> pa.Array:
+        return arrays.decoded(self._chunk.column(self._position))
+
+    @cached_property
+    def filled(self) -> tuple[list[str], arrays.Indices]:
+        """The trimmed text of each distinct cell that is no gap, and how many rows hold it."""
+        coded = distinct_text(self.cells)
+        kept = [i for i, cell in enumerate(coded.values) if not is_gap(cell)]
+        return [coded.values[i].strip() for i in kept], coded.counts()[kept]
+
+    @cached_property
+    def distinct_share(self) -> float:
+        cells, counts = self.filled
+        return len(set(cells)) / int(counts.sum())
+
+    @cached_property
+    def mean_words(self) -> float:
+        cells, counts = self.filled
+        step = max(1, len(cells) // 1000)
+        words = [_count_words(cell[:200]) for cell in cells[::step]]
+        return float(np.average(words, weights=counts[::step]))
+
+    @property
+    def all_differ(self) -> bool:
+        """Whether nearly every row has a cell of its own, and there are enough rows to tell."""
+        return bool(self.filled[1].sum() >= FEWEST_ROWS_FOR_IDS and self.distinct_share >= 0.95)
+
+
+def _count_words(cell: str) -> int:
+    if not _LETTER.search(cell):
+        return 1
+    return len((cell if cell.isascii() else _HAN_OR_KANA.sub(" x ", cell)).split())
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the cells that are being cast come from: a column of an input, from row `start`."""
+
+    column: "Column"
+    #: That column and input, as a message names them.
+    place: str
+    notes: Notes
+    #: Which reading its ambiguous cells take. It is worked out only if there are any.
+    answer: Callable[[], Answer] = Answer
+    #: How many unreadable cells are too few to judge the column by.
+    tolerated: int = 0
+    start: int = 0
+    #: For each chunk so far, how many cells were read, and how many were unreadable.
+    tally: dict[int, tuple[int, int]] = field(default_factory=dict)
+
+
+class Unusual(Exception):
+    """A single cell that is left to `Kind.cast`."""
 
 
 class Kind:
@@ -29,6 +127,30 @@ class Kind:
     parts: tuple[Part, ...] = ()
     #: The number at which its scale comes round to 0 again, if it does.
     period: float | None = None
+    #: What its cells can leave open, as 01/02/2024 does.
+    question: Question | None = None
+    #: What `Column.spelling` may be, beside the answers to that question.
+    spellings: tuple[str, ...] = ()
+
+    def recognise(self, sample: Sample) -> Guess | None:
+        """What to make of a column that looks like this kind, and that no earlier kind took."""
+        return None
+
+    def describe(self, column: "Column", sample: Sample, notes: Notes) -> "Column":
+        """The column, with whatever later inputs need to know of training."""
+        return column
+
+    def cast(self, cells: pa.Array, at: Origin) -> Any:
+        """Cells of any Arrow type, in the form that the kind is stored in."""
+        raise NotImplementedError
+
+    def cell_reader(self, column: "Column") -> Callable[[Any], Any]:
+        """A quick way to cast one Python value. It raises `Unusual` for all but the plain ones."""
+
+        def read(cell: Any) -> None:
+            raise Unusual
+
+        return read
 
     def value(self, number: float) -> Any:
         """The Python value that a stored number stands for, or None for NaN."""

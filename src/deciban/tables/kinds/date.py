@@ -1,18 +1,138 @@
-"""Dates."""
+"""Dates and timestamps, as seconds since 1970 UTC. One without a zone is taken to be in UTC."""
 
 import datetime as dt
+import re
+from collections.abc import Callable
+from functools import cache
+from math import nan
 from typing import Any
 
-from deciban.tables.kinds.base import Kind
+import pyarrow as pa
+
+from deciban.tables import arrays
+from deciban.tables.ambiguity import Question
+from deciban.tables.arrays import Floats
+from deciban.tables.kinds.base import Guess, Sample, Unusual
+from deciban.tables.kinds.scalar import Scalar, by_arrow
+from deciban.tables.strings import spell
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {"sept": 9} | {
+    name[:length]: number for number, name in enumerate(_NAMES.split(), 1) for length in (3, 9)
+}
+_MAY_BE_A_DATE = re.compile(r"\d[-/.年]\d\d?[-/.月]\d|^\d{8}|" + "|".join(m[:3] for m in _MONTHS))
+_TIME = (
+    r"(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)"
+    r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?|(?= ?[ap]m)) ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>[01]\d):?(?P<minutes>[0-5]\d)?)?)?"
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_FORMS = (
+    r"(?P<year>\d{4})(?P<by>[-/.])(?P<month>\d\d?|[a-z]{3})(?P=by)(?P<day>\d\d?)" + _TIME,
+    r"(?P<a>\d\d?)(?P<by>[-/.])(?P<b>\d\d?)(?P=by)(?P<year>\d{4})" + _TIME,
+    # With points, 1.2.10 is more often a version, so both parts must have two digits.
+    r"(?=\d\d?[-/]|\d\d\.\d\d)(?P<a>\d\d?)(?P<by>[-/.])(?P<b>\d\d?)(?P=by)(?P<year>\d\d)" + _TIME,
+    _WEEKDAY + _DAY + r"\.?[-/ ]?(?P<month>[a-z]{3,9})[.,]?[-/ ]?(?P<year>\d{4}|\d\d)" + _TIME,
+    _WEEKDAY + r"(?P<month>[a-z]{3,9})\.?[- ]+" + _DAY + r",?[- ](?P<year>\d{4})" + _TIME,
+    _WEEKDAY + r"(?P<month>[a-z]{3}) +" + _DAY + _TIME + r" (?P<year>\d{4})",
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)" + _TIME,
+    r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日" + _TIME,
+)
 
 
-class Date(Kind):
-    name, stored, family = "date", "numbers", "normal"
+@cache
+def _patterns() -> list[re.Pattern[str]]:
+    """Compiled on first use, since that takes longer than reading a small file."""
+    return [re.compile(form, re.ASCII) for form in _FORMS]
+
+
+def parse_date(cell: str) -> tuple[float, float]:
+    """A cell's time if the day comes first, and if the month does. NaN where it has none.
+
+    >>> parse_date("02/01/1970"), parse_date("1/31/70"), parse_date("2 Jan 1970 12:01 am")
+    ((86400.0, 2678400.0), (nan, 2592000.0), (86460.0, 86460.0))
+    """
+    text = cell.strip().lower()
+    if len(text) > 60 or not _MAY_BE_A_DATE.search(text):
+        return nan, nan
+    text = text.replace("\xa0", " ").replace("\u202f", " ")
+    for form in _patterns():
+        if match := form.fullmatch(text):
+            parts = match.groupdict()
+            if "a" in parts:
+                a, b = int(parts["a"]), int(parts["b"])
+                return _seconds(parts, month=b, day=a), _seconds(parts, month=a, day=b)
+            name = parts["month"]
+            month = int(name) if name.isdigit() else _MONTHS.get(name, 0)
+            value = _seconds(parts, month, int(parts["day"]))
+            return value, value
+    return nan, nan
+
+
+def _seconds(parts: dict[str, str], month: int, day: int) -> float:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= 69 else 2000  # The POSIX rule.
+    hour, minute, second = (int(parts[unit] or 0) for unit in ("hour", "minute", "second"))
+    if parts["half"]:
+        if hour > 12:
+            return nan
+        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
+    microsecond = int((parts["fraction"] or "")[:6].ljust(6, "0"))
+    try:
+        moment = dt.datetime(year, month, day, hour, minute, second, microsecond)
+    except ValueError:
+        return nan
+    offset = dt.timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
+    elapsed = moment - _EPOCH + (offset if parts["east"] == "-" else -offset)
+    return float(elapsed // dt.timedelta(microseconds=1)) / 1e6
+
+
+class Date(Scalar):
+    name, family = "date", "normal"
     continuous = True
     parts = ("weekday", "month", "hour")
+    question = Question(
+        parse_date,
+        answers=("day-first", "month-first"),
+        meanings=("the day first", "the month first"),
+        told=lambda options: None if options.day_first is None else int(not options.day_first),
+        remedy="--day-first or --month-first (day_first= in deciban.read)",
+        marks=b"-/.",
+        telling=r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d",
+        memorable=b"-/.",
+    )
+
+    def recognise(self, sample: Sample) -> Guess | None:
+        if self.from_typed(sample.cells) is None and self.parse_sample(sample) is None:
+            return None
+        return Guess(("date", "category"))
+
+    def from_typed(self, cells: pa.Array) -> Floats | None:
+        for zone in (None, "UTC"):
+            cells = by_arrow(cells, pa.timestamp("us", zone)) or cells
+        return arrays.to_seconds(cells) if arrays.is_date(cells.type) else None
+
+    def remedy(self, example: str) -> str:
+        serial = re.fullmatch(r"[\d.,]+", example.strip())
+        return "Format them as dates in the spreadsheet" if serial else "Mend them"
+
+    def cell_reader(self, column: object) -> Callable[[Any], float | None]:
+        return _read_cell
 
     def value(self, number: float) -> Any:
         if not -6.2e10 < number < 2.5e11:
             return super().value(number)
-        moment = dt.datetime(1970, 1, 1) + dt.timedelta(seconds=number)
+        moment = _EPOCH + dt.timedelta(seconds=number)
         return moment if number % 86_400 else moment.date()
+
+
+def _read_cell(cell: Any) -> float | None:
+    if (text := spell(cell)) is None:
+        return None
+    day_first, month_first = parse_date(text)
+    if day_first != month_first:
+        raise Unusual
+    return day_first

@@ -1,8 +1,229 @@
-"""Numbers."""
+"""Numbers, with either decimal mark, as money and as percentages; and durations, in seconds."""
 
-from deciban.tables.kinds.base import Kind
+import math
+import re
+from collections.abc import Callable
+from math import nan
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.tables import arrays
+from deciban.tables.ambiguity import Answer, Question
+from deciban.tables.arrays import Floats
+from deciban.tables.kinds.base import FEWEST_ROWS_FOR_IDS, Guess, Origin, Sample, Unusual
+from deciban.tables.kinds.category import as_level_or_id, first_code
+from deciban.tables.kinds.date import Date
+from deciban.tables.kinds.ignore import EMPTY, ID_REASON
+from deciban.tables.kinds.scalar import GLANCE, Read, Scalar, by_arrow
+from deciban.tables.notes import quote
+from deciban.tables.strings import UNNAMED
 
 
-class Number(Kind):
-    name, stored, family = "number", "numbers", "normal"
+def _digits(group: str, mark: str) -> re.Pattern[str]:
+    thousands = rf"[1-9]\d{{0,2}}(?P<group>[{group} '’])\d{{3}}(?:(?P=group)\d{{3}})*"
+    lakhs = rf"[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}" if group == "," else "(?!)"
+    return re.compile(
+        rf"(?=[{mark}]?\d)(?P<whole>\d*|{thousands}|{lakhs})"
+        rf"(?:[{mark}](?P<fraction>\d*))?(?:[eE](?P<power>[-+]?\d{{1,4}}))?",
+        re.ASCII,
+    )
+
+
+_WITH_POINT, _WITH_COMMA = _digits(",", "."), _digits(".", ",")
+_CURRENCY = (
+    r"(?:(?:US|[ACRS]|AU|CA|HK|NZ)?\$|[¢£¥\u20a0-\u20bf]|(?:USD|EUR|GBP|CHF|JPY|INR) "
+    r"|(?<=[\d ])(?:USD|EUR|GBP|CHF|JPY|INR|kr\.?|zł|Kč))"
+)
+_DRESSED = re.compile(
+    rf"(?P<sign>[-+]?) ?{_CURRENCY}? ?(?P<open>\(?){_CURRENCY}?(?P<inner>[-+]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?)"
+    rf" ?(?P<percent>%?){_CURRENCY}?(?P<close>\)?)(?P<after>-?)(?: ?{_CURRENCY})?",
+    re.ASCII,
+)
+_LONGEST_NUMBER = 400  # The largest float64, written out, has 309 digits.
+
+
+def parse_number(cell: str) -> tuple[float, float]:
+    """A cell's value if the decimal mark is a point, and if it is a comma. NaN where it has none.
+
+    >>> parse_number("1,234"), parse_number("($1,234.50)"), parse_number("12,5 %")
+    ((1234.0, 1.234), (-1234.5, nan), (nan, 0.125))
+    """
+    text = cell.strip()
+    if len(text) > _LONGEST_NUMBER:
+        return nan, nan
+    if not text.isascii():
+        text = text.translate(_TYPOGRAPHY)
+    elif text.isdigit():
+        return float(text), float(text)
+    if text.lower().lstrip("+-") in ("inf", "infinity"):
+        return math.inf, math.inf
+    match = _DRESSED.fullmatch(text)
+    if not match or bool(match["open"]) != bool(match["close"]):
+        return nan, nan
+    signs = match["sign"] + match["open"] + match["inner"] + match["after"]
+    if len(signs) > 1:
+        return nan, nan
+    sign, shift = "" if signs in "+" else "-", -2 if match["percent"] else 0
+    digits = match["digits"]
+    return _value(_WITH_POINT, digits, sign, shift), _value(_WITH_COMMA, digits, sign, shift)
+
+
+# Full-width forms, typographic minus signs and no-break spaces. NFKC would turn 10² into 102.
+_TYPOGRAPHY = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
+    ord(fancy): ord(simple) for fancy, simple in zip("−–\xa0\u202f\u2009￥", "--   ¥", strict=True)
+}
+
+
+def _value(pattern: re.Pattern[str], digits: str, sign: str, shift: int) -> float:
+    match = pattern.fullmatch(digits)
+    if not match:
+        return nan
+    whole = match["whole"] if match["whole"].isdigit() else re.sub(r"\D", "", match["whole"])
+    return float(f"{sign}{whole}.{match['fraction'] or 0}e{int(match['power'] or 0) + shift}")
+
+
+def is_numeral(cell: str) -> bool:
+    return any(map(math.isfinite, parse_number(cell)))
+
+
+DECIMAL_MARK = Question(
+    parse_number,
+    answers=("point", "comma"),
+    meanings=("a decimal point and thousands commas", "a decimal comma and thousands points"),
+    told=lambda options: None if options.decimal is None else int(options.decimal == ","),
+    remedy="--decimal . or --decimal , (decimal= in deciban.read)",
+    marks=b".,",
+    telling=r"^\D{0,5}[\d '’\x{a0}\x{202f}]*[.,]\d[^a-z]*(e.{1,5})?\D{0,4}$",
+    memorable=b",",
+    presumed=lambda cell: "," not in cell,
+)
+_PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
+_WHOLE = r"^-?\d+$"
+_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°[CF])")
+_ID_NAME = re.compile(r"(?:^|[\W_])(?i:id)$|[a-z]I[dD]$")
+# What becomes of the index of a pandas frame in a file.
+_INDEX_NAMES = (f"{UNNAMED}0", "Unnamed: 0", "__index_level_0__")
+
+
+class Number(Scalar):
+    name, family, question = "number", "normal", DECIMAL_MARK
     continuous = amount = True
+
+    def recognise(self, sample: Sample) -> Guess | None:
+        if arrays.is_duration(sample.cells.type):
+            return Guess(("number", "category"))
+        values = sample_numbers(sample)
+        if values is None:
+            return _judge_words(sample)
+        if not len(values):
+            return EMPTY
+        kinds = ("number", "category", "boolean")
+        if _are_ids(values, sample.name):
+            return Guess(("ignore", *kinds), ID_REASON, fragile=True)
+        return Guess(kinds)
+
+    def from_typed(self, cells: pa.Array) -> Floats | None:
+        sort = cells.type
+        if pa.types.is_decimal(sort):
+            cells = cells.cast(pa.string())  # Arrow's direct cast does not give the nearest float.
+        if arrays.is_number(sort) or sort in (pa.bool_(), pa.null()):
+            return arrays.to_floats(cells)
+        return arrays.to_seconds(cells) if arrays.is_duration(sort) else None
+
+    def from_text(self, cells: pa.Array, at: Origin) -> Read:
+        import pyarrow.compute as pc
+
+        points = arrays.may_hold(cells, b".")
+        marked = points or arrays.may_hold(cells, b",")
+        answer = at.answer() if marked else Answer()
+        comma = answer.choice == 1
+        if not (comma and points):
+            if marked and not answer.goes_without_saying:
+                self._justify_plain(cells, at, "," if comma else r"\.")
+            plain = pc.replace_substring(cells, ",", ".") if comma else cells
+            if (numbers := by_arrow(plain, pa.float64())) is not None:
+                return arrays.to_floats(numbers), 0, ""
+        simple = arrays.to_mask(pc.match_substring_regex(cells, _WHOLE if comma else _PLAIN))
+        values = np.empty(len(cells))
+        values[simple] = arrays.to_floats(cells.filter(arrays.from_numpy(simple)))
+        rest = cells.filter(arrays.from_numpy(~simple))
+        values[~simple], unread, example = super().from_text(rest, at)
+        if arrays.may_hold(cells, b"%$\xc2\xe2"):  # Those two bytes begin £ and € in UTF-8.
+            _compare_units(cells.filter(arrays.from_numpy(abs(values) > 0)), at)
+        return values, unread, example
+
+    def _justify_plain(self, cells: pa.Array, at: Origin, mark: str) -> None:
+        """Arrow reads 1.234 without a word, so such cells are looked for apart."""
+        ambiguous = arrays.matching(cells, r"^[-+]?[1-9]\d{0,2}" + mark + r"\d{3}$")
+        if len(ambiguous):
+            self.justify([ambiguous[0].as_py()], at, lenient=len(ambiguous) < 5)
+
+    def cell_reader(self, column: object) -> Callable[[Any], float | None]:
+        return _read_cell
+
+
+def _read_cell(cell: Any) -> float | None:
+    sort = type(cell)
+    if sort is float and cell - cell == 0:
+        return cell  # type: ignore[no-any-return]
+    if (sort is int and -1e300 < cell < 1e300) or (isinstance(cell, float) and cell - cell == 0):
+        return float(cell)
+    if cell is None or (isinstance(cell, float) and cell != cell):
+        return None
+    raise Unusual
+
+
+def sample_numbers(sample: Sample) -> Floats | None:
+    """The finite numbers in a sample, if it is one of numbers, and not of codes such as 007."""
+    if "numbers" not in sample.cache:
+        number, cells = Number(), sample.cells
+        plain = by_arrow(cells, pa.float64())
+        values = number.from_typed(cells if plain is None else plain)
+        unknown = values is None and Date().from_typed(cells) is None  # Arrow is quick to tell.
+        if unknown and (found := number.parse_sample(sample)) is not None:
+            values = np.repeat(found, sample.filled[1])
+            cells = arrays.from_strings(sample.filled[0])
+        if values is not None and (code := first_code(cells)):
+            values, sample.cache["code"] = None, code
+        sample.cache["numbers"] = None if values is None else values[np.isfinite(values)]
+    return sample.cache["numbers"]  # type: ignore[no-any-return]
+
+
+def _are_ids(values: Floats, name: str) -> bool:
+    if (values != np.floor(values)).any():
+        return False
+    span, n = float(values.max()) - float(values.min()), len(values)
+    if name in _INDEX_NAMES and len(np.unique(values)) == n:
+        return True
+    if n < FEWEST_ROWS_FOR_IDS or span + 1 < 0.9 * n:
+        return False
+    if _ID_NAME.search(name):
+        return len(np.unique(values)) >= 0.95 * n
+    return span < 1.1 * n and len(np.unique(values)) == n
+
+
+def _judge_words(sample: Sample) -> Guess | None:
+    """Cells that are numbers but for leading zeros, or for a unit."""
+    if code := sample.cache.get("code"):
+        found, why = as_level_or_id(sample), f"codes such as {quote(code)} have leading zeros"
+        return Guess((*found.kinds, "number"), found.reason or why)
+    cells = sample.filled[0][:GLANCE]
+    units = [match[1] for cell in cells if (match := _UNIT.fullmatch(cell))]
+    if len(units) > max(10, 0.9 * len(cells)) and len(set(units)) == 1:
+        sample.remark = f"cells such as {quote(cells[0])} are numbers only once the unit is removed"
+    return None
+
+
+def _compare_units(numbers: pa.Array, at: Origin) -> None:
+    import pyarrow.compute as pc
+
+    units = set(pc.replace_substring_regex(numbers, r"[^%\p{Sc}]+", "").unique().to_pylist())
+    if len(units if "%" in units else units - {""}) > 1:
+        at.notes.add(
+            f"Only some numbers in {at.place} have the sign {min(units - {''})}. "
+            "No currency was converted, and 12% was read as 0.12.",
+            lost=True,
+        )

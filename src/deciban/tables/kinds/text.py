@@ -1,8 +1,38 @@
-"""Text."""
+"""Text, which is counted by its words."""
 
-from deciban.tables.kinds.base import Kind
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+
+from deciban.tables import arrays
+from deciban.tables.kinds.base import Guess, Kind, Origin, Sample, Unusual
+from deciban.tables.strings import as_text
 
 
 class Text(Kind):
     name, stored, family = "text", "text", "multinomial"
     bag = True
+
+    def recognise(self, sample: Sample) -> Guess | None:
+        words = sample.mean_words
+        fits = (
+            arrays.is_list(sample.cells.type)
+            or (words >= 2 and sample.distinct_share > 0.5)
+            or (words >= 1.5 and sample.all_differ)
+            # Sentences are text even where many of them repeat.
+            or (words >= 5 and len(set(sample.filled[0])) > 30)
+        )
+        return Guess(("text", "category")) if fits else None
+
+    def cast(self, cells: pa.Array, at: Origin) -> pa.Array:
+        return as_text(cells)
+
+    def cell_reader(self, column: object) -> Callable[[Any], str | None]:
+        return read_text
+
+
+def read_text(cell: Any) -> str | None:
+    if cell is None or (type(cell) is str and (cell.isascii() or cell.isprintable())):
+        return cell
+    raise Unusual

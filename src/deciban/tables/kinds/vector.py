@@ -1,8 +1,95 @@
-"""Vectors."""
+"""Vectors of counts or proportions, as CSR matrices."""
 
-from deciban.tables.kinds.base import Kind
+import json
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.errors import DecibanError
+from deciban.tables import arrays
+from deciban.tables.arrays import Floats, Indices
+from deciban.tables.kinds.base import Guess, Kind, Origin, Sample
+from deciban.tables.notes import Notes, quote
+from deciban.tables.strings import as_text, is_gap
+
+if TYPE_CHECKING:
+    from deciban.tables.schema import Column
 
 
 class Vector(Kind):
     name, stored, family = "vector", "matrix", "multinomial"
     bag = True
+
+    def recognise(self, sample: Sample) -> Guess | None:
+        filled = sample.cells.null_count < len(sample.cells)
+        return Guess(("vector",)) if filled and _lists_numbers(sample.cells.type) else None
+
+    def describe(self, column: "Column", sample: Sample, notes: Notes) -> "Column":
+        if not (width := int(_entries(sample.cells, sample.place)[0].max())):
+            raise DecibanError(f"There is no list of numbers in {sample.place}. Ignore the column.")
+        return replace(column, width=width)
+
+    def cast(self, cells: pa.Array, at: Origin) -> Any:
+        return as_counts(self.dense(cells, at), at.place, at.notes, at.start)
+
+    def dense(self, cells: pa.Array, at: Origin) -> Floats:
+        """The lists as the rows of a matrix. A missing or empty list is a row of zeros."""
+        (sizes, entries), width = _entries(cells, at.place), at.column.width or 0
+        if (odd := (sizes != 0) & (sizes != width)).any():
+            raise DecibanError(
+                f"A list in {at.place} has {sizes[odd.argmax()]:,} entries where {width:,} are "
+                "expected. Give every list the same length."
+            )
+        matrix = np.zeros((len(sizes), width))
+        matrix[sizes != 0] = entries.reshape(-1, width)
+        return matrix
+
+
+def _lists_numbers(sort: pa.DataType) -> bool:
+    item = sort.value_type if arrays.is_list(sort) else pa.null()
+    return arrays.is_number(item) or item == pa.bool_()
+
+
+def _entries(cells: pa.Array, place: str) -> tuple[Indices, Floats]:
+    """The length of each list, and their entries end to end. Text holds them as in JSON."""
+    if _lists_numbers(cells.type):
+        lists = arrays.whole(cells).cast(pa.large_list(pa.float64()), safe=False)
+        sizes = arrays.to_numpy(lists.value_lengths(), np.int64, 0)
+        return sizes, arrays.to_floats(lists.flatten())
+    rows = [_parse(cell or "", place) for cell in as_text(cells).to_pylist()]
+    return np.array([len(row) for row in rows], int), np.concatenate([np.zeros(0), *rows])
+
+
+def _parse(cell: str, place: str) -> Floats:
+    with suppress(ValueError, TypeError, OverflowError, RecursionError):
+        if (row := np.array([] if is_gap(cell) else json.loads(cell), float)).ndim == 1:
+            return row
+    raise DecibanError(
+        f"A vector is a list of numbers such as [2, 0, 1], but {place} holds {quote(cell)}. "
+        "Mend the cell, or declare another kind for the column."
+    )
+
+
+def as_counts(matrix: Any, place: str, notes: Notes, start: int) -> Any:
+    """A dense or CSR matrix as CSR, checked. A sound CSR matrix is not copied or sorted."""
+    from scipy import sparse
+
+    counts = matrix if sparse.issparse(matrix) else sparse.csr_array(matrix)
+    data = counts.data
+    if not data.size or (data.min() >= 0 and (data.dtype.kind != "f" or data.max() < np.inf)):
+        return counts
+    unusable = ~np.isfinite(data)
+    if (negative := (data < 0) & ~unusable).any():
+        raise DecibanError(
+            f"Negative values in data: {place} holds {data[negative.argmax()]:g}, but a vector is "
+            "counts or proportions. Pass measurements as dense columns of the kind 'number'."
+        )
+    message = f"Took {{n}} missing or infinite value{{s}} in {place} as 0."
+    notes.count(("not counts", place), int(unusable.sum()), message, part=start)
+    counts = counts.copy()
+    counts.data[unusable] = 0
+    counts.eliminate_zeros()
+    return counts

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from deciban.tables.cells import is_gap, is_numeral
+from deciban.tables.kinds.number import is_numeral
 from deciban.tables.notes import quote
 from deciban.tables.source import Source
+from deciban.tables.strings import is_gap
 
 Row = Sequence[str]
 

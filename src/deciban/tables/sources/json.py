@@ -8,12 +8,13 @@ from typing import Any
 
 from deciban.errors import DecibanError, listing
 from deciban.tables.limits import MAX_CELL_CHARACTERS, MAX_JSON_DEPTH, cell_too_long
-from deciban.tables.names import check_width, fold
+from deciban.tables.names import check_width
 from deciban.tables.notes import quote
 from deciban.tables.source import Options
 from deciban.tables.sources.file import BLOCK, File, Text, not_text
+from deciban.tables.sources.objects import from_values
 from deciban.tables.sources.spooled import CHUNK_CELLS, SpooledSource
-from deciban.tables.values import from_values
+from deciban.tables.strings import fold
 
 _BETWEEN = re.compile(r"[\s,\x1e\ufeff]*")
 _REMEDY = (

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
 
-from deciban.tables.cells import is_numeral
+from deciban.tables.kinds.number import is_numeral
 from deciban.tables.source import Options
 from deciban.tables.sources.header import HEAD_ROWS, filled, find_header
 

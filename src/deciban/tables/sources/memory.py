@@ -13,9 +13,9 @@ from deciban.tables import arrays
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Options, Source, table
+from deciban.tables.sources.objects import COMPLEX, from_values, shared_strings
 from deciban.tables.sources.opening import read
 from deciban.tables.sources.spooled import SpooledSource
-from deciban.tables.values import COMPLEX, from_values, shared_strings
 
 _CHUNK_BYTES = 16 << 20
 _RESHAPE = (

@@ -6,9 +6,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from deciban.errors import DecibanError, listing
-from deciban.tables.names import UNNAMED, Finder
+from deciban.tables.names import Finder
 from deciban.tables.source import Chunk, Source, table
 from deciban.tables.sources.file import EmptyFileError
+from deciban.tables.strings import UNNAMED
 
 
 class ShardedSource(Source):

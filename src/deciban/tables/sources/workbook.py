@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.tables import arrays, limits
-from deciban.tables.names import check_width, distinct_names, fold
+from deciban.tables.names import check_width, distinct_names
 from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Options, Source, table
 from deciban.tables.sources.file import BLOCK, File
 from deciban.tables.sources.header import HEAD_ROWS, filled, find_header, note_titles
-from deciban.tables.values import from_values
+from deciban.tables.sources.objects import from_values
+from deciban.tables.strings import fold
 
 _DAMAGE = (
     fastexcel.FastExcelError,

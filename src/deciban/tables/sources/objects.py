@@ -13,15 +13,18 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError
 from deciban.tables import arrays
-from deciban.tables.cells import is_missing, spell
+from deciban.tables.strings import is_missing, spell
 
 COMPLEX = "Complex data not supported. Pass the real and imaginary parts as separate columns."
 _LONG = 20_000
 _THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
 
 
-def from_values(values: Any) -> pa.Array | pa.ChunkedArray:
-    """One column from a list, a numpy array, a pandas or Polars series or an Arrow array."""
+def from_values(values: Any, decimal: str | None = None) -> pa.Array | pa.ChunkedArray:
+    """One column from a list, a numpy array, a pandas or Polars series or an Arrow array.
+
+    Numbers among text are written with the `decimal` mark, so that they do not contradict it.
+    """
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return arrays.plain(values)
     dtype = getattr(values, "dtype", None)
@@ -35,7 +38,7 @@ def from_values(values: Any) -> pa.Array | pa.ChunkedArray:
                 return arrays.plain(pa.array(values.array))
             if hasattr(values, "__arrow_c_stream__"):
                 return arrays.plain(pa.chunked_array(values))
-    return _from_objects(values if isinstance(values, list) else list(values))
+    return _from_objects(values if isinstance(values, list) else list(values), decimal)
 
 
 def shared_strings(values: Any) -> pa.Array | None:
@@ -80,7 +83,7 @@ def _from_numpy(values: Any) -> pa.Array:
     return _from_objects(values if kind == "O" else values.tolist())
 
 
-def _from_objects(cells: Sequence[Any]) -> pa.Array:
+def _from_objects(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:
     """Cells of one sort keep their type. A mixture becomes text, as it would in a CSV file."""
     if "pandas" in sys.modules and isinstance(next(filterfalse(is_missing, cells), None), str):
         with suppress(pa.ArrowException, UnicodeError):
@@ -108,9 +111,11 @@ def _from_objects(cells: Sequence[Any]) -> pa.Array:
             return _numbers(cells, np.int64 if all_are(int, np.integer) else np.float64)
     if all_are(dt.timedelta):
         return _numbers([None if c is None else c.total_seconds() for c in cells], np.float64)
+    if all_are(bytes):
+        return pa.array(cells, pa.large_binary())
     if all_are(list, tuple, np.ndarray):
         return _lists(cells)
-    return _mixture(cells)
+    return _mixture(cells, decimal)
 
 
 def _numbers(cells: Sequence[Any], dtype: type) -> pa.Array:
@@ -131,14 +136,12 @@ def _lists(cells: Sequence[Any]) -> pa.Array:
     return pa.LargeListArray.from_arrays(offsets, items, mask=missing)
 
 
-def _mixture(cells: Sequence[Any]) -> pa.Array:
+def _mixture(cells: Sequence[Any], decimal: str | None) -> pa.Array:
     texts = [spell(cell) for cell in cells]
-    if any(isinstance(cell, str) and "," in cell for cell in cells):
-        # Beside text such as "2,5", the number 1.234 must not come to mean 1234.
-        texts = [
-            f"{text}0"
-            if isinstance(cell, float) and _THREE_DECIMALS.fullmatch(text or "")
-            else text
-            for cell, text in zip(cells, texts, strict=True)
-        ]
+    commas = any(isinstance(cell, str) and "," in cell for cell in cells)
+    for i, text in enumerate(texts if commas or decimal == "," else ()):
+        if text and isinstance(cells[i], float):
+            # Beside text such as "2,5", the number 1.234 must not come to mean 1234.
+            padded = f"{text}0" if _THREE_DECIMALS.fullmatch(text) else text
+            texts[i] = text.replace(".", ",") if decimal == "," else padded
     return arrays.from_strings(texts)

@@ -1,28 +1,25 @@
 """Decide a schema from the first rows of a source, and from what the user declared."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from deciban.errors import DecibanError, listing
-from deciban.tables import arrays, vectors
-from deciban.tables.cells import level_gaps
-from deciban.tables.columns import as_levels, distinct_text
-from deciban.tables.guess import Guess, guess, has_codes
-from deciban.tables.names import UNNAMED, Finder, check_width, header_is_data, likeness, locate
-from deciban.tables.notes import Notes, quote
-from deciban.tables.outcomes import Outcomes
-from deciban.tables.schema import Column, Kind, Schema
+from deciban.tables.ambiguity import CHECKED_CELLS, CHECKED_ROWS, Speller
+from deciban.tables.kinds import KINDS
+from deciban.tables.kinds.base import Guess, Sample
+from deciban.tables.kinds.ignore import EMPTY
+from deciban.tables.names import Finder, check_width, header_is_data, locate
+from deciban.tables.notes import Notes
+from deciban.tables.schema import Column, Schema
 from deciban.tables.source import SAMPLE_ROWS, Chunk, Source, stack
-from deciban.tables.spelling import Speller
+from deciban.tables.strings import UNNAMED
+from deciban.tables.targets import Targets
 
-Allowed = tuple[Kind, ...]
+Allowed = tuple[str, ...]
 Declared = Mapping[Any, Allowed] | Allowed | None
-
-#: A guess that one late cell would overturn, such as 0 and 1 being flags, is checked this far.
-CHECKED_ROWS = 250_000
-_CHECKED_CELLS = 10_000_000
 
 
 def infer_schema(
@@ -37,13 +34,11 @@ def infer_schema(
 
     Unless the source is `complete`, more rows will follow, and an empty column loses their cells.
     """
-    outcomes = Outcomes(source, y, sample_weight, Notes())
-    names, roles = source.names, outcomes.roles
-    sample = _sample(source, outcomes, sample_weight is not None)
+    targets = Targets(source, y, sample_weight, Notes())
+    names, roles = source.names, targets.roles
+    sample = _sample(source, targets, sample_weight is not None)
     notes.absorb(source.notes)
-    target, weight = (
-        None if at is None else names[at] for at in (outcomes.target, outcomes.weight)
-    )
+    target, weight = (None if at is None else names[at] for at in (targets.target, targets.weight))
     order = tuple(names) if roles else ()
     if len(names) == len(roles):
         raise DecibanError(
@@ -55,7 +50,7 @@ def infer_schema(
         return Schema((column,), target, weight, named=False)
     positions = [position for position in range(len(names)) if position not in roles]
     allowed = _allowed(source, declared, positions)
-    guesses = _guesses(source, outcomes, sample, positions, allowed)
+    guesses = _guesses(source, targets, sample, positions, allowed)
     if _is_one_vector(declared, guesses):
         features = tuple(names[at] for at in positions) if source.named or roles else None
         column = Column(
@@ -70,7 +65,7 @@ def infer_schema(
     ]
     _explain(columns, [guesses[at] for at in positions], notes, complete)
     _note_labels_among(columns, getattr(y, "name", None), notes)
-    if header_is_data(source) and sum(c.kind == "number" and c.name[-1].isdigit() for c in columns):
+    if header_is_data(source) and sum(c.traits.amount and c.name[-1].isdigit() for c in columns):
         notes.add(
             f"The first row of {source.name} was taken as column names, though it holds numbers. "
             "If it is data, add --no-header (header=False in Python)."
@@ -78,13 +73,13 @@ def infer_schema(
     return Schema(tuple(columns), target, weight, source.named, order)
 
 
-def _used_rows(source: Source, outcomes: Outcomes, most: int) -> Iterator[Chunk]:
+def _used_rows(source: Source, targets: Targets, most: int) -> Iterator[Chunk]:
     """The first `most` rows that have a label and a weight."""
     for chunk in source.chunks():
         first = 0
         while first < chunk.n_rows:
             size = max(most, SAMPLE_ROWS)
-            used = outcomes.select(chunk.slice(first, size))[0].slice(0, most)
+            used = targets.select(chunk.slice(first, size))[0].slice(0, most)
             first, most = first + size, most - used.n_rows
             if used.n_rows:
                 yield used
@@ -92,10 +87,10 @@ def _used_rows(source: Source, outcomes: Outcomes, most: int) -> Iterator[Chunk]
                 return
 
 
-def _sample(source: Source, outcomes: Outcomes, weighted: bool) -> Chunk:
+def _sample(source: Source, targets: Targets, weighted: bool) -> Chunk:
     if not source.sample.n_rows or source.n_rows == 0:
         raise DecibanError(f"There are no rows in {source.name}. Training needs at least one.")
-    parts = list(_used_rows(source, outcomes, SAMPLE_ROWS))
+    parts = list(_used_rows(source, targets, SAMPLE_ROWS))
     if not parts and weighted:
         raise DecibanError(
             f"Every row of {source.name} has a weight of zero or no label. "
@@ -135,7 +130,7 @@ def _sparse_column(width: int, declared: Declared, notes: Notes) -> Column:
 
 def _guesses(
     source: Source,
-    outcomes: Outcomes,
+    targets: Targets,
     sample: Chunk,
     positions: list[int],
     allowed: dict[int, Allowed],
@@ -152,20 +147,25 @@ def _guesses(
         elif name in source.kinds:
             guesses[at] = Guess((source.kinds[name],))
         else:
-            guesses[at] = guess(_cells(source, at, sample.column(at)), name)
+            guesses[at] = _guess(source, sample, at, at)
     fragile = [at for at in positions if guesses[at].fragile]
-    most = min(CHECKED_ROWS, _CHECKED_CELLS // max(1, len(fragile)))
+    most = min(CHECKED_ROWS, CHECKED_CELLS // max(1, len(fragile)))
     if fragile and sample.n_rows == SAMPLE_ROWS < most:
-        names = [source.names[at] for at in fragile]
-        rows = _used_rows(source, outcomes, most)
-        further = stack([chunk.data.select(fragile) for chunk in rows], names)
-        for at, name, array in zip(fragile, names, further.columns, strict=True):
-            guesses[at] = guess(_cells(source, at, array), name)
+        tables = [chunk.data.select(fragile) for chunk in _used_rows(source, targets, most)]
+        further = Chunk(stack(tables, [source.names[at] for at in fragile]))
+        guesses |= {at: _guess(source, further, i, at) for i, at in enumerate(fragile)}
     return guesses
 
 
-def _cells(source: Source, position: int, array: pa.Array) -> pa.Array:
-    return arrays.decoded(array) if position in source.packed else array
+def _guess(source: Source, rows: Chunk, column: int, position: int) -> Guess:
+    """What the first kind that recognises a column of `rows` makes of it."""
+    sample = Sample(source, rows, column, source.names[position])
+    found = next(filter(None, (kind.recognise(sample) for kind in KINDS.values())))
+    listed = pa.types.is_dictionary(rows.column(column).type) and position not in source.packed
+    if listed and found is not EMPTY and found.kinds[0] != "boolean":
+        return Guess(("category", *found.kinds))
+    # A remark explains why a column that is nearly of one kind was left to the last ones.
+    return replace(found, reason=sample.remark or found.reason) if "text" in found.kinds else found
 
 
 def _is_one_vector(declared: Declared, guesses: dict[int, Guess]) -> bool:
@@ -186,46 +186,10 @@ def _column(
 ) -> Column:
     name, declared = source.names[position], bool(allowed)
     kind = next((k for k in found.kinds if k in allowed), allowed[0]) if allowed else found.kinds[0]
-    if kind == "vector":
-        place = f"column {name!r} of {source.name}"
-        width = int(vectors.lengths(vectors.as_lists(sample.column(position), place)).max())
-        if not width:
-            raise DecibanError(f"There is no list of numbers in {place}. Ignore the column.")
-        return Column(name, kind, declared, width=width)
-    if kind == "category" and sample.is_table:
-        cells = _cells(source, position, sample.column(position))
-        strings = arrays.decoded(cells)
-        zeros = arrays.is_string(strings.type) and has_codes(strings)
-        gaps = _gaps(source, name, cells, notes)
-        return Column(name, kind, declared, "zeros" if zeros else None, gaps)
-    if kind in ("number", "date") and sample.is_table:
-        return Column(name, kind, declared, speller.spelling(position, kind))
-    return Column(name, kind, declared)
-
-
-def _gaps(source: Source, name: str, array: pa.Array, notes: Notes) -> tuple[str, ...]:
-    """The marks for a missing level. Formats that have a null of their own need none."""
-    if not arrays.is_string(array.type):
-        return ()
-    cells = distinct_text(array).values
-    gaps = level_gaps(cells) if source.untyped else ()
-    if marks := sorted({cell.strip() for cell in cells} & set(gaps)):
-        notes.count(
-            ("gaps", *marks),
-            1,
-            f"Read {listing(marks)} as missing in {{n}} category column{{s}}, such as {name!r}.",
-            lost=False,
-            part=name,
-        )
-    seen: dict[str, str] = {}
-    for value in as_levels(array, gaps).values if len(cells) <= 100 else ():
-        if (first := seen.setdefault(likeness(value), value)) != value:
-            notes.add(
-                f"In column {name!r}, {quote(first)} and {quote(value)} differ only in letter "
-                "case, spaces or a full stop, but are separate levels."
-            )
-            break
-    return gaps
+    column = Column(name, kind, declared)
+    if (question := column.traits.question) and column.traits.continuous and sample.is_table:
+        column = replace(column, spelling=speller.spelling(position, question))
+    return column.traits.describe(column, Sample(source, sample, position, name), notes)
 
 
 def _note_labels_among(columns: list[Column], name: Any, notes: Notes) -> None:
@@ -240,9 +204,9 @@ def _note_labels_among(columns: list[Column], name: Any, notes: Notes) -> None:
 
 def _explain(columns: list[Column], guesses: list[Guess], notes: Notes, complete: bool) -> None:
     """Note the guesses that a user might not expect, once for all the columns that share one."""
-    grouped: dict[tuple[Kind, str], list[str]] = {}
+    grouped: dict[tuple[str, str], list[str]] = {}
     for column, found in zip(columns, guesses, strict=True):
-        blank = column.name.startswith(UNNAMED) and found.reason == "it is empty"
+        blank = column.name.startswith(UNNAMED) and found.reason == EMPTY.reason
         if found.reason and not column.declared and not blank:
             grouped.setdefault((column.kind, found.reason), []).append(column.name)
     for (kind, reason), names in grouped.items():
@@ -250,5 +214,5 @@ def _explain(columns: list[Column], guesses: list[Guess], notes: Notes, complete
         which = f"column {names[0]!r}" if len(names) == 1 else f"each of {listing(names)}"
         notes.add(
             f"{action.format(which)}, because {reason}. Declare its kind to change that.",
-            lost=not complete and reason == "it is empty",
+            lost=not complete and reason == EMPTY.reason,
         )

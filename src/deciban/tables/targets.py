@@ -5,7 +5,8 @@ import threading
 import unicodedata
 import warnings
 from collections.abc import Mapping
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,22 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.tables import arrays
+from deciban.tables.ambiguity import Speller
 from deciban.tables.arrays import Coded, Floats
-from deciban.tables.casting import Caster
-from deciban.tables.cells import level_gaps
-from deciban.tables.columns import distinct_text
+from deciban.tables.kinds.base import Origin
+from deciban.tables.kinds.category import level_gaps
+from deciban.tables.kinds.number import DECIMAL_MARK, Number
 from deciban.tables.labels import encode_labels, label_key, refuse_continuous
 from deciban.tables.limits import MAX_CLASSES
-from deciban.tables.names import is_name, likeness, locate
+from deciban.tables.names import is_name, locate
 from deciban.tables.notes import Notes, quote
 from deciban.tables.schema import Column
 from deciban.tables.source import Chunk, Source
-from deciban.tables.spelling import Answer, Speller
-from deciban.tables.values import from_values
+from deciban.tables.sources.objects import from_values
+from deciban.tables.strings import distinct_text, likeness
 
 
-class Outcomes:
+class Targets:
     """Gives each chunk its labels and weights, and drops the rows that play no part."""
 
     def __init__(self, source: Source, y: Any, sample_weight: Any, notes: Notes) -> None:
@@ -44,15 +46,14 @@ class Outcomes:
         if source.n_rows is not None:
             self.check_length(source.n_rows)
         weight = "sample_weight" if self.weight is None else source.names[self.weight]
-        self._cast_weights = Caster(Column(weight, "number"), self._answer, source, Notes())
+        at, place = self.weight, f"column {weight!r} of {source.name}"
+        self._origin = Origin(Column(weight, "number"), place, Notes(), tolerated=sys.maxsize)
+        if at is not None:
+            answer = partial(Speller(source).answer, at, DECIMAL_MARK)
+            self._origin = replace(self._origin, answer=answer)
         self._what = "y" if self.target is None else f"the target {source.names[self.target]!r}"
         self._seen: dict[str, str] = {}
         self._lock = threading.Lock()
-
-    def _answer(self) -> Answer:
-        return (
-            Answer() if self.weight is None else Speller(self._source).answer(self.weight, "number")
-        )
 
     def _one_dimensional(self, values: Any, what: str) -> Any:
         """Something that can be sliced: a list, a numpy array or an Arrow array."""
@@ -167,7 +168,7 @@ class Outcomes:
         if cells is None:
             return None
         array = from_values(cells)
-        weights = self._cast_weights(array, chunk.start)
+        weights = Number().cast(array, replace(self._origin, start=chunk.start))
         if (wrong := labelled & ~(weights >= 0)).any():
             row = int(wrong.argmax())
             cell = array[row].as_py()
