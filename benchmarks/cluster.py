@@ -25,8 +25,8 @@ import pyarrow.parquet as pq
 
 from deciban import NaiveBayes, TunedNaiveBayes, read
 from deciban.cluster import fit_spark, predict_spark, training
-from deciban.cluster.parcels import FAN_IN, merge, unwrap
 from deciban.cluster.passes import added
+from deciban.cluster.payloads import FAN_IN, merge, unwrap
 from deciban.cluster.spark import SparkFrame
 from deciban.tables import Notes
 
@@ -140,9 +140,9 @@ class Metered:
         assert self.inner.n_parts == CORES
 
     def head(self, *arguments):
-        seconds, parcel = timed(self.inner.head, *arguments)
+        seconds, payload = timed(self.inner.head, *arguments)
         self.head_seconds += seconds
-        return parcel
+        return payload
 
     def fold(self, *arguments):
         self.passes.append(timed(lambda: list(self.inner.fold(*arguments))))
@@ -154,25 +154,25 @@ def rates(model, frame):
     metered = Metered(frame)
     total, model = timed(training.fit, model, metered, "label")
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    *sampling, (_, parcels) = metered.passes
+    *sampling, (_, payloads) = metered.passes
     on_workers = sum(seconds for seconds, _ in metered.passes)
-    merging, merged = timed(merge, added, parcels * 2)
+    merging, merged = timed(merge, added, payloads * 2)
     counts = unwrap([merged], None, Notes())
     words = max(len(found.table) for found in counts.statistics.values() if hasattr(found, "table"))
     return {
         "inference": metered.head_seconds,
         "partition": on_workers,
-        "merge": merging / (2 * len(parcels)) * WORDS / words,
+        "merge": merging / (2 * len(payloads)) * WORDS / words,
         "driver": total - on_workers - metered.head_seconds,
-        "counts": np.mean([len(parcel) for parcel in parcels]),
+        "counts": np.mean([len(payload) for payload in payloads]),
         "all counts": len(pickle.dumps(counts)) * WORDS / words,
-        "sample": sum(len(parcel) for _, sent in sampling for parcel in sent),
+        "sample": sum(len(payload) for _, sent in sampling for payload in sent),
         "memory": memory,
     }
 
 
 def planned(rate):
-    """Every merged parcel is taken to hold all the words, and not to compress."""
+    """Every merged payload is taken to hold all the words, and not to compress."""
     levels = [PARTITIONS]
     while levels[-1] > FAN_IN:
         levels.append(math.ceil(levels[-1] / FAN_IN))
@@ -196,7 +196,7 @@ def planned(rate):
 RATES = [
     ("inference", "Inferring the schema, `I`", "s"),
     ("partition", "All passes over one partition on one core, `P`", "s"),
-    ("merge", "Merging one parcel, `M`", "s"),
+    ("merge", "Merging one payload, `M`", "s"),
     ("driver", "The driver's own work, `D`", "s"),
     ("counts", "One partition's counts, compressed, `C`", "MB"),
     ("all counts", "The counts of all words, not compressed, `A`", "MB"),

@@ -69,3 +69,14 @@ def test_an_update_says_why_it_wants_the_weights_of_training(deciban, tickets):
     Path("b.csv").write_text("x,y\n2,A\n")
     deciban("train", "a.csv", "--target", "y", "--weight", "w", "--plain")
     assert "trained with the weights in 'w'" in deciban("update", "a.deciban", "b.csv").err
+
+
+@pytest.mark.parametrize("command", ["update", "forget"])
+@pytest.mark.parametrize("rows", ["x,w,y\n2,1,\n3,1,\n", "x,w,y\n2,0,A\n"])
+def test_rows_of_which_none_can_be_used_are_an_error(deciban, tickets, command, rows):
+    Path("a.csv").write_text("x,w,y\n0,1,A\n4,2,B\n")
+    Path("b.csv").write_text(rows)
+    deciban("train", "a.csv", "--target", "y", "--weight", "w", "--plain")
+    ran = deciban(command, "a.deciban", "b.csv")
+    assert ran.status == 2
+    assert "has a label in 'y' and a weight above 0, so nothing was changed" in ran.err

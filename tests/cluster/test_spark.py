@@ -81,9 +81,9 @@ def test_a_frame_that_spark_knows_to_be_empty(spark):
         fit_spark(NaiveBayes(), frame, "y")
 
 
-def test_a_large_parcel_travels_in_pieces(monkeypatch):
+def test_a_large_payload_travels_in_pieces(monkeypatch):
     monkeypatch.setattr(module, "_PIECE_BYTES", 4)
     pieces = [*module._pieces(10, b"the last"), *module._pieces(9, b"the first")]
     assert len(pieces) == 5
     shuffled = pa.Table.from_batches(pieces[::-1]).combine_chunks()
-    assert list(module._parcels(shuffled)) == [b"the first", b"the last"]
+    assert list(module._payloads(shuffled)) == [b"the first", b"the last"]

@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 
 from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes, load
 from deciban.cluster import inference, passes
-from deciban.cluster.parcels import FAN_IN, unwrap
+from deciban.cluster.payloads import FAN_IN, unwrap
 from deciban.tables import Notes
 from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
 
@@ -27,11 +27,11 @@ def assert_same(model, expected, rows):
 
 @pytest.fixture
 def received(monkeypatch):
-    """The parcels that reach the driver, as one list for each job."""
+    """The payloads that reach the driver, as one list for each job."""
     jobs = []
 
-    def listening(parcels, join, notes):
-        jobs.append(list(parcels))
+    def listening(payloads, join, notes):
+        jobs.append(list(payloads))
         return unwrap(jobs[-1], join, notes)
 
     for module in (inference, passes):
@@ -77,7 +77,7 @@ def test_a_guess_is_checked_beyond_the_first_rows_and_no_row_reaches_the_driver(
     model = engine.fit(NaiveBayes(), engine.frame(*cut(rows, 5_000, 20_000)), "y")
     assert model.kinds_["children"] == "number"
     assert_same(model, NaiveBayes().fit(rows, "y"), rows[-100:])
-    assert sum(len(parcel) for job in received for parcel in job) < 5_000
+    assert sum(len(payload) for job in received for payload in job) < 5_000
 
 
 def test_a_tuned_model_of_few_rows_equals_one_machines(engine, mixed):
@@ -96,7 +96,7 @@ def test_a_tuned_model_counts_every_row_and_receives_only_a_sample(engine, mixed
     losses = [log_loss(truth, m.predict_proba(new), labels=labels) for m in (model, expected)]
     assert abs(losses[0] - losses[1]) < 0.005
 
-    samples = [unwrap([parcel], None, Notes()) for parcel in received[-2]]
+    samples = [unwrap([payload], None, Notes()) for payload in received[-2]]
     sent = [sample.batch.labels for sample in samples]
     assert sum(sample.n_seen for sample in samples) == len(rows)
     assert MOST_ROWS <= sum(len(labels.codes) for labels in sent) < 1.05 * MOST_ROWS

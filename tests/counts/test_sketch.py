@@ -21,7 +21,7 @@ def test_the_sketch_is_the_same_however_the_rows_are_split(seed, unit):
     values = rng.standard_cauchy(3000) * unit / 1e5
     whole, merged = sketch(values), sketch([])
     for part in np.split(rng.permutation(values), np.sort(rng.integers(0, 3000, 4))):
-        merged.add(sketch(part))
+        merged = merged.plus(sketch(part))
     assert MOST_KEYS / 2 < len(whole.keys) <= MOST_KEYS
     assert (merged.shift, merged.keys.tolist()) == (whole.shift, whole.keys.tolist())
     assert (merged.table == whole.table).all()

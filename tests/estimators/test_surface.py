@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow.csv
 import pytest
 
+import deciban
 from deciban import DecibanError, DecibanWarning, NaiveBayes, load, read
 from deciban.families import Categorical, Complement, Histogram, Multinomial
 
@@ -200,3 +201,18 @@ def test_what_is_no_path_is_refused(path):
     for call in (NaiveBayes().fit(X, list("AABB")).save, load, read):
         with pytest.raises(DecibanError, match="A path cannot be of type"):
             call(path)
+
+
+@pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
+def test_a_seed_may_be_drawn_from_a_generator(generator, tickets):
+    models = [deciban.TunedNaiveBayes(random_state=generator(0)) for _ in range(2)]
+    assert (
+        models[0].fit(tickets, "team").model_.recipe == models[1].fit(tickets, "team").model_.recipe
+    )
+    models[0].save("model")
+    assert deciban.load("model").model_.recipe == models[0].model_.recipe
+
+
+def test_one_row_of_a_file_is_explained(tickets):
+    model, rows = NaiveBayes().fit(tickets, "team"), deciban.read(tickets)
+    assert model.explain(rows.take([3])).label == model.predict(rows)[3]

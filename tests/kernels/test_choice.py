@@ -56,3 +56,24 @@ def test_threads_keep_the_order_and_read_only_a_little_ahead():
 def test_a_wrong_number_of_threads_is_refused(n_jobs):
     with pytest.raises(DecibanError, match="n_jobs"):
         thread_count(n_jobs)
+
+
+SOFTMAX = """
+import numpy
+from deciban.kernels.scores import softmax
+print(softmax(numpy.zeros((1, 2))).tolist())
+"""
+
+
+def test_a_damaged_or_full_cache_only_costs_a_compilation(tmp_path):
+    def run(first=""):
+        found = python(first + SOFTMAX, DECIBAN_KERNELS="compiled", NUMBA_CACHE_DIR=str(tmp_path))
+        assert found == "[[0.5, 0.5]]"
+
+    run("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))")
+    run()
+    damaged = [min(tmp_path.rglob("*.nbi")), max(tmp_path.rglob("*.nbc"))]
+    for path in damaged:
+        path.write_bytes(b"")
+    run()
+    assert all(path.stat().st_size for path in damaged)

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from deciban import NaiveBayes
 from deciban.counts import Bins, Counts, Levels
-from deciban.kernels.shapes import SHAPES
+from deciban.kernels.token_scores import SHAPES
 from deciban.tables import Notes, Reading, as_source
 from deciban.tuning.rows import distinct_rows
 from deciban.tuning.views import edges, slope

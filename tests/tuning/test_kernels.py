@@ -3,7 +3,7 @@ import pytest
 
 from deciban.kernels.bags import Bags, distinct, tally
 from deciban.kernels.residuals import cell_sums
-from deciban.kernels.shapes import left_out_sums
+from deciban.kernels.token_scores import left_out_sums
 
 
 def both_ways(monkeypatch, work):

@@ -15,19 +15,25 @@ from deciban.authorship.files import FilePath, read_corpus
 from deciban.authorship.model import Model, Verdicts, cautions, fitted, judged, scored
 from deciban.authorship.recipe import Recipe, recipe_of
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
-from deciban.estimators.protocol import Classifier, not_fitted
+from deciban.estimators import protocol
 from deciban.kernels.arrays import Floats
 from deciban.tables import Notes, Source
 
 Known = Iterable[str] | Corpus | FilePath | Source
 
 
-class Attributor(Classifier):
+class Attributor:
     """Learns the styles of some authors, and says which of them wrote a text.
 
     `features` names feature sets, as a list or joined by "+". `function_words` (a file or a list)
     and `trees` (a file) replace the English lists of the sets "fw" and "sfl".
     """
+
+    _estimator_type = "classifier"
+    get_params = protocol.get_params
+    set_params = protocol.set_params
+    __repr__ = protocol.describe
+    __sklearn_tags__ = protocol.classifier_tags
 
     def __init__(
         self,
@@ -71,7 +77,7 @@ class Attributor(Classifier):
 
     def _fitted(self) -> Model:
         if not hasattr(self, "model_"):
-            raise not_fitted("This attributor knows no authors yet. Call fit first.")
+            raise protocol.not_fitted("This attributor knows no authors yet. Call fit first.")
         return self.model_
 
     def _verdicts(self, texts: Iterable[str]) -> Verdicts:

@@ -1,6 +1,5 @@
 """The command line. Each command parses, calls the library and prints."""
 
-import os
 import signal
 import sys
 import warnings
@@ -21,7 +20,8 @@ from deciban.cli import (
     update,
 )
 from deciban.cli.groups import expanded
-from deciban.cli.terminal import complain, note, showing_progress
+from deciban.cli.saving import saved
+from deciban.cli.terminal import complain, discard, note, showing_progress
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.version import __version__
 
@@ -74,6 +74,12 @@ def _options(
 
 def run(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status. A user's mistake is one message and status 2."""
+    saved.clear()
+    status = _run(arguments)
+    return 0 if saved.is_set() else status
+
+
+def _run(arguments: list[str] | None) -> int:
     try:
         with warnings.catch_warnings(), showing_progress():
             warnings.simplefilter("default", DecibanWarning)
@@ -87,19 +93,14 @@ def run(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        _discard_output()
+        discard(sys.stdout)
         return 1
     except DecibanError as error:
         complain(str(error))
     except OSError as error:
-        _discard_output()
+        discard(sys.stdout)
         place = f" at {error.filename!r}" if error.filename else ""
         complain(f"{error.strerror or error}{place}. Check the path, the disk and the permissions.")
     except MemoryError:
         complain("There is not enough memory. Use fewer columns, n-grams or threads (--jobs 1).")
     return 2
-
-
-def _discard_output() -> None:
-    """Python flushes standard output on exit, and would fail a second time."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,11 +1,12 @@
 """Printing. Users' text is never markup here, and its control codes are spelled out."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from deciban.progress import listening
 from deciban.tables import printable
@@ -65,7 +66,15 @@ def complain(message: str) -> None:
 
 def _tell(heading: str, message: str) -> None:
     _bar.clear()
-    print(f"{heading}: {printable(message)}", file=sys.stderr)
+    try:
+        print(f"{heading}: {printable(message)}", file=sys.stderr, flush=True)
+    except OSError:  # Nobody is listening, which is no reason to stop the work.
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Give up on a stream. Python flushes it on exit, and would fail a second time."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def count(n: float, noun: str) -> str:

@@ -20,6 +20,7 @@ from deciban.cli.options import (
     named_target,
 )
 from deciban.cli.overview import headline, say_classes, say_columns
+from deciban.cli.saving import save
 from deciban.cli.terminal import note, say
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.model.summary import summarise
@@ -58,7 +59,7 @@ def train(
     decisions.apply(model)
     output = output or _free_name(data)
     with locked(output):
-        model.set_params(n_jobs=None).save(output)
+        save(model.set_params(n_jobs=None), output)
     note(*model.notes_)
     say(f"Trained a {headline(model)}.")
     say()

@@ -19,6 +19,7 @@ from deciban.cli.options import (
     named_target,
 )
 from deciban.cli.overview import headline
+from deciban.cli.saving import save
 from deciban.cli.terminal import count, note, say
 from deciban.errors import DecibanError, DecibanWarning, listing
 from deciban.estimators import Estimator, TunedNaiveBayes, load
@@ -53,10 +54,16 @@ class Change:
                     f"The model was trained with the weights in {weight!r}, and {source.name} has "
                     "no such column. Add it, or name another with --weight."
                 )
-            known = model.model_.counts.keys
+            old, known = model.model_, model.model_.counts.keys
             model.set_params(n_jobs=self.jobs)
             method(model, source, target, sample_weight=weight)
-            model.set_params(n_jobs=jobs).save(output)
+            if model.model_ is old and source.sample.n_rows:
+                wanted = f"a label in {target!r}" + (" and a weight above 0" if weight else "")
+                raise DecibanError(
+                    f"No row of {source.name} has {wanted}, so nothing was changed. "
+                    "Fill the column in, or name another with --target."
+                )
+            save(model.set_params(n_jobs=jobs), output)
         note(*model.notes_)
         if known and (new := [key for key in model.model_.counts.keys if key not in known]):
             note(f"The model had the classes {listing(known)}, and now also has {listing(new)}.")
@@ -127,6 +134,6 @@ def merge(
                 merged = merged.merge(other)
             except DecibanError as error:
                 raise DecibanError(f"{paths[0]} and {path}: {error}") from None
-        merged.save(output)
+        save(merged, output)
     note(*merged.notes_)
     say(f"Merged {count(len(paths), 'model')}. {output} is a {headline(merged)}.")

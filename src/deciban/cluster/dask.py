@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from deciban.cluster.frames import Merge, Work
-from deciban.cluster.parcels import FAN_IN
+from deciban.cluster.payloads import FAN_IN
 from deciban.cluster.training import Fitted, fit
 from deciban.errors import DecibanTypeError, require
 from deciban.tables import as_source
@@ -47,8 +47,8 @@ class DaskFrame:
         while True:
             heads = [delayed(_labelled)(part, target, most) for part in parts[:n_read]]
             last = n_read >= len(parts)
-            if parcel := delayed(partial(_on_head, work, most, last))(heads).compute():
-                return bytes(parcel)
+            if payload := delayed(partial(_on_head, work, most, last))(heads).compute():
+                return bytes(payload)
             n_read *= 4
 
     def fold(self, work: Work, merge: Merge, positions: Sequence[int]) -> Iterable[bytes]:
@@ -56,11 +56,11 @@ class DaskFrame:
 
         parts = self.frame.iloc[:, list(positions)].to_delayed()
         on_part = delayed(partial(_on_part, work))
-        parcels = [on_part(number, part) for number, part in enumerate(parts)]
-        while len(parcels) > FAN_IN:
-            groups = (parcels[at : at + FAN_IN] for at in range(0, len(parcels), FAN_IN))
-            parcels = list(map(delayed(merge), groups))
-        return list(compute(*parcels))
+        payloads = [on_part(number, part) for number, part in enumerate(parts)]
+        while len(payloads) > FAN_IN:
+            groups = (payloads[at : at + FAN_IN] for at in range(0, len(payloads), FAN_IN))
+            payloads = list(map(delayed(merge), groups))
+        return list(compute(*payloads))
 
 
 def _labelled(rows: Any, target: int, most: int) -> Any:

@@ -9,7 +9,7 @@ from deciban.cluster.partitions import Partition
 from deciban.tables import Notes, Source
 from deciban.tables.names import distinct_names
 
-#: From a partition's number and its rows to a parcel.
+#: From a partition's number and its rows to a payload.
 Work = Callable[[int, Iterable[pa.Table]], bytes]
 Merge = Callable[[Iterable[bytes]], bytes]
 
@@ -33,10 +33,10 @@ class Frame(Protocol):
         """`work` on a table of the first `most` rows that have a cell in the column `target`."""
 
     def fold(self, work: Work, merge: Merge, positions: Sequence[int]) -> Iterable[bytes]:
-        """`work` on some columns of each partition, merged in order until few parcels are left."""
+        """`work` on some columns of each partition, merged in order until few payloads are left."""
 
 
-def outline(frame: Frame) -> Source:
+def header(frame: Frame) -> Source:
     """The frame's columns without its rows, so that mistakes in names need no job."""
     names = distinct_names(map(str, frame.columns), frame.name, Notes())
     return Partition((), names, frame.name)

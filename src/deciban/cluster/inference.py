@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from deciban.cluster.frames import Frame
-from deciban.cluster.parcels import unwrap, wrap
+from deciban.cluster.payloads import unwrap, wrap
 from deciban.errors import DecibanError
 from deciban.tables import Chunk, Notes, Reading, Schema, as_source, infer_schema
 from deciban.tables.ambiguity import CHECKED_ROWS

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from deciban.cluster.frames import Frame, outline
-from deciban.cluster.parcels import FAN_IN, Join, merge, unwrap, wrap
+from deciban.cluster.frames import Frame, header
 from deciban.cluster.partitions import Partition
+from deciban.cluster.payloads import FAN_IN, Join, merge, unwrap, wrap
 from deciban.counts import Counts
 from deciban.errors import DecibanError
 from deciban.model import Recipe
@@ -23,7 +23,7 @@ from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
 
 
 @dataclass
-class Passes:
+class ClusterPasses:
     """Each worker passes over its partitions as one machine would, and the results are joined."""
 
     frame: Frame
@@ -74,7 +74,7 @@ class Passes:
         name, found = self.frame.name, Notes()
         wanted = {schema.target, *_inputs(schema)}
         used = {
-            at: column for at, column in enumerate(outline(self.frame).names) if column in wanted
+            at: column for at, column in enumerate(header(self.frame).names) if column in wanted
         }
         # Unused columns are never read, so the others must go by name and not by position.
         schema = replace(schema, named=True)
@@ -96,7 +96,7 @@ class Passes:
 
 def _inputs(schema: Schema) -> list[str]:
     """The names of the columns that a model reads."""
-    return [name for name in schema.input_names if schema.spread or schema[name].kind != "ignore"]
+    return list(schema.input_names) if schema.spread else [column.name for column in schema.used]
 
 
 def _with_margin(n_rows: int) -> float:
@@ -109,9 +109,7 @@ def _count(recipe: Recipe, part: int, reading: Reading) -> Counts:
 
 
 def added(first: Counts, second: Counts) -> Counts:
-    """The first counts, with the second added to them."""
-    first.add(second)
-    return first
+    return first.plus(second, spent=True)
 
 
 def _draw(seed: int, cutoffs: dict[str, float], part: int, reading: Reading) -> Sample | None:

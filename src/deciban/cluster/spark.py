@@ -10,13 +10,13 @@ from typing import Any
 import pyarrow as pa
 
 from deciban.cluster.frames import Merge, Work
-from deciban.cluster.parcels import FAN_IN
 from deciban.cluster.partitions import gathered
+from deciban.cluster.payloads import FAN_IN
 from deciban.cluster.training import Fitted, fit
 from deciban.errors import DecibanTypeError, require
 from deciban.tables.source import stack
 
-# A parcel travels in pieces, because a cell of Spark's or Arrow's holds at most 2 GB.
+# A payload travels in pieces, because a cell of Spark's or Arrow's holds at most 2 GB.
 _PIECES = "part long, piece long, bytes binary"
 _PIECE_BYTES = 32 << 20
 
@@ -69,19 +69,19 @@ class SparkFrame:
         # As one partition, the rows are read in order and only as far as the limit.
         first = labelled.coalesce(1).limit(most).mapInArrow(on_head, _PIECES).toArrow()
         # Spark runs no task at all where it can tell that there are no rows.
-        return next(_parcels(first), None) or work(stack([], names))
+        return next(_payloads(first), None) or work(stack([], names))
 
     def fold(self, work: Work, merge: Merge, positions: Sequence[int]) -> Iterable[bytes]:
         from pyspark.sql.functions import col, floor
 
         rows = self.numbered.select([f"c{at}" for at in positions])
-        pieces, n_parcels = rows.mapInArrow(partial(_on_part, work), _PIECES), self.n_parts
-        while n_parcels > FAN_IN:
-            n_parcels = math.ceil(n_parcels / FAN_IN)
-            groups = pieces.repartitionById(n_parcels, floor(col("part") / FAN_IN).cast("int"))
+        pieces, n_payloads = rows.mapInArrow(partial(_on_part, work), _PIECES), self.n_parts
+        while n_payloads > FAN_IN:
+            n_payloads = math.ceil(n_payloads / FAN_IN)
+            groups = pieces.repartitionById(n_payloads, floor(col("part") / FAN_IN).cast("int"))
             groups = groups.sortWithinPartitions("part", "piece")
             pieces = groups.mapInArrow(partial(_on_groups, merge, FAN_IN), _PIECES)
-        return _parcels(pieces.toArrow())
+        return _payloads(pieces.toArrow())
 
 
 def _on_part(work: Work, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -94,24 +94,24 @@ def _on_part(work: Work, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Recor
 def _on_groups(
     merge: Merge, size: int, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    for group, parcels in groupby(_whole(batches), lambda parcel: parcel[0] // size):
-        yield from _pieces(group, merge(parcel for _, parcel in parcels))
+    for group, payloads in groupby(_whole(batches), lambda payload: payload[0] // size):
+        yield from _pieces(group, merge(payload for _, payload in payloads))
 
 
-def _pieces(part: int, parcel: bytes) -> Iterator[pa.RecordBatch]:
-    for at in range(0, len(parcel), _PIECE_BYTES):
-        cells = {"part": [part], "piece": [at], "bytes": [parcel[at : at + _PIECE_BYTES]]}
+def _pieces(part: int, payload: bytes) -> Iterator[pa.RecordBatch]:
+    for at in range(0, len(payload), _PIECE_BYTES):
+        cells = {"part": [part], "piece": [at], "bytes": [payload[at : at + _PIECE_BYTES]]}
         yield pa.record_batch(cells)
 
 
 def _whole(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, bytes]]:
-    """Each part's number and parcel, from pieces that come in order."""
+    """Each part's number and payload, from pieces that come in order."""
     rows = (batch.slice(at, 1).to_pylist()[0] for batch in batches for at in range(len(batch)))
     for part, pieces in groupby(rows, lambda row: row["part"]):
         yield part, b"".join(piece["bytes"] for piece in pieces)
 
 
-def _parcels(pieces: pa.Table) -> Iterator[bytes]:
-    """The parcels in the order of their parts, so that sums are the same on every run."""
+def _payloads(pieces: pa.Table) -> Iterator[bytes]:
+    """The payloads in the order of their parts, so that sums are the same on every run."""
     batches = sorted(pieces.to_batches(1), key=lambda row: (row[0][0].as_py(), row[1][0].as_py()))
-    return (parcel for _, parcel in _whole(batches))
+    return (payload for _, payload in _whole(batches))

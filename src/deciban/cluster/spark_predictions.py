@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from deciban.cluster.frames import outline
+from deciban.cluster.frames import header
 from deciban.cluster.partitions import Partition, gathered
 from deciban.cluster.spark import SparkFrame
 from deciban.cluster.training import check_estimator
@@ -26,7 +26,8 @@ def predict_spark(model: Estimator, frame: Any, *, prefix: str = "") -> Any:
     from pyspark.sql.types import DoubleType, StructField, StructType
 
     check_estimator(model)
-    scorer, columns = model.scorer_, outline(from_spark)
+    model = model.snapshot()  # The job may run long after this call.
+    scorer, columns = model.scorer_, header(from_spark)
     check_decisions(model.priors, model.costs, scorer.classes)
     Reading(columns, scorer.schema, Notes())  # A missing column shows now, not inside a job.
     outputs, rows = output_names(scorer.classes, prefix), from_spark.numbered

@@ -135,7 +135,7 @@ class CellsOf(Measure[Tally]):
 
     def count(self, batch: Batch, labels: Ints, n_classes: int) -> Tally:
         table = cross_table(cells(self.axes, batch), self.size, batch, labels, n_classes)
-        return Tally(table, table.sum(axis=0))
+        return Tally.of(table)
 
     def empty(self, n_classes: int) -> Tally:
         return Tally.empty(self.size, n_classes)

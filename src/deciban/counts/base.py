@@ -15,7 +15,7 @@ from deciban.tables import Batch
 
 
 class Statistic(ABC):
-    """Raw sums over rows, per class, with no smoothing."""
+    """Raw sums over rows, per class, with no smoothing. Once made, it never changes."""
 
     #: The weight of the rows that were counted, which leaves out those with a missing cell.
     rows: Floats
@@ -25,12 +25,15 @@ class Statistic(ABC):
         """A copy whose class j is class `sources[j]` of this one, or empty where that is -1."""
 
     @abstractmethod
-    def add(self, other: Self) -> None:
-        """Add a statistic of the same classes, in place."""
+    def plus(self, other: Self, spent: bool = False) -> Self:
+        """The sum with a statistic of the same classes.
+
+        This one is `spent` if nothing else holds it or any part of it, so that it may be reused.
+        """
 
     @abstractmethod
-    def removal(self, other: Self) -> Callable[[], None]:
-        """A function that subtracts `other` in place and cannot fail. Raises `Refusal` instead."""
+    def minus(self, other: Self) -> Self:
+        """What is left without `other`. Raises `Refusal` if that was never counted."""
 
     @abstractmethod
     def dump(self) -> Arrays:

@@ -46,14 +46,14 @@ class CensusOf(Measure[Tally]):
         seen = np.flatnonzero(np.bincount(codes + 1)[1:])
         codes = np.where(codes < 0, -1, np.searchsorted(seen, codes))
         table = cross_table(codes, len(seen), batch, labels, n_classes)
-        return Tally(table, table.sum(axis=0), Vocabulary([_spelled(i) for i in seen.tolist()]))
+        return Tally.of(table, None, Vocabulary([_spelled(i) for i in seen.tolist()]))
 
     def census(self, tally: Tally) -> Census:
         assert tally.vocabulary is not None
         ids = np.flatnonzero(tally.seen())
         values = np.array([float(word.split()[-1]) for word in tally.vocabulary.spell(ids)])
         order = np.argsort(values)
-        return Census(values[order], tally.table[ids[order]])
+        return Census(values[order], tally.take(ids[order]))
 
     def empty(self, n_classes: int) -> Tally:
         return Tally.empty(0, n_classes, Vocabulary())

@@ -1,6 +1,9 @@
 """All that a model has learned from its rows."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,16 +23,16 @@ def in_order(labels: Iterable[Any]) -> list[Any]:
         return sorted(labels, key=lambda label: (type(label).__name__, label_key(label)))
 
 
+@dataclass(frozen=True, eq=False)
 class Counts:
     """The weight of each class, and one statistic per measure. Classes are kept sorted.
 
-    Adding and subtracting work in place, so that a small update of a large model is quick.
+    Adding and subtracting give new counts, which share with the old all that did not change.
     """
 
-    def __init__(
-        self, classes: Sequence[Any], weights: Floats, statistics: dict[Measure[Any], Statistic]
-    ) -> None:
-        self.classes, self.weights, self.statistics = list(classes), weights, statistics
+    classes: list[Any]
+    weights: Floats
+    statistics: dict[Measure[Any], Statistic]
 
     @classmethod
     def empty(cls, measures: Iterable[Measure[Any]], classes: Iterable[Any] = ()) -> "Counts":
@@ -44,7 +47,7 @@ class Counts:
             return cls.empty(measures)
         counts = cls.empty((), batch.labels.values)
         labels, n_classes = counts.positions_of(batch.labels), len(counts.classes)
-        counts.weights = class_weights(batch, labels, n_classes)
+        counts = replace(counts, weights=class_weights(batch, labels, n_classes))
         by_type: dict[type[Measure[Any]], list[Measure[Any]]] = {}
         for measure in measures:
             by_type.setdefault(type(measure), []).append(measure)
@@ -56,7 +59,7 @@ class Counts:
     def __getitem__(self, measure: Measure[Kept]) -> Kept:
         return self.statistics[measure]  # type: ignore[return-value]
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         """The identity of each class, which is the same for 2, 2.0 and "2"."""
         return [label_key(label) for label in self.classes]
@@ -73,67 +76,57 @@ class Counts:
         return labels.codes if unmoved else positions.take(labels.codes)
 
     def with_classes(self, classes: Sequence[Any]) -> "Counts":
-        """A copy with these classes, in this order. Those that are new have no counts."""
+        """These counts under these classes, in this order. Those that are new have no counts."""
+        if [label_key(label) for label in classes] == self.keys:
+            return replace(self, classes=list(classes))
         sources = self.positions(classes)
         statistics = {m: statistic.regrouped(sources) for m, statistic in self.statistics.items()}
-        return Counts(classes, regroup(self.weights, sources), statistics)
+        return Counts(list(classes), regroup(self.weights, sources), statistics)
 
-    def copy(self) -> "Counts":
-        return self.with_classes(self.classes)
-
-    def relabel(self, classes: Iterable[Any]) -> None:
-        """Take these classes, sorted, keeping the counts of those that match a present one."""
-        labels = in_order(classes)
-        if [label_key(label) for label in labels] != self.keys:
-            moved = self.with_classes(labels)
-            self.weights, self.statistics = moved.weights, moved.statistics
-        self.classes = labels
-
-    def _aligned(self, other: "Counts") -> "Counts":
-        return other if other.keys == self.keys else other.with_classes(self.classes)
+    def relabelled(self, classes: Iterable[Any]) -> "Counts":
+        """`with_classes`, sorted."""
+        return self.with_classes(in_order(classes))
 
     def _new_classes(self, other: "Counts") -> list[Any]:
         positions = self.positions(other.classes)
         return [label for label, at in zip(other.classes, positions, strict=True) if at < 0]
 
-    def add(self, other: "Counts") -> None:
-        """Add counts of the same measures. New classes, levels and words are welcome."""
+    def plus(self, other: "Counts", spent: bool = False) -> "Counts":
+        """The sum with counts of the same measures. New classes, levels and words are welcome.
+
+        These are `spent` if nothing else holds any part of them, so that they may be reused.
+        """
         classes = self.classes + self._new_classes(other)
         if len(classes) > MAX_CLASSES:
             raise DecibanError(
                 f"The model would have {len(classes):,} classes, and the limit is "
                 f"{MAX_CLASSES:,}. Check the target, or merge rare classes."
             )
-        self.relabel(classes)
-        other = self._aligned(other)
-        self.weights = self.weights + other.weights
-        for measure, statistic in self.statistics.items():
-            statistic.add(other.statistics[measure])
+        ours = self.relabelled(classes)
+        theirs = other.with_classes(ours.classes)
+        sums = {m: statistic.plus(theirs[m], spent) for m, statistic in ours.statistics.items()}
+        return Counts(ours.classes, ours.weights + theirs.weights, sums)
 
-    def subtract(self, other: "Counts") -> None:
-        """Take counts away, and drop a class that this empties. If refused, nothing changes."""
+    def minus(self, other: "Counts") -> "Counts":
+        """What is left without some counts, and without the classes that this empties."""
         if unknown := self._new_classes(other):
             raise DecibanError(
                 f"Cannot forget rows of the class {listing(unknown)}: the model has only "
                 f"{listing(self.classes)}. Check the labels. Nothing was changed."
             )
-        other, removals, place = self._aligned(other), [], ""
+        other, left, place = other.with_classes(self.classes), {}, ""
         try:
             weights = remainder(self.weights, other.weights)
             for measure, statistic in self.statistics.items():
                 place = f" of column {listing(measure.columns)}"
-                removals.append(statistic.removal(other.statistics[measure]))
+                left[measure] = statistic.minus(other[measure])
                 # The rows in which the cell is missing must not fall below zero either.
-                left = statistic.rows - other.statistics[measure].rows
-                if (excess := left - weights > 1e-9 * self.weights).any():
+                if (excess := left[measure].rows - weights > 1e-9 * self.weights).any():
                     raise Refusal(int(excess.argmax()), "it never learned so many missing cells")
         except Refusal as refusal:
             raise DecibanError(
                 f"Cannot forget these rows: in class {self.classes[refusal.position]!r}{place}, "
                 f"{refusal.reason}. {refusal.remedy} Nothing was changed."
             ) from None
-        for remove in removals:
-            remove()
-        kept = (weights > 0) | (self.weights == 0)
-        self.weights = weights
-        self.relabel([label for label, keep in zip(self.classes, kept, strict=True) if keep])
+        kept = compress(self.classes, (weights > 0) | (self.weights == 0))
+        return Counts(self.classes, weights, left).relabelled(kept)

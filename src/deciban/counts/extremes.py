@@ -1,7 +1,6 @@
 """The few lowest and highest values of a number in each class."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,12 +65,12 @@ class Extremes(Statistic):
         ends = [self.ends[c] if c >= 0 else _NOTHING for c in sources.tolist()]
         return Extremes(self.measure, ends, regroup(self.rows, sources))
 
-    def add(self, other: "Extremes") -> None:
+    def plus(self, other: "Extremes", spent: bool = False) -> "Extremes":
         pairs = zip(self.ends, other.ends, strict=True)
-        self.ends = [ours.plus(theirs, self.measure.depth) for ours, theirs in pairs]
-        self.rows = self.rows + other.rows
+        ends = [ours.plus(theirs, self.measure.depth) for ours, theirs in pairs]
+        return Extremes(self.measure, ends, self.rows + other.rows)
 
-    def removal(self, other: "Extremes") -> Callable[[], None]:
+    def minus(self, other: "Extremes") -> "Extremes":
         rows, ends = remainder(self.rows, other.rows), list(self.ends)
         for c in np.flatnonzero(other.rows).tolist():
             try:
@@ -86,11 +85,7 @@ class Extremes(Statistic):
                     "Train again without these rows.",
                 )
             ends[c] = left if rows[c] else _NOTHING
-
-        def remove() -> None:
-            self.ends, self.rows = ends, rows
-
-        return remove
+        return Extremes(self.measure, ends, rows)
 
     def dump(self) -> Arrays:
         listed = np.zeros((2, self.measure.depth, len(self.ends)))

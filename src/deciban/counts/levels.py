@@ -19,7 +19,7 @@ class LevelsOf(Measure[Tally]):
     def count(self, batch: Batch, labels: Ints, n_classes: int) -> Tally:
         levels = batch.levels(self.column)
         table = cross_table(levels.codes, len(levels.values), batch, labels, n_classes)
-        return Tally(table, table.sum(axis=0), Vocabulary(levels.values))
+        return Tally.of(table, None, Vocabulary(levels.values))
 
     def empty(self, n_classes: int) -> Tally:
         return Tally.empty(0, n_classes, Vocabulary())

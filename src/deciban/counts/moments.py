@@ -1,7 +1,7 @@
-"""The count, mean and spread of a number in each class."""
+"""The count, mean and variance of a number in each class."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal
@@ -63,10 +63,10 @@ class Moments(Statistic):
     def regrouped(self, sources: Ints) -> "Moments":
         return Moments(regroup(self.powers, sources), regroup(self.error, sources))
 
-    def add(self, other: "Moments") -> None:
-        self.powers, self.error = self.powers + other.powers, self.error + other.error
+    def plus(self, other: "Moments", spent: bool = False) -> "Moments":
+        return Moments(self.powers + other.powers, self.error + other.error)
 
-    def removal(self, other: "Moments") -> Callable[[], None]:
+    def minus(self, other: "Moments") -> "Moments":
         emptied = remainder(self.rows, other.rows) == 0
         powers, error = self.powers - other.powers, self.error + other.error
         for c in np.flatnonzero(other.rows).tolist():
@@ -75,8 +75,8 @@ class Moments(Statistic):
                 gap = (
                     self.powers[1, c] / self.powers[0, c] - other.powers[1, c] / other.powers[0, c]
                 )
-                spread = abs(_centred(*self.powers[:, c]) - _centred(*other.powers[:, c]))
-                if spread + gap**2 * self.powers[0, c] > allowed:
+                excess = abs(_centred(*self.powers[:, c]) - _centred(*other.powers[:, c]))
+                if excess + gap**2 * self.powers[0, c] > allowed:
                     raise Refusal(c, "these are not the values that it learned")
                 powers[:, c], error[c] = 0, 0.0
             elif (square := _centred(*powers[:, c])) < -allowed:
@@ -88,11 +88,7 @@ class Moments(Statistic):
                     "in rounding",
                     "Train again without these rows.",
                 )
-
-        def remove() -> None:
-            self.powers, self.error = powers, error
-
-        return remove
+        return Moments(powers, error)
 
     def dump(self) -> Arrays:
         powers = [f"{value.numerator:x}/{value.denominator:x}" for value in self.powers.flat]

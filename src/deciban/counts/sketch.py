@@ -1,6 +1,5 @@
 """A bounded summary of a number's values that is the same however the rows are split."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,29 +85,20 @@ class Sketch(Statistic):
     def _keys_with(self, other: "Sketch", shift: int) -> Keys:
         return np.union1d(self.keys >> shift - self.shift, other.keys >> shift - other.shift)
 
-    def add(self, other: "Sketch") -> None:
+    def plus(self, other: "Sketch", spent: bool = False) -> "Sketch":
         shift = max(self.shift, other.shift)
         keys, more = _coarsened(self._keys_with(other, shift))
         shift += more
-        self.keys, self.shift, self.table = (
-            keys,
-            shift,
-            self._on(keys, shift) + other._on(keys, shift),
-        )
+        return Sketch(keys, shift, self._on(keys, shift) + other._on(keys, shift))
 
-    def removal(self, other: "Sketch") -> Callable[[], None]:
+    def minus(self, other: "Sketch") -> "Sketch":
         if other.shift > self.shift:
             raise Refusal(int(other.rows.argmax()), "it never learned so many different values")
         keys = self._keys_with(other, self.shift)
         before, removed = self._on(keys, self.shift), other._on(keys, self.shift)
         after = remainder(before, removed, lambda _: "a value")
         kept = after.any(axis=1)
-
-        def remove() -> None:
-            self.keys, self.table = keys[kept], after[kept]
-            self.shift = self.shift if kept.any() else 0
-
-        return remove
+        return Sketch(keys[kept], self.shift if kept.any() else 0, after[kept])
 
     def dump(self) -> Arrays:
         return {"keys": self.keys, "shift": np.array(self.shift), "table": self.table}

@@ -101,7 +101,7 @@ class TokensOf(Measure[Tally]):
             lengths = np.sqrt(np.maximum(np.diff(bags.starts), 1))
             weights = (1.0 if weights is None else weights) / lengths
         rows = class_weights(batch, labels, n_classes, self.present(batch))
-        return Tally(tally(bags, labels, n_classes, weights), rows, vocabulary)
+        return Tally.of(tally(bags, labels, n_classes, weights), rows, vocabulary)
 
     def bags(self, batch: Batch) -> tuple[Bags, Vocabulary | None]:
         """Each row's tokens, numbered by a new vocabulary of this batch alone."""

@@ -1,6 +1,7 @@
 """Exact ids for words, levels and n-grams."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -14,6 +15,8 @@ class Vocabulary:
     """Numbers the tokens of one n-gram order, in order of arrival.
 
     A bigram is a pair of word ids, and a trigram is a pair of a bigram's id and a word's.
+    Only its maker may `grow` a vocabulary. One that is shared grows in a `fork`, which numbers the
+    new words and pairs in a small `_recent` vocabulary, after those of the indexes that it shares.
 
     >>> bigrams = Vocabulary.of(["a", "b"], np.array([[1, 0], [0, 0]]))
     >>> bigrams.spell(np.arange(2)), bigrams.few_ids(["a", "a", "c"])
@@ -23,6 +26,7 @@ class Vocabulary:
     def __init__(self, words: Sequence[str] | WordIndex = (), order: int = 1) -> None:
         self.index = words.copy() if isinstance(words, WordIndex) else WordIndex(words)
         self.chain = [PairIndex() for _ in range(order - 1)]
+        self._recent: Vocabulary | None = None
 
     @classmethod
     def of(cls, words: Sequence[str], grams: Ints) -> "Vocabulary":
@@ -38,58 +42,98 @@ class Vocabulary:
             vocabulary.chain.append(PairIndex(keys))
         return vocabulary
 
-    def copy(self) -> "Vocabulary":
+    def fork(self, coming: "Vocabulary") -> "Vocabulary":
+        """A vocabulary with the same ids, which may grow by the `coming` tokens."""
+        twin = Vocabulary()
+        recent = Vocabulary(order=self.order) if self._recent is None else self._recent
+        # Each fork copies what is recent, and each fold all the rest. The root balances them.
+        if recent._n_keys + coming._n_keys < 2 * math.sqrt(self._n_keys):
+            twin.index, twin.chain, twin._recent = self.index, self.chain, recent._folded()
+            return twin
+        return self._folded()
+
+    def _folded(self) -> "Vocabulary":
+        """A copy that shares nothing."""
         twin = Vocabulary(self.index)
         twin.chain = [pairs.copy() for pairs in self.chain]
+        if self._recent is not None:
+            twin.index.ids(self._recent.index, grow=True)
+            for pairs, recent in zip(twin.chain, self._recent.chain, strict=True):
+                pairs.ids(*recent.pairs(), grow=True)
         return twin
+
+    @property
+    def _n_keys(self) -> int:
+        return len(self.index) + sum(map(len, self.chain))
 
     @property
     def order(self) -> int:
         return len(self.chain) + 1
 
     def __len__(self) -> int:
-        return len(self.chain[-1]) if self.chain else len(self.index)
+        return len(self.chain[-1] if self.chain else self.index) + len(self._recent or ())
 
     @property
     def words(self) -> list[str]:
-        return self.index.words
+        return self.index.words if self._recent is None else self.index.words + self._recent.words
 
-    def word_ids(self, words: Sequence[str] | WordIndex) -> Ints:
+    def word_ids(self, words: Sequence[str] | WordIndex, *, grow: bool = False) -> Ints:
         """The id of each word, or -1."""
-        return self.index.ids(
-            words if isinstance(words, WordIndex) else WordIndex(words), grow=False
-        )
+        words = words if isinstance(words, WordIndex) else WordIndex(words)
+        ids = self.index.ids(words, grow=grow and self._recent is None)
+        if self._recent is not None and len(absent := np.flatnonzero(ids < 0)):
+            rest = WordIndex(map(words.words.__getitem__, absent.tolist()))
+            ids[absent] = _after(self._recent.index.ids(rest, grow=grow), len(self.index))
+        return ids
+
+    def _pair_ids(self, k: int, left: Ints, right: Ints, grow: bool) -> Ints:
+        ids = self.chain[k].ids(left, right, grow=grow and self._recent is None)
+        if self._recent is not None and len(absent := np.flatnonzero(ids < 0)):
+            found = self._recent.chain[k].ids(left[absent], right[absent], grow=grow)
+            ids[absent] = _after(found, len(self.chain[k]))
+        return ids
+
+    def _pairs(self, k: int) -> PairIndex:
+        return self.chain[k] if self._recent is None else self.chain[k].then(self._recent.chain[k])
 
     def sequence_ids(self, word_ids: Ints, starts: Ints, *, grow: bool = False) -> Ints:
         """The token that begins at each word of some texts; -1 if it is unknown or runs over."""
         ids = following = word_ids
-        for pairs in self.chain if len(word_ids) else ():
+        for k in range(len(self.chain) if len(word_ids) else 0):
             following = np.roll(following, -1)
             following[starts[1:] - 1] = -1
-            ids = pairs.ids(ids, following, grow=grow)
+            ids = self._pair_ids(k, ids, following, grow)
         return ids
 
     def few_ids(self, words: Sequence[str]) -> list[int]:
         """`sequence_ids` for one text, without numpy."""
+        recent = self._recent
         ids = word_ids = list(map(self.index.by_word.get, words, repeat(-1)))
-        for k, pairs in enumerate(self.chain, 1) if self.chain else ():
-            ids = pairs.few_ids(ids, word_ids[k:])
+        if recent is not None and -1 in ids:
+            later = map(recent.index.by_word.get, words, repeat(-1))
+            ids = word_ids = _either(ids, later, len(self.index))
+        for k, pairs in enumerate(self.chain) if self.chain else ():
+            halves = ids, word_ids[k + 1 :]
+            ids = pairs.few_ids(*halves)
+            if recent is not None and -1 in ids:
+                ids = _either(ids, recent.chain[k].few_ids(*halves), len(pairs))
         return ids
 
     def grams(self, ids: Ints) -> Ints:
         """The word ids of each token: (tokens, order)."""
         columns = []
-        for pairs in reversed(self.chain):
-            ids, last = pairs.pairs(ids)
+        for k in reversed(range(len(self.chain))):
+            ids, last = self._pairs(k).pairs(ids)
             columns.append(last)
         return np.column_stack([ids, *reversed(columns)])
 
     def ids_of(self, other: "Vocabulary", *, grow: bool = False) -> Ints:
         """The id here of each token of another vocabulary of the same order."""
-        ids = word_ids = self.index.ids(other.index, grow=grow)
-        for pairs, theirs in zip(self.chain, other.chain, strict=True):
-            left, right = theirs.pairs()
-            ids = pairs.ids(ids[left], word_ids[right], grow=grow)
+        words = other.index if other._recent is None else other.words
+        ids = word_ids = self.word_ids(words, grow=grow)
+        for k in range(len(self.chain)):
+            left, right = other._pairs(k).pairs()
+            ids = self._pair_ids(k, ids[left], word_ids[right], grow)
         return ids
 
     def spell(self, ids: Ints, joiner: str = " ") -> list[str]:
@@ -98,3 +142,11 @@ class Vocabulary:
         if not self.chain:
             return [words[i] for i in ids.tolist()]
         return [joiner.join([words[i] for i in gram]) for gram in self.grams(ids).tolist()]
+
+
+def _after(ids: Ints, first: int) -> Ints:
+    return np.where(ids < 0, -1, ids + first)
+
+
+def _either(ids: list[int], later: Iterable[int], first: int) -> list[int]:
+    return [i if j < 0 else first + j for i, j in zip(ids, later, strict=True)]

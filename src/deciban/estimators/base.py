@@ -1,31 +1,184 @@
-"""What both estimators answer, all of it from the scorer."""
+"""The base class of the estimators."""
 
+import copy
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deciban.errors import DecibanError, listing
+from deciban import tuning
+from deciban.errors import DecibanError, DecibanTypeError, listing
+from deciban.estimators import protocol
 from deciban.estimators.explaining import one_row, renumbered
-from deciban.estimators.learning import Learner, warn_of_losses
+from deciban.estimators.learning import (
+    LocalPasses,
+    Passes,
+    counted,
+    declaring,
+    update_lock,
+    warn_of_losses,
+)
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.threads import thread_count
-from deciban.model import Scorer, explanations
+from deciban.model import Model, Scorer, explanations
 from deciban.model.counting import each_batch
-from deciban.model.decisions import checked_confidence, choices, confident, cost_matrix
+from deciban.model.decisions import (
+    Costs,
+    Priors,
+    check_decisions,
+    checked_confidence,
+    choices,
+    confident,
+    cost_matrix,
+)
+from deciban.model.declarations import Columns, allowed_kinds
 from deciban.model.summary import summarise
-from deciban.tables import Batch, Coded, Notes, as_source
-from deciban.tables.labels import as_known
+from deciban.store import Stored, save_model
+from deciban.tables import Batch, Coded, Notes, as_source, infer_schema, settle_labels
+from deciban.tables.labels import as_known, declared_labels
+from deciban.tables.names import is_name
 
 Result = TypeVar("Result")
 
 
-class Estimator(Learner):
-    """The surface that `NaiveBayes` and `TunedNaiveBayes` share."""
+class Estimator(ABC):
+    """Some arguments and a model. A subclass says only how that model is first learned.
+
+    A model never changes. An update makes the next one aside, under the `update_lock`, and then
+    `publish`es it. A method that looks at the model more than once looks at a `snapshot`.
+    """
+
+    columns: Columns
+    priors: Priors
+    costs: Costs
+    n_jobs: int | None
+
+    #: The schema, recipe and counts.
+    model_: Model
+    #: What training, or the latest update, guessed, skipped or repaired.
+    notes_: list[str]
+
+    _estimator_type = "classifier"
+    get_params = protocol.get_params
+    set_params = protocol.set_params
+    get_metadata_routing = protocol.get_metadata_routing
+    __repr__ = protocol.describe
+    __sklearn_tags__ = protocol.classifier_tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    @property
+    def _model(self) -> Model:
+        try:
+            return self.model_
+        except AttributeError:
+            name = type(self).__name__
+            raise protocol.not_fitted(f"This {name} is not fitted yet. Call fit first.") from None
+
+    def snapshot(self) -> Self:
+        """This estimator as it is now. Later updates of either do not reach the other."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def publish(self, model: Model, notes: list[str]) -> Self:
+        """Hold this model from now on. No interrupt or thread can come between the two."""
+        vars(self).update(model_=model, notes_=notes)
+        return self
+
+    @abstractmethod
+    def learn(self, passes: Passes, notes: Notes) -> Model:
+        """Choose a recipe and count the rows, without changing this estimator."""
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from a table. `y` and `sample_weight` are values, or the names of columns of X."""
+        with update_lock(self):
+            model, notes = self._first_model(X, y, sample_weight, complete=True)
+            check_decisions(self.priors, self.costs, model.counts.classes)
+            warn_of_losses(notes)
+            return self.publish(model, notes.messages())
+
+    def _first_model(self, X: Any, y: Any, weights: Any, complete: bool) -> tuple[Model, Notes]:
+        if y is None:
+            raise DecibanError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None. "
+                "Give the labels, or the name of their column."
+            )
+        source, notes = as_source(X), Notes()
+        schema = infer_schema(source, allowed_kinds(self.columns), notes, y, weights, complete)
+        passes = LocalPasses.over(source, schema, notes, self.n_jobs, y=y, sample_weight=weights)
+        model = self.learn(passes, notes)
+        if is_name(y):
+            labels = settle_labels(model.counts.classes, source)
+            model = model.with_counts(model.counts.relabelled(labels))
+        return model, notes
+
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Learn more rows, which may bring new words, levels and classes.
+
+        On an unfitted model this is `fit`. `classes` names classes that have no rows yet.
+        If it fails, the model is as it was.
+        """
+        classes = [] if classes is None else declared_labels(classes)
+        with update_lock(self):
+            if not self.__sklearn_is_fitted__():
+                model, notes = self._first_model(X, y, sample_weight, complete=False)
+                warn_of_losses(notes)
+                return self.publish(declaring(model, classes), notes.messages())
+            model, notes = self.model_, Notes()
+            rows = counted(model, X, y, sample_weight, self.n_jobs, notes)
+            model = model.with_counts(model.counts.plus(rows)) if rows.classes else model
+            return self._changed(declaring(model, classes), notes)
+
+    def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Unlearn rows, given as they were learned. If it fails, the model is as it was."""
+        with update_lock(self):
+            model, notes = self._model, Notes()
+            rows = counted(model, X, y, sample_weight, self.n_jobs, notes)
+            model = model.with_counts(model.counts.minus(rows)) if rows.classes else model
+            return self._changed(model, notes)
+
+    def _changed(self, model: Model, notes: Notes) -> Self:
+        """Publish a model whose counts have changed, with notes on what they now call for."""
+        warn_of_losses(notes, stacklevel=4)
+        tuning.note_staleness(model, notes)
+        try:
+            if model.counts.classes:
+                check_decisions(self.priors, self.costs, model.counts.classes)
+        except DecibanError as error:
+            notes.add(f"To predict, the model needs new priors or costs. {error}")
+        return self.publish(model, notes.messages())
+
+    def merge(self, other: "Estimator") -> Self:
+        """A new model that has learned the rows of both. It takes this one's priors and costs."""
+        if not isinstance(other, Estimator):
+            raise DecibanTypeError(f"Cannot merge a {type(other).__name__}. Give a fitted model.")
+        if type(other) is not type(self):
+            raise DecibanError(
+                f"A {type(self).__name__} and a {type(other).__name__} cannot be merged. "
+                "Train both as textbook models, or start both from one tuned model's blank()."
+            )
+        return self._unfitted()._changed(self._model.merged(other._model), Notes())
+
+    def blank(self) -> Self:
+        """A new model with the same schema and recipe, and no rows."""
+        return self._unfitted().publish(self._model.blank(), [])
+
+    def _unfitted(self) -> Self:
+        return type(self)(**copy.deepcopy(self.get_params()))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file. An existing file is replaced only once the new one is whole."""
+        now = self.snapshot()
+        model = now._model
+        save_model(path, Stored(type(now).__name__, now.get_params(), now.notes_, model))
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -50,9 +203,9 @@ class Estimator(Learner):
     @property
     def feature_names_in_(self) -> NDArray[Any]:
         """The names of the input columns, if they had names."""
-        if not self._model.schema.named:
+        if not (schema := self._model.schema).named:
             raise AttributeError("The model was fitted without column names.")
-        return np.array(self._model.schema.input_names, object)
+        return np.array(schema.input_names, object)
 
     @property
     def kinds_(self) -> dict[str, str]:
@@ -73,8 +226,8 @@ class Estimator(Learner):
         self, work: Callable[[Batch], Result], X: Any, notes: Notes, **reading: Any
     ) -> Iterator[Result]:
         """Read X against the schema and apply `work` to each batch, in order and on threads."""
-        rows = self._reading(as_source(X), self._model.schema, notes, **reading)
-        return each_batch(work, rows, thread_count(self.n_jobs), "Predicting")
+        passes = LocalPasses.over(as_source(X), self._model.schema, notes, self.n_jobs, **reading)
+        return each_batch(work, passes.reading, passes.threads, "Predicting")
 
     def _for_all(self, score: Callable[[Batch, Notes], NDArray[Any]], X: Any) -> NDArray[Any]:
         notes = Notes()
@@ -86,11 +239,13 @@ class Estimator(Learner):
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class: (rows, classes)."""
-        return self._for_all(self.scorer_.probabilities, X)
+        now = self.snapshot()
+        return now._for_all(now.scorer_.probabilities, X)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural log of `predict_proba`, exact even where that rounds to 0."""
-        return self._for_all(self.scorer_.log_probabilities, X)
+        now = self.snapshot()
+        return now._for_all(now.scorer_.log_probabilities, X)
 
     def predict_proba_one(self, row: Mapping[Any, Any]) -> dict[Any, float]:
         """The probability of each class for one row, in microseconds."""
@@ -103,14 +258,16 @@ class Estimator(Learner):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected cost, which without costs is the most probable."""
-        return self.classes_[self.choose(self._for_all(self.scorer_.probabilities, X))]
+        now = self.snapshot()
+        return now.classes_[now.choose(now._for_all(now.scorer_.probabilities, X))]
 
     def decide(self, X: Any, min_confidence: float = 0.0) -> NDArray[Any]:
         """`predict`, but None where that class's probability is below `min_confidence`."""
+        now = self.snapshot()
         least = checked_confidence(min_confidence)
-        probabilities = self._for_all(self.scorer_.probabilities, X)
-        chosen = self.choose(probabilities)
-        answers: Sequence[Any] = [*self._model.counts.classes, None]
+        probabilities = now._for_all(now.scorer_.probabilities, X)
+        chosen = now.choose(probabilities)
+        answers: Sequence[Any] = [*now._model.counts.classes, None]
         chosen[~confident(probabilities, chosen, least)] = -1
         return np.fromiter(answers, object, len(answers))[chosen]
 
@@ -119,9 +276,10 @@ class Estimator(Learner):
 
         By default they are the row's prediction and its runner-up.
         """
-        explainer, notes = explanations.Explainer(self.scorer_, self.costs, label, against), Notes()
-        source = one_row(row, self._model.schema)
-        parts = list(self.over_batches(lambda b: explainer.explanations(b, notes), source, notes))
+        now = self.snapshot()
+        explainer, notes = explanations.Explainer(now.scorer_, now.costs, label, against), Notes()
+        source = one_row(row, now._model.schema)
+        parts = list(now.over_batches(lambda b: explainer.explanations(b, notes), source, notes))
         warn_of_losses(notes)
         return parts[0][0]
 
@@ -132,9 +290,10 @@ class Estimator(Learner):
 
         It has a line for the prior and for each item, or for the `most` strongest and the rest.
         """
-        explainer, notes = explanations.Explainer(self.scorer_, self.costs, label, against), Notes()
+        now = self.snapshot()
+        explainer, notes = explanations.Explainer(now.scorer_, now.costs, label, against), Notes()
         most = None if most is None else whole(most, "most", 1)
-        parts = self.over_batches(lambda b: (b.n_rows, explainer.table(b, notes, most)), X, notes)
+        parts = now.over_batches(lambda b: (b.n_rows, explainer.table(b, notes, most)), X, notes)
         table = pa.concat_tables([explainer.table(Batch(0, {}), notes), *renumbered(parts)])
         warn_of_losses(notes)
         return table
@@ -156,23 +315,26 @@ class Estimator(Learner):
         """
         from deciban.export.sql import to_sql
 
-        costs = cost_matrix(self.costs, self.scorer_.classes)
-        return to_sql(self.scorer_, costs, table, dialect, prefix)
+        now = self.snapshot()
+        costs = cost_matrix(now.costs, now.scorer_.classes)
+        return to_sql(now.scorer_, costs, table, dialect, prefix)
 
     def to_onnx(self, path: str | os.PathLike[str], prefix: str = "") -> None:
         """Write an ONNX model that gives `prediction` and `probabilities`."""
         from deciban.export.onnx import to_onnx
 
-        to_onnx(self.scorer_, cost_matrix(self.costs, self.scorer_.classes), path, prefix)
+        now = self.snapshot()
+        to_onnx(now.scorer_, cost_matrix(now.costs, now.scorer_.classes), path, prefix)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled rows that `predict` gets right."""
-        scorer, counts, notes = self.scorer_, self._model.counts, Notes()
+        now = self.snapshot()
+        scorer, counts, notes = now.scorer_, now._model.counts, Notes()
 
         def tally(batch: Batch) -> Floats:
             if batch.labels is None:
                 raise DecibanError("Scoring needs labels. Give y, or the name of their column.")
-            chosen = self.choose(scorer.probabilities(batch, notes))
+            chosen = now.choose(scorer.probabilities(batch, notes))
             labels = Coded(batch.labels.codes, as_known(batch.labels.values, counts.classes))
             truth = counts.positions_of(labels)
             if (unknown := truth < 0).any():
@@ -185,7 +347,7 @@ class Estimator(Learner):
             return np.bincount(chosen == truth, batch.weights, 2)  # type: ignore[return-value]
 
         y = scorer.schema.target if y is None else y
-        parts = self.over_batches(tally, X, notes, y=y, sample_weight=sample_weight)
+        parts = now.over_batches(tally, X, notes, y=y, sample_weight=sample_weight)
         wrong, right = sum(parts, np.zeros(2))
         if not wrong + right:
             raise DecibanError("No row has both a label and a weight. Give at least one.")

@@ -13,7 +13,7 @@ from deciban.tables.arrays import from_numpy, to_numpy
 
 def one_row(row: Any, schema: Schema) -> Source:
     """A dict, a series, a text, a list of cells or a table of one row, as a source."""
-    has_vectors = any(column.kind == "vector" and not column.spread for column in schema.columns)
+    has_vectors = any(column.stored == "matrix" and not column.spread for column in schema.columns)
     if hasattr(row, "keys") and getattr(row, "ndim", 1) == 1 and not hasattr(row, "tocsr"):
         cells = dict(row)
         if not schema.named and set(schema.input_names) <= set(map(str, cells)):
@@ -28,7 +28,7 @@ def one_row(row: Any, schema: Schema) -> Source:
     elif isinstance(row, list | tuple | np.ndarray) and all(map(_is_cell, row)):
         row = [list(row)]
     source = as_source(row)
-    if (n_rows := source.sample.n_rows) != 1:
+    if (n_rows := source.sample.n_rows if source.n_rows is None else source.n_rows) != 1:
         raise DecibanError(
             f"explain takes one row, and was given {'several' if n_rows else 'none'}. "
             "For a table, call explain_rows."

@@ -17,6 +17,4 @@ ESTIMATORS: dict[str, type[Estimator]] = {
 def load(path: str | os.PathLike[str]) -> Estimator:
     """The model that `save` wrote. The file is checked, and holds no code."""
     stored = load_model(path, {name: list(defaults(kind)) for name, kind in ESTIMATORS.items()})
-    estimator = ESTIMATORS[stored.estimator](**stored.parameters)
-    estimator.model_, estimator.notes_ = stored.model, stored.notes
-    return estimator
+    return ESTIMATORS[stored.estimator](**stored.parameters).publish(stored.model, stored.notes)

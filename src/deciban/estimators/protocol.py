@@ -1,11 +1,16 @@
-"""The scikit-learn protocol, without importing scikit-learn, which takes over a second."""
+"""The scikit-learn protocol, without importing scikit-learn, which takes over a second.
+
+A class takes up the functions that it needs as its methods.
+"""
 
 import inspect
 import sys
 from functools import cache
-from typing import Any, Self
+from typing import Any, TypeVar
 
 from deciban.errors import DecibanError, suggestion
+
+Owner = TypeVar("Owner")
 
 
 class NotFittedError(DecibanError, AttributeError):
@@ -31,50 +36,49 @@ def defaults(estimator: type) -> dict[str, Any]:
     return {name: found.default for name, found in inspect.signature(estimator).parameters.items()}
 
 
-class Classifier:
-    """Parameters, tags and metadata routing, as scikit-learn expects them."""
+def get_params(self: Any, deep: bool = True) -> dict[str, Any]:
+    """The constructor's arguments."""
+    return {name: getattr(self, name) for name in defaults(type(self))}
 
-    _estimator_type = "classifier"
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {name: getattr(self, name) for name in defaults(type(self))}
-
-    def set_params(self, **parameters: Any) -> Self:
-        """Change arguments. Priors, costs and n_jobs apply at once, and others at the next fit."""
-        known = defaults(type(self))
-        if unknown := [name for name in parameters if name not in known]:
-            raise DecibanError(
-                f"Invalid parameter {unknown[0]!r} for {type(self).__name__}. "
-                f"{suggestion(unknown[0], known)}"
-            )
-        vars(self).update(parameters)
-        return self
-
-    def __repr__(self) -> str:
-        changed = [
-            f"{name}={value!r}"
-            for name, value in self.get_params().items()
-            if repr(value) != repr(defaults(type(self))[name])
-        ]
-        return f"{type(self).__name__}({', '.join(changed)})"
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
-
-        return Tags(
-            estimator_type="classifier",
-            target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(),
-            input_tags=InputTags(sparse=True, string=True, allow_nan=True),
+def set_params(self: Owner, **parameters: Any) -> Owner:
+    """Change arguments. Priors, costs and n_jobs apply at once, and others at the next fit."""
+    known = defaults(type(self))
+    if unknown := [name for name in parameters if name not in known]:
+        raise DecibanError(
+            f"Invalid parameter {unknown[0]!r} for {type(self).__name__}. "
+            f"{suggestion(unknown[0], known)}"
         )
+    vars(self).update(parameters)
+    return self
 
-    def get_metadata_routing(self) -> Any:
-        """Row weights are always welcome, so they need not be requested."""
-        from sklearn.utils.metadata_routing import MetadataRequest
 
-        request = MetadataRequest(owner=type(self).__name__)
-        for method in (request.fit, request.partial_fit, request.score):
-            method.add_request(param="sample_weight", alias=True)
-        request.partial_fit.add_request(param="classes", alias=True)
-        return request
+def describe(self: Any) -> str:
+    changed = [
+        f"{name}={value!r}"
+        for name, value in self.get_params().items()
+        if repr(value) != repr(defaults(type(self))[name])
+    ]
+    return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def classifier_tags(self: Any) -> Any:
+    from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+    return Tags(
+        estimator_type="classifier",
+        target_tags=TargetTags(required=True),
+        classifier_tags=ClassifierTags(),
+        input_tags=InputTags(sparse=True, string=True, allow_nan=True),
+    )
+
+
+def get_metadata_routing(self: Any) -> Any:
+    """Row weights are always welcome, so they need not be requested."""
+    from sklearn.utils.metadata_routing import MetadataRequest
+
+    request = MetadataRequest(owner=type(self).__name__)
+    for method in (request.fit, request.partial_fit, request.score):
+        method.add_request(param="sample_weight", alias=True)
+    request.partial_fit.add_request(param="classes", alias=True)
+    return request

@@ -3,14 +3,13 @@
 from typing import Any
 
 from deciban.estimators.base import Estimator
+from deciban.estimators.learning import Passes
 from deciban.kernels.arrays import Floats
-from deciban.kernels.threads import thread_count
-from deciban.model import Model, Recipe
-from deciban.model.counting import count_rows
+from deciban.model import Model
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns, textbook_recipe
 from deciban.model.joint import joint_scores, sample_rows
-from deciban.tables import Notes, Reading, Schema
+from deciban.tables import Notes
 
 
 class NaiveBayes(Estimator):
@@ -50,17 +49,15 @@ class NaiveBayes(Estimator):
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """log P(row, class), the prior times the likelihoods: (rows, classes)."""
-        return self._for_all(joint_scores(self._model, self.priors), X)
+        now = self.snapshot()
+        return now._for_all(joint_scores(now._model, now.priors), X)
 
     def sample(self, n: int = 1, random_state: Any = None, label: Any = None) -> tuple[Any, Any]:
         """`n` random rows and their labels, as X and y. With a `label`, all are of that class."""
-        rows, positions = sample_rows(self._model, self.priors, n, random_state, label)
-        return rows, self.classes_[positions]
+        now = self.snapshot()
+        rows, positions = sample_rows(now._model, now.priors, n, random_state, label)
+        return rows, now.classes_[positions]
 
-    def recipe_for(self, schema: Schema) -> Recipe:
-        """The views that the arguments ask for."""
-        return textbook_recipe(schema, self.columns, self.alpha, self.ngrams)
-
-    def _learn(self, reading: Reading, notes: Notes) -> Model:
-        recipe = self.recipe_for(reading.schema)
-        return Model(reading.schema, recipe, count_rows(reading, recipe, thread_count(self.n_jobs)))
+    def learn(self, passes: Passes, notes: Notes) -> Model:
+        recipe = textbook_recipe(passes.schema, self.columns, self.alpha, self.ngrams)
+        return Model(passes.schema, recipe, passes.count(recipe))

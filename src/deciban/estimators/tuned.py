@@ -1,23 +1,18 @@
 """The tuned model."""
 
-from collections.abc import Callable
+from numbers import Integral
 from typing import Any, Self
 
-import numpy as np
-
 from deciban import tuning
-from deciban.counts import Counts
-from deciban.errors import DecibanError
 from deciban.estimators.base import Estimator
-from deciban.estimators.learning import warn_of_losses
+from deciban.estimators.learning import LocalPasses, Passes, labels_of, update_lock, warn_of_losses
 from deciban.families.lexical import LONGEST_NGRAM
 from deciban.families.options import whole
-from deciban.kernels.threads import thread_count
-from deciban.model import Model, Recipe
-from deciban.model.counting import count_rows, each_batch
+from deciban.families.values import generator
+from deciban.model import Model
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns
-from deciban.tables import Notes, Reading, as_source
+from deciban.tables import Notes, as_source
 
 _MOST_PAIRS = 1000
 
@@ -33,7 +28,8 @@ class TunedNaiveBayes(Estimator):
         priors: A mapping from class to probability, or "uniform". By default, the class shares.
         costs: A mapping from (true class, predicted class) to the cost of that answer.
         n_jobs: The number of threads. By default, one per core, up to eight.
-        random_state: The seed of the sample and the folds. The same seed gives the same model.
+        random_state: The seed of the sample and the folds, or a numpy generator to draw it from.
+            The same seed gives the same model.
 
     >>> rows = {"a": [0, 0, 1, 1] * 50, "b": [0, 1, 0, 1] * 50, "equal": ["y", "n", "n", "y"] * 50}
     >>> TunedNaiveBayes().fit(rows, "equal").predict({"a": [1, 1], "b": [0, 1]}).tolist()
@@ -49,7 +45,7 @@ class TunedNaiveBayes(Estimator):
         priors: Priors = None,
         costs: Costs = None,
         n_jobs: int | None = None,
-        random_state: int | None = 0,
+        random_state: Any = 0,
     ) -> None:
         self.columns = columns
         self.pairs = pairs
@@ -60,29 +56,21 @@ class TunedNaiveBayes(Estimator):
         self.random_state = random_state
 
     def settings(self) -> tuning.Settings:
-        """The arguments that tuning reads, checked. A `random_state` of None draws a new seed."""
-        seed = np.random.default_rng().integers(2**32)
+        """The arguments that tuning reads, checked. Unless it is given, a seed is drawn."""
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = generator(seed).integers(2**32)
         return tuning.Settings(
             self.columns,
             whole(self.pairs, "pairs", 0, _MOST_PAIRS),
             whole(self.ngrams, "ngrams", 1, LONGEST_NGRAM),
-            whole(seed if self.random_state is None else self.random_state, "random_state", 0),
+            whole(seed, "random_state", 0),
         )
 
-    def _sample(self, reading: Reading, seed: int) -> tuning.Sample:
-        batches = each_batch(lambda batch: batch, reading, thread_count(self.n_jobs), "Sampling")
-        sample = tuning.draw(batches, seed)
-        if sample is None:
-            raise DecibanError("No row has both a label and a weight. Give at least one.")
-        return sample
-
-    def _learn(self, reading: Reading, notes: Notes) -> Model:
+    def learn(self, passes: Passes, notes: Notes) -> Model:
         settings = self.settings()
-        sample = self._sample(reading, settings.seed)
-        return tuning.train(sample, self._counter(reading), reading.schema, settings, notes)
-
-    def _counter(self, reading: Reading) -> Callable[[Recipe], Counts]:
-        return lambda recipe: count_rows(reading, recipe, thread_count(self.n_jobs))
+        sample = passes.sample(settings.seed)
+        return tuning.train(sample, passes.count, passes.schema, settings, notes)
 
     def retune(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the weights again, on some or all of the rows that the model has learned.
@@ -90,16 +78,11 @@ class TunedNaiveBayes(Estimator):
         Given all of them, it also chooses its bins and pairs again. If it fails, the model is as
         it was.
         """
-        model, settings, notes = self._model, self.settings(), Notes()
-        y = model.schema.target if y is None else y
-        if y is None:
-            raise DecibanError("The rows need labels. Give y, or the name of their column.")
-        reading = self._reading(as_source(X), model.schema, notes, y=y, sample_weight=sample_weight)
-        sample = self._sample(reading, settings.seed)
-        tuned = tuning.retune(model, sample, self._counter(reading), settings, notes)
-        warn_of_losses(notes)
-        self.model_, self.notes_ = tuned, notes.messages()
-        return self
-
-    def _after_change(self, notes: Notes) -> None:
-        tuning.note_staleness(self.model_, notes)
+        with update_lock(self):
+            model, settings, notes = self._model, self.settings(), Notes()
+            roles = {"y": labels_of(model, y), "sample_weight": sample_weight}
+            passes = LocalPasses.over(as_source(X), model.schema, notes, self.n_jobs, **roles)
+            sample = passes.sample(settings.seed)
+            model = tuning.retune(model, sample, passes.count, settings, notes)
+            warn_of_losses(notes)
+            return self.publish(model, notes.messages())

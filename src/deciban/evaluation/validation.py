@@ -59,7 +59,7 @@ def evaluate(
     y = model.model_.schema.target if y is None and fitted else y
     known = labelled(source, y, sample_weight, notes)
     if fitted and folds is None and group is None:
-        result = _held_out(model, source, y, sample_weight, known, notes)
+        result = _held_out(model.snapshot(), source, y, sample_weight, known, notes)
     else:
         n_folds = whole(FOLDS if folds is None else folds, "folds", 2)
         groups = None if group is None else group_codes(source, group, known.rows)

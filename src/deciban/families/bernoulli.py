@@ -127,7 +127,7 @@ def _token_probabilities(
     lexicon: Lexicon, prior: Sequence[float] | None, ids: Ints
 ) -> tuple[Floats, Floats]:
     """The log probabilities that each token is present, and absent."""
-    rows, present = lexicon.counted.rows, lexicon.counted.table[ids]
+    rows, present = lexicon.counted.rows, lexicon.counted.take(ids)
     if not rows.all():
         # Smoothing alone would expect half of the vocabulary in a class that has no texts.
         present = np.where(rows > 0, present, present.sum(axis=1, keepdims=True))

@@ -90,7 +90,7 @@ class Categorical(Smoothed):
         levels = tuple(sorted({*seen, *_by_key(self.levels), *self._own_alphas()}))
         ids = tally.vocabulary.word_ids(levels)
         table = np.zeros((len(levels), len(counts.classes)))
-        table[ids >= 0] = tally.table[ids[ids >= 0]]
+        table[ids >= 0] = tally.take(ids[ids >= 0])
         return levels, table
 
     def _smoothed(self, column: Column, counts: Counts) -> tuple[tuple[str, ...], Floats]:

@@ -40,6 +40,6 @@ class Complement(Lexical):
         totals = sum(_of_others(lexicon.totals) + lexicon.summed_alpha for lexicon in lexicons)
 
         def scores(lexicon: Lexicon, ids: Ints) -> Floats:
-            return -np.log((_of_others(lexicon.counted.table[ids]) + lexicon.alphas(ids)) / totals)
+            return -np.log((_of_others(lexicon.counted.take(ids)) + lexicon.alphas(ids)) / totals)
 
         return [TokenSum(x.measure, x.counted, partial(scores, x), x.known) for x in lexicons]

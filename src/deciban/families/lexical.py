@@ -121,12 +121,12 @@ class Lexicon:
 
     def known(self, ids: Ints) -> Flags:
         if self.family.min_count:
-            return np.asarray(self.counted.table[ids].sum(axis=1) >= self.family.min_count)
+            return np.asarray(self.counted.take(ids).sum(axis=1) >= self.family.min_count)
         return np.ones(len(ids), bool) if self.column.width else self.counted.seen(ids)
 
     @cached_property
     def ids(self) -> Ints:
-        return np.flatnonzero(self.known(np.arange(len(self.counted.table))))
+        return np.flatnonzero(self.known(np.arange(self.counted.size)))
 
     @property
     def size(self) -> int:
@@ -136,7 +136,7 @@ class Lexicon:
     def totals(self) -> Floats:
         """Each class's count of all known tokens."""
         if self.family.min_count:
-            return np.asarray(self.counted.table[self.ids].sum(axis=0))
+            return np.asarray(self.counted.take(self.ids).sum(axis=0))
         return self.counted.totals
 
     @cached_property
@@ -144,7 +144,7 @@ class Lexicon:
         alpha = self.family.alpha
         if not isinstance(alpha, Mapping):
             return np.array(alpha) if isinstance(alpha, tuple) else None
-        alphas = np.full(len(self.counted.table), self.family.default_alpha)
+        alphas = np.full(self.counted.size, self.family.default_alpha)
         for token, value in alpha.items():
             if (found := self._find(token)) >= 0:
                 alphas[found] = value
@@ -152,7 +152,7 @@ class Lexicon:
 
     def _find(self, token: str) -> int:
         if self.counted.vocabulary is None:
-            names = self.column.features or [str(i) for i in range(len(self.counted.table))]
+            names = self.column.features or [str(i) for i in range(self.counted.size)]
             return names.index(token) if token in names else -1
         words = self.measure.tokeniser.words(token)
         return self.counted.vocabulary.few_ids(words)[0] if len(words) == self.measure.order else -1

@@ -52,7 +52,7 @@ class Multinomial(Lexical):
         size = sum(lexicon.size for lexicon in lexicons)
 
         def scores(lexicon: Lexicon, ids: Ints) -> Floats:
-            counted, alpha = np.take(lexicon.counted.table, ids, axis=0), lexicon.alphas(ids)
+            counted, alpha = lexicon.counted.take(ids), lexicon.alphas(ids)
             if not isinstance(alpha, float) or alpha == 0:
                 return log_shares(counted + alpha, totals, size)  # type: ignore[arg-type]
             # Most counts are 0, and a logarithm is slow.

@@ -69,7 +69,7 @@ class TokenSum:
 
     def known_ids(self) -> Ints:
         """The ids of all the tokens that give evidence."""
-        return np.flatnonzero(self.known(np.arange(len(self.counted.table))))
+        return np.flatnonzero(self.known(np.arange(self.counted.size)))
 
     def rows(self, ids: Ints) -> Floats:
         """Each token's score per class, then a 1. Unknown tokens, and -1, get all zeros."""
@@ -90,7 +90,7 @@ class TokenSum:
 
     @cached_property
     def _whole(self) -> Floats:
-        return self._useful(np.arange(len(self.counted.table)))
+        return self._useful(np.arange(self.counted.size))
 
     def bags(self, batch: Batch) -> tuple[Bags, Ints | None]:
         """Each row's tokens with their amounts, and the ids in `counted` of the bags' ids.

@@ -29,7 +29,7 @@ class PairIndex:
         self._dict: dict[int, int] = {}
         self._slots: Any = None
         self._in_slots = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def __len__(self) -> int:
         return self._size
@@ -38,7 +38,13 @@ class PairIndex:
         return PairIndex, (self._keys[: self._size],)
 
     def copy(self) -> "PairIndex":
-        return PairIndex(self._keys[: self._size])
+        twin = PairIndex(self._keys[: self._size])
+        twin._dict = self._dict.copy()
+        return twin
+
+    def then(self, other: "PairIndex") -> "PairIndex":
+        """These pairs, followed by others."""
+        return PairIndex(np.concatenate([index._keys[: index._size] for index in (self, other)]))
 
     def pairs(self, ids: Ints | slice = slice(None)) -> tuple[Ints, Ints]:
         """The left and right halves of the pairs with these ids."""
@@ -77,9 +83,12 @@ class PairIndex:
         from deciban.kernels.compiled import hashing
 
         with self._lock:
-            if self._slots is None:
-                self._slots = hashing.new_slots()
-            self._insert(self._keys[self._in_slots : self._size])
+            if self._slots is None or self._in_slots < self._size:
+                # Built aside, so that an interrupt cannot spoil an index that threads share.
+                aside = PairIndex()
+                aside._slots = hashing.new_slots()
+                aside._insert(self._keys[: self._size])
+                self._slots, self._in_slots = aside._slots, self._size
         if grow:
             return self._insert(keys)
         ids = np.empty(len(keys), np.int32)

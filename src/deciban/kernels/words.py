@@ -17,7 +17,8 @@ class WordIndex:
     """Gives each distinct word the next free id, in order of arrival.
 
     The plain path keeps a list and a dict, and the compiled one a `Numbering`, in which words never
-    become Python strings. Each is built when first needed and then only catches up.
+    become Python strings. Each is built when first needed and then only catches up. Threads may
+    share an index that no longer grows, and an interrupt leaves no catching up half done.
 
     >>> index = WordIndex(["a", "b"])
     >>> index.ids(WordIndex(["c", "b"]), grow=True).tolist(), index.words
@@ -37,7 +38,9 @@ class WordIndex:
         return WordIndex, (self.words,)
 
     def copy(self) -> "WordIndex":
-        return WordIndex(self._words, self._numbering and self._numbering.copy())
+        twin = WordIndex(self._words, self._numbering and self._numbering.copy())
+        twin._dict = self._dict.copy()
+        return twin
 
     @property
     def words(self) -> list[str]:
@@ -72,7 +75,8 @@ class WordIndex:
         from deciban.kernels.compiled.strings import Numbering
 
         with self._lock:
-            self._numbering = self._numbering or Numbering()
-            if self._numbering.size < len(self._words):
-                self._numbering.extend(self._words[self._numbering.size :])
+            if self._numbering is None or self._numbering.size < len(self._words):
+                numbering = self._numbering.copy() if self._numbering else Numbering()
+                numbering.extend(self._words[numbering.size :])
+                self._numbering = numbering
         return self._numbering

@@ -55,5 +55,5 @@ def count_rows(reading: Reading, recipe: Recipe, threads: int, stage: str = "Cou
     parts = each_batch(counter(reading.schema, recipe), reading, threads, stage)
     total = next(parts, None) or Counts.empty(recipe.measures(reading.schema))
     for part in parts:
-        total.add(part)
+        total = total.plus(part, spent=True)
     return total

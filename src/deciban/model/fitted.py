@@ -1,7 +1,7 @@
-"""A fitted model: its schema, recipe and counts, and the ways in which the counts change."""
+"""A fitted model: its schema, recipe and counts."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +16,9 @@ from deciban.tables import Schema, row_reader
 from deciban.tables.labels import as_known
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Model:
-    """Everything that is saved. The scorer is a cache of it."""
+    """Everything that is saved. It never changes, and the scorer is a cache of it."""
 
     schema: Schema
     recipe: Recipe
@@ -35,25 +35,20 @@ class Model:
         if priors is None:
             return scorers["None"]
         key = repr(priors.tolist() if isinstance(priors, np.ndarray) else priors)
-        if key not in scorers:
-            given = scorers["None"].with_priors(prior_vector(priors, self.counts.classes))
-            self._scorers = scorers = {"None": scorers["None"], key: given}
-        return scorers[key]
+        if (scorer := scorers.get(key)) is None:
+            scorer = scorers["None"].with_priors(prior_vector(priors, self.counts.classes))
+            vars(self)["_scorers"] = {"None": scorers["None"], key: scorer}
+        return scorer
 
     @cached_property
     def read_row(self) -> Callable[[Any], dict[str, Any]]:
         return row_reader(self.schema)
 
-    def add(self, counts: Counts) -> None:
-        self.__dict__.pop("_scorers", None)
-        self.counts.add(counts)
-
-    def subtract(self, counts: Counts) -> None:
-        self.__dict__.pop("_scorers", None)
-        self.counts.subtract(counts)
+    def with_counts(self, counts: Counts) -> "Model":
+        return Model(self.schema, self.recipe, counts)
 
     def blank(self) -> "Model":
-        return Model(self.schema, self.recipe, Counts.empty(self.recipe.measures(self.schema)))
+        return self.with_counts(Counts.empty(self.recipe.measures(self.schema)))
 
     def merged(self, other: "Model") -> "Model":
         """A new model with the counts of both."""
@@ -62,11 +57,8 @@ class Model:
                 f"These models cannot be merged: {difference}. Train both with the same declared "
                 "columns and options, or start both from one model's blank()."
             )
-        counts = self.counts.copy()
-        theirs = other.counts
-        classes = as_known(theirs.classes, counts.classes)
-        counts.add(Counts(classes, theirs.weights, theirs.statistics))
-        return Model(self.schema, self.recipe, counts)
+        classes = as_known(other.counts.classes, self.counts.classes)
+        return self.with_counts(self.counts.plus(replace(other.counts, classes=classes)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.schema, self.recipe, self.counts)
@@ -77,7 +69,7 @@ def _differences(first: Model, second: Model) -> Iterator[str]:
     for name in ours | theirs:
         a, b = ours.get(name), theirs.get(name)
         if a is None or b is None:
-            if (a or b).kind != "ignore":  # type: ignore[union-attr]
+            if (a or b).stored != "nothing":  # type: ignore[union-attr]
                 yield f"only the {'first' if a else 'second'} has the column {name!r}"
         elif a.kind != b.kind:
             yield f"column {name!r} is of the kind {a.kind!r} in one and {b.kind!r} in the other"

@@ -62,6 +62,7 @@ def write_report(
         raise DecibanTypeError(
             f"A report needs a fitted model first, not a {type(model).__name__}."
         )
+    model = model.snapshot()
     scorer = model.scorer_
     if len(scorer.classes) < 2:
         raise DecibanError(

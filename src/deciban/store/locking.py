@@ -2,21 +2,35 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from deciban.errors import DecibanError
 
 
 @contextmanager
 def locked(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Wait for the file's lock and hold it. A file that cannot be opened has nothing to lock."""
-    import fcntl
+    """Wait for the file's lock and hold it. Where there is no file yet, nothing can be lost."""
+    target = Path(os.path.realpath(path))
+    with ExitStack() as stack:
+        if target.is_file():
+            import filelock
 
-    target = Path(path)
-    while target.is_file() and os.access(target, os.R_OK):
-        with target.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            # Saving replaces the file, so the one that we waited for may be the old one.
-            if os.path.samestat(os.fstat(file.fileno()), target.stat()):
-                yield
-                return
-    yield
+            # Saving replaces the model's file, so the lock is a file of its own.
+            beside = target.with_name(f".{target.name[:50]}.lock")
+            try:
+                stack.enter_context(filelock.FileLock(beside, mode=0o666))
+            except OSError as error:
+                raise DecibanError(
+                    f"Cannot write {path}: its lock {beside.name} failed ({error.strerror}). "
+                    "Choose a folder that you can write to."
+                ) from error
+            if filelock.has_fcntl:  # Only these locks leave their file behind.
+                stack.callback(_remove, beside)
+        yield
+
+
+def _remove(lock: Path) -> None:
+    """Done while it is held: whoever waits for it finds it gone, and makes a new one."""
+    with suppress(OSError):
+        lock.unlink()

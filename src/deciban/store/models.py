@@ -116,7 +116,7 @@ def _recipe(manifest: _Manifest, schema: Schema) -> Recipe:
         read = {name for measure in view.measures(schema) for name in measure.columns}
         expect(read <= set(view.columns), "a view reads a column that it does not name")
     if tuning is None:
-        used = [(column.name,) for column in schema.columns if column.kind != "ignore"]
+        used = [(column.name,) for column in schema.used]
         expect([view.columns for view in views] == used, "its views do not match its columns")
         expect(all(view.weights is None for view in views), "it has weights but no tuning")
     else:

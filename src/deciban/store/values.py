@@ -45,6 +45,8 @@ def encode(value: Any) -> Any:
     >>> encode({("a", dt.date(2024, 1, 31)): 2})
     {'mapping': [[{'tuple': ['a', {'date': '2024-01-31'}]}, 2]]}
     """
+    if isinstance(value, np.random.RandomState | np.random.Generator):
+        return None  # Like None, a generator gives another seed at each fit.
     if isinstance(value, np.datetime64):
         return {"datetime64": str(value)}
     if isinstance(value, np.generic | np.ndarray):

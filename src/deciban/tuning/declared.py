@@ -25,12 +25,11 @@ def cross_fitted(view: View, schema: Schema, counts: Counts, rows: LeftOut) -> E
     scores = np.zeros((batch.n_rows, len(counts.classes)))
     for first in range(min(_FOLDS, batch.n_rows)):
         held = order[first::_FOLDS]
-        fold, rest = batch.take(held), whole.copy()
+        fold = batch.take(held)
         try:
-            rest.subtract(Counts.of(fold, measures))
+            rest = whole.minus(Counts.of(fold, measures)).with_classes(counts.classes)
         except DecibanError:
             continue  # An outlier cannot be taken back, so the fold gives no evidence.
-        rest = rest.with_classes(counts.classes)
         found = np.zeros((len(held), len(counts.classes)))
         for form in view.forms(schema, rest):
             form.add(fold, found)

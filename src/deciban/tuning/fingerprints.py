@@ -95,7 +95,7 @@ class EqualRows(Family, Measure[Tally]):
         codes = np.full(batch.n_rows, -1)
         found, codes[hit] = np.unique(fingerprints[hit], return_inverse=True)
         table = cross_table(codes, len(found), batch, labels, n_classes)
-        return Tally(table, table.sum(axis=0), Vocabulary(list(map(str, found.tolist()))))
+        return Tally.of(table, None, Vocabulary(list(map(str, found.tolist()))))
 
     def empty(self, n_classes: int) -> Tally:
         return Tally.empty(0, n_classes, Vocabulary())
@@ -108,5 +108,5 @@ class EqualRows(Family, Measure[Tally]):
         counted = counts[self]
         assert counted.vocabulary is not None and batch.labels is not None
         fingerprints = list(map(str, row_fingerprints(batch, self.read).tolist()))
-        table = counted.table[counted.vocabulary.word_ids(fingerprints)]
+        table = counted.take(counted.vocabulary.word_ids(fingerprints))
         return table[np.arange(len(table)), counts.positions_of(batch.labels)], table.sum(axis=1)

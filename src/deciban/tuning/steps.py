@@ -97,9 +97,9 @@ def weigh(model: Model, rows: Rows, seed: int) -> Model:
         return _trimmed(schema, untuned(views, schema, counts), model.counts)
 
     def refit(rest: Rows, fold: Rows) -> Fit | None:
-        fewer = _trimmed(schema, model.recipe, counts).counts.copy()
+        fewer = _trimmed(schema, model.recipe, counts).counts
         try:
-            fewer.subtract(Counts.of(fold.batch, model.recipe.measures(schema)))
+            fewer = fewer.minus(Counts.of(fold.batch, model.recipe.measures(schema)))
         except DecibanError:
             return None  # The fold holds an outlier that cannot be taken back.
         return fit_recipe(views, schema, fewer, rest, seed) if len(fewer.classes) > 1 else None
@@ -113,9 +113,9 @@ def retune(model: Model, sample: Sample, count: Count, settings: Settings, notes
 
     Given all of them, it also chooses its bins and pairs again.
     """
-    given, rest = count(model.recipe), model.counts.copy()
+    given = count(model.recipe)
     try:
-        rest.subtract(given)
+        rest = model.counts.minus(given)
     except DecibanError as error:
         raise DecibanError(
             "Cannot retune on these rows, because the model has not learned them all. Give rows "
@@ -127,8 +127,7 @@ def retune(model: Model, sample: Sample, count: Count, settings: Settings, notes
     del given, rest
     if is_all:
         fresh = train(sample, count, model.schema, settings, notes)
-        fresh.counts.relabel(model.counts.classes)
-        return fresh
+        return fresh.with_counts(fresh.counts.relabelled(model.counts.classes))
     if absent:
         raise DecibanError(
             f"Cannot retune without rows of the class {listing(absent)}. Give some rows of every "

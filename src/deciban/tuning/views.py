@@ -6,7 +6,7 @@ import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
 from deciban.kernels.arrays import Floats
-from deciban.kernels.shapes import SHAPES
+from deciban.kernels.token_scores import SHAPES
 from deciban.model import View
 from deciban.tables import Batch, Column
 from deciban.views.base import Tunable

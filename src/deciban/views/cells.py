@@ -168,5 +168,5 @@ class LevelTable(Shrunk):
         ids = np.array(seen, np.intp)
         missing = counts.weights - tally.rows
         missing[missing <= slack(counts.weights)] = 0.0
-        table = np.vstack([tally.table[ids], np.zeros(len(missing)), missing])
+        table = np.vstack([tally.take(ids), np.zeros(len(missing)), missing])
         return (Levels(column.name, tuple(tally.vocabulary.spell(ids))),), table

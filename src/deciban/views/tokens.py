@@ -12,7 +12,7 @@ from deciban.families.lexical import LONGEST_NGRAM
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints, owners
 from deciban.kernels.bags import Bags
-from deciban.kernels.shapes import SHAPES, Shape, left_out_sums, shape_of
+from deciban.kernels.token_scores import SHAPES, Shape, left_out_sums, shape_of
 from deciban.tables import Column
 from deciban.views.base import Evidence, LeftOut, Tunable, centred
 
@@ -77,7 +77,7 @@ class Tokens(Tunable):
         def scores(ids: Ints) -> Floats:
             if shape == "length":
                 return np.full((len(ids), len(shares)), factor)
-            table = counted.table[ids]
+            table = counted.take(ids)
             totals = np.einsum("ic->i", table) / self.scale
             # Most tokens occur in few classes, and score 0 in the others.
             filled = np.flatnonzero(table > 0)

@@ -37,8 +37,8 @@ def occurrences(form: TokenSum, ids: Ints) -> Floats:
     """How often each token was counted in each class. Weighting by length leaves an estimate."""
     counted = form.counted
     if form.measure.weighting != "unit":
-        return np.asarray(counted.table[ids])
-    return np.asarray(counted.table[ids] * _mean_total(form))
+        return np.asarray(counted.take(ids))
+    return np.asarray(counted.take(ids) * _mean_total(form))
 
 
 def typical_divisor(form: TokenSum) -> float:

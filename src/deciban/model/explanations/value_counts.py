@@ -75,7 +75,7 @@ class ColumnCounts:
         tally = counts[LevelsOf(axis.column)]
         assert tally.vocabulary is not None
         ids, table = tally.vocabulary.word_ids(axis.levels), np.zeros(form.table.shape)
-        table[:-2][ids >= 0] = tally.table[ids[ids >= 0]]
+        table[:-2][ids >= 0] = tally.take(ids[ids >= 0])
         table[-1] = (counts.weights - tally.rows).clip(0)
         return table
 

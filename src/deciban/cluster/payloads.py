@@ -1,6 +1,6 @@
 """What travels between machines: a value with its notes, or the error that prevented it.
 
-Parcels are pickles, like the tasks of Spark and Dask themselves. They are never saved.
+Payloads are pickles, like the tasks of Spark and Dask themselves. They are never saved.
 """
 
 import pickle
@@ -15,7 +15,7 @@ from deciban.tables import Notes
 #: Makes one value of two, and may change the first to do so.
 Join = Callable[[Any, Any], Any]
 
-#: The most parcels that one task, or the driver, merges.
+#: The most payloads that one task, or the driver, merges.
 FAN_IN = 16
 
 
@@ -32,11 +32,11 @@ def wrap(work: Callable[[Notes], Any]) -> bytes:
     return bytes(sink.getvalue())
 
 
-def unwrap(parcels: Iterable[bytes], join: Join | None, notes: Notes) -> Any:
-    """The parcels' values as one, or None if they hold none. Their notes are added up."""
+def unwrap(payloads: Iterable[bytes], join: Join | None, notes: Notes) -> Any:
+    """The payloads' values as one, or None if they hold none. Their notes are added up."""
     total = None
-    for parcel in parcels:
-        with pa.CompressedInputStream(pa.BufferReader(parcel), "zstd") as stream:
+    for payload in payloads:
+        with pa.CompressedInputStream(pa.BufferReader(payload), "zstd") as stream:
             value, theirs = pickle.load(stream)
         if isinstance(value, DecibanError):
             raise value
@@ -46,6 +46,6 @@ def unwrap(parcels: Iterable[bytes], join: Join | None, notes: Notes) -> Any:
     return total
 
 
-def merge(join: Join, parcels: Iterable[bytes]) -> bytes:
-    """Several parcels as one."""
-    return wrap(lambda notes: unwrap(parcels, join, notes))
+def merge(join: Join, payloads: Iterable[bytes]) -> bytes:
+    """Several payloads as one."""
+    return wrap(lambda notes: unwrap(payloads, join, notes))

@@ -49,10 +49,11 @@ def left_out_sums(
     n_rows, n_classes = sizes.shape
     sums, known = np.zeros((n_rows, len(SHAPES), n_classes)), np.zeros(n_rows)
     if bags.values is None and use_compiled(len(bags.ids) * n_classes * _SECONDS_PER_COUNT):
-        from deciban.kernels.compiled import shapes
+        from deciban.kernels.compiled import token_scores as compiled
 
-        shapes.left_out_sums(
-            bags.starts, bags.ids, table, 1 / scale, labels, amounts, sizes, sums, known
+        constants = SHARP, SMOOTH, COMPLEMENT, PURITY, ROUNDING
+        compiled.left_out_sums(
+            bags.starts, bags.ids, table, 1 / scale, labels, amounts, sizes, constants, sums, known
         )
     else:
         every_row = owners(bags.starts)

@@ -6,7 +6,6 @@ import numpy as np
 from numpy import uint64
 
 from deciban.kernels.compiled.jit import jit_simd
-from deciban.kernels.shapes import COMPLEMENT, PURITY, ROUNDING, SHARP, SMOOTH
 
 # No count makes a factor so large that a product below this can overflow.
 _LARGE = 1e200
@@ -21,9 +20,11 @@ def left_out_sums(
     labels: Any,
     amounts: Any,
     sizes: Any,
+    constants: Any,
     sums: Any,
     known: Any,
 ) -> None:
+    sharp_alpha, smooth_alpha, complement_alpha, purity_alpha, rounding = constants
     n_classes = table.shape[1]
     sharp, smooth, complement = np.ones(n_classes), np.ones(n_classes), np.ones(n_classes)
     for row in range(len(labels)):
@@ -38,18 +39,18 @@ def left_out_sums(
                 for c in range(n_classes):
                     before += table[uint64(tokens[i]), c]
                     total += max(table[uint64(tokens[i]), c] - taken[c], 0.0)
-                totals[i] = total * per_count if total > ROUNDING * before else 0.0
-        steepest = max(per_size.max() / SHARP, 1 / COMPLEMENT)
+                totals[i] = total * per_count if total > rounding * before else 0.0
+        steepest = max(per_size.max() / sharp_alpha, 1 / complement_alpha)
         for i in range(len(tokens)):
             total = totals[i]
             if total > 0:
                 known[row] += 1
-                per_total = 1 / (total + PURITY)
+                per_total = 1 / (total + purity_alpha)
                 for c in range(n_classes):
                     count = max(table[uint64(tokens[i]), c] - taken[c], 0.0) * per_count
-                    sharp[c] *= 1 + count * per_size[c] * (1 / SHARP)
-                    smooth[c] *= 1 + count * per_size[c] * (1 / SMOOTH)
-                    complement[c] *= 1 + count / (max(total - count, 0.0) + COMPLEMENT)
+                    sharp[c] *= 1 + count * per_size[c] * (1 / sharp_alpha)
+                    smooth[c] *= 1 + count * per_size[c] * (1 / smooth_alpha)
+                    complement[c] *= 1 + count / (max(total - count, 0.0) + complement_alpha)
                     out[3, c] += 3 * (count * per_total) ** 2
                 ceiling *= 1 + total * steepest
             if ceiling > _LARGE or i == len(tokens) - 1:
