@@ -66,6 +66,7 @@ def legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[object], **optio
 def drawing(ax: "Axes | None", width: float, height: float) -> Iterator["Axes"]:
     """The axes to plot on, in the project's style: `ax`, or new ones of this size in inches."""
     import matplotlib
+    from matplotlib.figure import Figure
 
     if ax is None:
         from matplotlib import pyplot
@@ -75,7 +76,7 @@ def drawing(ax: "Axes | None", width: float, height: float) -> Iterator["Axes"]:
     with matplotlib.rc_context(_STYLE):
         if ax is None:
             ax = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
-        elif (figure := ax.get_figure(root=True)) is not None and figure.get_label() == _OURS:
+        elif isinstance(figure := ax.figure, Figure) and figure.get_label() == _OURS:
             figure.set_size_inches(width, height)
         yield ax
 
