@@ -56,6 +56,25 @@ class Database(Engine):
         assert [row[0] for row in found] == list(range(rows.num_rows))
         return [row[1] for row in found], np.array([row[2:] for row in found], float)
 
+    def agrees_on(self, model, expressions, cells):
+        """Assert that SQL's own values in a column x score as these cells do in Python."""
+        rows = " UNION ALL ".join(f"SELECT {n} AS n, {x} AS x" for n, x in enumerate(expressions))
+        self.execute(f"CREATE TEMPORARY VIEW own AS {rows}")
+        try:
+            query = model.to_sql("own", self.dialect)
+            outputs = ", ".join(f"p_{label}" for label in model.classes_)
+            found = self.run(f"SELECT {outputs} FROM ({query}) AS scored ORDER BY n")[1]
+        finally:
+            self.execute("DROP VIEW own")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DecibanWarning)
+            expected = model.predict_proba({"x": cells})
+        np.testing.assert_allclose(np.array(found, float), expected, rtol=0, atol=1e-6)
+        assert np.abs(expected - np.exp(model.scorer_.log_prior)).max() > 0.01
+
+    def execute(self, statement):
+        self.connection.execute(statement)
+
 
 class DuckDB(Database):
     dialect = "duckdb"
@@ -117,6 +136,7 @@ class PostgreSQL(Database):
         ("timestamp[us]", "timestamp"),
         ("timestamp[s]", "timestamp"),
         ("timestamp", "timestamptz"),
+        ("duration", "interval"),
         ("list", "float8[]"),
     )
 
@@ -160,6 +180,9 @@ class Spark(Database):
         parquet.write_table(rows, path)
         view = "`" + name.replace("`", "``") + "`"
         self.session.read.parquet(str(path)).createOrReplaceTempView(view)
+
+    def execute(self, statement):
+        self.session.sql(statement)
 
     def run(self, query):
         frame = self.session.sql(query)

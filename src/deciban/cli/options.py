@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from deciban.cli.terminal import note
+from deciban.counts import Tally
 from deciban.errors import DecibanError, listing
 from deciban.estimators import Estimator, NaiveBayes, TunedNaiveBayes
-from deciban.forms import TokenSum
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
 
@@ -127,8 +127,10 @@ class Query:
             raise DecibanError("The model has no text column for --text. Give a DATA file.")
         if self.text_column is not None and self.text_column not in texts:
             raise DecibanError(f"The text columns are {listing(texts)}. Give one of them.")
-        sums = [form for form in model.scorer_.forms if isinstance(form, TokenSum)]
-        size = {form.measure.column: form.counted.totals.sum() for form in reversed(sums)}
+        counted = reversed(model.model_.counts.statistics.items())
+        size = {
+            m.columns[0]: found.totals.sum() for m, found in counted if isinstance(found, Tally)
+        }
         chosen = self.text_column or max(texts, key=lambda name: size.get(name, 0))
         if len(texts) > 1 and self.text_column is None:
             note(f"The text was taken as column {chosen!r}. Choose another with --text-column.")

@@ -1,1 +1,1 @@
-"""A scorer written out as SQL or as an ONNX graph, from its three forms alone."""
+"""A scorer written out as SQL or as an ONNX graph, from its forms alone."""

@@ -2,9 +2,14 @@
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from decimal import Decimal
 
 from deciban.counts.axes import Levels, Part
 from deciban.tables import Column, Schema
+from deciban.tables.kinds.date import parse_date
+from deciban.tables.strings import BOOLEANS, spell
 
 #: A part of a date comes from its seconds by steps of x -> floor((a·x + b) / d) mod m, given as
 #: (a, b, d, m), so that no engine's calendar or time zone is involved. Months are found through
@@ -25,13 +30,14 @@ DATE_STEPS: dict[Part, list[tuple[int, int, int, int | None]]] = {
 
 #: A level that "2.0" or "2.00" stands for.
 WHOLE = "-?(?:0|[1-9][0-9]*)"
+NUMERAL = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?"
 
 
 def entry_columns(schema: Schema) -> list[Column]:
     """The columns that an export reads. Each entry of a spread vector is one."""
     if schema.spread:
         return [Column(name, "number") for name in schema.input_names]
-    return [column for column in schema.columns if column.kind != "ignore"]
+    return list(schema.used)
 
 
 def with_decomposed(numbers: dict[str, int]) -> dict[str, int]:
@@ -54,3 +60,27 @@ def level_slots(axis: Levels, column: Column) -> dict[str, int]:
 
 def has_whole_levels(axis: Levels) -> bool:
     return any(re.fullmatch(WHOLE, level) for level in axis.levels)
+
+
+def value_slots(axis: Levels) -> dict[str, int]:
+    """The slot for each typed value, which is its own level or else the one level that means it.
+
+    A time is given by its microseconds.
+
+    >>> value_slots(Levels("a", ("0.10", "007", "t", "02", "002", "1970-01-01 00:00:01")))
+    {'0.1': 0, '7': 1, 'true': 2, '@1000000': 5}
+    """
+    found = [(key, slot) for slot, level in enumerate(axis.levels) for key in _values(level)]
+    times = Counter(key for key, _ in found)
+    return {key: slot for key, slot in found if times[key] == 1 or axis.levels[slot] == key}
+
+
+def _values(level: str) -> Iterator[str]:
+    if re.fullmatch(f"{NUMERAL}|-?inf", level):
+        number = Decimal(level) if "e" not in level.lower() else float(level)
+        yield str(spell(number))
+    if (flag := (BOOLEANS | {"0": 0, "1": 1}).get(level.lower())) is not None:
+        yield "true" if flag else "false"
+    day_first, month_first = parse_date(level)
+    if day_first == month_first:
+        yield f"@{round(day_first * 1e6)}"

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from deciban.counts import Tokeniser
-from deciban.errors import DecibanError
 from deciban.export.characters import Escape, lower_cases, members, ranges
-from deciban.forms import Form, TokenSum
+from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.tokens import ALONE, SPACE, WORD, Mode
 
@@ -50,21 +49,16 @@ def counts_once(form: TokenSum) -> bool:
     return form.measure.weighting in ("binary", "unit")
 
 
-def texts_of(forms: Iterable[Form]) -> list[Text]:
+def texts_of(forms: Iterable[TokenSum]) -> list[Text]:
     """The forms that read text, grouped so that each column is cut once."""
     groups: dict[tuple[str, Tokeniser], list[TokenSum]] = {}
     for form in forms:
-        if isinstance(form, TokenSum) and form.measure.width is None:
+        if form.measure.width is None:
             groups.setdefault((form.measure.column, form.measure.tokeniser), []).append(form)
     return [_text(*key, group) for key, group in groups.items()]
 
 
 def _text(column: str, tokeniser: Tokeniser, forms: Sequence[TokenSum]) -> Text:
-    if tokeniser.pattern is not None:
-        raise DecibanError(
-            f"Column {column!r} is cut into tokens by its own pattern, and other engines read "
-            "regular expressions differently. Train without pattern= to export the model."
-        )
     known = [_known(form) for form in forms]
     # Sorted, so that an export does not show the order of the training rows.
     spelled = sorted({word for _, grams in known for gram in grams for word in gram})

@@ -18,6 +18,7 @@ from deciban.families.values import Values
 from deciban.forms import Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats, Ints, log
 from deciban.tables import Column
+from deciban.tables.kinds import kinds_like
 
 
 def _flag(column: Column) -> CellsOf:
@@ -33,7 +34,7 @@ class Bernoulli(Lexical):
     """
 
     name = "bernoulli"
-    kinds = ("boolean", "text", "vector")
+    kinds = kinds_like("boolean", "text", "vector")
     parameter_names = ("p",)
 
     p: float | Mapping[str, float] | Sequence[float] | None = field(default=None, kw_only=False)
@@ -49,14 +50,14 @@ class Bernoulli(Lexical):
         return True
 
     def measures(self, column: Column) -> Sequence[Measure[Any]]:
-        if column.kind != "boolean":
+        if not column.traits.binary:
             return self.token_measures(column)
         if not isinstance(self.alpha, float | None):
             raise DecibanError(f"Column {column.name!r} is one flag. Give it one number as alpha.")
         return [_flag(column)]
 
     def forms(self, column: Column, counts: Counts) -> Sequence[Form]:
-        if column.kind != "boolean":
+        if not column.traits.binary:
             return [_presence(lexicon, self.prior) for lexicon in self.lexicons(column, counts)]
         scores = np.zeros((3, len(counts.classes)))
         scores[:2] = self._log_probabilities(column, counts)
@@ -76,13 +77,13 @@ class Bernoulli(Lexical):
     def parameters(self, column: Column, counts: Counts) -> dict[str, Floats]:
         return (
             {"p": np.exp(self._log_probabilities(column, counts)[1])}
-            if column.kind == "boolean"
+            if column.traits.binary
             else {}
         )
 
     def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
         probabilities: Any
-        if column.kind == "boolean":
+        if column.traits.binary:
             probabilities = self.parameters(column, counts)["p"].tolist()
         else:
             lexicons = self.lexicons(column, counts)
@@ -98,7 +99,7 @@ class Bernoulli(Lexical):
 
     def _for_values(self, values: Values) -> Family:
         x = values.cells
-        if values.column.kind == "boolean" and len(strays := x[(x != 0) & (x != 1) & (x == x)]):
+        if values.column.traits.binary and len(strays := x[(x != 0) & (x != 1) & (x == x)]):
             raise DecibanError(f"The values hold {strays[0]:g}, but a flag is 0 or 1. Mend it.")
         return super()._for_values(values)
 

@@ -12,7 +12,6 @@ from deciban.families.bernoulli import Bernoulli
 from deciban.families.categorical import Categorical
 from deciban.families.lexical import checked_ngrams
 from deciban.families.multinomial import Multinomial
-from deciban.families.normal import Normal
 from deciban.families.selection import best_family, selection_measures
 from deciban.families.smoothing import Alpha, checked_alpha
 from deciban.families.uniform import Uniform
@@ -20,6 +19,7 @@ from deciban.families.values import Values, refuse_infinity
 from deciban.forms import Form
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
+from deciban.tables.kinds import kinds_like
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -33,7 +33,7 @@ class BestFit(Family):
     """
 
     name = "best_fit"
-    kinds = ("number", "date", "boolean", "category", "text", "vector")
+    kinds = kinds_like("number", "date", "boolean", "category", "text", "vector")
 
     alpha: Alpha | None = None
     ngrams: int | tuple[int, int] | None = None
@@ -46,18 +46,18 @@ class BestFit(Family):
         )
 
     def _usual(self, column: Column) -> Family:
-        if column.kind in ("text", "vector"):
+        if column.traits.bag:
             return Multinomial(alpha=self.alpha, ngrams=self.ngrams)
-        return (Bernoulli if column.kind == "boolean" else Categorical)(alpha=self.alpha)
+        return (Bernoulli if column.traits.binary else Categorical)(alpha=self.alpha)
 
     def measures(self, column: Column) -> Sequence[Measure[Any]]:
-        if column.kind not in Normal.kinds:
+        if not column.traits.continuous:
             return self._usual(column).measures(column)
         return selection_measures(column)
 
     def choice(self, column: Column, counts: Counts) -> Family:
         """The family that models the column under these counts."""
-        if column.kind not in Normal.kinds:
+        if not column.traits.continuous:
             return self._usual(column)
         return best_family(column, counts)
 

@@ -16,6 +16,7 @@ from deciban.families.values import Values
 from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import Column, label_key
+from deciban.tables.kinds import kinds_like
 
 
 def _key(level: Any) -> str:
@@ -42,7 +43,7 @@ class Categorical(Smoothed):
     """
 
     name = "categorical"
-    kinds = ("category",)
+    kinds = kinds_like("category")
     parameter_names = ("probabilities",)
 
     probabilities: Mapping[Any, float] | Sequence[float] | None = field(default=None, kw_only=False)

@@ -12,6 +12,7 @@ from deciban.families.lexical import Lexical, Lexicon
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Column
+from deciban.tables.kinds import kinds_like
 
 
 def _of_others(counts: Floats) -> Floats:
@@ -23,7 +24,7 @@ class Complement(Lexical):
     """Scores a token by how rare it is in all other classes, which suits unbalanced classes."""
 
     name = "complement"
-    kinds = ("text", "vector")
+    kinds = kinds_like("text", "vector")
     is_distribution = False
 
     def measures(self, column: Column) -> tuple[TokensOf, ...]:

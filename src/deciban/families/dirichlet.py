@@ -17,6 +17,7 @@ from deciban.families.values import Values
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.tables import Batch, Column
+from deciban.tables.kinds import kinds_like
 
 # Mean logs that fall short of one by less than this may be those of a single vector, rounded.
 _NO_SPREAD = 1e-9
@@ -46,7 +47,7 @@ class Dirichlet(Family):
     """A vector of positive proportions that sum to one, with a `concentration` for each entry."""
 
     name = "dirichlet"
-    kinds = ("vector",)
+    kinds = kinds_like("vector")
     parameter_names = ("concentration",)
 
     concentration: Sequence[float] | None = field(default=None, kw_only=False)

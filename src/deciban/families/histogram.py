@@ -16,6 +16,7 @@ from deciban.families.values import Values, refuse_infinity
 from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import Column
+from deciban.tables.kinds import kinds_like
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -27,7 +28,7 @@ class Histogram(Family):
     """
 
     name = "histogram"
-    kinds = ("number", "date")
+    kinds = kinds_like("number", "date")
     parameter_names = ("edges", "probabilities")
 
     bins: int | None = None

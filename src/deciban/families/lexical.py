@@ -99,7 +99,7 @@ class Lexical(Smoothed):
         return [Lexicon(self, column, m, counts[m]) for m in self.token_measures(column)]
 
     def summary(self, column: Column, counts: Counts) -> str:
-        if column.kind == "boolean":
+        if column.traits.binary:
             return ""
         size = sum(lexicon.size for lexicon in self.lexicons(column, counts))
         plain = self.orders == (1, 1) and not self.characters

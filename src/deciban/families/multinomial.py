@@ -18,6 +18,7 @@ from deciban.families.values import Values
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints, log
 from deciban.tables import Column
+from deciban.tables.kinds import kinds_like
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -33,7 +34,7 @@ class Multinomial(Lexical):
     """
 
     name = "multinomial"
-    kinds = ("text", "vector")
+    kinds = kinds_like("text", "vector")
     parameter_names = ("probabilities",)
 
     probabilities: Mapping[str, float] | Sequence[float] | None = field(default=None, kw_only=False)

@@ -17,6 +17,7 @@ from deciban.families.options import above_one, conjugate, finite, positive
 from deciban.forms import Curve, Piece
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
+from deciban.tables.kinds import kinds_like
 
 
 def deviations(moments: Moments) -> Floats:
@@ -74,7 +75,7 @@ class Normal(Numeric):
     """
 
     name = "normal"
-    kinds = ("number", "date")
+    kinds = kinds_like("number", "date")
     parameter_names = ("mean", "std")
 
     mean: float | None = None

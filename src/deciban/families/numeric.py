@@ -15,6 +15,7 @@ from deciban.families.values import Values, refuse_infinity
 from deciban.forms import Curve, Support
 from deciban.kernels.arrays import Flags, Floats
 from deciban.tables import Batch, Column
+from deciban.tables.kinds import kinds_like
 
 #: Each parameter's value in each class.
 Estimate: TypeAlias = dict[str, Floats]
@@ -28,7 +29,7 @@ class OutOfRange(DecibanError):
 class Numeric(Family):
     """A distribution of one number. A subclass writes `estimate`, `curve` and `_in_scipy`."""
 
-    kinds: ClassVar[tuple[str, ...]] = ("number",)
+    kinds: ClassVar[tuple[str, ...]] = kinds_like("number")
     #: The functions of a value whose moments the estimate needs.
     transforms: ClassVar[tuple[Transform, ...]] = ("x",)
 

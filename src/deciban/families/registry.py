@@ -39,12 +39,3 @@ _DECLARABLE: list[type[Family]] = [
 
 #: The families that a user can declare for a column.
 FAMILIES = {family.name: family for family in _DECLARABLE}
-
-DEFAULTS: dict[str, type[Family]] = {
-    "number": Normal,
-    "date": Normal,
-    "boolean": Bernoulli,
-    "category": Categorical,
-    "text": Multinomial,
-    "vector": Multinomial,
-}

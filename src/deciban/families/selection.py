@@ -34,7 +34,7 @@ _MARGIN = 1e-7
 
 def selection_measures(column: Column) -> list[Measure[Any]]:
     """All that the candidates for a number or a date need counted."""
-    moments = (Beta() if column.kind == "number" else Normal()).measures(column)
+    moments = (Beta() if column.traits.amount else Normal()).measures(column)
     return [*moments, CensusOf(column.name), *SoftUniform().ends(column)]
 
 
@@ -55,7 +55,7 @@ def penalised_likelihoods(column: Column, counts: Counts) -> Iterator[tuple[Nume
     """
     measure, rows = CensusOf(column.name), counts[MomentsOf(column.name)].rows
     census = measure.census(counts[measure])
-    is_whole = column.kind == "number" and not (census.values % 1).any()
+    is_whole = column.traits.amount and not (census.values % 1).any()
     for family in _candidates(column, census):
         if not family.support.holds(census.values).all():
             continue
@@ -85,7 +85,7 @@ def _penalty(family: Numeric, rows: Floats) -> float:
 def _candidates(column: Column, census: Census) -> Iterator[Numeric]:
     """In order of preference. A date's zero means nothing, so only shapes that shift suit it."""
     yield Normal()
-    if column.kind == "number":
+    if column.traits.amount:
         if census.is_exact:
             yield from (Poisson(), Geometric(start=0), Geometric(start=1))
             yield from (Binomial(int(census.values[-1]) + more) for more in _MORE_TRIALS)

@@ -15,6 +15,7 @@ from deciban.families.options import above_one, conjugate, finite
 from deciban.forms import Curve, Lookup, Piece, Support
 from deciban.kernels.arrays import log
 from deciban.tables import Column
+from deciban.tables.kinds import kinds_like
 
 
 def _check_order(low: float, high: float, whose: str) -> None:
@@ -30,7 +31,7 @@ class Uniform(Numeric):
     """
 
     name = "uniform"
-    kinds = ("number", "date")
+    kinds = kinds_like("number", "date")
     parameter_names = ("low", "high")
 
     low: float | None = field(default=None, kw_only=False)

@@ -38,7 +38,7 @@ def read_values(values: Any, kinds: Sequence[str], weights: Any = None) -> Value
     is_single = isinstance(values, str) or not np.iterable(values)
     column, cells, is_one_vector = _typed([values] if is_single else values, kinds)
     held = cells
-    if column.kind == "category":
+    if column.stored == "levels":
         held = cells.recode([label_key(level).strip() for level in cells.values])
     n_rows = cells.shape[0] if column.width else len(getattr(cells, "codes", cells))
     batch = Batch(n_rows, {NAME: held}, Coded(np.zeros(n_rows, np.int32), [0]))

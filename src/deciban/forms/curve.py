@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,9 +11,11 @@ import numpy as np
 
 from deciban.counts.moments import Transform, transformed
 from deciban.errors import DecibanWarning
+from deciban.forms.base import Form
+from deciban.forms.terms import Comparison, Terms, cell_terms
 from deciban.kernels.arrays import Flags, Floats, times
 from deciban.kernels.scores import add_parabolas
-from deciban.tables import Batch, Notes
+from deciban.tables import Batch, Notes, Schema
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ _TRANSFORMS: dict[Transform, Callable[[float], float]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class Curve(Form):
     """The sum of some pieces. A missing value, or one outside the `support`, scores 0.
 
     The value is first limited to `clip`. A class scores -inf outside its `bounds`, which are
@@ -100,15 +102,17 @@ class Curve:
 
     @property
     def key(self) -> Hashable:
-        """Forms with equal keys can be added."""
         return self.column, self.support, self.clip, None if self.bounds is None else id(self)
 
     @property
     def is_flat(self) -> bool:
-        """Whether every class always gets the same score."""
         arrays = [piece.shape for piece in self.pieces]
         arrays += [] if self.bounds is None else [self.bounds]
         return all((array == array[:, :1]).all() for array in arrays)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.support.whole
 
     def weighted(self, weights: Floats) -> "Curve":
         """A weight may be negative only where the scale is 0."""
@@ -135,8 +139,44 @@ class Curve:
         return scores
 
     def add(self, batch: Batch, scores: Floats) -> None:
-        """Add the score of each row to `scores`: (rows, classes)."""
         _add([self], [batch.numbers(self.column)], scores)
+
+    @classmethod
+    def add_all(cls, forms: Sequence["Curve"], batch: Batch, scores: Floats, notes: Notes) -> None:
+        if all(map(_is_plain, forms)):
+            names = [curve.column for curve in forms]
+            matrix = batch.matrix(names)
+            values = list(map(batch.raw_numbers, names)) if matrix is None else matrix.T
+            if add_parabolas(values, np.array([curve.pieces[0].shape for curve in forms]), scores):
+                batch.found_finite.update(names)
+            return
+        columns = [batch.numbers(curve.column) for curve in forms]
+        for curve, x in zip(forms, columns, strict=True):
+            if curve.support != _ANY and len(strays := x[curve.support.strays(x)]):
+                message = curve._outside("{n} value{s}", strays[0])
+                notes.count(("support", curve.column), len(strays), message)
+        _add(forms, columns, scores)
+
+    def add_shared(self, batch: Batch, scores: Floats) -> None:
+        if self.shared is not None:
+            x = self.usable(batch.numbers(self.column))
+            scores[~np.isnan(x)] += self.shared(x[~np.isnan(x)])[:, None]
+
+    def terms(self, schema: Schema, batch: Batch, comparison: Comparison) -> Iterator[Terms]:
+        x = batch.numbers(self.column)
+        terms = cell_terms([schema[self.column]], batch, comparison.of(self.at(x)))
+        yield replace(terms, silent=self.support.strays(x), why="out of range")
+
+    def masses(self, points: Floats) -> tuple[Floats, Floats] | None:
+        if self.bounds is not None:
+            points = np.append(points, np.linspace(self.bounds[0], self.bounds[1]))
+        points = np.unique(points.round() if self.is_whole else points)
+        points = points[self.support.holds(points) & np.isfinite(points)]
+        if len(points) < 2:
+            return None
+        density = self.at(points) + (self.shared(points)[:, None] if self.shared else 0.0)
+        masses = np.nan_to_num(np.exp(density - density.max(axis=0))) * np.gradient(points)[:, None]
+        return points, np.nan_to_num(masses / masses.sum(axis=0))
 
     def _outside(self, count: str, example: float) -> str:
         return (
@@ -149,7 +189,6 @@ class Curve:
         return [(_TRANSFORMS[piece.transform], piece.shape.T.tolist()) for piece in self.pieces]
 
     def one(self, row: Mapping[str, Any]) -> Sequence[float] | None:
-        """The score of one row of typed cells."""
         x = row[self.column]
         if x is None:
             return None
@@ -173,25 +212,6 @@ class Curve:
 
 
 _ANY = Curve.support
-
-
-def add_curves(curves: Sequence[Curve], batch: Batch, scores: Floats, notes: Notes) -> None:
-    """Add many curves' scores in one pass, and note the values outside their supports."""
-    if not curves:
-        return
-    if all(map(_is_plain, curves)):
-        names = [curve.column for curve in curves]
-        matrix = batch.matrix(names)
-        values = list(map(batch.raw_numbers, names)) if matrix is None else matrix.T
-        if add_parabolas(values, np.array([curve.pieces[0].shape for curve in curves]), scores):
-            batch.found_finite.update(names)
-        return
-    columns = [batch.numbers(curve.column) for curve in curves]
-    for curve, x in zip(curves, columns, strict=True):
-        if curve.support != _ANY and len(strays := x[curve.support.strays(x)]):
-            message = curve._outside("{n} value{s}", strays[0])
-            notes.count(("support", curve.column), len(strays), message)
-    _add(curves, columns, scores)
 
 
 def _is_plain(curve: Curve) -> bool:

@@ -1,21 +1,27 @@
 """A score read from a table."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
+from deciban.counts import CellsOf, Counts, LevelsOf
 from deciban.counts.axes import Axis, Levels, cells
+from deciban.forms.base import Form
+from deciban.forms.slots import cell_names
+from deciban.forms.terms import Comparison, Items, Terms, cell_terms
 from deciban.kernels.arrays import Floats, times
 from deciban.kernels.codes import add_rows
-from deciban.tables import Batch
+from deciban.tables import Batch, Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Lookup:
+class Lookup(Form):
     """The score is `table[cell]`, for the row's cell in the grid of `axes`: (cells, classes)."""
 
-    axes: tuple[Axis, ...]
+    axes: tuple[Axis, ...] = field()
     table: Floats
 
     @property
@@ -24,13 +30,7 @@ class Lookup:
 
     @property
     def key(self) -> Hashable:
-        """Forms with equal keys can be added."""
         return self.axes
-
-    @property
-    def grid(self) -> Floats:
-        """The table with one dimension per axis, and then the classes."""
-        return self.table.reshape(*(axis.size for axis in self.axes), self.table.shape[1])
 
     def weighted(self, weights: Floats) -> "Lookup":
         return Lookup(self.axes, times(self.table, weights))
@@ -39,7 +39,6 @@ class Lookup:
         return Lookup(self.axes, self.table + other.table)
 
     def add(self, batch: Batch, scores: Floats) -> None:
-        """Add the score of each row to `scores`: (rows, classes)."""
         axis = self.axes[0]
         if len(self.axes) == 1 and isinstance(axis, Levels):
             # Reordering a few rows of the table is quicker than recoding every cell.
@@ -65,3 +64,33 @@ class Lookup:
             return rows[cell]
 
         return score
+
+    def terms(self, schema: Schema, batch: Batch, comparison: Comparison) -> Iterator[Terms]:
+        found, axis = cells(self.axes, batch), self.axes[0]
+        columns = (
+            [column for column in schema.columns if column.name in self.columns]
+            if len(self.axes) > 1
+            else [schema[axis.column]]
+        )
+        terms = cell_terms(columns, batch, comparison.of(self.table, found))
+        if len(self.axes) == 1 and isinstance(axis, Levels):
+            terms = replace(terms, silent=found == len(axis.levels), why="unknown")
+        yield terms
+
+    def items(self, schema: Schema, counts: Counts) -> Iterator[Items]:
+        axis = self.axes[0]
+        if CellsOf(self.axes) in counts.statistics:
+            rows = counts[CellsOf(self.axes)].table
+        elif isinstance(axis, Levels) and LevelsOf(axis.column) in counts.statistics:
+            tally = counts[LevelsOf(axis.column)]
+            assert tally.vocabulary is not None
+            ids, rows = tally.vocabulary.word_ids(axis.levels), np.zeros(self.table.shape)
+            rows[:-2][ids >= 0] = tally.table[ids[ids >= 0]]
+            rows[-1] = (counts.weights - tally.rows).clip(0)
+        else:
+            return
+        sparse = len(self.axes) > 1 or isinstance(axis, Levels)
+        named = sparse or schema[axis.column].traits.binary
+        yield Items(
+            self.table, rows, partial(cell_names, self.axes, schema) if named else None, sparse
+        )

@@ -2,29 +2,36 @@
 
 import math
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from deciban.counts import Tally, TokensOf
+from deciban.counts import Counts, Tally, TokensOf
 from deciban.errors import DecibanWarning
+from deciban.forms import words
+from deciban.forms.base import Form, summed_scores
+from deciban.forms.terms import Comparison, Findings, Items, Terms
 from deciban.kernels.arrays import Flags, Floats, Ints, times
 from deciban.kernels.bags import Bags, summed
 from deciban.kernels.codes import recoded
-from deciban.tables import Batch, Notes
+from deciban.tables import Batch, Notes, Schema
 
 # Bounds the memory that scoring single rows can come to hold.
 _REMEMBERED_SCORES = 2_000_000
 _BLOCK_SCORES = 30_000
+_ITEMS_AT_ONCE = 1_000_000
 # A batch with under one in this many of the tokens has only its own scores worked out.
 _SMALL_SHARE = 20
 
+#: The value of the term that holds what a text or a vector scores before any of its tokens.
+BASELINE = "(baseline)"
+
 
 @dataclass(frozen=True, eq=False)
-class TokenSum:
+class TokenSum(Form):
     """constant + Σ amount·score(token) / max(Σ amount, 1)^power, over the known tokens of a row.
 
     A token's amount follows `measure.weighting`, with "unit" read as "binary". The `constant`
@@ -49,8 +56,21 @@ class TokenSum:
 
     @property
     def key(self) -> Hashable:
-        """Forms with equal keys can be added."""
         return self.measure, self.power, self.known, None if self.required is None else id(self)
+
+    @property
+    def has_words(self) -> bool:
+        """Whether its tokens are runs of words, and not characters or a vector's entries."""
+        return self.measure.width is None and self.measure.tokeniser.mode != "characters"
+
+    @property
+    def refusal(self) -> str | None:
+        if self.measure.tokeniser.pattern is None or self.measure.width:
+            return None
+        return (
+            f"Column {self.measure.column!r} is cut into tokens by its own pattern, and other "
+            "engines read regular expressions differently. Train without pattern= to export it."
+        )
 
     def weighted(self, weights: Floats) -> "TokenSum":
         return replace(
@@ -113,7 +133,6 @@ class TokenSum:
         return measure.weighed(replace(bags, ids=places.astype(np.int32), width=len(ids))), ids
 
     def add(self, batch: Batch, scores: Floats) -> None:
-        """Add the score of each row to `scores`: (rows, classes)."""
         bags, ids = self.bags(batch)
         table = self._whole if ids is None else self._useful(ids)
         if self.power:
@@ -128,21 +147,24 @@ class TokenSum:
             lacking = summed(bags, required.astype(np.float64)) < self.required.sum(axis=0)
             scores[lacking & self.measure.present(batch)[:, None]] = -np.inf
 
-    def note_strays(self, batch: Batch, notes: Notes) -> None:
-        """Note the vectors that gave no evidence because they are not proportions."""
-        column = self.measure.column
-        message = (
-            f"Column {column!r} takes only proportions above 0 that sum to 1, so {{n}} other "
-            "vector{s} gave no evidence."
-        )
-        notes.count(("support", column), len(self.measure.strays(batch)), message)
+    @classmethod
+    def add_all(
+        cls, forms: Sequence["TokenSum"], batch: Batch, scores: Floats, notes: Notes
+    ) -> None:
+        for form in forms:
+            form.add(batch, scores)
+            column = form.measure.column
+            message = (
+                f"Column {column!r} takes only proportions above 0 that sum to 1, so {{n}} other "
+                "vector{s} gave no evidence."
+            )
+            notes.count(("support", column), len(form.measure.strays(batch)), message)
 
     @cached_property
     def _remembered(self) -> dict[int, list[float]]:
         return {}
 
     def one(self, row: Mapping[str, Any]) -> Sequence[float] | None:
-        """The score of one row of typed cells."""
         measure, vocabulary = self.measure, self.counted.vocabulary
         cell = row[measure.column]
         if not cell:
@@ -176,8 +198,69 @@ class TokenSum:
         column = from_strings([cell]) if isinstance(cell, str) else sparse.csr_array([cell])
         scores = np.zeros((1, len(self.counted.rows)))
         batch, notes = Batch(1, {self.measure.column: column}), Notes()
-        self.add(batch, scores)
-        self.note_strays(batch, notes)
+        self.add_all([self], batch, scores, notes)
         for message in notes.losses():
             warnings.warn(message, DecibanWarning, stacklevel=5)
         return scores[0].tolist()  # type: ignore[no-any-return]
+
+    def terms(self, schema: Schema, batch: Batch, comparison: Comparison) -> Iterator[Terms]:
+        measure, vocabulary = self.measure, self.counted.vocabulary
+        rows, ids, amounts, decibans = self._shares(batch, comparison)
+
+        def describe(items: Ints) -> Findings:
+            tokens = measure.spell(self.counted, ids[items], schema[measure.column].features)
+            shown = np.ones(len(items)) if measure.weighting == "log" else amounts[items]
+            return list(zip(tokens, map(words.times, shown.tolist()), strict=True))
+
+        if vocabulary is not None and self.has_words:
+            found = words.Words.of(measure.tokeniser, batch, measure.column)
+            # The last place takes the words that the vocabulary lacks.
+            in_split = np.zeros(len(vocabulary.words) + 1, np.int64)
+            in_split[vocabulary.word_ids(found.split.index)] = np.arange(len(found.split.index))
+            # A run of words shares its evidence among them.
+            grams, n = in_split[vocabulary.grams(ids)], measure.order
+            yield found.terms(rows.repeat(n), grams.ravel(), decibans.repeat(n) / n)
+        else:
+            runs = None if measure.width else (measure.tokeniser, measure.order)
+            yield Terms(self, rows, decibans, describe, runs=runs)
+        if self.constant is not None:
+            width, present = len(self.constant), measure.present(batch)
+            bare = replace(self, scores=lambda ids: np.zeros((len(ids), width)))
+            baseline = comparison.of(summed_scores([bare], batch, width))
+            yield Terms.alike(np.flatnonzero(present), baseline[present], BASELINE, "")
+            yield Terms.alike(np.flatnonzero(~present), np.zeros((~present).sum()), None, "missing")
+
+    def _shares(self, batch: Batch, comparison: Comparison) -> tuple[Ints, Ints, Floats, Floats]:
+        """The row, id, amount and decibans of each distinct known token of each row."""
+        bags, counted_ids = self.bags(batch)
+        rows, ids, values = bags.items()
+        distinct, lines = np.unique(ids, return_inverse=True)
+        distinct = distinct if counted_ids is None else counted_ids[distinct]
+        scores, width = self.rows(distinct), max(len(distinct), 1)
+        known = scores[lines, -1] > 0
+        keys, merged = np.unique((rows * width + lines)[known], return_inverse=True)
+        (rows, lines), amounts = (
+            np.divmod(keys, width),
+            words.sums(merged, values[known], len(keys)),
+        )
+        divisors = np.maximum(words.sums(rows, amounts, batch.n_rows), 1) ** self.power
+        decibans = amounts / divisors[rows] * comparison.of(scores, lines, rows)
+        return rows, distinct[lines], amounts, decibans
+
+    def items(self, schema: Schema, counts: Counts) -> Iterator[Items]:
+        """Scores are those in a row of typical length. Counts by length are estimates."""
+        measure, counted, ids = self.measure, self.counted, self.known_ids()
+        mean_total = float(counted.totals.sum() / (counted.rows.sum() or 1.0))
+        occurrence = mean_total if measure.weighting == "unit" else 1.0
+        divisor = max(mean_total * occurrence, 1.0) ** self.power
+
+        def spell(block: Ints, places: Ints) -> list[str]:
+            return measure.spell(counted, block[places], schema[measure.column].features)
+
+        size = max(_ITEMS_AT_ONCE // len(counted.rows), 1)
+        for block in (ids[first : first + size] for first in range(0, len(ids), size)):
+            # Proportions are counted as sums of logs, which do not say how common they are.
+            names = None if measure.weighting == "log" else partial(spell, block)
+            yield Items(
+                self.scores(block) / divisor, counted.table[block] * occurrence, names, True
+            )

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from deciban.errors import DecibanError, DecibanTypeError, suggestion
-from deciban.families import Family
+from deciban.families import BestFit, Family
 from deciban.families.lexical import checked_ngrams
-from deciban.families.registry import DEFAULTS, FAMILIES
+from deciban.families.registry import FAMILIES
 from deciban.families.smoothing import checked_alpha
 from deciban.model.recipe import Recipe, View
 from deciban.tables import KINDS, Schema
@@ -58,7 +58,7 @@ def allowed_kinds(columns: Columns) -> Mapping[Any, tuple[str, ...]] | tuple[str
     if isinstance(found, dict):
         return {name: kinds(declared) for name, declared in found.items()}
     # A family that suits every kind leaves them all to inference, which may then ignore an id.
-    return None if found is None or DEFAULTS.keys() <= set(kinds(found)) else kinds(found)
+    return None if found is None or isinstance(found, BestFit) else kinds(found)
 
 
 def _by_name(values: Mapping[Any, Any], schema: Schema, what: str) -> dict[str, Any]:
@@ -96,7 +96,7 @@ def textbook_recipe(schema: Schema, columns: Columns, alpha: Any, ngrams: Any) -
     for column in schema.columns:
         if column.kind == "ignore":
             continue
-        family = declared.get(column.name) or DEFAULTS[column.kind]()
+        family = declared.get(column.name) or FAMILIES[column.traits.family]()
         defaults = {"alpha": checked_alpha(alphas.get(column.name, usual))}
         family = family.filled(**defaults, **({"ngrams": ngrams} if column.kind == "text" else {}))
         views.append(View(family, (column.name,)))

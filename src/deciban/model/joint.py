@@ -9,7 +9,6 @@ import numpy as np
 from deciban.errors import DecibanError
 from deciban.families.options import whole
 from deciban.families.values import generator
-from deciban.forms import Curve
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import Priors, position
 from deciban.model.fitted import Model
@@ -36,9 +35,7 @@ def joint_scores(model: Model, priors: Priors) -> Callable[[Batch, Notes], Float
     def scores(batch: Batch, notes: Notes) -> Floats:
         found = complete.raw_scores(batch, notes)
         for form in forms:
-            if isinstance(form, Curve) and form.shared is not None:
-                x = form.usable(batch.numbers(form.column))
-                found[~np.isnan(x)] += form.shared(x[~np.isnan(x)])[:, None]
+            form.add_shared(batch, found)
         return found
 
     return scores
@@ -70,10 +67,10 @@ def _joined(column: Column, parts: list[Any]) -> Any:
         from scipy import sparse
 
         return sparse.vstack(parts, format="csr")
-    if column.kind == "text":
+    if column.stored == "text":
         return np.array([text for part in parts for text in part], object)
     cells = np.concatenate(parts)
-    if column.kind == "date":
+    if "month" in column.traits.parts:
         return np.round(cells.clip(*_DATES)).astype(np.int64).astype("datetime64[s]")
     return cells
 
@@ -89,11 +86,11 @@ def _table(schema: Schema, columns: dict[str, Any]) -> Any:
             return matrix
         return dict(zip(schema.input_names, _dense(matrix).T, strict=True))
     cells = {
-        name: _dense(values).tolist() if schema[name].kind in ("text", "vector") else values
+        name: _dense(values).tolist() if schema[name].stored in ("text", "matrix") else values
         for name, values in columns.items()
     }
     if schema.named:
         return cells
-    if {column.kind for column in schema.columns} <= {"number", "boolean"}:
+    if all(column.traits.amount or column.traits.binary for column in schema.columns):
         return np.column_stack(list(cells.values())).astype(np.float64)
     return np.column_stack([np.fromiter(values, object) for values in cells.values()])

@@ -11,7 +11,7 @@ import numpy as np
 
 from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanWarning
-from deciban.forms import Curve, Form, TokenSum, add_curves
+from deciban.forms import Form
 from deciban.kernels.arrays import Floats, log
 from deciban.kernels.scores import softmax
 from deciban.model.recipe import Recipe
@@ -64,7 +64,7 @@ class Scorer:
             log_prior = log((counts.weights > 0) / np.count_nonzero(counts.weights))
         forms = (f for view in recipe.views for f in recipe.weighted_forms(view, schema, counts))
         # A flat curve cancels out, but a value far in its tail would drown the other columns.
-        useful = folded(form for form in forms if not (isinstance(form, Curve) and form.is_flat))
+        useful = folded(form for form in forms if not form.is_flat)
         return cls(schema, tuple(counts.classes), log_prior, offsets, tuple(useful))
 
     def with_priors(self, priors: Floats) -> "Scorer":
@@ -75,15 +75,29 @@ class Scorer:
         """Each class's score before any evidence."""
         return self.log_prior + self.offsets
 
+    @cached_property
+    def by_type(self) -> dict[type[Form], list[Any]]:
+        groups: dict[type[Form], list[Any]] = {}
+        for form in self.forms:
+            groups.setdefault(type(form), []).append(form)
+        return groups
+
+    @cached_property
+    def by_columns(self) -> dict[tuple[str, ...], list[Form]]:
+        """The forms by the columns that they read. Each column is there, even if none reads it."""
+        position = {column.name: at for at, column in enumerate(self.schema.used)}
+        groups: dict[tuple[str, ...], list[Form]] = {(name,): [] for name in position}
+        for form in self.forms:
+            groups.setdefault(tuple(sorted(form.columns, key=position.__getitem__)), []).append(
+                form
+            )
+        return groups
+
     def raw_scores(self, batch: Batch, notes: Notes) -> Floats:
         """(rows, classes), which may be -inf for every class of a row."""
         scores = np.tile(self.bias, (batch.n_rows, 1))
-        add_curves([form for form in self.forms if isinstance(form, Curve)], batch, scores, notes)
-        for form in self.forms:
-            if not isinstance(form, Curve):
-                form.add(batch, scores)
-            if isinstance(form, TokenSum):
-                form.note_strays(batch, notes)
+        for sort, forms in self.by_type.items():
+            sort.add_all(forms, batch, scores, notes)
         return scores
 
     def scores(self, batch: Batch, notes: Notes) -> Floats:

@@ -14,17 +14,16 @@ from deciban.estimators import Estimator
 from deciban.evaluation import Evaluation, evaluate, metrics
 from deciban.model.explanations import Explainer, Explanation, Strength
 from deciban.model.explanations.ranking import strength
-from deciban.model.explanations.terms import grouped, title
 from deciban.model.explanations.value_counts import ColumnCounts
-from deciban.model.explanations.wording import percent, shortened, signed
+from deciban.model.explanations.wording import percent, shortened, signed, title
 from deciban.progress import announce
 from deciban.report import plots
 from deciban.report.columns import draw_distribution, draw_evidence
 from deciban.report.figures import inline_svg
 from deciban.report.page import render, write_page
 from deciban.report.palette import COLOURS
-from deciban.report.profiles import Items, Line, Profile, facets, profile, titles
-from deciban.report.scoring import NoForm, packed
+from deciban.report.profiles import Bars, Line, Profile, facets, profile, titles
+from deciban.report.scoring import packed
 from deciban.tables import Notes, Source, as_source
 from deciban.tables.names import is_name
 
@@ -79,7 +78,7 @@ def write_report(
         notes += result.notes
     try:
         values["packed"] = packed(counted, scorer, model.costs, ranked) if form else None
-    except NoForm as reason:
+    except DecibanError as reason:
         values["no_form"] = str(reason)
         notes.append(f"{reason} The form is left out.")
     helpers = {"percent": percent, "signed": signed, "shortened": shortened}
@@ -106,7 +105,7 @@ def _about(model: Estimator, ranked: list[Strength]) -> dict[str, Any]:
         "ranked": ranked,
         "useful": useful,
         "leading": list(dict.fromkeys(name for found in leading for name in found.columns))[:3],
-        "unused": [key[0] for key in grouped(scorer) if key[0] not in read],
+        "unused": [key[0] for key in scorer.by_columns if key[0] not in read],
         "ranking": inline_svg(
             lambda ax: plots.ranking(useful or ranked, ax=ax), "Columns by their evidence"
         ),
@@ -119,7 +118,7 @@ def _about(model: Estimator, ranked: list[Strength]) -> dict[str, Any]:
 def _cards(counted: ColumnCounts, ranked: list[Strength]) -> list[Card]:
     """Pictures of the strongest columns and pairs."""
     model, cards = counted.model, list[Card]()
-    groups, classes = grouped(model.scorer()), model.counts.classes
+    groups, classes = model.scorer().by_columns, model.counts.classes
     keys = [found.columns for found in ranked if groups[found.columns]][:_MOST_CARDS]
     found = [(strength(counted, own), key, own) for key in keys for own in facets(groups[key])]
     for decibans, key, facet in sorted(found, key=lambda x: -x[0])[:_MOST_CARDS]:
@@ -141,9 +140,9 @@ def _cards(counted: ColumnCounts, ranked: list[Strength]) -> list[Card]:
 
 def _selection(shown: Profile, n_classes: int) -> str:
     """What a picture leaves out."""
-    if isinstance(shown, Items) and shown.are_words:
+    if isinstance(shown, Bars) and shown.are_words:
         return "the strongest, in a row of typical length"
-    if isinstance(shown, Items) and shown.n_items > len(shown.names):
+    if isinstance(shown, Bars) and shown.n_items > len(shown.names):
         return f"the {len(shown.names)} strongest of {shown.n_items:,}"
     if isinstance(shown, Line) and n_classes > len(COLOURS):
         return f"the {len(COLOURS)} largest classes"

@@ -9,7 +9,7 @@ from deciban.kernels.arrays import Floats, Ints
 from deciban.model.explanations.wording import signed
 from deciban.report import palette
 from deciban.report.figures import drawing, legend, literal
-from deciban.report.profiles import HeatMap, Items, Line, Profile
+from deciban.report.profiles import Bars, HeatMap, Line, Profile
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +34,7 @@ def class_colours(n_classes: int) -> list[str]:
 
 def draw_evidence(found: Profile, classes: Sequence[Any], ax: "Axes | None") -> "Axes":
     with drawing(ax, WIDTH, _height(found, len(classes))) as ax:
-        if isinstance(found, Items):
+        if isinstance(found, Bars):
             _evidence_bars(ax, found, classes)
         elif isinstance(found, Line):
             _evidence_lines(ax, found, classes)
@@ -45,7 +45,7 @@ def draw_evidence(found: Profile, classes: Sequence[Any], ax: "Axes | None") -> 
 
 def draw_distribution(found: Profile, classes: Sequence[Any], ax: "Axes | None") -> "Axes":
     with drawing(ax, WIDTH, _height(found, len(classes))) as ax:
-        if isinstance(found, Items):
+        if isinstance(found, Bars):
             _count_bars(ax, found, classes)
         elif isinstance(found, Line):
             _count_lines(ax, found, classes)
@@ -61,13 +61,13 @@ def draw_distribution(found: Profile, classes: Sequence[Any], ax: "Axes | None")
         return ax
 
 
-def _is_grouped(found: Items, n_classes: int) -> bool:
+def _is_grouped(found: Bars, n_classes: int) -> bool:
     few = n_classes <= len(palette.COLOURS) and found.decibans.size <= _MOST_GROUPED_BARS
     return n_classes > 2 and few and not found.are_words
 
 
 def _height(found: Profile, n_classes: int) -> float:
-    if isinstance(found, Items):
+    if isinstance(found, Bars):
         return 0.85 + len(found.names) * (0.1 * n_classes if _is_grouped(found, n_classes) else 0.2)
     if isinstance(found, HeatMap):
         return 1.3 + min(max(0.2 * min(map(len, found.names)), 0.9), 2.4)
@@ -98,7 +98,7 @@ def _key(ax: "Axes", handles: Sequence[Any], labels: Sequence[Any]) -> None:
     )
 
 
-def _evidence_bars(ax: "Axes", found: Items, classes: Sequence[Any]) -> None:
+def _evidence_bars(ax: "Axes", found: Bars, classes: Sequence[Any]) -> None:
     rows, colours = np.arange(len(found.names)), class_colours(len(classes))
     best = found.decibans.argmax(axis=1)
     if _is_grouped(found, len(classes)):
@@ -136,7 +136,7 @@ def _swatches(ax: "Axes", entries: Sequence[tuple[Any, str]]) -> None:
     _key(ax, [Patch(facecolor=colour) for _, colour in entries], [label for label, _ in entries])
 
 
-def _stacks(found: Items, classes: Sequence[Any]) -> tuple[Floats, list[Any], list[str]]:
+def _stacks(found: Bars, classes: Sequence[Any]) -> tuple[Floats, list[Any], list[str]]:
     """The counts to stack, (items, parts), with the label and the colour of each part."""
     counts = found.counts
     labels, colours = [*classes, "the rest"], [*class_colours(len(classes)), palette.NEUTRAL]
@@ -149,7 +149,7 @@ def _stacks(found: Items, classes: Sequence[Any]) -> tuple[Floats, list[Any], li
     return counts[:, :n_parts], labels[:n_parts], colours[:n_parts]
 
 
-def _count_bars(ax: "Axes", found: Items, classes: Sequence[Any]) -> None:
+def _count_bars(ax: "Axes", found: Bars, classes: Sequence[Any]) -> None:
     counts, labels, colours = _stacks(found, classes)
     for part, starts, colour in zip(
         counts.T, (counts.cumsum(axis=1) - counts).T, colours, strict=True
@@ -176,7 +176,7 @@ def _along(ax: "Axes", found: Line, x: Floats) -> Any:
     ax.margins(x=0)
     ax.locator_params(axis="y", nbins=5)
     ax.set_xlabel(literal(found.column.name, 28) + " (tail squeezed)" * bool(found.knee))
-    if found.column.kind == "date":
+    if "month" in found.column.traits.parts:
         ticks = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(ticks)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]

@@ -13,9 +13,8 @@ from deciban.model.explanations import Explanation, Strength
 from deciban.model.explanations.explanation import ADJUSTMENT, PRIOR
 from deciban.model.explanations.markers import named_column
 from deciban.model.explanations.ranking import strength
-from deciban.model.explanations.terms import grouped, title
 from deciban.model.explanations.value_counts import ColumnCounts
-from deciban.model.explanations.wording import odds, percent, shortened, signed
+from deciban.model.explanations.wording import odds, percent, shortened, signed, title
 from deciban.report import palette
 from deciban.report.columns import WIDTH, draw_distribution, draw_evidence, name_rows, scale_label
 from deciban.report.figures import drawing, literal
@@ -95,7 +94,7 @@ def distribution(
 
 
 def _profile(model: Estimator, columns: Sequence[Any], part: str | None) -> Profile:
-    groups, counted = grouped(model.scorer_), ColumnCounts(model.model_)
+    groups, counted = model.scorer_.by_columns, ColumnCounts(model.model_)
     names = {named_column(model.model_, name) for name in columns}
     forms = next((own for key, own in groups.items() if set(key) == names), None)
     if forms is None:

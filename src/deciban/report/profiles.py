@@ -1,4 +1,4 @@
-"""What there is to draw about a column or a pair: a line, some items or a heat map."""
+"""What there is to draw about a column or a pair: a line, bars or a heat map."""
 
 import math
 from dataclasses import dataclass
@@ -7,15 +7,15 @@ from typing import TypeAlias
 import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
-from deciban.forms import Curve, Form, Lookup, TokenSum
+from deciban.forms import Form
+from deciban.forms.base import summed_scores
+from deciban.forms.slots import axis_title, cell_names, is_whole, slot_names
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Model
 from deciban.model.explanations import strongest
 from deciban.model.explanations.contrasts import against_the_rest
-from deciban.model.explanations.slots import axis_title, cell_names, is_whole, slot_names
-from deciban.model.explanations.terms import summed_scores
 from deciban.model.explanations.value_counts import ColumnCounts, ValueCounts
-from deciban.model.explanations.wording import cell, spelled
+from deciban.model.explanations.wording import spelled
 from deciban.tables import Batch, Column
 
 _MOST_ITEMS = 14
@@ -25,7 +25,7 @@ _LINE_POINTS = 400
 
 
 @dataclass(frozen=True, eq=False)
-class Items:
+class Bars:
     """Levels, words or cells, with each class's evidence against the rest: (items, classes).
 
     `counts` has one more column, for rows of classes that are not told apart.
@@ -64,12 +64,12 @@ class HeatMap:
     counts: Floats
 
 
-Profile: TypeAlias = Items | Line | HeatMap
+Profile: TypeAlias = Bars | Line | HeatMap
 
 
 def facets(forms: list[Form]) -> list[list[Form]]:
     """The forms of a column or a pair, in the sets that can share a picture."""
-    apart = [f for f in forms if isinstance(f, Lookup) and (len(f.axes) > 1 or _part(f.axes[0]))]
+    apart = [f for f in forms if len(f.axes) > 1 or any(map(_part, f.axes))]
     together = [form for form in forms if form not in apart]
     return [together] * bool(together) + [[form] for form in apart]
 
@@ -80,23 +80,22 @@ def _part(axis: Axis) -> str | None:
 
 def titles(facet: list[Form]) -> tuple[str, ...]:
     """The columns of a facet, with the part of a date that it reads."""
-    if not isinstance(form := facet[0], Lookup):
-        return form.columns
-    return tuple(map(axis_title, form.axes))
+    return tuple(map(axis_title, facet[0].axes)) or facet[0].columns
 
 
 def profile(counted: ColumnCounts, facet: list[Form]) -> Profile | None:
     """None where the counts hold nothing to show."""
     model, form = counted.model, facet[0]
-    if isinstance(form, TokenSum):
-        return _words(model, form.columns[0])
-    if isinstance(form, Lookup) and (counts := counted.cells(form)) is not None:
-        decibans = against_the_rest(form.table, model.counts.weights)
+    column = model.schema[form.columns[0]]
+    if column.stored in ("text", "matrix"):
+        return _words(model, column.name)
+    for items in form.items(model.schema, model.counts):
+        decibans, counts = against_the_rest(items.scores, model.counts.weights), items.counts
         if len(form.axes) == 2:
             return _heat_map(model, form, decibans, counts)
         if len(form.axes) > 2 or isinstance(form.axes[0], Levels) or _part(form.axes[0]):
             return _cells(model, form, decibans, counts)
-    column, values = model.schema[form.columns[0]], counted.values(form.columns[0])
+    values = counted.values(column.name)
     return None if values is None else _numbers(model, column, facet, values)
 
 
@@ -104,7 +103,7 @@ def _with_others(counts: Floats) -> Floats:
     return np.pad(counts, [(0, 0), (0, 1)])
 
 
-def _words(model: Model, name: str) -> Items | None:
+def _words(model: Model, name: str) -> Bars | None:
     classes = model.counts.classes
     markers = strongest(model, column=name, most=max(_MOST_ITEMS // len(classes), 1))
     if len(markers) > _MOST_ITEMS:
@@ -130,10 +129,10 @@ def _words(model: Model, name: str) -> Items | None:
         if len(classes) == 2:
             decibans[i, rest] = -marker.decibans
     names = [marker.value for _, marker in order]
-    return Items(names, decibans, counts, len(names), are_words=True) if names else None
+    return Bars(names, decibans, counts, len(names), are_words=True) if names else None
 
 
-def _cells(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> Items | None:
+def _cells(model: Model, form: Form, decibans: Floats, counts: Floats) -> Bars | None:
     rows = counts.sum(axis=1)
     filled = np.flatnonzero(rows)
     merit = (decibans.clip(0) * np.log1p(counts)).max(axis=1)
@@ -145,13 +144,12 @@ def _cells(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> Item
         by = -decibans[shown, 1] if counts.shape[1] == 2 else -rows[shown]
         shown = shown[np.argsort(by, kind="stable")]
     names = cell_names(form.axes, model.schema, shown)
-    return (
-        Items(names, decibans[shown], _with_others(counts[shown]), len(filled)) if names else None
-    )
+    return Bars(names, decibans[shown], _with_others(counts[shown]), len(filled)) if names else None
 
 
-def _heat_map(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> HeatMap:
-    decibans, counts = decibans.reshape(form.grid.shape), counts.reshape(form.grid.shape)
+def _heat_map(model: Model, form: Form, decibans: Floats, counts: Floats) -> HeatMap:
+    shape = [*(axis.size for axis in form.axes), -1]
+    decibans, counts = decibans.reshape(shape), counts.reshape(shape)
     kept: list[Ints] = []
     for axis, rows in zip(
         form.axes, (counts.sum(axis=(1, 2)), counts.sum(axis=(0, 2))), strict=True
@@ -166,7 +164,7 @@ def _heat_map(model: Model, form: Lookup, decibans: Floats, counts: Floats) -> H
     return HeatMap(titles([form]), names, ordered, decibans[np.ix_(*kept)], counts[np.ix_(*kept)])
 
 
-def _numbers(model: Model, column: Column, facet: list[Form], values: ValueCounts) -> Items | Line:
+def _numbers(model: Model, column: Column, facet: list[Form], values: ValueCounts) -> Bars | Line:
     weights = model.counts.weights
 
     def evidence(x: Floats) -> Floats:
@@ -176,25 +174,23 @@ def _numbers(model: Model, column: Column, facet: list[Form], values: ValueCount
     missing = weights - values.counts.sum(axis=0)
     missing[missing < 1e-9 * weights] = 0.0
     if len(values.points) <= _MOST_VALUES and not values.fitted:
-        names = [spelled(cell(x, column.kind)) for x in values.points.tolist()] + ["missing"]
+        names = [spelled(column.traits.value(x)) for x in values.points.tolist()] + ["missing"]
         names = slot_names(values.bins, column) if values.bins else names
         counts = np.vstack([values.counts, missing])
         shown = np.flatnonzero(counts.any(axis=1))
         decibans = evidence(np.append(values.points, np.nan))[shown]
-        return Items([names[i] for i in shown], decibans, _with_others(counts[shown]), len(shown))
+        return Bars([names[i] for i in shown], decibans, _with_others(counts[shown]), len(shown))
     low, lower, median, high = values.quantiles([0.005, 0.25, 0.5, 0.995]).tolist()
     if low == high:
         low, high = values.points[0], values.points[-1]
     knee = None
-    if column.kind == "number" and median >= 0 and high - median > 12 * (median - low):
+    if column.traits.amount and median >= 0 and high - median > 12 * (median - low):
         knee = float(max(lower, values.points[values.points > 0][0], high * 1e-6))
         x = knee * np.sinh(
             np.linspace(math.asinh(low / knee), math.asinh(high / knee), _LINE_POINTS)
         )
     else:
         x = np.linspace(low, high, _LINE_POINTS)
-    if any(isinstance(form, Curve) and form.support.whole for form in facet) or (
-        values.bins and is_whole(values.bins)
-    ):
+    if any(form.is_whole for form in facet) or (values.bins and is_whole(values.bins)):
         x = np.unique(x.round())
     return Line(column, x, evidence(x), values, knee, evidence(np.array([np.nan]))[0])

@@ -3,20 +3,20 @@
 import base64
 import json
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
+from deciban.errors import DecibanError
+from deciban.export.writers import check_writers
 from deciban.forms import Curve, Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.model import Scorer
 from deciban.model.decisions import Costs, cost_matrix
 from deciban.model.explanations import Strength
-from deciban.model.explanations.terms import grouped
 from deciban.model.explanations.value_counts import ColumnCounts
-from deciban.model.explanations.wording import cell
-from deciban.model.explanations.words import has_words
 from deciban.tables import Column
 
 #: With the pictures, the page then stays well under the 10 MB that mail servers commonly allow.
@@ -27,53 +27,44 @@ _MOST_LEVELS = 20_000
 _TOKEN_DECIMALS = 10
 _TYPICAL_SHARE = 0.05
 
-
-class NoForm(Exception):
-    """Why the page has no form."""
+#: What an input of the page needs, such as the typical value that it starts with.
+Field = dict[str, Any]
 
 
 def packed(counted: ColumnCounts, scorer: Scorer, costs: Costs, ranked: list[Strength]) -> str:
-    """The model in base64, its strongest columns first. Raises `NoForm` if it cannot be had."""
-    _check(scorer)
-    groups, matrix = grouped(scorer), cost_matrix(costs, scorer.classes)
+    """The model in base64, its strongest columns first. A DecibanError says why not."""
+    check_writers(scorer, FORMS, KINDS, "The page")
+    matrix = cost_matrix(costs, scorer.classes)
     names = dict.fromkeys(name for found in ranked for name in found.columns)
-    tables: dict[str, list[Lookup]] = {name: [] for name in names}
+    readers: dict[str, list[Form]] = {name: [] for name in names}
     for form in scorer.forms:
-        for name in form.columns if isinstance(form, Lookup) else ():
-            tables[name].append(form)  # type: ignore[arg-type]
-    read = {name for form in scorer.forms for name in form.columns}
+        for name in form.columns:
+            readers[name].append(form)
+    columns = [scorer.schema[name] for name in names if readers[name]]
     model = {
         "classes": [str(label) for label in scorer.classes],
         "prior": _numbers(scorer.log_prior),
         "offsets": _numbers(scorer.offsets),
         "costs": None if matrix is None else matrix.tolist(),
         "fields": [
-            _field(counted, scorer.schema[name], tables[name]) for name in names if name in read
+            {"name": c.name, "kind": c.kind} | KINDS[c.kind](counted, c, readers[c.name])
+            for c in columns
         ],
         "groups": [
-            {"columns": key, "forms": list(map(_form, own))} for key, own in groups.items() if own
+            {"columns": key, "forms": [FORMS[type(form)](form) for form in own]}
+            for key, own in scorer.by_columns.items()
+            if own
         ],
     }
     text = json.dumps(model, separators=(",", ":"), allow_nan=False)
     data = base64.b64encode(zlib.compress(text.encode()))
-    if len(data) > MOST_BYTES:
-        raise NoForm(f"The model is too large to embed in this page ({len(data) / 1e6:.1f} MB).")
+    _check_size(len(data), MOST_BYTES, "bytes")
     return data.decode()
 
 
-def _check(scorer: Scorer) -> None:
-    sums = [form for form in scorer.forms if isinstance(form, TokenSum)]
-    if any(column.kind == "vector" for column in scorer.schema.columns):
-        raise NoForm("The model reads vectors, which are not typed by hand.")
-    if any(form.measure.tokeniser.pattern for form in sums):
-        raise NoForm(
-            "The model cuts words by its own pattern, which a browser would read otherwise."
-        )
-    tables = [form for form in scorer.forms if isinstance(form, Lookup)]
-    size = sum(len(form.known_ids()) for form in sums) * len(scorer.classes)
-    size += sum(form.table.size for form in tables)
-    if size > _MOST_SCORES or any(a.size > _MOST_LEVELS for form in tables for a in form.axes):
-        raise NoForm(f"The model is too large to embed in this page ({size:,} scores).")
+def _check_size(size: int, most: int, unit: str) -> None:
+    if size > most:
+        raise DecibanError(f"The model is too large to embed in this page ({size:,} {unit}).")
 
 
 def _numbers(values: Any) -> Any:
@@ -84,34 +75,40 @@ def _numbers(values: Any) -> Any:
     return cells.tolist()
 
 
-def _field(counted: ColumnCounts, column: Column, tables: list[Lookup]) -> dict[str, Any]:
-    """An input of the form. It starts with a typical value, if there is one."""
-    field: dict[str, Any] = {"name": column.name, "kind": column.kind, "start": ""}
-    if column.kind == "category":
-        rows: dict[str, float] = {}
-        for form in tables:
-            counts = counted.cells(form)
-            grid = np.zeros(form.grid.shape) if counts is None else counts.reshape(form.grid.shape)
-            for at, axis in enumerate(form.axes):
-                if isinstance(axis, Levels) and axis.column == column.name:
-                    totals = np.moveaxis(grid, at, 0).reshape(axis.size, -1).sum(axis=1)
-                    rows.update(zip(axis.levels, totals.tolist(), strict=False))
-        field["levels"] = sorted(rows)
-        if max(rows.values(), default=0) >= _TYPICAL_SHARE * counted.model.counts.weights.sum():
-            field["start"] = max(rows, key=rows.__getitem__)
-    elif column.kind != "text" and (values := counted.values(column.name)):
-        median = float(values.quantiles([0.5])[0])
-        if column.kind == "date":
-            field["start"] = f"{str(cell(median, 'date'))[:10]}T12:00"
-        else:
-            field["start"] = f"{_tidy(median, values.points):.15g}"
+def _category(counted: ColumnCounts, column: Column, forms: list[Form]) -> Field:
+    model, rows = counted.model, dict[str, float]()
+    for form in forms:
+        shape, items = (
+            [axis.size for axis in form.axes],
+            next(form.items(model.schema, model.counts), None),
+        )
+        grid = np.zeros(shape) if items is None else items.counts.sum(axis=1).reshape(shape)
+        for at, axis in enumerate(form.axes):
+            if isinstance(axis, Levels) and axis.column == column.name:
+                totals = np.moveaxis(grid, at, 0).reshape(axis.size, -1).sum(axis=1)
+                rows.update(zip(axis.levels, totals.tolist(), strict=False))
+    is_typical = max(rows.values(), default=0) >= _TYPICAL_SHARE * model.counts.weights.sum()
+    return {"levels": sorted(rows), "start": max(rows, key=rows.__getitem__) if is_typical else ""}
+
+
+def _median(spell: Callable[[Column, float, Floats], str]) -> Callable[..., Field]:
+    def field(counted: ColumnCounts, column: Column, forms: list[Form]) -> Field:
+        if (values := counted.values(column.name)) is None:
+            return {"start": ""}
+        return {"start": spell(column, float(values.quantiles([0.5])[0]), values.points)}
+
     return field
 
 
-def _tidy(value: float, points: Floats) -> float:
+def _vector(counted: ColumnCounts, column: Column, forms: list[Form]) -> Field:
+    raise DecibanError(f"The model reads vectors, in {column.name!r}, which are not typed by hand.")
+
+
+def _tidy(column: Column, value: float, points: Floats) -> str:
     """The value, rounded to about a hundredth of the range."""
     reach = float(points[-1] - points[0]) or 1.0
-    return round(value, 1 - int(np.floor(np.log10(min(reach, abs(value) or reach, 1e300))))) + 0.0
+    digits = 1 - int(np.floor(np.log10(min(reach, abs(value) or reach, 1e300))))
+    return f"{round(value, digits) + 0.0:.15g}"
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
@@ -120,11 +117,14 @@ def _axis(axis: Axis) -> dict[str, Any]:
     return {"column": axis.column, "size": axis.size, "levels": axis.levels}
 
 
-def _form(form: Form) -> dict[str, Any]:
-    if isinstance(form, Lookup):
-        axes = list(map(_axis, form.axes))
-        return {"type": "lookup", "axes": axes, "table": _numbers(form.table.ravel())}
-    return _curve(form) if isinstance(form, Curve) else _tokens(form)
+def _lookup(form: Lookup) -> dict[str, Any]:
+    _check_size(form.table.size, _MOST_SCORES, "scores")
+    _check_size(max(axis.size for axis in form.axes), _MOST_LEVELS, "levels")
+    return {
+        "type": "lookup",
+        "axes": list(map(_axis, form.axes)),
+        "table": _numbers(form.table.ravel()),
+    }
 
 
 def _curve(form: Curve) -> dict[str, Any]:
@@ -143,6 +143,7 @@ def _curve(form: Curve) -> dict[str, Any]:
 
 def _tokens(form: TokenSum) -> dict[str, Any]:
     measure, ids = form.measure, form.known_ids()
+    _check_size(len(ids) * len(form.counted.rows), _MOST_SCORES, "scores")
     scores = form.scores(ids)
     # Only differences between classes matter, and zeros and runs of equal rows compress well.
     scores = (scores - np.nan_to_num(scores.max(axis=1, keepdims=True), neginf=0.0)).round(
@@ -157,7 +158,7 @@ def _tokens(form: TokenSum) -> dict[str, Any]:
         "stopWords": measure.tokeniser.stop_words,
         "joiner": measure.tokeniser.joiner,
         "order": measure.order,
-        "byWord": has_words(measure),
+        "byWord": form.has_words,
         "once": measure.weighting != "counts",
         "power": form.power,
         "constant": None if form.constant is None else _numbers(form.constant),
@@ -165,3 +166,21 @@ def _tokens(form: TokenSum) -> dict[str, Any]:
         "tokens": measure.spell(form.counted, ids[order]),
         "table": _numbers(scores[order].ravel()),
     }
+
+
+#: Each has its twin in `FORMS` of scoring.js.
+FORMS: dict[type[Form], Callable[[Any], dict[str, Any]]] = {
+    Curve: _curve,
+    Lookup: _lookup,
+    TokenSum: _tokens,
+}
+
+#: Each has its input in `KINDS` of form.js.
+KINDS: dict[str, Callable[[ColumnCounts, Column, list[Form]], Field]] = {
+    "number": _median(_tidy),
+    "boolean": _median(_tidy),
+    "date": _median(lambda column, x, _: f"{str(column.traits.value(x))[:10]}T12:00"),
+    "category": _category,
+    "text": lambda *_: {"start": ""},
+    "vector": _vector,
+}

@@ -14,6 +14,7 @@ from deciban.counts.saved import expect
 from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Column
+from deciban.tables.kinds import kinds_like
 from deciban.views.base import Evidence, LeftOut, Tunable, centred
 
 #: In typical rows.
@@ -138,7 +139,7 @@ class CellTable(Shrunk):
     """Counts over fixed axes: the bins of one number, or the cells of two or three columns."""
 
     name = "grid"
-    kinds = ("number", "date", "boolean", "category")
+    kinds = kinds_like("number", "date", "boolean", "category")
 
     axes: tuple[Axis, ...]
 
@@ -155,7 +156,7 @@ class LevelTable(Shrunk):
     """Counts of every level of a category and of its missing cells. New levels may arrive."""
 
     name = "levels"
-    kinds = ("category",)
+    kinds = kinds_like("category")
 
     def measures(self, column: Column) -> list[LevelsOf]:
         return [LevelsOf(column.name)]

@@ -14,6 +14,7 @@ from deciban.kernels.arrays import Floats, Ints, owners
 from deciban.kernels.bags import Bags
 from deciban.kernels.token_scores import SHAPES, Shape, left_out_sums, shape_of
 from deciban.tables import Column
+from deciban.tables.kinds import kinds_like
 from deciban.views.base import Evidence, LeftOut, Tunable, centred
 
 TOKENISER = Tokeniser("punctuation")
@@ -42,7 +43,7 @@ class Tokens(Tunable):
     """
 
     name = "tokens"
-    kinds = ("text", "vector")
+    kinds = kinds_like("text", "vector")
 
     shape: Shape | Literal["length"]
     order: int = 1

@@ -10,6 +10,7 @@ from deciban.counts.saved import expect
 from deciban.forms import Curve, Lookup, Piece
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
+from deciban.tables.kinds import kinds_like
 from deciban.views.base import Evidence, LeftOut, Tunable
 from deciban.views.cells import mid_ranks
 
@@ -18,7 +19,7 @@ from deciban.views.cells import mid_ranks
 class Trend(Tunable):
     """A standardised score that every class shares, and that is 0 for a missing cell."""
 
-    kinds = ("number", "date")
+    kinds = kinds_like("number", "date")
 
     @property
     def is_shared(self) -> bool:

@@ -7,9 +7,10 @@ import numpy as np
 
 from deciban.errors import DecibanError
 from deciban.export.names import refuse_unwritable
-from deciban.export.onnx.cells import Cells
-from deciban.export.onnx.forms import terms
+from deciban.export.onnx.cells import KINDS, Cells
+from deciban.export.onnx.forms import FORMS
 from deciban.export.onnx.graph import Graph
+from deciban.export.writers import check_writers
 from deciban.kernels.arrays import Floats
 from deciban.model import Scorer
 from deciban.model.outputs import label_array, refuse_collisions
@@ -22,6 +23,7 @@ def to_onnx(
     """Write the graph that gives each row's prediction and probabilities."""
     prediction, probabilities = f"{prefix}prediction", f"{prefix}probabilities"
     refuse_unwritable([prediction])
+    check_writers(scorer, FORMS, KINDS, "ONNX")
     g = Graph()
     cells = Cells(g, scorer.schema)
     refuse_collisions([prediction, probabilities], cells.inputs)
@@ -30,8 +32,9 @@ def to_onnx(
 
     shape = g("Concat", g("Shape", cells.inputs[0], end=1), [len(scorer.classes)], axis=0)
     scores = g("Expand", scorer.bias, shape)
-    for term in terms(cells, scorer):
-        scores = g("Add", scores, term)
+    for sort, forms in scorer.by_type.items():
+        for term in FORMS[sort](cells, forms):
+            scores = g("Add", scores, term)
     shares = _shares(cells, scores, scorer.log_prior)
     if costs is None:
         chosen = g("ArgMax", shares, axis=1, keepdims=0)

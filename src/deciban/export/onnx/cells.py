@@ -1,5 +1,7 @@
 """The graph's inputs, read as the library reads cells."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from deciban.counts.axes import Axis, Bins, Levels
@@ -13,7 +15,7 @@ from deciban.export.cells import (
 )
 from deciban.export.characters import BLANKS, braced, ranges
 from deciban.export.onnx.graph import Graph
-from deciban.tables import Schema
+from deciban.tables import Column, Schema
 
 #: The one input of a model that was fitted on a matrix.
 MATRIX = "X"
@@ -25,48 +27,58 @@ class Cells:
     def __init__(self, graph: Graph, schema: Schema) -> None:
         self.graph, self.schema = graph, schema
         self._read: dict[str | Axis, str] = {}
-        numeric = all(column.kind in ("number", "boolean", "ignore") for column in schema.columns)
+        numeric = all(column.traits.amount or column.traits.binary for column in schema.used)
         self._is_matrix = bool(schema.spread) or (numeric and not schema.named)
         if self._is_matrix:
             self.inputs = [graph.input(MATRIX, np.float64, schema.n_inputs)]
             return
         self.inputs = [
             graph.input(column.name, object)
-            if column.kind in ("category", "text")
+            if column.stored in ("levels", "text")
             else graph.input(column.name, np.float64, *filter(None, [column.width]))
             for column in entry_columns(schema)
         ]
 
+    def read(self, name: str) -> str:
+        """A column's values. A number is (rows,), with NaN where it is missing."""
+        if name not in self._read:
+            self._read[name] = KINDS[self.schema[name].kind](self, self.schema[name])
+        return self._read[name]
+
     def is_finite(self, x: str) -> str:
         return self.graph("Less", self.graph("Abs", x), np.inf)
 
-    def vector(self, name: str) -> str:
+    def vector(self, column: Column) -> str:
         """(rows, entries), with 0 for what is not finite."""
-        g, x = self.graph, MATRIX if self._is_matrix else name
+        g, x = self.graph, MATRIX if self._is_matrix else column.name
         x = g("Where", self.is_finite(x), x, 0.0)
         # An index out of range is the one way to stop a run, and its error names the node.
         negative = g.cast(g("Less", g("ReduceMin", x, [1]), 0.0), np.int64)
-        refusal = f"deciban: counts cannot be negative, as in {name} ({x})"
+        refusal = f"deciban: counts cannot be negative, as in {column.name} ({x})"
         return g("Add", x, g("Gather", [0.0], negative, name=refusal))
 
-    def texts(self, name: str) -> str:
+    def text(self, column: Column) -> str:
         """A column of strings after a spare row, since string operators fail on no tokens."""
-        return self.graph("Concat", np.array(['="0"'], object), name, axis=0)
+        return self.graph("Concat", np.array(['="0"'], object), column.name, axis=0)
 
-    def number(self, name: str) -> str:
-        """A number, a boolean or a date: (rows,), with NaN where it is missing."""
-        if name not in self._read:
-            g, column, x = self.graph, self.schema[name], name
-            if self._is_matrix:
-                x = g("Gather", MATRIX, self.schema.input_names.index(name), axis=1)
-            if column.kind != "boolean":
-                x = g("Where", self.is_finite(x), x, np.nan)
-            elif column.declared:
-                x = g("Where", g("IsNaN", x), x, g.cast(g("Greater", x, 0.0), np.float64))
-            else:
-                x = g("Where", g("Or", g("Equal", x, 0.0), g("Equal", x, 1.0)), x, np.nan)
-            self._read[name] = x
-        return self._read[name]
+    def _given(self, column: Column) -> str:
+        if not self._is_matrix:
+            return column.name
+        return self.graph("Gather", MATRIX, self.schema.input_names.index(column.name), axis=1)
+
+    def number(self, column: Column) -> str:
+        x = self._given(column)
+        return self.graph("Where", self.is_finite(x), x, np.nan)
+
+    def boolean(self, column: Column) -> str:
+        g, x = self.graph, self._given(column)
+        if column.declared:
+            return g("Where", g("IsNaN", x), x, g.cast(g("Greater", x, 0.0), np.float64))
+        return g("Where", g("Or", g("Equal", x, 0.0), g("Equal", x, 1.0)), x, np.nan)
+
+    def category(self, column: Column) -> str:
+        solid = f"[^{ranges(BLANKS, braced)}]"
+        return self._unwrapped(self._first(self.text(column), f"(?s){solid}(.*{solid})?"))
 
     def slot(self, axis: Axis) -> str:
         if axis not in self._read:
@@ -74,7 +86,7 @@ class Cells:
         return self._read[axis]
 
     def _bin(self, axis: Bins) -> str:
-        g, x = self.graph, self.number(axis.column)
+        g, x = self.graph, self.read(axis.column)
         for times, plus, over, modulus in DATE_STEPS[axis.part] if axis.part else ():
             x = g("Floor", g("Div", g("Add", g("Mul", x, float(times)), float(plus)), float(over)))
             if modulus:
@@ -84,9 +96,7 @@ class Cells:
         return g("Where", g("IsNaN", x), axis.slot(None), g("ReduceSum", above, [1], keepdims=0))
 
     def _level(self, axis: Levels) -> str:
-        g, solid = self.graph, f"[^{ranges(BLANKS, braced)}]"
-        text = self._first(self.texts(axis.column), f"(?s){solid}(.*{solid})?")
-        text = self._unwrapped(text)
+        g, text = self.graph, self.read(axis.column)
         if n_spaces := max((level.count(" ") for level in axis.levels), default=0):
             text = self._plain_spaces(text, n_spaces)
         if has_whole_levels(axis):
@@ -119,3 +129,14 @@ class Cells:
             longer = g("StringConcat", g("StringConcat", texts, g.constant(" ")), piece)
             texts = g("Where", g("Greater", counts, k), longer, texts)
         return texts
+
+
+#: How each kind is read.
+KINDS: dict[str, Callable[[Cells, Column], str]] = {
+    "number": Cells.number,
+    "boolean": Cells.boolean,
+    "date": Cells.number,
+    "category": Cells.category,
+    "text": Cells.text,
+    "vector": Cells.vector,
+}

@@ -1,27 +1,14 @@
 """The scorer's forms as operators, each giving (rows, classes)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from deciban.export.onnx.cells import Cells
 from deciban.export.onnx.graph import Graph
-from deciban.export.onnx.tokens import text_terms, vector_term
-from deciban.export.texts import texts_of
-from deciban.forms import Curve, Lookup, Piece, Support
-from deciban.model import Scorer
-
-
-def terms(cells: Cells, scorer: Scorer) -> Iterator[str]:
-    for text in texts_of(scorer.forms):
-        yield from text_terms(cells, text)
-    for form in scorer.forms:
-        if isinstance(form, Curve):
-            yield from _curve(cells, form)
-        elif isinstance(form, Lookup):
-            yield _lookup(cells, form)
-        elif form.measure.width is not None:
-            yield vector_term(cells, form)
+from deciban.export.onnx.tokens import token_sums
+from deciban.forms import Curve, Form, Lookup, Piece, Support, TokenSum
 
 
 def _lookup(cells: Cells, form: Lookup) -> str:
@@ -33,7 +20,7 @@ def _lookup(cells: Cells, form: Lookup) -> str:
 
 def _curve(cells: Cells, form: Curve) -> Iterator[str]:
     g = cells.graph
-    x = g.column(cells.number(form.column))
+    x = g.column(cells.read(form.column))
     if form.support != Support():
         x = g("Where", _holds(g, form.support, x), x, np.nan)
     if form.clip:
@@ -69,3 +56,11 @@ def _parabola(cells: Cells, piece: Piece, x: str) -> str:
         z = g("Mul", d, scale)
         value = g("Sub", value, g("Mul", z, z))
     return g("Where", cells.is_finite(t), value, 0.0)
+
+
+#: From all of a model's forms of one type to their terms.
+FORMS: dict[type[Form], Callable[[Cells, list[Any]], Iterator[str]]] = {
+    Curve: lambda cells, forms: (term for form in forms for term in _curve(cells, form)),
+    Lookup: lambda cells, forms: (_lookup(cells, form) for form in forms),
+    TokenSum: token_sums,
+}

@@ -15,6 +15,7 @@ from deciban.export.texts import (
     Sum,
     Text,
     counts_once,
+    texts_of,
     token_pattern,
     token_table,
 )
@@ -23,9 +24,15 @@ from deciban.kernels.arrays import Floats
 from deciban.kernels.tokens import SPACE
 
 
-def text_terms(cells: Cells, text: Text) -> Iterator[str]:
+def token_sums(cells: Cells, forms: list[TokenSum]) -> Iterator[str]:
+    for text in texts_of(forms):
+        yield from _text_terms(cells, text)
+    yield from (_vector_term(cells, form) for form in forms if form.measure.width)
+
+
+def _text_terms(cells: Cells, text: Text) -> Iterator[str]:
     g = cells.graph
-    texts = cells.texts(text.column)
+    texts = cells.read(text.column)
     owners, words = _words(g, texts, text)
     present = g.column(g("Not", g("Equal", text.column, g.constant(""))))
     for summed in text.sums:
@@ -69,8 +76,8 @@ def _summed(g: Graph, texts: str, table: Floats, owners: str, rows: str) -> str:
     return g("ScatterElements", zeros, places, values, axis=0, reduction="add")
 
 
-def vector_term(cells: Cells, form: TokenSum) -> str:
-    g, x = cells.graph, cells.vector(form.measure.column)
+def _vector_term(cells: Cells, form: TokenSum) -> str:
+    g, x = cells.graph, cells.read(form.measure.column)
     table = token_table(form, np.arange(form.measure.width or 0))
     amounts, present = x, g.constant(True)
     if counts_once(form):

@@ -5,15 +5,27 @@ the library could read, such as $1,200 or 3/4/24, stops the query.
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from deciban.counts.axes import Axis, Bins, Levels, Part
-from deciban.export.cells import DATE_STEPS, has_whole_levels, level_slots, with_decomposed
+from deciban.errors import DecibanError
+from deciban.export.cells import (
+    DATE_STEPS,
+    entry_columns,
+    level_slots,
+    value_slots,
+    with_decomposed,
+)
 from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.stages import Stages
 from deciban.tables import Column, Schema
 from deciban.tables.strings import BOOLEANS, spell
+
+# Each entry is a column of a subquery, and PostgreSQL allows few more.
+_WIDEST_VECTOR = 1500
 
 
 @dataclass(frozen=True)
@@ -22,13 +34,12 @@ class Cells:
     stages: Stages
     schema: Schema
 
-    def number(self, name: str) -> str:
-        """A number, a boolean or a date as a finite number, or NULL."""
-        column = self.schema[name]
-        if column.kind == "boolean":
-            return self._boolean(column)
-        read = self._date if column.kind == "date" else self.raw_number
-        x = self.stages.let(read(column))
+    def read(self, name: str) -> Any:
+        """The name of a cell's value, which for a number is finite or NULL. A vector has a list."""
+        return KINDS[self.schema[name].kind](self, self.schema[name])
+
+    def number(self, column: Column) -> str:
+        x = self._raw_number(column)
         return self.stages.let(f"CASE WHEN {self.is_finite(x)} THEN {x} END")
 
     def is_finite(self, x: str) -> str:
@@ -40,12 +51,15 @@ class Cells:
         start, end = sql.text(f"deciban: column {column} holds "), sql.text(f". {remedy}")
         return sql.fail(f"{start} || {sql.as_text(cell)} || {end}")
 
-    def raw_number(self, column: Column) -> str:
-        """A cell as a number, which may not be finite."""
+    def _raw_number(self, column: Column) -> str:
         sql, cell = self.sql, self.sql.cell(column.name)
-        return (
+        text = sql.as_text(cell)
+        return self.stages.let(
             f"CASE WHEN {sql.has_type(cell, 'text')} THEN {self._parsed(column)} "
-            f"ELSE {sql.as_double(cell)} END"
+            f"WHEN {sql.has_type(cell, 'interval')} THEN {sql.duration(text)} "
+            f"WHEN {sql.has_type(cell, 'boolean')} "
+            f"THEN CASE {text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 END "
+            f"ELSE {sql.typed_number(cell)} END"
         )
 
     def _parsed(self, column: Column) -> str:
@@ -60,7 +74,7 @@ class Cells:
             f"WHEN {sql.has_digit(text)} THEN {refusal} END"
         )
 
-    def _boolean(self, column: Column) -> str:
+    def boolean(self, column: Column) -> str:
         sql, let = self.sql, self.stages.let
         word = let(f"lower({sql.trimmed(sql.as_text(sql.cell(column.name)))})")
         no, yes = (", ".join(f"'{w}'" for w, v in BOOLEANS.items() if v == side) for side in (0, 1))
@@ -72,21 +86,74 @@ class Cells:
             return let(f"CASE WHEN {x} > 0 THEN {sql.number(1)} WHEN {x} <= 0 THEN 0 END")
         return let(f"CASE WHEN {x} IN (0, 1) THEN {x} END")
 
-    def _date(self, column: Column) -> str:
+    def date(self, column: Column) -> str:
         sql, cell = self.sql, self.sql.cell(column.name)
         refusal = self.refusal(
             column.name, cell, "Cast it to a timestamp, or write it in ISO 8601."
         )
-        return (
-            f"CASE WHEN {sql.is_time(cell)} THEN {sql.as_double(sql.microseconds(cell))} "
-            f"/ {sql.number(1e6)} WHEN {sql.has_digit(sql.as_text(cell))} THEN {refusal} END"
+        ticks = self._microseconds(cell)
+        return self.stages.let(
+            f"CASE WHEN {ticks} IS NOT NULL THEN {ticks} / {sql.number(1e6)} "
+            f"WHEN {sql.has_digit(sql.as_text(cell))} THEN {refusal} END"
         )
+
+    def _microseconds(self, cell: str) -> str:
+        """Since 1970, or NULL. Zones and fractions are read here, since no two engines agree."""
+        sql, let = self.sql, self.stages.let
+        text = let(sql.trimmed(sql.iso(cell)))
+        clock = f"replace(substr({text}, 12), '-', '+')"
+        zones = (f"WHEN {clock} LIKE '%{z}' THEN {len(z)}" for z in ("Z", "+__", "+____", "+__:__"))
+        end = let(f"length({text}) - CASE {' '.join(zones)} ELSE 0 END")
+        wall, zone = (
+            let(f"substr({text}, 1, {end})"),
+            let(f"replace(substr({text}, {end} + 1), ':', '')"),
+        )
+        hhmm = sql.as_double(f"substr({zone} || '00', 2, 4)")
+        east = (
+            f"CASE WHEN {zone} IN ('', 'Z') THEN 0 WHEN {sql.is_numeral(zone)} "
+            f"THEN ({hhmm} - 40 * floor({hhmm} / 100)) "
+            f"* CASE WHEN {zone} LIKE '-%' THEN -60 ELSE 60 END END"
+        )
+        seconds = sql.as_double(sql.seconds(f"substr({wall}, 1, 19)"))
+        fraction = sql.as_double(f"'0' || substr({wall}, 20, 7)")
+        return let(
+            f"CASE WHEN {sql.is_time(wall)} "
+            f"THEN ({seconds} - {east}) * 1000000 + round({fraction} * 1000000) END"
+        )
+
+    def text(self, column: Column) -> str:
+        return self.stages.let(f"coalesce({self.sql.as_text(self.sql.cell(column.name))}, '')")
+
+    def vector(self, column: Column) -> list[str]:
+        """Each entry, with 0 for what is missing or not finite."""
+        sql, let, width = self.sql, self.stages.let, column.width or 0
+        if width > _WIDEST_VECTOR:
+            raise DecibanError(
+                f"The vector {column.name!r} has {width:,} entries, and a query can hold "
+                f"{_WIDEST_VECTOR:,}. Export to ONNX, or train on the text that was counted."
+            )
+        if column.spread:
+            values = [(entry.name, self._raw_number(entry)) for entry in entry_columns(self.schema)]
+        else:
+            cell = let(sql.listed(sql.cell(column.name)))
+            length = f"coalesce({sql.length(cell)}, 0)"
+            refusal = self.refusal(column.name, cell, f"Give every list {width} entries.")
+            wrong = let(f"CASE WHEN {length} IN (0, {width}) THEN 0 ELSE {refusal} END")
+            items = [sql.as_double(sql.item(cell, str(place + 1))) for place in range(width)]
+            values = [(column.name, let(f"{wrong} + coalesce({item}, 0)")) for item in items]
+        return [
+            let(
+                f"CASE WHEN {x} >= 0 AND {self.is_finite(x)} THEN {x} WHEN {self.is_finite(x)} "
+                f"THEN {self.refusal(name, x, 'Counts cannot be negative.')} ELSE 0 END"
+            )
+            for name, x in values
+        ]
 
     def slot(self, axis: Axis) -> str:
         return self._bin(axis) if isinstance(axis, Bins) else self._level(axis)
 
     def _bin(self, axis: Bins) -> str:
-        x = self.number(axis.column)
+        x = self.read(axis.column)
         if axis.part:
             x = self.stages.let(self._part(x, axis.part))
         found = self.sql.count_below(axis.edges, x) if axis.edges else 0
@@ -100,43 +167,63 @@ class Cells:
                 x = f"({x} - {modulus} * floor({x} / {number(modulus)}))"
         return x
 
-    def _level(self, axis: Levels) -> str:
-        sql, let, cell = self.sql, self.stages.let, self.sql.cell(axis.column)
-        slots = level_slots(axis, self.schema[axis.column])
-        slots = {mark: slots[flag] for flag, mark in sql.flags.items() if flag in slots} | slots
+    def category(self, column: Column) -> str:
+        sql, let, cell = self.sql, self.stages.let, self.sql.cell(column.name)
         text = let(f"replace({sql.trimmed(sql.as_text(cell))}, {sql.text(chr(0xA0))}, ' ')")
         inside = f"substr({text}, 3, length({text}) - 3)"
         text = (
             f"""CASE WHEN {text} LIKE '="%"' THEN {inside} WHEN {text} = '="' THEN '' """
-            f"ELSE {text} END"
+            f"ELSE coalesce({text}, '') END"
         )
-        if sql.normaliser:
-            text = sql.normaliser.format(text)
-        else:
-            slots = with_decomposed(slots)
-        if has_whole_levels(axis):
-            text = sql.without_zero_fraction(let(text))
-        is_fractional = sql.has_type(cell, "fractional")
-        x = let(f"CASE WHEN {is_fractional} THEN {sql.shortest(cell)} END")
-        text = let(
-            f"CASE WHEN {cell} IS NULL THEN '' WHEN {is_fractional} "
-            f"THEN {self._spelled(x, axis)} ELSE {text} END"
-        )
-        return let(f"coalesce({sql.find(text, slots)}, {len(axis.levels)})")
+        return let(sql.normaliser.format(text) if sql.normaliser else text)
 
-    def _spelled(self, x: str, axis: Levels) -> str:
-        """The level that a number stands for, or a space, which is no level.
+    def _level(self, axis: Levels) -> str:
+        """A cell is the level of its text or, if it has a type, the level of its value."""
+        sql, let, cell = self.sql, self.stages.let, self.sql.cell(axis.column)
+        slots, values = level_slots(axis, self.schema[axis.column]), value_slots(axis)
+        values = {mark: values[flag] for flag, mark in sql.flags.items() if flag in values} | values
+        text = self.read(axis.column)
+        text = let(sql.without_zero_fraction(text)) if values else text
+        # SQLite rounds the text of a float.
+        spelled = let(f"CASE WHEN NOT {sql.has_type(cell, 'float')} THEN {text} END")
+        by_text = sql.find(spelled, slots if sql.normaliser else with_decomposed(slots))
+        by_value = sql.find(self._value(cell, text, values), values | {"": axis.slot(None)})
+        return let(f"coalesce({by_text}, {by_value}, {len(axis.levels)})")
 
-        Each engine writes numbers in its own way, so they are compared as numbers.
+    def _value(self, cell: str, text: str, known: dict[str, int]) -> str:
+        """A typed cell as a key of `value_slots`, or empty if it is missing.
+
+        Each engine writes fractions in its own way, so they are compared as numbers.
         """
-        sql, branches = self.sql, ""
-        for level in axis.levels:
+        sql, let, branches = self.sql, self.stages.let, ""
+        is_exact, is_float = sql.has_type(cell, "exact"), sql.has_type(cell, "float")
+        duration = f"WHEN {sql.has_type(cell, 'interval')} THEN {sql.duration(sql.as_text(cell))}"
+        x = let(f"CASE WHEN {is_exact} OR {is_float} THEN {sql.shortest(cell)} {duration} END")
+        for key in known:
             with suppress(ValueError):
-                value = float(level)
-                if spell(value) == level and not (value.is_integer() and abs(value) < 1e18):
-                    branches += f"WHEN {x} = {sql.exact(value)} THEN '{level}' "
-        return (
-            f"CASE {branches}WHEN abs({x}) < 1e18 AND {x} = floor({x}) "
+                if spell(value := float(key)) == key and not (
+                    value.is_integer() and abs(value) < 1e18
+                ):
+                    branches += f"WHEN {x} = {sql.exact(value)} THEN '{key}' "
+        if any(key.startswith("@") for key in known):
+            ticks = sql.as_text(f"CAST({self._microseconds(cell)} AS BIGINT)")
+            branches += f"WHEN {sql.has_type(cell, 'time')} THEN '@' || {ticks} "
+        is_whole = f"{sql.has_digit(text)} AND {text} NOT LIKE '%.%' AND {text} NOT LIKE '%E%'"
+        return let(
+            f"CASE WHEN {cell} IS NULL THEN '' "
+            f"WHEN {sql.has_type(cell, 'boolean')} OR {is_exact} AND {is_whole} THEN {text} "
+            f"{branches}WHEN abs({x}) < 1e18 AND {x} = floor({x}) "
             f"THEN {sql.as_text(f'CAST({x} AS BIGINT)')} "
-            f"WHEN abs({x}) <= {sql.number(math.inf)} THEN ' ' ELSE '' END"
+            f"WHEN abs({x}) > {sql.number(math.inf)} THEN '' END"
         )
+
+
+#: How each kind is read.
+KINDS: dict[str, Callable[[Cells, Column], Any]] = {
+    "number": Cells.number,
+    "boolean": Cells.boolean,
+    "date": Cells.date,
+    "category": Cells.category,
+    "text": Cells.text,
+    "vector": Cells.vector,
+}

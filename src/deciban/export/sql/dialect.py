@@ -3,9 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, Literal
 
-from deciban.export.cells import WHOLE
+from deciban.export.cells import NUMERAL, WHOLE
 from deciban.export.characters import BLANKS, braced, ranges
 from deciban.export.sql.literals import spelled
 from deciban.export.sql.stages import OWN, Stage
@@ -16,9 +16,10 @@ PLACE = f"{OWN}place"
 
 #: Text with none of these is a gap or junk, which the library takes as missing.
 DIGIT = "[0-9０-９]"
-ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
-ISO_TIME = "[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]{1,6})?)?"
-ISO_ZONE = "(?:Z|[-+][0-9]{2}(?::[0-9]{2})?)"
+_WALL_CLOCK = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,9})?)?)?"
+
+#: What a query can ask of the type of a cell. "exact" is an integer or a decimal.
+Sort = Literal["text", "float", "exact", "boolean", "time", "interval"]
 
 
 class Dialect(ABC):
@@ -64,6 +65,22 @@ class Dialect(ABC):
     def as_double(self, value: str) -> str:
         return f"CAST({value} AS {self.double})"
 
+    def typed_number(self, cell: str) -> str:
+        """A numeric cell as a double. Like `iso`, it must compile for a cell of any type."""
+        return self.as_double(cell)
+
+    def iso(self, cell: str) -> str:
+        """A cell as text, a time being in ISO 8601 whatever the session's settings."""
+        return self.as_text(cell)
+
+    def duration(self, text: str) -> str:
+        """The seconds in the text of an interval."""
+        return self.as_double(f"extract(epoch FROM CAST({text} AS interval))")
+
+    def listed(self, cell: str) -> str:
+        """A list whose first item is number 1."""
+        return cell
+
     def shortest(self, cell: str) -> str:
         """A fractional cell as a double. By way of text, a float32 0.1 stays 0.1."""
         return self.as_double(self.as_text(cell))
@@ -73,8 +90,7 @@ class Dialect(ABC):
         """A literal. It holds no control characters, so it is safe to print."""
 
     @abstractmethod
-    def has_type(self, cell: str, sort: str) -> str:
-        """Whether a cell is "text", "fractional" or, for timestamps, "zoned"."""
+    def has_type(self, cell: str, sort: Sort) -> str: ...
 
     @abstractmethod
     def fail(self, message: str) -> str:
@@ -87,12 +103,12 @@ class Dialect(ABC):
     def is_numeral(self, text: str) -> str: ...
 
     @abstractmethod
-    def is_time(self, cell: str) -> str:
-        """Whether a cell is a date or a timestamp, or ISO 8601 text for one."""
+    def is_time(self, text: str) -> str:
+        """Whether a text is a date, or a time without a zone, in ISO 8601."""
 
     @abstractmethod
-    def microseconds(self, cell: str) -> str:
-        """Since 1970. A time without a zone is in UTC, whatever the session's zone."""
+    def seconds(self, text: str) -> str:
+        """Such a time as seconds since 1970 in UTC, whatever the session's zone."""
 
     @abstractmethod
     def trimmed(self, text: str) -> str: ...
@@ -112,9 +128,9 @@ class Dialect(ABC):
     @abstractmethod
     def count_below(self, edges: Sequence[float], x: str) -> str: ...
 
-    @abstractmethod
     def item(self, items: str, place: str) -> str:
         """An item of a list, counting from 1, or NULL beyond its end."""
+        return f"{items}[{place}]"
 
     @abstractmethod
     def length(self, items: str) -> str: ...
@@ -140,18 +156,10 @@ class ListDialect(Dialect):
         return self.matches(text, DIGIT)
 
     def is_numeral(self, text: str) -> str:
-        return self.matches(text, "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$")
+        return self.matches(text, f"^ *{NUMERAL} *$")
 
-    def is_time(self, cell: str) -> str:
-        iso = self.matches(self.as_text(cell), f"^{ISO_DAY}(?:{ISO_TIME}{ISO_ZONE}?)?$")
-        return f"({iso} OR {self.has_type(cell, 'zoned')})"
-
-    def microseconds(self, cell: str) -> str:
-        zoned = self.matches(self.as_text(cell), f"{ISO_TIME}{ISO_ZONE}$")
-        return (
-            f"CASE WHEN {self.has_type(cell, 'zoned')} OR {zoned} THEN {self.instant(cell)} "
-            f"ELSE {self.wall_clock(cell)} END"
-        )
+    def is_time(self, text: str) -> str:
+        return self.matches(text, f"^{_WALL_CLOCK}$")
 
     def trimmed(self, text: str) -> str:
         blank = f"[{ranges(BLANKS, self.escape)}]"
@@ -169,14 +177,6 @@ class ListDialect(Dialect):
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str:
         """Whether the pattern is found anywhere."""
-
-    @abstractmethod
-    def instant(self, cell: str) -> str:
-        """The microseconds of a time with a zone."""
-
-    @abstractmethod
-    def wall_clock(self, cell: str) -> str:
-        """The microseconds of a time without one."""
 
     @abstractmethod
     def all_matches(self, text: str, pattern: str) -> str: ...

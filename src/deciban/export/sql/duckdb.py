@@ -3,14 +3,17 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 
-from deciban.export.sql.dialect import ITEM, ListDialect
+from deciban.export.sql.dialect import ITEM, ListDialect, Sort
 from deciban.export.sql.literals import as_json, concatenated, hashed, spelled
 from deciban.export.sql.stages import Stage, nested
 
 _TYPES = {
-    "text": "= 'VARCHAR'",
-    "fractional": r"SIMILAR TO 'FLOAT|DOUBLE|DECIMAL.*'",
-    "zoned": "= 'TIMESTAMP WITH TIME ZONE'",
+    "text": "VARCHAR|ENUM.*",
+    "float": "FLOAT|DOUBLE",
+    "exact": "[A-Z]*INT|U?INTEGER|DECIMAL.*",
+    "boolean": "BOOLEAN",
+    "time": "DATE|TIMESTAMP.*",
+    "interval": "INTERVAL",
 }
 
 
@@ -33,8 +36,8 @@ class DuckDB(ListDialect):
     def text(self, text: str) -> str:
         return concatenated(text, "chr")
 
-    def has_type(self, cell: str, sort: str) -> str:
-        return f"typeof({cell}) {_TYPES[sort]}"
+    def has_type(self, cell: str, sort: Sort) -> str:
+        return f"typeof({cell}) SIMILAR TO '{_TYPES[sort]}'"
 
     def fail(self, message: str) -> str:
         return self.as_double(f"error({message})")
@@ -42,11 +45,13 @@ class DuckDB(ListDialect):
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, {self.text(pattern)})"
 
-    def instant(self, cell: str) -> str:
-        return f"epoch_us(CAST({cell} AS TIMESTAMPTZ))"
+    def iso(self, cell: str) -> str:
+        is_zoned = f"typeof({cell}) = 'TIMESTAMP WITH TIME ZONE'"
+        in_utc = self.as_text(f"make_timestamp(epoch_us(CAST({cell} AS TIMESTAMPTZ)))")
+        return f"CASE WHEN {is_zoned} THEN {in_utc} ELSE {self.as_text(cell)} END"
 
-    def wall_clock(self, cell: str) -> str:
-        return f"epoch_us(CAST({cell} AS TIMESTAMP))"
+    def seconds(self, text: str) -> str:
+        return f"epoch(CAST({text} AS TIMESTAMP))"
 
     def _maps(self, text: str, numbers: Mapping[str, int]) -> tuple[str, str]:
         """A list of small maps, and the place of a text's. A join would reorder the rows."""
@@ -70,9 +75,6 @@ class DuckDB(ListDialect):
 
     def count_below(self, edges: Sequence[float], x: str) -> str:
         return f"len(list_filter({_doubles(edges)}, lambda {ITEM}: {ITEM} < {x}))"
-
-    def item(self, items: str, place: str) -> str:
-        return f"{items}[{place}]"
 
     def length(self, items: str) -> str:
         return f"len({items})"

@@ -2,15 +2,16 @@
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from deciban.counts.moments import Transform
-from deciban.export.sql.cells import Cells
+from deciban.export.sql.cells import KINDS, Cells
 from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.stages import Stages, joined
-from deciban.export.sql.tokens import text_terms, vector_terms
-from deciban.export.texts import texts_of
-from deciban.forms import Curve, Lookup, Support
+from deciban.export.sql.tokens import token_sums
+from deciban.export.writers import check_writers
+from deciban.forms import Curve, Form, Lookup, Support, TokenSum
 from deciban.model import Scorer
 
 # Where a subquery's columns are limited, the terms are added up after about this many names.
@@ -20,26 +21,15 @@ _NAMES_AT_ONCE = 400
 def scores(sql: Dialect, stages: Stages, scorer: Scorer) -> list[str]:
     """The names of the classes' raw scores."""
     sums = [[sql.number(bias)] for bias in scorer.bias]
-    for terms in _terms(Cells(sql, stages, scorer.schema), scorer):
+    check_writers(scorer, FORMS, KINDS, sql.title)
+    cells = Cells(sql, stages, scorer.schema)
+    for terms in (x for sort, forms in scorer.by_type.items() for x in FORMS[sort](cells, forms)):
         for so_far, term in zip(sums, terms, strict=True):
             so_far.append(term)
         if sql.most_columns and stages.width > _NAMES_AT_ONCE:
             sums = [[stages.let(joined(so_far))] for so_far in sums]
             stages.flush()
     return [stages.let(joined(so_far)) for so_far in sums]
-
-
-def _terms(cells: Cells, scorer: Scorer) -> Iterator[list[str]]:
-    """For each form, an expression per class."""
-    for text in texts_of(scorer.forms):
-        yield from text_terms(cells, text)
-    for form in scorer.forms:
-        if isinstance(form, Curve):
-            yield _curve(cells, form)
-        elif isinstance(form, Lookup):
-            yield _lookup(cells, form)
-        elif form.measure.width is not None:
-            yield vector_terms(cells, form)
 
 
 def _lookup(cells: Cells, form: Lookup) -> list[str]:
@@ -51,7 +41,7 @@ def _lookup(cells: Cells, form: Lookup) -> list[str]:
 
 def _curve(cells: Cells, form: Curve) -> list[str]:
     sql, let = cells.sql, cells.stages.let
-    x = cells.number(form.column)
+    x = cells.read(form.column)
     if form.support != Support():
         x = let(f"CASE WHEN {_holds(sql, form.support, x)} THEN {x} END")
     if form.clip:
@@ -106,3 +96,11 @@ def _parabola(
             f"WHEN abs({d}) >= {sql.number(far)} THEN {beyond} ELSE {value} END"
         )
     return f"CASE WHEN {t} IS NULL THEN 0 ELSE {value} END"
+
+
+#: From all of a model's forms of one type to their terms, each an expression per class.
+FORMS: dict[type[Form], Callable[[Cells, list[Any]], Iterator[list[str]]]] = {
+    Curve: lambda cells, forms: (_curve(cells, form) for form in forms),
+    Lookup: lambda cells, forms: (_lookup(cells, form) for form in forms),
+    TokenSum: token_sums,
+}

@@ -3,15 +3,23 @@
 from collections.abc import Mapping, Sequence
 
 from deciban.errors import DecibanError
-from deciban.export.sql.dialect import ITEM, PLACE, ListDialect
+from deciban.export.sql.dialect import ITEM, PLACE, ListDialect, Sort
 from deciban.export.sql.literals import as_json, escaped, spelled
 from deciban.export.sql.stages import OWN, ROW, Stage, chained
 
 _TYPES = {
     "text": "text,varchar,bpchar",
-    "fractional": "float4,float8,numeric",
-    "zoned": "timestamptz",
+    "float": "float4,float8",
+    "exact": "int2,int4,int8,numeric",
+    "boolean": "bool",
+    "time": "date,timestamp,timestamptz",
+    "interval": "interval",
 }
+
+
+def _is_of(cell: str, types: str) -> str:
+    # Beside a NULL, a domain takes the type that it is built on.
+    return f"pg_typeof(coalesce({cell}, NULL)) = ANY('{{{types}}}'::regtype[])"
 
 
 def _rows(items: str) -> str:
@@ -47,8 +55,8 @@ class PostgreSQL(ListDialect):
     def escape(self, point: int) -> str:
         return rf"\u{point:04x}" if point < 65536 else rf"\U{point:08x}"
 
-    def has_type(self, cell: str, sort: str) -> str:
-        return f"pg_typeof({cell}) = ANY('{{{_TYPES[sort]}}}'::regtype[])"
+    def has_type(self, cell: str, sort: Sort) -> str:
+        return _is_of(cell, _TYPES[sort])
 
     def fail(self, message: str) -> str:
         return self.as_double(message)
@@ -56,11 +64,23 @@ class PostgreSQL(ListDialect):
     def matches(self, text: str, pattern: str) -> str:
         return f"{text} ~ {self.text(pattern)}"
 
-    def instant(self, cell: str) -> str:
-        return f"extract(epoch FROM CAST({cell} AS timestamptz)) * 1000000"
+    def typed_number(self, cell: str) -> str:
+        text = self.as_text(cell)
+        return f"CASE WHEN {_is_of(cell, 'float4')} THEN {text}::float4 ELSE {text}::float8 END"
 
-    def wall_clock(self, cell: str) -> str:
-        return f"extract(epoch FROM CAST({cell} AS timestamp)) * 1000000"
+    def iso(self, cell: str) -> str:
+        # JSON is the one spelling of a time that DateStyle leaves alone.
+        text = f"(to_jsonb({cell}) #>> '{{}}')"
+        in_utc = f"to_jsonb({text}::timestamptz AT TIME ZONE 'UTC') #>> '{{}}'"
+        return self.as_text(
+            f"CASE WHEN {_is_of(cell, 'timestamptz')} THEN {in_utc} ELSE {text} END"
+        )
+
+    def seconds(self, text: str) -> str:
+        return f"extract(epoch FROM CAST({text} AS timestamp))"
+
+    def listed(self, cell: str) -> str:
+        return f"ARRAY(SELECT unnest({cell}))"
 
     def find(self, text: str, numbers: Mapping[str, int]) -> str:
         # A jsonb object is searched by halving. No cell can hold a NUL, so no key needs one.
@@ -74,9 +94,6 @@ class PostgreSQL(ListDialect):
         # width_bucket counts the edges up to and including a value, so everything is mirrored.
         mirrored = spelled(-edge for edge in reversed(edges))
         return f"({len(edges)} - width_bucket(-({x}), '{{{mirrored}}}'::float8[]))"
-
-    def item(self, items: str, place: str) -> str:
-        return f"{items}[{place}]"
 
     def length(self, items: str) -> str:
         return f"cardinality({items})"

@@ -4,14 +4,17 @@ import zlib
 from collections.abc import Mapping, Sequence
 
 from deciban.errors import DecibanError
-from deciban.export.sql.dialect import ITEM, PLACE, ListDialect
+from deciban.export.sql.dialect import ITEM, PLACE, ListDialect, Sort
 from deciban.export.sql.literals import as_json, escaped, hashed, spelled
 from deciban.export.sql.stages import OWN, Stage, nested
 
 _TYPES = {
-    "text": "= 'string'",
-    "fractional": "RLIKE '^(float|double|dec)'",
-    "zoned": "= 'timestamp'",
+    "text": "string.*|(var)?char.*",
+    "float": "float|double",
+    "exact": "[a-z]*int|decimal.*",
+    "boolean": "boolean",
+    "time": "date|timestamp.*",
+    "interval": "interval.*",
 }
 
 
@@ -38,8 +41,8 @@ class Spark(ListDialect):
         # Spark fills in ${variables} before it parses, even inside a literal.
         return "'" + escaped(text, also="'$") + "'"
 
-    def has_type(self, cell: str, sort: str) -> str:
-        return f"typeof({cell}) {_TYPES[sort]}"
+    def has_type(self, cell: str, sort: Sort) -> str:
+        return f"typeof({cell}) RLIKE '^({_TYPES[sort]})$'"
 
     def fail(self, message: str) -> str:
         return self.as_double(f"raise_error({message})")
@@ -50,11 +53,21 @@ class Spark(ListDialect):
     def replaced(self, text: str, pattern: str, by: str) -> str:
         return f"regexp_replace({text}, {self.text(pattern)}, {self.text(by)})"
 
-    def instant(self, cell: str) -> str:
-        return f"unix_micros(CAST({cell} AS TIMESTAMP_LTZ))"
+    def typed_number(self, cell: str) -> str:
+        text = self.as_text(cell)
+        single = self.as_double(f"CAST({text} AS FLOAT)")
+        return f"CASE WHEN typeof({cell}) = 'float' THEN {single} ELSE {self.as_double(text)} END"
 
-    def wall_clock(self, cell: str) -> str:
-        return f"unix_micros(CAST(CAST({cell} AS TIMESTAMP_NTZ) || 'Z' AS TIMESTAMP_LTZ))"
+    def iso(self, cell: str) -> str:
+        in_utc = "map('timeZone', 'UTC', 'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
+        text = f"""btrim(to_json(array({cell}), {in_utc}), '["nul]')"""
+        return f"CASE WHEN typeof({cell}) = 'timestamp' THEN {text} ELSE {self.as_text(cell)} END"
+
+    def duration(self, text: str) -> str:
+        return self.as_double(f"CAST(CAST({text} AS INTERVAL DAY TO SECOND) AS DECIMAL(38, 6))")
+
+    def seconds(self, text: str) -> str:
+        return f"unix_seconds(CAST(CAST({text} AS TIMESTAMP_NTZ) || 'Z' AS TIMESTAMP_LTZ))"
 
     def find(self, text: str, numbers: Mapping[str, int]) -> str:
         maps = hashed(numbers, zlib.crc32)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
 from deciban.export.characters import BLANKS
-from deciban.export.sql.dialect import DIGIT, Dialect
+from deciban.export.sql.dialect import DIGIT, Dialect, Sort
 from deciban.export.sql.literals import concatenated
 from deciban.export.sql.stages import OWN, ROW, Stage, chained, joined
 
-_TYPES = {"text": "text", "fractional": "real"}
+_TYPES = {"text": "text", "float": "real", "exact": "integer"}
 _BRANCHES = 12
 
 
@@ -53,8 +53,8 @@ class SQLite(Dialect):
     def text(self, text: str) -> str:
         return concatenated(text, "char")
 
-    def has_type(self, cell: str, sort: str) -> str:
-        return f"typeof({cell}) = '{_TYPES[sort]}'"
+    def has_type(self, cell: str, sort: Sort) -> str:
+        return f"typeof({cell}) = '{_TYPES[sort]}'" if sort in _TYPES else "FALSE"
 
     def fail(self, message: str) -> str:
         # Outside a trigger, a bad JSON path is the one error whose message can be chosen.
@@ -67,18 +67,15 @@ class SQLite(Dialect):
         # The comparison turns the text into a number only if all of it is one.
         return f"{self.as_double(text)} = {text}"
 
-    def is_time(self, cell: str) -> str:
-        day = f"substr({cell}, 1, 10)"
-        return f"(date({day}, '+0 days') = {day} AND unixepoch({cell}) IS NOT NULL)"
+    def is_time(self, text: str) -> str:
+        day = f"substr({text}, 1, 10)"
+        return f"(date({day}, '+0 days') = {day} AND unixepoch({text}) IS NOT NULL)"
 
-    def microseconds(self, cell: str) -> str:
-        # SQLite keeps milliseconds only, so the fraction is cut out and read as a number.
-        whole = f"substr({cell}, 1, 19) || ltrim(substr({cell}, 20), '.0123456789')"
-        fraction = f"CAST(round({self.as_double(f'substr({cell}, 20, 7)')} * 1e6) AS INTEGER)"
-        return (
-            f"CASE WHEN substr({cell}, 20, 1) = '.' THEN unixepoch({whole}) * 1000000 + {fraction} "
-            f"ELSE unixepoch({cell}) * 1000000 END"
-        )
+    def seconds(self, text: str) -> str:
+        return f"unixepoch({text})"
+
+    def duration(self, text: str) -> str:
+        return "NULL"
 
     def trimmed(self, text: str) -> str:
         return f"trim({text}, char({','.join(str(ord(blank)) for blank in BLANKS)}))"

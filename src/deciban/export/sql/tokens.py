@@ -8,7 +8,7 @@ import numpy as np
 
 from deciban.counts.tokens import PROPORTION_SLACK
 from deciban.errors import DecibanError
-from deciban.export.cells import entry_columns, with_decomposed
+from deciban.export.cells import with_decomposed
 from deciban.export.characters import members, ranges
 from deciban.export.sql.cells import Cells
 from deciban.export.sql.dialect import ListDialect
@@ -19,6 +19,7 @@ from deciban.export.texts import (
     Text,
     capitals,
     counts_once,
+    texts_of,
     token_pattern,
     token_table,
 )
@@ -26,11 +27,14 @@ from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.kernels.tokens import SPACE
 
-# Each entry is a column of a subquery, and PostgreSQL allows few more.
-_WIDEST_VECTOR = 1500
+
+def token_sums(cells: Cells, forms: list[TokenSum]) -> Iterator[list[str]]:
+    for text in texts_of(forms):
+        yield from _text_terms(cells, text)
+    yield from (_vector_terms(cells, form) for form in forms if form.measure.width)
 
 
-def text_terms(cells: Cells, text: Text) -> Iterator[list[str]]:
+def _text_terms(cells: Cells, text: Text) -> Iterator[list[str]]:
     """For each sum over one column's text, an expression per class."""
     sql, let = cells.sql, cells.stages.let
     if not isinstance(sql, ListDialect):
@@ -39,7 +43,7 @@ def text_terms(cells: Cells, text: Text) -> Iterator[list[str]]:
             f"{text.column!r} into words. Export to another engine, or train with "
             f"--column {text.column + '=ignore'!r} (columns= in Python)."
         )
-    cell = let(f"coalesce({sql.as_text(sql.cell(text.column))}, '')")
+    cell = cells.read(text.column)
     words = _words(sql, cells.stages, cell, text)
     for summed in text.sums:
         rows, order = words, summed.form.measure.order
@@ -67,15 +71,10 @@ def _words(sql: ListDialect, stages: Stages, cell: str, text: Text) -> str:
     return stages.let(sql.without(numbers, STOPPED) if text.tokeniser.stop_words else numbers)
 
 
-def vector_terms(cells: Cells, form: TokenSum) -> list[str]:
+def _vector_terms(cells: Cells, form: TokenSum) -> list[str]:
     """An expression per class for a list column, or for a whole table of counts."""
     sql, let, width = cells.sql, cells.stages.let, form.measure.width or 0
-    if width > _WIDEST_VECTOR:
-        raise DecibanError(
-            f"The vector {form.measure.column!r} has {width:,} entries, and a query can hold "
-            f"{_WIDEST_VECTOR:,}. Export to ONNX, or train on the text that was counted."
-        )
-    entries, present = _entries(cells, form.measure.column, width), "1 = 1"
+    entries, present = cells.read(form.measure.column), "1 = 1"
     amounts = [sql.number(1)] * width if counts_once(form) else entries
     used = [f"{entry} > 0" for entry in entries]
     if form.measure.weighting == "log":
@@ -91,28 +90,6 @@ def vector_terms(cells: Cells, form: TokenSum) -> list[str]:
         return joined(terms)
 
     return _terms(cells, form, token_table(form, np.arange(width)), total, present)
-
-
-def _entries(cells: Cells, name: str, width: int) -> list[str]:
-    """Each entry of a vector, with 0 for what is missing or not finite."""
-    sql, stages = cells.sql, cells.stages
-    if cells.schema.spread:
-        columns = entry_columns(cells.schema)
-        values = [(column.name, stages.let(cells.raw_number(column))) for column in columns]
-    else:
-        cell = sql.cell(name)
-        length = f"coalesce({sql.length(cell)}, 0)"
-        refusal = cells.refusal(name, cell, f"Give every list {width} entries.")
-        wrong = stages.let(f"CASE WHEN {length} IN (0, {width}) THEN 0 ELSE {refusal} END")
-        items = [sql.as_double(sql.item(cell, str(place + 1))) for place in range(width)]
-        values = [(name, stages.let(f"{wrong} + coalesce({item}, 0)")) for item in items]
-    return [
-        stages.let(
-            f"CASE WHEN {x} >= 0 AND {cells.is_finite(x)} THEN {x} WHEN {cells.is_finite(x)} "
-            f"THEN {cells.refusal(column, x, 'Counts cannot be negative.')} ELSE 0 END"
-        )
-        for column, x in values
-    ]
 
 
 def _terms(

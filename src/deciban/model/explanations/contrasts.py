@@ -1,17 +1,13 @@
 """Scores as evidence between classes, for the views of a whole model."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from deciban.forms import TokenSum
-from deciban.kernels.arrays import Floats, Ints, log
-from deciban.model.explanations.explanation import DECIBANS
+from deciban.forms.terms import DECIBANS
+from deciban.kernels.arrays import Floats, log
 
 #: Odds of a million to one. Averages and pictures take stronger evidence as this strong.
 OVERWHELMING = 60.0
 _BEYOND_FLOATS = 2500.0
-_CELLS_AT_ONCE = 1_000_000
 
 
 def bounded(scores: Floats, most: float = OVERWHELMING) -> Floats:
@@ -31,6 +27,7 @@ def against_the_rest(scores: Floats, shares: Floats) -> Floats:
     others = (1 - np.eye(len(shares))) * np.maximum(shares / shares.sum(), 1e-12)[:, None]
     rest = DECIBANS * log(10 ** (relative / 10) @ (others / others.sum(axis=0)))
     return np.asarray((relative - rest).clip(-OVERWHELMING, OVERWHELMING))
+<<<<<<< HEAD
 
 
 def occurrences(form: TokenSum, ids: Ints) -> Floats:
@@ -57,3 +54,5 @@ def in_blocks(form: TokenSum, ids: Ints) -> Iterator[tuple[Ints, Floats, Floats]
     for first in range(0, len(ids), size):
         block = ids[first : first + size]
         yield block, form.scores(block) / typical_divisor(form), occurrences(form, block)
+=======
+>>>>>>> 53adc83 (Let forms explain themselves, and give each target tables of writers)

@@ -1,25 +1,25 @@
 """Explaining batches of rows: as objects, as a table, or as a few reasons each."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from deciban.counts import Tokeniser, TokensOf
 from deciban.errors import DecibanError
-from deciban.forms import TokenSum
+from deciban.forms.terms import Comparison, Terms, cell_terms
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.scores import softmax
 from deciban.model.decisions import Costs, choices, cost_matrix, position
 from deciban.model.explanations.explanation import ADJUSTMENT, OTHERS, PRIOR, Evidence, Explanation
 from deciban.model.explanations.shading import shading
-from deciban.model.explanations.terms import Comparison, Terms, cell_terms, grouped
-from deciban.model.explanations.wording import signed, spelled
-from deciban.model.explanations.words import has_words, token_terms
+from deciban.model.explanations.wording import signed, spelled, title
 from deciban.model.outputs import label_array
 from deciban.model.scorer import Scorer
-from deciban.tables import Batch, Notes
+from deciban.tables import Batch, Column, Notes
 from deciban.tables.arrays import from_numpy, from_strings
 
 # Bounds the items that are held at once.
@@ -37,9 +37,18 @@ class _Odds:
     prior: Floats
     total: Floats
     probability: Floats
-    parts: list[Terms]
+    parts: list[tuple[str, Terms]]
     rows: Ints
     decibans: Floats
+
+    @cached_property
+    def runs(self) -> dict[str, tuple[Tokeniser, list[int]]]:
+        """For each text, how it was cut and the lengths of the runs that its terms are."""
+        found: dict[str, tuple[Tokeniser, list[int]]] = {}
+        for name, part in self.parts:
+            if part.runs:
+                found.setdefault(name, (part.runs[0], []))[1].append(part.runs[1])
+        return found
 
     def ranked(self, strength: Floats, most: int | None) -> Ints:
         """The items by row and then strongest first, at most so many to a row."""
@@ -53,13 +62,15 @@ class _Odds:
     def evidence(self, items: Ints) -> list[list[Evidence]]:
         """These items, in this order, in a list for each row."""
         wanted = np.sort(items)
-        starts = np.cumsum([0, *(len(part.rows) for part in self.parts)])
+        starts = np.cumsum([0, *(len(part.rows) for _, part in self.parts)])
         cuts = wanted.searchsorted(starts).tolist()
         found = [
-            (part.column, *finding)
-            for part, start, low, high in zip(self.parts, starts, cuts, cuts[1:], strict=False)
+            (column, *finding)
+            for (column, part), start, low, high in zip(
+                self.parts, starts, cuts, cuts[1:], strict=False
+            )
             if high > low
-            for finding in part.describe(wanted[low:high] - start)
+            for finding in part.findings(wanted[low:high] - start)
         ]
         by_row: list[list[Evidence]] = [[] for _ in self.total]
         columns = wanted.searchsorted(items), self.rows[items], self.decibans[items] + 0.0
@@ -81,7 +92,7 @@ class Explainer:
                 f"The model has only the class {classes[0]!r}, so there is none to weigh it "
                 "against. Train it on two classes or more."
             )
-        self._scorer, self._groups = scorer, grouped(scorer)
+        self._scorer, self._groups = scorer, scorer.by_columns
         self._costs = cost_matrix(costs, classes)
         self._label = None if label is None else position(label, classes, "The label")
         self._rival = None if against is None else position(against, classes, "'against'")
@@ -97,19 +108,18 @@ class Explainer:
         rivals = np.full(len(scores), self._rival)
         return Comparison(np.where(labels == rivals, _best_other(scores, rivals), labels), rivals)
 
-    def _terms(self, batch: Batch, comparison: Comparison) -> Iterator[Terms]:
-        """Everything that the odds hold, besides the prior."""
-        scorer = self._scorer
+    def _terms(self, batch: Batch, comparison: Comparison) -> Iterator[tuple[str, Terms]]:
+        """Everything that the odds hold besides the prior, with the title of its columns."""
+        schema, offsets = self._scorer.schema, self._scorer.offsets
         for names, forms in self._groups.items():
-            columns = [scorer.schema[name] for name in names]
-            if columns[0].kind in ("text", "vector"):
-                sums = [form for form in forms if isinstance(form, TokenSum)]
-                yield from token_terms(columns[0], sums, batch, comparison)
-            else:
-                yield cell_terms(columns, forms, batch, comparison, len(scorer.classes))
-        if scorer.offsets.any():
-            decibans = comparison.of_constant(scorer.offsets)
-            yield Terms.alike(ADJUSTMENT, np.arange(batch.n_rows), decibans, None, "set by tuning")
+            parts: dict[Any, Terms] = {}
+            for part in (part for form in forms for part in form.terms(schema, batch, comparison)):
+                parts[part.key] = parts[part.key].plus(part) if part.key in parts else part
+            for part in [*parts.values(), *_unlisted(schema[names[0]], batch, parts.values())]:
+                yield title(names), part
+        if offsets.any():
+            rows, decibans = np.arange(batch.n_rows), comparison.of_constant(offsets)
+            yield ADJUSTMENT, Terms.alike(rows, decibans, None, "set by tuning")
 
     def _odds(self, batch: Batch, notes: Notes) -> _Odds:
         scorer, every = self._scorer, np.arange(batch.n_rows)
@@ -117,8 +127,8 @@ class Explainer:
         probabilities = softmax(scores.copy())
         comparison = self._comparison(scores, probabilities)
         parts = list(self._terms(batch, comparison))
-        rows = np.concatenate([every[:0], *(part.rows for part in parts)])
-        decibans = np.concatenate([np.zeros(0), *(part.decibans for part in parts)])
+        rows = np.concatenate([every[:0], *(part.rows for _, part in parts)])
+        decibans = np.concatenate([np.zeros(0), *(part.decibans for _, part in parts)])
         if (scores == scorer.log_prior).all(axis=1).any():
             # Where every class is impossible the prior answers, and no evidence has counted.
             impossible = ~np.isfinite(scorer.raw_scores(batch, Notes()).max(axis=1))
@@ -142,6 +152,13 @@ class Explainer:
         for first, odds in self._in_pieces(batch, notes):
             evidence = odds.evidence(odds.ranked(np.abs(odds.decibans), None))
             for row, items in enumerate(evidence):
+                texts = {
+                    name: shading(
+                        text, *cut, {x.value: x.decibans for x in items if x.column == name}
+                    )
+                    for name, cut in odds.runs.items()
+                    if (text := batch.text(name)[first + row].as_py())
+                }
                 explanation = Explanation(
                     classes[odds.comparison.labels[row]],
                     classes[odds.comparison.rivals[row]],
@@ -149,19 +166,10 @@ class Explainer:
                     tuple(items),
                     float(odds.total[row]),
                     float(odds.probability[row]),
+                    texts,
                 )
-                found.append(replace(explanation, texts=self._texts(batch, first + row, items)))
+                found.append(explanation)
         return found
-
-    def _texts(self, batch: Batch, row: int, items: list[Evidence]) -> dict[str, Any]:
-        texts = {}
-        for (name, *_), forms in self._groups.items():
-            measures = [form.measure for form in forms if isinstance(form, TokenSum)]
-            if measures and not measures[0].width and (text := batch.text(name)[row].as_py()):
-                evidence = {item.value: item.decibans for item in items if item.column == name}
-                orders = {1} if has_words(measures[0]) else {m.order for m in measures}
-                texts[name] = shading(text, measures[0].tokeniser, orders, evidence)
-        return texts
 
     def table(self, batch: Batch, notes: Notes, most: int | None = None) -> pa.Table:
         """A line per item, each row's prior first. Beyond `most`, a row's items are summed."""
@@ -202,8 +210,8 @@ class Explainer:
         by_row: list[list[str]] = []
         for _, odds in self._in_pieces(batch, notes):
             # The adjustment is the same for every row, and so is no reason for this one.
-            adjusts = [part.column == ADJUSTMENT for part in odds.parts]
-            own = ~np.repeat(np.array(adjusts, bool), [len(part.rows) for part in odds.parts])
+            adjusts = [column == ADJUSTMENT for column, _ in odds.parts]
+            own = ~np.repeat(np.array(adjusts, bool), [len(part.rows) for _, part in odds.parts])
             strength = odds.decibans * own
             items = odds.ranked(strength, most)
             by_row += [
@@ -214,6 +222,21 @@ class Explainer:
             from_strings([reasons[rank] if rank < len(reasons) else None for reasons in by_row])
             for rank in range(most)
         ]
+
+
+def _unlisted(column: Column, batch: Batch, parts: Iterable[Terms]) -> Iterator[Terms]:
+    """A term of no evidence for each row of which the column's forms say nothing."""
+    unlisted = np.ones(batch.n_rows, bool)
+    for part in parts:
+        unlisted[part.rows] = False
+    if not unlisted.any():
+        return
+    if column.stored in ("numbers", "levels"):
+        yield cell_terms([column], batch, np.zeros(batch.n_rows))
+        return
+    present = TokensOf(column.name, width=column.width).present(batch)
+    for flags, note in [(unlisted & ~present, "missing"), (unlisted & present, "no evidence")]:
+        yield Terms.alike(np.flatnonzero(flags), np.zeros(flags.sum()), None, note)
 
 
 def _best_other(scores: Floats, taken: Ints) -> Ints:

@@ -8,8 +8,6 @@ from typing import Any
 
 from deciban.model.explanations.wording import odds, percent, shortened, signed, spelled
 
-#: Decibans in one unit of natural log odds.
-DECIBANS = 10 / math.log(10)
 #: The colours of evidence for a class and against it.
 FOR, AGAINST = "#0072b2", "#d55e00"
 

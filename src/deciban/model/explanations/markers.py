@@ -1,21 +1,15 @@
 """The words and levels that mark each class."""
 
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from deciban.errors import DecibanError, suggestion
 from deciban.families.options import whole
-from deciban.forms import Form, Lookup, TokenSum
-from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import position
-from deciban.model.explanations.contrasts import against_the_rest, in_blocks
-from deciban.model.explanations.slots import cell_names
-from deciban.model.explanations.terms import grouped, title
-from deciban.model.explanations.value_counts import ColumnCounts
+from deciban.model.explanations.contrasts import against_the_rest
+from deciban.model.explanations.wording import title
 from deciban.model.fitted import Model
 
 
@@ -36,7 +30,7 @@ class Marker:
 
 def named_column(model: Model, name: object) -> str:
     """The name of a column that the model reads."""
-    names = [column.name for column in model.schema.columns if column.kind != "ignore"]
+    names = [column.name for column in model.schema.used]
     if str(name) not in names:
         raise DecibanError(f"The model reads no column {name!r}. {suggestion(name, names)}")
     return str(name)
@@ -50,12 +44,15 @@ def strongest(model: Model, label: Any = None, column: Any = None, most: int = 1
     classes, most = model.counts.classes, whole(most, "most", 1)
     wanted = range(len(classes)) if label is None else [position(label, classes, "The label")]
     name = None if column is None else named_column(model, column)
-    groups, counted = grouped(model.scorer()), ColumnCounts(model)
+    groups = model.scorer().by_columns
     forms = [(key, f) for key, own in groups.items() for f in own if name is None or key == (name,)]
     found: list[list[tuple[float, Marker]]] = [[] for _ in classes]
     for key, form in forms if len(classes) > 1 else ():
-        for spell, ids, scores, counts in _candidates(counted, form):
-            decibans, totals = against_the_rest(scores, model.counts.weights), counts.sum(axis=1)
+        for items in form.items(model.schema, model.counts):
+            if items.spell is None:
+                continue
+            decibans, counts = against_the_rest(items.scores, model.counts.weights), items.counts
+            totals = counts.sum(axis=1)
             merits = decibans * np.log1p(counts)
             for c in wanted:
                 useful = np.flatnonzero(merits[:, c] > 1e-9)
@@ -63,24 +60,8 @@ def strongest(model: Model, label: Any = None, column: Any = None, most: int = 1
                 merit = np.where(totals[useful] < 1.5, -1 / merit, merit)
                 best = np.argsort(-merit, kind="stable")[:most]
                 for rank, i, value in zip(
-                    merit[best], useful[best], spell(ids[useful[best]]), strict=True
+                    merit[best], useful[best], items.spell(useful[best]), strict=True
                 ):
                     figures = float(decibans[i, c]), float(counts[i, c]), float(totals[i])
                     found[c].append((rank, Marker(classes[c], title(key), value, *figures)))
     return [marker for own in found for _, marker in sorted(own, key=lambda x: -x[0])[:most]]
-
-
-def _candidates(
-    counted: ColumnCounts, form: Form
-) -> Iterator[tuple[Callable[[Ints], Sequence[str]], Ints, Floats, Floats]]:
-    """A way to spell ids, then ids with their scores and counts."""
-    if isinstance(form, TokenSum):
-        # The counts of proportions are sums of logs, which say nothing about how common they are.
-        if form.measure.weighting != "log":
-            features = counted.model.schema[form.measure.column].features
-            spell = partial(form.measure.spell, form.counted, names=features)
-            yield from ((spell, *block) for block in in_blocks(form, form.known_ids()))
-    elif isinstance(form, Lookup) and (counts := counted.cells(form)) is not None:
-        schema = counted.model.schema
-        if len(form.axes) > 1 or schema[form.columns[0]].kind in ("category", "boolean"):
-            yield partial(cell_names, form.axes, schema), np.arange(len(counts)), form.table, counts

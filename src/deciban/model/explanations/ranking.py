@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from deciban.counts import Levels
-from deciban.forms import Form, Lookup, TokenSum
+from deciban.forms import Form
+from deciban.forms.base import summed_scores
 from deciban.kernels.arrays import Floats
-from deciban.model.explanations.contrasts import bounded, in_blocks, occurrences
-from deciban.model.explanations.terms import grouped, summed_scores, title
+from deciban.model.explanations.contrasts import bounded
 from deciban.model.explanations.value_counts import ColumnCounts
+from deciban.model.explanations.wording import title
 from deciban.model.fitted import Model
 from deciban.tables import Batch
 
@@ -30,7 +30,7 @@ class Strength:
 
 def ranked_columns(model: Model) -> list[Strength]:
     """Every column and pair, strongest first, judged from the counts of the training rows."""
-    counted, groups = ColumnCounts(model), grouped(model.scorer())
+    counted, groups = ColumnCounts(model), model.scorer().by_columns
     found = [Strength(names, strength(counted, forms)) for names, forms in groups.items()]
     return sorted(found, key=lambda one: -round(one.decibans, 9))
 
@@ -54,15 +54,11 @@ def _items(counted: ColumnCounts, forms: list[Form]) -> Iterator[tuple[Floats, F
     weights = counted.model.counts.weights
     fewest, of_values = min(_FEWEST_ROWS, weights.sum() / 100), []
     for form in forms:
-        if isinstance(form, TokenSum):
-            ids = form.known_ids()
-            ids = ids[occurrences(form, ids).sum(axis=1) >= fewest]
-            yield from ((scores, counts) for _, scores, counts in in_blocks(form, ids))
-        elif isinstance(form, Lookup) and (counts := counted.cells(form)) is not None:
-            sparse = any(isinstance(axis, Levels) for axis in form.axes) or len(form.axes) > 1
-            common = counts.sum(axis=1) >= (fewest if sparse else 0)
-            yield form.table[common], counts[common]
-        else:
+        items = None
+        for items in form.items(counted.model.schema, counted.model.counts):
+            common = items.counts.sum(axis=1) >= (fewest if items.sparse else 0)
+            yield items.scores[common], items.counts[common]
+        if items is None:
             of_values.append(form)
     if of_values and (values := counted.values(name := of_values[0].columns[0])):
         batch = Batch(len(values.points), {name: values.points})

@@ -1,6 +1,5 @@
 """Where a column's training values lay in each class, as far as the counts remember."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +7,6 @@ import numpy as np
 from deciban.counts import (
     Bins,
     CellsOf,
-    Levels,
-    LevelsOf,
     Measure,
     Moments,
     MomentsOf,
@@ -18,7 +15,7 @@ from deciban.counts import (
     Tally,
 )
 from deciban.counts.moments import root
-from deciban.forms import Curve, Lookup
+from deciban.forms import Form
 from deciban.kernels.arrays import Floats
 from deciban.model.fitted import Model
 
@@ -65,6 +62,7 @@ class ColumnCounts:
             self._statistics.setdefault(measure.columns, {})[measure] = statistic
         self._views = {v.columns: v for v in model.recipe.views if v.family.is_distribution}
 
+<<<<<<< HEAD
     def cells(self, form: Lookup) -> Floats | None:
         """The rows in each cell of a table, if they were counted so: (cells, classes)."""
         counts, axis = self.model.counts, form.axes[0]
@@ -79,6 +77,8 @@ class ColumnCounts:
         table[-1] = (counts.weights - tally.rows).clip(0)
         return table
 
+=======
+>>>>>>> 53adc83 (Let forms explain themselves, and give each target tables of writers)
     def values(self, name: str) -> ValueCounts | None:
         """The values of a number, a boolean or a date, unless no value of it was counted."""
         statistics = self._statistics.get((name,), {})
@@ -96,8 +96,7 @@ class ColumnCounts:
         }
         view = self._views.get((name,))
         forms = view.forms(self.model.schema, self.model.counts) if view else ()
-        curves = [form for form in forms if isinstance(form, Curve)]
-        return _of_density(curves[0], moments) if curves and moments else None
+        return _of_density(forms[0], moments) if forms and moments else None
 
 
 def _of_bins(axis: Bins, counts: Floats) -> ValueCounts:
@@ -107,23 +106,18 @@ def _of_bins(axis: Bins, counts: Floats) -> ValueCounts:
     return ValueCounts(edges[:-1] / 2 + edges[1:] / 2, edges, counts, bins=axis)
 
 
-def _of_density(curve: Curve, moments: dict[MomentsOf, Moments]) -> ValueCounts | None:
-    """The curve of an unweighted distribution is its log density, read here on a grid."""
+def _of_density(form: Form, moments: dict[MomentsOf, Moments]) -> ValueCounts | None:
+    """The form of an unweighted distribution is its log density, read here on a grid."""
     rows = np.max([found.rows for found in moments.values()], axis=0)
     with np.errstate(all="ignore"):
-        grids = [] if curve.bounds is None else [np.linspace(curve.bounds[0], curve.bounds[1])]
+        grids = []
         for measure, found in moments.items():
             squares = [*found.squares(), *found.pooled().squares()]
             weights = [*found.powers[0], found.powers[0].sum()]
             deviations = [root(s / n) if n else 0.0 for s, n in zip(squares, weights, strict=True)]
             t = np.outer(_REACH, deviations) + np.append(found.means(), found.pooled().means())
             grids.append({"x": t, "log": np.exp(t), "log1m": -np.expm1(t)}[measure.transform])
-        points = np.concatenate([grid.ravel() for grid in grids])
-        points = np.unique(points.round() if curve.support.whole else points)
-        points = points[curve.support.holds(points) & (np.abs(points) < math.inf)]
-        if len(points) < 2:
-            return None
-        density = curve.at(points) + (curve.shared(points)[:, None] if curve.shared else 0.0)
-        masses = np.nan_to_num(np.exp(density - density.max(axis=0))) * np.gradient(points)[:, None]
-        counts = np.nan_to_num(masses / masses.sum(axis=0)) * rows
-    return ValueCounts.around(points, counts, fitted=True) if counts.any() else None
+        masses = form.masses(np.concatenate(grids, axis=None))
+    if masses is None or not (counts := masses[1] * rows).any():
+        return None
+    return ValueCounts.around(masses[0], counts, fitted=True)

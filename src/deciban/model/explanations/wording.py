@@ -1,26 +1,14 @@
 """Cells, odds and evidence as people read them."""
 
-import datetime as dt
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from deciban.tables import printable
 
-_EPOCH = dt.datetime(1970, 1, 1)
 
-
-def cell(number: float, kind: str) -> Any:
-    """The Python value that a stored number stands for.
-
-    >>> cell(86400.0, "date"), cell(1.0, "boolean"), cell(math.nan, "number")
-    (datetime.date(1970, 1, 2), True, None)
-    """
-    if math.isnan(number):
-        return None
-    if kind == "date" and -6.2e10 < number < 2.5e11:
-        moment = _EPOCH + dt.timedelta(seconds=number)
-        return moment if number % 86_400 else moment.date()
-    return bool(number) if kind == "boolean" else number
+def title(columns: Sequence[str]) -> str:
+    return " × ".join(columns)
 
 
 def spelled(value: Any) -> str:

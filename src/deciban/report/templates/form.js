@@ -24,31 +24,34 @@ function percent(probability) {
   return probability >= 0.9995 ? ">99.9%" : `${(100 * probability).toFixed(1)}%`;
 }
 
-// A field's control, with functions that read its typed cell and set it.
-function control(field) {
-  if (field.kind === "category" || field.kind === "boolean") {
-    const isFlag = field.kind === "boolean";
-    const cells = isFlag ? [null, 0, 1] : [null, ...field.levels, ANOTHER];
-    const names = isFlag ? ["(missing)", "no", "yes"] : ["(missing)", ...field.levels, "(another)"];
-    const input = element("select", {}, ...names.map((name) => element("option", {}, name)));
-    return {
-      input,
-      read: () => cells[input.selectedIndex],
-      set: (value) => (input.selectedIndex = value === "" ? 0 : cells.indexOf(isFlag ? +value : value)),
-      spell: () => (input.selectedIndex ? names[input.selectedIndex] : "missing"),
-    };
-  }
-  const input = field.kind === "text"
-    ? element("textarea", { rows: 2, placeholder: "Type or paste a text" })
-    : element("input", { type: field.kind === "date" ? "datetime-local" : "number", step: "any" });
-  const typed = () => (field.kind === "text" ? input.value.normalize("NFC") : input.valueAsNumber / (field.kind === "date" ? 1000 : 1));
+// A control has functions that read its typed cell, set it and spell it.
+function choice(cells, names) {
+  const input = element("select", {}, ...["(missing)", ...names].map((name) => element("option", {}, name)));
   return {
     input,
-    read: () => (input.value === "" ? null : typed()),
+    read: () => cells[input.selectedIndex - 1] ?? null,
+    set: (value) => (input.selectedIndex = cells.findIndex((cell) => String(cell) === value) + 1),
+    spell: () => names[input.selectedIndex - 1] ?? "missing",
+  };
+}
+
+function box(tag, properties, typed) {
+  const input = element(tag, properties);
+  return {
+    input,
+    read: () => (input.value === "" ? null : typed(input)),
     set: (value) => (input.value = value),
     spell: () => input.value.replace("T", " ") || "missing",
   };
 }
+
+const KINDS = {
+  number: () => box("input", { type: "number", step: "any" }, (input) => input.valueAsNumber),
+  boolean: () => choice([0, 1], ["no", "yes"]),
+  date: () => box("input", { type: "datetime-local", step: "any" }, (input) => input.valueAsNumber / 1000),
+  category: ({ levels }) => choice([...levels, ANOTHER], [...levels, "(another)"]),
+  text: () => box("textarea", { rows: 2, placeholder: "Type or paste a text" }, (input) => input.value.normalize("NFC")),
+};
 
 function barRow(cells, figure, start, length, colour) {
   const bar = element("div", {});
@@ -122,7 +125,7 @@ function show(model, controls) {
 
 function start(model) {
   const form = document.getElementById("row");
-  const controls = new Map(model.fields.map((field) => [field.name, control(field)]));
+  const controls = new Map(model.fields.map((field) => [field.name, KINDS[field.kind](field)]));
   const labels = model.fields.map(({ name, kind }) =>
     element("label", { className: `for-${kind}` }, name + (kind === "date" ? " (UTC)" : ""), controls.get(name).input));
   const fill = (valueOf) => {

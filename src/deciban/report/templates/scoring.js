@@ -1,5 +1,5 @@
 "use strict";
-// The three forms of deciban.forms, for one row. A cell is a number, a string or null.
+// The forms of deciban.forms, for one row. A cell is a number, a string or null.
 
 const DECIBANS = 10 / Math.LN10;
 const DAY = 86400;
@@ -70,7 +70,7 @@ function curve(form, row, width) {
   return scores.map((score, c) => (isOutside(c) ? -Infinity : score));
 }
 
-// Calls add(value, scores) for each share of the score. A run of words shares it among them.
+// A run of words shares its score among them.
 function tokenSum(form, text, width, add) {
   const ids = (form.ids ??= indexed(form.tokens));
   const words = wordsOf(text, form).map(({ word }) => word);
@@ -86,13 +86,20 @@ function tokenSum(form, text, width, add) {
     const values = form.byWord ? run : [form.tokens[id]];
     const share = amount / Math.max(length, 1) ** form.power / values.length;
     const scores = tableRow(form.table, id, width).map((score) => score * share);
-    for (const value of values) add(value, scores);
+    for (const value of values) add(scores, value);
   }
   if (form.constant) {
     const lacks = (c) => form.required?.[c].some((id) => !found.has(id));
-    add("(baseline)", form.constant.map((score, c) => (lacks(c) ? -Infinity : Number(score))));
+    add(form.constant.map((score, c) => (lacks(c) ? -Infinity : Number(score))), "(baseline)");
   }
 }
+
+// Each calls add(scores) for a cell, or add(scores, word) for each share of a text's score.
+const FORMS = {
+  curve: (form, row, width, add) => add(curve(form, row, width)),
+  lookup: (form, row, width, add) => add(lookUp(form, row, width)),
+  tokens: (form, row, width, add) => row.get(form.column) && tokenSum(form, row.get(form.column), width, add),
+};
 
 // Every term of a row's score besides the prior: { columns, word, scores }.
 function termsOf(model, row) {
@@ -100,14 +107,10 @@ function termsOf(model, row) {
   const plus = (a, b) => a.map((score, c) => score + b[c]);
   const zeros = Array(width).fill(0);
   return model.groups.flatMap(({ columns, forms }) => {
-    if (forms[0].type !== "tokens") {
-      const each = forms.map((form) => (form.type === "curve" ? curve : lookUp)(form, row, width));
-      return [{ columns, scores: each.reduce(plus) }];
-    }
-    const [text, words] = [row.get(columns[0]), new Map()];
-    const add = (word, scores) => words.set(word, plus(words.get(word) ?? zeros, scores));
-    if (text) forms.forEach((form) => tokenSum(form, text, width, add));
-    return Array.from(words, ([word, scores]) => ({ columns, word, scores }));
+    const terms = new Map();
+    const add = (scores, word) => terms.set(word, plus(terms.get(word) ?? zeros, scores));
+    forms.forEach((form) => FORMS[form.type](form, row, width, add));
+    return Array.from(terms, ([word, scores]) => ({ columns, word, scores }));
   });
 }
 

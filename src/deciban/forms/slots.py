@@ -9,7 +9,6 @@ import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
 from deciban.kernels.arrays import Ints
-from deciban.model.explanations.wording import cell, spelled
 from deciban.tables import Column, Schema
 
 
@@ -46,7 +45,7 @@ def slot_names(axis: Axis, column: Column) -> list[str]:
     """
     if isinstance(axis, Levels):
         return [*axis.levels, "(others)", "missing"]
-    if column.kind == "boolean" and len(axis.edges) == 1:
+    if column.traits.binary and len(axis.edges) == 1:
         return ["no", "yes", "missing"]
     if axis.part:
         parts: Any = {"weekday": calendar.day_abbr, "month": calendar.month_abbr, "hour": range(24)}
@@ -57,7 +56,7 @@ def slot_names(axis: Axis, column: Column) -> list[str]:
         return ["–".join(dict.fromkeys(own[:1] + own[-1:])) for own in values] + ["missing"]
     if not axis.edges:
         return ["any", "missing"]
-    if column.kind == "number" and is_whole(axis):
+    if column.traits.amount and is_whole(axis):
         tops = [math.floor(edge) for edge in axis.edges]
         inner = [str(b) if a + 1 == b else f"{a + 1}–{b}" for a, b in pairwise(tops)]
         return [f"≤ {tops[0]}", *inner, f"≥ {tops[-1] + 1}", "missing"]
@@ -67,8 +66,8 @@ def slot_names(axis: Axis, column: Column) -> list[str]:
 
 def _rounded(edges: tuple[float, ...], column: Column) -> list[str]:
     """The edges with as few digits as keep them apart."""
-    if column.kind == "date":
-        return [spelled(cell(edge, "date"))[:10] for edge in edges]
+    if not column.traits.amount:
+        return [str(column.traits.value(edge))[:10] for edge in edges]
     for digits in range(3, 18):
         ends = [f"{float(f'{edge:.{digits}g}'):,.15g}" for edge in edges]
         if len(set(ends)) == len(ends):
