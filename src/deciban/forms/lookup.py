@@ -85,7 +85,7 @@ class Lookup(Form):
             tally = counts[LevelsOf(axis.column)]
             assert tally.vocabulary is not None
             ids, rows = tally.vocabulary.word_ids(axis.levels), np.zeros(self.table.shape)
-            rows[:-2][ids >= 0] = tally.table[ids[ids >= 0]]
+            rows[:-2][ids >= 0] = tally.take(ids[ids >= 0])
             rows[-1] = (counts.weights - tally.rows).clip(0)
         else:
             return

@@ -262,5 +262,5 @@ class TokenSum(Form):
             # Proportions are counted as sums of logs, which do not say how common they are.
             names = None if measure.weighting == "log" else partial(spell, block)
             yield Items(
-                self.scores(block) / divisor, counted.table[block] * occurrence, names, True
+                self.scores(block) / divisor, counted.take(block) * occurrence, names, True
             )

@@ -27,32 +27,3 @@ def against_the_rest(scores: Floats, shares: Floats) -> Floats:
     others = (1 - np.eye(len(shares))) * np.maximum(shares / shares.sum(), 1e-12)[:, None]
     rest = DECIBANS * log(10 ** (relative / 10) @ (others / others.sum(axis=0)))
     return np.asarray((relative - rest).clip(-OVERWHELMING, OVERWHELMING))
-<<<<<<< HEAD
-
-
-def occurrences(form: TokenSum, ids: Ints) -> Floats:
-    """How often each token was counted in each class. Weighting by length leaves an estimate."""
-    counted = form.counted
-    if form.measure.weighting != "unit":
-        return np.asarray(counted.take(ids))
-    return np.asarray(counted.take(ids) * _mean_total(form))
-
-
-def typical_divisor(form: TokenSum) -> float:
-    """What the token scores of a row of typical length are divided by."""
-    length = _mean_total(form) ** (2 if form.measure.weighting == "unit" else 1)
-    return float(max(length, 1.0) ** form.power)
-
-
-def _mean_total(form: TokenSum) -> float:
-    return float(form.counted.totals.sum() / (form.counted.rows.sum() or 1.0))
-
-
-def in_blocks(form: TokenSum, ids: Ints) -> Iterator[tuple[Ints, Floats, Floats]]:
-    """Tokens with their scores in a typical row and their counts, a bounded number at a time."""
-    size = max(_CELLS_AT_ONCE // len(form.counted.rows), 1)
-    for first in range(0, len(ids), size):
-        block = ids[first : first + size]
-        yield block, form.scores(block) / typical_divisor(form), occurrences(form, block)
-=======
->>>>>>> 53adc83 (Let forms explain themselves, and give each target tables of writers)

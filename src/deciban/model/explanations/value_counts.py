@@ -62,23 +62,6 @@ class ColumnCounts:
             self._statistics.setdefault(measure.columns, {})[measure] = statistic
         self._views = {v.columns: v for v in model.recipe.views if v.family.is_distribution}
 
-<<<<<<< HEAD
-    def cells(self, form: Lookup) -> Floats | None:
-        """The rows in each cell of a table, if they were counted so: (cells, classes)."""
-        counts, axis = self.model.counts, form.axes[0]
-        if CellsOf(form.axes) in counts.statistics:
-            return counts[CellsOf(form.axes)].table
-        if not isinstance(axis, Levels) or LevelsOf(axis.column) not in counts.statistics:
-            return None
-        tally = counts[LevelsOf(axis.column)]
-        assert tally.vocabulary is not None
-        ids, table = tally.vocabulary.word_ids(axis.levels), np.zeros(form.table.shape)
-        table[:-2][ids >= 0] = tally.take(ids[ids >= 0])
-        table[-1] = (counts.weights - tally.rows).clip(0)
-        return table
-
-=======
->>>>>>> 53adc83 (Let forms explain themselves, and give each target tables of writers)
     def values(self, name: str) -> ValueCounts | None:
         """The values of a number, a boolean or a date, unless no value of it was counted."""
         statistics = self._statistics.get((name,), {})
