@@ -15,7 +15,7 @@ from .test_cells import telling
 typed_database = engines("duckdb", "postgresql", "spark")
 postgresql, duckdb = engines("postgresql"), engines("duckdb")
 
-TIMES = ["2024-03-01 05:30:00", "2024-03-02", "2024-01-03 23:59:59.25"]
+TIMES = ["2024-03-01 05:30:00", "2024-01-03 23:59:59.250000", "2024-03-02"]
 
 
 def of_levels(*levels):
@@ -39,8 +39,10 @@ def of_times():
 @contextmanager
 def setting(engine, name, value):
     engine.execute(f"SET {name} = '{value}'")
-    yield
-    engine.execute(f"RESET {name}")
+    try:
+        yield
+    finally:
+        engine.execute(f"RESET {name}")
 
 
 @pytest.mark.parametrize(
@@ -72,11 +74,11 @@ def test_text_is_never_matched_by_its_value(database):
 
 
 def test_times_as_levels(typed_database):
-    model = of_levels(*TIMES, "2024-03-04T01:00:00Z")
+    model = of_levels(*TIMES, "2024-03-04T01:00:00Z", "other", "more", "again", "last", "x", "y")
     local = "TIMESTAMP_NTZ" if typed_database.dialect == "spark" else "TIMESTAMP"
     zoned = "TIMESTAMP_LTZ" if typed_database.dialect == "spark" else "TIMESTAMPTZ"
     typed_database.agrees_on(model, cast(TIMES, local), TIMES)
-    typed_database.agrees_on(model, cast(TIMES[1:2], "DATE"), TIMES[1:2])
+    typed_database.agrees_on(model, cast(TIMES[2:], "DATE"), TIMES[2:])
     typed_database.agrees_on(
         model, cast(["2024-03-04 03:00:00+02"], zoned), ["2024-03-04T01:00:00Z"]
     )
@@ -111,7 +113,7 @@ def test_nanoseconds(duckdb, of_times):
 @pytest.mark.parametrize("style", ["SQL, DMY", "German", "Postgres, MDY"])
 def test_any_date_style(postgresql, of_times, style):
     with setting(postgresql, "DateStyle", style):
-        postgresql.agrees_on(of_levels(*TIMES), cast(TIMES[1:2], "date"), TIMES[1:2])
+        postgresql.agrees_on(of_levels(*TIMES), cast(TIMES[2:], "date"), TIMES[2:])
         postgresql.agrees_on(of_levels(*TIMES), cast(TIMES, "timestamp"), TIMES)
         postgresql.agrees_on(of_times, cast(TIMES[:1], "timestamp"), TIMES[:1])
         postgresql.agrees_on(of_times, cast([f"{TIMES[0]}Z"], "timestamptz"), TIMES[:1])
