@@ -13,6 +13,7 @@ import warnings
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -104,6 +105,10 @@ class SQLite(Database):
         def stored(cell):
             if isinstance(cell, dt.date):
                 return cell.isoformat()
+            if isinstance(cell, dt.timedelta):
+                return cell.total_seconds()
+            if isinstance(cell, UUID):
+                return str(cell)
             if isinstance(cell, Decimal):
                 return float(cell)
             return json.dumps(cell) if isinstance(cell, list) else cell
@@ -137,6 +142,7 @@ class PostgreSQL(Database):
         ("timestamp[s]", "timestamp"),
         ("timestamp", "timestamptz"),
         ("duration", "interval"),
+        ("extension<arrow.uuid>", "uuid"),
         ("list", "float8[]"),
     )
 
@@ -222,6 +228,8 @@ class OnnxRuntime(Engine):
             return np.array(["" if c is None or c != c else str(c) for c in cells], object)
         if len(given.shape) == 2:
             return np.array([cell or [0] * given.shape[1] for cell in column.to_pylist()], float)
+        if pa.types.is_duration(column.type):
+            return np.array([cell and cell.total_seconds() for cell in column.to_pylist()], float)
         if pa.types.is_temporal(column.type):
             ticks = column.cast(pa.timestamp("us")).cast(pa.int64())
             return np.array(ticks.to_pylist(), float) / 1e6

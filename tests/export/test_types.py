@@ -49,7 +49,7 @@ def setting(engine, name, value):
     ("sort", "levels"),
     [
         ("NUMERIC(5, 2)", ["0.10", "2.50", "3.00"]),
-        ("REAL", ["0.10", "2.50", "1e3"]),
+        ("REAL", ["0.10", "2.50", "1e+03"]),
         ("INTEGER", ["007", "+8", "010", "0"]),
         ("NUMERIC(20, 0)", ["12345678901234567", "12345678901234569"]),
     ],
@@ -103,6 +103,13 @@ def test_intervals_are_seconds(typed_database):
     model = NaiveBayes().fit({"x": spans}, list("aaabbb"))
     found = typed_database.agrees(model, {"x": [*spans, -dt.timedelta(seconds=0.5), None]})
     assert len(set(found[:, 0])) == 8
+
+
+def test_a_month_has_thirty_days(postgresql, duckdb):
+    days = [dt.timedelta(n) for n in (380, 390, 395, 400, 405, 420)]
+    model = NaiveBayes().fit({"x": days}, list("aaabbb"))
+    for engine in (postgresql, duckdb):
+        engine.agrees_on(model, cast(["1 year 1 month 5 days"], "INTERVAL"), days[2:3])
 
 
 def test_nanoseconds(duckdb, of_times):

@@ -1,15 +1,13 @@
 """What every target must know in order to read cells as the library does."""
 
+import datetime as dt
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator
-from decimal import Decimal
+from contextlib import suppress
 
 from deciban.counts.axes import Levels, Part
 from deciban.tables import Column, Schema
-from deciban.tables.kinds.date import parse_date
-from deciban.tables.strings import BOOLEANS, spell
+from deciban.tables.strings import spell
 
 #: A part of a date comes from its seconds by steps of x -> floor((a·x + b) / d) mod m, given as
 #: (a, b, d, m), so that no engine's calendar or time zone is involved. Months are found through
@@ -30,7 +28,6 @@ DATE_STEPS: dict[Part, list[tuple[int, int, int, int | None]]] = {
 
 #: A level that "2.0" or "2.00" stands for.
 WHOLE = "-?(?:0|[1-9][0-9]*)"
-NUMERAL = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?"
 
 
 def entry_columns(schema: Schema) -> list[Column]:
@@ -55,6 +52,8 @@ def level_slots(axis: Levels, column: Column) -> dict[str, int]:
     for flag in ("true", "false"):
         if flag in slots:
             slots |= dict.fromkeys([flag.title(), flag.upper()], slots[flag])
+    if column.spelling == "moments":
+        slots |= {f"{day} 00:00:00": slot for day, slot in slots.items() if len(day) == 10}
     return slots | dict.fromkeys(["", *column.gaps], axis.slot(None))
 
 
@@ -62,25 +61,22 @@ def has_whole_levels(axis: Levels) -> bool:
     return any(re.fullmatch(WHOLE, level) for level in axis.levels)
 
 
-def value_slots(axis: Levels) -> dict[str, int]:
-    """The slot for each typed value, which is its own level or else the one level that means it.
+def value_slots(axis: Levels, column: Column) -> dict[str, int]:
+    """The slot of each number, boolean and time. A time is given by its microseconds.
 
-    A time is given by its microseconds.
-
-    >>> value_slots(Levels("a", ("0.10", "007", "t", "02", "002", "1970-01-01 00:00:01")))
-    {'0.1': 0, '7': 1, 'true': 2, '@1000000': 5}
+    >>> column = Column("a", "category", aliases=(("7", "007"),))
+    >>> value_slots(Levels("a", ("007", "x", "0.5", "1970-01-02")), column)
+    {'0.5': 2, '@86400000000': 3, '7': 0}
     """
-    found = [(key, slot) for slot, level in enumerate(axis.levels) for key in _values(level)]
-    times = Counter(key for key, _ in found)
-    return {key: slot for key, slot in found if times[key] == 1 or axis.levels[slot] == key}
-
-
-def _values(level: str) -> Iterator[str]:
-    if re.fullmatch(f"{NUMERAL}|-?inf", level):
-        number = Decimal(level) if "e" not in level.lower() else float(level)
-        yield str(spell(number))
-    if (flag := (BOOLEANS | {"0": 0, "1": 1}).get(level.lower())) is not None:
-        yield "true" if flag else "false"
-    day_first, month_first = parse_date(level)
-    if day_first == month_first:
-        yield f"@{round(day_first * 1e6)}"
+    slots = {}
+    for text, level in [*zip(axis.levels, axis.levels, strict=True), *(column.aliases or ())]:
+        if text in ("true", "false") or re.fullmatch(WHOLE, text):
+            slots[text] = axis.slot(level)
+        with suppress(ValueError):
+            if spell(float(text)) == text:
+                slots[text] = axis.slot(level)
+        with suppress(ValueError):
+            if spell(moment := dt.datetime.fromisoformat(text)) == text and not moment.tzinfo:
+                ticks = (moment - dt.datetime(1970, 1, 1)) // dt.timedelta(microseconds=1)
+                slots[f"@{ticks}"] = axis.slot(level)
+    return slots

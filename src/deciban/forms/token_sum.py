@@ -261,6 +261,4 @@ class TokenSum(Form):
         for block in (ids[first : first + size] for first in range(0, len(ids), size)):
             # Proportions are counted as sums of logs, which do not say how common they are.
             names = None if measure.weighting == "log" else partial(spell, block)
-            yield Items(
-                self.scores(block) / divisor, counted.take(block) * occurrence, names, True
-            )
+            yield Items(self.scores(block) / divisor, counted.take(block) * occurrence, names, True)

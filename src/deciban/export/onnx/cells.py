@@ -20,6 +20,15 @@ from deciban.tables import Column, Schema
 #: The one input of a model that was fitted on a matrix.
 MATRIX = "X"
 
+# Levels that were times or durations, in the spellings that only the library can convert.
+_UNREAD = {
+    "moments": (
+        r"\d{4}-\d\d-\d\d(T.*| .*[-+Z].*| [\d:]{2,5}| .*[.](\d{1,5}|0{6}|\d{7,}))",
+        "in UTC, as 2024-01-31 09:30:00",
+    ),
+    "seconds": (r".*\d:\d\d:\d\d.*", "in seconds"),
+}
+
 
 class Cells:
     """There is an input for each column, or one for a whole matrix."""
@@ -52,10 +61,14 @@ class Cells:
         """(rows, entries), with 0 for what is not finite."""
         g, x = self.graph, MATRIX if self._is_matrix else column.name
         x = g("Where", self.is_finite(x), x, 0.0)
-        # An index out of range is the one way to stop a run, and its error names the node.
-        negative = g.cast(g("Less", g("ReduceMin", x, [1]), 0.0), np.int64)
-        refusal = f"deciban: counts cannot be negative, as in {column.name} ({x})"
-        return g("Add", x, g("Gather", [0.0], negative, name=refusal))
+        negative = g("Less", g("ReduceMin", x, [1]), 0.0)
+        refusal = f"counts cannot be negative, as in {column.name}"
+        return g("Add", x, g.cast(self._stop_if(negative, refusal), np.float64))
+
+    def _stop_if(self, flags: str, why: str) -> str:
+        """Zeros. Only an index out of range can stop a run, and its error names the node."""
+        g = self.graph
+        return g("Gather", [0], g.cast(flags, np.int64), name=f"deciban: {why} ({flags})")
 
     def text(self, column: Column) -> str:
         """A column of strings after a spare row, since string operators fail on no tokens."""
@@ -102,8 +115,13 @@ class Cells:
         if has_whole_levels(axis):
             padded = g("RegexFullMatch", text, pattern=f"{WHOLE}[.]0+")
             text = g("Where", padded, self._first(text, "-?[0-9]+"), text)
-        slots = with_decomposed(level_slots(axis, self.schema[axis.column]))
-        return g.rows(g.find(text, slots, len(axis.levels)), 1)
+        column = self.schema[axis.column]
+        slots = g.find(text, with_decomposed(level_slots(axis, column)), len(axis.levels))
+        if column.spelling in _UNREAD:
+            pattern, remedy = _UNREAD[column.spelling]
+            unread = g("RegexFullMatch", text, pattern=pattern)
+            slots = g("Add", slots, self._stop_if(unread, f"write {column.name} {remedy}"))
+        return g.rows(slots, 1)
 
     def _first(self, texts: str, pattern: str) -> str:
         return self.graph("Gather", self.graph.matches(texts, pattern), 0, axis=1)

@@ -180,22 +180,26 @@ class Cells:
     def _level(self, axis: Levels) -> str:
         """A cell is the level of its text or, if it has a type, the level of its value."""
         sql, let, cell = self.sql, self.stages.let, self.sql.cell(axis.column)
-        slots, values = level_slots(axis, self.schema[axis.column]), value_slots(axis)
+        column, text = self.schema[axis.column], self.read(axis.column)
+        slots, values = level_slots(axis, column), value_slots(axis, column)
         values = {mark: values[flag] for flag, mark in sql.flags.items() if flag in values} | values
-        text = self.read(axis.column)
         text = let(sql.without_zero_fraction(text)) if values else text
-        # SQLite rounds the text of a float.
-        spelled = let(f"CASE WHEN NOT {sql.has_type(cell, 'float')} THEN {text} END")
-        by_text = sql.find(spelled, slots if sql.normaliser else with_decomposed(slots))
-        by_value = sql.find(self._value(cell, text, values), values | {"": axis.slot(None)})
-        return let(f"coalesce({by_text}, {by_value}, {len(axis.levels)})")
+        value = self._value(column, text, values)
+        by_value = sql.find(value, values | {"": axis.slot(None)})
+        by_text = sql.find(text, slots if sql.normaliser else with_decomposed(slots))
+        unread = ""
+        if column.spelling == "seconds":
+            refusal = self.refusal(column.name, cell, "Cast it to an interval, or to seconds.")
+            unread = f"WHEN {text} LIKE '%:__:__%' THEN CAST({refusal} AS INTEGER) "
+        found = f"CASE WHEN {value} IS NOT NULL THEN {by_value} {unread}ELSE {by_text} END"
+        return let(f"coalesce({found}, {len(axis.levels)})")
 
-    def _value(self, cell: str, text: str, known: dict[str, int]) -> str:
-        """A typed cell as a key of `value_slots`, or empty if it is missing.
+    def _value(self, column: Column, text: str, known: dict[str, int]) -> str:
+        """A typed cell as a key of `value_slots`, empty if it is missing, or NULL if it is text.
 
         Each engine writes fractions in its own way, so they are compared as numbers.
         """
-        sql, let, branches = self.sql, self.stages.let, ""
+        sql, let, cell, branches = self.sql, self.stages.let, self.sql.cell(column.name), ""
         is_exact, is_float = sql.has_type(cell, "exact"), sql.has_type(cell, "float")
         duration = f"WHEN {sql.has_type(cell, 'interval')} THEN {sql.duration(sql.as_text(cell))}"
         x = let(f"CASE WHEN {is_exact} OR {is_float} THEN {sql.shortest(cell)} {duration} END")
@@ -206,15 +210,20 @@ class Cells:
                 ):
                     branches += f"WHEN {x} = {sql.exact(value)} THEN '{key}' "
         if any(key.startswith("@") for key in known):
-            ticks = sql.as_text(f"CAST({self._microseconds(cell)} AS BIGINT)")
-            branches += f"WHEN {sql.has_type(cell, 'time')} THEN '@' || {ticks} "
+            ticks = self._microseconds(cell)
+            is_time = (
+                f"{ticks} IS NOT NULL"
+                if column.spelling == "moments"
+                else sql.has_type(cell, "time")
+            )
+            branches += f"WHEN {is_time} THEN '@' || {sql.as_text(f'CAST({ticks} AS BIGINT)')} "
         is_whole = f"{sql.has_digit(text)} AND {text} NOT LIKE '%.%' AND {text} NOT LIKE '%E%'"
         return let(
             f"CASE WHEN {cell} IS NULL THEN '' "
             f"WHEN {sql.has_type(cell, 'boolean')} OR {is_exact} AND {is_whole} THEN {text} "
             f"{branches}WHEN abs({x}) < 1e18 AND {x} = floor({x}) "
             f"THEN {sql.as_text(f'CAST({x} AS BIGINT)')} "
-            f"WHEN abs({x}) > {sql.number(math.inf)} THEN '' END"
+            f"WHEN abs({x}) <= {sql.number(math.inf)} THEN ' ' WHEN {x} IS NOT NULL THEN '' END"
         )
 
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal
 
-from deciban.export.cells import NUMERAL, WHOLE
+from deciban.export.cells import WHOLE
 from deciban.export.characters import BLANKS, braced, ranges
 from deciban.export.sql.literals import spelled
 from deciban.export.sql.stages import OWN, Stage
@@ -74,8 +74,11 @@ class Dialect(ABC):
         return self.as_text(cell)
 
     def duration(self, text: str) -> str:
-        """The seconds in the text of an interval."""
-        return self.as_double(f"extract(epoch FROM CAST({text} AS interval))")
+        """The seconds in the text of an interval. Every month has 30 days, even in a year."""
+        span = f"CAST({text} AS interval)"
+        years = f"extract(year FROM {span})"
+        a_year = "extract(epoch FROM CAST('1 year' AS interval))"
+        return self.as_double(f"extract(epoch FROM {span}) - {years} * ({a_year} - 360 * 86400)")
 
     def listed(self, cell: str) -> str:
         """A list whose first item is number 1."""
@@ -156,7 +159,7 @@ class ListDialect(Dialect):
         return self.matches(text, DIGIT)
 
     def is_numeral(self, text: str) -> str:
-        return self.matches(text, f"^ *{NUMERAL} *$")
+        return self.matches(text, "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$")
 
     def is_time(self, text: str) -> str:
         return self.matches(text, f"^{_WALL_CLOCK}$")
