@@ -13,6 +13,8 @@ from deciban import cli
 from deciban.families.registry import FAMILIES
 from deciban.forms import Support
 
+from .kind_examples import EXAMPLES
+
 # Without this, scikit-learn skips one of its estimator checks.
 os.environ["SCIPY_ARRAY_API"] = "1"
 
@@ -131,4 +133,10 @@ class FamilyCase:
 )
 def family_case(request):
     """Each family with each of its kinds: NaiveBayes(columns=case.columns).fit(case.rows(), ...)"""
+    return request.param
+
+
+@pytest.fixture(params=EXAMPLES, ids=lambda example: f"{example.kind}-{example.name}")
+def example(request):
+    """Each example of each kind."""
     return request.param

@@ -1,4 +1,3 @@
-import math
 from dataclasses import dataclass
 
 import pytest
@@ -27,16 +26,6 @@ def decode(coded):
     return [None if code < 0 else coded.values[code] for code in coded.codes]
 
 
-def cells(batch, column):
-    if column.kind == "category":
-        return decode(batch.levels(column.name))
-    if column.kind == "text":
-        return batch.text(column.name).to_pylist()
-    if column.kind == "vector":
-        return batch.vector(column.name).toarray().tolist()
-    return [None if math.isnan(x) else x for x in batch.numbers(column.name).tolist()]
-
-
 @pytest.fixture(scope="session")
 def typed():
     """Reads X for training or, given a schema, for prediction."""
@@ -48,7 +37,7 @@ def typed():
         batch = Batch.concat(list(Reading(source, schema, notes, y, weight)))
         return Typed(
             schema,
-            {c.name: cells(batch, c) for c in schema.columns if c.kind != "ignore"},
+            {column.name: batch.cells(column) for column in schema.used},
             batch.labels and decode(batch.labels),
             None if batch.weights is None else batch.weights.tolist(),
             "\n".join(notes.messages()),
@@ -80,3 +69,14 @@ def blocks(monkeypatch):
         monkeypatch.setattr(json, "BLOCK", size)
 
     return resize
+
+
+@pytest.fixture
+def column(file, typed):
+    """Reads a file whose one column holds these cells."""
+
+    def run(cells, schema=None, **options):
+        text = "x\ty\n" + "".join(f"{cell}\ta\n" for cell in cells)
+        return typed(file(text, **options), None if schema else "y", schema=schema)
+
+    return run

@@ -169,6 +169,17 @@ def test_one_row_tells_of_what_is_wrong(typed):
         read_row({"m": 1})
 
 
+def test_one_row_reports_each_unreadable_cell_to_a_caller_that_asks(typed):
+    read_row, notes = row_reader(typed(TRAINING).schema), Notes()
+    row = {"n": "tall", "b": "yes", "c": "a", "t": "x", "d": "soon"}
+    assert read_row(row, notes) == {"n": None, "b": 1, "c": "a", "t": "x", "d": None}
+    number, date = notes.losses()
+    assert "column 'n'" in number and "'tall'" in number
+    assert "column 'd'" in date and "'soon'" in date
+    with pytest.raises(DecibanError, match="'tall'"):
+        read_row(row)
+
+
 def test_a_schema_survives_json_and_a_damaged_one_is_refused(typed):
     schema = typed(TRAINING, "c").schema
     saved = json.dumps(schema.to_json())

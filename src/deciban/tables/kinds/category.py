@@ -24,22 +24,26 @@ if TYPE_CHECKING:
     from deciban.tables.schema import Column
 
 _NUMERAL = re.compile(r"[-+]?(?:[0-9]{1,40}\.?[0-9]*|\.[0-9]+)(?:[eE][-+][0-9][0-9]?)?")
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]|$)")
+_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
 
 
 class Category(Kind):
-    """Its spelling is "zeros" if training had codes like 007, and "moments" for typed dates."""
+    """A level is found by its value, whether the cell comes as text or with a type.
+
+    Where training had typed cells, the spelling names their type, and text is spelled as they were.
+    Where it had text, typed cells go through the aliases. "zeros" says that it had codes like 007.
+    """
 
     name, stored, family = "category", "levels", "categorical"
-    spellings = ("zeros", "moments")
+    spellings = ("zeros", "moments", "numbers", "flags")
 
     def recognise(self, sample: Sample) -> Guess:
         return as_level_or_id(sample)
 
     def describe(self, column: "Column", sample: Sample, notes: Notes) -> "Column":
-        if not arrays.is_string(sample.cells.type):
-            spelling = "moments" if arrays.is_date(sample.cells.type) else None
-            return replace(column, spelling=spelling, aliases=())
+        if not arrays.is_string(sort := sample.cells.type):
+            return replace(column, spelling=_spelling_of(sort), aliases=())
         cells = distinct_text(sample.cells).values
         # Formats that have a null of their own need no marks for one.
         gaps = level_gaps(cells) if sample.untyped else ()
@@ -49,6 +53,8 @@ class Category(Kind):
             notes.count(("gaps", *marks), 1, f"{note}{column.name!r}.", False, column.name)
         _note_slips(levels if len(cells) <= 100 else [], column.name, notes)
         spelling = "zeros" if first_code(sample.cells) else None
+        if levels and all(_MOMENT.match(text) and _as_moment(text) == text for text in levels):
+            spelling = "moments"
         return replace(column, spelling=spelling, gaps=gaps, aliases=_aliases(levels))
 
     def cast(self, cells: pa.Array, at: Origin) -> Coded:
@@ -59,10 +65,8 @@ class Category(Kind):
         elif column.aliases is not None and arrays.is_duration(sort):
             cells = arrays.from_numpy(arrays.to_seconds(arrays.decoded(cells)))
         coded = distinct_text(cells)
-        levels = [_level_in(column, cell) for cell in coded.values]
-        if column.aliases and not arrays.is_string(sort):
-            aliases = dict(column.aliases)
-            levels = [found and aliases.get(found, found) for found in levels]
+        level_of, typed = _level_finder(column), not arrays.is_string(sort)
+        levels = [level_of(cell, typed) for cell in coded.values]
         if column.spelling == "zeros" and arrays.is_number(sort) and levels:
             at.notes.add(
                 f"There are numbers in {at.place}, where training had codes with leading zeros. "
@@ -73,16 +77,15 @@ class Category(Kind):
 
     def cell_reader(self, column: "Column") -> Callable[[Any], str | None]:
         known: dict[str, str | None] = {}
-        aliases = dict(column.aliases or ())
+        level_of = _level_finder(column)
 
         def read(cell: Any) -> str | None:
             if type(cell) is not str:
                 if cell is None or (isinstance(cell, int | float) and column.spelling != "zeros"):
-                    found = level(spell(cell), column.gaps)
-                    return found and aliases.get(found, found)
+                    return level_of(spell(cell), True)
                 raise Unusual
             if cell not in known:
-                found = _level_in(column, read_text(cell))
+                found = level_of(read_text(cell), False)
                 if len(known) >= 10_000:
                     return found
                 known[cell] = found
@@ -124,13 +127,24 @@ def first_code(cells: pa.Array) -> str | None:
     return codes[0].as_py() if len(codes) else None
 
 
-def _level_in(column: "Column", cell: str | None) -> str | None:
-    found = level(cell, column.gaps)
-    return _as_moment(found) if found and column.spelling == "moments" else found
+def _level_finder(column: "Column") -> Callable[[str | None, bool], str | None]:
+    """A function from a cell's text, and whether it came with a type, to its level."""
+    aliases, as_typed = dict(column.aliases or ()), _AS_TYPED.get(column.spelling)
+
+    def find(cell: str | None, typed: bool) -> str | None:
+        if (found := level(cell, column.gaps)) is None:
+            return None
+        if as_typed:
+            return as_typed(found)
+        # As text, 1.1 and 1.10 may be two versions, but an instant has only one meaning.
+        if aliases and (typed or _MOMENT.match(found)):
+            return aliases.get(_as_moment(found), found)
+        return found
+
+    return find
 
 
 def _as_moment(text: str) -> str:
-    """An ISO timestamp as an Arrow one is spelled, which is in UTC."""
     with suppress(ValueError, OverflowError):
         if _MOMENT.match(text):
             moment = dt.datetime.fromisoformat(text)
@@ -138,16 +152,35 @@ def _as_moment(text: str) -> str:
     return text
 
 
+def _as_number(text: str) -> str:
+    if span := _DURATION.fullmatch(text):
+        days, hours, minutes, seconds = (float(part or 0) for part in span.groups())
+        return spell(((24 * days + hours) * 60 + minutes) * 60 + seconds) or ""
+    return (spell(Decimal(text)) or "") if _NUMERAL.fullmatch(text) else text
+
+
+def _as_flag(text: str) -> str:
+    flag = int(text) if text in ("0", "1") else BOOLEANS.get(text.lower())
+    return text if flag is None else "true" if flag else "false"
+
+
+#: How text is spelled once it is read as a value of each type. Other text is left as it is.
+_AS_TYPED: dict[str | None, Callable[[str], str]] = {
+    "moments": _as_moment,
+    "numbers": _as_number,
+    "flags": _as_flag,
+}
+
+
+def _spelling_of(sort: pa.DataType) -> str | None:
+    if arrays.is_number(sort) or arrays.is_duration(sort):
+        return "numbers"
+    return "moments" if arrays.is_date(sort) else "flags" if sort == pa.bool_() else None
+
+
 def _aliases(levels: list[str]) -> tuple[tuple[str, str], ...]:
-    """The levels such as 0.10 or t, each beside its spelling in a format that has types."""
-
-    def typed(text: str) -> str:
-        if (flag := BOOLEANS.get(text.lower())) is not None:
-            return "true" if flag else "false"
-        return (spell(Decimal(text)) or "") if _NUMERAL.fullmatch(text) else _as_moment(text)
-
-    pairs = [(typed(text), text) for text in levels]
-    pairs += [pair for pair in [("false", "0"), ("true", "1")] if pair[1] in levels]
+    """The levels such as 0.10 or t, each after its typed spelling, unless two share that."""
+    pairs = {(as_typed(text), text) for as_typed in _AS_TYPED.values() for text in levels}
     claims = Counter(spelling for spelling, _ in pairs)
     return tuple(sorted(pair for pair in pairs if pair[0] != pair[1] and claims[pair[0]] == 1))
 

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from itertools import chain, filterfalse
 from typing import Any
 
@@ -111,8 +112,9 @@ def _from_objects(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:
             return _numbers(cells, np.int64 if all_are(int, np.integer) else np.float64)
     if all_are(dt.timedelta):
         return _numbers([None if c is None else c.total_seconds() for c in cells], np.float64)
-    if all_are(bytes):
-        return pa.array(cells, pa.large_binary())
+    if all_are(bytes) or all_are(Decimal):
+        with suppress(pa.ArrowException, TypeError):  # Such as for an infinite decimal.
+            return arrays.plain(pa.array(cells))
     if all_are(list, tuple, np.ndarray):
         return _lists(cells)
     return _mixture(cells, decimal)

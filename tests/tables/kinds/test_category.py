@@ -1,0 +1,48 @@
+import datetime as dt
+from decimal import Decimal
+from uuid import UUID
+
+import pyarrow as pa
+
+from deciban.tables import Column, Schema
+
+
+def test_gaps_among_categories_spare_real_levels(column):
+    assert column(["red", "NA", "?", "None"]).columns["x"] == ["red", None, None, "None"]
+    assert column(["EU", "NA", "APAC"]).columns["x"] == ["EU", "NA", "APAC"]
+
+
+def test_levels_are_trimmed_and_normalised(column):
+    assert set(column(["Café", " Cafe\u0301 ", "Café\xa0"]).columns["x"]) == {"Café"}
+
+
+def test_codes_keep_their_zeros(column):
+    result = column(["01234", "90210", "1234"])
+    assert result.columns["x"] == ["01234", "90210", "1234"]
+    assert "leading zeros" in result.notes
+    assert column(['="01234"', '="90210"']).columns["x"] == ["01234", "90210"]
+
+
+def test_a_narrow_decimal_is_a_level(typed):
+    cells = pa.array([Decimal("1.50"), None], pa.decimal32(5, 2))
+    assert typed({"x": cells}, kinds={"x": "category"}).columns["x"] == ["1.5", None]
+
+
+def test_text_and_doubtful_values_take_no_alias(typed):
+    schema = typed({"x": ["1.10", "2.5", "2.50", "3.50", "3.500"]}, kinds={"x": "category"}).schema
+    assert typed({"x": [1.1, 2.5, 3.5]}, schema=schema).columns["x"] == ["1.10", "2.5", "3.5"]
+    assert typed({"x": ["1.1"]}, schema=schema).columns["x"] == ["1.1"]
+
+
+def test_a_uuid_that_comes_as_bytes(typed):
+    code = UUID("f81d4fae-7dec-11d0-a765-00a0c91e6bf6")
+    assert typed({"x": [code.bytes, b"sixteen letters."]}).columns["x"] == [
+        str(code),
+        "sixteen letters.",
+    ]
+
+
+def test_a_column_of_format_1_keeps_its_levels(typed):
+    schema = Schema((Column("id", "category"), Column("span", "category")))
+    rows = pa.table({"id": [b"\xff" * 16], "span": [dt.timedelta(days=1)]})
+    assert typed(rows, schema=schema).columns == {"id": [r"\xff" * 16], "span": ["1 day, 0:00:00"]}
