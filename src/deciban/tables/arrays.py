@@ -204,7 +204,7 @@ def value_type(array: pa.Array) -> pa.DataType:
 
 def decoded(array: pa.Array) -> pa.Array:
     """The values themselves of a dictionary-encoded array."""
-    return array.cast(value_type(array)) if pa.types.is_dictionary(array.type) else array
+    return array.cast(value_type(array)) if isinstance(array.type, pa.DictionaryType) else array
 
 
 def plain(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

@@ -186,10 +186,10 @@ def _column(
 ) -> Column:
     name, declared = source.names[position], bool(allowed)
     kind = next((k for k in found.kinds if k in allowed), allowed[0]) if allowed else found.kinds[0]
-    column = Column(name, kind, declared)
-    if (question := column.traits.question) and column.traits.continuous and sample.is_table:
-        column = replace(column, spelling=speller.spelling(position, question))
-    return column.traits.describe(column, Sample(source, sample, position, name), notes)
+    traits = KINDS[kind]
+    asked = traits.question if traits.continuous and sample.is_table else None
+    column = Column(name, kind, declared, asked and speller.spelling(position, asked))
+    return traits.describe(column, Sample(source, sample, position, name), notes)
 
 
 def _note_labels_among(columns: list[Column], name: Any, notes: Notes) -> None:

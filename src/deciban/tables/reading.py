@@ -135,7 +135,9 @@ class Reading:
         if self._is_left_unchecked(chunk, column):
             return arrays.to_floats(array)
         origin = self._origins[column.name]
-        return column.traits.cast(array, replace(origin, start=chunk.start))
+        return column.traits.cast(
+            array, replace(origin, start=chunk.start) if chunk.start else origin
+        )
 
     def _matrix(self, chunk: Chunk) -> arrays.Floats:
         data = chunk.data.toarray() if chunk.is_sparse else chunk.data

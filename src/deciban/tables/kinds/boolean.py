@@ -26,6 +26,8 @@ class Boolean(Scalar):
         values = sample_numbers(sample)
         if values is None:
             fits = _are_flags(sample.filled[0])
+        elif not len(values) or values[0] not in (0, 1):
+            return None
         else:
             zeros, ones = (values == 0).sum(), (values == 1).sum()
             fits = min(zeros, ones) > 0 and zeros + ones == len(values)

@@ -55,6 +55,8 @@ class Category(Kind):
         spelling = "zeros" if first_code(sample.cells) else None
         if levels and all(_MOMENT.match(text) and _as_moment(text) == text for text in levels):
             spelling = "moments"
+        elif set(levels) == {"true", "false"}:
+            spelling = "flags"
         return replace(column, spelling=spelling, gaps=gaps, aliases=_aliases(levels))
 
     def cast(self, cells: pa.Array, at: Origin) -> Coded:
@@ -119,10 +121,10 @@ def level_gaps(values: list[str]) -> tuple[str, ...]:
 
 def first_code(cells: pa.Array) -> str | None:
     """The first cell that is digits with a leading zero."""
-    import pyarrow.compute as pc
-
     if not arrays.is_string(cells.type):
         return None
+    import pyarrow.compute as pc
+
     codes = arrays.matching(cells.filter(pc.ascii_is_decimal(cells)), "^0.")
     return codes[0].as_py() if len(codes) else None
 
@@ -135,9 +137,9 @@ def _level_finder(column: "Column") -> Callable[[str | None, bool], str | None]:
         if (found := level(cell, column.gaps)) is None:
             return None
         if as_typed:
-            return as_typed(found)
-        # As text, 1.1 and 1.10 may be two versions, but an instant has only one meaning.
-        if aliases and (typed or _MOMENT.match(found)):
+            return found if typed and column.spelling != "flags" else as_typed(found)
+        # As text, 1.1 and 1.10 may be two versions, but "true" and an instant have one meaning.
+        if aliases and (typed or found in ("true", "false") or _MOMENT.match(found)):
             return aliases.get(_as_moment(found), found)
         return found
 
@@ -153,6 +155,8 @@ def _as_moment(text: str) -> str:
 
 
 def _as_number(text: str) -> str:
+    if not text[-1].isdigit() or (text.isdigit() and text[0] != "0"):
+        return text
     if span := _DURATION.fullmatch(text):
         days, hours, minutes, seconds = (float(part or 0) for part in span.groups())
         return spell(((24 * days + hours) * 60 + minutes) * 60 + seconds) or ""
@@ -180,7 +184,8 @@ def _spelling_of(sort: pa.DataType) -> str | None:
 
 def _aliases(levels: list[str]) -> tuple[tuple[str, str], ...]:
     """The levels such as 0.10 or t, each after its typed spelling, unless two share that."""
-    pairs = {(as_typed(text), text) for as_typed in _AS_TYPED.values() for text in levels}
+    values = [text for text in levels if text[0] in "+-.0123456789" or text.lower() in BOOLEANS]
+    pairs = {(as_typed(text), text) for as_typed in _AS_TYPED.values() for text in values}
     claims = Counter(spelling for spelling, _ in pairs)
     return tuple(sorted(pair for pair in pairs if pair[0] != pair[1] and claims[pair[0]] == 1))
 

@@ -193,7 +193,7 @@ def sample_numbers(sample: Sample) -> Floats | None:
 
 
 def _are_ids(values: Floats, name: str) -> bool:
-    if (values != np.floor(values)).any():
+    if values[0] % 1 or (values != np.floor(values)).any():
         return False
     span, n = float(values.max()) - float(values.min()), len(values)
     if name in _INDEX_NAMES and len(np.unique(values)) == n:

@@ -159,8 +159,8 @@ class Scalar(Kind):
 
 def by_arrow(cells: pa.Array, sort: pa.DataType) -> pa.Array | None:
     """A column of strings as that type, if Arrow can read them all."""
-    with suppress(pa.ArrowInvalid):
-        if arrays.is_string(cells.type):
+    if arrays.is_string(cells.type):
+        with suppress(pa.ArrowInvalid):
             cells[:16].cast(sort)  # A cast is slow to fail.
             return cells.cast(sort)
     return None

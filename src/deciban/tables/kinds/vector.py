@@ -24,8 +24,9 @@ class Vector(Kind):
     bag = True
 
     def recognise(self, sample: Sample) -> Guess | None:
-        filled = sample.cells.null_count < len(sample.cells)
-        return Guess(("vector",)) if filled and _lists_numbers(sample.cells.type) else None
+        cells = sample.cells
+        fits = _lists_numbers(cells.type) and cells.null_count < len(cells)
+        return Guess(("vector",)) if fits else None
 
     def describe(self, column: "Column", sample: Sample, notes: Notes) -> "Column":
         if not (width := int(_entries(sample.cells, sample.place)[0].max())):
@@ -49,8 +50,8 @@ class Vector(Kind):
 
 
 def _lists_numbers(sort: pa.DataType) -> bool:
-    item = sort.value_type if arrays.is_list(sort) else pa.null()
-    return arrays.is_number(item) or item == pa.bool_()
+    item = sort.value_type if arrays.is_list(sort) else None
+    return item is not None and (arrays.is_number(item) or item == pa.bool_())
 
 
 def _entries(cells: pa.Array, place: str) -> tuple[Indices, Floats]:
