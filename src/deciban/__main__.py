@@ -1,14 +1,30 @@
 """The `deciban` program."""
 
 import gc
+import io
 import os
 import signal
 import sys
 
+# The signals that ask a program to end. Each system has only some of them.
+_ENDINGS = [
+    number
+    for number in signal.Signals
+    if number.name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGBREAK")
+]
+
+
+def _end(number: int, frame: object) -> None:
+    """Leave by an exception, which removes temporary files on its way out."""
+    for other in _ENDINGS:  # A closing terminal hangs up twice.
+        signal.signal(other, signal.SIG_IGN)
+    sys.exit(128 + number)
+
 
 def main() -> None:
-    # As an exception, a termination removes temporary files on its way out.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in _ENDINGS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, _end)
     # Nothing is written yet, and an interrupted import may end as any error.
     interrupt = signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
     gc.disable()  # Imports make many objects and no garbage.
@@ -17,6 +33,10 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     signal.signal(signal.SIGINT, interrupt)
+    if isinstance(raw := getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED, Python drops the rest of a write that the disk took only in part.
+        buffer = io.BufferedWriter(raw)
+        sys.stdout = io.TextIOWrapper(buffer, sys.stdout.encoding, line_buffering=True)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run()
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -109,8 +109,8 @@ def test_the_grid_can_be_narrowed(deciban):
     [
         ("attribute known", "Name the disputed texts"),
         ("attribute known empty.txt", "no words in empty.txt"),
-        ("attribute known absent.txt", "no file or folder absent.txt"),
-        ("attribute absent letter.txt", "no file or folder absent"),
+        ("attribute known absent.txt", "no file 'absent.txt'"),
+        ("attribute absent letter.txt", "no file 'absent'"),
         ("attribute known/ann letter.txt", "Give each author a subfolder"),
         ("attribute known letter.txt --author ann", "two authors or more"),
         ("attribute known letter.txt --author anne", "Did you mean 'ann'"),

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import pytest
 
 from deciban.tables import Batch, Notes, Reading, Schema, as_source, infer_schema, read
-from deciban.tables.sources import delimited, json
+from deciban.tables.sources import delimited, json, spool
 
 
 @dataclass
@@ -67,6 +67,7 @@ def blocks(monkeypatch):
         monkeypatch.setattr(delimited, "BLOCK", size)
         monkeypatch.setattr(delimited, "_BLOCK_PER_COLUMN", 0)
         monkeypatch.setattr(json, "BLOCK", size)
+        monkeypatch.setattr(spool, "GROUP_SIZE", 4 * size)
 
     return resize
 

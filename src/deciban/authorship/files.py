@@ -1,42 +1,30 @@
 """Known and disputed texts from folders, text files and tables."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from deciban.authorship.corpus import Corpus
-from deciban.errors import DecibanError, DecibanFileNotFoundError, listing
+from deciban.errors import DecibanError, listing
 from deciban.tables import Notes, Source, read
 from deciban.tables.names import Finder, locate
+from deciban.tables.sources.file import File
+from deciban.tables.sources.folder import files_under, natural
+from deciban.tables.sources.opening import suffix_format
 from deciban.tables.strings import as_text
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 _TEXTS = ("", ".txt", ".text", ".md")
-_TABLES = (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".ndjson", ".json", ".xlsx", ".xls", ".ods")
 _MARKED_UP = (".htm", ".html", ".xml", ".rtf", ".pdf", ".doc", ".docx", ".odt", ".epub")
-_NUMBER = re.compile(r"\d+")
 _LAYOUT = "Give each author a subfolder of .txt files, or name the files Author_Title.txt."
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
     if path.suffix.lower() in _MARKED_UP:
         raise DecibanError(f"{path} is not plain text. Save it as a .txt file.")
-    remedy = "Name its encoding with --encoding: cp1252 and utf-16 are the usual ones from Windows."
-    _existing(path)
-    try:
-        text = path.read_text(encoding)
-    except OSError as error:
-        raise DecibanError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except UnicodeError as error:
-        raise DecibanError(f"Cannot read {path} as {encoding} text. {remedy}") from error
-    except LookupError as error:
-        raise DecibanError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from error
-    if "\0" in text:
-        raise DecibanError(f"{path} is not {encoding} text, for it holds zero bytes. {remedy}")
-    return text.removeprefix("\ufeff")
+    return File(path, encoding).read_text()
 
 
 def read_corpus(
@@ -53,7 +41,7 @@ def read_corpus(
     In an author's folder, a file is a work, and so is a folder of chapters. A table's works are in
     `work_column`, or in a column called "work". `leave_out` names files and folders to pass over.
     """
-    if not isinstance(path, Source) and _existing(Path(path)).is_dir():
+    if not isinstance(path, Source) and Path(path).is_dir():
         return _folder(Path(path), encoding, [Path(other).resolve() for other in leave_out])
     source = path if isinstance(path, Source) else read(path, encoding=encoding)
     work_column = work_column or _if_present(source, "work")
@@ -72,9 +60,9 @@ def read_disputed(
     """Each text by name: text files, the text files in folders, and the rows of tables."""
     texts = {}
     for path in map(Path, paths):
-        if _existing(path).is_dir():
+        if path.is_dir():
             found = {str(file): read_text(file, encoding) for file in _text_files(path, notes)}
-        elif path.suffix.lower() in _TABLES:
+        elif suffix_format(path.name) or path.suffix.lower() == ".gz":
             source = read(path, encoding=encoding)
             cells = _columns(source, text_column)[0]
             found = {f"{path}, row {row}": cell or "" for row, cell in enumerate(cells, 1)}
@@ -85,12 +73,6 @@ def read_disputed(
             raise DecibanError(f"There are no texts in {path}. Save each as a .txt file.")
         texts.update(found)
     return texts
-
-
-def _existing(path: Path) -> Path:
-    if not path.exists():
-        raise DecibanFileNotFoundError(f"There is no file or folder {path}. Check the path.")
-    return path
 
 
 def _if_present(source: Source, name: str) -> str | None:
@@ -104,21 +86,10 @@ def _columns(source: Source, *names: str | None) -> list[Any]:
 
 
 def _text_files(folder: Path, notes: Notes) -> list[Path]:
-    files: list[Path] = []
-    others: list[Path] = []
-    for parent, folders, names in os.walk(folder, onerror=_unreadable, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        for file in (Path(parent, name) for name in names if not name.startswith(".")):
-            (files if file.suffix.lower() in _TEXTS else others).append(file)
-    if others:
-        skipped = listing(sorted(map(str, others)), most=3)
-        notes.add(f"Skipped what is not a .txt file: {skipped}.", lost=True)
-    # Chapter 2 comes before chapter 10.
-    return sorted(files, key=lambda file: (_NUMBER.sub(lambda n: n[0].zfill(20), str(file)), file))
-
-
-def _unreadable(error: OSError) -> None:
-    raise DecibanError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    files = sorted(files_under(folder), key=natural)
+    if others := [str(file) for file in files if file.suffix.lower() not in _TEXTS]:
+        notes.add(f"Skipped what is not a .txt file: {listing(others, most=3)}.", lost=True)
+    return [file for file in files if file.suffix.lower() in _TEXTS]
 
 
 def _folder(folder: Path, encoding: str, leave_out: list[Path]) -> Corpus:

@@ -32,16 +32,12 @@ class Partition(Source):
     is_part = True
 
     def __init__(self, tables: Iterable[pa.Table], names: Sequence[str], name: str) -> None:
-        super().__init__()
-        self.name, self._names = name, names
+        super().__init__(name)
+        self.names = names
         rest = (table.rename_columns(list(names)) for table in tables)
         first = next(rest, None)
         self.sample = Chunk(stack([], names) if first is None else first).slice(0, SAMPLE_ROWS)
         self._tables = rest if first is None else chain([first], rest)
-
-    @property
-    def names(self) -> Sequence[str]:
-        return self._names
 
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
         start = 0

@@ -81,7 +81,9 @@ class Source(ABC):
     """A table to train on or to score, as `read` returns it."""
 
     name = "the data"
-    options = Options()
+    names: Sequence[str]
+    #: The number of rows, if it is known without reading them.
+    n_rows: int | None = None
     #: False where columns are known by position, and so are called "0", "1" and so on.
     named = True
     #: Whether the format writes every cell as text, so that a label "2" may mean the number.
@@ -101,22 +103,12 @@ class Source(ABC):
     #: What to add to a message that a column cannot be found.
     hint = ""
 
-    def __init__(self) -> None:
-        self.notes = Notes()
-
-    @property
-    @abstractmethod
-    def names(self) -> Sequence[str]:
-        """The names of the columns."""
+    def __init__(self, name: str = name, options: Options | None = None) -> None:
+        self.name, self.options, self.notes = name, options or Options(), Notes()
 
     @abstractmethod
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
         """All the rows, in order. Rows in memory come in at least `parts` chunks."""
-
-    @property
-    def n_rows(self) -> int | None:
-        """The number of rows, if it is known without reading them."""
-        return None
 
     @cached_property
     def sample(self) -> Chunk:
@@ -157,23 +149,17 @@ class Source(ABC):
 class MemorySource(Source):
     """An Arrow table, a numpy matrix or a CSR matrix, held as it is."""
 
+    n_rows: int
+
     def __init__(self, data: Any, *, named: bool = True, like: Source | None = None) -> None:
         super().__init__()
         self._whole = Chunk(data)
-        self.named = named and self._whole.is_table
+        self.named, self.n_rows = named and self._whole.is_table, self._whole.n_rows
+        self.names = data.column_names if self._whole.is_table else Positions(data.shape[1])
         # A part of a file must read 01/02/2024 as the whole file does.
         self.sample = like.sample if like else self._whole.slice(0, SAMPLE_ROWS)
         if like:
             self.imitate(like)
-
-    @cached_property
-    def names(self) -> Sequence[str]:
-        data = self._whole.data
-        return data.column_names if self._whole.is_table else Positions(data.shape[1])
-
-    @property
-    def n_rows(self) -> int:
-        return self._whole.n_rows
 
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
         size = max(1, math.ceil(self.n_rows / max(parts, self._fewest_slices())))

@@ -65,3 +65,29 @@ def test_strings_quoted_as_weka_does_come_back(file, texts, sparse):
     rows = "".join(form.format(text.translate(str.maketrans(escapes))) for text in texts)
     source = file("@relation r\n@attribute s string\n@data\n" + rows, "data.arff")
     assert source.to_arrow()["s"].to_pylist() == texts
+
+
+def dated(file, pattern, cell):
+    text = f"""@relation r\n@attribute d date "{pattern}"\n@data\n"{cell}"\n"""
+    return file(text, "data.arff").to_arrow()["d"][0].as_py()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "expected"),
+    [
+        ("yy/MM/dd H:mm", "24/03/01 5:30", "2024-03-01T05:30:00"),
+        ("M/d/y h:m:s a", "3/1/2024 5:30:7 PM", "2024-03-01T17:30:07"),
+        ("EEE, d MMMM yyyy 'Hms' HH", "Fri, 1 March 2024 Hms 05", "2024-03-01T05:00:00"),
+        ("yyyyMMdd'T'HHmmss.SSSZ", "20240301T053000.250+0100", "2024-03-01T05:30:00.250000+01:00"),
+        ("dd MMM ''yy", "01 Mar '24", "2024-03-01T00:00:00"),
+    ],
+)
+def test_dates_follow_their_pattern(file, pattern, cell, expected):
+    assert dated(file, pattern, cell) == expected
+
+
+def test_a_date_is_never_read_against_its_pattern(file):
+    with pytest.raises(DecibanError, match=r"line 2 .*'ww' in the date pattern 'yyyy-ww'"):
+        dated(file, "yyyy-ww", "2024-09")
+    with pytest.raises(DecibanError, match=r"'24/03/01'.* does not fit the pattern"):
+        dated(file, "yy/MM/dd H:mm", "24/03/01")

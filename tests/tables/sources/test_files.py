@@ -73,6 +73,30 @@ def test_a_folder_of_parquet_parts_whose_types_differ(tmp_path, typed):
     assert typed(tmp_path, "y").columns == {"x": [3, 2.5]}
 
 
+@pytest.mark.parametrize("pattern", ["", "**/*.parquet", "*/*/*"])
+def test_hive_partitions_are_columns(tmp_path, typed, pattern):
+    root = tmp_path / "run=7"
+    rows = {"x": [1.5, 2.5, 3.5], "plan": ["free", "pro/a=b", None], "y": [1, 2, 10]}
+    pq.write_to_dataset(pa.table(rows), root, partition_cols=["y", "plan"])
+    write(root, {"_SUCCESS": ""})
+    result = typed(root / pattern, "y")
+    assert (result.labels, result.notes) == (rows.pop("y"), "")
+    assert result.columns == rows
+
+
+def test_a_partition_keeps_its_zeros_and_yields_to_a_column_of_its_name(tmp_path):
+    write(tmp_path, {"zip=007/y=z/0.csv": CSV})
+    found = read(tmp_path).to_arrow().to_pydict()
+    assert (found["zip"], found["y"]) == (["007", "007"], ["a", "b"])
+
+
+def test_linked_folders_are_followed_but_not_in_a_circle(tmp_path):
+    write(tmp_path, {"data/a/1.txt": "one", "other/2.txt": "two"})
+    (tmp_path / "data/a/more").symlink_to(tmp_path / "other")
+    (tmp_path / "data/a/up").symlink_to(tmp_path / "data")
+    assert read(tmp_path / "data").to_arrow()["text"].to_pylist() == ["one", "two"]
+
+
 def test_a_name_with_brackets_is_not_a_pattern(file):
     assert file(CSV, "data[1].csv").names == ["x", "y"]
 

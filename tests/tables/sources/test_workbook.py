@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 from deciban.errors import DecibanError
 from deciban.tables import limits
@@ -103,3 +104,24 @@ def test_limits(book, monkeypatch):
     monkeypatch.setattr(limits, "MAX_WORKBOOK_BYTES", 10_000)
     with pytest.raises(DecibanError, match="unpacks to"):
         book(ROWS)
+
+
+@pytest.mark.parametrize("epoch", [CALENDAR_WINDOWS_1900, CALENDAR_MAC_1904], ids=["1900", "1904"])
+def test_times_and_durations_are_not_dates(file, epoch):
+    workbook, data, hour = openpyxl.Workbook(), io.BytesIO(), dt.timedelta(hours=1)
+    workbook.epoch = epoch
+    for row in [
+        [],
+        [None, "clock", "long", "short", "stray", "born"],
+        [None, dt.time(9), 9 * hour, hour / 2, "n/a", dt.date(1904, 1, 5)],
+        [None, dt.time(0), 30 * hour, None, -2 * hour, dt.datetime(1931, 2, 3, 9)],
+    ]:
+        workbook.active.append(row)
+    workbook.save(data)
+    assert file(data.getvalue(), "data.xlsx").to_arrow().to_pydict() == {
+        "clock": ["09:00:00", "00:00:00"],
+        "long": [9 * 3600, 30 * 3600],
+        "short": [1800, None],
+        "stray": ["n/a", "-7200"],
+        "born": ["1904-01-05", "1931-02-03 09:00:00"],
+    }

@@ -10,20 +10,21 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError
 from deciban.tables import arrays
-from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import quote
-from deciban.tables.source import Options
-from deciban.tables.sources.file import BLOCK, File, Text
-from deciban.tables.sources.spooled import CHUNK_CELLS, SpooledSource
+from deciban.tables.source import Options, stack, table
+from deciban.tables.sources.file import File
+from deciban.tables.sources.spool import GROUP_SIZE, SpooledSource, groups
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 # Commas and white space both separate values. What is none of these is a quote left open.
 _TOKEN = re.compile(rf"""{_QUOTED}|[{{}}]|%.*|[^\s,{{}}%'"][^\s,{{}}%]*|['"]""")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
-_JAVA_FIELDS = {
-    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d",
-    "d": "%d", "HH": "%H", "mm": "%M", "ss": "%S", "SSS": "%f", "'": "",
+# The fields of Java's date patterns, as those of strptime.
+_DATE_FIELDS = {
+    "yy": "%y", "y+": "%Y", "MM?": "%m", "MMM": "%b", "M+": "%B", "d+": "%d", "D+": "%j",
+    "E{1,3}": "%a", "E+": "%A", "H+": "%H", "h+": "%I", "a+": "%p", "m+": "%M", "s+": "%S",
+    "SSS+": "%f", "Z+|X+": "%z",
 }  # fmt: skip
 
 
@@ -44,28 +45,24 @@ class ArffSource(SpooledSource):
 
     def __init__(self, file: File, options: Options) -> None:
         super().__init__(file.name, options)
-        self._line = self._read = 0
-        with file.text(options.encoding) as text:
-            lines = self._lines(text)
-            attributes = list(self._attributes(lines))
-            if not attributes:
-                raise self._invalid("no @attribute comes before the data")
-            names = distinct_names([a.name for a in attributes], self.name, self.notes)
-            zeros, rows = [attribute.zero for attribute in attributes], []
-            for tokens in lines:
-                rows.append(self._row(tokens, zeros))
-                full = len(rows) * len(names) > CHUNK_CELLS and len(rows) >= 1000
-                if full or self._read > 4 * BLOCK:
-                    self._keep(map(_column, attributes, zip(*rows, strict=True)), names, len(rows))
-                    rows, self._read = [], 0
-            self._keep(map(_column, attributes, zip(*rows, strict=True)), names, len(rows))
+        self._line = 0
+        self._keep(self._tables(self._lines(file)))
 
-    def _lines(self, text: Text) -> Iterator[list[str]]:
-        while line := text.readline(MAX_CELL_CHARACTERS + 1):
-            self._line, self._read = self._line + 1, self._read + len(line)
-            if len(line) > MAX_CELL_CHARACTERS:
-                raise cell_too_long(f"line {self._line:,} of {self.name}")
-            tokens = _TOKEN.findall(line)
+    def _tables(self, lines: Iterator[list[str]]) -> Iterator[pa.Table]:
+        if not (attributes := list(self._attributes(lines))):
+            raise self._invalid("no @attribute comes before the data")
+        names = distinct_names([a.name for a in attributes], self.name, self.notes)
+        yield stack([], names)
+        zeros = [attribute.zero for attribute in attributes]
+        # Each column of a chunk has a fixed cost, so a wide file gets 1,000 rows at a time.
+        least = min(64 * len(names), GROUP_SIZE // 1000)
+        rows = (self._row(tokens, zeros) for tokens in lines)
+        for group in groups(rows, lambda _: max(least, self._length)):
+            yield table(map(self._column, attributes, zip(*group, strict=True)), names)
+
+    def _lines(self, file: File) -> Iterator[list[str]]:
+        for self._line, line in file.lines():
+            tokens, self._length = _TOKEN.findall(line), len(line)
             if tokens and tokens[-1].startswith("%"):
                 tokens.pop()
             if "'" in tokens or '"' in tokens:
@@ -89,7 +86,9 @@ class ArffSource(SpooledSource):
             elif sort in ("numeric", "real", "integer"):
                 yield _Attribute(name, "number")
             elif sort in ("string", "date"):
-                yield _Attribute(name, sort, "?", _unquote(rest[2]) if rest[2:] else "")
+                java = " ".join(map(_unquote, rest[2:])) if sort == "date" else ""
+                pattern = re.sub(r"([a-zA-Z])\1*|'[^']*'|%", self._date_field, java)
+                yield _Attribute(name, sort, "?", pattern)
             else:
                 raise self._invalid(f"attributes of type {quote(sort)} cannot be read")
         raise self._invalid("the file ends without @data")
@@ -118,6 +117,37 @@ class ArffSource(SpooledSource):
             f"Cannot read line {self._line:,} of {self.name} as ARFF: {cause}. Mend the file."
         )
 
+    def _date_field(self, match: re.Match[str]) -> str:
+        if not match[1]:
+            return (match[0][1:-1] or "'").replace("%", "%%") if match[0] != "%" else "%%"
+        for field, directive in _DATE_FIELDS.items():
+            if re.fullmatch(field, match[0]):
+                return directive
+        raise self._invalid(f"{match[0]!r} in the date pattern {quote(match.string)} is not known")
+
+    def _column(self, attribute: _Attribute, tokens: Sequence[str]) -> pa.Array:
+        codes, distinct = arrays.encode_values(tokens)
+        cells = [None if token == "?" else _unquote(token) for token in distinct]
+        if attribute.pattern:
+            cells = [cell and self._iso_date(cell, attribute) for cell in cells]
+        values = arrays.from_strings(cells)
+        if attribute.sort == "number":
+            with suppress(pa.ArrowInvalid):  # Stray words are left to be counted like any others.
+                values = values.cast(pa.float64())
+        column = values.take(arrays.from_numpy(codes))
+        return column.dictionary_encode() if attribute.sort == "nominal" else column
+
+    def _iso_date(self, cell: str, attribute: _Attribute) -> str:
+        try:
+            return dt.datetime.strptime(cell, attribute.pattern).isoformat()
+        except (ValueError, re.error) as error:
+            if re.match(r"\d{4}-\d\d-\d\d|\D*$", cell):  # Neither can be taken for another date.
+                return cell
+            raise DecibanError(
+                f"The date {quote(cell)} in {self.name} does not fit the pattern of the attribute "
+                f"{attribute.name!r}. Mend the date or the pattern."
+            ) from error
+
 
 def _unquote(token: str) -> str:
     if token[0] not in "'\"":
@@ -128,24 +158,3 @@ def _unquote(token: str) -> str:
 def _unescape(match: re.Match[str]) -> str:
     code = match[1]
     return chr(int(code[1:], 16)) if code[1:] else {"n": "\n", "t": "\t", "r": "\r"}.get(code, code)
-
-
-def _column(attribute: _Attribute, tokens: Sequence[str]) -> pa.Array:
-    codes, distinct = arrays.encode_values(tokens)
-    cells = [None if token == "?" else _unquote(token) for token in distinct]
-    if attribute.sort == "date" and attribute.pattern:
-        pattern = re.sub("|".join(_JAVA_FIELDS), lambda m: _JAVA_FIELDS[m[0]], attribute.pattern)
-        cells = [cell and _iso_date(cell, pattern) for cell in cells]
-    values = arrays.from_strings(cells)
-    if attribute.sort == "number":
-        with suppress(pa.ArrowInvalid):  # Stray words are left to be counted like any others.
-            values = values.cast(pa.float64())
-    column = values.take(arrays.from_numpy(codes))
-    return column.dictionary_encode() if attribute.sort == "nominal" else column
-
-
-def _iso_date(cell: str, pattern: str) -> str:
-    try:
-        return dt.datetime.strptime(cell, pattern).isoformat()
-    except (ValueError, re.error):
-        return cell

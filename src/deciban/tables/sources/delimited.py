@@ -1,13 +1,14 @@
 """Delimited text: CSV, TSV and their kin."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.names import distinct_names
 from deciban.tables.source import Chunk, Options, Source
-from deciban.tables.sources.file import BLOCK, File, not_text
+from deciban.tables.sources.file import BLOCK, File
 from deciban.tables.sources.header import note_titles
 from deciban.tables.sources.layout import find_layout
 from deciban.tables.sources.records import Records
@@ -26,11 +27,12 @@ class DelimitedSource(Source):
     untyped = True
 
     def __init__(self, file: File, options: Options) -> None:
-        super().__init__()
-        self.name, self.options, self._file = file.name, options, file
+        super().__init__(file.name, options)
         self.named = self.headed = options.header
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-        head = self._head()
+        head = file.head(_HEAD)
+        if len(head) == _HEAD:  # Whole lines, and a few even if they are long.
+            head = "".join(line for _, line in islice(file.lines(), head.count("\n") + 3))
         try:
             layout = find_layout(head, options)
         except csv.Error as error:
@@ -40,33 +42,18 @@ class DelimitedSource(Source):
         self.options = replace(options, delimiter=layout.dialect.delimiter)
         note_titles(self, layout.titles)
         self._layout, self._first_line = layout, head.count("\n", 0, layout.start) + 1
-        self._names = distinct_names(map(str.strip, layout.names), self.name, self.notes)
+        self.names = distinct_names(map(str.strip, layout.names), self.name, self.notes)
+        self._file = file
         self._only_chunk: Chunk | None = None
-
-    def _head(self) -> str:
-        """Whole lines from the start of the file."""
-        with self._file.text(self.options.encoding) as text:
-            head = text.read(_HEAD)
-            if "\0" in head[:4]:  # UTF-16 without a mark is also valid UTF-8.
-                raise not_text(self.name, self.options.encoding)
-            for _ in range(3):
-                head += (line := text.readline(MAX_CELL_CHARACTERS + 1))
-                if len(line) > MAX_CELL_CHARACTERS:
-                    raise cell_too_long(f"the first lines of {self.name}")
-        return head
-
-    @property
-    def names(self) -> Sequence[str]:
-        return self._names
 
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
         if self._only_chunk:
             yield self._only_chunk
             return
-        size = max(BLOCK, min(_LARGEST_BLOCK, _BLOCK_PER_COLUMN * len(self._names)))
+        size = max(BLOCK, min(_LARGEST_BLOCK, _BLOCK_PER_COLUMN * len(self.names)))
         records = Records(self, self._layout, self._first_line)
         start, rest, final = 0, "", False
-        with self._file.text(self.options.encoding) as text:
+        with self._file.text() as (text, progress):
             text.read(self._layout.start)
             while not final:
                 # Doubling keeps one huge row from costing its square.
@@ -77,7 +64,7 @@ class DelimitedSource(Source):
                 if len(rest) > MAX_CELL_CHARACTERS:
                     raise cell_too_long(f"line {records.line:,} of {self.name}")
                 if table.num_rows:
-                    chunk = Chunk(table, start, 1.0 if final else text.progress)
+                    chunk = Chunk(table, start, 1.0 if final else progress())
                     if final and not start:
                         self._only_chunk = chunk
                     start += table.num_rows

@@ -12,12 +12,11 @@ from deciban.errors import DecibanError, DecibanTypeError
 from deciban.tables import arrays
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import Notes
-from deciban.tables.source import MemorySource, Options, Source, table
+from deciban.tables.source import MemorySource, Source, table
 from deciban.tables.sources.objects import COMPLEX, from_values, shared_strings
 from deciban.tables.sources.opening import read
-from deciban.tables.sources.spooled import SpooledSource
+from deciban.tables.sources.spool import SpooledSource, groups
 
-_CHUNK_BYTES = 16 << 20
 _RESHAPE = (
     "X must have rows and columns, but it has {} dimension(s). Reshape your data with "
     "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
@@ -158,15 +157,8 @@ class _StreamSource(SpooledSource):
     """An Arrow stream, which can be read only once."""
 
     def __init__(self, reader: pa.RecordBatchReader) -> None:
-        super().__init__(Source.name, Options())
+        super().__init__()
         _check_shape((0, len(reader.schema)))
         names = distinct_names(reader.schema.names, self.name, self.notes)
-        batches, size = [], 0
-        for batch in chain(reader, [None]):
-            if batch is not None:
-                batches.append(batch)
-                size += batch.nbytes
-            if batch is None or size >= _CHUNK_BYTES:
-                rows = pa.Table.from_batches(batches, reader.schema)
-                self._keep(rows.columns, names, rows.num_rows)
-                batches, size = [], 0
+        parts = chain([[]], groups(reader, lambda batch: batch.nbytes))
+        self._keep(table(pa.Table.from_batches(p, reader.schema).columns, names) for p in parts)

@@ -1,21 +1,19 @@
 """A path as a Source."""
 
 import glob
-import io
 import os
 import re
 from functools import partial
+from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
 
-from deciban.errors import DecibanError, DecibanFileNotFoundError
+from deciban.errors import DecibanError
 from deciban.tables.paths import path_name
 from deciban.tables.source import Options, Source
-from deciban.tables.sources.arff import ArffSource
-from deciban.tables.sources.delimited import DelimitedSource
-from deciban.tables.sources.file import File
-from deciban.tables.sources.folder import FolderSource, visible
-from deciban.tables.sources.json import JsonSource
-from deciban.tables.sources.shards import ShardedSource
+from deciban.tables.sources.file import File, absent, codec
+from deciban.tables.sources.folder import FolderSource, files_under, natural
+from deciban.tables.sources.shards import ShardedSource, partition
 
 _SUFFIXES = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "delimited"),
@@ -56,27 +54,25 @@ def read(
     name = path_name(path, "Pass data in memory straight to fit.")
     delimiter = delimiter and _DELIMITER_NAMES.get(delimiter, delimiter)
     options = _checked(Options(encoding, sheet, bool(header), delimiter, decimal, day_first))
+    open_file = partial(_open, options=options)
     if path == "-":
-        return _open(None, options)
+        return open_file(None)
     if os.path.isdir(name):  # noqa: PTH112  Path.is_dir raises for a name that is too long.
-        shards = sorted(visible(Path(name)), key=lambda path: _natural(path.name))
-        if not shards or not all(_suffix_format(shard.name) for shard in shards):
-            return FolderSource(Path(name), options)
+        root, paths = Path(name), files_under(Path(name))
+        if not paths or not all(_is_shard(path.relative_to(root)) for path in paths):
+            return FolderSource(root, paths, options)
     elif os.path.exists(name):  # noqa: PTH110
-        return _open(Path(name), options)
+        return open_file(Path(name))
     else:
-        shards = _matches(name)
-    return ShardedSource(name, shards, partial(_open, options=options))
+        root = Path(*takewhile(lambda part: not glob.has_magic(part), Path(name).parts))
+        found = [] if "\0" in name else glob.glob(name, recursive=True)  # noqa: PTH207
+        if not (paths := [path for path in map(Path, found) if path.is_file()]):
+            raise absent(name)
+    return ShardedSource(name, root, sorted(paths, key=natural), open_file)
 
 
 def _checked(options: Options) -> Options:
-    try:
-        io.TextIOWrapper(io.BytesIO(), options.encoding)
-    except (LookupError, TypeError, ValueError) as error:
-        raise DecibanError(
-            f"There is no encoding called {options.encoding!r}. "
-            "Give --encoding a name such as utf-8, cp1252, latin-1 or utf-16."
-        ) from error
+    codec(options.encoding)
     mark = options.delimiter
     if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
         raise DecibanError(
@@ -87,56 +83,40 @@ def _checked(options: Options) -> Options:
     return options
 
 
-def _matches(pattern: str) -> list[Path]:
-    found = [] if "\0" in pattern else glob.glob(pattern, recursive=True)  # noqa: PTH207
-    if paths := [Path(name) for name in sorted(found, key=_natural) if Path(name).is_file()]:
-        return paths
-    if "://" in pattern:
-        raise DecibanFileNotFoundError(f"{pattern} is an address, not a file. Download it first.")
-    shown = pattern if len(pattern) < 300 else pattern[:100] + "..."
-    what = "No file matches" if "*" in pattern else "There is no file"
-    raise DecibanFileNotFoundError(f"{what} {shown!r}. Check the path.")
-
-
-def _natural(name: str) -> list[str]:
-    """A key that puts part-2 before part-10."""
-    return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]
-
-
-def _suffix_format(name: str) -> str | None:
+def suffix_format(name: str) -> str | None:
+    """The format of table that a file's name promises, if any."""
     return _SUFFIXES.get(Path(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix)
 
 
-def _format(file: File, encoding: str) -> str:
+def _is_shard(path: Path) -> bool:
+    """Whether a file within a folder is a part of one table, rather than a text of some class."""
+    return bool(suffix_format(path.name)) and len(partition(path)) == len(path.parts) - 1
+
+
+def _format(file: File) -> str:
     """By the first bytes if they are a signature, else by the suffix, else by the first line."""
-    with file.open() as stream:
+    with file.open() as (stream, _):
         magic = stream.read(4)
     if not magic:
         raise file.empty()
-    named = _MAGIC.get(magic) or _suffix_format(file.name)
+    named = _MAGIC.get(magic) or suffix_format(file.name)
     # Many programs export delimited text under the name .xls.
-    if named and (magic in _MAGIC or not file.name.lower().endswith(".xls")):
+    if magic not in _MAGIC and file.name.lower().endswith(".xls"):
+        named = None
+    if named and named in _MAGIC.values():
         return named
-    with file.text(encoding) as text:
-        head = text.read(1 << 16)
-    return "json" if _JSON.match(head) else "arff" if _ARFF.match(head) else "delimited"
+    head = file.head(1 << 16)
+    return named or ("json" if _JSON.match(head) else "arff" if _ARFF.match(head) else "delimited")
 
 
 def _open(path: Path | None, options: Options) -> Source:
-    file = File(path)
-    format = _format(file, options.encoding)
-    if format == "workbook":
-        from deciban.tables.sources.workbook import read_workbook
-
-        return read_workbook(file, options)
-    if options.sheet is not None:
+    file = File(path, options.encoding)
+    format = _format(file)
+    if options.sheet is not None and format != "workbook":
         raise DecibanError(
             f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet."
         )
-    if format == "parquet":
-        from deciban.tables.sources.parquet import ParquetSource
-
-        return ParquetSource(file, options)
-    if format == "delimited":
-        return DelimitedSource(file, options)
-    return (JsonSource if format == "json" else ArffSource)(file, options)
+    # Each format is the module of its name, imported when needed since some are slow to load.
+    module = import_module(f"{__package__}.{format}")
+    source: Source = getattr(module, f"{format.title()}Source")(file, options)
+    return source

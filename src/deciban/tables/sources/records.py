@@ -1,17 +1,15 @@
-"""A block of delimited text as a table: by Arrow if it is regular, and otherwise row by row."""
+"""Blocks of delimited text as tables. Arrow parses them, once any odd rows have been mended."""
 
-import csv
-import io
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from deciban.errors import DecibanError
-from deciban.tables import arrays
 from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
-from deciban.tables.source import Source
+from deciban.tables.source import Source, stack
 from deciban.tables.sources.layout import Layout
 
 
@@ -20,157 +18,137 @@ class Records:
 
     def __init__(self, source: Source, layout: Layout, line: int) -> None:
         self._source, self._dialect, self.line = source, layout.dialect, line
-        self._names = list(source.names)
-        self._header = layout.header_line if len(self._names) > 1 else ""
-        self._convert = pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(self._names, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-            check_utf8=False,
-        )
+        self._width = len(source.names)
+        self._header = layout.header_line if self._width > 1 else ""
+        self._short, self._multiline = dict[int, int](), False
+        mark = re.escape(layout.dialect.delimiter)
+        slash, escaped = (r"\\", r"|\\.") if layout.dialect.escape else ("", "")
+        opening = rf"(?<![^{mark}\n])" + " *+" * layout.dialect.spaced
+        inside = rf'[^"{slash}]*+(?:(?:""{escaped})[^"{slash}]*+)*+'
+        # Text may follow a closing quote only on the line where that quote opened.
+        quoted = rf'"{inside}"(?=[{mark}\n])|"(?:[^"\n{slash}]++|""{escaped})*+"'
+        plain = rf'(?!{opening}")[^"\n{slash}]' if layout.dialect.spaced else rf'[^"\n{slash}]++'
+        cells = rf'(?:{plain}|{opening}(?:{quoted})|(?<=[^{mark}\n])"{escaped})*+'
+        self._row = re.compile(rf"(?s){cells}\n")
+        self._closed = re.compile(rf'(?:[^"]*+(?:{opening}(?:{quoted})|(?<=[^{mark}\n])"))*+')
+        self._unfinished = re.compile(rf'(?s){cells}(?: *"{inside})?\Z')
+        self._quoted = re.compile(rf"(?s){opening}(?:{quoted}){escaped}")
+        self._padding = re.compile(rf"(?s){opening}({quoted})?")
 
     def parse(self, text: str, final: bool) -> tuple[pa.Table, str]:
         """The complete rows that `text` begins with, and the text that is left."""
         # Empty lines at the end are no rows, nor is the Ctrl-Z that DOS programs put there.
         body = text.rstrip("\n\x1a")
-        held = text[len(body) :]
-        body += "\n" if final and body else ""
-        end = body.rfind("\n") + 1
-        table, rest = self._by_arrow(body, end, final) or self._by_rows(body, end, final)
-        return table, "" if final else rest + held
+        if final and body:
+            text = body = body + "\n"
+        lines = body[: body.rfind("\n") + 1]
+        table, self._taken = self._as_it_is(lines) or (stack([], self._source.names), 0)
+        if rows := dict(self._rows(lines, final)):
+            if self._dialect.spaced:
+                rows = {line: self._padding.sub(r"\1", row) for line, row in rows.items()}
+            try:
+                mended = self._by_arrow("".join(rows.values()))
+            except pa.ArrowInvalid:
+                mended = self._by_arrow("".join(map(self._fitted, rows.values(), rows)))
+            table = stack([table, mended], self._source.names)
+        return table, "" if final else text[self._taken :]
 
-    def _by_arrow(self, text: str, end: int, final: bool) -> tuple[pa.Table, str] | None:
-        dialect = self._dialect
-        if dialect.spaced or dialect.escape or not 0 < end <= MAX_CELL_CHARACTERS:
-            return None
-        if self._header and self._header in text:
-            return None
-        data = text.encode()
-        size = data.rfind(b"\n") + 1
-        if not final and b'"' in data:
-            size = _last_break_outside_quotes(data, size)
-        block = memoryview(data)[:size]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(block)),
-                pyarrow.csv.ReadOptions(
-                    column_names=self._names, use_threads=False, block_size=size + 1
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=dialect.delimiter, ignore_empty_lines=len(self._names) > 1
-                ),
-                self._convert,
-            )
-        except pa.ArrowInvalid:
+    def _by_arrow(self, text: str) -> pa.Table:
+        names, data, dialect = self._source.names, text.encode(), self._dialect
+        if not text:
+            return stack([], names)
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter,
+                escape_char=dialect.escape or False,
+                ignore_empty_lines=self._width > 1,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+
+    def _as_it_is(self, text: str) -> tuple[pa.Table, int] | None:
+        """The first rows and their length, if they need no mending. In most files none does."""
+        dialect, repeats = self._dialect, self._header and self._header in text
+        if dialect.spaced or dialect.escape or repeats or len(text) > MAX_CELL_CHARACTERS:
             return None
         # Arrow lets a quote that is never closed swallow the rows after it, without a word.
-        # With a row for each line, only the last line can hold one.
-        n_lines = _count(block, "\n")
-        first = data.rfind(b"\n", 0, size - 1) + 1 if table.num_rows == n_lines else 0
-        if data.find(b'"', first, size) >= 0 and not self._is_well_quoted(block[first:]):
+        # So it gets the rows before any such quote. With a row for each line, that is in the last.
+        start = 0 if self._multiline else text.rfind("\n", 0, -1) + 1
+        while (stray := text.find('"', self._closed.match(text, start).end())) >= 0:  # type: ignore[union-attr]
+            text, start = text[: text.rfind("\n", 0, stray) + 1], 0
+        with suppress(pa.ArrowInvalid):
+            table, n_lines = self._by_arrow(text), text.count("\n")
+            if not start or table.num_rows == n_lines or '"' not in text:
+                self.line += n_lines
+                return table, len(text)
+        if self._multiline or '"' not in text:
             return None
-        self.line += n_lines
-        return table, data[size:].decode()
+        self._multiline = True
+        return self._as_it_is(text)
 
-    def _is_well_quoted(self, block: memoryview) -> bool:
-        import pyarrow.compute as pc
-
-        ends = rf"\x{ord(self._dialect.delimiter):02x}\n"
-        pattern = rf'^(?:(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?[{ends}])*$'
-        offsets = pa.py_buffer(np.array([0, len(block)], np.int32))
-        cell = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(block)])
-        return bool(pc.match_substring_regex(cell, pattern).true_count)
-
-    def _by_rows(self, text: str, end: int, final: bool) -> tuple[pa.Table, str]:
-        lines = io.StringIO(text[:end]).readlines()
-        rows, done, short, repeats = [], 0, [], 0
-        width = len(self._names)
-        for row, first, done in self._records(lines, final):  # noqa: B007
-            if len(row) < 2 and width > 1 and not "".join(row).strip():
-                continue
-            if lines[first].lstrip("\ufeff") == self._header:
-                repeats += 1
-                continue
-            if len(row) > width and "".join(row[width:]).strip():
-                raise DecibanError(
-                    f"There are {len(row):,} cells on {self._place(first)}, but {width:,} columns. "
-                    "Put quotes round any cell that holds the delimiter, give every column a "
-                    "name, or name the right delimiter with --delimiter."
-                )
-            if len(row) < width:
-                short += [first] if row else []
-                row += [""] * (width - len(row))
-            rows.append(row)
-        self._note(short, repeats)
-        self.line += done
-        cells = zip(*rows, strict=False) if rows else [()] * width
-        columns = [
-            arrays.from_strings([cell or None for cell in column]).cast(pa.string())
-            for _, column in zip(self._names, cells, strict=False)
-        ]
-        return pa.Table.from_arrays(columns, self._names), "".join(lines[done:]) + text[end:]
-
-    def _records(self, lines: list[str], final: bool) -> Iterator[tuple[list[str], int, int]]:
-        """Each complete record, with the span of its lines."""
-        position = 0
-
-        def feed() -> Iterator[str]:
-            nonlocal position
-            while (position := position + 1) <= len(lines):
-                yield lines[position - 1]
-
-        reader = self._dialect.reader(feed())
-        while (first := position) < len(lines):
-            try:
-                row = next(reader)
-            except csv.Error as error:
-                raise cell_too_long(self._place(first)) from error
-            unclosed = position > len(lines)
-            if unclosed and not final:
+    def _rows(self, text: str, final: bool) -> Iterator[tuple[int, str]]:
+        """Each complete row, with its line."""
+        while self._taken < len(text):
+            if found := self._row.match(text, self._taken):
+                row = written = found[0]
+            elif not final and self._unfinished.match(text, self._taken):
                 return
-            if unclosed or (
-                position > first + 1 and not self._dialect.accepts(lines[first:position])
-            ):
-                row, position = self._unquoted(lines, first), first + 1
-                reader = self._dialect.reader(feed())
-            yield row, first, position
+            else:
+                written = text[self._taken : text.index("\n", self._taken) + 1]
+                row = self._with_quotes_as_text(written)
+            if len(row) > MAX_CELL_CHARACTERS:
+                raise cell_too_long(self._place(self.line))
+            if row.lstrip("\ufeff") == self._header:
+                note = f"Skipped {{n}} repeat{{s}} of the header in {self._source.name}."
+                self._source.notes.count(("headers", self._source.name), 1, note, False, self.line)
+            else:
+                yield self.line, row
+            self.line, self._taken = self.line + written.count("\n"), self._taken + len(written)
 
-    def _unquoted(self, lines: list[str], at: int) -> list[str]:
+    def _with_quotes_as_text(self, line: str) -> str:
         """A line with a stray quote. Files of tabs are often written with no quoting at all."""
-        row = lines[at].removesuffix("\n").split(self._dialect.delimiter)
-        if self._dialect.delimiter in ",;" or len(row) != len(self._names):
+        mark = self._dialect.delimiter
+        if mark in ",;" or line.count(mark) + 1 != self._width:
             raise DecibanError(
-                f"A quote that opens on {self._place(at)} is not closed at the end of its cell. "
-                'Close it, and write any quote inside a quoted cell twice: "".'
+                f"A quote that opens on {self._place(self.line)} is not closed at the end of its "
+                'cell. Close it, and write any quote inside a quoted cell twice: "".'
             )
         self._source.notes.add(f"Took quotes that are never closed in {self._source.name} as text.")
-        return row
+        line = line.replace("\\", "\\\\") if self._dialect.escape else line
+        return '"' + line[:-1].replace('"', '""').replace(mark, f'"{mark}"') + '"\n'
 
-    def _note(self, short: list[int], repeats: int) -> None:
-        notes, name = self._source.notes, self._source.name
-        if short:
+    def _fitted(self, row: str, line: int) -> str:
+        """A row with one cell for each column."""
+        mark = self._dialect.delimiter
+        extra = (self._quoted.sub("", row) if '"' in row else row).count(mark) + 1 - self._width
+        if extra > 0:
+            kept, *others = row.rsplit(mark, extra)
+            if any(cell.strip() not in ("", '""') for cell in others):
+                raise DecibanError(
+                    f"There are {self._width + extra:,} cells on {self._place(line)}, but "
+                    f"{self._width:,} columns. Put quotes round any cell that holds the delimiter, "
+                    "give every column a name, or name the right delimiter with --delimiter."
+                )
+            return kept + "\n"
+        if extra < 0 and mark not in row and row.strip() in ("", '""'):
+            return ""
+        if extra < 0:
             note = (
-                f"Found {{n}} row{{s}} with too few cells, the first on {self._place(short[0])}. "
+                f"Found {{n}} row{{s}} with too few cells, the first on {self._place(line)}. "
                 "The last columns were taken as missing there."
             )
-            notes.count(("short", name), len(short), note, part=self.line)
-        note = f"Skipped {{n}} repeat{{s}} of the header in {name}."
-        notes.count(("headers", name), repeats, note, lost=False, part=self.line)
+            self._short[self.line] = n = self._short.get(self.line, 0) + 1
+            self._source.notes.count(("short", self._source.name), n, note, part=self.line)
+        return row[:-1] + mark * -extra + "\n"
 
-    def _place(self, offset: int) -> str:
-        return f"line {self.line + offset:,} of {self._source.name}"
-
-
-def _count(data: memoryview, character: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
-
-
-def _last_break_outside_quotes(data: bytes, end: int) -> int:
-    """Where a row ends, if quotes come in pairs. The caller checks that they did."""
-    odd, cut = _count(memoryview(data)[:end], '"') % 2, end
-    for _ in range(1000):
-        if not odd:
-            return cut or end
-        earlier = data.rfind(b"\n", 0, max(0, data.rfind(b'"', 0, cut))) + 1
-        odd, cut = (odd + data.count(b'"', earlier, cut)) % 2, earlier
-    return end
+    def _place(self, line: int) -> str:
+        return f"line {line:,} of {self._source.name}"

@@ -1,7 +1,9 @@
 """Several files of the same columns, read as one table."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -9,21 +11,34 @@ from deciban.errors import DecibanError, listing
 from deciban.tables.names import Finder
 from deciban.tables.source import Chunk, Source, table
 from deciban.tables.sources.file import EmptyFileError
+from deciban.tables.sources.objects import from_values
 from deciban.tables.strings import UNNAMED
+
+
+def partition(path: Path) -> dict[str, str | None]:
+    """The cells that Hive, Spark and DuckDB keep in the names of folders, such as plan=pro."""
+    pairs = (map(unquote, part.split("=", 1)) for part in path.parts[:-1] if "=" in part[1:])
+    return {k: None if v in ("", "__HIVE_DEFAULT_PARTITION__", "NULL") else v for k, v in pairs}
 
 
 class ShardedSource(Source):
     """The first shard gives the columns. The others are opened one at a time, and matched to it."""
 
-    def __init__(self, name: str, paths: list[Path], open_file: Callable[[Path], Source]) -> None:
-        super().__init__()
-        self.name, self._paths, self._open = name, paths, open_file
+    def __init__(
+        self, name: str, root: Path, paths: list[Path], open_file: Callable[[Path], Source]
+    ) -> None:
+        super().__init__(name)
+        self._paths, self._open = paths, open_file
         self._first: tuple[int, Source] | None = None
         self._first = next(self._shards(), None)
         if self._first is None:
             raise EmptyFileError(f"Every file in {name} is empty. Give one with rows in it.")
         self.imitate(self._first[1])
         self.name, self._names = name, self._first[1].names
+        folders = [partition(path.relative_to(root)) for path in paths]
+        keys = dict.fromkeys(key for cells in folders for key in cells if key not in self._names)
+        self._partitions = [_typed([cells.get(key) for cells in folders]) for key in keys]
+        self.names = [*self._names, *keys]
 
     def _shards(self) -> Iterator[tuple[int, Source]]:
         if self._first:
@@ -35,10 +50,6 @@ class ShardedSource(Source):
                 note = f"Skipped {{n}} empty file{{s}}, such as {self._paths[index]}."
                 self.notes.count(("empty", self.name), 1, note, lost=False, part=index)
 
-    @property
-    def names(self) -> Sequence[str]:
-        return self._names
-
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
         start = 0
         for index, shard in self._shards():
@@ -48,8 +59,9 @@ class ShardedSource(Source):
                 columns = [
                     chunk.column(positions[n]) if n in positions else absent for n in self._names
                 ]
+                columns += [pa.repeat(cells[index], chunk.n_rows) for cells in self._partitions]
                 progress = (index + (chunk.progress or 0)) / len(self._paths)
-                yield Chunk(table(columns, self._names), start, progress)
+                yield Chunk(table(columns, self.names), start, progress)
                 start += chunk.n_rows
             self.notes.absorb(shard.notes)
 
@@ -70,3 +82,10 @@ class ShardedSource(Source):
             note = f"Left out {listing(extra)}, which the first file in {self.name} does not have."
             self.notes.add(note, lost=True)
         return positions
+
+
+def _typed(cells: list[str | None]) -> pa.Array:
+    """Integers come back as the integers that were written, so that labels keep their type."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", cell) for cell in cells if cell):
+        return from_values([cell and int(cell) for cell in cells])
+    return from_values(cells)

@@ -4,11 +4,20 @@ import io
 import tempfile
 import threading
 import weakref
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, BinaryIO, TypeVar
+
+import pyarrow as pa
 
 from deciban.errors import DecibanError
+from deciban.tables.names import check_width
+from deciban.tables.source import Chunk, Source, table
 
 _MOST_IN_MEMORY = 32 << 20
+#: About how many characters a parser holds as Python values at a time.
+GROUP_SIZE = 8 << 20
+
+Row = TypeVar("Row")
 
 
 class Spool:
@@ -39,7 +48,7 @@ class Spool:
             self._file.seek(offset)
             return self._file.read(size)
 
-    def open(self) -> BinaryIO:
+    def open(self, mode: str = "rb") -> BinaryIO:
         """A reader with a position of its own."""
         return io.BufferedReader(_Cursor(self))
 
@@ -63,3 +72,42 @@ class _Cursor(io.RawIOBase):
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
+
+
+class SpooledSource(Source):
+    """Tables that are made once, and replayed from a copy. Each may lack some of the columns."""
+
+    def _keep(self, tables: Iterable[pa.Table]) -> None:
+        self._spool, self._spans = Spool(self.name), list[tuple[int, int]]()
+        self.names, self.n_rows = [], 0
+        for rows in tables:
+            self.names = list(dict.fromkeys([*self.names, *rows.column_names]))
+            check_width(len(self.names), self.name)
+            if rows.num_rows:
+                with pa.ipc.new_stream(sink := pa.BufferOutputStream(), rows.schema) as writer:
+                    writer.write_table(rows)
+                self._spans.append((self._spool.size, sink.tell()))
+                self._spool.write(sink.getvalue())
+                self.n_rows += rows.num_rows
+
+    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
+        start = 0
+        for done, span in enumerate(self._spans, 1):
+            rows = pa.ipc.open_stream(self._spool.read(*span)).read_all()
+            found, absent = dict(zip(rows.column_names, rows, strict=True)), pa.nulls(len(rows))
+            columns = (found.get(name, absent) for name in self.names)
+            yield Chunk(table(columns, self.names), start, done / len(self._spans))
+            start += len(rows)
+
+
+def groups(rows: Iterable[Row], size: Callable[[Row], int]) -> Iterator[list[Row]]:
+    """Rows in lists small enough to hold. Each list is emptied once the next is asked for."""
+    group, total = [], 0
+    for row in rows:
+        group.append(row)
+        if (total := total + size(row)) >= GROUP_SIZE:
+            yield group
+            group.clear()
+            total = 0
+    if group:
+        yield group

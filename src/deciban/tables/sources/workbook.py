@@ -4,6 +4,8 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import fastexcel
@@ -15,7 +17,7 @@ from deciban.errors import DecibanError, listing, suggestion
 from deciban.tables import arrays, limits
 from deciban.tables.names import check_width, distinct_names
 from deciban.tables.notes import Notes
-from deciban.tables.source import MemorySource, Options, Source, table
+from deciban.tables.source import MemorySource, Options, table
 from deciban.tables.sources.file import BLOCK, File
 from deciban.tables.sources.header import HEAD_ROWS, filled, find_header, note_titles
 from deciban.tables.sources.objects import from_values
@@ -29,50 +31,47 @@ _DAMAGE = (
     RuntimeError,
     ValueError,
 )
+_EARLY_DATE = r"^1(8\d|9[0-4])\d-\d\d-\d\d \d\d:"
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
 
 
-def read_workbook(file: File, options: Options) -> Source:
+class WorkbookSource(MemorySource):
     """One sheet, held in memory."""
-    with file.open() as stream:
-        data = stream.read(limits.MAX_WORKBOOK_BYTES + 1)
-    try:
-        if data.startswith(b"PK"):
-            _check_size(zipfile.ZipFile(io.BytesIO(data)), file.name)
-        book = fastexcel.read_excel(data)
-        sheet, text = _choose_sheet(book, options.sheet, file)
-        check_width(text.num_columns, file.name)
-        # As text, a number keeps only nine decimals. As a boolean, only text is null.
-        numbers, flags = (_load(book, sheet, dtype).to_arrow() for dtype in ("float", "boolean"))
-    except DecibanError:
-        raise
-    except _DAMAGE as error:
-        cause = str(error).partition("\n")[0][:200] or "it ends early"
-        raise DecibanError(
-            f"Cannot read {file.name} as a workbook ({cause}). It may be damaged or have a "
-            "password. Save it again as .xlsx or CSV."
-        ) from error
-    top = zip(*(column[:HEAD_ROWS].to_pylist() for column in text.columns), strict=True)
-    rows = [[cell or "" for cell in row] for row in top]
-    at = find_header(rows) if options.header and any(map(filled, rows)) else 0
-    names = rows[at] if options.header else map(str, range(text.num_columns))
-    first = at + options.header
-    columns = map(_column, text[first:].columns, numbers[first:].columns, flags[first:].columns)
-    notes = Notes()
-    source = MemorySource(table(columns, distinct_names(map(str.strip, names), file.name, notes)))
-    source.notes = notes
-    source.name, source.options, source.untyped = file.name, options, True
-    source.named = source.headed = options.header
-    note_titles(source, rows[:at])
-    if options.sheet is None and len(book.sheet_names) > 1:
-        others = listing(name for name in book.sheet_names if name != sheet)
-        source.notes.add(f"Read the sheet {sheet!r} of {file.name}. --sheet can choose {others}.")
-        source.hint += f" This is the sheet {sheet!r}, and --sheet can choose {others}."
-    return source
 
+    untyped = True
 
-def _load(book: Any, sheet: str, dtype: str) -> Any:
-    return book.load_sheet(sheet, header_row=None, dtypes=dtype)
+    def __init__(self, file: File, options: Options) -> None:
+        with file.open() as (stream, _):
+            data = stream.read(limits.MAX_WORKBOOK_BYTES + 1)
+        try:
+            if data.startswith(b"PK"):
+                _check_size(zipfile.ZipFile(io.BytesIO(data)), file.name)
+            book = fastexcel.read_excel(data)
+            sheet, text = _choose_sheet(book, options.sheet, file)
+            check_width(text.num_columns, file.name)
+            top = zip(*(column[:HEAD_ROWS].to_pylist() for column in text.columns), strict=True)
+            rows = [[cell or "" for cell in row] for row in top]
+            at = find_header(rows) if options.header and any(map(filled, rows)) else 0
+            load = partial(book.load_sheet, sheet, header_row=None)
+            columns = list(_columns(load, text, at + options.header, options.decimal))
+        except DecibanError:
+            raise
+        except _DAMAGE as error:
+            cause = str(error).partition("\n")[0][:200] or "it ends early"
+            raise DecibanError(
+                f"Cannot read {file.name} as a workbook ({cause}). It may be damaged or have a "
+                "password. Save it again as .xlsx or CSV."
+            ) from error
+        names = rows[at] if options.header else map(str, range(text.num_columns))
+        notes = Notes()
+        super().__init__(table(columns, distinct_names(map(str.strip, names), file.name, notes)))
+        self.name, self.options, self.notes = file.name, options, notes
+        self.named = self.headed = options.header
+        note_titles(self, rows[:at])
+        if options.sheet is None and len(book.sheet_names) > 1:
+            others = listing(name for name in book.sheet_names if name != sheet)
+            notes.add(f"Read the sheet {sheet!r} of {file.name}. --sheet can choose {others}.")
+            self.hint += f" This is the sheet {sheet!r}, and --sheet can choose {others}."
 
 
 def _choose_sheet(book: Any, wanted: str | int | None, file: File) -> tuple[str, pa.RecordBatch]:
@@ -88,25 +87,45 @@ def _choose_sheet(book: Any, wanted: str | int | None, file: File) -> tuple[str,
             )
         names = [found]
     for name in names:
-        sheet = _load(book, name, "string")
+        sheet = book.load_sheet(name, header_row=None, dtypes="string")
         if sheet.height and sheet.width and (wanted is not None or sheet.visible == "visible"):
             return name, sheet.to_arrow()
     raise DecibanError(f"The sheet {listing(names)} of {file.name} is empty. Give one with rows.")
 
 
-def _column(text: pa.Array, numbers: pa.Array, flags: pa.Array) -> pa.Array:
-    words = arrays.to_mask(pc.match_substring_regex(text, "^(true|false)$"))
-    is_number = arrays.to_mask(flags.is_valid()) & ~words
-    if is_number.sum() == len(text) - text.null_count:
-        return numbers
-    # A date comes with a time, and a time with a date.
-    text = pc.replace_substring_regex(text, r"^1899-12-31 (\d\d:\d\d:\d\d)$", r"\1")
-    text = pc.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")
-    if not is_number.any():
-        return text
-    cells = np.array(text.to_pylist(), object)
-    cells[is_number] = arrays.to_floats(numbers)[is_number].tolist()
-    return from_values(cells.tolist())
+def _columns(
+    load: Any, sheet: pa.RecordBatch, first: int, decimal: str | None
+) -> Iterator[pa.Array]:
+    """The columns from a row on. A sheet can be loaded as only one type at a time."""
+    # As text, a number keeps only nine decimals. As a boolean, only text and dates are null.
+    all_numbers, flags = (load(dtypes=dtype).to_arrow()[first:] for dtype in ("float", "boolean"))
+    spans = None
+    for at, (text, numbers) in enumerate(zip(sheet[first:], all_numbers, strict=True)):
+        words = arrays.to_mask(pc.match_substring_regex(text, "^(true|false)$"))
+        is_number = arrays.to_mask(flags[at].is_valid()) & ~words
+        # Times and durations come as dates soon after the workbook's first day, in 1900 or 1904.
+        if (early := arrays.to_mask(pc.match_substring_regex(text, _EARLY_DATE))).any():
+            spans = spans or load(dtypes="duration", skip_rows=0).to_arrow()
+            above = len(spans) - len(text)
+            seconds = arrays.to_floats(spans[at][above:].cast(pa.int64())) / 1000
+            row = above + int(np.argmax(np.where(early & ~np.isnan(seconds), seconds, -np.inf)))
+            cell = load(skip_rows=row, n_rows=1, use_columns=[sheet.schema.names[at]]).to_arrow()[0]
+            if pa.types.is_duration(cell.type):
+                is_number |= ~np.isnan(seconds)
+                values = np.where(np.isnan(seconds), arrays.to_floats(numbers), seconds)
+                numbers = arrays.from_numpy(values, is_number)
+            else:
+                is_time = arrays.from_numpy((seconds >= 0) & (seconds < 86_400))
+                text = pc.if_else(is_time, pc.utf8_slice_codeunits(text, 11, 30), text)
+        text = pc.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")
+        if is_number.sum() == len(text) - text.null_count:
+            yield numbers
+        elif is_number.any():
+            cells = np.array(text.to_pylist(), object)
+            cells[is_number] = arrays.to_floats(numbers)[is_number].tolist()
+            yield from_values(cells.tolist(), decimal)
+        else:
+            yield text
 
 
 def _check_size(archive: zipfile.ZipFile, name: str) -> None:
