@@ -56,7 +56,7 @@ def export(
         model.to_onnx(output or "", prefix=prefix)
     else:
         _write(model.to_sql(table or "", target, prefix=prefix), output)
-    if target in _LIMITS and {"category", "text"} & set(model.kinds_.values()):
+    if target in _LIMITS and any(c.stored in ("levels", "text") for c in model.model_.schema.used):
         note(_LIMITS[target])
     if output is not None:
         note(f"Wrote {output}.")

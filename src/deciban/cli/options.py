@@ -122,7 +122,7 @@ class Query:
         return as_source(row | {self._column(model): [self.text]})
 
     def _column(self, model: Estimator) -> str:
-        texts = [name for name, kind in model.kinds_.items() if kind == "text"]
+        texts = [column.name for column in model.model_.schema.used if column.stored == "text"]
         if not texts:
             raise DecibanError("The model has no text column for --text. Give a DATA file.")
         if self.text_column is not None and self.text_column not in texts:

@@ -93,11 +93,9 @@ def textbook_recipe(schema: Schema, columns: Columns, alpha: Any, ngrams: Any) -
     alphas = _by_name(alpha, schema, "alpha") if isinstance(alpha, Mapping) else {}
     usual = 1.0 if isinstance(alpha, Mapping) else checked_alpha(alpha)
     views = []
-    for column in schema.columns:
-        if column.kind == "ignore":
-            continue
+    for column in schema.used:
         family = declared.get(column.name) or FAMILIES[column.traits.family]()
-        defaults = {"alpha": checked_alpha(alphas.get(column.name, usual))}
-        family = family.filled(**defaults, **({"ngrams": ngrams} if column.kind == "text" else {}))
-        views.append(View(family, (column.name,)))
+        defaults: dict[str, Any] = {"alpha": checked_alpha(alphas.get(column.name, usual))}
+        defaults |= {"ngrams": ngrams} if column.stored == "text" else {}
+        views.append(View(family.filled(**defaults), (column.name,)))
     return Recipe(tuple(views))

@@ -144,13 +144,14 @@ class Kind:
         """Cells of any Arrow type, in the form that the kind is stored in."""
         raise NotImplementedError
 
+    @staticmethod
+    def cast_cell(cell: Any) -> Any:
+        """One Python value, quickly. It raises `Unusual` for all but the plain ones."""
+        raise Unusual
+
     def cell_reader(self, column: "Column") -> Callable[[Any], Any]:
-        """A quick way to cast one Python value. It raises `Unusual` for all but the plain ones."""
-
-        def read(cell: Any) -> None:
-            raise Unusual
-
-        return read
+        """`cast_cell`, for a kind that needs to know the column."""
+        return self.cast_cell
 
     def value(self, number: float) -> Any:
         """The Python value that a stored number stands for, or None for NaN."""

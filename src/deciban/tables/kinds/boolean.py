@@ -1,7 +1,6 @@
 """True and false, as 1 and 0."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -53,22 +52,19 @@ class Boolean(Scalar):
         example = example or f"{values[odd.argmax()]:g}"
         return np.where(odd, np.nan, values), unread + int(odd.sum()), example
 
-    def cell_reader(self, column: object) -> Callable[[Any], float | None]:
-        return _read_cell
+    @staticmethod
+    def cast_cell(cell: Any) -> float | None:
+        sort = type(cell)
+        if (sort is bool or sort is int or sort is float) and cell in (0, 1):
+            return float(cell)
+        if sort is str and (value := BOOLEANS.get(cell.lower())) is not None:
+            return value
+        if cell is None:
+            return None
+        raise Unusual
 
     def value(self, number: float) -> bool | None:
         return None if math.isnan(number) else bool(number)
-
-
-def _read_cell(cell: Any) -> float | None:
-    sort = type(cell)
-    if (sort is bool or sort is int or sort is float) and cell in (0, 1):
-        return float(cell)
-    if sort is str and (value := BOOLEANS.get(cell.lower())) is not None:
-        return value
-    if cell is None:
-        return None
-    raise Unusual
 
 
 def _are_flags(cells: list[str]) -> bool:

@@ -16,7 +16,7 @@ from deciban.tables import arrays
 from deciban.tables.arrays import Coded
 from deciban.tables.kinds.base import Guess, Kind, Origin, Sample, Unusual
 from deciban.tables.kinds.ignore import ID_REASON
-from deciban.tables.kinds.text import read_text
+from deciban.tables.kinds.text import Text
 from deciban.tables.notes import Notes, quote
 from deciban.tables.strings import BOOLEANS, LEVEL_GAPS, canonical, distinct_text, likeness, spell
 
@@ -87,7 +87,7 @@ class Category(Kind):
                     return level_of(spell(cell), True)
                 raise Unusual
             if cell not in known:
-                found = level_of(read_text(cell), False)
+                found = level_of(Text.cast_cell(cell), False)
                 if len(known) >= 10_000:
                     return found
                 known[cell] = found

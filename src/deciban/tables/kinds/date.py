@@ -2,7 +2,6 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable
 from functools import cache
 from math import nan
 from typing import Any
@@ -119,20 +118,17 @@ class Date(Scalar):
         serial = re.fullmatch(r"[\d.,]+", example.strip())
         return "Format them as dates in the spreadsheet" if serial else "Mend them"
 
-    def cell_reader(self, column: object) -> Callable[[Any], float | None]:
-        return _read_cell
+    @staticmethod
+    def cast_cell(cell: Any) -> float | None:
+        if (text := spell(cell)) is None:
+            return None
+        day_first, month_first = parse_date(text)
+        if day_first != month_first:
+            raise Unusual
+        return day_first
 
     def value(self, number: float) -> Any:
         if not -6.2e10 < number < 2.5e11:
             return super().value(number)
         moment = _EPOCH + dt.timedelta(seconds=number)
         return moment if number % 86_400 else moment.date()
-
-
-def _read_cell(cell: Any) -> float | None:
-    if (text := spell(cell)) is None:
-        return None
-    day_first, month_first = parse_date(text)
-    if day_first != month_first:
-        raise Unusual
-    return day_first

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Callable
 from math import nan
 from typing import Any
 
@@ -161,19 +160,18 @@ class Number(Scalar):
         if len(ambiguous):
             self.justify([ambiguous[0].as_py()], at, lenient=len(ambiguous) < 5)
 
-    def cell_reader(self, column: object) -> Callable[[Any], float | None]:
-        return _read_cell
-
-
-def _read_cell(cell: Any) -> float | None:
-    sort = type(cell)
-    if sort is float and cell - cell == 0:
-        return cell  # type: ignore[no-any-return]
-    if (sort is int and -1e300 < cell < 1e300) or (isinstance(cell, float) and cell - cell == 0):
-        return float(cell)
-    if cell is None or (isinstance(cell, float) and cell != cell):
-        return None
-    raise Unusual
+    @staticmethod
+    def cast_cell(cell: Any) -> float | None:
+        sort = type(cell)
+        if sort is float and cell - cell == 0:
+            return cell  # type: ignore[no-any-return]
+        if (sort is int and -1e300 < cell < 1e300) or (
+            isinstance(cell, float) and cell - cell == 0
+        ):
+            return float(cell)
+        if cell is None or (isinstance(cell, float) and cell != cell):
+            return None
+        raise Unusual
 
 
 def sample_numbers(sample: Sample) -> Floats | None:

@@ -1,6 +1,5 @@
 """Text, which is counted by its words."""
 
-from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
@@ -28,11 +27,8 @@ class Text(Kind):
     def cast(self, cells: pa.Array, at: Origin) -> pa.Array:
         return as_text(cells)
 
-    def cell_reader(self, column: object) -> Callable[[Any], str | None]:
-        return read_text
-
-
-def read_text(cell: Any) -> str | None:
-    if cell is None or (type(cell) is str and (cell.isascii() or cell.isprintable())):
-        return cell
-    raise Unusual
+    @staticmethod
+    def cast_cell(cell: Any) -> str | None:
+        if cell is None or (type(cell) is str and (cell.isascii() or cell.isprintable())):
+            return cell
+        raise Unusual
