@@ -159,7 +159,7 @@ def test_it_is_a_scikit_learn_estimator(attributor, corpus):
         ({"function_words": ["the"]}, "Add fw to the features"),
         ({"features": "fw", "function_words": []}, "is empty"),
         ({"features": "fw", "function_words": ["nirgends"]}, "none of the features"),
-        ({"features": "sfl", "trees": "absent.txt"}, "no file or folder absent.txt"),
+        ({"features": "sfl", "trees": "absent.txt"}, "no file 'absent.txt'"),
     ],
 )
 def test_wrong_options_are_named(corpus, options, message):
