@@ -137,3 +137,8 @@ def test_a_flag_at_training_is_remembered(column):
     assert row_reader(column(["1.5"], decimal=".").schema)({"x": "1,250"}) == {"x": 1250}
     with pytest.raises(DecibanError, match="Cannot tell"):
         row_reader(column(["1.5"]).schema)({"x": "1,250"})
+
+
+def test_true_numbers_among_text_never_contradict_the_flag(file, typed):
+    lines = '{"x": 1.234}\n{"x": 0.5}\n{"x": "n/a"}\n{"x": "2.500"}\n'
+    assert typed(file(lines, "a.jsonl", decimal=",")).columns["x"] == [1.234, 0.5, None, 2500]

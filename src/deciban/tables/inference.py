@@ -188,7 +188,7 @@ def _column(
     kind = next((k for k in found.kinds if k in allowed), allowed[0]) if allowed else found.kinds[0]
     traits = KINDS[kind]
     asked = traits.question if traits.continuous and sample.is_table else None
-    column = Column(name, kind, declared, asked and speller.spelling(position, asked))
+    column = Column(name, kind, declared, speller.spelling(position, asked) if asked else None)
     return traits.describe(column, Sample(source, sample, position, name), notes)
 
 
