@@ -22,6 +22,9 @@ def _end(number: int, frame: object) -> None:
 
 
 def main() -> None:
+    # Where a stream was closed, results fail to be written, and messages are dropped.
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     for number in _ENDINGS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
             signal.signal(number, _end)
@@ -29,6 +32,7 @@ def main() -> None:
     interrupt = signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
     gc.disable()  # Imports make many objects and no garbage.
     from deciban.cli import run
+    from deciban.cli.saving import saved
 
     gc.freeze()
     gc.enable()
@@ -38,8 +42,12 @@ def main() -> None:
         buffer = io.BufferedWriter(raw)
         sys.stdout = io.TextIOWrapper(buffer, sys.stdout.encoding, line_buffering=True)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = run()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        status = run()
+        for number in (signal.SIGINT, *_ENDINGS):
+            signal.signal(number, signal.SIG_IGN)
+    except (KeyboardInterrupt, SystemExit) as stop:
+        status = 0 if saved.is_set() else getattr(stop, "code", 128 + signal.SIGINT)
     sys.exit(status)
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from deciban import load
+
 TRAIN = ["train", "tickets.csv", "--target", "team", "--plain", "-o"]
 PREDICT = ["predict", "model.deciban", "tickets.csv", "-o"]
 WRITES = [[*TRAIN, "out.deciban"], [*PREDICT, "out.csv"], [*PREDICT, "out.parquet"]]
@@ -108,3 +110,60 @@ main()
 """
     done = subprocess.run([sys.executable, "-c", code, "--version"], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")
+
+
+UPDATE = ["update", "model.deciban", "more.csv"]
+
+
+@pytest.fixture
+def more(tickets):
+    """Rows for an update that has a note to print."""
+    Path("more.csv").write_text(tickets.read_text().replace(",sales", ",Sales"))
+
+
+def rows_learned():
+    return load("model.deciban").class_count_.sum() - 800
+
+
+@pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full", ">&-", ">/dev/full"])
+def test_an_update_that_cannot_print_has_still_succeeded(more, redirection):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", sys.executable, "-m", "deciban", *UPDATE]
+    done = subprocess.run(command, capture_output=True)
+    assert (done.returncode, rows_learned()) == (0, 800)
+    assert b"Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("moment", ["pathlib.Path.replace", "deciban.cli._run"])
+def test_an_interrupt_after_the_save_is_no_failure(more, moment):
+    code = f"""
+import pathlib, signal, deciban.cli
+from deciban.__main__ import main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+step = {moment}
+{moment} = lambda *given: (step(*given), signal.raise_signal(signal.SIGINT))
+main()
+"""
+    before = set(files())
+    done = subprocess.run([sys.executable, "-c", code, *UPDATE], capture_output=True)
+    assert (done.returncode, rows_learned(), set(files())) == (0, 800, before)
+
+
+WITHOUT_POSIX = """
+import os, signal, sys, tempfile, subprocess, shutil, asyncio
+for module in ("fcntl", "resource", "termios", "pwd", "grp"):
+    sys.modules[module] = None
+for name in "SIGHUP SIGPIPE SIGQUIT SIGKILL SIGALRM SIGXFSZ pthread_sigmask setitimer".split():
+    delattr(signal, name)
+for name in "fork fchmod fchown chown sched_getaffinity mkfifo lockf O_DIRECTORY".split():
+    delattr(os, name)
+from deciban.__main__ import main
+main()
+"""
+
+
+def test_commands_need_nothing_that_only_posix_has(more):
+    before = set(files())
+    for command in [*TRAIN, "model.deciban"], UPDATE, [*PREDICT, "more.parquet"]:
+        done = subprocess.run([sys.executable, "-c", WITHOUT_POSIX, *command], capture_output=True)
+        assert done.returncode == 0, done.stderr
+    assert (rows_learned(), set(files())) == (800, before | {"more.parquet"})

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from deciban.errors import DecibanError
 
@@ -18,8 +19,10 @@ def locked(path: str | os.PathLike[str]) -> Iterator[None]:
 
             # Saving replaces the model's file, so the lock is a file of its own.
             beside = target.with_name(f".{target.name[:50]}.lock")
+            # Whoever shares the folder must be able to open it, in order to wait.
+            shared: dict[str, Any] = {"mode": 0o666} if filelock.has_fcntl else {}
             try:
-                stack.enter_context(filelock.FileLock(beside, mode=0o666))
+                stack.enter_context(filelock.FileLock(beside, **shared))
             except OSError as error:
                 raise DecibanError(
                     f"Cannot write {path}: its lock {beside.name} failed ({error.strerror}). "
