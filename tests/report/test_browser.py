@@ -6,6 +6,7 @@ import pytest
 from deciban import NaiveBayes, TunedNaiveBayes, authorship, read
 from deciban.families import Bernoulli, Multinomial
 from deciban.report import write_report
+from deciban.tables import Notes
 
 pytestmark = [pytest.mark.engines, pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")]
 
@@ -66,6 +67,21 @@ def test_the_form_equals_python_in_every_family(family_case, open_page, tmp_path
     strays = {"number": [-3.5, 0, 1, 400], "category": ["new"]}.get(family_case.kind, [])
     cells = [*family_case.rows(4, seed=1)["x"], None, *strays]
     check_rows(page, model, [{"x": cell} for cell in cells])
+
+
+def test_a_value_of_any_kind_gives_the_same_evidence(example, open_page, tmp_path):
+    model = example.fit()
+    column, notes = model.model_.schema["x"], write_report(model, tmp_path / "report.html")
+    if column.stored == "matrix":
+        assert "'x'" in notes[0]
+        return
+    page, cells = open_page(tmp_path / "report.html"), example.table(example.queries)
+    # The form offers levels from a list, and takes times in UTC.
+    (shown,) = model.over_batches(lambda batch: batch.cells(column), cells, Notes())
+    if column.stored == "numbers":
+        shown = [x if x is None else column.traits.value(x) for x in shown]
+    found = [type_row(page, {"x": cell})["a"] for cell in shown]
+    assert found == pytest.approx(model.predict_proba(cells)[:, 0], abs=1e-6)
 
 
 @pytest.mark.parametrize("estimator", [NaiveBayes, TunedNaiveBayes])

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from deciban.counts.axes import Levels, Part
 from deciban.tables import Column, Schema
-from deciban.tables.strings import spell
+from deciban.tables.strings import BOOLEANS, spell
 
 #: A part of a date comes from its seconds by steps of x -> floor((a·x + b) / d) mod m, given as
 #: (a, b, d, m), so that no engine's calendar or time zone is involved. Months are found through
@@ -48,17 +48,19 @@ def level_slots(axis: Levels, column: Column) -> dict[str, int]:
     >>> level_slots(Levels("a", ("true",)), Column("a", "category", gaps=("NA",)))
     {'true': 0, 'True': 0, 'TRUE': 0, '': 2, 'NA': 2}
     """
-    slots = {level: slot for slot, level in enumerate(axis.levels)}
-    for flag in ("true", "false"):
-        if flag in slots:
-            slots |= dict.fromkeys([flag.title(), flag.upper()], slots[flag])
-    if column.spelling == "moments":
-        slots |= {f"{day} 00:00:00": slot for day, slot in slots.items() if len(day) == 10}
-    return slots | dict.fromkeys(["", *column.gaps], axis.slot(None))
+    flags = [cased(word) for word in (*BOOLEANS, "0", "1") for cased in (str, str.title, str.upper)]
+    texts = [*flags, *(f"{day} 00:00:00" for day in axis.levels if len(day) == 10)]
+    texts += [typed for typed, _ in column.aliases or ()]
+    read, unseen = column.traits.cell_reader(column), len(axis.levels)
+    slots = {text: axis.slot(read(text)) for text in texts if text.isprintable()}
+    gaps = dict.fromkeys(["", *column.gaps], axis.slot(None))
+    own = {level: slot for slot, level in enumerate(axis.levels)}
+    return own | {text: slot for text, slot in slots.items() if slot != unseen} | gaps
 
 
-def has_whole_levels(axis: Levels) -> bool:
-    return any(re.fullmatch(WHOLE, level) for level in axis.levels)
+def reads_times(column: Column) -> bool:
+    """Whether a level may be found by the instant that a text spells."""
+    return column.spelling == "moments" or any(":" in level for _, level in column.aliases or ())
 
 
 def value_slots(axis: Levels, column: Column) -> dict[str, int]:
@@ -68,15 +70,20 @@ def value_slots(axis: Levels, column: Column) -> dict[str, int]:
     >>> value_slots(Levels("a", ("007", "x", "0.5", "1970-01-02")), column)
     {'0.5': 2, '@86400000000': 3, '7': 0}
     """
-    slots = {}
-    for text, level in [*zip(axis.levels, axis.levels, strict=True), *(column.aliases or ())]:
+    aliases, slots = dict(column.aliases or ()), {}
+    if column.spelling == "flags":
+        aliases |= {"0": "false", "1": "true"}
+    for text in [*axis.levels, *aliases]:
+        if (slot := axis.slot(aliases.get(text, text))) >= len(axis.levels):
+            continue
         if text in ("true", "false") or re.fullmatch(WHOLE, text):
-            slots[text] = axis.slot(level)
+            slots[text] = slot
         with suppress(ValueError):
             if spell(float(text)) == text:
-                slots[text] = axis.slot(level)
+                slots[text] = slot
         with suppress(ValueError):
             if spell(moment := dt.datetime.fromisoformat(text)) == text and not moment.tzinfo:
-                ticks = (moment - dt.datetime(1970, 1, 1)) // dt.timedelta(microseconds=1)
-                slots[f"@{ticks}"] = axis.slot(level)
+                slots[f"@{(moment - dt.datetime(1970, 1, 1)) // dt.timedelta(microseconds=1)}"] = (
+                    slot
+                )
     return slots

@@ -1,5 +1,6 @@
 """The graph's inputs, read as the library reads cells."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -9,8 +10,9 @@ from deciban.export.cells import (
     DATE_STEPS,
     WHOLE,
     entry_columns,
-    has_whole_levels,
     level_slots,
+    reads_times,
+    value_slots,
     with_decomposed,
 )
 from deciban.export.characters import BLANKS, braced, ranges
@@ -20,14 +22,10 @@ from deciban.tables import Column, Schema
 #: The one input of a model that was fitted on a matrix.
 MATRIX = "X"
 
-# Levels that were times or durations, in the spellings that only the library can convert.
-_UNREAD = {
-    "moments": (
-        r"\d{4}-\d\d-\d\d(T.*| .*[-+Z].*| [\d:]{2,5}| .*[.](\d{1,5}|0{6}|\d{7,}))",
-        "in UTC, as 2024-01-31 09:30:00",
-    ),
-    "seconds": (r".*\d:\d\d:\d\d.*", "in seconds"),
-}
+_NUMERAL = r"[-+]?(\d{1,40}[.]?\d*|[.]\d+)([eE][-+]\d\d?)?"
+# Times in other spellings than the library's own, and durations, which no operator can convert.
+_OTHER_TIME = r"\d{4}-\d\d-\d\d(T.*| .*[-+Z].*| [\d:]{2,5}| .*[.](\d{1,5}|0{6}|\d{7,}))"
+_DURATION = r".*\d:\d\d:\d\d[.\d]*"
 
 
 class Cells:
@@ -112,16 +110,30 @@ class Cells:
         g, text = self.graph, self.read(axis.column)
         if n_spaces := max((level.count(" ") for level in axis.levels), default=0):
             text = self._plain_spaces(text, n_spaces)
-        if has_whole_levels(axis):
+        column, unseen = self.schema[axis.column], len(axis.levels)
+        if values := value_slots(axis, column):
             padded = g("RegexFullMatch", text, pattern=f"{WHOLE}[.]0+")
             text = g("Where", padded, self._first(text, "-?[0-9]+"), text)
-        column = self.schema[axis.column]
-        slots = g.find(text, with_decomposed(level_slots(axis, column)), len(axis.levels))
-        if column.spelling in _UNREAD:
-            pattern, remedy = _UNREAD[column.spelling]
-            unread = g("RegexFullMatch", text, pattern=pattern)
+        slots = g.find(text, with_decomposed(level_slots(axis, column)), unseen)
+        if column.spelling == "numbers" and values:
+            slots = g(
+                "Where", g("Equal", slots, unseen), self._by_value(text, values, unseen), slots
+            )
+        if column.spelling == "numbers" or reads_times(column):
+            pattern, remedy = _OTHER_TIME, "in UTC, as 2024-01-31 09:30:00"
+            if column.spelling == "numbers":
+                pattern, remedy = _DURATION, "in seconds"
+            unread = g("And", g("RegexFullMatch", text, pattern=pattern), g("Equal", slots, unseen))
             slots = g("Add", slots, self._stop_if(unread, f"write {column.name} {remedy}"))
         return g.rows(slots, 1)
+
+    def _by_value(self, texts: str, values: dict[str, int], unseen: int) -> str:
+        """The slots of numerals such as 0.10. A double may not hold a plain whole one."""
+        g = self.graph
+        is_numeral, is_whole = (g("RegexFullMatch", texts, pattern=x) for x in (_NUMERAL, WHOLE))
+        x = g("Where", g("And", is_numeral, g("Not", is_whole)), texts, g.constant("nan"))
+        numbers = {float(key): slot for key, slot in values.items() if re.fullmatch(_NUMERAL, key)}
+        return g.find(g.cast(x, np.float64), numbers or {np.inf: unseen}, unseen)
 
     def _first(self, texts: str, pattern: str) -> str:
         return self.graph("Gather", self.graph.matches(texts, pattern), 0, axis=1)

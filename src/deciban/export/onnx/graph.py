@@ -72,12 +72,21 @@ class Graph:
     def rows(self, value: str, start: int, end: int = 2**62) -> str:
         return self("Slice", value, [start], [end], [0])
 
-    def find(self, texts: str, numbers: Mapping[str, int], default: int) -> str:
-        """The number that each text maps to."""
+    def find(self, values: str, table: Mapping[Any, Any], default: Any) -> str:
+        """What each text or number maps to."""
+
+        def tensor(items: Any) -> Any:
+            array = np.array(items, object if isinstance(items[0], str) else None)
+            return self._onnx.numpy_helper.from_array(array)
+
         # The operator needs at least one key.
-        keys, values = zip(*(numbers or {"": default}).items(), strict=True)
+        keys, found = map(tensor, zip(*(table or {"": default}).items(), strict=True))
         return self(
-            "LabelEncoder", texts, keys_strings=keys, values_int64s=values, default_int64=default
+            "LabelEncoder",
+            values,
+            keys_tensor=keys,
+            values_tensor=found,
+            default_tensor=tensor([default]),
         )
 
     def matches(self, texts: str, pattern: str) -> str:

@@ -16,6 +16,7 @@ from deciban.export.cells import (
     DATE_STEPS,
     entry_columns,
     level_slots,
+    reads_times,
     value_slots,
     with_decomposed,
 )
@@ -188,21 +189,28 @@ class Cells:
         by_value = sql.find(value, values | {"": axis.slot(None)})
         by_text = sql.find(text, slots if sql.normaliser else with_decomposed(slots))
         unread = ""
-        if column.spelling == "seconds":
+        if column.spelling == "numbers":
             refusal = self.refusal(column.name, cell, "Cast it to an interval, or to seconds.")
             unread = f"WHEN {text} LIKE '%:__:__%' THEN CAST({refusal} AS INTEGER) "
-        found = f"CASE WHEN {value} IS NOT NULL THEN {by_value} {unread}ELSE {by_text} END"
-        return let(f"coalesce({found}, {len(axis.levels)})")
+        is_text = f"{value} IS NULL OR {sql.has_type(cell, 'text')}"
+        by_text = f"CASE {unread}WHEN {is_text} THEN {by_text} END"
+        return let(f"coalesce({by_value}, {by_text}, {len(axis.levels)})")
 
     def _value(self, column: Column, text: str, known: dict[str, int]) -> str:
-        """A typed cell as a key of `value_slots`, empty if it is missing, or NULL if it is text.
+        """A typed cell as a key of `value_slots`, empty if it is missing, or else NULL.
 
         Each engine writes fractions in its own way, so they are compared as numbers.
         """
         sql, let, cell, branches = self.sql, self.stages.let, self.sql.cell(column.name), ""
         is_exact, is_float = sql.has_type(cell, "exact"), sql.has_type(cell, "float")
         duration = f"WHEN {sql.has_type(cell, 'interval')} THEN {sql.duration(sql.as_text(cell))}"
-        x = let(f"CASE WHEN {is_exact} OR {is_float} THEN {sql.shortest(cell)} {duration} END")
+        numbers = f"WHEN {is_exact} OR {is_float} THEN {sql.shortest(cell)} {duration}"
+        if column.spelling == "numbers":
+            # Plain whole numbers are left to their text, since a double may not hold them.
+            marks = ("%.%", "%e+%", "%e-%", "0%", "-0%", "+%")
+            is_odd = " OR ".join(f"lower({text}) LIKE '{mark}'" for mark in marks)
+            numbers += f" WHEN {sql.is_numeral(text)} AND ({is_odd}) THEN {sql.as_double(text)}"
+        x = let(f"CASE {numbers} END")
         for key in known:
             with suppress(ValueError):
                 if spell(value := float(key)) == key and not (
@@ -211,11 +219,7 @@ class Cells:
                     branches += f"WHEN {x} = {sql.exact(value)} THEN '{key}' "
         if any(key.startswith("@") for key in known):
             ticks = self._microseconds(cell)
-            is_time = (
-                f"{ticks} IS NOT NULL"
-                if column.spelling == "moments"
-                else sql.has_type(cell, "time")
-            )
+            is_time = f"{ticks} IS NOT NULL" if reads_times(column) else sql.has_type(cell, "time")
             branches += f"WHEN {is_time} THEN '@' || {sql.as_text(f'CAST({ticks} AS BIGINT)')} "
         is_whole = f"{sql.has_digit(text)} AND {text} NOT LIKE '%.%' AND {text} NOT LIKE '%E%'"
         return let(
