@@ -147,21 +147,21 @@ def _guesses(
         elif name in source.kinds:
             guesses[at] = Guess((source.kinds[name],))
         else:
-            guesses[at] = _guess(source, sample, at, at)
+            guesses[at] = _guess(source, sample.column(at), at)
     fragile = [at for at in positions if guesses[at].fragile]
     most = min(CHECKED_ROWS, CHECKED_CELLS // max(1, len(fragile)))
     if fragile and sample.n_rows == SAMPLE_ROWS < most:
         tables = [chunk.data.select(fragile) for chunk in _used_rows(source, targets, most)]
-        further = Chunk(stack(tables, [source.names[at] for at in fragile]))
-        guesses |= {at: _guess(source, further, i, at) for i, at in enumerate(fragile)}
+        further = stack(tables, [source.names[at] for at in fragile])
+        guesses |= {at: _guess(source, further.column(i), at) for i, at in enumerate(fragile)}
     return guesses
 
 
-def _guess(source: Source, rows: Chunk, column: int, position: int) -> Guess:
-    """What the first kind that recognises a column of `rows` makes of it."""
-    sample = Sample(source, rows, column, source.names[position])
+def _guess(source: Source, cells: pa.Array, position: int) -> Guess:
+    """What the first kind that recognises these cells makes of them."""
+    sample = Sample(source, cells, source.names[position])
     found = next(filter(None, (kind.recognise(sample) for kind in KINDS.values())))
-    listed = pa.types.is_dictionary(rows.column(column).type) and position not in source.packed
+    listed = pa.types.is_dictionary(cells.type) and position not in source.packed
     if listed and found is not EMPTY and found.kinds[0] != "boolean":
         return Guess(("category", *found.kinds))
     # A remark explains why a column that is nearly of one kind was left to the last ones.
@@ -187,9 +187,11 @@ def _column(
     name, declared = source.names[position], bool(allowed)
     kind = next((k for k in found.kinds if k in allowed), allowed[0]) if allowed else found.kinds[0]
     traits = KINDS[kind]
+    if traits.stored != "numbers":
+        cells = Sample(source, sample.column(position), name)
+        return traits.describe(Column(name, kind, declared), cells, notes)
     asked = traits.question if traits.continuous and sample.is_table else None
-    column = Column(name, kind, declared, speller.spelling(position, asked) if asked else None)
-    return traits.describe(column, Sample(source, sample, position, name), notes)
+    return Column(name, kind, declared, speller.spelling(position, asked) if asked else None)
 
 
 def _note_labels_among(columns: list[Column], name: Any, notes: Notes) -> None:

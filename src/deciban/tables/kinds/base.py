@@ -13,7 +13,7 @@ import pyarrow as pa
 from deciban.tables import arrays
 from deciban.tables.ambiguity import Answer, Question
 from deciban.tables.notes import Notes
-from deciban.tables.source import Chunk, Source
+from deciban.tables.source import Source
 from deciban.tables.strings import distinct_text, is_gap
 
 if TYPE_CHECKING:
@@ -41,17 +41,12 @@ class Guess:
 class Sample:
     """The first cells of a column, by which its kind is judged."""
 
-    def __init__(self, source: Source, chunk: Chunk, position: int, name: str) -> None:
-        self._chunk, self._position = chunk, position
-        self.name, self.untyped = name, source.untyped
+    def __init__(self, source: Source, cells: pa.Array, name: str) -> None:
+        self.cells, self.name, self.untyped = arrays.decoded(cells), name, source.untyped
         self.place = f"column {name!r} of {source.name}"
         #: What a kind that nearly fitted has to say, if no other has more.
         self.remark: str | None = None
         self.cache: dict[str, Any] = {}
-
-    @cached_property
-    def cells(self) -> pa.Array:
-        return arrays.decoded(self._chunk.column(self._position))
 
     @cached_property
     def filled(self) -> tuple[list[str], arrays.Indices]:
@@ -79,12 +74,11 @@ class Sample:
 
 
 def _count_words(cell: str) -> int:
-    if not _LETTER.search(cell):
-        return 1
-    return len((cell if cell.isascii() else _HAN_OR_KANA.sub(" x ", cell)).split())
+    n = len((cell if cell.isascii() else _HAN_OR_KANA.sub(" x ", cell)).split())
+    return n if n > 1 and _LETTER.search(cell) else 1
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Origin:
     """Where the cells that are being cast come from: a column of an input, from row `start`."""
 
@@ -137,7 +131,7 @@ class Kind:
         return None
 
     def describe(self, column: "Column", sample: Sample, notes: Notes) -> "Column":
-        """The column, with whatever later inputs need to know of training."""
+        """The column, with whatever later inputs need to know of training. Numbers need none."""
         return column
 
     def cast(self, cells: pa.Array, at: Origin) -> Any:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from deciban.tables.schema import Column
 
 _NUMERAL = re.compile(r"[-+]?(?:[0-9]{1,40}\.?[0-9]*|\.[0-9]+)(?:[eE][-+][0-9][0-9]?)?")
+_ODD = re.compile(r"[-+.0]|1$|\d+\D")  # Plain words and integers have only one spelling.
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]|$)")
 _DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
 
@@ -105,7 +106,7 @@ def as_level_or_id(sample: Sample) -> Guess:
 def level(cell: str | None, gaps: tuple[str, ...]) -> str | None:
     """The level that a cell stands for, or None for a gap."""
     text = cell.strip() if cell else ""
-    if text.startswith('="') and text.endswith('"'):  # How exports keep Excel from dropping zeros.
+    if text[:2] == '="' and text[-1] == '"':  # How exports keep Excel from dropping zeros.
         text = text[2:-1]
     return canonical(text) if text and text not in gaps else None
 
@@ -155,8 +156,6 @@ def _as_moment(text: str) -> str:
 
 
 def _as_number(text: str) -> str:
-    if not text[-1].isdigit() or (text.isdigit() and text[0] != "0"):
-        return text
     if span := _DURATION.fullmatch(text):
         days, hours, minutes, seconds = (float(part or 0) for part in span.groups())
         return spell(((24 * days + hours) * 60 + minutes) * 60 + seconds) or ""
@@ -184,10 +183,10 @@ def _spelling_of(sort: pa.DataType) -> str | None:
 
 def _aliases(levels: list[str]) -> tuple[tuple[str, str], ...]:
     """The levels such as 0.10 or t, each after its typed spelling, unless two share that."""
-    values = [text for text in levels if text[0] in "+-.0123456789" or text.lower() in BOOLEANS]
-    pairs = {(as_typed(text), text) for as_typed in _AS_TYPED.values() for text in values}
-    claims = Counter(spelling for spelling, _ in pairs)
-    return tuple(sorted(pair for pair in pairs if pair[0] != pair[1] and claims[pair[0]] == 1))
+    odd = [text for text in levels if _ODD.match(text) or text.lower() in BOOLEANS]
+    pairs = {(new, text) for text in odd for f in _AS_TYPED.values() if (new := f(text)) != text}
+    claims = Counter([*levels, *(spelling for spelling, _ in pairs)])
+    return tuple(sorted(pair for pair in pairs if claims[pair[0]] == 1))
 
 
 def _note_slips(levels: list[str], name: str, notes: Notes) -> None:

@@ -110,7 +110,7 @@ class Date(Scalar):
         return Guess(("date", "category"))
 
     def from_typed(self, cells: pa.Array) -> Floats | None:
-        for zone in (None, "UTC"):
+        for zone in (None, "UTC") if arrays.may_hold(cells, b"-") else ():
             cells = by_arrow(cells, pa.timestamp("us", zone)) or cells
         return arrays.to_seconds(cells) if arrays.is_date(cells.type) else None
 

@@ -99,6 +99,8 @@ DECIMAL_MARK = Question(
     memorable=b",",
     presumed=lambda cell: "," not in cell,
 )
+_FLOAT = pa.float64()
+_NUMBER = Guess(("number", "category", "boolean"))
 _PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _WHOLE = r"^-?\d+$"
 _UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°[CF])")
@@ -119,13 +121,14 @@ class Number(Scalar):
             return _judge_words(sample)
         if not len(values):
             return EMPTY
-        kinds = ("number", "category", "boolean")
         if _are_ids(values, sample.name):
-            return Guess(("ignore", *kinds), ID_REASON, fragile=True)
-        return Guess(kinds)
+            return Guess(("ignore", *_NUMBER.kinds), ID_REASON, fragile=True)
+        return _NUMBER
 
     def from_typed(self, cells: pa.Array) -> Floats | None:
         sort = cells.type
+        if sort == _FLOAT:
+            return arrays.to_floats(cells)
         if pa.types.is_decimal(sort):
             cells = cells.cast(pa.string())  # Arrow's direct cast does not give the nearest float.
         if arrays.is_number(sort) or sort in (pa.bool_(), pa.null()):
