@@ -31,6 +31,10 @@ def test_kinds(typed, cells, kind):
     assert typed({"x": list(cells)}).kinds == {"x": kind}
 
 
+def test_listed_flags_are_booleans_even_if_only_one_occurs(typed):
+    assert typed({"x": pd.Series(["0", "0"], dtype="category")}).kinds == {"x": "boolean"}
+
+
 def test_the_index_of_a_shuffled_frame_is_ignored(file, typed):
     frame = pd.DataFrame({"x": [1.5, 2, 3]}, index=[70, 3, 41])
     for source in (file(frame.to_csv()), file(frame.to_parquet(), "data.parquet")):

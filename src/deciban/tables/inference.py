@@ -159,10 +159,9 @@ def _guesses(
 
 def _guess(source: Source, cells: pa.Array, position: int) -> Guess:
     """What the first kind that recognises these cells makes of them."""
-    sample = Sample(source, cells, source.names[position])
+    sample = Sample(source, cells, position)
     found = next(filter(None, (kind.recognise(sample) for kind in KINDS.values())))
-    listed = pa.types.is_dictionary(cells.type) and position not in source.packed
-    if listed and found is not EMPTY and found.kinds[0] != "boolean":
+    if sample.listed and found is not EMPTY and found.kinds[0] != "boolean":
         return Guess(("category", *found.kinds))
     # A remark explains why a column that is nearly of one kind was left to the last ones.
     return replace(found, reason=sample.remark or found.reason) if "text" in found.kinds else found
@@ -188,7 +187,7 @@ def _column(
     kind = next((k for k in found.kinds if k in allowed), allowed[0]) if allowed else found.kinds[0]
     traits = KINDS[kind]
     if traits.stored != "numbers":
-        cells = Sample(source, sample.column(position), name)
+        cells = Sample(source, sample.column(position), position)
         return traits.describe(Column(name, kind, declared), cells, notes)
     asked = traits.question if traits.continuous and sample.is_table else None
     return Column(name, kind, declared, speller.spelling(position, asked) if asked else None)

@@ -41,7 +41,10 @@ class Guess:
 class Sample:
     """The first cells of a column, by which its kind is judged."""
 
-    def __init__(self, source: Source, cells: pa.Array, name: str) -> None:
+    def __init__(self, source: Source, cells: pa.Array, position: int) -> None:
+        name = source.names[position]
+        #: Whether the source lists the values that the column can take, as pandas' categories do.
+        self.listed = pa.types.is_dictionary(cells.type) and position not in source.packed
         self.cells, self.name, self.untyped = arrays.decoded(cells), name, source.untyped
         self.place = f"column {name!r} of {source.name}"
         #: What a kind that nearly fitted has to say, if no other has more.

@@ -29,7 +29,7 @@ class Boolean(Scalar):
             return None
         else:
             zeros, ones = (values == 0).sum(), (values == 1).sum()
-            fits = min(zeros, ones) > 0 and zeros + ones == len(values)
+            fits = (sample.listed or min(zeros, ones) > 0) and zeros + ones == len(values)
         return Guess(kinds, fragile=True) if fits and not arrays.is_duration(sort) else None
 
     def parse(self, cell: str) -> tuple[float, float]:
