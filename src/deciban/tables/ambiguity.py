@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from deciban.tables import arrays
 from deciban.tables.arrays import Floats
-from deciban.tables.source import SAMPLE_ROWS, Chunk, Options, Source, stack
+from deciban.tables.source import SAMPLE_ROWS, Chunk, Options, Source
 
 #: Where the first rows leave something open, this many are looked at, within this many cells.
 CHECKED_ROWS, CHECKED_CELLS = 250_000, 10_000_000
@@ -90,13 +90,9 @@ class Speller:
 
     def spelling(self, position: int, question: Question) -> str | None:
         """What to remember from training. Cells such as 1.5 say nothing of what a comma means."""
-        cells = arrays.decoded(self._source.sample.column(position))
-        if question.told(self._source.options) is None:
-            # The quick look spares a column of plain numbers the slow one.
-            if not arrays.is_string(cells.type) or not arrays.may_hold(cells, question.memorable):
-                return None
-            if not _telling(cells, question):
-                return None
+        cells, told = self._source.sample.column(position), question.told(self._source.options)
+        if told is None and not _telling(cells, question, question.memorable):
+            return None
         choice = self.answer(position, question).choice
         return None if choice is None else question.answers[choice]
 
@@ -123,13 +119,8 @@ class Speller:
     @cached_property
     def _further(self) -> Chunk:
         """More rows than the sample, since a file sorted by date may long stay below the 13th."""
-        source, tables = self._source, []
-        wanted = max(SAMPLE_ROWS, min(CHECKED_ROWS, CHECKED_CELLS // len(source.names)))
-        for chunk in source.chunks():
-            tables.append(chunk.slice(0, wanted).data)
-            if (wanted := wanted - chunk.n_rows) <= 0:
-                break
-        return Chunk(stack(tables, source.names))
+        most = min(CHECKED_ROWS, CHECKED_CELLS // len(self._source.names))
+        return self._source.head(max(SAMPLE_ROWS, most))
 
     def _shown_by_all(self, question: Question) -> int | None:
         if question not in self._shown:
@@ -151,8 +142,8 @@ def _poll(cells: list[str], question: Question) -> tuple[int, int]:
     return tally
 
 
-def _telling(array: pa.Array, question: Question) -> list[str]:
+def _telling(array: pa.Array, question: Question, marks: bytes | None = None) -> list[str]:
     array = arrays.decoded(array)
-    if not arrays.is_string(array.type) or not arrays.may_hold(array, question.marks):
+    if not arrays.is_string(array.type) or not arrays.may_hold(array, marks or question.marks):
         return []
     return list(arrays.matching(array.unique(), question.telling).to_pylist())

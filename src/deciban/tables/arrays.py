@@ -198,13 +198,9 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def value_type(array: pa.Array) -> pa.DataType:
-    return array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-
-
 def decoded(array: pa.Array) -> pa.Array:
     """The values themselves of a dictionary-encoded array."""
-    return array.cast(value_type(array)) if isinstance(array.type, pa.DictionaryType) else array
+    return array.cast(array.type.value_type) if isinstance(array.type, pa.DictionaryType) else array
 
 
 def plain(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

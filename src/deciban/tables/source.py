@@ -113,11 +113,14 @@ class Source(ABC):
     @cached_property
     def sample(self) -> Chunk:
         """The first rows, from which spellings are decided."""
+        return self.head(SAMPLE_ROWS)
+
+    def head(self, most: int) -> Chunk:
         tables, n_rows = [], 0
         for chunk in self.chunks():
-            tables.append(chunk.slice(0, SAMPLE_ROWS - n_rows).data)
+            tables.append(chunk.slice(0, most - n_rows).data)
             n_rows += chunk.n_rows
-            if n_rows >= SAMPLE_ROWS:
+            if n_rows >= most:
                 break
         return Chunk(stack(tables, self.names))
 

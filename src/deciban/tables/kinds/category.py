@@ -61,7 +61,8 @@ class Category(Kind):
         return replace(column, spelling=spelling, gaps=gaps, aliases=_aliases(levels))
 
     def cast(self, cells: pa.Array, at: Origin) -> Coded:
-        column, sort = at.column, arrays.value_type(cells)
+        column, sort = at.column, cells.type
+        sort = sort.value_type if pa.types.is_dictionary(sort) else sort
         if column.aliases is None and "binary" in str(sort) and not pa.types.is_nested(sort):
             texts = [cell and cell.decode(errors="backslashreplace") for cell in cells.to_pylist()]
             cells = arrays.from_strings([text or None for text in texts])

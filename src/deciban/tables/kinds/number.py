@@ -103,6 +103,7 @@ _FLOAT = pa.float64()
 _NUMBER = Guess(("number", "category", "boolean"))
 _PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _WHOLE = r"^-?\d+$"
+_LIKE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[%s]\d{3}$"
 _UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°[CF])")
 _ID_NAME = re.compile(r"(?:^|[\W_])(?i:id)$|[a-z]I[dD]$")
 # What becomes of the index of a pandas frame in a file.
@@ -144,7 +145,10 @@ class Number(Scalar):
         comma = answer.choice == 1
         if not (comma and points):
             if marked and not answer.goes_without_saying:
-                self._justify_plain(cells, at, "," if comma else r"\.")
+                # Arrow reads 1.234 without a word, so such cells are looked for apart.
+                found = arrays.matching(cells, _LIKE_THOUSANDS % ("," if comma else "."))
+                if len(found):
+                    self.justify([found[0].as_py()], at, lenient=len(found) < 5)
             plain = pc.replace_substring(cells, ",", ".") if comma else cells
             if (numbers := by_arrow(plain, pa.float64())) is not None:
                 return arrays.to_floats(numbers), 0, ""
@@ -156,12 +160,6 @@ class Number(Scalar):
         if arrays.may_hold(cells, b"%$\xc2\xe2"):  # Those two bytes begin £ and € in UTF-8.
             _compare_units(cells.filter(arrays.from_numpy(abs(values) > 0)), at)
         return values, unread, example
-
-    def _justify_plain(self, cells: pa.Array, at: Origin, mark: str) -> None:
-        """Arrow reads 1.234 without a word, so such cells are looked for apart."""
-        ambiguous = arrays.matching(cells, r"^[-+]?[1-9]\d{0,2}" + mark + r"\d{3}$")
-        if len(ambiguous):
-            self.justify([ambiguous[0].as_py()], at, lenient=len(ambiguous) < 5)
 
     @staticmethod
     def cast_cell(cell: Any) -> float | None:
