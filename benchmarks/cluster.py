@@ -24,7 +24,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from deciban import NaiveBayes, TunedNaiveBayes, read
-from deciban.cluster import fit_spark, predict_spark, training
+from deciban.cluster import fit_spark, passes, predict_spark
 from deciban.cluster.passes import added
 from deciban.cluster.payloads import FAN_IN, merge, unwrap
 from deciban.cluster.spark import SparkFrame
@@ -152,7 +152,7 @@ class Metered:
 def rates(model, frame):
     """What one fit on two of the plan's partitions took."""
     metered = Metered(frame)
-    total, model = timed(training.fit, model, metered, "label")
+    total, model = timed(passes.fit, model, metered, "label")
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     *sampling, (_, payloads) = metered.passes
     on_workers = sum(seconds for seconds, _ in metered.passes)

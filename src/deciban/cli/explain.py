@@ -89,7 +89,15 @@ def explain(
     explainer = Explainer(model.scorer_, model.costs, question.label, question.against)
     source = query.rows(model, files)
     if output is not None:
-        _write(model, explainer, source, question.top, output, notes)
+        most = question.top
+        parts = model.over_batches(
+            lambda b: (b.n_rows, explainer.table(b, notes, most)), source, notes
+        )
+        with table_writer(output, None) as writer, showing_progress():
+            writer.write(explainer.table(Batch(0, {}), notes))
+            for table in renumbered(parts, first=1):
+                writer.write(table)
+        note(f"Wrote the explanations to {output}.")
     else:
         found = list(_chosen(model, explainer, source, question.row, notes))
         if json:
@@ -97,22 +105,6 @@ def explain(
         for row, one in () if json else found:
             _say_explanation(f"Row {row:,}: " * (query.text is None), one, question.top)
     note(*notes.messages())
-
-
-def _write(
-    model: Estimator,
-    explainer: Explainer,
-    source: Source,
-    most: int | None,
-    output: Path,
-    notes: Notes,
-) -> None:
-    parts = model.over_batches(lambda b: (b.n_rows, explainer.table(b, notes, most)), source, notes)
-    with table_writer(output, None) as writer, showing_progress():
-        writer.write(explainer.table(Batch(0, {}), notes))
-        for table in renumbered(parts, first=1):
-            writer.write(table)
-    note(f"Wrote the explanations to {output}.")
 
 
 def _chosen(
@@ -190,13 +182,11 @@ def _say_model(model: Estimator, question: Question, json: bool) -> None:
         ranked = [{"column": one.column, "decibans": one.decibans} for one in columns]
         say_json({"columns": ranked, "strongest": [asdict(marker) for marker in markers]})
         return
-    shown = columns[: question.top or 2 * _ITEMS_SHOWN]
     say("Mean evidence for a row's own class against another:")
-    bars = [bar(max(x, 0)).partition("│")[2] for x in scaled([one.decibans for one in shown])]
-    rows = [(x.column, signed(x.decibans), drawn) for x, drawn in zip(shown, bars, strict=True)]
-    say_table(["Column", "Decibans", ""], rows, right=[1])
-    if len(shown) < len(columns):
-        say(f"  and {len(columns) - len(shown):,} more, which --top N lists")
+    bars = [bar(max(x, 0)).partition("│")[2] for x in scaled([one.decibans for one in columns])]
+    rows = [(x.column, signed(x.decibans), drawn) for x, drawn in zip(columns, bars, strict=True)]
+    most = question.top or 2 * _ITEMS_SHOWN
+    say_table(["Column", "Decibans", ""], rows, [1], most, ", which --top N lists")
     for label, own in groupby(markers, lambda marker: marker.label):
         say()
         say(f"Strongest for {label}, against the rest:")

@@ -10,14 +10,14 @@ from typer import Option
 from deciban.cli.options import Json, ModelPath
 from deciban.cli.overview import headline, say_classes, say_columns
 from deciban.cli.terminal import say, say_json, say_table
-from deciban.cli.trust import say_trust
 from deciban.estimators import Estimator, load
 from deciban.model.summary import ColumnSummary, summarise
-from deciban.tuning import trust
+from deciban.tuning import Trust, trust
 
 # With more classes than this, a table of parameters has a row for each class.
 _CLASSES_ACROSS = 6
 _MOST_PARAMETER_ROWS = 60
+_REMEDY = ", which --all lists"
 
 
 def inspect(
@@ -43,7 +43,7 @@ def inspect(
     say()
     say_columns(columns, most=None)
     _say_parameters(columns, model.classes_.tolist(), None if everything else _MOST_PARAMETER_ROWS)
-    say_trust(trust(model.model_), None if everything else _MOST_PARAMETER_ROWS)
+    _say_trust(trust(model.model_), None if everything else _MOST_PARAMETER_ROWS)
     settings = {"Priors": model.priors, "Costs": model.costs}
     remarks = [f"{name}: {value}" for name, value in settings.items() if value is not None]
     if remarks := remarks + [f"Note: {note}" for note in model.notes_]:
@@ -71,9 +71,25 @@ def _say_parameters(columns: list[ColumnSummary], classes: list[Any], most: int 
             for pair in zip(labels, values, strict=True)
         ]
     say()
-    say_table(["Column", "Parameter", *headings], rows[:most], right=range(2, 2 + len(headings)))
-    if most is not None and len(rows) > most:
-        say(f"  and {len(rows) - most:,} more, which --all lists")
+    say_table(["Column", "Parameter", *headings], rows, range(2, 2 + len(headings)), most, _REMEDY)
+
+
+def _say_trust(found: list[Trust], most: int | None) -> None:
+    """How far each column is trusted, and the pairs that were chosen."""
+    if not found:
+        return
+    columns, pairs = [t for t in found if not t.cells], [t for t in found if t.cells]
+    say()
+    say("Trust is the weight on a column's counts, which the textbook model takes as 1.")
+    say("Trend is the decibans that one standard deviation of a number adds beside that.")
+    rows = [[t.columns[0], f"{t.weight:.2f}", f"{t.trend:.1f}" if t.trend else ""] for t in columns]
+    say_table(["Column", "Trust", "Trend"], rows, (1, 2), most, _REMEDY)
+    say()
+    if pairs:
+        rows = [[" × ".join(t.columns), f"{t.weight:.2f}", t.cells] for t in pairs]
+        say_table(["Pair", "Trust", "Cells"], rows, (1,), most, _REMEDY)
+    else:
+        say("No pairs of columns were chosen.")
 
 
 def _spelled(value: float, name: str, kind: str) -> str:

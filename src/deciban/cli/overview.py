@@ -19,11 +19,9 @@ def headline(model: Estimator) -> str:
 def say_classes(model: Estimator, most: int | None) -> None:
     classes = list(zip(model.classes_.tolist(), model.class_count_.tolist(), strict=True))
     total = sum(rows for _, rows in classes) or 1
-    shown = sorted(classes, key=lambda found: -found[1])[:most]
-    rows = [(str(label), f"{rows:,.12g}", f"{rows / total:.1%}") for label, rows in shown]
-    say_table(["Class", "Rows", "Share"], rows, right=[1, 2])
-    if len(shown) < len(classes):
-        say(f"  and {len(classes) - len(shown):,} more")
+    classes.sort(key=lambda found: -found[1])
+    rows = [(str(label), f"{rows:,.12g}", f"{rows / total:.1%}") for label, rows in classes]
+    say_table(["Class", "Rows", "Share"], rows, [1, 2], most)
 
 
 def say_columns(columns: list[ColumnSummary], most: int | None) -> None:

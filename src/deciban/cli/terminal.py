@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -40,18 +40,24 @@ def say_json(value: Any) -> None:
 
 
 def say_table(
-    headings: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()
+    headings: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    right: Sequence[int] = (),
+    most: int | None = None,
+    remedy: str = "",
 ) -> None:
-    """A table, with the columns at the positions in `right` aligned to the right."""
+    """A table, with the columns in `right` aligned to the right, cut to `most` rows."""
     from rich.table import Table
 
     table = Table(box=None, header_style="bold", padding=(0, 0, 0, 2))
     for position, heading in enumerate(headings):
         justify: Any = "right" if position in right else "left"
         table.add_column(printable(heading), justify=justify, overflow="fold")
-    for row in rows:
+    for row in rows[:most]:
         table.add_row(*map(printable, row))
     console().print(table)
+    if most is not None and len(rows) > most:
+        say(f"  and {len(rows) - most:,} more{remedy}")
 
 
 def note(*messages: str) -> None:

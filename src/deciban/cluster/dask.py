@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from deciban.cluster.frames import Merge, Work
+from deciban.cluster.passes import Fitted, fit
 from deciban.cluster.payloads import FAN_IN
-from deciban.cluster.training import Fitted, fit
 from deciban.errors import DecibanTypeError, require
 from deciban.tables import as_source
 

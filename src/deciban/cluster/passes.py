@@ -1,25 +1,56 @@
-"""The passes of training, over the partitions of either engine."""
+"""Fitting an estimator by passes over the partitions of either engine."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from deciban.cluster.frames import Frame, header
-from deciban.cluster.partitions import Partition
+from deciban.cluster.frames import Frame, Partition, header
+from deciban.cluster.inference import infer
 from deciban.cluster.payloads import FAN_IN, Join, merge, unwrap, wrap
 from deciban.counts import Counts
-from deciban.errors import DecibanError
+from deciban.errors import DecibanError, DecibanTypeError
+from deciban.estimators import Estimator
+from deciban.estimators.learning import update_lock, warn_of_losses
 from deciban.model import Recipe
 from deciban.model.counting import count_rows
+from deciban.model.decisions import check_decisions
+from deciban.model.declarations import allowed_kinds
 from deciban.model.outputs import label_array
 from deciban.tables import Notes, Reading, Schema, label_key
+from deciban.tables.names import is_name, locate
 from deciban.tuning import Sample, draw
 from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
+
+Fitted = TypeVar("Fitted", bound=Estimator)
+
+
+def check_estimator(model: Any) -> None:
+    if not isinstance(model, Estimator):
+        raise DecibanTypeError(
+            f"The model cannot be of type {type(model).__name__}. "
+            "Pass NaiveBayes() or TunedNaiveBayes() first, and then the frame."
+        )
+
+
+def fit(model: Fitted, frame: Frame, target: Any) -> Fitted:
+    check_estimator(model)
+    if not is_name(target):
+        raise DecibanTypeError(
+            f"The target cannot be of type {type(target).__name__}. "
+            f"Give the name of the column of {frame.name} that holds the labels."
+        )
+    notes, position = Notes(), locate(header(frame), target)
+    schema = infer(frame, allowed_kinds(model.columns), position, notes)
+    with update_lock(model):
+        learned = model.learn(ClusterPasses(frame, schema, notes), notes)
+        check_decisions(model.priors, model.costs, learned.counts.classes)
+        warn_of_losses(notes, stacklevel=4)
+        return model.publish(learned, notes.messages())
 
 
 @dataclass

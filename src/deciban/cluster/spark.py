@@ -9,10 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from deciban.cluster.frames import Merge, Work
-from deciban.cluster.partitions import gathered
+from deciban.cluster.frames import Merge, Work, gathered
+from deciban.cluster.passes import Fitted, fit
 from deciban.cluster.payloads import FAN_IN
-from deciban.cluster.training import Fitted, fit
 from deciban.errors import DecibanTypeError, require
 from deciban.tables.source import stack
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from deciban.cluster.frames import header
-from deciban.cluster.partitions import Partition, gathered
+from deciban.cluster.frames import Partition, gathered, header
+from deciban.cluster.passes import check_estimator
 from deciban.cluster.spark import SparkFrame
-from deciban.cluster.training import check_estimator
 from deciban.errors import DecibanWarning
 from deciban.estimators import Estimator
 from deciban.model.decisions import check_decisions

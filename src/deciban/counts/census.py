@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deciban.counts.base import Measure, cross_table
-from deciban.counts.saved import Saved
+from deciban.counts.base import cross_table
+from deciban.counts.levels import LevelsOf
 from deciban.counts.tally import Tally
 from deciban.counts.vocabulary import Vocabulary
 from deciban.kernels.arrays import Floats, Ints
@@ -33,10 +33,8 @@ class Census(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CensusOf(Measure[Tally]):
+class CensusOf(LevelsOf):
     """Enough to tell which supports hold a column, and to score small counts exactly."""
-
-    column: str
 
     def count(self, batch: Batch, labels: Ints, n_classes: int) -> Tally:
         x = batch.numbers(self.column)
@@ -54,12 +52,6 @@ class CensusOf(Measure[Tally]):
         values = np.array([float(word.split()[-1]) for word in tally.vocabulary.spell(ids)])
         order = np.argsort(values)
         return Census(values[order], tally.take(ids[order]))
-
-    def empty(self, n_classes: int) -> Tally:
-        return Tally.empty(0, n_classes, Vocabulary())
-
-    def restore(self, saved: Saved, n_classes: int) -> Tally:
-        return Tally.restore_tokens(saved, 1, n_classes)
 
 
 def _spelled(code: int) -> str:
