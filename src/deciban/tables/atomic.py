@@ -25,7 +25,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` only if the block ends without an exception."""
     target = Path(path_name(path))
     try:
-        with _open_stream(target) if _is_stream(target) else _replacing(target) as file:
+        # Truncating /dev/stdout would undo a shell's >>.
+        with target.open("ab") if _is_stream(target) else _replacing(target) as file:
             yield file
     except (DecibanError, BrokenPipeError):
         raise
@@ -39,10 +40,6 @@ def _is_stream(path: Path) -> bool:
     if path.as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
         return True
     return path.exists() and not path.is_file()
-
-
-def _open_stream(path: Path) -> BinaryIO:
-    return path.open("ab")  # Truncating /dev/stdout would undo a shell's >>.
 
 
 @contextmanager

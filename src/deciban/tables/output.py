@@ -6,7 +6,6 @@ import math
 import os
 import re
 import sys
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -39,79 +38,84 @@ def _escape(match: re.Match[str]) -> str:
     return match[0].encode("unicode_escape").decode()
 
 
-class Writer(ABC):
+class Writer:
     """Writes tables of the same columns, one after another."""
 
-    def __init__(self, file: Any, shown: bool) -> None:
+    def __init__(self, file: Any, format: str, shown: bool) -> None:
         """`shown` says that what is written may reach a terminal, if only through a pipe."""
-        self._file, self._shown = file, shown
+        self._file, self._format, self._shown, self._begun = file, format, shown, False
+        self._parquet: Any = None
 
-    @abstractmethod
     def write(self, table: pa.Table) -> None:
-        """Add rows."""
+        if self._format == "parquet":
+            self._write_parquet(table)
+        elif self._format == "jsonl":
+            self._file.writelines(map(_json_lines, table.to_batches(10_000)))
+        else:
+            if not self._begun:
+                self._write_lines([arrays.from_strings([name]) for name in table.column_names])
+            if table.num_rows:
+                self._write_lines([arrays.whole(arrays.plain(column)) for column in table.columns])
+        self._begun = True
 
     def close(self) -> None:
+        if self._parquet:
+            self._parquet.close()
         self._file.flush()
 
-    def abandon(self) -> None:  # noqa: B027
-        """Let go of the file after a failure."""
-
-
-class _Delimited(Writer):
-    delimiter = ","
-    _begun = False
-
-    def write(self, table: pa.Table) -> None:
-        if not self._begun:
-            self._begun = True
-            self._emit([arrays.from_strings([name]) for name in table.column_names])
-        if table.num_rows:
-            self._emit([arrays.whole(arrays.plain(column)) for column in table.columns])
-
-    def _emit(self, columns: list[pa.Array]) -> None:
+    def _write_lines(self, columns: list[pa.Array]) -> None:
+        """Arrow's own CSV writer quotes every string, and would leave formulas as they are."""
         import pyarrow.compute as pc
 
-        delimiter, newline, empty, quotes = arrays.from_strings([self.delimiter, "\n", "", '""'])
-        cells = [self._cells(column) for column in columns]
+        marks = [_DELIMITERS[self._format], "\n", "", '""']
+        delimiter, newline, empty, quotes = arrays.from_strings(marks)
+        cells = [_cells(column, self._shown) for column in columns]
         if len(cells) == 1:  # An empty line would not count as a row.
             cells = [pc.coalesce(cells[0], quotes)]
         lines = pc.binary_join_element_wise(*cells, delimiter, null_handling="replace")
-        data = arrays.raw_bytes(pc.binary_join_element_wise(lines, empty, newline))
-        self._file.write(data)
+        self._file.write(arrays.raw_bytes(pc.binary_join_element_wise(lines, empty, newline)))
 
-    def _cells(self, array: pa.Array) -> pa.Array:
-        import pyarrow.compute as pc
+    def _write_parquet(self, table: pa.Table) -> None:
+        import pyarrow.parquet as pq
 
-        if pa.types.is_dictionary(array.type):
-            return self._cells(arrays.plain(array.dictionary)).take(array.indices)
-        if arrays.is_number(array.type):
-            return array.cast(pa.large_string())
-        text = as_text(array)
-        if self._shown and pc.match_substring_regex(text, _CONTROL.pattern).true_count:
-            text = arrays.from_strings([c and _CONTROL.sub(_escape, c) for c in text.to_pylist()])
-        formulas = pc.match_substring_regex(text, _FORMULA)
-        if formulas.true_count:
-            formulas = pc.and_not(formulas, pc.match_substring_regex(text, _SIGNED_NUMBER))
-            text = pc.if_else(formulas, pc.utf8_replace_slice(text, 0, 0, "'"), text)
-        # Where a spreadsheet splits on semicolons or tabs, a formula could follow one.
-        special = pc.match_substring_regex(text, '[",;\t\r\n]')
-        if special.true_count:
-            mark, empty = arrays.from_strings(['"', ""])
-            inner = pc.replace_substring(text, '"', '""')
-            text = pc.if_else(special, pc.binary_join_element_wise(mark, inner, mark, empty), text)
-        return text
+        if not self._begun:
+            if self._file.isatty():
+                raise DecibanError("Parquet cannot be shown on a terminal. Name a file with -o.")
+            # A column that is empty so far may hold anything later, and text can hold anything.
+            fields = [
+                f.with_type(pa.large_string()) if f.type == pa.null() else f for f in table.schema
+            ]
+            self._parquet = pq.ParquetWriter(self._file, pa.schema(fields), compression="zstd")
+        schema = self._parquet.schema
+        columns = list(map(_conform, table.columns, schema))
+        self._parquet.write_table(pa.Table.from_arrays(columns, schema=schema))
 
 
-class _TabSeparated(_Delimited):
-    delimiter = "\t"
+def _cells(array: pa.Array, shown: bool) -> pa.Array:
+    import pyarrow.compute as pc
+
+    if pa.types.is_dictionary(array.type):
+        return _cells(arrays.plain(array.dictionary), shown).take(array.indices)
+    if arrays.is_number(array.type):
+        return array.cast(pa.large_string())
+    text = as_text(array)
+    if shown and pc.match_substring_regex(text, _CONTROL.pattern).true_count:
+        text = arrays.from_strings([c and _CONTROL.sub(_escape, c) for c in text.to_pylist()])
+    if (formulas := pc.match_substring_regex(text, _FORMULA)).true_count:
+        formulas = pc.and_not(formulas, pc.match_substring_regex(text, _SIGNED_NUMBER))
+        text = pc.if_else(formulas, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+    # Where a spreadsheet splits on semicolons or tabs, a formula could follow one.
+    if (special := pc.match_substring_regex(text, '[",;\t\r\n]')).true_count:
+        mark, empty = arrays.from_strings(['"', ""])
+        inner = pc.replace_substring(text, '"', '""')
+        text = pc.if_else(special, pc.binary_join_element_wise(mark, inner, mark, empty), text)
+    return text
 
 
-class _JsonLines(Writer):
-    def write(self, table: pa.Table) -> None:
-        encode = json.JSONEncoder(ensure_ascii=False, default=spell).encode
-        for batch in table.to_batches(10_000):
-            text = "".join(encode(_finite(row)) + "\n" for row in batch.to_pylist())
-            self._file.write(_CONTROL.sub(lambda m: f"\\u{ord(m[0]):04x}", text).encode())
+def _json_lines(batch: pa.RecordBatch) -> bytes:
+    encode = json.JSONEncoder(ensure_ascii=False, default=spell).encode
+    text = "".join(encode(_finite(row)) + "\n" for row in batch.to_pylist())
+    return _CONTROL.sub(lambda m: f"\\u{ord(m[0]):04x}", text).encode()
 
 
 def _finite(value: Any) -> Any:
@@ -121,34 +125,6 @@ def _finite(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     return list(map(_finite, value)) if isinstance(value, list) else value
-
-
-class _Parquet(Writer):
-    _writer: Any = None
-
-    def write(self, table: pa.Table) -> None:
-        import pyarrow.parquet as pq
-
-        if self._writer is None:
-            if self._file.isatty():
-                raise DecibanError("Parquet cannot be shown on a terminal. Name a file with -o.")
-            # A column that is empty so far may hold anything later, and text can hold anything.
-            fields = [
-                f.with_type(pa.large_string()) if f.type == pa.null() else f for f in table.schema
-            ]
-            self._writer = pq.ParquetWriter(self._file, pa.schema(fields), compression="zstd")
-        schema = self._writer.schema
-        columns = [_conform(table[i], field) for i, field in enumerate(schema)]
-        self._writer.write_table(pa.Table.from_arrays(columns, schema=schema))
-
-    def close(self) -> None:
-        if self._writer is None:
-            self.write(pa.Table.from_arrays([], names=[]))
-        self._writer.close()
-        super().close()
-
-    def abandon(self) -> None:
-        self._writer.close()
 
 
 def _conform(column: pa.ChunkedArray, field: pa.Field) -> pa.Array:
@@ -162,12 +138,8 @@ def _conform(column: pa.ChunkedArray, field: pa.Field) -> pa.Array:
         ) from error
 
 
-_WRITERS: dict[str, type[Writer]] = {
-    "csv": _Delimited,
-    "tsv": _TabSeparated,
-    "jsonl": _JsonLines,
-    "parquet": _Parquet,
-}
+_DELIMITERS = {"csv": ",", "tsv": "\t"}
+_FORMATS = (*_DELIMITERS, "jsonl", "parquet")
 _ALIASES = {"ndjson": "jsonl", "pq": "parquet"}
 _NOT_WRITTEN = {"xlsx", "xls", "ods", "json", "arff", "feather", "zip", "bz2", "xz", "deciban"}
 
@@ -184,24 +156,21 @@ def table_writer(
             raise DecibanError(
                 f"Cannot write a .{suffix} file. End the name {path} in .csv, .jsonl or .parquet."
             )
-        format = suffix if suffix in _WRITERS else _ALIASES.get(suffix, "csv")
-    if format not in _WRITERS:
-        raise DecibanError(f"There is no output format {format!r}. {suggestion(format, _WRITERS)}")
+        format = suffix if suffix in _FORMATS else _ALIASES.get(suffix, "csv")
+    if format not in _FORMATS:
+        raise DecibanError(f"There is no output format {format!r}. {suggestion(format, _FORMATS)}")
     with ExitStack() as stack:
-        file: Any
-        if path is None or str(path) == "-":
-            sys.stdout.flush()
-            file = sys.stdout.buffer
-        else:
-            file = stack.enter_context(atomic_write(path))
-        shown = path is None or str(path) == "-" or not file.seekable() or file.isatty()
+        sys.stdout.flush()
+        printed = path is None or str(path) == "-"
+        file: Any = sys.stdout.buffer if printed else stack.enter_context(atomic_write(path or ""))
+        shown = printed or not file.seekable() or file.isatty()
         if name.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
-        writer = _WRITERS[format](file, shown)
+        writer = Writer(file, format, shown)
         try:
             yield writer
         except BaseException:
             with suppress(Exception):  # Left open, Parquet's writer would complain at exit.
-                writer.abandon()
+                writer.close()
             raise
         writer.close()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -29,21 +30,17 @@ class ShardedSource(Source):
     ) -> None:
         super().__init__(name)
         self._paths, self._open = paths, open_file
-        self._first: tuple[int, Source] | None = None
-        self._first = next(self._shards(), None)
-        if self._first is None:
+        if (first := next(self._shards(0), None)) is None:
             raise EmptyFileError(f"Every file in {name} is empty. Give one with rows in it.")
-        self.imitate(self._first[1])
-        self.name, self._names = name, self._first[1].names
+        self.imitate(first[1])
+        self.name, self._first, self._names = name, first, first[1].names
         folders = [partition(path.relative_to(root)) for path in paths]
         keys = dict.fromkeys(key for cells in folders for key in cells if key not in self._names)
         self._partitions = [_typed([cells.get(key) for cells in folders]) for key in keys]
         self.names = [*self._names, *keys]
 
-    def _shards(self) -> Iterator[tuple[int, Source]]:
-        if self._first:
-            yield self._first
-        for index in range(self._first[0] + 1 if self._first else 0, len(self._paths)):
+    def _shards(self, first: int) -> Iterator[tuple[int, Source]]:
+        for index in range(first, len(self._paths)):
             try:
                 yield index, self._open(self._paths[index])
             except EmptyFileError:
@@ -52,7 +49,7 @@ class ShardedSource(Source):
 
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
         start = 0
-        for index, shard in self._shards():
+        for index, shard in chain([self._first], self._shards(self._first[0] + 1)):
             positions = self._match(shard)
             for chunk in shard.chunks():
                 absent = pa.nulls(chunk.n_rows)
