@@ -26,11 +26,9 @@ def ways(engine, example):
     """Whether training and then the rows to score have their types, or are text as in a dump."""
     stored, is_onnx = KINDS[example.kind].stored, engine.dialect == "onnx"
     has_text = not example.text_is_refused and stored != "matrix"
-    # An input of ONNX has one type, and Spark has no type for UUIDs.
-    is_typed = not (is_onnx and stored == "levels") and (engine.dialect, example.name) != (
-        "spark",
-        "uuids",
-    )
+    # An input of ONNX has one type, and Spark finds neither UUIDs nor durations in Parquet.
+    is_lost = engine.dialect == "spark" and example.name in ("uuids", "durations")
+    is_typed = not (is_lost or (is_onnx and stored == "levels"))
     if is_typed:
         yield "typed", "typed"
     if has_text and not (is_onnx and stored == "numbers"):

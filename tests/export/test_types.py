@@ -101,8 +101,11 @@ def test_fractions_and_zones_in_text(database, of_times):
 def test_intervals_are_seconds(typed_database):
     spans = [dt.timedelta(minutes=n) for n in (1, 20, 2000, 30, 900, 70)]
     model = NaiveBayes().fit({"x": spans}, list("aaabbb"))
-    found = typed_database.agrees(model, {"x": [*spans, -dt.timedelta(seconds=0.5), None]})
-    assert len(set(found[:, 0])) == 8
+    written = ["INTERVAL '1 09:20:00.5' DAY TO SECOND", "-INTERVAL '0 00:00:01' DAY TO SECOND"]
+    if typed_database.dialect == "duckdb":
+        written = cast(["1 day 09:20:00.5", "-00:00:01"], "INTERVAL")
+    cells = [dt.timedelta(seconds=120_000.5), dt.timedelta(seconds=-1)]
+    typed_database.agrees_on(model, written, cells)
 
 
 def test_a_month_has_thirty_days(postgresql, duckdb):

@@ -1,6 +1,7 @@
 """Whether a target can score a model. Each has a table of writers for forms and one for kinds."""
 
-from collections.abc import Container
+import re
+from collections.abc import Container, Iterable
 
 from deciban.errors import DecibanError
 from deciban.forms import Form
@@ -20,3 +21,12 @@ def check_writers(
                     f"{target} cannot score the {column.kind} column {column.name!r}. Train with "
                     f"--column {column.name + '=ignore'!r} (columns= in Python) to score the rest."
                 )
+
+
+def refuse_unwritable(names: Iterable[str]) -> None:
+    for name in names:
+        if re.search("[\0\ud800-\udfff]", name):
+            raise DecibanError(
+                f"The name {name!r} holds a NUL or is not valid Unicode, so it cannot be "
+                "exported. Use another."
+            )

@@ -36,6 +36,7 @@ class Beta(Numeric):
 
     name = "beta"
     parameter_names = ("a", "b")
+    support = Support(0, 1, open=True)
     transforms = ("x", "log", "log1m")
 
     a: float | None = field(default=None, kw_only=False)
@@ -43,10 +44,6 @@ class Beta(Numeric):
 
     def __post_init__(self) -> None:
         settle_given(self, a=positive, b=positive)
-
-    @property
-    def support(self) -> Support:
-        return Support(0, 1, open=True)
 
     def estimate(self, column: Column, counts: Counts) -> Estimate:
         moments = [counts[MomentsOf(column.name, transform)] for transform in self.transforms]

@@ -23,6 +23,7 @@ class Exponential(Numeric):
 
     name = "exponential"
     parameter_names = ("rate",)
+    support = Support(0)
 
     rate: float | None = None
     prior: Sequence[float] | None = None
@@ -30,10 +31,6 @@ class Exponential(Numeric):
     def __post_init__(self) -> None:
         settle(self, prior=conjugate(self.prior, "gamma", shape=positive, rate=positive))
         settle_given(self, rate=positive)
-
-    @property
-    def support(self) -> Support:
-        return Support(0)
 
     def estimate(self, column: Column, counts: Counts) -> Estimate:
         moments = counts[MomentsOf(column.name)]

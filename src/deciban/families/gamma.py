@@ -41,6 +41,7 @@ class Gamma(Numeric):
 
     name = "gamma"
     parameter_names = ("shape", "rate")
+    support = Support(0, open=True)
     transforms = ("x", "log")
 
     shape: float | None = None
@@ -48,10 +49,6 @@ class Gamma(Numeric):
 
     def __post_init__(self) -> None:
         settle_given(self, shape=positive, rate=positive)
-
-    @property
-    def support(self) -> Support:
-        return Support(0, open=True)
 
     def estimate(self, column: Column, counts: Counts) -> Estimate:
         moments, logs = (counts[MomentsOf(column.name, t)] for t in self.transforms)

@@ -24,6 +24,7 @@ class LogNormal(Numeric):
 
     name = "lognormal"
     parameter_names = ("mu", "sigma")
+    support = Support(0, open=True)
     transforms = ("x", "log")
 
     mu: float | None = None
@@ -33,10 +34,6 @@ class LogNormal(Numeric):
     def __post_init__(self) -> None:
         settle(self, prior=checked_prior(self.prior))
         settle_given(self, mu=finite, sigma=positive)
-
-    @property
-    def support(self) -> Support:
-        return Support(0, open=True)
 
     def estimate(self, column: Column, counts: Counts) -> Estimate:
         found = mean_and_deviation(counts[MomentsOf(column.name, "log")], self.prior)

@@ -27,6 +27,7 @@ class Poisson(Numeric):
 
     name = "poisson"
     parameter_names = ("rate",)
+    support = Support(0, whole=True)
 
     rate: float | None = field(default=None, kw_only=False)
     prior: Sequence[float] | None = None
@@ -34,10 +35,6 @@ class Poisson(Numeric):
     def __post_init__(self) -> None:
         settle(self, prior=conjugate(self.prior, "gamma", shape=positive, rate=positive))
         settle_given(self, rate=amount)
-
-    @property
-    def support(self) -> Support:
-        return Support(0, whole=True)
 
     def estimate(self, column: Column, counts: Counts) -> Estimate:
         moments = counts[MomentsOf(column.name)]

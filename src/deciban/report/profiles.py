@@ -121,11 +121,8 @@ def _words(model: Model, name: str) -> Bars | None:
     counts = np.zeros((len(markers), len(classes) + 1))
     for i, (c, marker) in enumerate(order):
         rest = 1 - c if len(classes) == 2 else -1
-        decibans[i, c], counts[i, c], counts[i, rest] = (
-            marker.decibans,
-            marker.count,
-            marker.total - marker.count,
-        )
+        decibans[i, c] = marker.decibans
+        counts[i, c], counts[i, rest] = marker.count, marker.total - marker.count
         if len(classes) == 2:
             decibans[i, rest] = -marker.decibans
     names = [marker.value for _, marker in order]

@@ -6,11 +6,10 @@ import os
 import numpy as np
 
 from deciban.errors import DecibanError
-from deciban.export.names import refuse_unwritable
 from deciban.export.onnx.cells import KINDS, Cells
 from deciban.export.onnx.forms import FORMS
 from deciban.export.onnx.graph import Graph
-from deciban.export.writers import check_writers
+from deciban.export.writers import check_writers, refuse_unwritable
 from deciban.kernels.arrays import Floats
 from deciban.model import Scorer
 from deciban.model.outputs import label_array, refuse_collisions

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from deciban.errors import DecibanError, suggestion
 from deciban.export.cells import entry_columns
-from deciban.export.names import refuse_unwritable
 from deciban.export.sql.answers import answers, label
 from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.duckdb import DuckDB
@@ -13,6 +12,7 @@ from deciban.export.sql.postgresql import PostgreSQL
 from deciban.export.sql.spark import Spark
 from deciban.export.sql.sqlite import SQLite
 from deciban.export.sql.stages import Stages
+from deciban.export.writers import refuse_unwritable
 from deciban.kernels.arrays import Floats
 from deciban.model import Scorer
 from deciban.model.outputs import output_names, refuse_collisions

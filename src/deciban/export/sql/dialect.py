@@ -192,8 +192,8 @@ class ListDialect(Dialect):
     def grams(self, items: str, order: int) -> str:
         """Each run of `order` numbers, as text with spaces. Shorter ones may end the list."""
 
-    @abstractmethod
-    def without(self, items: str, number: int) -> str: ...
+    def without(self, items: str, number: int) -> str:
+        return f"array_remove({items}, {number})"
 
     @abstractmethod
     def distinct(self, items: str) -> str: ...

@@ -107,9 +107,6 @@ class PostgreSQL(ListDialect):
     def grams(self, items: str, order: int) -> str:
         return self.each(items, f"array_to_string({items}[{PLACE} : {PLACE} + {order - 1}], ' ')")
 
-    def without(self, items: str, number: int) -> str:
-        return f"array_remove({items}, {number})"
-
     def distinct(self, items: str) -> str:
         return f"ARRAY(SELECT DISTINCT unnest({items}))"
 

@@ -98,9 +98,6 @@ class Spark(ListDialect):
         run = f"CAST(slice({items}, {PLACE} + 1, {order}) AS ARRAY<STRING>)"
         return f"transform({items}, ({ITEM}, {PLACE}) -> array_join({run}, ' '))"
 
-    def without(self, items: str, number: int) -> str:
-        return f"array_remove({items}, {number})"
-
     def distinct(self, items: str) -> str:
         return f"array_distinct({items})"
 

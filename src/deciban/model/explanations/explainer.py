@@ -135,10 +135,8 @@ class Explainer:
             decibans[impossible[rows]] = 0.0
         total = comparison.of(scores, every)
         notes.count("undefined", int(np.isnan(total).sum()), _UNDEFINED)
-        prior, probability = (
-            comparison.of_constant(scorer.log_prior),
-            probabilities[every, comparison.labels],
-        )
+        prior = comparison.of_constant(scorer.log_prior)
+        probability = probabilities[every, comparison.labels]
         return _Odds(comparison, prior, total, probability, parts, rows, decibans)
 
     def _in_pieces(self, batch: Batch, notes: Notes) -> Iterator[tuple[int, _Odds]]:
@@ -173,31 +171,24 @@ class Explainer:
 
     def table(self, batch: Batch, notes: Notes, most: int | None = None) -> pa.Table:
         """A line per item, each row's prior first. Beyond `most`, a row's items are summed."""
-        rows, comparisons, lines = list[int](), list[tuple[int, int]](), list[Evidence]()
+        heads, lines = list[tuple[int, int, int]](), list[Evidence]()
         for first, odds in self._in_pieces(batch, notes):
             items = odds.ranked(np.abs(odds.decibans), most)
-            left_out = np.ones(len(odds.rows), bool)
-            left_out[items] = False
-            owners, n_rows = odds.rows[left_out], len(odds.total)
-            rest = np.bincount(owners, odds.decibans[left_out], n_rows).tolist()
-            n_left = np.bincount(owners, minlength=n_rows).tolist()
+            owners, n_rows = np.delete(odds.rows, items), len(odds.total)
+            rest = np.bincount(owners, np.delete(odds.decibans, items), n_rows).tolist()
+            n_left, classes = np.bincount(owners, minlength=n_rows).tolist(), odds.comparison
             for row, evidence in enumerate(odds.evidence(items)):
                 evidence.insert(0, Evidence(PRIOR, None, odds.prior[row]))
                 if n_left[row]:
                     evidence.append(Evidence(OTHERS, None, rest[row], f"{n_left[row]:,} more"))
                 lines += evidence
-                rows += [first + row] * len(evidence)
-                comparisons += [(odds.comparison.labels[row], odds.comparison.rivals[row])] * len(
-                    evidence
-                )
-        labels, pairs = (
-            label_array(self._scorer.classes),
-            np.array(comparisons, np.int64).reshape(-1, 2),
-        )
+                heads += [(first + row, classes.labels[row], classes.rivals[row])] * len(evidence)
+        rows, own, rivals = map(from_numpy, np.array(heads, np.int64).reshape(-1, 3).T)
+        labels = label_array(self._scorer.classes)
         columns = {
-            "row": from_numpy(np.array(rows, np.int64)),
-            "label": labels.take(from_numpy(pairs[:, 0])),
-            "against": labels.take(from_numpy(pairs[:, 1])),
+            "row": rows,
+            "label": labels.take(own),
+            "against": labels.take(rivals),
             "column": from_strings([line.column for line in lines]),
             "value": from_strings([None if x.value is None else spelled(x.value) for x in lines]),
             "decibans": from_numpy(np.array([line.decibans for line in lines], np.float64)),
