@@ -48,15 +48,19 @@ class Category(Kind):
         cells = distinct_text(sample.cells).values
         # Formats that have a null of their own need no marks for one.
         gaps = level_gaps(cells) if sample.untyped else ()
-        levels = [*dict.fromkeys(filter(None, (level(cell, gaps) for cell in cells)))]
+        few = len(cells) <= 100
+        # Among many levels, plain words need no closer look.
+        odd = [c for c in cells if few or not c[:1].isalpha() or c.strip().lower() in BOOLEANS]
+        levels = [*dict.fromkeys(filter(None, (level(cell, gaps) for cell in odd)))]
         if marks := sorted({cell.strip() for cell in cells} & set(gaps)):
             note = f"Read {listing(marks)} as missing in {{n}} category column{{s}}, such as "
             notes.count(("gaps", *marks), 1, f"{note}{column.name!r}.", False, column.name)
-        _note_slips(levels if len(cells) <= 100 else [], column.name, notes)
+        _note_slips(levels if few else [], column.name, notes)
         spelling = "zeros" if first_code(sample.cells) else None
-        if levels and all(_MOMENT.match(text) and _as_moment(text) == text for text in levels):
+        every = filter(None, (level(cell, gaps) for cell in cells))
+        if levels and all(_MOMENT.match(text) and _as_moment(text) == text for text in every):
             spelling = "moments"
-        elif set(levels) == {"true", "false"}:
+        elif few and set(levels) == {"true", "false"}:
             spelling = "flags"
         return replace(column, spelling=spelling, gaps=gaps, aliases=_aliases(levels))
 
