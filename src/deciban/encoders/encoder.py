@@ -1,0 +1,138 @@
+"""What a model knows of its encoder, and how it finds it again."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from deciban.encoders.files import DEFAULT, Files, find
+from deciban.encoders.memory import Memory, Vectors
+from deciban.encoders.transformer import Transformer
+from deciban.errors import DecibanError, DecibanTypeError
+from deciban.kernels.arrays import Floats
+
+#: How the name of a user's own object starts.
+_OWN = "an object of class "
+#: An object has no files, so the vector of this text is its fingerprint.
+_PROBE = "Which of these 3 orders was paid for twice?"
+#: The same network gives slightly different numbers on other hardware.
+_PROBE_SLACK = 0.02
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The record of an encoder, which is all that a model file holds of it.
+
+    The encoder itself is opened when the first text comes, and must then have this fingerprint.
+    """
+
+    name: str = field(compare=False)
+    revision: str = field(compare=False)
+    fingerprint: str
+
+    @classmethod
+    def of(cls, meaning: Any) -> "Encoder":
+        """The encoder that `meaning` asks for: True, a name on the hub, a folder or an object."""
+        if isinstance(meaning, Encoder):
+            return meaning
+        if isinstance(meaning, str) and meaning.startswith(_OWN):
+            raise _not_held(meaning)
+        if isinstance(meaning, bool | np.bool_ | str | os.PathLike):
+            files = find(DEFAULT if isinstance(meaning, bool | np.bool_) else os.fspath(meaning))
+            return cls(files.name, files.revision, files.fingerprint)._using(_opened(files))
+        if isinstance(meaning, type) or not callable(getattr(meaning, "encode", None)):
+            raise DecibanTypeError(
+                f"meaning is {meaning!r}. Give True, the name of an encoder on the hub, a folder, "
+                "or an object whose encode method turns a list of texts into an array."
+            )
+        own = cls(_OWN + type(meaning).__name__, "", "")._using(Memory(meaning))
+        probe = own.if_known([_PROBE])
+        marks = [] if probe is None else probe[0] @ _directions(probe.shape[1])
+        return cls(own.name, "", " ".join(f"{x:.3f}" for x in marks))._using(own._memory)
+
+    def _using(self, memory: Memory) -> Self:
+        vars(self)["_memory"] = memory
+        return self
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is a user's object, which no file can hold."""
+        return self.name.startswith(_OWN)
+
+    @cached_property
+    def _memory(self) -> Memory:
+        if self.is_own:
+            raise _not_held(self.name)
+        files = find(self.name, self.revision)
+        self._check_same(Encoder(files.name, files.revision, files.fingerprint))
+        return _opened(files)
+
+    def found_in(self, other: "Encoder") -> "Encoder":
+        """This encoder, under the name of another that must be the same one."""
+        self._check_same(other)
+        return Encoder(other.name, other.revision, self.fingerprint)._using(other._memory)
+
+    def _check_same(self, other: "Encoder") -> None:
+        """Refuse another encoder in place of this one: its vectors would mean something else."""
+        same = self == other
+        if self.is_own and other.is_own:
+            ours, theirs = (np.array(e.fingerprint.split(), float) for e in (self, other))
+            same = len(ours) == len(theirs) and np.allclose(ours, theirs, 0, _PROBE_SLACK)
+        if not same:
+            raise DecibanError(
+                f"The encoder has changed: {other.name!r} does not have the fingerprint of the one "
+                f"that the model was trained with, {self.name!r}. Restore that, or train again."
+            )
+
+    def vectors(self, texts: Sequence[str]) -> Vectors:
+        """The unit vector of each of one or more texts."""
+        return self._memory.vectors(texts)
+
+    def if_known(self, texts: Sequence[str]) -> Vectors | None:
+        """`vectors` for texts that are not the user's, which a table of vectors may well lack."""
+        try:
+            return self.vectors(texts)
+        except LookupError:
+            return None
+
+    def holding(self) -> AbstractContextManager[None]:
+        """A block within which no text is encoded twice."""
+        return self._memory.holding()
+
+    @property
+    def has_words(self) -> bool:
+        """Whether `by_word` can take its vectors apart."""
+        return not self.is_own and bool(self._memory.source.has_words)
+
+    def by_word(self, text: str, split: Callable[[str], list[str]]) -> tuple[list[str], Floats]:
+        """The words that `split` finds in a text, and each one's part of its vector."""
+        transformer: Transformer = self._memory.source
+        return transformer.by_word(text, split)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An object travels with its record. Files are opened again wherever it arrives."""
+        return {k: v for k, v in vars(self).items() if k != "_memory" or self.is_own}
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+
+def _not_held(name: str) -> DecibanError:
+    return DecibanError(
+        f"The model's encoder is {name}, which a model file cannot hold. "
+        "Open it in Python, with deciban.load(path, meaning=encoder)."
+    )
+
+
+@lru_cache(maxsize=2)
+def _opened(files: Files) -> Memory:
+    return Memory(Transformer(files))
+
+
+def _directions(width: int) -> Floats:
+    """Eight fixed directions, on which a unit vector gives numbers of about 1."""
+    return np.cos(np.outer(np.arange(1, width + 1) ** 2, np.arange(1, 9)))
