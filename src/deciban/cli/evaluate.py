@@ -1,28 +1,11 @@
 """deciban evaluate"""
 
-import warnings
-from dataclasses import replace
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
+import math
 
 from deciban import evaluation
-from deciban.cli.options import (
-    DataPath,
-    Decisions,
-    Files,
-    Json,
-    Target,
-    Training,
-    Weight,
-    named_target,
-)
-from deciban.cli.terminal import note, say, say_json, say_table
-from deciban.errors import DecibanError, DecibanWarning
-from deciban.estimators import load
-from deciban.evaluation.folds import labelled
-from deciban.tables import Notes, label_key
+from deciban.cli.measuring import Measuring, Positive
+from deciban.cli.options import DataPath, Decisions, Files, Json, Training
+from deciban.cli.terminal import say, say_json, say_table
 
 # With more classes than this, a matrix is too wide to read.
 _CLASSES_ACROSS = 10
@@ -32,57 +15,22 @@ _MOST_CLASSES = 30
 def evaluate(
     *,
     data: DataPath,
-    target: Target = None,
-    model_path: Annotated[
-        Path | None,
-        Option(
-            "--model", metavar="MODEL", help="Measure this saved model on DATA.", readable=False
-        ),
-    ] = None,
-    folds: Annotated[
-        int | None, Option(metavar="N", help="The number of folds.  [default: 5]")
-    ] = None,
-    group: Annotated[
-        str | None, Option(metavar="COL", help="Keep rows that agree in this column in one fold.")
-    ] = None,
-    weight: Weight = None,
+    measuring: Measuring,
+    positive: Positive = None,
     json: Json = False,
     training: Training,
     decisions: Decisions,
     files: Files,
 ) -> None:
-    """Measure accuracy and calibration. Without --model, it cross-validates.
+    """Measure accuracy, calibration and lift. Without --model, it cross-validates.
 
     \b
     Examples:
       deciban evaluate tickets.csv --target team
+      deciban evaluate tickets.csv --target team --time opened --positive sales
       deciban evaluate new.csv --model tickets.deciban --json
     """
-    source = files.read(data)
-    if model_path is None:
-        model, target = training.estimator(), named_target(target, source)
-        classes = labelled(source, target, weight, Notes()).classes if decisions.cost else []
-        model.set_params(**decisions.parameters([label_key(label) for label in classes]))
-    elif folds is not None or group is not None or replace(training, jobs=None) != Training():
-        raise DecibanError(
-            "--model measures a saved model as it is, so nothing is split or trained. "
-            "Drop --folds, --group and the flags of training, or drop --model to cross-validate."
-        )
-    else:
-        model = load(model_path).set_params(n_jobs=training.jobs)
-        decisions.apply(model)
-        target = named_target(target or model.model_.schema.target, source)
-    with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-        result = evaluation.evaluate(
-            model,
-            source,
-            target,
-            folds=folds,
-            group=group,
-            sample_weight=weight,
-            seed=training.seed,
-        )
-    note(*result.notes)
+    result = measuring.evaluation(files.read(data), training, decisions, positive)
     if json:
         say_json(result.to_json())
         return
@@ -93,6 +41,12 @@ def evaluate(
     _say_classes(result)
     say()
     _say_confusion(result)
+    if result.has_positives:
+        say()
+        _say_lift(result)
+    if result.periods:
+        say()
+        _say_periods(result)
 
 
 def _say_classes(result: evaluation.Evaluation) -> None:
@@ -120,3 +74,33 @@ def _say_confusion(result: evaluation.Evaluation) -> None:
         for label, row in zip(labels, result.confusion, strict=True)
     ]
     say_table(["True \\ predicted", *labels], rows, right=range(1, len(labels) + 1))
+
+
+def _say_lift(result: evaluation.Evaluation) -> None:
+    say(f"The rows in tenths, from the likeliest to be {result.positive!r}:")
+    rows = [
+        (
+            f"{band.top:.0%}",
+            f"{band.min_probability:.3f}",
+            f"{band.rate:.1%}",
+            f"{band.lift:.2f}",
+            f"{band.gain:.1%}",
+            f"{band.cumulative_lift:.2f}",
+        )
+        for band in result.lift()
+    ]
+    headings = ["Top", "Probability from", "Rate", "Lift", "Found so far", "Lift so far"]
+    say_table(headings, rows, right=range(6))
+
+
+def _say_periods(result: evaluation.Evaluation) -> None:
+    rows = [
+        (
+            x.name,
+            f"{x.rows:,}",
+            f"{x.accuracy:.1%}",
+            *("" if math.isnan(v) else f"{v:.4f}" for v in (x.log_loss, x.roc_auc)),
+        )
+        for x in result.periods
+    ]
+    say_table(["Period", "Rows", "Accuracy", "Log loss", "ROC AUC"], rows, right=range(1, 5))

@@ -1,5 +1,6 @@
 """Which rows have labels, and the fold in which each is held out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from deciban.counts import Counts
 from deciban.errors import DecibanError
-from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.tables import Batch, Chunk, Coded, Notes, Source, settle_labels
 from deciban.tables.labels import encode_labels
 from deciban.tables.names import is_name, locate
@@ -22,6 +23,10 @@ class Labelled:
     classes: list[Any]
     truth: Ints
     weights: Floats | None
+
+    def take(self, kept: Flags) -> "Labelled":
+        weights = None if self.weights is None else self.weights[kept]
+        return Labelled(self.rows[kept], self.classes, self.truth[kept], weights)
 
 
 class _Numbered(Targets):
@@ -54,6 +59,14 @@ def labelled(source: Source, y: Any, sample_weight: Any, notes: Notes) -> Labell
     )
 
 
+def check_length(what: str, n_values: int, source: Source) -> None:
+    if n_values != (n_rows := sum(chunk.n_rows for chunk in source.chunks())):
+        raise DecibanError(
+            f"{what} has {n_values:,} values, but {source.name} has {n_rows:,} rows. "
+            "Pass one value for each row, or the name of a column."
+        )
+
+
 def group_codes(source: Source, group: Any, rows: Ints) -> Ints:
     """A number for the group of each of these rows. A row without a group is one by itself."""
     if is_name(group):
@@ -62,17 +75,17 @@ def group_codes(source: Source, group: Any, rows: Ints) -> Ints:
         coded: Coded = Batch.concat(parts).labels  # type: ignore[assignment]
     else:
         coded = encode_labels(np.asarray(group))
-        if len(coded.codes) != (n_rows := sum(chunk.n_rows for chunk in source.chunks())):
-            raise DecibanError(
-                f"group has {len(coded.codes):,} values, but {source.name} has {n_rows:,} rows. "
-                "Pass one value for each row, or the name of a column."
-            )
+        check_length("group", len(coded.codes), source)
     codes = np.where(coded.codes[rows] < 0, -1 - rows, coded.codes[rows])
     return np.unique(codes, return_inverse=True)[1]
 
 
 def stratified_folds(truth: Ints, n_folds: int, seed: int, groups: Ints | None = None) -> Ints:
-    """Each row's fold. Folds hold the classes as evenly as they can without parting a group."""
+    """Each row's fold. Folds hold the classes as evenly as they can without parting a group.
+
+    `groups` is a number for each row, which related rows share.
+    """
+    groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
     random = np.random.default_rng(seed)
     n_units = len(truth) if groups is None else int(groups.max()) + 1
     if n_units < n_folds:
@@ -94,3 +107,21 @@ def stratified_folds(truth: Ints, n_folds: int, seed: int, groups: Ints | None =
         folds[group] = np.lexsort((held.sum(axis=1), held @ (own / class_sizes.clip(1))))[0]
         held[folds[group]] += own
     return folds[groups]
+
+
+def splits(folds: Ints, groups: Ints | None, in_time: bool) -> Iterator[tuple[Flags, Flags]]:
+    """For each fold from 0, the rows to train on and the rows to test.
+
+    In time, only earlier folds train, and without the rows whose group is being tested.
+    """
+    for fold in range(int(folds.max()) + 1):
+        test = folds == fold
+        train = folds < fold if in_time else ~test
+        if in_time and groups is not None:
+            train &= ~np.isin(groups, groups[test])
+        if not train.any():
+            raise DecibanError(
+                f"Every group of the rows before period {fold + 1} comes again in it, so none is "
+                "left to train on. To measure later rows of known groups, leave out the group."
+            )
+        yield train, test

@@ -1,7 +1,8 @@
 """Measures of predictions, as plain functions.
 
 `probabilities` are (rows, classes). `truth` and `chosen` hold each row's position among the
-classes. `weights` are optional, one per row. A measure that the rows do not define is NaN.
+classes. `scores` are one class's probabilities. `weights` are optional, one per row.
+A measure that the rows do not define is NaN.
 """
 
 import math
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.arrays import Flags, Floats, Ints
 
 #: One impossible answer would make the log loss infinite, so probabilities are raised to this.
 LEAST_PROBABILITY = 1e-15
@@ -45,10 +46,16 @@ def wilson_interval(share: float, n_rows: float) -> tuple[float, float]:
     >>> [round(end, 4) for end in wilson_interval(0.8, 10)]
     [0.4902, 0.9433]
     """
-    pull = _Z_95**2 / n_rows
-    centre = (share + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return max(centre - half, 0.0), min(centre + half, 1.0)
+    low, high = wilson_bounds(np.array([share]), np.array([n_rows]))
+    return float(low[0]), float(high[0])
+
+
+def wilson_bounds(shares: Floats, n_rows: Floats, z: float = _Z_95) -> tuple[Floats, Floats]:
+    """The ends of the Wilson intervals of many shares, `z` standard errors wide on each side."""
+    pull = z**2 / n_rows
+    centre = (shares + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * (shares * (1 - shares)).clip(0) + pull**2 / 4) / (1 + pull)
+    return np.maximum(centre - half, 0.0), np.minimum(centre + half, 1.0)
 
 
 def log_loss(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> float:
@@ -135,7 +142,51 @@ def coverage(
     probabilities: Floats, chosen: Ints, truth: Ints, weights: Floats | None = None
 ) -> Coverage:
     """What abstaining below each confidence would give."""
-    weights = _weights(weights, len(truth))
-    doubts, ranks = np.unique(-probabilities[np.arange(len(chosen)), chosen], return_inverse=True)
-    answered, right = (np.cumsum(np.bincount(ranks, weights * x)) for x in (1, chosen == truth))
-    return Coverage(-doubts, answered / answered[-1], right / answered)
+    curve = gains(probabilities[np.arange(len(chosen)), chosen], chosen == truth, weights)
+    return Coverage(curve.scores, curve.rows / curve.rows[-1], curve.precision)
+
+
+@dataclass(frozen=True, eq=False)
+class Gains:
+    """Per distinct score, highest first: the weight of the rows that reach it, and of the hits."""
+
+    scores: Floats
+    rows: Floats
+    hits: Floats
+
+    @property
+    def precision(self) -> Floats:
+        return self.hits / self.rows
+
+    @property
+    def recall(self) -> Floats:
+        return np.asarray(self.hits / self.hits[-1])
+
+
+def gains(scores: Floats, is_hit: Flags, weights: Floats | None = None) -> Gains:
+    """What taking the rows in order of falling score would find. Equal scores come together."""
+    weights = _weights(weights, len(scores))
+    negated, ranks = np.unique(-scores, return_inverse=True)
+    rows, hits = (np.cumsum(_sums(ranks, weights * x)) for x in (1, is_hit))
+    return Gains(-negated, rows, hits)
+
+
+def average_precision(scores: Floats, is_positive: Flags, weights: Floats | None = None) -> float:
+    """The mean, over the positive rows, of the precision among the rows that score as high.
+
+    >>> average_precision(np.array([0.9, 0.8, 0.7, 0.1]), np.array([True, False, False, True]))
+    0.75
+    """
+    if not is_positive.any():
+        return math.nan
+    curve = gains(scores, is_positive, weights)
+    return float(np.diff(curve.recall, prepend=0) @ curve.precision)
+
+
+def ks(scores: Floats, is_positive: Flags, weights: Floats | None = None) -> float:
+    """Kolmogorov and Smirnov's widest gap between the shares of positives and others at a cut."""
+    if is_positive.all() or not is_positive.any():
+        return math.nan
+    curve = gains(scores, is_positive, weights)
+    others = curve.rows - curve.hits
+    return float(np.abs(curve.recall - others / others[-1]).max())

@@ -1,13 +1,19 @@
 """What an evaluation found, and how it prints."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from deciban.evaluation import metrics
-from deciban.kernels.arrays import Floats, Ints
+from deciban.evaluation.lift import Band, lift_table
+from deciban.evaluation.periods import Period
+from deciban.evaluation.predictions import Measures, Predictions
+from deciban.evaluation.suspects import Suspect, suspects
+from deciban.evaluation.thresholds import Threshold, goal, threshold
+from deciban.families.options import whole
+from deciban.kernels.arrays import Floats
 from deciban.tables import printable
 
 #: Each measure's name for people, and its format.
@@ -18,60 +24,10 @@ MEASURES = {
     "brier_score": ("Brier score", ".4f"),
     "roc_auc": ("ROC AUC", ".4f"),
     "calibration_error": ("Calibration error", ".4f"),
+    "average_precision": ("Average precision", ".4f"),
+    "ks": ("KS", ".4f"),
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Predictions:
-    """The answers for the labelled rows, which stand at `rows` in the data.
-
-    `truth` and `chosen` are positions in `classes`. `folds` says where each row was held out.
-    """
-
-    classes: list[Any]
-    rows: Ints
-    truth: Ints
-    chosen: Ints
-    probabilities: Floats
-    weights: Floats | None = None
-    folds: Ints | None = None
-    groups: Ints | None = None
-
-    def confusion(self) -> Floats:
-        return metrics.confusion_matrix(self.chosen, self.truth, len(self.classes), self.weights)
-
-    def measured(self) -> dict[str, float]:
-        given = self.probabilities, self.truth, self.weights
-        return {
-            "accuracy": metrics.accuracy(self.chosen, self.truth, self.weights),
-            "balanced_accuracy": metrics.balanced_accuracy(self.confusion()),
-            "log_loss": metrics.log_loss(*given),
-            "brier_score": metrics.brier_score(*given),
-            "roc_auc": metrics.roc_auc(*given),
-            "calibration_error": metrics.calibration_error(*given),
-        }
-
-    def effective_rows(self) -> float:
-        """How many independent, equal rows would measure accuracy as well as these do."""
-        weights = np.ones(len(self.truth)) if self.weights is None else self.weights
-        weights, right = weights / weights.sum(), self.chosen == self.truth
-        if self.groups is None:
-            return float(1 / (weights @ weights))
-        share = weights @ right
-        errors, sizes = (np.bincount(self.groups, weights * x) for x in (right - share, 1))
-        if right.all() or not right.any():
-            return float(1 / (sizes @ sizes))
-        return float(1 / max(errors @ errors / (share * (1 - share)), weights @ weights))
-
-
-@dataclass(frozen=True)
-class Measures:
-    accuracy: float
-    balanced_accuracy: float
-    log_loss: float
-    brier_score: float
-    roc_auc: float
-    calibration_error: float
+_OF_THE_POSITIVE = ("average_precision", "ks")
 
 
 @dataclass(frozen=True)
@@ -94,17 +50,19 @@ class Evaluation(Measures):
     #: Whether the rows seem to be those that the model was trained on.
     in_sample: bool
     notes: list[str]
+    #: The measures through time, if the rows' times were given.
+    periods: list[Period] = field(default_factory=list)
 
     @classmethod
     def of(
         cls, found: Predictions, baseline: Predictions, notes: list[str], in_sample: bool = False
     ) -> "Evaluation":
-        measures, confusion = found.measured(), found.confusion()
+        measures, confusion = found.measures(), found.confusion()
         each = np.column_stack([*metrics.precision_recall_f1(confusion), confusion.sum(axis=1)])
         return cls(
-            **measures,
-            accuracy_interval=metrics.wilson_interval(measures["accuracy"], found.effective_rows()),
-            baseline=Measures(**baseline.measured()),
+            **vars(measures),
+            accuracy_interval=metrics.wilson_interval(measures.accuracy, found.effective_rows()),
+            baseline=baseline.measures(),
             per_class={
                 c: ClassMeasures(*x) for c, x in zip(found.classes, each.tolist(), strict=True)
             },
@@ -119,6 +77,16 @@ class Evaluation(Measures):
         return self.predictions.classes
 
     @property
+    def positive(self) -> Any:
+        """The class that ranking is about: as named, or the rarer of two. Otherwise None."""
+        return None if (at := self.predictions.positive) is None else self.classes[at]
+
+    @property
+    def has_positives(self) -> bool:
+        """Whether there is a positive class, and a row of it."""
+        return self.positive is not None and bool(self.per_class[self.positive].rows)
+
+    @property
     def n_folds(self) -> int | None:
         return None if (folds := self.predictions.folds) is None else int(folds.max()) + 1
 
@@ -126,6 +94,8 @@ class Evaluation(Measures):
     def headline(self) -> str:
         (low, high), n_rows = self.accuracy_interval, len(self.predictions.rows)
         method = f" in {self.n_folds}-fold cross-validation" if self.n_folds else ""
+        if self.n_folds and self.periods:
+            method = ", each predicted from the periods before its own"
         return (
             f"Accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) "
             f"on {n_rows:,} row{'s' * (n_rows != 1)}{method}."
@@ -140,7 +110,29 @@ class Evaluation(Measures):
         return [
             (name, spelled(getattr(self, key), style), spelled(getattr(self.baseline, key), style))
             for key, (name, style) in MEASURES.items()
+            if key not in _OF_THE_POSITIVE or self.predictions.positive is not None
         ]
+
+    def threshold(
+        self,
+        *,
+        accuracy: float | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+    ) -> Threshold:
+        """The cut that reaches one wanted measure on new rows, with a margin for their number.
+
+        Precision and recall are those of the positive class. If no cut does, it is an error.
+        """
+        return threshold(self.predictions, *goal(accuracy, precision, recall))
+
+    def lift(self, bands: int = 10) -> list[Band]:
+        """The table of lift and gains of the positive class, likeliest rows first."""
+        return lift_table(self.predictions, whole(bands, "bands", 1, 1000))
+
+    def suspects(self, most: int = 20) -> list[Suspect]:
+        """Up to `most` rows whose label is likely to be wrong, most doubtful first."""
+        return suspects(self.predictions, whole(most, "most", 0))
 
     def confusions(self, most: int) -> list[tuple[Any, Any, float]]:
         """The commonest mistakes: the true class, the answer and the rows."""
@@ -152,18 +144,17 @@ class Evaluation(Measures):
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the rows' own predictions, with None for an undefined measure."""
-
-        def defined(measures: Measures) -> dict[str, float | None]:
-            return {k: None if math.isnan(x := getattr(measures, k)) else x for k in MEASURES}
-
-        return defined(self) | {
+        return super().to_json() | {
             "accuracy_interval": list(self.accuracy_interval),
-            "baseline": defined(self.baseline),
+            "baseline": self.baseline.to_json(),
             "rows": len(self.predictions.rows),
             "folds": self.n_folds,
             "classes": self.classes,
             "per_class": {str(label): asdict(found) for label, found in self.per_class.items()},
             "confusion": self.confusion.tolist(),
+            "positive": self.positive,
+            "lift": [asdict(band) for band in self.lift()] if self.has_positives else None,
+            "periods": [period.to_json() for period in self.periods],
             "in_sample": self.in_sample,
             "notes": self.notes,
         }
@@ -171,4 +162,5 @@ class Evaluation(Measures):
     def __repr__(self) -> str:
         rows = [("", "Model", "Prior alone"), *self.comparison()]
         lines = [f"  {name:18}{ours:>10}{theirs:>13}" for name, ours, theirs in rows]
+        lines += [f"  {x.name}: {x.accuracy:.1%} right of {x.rows:,}" for x in self.periods]
         return "\n".join([self.headline, *lines, *(f"Note: {printable(x)}" for x in self.notes)])

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,34 @@ from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
 from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
-from deciban.evaluation.folds import Labelled, group_codes, labelled, stratified_folds
-from deciban.evaluation.results import Evaluation, Predictions
+from deciban.evaluation.folds import Labelled, group_codes, labelled, splits, stratified_folds
+from deciban.evaluation.periods import Times, by_period, period_numbers, predicts_class, read_times
+from deciban.evaluation.predictions import Predictions, positive_class
+from deciban.evaluation.results import Evaluation
+from deciban.evaluation.scoring import scored
 from deciban.families.options import whole
-from deciban.kernels.arrays import Floats
+from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import check_decisions, choices, cost_matrix, prior_vector
+from deciban.model.explanations import Explanation
 from deciban.progress import announce, listening
-from deciban.tables import Notes, Source, as_source
+from deciban.tables import KINDS, Notes, Source, as_source
 from deciban.tables.names import is_name, locate
 
 FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class _Request:
+    """The rows to measure on, and what is wanted of them."""
+
+    source: Source
+    y: Any
+    weight: Any
+    known: Labelled
+    times: Times | None
+    positive: Any
+    n_explained: int
+    notes: Notes
 
 
 def evaluate(
@@ -31,8 +49,11 @@ def evaluate(
     *,
     folds: int | None = None,
     group: Any = None,
+    time: Any = None,
+    positive: Any = None,
     sample_weight: Any = None,
     seed: int = 0,
+    explain: int = 20,
 ) -> Evaluation:
     """Measure a fitted model on new rows, or cross-validate an unfitted one. It is not changed.
 
@@ -42,7 +63,11 @@ def evaluate(
             model lends only its arguments. Everything is learned afresh inside each fold.
         group: Values, or a column's name. The rows of one group stay in one fold, and that column
             is not learned from unless the model declares its kind.
+        time: Dates or numbers, or a column's name. The folds are then periods, each predicted by
+            a model of the rows before it. A fitted model is measured period by period.
+        positive: The class that ranking, precision and recall are about; the rarer of two.
         seed: Decides which rows share a fold.
+        explain: How many of the most doubtful labels come with their evidence, in `suspects`.
 
     >>> from deciban import NaiveBayes
     >>> rows = {"x": [0, 1, 2, 3, 10, 11, 12, 13], "y": list("aaaabbbb")}
@@ -58,27 +83,25 @@ def evaluate(
     source, notes, fitted = as_source(X), Notes(), model.__sklearn_is_fitted__()
     y = model.model_.schema.target if y is None and fitted else y
     known = labelled(source, y, sample_weight, notes)
+    times = None if time is None else read_times(source, time, notes).take(known.rows)
+    n_explained = whole(explain, "explain", 0)
+    request = _Request(source, y, sample_weight, known, times, positive, n_explained, notes)
     if fitted and folds is None and group is None:
-        result = _held_out(model.snapshot(), source, y, sample_weight, known, notes)
+        result = _held_out(model.snapshot(), request)
     else:
-        n_folds = whole(FOLDS if folds is None else folds, "folds", 2)
-        groups = None if group is None else group_codes(source, group, known.rows)
-        plan = stratified_folds(known.truth, n_folds, whole(seed, "seed", 0), groups)
-        empty = np.zeros((len(plan), len(known.classes)))
-        found = Predictions(
-            known.classes, known.rows, known.truth, plan, empty, known.weights, plan, groups
-        )
+        request = _with_times_known(request)
+        n_folds = whole(FOLDS if folds is None else folds, "folds", 2 if times is None else 1)
+        groups = None if group is None else group_codes(source, group, request.known.rows)
         if is_name(group):
             model = _ignoring(model, source, group, [y, sample_weight])
-        result = _cross_validated(model, source, y, sample_weight, found, notes)
+        plan = _folds(request, n_folds, whole(seed, "seed", 0), groups)
+        result = _cross_validated(model, request, plan, groups)
     warn_of_losses(notes)
     return result
 
 
-def _held_out(
-    model: Estimator, source: Source, y: Any, weight: Any, known: Labelled, notes: Notes
-) -> Evaluation:
-    counts, scorer = model.model_.counts, model.scorer_
+def _held_out(model: Estimator, request: _Request) -> Evaluation:
+    counts, source, known, notes = model.model_.counts, request.source, request.known, request.notes
     positions = counts.positions(known.classes)
     new = [label for label, at in zip(known.classes, positions, strict=True) if at < 0]
     if len(new) == len(known.classes):
@@ -90,16 +113,23 @@ def _held_out(
         notes.add(
             f"The model has never seen the class {listing(new)}, whose rows count as wrong.", True
         )
+    positive = positive_class(request.positive, counts.classes, counts.weights)
     positions[positions < 0] = len(counts.classes) + np.arange(len(new))
-    parts = model.over_batches(
-        lambda batch: scorer.probabilities(batch, notes), source, notes, y=y, sample_weight=weight
+    truth, roles = positions[known.truth], {"y": request.y, "sample_weight": request.weight}
+    probabilities, explained = scored(model, source, truth, request.n_explained, notes, **roles)
+    found = Predictions(
+        [*counts.classes, *new],
+        known.rows,
+        truth,
+        model.choose(probabilities),
+        np.pad(probabilities, [(0, 0), (0, len(new))]),
+        known.weights,
+        positive=positive,
+        explanations={int(known.rows[at]): one for at, one in explained.items()},
+        n_unseen=len(new),
     )
-    probabilities, truth = np.concatenate(list(parts)), positions[known.truth]
-    padded = np.pad(probabilities, [(0, 0), (0, len(new))])
-    classes, chosen = [*counts.classes, *new], model.choose(probabilities)
-    found = Predictions(classes, known.rows, truth, chosen, padded, known.weights)
     in_sample = not new and any(
-        np.allclose(np.bincount(truth, weights, len(classes)), counts.weights, 1e-9, 0)
+        np.allclose(np.bincount(truth, weights, len(counts.classes)), counts.weights, 1e-9, 0)
         for weights in (known.weights, None)
     )
     if in_sample:
@@ -107,8 +137,14 @@ def _held_out(
             f"Each class has as many rows in {source.name} as the model was trained on. If these "
             "are its training rows, the figures flatter it: use new rows, or cross-validate."
         )
+    periods = []
+    if request.times is not None:
+        timed = ~np.isnan(request.times.values)
+        notes.count("timeless", int((~timed).sum()), "The periods leave out {n} row{s} of no time.")
+        times = request.times.take(timed)
+        periods = by_period(found.take(timed), times, period_numbers(times.values, FOLDS))
     baseline = _baseline(model, found, counts.classes, counts.weights)
-    return Evaluation.of(found, baseline, notes.messages(), in_sample)
+    return replace(Evaluation.of(found, baseline, notes.messages(), in_sample), periods=periods)
 
 
 def _baseline(
@@ -138,51 +174,105 @@ def _ignoring(model: Estimator, source: Source, group: Any, roles: list[Any]) ->
     return _unfitted(model, columns={**declared, source.names[at]: "ignore"})
 
 
+def _with_times_known(request: _Request) -> _Request:
+    if request.times is None:
+        return request
+    timed = ~np.isnan(request.times.values)
+    request.notes.count("timeless", int((~timed).sum()), "Skipped {n} row{s} without a time.")
+    return replace(request, known=request.known.take(timed), times=request.times.take(timed))
+
+
+def _folds(request: _Request, n_folds: int, seed: int, groups: Ints | None) -> Ints:
+    """The fold that tests each row. The earliest period, which only trains, is -1."""
+    if request.times is None:
+        return stratified_folds(request.known.truth, n_folds, seed, groups)
+    periods = period_numbers(request.times.values, n_folds + 1)
+    if not periods.any():
+        raise DecibanError(
+            "The labelled rows do not have two different times, so none comes after another. "
+            "Name another column as the time, or leave it out."
+        )
+    return periods - 1
+
+
+def _trained(model: Estimator, request: _Request, rows: Labelled) -> Estimator:
+    labels = np.fromiter(rows.classes, object, len(rows.classes))[rows.truth]
+    y = request.y if is_name(request.y) else labels
+    weights = request.weight if is_name(request.weight) else rows.weights
+    # Naming every class keeps priors and costs valid in a fold that lacks one.
+    return _unfitted(model).partial_fit(request.source.take(rows.rows), y, rows.classes, weights)
+
+
 def _cross_validated(
-    model: Estimator, source: Source, y: Any, weight: Any, found: Predictions, notes: Notes
+    model: Estimator, request: _Request, plan: Ints, groups: Ints | None
 ) -> Evaluation:
-    """Fill in the probabilities of `found`, a fold at a time."""
-    classes, plan = found.classes, found.folds
-    assert plan is not None
+    known, times, notes = request.known, request.times, request.notes
+    classes, truth = known.classes, known.truth
     if len(classes) < 2:
         raise DecibanError(
             f"Every label is {classes[0]!r}, so there is nothing to tell apart. "
             "Give rows of two classes or more."
         )
     check_decisions(model.priors, model.costs, classes)
-    order, n_folds = Counts.empty((), classes), int(plan.max()) + 1
-    labels = np.fromiter(classes, object, len(classes))[found.truth]
-    for fold in range(n_folds):
-        announce("Cross-validating", fold / n_folds)
-        train, test = plan != fold, plan == fold
-        weights = weight if is_name(weight) or found.weights is None else found.weights[train]
-        trained = _unfitted(model)
+    class_rows = np.bincount(truth, known.weights, len(classes)).astype(np.float64)
+    positive = positive_class(request.positive, classes, class_rows)
+    # Where columns go by the reading must know which of them are not inputs.
+    roles = {
+        k: x for k, x in {"y": request.y, "sample_weight": request.weight}.items() if is_name(x)
+    }
+    order, probabilities = Counts.empty((), classes), np.zeros((len(plan), len(classes)))
+    explanations: dict[int, Explanation] = {}
+    for fold, (train, test) in enumerate(splits(plan, groups, in_time=times is not None)):
+        announce("Cross-validating", fold / (plan.max() + 1))
+        rows, own = known.rows[test], Notes()
         with (
             listening(lambda *_: None),
             warnings.catch_warnings(action="ignore", category=DecibanWarning),
         ):
-            # Naming every class keeps priors and costs valid in a fold that lacks one.
-            targets = y if is_name(y) else labels[train]
-            trained.partial_fit(source.take(found.rows[train]), targets, classes, weights)
-            scored = _scored(trained, source.take(found.rows[test]), y, weight, notes, fold)
-        found.probabilities[np.ix_(test, order.positions(trained.classes_.tolist()))] = scored
-        if absent := np.setdiff1d(found.truth[test], found.truth[train]).tolist():
-            names = listing(classes[c] for c in absent)
-            notes.add(
-                f"Every row of {names} is in one fold, so its model could not learn that class."
+            trained = _trained(model, request, known.take(train))
+            labels = trained.model_.counts.positions(classes)[truth[test]]
+            held_out = request.source.take(rows)
+            part, explained = scored(trained, held_out, labels, request.n_explained, own, **roles)
+        probabilities[np.ix_(test, order.positions(trained.classes_.tolist()))] = part
+        explanations |= {int(rows[at]): one for at, one in explained.items()}
+        for message in own.losses():
+            notes.add(f"In fold {fold + 1}: {message}", lost=True)
+        if absent := [classes[c] for c in np.setdiff1d(truth[test], truth[train]).tolist()]:
+            _note_absent(absent, None if times is None else fold, notes)
+        if fold == 0:
+            for message in trained.notes_:
+                notes.add(f"In the first fold: {message}")
+            if times is None:
+                _note_dates(trained, request)
+    chosen = choices(probabilities, cost_matrix(model.costs, classes))
+    found = Predictions(
+        classes, known.rows, truth, chosen, probabilities, known.weights, plan, groups, positive
+    )
+    found, periods = replace(found, explanations=explanations), []
+    if times is not None:
+        found = found.take(plan >= 0)
+        periods = by_period(found, times.take(plan >= 0), plan[plan >= 0])
+        class_rows = np.bincount(found.truth, found.weights, len(classes)).astype(np.float64)
+    baseline = _baseline(model, found, classes, class_rows)
+    return replace(Evaluation.of(found, baseline, notes.messages()), periods=periods)
+
+
+def _note_absent(classes: list[Any], period: int | None, notes: Notes) -> None:
+    names = listing(classes)
+    if period is None:
+        notes.add(f"Every row of {names} is in one fold, so its model could not learn that class.")
+    else:
+        notes.add(f"No row of {names} comes before period {period + 1}, whose model lacked it.")
+
+
+def _note_dates(model: Estimator, request: _Request) -> None:
+    """Say where shuffling lets a model learn from the future."""
+    for name, kind in model.kinds_.items():
+        if not KINDS[kind].parts or name not in request.source.names:
+            continue
+        times = read_times(request.source, name, Notes()).take(request.known.rows)
+        if predicts_class(times.values, request.known.truth):
+            request.notes.add(
+                f"The date {name!r} predicts the class, and shuffled folds learn from the future, "
+                f"so later rows may do worse. To test them, add --time {name} (time= in Python)."
             )
-        for message in trained.notes_ if fold == 0 else ():
-            notes.add(f"In the first fold: {message}")
-    found = replace(found, chosen=choices(found.probabilities, cost_matrix(model.costs, classes)))
-    rows = np.bincount(found.truth, found.weights).astype(np.float64)
-    return Evaluation.of(found, _baseline(model, found, classes, rows), notes.messages())
-
-
-def _scored(model: Estimator, rows: Source, y: Any, weight: Any, notes: Notes, fold: int) -> Floats:
-    scorer, own = model.scorer_, Notes()
-    # Where columns go by position, the reading must know which of them are not inputs.
-    roles = {key: x for key, x in {"y": y, "sample_weight": weight}.items() if is_name(x)}
-    parts = list(model.over_batches(lambda b: scorer.probabilities(b, own), rows, own, **roles))
-    for message in own.losses():
-        notes.add(f"In fold {fold + 1}: {message}", lost=True)
-    return np.concatenate(parts)

@@ -1,0 +1,85 @@
+"""What the commands that measure a model share: their flags, and the evaluation itself."""
+
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from deciban.cli.options import Decisions, Target, Training, Weight, named_target
+from deciban.cli.terminal import note
+from deciban.errors import DecibanError, DecibanWarning
+from deciban.estimators import load
+from deciban.evaluation import Evaluation, evaluate
+from deciban.evaluation.folds import labelled
+from deciban.tables import Notes, Source, label_key
+
+Positive = Annotated[
+    str | None,
+    Option(metavar="CLASS", help="The class to find and to rank by.  [default: the rarer of two]"),
+]
+Time = Annotated[
+    str | None,
+    Option(metavar="COL", help="Dates or numbers. Test later rows, and measure each period."),
+]
+
+
+@dataclass(frozen=True)
+class Measuring:
+    """Which model to measure, and how to hold rows out."""
+
+    target: Target = None
+    model_path: Annotated[
+        Path | None,
+        Option(
+            "--model", metavar="MODEL", help="Measure this saved model on DATA.", readable=False
+        ),
+    ] = None
+    folds: Annotated[int | None, Option(metavar="N", help="The number of folds.  [default: 5]")] = (
+        None
+    )
+    group: Annotated[
+        str | None, Option(metavar="COL", help="Keep rows that agree in this column in one fold.")
+    ] = None
+    time: Time = None
+    weight: Weight = None
+
+    def evaluation(
+        self,
+        source: Source,
+        training: Training,
+        decisions: Decisions,
+        positive: str | None = None,
+        explain: int = 0,
+    ) -> Evaluation:
+        """Evaluate, and print the notes."""
+        is_split = self.folds is not None or self.group is not None
+        if self.model_path is None:
+            model, target = training.estimator(), named_target(self.target, source)
+            known = labelled(source, target, self.weight, Notes()).classes if decisions.cost else []
+            model.set_params(**decisions.parameters([label_key(label) for label in known]))
+        elif is_split or replace(training, jobs=None) != Training():
+            raise DecibanError(
+                "--model measures a saved model as it is, so nothing is split or trained. Drop "
+                "--folds, --group and the flags of training, or drop --model to cross-validate."
+            )
+        else:
+            model = load(self.model_path).set_params(n_jobs=training.jobs)
+            decisions.apply(model)
+            target = named_target(self.target or model.model_.schema.target, source)
+        with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+            result = evaluate(
+                model,
+                source,
+                target,
+                folds=self.folds,
+                group=self.group,
+                time=self.time,
+                positive=positive,
+                sample_weight=self.weight,
+                seed=training.seed,
+                explain=explain,
+            )
+        note(*result.notes)
+        return result

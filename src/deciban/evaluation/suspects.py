@@ -1,0 +1,66 @@
+"""The rows whose labels a model doubts most, when it has not learned them."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from deciban.evaluation.predictions import Predictions
+from deciban.kernels.arrays import Floats, Ints
+from deciban.model.explanations import Evidence, Explanation
+from deciban.model.explanations.explanation import ADJUSTMENT
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A row, counted from 0, whose `label` is less probable than the class `suggested`.
+
+    `probability` is that of the suggested class, and `explanation` weighs it against the label.
+    """
+
+    row: int
+    label: Any
+    suggested: Any
+    probability: float
+    label_probability: float
+    explanation: Explanation | None = field(default=None, repr=False)
+
+    def reasons(self, most: int = 5) -> list[Evidence]:
+        """The row's strongest evidence for the suggested class against its label."""
+        items = self.explanation.evidence if self.explanation else ()
+        return [x for x in items if x.decibans > 1e-9 and x.column != ADJUSTMENT][:most]
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields, with the strongest reasons in place of the explanation."""
+        evidence = [
+            asdict(x) | ({} if math.isfinite(x.decibans) else {"decibans": "inf"})
+            for x in self.reasons()
+        ]
+        return {k: x for k, x in vars(self).items() if k != "explanation"} | {"evidence": evidence}
+
+
+def most_doubtful(probabilities: Floats, truth: Ints, most: int) -> Ints:
+    """The positions of the rows whose label is not the likeliest class, least likely first.
+
+    >>> most_doubtful(np.array([[0.4, 0.6], [0.9, 0.1], [0.2, 0.8]]), np.zeros(3, int), 5).tolist()
+    [2, 0]
+    """
+    # A class that the model has never seen says nothing about the row's label.
+    known = np.flatnonzero(truth < probabilities.shape[1])
+    given = probabilities[known, truth[known]]
+    # This finds more swapped labels than the other class's probability, or its lead, does.
+    order = np.argsort(given, kind="stable")
+    is_beaten = given < probabilities.max(axis=1)[known]
+    return np.asarray(known[order[is_beaten[order]][:most]])
+
+
+def suspects(found: Predictions, most: int) -> list[Suspect]:
+    classes, listed = found.classes, []
+    for i in most_doubtful(
+        found.probabilities[:, : len(classes) - found.n_unseen], found.truth, most
+    ).tolist():
+        row, label, p = int(found.rows[i]), found.truth[i], found.probabilities[i]
+        figures = float(p.max()), float(p[label]), found.explanations.get(row)
+        listed.append(Suspect(row, classes[label], classes[p.argmax()], *figures))
+    return listed

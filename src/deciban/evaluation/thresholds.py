@@ -1,0 +1,131 @@
+"""The cut in probability that reaches a wanted accuracy, precision or recall on new rows."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from decimal import ROUND_FLOOR, Decimal
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from deciban.errors import DecibanError
+from deciban.evaluation import metrics
+from deciban.evaluation.predictions import Predictions
+from deciban.kernels.arrays import Floats
+
+Goal = Literal["accuracy", "precision", "recall"]
+
+#: The margin, in standard errors. 1.28 would keep the promise 9 times in 10 on endless new rows.
+#: A batch of new rows has its own luck, which takes that to 1.81 where it is as large as the
+#: evaluated one, and picking the best of many cuts takes a little more.
+MARGIN = 2.0
+
+
+class UnreachableError(DecibanError):
+    """No cut reaches the target."""
+
+
+@dataclass(frozen=True, repr=False)
+class Threshold:
+    """Rows whose probability is at least `min_confidence` reach the `wanted` value of `measure`.
+
+    For accuracy, that is the probability of the row's prediction. For precision and recall, it
+    is that of the `positive` class. `coverage` is the share of the rows that pass the cut, and
+    `accuracy`, or `precision` and `recall`, are what those rows gave.
+    """
+
+    measure: Goal
+    wanted: float
+    min_confidence: float
+    coverage: float
+    accuracy: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    positive: Any = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        goal = f"For {100 * self.wanted:.6g}% {self.measure}"
+        if self.measure != "accuracy":
+            return (
+                f"{goal}, flag the rows whose probability of {self.positive!r} is at least "
+                f"{self.min_confidence}. That flags {self.coverage:.1%} of the rows, with a "
+                f"precision of {self.precision:.1%} and a recall of {self.recall:.1%} here."
+            )
+        if not self.min_confidence:
+            return f"{goal}, no cut is needed: all rows are {self.accuracy:.1%} right here."
+        return (
+            f"{goal}, answer only at a confidence of {self.min_confidence} or more. That answers "
+            f"{self.coverage:.1%} of the rows, and {self.accuracy:.1%} of those are right here."
+        )
+
+
+def goal(accuracy: Any, precision: Any, recall: Any) -> tuple[Goal, float]:
+    """The one measure that is wanted, and its value."""
+    goals: dict[Goal, Any] = {"accuracy": accuracy, "precision": precision, "recall": recall}
+    given = [(measure, wanted) for measure, wanted in goals.items() if wanted is not None]
+    if len(given) != 1:
+        raise DecibanError(
+            "Give one of accuracy, precision and recall: --accuracy 0.95, or accuracy= in Python."
+        )
+    measure, wanted = given[0]
+    if isinstance(wanted, bool) or not isinstance(wanted, Real) or not 0 < float(wanted) <= 1:
+        raise DecibanError(f"The wanted {measure} is {wanted!r}. Give a share, such as 0.95.")
+    return measure, float(wanted)
+
+
+def threshold(found: Predictions, measure: Goal, wanted: float) -> Threshold:
+    """The cut that keeps the most rows, or for recall the fewest, while its margin allows."""
+    if measure == "accuracy":
+        scores = found.probabilities[np.arange(len(found.chosen)), found.chosen]
+        is_hit = found.chosen == found.truth
+    else:
+        scores, is_hit = found.positive_rows()
+    weights = np.ones(len(scores)) if found.weights is None else found.weights / found.weights.max()
+    curve, squares = (metrics.gains(scores, is_hit, w) for w in (weights, weights**2))
+    # Kish's effective rows, and fewer still where the rows of a group succeed or fail together.
+    independence = found.effective_rows() / replace(found, groups=None).effective_rows()
+    if measure == "recall":
+        shares, n_rows = curve.recall, curve.hits[-1:] ** 2 / squares.hits[-1:]
+    else:
+        shares, n_rows = curve.precision, curve.rows**2 / squares.rows
+    assured = metrics.wilson_bounds(shares, n_rows * independence, MARGIN)[0]
+    if measure == "recall":
+        assured[-1] = 1.0  # Flagging every row misses none.
+    if not len(passing := np.flatnonzero(assured >= wanted)):
+        raise _unreachable(measure, wanted, assured, curve)
+    at = int(passing[0 if measure == "recall" else -1])
+    cut = 0.0 if at + 1 == len(curve.scores) else _shortest(*curve.scores[at : at + 2].tolist())
+    result = Threshold(measure, wanted, cut, float(curve.rows[at] / curve.rows[-1]))
+    if measure == "accuracy":
+        return replace(result, accuracy=float(curve.precision[at]))
+    precision, recall = float(curve.precision[at]), float(curve.recall[at])
+    positive = found.classes[found.positive or 0]
+    return replace(result, precision=precision, recall=recall, positive=positive)
+
+
+def _shortest(lowest_kept: float, highest_dropped: float) -> float:
+    """The cut of fewest digits between two scores, so that what is printed is exact.
+
+    >>> _shortest(0.66512, 0.6571), _shortest(1.0, 0.99999)
+    (0.66, 1.0)
+    """
+    for digits in range(2, 18):
+        cut = float(Decimal(lowest_kept).quantize(Decimal(10) ** -digits, ROUND_FLOOR))
+        if cut > highest_dropped:
+            return cut
+    return lowest_kept
+
+
+def _unreachable(
+    measure: Goal, wanted: float, assured: Floats, curve: metrics.Gains
+) -> UnreachableError:
+    at = int(assured.argmax())
+    best, kept = math.floor(1000 * assured[at]) / 1000, curve.rows[at] / curve.rows[-1]
+    return UnreachableError(
+        f"No cut reaches {100 * wanted:.6g}% {measure} with a margin for the number of rows. The "
+        f"most that these rows can promise is {best:.1%}, on the surest {kept:.1%} of them. Ask "
+        "for that or less, or evaluate on more rows."
+    )
