@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from deciban.model.explanations.wording import shortened as shortened
-from deciban.report.palette import INK, MUTED, RULE
+from deciban.report.palette import INK, MUTED, RULE, TOKENS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -44,6 +45,8 @@ _OURS = "deciban"
 # What the page's stylesheet says once, and the ids that every figure would repeat.
 _SHARED = re.compile(r'<style.*?</style>|(?<=<g) id="[^"]*"| xmlns(?::xlink)?="[^"]*"(?=[^<>]*>)')
 _FONTS = re.compile(r"font-family: [^;\"<>]*;? ?(?=[^<>]*>)")
+_COLOURS = re.compile(r"(?<=: )#[0-9a-f]{6}(?=[^<>]*>)")
+_PHONE_INCHES = 3.6
 
 
 def literal(text: object, most: int = 32) -> str:
@@ -81,19 +84,33 @@ def drawing(ax: "Axes | None", width: float, height: float) -> Iterator["Axes"]:
         yield ax
 
 
-def inline_svg(plot: Callable[["Axes"], object], description: str) -> Markup:
-    """What `plot` draws on new axes, as an element for a page. `description` is read aloud."""
+def inline_svg(plot: Callable[["Axes"], object], description: str, phones: bool = False) -> Markup:
+    """What `plot` draws on new axes, as elements for a page. `description` is read aloud.
+
+    The palette's colours follow the page's theme. With `phones`, it is laid out a second time for
+    those, where scaling it down would leave its text unreadable.
+    """
     import matplotlib.style
     from matplotlib.figure import Figure
 
-    text = io.StringIO()
     style: Any = ["default", _STYLE, {"svg.hashsalt": description}]
     with matplotlib.style.context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font|.* does not support ")
+        warnings.filterwarnings("ignore", "constrained_layout not applied")
         figure = Figure(layout="constrained")
         figure.set_label(_OURS)
         plot(figure.add_subplot())
-        metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        figure.savefig(text, format="svg", metadata=metadata, transparent=True)
+        if not phones:
+            return _element(figure, "plot", description)
+        broad = _element(figure, "plot broad", description)
+        figure.set_figwidth(_PHONE_INCHES)
+        return broad + _element(figure, "plot narrow", description)
+
+
+def _element(figure: "Figure", classes: str, description: str) -> Markup:
+    text, metadata = io.StringIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    figure.savefig(text, format="svg", metadata=metadata, transparent=True)
     svg = _FONTS.sub("", _SHARED.sub("", text.getvalue().partition("<svg")[2]))
-    return Markup('<svg class="plot" role="img" aria-label="{}"').format(description) + Markup(svg)
+    svg = _COLOURS.sub(lambda found: TOKENS.get(found[0], found[0]), svg)
+    opening = Markup('<svg class="{}" role="img" aria-label="{}"').format(classes, description)
+    return opening + Markup(svg)

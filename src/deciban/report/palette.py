@@ -14,6 +14,22 @@ INK, MUTED, NEUTRAL, RULE = "#1c2430", "#5b6675", "#9aa3af", "#e3e7ec"
 COLOURS = (FOR, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", AGAINST, INK)
 _DASHES = ("-", "--", ":", "-.")
 
+_NAMES = ("blue", "amber", "green", "pink", "sky", "red")
+#: What stands for each colour in a page, where base.css gives it a light and a dark shade.
+TOKENS = {
+    shade: f"var(--{name})"
+    for shade, name in zip(
+        (*COLOURS, MUTED, NEUTRAL, RULE), (*_NAMES, "ink", "muted", "neutral", "rule"), strict=True
+    )
+}
+
+
+def page_colours(n_classes: int) -> list[str | None]:
+    """Each class's colour in a page, as the plots have it. Too many to tell apart have none."""
+    if n_classes > len(_NAMES):
+        return [None] * n_classes
+    return [TOKENS[shade] for shade in ((AGAINST, FOR) if n_classes == 2 else COLOURS[:n_classes])]
+
 
 def colour(position: int) -> str:
     """The colour of a class. Beyond seven they repeat, and only `dash` tells them apart."""
