@@ -37,6 +37,13 @@ def test_fractions_percentages_and_equal_priors(bayes):
     assert found["posteriors"]["loaded"] == pytest.approx(5.4 / 6.4)
 
 
+def test_odds_stand_for_priors(bayes):
+    assert (
+        bayes(f"--odds ill=1 --odds well=124 {POSITIVE}").out == bayes(f"{PRIORS} {POSITIVE}").out
+    )
+    assert "say the same" in bayes(f"--odds ill=1 {PRIORS} {POSITIVE}").err
+
+
 def test_certainty_is_valid_json(bayes):
     found = json.loads(
         bayes("--prior a=1 --prior b=0 --likelihood a=1 --likelihood b=0 --json").out

@@ -119,3 +119,23 @@ def test_a_failed_update_changes_nothing():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(DecibanError, match=message):
         mistake()
+
+
+def test_odds_go_in_and_come_out():
+    found = Hypotheses(odds={"a": 1, "b": 3, "c": 4}).update({"a": 0.9, "b": 0.1, "c": 0.15})
+    assert found.priors == {"a": 1 / 8, "b": 3 / 8, "c": 4 / 8}
+    assert (found.odds("a"), found.odds("a", "b")) == pytest.approx((1, 3))
+    for odds, message in ({"a": 0, "b": 0}, "all 0"), (3, "each side"), ({"a": -1, "b": 1}, "0 or"):
+        with pytest.raises(DecibanError, match=message):
+            Hypotheses(odds=odds)
+    with pytest.raises(DecibanError, match="both priors and odds"):
+        Hypotheses(["a", "b"], odds={"a": 1, "b": 1})
+
+
+def test_the_history_holds_only_what_this_object_took_in():
+    coin = Hypotheses(["fair", "trick"], {"fair": {"H": 0.5, "T": 0.5}, "trick": {"H": 1}})
+    coin.update("H", "H").given("T")
+    with pytest.raises(DecibanError):
+        coin.update("H", "edge")
+    assert [seen for seen, _ in coin.history] == ["H", "H"]
+    assert [now["trick"] for _, now in coin.history] == pytest.approx([2 / 3, 4 / 5])

@@ -20,6 +20,10 @@ def bayes(
         list[str] | None,
         Option(metavar="NAME=P", help="A hypothesis and its probability.  [default: all equal]"),
     ] = None,
+    odds: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=N", help="In place of --prior, a number in proportion to it."),
+    ] = None,
     likelihood: Annotated[
         list[str] | None,
         Option(
@@ -37,15 +41,19 @@ def bayes(
       deciban bayes --prior ill=0.008 --prior well=0.992 \\
                     --likelihood ill=0.98 --likelihood well=0.03
     """
-    priors, likelihoods = _numbers(prior, "--prior"), _numbers(likelihood, "--likelihood")
+    if prior and odds:
+        raise DecibanError("--prior and --odds say the same. Use one of them for every hypothesis.")
+    flag = "--odds" if odds else "--prior"
+    priors, likelihoods = _numbers(odds or prior, flag), _numbers(likelihood, "--likelihood")
     if twice := next((name for name, values in priors.items() if len(values) > 1), None):
-        raise DecibanError(f"--prior gives {twice!r} two values. Keep one.")
+        raise DecibanError(f"{flag} gives {twice!r} two values. Keep one.")
     if not likelihoods or len(priors or likelihoods) < 2:
         raise DecibanError(
             "Bayes' rule weighs two or more hypotheses. Give each one a --likelihood NAME=P and, "
             "unless they are equally probable, a --prior NAME=P."
         )
-    hypotheses = Hypotheses({name: p for name, (p,) in priors.items()} or list(likelihoods))
+    given = {name: p for name, (p,) in priors.items()}
+    hypotheses = Hypotheses(odds=given) if odds else Hypotheses(given or list(likelihoods))
     for turn in range(max(map(len, likelihoods.values()))):
         hypotheses.update({name: ps[turn] for name, ps in likelihoods.items() if turn < len(ps)})
     found = _results(hypotheses, {name: math.prod(likelihoods[name]) for name in hypotheses})

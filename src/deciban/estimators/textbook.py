@@ -1,14 +1,17 @@
 """The textbook model."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 from deciban.estimators.base import Estimator
 from deciban.estimators.learning import Passes
+from deciban.families import Family
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns, textbook_recipe
 from deciban.model.joint import joint_scores, sample_rows
+from deciban.model.parameters import check_reached, weighted_rows
 from deciban.tables import Notes
 
 
@@ -46,6 +49,30 @@ class NaiveBayes(Estimator):
         self.priors = priors
         self.costs = costs
         self.n_jobs = n_jobs
+
+    @classmethod
+    def from_parameters(
+        cls, classes: Mapping[Any, Mapping[str, Family]], priors: Priors = None, rows: float = 1000
+    ) -> Self:
+        """A model with no data: for each class, a distribution for each column.
+
+        `priors` are equal unless given. The parameters count as `rows` rows, should it learn more.
+
+        >>> from deciban.families import Bernoulli
+        >>> classes = {"flu": {"fever": Bernoulli(0.9)}, "cold": {"fever": Bernoulli(0.3)}}
+        >>> round(NaiveBayes.from_parameters(classes).predict_proba_one({"fever": True})["flu"], 9)
+        0.75
+        """
+        found = weighted_rows(classes, priors, rows)
+        new = cls(columns=found.families, alpha=0)
+        model = new.fit(found.table, found.labels, found.weights).model_
+        for view in model.recipe.views:
+            (name,) = view.columns
+            learned = view.family.per_class(model.schema[name], model.counts)
+            for label in model.counts.classes:
+                check_reached(name, classes[label][name], next(learned, None))
+        note = f"The parameters were given, not learned. They count as {rows:,g} rows."
+        return new.publish(model, [note])
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """log P(row, class), the prior times the likelihoods: (rows, classes)."""

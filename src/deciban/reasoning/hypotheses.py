@@ -11,7 +11,7 @@ from deciban.errors import DecibanError, DecibanTypeError, suggestion
 from deciban.families.options import amount, shares, whole
 from deciban.families.values import generator
 from deciban.kernels.arrays import Floats, log
-from deciban.reasoning.names import checked_priors, known, one_each
+from deciban.reasoning.names import checked_priors, known, one_each, priors_from_odds
 
 DECIBANS_PER_NAT = 10 / math.log(10)
 
@@ -23,6 +23,7 @@ class Hypotheses:
         priors: A mapping from each hypothesis to its probability, or equally probable names.
         likelihoods: For each hypothesis, how probable an observation is: a mapping from outcome
             to probability, a function, a family with its parameters, or `Words`.
+        odds: In place of `priors`, numbers in proportion to them, such as 1 and 124.
 
     >>> patient = Hypotheses({"ill": 0.008, "well": 0.992}).update({"ill": 0.98, "well": 0.03})
     >>> patient, patient.map, patient.maximum_likelihood
@@ -31,13 +32,18 @@ class Hypotheses:
 
     def __init__(
         self,
-        priors: Mapping[Any, float] | Iterable[Any],
+        priors: Mapping[Any, float] | Iterable[Any] | None = None,
         likelihoods: Mapping[Any, Any] | None = None,
+        *,
+        odds: Mapping[Any, float] | None = None,
     ) -> None:
-        self.priors = checked_priors(priors)
+        if odds is not None and priors is not None:
+            raise DecibanError("There are both priors and odds, which say the same. Give one.")
+        self.priors = checked_priors(priors if odds is None else priors_from_odds(odds))
         self._names = list(self.priors)
         self._log_priors = log(list(self.priors.values()))
         self._logs = np.zeros(len(self._names))
+        self._steps: list[tuple[Any, Floats]] = []
         self._models = (
             [] if likelihoods is None else one_each(likelihoods, self.priors, "likelihood")
         )
@@ -49,7 +55,7 @@ class Hypotheses:
 
         An observation may also be a mapping from each hypothesis to its likelihood.
         """
-        logs = self._logs
+        logs, steps = self._logs, []
         for observation in self._flattened(observations):
             logs = logs + self._log_likelihoods(observation)
             if np.isneginf(logs + self._log_priors).all():
@@ -57,8 +63,15 @@ class Hypotheses:
                     f"The evidence {observation!r} is impossible under every hypothesis that was "
                     "still possible. Check the likelihoods, or add a hypothesis that allows it."
                 )
+            steps.append((observation, logs))
         self._logs = logs
+        self._steps += steps
         return self
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _steps=list(self._steps))
+        return twin
 
     def given(self, *observations: Any) -> Self:
         """A copy that has also seen these observations. This object stays as it is."""
@@ -105,9 +118,30 @@ class Hypotheses:
     @property
     def posteriors(self) -> dict[Any, float]:
         """The probability of each hypothesis, given all the observations."""
-        joint = self._log_priors + self._logs
+        return self._posteriors(self._logs)
+
+    def _posteriors(self, logs: Floats) -> dict[Any, float]:
+        joint = self._log_priors + logs
         odds = np.exp(joint - joint.max())
         return self._by_name(odds / odds.sum())
+
+    @property
+    def history(self) -> list[tuple[Any, dict[Any, float]]]:
+        """Each observation so far, with the posteriors just after it."""
+        return [(observation, self._posteriors(logs)) for observation, logs in self._steps]
+
+    def odds(self, name: Any, against: Any = None) -> float:
+        """The posterior odds of a hypothesis against another, or against all the others."""
+        joint, own = self._log_priors + self._logs, self._at(name)
+        others = np.delete(joint, own) if against is None else joint[[self._at(against)]]
+        rival = np.logaddexp.reduce(others)
+        if rival == joint[own] == -math.inf:
+            raise DecibanError(
+                f"Both {name!r} and {against!r} are ruled out, so they have no odds. "
+                "Compare one of them with a hypothesis that is left."
+            )
+        with np.errstate(over="ignore"):
+            return float(np.exp(joint[own] - rival))
 
     def __getitem__(self, name: Any) -> float:
         return self.posteriors[known(name, self._names)]
@@ -172,13 +206,13 @@ class Hypotheses:
         Each hypothesis predicts an outcome, or a mapping from outcome to probability. By default
         these are the likelihoods, so that the answer is about the next observation.
         """
-        chances: dict[Any, float] = {}
+        probabilities: dict[Any, float] = {}
         for share, table in zip(
             self.posteriors.values(), self._forecasts(predictions), strict=True
         ):
-            for outcome, chance in table.items():
-                chances[outcome] = chances.get(outcome, 0.0) + share * chance
-        return chances
+            for outcome, p in table.items():
+                probabilities[outcome] = probabilities.get(outcome, 0.0) + share * p
+        return probabilities
 
     def bayes_optimal(self, predictions: Mapping[Any, Any] | None = None) -> Any:
         """The most probable outcome of `predict`, which is the answer least often wrong."""
@@ -192,8 +226,10 @@ class Hypotheses:
     ) -> Any:
         """The answer of one hypothesis, drawn by its posterior. With `n`, a list of that many."""
         answers = [_likeliest(table) for table in self._forecasts(predictions)]
-        size, chances = 1 if n is None else whole(n, "n"), list(self.posteriors.values())
-        drawn = [answers[i] for i in generator(random_state).choice(len(answers), size, p=chances)]
+        size, posteriors = 1 if n is None else whole(n, "n"), list(self.posteriors.values())
+        drawn = [
+            answers[i] for i in generator(random_state).choice(len(answers), size, p=posteriors)
+        ]
         return drawn[0] if n is None else drawn
 
     def __repr__(self) -> str:
@@ -201,8 +237,8 @@ class Hypotheses:
         return f"Hypotheses({{{shown}}})"
 
 
-def _likeliest(chances: dict[Any, float]) -> Any:
-    return max(chances, key=chances.__getitem__)
+def _likeliest(probabilities: dict[Any, float]) -> Any:
+    return max(probabilities, key=probabilities.__getitem__)
 
 
 def _forecast(name: Any, prediction: Any) -> dict[Any, float]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
-from deciban.families.options import probability, shares
+from deciban.families.options import amount, probability, shares
 
 
 def known(name: Any, names: Collection[Any], noun: str = "hypothesis") -> Any:
@@ -27,6 +27,21 @@ def one_each(values: Any, names: Collection[Any], what: str, noun: str = "hypoth
     if absent := [name for name in names if name not in values]:
         raise DecibanError(f"There is no {what} for {listing(absent)}. Give every {noun} one.")
     return [values[name] for name in names]
+
+
+def priors_from_odds(odds: Any) -> dict[Any, float]:
+    """
+    >>> priors_from_odds({"rain": 1, "dry": 3})
+    {'rain': 0.25, 'dry': 0.75}
+    """
+    if not isinstance(odds, Mapping) or len(odds) < 2:
+        raise DecibanError(
+            f"The odds are {odds!r}. Give a number for each side, as in {{'ill': 1, 'well': 124}}."
+        )
+    checked = {name: amount(value, f"The odds of {name!r}") for name, value in odds.items()}
+    if not (total := sum(checked.values())):
+        raise DecibanError("The odds are all 0. Give some hypothesis a number above 0.")
+    return {name: value / total for name, value in checked.items()}
 
 
 def checked_priors(priors: Any) -> dict[Any, float]:

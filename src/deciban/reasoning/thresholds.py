@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,11 +30,16 @@ class Region(NamedTuple):
 
 @dataclass(frozen=True)
 class BayesError:
-    """The `error` of always giving the most probable class, which changes at the `thresholds`."""
+    """The `error` of always giving the most probable class, which changes at the `thresholds`.
+
+    `distributions` holds each class's, as scipy's.
+    """
 
     error: float
     thresholds: list[float]
     regions: list[Region]
+    distributions: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
+    priors: dict[Any, float] = field(default_factory=dict, repr=False, compare=False)
 
 
 def bayes_error(
@@ -64,7 +69,13 @@ def bayes_error(
         for c, (distribution, prior) in enumerate(zip(rivals.frozen, rivals.priors, strict=True))
     )
     labels = [list(named)[c] for c in answers]
-    return BayesError(float(error), thresholds, list(map(Region, ends, ends[1:], labels)))
+    return BayesError(
+        float(error),
+        thresholds,
+        list(map(Region, ends, ends[1:], labels)),
+        dict(zip(named, rivals.frozen, strict=True)),
+        dict(zip(named, rivals.priors.tolist(), strict=True)),
+    )
 
 
 def _priors(priors: Any, labels: list[Any]) -> Floats:

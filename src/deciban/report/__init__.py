@@ -2,5 +2,6 @@
 
 from deciban.report import plots
 from deciban.report.building import write_report
+from deciban.report.reasoning import plot_bayes_error, plot_hypotheses, plot_posterior
 
-__all__ = ["plots", "write_report"]
+__all__ = ["plot_bayes_error", "plot_hypotheses", "plot_posterior", "plots", "write_report"]
