@@ -1,14 +1,19 @@
 """Authorship attribution with the defaults: accuracy, outsiders, changes of hand and speed.
 
-python benchmarks/authorship.py DATA [--only novels federalist rolling speed]
+python benchmarks/authorship.py DATA [--only novels federalist rolling speed memory]
 
 DATA/authors holds british-novels, british-outsiders and federalist as .tar.xz archives.
 """
 
 import argparse
+import os
+import re
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
+from collections import Counter
 from itertools import permutations
 from pathlib import Path
 
@@ -113,8 +118,30 @@ def speed(folder, repeats=3):
         print(f"  {name}: {median:.2f}, {median / ours:.2f} times ours")
 
 
+def memory(folder):
+    """Train on the novels three times over. Each copy has authors, and rare words, of its own."""
+    books = sorted((folder / "british-novels").glob("*/*.txt"))
+    counts = Counter(word for book in books for word in re.findall(r"\w+", book.read_text()))
+    common, words = {word for word, _ in counts.most_common(5000)}, 0
+    for book in books:
+        parts = re.split(r"(\w+)", book.read_text())
+        for ending in "", "a", "o":
+            copy = parts.copy()
+            copy[1::2] = [word if word in common else word + ending for word in parts[1::2]]
+            home = folder / "large" / f"{book.parent.name}-{ending}"
+            home.mkdir(parents=True, exist_ok=True)
+            (home / book.name).write_text(text := "".join(copy))
+            words += len(text.split())
+    command = ["authors", "attribute", folder / "large", "--save", folder / "large.deciban"]
+    child = subprocess.Popen([sys.executable, "-m", "deciban", *command])
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0
+    seconds = usage.ru_utime + usage.ru_stime
+    print(f"Training on {words:,} words: {usage.ru_maxrss / 1024:,.0f} MiB, {seconds:.0f} CPU s")
+
+
 def main():
-    parts = {part.__name__: part for part in (speed, novels, federalist, rolling)}
+    parts = {part.__name__: part for part in (memory, speed, novels, federalist, rolling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -142,6 +142,7 @@ def test_two_sentences_are_too_few_to_calibrate_on():
     assert attributor.attribute("The cat sat on the dogs mat.").best == "a"
 
 
+@pytest.mark.filterwarnings("ignore:.*was trained on")
 def test_it_is_a_scikit_learn_estimator(attributor, corpus):
     texts, authors = pd.Series(corpus.texts), pd.Series(corpus.authors)
     assert cross_val_score(Attributor(), texts, authors, cv=2).tolist() == [1, 1]
@@ -155,6 +156,10 @@ def test_it_is_a_scikit_learn_estimator(attributor, corpus):
         ({"features": []}, "no feature set"),
         ({"features": None}, "no feature set"),
         ({"learner": "svn"}, "Did you mean 'svm'"),
+        ({"ngram": 2}, "Add mfw or cw"),
+        ({"most_frequent": 0}, "from 1 to 50,000"),
+        ({"culling": 0.5}, "percentage from 1"),
+        ({"features": "cng", "keep_pronouns": False}, "does not apply to 'cng'"),
         ({"passage_words": 0}, "from 20 up"),
         ({"function_words": ["the"]}, "Add fw to the features"),
         ({"features": "fw", "function_words": []}, "is empty"),

@@ -11,9 +11,41 @@ from deciban.authorship.passages import cut
 from deciban.errors import DecibanError
 
 
-def counts(text, name, lexicon=None):
-    counted = features.count(cut([text], 500, tagged=name == "pos"), [name], {name: lexicon})[name]
+def counts(text, name, lexicon=None, **options):
+    counting = features.Counting({name: lexicon}, **options)
+    counted = features.count(cut([text], 500, tagged=name == "pos"), [name], counting)[name]
     return {k: n for k, n in zip(counted.names, counted.counts.sum(axis=0), strict=True) if n}
+
+
+def choose(name, names, table, authors):
+    works = np.arange(len(authors))
+    usage = features.Usage(names, table, works >= 0, np.array(authors), works)
+    return features.FEATURE_SETS[name].chosen(usage, None, 0)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 5])
+def test_ngrams_of_any_size(prose, n):
+    text = prose(0, 400)
+    peer = CountVectorizer(token_pattern=r"\S+", ngram_range=(n, n)).build_analyzer()
+    unbroken = [run for run in peer(text) if run.replace(" ", "").isalpha()]
+    assert counts(text, "mfw", ngram=n) == Counter(unbroken)
+    letters = Counter(f" {text} "[i : i + n] for i in range(len(text) + 3 - n))
+    assert counts(text, "mfc", ngram=n) == letters
+
+
+def test_only_the_rarest_ngrams_are_dropped_for_room():
+    assert counts("a b c d a b c a b", "bigrams", most_ngrams=2) == {"a b": 3, "b c": 2}
+
+
+def test_batches_change_no_count(corpus, monkeypatch):
+    def tables():
+        sets = ["words", "bigrams", "cng"]
+        found = features.count(cut(["", *corpus.texts[:5], "?"], 500), sets, features.Counting())
+        return [one.columns(sorted(one.names)).toarray().tolist() for one in found.values()]
+
+    at_once = tables()
+    monkeypatch.setattr("deciban.authorship.passages._BATCH", 700)
+    assert tables() == at_once
 
 
 def test_words_bigrams_and_marks_agree_with_scikit_learn(prose):
@@ -82,14 +114,12 @@ def test_cw_takes_the_informative_among_the_commonest():
     table = np.full((4, 10_001), 2, np.float32)
     table[:, -2:] = [[3, 1], [3, 1], [0, 0], [0, 0]]
     names = np.array([f"w{i:05}" for i in range(10_001)], object)
-    counted = features.Counted(names, sp.csr_array(table))
-    chosen = features.FEATURE_SETS["cw"].choose(counted, np.array([0, 0, 1, 1]), np.arange(4))
+    chosen = choose("cw", names, sp.csr_array(table), [0, 0, 1, 1])
     assert (len(chosen), chosen[0]) == (1000, 9_999)
     assert 10_000 not in chosen
 
 
 def test_the_hero_of_one_book_ranks_under_a_rarer_word_of_many():
     table = sp.csr_array(np.array([[90, 1], [0, 1], [0, 1]], np.float32))
-    counted = features.Counted(np.array(["emma", "whilst"], object), table)
-    chosen = features.FEATURE_SETS["words"].choose(counted, np.array([0, 0, 1]), np.arange(3))
+    chosen = choose("words", np.array(["emma", "whilst"], object), table, [0, 0, 1])
     assert chosen.tolist() == [1, 0]

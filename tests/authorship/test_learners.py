@@ -25,7 +25,7 @@ KNOWN, NEW = drawn(1), drawn(2)
 @pytest.mark.parametrize("name", LEARNERS)
 def test_every_learner_beats_naming_the_most_prolific(name):
     right = LEARNERS[name](KNOWN).scores(NEW.rates).argmax(axis=1) == AUTHORS
-    assert right.mean() > (0.7 if name == "tree" else 0.9)
+    assert right.mean() > (0.7 if name in ("tree", "c45") else 0.9)
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -57,6 +57,19 @@ def test_the_deltas_agree_with_scipy():
     burrows, cosine = (LEARNERS[name](KNOWN).scores(NEW.rates) for name in ("delta", "cosine"))
     assert -burrows == pytest.approx(cdist(z_new, profiles, "cityblock") / 30, abs=1e-4)
     assert 1 - cosine == pytest.approx(cdist(z_new, profiles, "cosine"), abs=1e-4)
+
+
+def test_whole_books_get_the_usual_delta_of_z_scores_over_books():
+    works = np.arange(70) // 10
+    scorer = LEARNERS["cosine"](Sample(KNOWN.counts, KNOWN.sizes, AUTHORS, works))
+    books = KNOWN.counts.toarray().reshape(7, 10, 30).sum(axis=1)
+    known, new = books / books.sum(axis=1)[:, None], NEW.counts[:40].sum(0) / NEW.sizes[:40].sum()
+    z, z_new = ((x - known.mean(axis=0)) / known.std(axis=0) for x in (known, new[None]))
+    profiles = [z[author == AUTHORS[::10]].mean(axis=0) for author in range(3)]
+    found, _ = Scored(scorer, NEW.counts[:40], NEW.sizes[:40]).pooled(
+        sp.csr_array(np.ones((1, 40)))
+    )
+    assert 1 - found == pytest.approx(cdist(z_new, profiles, "cosine"), abs=1e-4)
 
 
 def test_ridge_agrees_with_scikit_learn(monkeypatch):

@@ -19,6 +19,7 @@ def test_saving_and_loading_changes_nothing(corpus, prose, tmp_path, learner):
     assert after.get_params() == before.get_params()
 
 
+@pytest.mark.filterwarnings("ignore:.*was trained on")
 def test_a_users_list_travels_in_the_file(corpus, tmp_path):
     (tmp_path / "mine.txt").write_text("the\nof\nupon the")
     before = Attributor(features=["fw"], function_words=tmp_path / "mine.txt").fit(corpus)
@@ -26,6 +27,14 @@ def test_a_users_list_travels_in_the_file(corpus, tmp_path):
     (tmp_path / "mine.txt").unlink()
     after = Attributor.load(tmp_path / "a.deciban")
     assert (after.predict_proba(corpus.texts) == before.predict_proba(corpus.texts)).all()
+
+
+def test_the_choice_of_features_travels_in_the_file(corpus, prose, tmp_path):
+    before = Attributor(features="mfw+mfc", ngram=2, most_frequent=40, culling=50).fit(corpus)
+    before.save(tmp_path / "a.deciban")
+    answer = Attributor.load(tmp_path / "a.deciban").attribute(prose(2, 1500), top=99)
+    assert answer.to_dict() == before.attribute(prose(2, 1500), top=99).to_dict()
+    assert (answer.author, len(answer.evidence)) == ("cy", 80)
 
 
 def test_other_files_are_refused(attributor, tmp_path):

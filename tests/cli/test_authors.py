@@ -54,6 +54,40 @@ def test_a_disputed_text_among_the_known_is_not_trained_on(deciban):
     assert "5 works by 'ann', 'cy'." in ran.err
 
 
+def test_a_saved_attributor_warns_of_what_it_learned(deciban):
+    deciban("authors", "attribute", "known", "known/cy/0.txt", "--save", "a.deciban")
+    Path("copy.txt").write_text(Path("known/cy/1.txt").read_text())
+    err = deciban("authors", "attribute", "a.deciban", "copy.txt", "known/cy/0.txt").err
+    assert "copy.txt: All or part of the text was trained on, in 'cy/1.txt'" in err
+    assert ("Left 1" in err, err.count("was trained on")) == (False, 1)
+
+
+@pytest.mark.parametrize("claim", ["known --author bob", "known/bob --background known"])
+def test_verify_answers_yes_or_no_with_its_error_rates(deciban, claim):
+    ran = deciban("authors", "verify", *claim.split(), "letter.txt", "--report", "page.html")
+    assert re.match(r"letter.txt \([\d,]+ words\): yes, by bob\n", ran.out)
+    assert re.search(r"False acceptance: <?\d+% .* False rejection: <?\d+% ", ran.out)
+    assert "3 works by 'bob', beside a background of 6 works by 2 authors" in ran.err
+    assert "<b>yes, by bob</b>" in Path("page.html").read_text("utf-8")
+    out = deciban("authors", "verify", *claim.split(), "letter.txt", "stranger.txt").out
+    assert re.search(r"stranger.txt +[\d,]+ +no, not by bob ", out)
+
+
+def test_without_a_background_the_supposition_is_stated(deciban):
+    for texts in ["letter.txt"], ["letter.txt", "joint.txt"]:
+        assert "suppose that a known author" in deciban("authors", "attribute", "known", *texts).out
+    flags = "--author=ann", "--author=bob", "--background=known"
+    assert "suppose" not in deciban("authors", "attribute", "known", "letter.txt", *flags).out
+
+
+def test_explore_needs_no_authors(deciban):
+    ran = deciban("authors", "explore", "known", "letter.txt", "-o", "out", "--most-frequent", 50)
+    assert re.search(r"\n +letter +bob/\d ", ran.out)
+    assert {path.suffix for path in Path("out").iterdir()} == {".html", ".csv", ".svg", ".nwk"}
+    found = json.loads(deciban("authors", "explore", "known", "letter.txt", "--json").out)
+    assert found["authors"][-2:] == ["cy", None]
+
+
 def test_tables_and_a_saved_attributor_give_what_the_folder_gives(deciban):
     def answer(*arguments):
         (found,) = json.loads(deciban("authors", "attribute", *arguments, "--json").out)
@@ -91,7 +125,7 @@ def test_evaluate_prints_scores_and_json(deciban):
 
 def test_the_grid_has_every_feature_set_and_learner(deciban):
     ran = deciban("authors", "evaluate", "known", "--grid", "--folds", 2, "--plot", "grid.png")
-    assert re.search(r"Features +nb +tree +winnow +bmr +svm +delta +cosine +ridge", ran.out)
+    assert re.search(r"Features +nb +tree +winnow +bmr +svm +delta +cosine +ridge +c45", ran.out)
     rows = re.findall(r"^ +([a-z+]+) +[\d.]+ [▁-█]", ran.out, re.MULTILINE)
     assert rows[:7] == ["fw", "pos", "fw+pos", "sfl", "cw", "cng", "cw+cng"]
     assert Path("grid.png").read_bytes().startswith(b"\x89PNG")
@@ -120,6 +154,11 @@ def test_the_grid_can_be_narrowed(deciban):
         ("attribute known letter.txt --save letter.txt", "End the name in .deciban"),
         ("attribute known letter.txt --report absent/page.html", "does not exist"),
         ("attribute a.deciban letter.txt --learner nb", "already trained"),
+        ("attribute a.deciban letter.txt --background known", "already trained"),
+        ("verify known letter.txt", "Name one with --author"),
+        ("verify known/bob letter.txt", "with --background"),
+        ("explore letter.txt joint.txt", "from 3 to"),
+        ("explore known -o letter.txt", "cannot be made a folder"),
         ("evaluate a.deciban", "no texts to hold out"),
         ("evaluate known --plot grid.png", "Add --grid"),
     ],

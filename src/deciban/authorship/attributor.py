@@ -10,16 +10,19 @@ from numpy.typing import NDArray
 
 from deciban.authorship import saving
 from deciban.authorship.attribution import Attribution, attribution
-from deciban.authorship.corpus import Corpus, as_texts, gathered
+from deciban.authorship.corpus import Corpus, Works, as_texts, gathered
 from deciban.authorship.files import FilePath, read_corpus
 from deciban.authorship.model import Model, Verdicts, cautions, fitted, judged, scored
 from deciban.authorship.recipe import Recipe, recipe_of
+from deciban.authorship.verification import ErrorRates
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.estimators import protocol
+from deciban.families.options import whole
 from deciban.kernels.arrays import Floats
 from deciban.tables import Notes, Source
 
 Known = Iterable[str] | Corpus | FilePath | Source
+Background = tuple[Iterable[Any], ...] | Corpus | FilePath | Source
 
 
 class Attributor:
@@ -27,6 +30,10 @@ class Attributor:
 
     `features` names feature sets, as a list or joined by "+". `function_words` (a file or a list)
     and `trees` (a file) replace the English lists of the sets "fw" and "sfl".
+
+    `most_frequent` is the size of each set, `culling` the percentage of works in which a feature
+    must occur, and `ngram` the length of the features of "mfw", "cw", "mfc" and "cng". The sets of
+    words leave out `stop_words` (a file or a list), and names and pronouns unless they are kept.
     """
 
     _estimator_type = "classifier"
@@ -43,29 +50,46 @@ class Attributor:
         passage_words: int = 500,
         function_words: FilePath | Iterable[str] | None = None,
         trees: FilePath | None = None,
+        most_frequent: int | None = None,
+        culling: float = 0,
+        ngram: int | None = None,
+        keep_names: bool = False,
+        keep_pronouns: bool = True,
+        stop_words: FilePath | Iterable[str] | None = None,
     ) -> None:
         self.features = features
         self.learner = learner
         self.passage_words = passage_words
         self.function_words = function_words
         self.trees = trees
+        self.most_frequent = most_frequent
+        self.culling = culling
+        self.ngram = ngram
+        self.keep_names = keep_names
+        self.keep_pronouns = keep_pronouns
+        self.stop_words = stop_words
 
     def recipe(self) -> Recipe:
         """The options, checked, with their word lists read."""
-        return recipe_of(
-            self.features, self.learner, self.passage_words, self.function_words, self.trees
-        )
+        return recipe_of(**self.get_params())
 
     def fit(
-        self, texts: Known, authors: Iterable[Any] | None = None, works: Iterable[Any] | None = None
+        self,
+        texts: Known,
+        authors: Iterable[Any] | None = None,
+        works: Iterable[Any] | None = None,
+        background: Background | None = None,
     ) -> Self:
         """Learn from texts and their authors, or from a folder, a table or a `Corpus`.
 
         Where texts are chapters or passages, name their `works`. Otherwise the model is tried on
         books that it has partly seen, and comes out too sure of itself.
+
+        A `background` of other authors' works, as `(texts, authors)`, a path or a `Corpus`, shows
+        what an outsider looks like. They are never named. With one, a single candidate is enough.
         """
         recipe, notes = self.recipe(), Notes()
-        model = fitted(gathered(as_corpus(texts, authors, works), notes), recipe, notes)
+        model = fitted(as_works(texts, authors, works, background, notes), recipe, notes)
         self._hold(model, notes.messages())
         warn(notes.losses())
         return self
@@ -84,7 +108,8 @@ class Attributor:
         model, texts = self._fitted(), as_texts(texts, Notes())
         passages, found = scored(model, texts)
         verdicts = judged(model, passages, found, passages.owners, len(texts))
-        doubts = [(i, note) for i in range(len(texts)) for note in cautions(model, verdicts, i)]
+        sources = enumerate(model.fingerprints.sources(passages, len(texts)))
+        doubts = [(i, note) for i, work in sources for note in cautions(model, verdicts, i, work)]
         if doubts:
             more = f" Other texts with such a note: {len(doubts) - 1:,}." * (len(doubts) > 1)
             warn([f"Text {doubts[0][0] + 1}: {doubts[0][1]}{more}"], stacklevel=4)
@@ -121,6 +146,11 @@ class Attributor:
         notes = Notes()
         return attribution(self._fitted(), as_texts([text], notes)[0], top, notes.messages())
 
+    def error_rates(self, words: int) -> ErrorRates:
+        """How often `decide` was wrong about held-out texts of this length."""
+        model = self._fitted()
+        return model.floors.rates(model.calibration, whole(words, "words"))
+
     def score(self, texts: Iterable[str], authors: Iterable[Any]) -> float:
         """The share of the texts that go to their true author."""
         predicted, truth = self.predict(texts).tolist(), list(authors)
@@ -153,10 +183,35 @@ class Attributor:
 
         request = MetadataRequest(owner=type(self).__name__)
         request.fit.add_request(param="works", alias=True)
+        request.fit.add_request(param="background", alias=True)
         return request
 
 
-def as_corpus(texts: Known, authors: Iterable[Any] | None, works: Iterable[Any] | None) -> Corpus:
+def as_works(
+    texts: Known,
+    authors: Iterable[Any] | None,
+    works: Iterable[Any] | None,
+    background: Background | None,
+    notes: Notes,
+) -> Works:
+    others = None
+    if isinstance(background, Corpus | Source | str | os.PathLike):
+        others = _as_corpus(background, None, None)
+    elif (
+        isinstance(background, tuple | list)
+        and len(background) in (2, 3)
+        and not isinstance(background[0], str)
+    ):
+        others = Corpus(*background)  # type: ignore[arg-type]
+    elif background is not None:
+        raise DecibanTypeError(
+            "The background needs its authors, to be tried on each as an outsider. "
+            "Pass (texts, authors), a folder, a table or a Corpus."
+        )
+    return gathered(_as_corpus(texts, authors, works), notes, others)
+
+
+def _as_corpus(texts: Known, authors: Iterable[Any] | None, works: Iterable[Any] | None) -> Corpus:
     if not isinstance(texts, Corpus | Source | str | os.PathLike):
         if authors is None:
             raise DecibanError("The texts have no authors. Pass one for each: fit(texts, authors).")

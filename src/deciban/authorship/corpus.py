@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -40,22 +41,45 @@ class Corpus:
         works = None if self.works is None else kept(self.works)
         return Corpus(kept(self.texts), kept(self.authors), works, self.notes)
 
+    def without(self, authors: Iterable[Any]) -> "Corpus":
+        """The texts of all other authors."""
+        return replace(self.only(set(self.authors) - {*authors, None}), notes=Notes())
+
+
+def joined(corpora: list[Corpus]) -> Corpus:
+    notes, rows = Notes(), list[tuple[Any, ...]]()
+    for corpus in corpora:
+        notes.add_up(corpus.notes)
+        works = repeat(None) if corpus.works is None else corpus.works
+        rows += zip(corpus.texts, corpus.authors, works, strict=False)
+    texts, authors, titles = map(list, zip(*rows, strict=True))
+    return Corpus(texts, authors, titles, notes)
+
 
 @dataclass(frozen=True)
 class Works:
-    """Work i is called `names[i]`, and is by `classes[authors[i]]`."""
+    """Work i is called `names[i]`, and is by author `authors[i]`.
+
+    Authors are numbered through the candidates, who are the `classes`, and then the `background`.
+    """
 
     texts: list[str]
     names: list[str]
     authors: Ints
     classes: list[Any]
+    background: list[Any] = field(default_factory=list)
+
+    def author_names(self) -> list[Any]:
+        """Of each work."""
+        everybody = self.classes + self.background
+        return [everybody[i] for i in self.authors]
 
     def lone_authors(self) -> list[Any]:
-        """Those with a single work."""
-        return [self.classes[i] for i in np.flatnonzero(np.bincount(self.authors) == 1)]
+        """The candidates with a single work."""
+        return [c for c, n in zip(self.classes, np.bincount(self.authors), strict=False) if n == 1]
 
 
-def _as_list(values: Any, what: str) -> list[Any]:
+def as_list(values: Any, what: str) -> list[Any]:
     is_frame = getattr(values, "ndim", 1) != 1 or hasattr(type(values), "columns")
     if is_frame or isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise DecibanTypeError(
@@ -68,7 +92,7 @@ def _as_list(values: Any, what: str) -> list[Any]:
 def as_texts(values: Any, notes: Notes) -> list[str]:
     """Strings, with gaps as empty ones and without Project Gutenberg's header and licence."""
     texts = []
-    for number, value in enumerate(_as_list(values, "texts"), 1):
+    for number, value in enumerate(as_list(values, "texts"), 1):
         if not isinstance(value, str) and not is_missing(value):
             raise DecibanTypeError(
                 f"Text {number} is of type {type(value).__name__}. Pass each text as a string."
@@ -83,12 +107,50 @@ def as_texts(values: Any, notes: Notes) -> list[str]:
     return texts
 
 
-def gathered(corpus: Corpus, notes: Notes) -> Works:
+def gathered(corpus: Corpus, notes: Notes, background: Corpus | None = None) -> Works:
     """Join the texts of each work, leaving out what cannot be learned from."""
-    notes.absorb(corpus.notes)
+    known = _works(corpus, notes)
+    if len(known.classes) < (2 if background is None else 1):
+        found = f"only by {known.classes[0]!r}" if known.classes else "by nobody"
+        skipped = "".join(f" {loss}" for loss in notes.losses())
+        raise DecibanError(
+            f"Attribution compares two authors or more, and the known texts are {found}. Add "
+            f"texts by another candidate, or a background, of the same genre and period.{skipped}"
+        )
+    if background is not None:
+        known = _with_background(known, _works(background, notes), notes)
+    _note_namesakes(known.classes + known.background, notes)
+    return known
+
+
+def _with_background(known: Works, others: Works, notes: Notes) -> Works:
+    """A candidate in the background would be their own rival."""
+    candidates, texts = set(map(_bare, known.classes)), set(known.texts)
+    pairs = zip(others.author_names(), others.texts, strict=True)
+    kept = [_bare(author) not in candidates and text not in texts for author, text in pairs]
+    if dropped := [name for name, stays in zip(others.names, kept, strict=True) if not stays]:
+        notes.add(f"Left the candidates' own works out of the background: {listing(dropped, 3)}.")
+    at = np.flatnonzero(kept)
+    codes, authors = np.unique(others.authors[at], return_inverse=True)
+    if not len(codes):
+        raise DecibanError(
+            "The background has no works by anybody but the candidates. "
+            "Give it works by other authors, of the same genre and period."
+        )
+    return Works(
+        known.texts + [others.texts[i] for i in at],
+        known.names + [others.names[i] for i in at],
+        np.concatenate([known.authors, len(known.classes) + authors]),
+        known.classes,
+        [others.classes[code] for code in codes],
+    )
+
+
+def _works(corpus: Corpus, notes: Notes) -> Works:
+    notes.add_up(corpus.notes)
     texts = as_texts(corpus.texts, notes)
-    authors = _as_list(corpus.authors, "authors")
-    works = [None] * len(texts) if corpus.works is None else _as_list(corpus.works, "works")
+    authors = as_list(corpus.authors, "authors")
+    works = [None] * len(texts) if corpus.works is None else as_list(corpus.works, "works")
     for what, values in ("authors", authors), ("works", works):
         if len(values) != len(texts):
             raise DecibanError(
@@ -111,19 +173,11 @@ def gathered(corpus: Corpus, notes: Notes) -> Works:
     classes = [labels.values[code] for code in codes]
     if gone := [value for value in labels.values if value not in classes]:
         notes.add(f"No text is left for {listing(gone)}, who cannot be named.", lost=True)
-    if len(classes) < 2:
-        found = f"only by {classes[0]!r}" if classes else "by nobody"
-        skipped = "".join(f" {loss}" for loss in notes.losses())
-        raise DecibanError(
-            f"Attribution compares two authors or more, and the known texts are {found}. "
-            f"Add texts by another candidate, of the same genre and period.{skipped}"
-        )
-    _note_namesakes(classes, notes)
     rank = {code: i for i, code in enumerate(codes)}
-    joined = {(rank[code], name): "\n\n".join(some) for (code, name), some in parts.items()}
-    keys = sorted(_without_copies(joined, notes), key=lambda key: key[0])
-    authors_of_works = np.array([author for author, _ in keys])
-    return Works([joined[key] for key in keys], [n for _, n in keys], authors_of_works, classes)
+    whole = {(rank[code], name): "\n\n".join(some) for (code, name), some in parts.items()}
+    keys = sorted(_without_copies(whole, notes), key=lambda key: key[0])
+    authors_of_works = np.array([author for author, _ in keys], np.int64)
+    return Works([whole[key] for key in keys], [n for _, n in keys], authors_of_works, classes)
 
 
 def _in_order(codes: set[int], labels: list[Any]) -> list[int]:
@@ -135,10 +189,14 @@ def _in_order(codes: set[int], labels: list[Any]) -> list[int]:
         ) from error
 
 
+def _bare(author: Any) -> str:
+    return re.sub(r"[\W_]", "", plain(str(author)).casefold())
+
+
 def _note_namesakes(authors: list[Any], notes: Notes) -> None:
     spellings = defaultdict(list)
     for author in authors:
-        spellings[re.sub(r"[\W_]", "", plain(str(author)).casefold())].append(author)
+        spellings[_bare(author)].append(author)
     for some in spellings.values():
         if len(some) > 1:
             notes.add(f"{listing(some)} count as different authors. If they are one, spell it so.")

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from deciban.authorship import features, learners, training
-from deciban.authorship.attributor import Attributor, Known, as_corpus, warn
-from deciban.authorship.corpus import Works, gathered
-from deciban.authorship.recipe import prepared, recipe_of
+from deciban.authorship.attributor import Attributor, Background, Known, as_works, warn
+from deciban.authorship.corpus import Works
+from deciban.authorship.recipe import recipe_of
 from deciban.authorship.training import Material
 from deciban.errors import DecibanError, listing
 from deciban.evaluation.metrics import calibration_error, confusion_matrix, log_loss
@@ -23,6 +23,8 @@ GRID_FEATURES = (
     *("fw", "pos", "fw+pos", "sfl", "cw", "cng", "cw+cng"),
     *("mfw", "words+bigrams+punctuation"),
 )
+# Programs count on these columns, so later learners are tried only when they are named.
+GRID_LEARNERS = ("nb", "tree", "winnow", "bmr", "svm", "delta", "cosine", "ridge")
 
 
 @dataclass(frozen=True)
@@ -83,26 +85,29 @@ def evaluate(
     works: Iterable[Any] | None = None,
     *,
     folds: int = 10,
+    background: Background | None = None,
 ) -> Evaluation:
     """Hold out each work once. Features, weights and calibration all come from the other folds."""
     recipe, notes = attributor.recipe(), Notes()
-    known = gathered(as_corpus(texts, authors, works), notes)
-    material = prepared(known, recipe, notes)[1]
+    known = as_works(texts, authors, works, background, notes)
+    material = training.material(known, recipe.cut(known.texts), recipe, notes)
     held_out = _folds(known, material, folds, notes)
     log_probabilities = np.zeros((len(material.sizes), len(known.classes)))
     results = {}
     for number, fold in enumerate(held_out):
         announce("Evaluating", number / len(held_out))
-        trained = training.train(material, ~fold, recipe.learner)
+        trained = training.train(material, ~fold)
         if trained.notes:
             notes.add("Some folds had too few works, or too little to go by, to calibrate well.")
         rows, calibration = fold & (material.fractions == 1), trained.calibration
         found = material.scored(rows, trained.columns, trained.scorer)
-        log_probabilities[rows] = calibration.log_probabilities(found.scores, found.sizes)
+        log_probabilities[rows] = calibration.log_probabilities(
+            found.scores, found.sizes, material.candidates
+        )
         right = log_probabilities[rows].argmax(axis=1) == material.authors[rows]
         wholes = found.pooled(features.membership(material.works[rows]))
-        accepted = calibration.resemblance(*wholes) >= calibration.floor(wholes[1])
-        probabilities = np.exp(calibration.log_probabilities(*wholes))
+        accepted = trained.floors.judged(calibration, *wholes, material.candidates)[2]
+        probabilities = np.exp(calibration.log_probabilities(*wholes, material.candidates))
         for i, work in enumerate(np.unique(material.works[rows])):
             own = right[material.works[rows] == work]
             results[work] = HeldOutWork(
@@ -143,17 +148,17 @@ def grid(
     *,
     folds: int = 3,
     feature_sets: Sequence[str] = GRID_FEATURES,
-    learner_names: Sequence[str] = tuple(learners.LEARNERS),
+    learner_names: Sequence[str] = GRID_LEARNERS,
 ) -> Grid:
-    """Try each feature set with each learner. The attributor gives word lists and passage size."""
+    """Try each feature set with each learner. The attributor gives the other options."""
     if not feature_sets or not learner_names or isinstance(feature_sets, str):
         raise DecibanError("A grid needs a list of feature sets and a list of learners.")
     rows_of_grid = [features.named(sets) for sets in feature_sets]
     names, notes = [learners.named(name) for name in learner_names], Notes()
-    options = attributor.passage_words, attributor.function_words, attributor.trees
-    recipe = recipe_of(feature_sets, names[0], *options)
-    known = gathered(as_corpus(texts, authors, works), notes)
-    material = prepared(known, recipe, notes)[1]
+    options: dict[str, Any] = {"features": feature_sets, "learner": names[0]}
+    recipe = recipe_of(**attributor.get_params() | options)
+    known = as_works(texts, authors, works, None, notes)
+    material = training.material(known, recipe.cut(known.texts), recipe, notes)
     held_out = _folds(known, material, folds, notes)
     right = np.zeros((2, len(rows_of_grid), len(names)), np.int64)
     for number, fold in enumerate(held_out):
@@ -197,4 +202,7 @@ def _folds(known: Works, material: Material, most: int, notes: Notes) -> list[Fl
         )
     if lone:
         notes.add(f"There is a single work by {listing(lone)}, which is trained on but not tested.")
-    return list(training.folds(material.authors, material.works, most))
+    # The background is never tested, so it counts as one author's only work.
+    tested = material.authors < material.candidates
+    authors = np.where(tested, material.authors, material.candidates)
+    return list(training.folds(authors, np.where(tested, material.works, -1), most))

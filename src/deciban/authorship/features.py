@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,12 +15,25 @@ from deciban.authorship.lexicons import Lexicon
 from deciban.authorship.passages import Passages
 from deciban.authorship.tagger import TAGS
 from deciban.errors import DecibanError, suggestion
-from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.kernels.pairs import PairIndex
 
 Sparse: TypeAlias = Any
 
 _CANDIDATES = 10_000
+MOST_FEATURES = 50_000
+#: Most distinct n-grams occur once. Only the commonest have a chance of being chosen.
+MOST_NGRAMS = 4 * MOST_FEATURES
+
+
+@dataclass(frozen=True)
+class Counting:
+    """How to count. `omitted` words are in no feature of the sets that are made of words."""
+
+    lexicons: Mapping[str, Lexicon] = field(default_factory=dict)
+    ngram: int | None = None
+    omitted: frozenset[str] = frozenset()
+    most_ngrams: int | None = None
 
 
 @dataclass(frozen=True)
@@ -38,12 +52,44 @@ class Counted:
 
 
 @dataclass(frozen=True)
-class FeatureSet:
-    """`choose` takes training counts with their names, authors and works, and gives columns."""
+class Usage:
+    """The training passages' counts of a set's features, with their authors and works."""
 
-    count: Callable[[Passages, Lexicon], Counted]
-    choose: Callable[[Counted, Ints, Ints], Ints]
+    names: NDArray[np.object_]
+    counts: Sparse
+    rows: Flags
+    authors: Ints
+    works: Ints
+
+    @cached_property
+    def by_work(self) -> Sparse:
+        """(works, features)"""
+        work = np.unique(self.works[self.rows], return_inverse=True)[1]
+        shape = work.max() + 1, len(self.rows)
+        return tally(work, np.flatnonzero(self.rows), shape) @ self.counts
+
+    @cached_property
+    def totals(self) -> Floats:
+        return totals_and_peaks(self.by_work)[0]
+
+    def culled(self, percent: float) -> Ints:
+        """The features that occur, and in at least this share of the works."""
+        users = np.bincount(self.by_work.indices, minlength=len(self.names))
+        return np.flatnonzero((users > 0) & (100 * users >= percent * self.by_work.shape[0]))
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """`choose` gives the best columns among some. A set without a `size` is a fixed list."""
+
+    count: Callable[[Passages, Counting], Counted]
+    choose: Callable[[Usage, Ints, int], Ints]
+    size: int | None = None
     english: bool = False
+
+    def chosen(self, usage: Usage, size: int | None, culling: float) -> Ints:
+        most = (size or self.size) if self.size else len(usage.names)
+        return self.choose(usage, usage.culled(culling), most)
 
 
 def tally(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Sparse:
@@ -63,24 +109,79 @@ def membership(groups: Ints) -> Sparse:
     return tally(index, np.arange(len(groups)), (len(distinct), len(groups)))
 
 
-def _counted(passages: Passages, rows: Ints, ids: Ints, names: Sequence[str]) -> Counted:
-    return Counted(np.array(names, object), tally(rows, ids, (len(passages), len(names))))
+def _tallied(passages: Passages, ids: Ints, column_of: Ints, n_columns: int) -> Sparse:
+    """Count each token in the column of its id, unless that is -1."""
+    blocks = []
+    for tokens, rows, n_rows in passages.batches():
+        columns = column_of[ids[tokens]]
+        wanted = columns >= 0
+        # Counting by column first leaves each row in order, for less than sorting costs.
+        ones = np.ones(np.count_nonzero(wanted), np.float32)
+        where = rows[wanted], columns[wanted].astype(np.int32)
+        blocks.append(sp.csc_array((ones, where), shape=(n_rows, n_columns)).tocsr())
+    return sp.vstack(blocks, "csr")
 
 
-def _tokens(passages: Passages, *, words: bool) -> Counted:
-    wanted = passages.is_word[passages.ids] == words
-    return _counted(passages, passages.rows()[wanted], passages.ids[wanted], passages.words)
+def _singles(
+    passages: Passages, ids: Ints, names: Sequence[str], wanted: Flags | bool = True
+) -> Counted:
+    column_of = np.where(wanted, np.arange(len(names)), -1)
+    return Counted(np.array(names, object), _tallied(passages, ids, column_of, len(names)))
 
 
-def _pairs(passages: Passages, left: Ints, right: Ints, names: Sequence[str]) -> Counted:
-    """Each token's `left` name with the next token's `right` name, within a passage."""
-    rows = passages.rows()
-    inside = rows[:-1] == rows[1:]
-    index = PairIndex()
-    ids = index.ids(left[:-1][inside], right[1:][inside], grow=True)
-    firsts, seconds = index.pairs()
-    spelled = np.array(names, object)
-    return _counted(passages, rows[1:][inside], ids, (spelled + " ")[firsts] + spelled[seconds])
+def words_counted(passages: Passages) -> Sparse:
+    """(passages, vocabulary), in which marks have no counts."""
+    return _singles(passages, passages.ids, passages.words, passages.is_word > 0).counts
+
+
+def _pairs(
+    passages: Passages, left: Ints, right: Ints, distance: int, most: int | None
+) -> tuple[Ints, Ints, Ints]:
+    """Number the pairs of a token's `left` and the `right` of a later token in its passage.
+
+    Gives each token's pair, which is -1 where a half is or the pair is not among the `most` common,
+    and the two halves of each pair.
+    """
+    index, ids = PairIndex(), np.full(len(left), -1, np.int32)
+    for tokens, rows, _ in passages.batches():
+        firsts = np.where(rows[:-distance] == rows[distance:], left[tokens][:-distance], -1)
+        ids[tokens][:-distance] = index.ids(firsts, right[tokens][distance:], grow=True)
+    if most is None or len(index) <= most:
+        return ids, *index.pairs()
+    totals = np.zeros(len(index) + 1, np.int64)
+    for tokens, _, _ in passages.batches():
+        np.add.at(totals, ids[tokens], 1)
+    kept = np.argsort(-totals[:-1], kind="stable")[:most]
+    renumbered = np.full(len(totals), -1, np.int32)
+    renumbered[kept] = np.arange(len(kept))
+    for tokens, _, _ in passages.batches():
+        ids[tokens] = renumbered[ids[tokens]]
+    return ids, *index.pairs(kept)
+
+
+def _ngrams(
+    passages: Passages, ids: Ints, names: Sequence[str], n: int, most: int | None, joint: str = " "
+) -> Counted:
+    """Runs of n tokens within a passage. None holds a token whose id is -1."""
+    runs, spelled = ids, (singles := np.array(names, object))
+    for distance in range(1, n):
+        runs, heads, lasts = _pairs(passages, runs, ids, distance, most)
+        spelled = spelled[heads] + joint + singles[lasts]
+    return _of_runs(passages, runs, spelled)
+
+
+def _of_runs(passages: Passages, runs: Ints, names: NDArray[np.object_]) -> Counted:
+    return Counted(
+        names, _tallied(passages, runs, np.append(np.arange(len(names)), -1), len(names))
+    )
+
+
+def _word_ngrams(passages: Passages, counting: Counting, n: int, *, marks: bool) -> Counted:
+    """Without `marks`, a run does not reach across one."""
+    wanted = np.array([word not in counting.omitted for word in passages.words], bool)
+    own_ids = np.where(wanted & (marks | (passages.is_word > 0)), np.arange(len(wanted)), -1)
+    ids = own_ids.astype(np.int32)[passages.ids]
+    return _ngrams(passages, ids, passages.words, n, counting.most_ngrams)
 
 
 def _joined(*parts: Counted) -> Counted:
@@ -101,22 +202,36 @@ def _grouped(counted: Counted, groups_of: Callable[[str], Iterable[str]]) -> Cou
     return Counted(np.array(list(ids), object), counted.counts @ sums)
 
 
-def _tags(passages: Passages, _: Lexicon) -> Counted:
+def _tags(passages: Passages, _: Counting) -> Counted:
     tags = passages.tags
     assert tags is not None
-    return _joined(
-        _counted(passages, passages.rows(), tags, TAGS), _pairs(passages, tags, tags, TAGS)
-    )
+    return _joined(*(_ngrams(passages, tags.astype(np.int32), TAGS, n, None) for n in (1, 2)))
 
 
-def _trigrams(passages: Passages, _: Lexicon) -> Counted:
-    """Character trigrams of the tokens joined by spaces."""
-    words = _counted(passages, passages.rows(), passages.ids, passages.words)
+def _characters(passages: Passages, counting: Counting) -> Counted:
+    """Character n-grams of the tokens, with a space before, between and after them."""
+    if (n := counting.ngram or 3) == 3:
+        return _trigrams(passages)
+    bounds = zip(passages.starts, passages.starts[1:], strict=False)
+    spelled = np.array(passages.words, object)
+    lines = [f" {' '.join(spelled[passages.ids[a:b]])} " for a, b in bounds]
+    letters = sorted(set(" ").union(*passages.words))
+    id_of = np.zeros(ord(letters[-1]) + 1, np.int32)
+    id_of[list(map(ord, letters))] = np.arange(len(letters))
+    ids = id_of[np.frombuffer("".join(lines).encode("utf-32-le"), "<u4")]
+    in_letters = replace(passages, starts=np.cumsum([0, *map(len, lines)]))
+    return _ngrams(in_letters, ids, letters, n, counting.most_ngrams, joint="")
+
+
+def _trigrams(passages: Passages) -> Counted:
+    """A trigram lies within a token or joins two, so each distinct token is spelled out once."""
+    words = _singles(passages, passages.ids, passages.words)
     within = _grouped(words, lambda word: (f" {word} "[i : i + 3] for i in range(len(word))))
     ends = [word[-1] for word in passages.words] + [word[0] for word in passages.words]
     letters, ids = np.unique(np.array(ends, object), return_inverse=True)
-    last, first = ids.reshape(2, -1)
-    return _joined(within, _pairs(passages, last[passages.ids], first[passages.ids], list(letters)))
+    last, first = ids.astype(np.int32).reshape(2, -1)
+    joins, lasts, firsts = _pairs(passages, last[passages.ids], first[passages.ids], 1, None)
+    return _joined(within, _of_runs(passages, joins, letters[lasts] + " " + letters[firsts]))
 
 
 def _listed(passages: Passages, lexicon: Lexicon) -> Counted:
@@ -141,57 +256,48 @@ def _listed(passages: Passages, lexicon: Lexicon) -> Counted:
             at = at[(ids[at + offset] == part) & free[at + offset]]
         free[at[:, None] + np.arange(len(parts))] = False
         phrase_at[at] = i
-    found = phrase_at >= 0
-    counted = _counted(passages, rows[found], phrase_at[found], phrases)
-    return _grouped(counted, features_of.__getitem__)
+    return _grouped(
+        _of_runs(passages, phrase_at, np.array(phrases, object)), features_of.__getitem__
+    )
 
 
-def _best(counted: Counted, among: Ints, most: int, *merits: Floats) -> Ints:
+def _function_words(passages: Passages, counting: Counting) -> Counted:
+    counted = _listed(passages, counting.lexicons["fw"])
+    kept = np.flatnonzero([counting.omitted.isdisjoint(n.split(" ")) for n in counted.names])
+    return Counted(counted.names[kept], counted.counts[:, kept])
+
+
+def _best(usage: Usage, among: Ints, most: int, *merits: Floats) -> Ints:
     """The best columns by each merit in turn, then by name, so the corpus's order is no matter."""
     if len(among) > most:
         merit = merits[0]
         among = among[merit[among] >= np.partition(merit[among], -most)[-most]]
-    among = among[np.argsort(counted.names[among], kind="stable")]
+    among = among[np.argsort(usage.names[among], kind="stable")]
     return among[np.lexsort([-merit[among] for merit in reversed(merits)])][:most]
 
 
-def _totals(counted: Counted) -> Floats:
-    totals = np.bincount(counted.counts.indices, counted.counts.data, len(counted.names))
-    return np.asarray(totals, np.float64)
+def _commonest(usage: Usage, among: Ints, most: int) -> Ints:
+    return _best(usage, among, most, usage.totals)
 
 
-def _commonest(counted: Counted, most: int) -> Ints:
-    totals = _totals(counted)
-    return _best(counted, np.flatnonzero(totals), most, totals)
-
-
-def _all_seen(counted: Counted, authors: Ints, works: Ints) -> Ints:
-    return _commonest(counted, len(counted.names))
-
-
-def totals_and_peaks(counts: Sparse, works: Ints) -> tuple[Floats, Floats]:
+def totals_and_peaks(by_work: Sparse) -> tuple[Floats, Floats]:
     """Each feature's count in all the works, and in the one that uses it most."""
-    by_work, peaks = membership(works) @ counts, np.zeros(counts.shape[1])
-    uses = by_work.data.astype(np.float64)
+    uses, peaks = by_work.data.astype(np.float64), np.zeros(by_work.shape[1])
     np.maximum.at(peaks, by_work.indices, uses)
     return np.bincount(by_work.indices, uses, len(peaks)).astype(np.float64), peaks
 
 
-def _widespread(most: int) -> Callable[[Counted, Ints, Ints], Ints]:
+def _widespread(usage: Usage, among: Ints, most: int) -> Ints:
     """The commonest features, leaving out of each one's count the work that uses it most.
 
-    That drops the names and subjects of single books, which say nothing about another book.
+    That drops the subjects of single books, which say nothing about another book.
     """
-
-    def choose(counted: Counted, authors: Ints, works: Ints) -> Ints:
-        totals, peaks = totals_and_peaks(counted.counts, works)
-        return _best(counted, np.flatnonzero(totals), most, totals - peaks, totals)
-
-    return choose
+    totals, peaks = totals_and_peaks(usage.by_work)
+    return _best(usage, among, most, totals - peaks, totals)
 
 
-def _tags_and_common_pairs(counted: Counted, authors: Ints, works: Ints) -> Ints:
-    seen = _all_seen(counted, authors, works)
+def _tags_and_common_pairs(usage: Usage, among: Ints, most: int) -> Ints:
+    seen = _commonest(usage, among, most)
     return np.concatenate([seen[seen < len(TAGS)], seen[seen >= len(TAGS)][:1000]])
 
 
@@ -209,28 +315,37 @@ def information_gain(counts: Sparse, authors: Ints) -> Floats:
     return (entropy(passages) - entropy(present) - entropy(passages - present)) / len(authors)
 
 
-def _informative(counted: Counted, authors: Ints, works: Ints) -> Ints:
-    common = _commonest(counted, _CANDIDATES)
-    gain = np.zeros(len(counted.names))
-    gain[common] = information_gain(counted.counts[:, common], authors)
-    return _best(counted, common, 1000, gain)
+def _informative(usage: Usage, among: Ints, most: int) -> Ints:
+    common = _commonest(usage, among, max(_CANDIDATES, most))
+    gain = np.zeros(len(usage.names))
+    gain[common] = information_gain(usage.counts[:, common][usage.rows], usage.authors[usage.rows])
+    return _best(usage, common, most, gain)
 
 
-def _words(passages: Passages, _: Lexicon) -> Counted:
-    return _tokens(passages, words=True)
+def _words(passages: Passages, counting: Counting) -> Counted:
+    return _word_ngrams(passages, counting, counting.ngram or 1, marks=False)
+
+
+def _marks(passages: Passages, _: Counting) -> Counted:
+    return _singles(passages, passages.ids, passages.words, passages.is_word == 0)
 
 
 FEATURE_SETS = {
-    "fw": FeatureSet(_listed, _all_seen, english=True),
+    "fw": FeatureSet(_function_words, _commonest, english=True),
     "pos": FeatureSet(_tags, _tags_and_common_pairs, english=True),
-    "sfl": FeatureSet(_listed, _all_seen, english=True),
-    "cw": FeatureSet(_words, _informative),
-    "cng": FeatureSet(_trigrams, _informative),
-    "mfw": FeatureSet(_words, lambda counted, authors, works: _commonest(counted, 1000)),
-    "words": FeatureSet(_words, _widespread(6000)),
-    "bigrams": FeatureSet(lambda p, _: _pairs(p, p.ids, p.ids, p.words), _widespread(8000)),
-    "punctuation": FeatureSet(lambda p, _: _tokens(p, words=False), _widespread(100)),
+    "sfl": FeatureSet(lambda p, how: _listed(p, how.lexicons["sfl"]), _commonest, english=True),
+    "cw": FeatureSet(_words, _informative, 1000),
+    "cng": FeatureSet(_characters, _informative, 1000),
+    "mfw": FeatureSet(_words, _commonest, 1000),
+    "mfc": FeatureSet(_characters, _commonest, 1000),
+    "words": FeatureSet(lambda p, how: _word_ngrams(p, how, 1, marks=False), _widespread, 6000),
+    "bigrams": FeatureSet(lambda p, how: _word_ngrams(p, how, 2, marks=True), _widespread, 8000),
+    "punctuation": FeatureSet(_marks, lambda usage, among, _: _widespread(usage, among, 100)),
 }
+#: The sets whose size can be chosen, whose n-gram size can, and from which words can be left out.
+SIZED = [name for name, found in FEATURE_SETS.items() if found.size]
+OF_NGRAMS = ["mfw", "cw", "mfc", "cng"]
+OF_WORDS = ["words", "bigrams", "mfw", "cw", "fw"]
 
 
 def named(features: str | Iterable[str]) -> tuple[str, ...]:
@@ -248,7 +363,5 @@ def named(features: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def count(
-    passages: Passages, sets: Iterable[str], lexicons: Mapping[str, Lexicon]
-) -> dict[str, Counted]:
-    return {name: FEATURE_SETS[name].count(passages, lexicons.get(name, {})) for name in sets}
+def count(passages: Passages, sets: Iterable[str], counting: Counting) -> dict[str, Counted]:
+    return {name: FEATURE_SETS[name].count(passages, counting) for name in sets}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from deciban.authorship.c45 import c45
 from deciban.authorship.features import Sparse, membership, raised, totals_and_peaks
 from deciban.authorship.scorers import Burrows, Cosine, Linear, Scorer, Tree
 from deciban.errors import DecibanError, require, suggestion
@@ -20,6 +21,7 @@ _RIDGE_PENALTY = 2e-4
 _TOLERANCE = 0.01
 # A few uses fall in one work by chance, so each feature is credited with this many in others.
 _BENEFIT_OF_DOUBT = 30
+_BLOCK = 2000
 _WINNOW_RATE = 0.01
 _WINNOW_ROUNDS = 10
 
@@ -40,7 +42,9 @@ class Sample:
     @cached_property
     def roots(self) -> Sparse:
         """The square root steadies a rate's variance, so one burst of a word counts for less."""
-        return raised(self.rates, 0.5)
+        roots = rates_of(self.counts, self.sizes)
+        np.sqrt(roots.data, out=roots.data)
+        return roots
 
 
 def rates_of(counts: Sparse, sizes: Ints | Floats) -> Sparse:
@@ -48,19 +52,28 @@ def rates_of(counts: Sparse, sizes: Ints | Floats) -> Sparse:
     return sp.csr_array((rates, counts.indices.copy(), counts.indptr), shape=counts.shape)
 
 
+def blocks(n_rows: int) -> list[slice]:
+    """Rows to take at a time, since scipy multiplies on a copy in double precision."""
+    return [slice(start, start + _BLOCK) for start in range(0, max(n_rows, 1), _BLOCK)]
+
+
 def means_by(groups: Ints, values: Sparse) -> Floats:
-    summing = membership(groups).astype(np.float64)
-    return np.asarray((summing @ values).toarray() / summing.sum(axis=1)[:, None])
+    summing = membership(groups)
+    return np.asarray((summing @ values).toarray() / summing.sum(axis=1)[:, None], np.float64)
 
 
 def _moments(values: Sparse, weights: Floats) -> tuple[Floats, Floats]:
     """Each column's weighted mean and variance. A constant column's variance is exactly zero."""
-    mean, square = weights @ values, weights @ raised(values, 2)
+    mean, square = np.zeros((2, values.shape[1]))
+    for rows in blocks(len(weights)):
+        block = values[rows]
+        mean += weights[rows] @ block
+        square += weights[rows] @ raised(block, 2)
     variance = square - mean**2
     return mean, np.where(variance > 1e-5 * square, variance, 0)
 
 
-def _tempered_weights(authors: Ints) -> Floats:
+def tempered_weights(authors: Ints) -> Floats:
     """Passage weights that sum to 1 and give an author the square root of their share.
 
     Unweighted, prolific authors claim every doubtful text; fully balanced, a few passages do.
@@ -80,7 +93,7 @@ def _scales(variance: Floats, trust: Floats | float = 1.0) -> Floats:
 
 def _trust(sample: Sample) -> Floats:
     """Under 1 for a feature that is mostly in one work, as a heroine's name is."""
-    totals, peaks = totals_and_peaks(sample.counts, sample.works)
+    totals, peaks = totals_and_peaks(membership(sample.works) @ sample.counts)
     elsewhere = 1 - peaks / (totals + _BENEFIT_OF_DOUBT)
     words_elsewhere = 1 - np.bincount(sample.works, sample.sizes).max() / sample.sizes.sum()
     return np.asarray(np.minimum(1, elsewhere / min(0.5, words_elsewhere)))
@@ -98,17 +111,17 @@ def _on_roots(sample: Sample, weights: Floats, mean: Floats) -> Linear:
 
 def ridge(sample: Sample) -> Scorer:
     """Penalised least squares: each author's mean, less the overall one, over the covariance."""
-    row_weights = _tempered_weights(sample.authors)
+    row_weights = tempered_weights(sample.authors)
     mean, variance = _moments(sample.roots, row_weights)
     scales = _scales(variance, _trust(sample))
     centroids = means_by(sample.authors, sample.roots)
-    x = _scaled(sample.roots, scales)
+    x, by_feature = sample.roots, scales[:, None]
 
     def covariance_times(directions: Floats) -> Floats:
-        # Centring here leaves x sparse.
-        fitted = x @ directions.astype(np.float32) - (mean * scales) @ directions
+        # Centring and scaling here leave x sparse, and need no copy of it.
+        fitted = x @ (by_feature * directions).astype(np.float32) - (mean * scales) @ directions
         weighted = (row_weights[:, None] * fitted).astype(np.float32)
-        return np.asarray(x.T @ weighted + _RIDGE_PENALTY * directions)
+        return np.asarray(by_feature * (x.T @ weighted) + _RIDGE_PENALTY * directions)
 
     targets = ((centroids - mean) * scales).T
     solution = _conjugate_gradients(covariance_times, targets)
@@ -164,7 +177,7 @@ def winnow(sample: Sample) -> Scorer:
     the other way. The pair is then always e^t and e^-t, so only t is kept.
     """
     roots, authors = sample.roots, sample.authors
-    mean, variance = _moments(roots, _tempered_weights(authors))
+    mean, variance = _moments(roots, tempered_weights(authors))
     scales = _scales(variance) * np.sqrt(len(mean))
     exponents = np.zeros((authors.max() + 1, len(mean)))
     weights, summed = np.zeros(exponents.shape), np.zeros(exponents.shape)
@@ -190,7 +203,7 @@ def winnow(sample: Sample) -> Scorer:
 
 
 def _scikit_linear(sample: Sample, learner: Any) -> Linear:
-    row_weights = _tempered_weights(sample.authors)
+    row_weights = tempered_weights(sample.authors)
     mean, variance = _moments(sample.roots, row_weights)
     scales = _scales(variance)
     x = _scaled(sample.roots, scales)
@@ -215,11 +228,24 @@ def svm(sample: Sample) -> Scorer:
     return _scikit_linear(sample, learner(C=3e3, dual=True, tol=0.05, random_state=0))
 
 
-def _z_scored(sample: Sample) -> tuple[Floats, Floats, Floats]:
-    equal = np.full(len(sample.sizes), 1 / len(sample.sizes))
-    mean, variance = _moments(sample.rates, equal)
-    deviations = np.sqrt(np.where(variance > 0, variance, 1))
-    return mean, deviations, (means_by(sample.authors, sample.rates) - mean) / deviations
+def _z_scored(sample: Sample) -> tuple[Floats, ...]:
+    """The fields of a Delta, in which each work counts once."""
+    by_work = membership(sample.works)
+    lengths = by_work @ sample.sizes
+    works = rates_of(by_work @ sample.counts, lengths)
+    mean, of_works = _moments(works, np.full(len(lengths), 1 / len(lengths)))
+    of_passages = _moments(sample.rates, np.full(len(sample.sizes), 1 / len(sample.sizes)))[1]
+    deviations = np.sqrt(np.where(of_passages > 0, of_passages, 1))
+    authors = sample.authors[np.unique(sample.works, return_index=True)[1]]
+    centroids = (means_by(authors, works) - mean) / deviations
+    sizes = np.array([np.median(sample.sizes), max(np.median(lengths), np.median(sample.sizes))])
+    return (
+        mean,
+        deviations,
+        centroids,
+        np.sqrt(np.where(of_works > 0, of_works, deviations**2)),
+        sizes,
+    )
 
 
 LEARNERS: dict[str, Callable[[Sample], Scorer]] = {
@@ -231,6 +257,7 @@ LEARNERS: dict[str, Callable[[Sample], Scorer]] = {
     "delta": lambda sample: Burrows(*_z_scored(sample)),
     "cosine": lambda sample: Cosine(*_z_scored(sample)),
     "ridge": ridge,
+    "c45": lambda sample: c45(sample.rates, sample.authors),
 }
 
 

@@ -17,13 +17,28 @@ _DATA = Path(__file__).parent / "data"
 
 def function_words(source: FilePath | Iterable[str] | None = None) -> Lexicon:
     """A feature per entry of a list, or of a file with commas or line ends between entries."""
-    if source is None or isinstance(source, str | os.PathLike):
-        lines = _lines(source or _DATA / "function-words.txt")
-        source = [entry for _, line in lines for entry in line.split(",")]
-    lexicon = {phrase: [phrase] for phrase in _phrases(list(source))}
+    entries = _entries(_DATA / "function-words.txt" if source is None else source)
+    lexicon = {phrase: [phrase] for phrase in entries}
     if not lexicon:
         raise DecibanError("The list of function words is empty. Give one word a line.")
     return lexicon
+
+
+def stop_words(source: FilePath | Iterable[str]) -> list[str]:
+    """Every word of a list or a file."""
+    return sorted({word for phrase in _entries(source) for word in phrase.split(" ")})
+
+
+def pronouns() -> dict[str, list[str]]:
+    """By language."""
+    lines = [line.partition(":") for _, line in _lines(_DATA / "pronouns.txt")]
+    return {language: words.split() for language, _, words in lines}
+
+
+def _entries(source: FilePath | Iterable[str]) -> list[str]:
+    if isinstance(source, str | os.PathLike):
+        source = [entry for _, line in _lines(source) for entry in line.split(",")]
+    return _phrases(list(source))
 
 
 def trees(path: FilePath | None = None) -> Lexicon:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -25,6 +25,9 @@ _LINE_END_HYPHEN = re.compile(r"[-\u2010](?<=\w.)[ \t]*\r?\n[ \t]*(\w+)")
 _LAST_WORD = re.compile(r"\w*\Z")
 # "Mr." or "Mr" is house style.
 _TITLES = ("mr", "mrs", "dr", "st", "messrs")
+# Work is done on this many tokens at a time, since its scratch arrays are many times their size.
+_BATCH = 500_000
+_CHARACTERS_PER_TOKEN = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,23 @@ class Passages:
     def rows(self) -> Ints:
         """The passage of each token."""
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.starts))
+
+    def batches(self) -> Iterator[tuple[slice, Ints, int]]:
+        """Runs of passages: their tokens, each token's passage within the run, and their number."""
+        for first, last in _batches(self.starts, _BATCH):
+            lengths = np.diff(self.starts[first : last + 1])
+            rows = np.repeat(np.arange(last - first, dtype=np.int32), lengths)
+            yield slice(self.starts[first], self.starts[last]), rows, last - first
+
+
+def _batches(starts: Ints, size: int) -> Iterator[tuple[int, int]]:
+    """Ranges of items, given where each starts and the last ends. There is always one.
+
+    >>> list(_batches(np.array([0, 3, 4, 9, 10]), 4))
+    [(0, 2), (2, 3), (3, 4)]
+    """
+    firsts = (np.flatnonzero(np.diff(starts[:-1] // size)) + 1).tolist()
+    return zip([0, *firsts], [*firsts, len(starts) - 1], strict=True)
 
 
 def plain(text: str) -> str:
@@ -73,10 +93,33 @@ def plain(text: str) -> str:
 
 def cut(texts: Sequence[str], size: int, *, tagged: bool = False) -> Passages:
     """Cut each text into equal passages of about `size` words. A text of no words has none."""
+    lengths = np.array([len(text) for text in texts], np.int64)
+    id_of: dict[str, int] = {}
+    parts = []
+    for first, last in _batches(_running_total(lengths), _BATCH * _CHARACTERS_PER_TOKEN):
+        part = _cut(texts[first:last], size, tagged)
+        ids = np.array([id_of.setdefault(word, len(id_of)) for word in part.words], np.int32)
+        parts.append(replace(part, words=[], ids=ids[part.ids], owners=part.owners + first))
+    return Passages(
+        list(id_of),
+        _are_words(list(id_of)),
+        np.concatenate([part.ids for part in parts]),
+        _running_total(np.concatenate([np.diff(part.starts) for part in parts])),
+        np.concatenate([part.owners for part in parts]),
+        np.concatenate([part.sizes for part in parts]),
+        np.concatenate([part.tags for part in parts if part.tags is not None]) if tagged else None,
+    )
+
+
+def _are_words(spellings: list[str]) -> Ints:
+    return np.array([word.isalnum() or bool(_WORD.search(word)) for word in spellings], np.int8)
+
+
+def _cut(texts: Sequence[str], size: int, tagged: bool) -> Passages:
     texts = [plain(text) for text in texts]
     split, kept = _split(texts)
     ids = split.ids[kept]
-    is_word = np.array([bool(_WORD.search(word)) for word in split.words], np.int8)
+    is_word = _are_words(split.words)
     edges = _running_total(kept)[split.starts]
     words_before = _running_total(is_word[ids])
     lengths = np.diff(words_before[edges])
@@ -100,16 +143,15 @@ def cut(texts: Sequence[str], size: int, *, tagged: bool = False) -> Passages:
 
 def spans(passages: Passages, begins: Ints, ends: Ints, owners: Ints) -> Passages:
     """New passages, made of these ranges of the tokens."""
-    starts = _running_total(ends - begins)
-    taken = np.arange(starts[-1]) + np.repeat(begins - starts[:-1], ends - begins)
-    ids = passages.ids[taken]
+    ranges = [slice(0), *map(slice, begins.tolist(), ends.tolist())]
+    tags = passages.tags
     return replace(
         passages,
-        ids=ids,
-        starts=starts,
+        ids=np.concatenate([passages.ids[at] for at in ranges]),
+        starts=_running_total(ends - begins),
         owners=owners,
-        sizes=np.diff(_running_total(passages.is_word[ids])[starts]),
-        tags=None if passages.tags is None else passages.tags[taken],
+        sizes=np.array([passages.is_word[passages.ids[at]].sum() for at in ranges[1:]], np.int64),
+        tags=None if tags is None else np.concatenate([tags[at] for at in ranges]),
     )
 
 
@@ -132,7 +174,7 @@ def openings(text: str, places: Sequence[int], length: int = 60) -> list[str]:
 def _split(texts: Sequence[str]) -> tuple[tokens.Split, Flags]:
     """All the tokens, and which of them are the author's."""
     split = tokens.split(from_strings(texts), "punctuation")
-    kept = np.array([not _TYPOGRAPHY.match(word) for word in split.words], bool)[split.ids]
+    kept = np.array([w.isalnum() or not _TYPOGRAPHY.match(w) for w in split.words], bool)[split.ids]
     if "." in split.words:
         is_title = np.array([word in _TITLES for word in split.words])
         kept[1:] &= ~(is_title[split.ids[:-1]] & (split.ids[1:] == split.words.index(".")))

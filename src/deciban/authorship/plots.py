@@ -1,5 +1,7 @@
 """The pictures: rolling attribution, and the grid of feature sets against learners."""
 
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,8 +31,8 @@ def plot_rolling(rolling: Rolling, ax: "Axes | None" = None) -> "Axes":
     shown = [i for i in ranked if probabilities[:, i].max() >= 0.05][:_NAMED_AUTHORS]
     colours = {authors[i]: palette.colour(at) for at, i in enumerate(shown)}
     layers, labels, fills = list(probabilities.T[shown]), list(colours), list(colours.values())
-    if len(shown) < len(authors):
-        layers.append(1 - probabilities[:, shown].sum(axis=1))
+    if (rest := 1 - probabilities[:, shown].sum(axis=1)).max() > 1e-6:
+        layers.append(rest)
         labels.append("the others")
         fills.append(palette.RULE)
     with drawing(ax, 11, 2.7) as ax:
@@ -76,10 +78,24 @@ def _grid_inches(grid: Grid) -> tuple[float, float]:
 
 
 def draw_grid(path: FilePath, grid: Grid) -> None:
-    """Write the grid in the format that the path's suffix names."""
+    write_figure(path, lambda ax: plot_grid(grid, ax), _grid_inches(grid))
+
+
+def write_figure(
+    path: FilePath, plot: Callable[["Axes"], object], inches: tuple[float, float]
+) -> None:
+    """Write what `plot` draws, in the format that the path's suffix names."""
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure = Figure(_grid_inches(grid), dpi=150, layout="constrained")
-    plot_grid(grid, figure.add_subplot())
-    with atomic_write(path) as file:
-        figure.savefig(file, format=Path(path).suffix[1:].lower())
+    figure, suffix = Figure(inches, dpi=150, layout="constrained"), Path(path).suffix[1:].lower()
+    plot(figure.add_subplot())
+    # In an SVG, names stay text, for which the viewer has fonts in every script.
+    with (
+        rc_context({"svg.fonttype": "none"}),
+        warnings.catch_warnings(),
+        atomic_write(path) as file,
+    ):
+        if suffix == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing from font|.* does not support ")
+        figure.savefig(file, format=suffix)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import softmax
 
 from deciban.authorship.model import Model, judged
 from deciban.authorship.passages import Passages, openings
@@ -29,6 +30,7 @@ class Rolling:
     """Passage i runs from word `edges[i]` to `edges[i + 1]`.
 
     `probabilities` (passages, authors) are those of a window of `window` passages about each.
+    What they leave of 1 is the background's.
     """
 
     authors: list[Any]
@@ -46,14 +48,16 @@ def rolled(model: Model, passages: Passages, found: Scored, text: str) -> Rollin
     sizes, n = passages.sizes, len(passages)
     edges = np.append(0, np.cumsum(sizes))
     if not n:
-        return Rolling(model.classes, edges, 1, found.scores, [])
+        return Rolling(model.classes, edges, 1, np.zeros((0, len(model.classes))), [])
     reach = min(n // 20, _MOST_WINDOW // 2)
     windows = sp.diags_array(
         [1.0] * (2 * reach + 1), offsets=range(-reach, reach + 1), shape=(n, n)
     )
-    probabilities = np.exp(model.calibration.log_probabilities(*found.pooled(windows.tocsr())))
+    log_odds = model.calibration.log_odds(*found.pooled(windows.tocsr()))
+    probabilities = softmax(log_odds, axis=1)[:, : len(model.classes)]
 
-    hands = likeliest_hands(model.calibration.log_probabilities(found.scores, sizes))
+    # The background's hands count too, or a stranger's chapter would go to some candidate.
+    hands = likeliest_hands(model.calibration.log_odds(found.scores, sizes))
     begins = np.flatnonzero(np.diff(hands, prepend=-1))
     groups = np.searchsorted(begins, np.arange(n), "right") - 1
     verdicts = judged(model, passages, found, groups, len(begins))

@@ -1,6 +1,7 @@
 """An attributor's model as a manifest and arrays, and back again."""
 
-from dataclasses import dataclass, fields
+import re
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import msgspec
@@ -9,16 +10,29 @@ import numpy as np
 from deciban.authorship.calibration import Calibration
 from deciban.authorship.features import FEATURE_SETS
 from deciban.authorship.files import FilePath
+from deciban.authorship.fingerprints import Fingerprints
 from deciban.authorship.learners import LEARNERS
 from deciban.authorship.model import Model
-from deciban.authorship.recipe import SHORTEST_PASSAGE, Recipe
+from deciban.authorship.recipe import LONGEST_NGRAM, SHORTEST_PASSAGE, Recipe
 from deciban.authorship.scorers import Burrows, Cosine, Linear, Scorer, Tree
+from deciban.authorship.verification import Floors
 from deciban.counts.saved import Arrays, Saved, expect
 from deciban.store import read_archive, write_archive
+from deciban.store.archive import FORMAT
 from deciban.store.models import TOKENISER
 from deciban.store.values import decode, encode
 
 _CONTENT = "attributor"
+_ADDED_IN_FORMAT_2 = {
+    "most_frequent": None,
+    "culling": 0,
+    "ngram": None,
+    "keep_names": True,
+    "keep_pronouns": True,
+    "stop_words": None,
+}
+# This note is about the texts of one run, and would be false of the next run's.
+_OF_ONE_RUN = re.compile(r"Left [\d,]+ disputed files? out")
 
 
 @dataclass(frozen=True)
@@ -29,17 +43,32 @@ class _Manifest:
     recipe: Recipe
     classes: list[Any]
     common: dict[str, float]
+    format: int = FORMAT
+    background: list[Any] = field(default_factory=list)
+    outsiders_tried: int = 0
+    works_tried: int = 0
 
 
 def save(path: FilePath, model: Model, parameters: dict[str, Any], notes: list[str]) -> None:
     spelled = {name: encode(value) for name, value in parameters.items()}
+    floors, fingerprints = model.floors, model.fingerprints
     manifest = _Manifest(
-        TOKENISER, spelled, notes, model.recipe, encode(model.classes), model.common
+        *(TOKENISER, spelled, notes, model.recipe, encode(model.classes), model.common),
+        background=encode(model.background),
+        outsiders_tried=floors.outsiders,
+        works_tried=floors.works,
     )
     arrays: Arrays = {"rates": model.rates, "extents": model.extents}
     arrays |= {f"names/{name}": some for name, some in model.names.items()}
-    for prefix, part in ("scorer", model.scorer), ("calibration", model.calibration):
-        arrays |= {f"{prefix}/{field.name}": getattr(part, field.name) for field in fields(part)}
+    parts = {
+        "scorer": model.scorer,
+        "calibration": model.calibration,
+        "floors": floors,
+        "fingerprints": fingerprints,
+    }
+    for prefix, part in parts.items():
+        values = {f"{prefix}/{field.name}": getattr(part, field.name) for field in fields(part)}
+        arrays |= {name: value for name, value in values.items() if not isinstance(value, int)}
     write_archive(path, _CONTENT, msgspec.to_builtins(manifest), arrays)
 
 
@@ -48,35 +77,71 @@ def load(path: FilePath, expected: list[str]) -> tuple[Model, dict[str, Any], li
     with read_archive(path, _CONTENT) as (data, saved):
         manifest = msgspec.convert(data, _Manifest)
         recipe, classes = manifest.recipe, decode(manifest.classes)
+        background = decode(manifest.background)
+        parameters = {name: decode(value) for name, value in manifest.parameters.items()}
+        n_authors, later = len(classes) + len(background), saved
+        if manifest.format == 1:
+            parameters, later = parameters | _ADDED_IN_FORMAT_2, _from_format_1(saved, n_authors)
         expect(manifest.tokeniser == TOKENISER, "it was made with another tokeniser")
-        expect(list(manifest.parameters) == expected, "its parameters are not an attributor's")
+        expect(list(parameters) == expected, "its parameters are not an attributor's")
         expect(recipe.sets and set(recipe.sets) <= set(FEATURE_SETS), "its features are unknown")
         expect(recipe.learner in LEARNERS, "its learner is unknown")
         expect(recipe.passage_words >= SHORTEST_PASSAGE, "its passages are too short")
-        expect(len(set(classes)) == len(classes) > 1, "it lacks two distinct authors")
+        expect(recipe.ngram in (None, *range(1, LONGEST_NGRAM + 1)), "its n-grams are too long")
+        distinct = len({*classes, *background}) == n_authors > 1
+        expect(classes and distinct, "it lacks two distinct authors")
         names = {name: saved.strings(f"names/{name}") for name in recipe.sets}
-        shape = len(classes), sum(map(len, names.values()))
+        shape = n_authors, sum(map(len, names.values()))
+        calibration = _calibration(later.under("calibration/"), n_authors)
         model = Model(
             recipe,
             classes,
             names,
-            _scorer(saved.under("scorer/"), recipe.learner, *shape),
-            _calibration(saved.under("calibration/"), len(classes)),
+            _scorer(saved.under("scorer/"), manifest, *shape),
+            calibration,
+            _floors(later.under("floors/"), manifest, *calibration.biases.shape),
             saved.counts("rates", *shape),
-            saved.integers("extents", len(classes), 2),
+            saved.integers("extents", n_authors, 2),
             manifest.common,
+            background,
+            _fingerprints(later.under("fingerprints/")),
         )
-        return model, {name: decode(v) for name, v in manifest.parameters.items()}, manifest.notes
+        return model, parameters, [note for note in manifest.notes if not _OF_ONE_RUN.match(note)]
 
 
-def _scorer(saved: Saved, learner: str, n_authors: int, n_features: int) -> Scorer:
-    if learner == "tree":
+def _from_format_1(saved: Saved, n_authors: int) -> Saved:
+    """Its calibration under today's names. It measured no error rates and kept no fingerprints."""
+    old, none = saved.under("calibration/"), np.zeros(0, np.int64)
+    sizes = old.floats("sizes", None)
+    return Saved(
+        {
+            "calibration/sizes": sizes,
+            "calibration/biases": old.floats("leanings", None, n_authors),
+            "calibration/slopes": old.floats("sharpnesses", None),
+            "floors/centres": old.floats("centres", None, n_authors),
+            "floors/scales": old.floats("usuals", None, n_authors),
+            "floors/floors": old.floats("floors", None),
+            "floors/false_acceptances": 0 * sizes,
+            "floors/false_rejections": 0 * sizes,
+            "fingerprints/hashes": none,
+            "fingerprints/works": none,
+            "fingerprints/names": [],
+        }
+    )
+
+
+def _scorer(saved: Saved, manifest: _Manifest, n_authors: int, n_features: int) -> Scorer:
+    learner = manifest.recipe.learner
+    if learner in ("tree", "c45"):
         return _tree(saved, n_authors, n_features)
     centroids = saved.floats("centroids", n_authors, n_features)
     if learner in ("delta", "cosine"):
-        deviations = saved.floats("deviations", n_features)
-        expect((deviations > 0).all(), "a deviation is not positive")
-        parts = saved.floats("means", n_features), deviations, centroids
+        deviations = of_works = saved.floats("deviations", n_features)
+        sizes = np.ones(2)
+        if manifest.format > 1:
+            of_works, sizes = saved.floats("work_deviations", n_features), saved.floats("sizes", 2)
+        expect(min(*sizes, deviations.min(), of_works.min()) > 0, "a deviation is not positive")
+        parts = saved.floats("means", n_features), deviations, centroids, of_works, sizes
         return Burrows(*parts) if learner == "delta" else Cosine(*parts)
     weights = saved.floats("weights", n_authors, n_features)
     return Linear(saved.counts("power"), weights, saved.floats("biases", n_authors), centroids)
@@ -98,14 +163,26 @@ def _tree(saved: Saved, n_authors: int, n_features: int) -> Tree:
 def _calibration(saved: Saved, n_authors: int) -> Calibration:
     sizes = saved.floats("sizes", None)
     n = len(sizes)
-    usuals = saved.floats("usuals", n, n_authors)
     expect(n and sizes[0] > 0 and (np.diff(sizes) >= 0).all(), "its sizes are out of order")
-    expect((usuals > 0).all(), "a usual score is not positive")
-    return Calibration(
-        sizes,
-        saved.floats("leanings", n, n_authors),
-        saved.counts("sharpnesses", n),
+    return Calibration(sizes, saved.floats("biases", n, n_authors), saved.counts("slopes", n))
+
+
+def _floors(saved: Saved, manifest: _Manifest, n: int, n_authors: int) -> Floors:
+    scales = saved.floats("scales", n, n_authors)
+    expect((scales > 0).all(), "a scale of resemblance is not positive")
+    return Floors(
         saved.floats("centres", n, n_authors),
-        usuals,
+        scales,
         saved.floats("floors", n),
+        saved.counts("false_acceptances", n),
+        saved.counts("false_rejections", n),
+        manifest.outsiders_tried,
+        manifest.works_tried,
     )
+
+
+def _fingerprints(saved: Saved) -> Fingerprints:
+    hashes, names = saved.integers("hashes", None), saved.strings("names")
+    works = saved.integers("works", len(hashes))
+    expect(((works >= 0) & (works < len(names))).all(), "a fingerprint lacks its work")
+    return Fingerprints(hashes, works, names)

@@ -39,26 +39,53 @@ class Linear:
 
 @dataclass(frozen=True)
 class _Delta:
-    """Compares a passage's z-scores with each author's mean z-scores, the `centroids`."""
+    """Compares a text's z-scores with each author's mean z-scores, the `centroids`.
+
+    Those are in the `deviations` of passages, which are mostly sampling noise. In a whole book that
+    noise is gone, and they would shrink the even words of style beside the bursts of its subject.
+    So from `sizes[0]` words to `sizes[1]`, deviations go over into the `work_deviations`.
+    """
 
     means: Floats
     deviations: Floats
     centroids: Floats
+    work_deviations: Floats
+    sizes: Floats
 
-    def terms(self, z: Floats, author: int) -> Floats:
+    def terms(self, z: Floats, centroid: Floats) -> Floats:
         raise NotImplementedError
 
-    def _blocks(self, rates: Sparse) -> Iterator[Floats]:
+    def _blocks(
+        self, rates: Sparse, words: Floats | Ints | None
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Z-scores, and what brings a centroid to their scale. Texts are passages by default."""
         for start in range(0, max(1, rates.shape[0]), _BLOCK):
-            yield (rates[start : start + _BLOCK].toarray() - self.means) / self.deviations
+            rows, deviations = slice(start, start + _BLOCK), self.deviations[None]
+            if words is not None and self.sizes[1] > self.sizes[0]:
+                noise = np.interp(1 / words[rows], 1 / self.sizes[::-1], [0, 1])[:, None]
+                deviations = np.sqrt(noise * deviations**2 + (1 - noise) * self.work_deviations**2)
+            yield (rates[rows].toarray() - self.means) / deviations, self.deviations / deviations
 
-    def scores(self, rates: Sparse) -> Floats:
-        authors = range(len(self.centroids))
-        blocks = [[self.terms(z, a).sum(axis=1) for a in authors] for z in self._blocks(rates)]
+    def scores(self, rates: Sparse, words: Floats | Ints | None = None) -> Floats:
+        blocks = [
+            [self.terms(z, centroid * scales).sum(axis=1) for centroid in self.centroids]
+            for z, scales in self._blocks(rates, words)
+        ]
         return np.hstack(blocks).T
 
-    def shares(self, rates: Sparse, weights: Floats, author: int, rival: int) -> Floats:
-        leads = (self.terms(z, author) - self.terms(z, rival) for z in self._blocks(rates))
+    def shares(
+        self,
+        rates: Sparse,
+        weights: Floats,
+        author: int,
+        rival: int,
+        words: Floats | Ints | None = None,
+    ) -> Floats:
+        leads = (
+            self.terms(z, self.centroids[author] * scales)
+            - self.terms(z, self.centroids[rival] * scales)
+            for z, scales in self._blocks(rates, words)
+        )
         parts = np.split(weights, range(_BLOCK, len(weights), _BLOCK))
         return np.asarray(sum(part @ lead for part, lead in zip(parts, leads, strict=True)))
 
@@ -66,16 +93,15 @@ class _Delta:
 class Burrows(_Delta):
     """Minus the mean absolute difference."""
 
-    def terms(self, z: Floats, author: int) -> Floats:
-        return np.asarray(np.abs(z - self.centroids[author]) / -z.shape[1])
+    def terms(self, z: Floats, centroid: Floats) -> Floats:
+        return np.asarray(np.abs(z - centroid) / -z.shape[1])
 
 
 class Cosine(_Delta):
     """The cosine of the angle."""
 
-    def terms(self, z: Floats, author: int) -> Floats:
-        centroid = self.centroids[author]
-        lengths = np.linalg.norm(z, axis=1, keepdims=True) * np.linalg.norm(centroid)
+    def terms(self, z: Floats, centroid: Floats) -> Floats:
+        lengths = (np.linalg.norm(z, axis=1) * np.linalg.norm(centroid, axis=1))[:, None]
         return np.asarray(z * (centroid / np.where(lengths > 0, lengths, 1)))
 
 

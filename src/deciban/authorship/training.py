@@ -1,36 +1,44 @@
 """From counted passages to a calibrated model, for all of a corpus or for one fold of it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
-from deciban.authorship import calibration, features
-from deciban.authorship.calibration import Calibration, Trials
-from deciban.authorship.features import FEATURE_SETS, Counted, Sparse, membership
-from deciban.authorship.learners import LEARNERS, Sample
-from deciban.authorship.lexicons import Lexicon
+from deciban.authorship import calibration, features, verification
+from deciban.authorship.calibration import Calibration
+from deciban.authorship.corpus import Works
+from deciban.authorship.features import FEATURE_SETS, Counted, Sparse, Usage, membership
+from deciban.authorship.learners import LEARNERS, Sample, tempered_weights
 from deciban.authorship.passages import Passages, spans
 from deciban.authorship.pooling import Scored
+from deciban.authorship.recipe import Recipe, counting_for
 from deciban.authorship.scorers import Scorer
+from deciban.authorship.trials import Trials
+from deciban.authorship.verification import Floors
 from deciban.errors import DecibanError, listing
 from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.tables import Notes
 
 _CALIBRATION_FOLDS = 3
+_OUTSIDER_FOLDS = 5
 _LEAST_SKILL = 0.3
-_SCRAP_FRACTIONS = (16, 8, 4, 2)
-_SCRAPS_PER_FRACTION = 1000
+_FRACTIONS = (16, 8, 4, 2)
+_FRAGMENTS_PER_FRACTION = 1000
 
 
 @dataclass(frozen=True)
 class Material:
-    """The counted rows of a corpus: its passages, work by work, and then scraps of some of them.
+    """The counted rows of a corpus: its passages, work by work, and then fragments of some of them.
 
-    Scraps are never trained on. They show how far a text shorter than a passage can be trusted.
-    A scrap is `1 / fractions[i]` of passage `origins[i]`; a passage is its own origin.
+    Fragments are never trained on. They show how far a text shorter than a passage can be trusted.
+    A fragment is `1 / fractions[i]` of passage `origins[i]`; a passage is its own origin.
+    The first authors are the `candidates`, and any others the background.
     """
 
+    recipe: Recipe
+    candidates: int
     counted: dict[str, Counted]
     sizes: Ints
     authors: Ints
@@ -39,7 +47,7 @@ class Material:
     origins: Ints
 
     def counts(self, rows: Flags, columns: Mapping[str, Ints]) -> Sparse:
-        blocks = [self.counted[name].counts[rows][:, chosen] for name, chosen in columns.items()]
+        blocks = [self.counted[name].counts[:, chosen][rows] for name, chosen in columns.items()]
         return sp.hstack(blocks, "csr")
 
     def scored(self, rows: Flags, columns: Mapping[str, Ints], scorer: Scorer) -> Scored:
@@ -53,24 +61,25 @@ class Trained:
     columns: dict[str, Ints]
     scorer: Scorer
     calibration: Calibration
+    floors: Floors
     rates: Floats
     notes: list[str]
 
 
-def material(
-    passages: Passages, authors: Ints, sets: Sequence[str], lexicons: Mapping[str, Lexicon]
-) -> Material:
-    """Count the passages of works, where work i is by `authors[i]`."""
+def material(works: Works, passages: Passages, recipe: Recipe, notes: Notes) -> Material:
+    """Count the passages of the works."""
+    counting = counting_for(works.texts, works.author_names(), passages, recipe, notes)
     every = np.arange(len(passages))
-    some = np.sort(np.random.default_rng(0).permutation(every)[:_SCRAPS_PER_FRACTION])
-    origins = np.concatenate([every, np.tile(some, len(_SCRAP_FRACTIONS))])
-    fractions = np.concatenate([np.ones_like(every), np.repeat(_SCRAP_FRACTIONS, len(some))])
+    some = np.sort(np.random.default_rng(0).permutation(every)[:_FRAGMENTS_PER_FRACTION])
+    origins = np.concatenate([every, np.tile(some, len(_FRACTIONS))])
+    fractions = np.concatenate([np.ones_like(every), np.repeat(_FRACTIONS, len(some))])
     begins = passages.starts[origins]
     ends = begins + np.diff(passages.starts)[origins] // fractions
     rows = spans(passages, begins, ends, passages.owners[origins])
-    counted = features.count(rows, sets, lexicons)
+    counted = features.count(rows, recipe.sets, counting)
     sizes = np.maximum(rows.sizes, 1)
-    return Material(counted, sizes, authors[rows.owners], rows.owners, fractions, origins)
+    authors, candidates = works.authors[rows.owners], len(works.classes)
+    return Material(recipe, candidates, counted, sizes, authors, rows.owners, fractions, origins)
 
 
 def folds(authors: Ints, works: Ints, most: int) -> Iterator[Flags]:
@@ -85,15 +94,12 @@ def folds(authors: Ints, works: Ints, most: int) -> Iterator[Flags]:
 
 def choose(material: Material, rows: Flags, sets: Iterable[str]) -> dict[str, Ints]:
     """The columns of each feature set, judged on these rows' passages alone."""
-    rows = rows & (material.fractions == 1)
-    return {
-        name: FEATURE_SETS[name].choose(
-            replace(material.counted[name], counts=material.counted[name].counts[rows]),
-            material.authors[rows],
-            material.works[rows],
-        )
-        for name in sets
-    }
+    rows, recipe, columns = rows & (material.fractions == 1), material.recipe, {}
+    for name in sets:
+        counted = material.counted[name]
+        usage = Usage(counted.names, counted.counts, rows, material.authors, material.works)
+        columns[name] = FEATURE_SETS[name].chosen(usage, recipe.most_frequent, recipe.culling)
+    return columns
 
 
 def sample(material: Material, rows: Flags, columns: Mapping[str, Ints]) -> Sample:
@@ -102,45 +108,65 @@ def sample(material: Material, rows: Flags, columns: Mapping[str, Ints]) -> Samp
     if not counts.nnz:
         raise DecibanError(
             f"The known texts hold none of the features in {listing(columns)}. "
-            "Choose other feature sets, such as 'words', or add text."
+            "Choose other feature sets, such as 'words', cull less, or add text."
         )
-    return Sample(counts, material.sizes[rows], material.authors[rows], material.works[rows])
+    authors = np.unique(material.authors[rows], return_inverse=True)[1]
+    return Sample(counts, material.sizes[rows], authors, material.works[rows])
 
 
-def train(material: Material, rows: Flags, learner: str) -> Trained:
+def train(material: Material, rows: Flags) -> Trained:
     columns = choose(material, rows, material.counted)
-    passages = sample(material, rows, columns)
-    scorer = LEARNERS[learner](passages)
-    by_author = membership(passages.authors).astype(np.float64)
-    rates = (by_author @ passages.counts).toarray() / (by_author @ passages.sizes)[:, None]
-
-    notes = []
-    parts = material.works
-    if np.count_nonzero(_works_per_author(material, rows) > 1) < 2:
+    scorer, scores, rates = _learned(material, rows, columns)
+    notes, parts = [], material.works
+    attested = _works_per_author(material, rows, parts)
+    if np.count_nonzero(attested > 1) < 2:
         parts = _in_thirds(material, rows)
         notes.append(
             "Fewer than two authors have a second work, so probabilities were calibrated on parts "
-            "of the works that were trained on. They are too sure, and 'none of these' is said too "
-            "readily. Add more works."
+            "of the works that were trained on. They are too sure, and 'none of these' is said "
+            "more often than the error rates state. Add more works."
         )
-    levels = _held_out(material, rows, parts, learner)
-    scraps, longer = levels[: len(_SCRAP_FRACTIONS)], levels[len(_SCRAP_FRACTIONS) :]
-    if longer and len(np.unique(longer[0].authors)) > 1:
-        scraps = [level for level in scraps if len(level.sizes)]
-        if longer[-1].skill() < _LEAST_SKILL:
-            notes.append(
-                "Known works that were held out went to their authors little more often than by "
-                "chance, so no answer can be trusted. Add more text by each author."
-            )
-        return Trained(columns, scorer, calibration.calibrate(scraps, longer), rates, notes)
-    notes = ["There is too little text to hold any out, so probabilities are not calibrated."]
-    guess = calibration.guessed(scorer.scores(passages.rates), float(np.median(passages.sizes)))
-    return Trained(columns, scorer, guess, rates, notes)
+    is_passage = rows & (material.fractions == 1)
+    usual_length = np.median(np.unique(parts[is_passage], return_counts=True)[1])
+    doublings = int(np.ceil(np.log2(usual_length))) + 1
+    own = _own_trials(material, rows, parts, doublings)
+    longer = own[len(_FRACTIONS) :]
+    if not longer or len(np.unique(longer[0].authors)) < 2:
+        notes = ["There is too little text to hold any out, so probabilities are not calibrated."]
+        guess = calibration.guessed(scores, float(np.median(material.sizes[is_passage])))
+        return Trained(columns, scorer, guess, verification.unmeasured(scores), rates, notes)
+    if longer[-1].skill() < _LEAST_SKILL:
+        notes.append(
+            "Known works that were held out went to their authors little more often than by "
+            "chance, so no answer can be trusted. Add more text by each author."
+        )
+    outside = _outsider_trials(material, rows, parts, doublings, columns, rates)
+    if not all(len(level.sizes) for level in own[:1] + outside[:1]):
+        own, outside = longer, outside[len(_FRACTIONS) :]
+    found = calibration.calibrate(own[: -len(longer)], longer)
+    floors = verification.measured(
+        calibration.unbiased(own, found.biases),
+        outside and calibration.unbiased(outside, found.biases),
+        tempered_weights(material.authors[is_passage]) @ scores,
+        attested[: material.candidates],
+    )
+    return Trained(columns, scorer, found, floors, rates, notes)
 
 
-def _works_per_author(material: Material, rows: Flags) -> Ints:
-    first = np.unique(material.works[rows], return_index=True)[1]
-    return np.bincount(material.authors[rows][first])
+def _learned(
+    material: Material, rows: Flags, columns: Mapping[str, Ints]
+) -> tuple[Scorer, Floats, Floats]:
+    """The scorer, its scores of the passages that it learned, and each author's rates."""
+    passages = sample(material, rows, columns)
+    scorer = LEARNERS[material.recipe.learner](passages)
+    by_author = membership(passages.authors)
+    rates = (by_author @ passages.counts).toarray() / (by_author @ passages.sizes)[:, None]
+    return scorer, Scored(scorer, passages.counts, passages.sizes).scores, rates
+
+
+def _works_per_author(material: Material, rows: Flags, works: Ints) -> Ints:
+    first = np.unique(works[rows], return_index=True)[1]
+    return np.bincount(material.authors[rows][first], minlength=material.authors.max() + 1)
 
 
 def _in_thirds(material: Material, rows: Flags) -> Ints:
@@ -148,38 +174,69 @@ def _in_thirds(material: Material, rows: Flags) -> Ints:
     works = material.works
     lengths = np.bincount(works[material.fractions == 1])
     place = material.origins - (np.cumsum(lengths) - lengths)[works]
-    is_only = _works_per_author(material, rows)[material.authors] == 1
+    is_only = _works_per_author(material, rows, works)[material.authors] == 1
     return np.asarray(3 * works + is_only * (3 * place // lengths[works]))
 
 
-def _held_out(material: Material, rows: Flags, parts: Ints, learner: str) -> list[Trials]:
-    """Scraps of each length, passages, runs of 2, 4, 8 and so on, and at last whole parts.
-
-    Each is scored by a model that had not seen its part.
-    """
-    is_passage, by_fold = material.fractions == 1, []
-    usual_length = np.median(np.unique(parts[rows & is_passage], return_counts=True)[1])
+def _own_trials(material: Material, rows: Flags, parts: Ints, doublings: int) -> list[Trials]:
+    """Of each part, by a model that had learned only the author's other parts."""
+    by_fold = []
     for fold in folds(material.authors[rows], parts[rows], _CALIBRATION_FOLDS):
         held = rows.copy()
         held[rows] = fold
         columns = choose(material, rows & ~held, material.counted)
-        if not any(map(len, columns.values())):
-            continue
-        scorer, levels = LEARNERS[learner](sample(material, rows & ~held, columns)), []
-        for fraction in _SCRAP_FRACTIONS:
-            at = held & (material.fractions == fraction)
-            found = material.scored(at, columns, scorer)
-            sizes = found.sizes.astype(np.float64)
-            levels.append(Trials(found.scores, sizes, material.authors[at], parts[at]))
-        at = held & is_passage
-        found = material.scored(at, columns, scorer)
-        for doubling in range(int(np.ceil(np.log2(usual_length))) + 1):
-            groups = _runs(parts[at], 2**doubling)
-            heads = np.flatnonzero(at)[np.unique(groups, return_index=True)[1]]
-            scores, sizes = found.pooled(membership(groups))
-            levels.append(Trials(scores, sizes, material.authors[heads], parts[heads]))
-        by_fold.append(levels)
+        if any(map(len, columns.values())):
+            by_fold.append(_tried(material, rows & ~held, held, parts, doublings, columns))
     return [Trials.joined(level) for level in zip(*by_fold, strict=True)]
+
+
+def _outsider_trials(
+    material: Material,
+    rows: Flags,
+    parts: Ints,
+    doublings: int,
+    columns: Mapping[str, Ints],
+    rates: Floats,
+) -> list[Trials]:
+    """Of each author, by a model that had learned nothing of them. It needs two others."""
+    authors, by_fold = np.arange(material.authors.max() + 1), []
+    for fold in range(min(len(authors), _OUTSIDER_FOLDS)):
+        stays = authors % _OUTSIDER_FOLDS != fold
+        if stays.sum() > 1 and stays[: material.candidates].any() and rates[stays].any():
+            learned = rows & stays[material.authors]
+            by_fold.append(_tried(material, learned, rows & ~learned, parts, doublings, columns))
+    return [Trials.joined(level) for level in zip(*by_fold, strict=True)]
+
+
+def _tried(
+    material: Material,
+    learned: Flags,
+    held: Flags,
+    parts: Ints,
+    doublings: int,
+    columns: Mapping[str, Ints],
+) -> list[Trials]:
+    """Held-out fragments of each length, passages, runs of 2, 4, 8 and so on, and whole parts."""
+    scorer = LEARNERS[material.recipe.learner](sample(material, learned, columns))
+    attested = _works_per_author(material, learned, parts)
+
+    def trials(scores: Floats, sizes: Floats, at: Flags | Ints) -> Trials:
+        of_all, authors = np.full((len(scores), len(attested)), np.nan), material.authors[at]
+        of_all[:, attested > 0] = scores
+        return Trials(of_all, sizes, authors, parts[at], attested[authors])
+
+    levels = []
+    for fraction in _FRACTIONS:
+        at = held & (material.fractions == fraction)
+        found = material.scored(at, columns, scorer)
+        levels.append(trials(found.scores, found.sizes.astype(np.float64), at))
+    at = held & (material.fractions == 1)
+    found = material.scored(at, columns, scorer)
+    for doubling in range(doublings):
+        groups = _runs(parts[at], 2**doubling)
+        heads = np.flatnonzero(at)[np.unique(groups, return_index=True)[1]]
+        levels.append(trials(*found.pooled(membership(groups)), heads))
+    return levels
 
 
 def _runs(works: Ints, length: int) -> Ints:

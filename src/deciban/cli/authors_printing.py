@@ -1,6 +1,9 @@
 """Attributions and evaluations as tables for a terminal."""
 
-from deciban.authorship import Attribution, Evaluation, Grid, wording
+from collections.abc import Callable
+
+from deciban.authorship import Attribution, Evaluation, Exploration, Grid, wording
+from deciban.authorship.exploring.exploration import DISTANCES
 from deciban.authorship.wording import name, percent
 from deciban.cli.terminal import count, say, say_table
 
@@ -11,39 +14,75 @@ _BARS = "▁▂▃▄▅▆▇█"
 
 def say_attributions(answers: dict[str, Attribution], *, in_full: bool) -> None:
     if in_full:
-        for number, (text, answer) in enumerate(answers.items()):
-            if number:
-                say()
-            _say_attribution(text, answer)
+        _say_each(answers, lambda answer: name(answer.author))
         return
+
+    def cells(answer: Attribution) -> list[str]:
+        ranked = [f"{who} {percent(p)}" for who, p in answer.probabilities.items()]
+        return [name(answer.author), *[*ranked, ""][:2], str(answer.rolling.changes)]
+
+    _say_lines(answers, ["Author", "Nearest", "Next", "Changes of hand"], cells, right=[5])
+
+
+def say_verifications(answers: dict[str, Attribution], *, in_full: bool) -> None:
+    def verdict(answer: Attribution) -> str:
+        return f"no, not by {answer.best}" if answer.author is None else f"yes, by {answer.best}"
+
+    def cells(answer: Attribution) -> list[str]:
+        measures = f"{answer.resemblance:.2f}", f"{answer.floor:.2f}"
+        return [verdict(answer), str(answer.nearest), *measures]
+
+    if in_full:
+        _say_each(answers, verdict)
+    else:
+        _say_lines(answers, ["Answer", "Nearest", "Resemblance", "Floor"], cells, right=[4, 5])
+
+
+def _say_lines(
+    answers: dict[str, Attribution],
+    headings: list[str],
+    cells: Callable[[Attribution], list[str]],
+    right: list[int],
+) -> None:
     rows = [
         [
-            text,
-            f"{answer.words:,}",
-            name(answer.author),
-            *(f"{who} {percent(p)}" for who, p in list(answer.probabilities.items())[:2]),
-            str(answer.rolling.changes),
+            *(text, f"{answer.words:,}", *cells(answer)),
+            wording.rate(answer.error_rates.false_acceptance),
+            wording.rate(answer.error_rates.false_rejection),
         ]
         for text, answer in answers.items()
     ]
-    say_table(["Text", "Words", "Author", "Nearest", "Next", "Changes of hand"], rows, (1, 5))
+    headings = ["Text", "Words", *headings, "False acceptance", "False rejection"]
+    say_table(headings, rows, (1, *right, 6, 7))
     say()
+    longest = max(answers.values(), key=lambda answer: (answer.error_rates.works, answer.words))
+    say(f"At {count(longest.words, 'word')}: {longest.reliability}")
     say("For the evidence, add --top 10 or --report FILE.html.")
 
 
-def _say_attribution(text: str, answer: Attribution) -> None:
+def _say_each(answers: dict[str, Attribution], verdict: Callable[[Attribution], str]) -> None:
+    for number, (text, answer) in enumerate(answers.items()):
+        if number:
+            say()
+        say(f"{text} ({count(answer.words, 'word')}): {verdict(answer)}")
+        if answer.words:
+            _say_grounds(answer)
+
+
+def _say_grounds(answer: Attribution) -> None:
     best, rival = answer.best, answer.against
-    say(f"{text} ({count(answer.words, 'word')}): {name(answer.author)}")
-    if not answer.words:
-        return
     say(
-        f"Resemblance to {best} is {answer.resemblance:.2f}, where their own works average 1 and "
-        f"under {answer.floor:.2f} is {wording.NOBODY}."
+        f"Resemblance to {best} is {answer.resemblance:.2f}, where true authors' texts average 1 "
+        f"and under {answer.floor:.2f} is {wording.NOBODY}."
     )
-    say()
-    ranked = list(answer.probabilities.items())[:_RANKED]
-    heading = "Probability" if answer.author is not None else "If it were one of these"
-    say_table(["Author", heading], [[str(who), percent(p)] for who, p in ranked], (1,))
+    if answer.nearest != best:
+        say(f"It is nearer to {answer.nearest}, of the background, which rules {best} out.")
+    say(answer.reliability)
+    if len(answer.probabilities) > 1:
+        say()
+        ranked = list(answer.probabilities.items())[:_RANKED]
+        heading = "Probability" if answer.author is not None else "If it were one of these"
+        say_table(["Author", heading], [[str(who), percent(p)] for who, p in ranked], (1,))
     if answer.evidence:
         say()
         say(f"Evidence for {best} against {rival}, with uses per 1,000 words:")
@@ -98,6 +137,18 @@ def say_evaluation(found: Evaluation) -> None:
         for work in works[:_MOST_WORKS]
     ]
     say_table(["Work", "Author", "Predicted", "Probability", "Passages right"], rows, (3, 4))
+
+
+def say_exploration(found: Exploration, *, with_hint: bool) -> None:
+    say(f"The nearest by {DISTANCES[found.distance]}, on {len(found.features):,} features:")
+    rows = [
+        [text, *(f"{other} {gap:.3f}" for other, gap in found.nearest(text, 2).items())]
+        for text in found.names
+    ]
+    say_table(["Text", "Nearest", "Next"], rows)
+    if with_hint:
+        say()
+        say("For the trees, PCA and tables, add --report FILE.html or -o FOLDER.")
 
 
 def say_grid(found: Grid) -> None:
