@@ -29,6 +29,7 @@ from deciban.tables import Batch, Notes, Source, printable, table_writer
 
 _ROWS_SHOWN = 5
 _ITEMS_SHOWN = 12
+_CHARACTERS_SHOWN = 600
 _MARKERS_SHOWN = 8
 
 
@@ -155,6 +156,8 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
             # Weight and underlining say the same as the colours, for those who cannot see them.
             style = (FOR if tint > 0 else f"underline {AGAINST}") + " bold" * (abs(tint) > 0.5)
             text.append(printable(piece), style if abs(tint) > 0.1 else None)
+        if (more := len(text) - _CHARACTERS_SHOWN) > 100:  # A mail would fill many screens.
+            text = text[:_CHARACTERS_SHOWN].append(f"... and {more:,} more characters")
         out.print(text)
     table, lines = (
         Table.grid(padding=(0, 0, 0, 2), pad_edge=True),

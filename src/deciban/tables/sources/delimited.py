@@ -10,7 +10,7 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.csv
 
-from deciban.errors import DecibanError
+from deciban.errors import DecibanError, listing
 from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.names import distinct_names
 from deciban.tables.source import Chunk, Options, Source, stack
@@ -48,6 +48,13 @@ class DelimitedSource(Source):
         note_titles(self, layout.titles)
         self._layout, self._first_line = layout, head.count("\n", 0, layout.start) + 1
         self.names = distinct_names(map(str.strip, layout.names), self.name, self.notes)
+        if layout.kinds:
+            self.kinds = {
+                n: kind for n, kind in zip(self.names, layout.kinds, strict=False) if kind
+            }
+            unused = [name for name, kind in self.kinds.items() if kind == "ignore"]
+            roles = f" By them, {listing(unused)} cannot be learned from unless declared."
+            self.notes.add(f"Read Orange's types and roles in {self.name}.{roles * bool(unused)}")
         self._file = file
         # A small file is parsed once, though training passes over it several times.
         self._only_chunk: Chunk | None = None

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import shutil
 import sys
 import zlib
@@ -74,6 +75,10 @@ class File:
             except UnicodeError as error:
                 raise self.not_text(error) from error
 
+    def first_bytes(self) -> bytes:
+        with self.open() as (stream, _):
+            return stream.read(1 << 16)
+
     def head(self, size: int) -> str:
         """The first characters."""
         with self.text() as (text, _):
@@ -119,6 +124,11 @@ class File:
             f"Cannot read {self.name} as {self.encoding} text{found}. Name its encoding with "
             "--encoding (encoding= in Python): cp1252 and utf-16 are the usual ones from Windows."
         )
+
+
+def suffix(name: str) -> str:
+    """The ending that tells a file's format, which is before that of its compression."""
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
 
 
 def codec(encoding: str) -> str:

@@ -11,9 +11,12 @@ from itertools import groupby, islice
 from deciban.tables.kinds.number import is_numeral
 from deciban.tables.source import Options
 from deciban.tables.sources.header import HEAD_ROWS, filled, find_header
+from deciban.tables.sources.orange import declared_kinds
 
 # In a tie the comma loses, since it is also a decimal mark and punctuation.
 _DELIMITERS = "\t;|,"
+#: Where there is one column, no cell may be split.
+NO_DELIMITER = "\x1f"
 _QUOTED = re.compile(r'"(?<![^\t;|,\n ]")(?:[^"]++|"")*+(?:"(?![^\t;|,\n ])|\Z)')
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
@@ -53,6 +56,8 @@ class Layout:
     names: list[str]
     header_line: str
     start: int
+    #: The kind of each column, where the file declares any.
+    kinds: list[str | None] | None = None
 
 
 def find_layout(head: str, options: Options) -> Layout | None:
@@ -60,7 +65,9 @@ def find_layout(head: str, options: Options) -> Layout | None:
     declared = _SEP_LINE.match(head)
     skipped = declared.end() if declared else 0
     head = head[skipped:]
-    dialect = _dialect(head, options.delimiter or (declared[1] if declared else _delimiter(head)))
+    dialect = _dialect(
+        head, options.delimiter or (declared[1] if declared else find_delimiter(head))
+    )
     lines = io.StringIO(head)
     rows, ends = list[list[str]](), [0]
     for row in dialect.reader(lines):
@@ -84,7 +91,10 @@ def find_layout(head: str, options: Options) -> Layout | None:
         names.pop()
     if head.startswith('"', ends[at + 1]) and _has_row_names(names, rows[at + 1 :]):
         names.insert(0, "")
-    return Layout(dialect, rows[:at], names, line, skipped + ends[at + 1])
+    kinds = None
+    if dialect.delimiter == "\t" and len(rows) > at + 2:
+        kinds = declared_kinds(rows[at + 1], rows[at + 2])
+    return Layout(dialect, rows[:at], names, line, skipped + ends[at + (3 if kinds else 1)], kinds)
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
@@ -93,7 +103,7 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
 
 
-def _delimiter(head: str) -> str:
+def find_delimiter(head: str) -> str:
     """The mark that splits the longest run of lines, and then the most lines alike."""
     lines = [line for line in _QUOTED.sub("q", head).split("\n", 10 * HEAD_ROWS) if line.strip()]
     support = {}
@@ -102,8 +112,7 @@ def _delimiter(head: str) -> str:
         runs = [len(list(run)) for split, run in groupby(len(row) > 1 for row in rows) if split]
         if runs and not _is_one_column(rows, delimiter):
             support[delimiter] = max(runs), _usual_width(rows)[1]
-    # Where there is one column, no cell may be split.
-    return max(support, key=support.__getitem__, default="\x1f")
+    return max(support, key=support.__getitem__, default=NO_DELIMITER)
 
 
 def _is_one_column(rows: list[list[str]], delimiter: str) -> bool:

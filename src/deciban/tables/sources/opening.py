@@ -11,8 +11,11 @@ from pathlib import Path
 from deciban.errors import DecibanError
 from deciban.tables.paths import path_name
 from deciban.tables.source import Options, Source
-from deciban.tables.sources.file import File, absent, codec
+from deciban.tables.sources import mail
+from deciban.tables.sources.aligned import cell_pattern
+from deciban.tables.sources.file import File, absent, codec, suffix
 from deciban.tables.sources.folder import FolderSource, files_under, natural
+from deciban.tables.sources.foreign import refuse_foreign
 from deciban.tables.sources.shards import ShardedSource, partition
 
 _SUFFIXES = {
@@ -20,9 +23,15 @@ _SUFFIXES = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"], "workbook"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".sav", ".zsav", ".dta"], "readstat"),
     ".arff": "arff",
 }
-_MAGIC = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+_MAGIC = {
+    b"PAR1": "parquet",
+    **dict.fromkeys([b"PK\x03\x04", b"\xd0\xcf\x11\xe0"], "workbook"),
+    **dict.fromkeys([b"$FL2", b"$FL3", b"<stata_dta>"], "readstat"),
+}
+_FASTTEXT = re.compile(r"\s*(__label__[^\s,;]+[^\S\n]|.*[^\S\n]__label__[^\s,;]+\n)")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _ARFF = re.compile(r"(\s*+%.*+)*+\s*@relation\s", re.IGNORECASE)
 _DELIMITER_NAMES = {
@@ -60,6 +69,8 @@ def read(
     if os.path.isdir(name):  # noqa: PTH112  Path.is_dir raises for a name that is too long.
         root, paths = Path(name), files_under(Path(name))
         if not paths or not all(_is_shard(path.relative_to(root)) for path in paths):
+            if mail.are_mail(paths):
+                return mail.MailSource(root, options, paths)
             return FolderSource(root, paths, options)
     elif os.path.exists(name):  # noqa: PTH110
         return open_file(Path(name))
@@ -68,6 +79,8 @@ def read(
         found = [] if "\0" in name else glob.glob(name, recursive=True)  # noqa: PTH207
         if not (paths := [path for path in map(Path, found) if path.is_file()]):
             raise absent(name)
+        if mail.are_mail(paths):
+            return mail.MailSource(root, options, sorted(paths))
     return ShardedSource(name, root, sorted(paths, key=natural), open_file)
 
 
@@ -85,7 +98,7 @@ def _checked(options: Options) -> Options:
 
 def suffix_format(name: str) -> str | None:
     """The format of table that a file's name promises, if any."""
-    return _SUFFIXES.get(Path(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix)
+    return _SUFFIXES.get(suffix(name))
 
 
 def _is_shard(path: Path) -> bool:
@@ -93,25 +106,31 @@ def _is_shard(path: Path) -> bool:
     return bool(suffix_format(path.name)) and len(partition(path)) == len(path.parts) - 1
 
 
-def _format(file: File) -> str:
-    """By the first bytes if they are a signature, else by the suffix, else by the first line."""
-    with file.open() as (stream, _):
-        magic = stream.read(4)
-    if not magic:
+def _format(file: File, options: Options) -> str:
+    """By the first bytes if they are a signature, else by the suffix, else by the first lines."""
+    if not (start := file.first_bytes()):
         raise file.empty()
-    named = _MAGIC.get(magic) or suffix_format(file.name)
     # Many programs export delimited text under the name .xls.
-    if magic not in _MAGIC and file.name.lower().endswith(".xls"):
-        named = None
+    named = None if suffix(file.name) == ".xls" else suffix_format(file.name)
+    if suffix(file.name) in mail.SUFFIXES or (not named and mail.looks_like_mail(start)):
+        return "mail"
+    refuse_foreign(file.name, start)
+    named = next((format for magic, format in _MAGIC.items() if start.startswith(magic)), named)
     if named and named in _MAGIC.values():
         return named
     head = file.head(1 << 16)
-    return named or ("json" if _JSON.match(head) else "arff" if _ARFF.match(head) else "delimited")
+    if named in ("json", "arff"):
+        return named
+    if not named and (_JSON.match(head) or _ARFF.match(head)):
+        return "json" if _JSON.match(head) else "arff"
+    if options.delimiter is None and options.header and _FASTTEXT.match(head):
+        return "fasttext"
+    return "aligned" if options.delimiter is None and cell_pattern(head) else "delimited"
 
 
 def _open(path: Path | None, options: Options) -> Source:
     file = File(path, options.encoding)
-    format = _format(file)
+    format = _format(file, options)
     if options.sheet is not None and format != "workbook":
         raise DecibanError(
             f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet."

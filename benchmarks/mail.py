@@ -1,0 +1,156 @@
+"""Sorting mail beside bogofilter, and how memory grows with an mbox.
+
+    python benchmarks/mail.py DATA_FOLDER [--seeds 3] [--large]
+
+Both programs get the raw messages, run at their defaults, and score all of them in one process.
+Times are CPU seconds of whole processes on one thread.
+"""
+
+import argparse
+import csv
+import email
+import email.utils
+import io
+import os
+import resource
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
+from timing import ONE_THREAD, process, require
+
+DECIBAN = [sys.executable, "-m", "deciban"]
+
+
+def cpu():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def run(command, given=()):
+    """What a command prints, and its CPU seconds."""
+    before = cpu()
+    lines = "".join(f"{line}\n" for line in given)
+    done = subprocess.run(
+        command, input=lines, capture_output=True, text=True, env=os.environ | ONE_THREAD
+    )
+    # bogofilter's status is its verdict, and only 3 is an error.
+    require(done.returncode < (3 if command[0] == "bogofilter" else 1), done.stderr)
+    return done.stdout, cpu() - before
+
+
+def linked(paths, folder):
+    for path in paths:
+        (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
+        os.link(path, folder / path.parent.name / path.name)
+    return folder
+
+
+def deciban(train, test, work, *flags):
+    """Each message's probability of spam, whether it is called spam, and the two times."""
+    model, known, new = work / "model", linked(train, work / "known"), linked(test, work / "new")
+    _, training = run([*DECIBAN, "train", known, "-t", "label", "-o", model, "--jobs", "1", *flags])
+    out, scoring = run([*DECIBAN, "predict", model, new, "--keep", "file", "--jobs", "1"])
+    rows = {row["file"]: row for row in csv.DictReader(io.StringIO(out))}
+    rows = [rows[f"{path.parent.name}/{path.name}"] for path in test]
+    called = [row["prediction"] == "spam" for row in rows]
+    return [float(row["p_spam"]) for row in rows], called, training, scoring
+
+
+def bogofilter(train, test, work):
+    command, training = ["bogofilter", "-C", "-d", work, "-b"], 0
+    for label, flag in ("ham", "-n"), ("spam", "-s"):
+        training += run([*command, flag], [p for p in train if p.parent.name == label])[1]
+    out, scoring = run([*command, "-TT"], test)
+    scores = dict(line.rsplit(maxsplit=1) for line in out.splitlines())
+    scores = np.array([float(scores[str(path)]) for path in test])
+    return scores, scores >= 0.99, training, scoring  # Its default spam_cutoff.
+
+
+PROGRAMS = {
+    "deciban": deciban,
+    "deciban --plain": lambda *given: deciban(*given, "--plain"),
+    "bogofilter": bogofilter,
+}
+
+
+def compare(title, splits):
+    """Counts are totals over the splits, and the rest are means."""
+    n_good = sum(path.parent.name == "ham" for _, test in splits for path in test)
+    print(f"\n{title}: {sum(len(test) for _, test in splits):,} messages, {n_good:,} of them good")
+    print(f"{'':16}  errors  good lost  errors at .5   1 - AUC  train s  score s")
+    for name, program in PROGRAMS.items():
+        found = []
+        for train, test in splits:
+            with tempfile.TemporaryDirectory() as work:
+                scores, called, *times = program(train, test, Path(work))
+            spam, called = np.array([p.parent.name == "spam" for p in test]), np.array(called)
+            wrong = [called != spam, called & ~spam, (np.array(scores) > 0.5) != spam]
+            found.append([*map(np.sum, wrong), 1 - roc_auc_score(spam, scores), *times])
+        figures = *np.sum(found, 0)[:3], *np.mean(found, 0)[3:]
+        print("{:16}{:8.0f}{:11.0f}{:14.0f}{:10.5f}{:9.2f}{:9.2f}".format(name, *figures))
+
+
+def delivered(path):
+    """When the last server got a message. A spammer can forge the Date header, but not that."""
+    message = email.message_from_bytes(path.read_bytes())
+    stamps = [str(line).rpartition(";")[2] for line in message.get_all("received", [])]
+    dates = filter(None, map(email.utils.parsedate_tz, [*stamps, str(message["date"])]))
+    return email.utils.mktime_tz(next(dates))
+
+
+def large(paths, work):
+    """The corpus as an mbox for each class, and ten times over. Copies add no words."""
+    print(f"\n{'':40}deciban: MB    CPU s   bogofilter: CPU s")
+    (boxes := work / "boxes").mkdir()
+    envelope, model = b"From someone Thu Jan  1 00:00:00 2004\n", work / "model"
+    for copies in 1, 10:
+        theirs, bogo = [0, 0], ["bogofilter", "-C", "-M", "-d", work / f"words{copies}"]
+        for label, flag in ("ham", "-n"), ("spam", "-s"):
+            texts = [path.read_bytes() for path in paths if path.parent.name == label]
+            texts = [text.partition(b"\n")[2] if text[:5] == b"From " else text for text in texts]
+            box = b"".join(envelope + t.replace(b"\nFrom ", b"\n>From ") + b"\n" for t in texts)
+            (boxes / f"{label}.mbox").write_bytes(box * copies)
+            theirs[0] += run([*bogo, flag, "-I", boxes / f"{label}.mbox"])[1]
+        theirs[1] = sum(run([*bogo, "-TT", "-I", box])[1] for box in boxes.iterdir())
+        for name, command, peer in [
+            ("train --plain", ["train", boxes, "-t", "label", "--plain", "-o", model], theirs[0]),
+            ("train", ["train", boxes, "-t", "label", "-o", model], theirs[0]),
+            ("predict", ["predict", model, boxes], theirs[1]),
+        ]:
+            before = cpu()
+            megabytes = process("-m", "deciban", *command, "--jobs", 1).megabytes
+            work_done = f"{name}, {copies * len(paths):,} messages"
+            print(f"{work_done:40}{megabytes:11.0f}{cpu() - before:9.1f}{peer:20.1f}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--large", action="store_true", help="measure memory and time on mboxes")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        with tarfile.open(arguments.data / "mail" / "spamassassin.tar.xz") as archive:
+            archive.extractall(folder, filter="data")
+        paths = sorted(Path(folder).glob("*/*.eml"))
+        labels = [path.parent.name for path in paths]
+        if arguments.large:
+            return large(paths, Path(folder))
+        splits = [
+            train_test_split(paths, test_size=0.3, stratify=labels, random_state=seed)
+            for seed in range(arguments.seeds)
+        ]
+        compare("Random splits", splits)
+        compare(
+            "In date order",
+            [train_test_split(sorted(paths, key=delivered), test_size=0.3, shuffle=False)],
+        )
+
+
+if __name__ == "__main__":
+    main()
