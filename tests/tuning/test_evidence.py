@@ -8,8 +8,9 @@ from deciban import NaiveBayes
 from deciban.counts import Bins, Counts, Levels
 from deciban.kernels.token_scores import SHAPES
 from deciban.tables import Notes, Reading, as_source
+from deciban.tuning.binning import Values
 from deciban.tuning.rows import distinct_rows
-from deciban.tuning.views import edges, slope
+from deciban.tuning.views import slope
 from deciban.views.cells import CellTable, LevelTable
 from deciban.views.tokens import Tokens
 from deciban.views.trends import Rank
@@ -86,7 +87,7 @@ def test_levels_by_hand():
 def test_trends_are_standardised(mixed_rows):
     schema, batch = read(*mixed_rows(500))
     x, column = batch.numbers("x"), schema["x"]
-    for family in (Rank(axis=BINS), slope(np.sort(x[~np.isnan(x)]))):
+    for family in (Rank(axis=BINS), slope(Values.of(batch, "x"))):
         z = scored(family, column, Counts.of(batch, family.measures(column)), batch)[:, 0]
         assert (z[np.isnan(x)] == 0).all()
         assert (z[~np.isnan(x)].mean(), z[~np.isnan(x)].std()) == pytest.approx((0, 1))
@@ -94,4 +95,10 @@ def test_trends_are_standardised(mixed_rows):
 
 def test_edges_part_neighbouring_floats_and_huge_ones():
     values = np.array([-1.7e308, 1.0, np.nextafter(1.0, 2), np.nextafter(1.0, 2) + 2e-16, 1.7e308])
-    assert np.searchsorted(edges(values, 128), values).tolist() == [0, 1, 2, 3, 4]
+    assert np.searchsorted(Values(values, np.ones(5)).edges(128), values).tolist() == [
+        0,
+        1,
+        2,
+        3,
+        4,
+    ]

@@ -23,6 +23,8 @@ class Lookup(Form):
 
     axes: tuple[Axis, ...] = field()
     table: Floats
+    #: The training rows in each cell, where it has several axes or is a part of such a table.
+    rows: Floats | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -33,10 +35,10 @@ class Lookup(Form):
         return self.axes
 
     def weighted(self, weights: Floats) -> "Lookup":
-        return Lookup(self.axes, times(self.table, weights))
+        return replace(self, table=times(self.table, weights))
 
     def plus(self, other: "Lookup") -> "Lookup":
-        return Lookup(self.axes, self.table + other.table)
+        return replace(self, table=self.table + other.table)
 
     def add(self, batch: Batch, scores: Floats) -> None:
         axis = self.axes[0]
@@ -79,7 +81,9 @@ class Lookup(Form):
 
     def items(self, schema: Schema, counts: Counts) -> Iterator[Items]:
         axis = self.axes[0]
-        if CellsOf(self.axes) in counts.statistics:
+        if self.rows is not None:
+            rows = self.rows
+        elif CellsOf(self.axes) in counts.statistics:
             rows = counts[CellsOf(self.axes)].table
         elif isinstance(axis, Levels) and LevelsOf(axis.column) in counts.statistics:
             tally = counts[LevelsOf(axis.column)]

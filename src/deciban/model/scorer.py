@@ -12,6 +12,7 @@ import numpy as np
 from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.forms import Form
+from deciban.forms.effects import with_own_effects
 from deciban.kernels.arrays import Floats, log
 from deciban.kernels.scores import softmax
 from deciban.model.recipe import Recipe
@@ -84,13 +85,15 @@ class Scorer:
 
     @cached_property
     def by_columns(self) -> dict[tuple[str, ...], list[Form]]:
-        """The forms by the columns that they read. Each column is there, even if none reads it."""
+        """The forms by the columns that they read, where a pair's holds only the interaction.
+
+        Each column is there, even if none reads it.
+        """
         position = {column.name: at for at, column in enumerate(self.schema.used)}
         groups: dict[tuple[str, ...], list[Form]] = {(name,): [] for name in position}
-        for form in self.forms:
-            groups.setdefault(tuple(sorted(form.columns, key=position.__getitem__)), []).append(
-                form
-            )
+        for form in folded(with_own_effects(self.forms)):
+            names = tuple(sorted(form.columns, key=position.__getitem__))
+            groups.setdefault(names, []).append(form)
         return groups
 
     def raw_scores(self, batch: Batch, notes: Notes) -> Floats:

@@ -22,8 +22,8 @@ _COARSE, _FINE = (6, 16), {2: (24, 64), 3: (10, 16)}
 _MOST_COARSE_CELLS = 3000
 #: Damps the cells that hold few rows.
 _RIDGE = 3.0
-#: In standard deviations of the score that noise would get.
-_THRESHOLD = 3.0
+#: A group's score, and what it has beyond its parts, in standard deviations of what noise gets.
+_THRESHOLD, _OWN_THRESHOLD = 3.0, 1.0
 _SUMS_AT_ONCE = 1 << 18
 
 Group = tuple[int, ...]
@@ -45,21 +45,23 @@ class PairSearch:
             if len(found) == MOST_FACTORS:
                 break
         self._factors = [factor for factor, _ in found.values()]
-        # A last axis of one slot makes every pair a triple.
+        # An axis of one slot pads every group to a triple.
         padding = np.zeros(batch.n_rows, np.uint8)
         self._slots = np.array([*(slots for _, slots in found.values()), padding], np.uint8)
         self._sizes = self._slots.max(axis=1).astype(np.int64) + 1
 
     def best(self, errors: Floats, curvatures: Floats, most: int) -> list[View]:
         """Views of the new groups in whose cells the errors (classes, rows) clearly add up."""
-        groups = self._candidates()
-        if not groups:
+        if len(self._factors) < 2:
             return []
+        groups = self._candidates()
         scores, noise = self._scores(groups, np.vstack([errors, curvatures]).T)
+        own = _beyond_parts(groups, scores)
+        clear = np.flatnonzero((scores > _THRESHOLD * noise) & (own > _OWN_THRESHOLD * noise))
         uses, picked = Counter[int](), list[Group]()
-        clear = np.flatnonzero(scores > _THRESHOLD * noise)
         for i in clear[np.argsort(-scores[clear], kind="stable")]:
-            if len(picked) < most and all(uses[f] < _USES_PER_ROUND for f in groups[i]):
+            is_new = len(groups[i]) > 1 and groups[i] not in self._chosen
+            if is_new and len(picked) < most and all(uses[f] < _USES_PER_ROUND for f in groups[i]):
                 uses.update(groups[i])
                 picked.append(groups[i])
         self._chosen += picked
@@ -74,12 +76,11 @@ class PairSearch:
             if len(pair) == 2 and third not in pair
         }
         small = (t for t in sorted(triples) if self._sizes[list(t)].prod() <= _MOST_COARSE_CELLS)
-        chosen = set(self._chosen)
-        return [group for group in (*combinations(every, 2), *small) if group not in chosen]
+        return [*combinations(every, 1), *combinations(every, 2), *small]
 
     def _scores(self, groups: list[Group], values: Floats) -> tuple[Floats, Floats]:
         """Twice the loss that a free score per cell would save, beyond chance; and its noise."""
-        grids = np.array([(*group, len(self._factors))[:3] for group in groups])
+        grids = np.array([(*group, *[len(self._factors)] * 2)[:3] for group in groups])
         values, k = np.ascontiguousarray(values, np.float64), values.shape[1] // 2
         ends = np.cumsum(self._sizes[grids].prod(axis=1)) * 2 * k // _SUMS_AT_ONCE
         scores, variances = [], []
@@ -99,3 +100,13 @@ class PairSearch:
                 self._fine[f, len(group)] = self._factors[f].axis(self._batch, *_FINE[len(group)])
         axes = tuple(self._fine[f, len(group)] for f in group)
         return View(CellTable(axes=axes), tuple(dict.fromkeys(axis.column for axis in axes)))
+
+
+def _beyond_parts(groups: list[Group], scores: Floats) -> Floats:
+    """Each group's score, less the best that splitting one factor off it would get."""
+    of = dict(zip(groups, scores.clip(0).tolist(), strict=True)) | {(): 0.0}
+    parts = [
+        max(of[(alone,)] + of[group[:at] + group[at + 1 :]] for at, alone in enumerate(group))
+        for group in groups
+    ]
+    return np.asarray(scores - parts)

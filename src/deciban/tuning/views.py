@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
-from deciban.kernels.arrays import Floats
 from deciban.kernels.token_scores import SHAPES
 from deciban.model import View
 from deciban.tables import Batch, Column
+from deciban.tuning.binning import Values
 from deciban.views.base import Tunable
 from deciban.views.cells import CellTable, LevelTable
 from deciban.views.tokens import Tokens
@@ -20,38 +20,16 @@ _CLIP = 0.001
 _PARTS = {"weekday": range(6), "month": range(1, 12), "hour": range(23)}
 
 
-def edges(ordered: Floats, n_bins: int) -> tuple[float, ...]:
-    """Edges between sorted values, for bins of about equal size. A common value gets its own bin.
-
-    >>> edges(np.array([0, 0, 0, 0, 0, 1, 2, 3, 4.0]), 3)
-    (0.5, 1.5)
-    """
-    n = len(ordered)
-    cuts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
-    if len(cuts) >= n_bins:
-        quantiles = ordered[np.arange(1, n_bins) * n // n_bins]
-        first, last = ordered.searchsorted(quantiles), ordered.searchsorted(quantiles, "right")
-        cuts = np.union1d(first, last[last - first > n / n_bins])
-        cuts = cuts[(cuts > 0) & (cuts < n)]
-    below, above = ordered[cuts - 1], ordered[cuts]
-    middle = below / 2 + above / 2
-    return tuple(np.where((below <= middle) & (middle < above), middle, below).tolist())
-
-
-def sorted_values(batch: Batch, name: str) -> Floats:
-    values = np.sort(batch.numbers(name))
-    return values[: values.searchsorted(np.nan)]
-
-
-def slope(ordered: Floats) -> Slope | None:
+def slope(found: Values) -> Slope | None:
     """The standardised number, if it has a spread that a float can hold."""
-    margin = int(_CLIP * len(ordered))
-    low, high = float(ordered[margin]), float(ordered[-1 - margin])
+    low, high = found.quantile(_CLIP), found.quantile(1 - _CLIP)
     if not 1e-290 < high - low < 1e290:
         return None
-    shares = (ordered.clip(low, high) - low) / (high - low)
-    mean = min(low + float(shares.mean()) * (high - low), high)
-    return Slope(low=low, high=high, mean=mean, deviation=float(shares.std()) * (high - low))
+    shares = (found.values.clip(low, high) - low) / (high - low)
+    mean = float(np.average(shares, weights=found.weights))
+    deviation = float(np.average((shares - mean) ** 2, weights=found.weights)) ** 0.5
+    span = high - low
+    return Slope(low=low, high=high, mean=min(low + mean * span, high), deviation=deviation * span)
 
 
 @dataclass(frozen=True)
@@ -66,9 +44,10 @@ class Factor:
         if self.fixed is not None:
             return self.fixed
         if self.column.stored != "levels":
-            return Bins(name, edges(sorted_values(batch, name), n_bins))
+            return Bins(name, Values.of(batch, name).edges(n_bins))
         found = batch.levels(name)
-        commonest = sorted(zip((-found.counts()).tolist(), found.values, strict=True))[:n_levels]
+        sizes = np.bincount(found.codes + 1, batch.weights, len(found.values) + 1)[1:]
+        commonest = sorted(zip((-sizes).tolist(), found.values, strict=True))[:n_levels]
         return Levels(name, tuple(sorted(level for count, level in commonest if count)))
 
 
@@ -104,10 +83,10 @@ def _families(column: Column, batch: Batch, ngrams: int) -> list[Tunable]:
         return [LevelTable()]
     if column.traits.binary:
         return [CellTable(axes=(Bins(column.name, (0.5,)),))]
-    ordered = sorted_values(batch, column.name)
-    n_bins = min(max(len(ordered) // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)
-    bins = Bins(column.name, edges(ordered, n_bins))
+    values, n_rows = Values.of(batch, column.name), np.isfinite(batch.numbers(column.name)).sum()
+    n_bins = min(max(int(n_rows) // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)
+    bins = Bins(column.name, values.edges(n_bins))
     families: list[Tunable] = [CellTable(axes=(axis,)) for axis in (bins, *_date_parts(column))]
     if len(bins.edges) > 1:
-        families += [Rank(axis=bins), *filter(None, [slope(ordered)])]
+        families += [Rank(axis=bins), *filter(None, [slope(values)])]
     return families

@@ -79,7 +79,7 @@ class Shrunk(Tunable):
     def forms(self, column: Column, counts: Counts) -> list[Lookup]:
         axes, table = self.table(column, counts)
         scores = self._scores(blurred(axes, table, self.bandwidth), counts)
-        return [Lookup(axes, centred(scores, counts))]
+        return [Lookup(axes, centred(scores, counts), table if len(axes) > 1 else None)]
 
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, float]:
         axes, table = self.table(column, counts)
