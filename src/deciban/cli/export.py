@@ -1,6 +1,7 @@
 """deciban export"""
 
 import sys
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -10,13 +11,26 @@ from deciban.cli.options import Decisions, ModelPath, Prefix, check_output
 from deciban.cli.terminal import note, say
 from deciban.errors import DecibanError, suggestion
 from deciban.estimators import load
-from deciban.tables import atomic_write
+from deciban.tables import atomic_write, table_writer
 
 _LIMITS = {
     "spark": "Spark cannot normalise Unicode, so give it text in NFC.",
     "sqlite": "SQLite cannot normalise Unicode, so give it levels in NFC.",
     "onnx": "Give the graph strings in NFC, and an empty string for one that is missing.",
 }
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The classes and the scale of a scorecard."""
+
+    label: Annotated[
+        str | None, Option(metavar="CLASS", help="The class of high scores.  [default: commoner]")
+    ] = None
+    against: Annotated[str | None, Option(metavar="CLASS", help="The class of low scores.")] = None
+    base_score: Annotated[float, Option(metavar="N", help="The score at the base odds.")] = 600
+    base_odds: Annotated[float, Option(metavar="N", help="The base odds, as N to 1.")] = 50
+    double: Annotated[float, Option(metavar="N", help="The points that double the odds.")] = 20
 
 
 def export(
@@ -28,7 +42,7 @@ def export(
             "--to",
             "--dialect",
             metavar="NAME",
-            help="duckdb, postgresql, spark, sqlite or onnx.  [default: onnx for a .onnx file]",
+            help="duckdb, postgresql, spark, sqlite, onnx or scorecard.  [default: by suffix]",
         ),
     ] = None,
     table: Annotated[
@@ -39,20 +53,32 @@ def export(
         Option("--output", "-o", metavar="FILE", help="The file to write. SQL may be printed."),
     ] = None,
     prefix: Prefix = "",
+    scale: Scale,
     decisions: Decisions,
 ) -> None:
-    """Write the model as one SQL query, or as an ONNX file.
+    """Write the model as one SQL query, an ONNX file or a scorecard.
 
     \b
     Examples:
       deciban export tickets.deciban --to duckdb --table tickets -o route.sql
       deciban export tickets.deciban -o tickets.onnx
+      deciban export loans.deciban --to scorecard -o card.csv
     """
     target = _target(to, table, output)
+    if target != "scorecard" and scale != Scale():
+        raise DecibanError(
+            "Only a scorecard has classes and a scale to choose. Add --to scorecard."
+        )
     check_output(output, model_path)
     model = load(model_path)
     decisions.apply(model)
-    if target == "onnx":
+    if target == "scorecard":
+        card = model.scorecard(**asdict(scale))
+        with table_writer(output) as writer:
+            writer.write(card)
+        if any(len(form.columns) > 1 for form in model.scorer_.forms):
+            note("Pairs of columns make the card long. For one without, train with --pairs 0.")
+    elif target == "onnx":
         model.to_onnx(output or "", prefix=prefix)
     else:
         _write(model.to_sql(table or "", target, prefix=prefix), output)
@@ -65,7 +91,7 @@ def export(
 def _target(to: str | None, table: str | None, output: Path | None) -> str:
     from deciban.export.sql import ALIASES, DIALECTS
 
-    targets = [*DIALECTS, "onnx"]
+    targets = [*DIALECTS, "onnx", "scorecard"]
     is_onnx_file = output is not None and output.suffix.lower() == ".onnx"
     if to is None and not is_onnx_file:
         raise DecibanError(f"Say what to export to, with --to. {suggestion('', targets)}")
@@ -74,11 +100,12 @@ def _target(to: str | None, table: str | None, output: Path | None) -> str:
     if target not in targets:
         raise DecibanError(f"--to {to!r} is unknown. {suggestion(to, targets)}")
     if target != "onnx" and is_onnx_file:
-        raise DecibanError(f"--to {to} writes SQL, not ONNX. Give -o a .sql file, or drop --to.")
-    if target != "onnx" and table is None:
+        writes = "SQL" if target in DIALECTS else "a table"
+        raise DecibanError(f"--to {to} writes {writes}, not ONNX. Give -o another file.")
+    if target in DIALECTS and table is None:
         raise DecibanError("A query needs a table to score. Name it with --table.")
-    if target == "onnx" and table is not None:
-        raise DecibanError("An ONNX file reads no table. Drop --table, or give --to a dialect.")
+    if target not in DIALECTS and table is not None:
+        raise DecibanError(f"--to {target} reads no table. Drop --table, or give --to a dialect.")
     if target == "onnx" and output is None:
         raise DecibanError("An ONNX model cannot be printed. Name its file with -o.")
     return target

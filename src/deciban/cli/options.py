@@ -195,12 +195,17 @@ class Training:
     pairs: Annotated[
         int | None, Option(metavar="N", help="The most pairs of columns to use; 0 for none.")
     ] = None
+    monotone: Annotated[
+        list[str] | None,
+        Option(metavar="COL=CLASS", help="More of COL never counts against CLASS. Repeatable."),
+    ] = None
     seed: Annotated[int, Option(metavar="S", help="The seed of all that is random.")] = 0
     jobs: Jobs = None
 
     def estimator(self) -> Estimator:
         columns = assignments(self.column, "--column", "NAME=KIND_OR_FAMILY") or None
         given: dict[str, Any] = {"alpha": self.alpha, "ngrams": self.ngrams, "pairs": self.pairs}
+        given["monotone"] = assignments(self.monotone, "--monotone", "COL=CLASS") or None
         given = {name: value for name, value in given.items() if value is not None}
         if not self.plain:
             if "alpha" in given:
@@ -210,6 +215,6 @@ class Training:
             return TunedNaiveBayes(
                 columns=columns, n_jobs=self.jobs, random_state=self.seed, **given
             )
-        if "pairs" in given:
-            raise DecibanError("The textbook model has no pairs. Drop --pairs or --plain.")
+        for name in given.keys() - {"alpha", "ngrams"}:
+            raise DecibanError(f"The textbook model has no {name}. Drop --{name} or --plain.")
         return NaiveBayes(columns=columns, n_jobs=self.jobs, **given)

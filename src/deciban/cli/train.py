@@ -37,6 +37,9 @@ def train(
         Option("--output", "-o", metavar="MODEL", help="The file to write.  [default: after DATA]"),
     ] = None,
     weight: Weight = None,
+    group: Annotated[
+        str | None, Option(metavar="COL", help="Rows that agree in this column belong together.")
+    ] = None,
     training: Training,
     decisions: Decisions,
     files: Files,
@@ -49,6 +52,10 @@ def train(
     """
     check_output(output, data)
     model, source = training.estimator(), files.read(data)
+    if group is not None:
+        if training.plain:
+            raise DecibanError("Groups matter only to tuning. Drop --group or --plain.")
+        model.set_params(group=group)
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
         model.fit(source, named_target(target, source), weight)
     if len(model.classes_) < 2:

@@ -62,6 +62,9 @@ class ClusterPasses:
     notes: Notes
     n_rows: int | None = None
 
+    def under(self, schema: Schema) -> "ClusterPasses":
+        return replace(self, schema=schema)
+
     def count(self, recipe: Recipe) -> Counts:
         """The counts of all the rows."""
         counts = self._counts(recipe, self.schema)

@@ -326,6 +326,24 @@ class Estimator(ABC):
         now = self.snapshot()
         to_onnx(now.scorer_, cost_matrix(now.costs, now.scorer_.classes), path, prefix)
 
+    def scorecard(
+        self,
+        label: Any = None,
+        against: Any = None,
+        *,
+        base_score: float = 600,
+        base_odds: float = 50,
+        double: float = 20,
+    ) -> pa.Table:
+        """Points for each bin and level, which add up to a row's score: an Arrow table.
+
+        The score is `base_score` where the odds of `label` (by default the commoner of two
+        classes) are `base_odds` to 1, and rises by `double` each time that they double.
+        """
+        from deciban.export.scorecard import scorecard
+
+        return scorecard(self.scorer_, label, against, base_score, base_odds, double)
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled rows that `predict` gets right."""
         now = self.snapshot()

@@ -2,7 +2,9 @@
 
 import threading
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
@@ -40,6 +42,9 @@ class Passes(Protocol):
     @property
     def schema(self) -> Schema: ...
 
+    def under(self, schema: Schema) -> "Passes":
+        """Passes over the same rows, read with another schema."""
+
     def count(self, recipe: Recipe) -> Counts:
         """The counts of all the rows."""
 
@@ -51,7 +56,8 @@ class Passes(Protocol):
 class LocalPasses:
     """Passes over a source, on threads."""
 
-    reading: Reading
+    read: Callable[[Schema], Reading]
+    schema: Schema
     threads: int
 
     @classmethod
@@ -60,11 +66,14 @@ class LocalPasses:
     ) -> "LocalPasses":
         threads = thread_count(n_jobs)
         parts = min(threads, max((source.n_rows or 0) // _ROWS_PER_THREAD, 1))
-        return cls(Reading(source, schema, notes, parts=parts, **options), threads)
+        return cls(partial(Reading, source, notes=notes, parts=parts, **options), schema, threads)
 
-    @property
-    def schema(self) -> Schema:
-        return self.reading.schema
+    @cached_property
+    def reading(self) -> Reading:
+        return self.read(self.schema)
+
+    def under(self, schema: Schema) -> "LocalPasses":
+        return replace(self, schema=schema)
 
     def count(self, recipe: Recipe) -> Counts:
         return count_rows(self.reading, recipe, self.threads)

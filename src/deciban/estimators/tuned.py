@@ -1,5 +1,7 @@
 """The tuned model."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,6 +15,7 @@ from deciban.model import Model
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns
 from deciban.tables import Notes, as_source
+from deciban.tuning.related import group_column
 
 _MOST_PAIRS = 1000
 
@@ -25,6 +28,9 @@ class TunedNaiveBayes(Estimator):
             What is not declared is inferred. A declared family is its column's only view.
         pairs: The most pairs and triples of columns to add. 0 turns them off.
         ngrams: The longest run of words to count in text columns.
+        group: A column that says which rows belong together, as the visits of one patient do.
+            Tuning leaves each group out whole. The column is not learned from.
+        monotone: A mapping from a column to a class whose probability never falls as it rises.
         priors: A mapping from class to probability, or "uniform". By default, the class shares.
         costs: A mapping from (true class, predicted class) to the cost of that answer.
         n_jobs: The number of threads. By default, one per core, up to eight.
@@ -42,6 +48,8 @@ class TunedNaiveBayes(Estimator):
         columns: Columns = None,
         pairs: int = tuning.Settings.pairs,
         ngrams: int = tuning.Settings.ngrams,
+        group: str | int | None = None,
+        monotone: Mapping[Any, Any] | None = None,
         priors: Priors = None,
         costs: Costs = None,
         n_jobs: int | None = None,
@@ -50,6 +58,8 @@ class TunedNaiveBayes(Estimator):
         self.columns = columns
         self.pairs = pairs
         self.ngrams = ngrams
+        self.group = group
+        self.monotone = monotone
         self.priors = priors
         self.costs = costs
         self.n_jobs = n_jobs
@@ -65,11 +75,22 @@ class TunedNaiveBayes(Estimator):
             whole(self.pairs, "pairs", 0, _MOST_PAIRS),
             whole(self.ngrams, "ngrams", 1, LONGEST_NGRAM),
             whole(seed, "random_state", 0),
+            monotone=self.monotone,
         )
 
-    def learn(self, passes: Passes, notes: Notes) -> Model:
+    def _sampled(self, passes: Passes) -> tuple[tuning.Settings, tuning.Sample]:
+        """The settings, and the tuning sample, which also holds the rows' groups."""
         settings = self.settings()
-        sample = passes.sample(settings.seed)
+        if self.group is not None:
+            group = group_column(self.group, passes.schema)
+            settings = replace(settings, group=group)
+            passes = passes.under(passes.schema.declaring(group, "category"))
+        return settings, passes.sample(settings.seed)
+
+    def learn(self, passes: Passes, notes: Notes) -> Model:
+        settings, sample = self._sampled(passes)
+        if settings.group is not None:
+            passes = passes.under(passes.schema.declaring(settings.group, "ignore"))
         return tuning.train(sample, passes.count, passes.schema, settings, notes)
 
     def retune(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -79,10 +100,10 @@ class TunedNaiveBayes(Estimator):
         it was.
         """
         with update_lock(self):
-            model, settings, notes = self._model, self.settings(), Notes()
+            model, notes = self._model, Notes()
             roles = {"y": labels_of(model, y), "sample_weight": sample_weight}
             passes = LocalPasses.over(as_source(X), model.schema, notes, self.n_jobs, **roles)
-            sample = passes.sample(settings.seed)
+            settings, sample = self._sampled(passes)
             model = tuning.retune(model, sample, passes.count, settings, notes)
             warn_of_losses(notes)
             return self.publish(model, notes.messages())

@@ -61,7 +61,7 @@ def allowed_kinds(columns: Columns) -> Mapping[Any, tuple[str, ...]] | tuple[str
     return None if found is None or isinstance(found, BestFit) else kinds(found)
 
 
-def _by_name(values: Mapping[Any, Any], schema: Schema, what: str) -> dict[str, Any]:
+def by_name(values: Mapping[Any, Any], schema: Schema, what: str) -> dict[str, Any]:
     """Re-key by the schema's own spelling of each name. An integer may be a position."""
     names = [column.name for column in schema.columns]
     finder, positions, found = Finder(names, "the data"), schema.order or names, {}
@@ -81,7 +81,7 @@ def declared_families(columns: Columns, schema: Schema) -> dict[str, Family]:
     """The family of each column for which the user chose one."""
     found = _declarations(columns)
     if isinstance(found, dict):
-        found = _by_name(found, schema, "columns")
+        found = by_name(found, schema, "columns")
     else:
         found = {column.name: found for column in schema.columns if found}
     return {name: family for name, family in found.items() if isinstance(family, Family)}
@@ -90,7 +90,7 @@ def declared_families(columns: Columns, schema: Schema) -> dict[str, Family]:
 def textbook_recipe(schema: Schema, columns: Columns, alpha: Any, ngrams: Any) -> Recipe:
     """One view per column. A family's own options come before the model's."""
     declared, ngrams = declared_families(columns, schema), checked_ngrams(ngrams)
-    alphas = _by_name(alpha, schema, "alpha") if isinstance(alpha, Mapping) else {}
+    alphas = by_name(alpha, schema, "alpha") if isinstance(alpha, Mapping) else {}
     usual = 1.0 if isinstance(alpha, Mapping) else checked_alpha(alpha)
     views = []
     for column in schema.used:

@@ -1,6 +1,6 @@
 """Each column's name and kind, and how its cells are spelled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -82,6 +82,11 @@ class Schema:
         if self.spread:
             return self.spread.features or tuple(map(str, range(self.n_inputs)))
         return tuple(self._by_name)
+
+    def declaring(self, name: str, kind: str) -> "Schema":
+        """This schema, with one column of another kind."""
+        columns = (Column(name, kind, True) if c.name == name else c for c in self.columns)
+        return replace(self, columns=tuple(columns))
 
     def to_json(self) -> dict[str, Any]:
         """The schema as plain dicts and lists."""

@@ -15,6 +15,7 @@ from deciban.families import Family
 from deciban.forms import Form
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column
+from deciban.views.tokens import TOKENISER
 
 Fingerprints: TypeAlias = NDArray[np.uint64]
 
@@ -41,14 +42,28 @@ def cell_fingerprints(batch: Batch, column: Column) -> Fingerprints:
         texts = batch.text(column.name).cast(pa.large_binary()).to_pylist()
         return _checksums([text or b"" for text in texts])
     if column.stored == "matrix":
-        matrix = batch.vector(column.name)
-        values = matrix.data.astype(np.float64).view(np.uint64)
-        items = mixed(mixed(values) + matrix.indices.astype(np.uint64)) * (values != 0)
-        sums: Fingerprints = np.append(np.uint64(0), np.cumsum(items))[matrix.indptr]
+        items, starts = item_fingerprints(batch, column)
+        sums: Fingerprints = np.append(np.uint64(0), np.cumsum(items))[starts]
         return sums[1:] - sums[:-1]
     # Adding zero makes -0 into 0, and fmin gives every NaN the same bits.
     numbers: Floats = np.fmin(batch.numbers(column.name) + 0.0, np.inf)
     return numbers.view(np.uint64)
+
+
+def item_fingerprints(batch: Batch, column: Column) -> tuple[Fingerprints, Ints]:
+    """A number for each entry of a vector or bigram of a text, and where each row's items start.
+
+    Those of a text hold only within the batch.
+    """
+    if column.stored == "text":
+        split = TOKENISER.split(batch, column.name)
+        words = split.ids.astype(np.uint64) + np.uint64(1)
+        following = np.roll(words, -1)
+        following[split.starts[1:][np.diff(split.starts) > 0] - 1] = 0
+        return mixed(words << np.uint64(32) | following), split.starts
+    matrix = batch.vector(column.name)
+    values = matrix.data.astype(np.float64).view(np.uint64)
+    return mixed(mixed(values) + matrix.indices.astype(np.uint64)) * (values != 0), matrix.indptr
 
 
 def row_fingerprints(batch: Batch, columns: Sequence[Column]) -> Fingerprints:

@@ -10,11 +10,13 @@ from deciban.counts import Counts
 from deciban.model import Model, View
 from deciban.progress import announce
 from deciban.tables import Column, Schema
+from deciban.tuning.cross_fitting import held_apart
 from deciban.tuning.pairs import PairSearch
 from deciban.tuning.rows import Rows
 from deciban.tuning.stacking import Stacker
 from deciban.tuning.views import factors
 from deciban.views.base import Evidence, LeftOut, Tunable
+from deciban.views.cells import Shrunk
 
 #: The memory for the evidence, which is four bytes for each view, class and row.
 EVIDENCE_BYTES = 512 << 20
@@ -42,6 +44,8 @@ def smoothed(
     """The view with its best smoothing, and the log likelihood that it gains alone if known."""
     if not isinstance(view.family, Tunable):
         return view, None
+    if rows.groups is not None and isinstance(view.family, Shrunk):
+        counts, rows = held_apart(view, schema, counts, rows)
     family, gain = view.family.smoothed(schema[view.columns[0]], counts, rows)
     return replace(view, family=family), gain
 
@@ -93,7 +97,7 @@ def fit_recipe(
     recipe = stacker.recipe([*views, *joint])
     # A column's own views stay even at weight zero, so that retuning can call on their counts.
     useful = (view for view in recipe.views if len(view.columns) == 1 or any(view.weights or ()))
-    doubtful = hidden > max(_NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE * saved)
+    doubtful = rows.groups is not None or hidden > max(_NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE * saved)
     return Fit(Model(schema, replace(recipe, views=tuple(useful)), counts), doubtful)
 
 

@@ -14,7 +14,7 @@ from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Schema
 from deciban.tuning.fingerprints import Fingerprints, cell_fingerprints, mixed, row_fingerprints
 from deciban.tuning.sample import lowest
-from deciban.views.base import LeftOut
+from deciban.views.base import LeftOut, dealt
 
 #: Equal rows are copies if independent columns would give this many times fewer of them.
 _SURPRISE = 100
@@ -32,11 +32,19 @@ class Rows:
     batch: Batch
     copies: Floats
     weights: Floats
+    #: A number that related rows share.
+    groups: Ints | None = None
+    #: The share of each weight that was kept, where wild ones were capped.
+    kept: Floats | None = None
+    #: What an observation is worth, where groups or uneven weights make it less than 1.
+    efficiency: float = 1.0
+    #: Whether rows stand for their near copies, so that the counts of the data do not hold them.
+    are_merged: bool = False
 
     @property
     def size(self) -> float:
         """The number of independent observations."""
-        return float(self.copies.sum())
+        return float(self.copies.sum()) * self.efficiency
 
     @property
     def totals(self) -> Floats:
@@ -54,10 +62,16 @@ class Rows:
 
     def part(self, copies: Floats) -> "Rows":
         """So many copies of each row."""
-        kept = np.flatnonzero(copies)
-        share = copies[kept] / self.copies[kept]
-        batch = replace(self.batch.take(kept), weights=self.totals[kept] * share)
-        return Rows(batch, copies[kept], self.weights[kept] * share)
+        at = np.flatnonzero(copies)
+        share = copies[at] / self.copies[at]
+        return replace(
+            self,
+            batch=replace(self.batch.take(at), weights=self.totals[at] * share),
+            copies=copies[at],
+            weights=self.weights[at] * share,
+            groups=None if self.groups is None else self.groups[at],
+            kept=None if self.kept is None else self.kept[at],
+        )
 
     def at_most(self, n_rows: int, seed: int) -> "Rows":
         """A random subset of about this many distinct rows, with every class in it."""
@@ -71,6 +85,12 @@ class Rows:
 
     def folds(self, n_folds: int, seed: int) -> Iterator[tuple["Rows", "Rows"]]:
         """The rest and the fold, for folds that share each class's copies evenly."""
+        if self.groups is not None:
+            folds = dealt(self.codes, self.groups, n_folds)
+            for fold in np.unique(folds) if np.ptp(folds) else ():
+                held = self.copies * (folds == fold)
+                yield self.part(self.copies - held), self.part(held)
+            return
         order = np.lexsort((np.random.default_rng(seed).random(len(self.copies)), self.codes))
         ends = np.empty(len(order))
         ends[order] = np.cumsum(self.copies[order])
@@ -82,16 +102,30 @@ class Rows:
         """The rows against counts that include them, with the classes in the counts' shares."""
         assert self.batch.labels is not None
         labels = counts.positions_of(self.batch.labels)
-        wanted = counts.weights * (self.size / counts.weights.sum())
+        wanted = counts.weights
+        if self.kept is not None:
+            sums = [
+                np.bincount(labels, x, len(wanted)) for x in (self.totals * self.kept, self.totals)
+            ]
+            wanted = wanted * np.divide(*sums, out=np.ones(len(wanted)), where=sums[1] > 0)
+        wanted = wanted * (self.size / wanted.sum())
         weights = self.weights * wanted[labels] / np.bincount(labels, self.weights)[labels]
-        return LeftOut(self.batch, labels, self.totals / self.copies, weights, self.unit)
+        # A group takes all the copies of its rows with it.
+        amounts = self.totals / self.copies if self.groups is None else self.totals
+        return LeftOut(self.batch, labels, amounts, weights, self.unit, self.groups)
+
+
+def labelled_fingerprints(batch: Batch, schema: Schema) -> Fingerprints:
+    """A number for each row's cells and label."""
+    assert batch.labels is not None
+    return row_fingerprints(batch, schema.used) + batch.labels.codes.astype(np.uint64)
 
 
 def distinct_rows(batch: Batch, schema: Schema) -> Rows:
     """Group the equal rows of each class, and judge which groups are copies of one row."""
     assert batch.labels is not None
-    cells = row_fingerprints(batch, schema.used)
-    fingerprints = cells + batch.labels.codes.astype(np.uint64)
+    fingerprints = labelled_fingerprints(batch, schema)
+    cells = fingerprints - batch.labels.codes.astype(np.uint64)
     _, first, group = np.unique(fingerprints, return_index=True, return_inverse=True)
     group, first = np.argsort(np.argsort(first))[group], np.sort(first)
     repeats = np.bincount(group)

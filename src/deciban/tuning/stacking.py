@@ -10,7 +10,7 @@ from deciban.counts import Counts
 from deciban.kernels.arrays import Floats
 from deciban.model import Recipe, Tuning, View
 from deciban.tables import Schema
-from deciban.tuning.declared import cross_fitted
+from deciban.tuning.cross_fitting import cross_fitted
 from deciban.tuning.weights import Problem, fit_weights, variances
 from deciban.views.base import Evidence, LeftOut, Tunable
 
@@ -58,7 +58,7 @@ class Stacker:
         """Take a view in, unless it says nothing or just what another says."""
         family, column = view.family, self.schema[view.columns[0]]
         line = self._evidence[len(self.views) + 1]
-        if isinstance(family, Tunable):
+        if isinstance(family, Tunable) and (self.rows.groups is None or family.is_shared):
             evidence = family.left_out(column, self.counts, self.rows)
             line[:] = evidence[0] if family.is_shared else self._contrast(evidence)
         else:

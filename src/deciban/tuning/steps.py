@@ -1,7 +1,8 @@
 """The steps of tuning: `choose` the views on a sample, count all the rows, `weigh` the views."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,10 @@ from deciban.tuning.advice import note_leaks
 from deciban.tuning.fingerprints import EqualRows
 from deciban.tuning.fitting import Fit, fit_recipe
 from deciban.tuning.growth import affordable_order
-from deciban.tuning.rows import Rows, distinct_rows, with_unsampled_copies
+from deciban.tuning.monotone import monotone_views
+from deciban.tuning.related import grouped_rows, merged_rows
+from deciban.tuning.row_weights import trimmed
+from deciban.tuning.rows import Rows, with_unsampled_copies
 from deciban.tuning.sample import Sample
 from deciban.tuning.temperature import tempered
 from deciban.tuning.untuned import cautious_views, shortfall, untuned
@@ -37,17 +41,23 @@ class Settings:
     pairs: int = 48
     ngrams: int = 2
     seed: int = 0
+    #: The column that says which rows are related. The sample holds it as a category.
+    group: str | None = None
+    monotone: Mapping[Any, Any] | None = None
 
 
 def train(sample: Sample, count: Count, schema: Schema, settings: Settings, notes: Notes) -> Model:
     """All the steps. `count` is called unless the sample holds every row."""
-    rows, growth = distinct_rows(sample.batch, schema), sample.n_seen / sample.batch.n_rows
+    rows, growth = _rows(sample, schema, settings, notes), sample.n_seen / sample.batch.n_rows
     model = choose(rows, growth, schema, settings, notes)
-    if sample.is_whole:
+    if sample.is_whole and not rows.are_merged:
         return model
+    if rows.are_merged or rows.groups is not None:
+        # A row's relatives cannot be left out of all the counts, so the sample's weights stand.
+        return _recounted(model, count(model.recipe))
     recipe, read = model.recipe, schema.used
     del model  # The sample's counts are freed before the larger ones are made.
-    if (1 - rows.size / sample.batch.n_rows) * growth < _NOTABLE_COPIES or not read:
+    if (1 - rows.copies.sum() / sample.batch.n_rows) * growth < _NOTABLE_COPIES or not read:
         return weigh(Model(schema, recipe, count(recipe)), rows, settings.seed)
     equals = EqualRows.of(rows.batch, read)
     counts = count(Recipe((*recipe.views, View(equals, equals.columns))))
@@ -55,21 +65,40 @@ def train(sample: Sample, count: Count, schema: Schema, settings: Settings, note
     return weigh(Model(schema, recipe, counts), rows, settings.seed)
 
 
+def _rows(sample: Sample, schema: Schema, settings: Settings, notes: Notes) -> Rows:
+    if settings.group is None:
+        return trimmed(merged_rows(sample.batch, schema, settings.seed, notes), notes)
+    return trimmed(grouped_rows(sample.batch, schema, settings.group), notes)
+
+
+def _recounted(model: Model, counts: Counts) -> Model:
+    """The model with other counts of the same classes, as if it had been tuned on those."""
+    tuning, at = model.recipe.tuning, counts.positions(model.counts.classes)
+    assert tuning is not None
+    rows = counts.weights[at]
+    biases = tuning.offsets(model.counts) + np.log(rows / rows.sum())
+    tuning = replace(tuning, rows=tuple(rows.tolist()), biases=tuple(biases.tolist()))
+    return replace(model, recipe=replace(model.recipe, tuning=tuning), counts=counts)
+
+
 def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes: Notes) -> Model:
     """The tuned model of these rows alone, with views that suit `growth` times as many."""
     announce("Choosing views")
     textbook = textbook_recipe(schema, settings.columns, 1.0, 1)
     declared = declared_families(settings.columns, schema)
+    monotone = monotone_views(settings.monotone, schema, declared, rows.batch)
+    constrained = {view.columns[0] for view in monotone}
     if reason := shortfall(rows):
         notes.add(
             f"The model is not tuned, because {reason}. It is Naive Bayes with fixed, cautious "
             "weights. Train or retune it when you have more rows."
         )
         views = cautious_views(textbook, schema, declared, rows)
+        views = [view for view in views if view.columns[0] not in constrained] + monotone
         counts = counter(schema, Recipe(tuple(views)))(rows.batch)
         return Model(schema, untuned(views, schema, counts), counts)
-    views = [view for view in textbook.views if view.columns[0] in declared]
-    free = [column for column in schema.used if column.name not in declared]
+    views = [view for view in textbook.views if view.columns[0] in declared] + monotone
+    free = [c for c in schema.used if c.name not in declared and c.name not in constrained]
     for column in free:
         order = affordable_order(column, rows.batch, growth, settings.ngrams, notes)
         views += column_views(column, rows.batch, order)
@@ -133,9 +162,13 @@ def retune(model: Model, sample: Sample, count: Count, settings: Settings, notes
             f"Cannot retune without rows of the class {listing(absent)}. Give some rows of every "
             "class. Nothing was changed."
         )
-    if reason := shortfall(rows := distinct_rows(sample.batch, model.schema)):
+    if reason := shortfall(rows := _rows(sample, model.schema, settings, notes)):
         raise DecibanError(f"Cannot retune, because {reason}. Give more. Nothing was changed.")
-    return weigh(model, rows, settings.seed)
+    if not rows.are_merged and rows.groups is None:
+        return weigh(model, rows, settings.seed)
+    alone = model.with_counts(counter(model.schema, model.recipe)(rows.batch))
+    alone = weigh(alone, rows, settings.seed)
+    return _recounted(alone, _trimmed(model.schema, alone.recipe, model.counts).counts)
 
 
 def _trimmed(schema: Schema, recipe: Recipe, counts: Counts) -> Model:

@@ -10,6 +10,7 @@ from deciban.families import Histogram
 from deciban.model import Recipe, Tuning, View
 from deciban.tables import Schema
 from deciban.tuning.rows import Rows
+from deciban.views.rising import Rising
 
 #: Tuning needs this many independent rows, and on average this many in a class.
 _FEWEST_ROWS, _FEWEST_PER_CLASS = 40, 3
@@ -55,6 +56,8 @@ def untuned(views: Collection[View], schema: Schema, counts: Counts) -> Recipe:
     def weighted(view: View) -> View:
         many = schema[view.columns[0]].traits.bag
         found = min(weight, _WEIGHT_OF_TOKENS) if many else weight
+        if isinstance(view.family, Rising):
+            found = 0.0  # It has no evidence of its own: all is in the weight.
         return replace(view, weights=(found,) * len(counts.classes))
 
     biases = np.log(counts.weights / counts.weights.sum())

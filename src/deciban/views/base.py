@@ -18,12 +18,24 @@ from deciban.tables import Batch, Column
 Evidence: TypeAlias = NDArray[np.float32]
 
 
+def dealt(labels: Ints, groups: Ints | None, n_folds: int) -> Ints:
+    """Each row's fold, when rows or whole groups are dealt round in the order of their labels.
+
+    >>> dealt(np.array([0, 0, 1, 0, 1]), np.array([5, 5, 6, 7, 8]), 2).tolist()
+    [0, 0, 0, 1, 1]
+    """
+    groups = np.arange(len(labels)) if groups is None else groups
+    _, first, places = np.unique(groups, return_index=True, return_inverse=True)
+    return np.asarray(np.argsort(np.argsort(labels[first], kind="stable"))[places] % n_folds)
+
+
 @dataclass(frozen=True, eq=False)
 class LeftOut:
     """Rows that the counts include, each to be scored as if one copy of it had not been seen.
 
     `amounts` is the weight of that copy in the counts, and `unit` that of a typical one.
-    `weights` is how much each row matters in the loss.
+    `weights` is how much each row matters in the loss. Rows with one number in `groups` are
+    related, and must be left out together.
     """
 
     batch: Batch
@@ -31,7 +43,12 @@ class LeftOut:
     amounts: Floats
     weights: Floats
     unit: float
+    groups: Ints | None = None
     cache: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def folds(self, n_folds: int) -> Ints:
+        """Each row's fold. The classes are dealt evenly, and no group is parted."""
+        return dealt(self.labels, self.groups, n_folds)
 
     @cached_property
     def own(self) -> Ints:
