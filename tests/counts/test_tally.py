@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deciban import NaiveBayes, TunedNaiveBayes
-from deciban.counts import Saved, TokensOf, tally
+from deciban.counts import Saved, TokensOf, entries, tally
 from deciban.tables import Batch
 
-N_CLASSES = 5
+N_CLASSES = 16
 
 
 def count(measure, rows):
@@ -26,9 +26,9 @@ def assert_holds(found, rows, order):
         for text, label in rows
         for run in zip(*(text.split()[k:] for k in range(order)), strict=False)
     )
-    entries, tokens = found.entries(), sorted({token for token, _ in expected})
-    keys = zip(found.vocabulary.spell(entries.items), entries.classes.tolist(), strict=True)
-    assert dict(zip(keys, entries.counts.tolist(), strict=True)) == expected
+    held, tokens = found.entries(), sorted({token for token, _ in expected})
+    keys = zip(found.vocabulary.spell(held.items), held.classes.tolist(), strict=True)
+    assert dict(zip(keys, held.counts.tolist(), strict=True)) == expected
     ids = np.array([found.vocabulary.few_ids(token.split())[0] for token in tokens], np.int32)
     table = [[expected[token, label] for label in range(N_CLASSES)] for token in tokens]
     assert found.take(ids).tolist() == found.entries(ids).dense(len(ids)).tolist() == table
@@ -37,9 +37,10 @@ def assert_holds(found, rows, order):
     assert np.flatnonzero(found.seen()).tolist() == sorted(ids.tolist())
 
 
-@settings(max_examples=15)
+@pytest.mark.parametrize("sparse", [False, True])
+@settings(max_examples=10)
 @given(st.integers(0, 2**31), st.integers(1, 3))
-def test_every_version_keeps_its_counts_through_small_and_large_changes(seed, order):
+def test_every_version_keeps_its_counts_through_small_and_large_changes(sparse, seed, order):
     rng, measure = np.random.default_rng(seed), TokensOf("t", order=order)
 
     def draw(n):
@@ -48,8 +49,11 @@ def test_every_version_keeps_its_counts_through_small_and_large_changes(seed, or
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tally, "_CHEAP_TO_COPY", 0)
+        patch.setattr(entries, "_FEW_COUNTS", 0)
+        patch.setattr(entries, "_FEW_CLASSES", 0 if sparse else N_CLASSES)
         rows = draw(100)
         versions = [(count(measure, rows), rows)]
+        assert versions[0][0].is_sparse == sparse
         for n in rng.choice([1, 1, 2, 40], 8):
             last, rows = versions[-rng.integers(1, min(len(versions), 2) + 1)]
             if rng.random() < 0.6:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+import skops.io
 from scipy import sparse
 from sklearn import naive_bayes
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -86,3 +87,13 @@ def test_columns_go_by_name():
     with pytest.raises(DecibanError, match="'c' cannot be found"):
         model.predict(frame.drop(columns="c"))
     assert not hasattr(model.fit(NUMBERS, Y), "feature_names_in_")
+
+
+def test_skops_needs_to_trust_only_the_estimator(estimator_class, tickets):
+    model = estimator_class(costs={("sales", "billing"): 3}).fit(tickets, "team")
+    data = skops.io.dumps(model)
+    name = f"{estimator_class.__module__}.{estimator_class.__name__}"
+    assert skops.io.get_untrusted_types(data=data) == [name]
+    loaded = skops.io.loads(data, trusted=[name])
+    assert loaded.get_params() == model.get_params()
+    np.testing.assert_allclose(loaded.predict_proba(tickets), model.predict_proba(tickets))

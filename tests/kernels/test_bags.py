@@ -1,8 +1,9 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
-from deciban.kernels.bags import Bags, distinct, summed, tally
+from deciban.kernels.bags import Bags, add_product, class_sums, distinct, summed
 from deciban.kernels.pairs import PairIndex
 
 seeds = st.integers(0, 2**32 - 1)
@@ -24,7 +25,7 @@ def test_tally_and_sum_are_matrix_products(both, seed, valued, n_classes):
     bags, dense = random_bags(rng, valued)
     labels = rng.integers(0, n_classes, len(dense)).astype(np.int32)
     weights, table = rng.random(len(dense)), rng.normal(size=(7, n_classes))
-    for found in both(lambda: tally(bags, labels, n_classes, weights)):
+    for found in both(lambda: class_sums(bags, labels, n_classes, weights)):
         assert np.allclose(found, dense.T @ (np.eye(n_classes)[labels] * weights[:, None]))
     for found in both(lambda: summed(bags, table)):
         assert np.allclose(found, dense @ table)
@@ -59,3 +60,19 @@ def test_pairs_are_numbered_in_order_of_arrival_on_either_path(both):
     assert np.concatenate(both(more) + both(more)).tolist() == expected
     for ids in both(lambda: index.ids(np.array([left[-1], 999]), right[-2:][::-1], grow=False)):
         assert ids.tolist() == [expected[-1], -1]
+
+
+@given(seeds, st.booleans())
+def test_a_sparse_product_is_added(both, seed, valued):
+    rng = np.random.default_rng(seed)
+    bags, dense = random_bags(rng, valued)
+    table = rng.normal(size=(7, 4)) * (rng.random((7, 4)) < 0.3)
+    compact, ids = bags.compacted()
+
+    def added():
+        add_product(compact.matrix(), csr_array(table[ids]), onto := np.ones((len(dense), 4)))
+        return onto
+
+    plain, compiled = both(added)
+    assert np.allclose(plain, 1 + dense @ table)
+    assert (plain == compiled).all()

@@ -159,3 +159,14 @@ def test_a_path_with_a_tilde_loads_as_it_saves(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     NaiveBayes().fit({"x": [0, 2, 4, 6]}, list("AABB")).save(name)
     assert load(name).class_count_.tolist() == [2, 2]
+
+
+def test_metadata_is_saved_and_outlasts_updates(tmp_path):
+    model = NaiveBayes().fit({"x": [1, 2, 4, 7]}, list("aabb"))
+    model.metadata_ = {"position": 7}
+    model.save(tmp_path / "m")
+    load(tmp_path / "m").partial_fit({"x": [3]}, ["a"]).save(tmp_path / "m")
+    model.metadata_ = {1, 2}
+    with pytest.raises(DecibanError, match="metadata_ cannot be saved"):
+        model.save(tmp_path / "m")
+    assert load(tmp_path / "m").metadata_ == {"position": 7}

@@ -224,3 +224,15 @@ def test_a_small_job_loads_nothing_heavy(tickets, monkeypatch):
         "print({'numba', 'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_the_parameters_are_the_weights_of_the_views():
+    rows = {"a": [0, 0, 1, 1] * 50, "b": list("uvuv") * 50, "equal": list("ynny") * 50}
+    model = TunedNaiveBayes().fit(rows, "equal")
+    found = model.parameters_
+    assert found["b"] == {"weight of levels": {"n": 0, "y": 0}}
+    (pair,) = found.keys() - {"a", "b"}
+    ((name, weights),) = found[pair].items()
+    assert sorted(pair.split(" × ")) == ["a", "b"] and "bins" in name and "levels" in name
+    assert tuple(weights.values()) == model.model_.recipe.views[-1].weights
+    assert weights["y"] > 0.5

@@ -3,6 +3,7 @@
 from deciban.counts.axes import Axis, Bins, CellsOf, Levels
 from deciban.counts.base import Measure, Statistic
 from deciban.counts.collection import Counts
+from deciban.counts.entries import Entries
 from deciban.counts.levels import LevelsOf
 from deciban.counts.moments import Moments, MomentsOf
 from deciban.counts.saved import Arrays, Saved
@@ -17,6 +18,7 @@ __all__ = [
     "Bins",
     "CellsOf",
     "Counts",
+    "Entries",
     "Levels",
     "LevelsOf",
     "Measure",

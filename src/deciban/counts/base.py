@@ -81,8 +81,11 @@ class Refusal(Exception):
 
 def regroup(array: NDArray[Any], sources: Ints) -> NDArray[Any]:
     """The classes at `sources`, with zeros where that is -1."""
-    padded = np.concatenate([array, np.zeros((*array.shape[:-1], 1), array.dtype)], axis=-1)
-    return np.take(padded, sources, axis=-1)
+    if not array.shape[-1]:
+        return np.zeros((*array.shape[:-1], len(sources)), array.dtype)
+    found = array.take(sources, axis=-1)
+    found[..., sources < 0] = 0
+    return found
 
 
 def slack(amounts: Floats) -> Floats:

@@ -78,7 +78,7 @@ class Counts:
     def with_classes(self, classes: Sequence[Any]) -> "Counts":
         """These counts under these classes, in this order. Those that are new have no counts."""
         if [label_key(label) for label in classes] == self.keys:
-            return replace(self, classes=list(classes))
+            return Counts(list(classes), self.weights, self.statistics)
         sources = self.positions(classes)
         statistics = {m: statistic.regrouped(sources) for m, statistic in self.statistics.items()}
         return Counts(list(classes), regroup(self.weights, sources), statistics)
@@ -102,7 +102,7 @@ class Counts:
                 f"The model would have {len(classes):,} classes, and the limit is "
                 f"{MAX_CLASSES:,}. Check the target, or merge rare classes."
             )
-        ours = self.relabelled(classes)
+        ours = self if len(classes) == len(self.classes) else self.relabelled(classes)
         theirs = other.with_classes(ours.classes)
         sums = {m: statistic.plus(theirs[m], spent) for m, statistic in ours.statistics.items()}
         return Counts(ours.classes, ours.weights + theirs.weights, sums)

@@ -6,6 +6,14 @@ import numpy as np
 
 from deciban.kernels.arrays import Flags, Floats, Ints
 
+# With fewer classes or counts than these, a dense table is small enough, and quicker.
+_FEW_CLASSES, _FEW_COUNTS = 32, 1 << 18
+
+
+def is_sparse(n_items: int, n_classes: int, n_entries: int) -> bool:
+    """Whether a table with at most so many entries is better kept as those."""
+    return n_classes > _FEW_CLASSES and n_items * n_classes > max(_FEW_COUNTS, 6 * n_entries)
+
 
 @dataclass(frozen=True, eq=False)
 class Entries:
@@ -23,7 +31,7 @@ class Entries:
     @classmethod
     def of(cls, table: Floats) -> "Entries":
         """The counts of a dense table that are not zero."""
-        keys = np.flatnonzero(table != 0)
+        keys = (table != 0).ravel().nonzero()[0]
         return cls(keys, table.ravel()[keys], table.shape[1])
 
     @classmethod
@@ -52,6 +60,13 @@ class Entries:
         table.ravel()[self.keys] = self.counts
         return table
 
+    def moved(self, items: Ints, classes: Ints, n_classes: int) -> "Entries":
+        """The table with each entry under a new item and class, or left out if that class is -1."""
+        keys = items.astype(np.int64) * n_classes + classes
+        order = keys.argsort(kind="stable")
+        order = order[classes[order] >= 0]
+        return Entries(keys[order], self.counts[order], n_classes)
+
     def nonzero(self) -> "Entries":
         kept = self.counts != 0
         return self if kept.all() else Entries(self.keys[kept], self.counts[kept], self.n_classes)
@@ -61,7 +76,8 @@ class Entries:
         lowest = ids.astype(np.int64) * self.n_classes
         firsts = self.keys.searchsorted(lowest)
         sizes = self.keys.searchsorted(lowest + self.n_classes) - firsts
-        places = np.arange(sizes.sum()) + (firsts - sizes.cumsum() + sizes).repeat(sizes)
+        places = (firsts + sizes - sizes.cumsum()).repeat(sizes)
+        places += np.arange(len(places))
         shifts = (np.arange(len(ids)) * self.n_classes - lowest).repeat(sizes)
         return Entries(self.keys[places] + shifts, self.counts[places], self.n_classes)
 
@@ -73,9 +89,7 @@ class Entries:
 
     def at(self, keys: Ints, otherwise: Floats | float = 0.0) -> Floats:
         places, found = self._find(keys)
-        counts = np.full(len(keys), otherwise)
-        counts[found] = self.counts[places[found]]
-        return counts
+        return np.where(found, self.counts.take(places, mode="clip") if len(self) else 0, otherwise)
 
     def updated(self, newer: "Entries") -> "Entries":
         """These entries with the newer ones among them, or in their place."""

@@ -28,6 +28,9 @@ class Saved:
         """The arrays whose names start with `prefix`."""
         return Saved(self._arrays, self._prefix + prefix)
 
+    def __contains__(self, name: str) -> bool:
+        return self._prefix + name in self._arrays
+
     def floats(self, name: str, *shape: int | None) -> Floats:
         values = self._array(name, "f", shape)
         expect(np.isfinite(values).all(), f"{self._prefix + name!r} is not finite")

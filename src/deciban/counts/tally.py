@@ -1,33 +1,37 @@
 """A table of counts per class: of levels, of tokens, or of the cells of a grid."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from deciban.counts.base import Refusal, Statistic, regroup, remainder
-from deciban.counts.entries import Entries
+from deciban.counts.entries import Entries, is_sparse
 from deciban.counts.saved import Arrays, Saved, expect
 from deciban.counts.vocabulary import Vocabulary
 from deciban.kernels.arrays import Flags, Floats, Ints, with_room
+from deciban.kernels.bags import Bags, class_sums
 from deciban.kernels.codes import add_at
 from deciban.tables.notes import quote
 
 # A smaller table is copied faster than changes to it are kept apart.
 _CHEAP_TO_COPY = 1 << 16
+_COUNTS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class Tally(Statistic):
     """The count of each of `size` items in each class. With a vocabulary, items are its tokens.
 
-    A small change does not copy the `base` table. It lists its new counts in `recent`, which is
+    The `base` table is dense or, where few of many classes have each item, sparse.
+    A small change does not copy it, but lists its new counts in `recent`, which is
     folded in once it is long, so a change costs time only for the items that it touches.
     A forgotten token keeps its id, without counts, until the tally is saved.
     """
 
-    base: Floats
+    base: Floats | Entries
     recent: Entries | None
     size: int
     rows: Floats
@@ -40,24 +44,62 @@ class Tally(Statistic):
 
     @classmethod
     def of(
-        cls, table: Floats, rows: Floats | None = None, vocabulary: Vocabulary | None = None
+        cls,
+        table: Floats | Entries,
+        rows: Floats | None = None,
+        vocabulary: Vocabulary | None = None,
+        size: int | None = None,
     ) -> "Tally":
-        """Without `rows`, each row was counted as one item."""
-        totals, n_seen = np.einsum("ic->c", table), int(np.count_nonzero(_nonzero(table)))
+        """Entries need their `size`. Without `rows`, each row was counted as one item."""
+        if isinstance(table, Entries):
+            assert size is not None
+            if not is_sparse(size, table.n_classes, len(table)):
+                return cls.of(table.dense(size), rows, vocabulary)
+            totals = np.bincount(table.classes, table.counts, table.n_classes).astype(np.float64)
+            n_seen = np.count_nonzero(np.diff(table.items, prepend=-1))
+        else:
+            size, totals = len(table), np.einsum("ic->c", table)
+            n_seen = np.count_nonzero(np.einsum("ic->i", table))
         rows = totals if rows is None else rows
-        return cls(table, None, len(table), rows, vocabulary, totals, n_seen)
+        return cls(table, None, size, rows, vocabulary, totals, int(n_seen))
+
+    @classmethod
+    def counting(
+        cls,
+        bags: Bags,
+        labels: Ints,
+        n_classes: int,
+        weights: Floats | None,
+        rows: Floats | None = None,
+        vocabulary: Vocabulary | None = None,
+    ) -> "Tally":
+        """The items of some bags, each counted by its row's weight in its row's class."""
+        if not is_sparse(bags.width, n_classes, len(bags.ids)):
+            return cls.of(class_sums(bags, labels, n_classes, weights), rows, vocabulary)
+        owners, ids, values = bags.items()
+        amounts = values if weights is None else values * weights[owners]
+        entries = Entries.summing(ids, labels[owners], amounts, n_classes).nonzero()
+        return cls.of(entries, rows, vocabulary, bags.width)
 
     @classmethod
     def empty(cls, size: int, n_classes: int, vocabulary: Vocabulary | None = None) -> "Tally":
-        return cls.of(np.zeros((size, n_classes)), None, vocabulary)
+        return cls.of(Entries.of(np.zeros((0, n_classes))), None, vocabulary, size)
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.base, Entries)
 
     @property
     def table(self) -> Floats:
         """All the counts, only to be read: (items, classes). For some items, `take` is cheaper."""
-        return self.base[: self.size] if self.recent is None else self.take(np.arange(self.size))
+        if isinstance(self.base, Entries) or self.recent is not None:
+            return self._dense(self.size)
+        return self.base[: self.size]
 
     def take(self, ids: Ints) -> Floats:
         """The counts of some items, in a new array: (ids, classes)."""
+        if isinstance(self.base, Entries):
+            return self.entries(ids).dense(len(ids))
         table = self.base.take(ids, axis=0, mode="clip")
         if self.recent is not None:
             table[ids >= len(self.base)] = 0.0
@@ -67,52 +109,106 @@ class Tally(Statistic):
 
     def entries(self, ids: Ints | None = None) -> Entries:
         """The counts that are not zero: of all items, or of the table that `take` would give."""
-        return Entries.of(self.table if ids is None else self.take(ids))
+        base, recent = self.base, self.recent
+        if not isinstance(base, Entries):
+            return Entries.of(self.table if ids is None else self.take(ids))
+        if ids is not None:
+            base, recent = base.take(ids), recent and recent.take(ids)
+        return base.updated(recent).nonzero() if recent else base
+
+    def sums(self, ids: Ints | None = None) -> Floats:
+        """Each item's count in all classes."""
+        if not self.is_sparse:
+            return np.asarray(np.einsum("ic->i", self.table if ids is None else self.take(ids)))
+        entries = self.entries(ids)
+        return np.asarray(
+            np.bincount(entries.items, entries.counts, self.size if ids is None else len(ids)),
+            float,
+        )
 
     def seen(self, ids: Ints | None = None) -> Flags:
         """Whether each item has a count in any class."""
         if self.n_seen == self.size:
             return np.ones(self.size if ids is None else len(ids), bool)
-        return _nonzero(self.table if ids is None else self.take(ids))
+        return self.sums(ids) > 0
+
+    def blocks(self, ids: Ints) -> Iterator[Ints]:
+        """The ids in runs, each few enough to `take` at once."""
+        step = _COUNTS_AT_ONCE // max(len(self.rows), 1) + 1
+        return (ids[first : first + step] for first in range(0, len(ids), step))
+
+    def at(self, ids: Ints, classes: Ints) -> Floats:
+        """The count of each item in one class, which is 0 for an id of -1."""
+        return self._at(ids.astype(np.int64) * len(self.rows) + classes)
 
     def _at(self, keys: Ints) -> Floats:
-        counts, inside = np.zeros(len(keys)), (keys >= 0) & (keys < self.base.size)
-        counts[inside] = self.base.ravel()[keys[inside]]
+        if isinstance(self.base, Entries):
+            counts = self.base.at(keys)
+        else:
+            counts, inside = np.zeros(len(keys)), (keys >= 0) & (keys < self.base.size)
+            counts[inside] = self.base.ravel()[keys[inside]]
         return counts if self.recent is None else self.recent.at(keys, counts)
 
     def regrouped(self, sources: Ints) -> "Tally":
-        found = Tally.of(regroup(self.table, sources), regroup(self.rows, sources), self.vocabulary)
-        return replace(found, has_forgotten=self.has_forgotten)
+        table: Floats | Entries
+        if self.is_sparse or is_sparse(self.size, len(sources), 0):
+            old, places = self.entries(), np.full(len(self.rows) + 1, -1)
+            places[sources] = np.arange(len(sources))
+            table = old.moved(old.items, places[old.classes], len(sources))
+        else:
+            table = regroup(self.table, sources)
+        found = Tally.of(table, regroup(self.rows, sources), self.vocabulary, self.size)
+        return replace(found, has_forgotten=True) if self.has_forgotten else found
 
     def plus(self, other: "Tally", spent: bool = False) -> "Tally":
         ids: Ints = np.arange(other.size)
-        vocabulary, size = self.vocabulary, self.size
+        vocabulary, size, n_classes = self.vocabulary, self.size, len(self.rows)
         if vocabulary is not None and other.vocabulary is not None:
             vocabulary = vocabulary if spent else vocabulary.fork(other.vocabulary)
             ids, size = vocabulary.ids_of(other.vocabulary, grow=True), len(vocabulary)
-        recent = None
-        if spent or not self._has_room(other.size):
-            base = with_room(self.base if spent and self.recent is None else self._copy(size), size)
-            n_new = add_at(base, ids, other.table)
-        else:
-            added, base = other.entries(), self.base
-            added = Entries.summing(ids[added.items], added.classes, added.counts, len(self.rows))
-            recent = self._recent_with(replace(added, counts=self._at(added.keys) + added.counts))
+        base, recent = self.base, None
+        is_small = not spent and self._has_room(other.size)
+        if is_small or self._sum_is_sparse(other, size):
+            added = other.entries()
+            added = added.moved(ids[added.items], added.classes, n_classes)
+            sums = Entries(added.keys, self._at(added.keys) + added.counts, n_classes)
+            if is_small:
+                recent = self._recent_with(sums)
+            else:
+                base = self.entries().updated(sums)
             n_new = other.n_seen - int(self.seen(ids[other.seen() & (ids < self.size)]).sum())
+        else:
+            if not spent or isinstance(base, Entries) or self.recent is not None:
+                base = self._dense(size)
+            base = with_room(base, size)
+            n_new = add_at(base, ids, other.table)
         rows, totals, n_seen = self.rows + other.rows, self.totals + other.totals, self.n_seen
         return Tally(
             base, recent, size, rows, vocabulary, totals, n_seen + n_new, self.has_forgotten
         )
 
+    def _sum_is_sparse(self, other: "Tally", size: int) -> bool:
+        if not is_sparse(size, len(self.rows), 0):  # This spares a search for the entries.
+            return False
+        return is_sparse(size, len(self.rows), self._n_entries() + other._n_entries())
+
+    def _n_entries(self) -> int:
+        return len(self.entries()) if self.is_sparse else int(np.count_nonzero(self.table))
+
     def _has_room(self, n_changes: int) -> bool:
         """Each change copies the recent counts, and each fold the base. The root balances them."""
-        n_recent = n_changes + len(self.recent or ())
-        return self.base.size > _CHEAP_TO_COPY and n_recent < 2 * math.sqrt(self.base.size)
+        n_held = len(self.base) if isinstance(self.base, Entries) else self.base.size
+        return n_held > _CHEAP_TO_COPY and n_changes + len(self.recent or ()) < 2 * math.sqrt(
+            n_held
+        )
 
     def _recent_with(self, changes: Entries) -> Entries:
         return changes if self.recent is None else self.recent.updated(changes)
 
-    def _copy(self, size: int) -> Floats:
+    def _dense(self, size: int) -> Floats:
+        """A copy of the table, with `size` items."""
+        if isinstance(self.base, Entries):
+            return self.entries().dense(size)
         table, kept = np.zeros((size, len(self.rows))), self.base[:size]
         table[: len(kept)] = kept
         if self.recent is not None:
@@ -124,33 +220,36 @@ class Tally(Statistic):
         theirs, classes = removed.items, removed.classes
         ids = theirs
         if self.vocabulary is not None and other.vocabulary is not None:
-            ids = self.vocabulary.ids_of(other.vocabulary)[theirs].astype(np.int64)
-        before = self._at(ids * n_classes + classes)
+            ids = self.vocabulary.ids_of(other.vocabulary)[theirs]
+        before = self.at(ids, classes)
         try:
             after = remainder(before, removed.counts, lambda i: other._name(theirs[i : i + 1]))
         except Refusal as refusal:
             raise Refusal(int(classes[refusal.position]), refusal.reason) from None
-        recent = self._recent_with(Entries.summing(ids, classes, after, n_classes))
+        recent = self._recent_with(replace(removed, counts=after).moved(ids, classes, n_classes))
         rows = remainder(self.rows, other.rows)
         # Until the items that were emptied are known, `seen` must not trust its shortcut.
         left = replace(self, recent=recent, rows=rows, n_seen=-1, has_forgotten=True)
         n_seen = self.n_seen - int(np.count_nonzero(~left.seen(np.unique(ids))))
         if not self._has_room(len(ids)):
-            left = replace(left, base=left._copy(self.size), recent=None)
+            left = replace(left, base=left._stored(), recent=None)
         totals, emptied = self.totals - other.totals, (rows == 0) & (self.rows > 0)
         if emptied.any() or (totals < 1e-3 * other.totals).any():
             # Running totals drift, so the table itself says what is left.
-            totals = np.einsum("ic->c", left.table)
+            totals = Tally.of(left._stored(), size=self.size).totals
             if (stranded := emptied & (totals > 0)).any():
                 raise Refusal(int(stranded.argmax()), "counts would be left without any row")
         return replace(left, totals=totals, n_seen=n_seen)
+
+    def _stored(self) -> Floats | Entries:
+        return self.entries() if self.is_sparse else self.table
 
     def _name(self, ids: Ints) -> str:
         return "a value" if self.vocabulary is None else quote(self.vocabulary.spell(ids)[0])
 
     def dump(self) -> Arrays:
         if self.vocabulary is None:
-            return {"table": self.table, "rows": self.rows}
+            return self._dumped(np.arange(self.size))
         # Sorted, so that the file shows neither forgotten words nor the order of the rows.
         ids = np.flatnonzero(self.seen())
         grams, spelling = self.vocabulary.grams(ids), self.vocabulary.words
@@ -160,20 +259,34 @@ class Tally(Statistic):
         rank[used] = np.arange(len(used))
         grams = rank[grams]
         order = np.lexsort(grams.T[::-1])
-        return {
-            "words": [spelling[i] for i in used],
-            "tokens": grams[order].T,
-            "table": self.take(ids[order]),
-            "rows": self.rows,
-        }
+        tokens: Arrays = {"words": [spelling[i] for i in used], "tokens": grams[order].T}
+        return tokens | self._dumped(ids[order])
+
+    def _dumped(self, ids: Ints) -> Arrays:
+        """The counts alone decide the layout, so that equal models give equal files."""
+        shape = len(ids), len(self.rows)
+        if is_sparse(*shape, 0) and is_sparse(*shape, len(entries := self.entries(ids))):
+            gaps = np.diff(entries.keys, prepend=-1)
+            return {"gaps": gaps, "counts": entries.counts, "rows": self.rows}
+        return {"table": self.take(ids), "rows": self.rows}
 
     @classmethod
     def restore(
         cls, saved: Saved, size: int, n_classes: int, vocabulary: Vocabulary | None = None
     ) -> "Tally":
         """The inverse of `dump`, for a table of known size."""
-        table = saved.counts("table", size, n_classes)
-        return cls.of(table, saved.counts("rows", n_classes), vocabulary)
+        table: Floats | Entries
+        if "table" in saved:
+            table = saved.counts("table", size, n_classes)
+            table = Entries.of(table) if is_sparse(size, n_classes, 0) else table
+        else:
+            gaps = saved.integers("gaps", None)
+            fitting = (gaps > 0).all() and gaps.sum(dtype=float) <= size * n_classes
+            expect(fitting, "a count lies outside its table")
+            table = Entries(
+                gaps.cumsum() - 1, saved.counts("counts", len(gaps)), n_classes
+            ).nonzero()
+        return cls.of(table, saved.counts("rows", n_classes), vocabulary, size)
 
     @classmethod
     def restore_tokens(cls, saved: Saved, order: int, n_classes: int) -> "Tally":
@@ -187,10 +300,5 @@ class Tally(Statistic):
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.vocabulary is None or not self.has_forgotten:
-            return Tally.of, (self.table, self.rows, self.vocabulary)
+            return Tally.of, (self._stored(), self.rows, self.vocabulary, self.size)
         return Tally.restore_tokens, (Saved(self.dump()), self.vocabulary.order, len(self.rows))
-
-
-def _nonzero(table: Floats) -> Flags:
-    # Counts are never negative, and einsum is far quicker than any() over a few classes.
-    return np.asarray(np.einsum("ic->i", table) > 0)

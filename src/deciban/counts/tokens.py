@@ -14,7 +14,7 @@ from deciban.counts.vocabulary import Vocabulary
 from deciban.errors import DecibanError
 from deciban.kernels import tokens
 from deciban.kernels.arrays import Flags, Ints, owners
-from deciban.kernels.bags import Bags, distinct, tally
+from deciban.kernels.bags import Bags, distinct
 from deciban.kernels.words import WordIndex
 from deciban.tables import Batch, arrays
 
@@ -101,7 +101,7 @@ class TokensOf(Measure[Tally]):
             lengths = np.sqrt(np.maximum(np.diff(bags.starts), 1))
             weights = (1.0 if weights is None else weights) / lengths
         rows = class_weights(batch, labels, n_classes, self.present(batch))
-        return Tally.of(tally(bags, labels, n_classes, weights), rows, vocabulary)
+        return Tally.counting(bags, labels, n_classes, weights, rows, vocabulary)
 
     def bags(self, batch: Batch) -> tuple[Bags, Vocabulary | None]:
         """Each row's tokens, numbered by a new vocabulary of this batch alone."""

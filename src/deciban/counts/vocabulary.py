@@ -81,14 +81,14 @@ class Vocabulary:
         """The id of each word, or -1."""
         words = words if isinstance(words, WordIndex) else WordIndex(words)
         ids = self.index.ids(words, grow=grow and self._recent is None)
-        if self._recent is not None and len(absent := np.flatnonzero(ids < 0)):
+        if self._recent is not None and len(absent := (ids < 0).nonzero()[0]):
             rest = WordIndex(map(words.words.__getitem__, absent.tolist()))
             ids[absent] = _after(self._recent.index.ids(rest, grow=grow), len(self.index))
         return ids
 
     def _pair_ids(self, k: int, left: Ints, right: Ints, grow: bool) -> Ints:
         ids = self.chain[k].ids(left, right, grow=grow and self._recent is None)
-        if self._recent is not None and len(absent := np.flatnonzero(ids < 0)):
+        if self._recent is not None and len(absent := (ids < 0).nonzero()[0]):
             found = self._recent.chain[k].ids(left[absent], right[absent], grow=grow)
             ids[absent] = _after(found, len(self.chain[k]))
         return ids
@@ -100,7 +100,7 @@ class Vocabulary:
         """The token that begins at each word of some texts; -1 if it is unknown or runs over."""
         ids = following = word_ids
         for k in range(len(self.chain) if len(word_ids) else 0):
-            following = np.roll(following, -1)
+            following = np.concatenate([following[1:], following[:1]])
             following[starts[1:] - 1] = -1
             ids = self._pair_ids(k, ids, following, grow)
         return ids
@@ -145,7 +145,8 @@ class Vocabulary:
 
 
 def _after(ids: Ints, first: int) -> Ints:
-    return np.where(ids < 0, -1, ids + first)
+    ids[ids >= 0] += first
+    return ids
 
 
 def _either(ids: list[int], later: Iterable[int], first: int) -> list[int]:

@@ -1,10 +1,13 @@
 """The base class of the estimators."""
 
 import copy
+import copyreg
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self, SupportsIndex, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +26,7 @@ from deciban.estimators.learning import (
     warn_of_losses,
 )
 from deciban.families.options import whole
-from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.arrays import Floats, Ints, stacked
 from deciban.model import Model, Scorer, explanations
 from deciban.model.counting import each_batch
 from deciban.model.decisions import (
@@ -36,13 +39,17 @@ from deciban.model.decisions import (
     cost_matrix,
 )
 from deciban.model.declarations import Columns, allowed_kinds
-from deciban.model.summary import summarise
-from deciban.store import Stored, save_model
+from deciban.model.summary import summarise, view_weights
+from deciban.store import Stored, load_model, save_model
 from deciban.tables import Batch, Coded, Notes, as_source, infer_schema, settle_labels
 from deciban.tables.labels import as_known, declared_labels
 from deciban.tables.names import is_name
 
 Result = TypeVar("Result")
+
+# A batch is cut to so many rows times classes.
+_SCORES_AT_ONCE = 1 << 21
+_FILE = "model file"
 
 
 class Estimator(ABC):
@@ -61,6 +68,8 @@ class Estimator(ABC):
     model_: Model
     #: What training, or the latest update, guessed, skipped or repaired.
     notes_: list[str]
+    #: A small JSON value of the caller's own, which is saved with the model and outlasts updates.
+    metadata_: Any = None
 
     _estimator_type = "classifier"
     get_params = protocol.get_params
@@ -178,7 +187,35 @@ class Estimator(ABC):
         """Write the model file. An existing file is replaced only once the new one is whole."""
         now = self.snapshot()
         model = now._model
-        save_model(path, Stored(type(now).__name__, now.get_params(), now.notes_, model))
+        stored = Stored(type(now).__name__, now.get_params(), now.notes_, model, now.metadata_)
+        save_model(path, stored)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """A pickle holds the objects themselves, which is quicker and allows any label."""
+        return copyreg.__newobj__, (type(self),), dict(vars(self))  # type: ignore[attr-defined]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For skops, and so for MLflow: the model file, which loading checks and holds no code."""
+        if not self.__sklearn_is_fitted__():
+            return dict(vars(self))
+        with TemporaryDirectory() as folder:
+            self.save(path := Path(folder, "model"))
+            return {_FILE: path.read_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if _FILE in state:
+            with TemporaryDirectory() as folder:
+                (path := Path(folder, "model")).write_bytes(state[_FILE])
+                stored = load_model(path, {type(self).__name__: [*protocol.defaults(type(self))]})
+            state = vars(self.restored(stored))
+        vars(self).update(state)
+
+    @classmethod
+    def restored(cls, stored: Stored) -> Self:
+        """The estimator that was saved."""
+        estimator = cls(**stored.parameters).publish(stored.model, stored.notes)
+        estimator.metadata_ = stored.metadata
+        return estimator
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -214,8 +251,13 @@ class Estimator(ABC):
 
     @property
     def parameters_(self) -> dict[str, dict[str, dict[Any, float]]]:
-        """The fitted parameters, by column, name and class: `parameters_["age"]["mean"]["yes"]`."""
-        return {found.name: found.parameters for found in summarise(self._model)}
+        """The fitted parameters, by column, name and class: `parameters_["age"]["mean"]["yes"]`.
+
+        A tuned model's include the weight of each view, and a pair's go under "a × b".
+        """
+        model = self._model
+        found = {column.name: column.parameters for column in summarise(model)}
+        return found | {key: found.get(key, {}) | own for key, own in view_weights(model).items()}
 
     @property
     def scorer_(self) -> Scorer:
@@ -226,8 +268,10 @@ class Estimator(ABC):
         self, work: Callable[[Batch], Result], X: Any, notes: Notes, **reading: Any
     ) -> Iterator[Result]:
         """Read X against the schema and apply `work` to each batch, in order and on threads."""
-        passes = LocalPasses.over(as_source(X), self._model.schema, notes, self.n_jobs, **reading)
-        return each_batch(work, passes.reading, passes.threads, "Predicting")
+        model = self._model
+        passes = LocalPasses.over(as_source(X), model.schema, notes, self.n_jobs, **reading)
+        most_rows = _SCORES_AT_ONCE // max(len(model.counts.classes), 1)
+        return each_batch(work, passes.reading, passes.threads, "Predicting", most_rows)
 
     def _for_all(self, score: Callable[[Batch, Notes], NDArray[Any]], X: Any) -> NDArray[Any]:
         notes = Notes()
@@ -235,7 +279,7 @@ class Estimator(ABC):
         warn_of_losses(notes, stacklevel=4)
         if not parts:
             return np.zeros((0, len(self._model.counts.classes)))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return stacked(parts)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class: (rows, classes)."""
@@ -256,20 +300,32 @@ class Estimator(ABC):
         """For each row of probabilities, the position of the class of least expected cost."""
         return choices(probabilities, cost_matrix(self.costs, self._model.counts.classes))
 
+    def _chosen(self, X: Any, min_confidence: float) -> Ints:
+        """The position of each row's answer, or -1. Only a batch's probabilities are ever held."""
+        scorer, notes = self.scorer_, Notes()
+        costs = cost_matrix(self.costs, scorer.classes)
+
+        def chosen(batch: Batch) -> Ints:
+            probabilities = scorer.probabilities(batch, notes)
+            found = choices(probabilities, costs)
+            if min_confidence:
+                found[~confident(probabilities, found, min_confidence)] = -1
+            return found
+
+        parts = [np.zeros(0, np.intp), *self.over_batches(chosen, X, notes)]
+        warn_of_losses(notes, stacklevel=4)
+        return np.concatenate(parts)
+
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected cost, which without costs is the most probable."""
         now = self.snapshot()
-        return now.classes_[now.choose(now._for_all(now.scorer_.probabilities, X))]
+        return now.classes_[now._chosen(X, 0.0)]
 
     def decide(self, X: Any, min_confidence: float = 0.0) -> NDArray[Any]:
         """`predict`, but None where that class's probability is below `min_confidence`."""
-        now = self.snapshot()
-        least = checked_confidence(min_confidence)
-        probabilities = now._for_all(now.scorer_.probabilities, X)
-        chosen = now.choose(probabilities)
-        answers: Sequence[Any] = [*now._model.counts.classes, None]
-        chosen[~confident(probabilities, chosen, least)] = -1
-        return np.fromiter(answers, object, len(answers))[chosen]
+        now, least = self.snapshot(), checked_confidence(min_confidence)
+        answers = [*now._model.counts.classes, None]
+        return np.fromiter(answers, object, len(answers))[now._chosen(X, least)]
 
     def explain(self, row: Any, label: Any = None, against: Any = None) -> explanations.Explanation:
         """The prior and the evidence for `label` against `against`, in decibans.

@@ -17,4 +17,4 @@ ESTIMATORS: dict[str, type[Estimator]] = {
 def load(path: str | os.PathLike[str]) -> Estimator:
     """The model that `save` wrote. The file is checked, and holds no code."""
     stored = load_model(path, {name: list(defaults(kind)) for name, kind in ESTIMATORS.items()})
-    return ESTIMATORS[stored.estimator](**stored.parameters).publish(stored.model, stored.notes)
+    return ESTIMATORS[stored.estimator].restored(stored)

@@ -46,6 +46,11 @@ class Family(ABC):
     is_distribution: ClassVar[bool] = True
     parameter_names: ClassVar[tuple[str, ...]] = ()
 
+    @property
+    def title(self) -> str:
+        """What tells it from the other views of its column."""
+        return self.name
+
     def filled(self, **defaults: Any) -> Self:
         """This family, with the model's value for each of its options that was left as None."""
         unset = {field.name for field in fields(self) if getattr(self, field.name) is None}

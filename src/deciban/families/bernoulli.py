@@ -146,10 +146,14 @@ def _presence(lexicon: Lexicon, prior: Sequence[float] | None) -> TokenSum:
         log_present, log_absent = _token_probabilities(lexicon, prior, ids)
         return log_present - np.nan_to_num(log_absent, neginf=0.0)
 
-    log_absent = _token_probabilities(lexicon, prior, lexicon.ids)[1]
-    required = None
-    if (certain := np.isneginf(log_absent)).any():
-        required = np.zeros(lexicon.counted.table.shape, bool)
-        required[lexicon.ids] = certain
-    constant = log_absent.sum(axis=0, where=~certain)
+    counted, required = lexicon.counted, None
+    constant = np.zeros(len(counted.rows))
+    for ids in counted.blocks(lexicon.ids):
+        log_absent = _token_probabilities(lexicon, prior, ids)[1]
+        if (certain := np.isneginf(log_absent)).any():
+            required = (
+                np.zeros((counted.size, len(constant)), bool) if required is None else required
+            )
+            required[ids] = certain
+        constant += log_absent.sum(axis=0, where=~certain)
     return TokenSum(lexicon.measure, lexicon.counted, odds, lexicon.known, constant, 0.0, required)

@@ -121,7 +121,7 @@ class Lexicon:
 
     def known(self, ids: Ints) -> Flags:
         if self.family.min_count:
-            return np.asarray(self.counted.take(ids).sum(axis=1) >= self.family.min_count)
+            return self.counted.sums(ids) >= self.family.min_count
         return np.ones(len(ids), bool) if self.column.width else self.counted.seen(ids)
 
     @cached_property
@@ -136,7 +136,7 @@ class Lexicon:
     def totals(self) -> Floats:
         """Each class's count of all known tokens."""
         if self.family.min_count:
-            return np.asarray(self.counted.take(self.ids).sum(axis=0))
+            return Tally.of(self.counted.entries(self.ids), size=len(self.ids)).totals
         return self.counted.totals
 
     @cached_property

@@ -1,6 +1,6 @@
 """The multinomial distribution."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -16,9 +16,15 @@ from deciban.families.options import shares, whole
 from deciban.families.smoothing import log_shares
 from deciban.families.values import Values
 from deciban.forms import TokenSum
+from deciban.forms.sparse_scores import SparseScores
 from deciban.kernels.arrays import Floats, Ints, log
 from deciban.tables import Column
 from deciban.tables.kinds import kinds_like
+
+
+def _gain(alpha: float, counts: Floats, classes: Ints, totals: Floats) -> Floats:
+    """How far a count raises a token's log probability above that of a count of 0."""
+    return np.asarray(np.log(counts + alpha) - np.log(alpha))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -53,15 +59,18 @@ class Multinomial(Lexical):
         size = sum(lexicon.size for lexicon in lexicons)
 
         def scores(lexicon: Lexicon, ids: Ints) -> Floats:
-            counted, alpha = lexicon.counted.take(ids), lexicon.alphas(ids)
-            if not isinstance(alpha, float) or alpha == 0:
-                return log_shares(counted + alpha, totals, size)  # type: ignore[arg-type]
-            # Most counts are 0, and a logarithm is slow.
-            logs, seen = np.full(counted.size, np.log(alpha)), np.flatnonzero(counted != 0)
-            logs[seen] = np.log(counted.ravel()[seen] + alpha)
-            return np.asarray(logs.reshape(counted.shape) - log(totals))
+            smoothed = lexicon.counted.take(ids) + lexicon.alphas(ids)
+            return log_shares(smoothed, totals, size)  # type: ignore[arg-type]
 
-        return [TokenSum(x.measure, x.counted, partial(scores, x), x.known) for x in lexicons]
+        def form(lexicon: Lexicon) -> TokenSum:
+            found: Callable[[Ints], Floats] = partial(scores, lexicon)
+            if isinstance(self.alpha, float | None) and (alpha := self.usual_alpha) and size:
+                # Most counts are 0, and score alike.
+                absent = np.log(alpha) - log(totals)
+                found = SparseScores.of(lexicon.counted, partial(_gain, alpha), absent)
+            return TokenSum(lexicon.measure, lexicon.counted, found, lexicon.known)
+
+        return list(map(form, lexicons))
 
     def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
         forms = self.forms(column, counts)

@@ -13,8 +13,9 @@ from deciban.counts import Counts, Tally, TokensOf
 from deciban.errors import DecibanWarning
 from deciban.forms import words
 from deciban.forms.base import Form, summed_scores
+from deciban.forms.sparse_scores import SparseScores
 from deciban.forms.terms import Comparison, Findings, Items, Terms
-from deciban.kernels.arrays import Flags, Floats, Ints, times
+from deciban.kernels.arrays import Flags, Floats, Ints, owners, times
 from deciban.kernels.bags import Bags, summed
 from deciban.kernels.codes import recoded
 from deciban.tables import Batch, Notes, Schema
@@ -73,9 +74,12 @@ class TokenSum(Form):
         )
 
     def weighted(self, weights: Floats) -> "TokenSum":
+        own = self.scores
         return replace(
             self,
-            scores=lambda ids: times(self.scores(ids), weights),
+            scores=own.weighted(weights)
+            if isinstance(own, SparseScores)
+            else lambda ids: times(own(ids), weights),
             constant=None if self.constant is None else times(self.constant, weights),
             required=None if self.required is None else self.required & (weights != 0),
         )
@@ -83,9 +87,10 @@ class TokenSum(Form):
     def plus(self, other: "TokenSum") -> "TokenSum":
         constants = [form.constant for form in (self, other) if form.constant is not None]
         constant = np.sum(constants, axis=0) if constants else None
-        return replace(
-            self, scores=lambda ids: self.scores(ids) + other.scores(ids), constant=constant
-        )
+        ours, theirs = self.scores, other.scores
+        if isinstance(ours, SparseScores) and isinstance(theirs, SparseScores):
+            return replace(self, scores=ours.plus(theirs), constant=constant)
+        return replace(self, scores=lambda ids: ours(ids) + theirs(ids), constant=constant)
 
     def known_ids(self) -> Ints:
         """The ids of all the tokens that give evidence."""
@@ -134,18 +139,33 @@ class TokenSum(Form):
 
     def add(self, batch: Batch, scores: Floats) -> None:
         bags, ids = self.bags(batch)
-        table = self._whole if ids is None else self._useful(ids)
-        if self.power:
-            sums = summed(bags, table)
+        if self.counted.is_sparse:
+            self._add_sparse(bags, ids, scores)
+        elif self.power:
+            sums = summed(bags, self._whole if ids is None else self._useful(ids))
             scores += sums[:, :-1] / np.maximum(sums[:, -1:], 1) ** self.power
         else:
-            summed(bags, table, onto=scores)
+            summed(bags, self._whole if ids is None else self._useful(ids), onto=scores)
         if self.constant is not None:
             scores += self.measure.present(batch)[:, None] * self.constant
         if self.required is not None:
             required = self.required if ids is None else self.required[ids] & (ids >= 0)[:, None]
             lacking = summed(bags, required.astype(np.float64)) < self.required.sum(axis=0)
             scores[lacking & self.measure.present(batch)[:, None]] = -np.inf
+
+    def _add_sparse(self, bags: Bags, ids: Ints | None, scores: Floats) -> None:
+        """Add the sums over their divisors, where a dense table of scores would not fit."""
+        bags, used = bags.compacted()
+        ids = used if ids is None else ids[used]
+        known = ids >= 0
+        known[known] = self.known(ids[known])
+        rows, ids = bags.matrix()[:, known], ids[known]
+        rows.data /= (np.maximum(rows.sum(axis=1), 1) ** self.power)[owners(rows.indptr)]
+        if isinstance(self.scores, SparseScores):
+            self.scores.add(rows, ids, scores)
+        else:
+            for block in self.counted.blocks(np.arange(len(ids))):
+                scores += rows[:, block] @ self.scores(ids[block])
 
     @classmethod
     def add_all(

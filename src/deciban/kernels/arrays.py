@@ -22,6 +22,18 @@ def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
     return grown
 
 
+def stacked(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """`np.concatenate`, but the list gives up each part once copied, which halves the memory."""
+    if len(parts) == 1:
+        return parts.pop()
+    end = sum(map(len, parts))
+    whole = np.empty((end, *parts[0].shape[1:]), parts[0].dtype)
+    while parts:
+        part = parts.pop()
+        whole[end - len(part) : end], end = part, end - len(part)
+    return whole
+
+
 def owners(starts: Ints) -> Ints:
     """The row of each item, where row i holds items `starts[i]` to `starts[i + 1]`.
 

@@ -1,6 +1,7 @@
 """Rows as bags of token ids: counting them by class, and summing a table over them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,28 @@ class Bags:
         kept = (self.ids >= 0) & (values != 0)
         return owners(self.starts)[kept], self.ids[kept].astype(np.int64), values[kept]
 
+    def part(self, first: int, end: int) -> "Bags":
+        """The rows from `first` up to `end`."""
+        starts = self.starts[first : end + 1]
+        items = slice(starts[0], starts[-1])
+        values = None if self.values is None else self.values[items]
+        return Bags(starts - starts[0], self.ids[items], self.width, values)
+
+    def compacted(self) -> tuple["Bags", Ints]:
+        """The bags with only their own ids numbered, and the id that each number stands for."""
+        ids, places = np.unique(self.ids, return_inverse=True)
+        skips = int(len(ids) and ids[0] < 0)
+        places = (places - skips).astype(np.int32)
+        return Bags(self.starts, places, len(ids) - skips, self.values), ids[skips:]
+
+    def matrix(self) -> Any:
+        """The bags as a sparse matrix: (rows, width)."""
+        from scipy.sparse import csr_array
+
+        rows, ids, values = self.items()
+        starts = rows.searchsorted(np.arange(len(self.starts)))
+        return csr_array((values.astype(np.float64), ids, starts), (len(starts) - 1, self.width))
+
 
 def distinct(bags: Bags) -> Bags:
     """The bags with each id once, in order of first appearance, and no skipped items."""
@@ -43,14 +66,14 @@ def distinct(bags: Bags) -> Bags:
     return Bags(first_of_row, every[first].astype(np.int32), bags.width)
 
 
-def tally(bags: Bags, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
+def class_sums(bags: Bags, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
     """The summed value times row weight of each id in each class: (width, classes)."""
     if use_compiled(len(bags.ids) * 2 * _SECONDS_PER_ITEM):
         from deciban.kernels.compiled import bags as compiled
 
         table = np.zeros((bags.width, n_classes))
         weights = np.ones(len(labels)) if weights is None else weights
-        compiled.tally(bags.starts, bags.ids, bags.values, labels, weights, table)
+        compiled.class_sums(bags.starts, bags.ids, bags.values, labels, weights, table)
         return table
     rows, ids, values = bags.items()
     amounts = values if weights is None else values * weights[rows]
@@ -72,3 +95,19 @@ def summed(bags: Bags, table: Floats, onto: Floats | None = None) -> Floats:
     for c in range(n_classes):
         sums[:, c] += np.bincount(rows, values * table[ids, c], n_rows)
     return sums
+
+
+def add_product(left: Any, right: Any, onto: Floats) -> None:
+    """Add the product of two CSR matrices to a dense one."""
+    n_products = np.diff(right.indptr)[left.indices].sum()
+    if use_compiled((n_products + onto.size) * _SECONDS_PER_ITEM):
+        from deciban.kernels.compiled import bags as compiled
+
+        compiled.add_product(*_csr(left), *_csr(right), onto)
+    else:
+        onto += (left @ right).toarray()
+
+
+def _csr(matrix: Any) -> tuple[Ints, Ints, Floats]:
+    """Always of the same types, so that there is one compilation."""
+    return matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data

@@ -15,7 +15,11 @@ Result = TypeVar("Result")
 
 
 def each_batch(
-    work: Callable[[Batch], Result], reading: Reading, threads: int, stage: str
+    work: Callable[[Batch], Result],
+    reading: Reading,
+    threads: int,
+    stage: str,
+    most_rows: int | None = None,
 ) -> Iterator[Result]:
     """The result of `work` on each batch, in order."""
 
@@ -29,6 +33,10 @@ def each_batch(
 
     announce(stage, 0.0)
     chunks = reading.chunks()
+    if most_rows is not None:
+        chunks = (
+            c.slice(at, most_rows) for c in chunks for at in range(0, c.n_rows or 1, most_rows)
+        )
     first = list(islice(chunks, 2))
     # Starting threads costs more than a small job does.
     threads = threads if len(first) > 1 else 1

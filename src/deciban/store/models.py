@@ -1,5 +1,6 @@
 """A model as a manifest and arrays, and back again."""
 
+import json
 import math
 import os
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 
 from deciban.counts import Arrays, Counts, Measure, Saved
 from deciban.counts.saved import expect
+from deciban.errors import DecibanError
 from deciban.kernels.threads import thread_count
 from deciban.model import Model, Recipe, Tuning, View
 from deciban.model.decisions import check_decisions
@@ -30,6 +32,7 @@ class Stored:
     parameters: dict[str, Any]
     notes: list[str]
     model: Model
+    metadata: Any = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class _Manifest:
     views: list[_View]
     tuning: Tuning | None
     statistics: list[list[str]]
+    metadata: Any = None
 
 
 def _described(measures: list[Measure[Any]]) -> list[list[str]]:
@@ -70,6 +74,7 @@ def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
         [_View(encode_family(view.family), view.columns, view.weights) for view in recipe.views],
         recipe.tuning,
         _described(measures),
+        _checked_metadata(stored.metadata),
     )
     arrays: Arrays = {"weights": counts.weights}
     for i, measure in enumerate(measures):
@@ -92,7 +97,17 @@ def load_model(path: str | os.PathLike[str], estimators: dict[str, list[str]]) -
             model.scorer()  # Whatever is wrong with the options shows now, and not at prediction.
         parameters = {name: decode(value) for name, value in manifest.parameters.items()}
         _check_parameters(parameters)
-        return Stored(manifest.estimator, parameters, manifest.notes, model)
+        return Stored(manifest.estimator, parameters, manifest.notes, model, manifest.metadata)
+
+
+def _checked_metadata(metadata: Any) -> Any:
+    try:
+        json.dumps(metadata, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise DecibanError(
+            f"metadata_ cannot be saved: {error}. Use only what JSON can hold."
+        ) from error
+    return metadata
 
 
 def _check_parameters(parameters: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from deciban.tables import Column, Schema
 from deciban.tuning.cross_fitting import held_apart
 from deciban.tuning.pairs import PairSearch
 from deciban.tuning.rows import Rows
-from deciban.tuning.stacking import Stacker
+from deciban.tuning.stacking import Stacker, is_shared
 from deciban.tuning.views import factors
 from deciban.views.base import Evidence, LeftOut, Tunable
 from deciban.views.cells import Shrunk
@@ -24,6 +24,10 @@ EVIDENCE_BYTES = 512 << 20
 MOST_VIEWS = 900
 #: Before the rows would be cut to fewer than this, the views are.
 _ROWS_WORTH_KEEPING = 10_000
+#: Where memory would leave a class fewer rows than this, all classes get the same weights.
+_ROWS_PER_CLASS = 5
+#: Those are so few that more rows than this would not improve them.
+_ROWS_FOR_COMMON_WEIGHTS = 3000
 _PAIRS_PER_ROUND = 16
 _ROUGH, _FINE = 1e-3, 2e-4
 #: Chance does not matter if it could explain less than this loss, or this share of the loss saved.
@@ -82,14 +86,20 @@ def fit_recipe(
     pairs = min(pairs, len(pairable) ** 3 * 4)
     room = EVIDENCE_BYTES // (line_bytes * min(rows.batch.n_rows, _ROWS_WORTH_KEEPING))
     most = min(len(views), MOST_VIEWS, max(room - pairs, 16))
-    weighed = rows.at_most(max(EVIDENCE_BYTES // (line_bytes * (most + pairs + 1)), 100), seed)
-    left_out = weighed.left_out(counts)
+    affordable = max(EVIDENCE_BYTES // (line_bytes * (most + pairs + 1)), 100)
+    common = affordable < min(rows.batch.n_rows, _ROWS_PER_CLASS * len(counts.classes))
+    if common:
+        pairs, n_rows = 0, EVIDENCE_BYTES // (line_bytes * (most + 1))
+        left_out = rows.left_out(counts).at_most(min(n_rows, _ROWS_FOR_COMMON_WEIGHTS), seed)
+    else:
+        left_out = rows.at_most(affordable, seed).left_out(counts)
     found = [smoothed(view, schema, counts, left_out) for view in views]
     views = [view for view, _ in found]
     taken = _screened(views, [gain for _, gain in found], most)
-    stacker = Stacker(schema, counts, left_out, len(taken) + pairs)
+    stacker = Stacker(schema, counts, left_out, len(taken) + pairs, common)
     for view in taken:
-        stacker.add(view)
+        if not (common and is_shared(view)):
+            stacker.add(view)
     left_out.cache.clear()
     probabilities = stacker.settle(_ROUGH)
     joint = _add_pairs(stacker, probabilities, rows, pairs, pairable) if pairs else []

@@ -1,8 +1,12 @@
 """Keeping the n-grams of a large text column within memory."""
 
+import math
+
 import numpy as np
 
 from deciban.counts import Vocabulary
+from deciban.counts.entries import is_sparse
+from deciban.kernels.arrays import Ints, owners
 from deciban.tables import Batch, Column, Notes
 from deciban.views.tokens import TOKENISER
 
@@ -12,26 +16,39 @@ NGRAM_BYTES = 400 << 20
 _BYTES_PER_KEY = 48
 
 
-def affordable_order(column: Column, batch: Batch, growth: float, wanted: int, notes: Notes) -> int:
-    """The longest n-grams, up to `wanted`, whose counts should fit for `growth` times these rows.
+def _bytes(n_ngrams: float, n_entries: float, n_classes: int) -> float:
+    sparse = is_sparse(int(n_ngrams), n_classes, int(n_entries))
+    return n_ngrams * _BYTES_PER_KEY + (16 * n_entries if sparse else 8 * n_ngrams * n_classes)
 
-    The number of distinct n-grams grows as a power of the rows (Heaps' law), which is read from
-    the growth between half of the sample and all of it.
+
+def _grown(values: Ints, growth: float) -> float:
+    """How many distinct values there would be among `growth` times as many.
+
+    That grows as a power (Heaps' law), which is read from the first half and the whole.
     """
+    half, whole = (
+        1 + np.count_nonzero(np.diff(np.sort(values[:end]))) for end in (len(values) // 2, None)
+    )
+    return float(whole * growth ** math.log2(min(whole / half, 2)))
+
+
+def affordable_order(column: Column, batch: Batch, growth: float, wanted: int, notes: Notes) -> int:
+    """The longest n-grams, up to `wanted`, whose counts fit for `growth` times these rows."""
     if column.stored != "text":
         return wanted
     assert batch.labels is not None
-    each = 8 * len(batch.labels.values) + _BYTES_PER_KEY
+    n_classes = len(batch.labels.values)
     split = TOKENISER.split(batch, column.name)
     # A table that is counted in one go is never copied in order to grow.
     budget = NGRAM_BYTES * (2 if growth == 1 else 1)
-    if len(split.ids) * growth * each * (wanted - 1) <= budget:
+    most = len(split.ids) * growth
+    if _bytes(most, most, n_classes) * (wanted - 1) <= budget:
         return wanted
     size = 0.0
     for order in range(2, wanted + 1):
         ids = Vocabulary(split.index, order).sequence_ids(split.ids, split.starts, grow=True)
-        whole, half = ids.max() + 1, max(ids[: len(ids) // 2 + 1].max() + 1, 1)
-        size += each * whole * growth ** min(np.log2(max(whole / half, 1)), 1)
+        keys = ids.astype(np.int64) * n_classes + batch.labels.codes[owners(split.starts)]
+        size += _bytes(_grown(ids[ids >= 0], growth), _grown(keys[ids >= 0], growth), n_classes)
         if size > budget:
             notes.add(
                 f"Runs of {order} words in column {column.name!r} were not counted, because they "

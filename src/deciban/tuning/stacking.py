@@ -11,7 +11,7 @@ from deciban.kernels.arrays import Floats
 from deciban.model import Recipe, Tuning, View
 from deciban.tables import Schema
 from deciban.tuning.cross_fitting import cross_fitted
-from deciban.tuning.weights import Problem, fit_weights, variances
+from deciban.tuning.weights import CommonProblem, Problem, fit_weights, variances
 from deciban.views.base import Evidence, LeftOut, Tunable
 
 PENALTY = 1.5
@@ -35,16 +35,21 @@ def is_shared(view: View) -> bool:
 
 
 class Stacker:
-    """Working state of one fit. Its first line of evidence is a constant, for the biases."""
+    """Working state of one fit. Its first line of evidence is a constant, for the biases.
 
-    def __init__(self, schema: Schema, counts: Counts, rows: LeftOut, most_views: int) -> None:
-        self.schema, self.counts, self.rows = schema, counts, rows
+    With `common`, each view has one weight for all classes, and the biases are the log shares.
+    """
+
+    def __init__(
+        self, schema: Schema, counts: Counts, rows: LeftOut, most_views: int, common: bool = False
+    ) -> None:
+        self.schema, self.counts, self.rows, self._common = schema, counts, rows, common
         self.views: list[View] = []
         self._log_shares = np.log(counts.weights / counts.weights.sum())
         self._base = self._contrast(self._log_shares)
         self._evidence = np.empty((most_views + 1, len(self._base), rows.batch.n_rows), np.float32)
         self._evidence[0] = 1.0
-        self._weights = np.zeros((len(self._base), 1))
+        self._weights = np.zeros((1 if common else len(self._base), 1))
         self._probe = np.random.default_rng(0).random(rows.batch.n_rows, np.float32)
         self._pools: list[_Pool] = []
         self._penalties: dict[_Pool, float] = {}
@@ -73,7 +78,7 @@ class Stacker:
         tunable = [v.family if isinstance(v.family, Tunable) else None for v in self.views]
         lowest = np.array([-np.inf] + [family.least_weight if family else 0 for family in tunable])
         penalties = [(pool.is_shared, self._penalties.get(pool, PENALTY)) for pool in self._pools]
-        return Problem(
+        return (CommonProblem if self._common else Problem)(
             self._evidence[: len(lowest)],
             self._base,
             self.rows.labels,
@@ -122,7 +127,7 @@ class Stacker:
         """Per row: the most loss that fitting this many views could hide, and the loss saved."""
         weights, labels = self.rows.weights, self.rows.labels
         saved = (np.log(probabilities.ravel()[self.rows.own]) - self._log_shares[labels]) @ weights
-        n_weights = n_views * (len(self.counts.classes) - 1)
+        n_weights = n_views * max(len(self._weights) - 1, 1)
         return n_weights / (2 * weights.sum()), float(saved / weights.sum())
 
     def importance(self) -> dict[str, float]:
@@ -139,7 +144,7 @@ class Stacker:
         fitted = {id(view): w for view, w in zip(self.views, self._weights.T[1:], strict=True)}
 
         def per_class(weights: Floats, shared: bool) -> Floats:
-            return weights * ([-0.5, 0.5] if shared else [1, 1]) if n_classes == 2 else weights
+            return weights * ([-0.5, 0.5] if shared and n_classes == 2 else np.ones(n_classes))
 
         weighted = []
         for view in views:

@@ -20,6 +20,7 @@ from deciban.tuning.rows import Rows
 _FOLDS = 3
 #: One number is well estimated from this many held-out rows, so no more folds are run.
 _ENOUGH_HELD_OUT = 600
+_MOST_SCORES = 1 << 22
 _TEMPERATURES = np.linspace(0, 1, 41)
 
 
@@ -42,6 +43,7 @@ def _temperature(refit: Refit, rows: Rows, seed: int) -> float:
     n_folds = int(np.ceil(_FOLDS * _ENOUGH_HELD_OUT / rows.size))
     for rest, fold in islice(rows.folds(_FOLDS, seed), n_folds):
         fit = refit(rest, fold)
+        fold = fold.at_most(_MOST_SCORES // (int(rows.codes.max()) + 1), seed)
         if fit is None or fold.batch.labels is None:
             continue
         model = fit.model

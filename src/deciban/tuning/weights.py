@@ -18,6 +18,7 @@ _REMEMBERED_STEPS = 8
 _STEPS_PER_HESSIAN, _LARGE_GAIN = 3, 0.03
 # A Hessian only steers, so a few rows for each view estimate it well enough.
 _HESSIAN_ROWS_PER_VIEW, _LEAST_HESSIAN_ROWS = 8, 1000
+_HESSIAN_BLOCK = 64
 # Lower scores would give subnormal probabilities, which are slow to multiply.
 _LOWEST_SCORE = -40.0
 
@@ -107,6 +108,30 @@ class Problem:
         diagonal *= 1.0001  # Single precision could leave a block short of positive definite.
         diagonal += 2 * (self.ridge / k**2 + self.tying * (1 - 1 / k))[views]
         return blocks
+
+
+class CommonProblem(Problem):
+    """The problem with one weight for each view, common to three or more classes: (1, views)."""
+
+    def loss(self, weights: Floats) -> tuple[float, Evidence]:
+        return super().loss(weights.repeat(len(self.base), axis=0))
+
+    def gradient(self, weights: Floats, probabilities: Evidence) -> Floats:
+        of_loss = np.einsum("vcr,cr->vc", self.evidence, self.errors(probabilities)).sum(axis=1)
+        return np.asarray(of_loss + 2 * self.ridge * weights + self.lasso)
+
+    def hessians(self, probabilities: Evidence, views: Ints) -> Floats:
+        """The covariance of the evidence under each row's probabilities, summed over the rows."""
+        block = np.diag(2 * self.ridge[views])
+        for first in range(0, len(self.labels), _HESSIAN_BLOCK):
+            rows = slice(first, first + _HESSIAN_BLOCK)
+            evidence, p = self.evidence[views, :, rows], probabilities[:, rows]
+            evidence -= np.einsum("vcr,cr->vr", evidence, p)[:, None]
+            evidence *= np.sqrt(p * self._row_weights[rows])
+            flat = evidence.reshape(len(views), -1)
+            block += flat @ flat.T
+        block[np.diag_indices(len(views))] *= 1.0001
+        return block[None]
 
 
 History = list[tuple[Floats, Floats]]

@@ -50,6 +50,16 @@ class LeftOut:
         """Each row's fold. The classes are dealt evenly, and no group is parted."""
         return dealt(self.labels, self.groups, n_folds)
 
+    def at_most(self, n_rows: int, seed: int) -> "LeftOut":
+        """So many of the rows, drawn at random whatever their classes, a group at a time."""
+        if len(self.labels) <= n_rows:
+            return self
+        groups = np.arange(len(self.labels)) if self.groups is None else self.groups
+        keys = np.random.default_rng(seed).random(groups.max() + 1)[groups]
+        kept = np.sort(keys.argsort(kind="stable")[:n_rows])
+        parts = self.batch.take(kept), self.labels[kept], self.amounts[kept], self.weights[kept]
+        return LeftOut(*parts, self.unit, None if self.groups is None else groups[kept])
+
     @cached_property
     def own(self) -> Ints:
         """Where each row's own class stands in flattened evidence."""

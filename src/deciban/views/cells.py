@@ -83,7 +83,7 @@ class Shrunk(Tunable):
 
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, float]:
         axes, table = self.table(column, counts)
-        places = cells(axes, rows.batch) * table.shape[1] + rows.labels
+        places = cells(axes, rows.batch).astype(np.intp) * table.shape[1] + rows.labels
         weights = np.bincount(places, rows.weights)
         filled = np.flatnonzero(weights)
         weights, (cell, label) = weights[filled], np.divmod(filled, table.shape[1])
@@ -110,7 +110,7 @@ class Shrunk(Tunable):
         axes, table = self.table(column, counts)
         table, found = blurred(axes, table, self.bandwidth), cells(axes, rows.batch)
         evidence = self._scores(table, counts).T.astype(np.float32, order="C").take(found, axis=1)
-        own = table.ravel().take(found * table.shape[1] + rows.labels)
+        own = table.ravel().take(found.astype(np.intp) * table.shape[1] + rows.labels)
         own = _without(own, rows.amounts, rows.labels, counts)
         evidence.ravel()[rows.own] = np.log1p(own / self.shrinkage)
         evidence -= evidence.mean(axis=0)
@@ -142,6 +142,11 @@ class CellTable(Shrunk):
     kinds = kinds_like("number", "date", "boolean", "category")
 
     axes: tuple[Axis, ...]
+
+    @property
+    def title(self) -> str:
+        names = (axis.part or "bins" if isinstance(axis, Bins) else "levels" for axis in self.axes)
+        return " × ".join(names)
 
     def measures(self, column: Column) -> list[CellsOf]:
         expect(self.axes, "a grid has no axis")

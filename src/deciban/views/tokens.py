@@ -1,7 +1,9 @@
 """The tuned model's views of a text's n-grams, or of a vector's entries."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
@@ -10,6 +12,7 @@ from deciban.counts import Counts, Tally, Tokeniser, TokensOf
 from deciban.counts.saved import expect
 from deciban.families.lexical import LONGEST_NGRAM
 from deciban.forms import TokenSum
+from deciban.forms.sparse_scores import SparseScores
 from deciban.kernels.arrays import Floats, Ints, owners
 from deciban.kernels.bags import Bags
 from deciban.kernels.token_scores import SHAPES, Shape, left_out_sums, shape_of
@@ -24,12 +27,14 @@ _POWER = 0.5
 _LEAST_FOR_WORDS = 0.25
 # No class counts as holding less, or more, of all tokens than this far from 0 and 1.
 _LEAST_SHARE = 1e-6
+# Bounds the memory of leaving rows out, which holds so many floats for each row and class.
+_COUNTS_AT_ONCE, _SUMS_PER_SCORE = 1 << 22, 8
 
 
 def _shares(totals: Floats) -> Floats:
     everything = totals.sum(axis=-1, keepdims=True)
-    shares = np.divide(totals, everything, out=np.zeros(totals.shape), where=everything > 0)
-    return np.asarray(shares.clip(_LEAST_SHARE, 1 - _LEAST_SHARE))
+    shares = totals / (everything + (everything == 0))
+    return np.asarray(np.minimum(np.maximum(shares, _LEAST_SHARE), 1 - _LEAST_SHARE))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -63,6 +68,11 @@ class Tokens(Tunable):
         return _LEAST_FOR_WORDS if is_words else super().least_weight
 
     @property
+    def title(self) -> str:
+        read = "amounts" if self.weighting == "counts" else f"{self.order}-grams"
+        return f"{read}, {self.shape}"
+
+    @property
     def is_shared(self) -> bool:
         return self.shape == "length"
 
@@ -75,20 +85,18 @@ class Tokens(Tunable):
         shares, factor = _shares(counted.totals), self.size**-_POWER
         sizes = shares * np.count_nonzero(counts.weights)
 
-        def scores(ids: Ints) -> Floats:
+        def present(found: Floats, classes: Ints, totals: Floats) -> Floats:
             if shape == "length":
-                return np.full((len(ids), len(shares)), factor)
-            table = counted.take(ids)
-            totals = np.einsum("ic->i", table) / self.scale
-            # Most tokens occur in few classes, and score 0 in the others.
-            filled = np.flatnonzero(table > 0)
-            token, label = np.divmod(filled, len(shares))
-            found = table.ravel()[filled] / self.scale
-            table.ravel()[filled] = factor * shape_of(shape, found, totals[token], sizes[label])
-            if shape == "complement":
-                table += factor * np.log1p(-shares)
-            return centred(table, counts)
+                return np.zeros(len(found))
+            scores = shape_of(shape, found / self.scale, totals / self.scale, sizes[classes])
+            return np.asarray(factor * scores)
 
+        if shape == "length":
+            scores = SparseScores.of(counted, present, np.full(len(shares), factor))
+        else:
+            absent = factor * np.log1p(-shares) * (shape == "complement")
+            centre = (counts.weights > 0) / max(int(np.count_nonzero(counts.weights)), 1)
+            scores = SparseScores.of(counted, present, absent, centre)
         return [TokenSum(measure, counted, scores, counted.seen, power=_POWER)]
 
     def _bags(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Bags, Floats, Floats]:
@@ -111,29 +119,47 @@ class Tokens(Tunable):
         return replace(self, scale=scale, size=float(lengths.sum()) / n_items), None
 
     def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
-        (measure,) = self.measures(column)
-        if (measure, self.scale) not in rows.cache:
-            bags, amounts, lengths = self._bags(column, counts, rows)
-            totals = np.tile(counts[measure].totals, (len(lengths), 1))
-            totals[np.arange(len(lengths)), rows.labels] -= amounts * lengths
+        # One pass gives every shape, and each is kept only until its view takes it.
+        key = self.measures(column)[0], self.scale, self.size
+        if self.shape not in rows.cache.get(key, ()):
+            rows.cache[key] = self._every_shape(column, counts, rows)
+        return rows.cache[key].pop(self.shape)  # type: ignore[no-any-return]
+
+    def _every_shape(self, column: Column, counts: Counts, rows: LeftOut) -> dict[str, Evidence]:
+        counted = counts[self.measures(column)[0]]
+        bags, amounts, lengths = self._bags(column, counts, rows)
+        size = len(counts.classes), len(lengths)
+        found: dict[str, Evidence] = {shape: np.empty(size, np.float32) for shape in SHAPES}
+        length = np.empty(len(lengths), np.float32)
+        for block, some, table in _blocks(bags, counted):
+            labels, totals = rows.labels[block], np.tile(counted.totals, (len(length[block]), 1))
+            totals[np.arange(len(labels)), labels] -= amounts[block] * lengths[block]
             shares = _shares(totals.clip(0))
-            sizes, table = shares * shares.shape[1], counts[measure].table
-            sums = left_out_sums(bags, table, self.scale, rows.labels, amounts, sizes)
-            rows.cache[measure, self.scale] = *sums, shares
-        sums, known, shares = rows.cache[measure, self.scale]
-        divisor = (self.size * np.maximum(known, 1)) ** _POWER
-        if self.shape == "length":
-            return np.broadcast_to((known / divisor).astype(np.float32), shares.shape[::-1])
-        scores = sums[:, SHAPES.index(self.shape)].copy()
-        if self.shape == "complement":
-            scores += known[:, None] * np.log1p(-shares)
-        if self.shape == SHAPES[-1]:
-            rows.cache.pop((measure, self.scale))  # Its last reader is done with it.
-        return np.asarray(centred(scores, counts).T / divisor, np.float32)
+            sizes = shares * shares.shape[1]
+            sums, known = left_out_sums(some, table, self.scale, labels, amounts[block], sizes)
+            sums[:, SHAPES.index("complement")] += known[:, None] * np.log1p(-shares)
+            divisor = (self.size * np.maximum(known, 1)) ** _POWER
+            for s, shape in enumerate(SHAPES):
+                found[shape][:, block] = centred(sums[:, s].copy(), counts).T / divisor
+            length[block] = known / divisor
+        return {**found, "length": np.broadcast_to(length, size)}
 
     def summary(self, column: Column, counts: Counts) -> str:
         noun = "entries" if column.width else "words" if self.order == 1 else f"{self.order}-grams"
         return f"{counts[self.measures(column)[0]].n_seen:,} {noun}"
+
+
+def _blocks(bags: Bags, counted: Tally) -> Iterator[tuple[slice, Bags, Floats]]:
+    """Runs of rows, each with its bags and a dense table for their ids, all of bounded size."""
+    n_rows, n_classes = len(bags.starts) - 1, len(counted.rows)
+    work = np.arange(n_rows) * _SUMS_PER_SCORE + bags.starts[:-1] * counted.is_sparse
+    firsts = np.flatnonzero(np.diff(work // (_COUNTS_AT_ONCE // n_classes), prepend=-1)).tolist()
+    whole = None if counted.is_sparse else counted.table
+    for first, end in pairwise([*firsts, n_rows]):
+        some = bags.part(first, end)
+        if whole is None:
+            some, ids = some.compacted()
+        yield slice(first, end), some, counted.take(ids) if whole is None else whole
 
 
 def _counted_bags(measure: TokensOf, counted: Tally, rows: LeftOut) -> tuple[Bags, Floats]:

@@ -23,7 +23,7 @@ def distinct(starts: Any, ids: Any, values: Any, width: int, new_starts: Any, ne
 
 
 @jit
-def tally(starts: Any, ids: Any, values: Any, labels: Any, weights: Any, table: Any) -> None:
+def class_sums(starts: Any, ids: Any, values: Any, labels: Any, weights: Any, table: Any) -> None:
     last, n_classes = uint64(len(ids) - 1), table.shape[1]
     for row in range(len(starts) - 1):
         label, weight = uint64(labels[row]), weights[row]
@@ -73,4 +73,18 @@ def summed_wide(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> No
                 for c in range(n_classes):
                     total[c] += value * table[token, c]
         for c in range(n_classes):
+            sums[row, c] += total[c]
+
+
+@jit
+def add_product(
+    starts: Any, ids: Any, values: Any, firsts: Any, classes: Any, scores: Any, sums: Any
+) -> None:
+    total = np.empty(sums.shape[1])
+    for row in range(len(starts) - 1):
+        total[:] = 0.0
+        for i in range(starts[row], starts[row + 1]):
+            for j in range(firsts[ids[i]], firsts[ids[i] + 1]):
+                total[classes[j]] += values[i] * scores[j]
+        for c in range(len(total)):
             sums[row, c] += total[c]
