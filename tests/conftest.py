@@ -107,6 +107,11 @@ class FamilyCase:
         if self.kind == "date":
             hours = int(rng.normal(200 * c, 300))
             return dt.datetime(2024, 6, 1) + dt.timedelta(hours=hours)
+        if self.kind == "time":
+            return dt.time(*divmod(int(rng.normal(540 + 150 * c, 120)) % 1440, 60))
+        if self.kind == "address":
+            common = rng.choice(["the", "cat", "Sat", "on", "café"], 4, p=leaning / 9)
+            return "/{}/{}_{}.{}".format(*common) + str(rng.integers(0, 40))
         if self.kind == "boolean":
             return bool(rng.random() < 0.2 + 0.3 * c)
         if self.kind == "category":

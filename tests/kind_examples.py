@@ -60,6 +60,7 @@ def _moments(zone=None):
 
 _DAYS = [[moment.date() for moment in side] for side in _moments()]
 _SPANS = [[dt.timedelta(hours=n) for n in side] for side in ((0.5, 9), (20, 30))]
+_TIMES = [dt.time(0, 5), dt.time(23, 30, 15)], [dt.time(9, 30), dt.time(12, 0)]
 _PRICES = [Decimal("0.10"), Decimal("1.50")], [Decimal("2.00"), Decimal("3.25")]
 _UUIDS = [UUID(int=0x9E3779B97F4A7C15 * 0xFEDCBA9876543210 // n) for n in (1, 2, 3)]
 
@@ -73,6 +74,11 @@ EXAMPLES = [
     Example("date", "days", *_DAYS),
     Example("date", "timestamps", *_moments()),
     Example("date", "zoned", *_moments(TOKYO), write=dt.datetime.isoformat),
+    Example("time", "clock", *_TIMES),
+    Example("time", "halves", *_TIMES, write=lambda time: f"{time:%I:%M:%S %p}".lstrip("0")),
+    Example(
+        "address", "urls", ["a.example/big_offer", "/offer12/é"], ["ann@news.example", "/%20news"]
+    ),
     Example("category", "words", ["red", "żółty"], ["New York", "o'clock"]),
     Example("category", "integers", [1, 12345678901234567], [-3, 12345678901234568]),
     Example("category", "floats", [0.1, 2.0], [1e-7, 2.5]),

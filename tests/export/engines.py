@@ -103,7 +103,7 @@ class SQLite(Database):
 
     def load(self, name, rows):
         def stored(cell):
-            if isinstance(cell, dt.date):
+            if isinstance(cell, dt.date | dt.time):
                 return cell.isoformat()
             if isinstance(cell, dt.timedelta):
                 return cell.total_seconds()
@@ -141,6 +141,7 @@ class PostgreSQL(Database):
         ("timestamp[us]", "timestamp"),
         ("timestamp[s]", "timestamp"),
         ("timestamp", "timestamptz"),
+        ("time", "time"),
         ("duration", "interval"),
         ("extension<arrow.uuid>", "uuid"),
         ("list", "float8[]"),
@@ -183,7 +184,9 @@ class Spark(Database):
         from pyarrow import parquet
 
         path = Path(tempfile.mkdtemp(dir=self.folder)) / "rows.parquet"
-        parquet.write_table(rows, path)
+        # Spark has no type for a time of day.
+        columns = [c.cast(pa.string()) if pa.types.is_time(c.type) else c for c in rows.columns]
+        parquet.write_table(pa.table(columns, rows.column_names), path)
         view = "`" + name.replace("`", "``") + "`"
         self.session.read.parquet(str(path)).createOrReplaceTempView(view)
 
@@ -230,6 +233,8 @@ class OnnxRuntime(Engine):
             return np.array([cell or [0] * given.shape[1] for cell in column.to_pylist()], float)
         if pa.types.is_duration(column.type):
             return np.array([cell and cell.total_seconds() for cell in column.to_pylist()], float)
+        if pa.types.is_time(column.type):
+            return np.array(column.cast(pa.time64("us")).cast(pa.int64()).to_pylist(), float) / 1e6
         if pa.types.is_temporal(column.type):
             ticks = column.cast(pa.timestamp("us")).cast(pa.int64())
             return np.array(ticks.to_pylist(), float) / 1e6

@@ -19,7 +19,7 @@ STRAYS = {
 def test_each_family(engine, family_case):
     model = NaiveBayes(columns=family_case.columns).fit(family_case.rows(), "label")
     cells, strays = family_case.rows(seed=1)["x"], STRAYS.get(family_case.kind, [])
-    if engine.dialect == "sqlite" and family_case.kind == "text":
+    if engine.dialect == "sqlite" and family_case.kind in ("text", "address"):
         with pytest.raises(DecibanError, match=r"SQLite has no regular expressions.*'x'"):
             model.to_sql("cases", "sqlite")
         return

@@ -63,6 +63,8 @@ def test_every_family_fits_scores_and_samples(family_case):
     cells = family_case.rows(80)["x"]
     if family_case.kind == "vector":
         cells = [cell for cell in cells if cell]
+    if family_case.kind == "time":  # Alone, a family knows no clock.
+        cells = [3600 * cell.hour + 60 * cell.minute for cell in cells if cell]
     if family_case.kind == "date":
         cells = np.array(cells, "datetime64[s]")
     if family_case.family is Complement:
@@ -70,7 +72,12 @@ def test_every_family_fits_scores_and_samples(family_case):
             with pytest.raises(DecibanError, match=r"complement .* no distribution"):
                 use(cells)
         return
-    if family_case.family is BestFit and family_case.kind in ("category", "text", "vector"):
+    if family_case.family is BestFit and family_case.kind in (
+        "category",
+        "text",
+        "address",
+        "vector",
+    ):
         with pytest.raises(DecibanError, match="numbers"):
             BestFit.fit(cells)
         return

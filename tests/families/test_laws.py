@@ -179,7 +179,7 @@ def test_a_constant_column_gives_no_evidence(family_case):
     rows = family_case.rows(25)
     model = fit(family_case, rows | {"x": rows["x"][:1] * 25})
     found = model.predict_proba(rows)
-    if family_case.kind in ("text", "vector") and family_case.family.name != "dirichlet":
+    if family_case.kind in ("text", "address", "vector") and family_case.family.name != "dirichlet":
         # Smoothing weighs more in a small class, as it does in every textbook.
         assert np.isfinite(found).all()
     else:

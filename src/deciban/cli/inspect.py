@@ -1,6 +1,5 @@
 """deciban inspect"""
 
-import datetime as dt
 import math
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -12,6 +11,7 @@ from deciban.cli.overview import headline, say_classes, say_columns
 from deciban.cli.terminal import say, say_json, say_table
 from deciban.estimators import Estimator, load
 from deciban.model.summary import ColumnSummary, summarise
+from deciban.tables import KINDS
 from deciban.tuning import Trust, trust
 
 # With more classes than this, a table of parameters has a row for each class.
@@ -93,11 +93,13 @@ def _say_trust(found: list[Trust], most: int | None) -> None:
 
 
 def _spelled(value: float, name: str, kind: str) -> str:
-    if kind != "date" or (abs(value) > 6e10 and name != "variance"):
+    traits = KINDS[kind]
+    if traits.amount or not traits.continuous or (abs(value) > 6e10 and name != "variance"):
         return f"{value:,.6g}"
     if name == "variance":
-        return f"({math.sqrt(value) / 86_400:,.4g} days)²"
-    return f"{dt.datetime(1970, 1, 1) + dt.timedelta(seconds=value):%Y-%m-%d %H:%M}"
+        seconds, unit = (3600, "hours") if traits.period else (86_400, "days")
+        return f"({math.sqrt(value) / seconds:,.4g} {unit})²"
+    return f"{traits.value(value):{'%H:%M' if traits.period else '%Y-%m-%d %H:%M'}}"
 
 
 def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:

@@ -75,7 +75,7 @@ def train(
     say_columns(summarise(model.model_), most=40)
     say()
     say("To change a column, add --column NAME=KIND, where KIND is number, category, boolean,")
-    say("text, date, ignore or a family such as poisson.")
+    say("text, address, date, time, ignore or a family such as poisson.")
     say(f"Saved {output}. Next: deciban predict {shlex.quote(str(output))} DATA")
 
 

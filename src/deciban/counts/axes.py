@@ -48,6 +48,19 @@ class Bins(Struct, frozen=True, dict=True, cache_hash=True, tag="bins"):
     column: str
     edges: tuple[float, ...]
     part: Part | None = None
+    #: Whether the bins are of one width, and the last lies beside the first.
+    cyclic: bool = False
+
+    @classmethod
+    def around(cls, column: str, period: float, n_bins: int = 96) -> "Bins":
+        """Equal parts of a cycle of seconds. Each begins on its round number, as 12:00 does."""
+        return cls(column, tuple(period * i / n_bins - 0.5 for i in range(1, n_bins)), cyclic=True)
+
+    def ring_kernel(self, bandwidth: float) -> Floats:
+        """How near each cyclic bin is to each, from 1 down. `bandwidth` is a share of the cycle."""
+        places = np.arange(self.size - 1) / (self.size - 1)
+        apart = np.abs(np.subtract.outer(places, places))
+        return np.asarray(np.exp(-0.5 * (np.minimum(apart, 1 - apart) / bandwidth) ** 2))
 
     def __post_init__(self) -> None:
         rising = all(map(float.__lt__, map(float, self.edges), map(float, self.edges[1:])))

@@ -10,6 +10,7 @@ from deciban.counts import Counts, Measure
 from deciban.families.base import Family, settle
 from deciban.families.bernoulli import Bernoulli
 from deciban.families.categorical import Categorical
+from deciban.families.histogram import Histogram
 from deciban.families.lexical import checked_ngrams
 from deciban.families.multinomial import Multinomial
 from deciban.families.selection import best_family, selection_measures
@@ -46,18 +47,20 @@ class BestFit(Family):
         )
 
     def _usual(self, column: Column) -> Family:
+        if column.traits.period:
+            return Histogram()
         if column.traits.bag:
             return Multinomial(alpha=self.alpha, ngrams=self.ngrams)
         return (Bernoulli if column.traits.binary else Categorical)(alpha=self.alpha)
 
     def measures(self, column: Column) -> Sequence[Measure[Any]]:
-        if not column.traits.continuous:
+        if column.traits.period or not column.traits.continuous:
             return self._usual(column).measures(column)
         return selection_measures(column)
 
     def choice(self, column: Column, counts: Counts) -> Family:
         """The family that models the column under these counts."""
-        if not column.traits.continuous:
+        if column.traits.period or not column.traits.continuous:
             return self._usual(column)
         return best_family(column, counts)
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from deciban.counts import Bins, Counts, SketchOf
+from deciban.counts import Bins, CellsOf, Counts, SketchOf
 from deciban.counts.sketch import MOST_KEYS
 from deciban.errors import DecibanError
 from deciban.families.base import Family, settle, settle_given
@@ -25,6 +25,9 @@ class Histogram(Family):
 
     `bins` defaults to twice the cube root of the rows, and `alpha` is added to each bin's count.
     Alone it is a density, which spreads each of its `probabilities` between two of its `edges`.
+
+    A time of day has 96 equal bins by default, and each shares its count with those near it on
+    the clock. `alpha` is then a number of rows that are spread as those of all classes are.
     """
 
     name = "histogram"
@@ -53,11 +56,17 @@ class Histogram(Family):
                 "rising edges, and a list of the probabilities between them."
             )
 
-    def measures(self, column: Column) -> list[SketchOf]:
-        return [SketchOf(column.name)]
+    def _ring(self, column: Column) -> Bins | None:
+        period = column.traits.period
+        return Bins.around(column.name, period, self.bins or 96) if period else None
+
+    def measures(self, column: Column) -> list[SketchOf | CellsOf]:
+        return [CellsOf((ring,)) if (ring := self._ring(column)) else SketchOf(column.name)]
 
     def cuts(self, column: Column, counts: Counts) -> Floats:
         """The edges between the bins. The outer two bins have no end."""
+        if ring := self._ring(column):
+            return np.array(ring.edges)
         sketch = counts[SketchOf(column.name)]
         return sketch.edges(
             self.bins or int(np.clip(round(2 * np.cbrt(sketch.rows.sum())), 2, 128))
@@ -66,29 +75,36 @@ class Histogram(Family):
     def forms(self, column: Column, counts: Counts) -> list[Lookup]:
         edges = self.cuts(column, counts)
         alpha = 1.0 if self.alpha is None else self.alpha
-        smoothed = counts[SketchOf(column.name)].binned(edges) + alpha
+        if ring := self._ring(column):
+            smoothed = _around_the_clock(ring, counts[CellsOf((ring,))].table[:-1], alpha)
+        else:
+            smoothed = counts[SketchOf(column.name)].binned(edges) + alpha
         scores = np.zeros((len(edges) + 2, len(counts.classes)))
         scores[:-1] = log_shares(smoothed, smoothed.sum(axis=0), len(smoothed))
-        return [Lookup((Bins(column.name, tuple(edges.tolist())),), scores)]
+        return [Lookup((ring or Bins(column.name, tuple(edges.tolist())),), scores)]
 
     def summary(self, column: Column, counts: Counts) -> str:
         return f"{len(self.cuts(column, counts)) + 1:,} bins"
 
     def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
-        sketch = counts[SketchOf(column.name)]
-        if len(sketch.keys) < 2:
+        if column.traits.period:
+            edges = [0.0, *self.cuts(column, counts).tolist(), column.traits.period]
+        elif len((sketch := counts[SketchOf(column.name)]).keys) < 2:
             return
-        cuts = self.cuts(column, counts).tolist()
-        low = min([sketch.lows[0], *np.nextafter(cuts[:1], -np.inf)])
-        edges = [low, *cuts, sketch.highs[-1]]
+        else:
+            cuts = self.cuts(column, counts).tolist()
+            edges = [
+                min([sketch.lows[0], *np.nextafter(cuts[:1], -np.inf)]),
+                *cuts,
+                sketch.highs[-1],
+            ]
         for probabilities in np.exp(self.forms(column, counts)[0].table[:-1]).T:
             yield replace(self, edges=edges, probabilities=probabilities.tolist())
 
     def draw(
         self, column: Column, counts: Counts, sizes: Sequence[int], rng: np.random.Generator
     ) -> list[Any]:
-        values = counts[SketchOf(column.name)].lows
-        if len(values) == 1:
+        if not column.traits.period and len(values := counts[SketchOf(column.name)].lows) == 1:
             return [np.full(size, values[0]) for size in sizes]
         return super().draw(column, counts, sizes, rng)
 
@@ -112,3 +128,14 @@ class Histogram(Family):
 
     def _draws(self, n: int, rng: np.random.Generator) -> Any:
         return self.to_scipy().rvs(size=n, random_state=rng)
+
+
+def _around_the_clock(ring: Bins, table: Floats, alpha: float) -> Floats:
+    """The counts (bins, classes), blurred by 4 hours for one row and by 20 minutes for 500."""
+    n = table.sum()
+    if not n:
+        return table
+    # The floor keeps one time far from all others from ruling out a class.
+    kernel = ring.ring_kernel(max(n, 1) ** -0.4 / 6) + 1e-4
+    blurred = kernel @ table / kernel[0].sum()
+    return np.asarray(blurred + alpha * blurred.sum(axis=1, keepdims=True) / n)

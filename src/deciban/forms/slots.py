@@ -67,7 +67,7 @@ def slot_names(axis: Axis, column: Column) -> list[str]:
 def _rounded(edges: tuple[float, ...], column: Column) -> list[str]:
     """The edges with as few digits as keep them apart."""
     if not column.traits.amount:
-        return [str(column.traits.value(edge))[:10] for edge in edges]
+        return list(map(column.traits.label, edges))
     for digits in range(3, 18):
         ends = [f"{float(f'{edge:.{digits}g}'):,.15g}" for edge in edges]
         if len(set(ends)) == len(ends):

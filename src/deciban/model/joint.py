@@ -70,6 +70,8 @@ def _joined(column: Column, parts: list[Any]) -> Any:
     if column.stored == "text":
         return np.array([text for part in parts for text in part], object)
     cells = np.concatenate(parts)
+    if column.traits.period:
+        return np.array(list(map(column.traits.value, cells.tolist())), object)
     if "month" in column.traits.parts:
         return np.round(cells.clip(*_DATES)).astype(np.int64).astype("datetime64[s]")
     return cells

@@ -181,6 +181,11 @@ def _along(ax: "Axes", found: Line, x: Floats) -> Any:
         ax.xaxis.set_major_locator(ticks)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
         return (1000 * x.clip(-6.2e10, 2.5e11)).astype("datetime64[ms]")
+    if period := found.column.traits.period:
+        ax.xaxis.set_major_locator(
+            ticker.MultipleLocator(period / (4 if np.ptp(x) > period / 2 else 8))
+        )
+        ax.xaxis.set_major_formatter(lambda value, _: found.column.traits.label(value))
     if found.knee:
         ax.set_xscale("asinh", linear_width=found.knee)
         powers = 10.0 ** np.arange(np.floor(np.log10(found.knee)), np.log10(found.x[-1]) + 1)

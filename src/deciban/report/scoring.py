@@ -180,6 +180,8 @@ KINDS: dict[str, Callable[[ColumnCounts, Column, list[Form]], Field]] = {
     "number": _median(_tidy),
     "boolean": _median(_tidy),
     "date": _median(lambda column, x, _: f"{str(column.traits.value(x))[:10]}T12:00"),
+    "time": _median(lambda column, x, _: str(column.traits.value(x))[:5]),
+    "address": lambda *_: {"start": ""},
     "category": _category,
     "text": lambda *_: {"start": ""},
     "vector": _vector,

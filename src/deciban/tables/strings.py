@@ -112,6 +112,8 @@ def as_text(array: pa.Array | pa.ChunkedArray) -> pa.Array:
         return arrays.whole(array.cast(pa.large_string()))
     if pa.types.is_float32(kind):
         return arrays.from_strings([spell(x) for x in arrays.to_floats(array).astype(np.float32)])
+    if pa.types.is_time64(kind):
+        array = array.cast(pa.time64("us"), safe=False)
     if pa.types.is_timestamp(kind):
         array = array.cast(pa.timestamp("us"), safe=False)
     if arrays.is_list(kind) and arrays.is_string(kind.value_type):

@@ -81,6 +81,8 @@ def _families(column: Column, batch: Batch, ngrams: int) -> list[Tunable]:
         return [Tokens(shape=s, weighting=w) for w in ("unit", "counts") for s in shapes]  # type: ignore[arg-type]
     if column.stored == "levels":
         return [LevelTable()]
+    if column.traits.period:
+        return [CellTable(axes=(Bins.around(column.name, column.traits.period),))]
     if column.traits.binary:
         return [CellTable(axes=(Bins(column.name, (0.5,)),))]
     values, n_rows = Values.of(batch, column.name), np.isfinite(batch.numbers(column.name)).sum()

@@ -40,6 +40,9 @@ def is_ordered(axis: Axis) -> bool:
 
 def blurred(axes: tuple[Axis, ...], table: Floats, bandwidth: float) -> Floats:
     """Counts (cells, classes), with each bin also given some of those near it in rank."""
+    if isinstance(ring := axes[0], Bins) and ring.cyclic:
+        # Equal bins may be empty, so they go by distance and are always blurred a little.
+        return np.vstack([ring.ring_kernel(bandwidth or 0.005) @ table[:-1], table[-1:]])
     result, before = table, 1
     for axis in axes if bandwidth else ():
         if is_ordered(axis):

@@ -110,3 +110,24 @@ def test_the_parsers_agree_with_python_or_give_nan(text):
 def test_an_interval_is_its_seconds(typed):
     cells = pa.array([(1, 2, 500_000_000), None], pa.month_day_nano_interval())
     assert typed({"x": cells}).columns["x"] == [32 * 86_400 + 0.5, None]
+
+
+LONG = [570_306_133_677_760_513 + 7919 * n**2 for n in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("ref", LONG, "ignore"),
+        ("ref", list(map(str, LONG)), "ignore"),
+        ("ref", LONG[:5] * 12, "category"),
+        ("tweet_id", [f"5.703{n // 3:02}E+17" for n in range(60)], "ignore"),
+        ("tweet_id", [5.703e17 + 1e12 * (n // 3) for n in range(60)], "ignore"),
+        ("userId", [4_000_000_000 + n % 5 for n in range(60)], "category"),
+        ("sent", [1_700_000_000_000_000_000 + 10**12 * n**2 for n in range(60)], "number"),
+        ("grams", [5.97e17 * (1 + n / 7) for n in range(60)], "number"),
+        ("revenue", [10**9 * (1 + n**2) for n in range(60)], "number"),
+    ],
+)
+def test_long_numbers_that_are_ids(typed, name, cells, kind):
+    assert typed({name: cells}).kinds == {name: kind}

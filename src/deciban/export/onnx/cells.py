@@ -18,6 +18,8 @@ from deciban.export.cells import (
 from deciban.export.characters import BLANKS, braced, ranges
 from deciban.export.onnx.graph import Graph
 from deciban.tables import Column, Schema
+from deciban.tables.kinds.address import DIGITS, JOINER
+from deciban.tables.kinds.time import DAY
 
 #: The one input of a model that was fitted on a matrix.
 MATRIX = "X"
@@ -71,6 +73,27 @@ class Cells:
     def text(self, column: Column) -> str:
         """A column of strings after a spare row, since string operators fail on no tokens."""
         return self.graph("Concat", np.array(['="0"'], object), column.name, axis=0)
+
+    def address(self, column: Column) -> str:
+        """Strings have no operator that replaces, so they are cut into pieces and joined again."""
+        g, space = self.graph, self.graph.constant(" ")
+        pieces = g.matches(self.text(column), f"(?s){DIGITS}|{JOINER}|[^0-9{JOINER}]+")
+        spaced = g("StringConcat", g("StringConcat", space, pieces), space)
+        pieces = g("Where", g("RegexFullMatch", pieces, pattern=DIGITS), spaced, pieces)
+        pieces = g("Where", g("Equal", pieces, g.constant(JOINER)), space, pieces)
+        pad = g("Expand", g.constant(""), g("Concat", g("Shape", pieces, end=1), [1], axis=0))
+        for _ in range(26):  # Each step halves the pieces, of which no cell has 2^26.
+            pieces = g("Concat", pieces, pad, axis=1)
+            even, odd = (g("Slice", pieces, [a], [b], [1], [2]) for a, b in ((0, -1), (1, 2**62)))
+            pieces = g("StringConcat", even, odd)
+        return g("Gather", pieces, 0, axis=1)
+
+    def time(self, column: Column) -> str:
+        """It is given in seconds since midnight."""
+        g, x = self.graph, self.number(column)
+        outside = g("Or", g("Less", x, 0.0), g("Greater", x, float(DAY)))
+        stop = self._stop_if(outside, f"give {column.name} in seconds since midnight")
+        return g("Where", g("Equal", x, float(DAY)), 0.0, g("Add", x, g.cast(stop, np.float64)))
 
     def _given(self, column: Column) -> str:
         if not self._is_matrix:
@@ -166,6 +189,8 @@ KINDS: dict[str, Callable[[Cells, Column], str]] = {
     "number": Cells.number,
     "boolean": Cells.boolean,
     "date": Cells.number,
+    "time": Cells.time,
+    "address": Cells.address,
     "category": Cells.category,
     "text": Cells.text,
     "vector": Cells.vector,

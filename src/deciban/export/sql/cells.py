@@ -20,9 +20,11 @@ from deciban.export.cells import (
     value_slots,
     with_decomposed,
 )
-from deciban.export.sql.dialect import Dialect
+from deciban.export.sql.dialect import Dialect, ListDialect
 from deciban.export.sql.stages import Stages
 from deciban.tables import Column, Schema
+from deciban.tables.kinds.address import DIGITS, JOINER
+from deciban.tables.kinds.time import DAY
 from deciban.tables.strings import BOOLEANS, spell
 
 # Each entry is a column of a subquery, and PostgreSQL allows few more.
@@ -124,6 +126,44 @@ class Cells:
 
     def text(self, column: Column) -> str:
         return self.stages.let(f"coalesce({self.sql.as_text(self.sql.cell(column.name))}, '')")
+
+    def time(self, column: Column) -> str:
+        """Seconds since midnight, from a typed time or from text such as 14:30:05 and 2:30 pm."""
+        sql, let, cell = self.sql, self.stages.let, self.sql.cell(column.name)
+        text = let(f"lower({sql.trimmed(sql.as_text(cell))})")
+        half = let(f"CASE WHEN {text} LIKE '%am' THEN 0 WHEN {text} LIKE '%pm' THEN 12 END")
+        bare = sql.trimmed(f"substr({text}, 1, length({text}) - 2)")
+        bare = let(
+            f"CASE WHEN {half} IS NULL THEN {text} WHEN {text} LIKE '%:%' THEN {bare} "
+            f"ELSE {bare} || ':00' END"
+        )
+        clock = let(f"CASE WHEN {bare} LIKE '_:%' THEN '0' || {bare} ELSE {bare} END")
+        seconds = f"'0' || substr({clock}, 7)"
+        sound = let(
+            f"""{sql.is_time(f"('1970-01-01 ' || {clock})")} AND {sql.is_numeral(f"({seconds})")}"""
+            f" AND ({clock} LIKE '__:__' OR {clock} LIKE '__:__:__%')"
+        )
+        hour, minute, second = (
+            let(f"CASE WHEN {sound} THEN {sql.as_double(part)} END")
+            for part in (f"substr({clock}, 1, 2)", f"substr({clock}, 4, 2)", seconds)
+        )
+        hour = let(
+            f"CASE WHEN {half} IS NULL THEN {hour} WHEN {hour} = 12 THEN {half} "
+            f"WHEN {hour} < 12 THEN {hour} + {half} END"
+        )
+        total = f"3600 * {hour} + 60 * {minute} + {second}"
+        x = let(f"CASE WHEN {minute} < 60 AND {second} < 60 THEN {total} END")
+        refusal = self.refusal(column.name, cell, "Cast it to a time, or write it as 14:30.")
+        return let(
+            f"CASE WHEN {x} < {DAY} THEN {x} WHEN {x} = {DAY} THEN 0 "
+            f"WHEN {sql.has_digit(text)} THEN {refusal} END"
+        )
+
+    def address(self, column: Column) -> str:
+        sql = self.sql
+        assert isinstance(sql, ListDialect)  # No other engine gets as far as reading a text.
+        spaced = sql.replaced(self.text(column), DIGITS, f" {sql.first_group} ")
+        return self.stages.let(f"replace({spaced}, '{JOINER}', ' ')")
 
     def vector(self, column: Column) -> list[str]:
         """Each entry, with 0 for what is missing or not finite."""
@@ -236,6 +276,8 @@ KINDS: dict[str, Callable[[Cells, Column], Any]] = {
     "number": Cells.number,
     "boolean": Cells.boolean,
     "date": Cells.date,
+    "time": Cells.time,
+    "address": Cells.address,
     "category": Cells.category,
     "text": Cells.text,
     "vector": Cells.vector,

@@ -49,6 +49,9 @@ const KINDS = {
   number: () => box("input", { type: "number", step: "any" }, (input) => input.valueAsNumber),
   boolean: () => choice([0, 1], ["no", "yes"]),
   date: () => box("input", { type: "datetime-local", step: "any" }, (input) => input.valueAsNumber / 1000),
+  time: () => box("input", { type: "time", step: "any" }, (input) => input.valueAsNumber / 1000),
+  address: () => box("input", { placeholder: "A URL, path or mail address" },
+    (input) => input.value.replace(/[0-9]+/g, " $& ").replaceAll("_", " ").normalize("NFC")),
   category: ({ levels }) => choice([...levels, ANOTHER], [...levels, "(another)"]),
   text: () => box("textarea", { rows: 2, placeholder: "Type or paste a text" }, (input) => input.value.normalize("NFC")),
 };

@@ -1,5 +1,6 @@
 """The registry of kinds. Each has a module, which owns what its cells mean."""
 
+from deciban.tables.kinds.address import Address
 from deciban.tables.kinds.base import Kind
 from deciban.tables.kinds.boolean import Boolean
 from deciban.tables.kinds.category import Category
@@ -7,6 +8,7 @@ from deciban.tables.kinds.date import Date
 from deciban.tables.kinds.ignore import Ignore
 from deciban.tables.kinds.number import Number
 from deciban.tables.kinds.text import Text
+from deciban.tables.kinds.time import Time
 from deciban.tables.kinds.vector import Vector
 
 __all__ = ["KINDS", "Kind", "kinds_like"]
@@ -18,6 +20,8 @@ _REGISTERED: list[type[Kind]] = [
     Boolean,
     Number,
     Date,
+    Time,
+    Address,
     Text,
     Category,
 ]

@@ -153,3 +153,7 @@ class Kind:
     def value(self, number: float) -> Any:
         """The Python value that a stored number stands for, or None for NaN."""
         return None if math.isnan(number) else number
+
+    def label(self, number: float) -> str:
+        """A stored number that is no amount, in the few characters that an axis has room for."""
+        return str(self.value(number))[:10]

@@ -122,6 +122,8 @@ class Number(Scalar):
             return _judge_words(sample)
         if not len(values):
             return EMPTY
+        if values[0] >= 1e9 and (found := _judge_long_ids(values, sample)):
+            return found
         if _are_ids(values, sample.name):
             return Guess(("ignore", *_NUMBER.kinds), ID_REASON, fragile=True)
         return _NUMBER
@@ -202,6 +204,21 @@ def _are_ids(values: Floats, name: str) -> bool:
     if _ID_NAME.search(name):
         return len(np.unique(values)) >= 0.95 * n
     return span < 1.1 * n and len(np.unique(values)) == n
+
+
+def _judge_long_ids(values: Floats, sample: Sample) -> Guess | None:
+    """Integers of ten digits or more under a name like user_id, or of fifteen under any name."""
+    low, high = float(values.min()), float(values.max())
+    is_moment = any(unit <= low and high < 2.2 * unit for unit in (1e15, 1e18))  # In µs or ns.
+    named = _ID_NAME.search(sample.name)
+    if low < (1e9 if named else 1e14) or (values % 1).any() or (is_moment and not named):
+        return None
+    # A float, or a spreadsheet's 5.70306E+17, has lost the digits that tell ids apart.
+    floats = pa.types.is_floating(sample.cells.type)
+    exact = high < 2**53 and named if floats else all(map(str.isdigit, sample.filled[0]))
+    if exact and not sample.all_differ:
+        return Guess(("category", "number"), "it looks like an id that repeats")
+    return Guess(("ignore", *_NUMBER.kinds), ID_REASON) if exact or named else None
 
 
 def _judge_words(sample: Sample) -> Guess | None:
