@@ -305,7 +305,7 @@ def explore(
     text_column: Annotated[str, Option(metavar="COL", help="A table's texts.")] = "text",
     encoding: Annotated[str, Option(metavar="NAME", help="The texts' encoding.")] = "utf-8",
 ) -> None:
-    """Show how texts lie to each other: distances, trees and PCA. No authors are needed.
+    """Compare texts by distances, trees and PCA. No authors are needed.
 
     \b
     Example:

@@ -1,1 +1,1 @@
-"""How texts lie to each other, with no labels: distances, trees and principal components."""
+"""How texts compare, with no labels: distances, trees and principal components."""

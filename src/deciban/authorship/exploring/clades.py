@@ -26,6 +26,10 @@ class Clade:
             yield (clade := waiting.pop())
             waiting += reversed(clade.children)
 
+    def leaves(self) -> list[int]:
+        """The texts, from top to bottom of the drawn tree."""
+        return [min(clade.texts) for clade in self.walk() if not clade.children]
+
     def newick(self, names: Sequence[str]) -> str:
         """In the format that programs for trees read."""
         written: dict[frozenset[int], str] = {}

@@ -54,7 +54,9 @@ def plot_components(found: Exploration, ax: "Axes | None" = None) -> "Axes":
 
 
 def _authors(found: Exploration) -> dict[object, int]:
-    return {author: i for i, author in enumerate(dict.fromkeys(found.authors))}
+    """Colours repeat, so they are dealt along the dendrogram, where neighbours then differ."""
+    in_order = (found.authors[text] for text in found.dendrogram.leaves())
+    return {author: i for i, author in enumerate(dict.fromkeys(in_order))}
 
 
 def component_inches(found: Exploration) -> tuple[float, float]:
@@ -66,11 +68,9 @@ def tree_inches(found: Exploration) -> tuple[float, float]:
 
 
 def _draw_tree(found: Exploration, tree: Clade, ax: "Axes") -> None:
-    clades = list(tree.walk())
-    leaves = [min(clade.texts) for clade in clades if not clade.children]
+    clades, places = list(tree.walk()), _authors(found)
+    leaves = tree.leaves()
     rows = {frozenset([text]): float(row) for row, text in enumerate(leaves)}
-    # Colours repeat, so they are dealt in the order of the leaves.
-    places = {a: i for i, a in enumerate(dict.fromkeys(found.authors[text] for text in leaves))}
 
     def colour(clade: Clade) -> str:
         author, *others = {found.authors[text] for text in clade.texts}

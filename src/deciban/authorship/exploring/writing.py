@@ -34,7 +34,7 @@ def write_exploration(path: FilePath, found: Exploration) -> None:
         "deciban.authorship",
         found=found,
         distance=DISTANCES[found.distance],
-        order=[min(clade.texts) for clade in found.dendrogram.walk() if not clade.children],
+        order=found.dendrogram.leaves(),
         poles=[[found.features[i] for i in np.argsort(own)] for own in found.loadings.T[:2]],
         plots={name: inline_svg(partial(plot, found), name) for name, plot in _PLOTS.items()},
     )
