@@ -1,13 +1,14 @@
-"""Cosine Delta on whole books: what the source of the z-scores, and names, do to its accuracy.
+"""Cosine Delta on whole books: what z-scores, features and names do to its accuracy.
 
 python benchmarks/authorship_delta.py DATA [--draws 30]
 
-Each draw learns one book by each author, and attributes the rest by the 1,000 most frequent words.
+Each draw learns one book by each author, and attributes the rest.
 """
 
 import argparse
 from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,8 @@ from deciban.authorship.learners import LEARNERS, rates_of
 from deciban.tables import Notes
 
 
-def accuracies(known, keep_names, draws):
-    recipe = Attributor(features="mfw", keep_names=keep_names).recipe()
+def accuracies(known, features, keep_names, draws):
+    recipe = Attributor(features=features, keep_names=keep_names).recipe()
     material = training.material(known, recipe.cut(known.texts), recipe, Notes())
     passages, right = material.fractions == 1, defaultdict(list)
     by_book = membership(material.works[passages])
@@ -31,13 +32,15 @@ def accuracies(known, keep_names, draws):
         order = np.random.default_rng(seed).permutation(len(words))
         learned = order[np.unique(known.authors[order], return_index=True)[1]]
         rows = np.isin(material.works, learned)
-        columns = training.choose(material, rows, ["mfw"])
-        delta = LEARNERS["cosine"](training.sample(material, rows, columns))
+        columns = training.choose(material, rows, recipe.sets)
+        sample = training.sample(material, rows, columns)
+        delta = LEARNERS["cosine"](sample)
+        of_passages = LEARNERS["cosine"](replace(sample, works=np.arange(len(sample.works))))
         rates = rates_of(by_book @ material.counts(passages, columns), words)
         table = rates.toarray()
-        z = (table - table[learned].mean(axis=0)) / table[learned].std(axis=0)
+        z = (table - table[learned].mean(axis=0)) / (table[learned].std(axis=0) + 1e-30)
         for name, scores in {
-            "z-scores of passages": replace(delta, sizes=np.ones(2)).scores(rates, words),
+            "z-scores of passages": of_passages.scores(rates),
             "z-scores of books, by scipy": -cdist(z, z[learned], "cosine"),
             "deciban": delta.scores(rates, words),
         }.items():
@@ -54,9 +57,10 @@ def main():
         books = books_by_author(options.data, corpus, 10**7)
         pairs = [(" ".join(book), author) for author, own in books.items() for book in own]
         known = gathered(Corpus(*zip(*pairs, strict=True)), Notes())
-        for keep_names in True, False:
+        for features, keep_names in product(["mfw", Attributor().features], [True, False]):
             names = "with" if keep_names else "without"
-            print(f"{corpus}, {names} names: {accuracies(known, keep_names, options.draws)}")
+            found = accuracies(known, features, keep_names, options.draws)
+            print(f"{corpus}, {features}, {names} names: {found}")
 
 
 if __name__ == "__main__":

@@ -60,6 +60,12 @@ def test_every_answer_says_how_far_to_trust_it(attributor, guarded, corpus, pros
     assert "No error rates" in guarded.attribute("It was.").reliability
 
 
+def test_parts_of_learned_works_vouch_for_no_rate_of_rejection(prose):
+    attributor = Attributor().fit([prose(author, 3000) for author in range(3)], list("abc"))
+    rates = attributor.error_rates(1000)
+    assert (rates.false_rejection, rates.outsiders) == (None, 3)
+
+
 def test_the_background_is_saved(guarded, prose, tmp_path):
     guarded.save(tmp_path / "a.deciban")
     after, text = Attributor.load(tmp_path / "a.deciban"), prose(52, 2000)

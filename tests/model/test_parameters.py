@@ -104,6 +104,7 @@ def test_what_cannot_be_held_exactly_is_refused(a, b, message):
 
 def test_priors_are_checked():
     for priors, message in (
+        (np.array([0.4, 0.6]), "Give a mapping"),
         ({"left": 1}, "no prior for 'right'"),
         ({"left": 1, "right": 0}, "above 0"),
     ):

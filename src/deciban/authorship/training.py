@@ -1,7 +1,7 @@
 """From counted passages to a calibrated model, for all of a corpus or for one fold of it."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -124,7 +124,7 @@ def train(material: Material, rows: Flags) -> Trained:
         notes.append(
             "Fewer than two authors have a second work, so probabilities were calibrated on parts "
             "of the works that were trained on. They are too sure, and 'none of these' is said "
-            "more often than the error rates state. Add more works."
+            "too readily. Add more works."
         )
     is_passage = rows & (material.fractions == 1)
     usual_length = np.median(np.unique(parts[is_passage], return_counts=True)[1])
@@ -150,6 +150,9 @@ def train(material: Material, rows: Flags) -> Trained:
         tempered_weights(material.authors[is_passage]) @ scores,
         attested[: material.candidates],
     )
+    if parts is not material.works:
+        # Part of a learned work is recognised far more easily than a new one.
+        floors = replace(floors, works=0)
     return Trained(columns, scorer, found, floors, rates, notes)
 
 

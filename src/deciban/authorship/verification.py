@@ -111,7 +111,7 @@ def measured(own: list[Trials], outside: list[Trials], average: Floats, attested
     `average` holds the scores of the average text, and `attested` each candidate's works.
     """
     if not outside:
-        levels = [_without_outsiders(level) for level in own]
+        levels = [_without_outsiders(level, len(attested)) for level in own]
     else:
         pairs = zip(own, outside, strict=True)
         levels = [_Level(*pair, _relative(average), attested).measured() for pair in pairs]
@@ -186,13 +186,15 @@ def _matched(own: Trials, attested: Ints) -> Floats:
     return total / len(attested)
 
 
-def _without_outsiders(own: Trials) -> tuple[Floats, Floats, float, float, float]:
+def _without_outsiders(own: Trials, candidates: int) -> tuple[Floats, Floats, float, float, float]:
     """With two authors, neither can be left out. Each is measured by their own held-out works."""
-    groups, rejected = own.works % _MOST_GROUPS, np.zeros(len(own.works), bool)
+    groups = own.works % _MOST_GROUPS
+    # An only candidate's text is also turned away where the background leads.
+    rejected = (own.scores.argmax(axis=1) != own.authors) & (candidates == 1)
     for group in np.unique(groups):
         centres, scales, floor = _own_floor(own.where(_others(groups, group)))
         found = _resemblance(own.scores[groups == group], centres, scales, np.ones(1, bool))[0]
-        rejected[groups == group] = found < floor
+        rejected[groups == group] |= found < floor
     return *_own_floor(own), 0.0, min(float(own.weights() @ rejected), 1)
 
 

@@ -48,6 +48,8 @@ def reliability(rates: ErrorRates, *, has_background: bool) -> str:
             f"False rejection: {rate(rates.false_rejection)} of true authors' texts were turned "
             f"away, in trials on {rates.works:,} works."
         )
+    elif rates.false_acceptance is not None:
+        sentences.append("False rejection: not measured, since that takes second works.")
     else:
         sentences.append("No error rates were measured for such a text.")
     if not has_background:

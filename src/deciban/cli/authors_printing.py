@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from deciban.authorship import Attribution, Evaluation, Exploration, Grid, wording
 from deciban.authorship.exploring.exploration import DISTANCES
+from deciban.authorship.verification import UNMEASURED
 from deciban.authorship.wording import name, percent
 from deciban.cli.terminal import count, say, say_table
 
@@ -55,7 +56,9 @@ def _say_lines(
     headings = ["Text", "Words", *headings, "False acceptance", "False rejection"]
     say_table(headings, rows, (1, *right, 6, 7))
     say()
-    longest = max(answers.values(), key=lambda answer: (answer.error_rates.works, answer.words))
+    longest = max(
+        answers.values(), key=lambda answer: (answer.error_rates != UNMEASURED, answer.words)
+    )
     say(f"At {count(longest.words, 'word')}: {longest.reliability}")
     say("For the evidence, add --top 10 or --report FILE.html.")
 

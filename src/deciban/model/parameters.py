@@ -37,8 +37,11 @@ class WeightedRows:
 def weighted_rows(classes: Any, priors: Any, rows: float) -> WeightedRows:
     """For each class's distributions by column, with the weights summing to `rows`."""
     families = _families(classes)
-    given = list(classes) if priors is None or priors == "uniform" else priors
-    shares = one_each(checked_priors(given), classes, "prior", "class")
+    if priors is None:
+        priors = dict.fromkeys(classes, 1 / len(classes))
+    shares = checked_priors(
+        dict(zip(classes, one_each(priors, classes, "prior", "class"), strict=True))
+    ).values()
     found = WeightedRows(families, {name: [] for name in families}, [], [])
     for (label, own), share in zip(classes.items(), shares, strict=True):
         cells = {name: _cells(name, own[name]) for name in families}
