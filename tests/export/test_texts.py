@@ -20,6 +20,8 @@ PHRASES = [
     "مَرْحَبًا بالعالم ١٢٣ שָׁלוֹם",
     "Việt Nam CAFÉ naïve snake_case x² ½ Ⅷ a≠b",
     "👍🏽 🇳🇴 ❤️ 𐐀𐐨 tab\there\nnew\r\nline\xa0nbsp\u3000wide\x1b[0m\x1c\u200bzero",
+    "วันนี้อร่อยมาก น้ำดื่ม ອາຫານແຊບຫຼາຍ ម្ហូបឆ្ងាញ់ណាស់។ အရမ်းကောင်းတယ်",
+    "soft\xadware software ofﬁce ＯＦＦＩＣＥ جمـــيل 𝐛𝐨𝐥𝐝 ｶﾞｲﾄﾞ Acme™ don´t wait… 👨\u200d👩",
     "none null NaN __deciban_1 __deciban_item",
 ]
 WORDS = [word for phrase in PHRASES for word in phrase.split(" ")]
@@ -38,7 +40,7 @@ def unseen_texts():
     texts, _ = sentences(60, seed=1)
     cases = [*PHRASES, *map(str.upper, PHRASES), *map(str.lower, PHRASES)]
     cases = [unicodedata.normalize("NFC", case) for case in cases]
-    return [*texts, *cases, None, "", " ", "...", "unheard of", "ŽŽ café 0", "x" * 20_000]
+    return [*texts, *cases, None, "", " ", "...", "unheard of", "ŽŽ café 0", "x" * 20_000, "\u200b"]
 
 
 @cache
@@ -121,3 +123,23 @@ def test_characters_from_all_of_unicode(text_engine, punctuation):
     family = Multinomial(punctuation=punctuation, ngrams=2)
     model = NaiveBayes(columns=family).fit({"note": texts}, rng.integers(0, 2, len(texts)))
     assert text_engine.agrees(model, {"note": texts}).std() > 0.1
+
+
+def test_every_compatibility_form_is_read_alike(text_engine):
+    odd = [c for c in map(chr, range(0x20000)) if not unicodedata.is_normalized("NFKC", c)]
+    # An engine without a normaliser is given NFC, and marks that it would reorder are a limit.
+    odd = [c for c in odd if unicodedata.is_normalized("NFC", c)]
+    texts = [
+        "0".join(odd[at : at + 4]) + " " + " ".join(odd[at : at + 4])
+        for at in range(0, len(odd), 4)
+    ]
+    family = Multinomial(punctuation=True)
+    model = NaiveBayes(columns=family, alpha=20).fit({"note": texts}, np.arange(len(texts)) % 2)
+    assert text_engine.agrees(model, {"note": texts}).std() > 0.02
+
+
+def test_a_model_of_the_first_tokeniser(text_engine, monkeypatch):
+    monkeypatch.setattr("deciban.tables.kinds.text.LATEST", 1)
+    model = fitted.__wrapped__(FAMILIES["trigrams"])
+    assert model.model_.schema["note"].tokeniser == 1
+    text_engine.agrees(model, {"note": unseen_texts()})

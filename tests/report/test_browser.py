@@ -15,7 +15,8 @@ AWKWARD = [
     "İSTANBUL ΟΔΟΣ Straße ǅ",
     "cafe\u0301 café CAFÉ x\u0301y",
     "東京タワーへ行く ー々 한국어",
-    "don't  stop\u00a0me\u2003now!!! 👍🏽 a_b ½ ४२",
+    "don't ofﬁce soft\xadware ｶﾞ™ วันนี้อร่อย ឆ្ងាញ់ ကောင်း ❤\ufe0f"
+    "  stop\u00a0me\u2003now!!! 👍🏽 a_b ½ ४२",
     "the constructor\nof __proto__\ttoString",
     "   ",
     "?!",
@@ -130,7 +131,7 @@ def test_the_form_equals_python_with_pairs_and_parts_of_dates(open_page, tmp_pat
 )
 def test_the_browser_cuts_words_as_python_does(family, open_page, tmp_path):
     model = NaiveBayes(columns=family).fit({"t": [*AWKWARD[:5], "istanbul"]}, list("ababba"))
-    texts = [*AWKWARD, " ".join(AWKWARD).upper(), "οδοσ 東 ー"]
+    texts = [*AWKWARD, " ".join(AWKWARD).upper(), "οδοσ 東 ー", "ＯＦＦＩＣＥ software ガ อร่อย"]
     check_rows(open_page(reported(model, tmp_path)), model, [{"t": text} for text in texts])
 
 

@@ -33,6 +33,7 @@ class Tokeniser:
     mode: tokens.Mode = "words"
     stop_words: tuple[str, ...] = ()
     pattern: str | None = None
+    version: int = tokens.LATEST
 
     @property
     def joiner(self) -> str:
@@ -55,11 +56,14 @@ class Tokeniser:
     def _stopped(self) -> frozenset[str]:
         return frozenset(self.stop_words)
 
+    def folded(self, text: str) -> str:
+        return tokens.folded(text, self.version)
+
     def words(self, text: str) -> list[str]:
         if self.pattern is None:
-            found = tokens.words_of(text, self.mode)
+            found = tokens.words_of(text, self.mode, self.version)
         else:
-            found = [m[0] for m in self.compiled_pattern.finditer(tokens.folded(text)) if m[0]]
+            found = [m[0] for m in self.compiled_pattern.finditer(self.folded(text)) if m[0]]
         return [word for word in found if word not in self._stopped] if self.stop_words else found
 
     def split(self, batch: Batch, column: str) -> tokens.Split:
@@ -67,7 +71,9 @@ class Tokeniser:
         if (self, column) not in batch.cache:
             texts = batch.text(column)
             if self.pattern is None:
-                batch.cache[self, column] = self._without_stop_words(tokens.split(texts, self.mode))
+                batch.cache[self, column] = self._without_stop_words(
+                    tokens.split(texts, self.mode, self.version)
+                )
             else:
                 batch.cache[self, column] = tokens.split_with(self.words, texts)
         return batch.cache[self, column]  # type: ignore[no-any-return]

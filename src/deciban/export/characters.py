@@ -8,7 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from deciban.kernels.tokens import arrow_lower
+from deciban.kernels.scripts import COMPATIBLE, INVISIBLE
+from deciban.kernels.tokens import arrow_lower, plain_form
 
 #: How an engine's regular expressions write one code point.
 Escape = Callable[[int], str]
@@ -39,6 +40,13 @@ def members(inside: str) -> str:
 def lower_cases() -> dict[str, str]:
     """Each character that the tokeniser lower-cases, and what it becomes."""
     return {a: b for a, b in zip(_all(), arrow_lower(_all()), strict=True) if a != b}
+
+
+@cache
+def plain_forms() -> dict[str, str]:
+    """Each visible character that tokeniser 2 reads as something else, and what that is."""
+    found = members(f"{COMPATIBLE}--[{INVISIBLE}]")
+    return {c: plain_form(c) for c in found if plain_form(c) != c}
 
 
 def ranges(characters: str, escape: Escape) -> str:

@@ -10,6 +10,7 @@ from deciban.counts import Tokeniser
 from deciban.export.characters import Escape, lower_cases, members, ranges
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.scripts import CLUSTER, CLUSTER_CLASSES, UNSPACED
 from deciban.kernels.tokens import ALONE, SPACE, WORD, Mode
 
 UNKNOWN, STOPPED = 0, -1
@@ -98,17 +99,23 @@ def capitals(words: Iterable[str]) -> tuple[str, str]:
     return "".join(pairs), "".join(pairs.values())
 
 
-def token_pattern(mode: Mode, escape: Escape, *, normalised: bool, run: str = "[{}]+") -> str:
+def token_pattern(
+    tokeniser: Tokeniser, escape: Escape, *, normalised: bool, run: str = "[{}]+"
+) -> str:
     """What matches each token. In mode "characters", a run of spaces is one match.
 
     `run` is how the engine best repeats a class. Unless the text is `normalised`, a kana or a
     symbol takes along the mark that NFC would have joined to it.
     """
-    spaces = ranges(members(SPACE), escape)
+    mode, spaces = tokeniser.mode, ranges(members(SPACE), escape)
     if mode == "characters":
-        return f"[{spaces}]+|[^{spaces}]"
-    in_runs = f"[{WORD}]--[{ALONE}]"
-    choices = [run.format(ranges(members(in_runs), escape))]
+        choices = [f"[{spaces}]+"]
+    else:
+        in_runs = f"[{WORD}]--[{ALONE}{UNSPACED * (tokeniser.version > 1)}]"
+        choices = [run.format(ranges(members(in_runs), escape))]
+    if mode != "characters" and tokeniser.version > 1:
+        classes = {name: ranges(members(x), escape) for name, x in CLUSTER_CLASSES.items()}
+        choices.append(CLUSTER.format(**classes))
     if not normalised:
         singles = rf"[{ALONE}\p{{S}}\p{{P}}]&&\p{{dt=canonical}}&&\p{{NFC_QC=Y}}"
         choices += _decomposed(members(singles), mode, escape)

@@ -108,7 +108,7 @@ class Bernoulli(Lexical):
             x = values.cells
             return log(np.select([x == 1, x == 0, x == x], [self.p, 1 - self.p, 0.0], np.nan))
         p = documents.as_array(self.p)
-        present = documents.bags(values, self.p, self.tokeniser, self.orders)[:, :-1].sign()
+        present = documents.bags(values, self.p, self.tokeniser(), self.orders)[:, :-1].sign()
         certain = p == 1
         log_absent = np.log1p(-np.where(certain, 0.0, p))
         logs = present @ (log(p) - log_absent) + log_absent.sum()
@@ -121,7 +121,7 @@ class Bernoulli(Lexical):
         self.check_drawable(self.p)
         p = documents.as_array(self.p)
         drawn = [np.flatnonzero(rng.random(len(p)) < p) for _ in range(n)]
-        return documents.rows_of(drawn, self.p, self.tokeniser)
+        return documents.rows_of(drawn, self.p, self.tokeniser())
 
 
 def _token_probabilities(

@@ -12,7 +12,6 @@ from deciban.families.options import Table
 from deciban.families.values import Values
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
-from deciban.kernels.tokens import folded
 from deciban.tables import Column
 
 # Sampled vectors that are wider than this come as a sparse matrix.
@@ -76,7 +75,7 @@ def _places(table: dict[Any, float], tokeniser: Tokeniser) -> dict[str, int]:
     """The position of each token, spelled as the tokeniser would find it in a text."""
     places: dict[str, int] = {}
     for at, token in enumerate(map(str, table)):
-        words = tokeniser.words(token) if tokeniser.pattern is None else [folded(token)]
+        words = tokeniser.words(token) if tokeniser.pattern is None else [tokeniser.folded(token)]
         if places.setdefault(tokeniser.joiner.join(words), at) != at:
             raise DecibanError(f"{token!r} is the same token as an earlier one. Give it once.")
     return places

@@ -12,7 +12,7 @@ from deciban.families.base import settle
 from deciban.families.options import amount, whole
 from deciban.families.smoothing import Smoothed
 from deciban.kernels.arrays import Flags, Floats, Ints
-from deciban.kernels.tokens import Mode, folded
+from deciban.kernels.tokens import LATEST, Mode, folded
 from deciban.tables import Column
 
 LONGEST_NGRAM = 10
@@ -52,18 +52,18 @@ class Lexical(Smoothed):
         settle(
             self,
             ngrams=None if self.ngrams is None else checked_ngrams(self.ngrams),
-            stop_words=tuple(sorted({folded(str(word)) for word in self.stop_words})),
+            stop_words=tuple(sorted({folded(str(word), version=1) for word in self.stop_words})),
             min_count=amount(self.min_count, "min_count"),
             **{name: bool(getattr(self, name)) for name in ("characters", "punctuation", "binary")},
         )
         if self.pattern is not None:
-            _ = self.tokeniser.compiled_pattern
+            _ = self.tokeniser().compiled_pattern
 
-    @property
-    def tokeniser(self) -> Tokeniser:
+    def tokeniser(self, version: int = LATEST) -> Tokeniser:
         mode: Mode = "punctuation" if self.punctuation else "words"
         mode = "characters" if self.characters else mode
-        return Tokeniser(mode, tuple(self.stop_words), self.pattern)
+        stop_words = tuple(folded(word, version) for word in self.stop_words)
+        return Tokeniser(mode, stop_words, self.pattern, version)
 
     @property
     def counts_once(self) -> bool:
@@ -90,7 +90,7 @@ class Lexical(Smoothed):
         measure = TokensOf(
             column.name,
             "binary" if self.counts_once else "counts",
-            self.tokeniser,
+            self.tokeniser(column.tokeniser),
             width=column.width,
         )
         return measure.orders(*self.orders)

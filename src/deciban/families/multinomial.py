@@ -92,7 +92,7 @@ class Multinomial(Lexical):
     def _log_densities(self, values: Values) -> Floats:
         from scipy.special import gammaln
 
-        bags = documents.bags(values, self.probabilities, self.tokeniser, self.orders)
+        bags = documents.bags(values, self.probabilities, self.tokeniser(), self.orders)
         bags = bags.sign() if self.binary else bags
         logs = bags @ log(np.append(documents.as_array(self.probabilities), 0.0))
         if values.column.width:
@@ -111,4 +111,4 @@ class Multinomial(Lexical):
         if documents.is_narrow(table):
             return rng.multinomial(self.length, probabilities, n)
         drawn = rng.choice(len(probabilities), (n, self.length), p=probabilities)
-        return documents.rows_of(list(drawn), table, self.tokeniser)
+        return documents.rows_of(list(drawn), table, self.tokeniser())

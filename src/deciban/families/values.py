@@ -9,6 +9,7 @@ import numpy as np
 
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.kernels.arrays import Floats
+from deciban.kernels.tokens import LATEST
 from deciban.tables import Batch, Coded, Column, Notes, label_key
 from deciban.tables.arrays import from_strings
 from deciban.tables.kinds.vector import as_counts
@@ -54,7 +55,7 @@ def _typed(values: Any, kinds: Sequence[str]) -> tuple[Column, Any, bool]:
     if "text" in kinds and not hasattr(values, "tocsr"):
         texts = [None if is_missing(cell) else cell for cell in _listed(values)]
         if all(isinstance(text, str | None) for text in texts):
-            return Column(NAME, "text"), from_strings(texts), False
+            return Column(NAME, "text", tokeniser=LATEST), from_strings(texts), False
     numbers = values.tocsr() if hasattr(values, "tocsr") else _floats(values, "The values")
     scalar = [kind for kind in kinds if kind in ("number", "boolean")]
     if scalar and numbers.ndim == 1:

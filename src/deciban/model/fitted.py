@@ -52,6 +52,7 @@ class Model:
 
     def merged(self, other: "Model") -> "Model":
         """A new model with the counts of both."""
+        _check_tokenisers(self.schema, other.schema)
         if difference := next(_differences(self, other), None):
             raise DecibanError(
                 f"These models cannot be merged: {difference}. Train both with the same declared "
@@ -62,6 +63,16 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.schema, self.recipe, self.counts)
+
+
+def _check_tokenisers(first: Schema, second: Schema) -> None:
+    for a in first.columns:
+        if a.name in second and (b := second[a.name]).kind == a.kind and a.tokeniser != b.tokeniser:
+            raise DecibanError(
+                f"These models cannot be merged: column {a.name!r} is cut into words by tokeniser "
+                f"{a.tokeniser} in one and by tokeniser {b.tokeniser} in the other. Train the "
+                "older model again, or update it with the other's rows."
+            )
 
 
 def _differences(first: Model, second: Model) -> Iterator[str]:

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from deciban.counts import Axis, Bins, Levels
+from deciban.counts import Axis, Bins, Levels, Tokeniser
 from deciban.errors import DecibanError
+from deciban.export.characters import members, plain_forms, ranges
+from deciban.export.texts import token_pattern
 from deciban.export.writers import check_writers
 from deciban.forms import Curve, Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats
+from deciban.kernels.scripts import INVISIBLE
 from deciban.model import Scorer
 from deciban.model.decisions import Costs, cost_matrix
 from deciban.model.explanations import Strength
@@ -141,6 +144,16 @@ def _curve(form: Curve) -> dict[str, Any]:
     }
 
 
+def _patterns(tokeniser: Tokeniser) -> dict[str, str]:
+    """The library's own classes of characters, since a browser's Unicode may be another."""
+    escape, is_plain = r"\u{{{:x}}}".format, tokeniser.version > 1
+    return {
+        "invisible": f"[{ranges(members(INVISIBLE), escape) if is_plain else ''}]",
+        "compatible": f"[{ranges(''.join(plain_forms()), escape) if is_plain else ''}]",
+        "token": token_pattern(tokeniser, escape, normalised=True),
+    }
+
+
 def _tokens(form: TokenSum) -> dict[str, Any]:
     measure, ids = form.measure, form.known_ids()
     _check_size(len(ids) * len(form.counted.rows), _MOST_SCORES, "scores")
@@ -154,7 +167,7 @@ def _tokens(form: TokenSum) -> dict[str, Any]:
     return {
         "type": "tokens",
         "column": measure.column,
-        "mode": measure.tokeniser.mode,
+        **_patterns(measure.tokeniser),
         "stopWords": measure.tokeniser.stop_words,
         "joiner": measure.tokeniser.joiner,
         "order": measure.order,

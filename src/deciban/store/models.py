@@ -13,6 +13,7 @@ from deciban.counts import Arrays, Counts, Measure, Saved
 from deciban.counts.saved import expect
 from deciban.errors import DecibanError
 from deciban.kernels.threads import thread_count
+from deciban.kernels.tokens import LATEST
 from deciban.model import Model, Recipe, Tuning, View
 from deciban.model.decisions import check_decisions
 from deciban.store.archive import read_archive, write_archive
@@ -20,7 +21,7 @@ from deciban.store.values import decode, decode_family, encode, encode_family
 from deciban.tables import Schema
 from deciban.tables.limits import MAX_CLASSES
 
-#: Raised whenever the same text could give other tokens.
+#: The version of the tokeniser that attributors use.
 TOKENISER = 1
 
 
@@ -68,7 +69,7 @@ def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
         stored.estimator,
         {name: encode(value) for name, value in stored.parameters.items()},
         stored.notes,
-        TOKENISER,
+        max((column.tokeniser for column in schema.columns), default=1),
         encode(counts.classes),
         schema.to_json(),
         [_View(encode_family(view.family), view.columns, view.weights) for view in recipe.views],
@@ -86,7 +87,7 @@ def load_model(path: str | os.PathLike[str], estimators: dict[str, list[str]]) -
     """Read and check a model. `estimators` gives the parameters that each estimator takes."""
     with read_archive(path, "model") as (data, saved):
         manifest = msgspec.convert(data, _Manifest)
-        expect(manifest.tokeniser == TOKENISER, f"its tokeniser is version {manifest.tokeniser}")
+        expect(1 <= manifest.tokeniser <= LATEST, f"its tokeniser is version {manifest.tokeniser}")
         expect(manifest.estimator in estimators, f"its estimator is {manifest.estimator!r}")
         known = estimators[manifest.estimator]
         expect(set(manifest.parameters) <= set(known), "it has an unknown parameter")

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from deciban.errors import DecibanError
+from deciban.kernels.tokens import LATEST
 from deciban.tables.kinds import KINDS, Kind
 from deciban.tables.kinds.base import Stored
 
@@ -30,6 +31,8 @@ class Column:
     #: The level that a typed cell stands for, where they are spelled apart: ("0.1", "0.10").
     #: A category saved in format 1 has None, and keeps its own spelling of bytes and durations.
     aliases: tuple[tuple[str, str], ...] | None = None
+    #: The version of the tokeniser that cuts a text. Format 1 knew only the first.
+    tokeniser: int = 1
 
     @property
     def traits(self) -> Kind:
@@ -115,6 +118,7 @@ def _is_sound(column: Column) -> bool:
     return (
         column.spelling in (None, *(kind.question.answers if kind.question else kind.spellings))
         and (0 < (width or 0) < 2**63 if kind.stored == "matrix" else width is None)
+        and 1 <= column.tokeniser <= LATEST
         and (kind.stored == "matrix" or not column.spread)
         and (column.features is None or len(set(column.features)) == width)
     )

@@ -8,7 +8,7 @@ from deciban.counts import Vocabulary
 from deciban.counts.entries import is_sparse
 from deciban.kernels.arrays import Ints, owners
 from deciban.tables import Batch, Column, Notes
-from deciban.views.tokens import TOKENISER
+from deciban.views.tokens import tokeniser_of
 
 #: The memory for the counts of one column's n-grams beyond its words.
 NGRAM_BYTES = 400 << 20
@@ -38,7 +38,7 @@ def affordable_order(column: Column, batch: Batch, growth: float, wanted: int, n
         return wanted
     assert batch.labels is not None
     n_classes = len(batch.labels.values)
-    split = TOKENISER.split(batch, column.name)
+    split = tokeniser_of(column).split(batch, column.name)
     # A table that is counted in one go is never copied in order to grow.
     budget = NGRAM_BYTES * (2 if growth == 1 else 1)
     most = len(split.ids) * growth

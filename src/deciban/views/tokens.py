@@ -20,8 +20,6 @@ from deciban.tables import Column
 from deciban.tables.kinds import kinds_like
 from deciban.views.base import Evidence, LeftOut, Tunable, centred
 
-TOKENISER = Tokeniser("punctuation")
-
 # Tokens of one text are far from independent, so their sum grows only as the root of their number.
 _POWER = 0.5
 _LEAST_FOR_WORDS = 0.25
@@ -29,6 +27,10 @@ _LEAST_FOR_WORDS = 0.25
 _LEAST_SHARE = 1e-6
 # Bounds the memory of leaving rows out, which holds so many floats for each row and class.
 _COUNTS_AT_ONCE, _SUMS_PER_SCORE = 1 << 22, 8
+
+
+def tokeniser_of(column: Column) -> Tokeniser:
+    return Tokeniser("punctuation", version=column.tokeniser)
 
 
 def _shares(totals: Floats) -> Floats:
@@ -77,7 +79,9 @@ class Tokens(Tunable):
         return self.shape == "length"
 
     def measures(self, column: Column) -> list[TokensOf]:
-        return [TokensOf(column.name, self.weighting, TOKENISER, self.order, column.width)]
+        return [
+            TokensOf(column.name, self.weighting, tokeniser_of(column), self.order, column.width)
+        ]
 
     def forms(self, column: Column, counts: Counts) -> list[TokenSum]:
         (measure,) = self.measures(column)

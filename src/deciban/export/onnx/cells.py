@@ -131,8 +131,11 @@ class Cells:
 
     def _level(self, axis: Levels) -> str:
         g, text = self.graph, self.read(axis.column)
-        if n_spaces := max((level.count(" ") for level in axis.levels), default=0):
-            text = self._plain_spaces(text, n_spaces)
+        if any(" " in level for level in axis.levels):
+            pieces = g.matches(text, "\xa0|[^\xa0]+")
+            text = g.joined(
+                g("Where", g("Equal", pieces, g.constant("\xa0")), g.constant(" "), pieces)
+            )
         column, unseen = self.schema[axis.column], len(axis.levels)
         if values := value_slots(axis, column):
             padded = g("RegexFullMatch", text, pattern=f"{WHOLE}[.]0+")
@@ -170,18 +173,6 @@ class Cells:
         wrapped = g("RegexFullMatch", texts, pattern='(?s)=".*"')
         texts = g("Where", g("Equal", texts, g.constant('="')), g.constant(""), texts)
         return g("Where", wrapped, g("Gather", pieces, 0, axis=1), texts)
-
-    def _plain_spaces(self, texts: str, most: int) -> str:
-        """The texts with their first few no-break spaces made plain, by splitting and joining."""
-        g = self.graph
-        pieces, counts = g.several(2, "StringSplit", texts, delimiter="\xa0", maxsplit=most)
-        last = g("Sub", g("Shape", pieces, start=1), 1)
-        texts = g("Gather", pieces, 0, axis=1)
-        for k in range(1, most + 1):
-            piece = g("Squeeze", g("Gather", pieces, g("Min", last, k), axis=1), [1])
-            longer = g("StringConcat", g("StringConcat", texts, g.constant(" ")), piece)
-            texts = g("Where", g("Greater", counts, k), longer, texts)
-        return texts
 
 
 #: How each kind is read.

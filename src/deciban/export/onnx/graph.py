@@ -93,6 +93,29 @@ class Graph:
         """Every match in each text, padded with empty strings: (texts, most matches)."""
         return self("Tokenizer", texts, tokenexp=pattern, mark=0, mincharnum=1, pad_value="")
 
+    def joined(self, pieces: str) -> str:
+        """The texts of each row end to end: (rows, pieces) as (rows,). No operator does that."""
+        make, declare = self._onnx.helper.make_node, self._onnx.helper.make_tensor_value_info
+        step, go, before, piece, again, after = (next(self._names) for _ in range(6))
+        text, flag = self._type(object), self._type(bool)
+        body = self._onnx.helper.make_graph(
+            [
+                make("Gather", [pieces, step], [piece], axis=1),
+                make("StringConcat", [before, piece], [after]),
+                make("Identity", [go], [again]),
+            ],
+            next(self._names),
+            [
+                declare(step, self._type(np.int64), []),
+                declare(go, flag, []),
+                declare(before, text, [None]),
+            ],
+            [declare(again, flag, []), declare(after, text, [None])],
+        )
+        shape = self("Shape", pieces)
+        empty = self("Expand", self.constant(""), self.rows(shape, 0, 1))
+        return self("Loop", self("Gather", shape, 1), True, empty, body=body)
+
     def serialised(self, metadata: dict[str, str]) -> bytes:
         helper, parts = self._onnx.helper, [*self._nodes, *self._constants]
         if sum(part.ByteSize() for part in parts) > _LARGEST_FILE:

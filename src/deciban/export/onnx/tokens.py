@@ -6,7 +6,7 @@ import numpy as np
 
 from deciban.counts.tokens import PROPORTION_SLACK
 from deciban.export.cells import with_decomposed
-from deciban.export.characters import braced, members, ranges
+from deciban.export.characters import braced, members, plain_forms, ranges
 from deciban.export.onnx.cells import Cells
 from deciban.export.onnx.graph import Graph
 from deciban.export.texts import (
@@ -21,6 +21,7 @@ from deciban.export.texts import (
 )
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
+from deciban.kernels.scripts import INVISIBLE
 from deciban.kernels.tokens import SPACE
 
 
@@ -43,14 +44,23 @@ def _text_terms(cells: Cells, text: Text) -> Iterator[str]:
 def _words(g: Graph, texts: str, text: Text) -> tuple[str, str]:
     """The words of all texts, end to end: the text that each is in, and its number."""
     mode = text.tokeniser.mode
+    texts = _plain(g, texts) if text.tokeniser.version > 1 else texts
     lower = g("StringNormalizer", texts, case_change_action="LOWER", locale="C.UTF-8")
-    tokens = g.matches(lower, token_pattern(mode, braced, normalised=False))
+    tokens = g.matches(lower, token_pattern(text.tokeniser, braced, normalised=False))
     if mode == "characters":
         spaces = g("RegexFullMatch", tokens, pattern=f"[{ranges(members(SPACE), braced)}]+")
         tokens = g("Where", spaces, g.constant(" "), tokens)
     numbers = g.find(tokens, with_decomposed(text.words) | {"": STOPPED}, UNKNOWN)
     places = g("NonZero", g("Greater", numbers, STOPPED))
     return g("Gather", places, 0, axis=0), g("GatherND", numbers, g("Transpose", places))
+
+
+def _plain(g: Graph, texts: str) -> str:
+    """The texts without invisible characters, and with compatibility forms made plain."""
+    odd, invisible = ranges("".join(plain_forms()), braced), ranges(members(INVISIBLE), braced)
+    pieces = g.matches(texts, f"[{odd}]|[^{odd}{invisible}]+")
+    plain = g.find(pieces, plain_forms(), "")
+    return g.joined(g("Where", g("Equal", plain, g.constant("")), pieces, plain))
 
 
 def _tokens(g: Graph, owners: str, words: str, summed: Sum) -> tuple[str, str]:

@@ -148,6 +148,7 @@ class Dialect(ABC):
 class ListDialect(Dialect):
     """An engine with regular expressions and lists, and so one that can score text."""
 
+    joiner: ClassVar[str] = "array_to_string"
     first_group: ClassVar[str] = r"\1"
     #: How to repeat a large class of characters, with {} for its inside.
     run: ClassVar[str] = "[{}]+"

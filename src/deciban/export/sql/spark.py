@@ -25,6 +25,7 @@ def _doubles(values: Sequence[float]) -> str:
 class Spark(ListDialect):
     title = "Spark"
     string = "STRING"
+    joiner = "array_join"
     first_group = "$1"
     # Java tries a class's ranges one by one, so ASCII is settled first. ++ needs no stack.
     run = r"(?:[0-9A-Za-z_]|(?=[^\x00-\x7f])[{}])++"

@@ -9,9 +9,9 @@ import numpy as np
 from deciban.counts.tokens import PROPORTION_SLACK
 from deciban.errors import DecibanError
 from deciban.export.cells import with_decomposed
-from deciban.export.characters import members, ranges
+from deciban.export.characters import members, plain_forms, ranges
 from deciban.export.sql.cells import Cells
-from deciban.export.sql.dialect import ListDialect
+from deciban.export.sql.dialect import ITEM, ListDialect
 from deciban.export.sql.stages import Stages, joined
 from deciban.export.texts import (
     STOPPED,
@@ -25,6 +25,7 @@ from deciban.export.texts import (
 )
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
+from deciban.kernels.scripts import INVISIBLE
 from deciban.kernels.tokens import SPACE
 
 
@@ -57,6 +58,8 @@ def _text_terms(cells: Cells, text: Text) -> Iterator[list[str]]:
 def _words(sql: ListDialect, stages: Stages, cell: str, text: Text) -> str:
     """The name of the list of the numbers of a cell's words."""
     words, mode = text.words, text.tokeniser.mode
+    if text.tokeniser.version > 1:
+        cell = _plain(sql, stages, cell)
     if sql.normaliser:
         cell = sql.normaliser.format(cell)
     else:
@@ -66,9 +69,23 @@ def _words(sql: ListDialect, stages: Stages, cell: str, text: Text) -> str:
     cell = f"translate({cell}, {sql.text(upper)}, {sql.text(lower)})"
     if mode == "characters":
         cell = sql.replaced(cell, f"[{ranges(members(SPACE), sql.escape)}]+", " ")
-    pattern = token_pattern(mode, sql.escape, normalised=bool(sql.normaliser), run=sql.run)
+    pattern = token_pattern(
+        text.tokeniser, sql.escape, normalised=bool(sql.normaliser), run=sql.run
+    )
     numbers = sql.find_each(stages.let(sql.all_matches(cell, pattern)), words, UNKNOWN)
     return stages.let(sql.without(numbers, STOPPED) if text.tokeniser.stop_words else numbers)
+
+
+def _plain(sql: ListDialect, stages: Stages, cell: str) -> str:
+    """The text without invisible characters, and with compatibility forms made plain."""
+    forms = plain_forms()
+    odd = ranges("".join(forms), sql.escape)
+    cell = sql.replaced(cell, f"[{ranges(members(INVISIBLE), sql.escape)}]", "")
+    pieces = stages.let(sql.all_matches(cell, f"[ -~]+|[{odd}]|[^{odd}]+"))
+    place = f"position({ITEM} IN {sql.text(''.join(forms))})"
+    plain = f"split_part({sql.text('§'.join(forms.values()))}, '§', CAST({place} AS INTEGER))"
+    piece = f"CASE WHEN {sql.matches(ITEM, f'^[{odd}]')} THEN {plain} ELSE {ITEM} END"
+    return stages.let(f"coalesce({sql.joiner}({sql.each(pieces, piece)}, ''), '')")
 
 
 def _vector_terms(cells: Cells, form: TokenSum) -> list[str]:

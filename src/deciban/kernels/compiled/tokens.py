@@ -1,6 +1,6 @@
 """The compiled tokeniser: it cuts a block of texts at a time, and then numbers the tokens."""
 
-import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import uint64
 
-from deciban.kernels.arrays import Ints, with_room
+from deciban.kernels.arrays import Flags, Ints, with_room
 from deciban.kernels.buffers import bitmap, string_bytes
 from deciban.kernels.compiled.hashing import ONE
 from deciban.kernels.compiled.jit import jit
@@ -16,18 +16,16 @@ from deciban.kernels.compiled.strings import Numbering
 from deciban.kernels.words import WordIndex
 
 _BLOCK_BYTES = 1 << 17
-# The first byte of U+0300. NFC changes no text whose characters all come before that.
-_FIRST_MARK = 0xCC
 
 
 def split(
     texts: pa.LargeStringArray, lower: Ints, role: Ints, keep_gaps: bool
 ) -> tuple[WordIndex, Ints, Ints]:
-    """The fields of a Split."""
+    """The fields of a Split, from texts that are `prepared`."""
     starts = np.zeros(len(texts) + 1, np.int64)
     if not len(texts):
         return WordIndex(), np.zeros(0, np.int32), starts
-    data, offsets = string_bytes(_composed(texts))
+    data, offsets = string_bytes(texts)
     ids = np.empty(offsets[-1] - offsets[0], np.int32)
     words = Numbering()
     letters, bounds = np.zeros(0, np.uint8), np.zeros(0, np.uint64)
@@ -44,18 +42,22 @@ def split(
     return WordIndex(numbering=words), ids[: starts[-1]], starts
 
 
-def _composed(texts: pa.Array) -> pa.Array:
-    """The texts in NFC, without nulls. Nearly all text is so already, and is not copied."""
+def prepared(texts: pa.Array, unusual: Flags, prepare: Callable[[str], str]) -> pa.Array:
+    """The texts without nulls, and with those prepared that have an unusual code point.
+
+    Most texts have none, and are not copied.
+    """
     if texts.type != pa.large_string():
         texts = texts.cast(pa.large_string())
     if texts.null_count:
         texts = texts.fill_null("")
     data, offsets = string_bytes(texts)
     doubtful, filled = np.zeros(len(texts), bool), np.diff(offsets) > 0
-    doubtful[filled] = np.maximum.reduceat(data, offsets[:-1][filled]) >= _FIRST_MARK
+    doubtful[filled] = np.maximum.reduceat(data, offsets[:-1][filled]) >= 0x80
+    _confirm(data, offsets, unusual, doubtful)
     mask = pa.Array.from_buffers(pa.bool_(), len(texts), [None, bitmap(doubtful)])
     before = texts.filter(mask).to_pylist()
-    after = [unicodedata.normalize("NFC", text) for text in before]
+    after = list(map(prepare, before))
     if after == before:
         return texts
     return pc.replace_with_mask(texts, mask, pa.array(after, pa.large_string()))
@@ -71,6 +73,20 @@ def _decode(data: Any, i: Any) -> tuple[Any, Any]:
         i += ONE
         point = (point << 6) | (data[i] & 0x3F)
     return min(point, 0x10FFFF), i + ONE
+
+
+@jit
+def _confirm(data: Any, offsets: Any, unusual: Any, doubtful: Any) -> None:
+    """Clear the flag of each doubtful text that has no unusual code point."""
+    for text in range(len(doubtful)):
+        i, end, found = uint64(offsets[text]), uint64(offsets[text + 1]), False
+        while doubtful[text] and i < end and not found:
+            if data[i] < 0x80:
+                i += ONE
+            else:
+                point, i = _decode(data, i)
+                found = unusual[min(point, len(unusual) - 1)]
+        doubtful[text] = found
 
 
 @jit

@@ -1,12 +1,11 @@
 """Laying a text's evidence over the words that gave it."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from deciban.counts import Tokeniser
-from deciban.kernels.tokens import folded
+from deciban.kernels.tokens import normalised
 from deciban.model.explanations.explanation import Shading
 
 
@@ -18,7 +17,7 @@ def shading(
     >>> shading("Not bad, not!", Tokeniser(), [1, 2], {"not": -2.0, "not bad": 6.0})
     [('Not', 2.0), (' ', 0.0), ('bad', 3.0), (', ', 0.0), ('not', -1.0), ('!', 0.0)]
     """
-    text = unicodedata.normalize("NFC", text)
+    text = normalised(text, tokeniser.version)
     words, starts = _located(text, tokeniser)
     places: dict[str, list[int]] = defaultdict(list)
     for order in orders:
@@ -38,7 +37,7 @@ def shading(
 
 def _located(text: str, tokeniser: Tokeniser) -> tuple[list[str], list[int]]:
     """The words, and where each starts. Folding keeps every character in its place."""
-    lowered, words, starts, done = folded(text), [], [], 0
+    lowered, words, starts, done = tokeniser.folded(text), [], [], 0
     # Stop words are found too, or "he" would be found inside a dropped "the".
     for word in replace(tokeniser, stop_words=()).words(text):
         start = done if word == " " else lowered.index(word, done)

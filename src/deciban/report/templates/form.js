@@ -53,7 +53,7 @@ const KINDS = {
   address: () => box("input", { placeholder: "A URL, path or mail address" },
     (input) => input.value.replace(/[0-9]+/g, " $& ").replaceAll("_", " ").normalize("NFC")),
   category: ({ levels }) => choice([...levels, ANOTHER], [...levels, "(another)"]),
-  text: () => box("textarea", { rows: 2, placeholder: "Type or paste a text" }, (input) => input.value.normalize("NFC")),
+  text: () => box("textarea", { rows: 2, placeholder: "Type or paste a text" }, (input) => input.value),
 };
 
 function barRow(cells, figure, start, length, colour) {
@@ -88,12 +88,13 @@ function evidenceTable(found, controls) {
   return element("table", { id: "evidence" }, ...rows, total);
 }
 
-function shadedText(form, text, evidence) {
+function shadedText(form, typed, evidence) {
+  const text = normalised(typed, form);
   const own = evidence.filter(({ columns }) => columns[0] === form.column);
   const [byWord, reach] = [new Map(own.map(({ word, decibans }) => [word, decibans])), longest(own)];
   const shown = element("p", { className: "text" }, element("small", {}, form.column), element("br", {}));
   let done = 0;
-  for (const { word, start, end } of wordsOf(text, form)) {
+  for (const { word, start, end } of wordsOf(typed, form)) {
     const decibans = byWord.get(word) ?? 0;
     const span = element("span", { title: byWord.has(word) ? signed(decibans) : "unknown" }, text.slice(start, end));
     const tint = 47 * Math.min(Math.abs(decibans) / reach, 1);

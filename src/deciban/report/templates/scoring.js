@@ -3,13 +3,6 @@
 
 const DECIBANS = 10 / Math.LN10;
 const DAY = 86400;
-const ALONE = "\\p{Script=Han}\\p{Script=Hiragana}\\p{Script=Katakana}";
-const WORDS = `[${ALONE}]|(?:(?![${ALONE}])[\\p{L}\\p{M}\\p{N}_])+`;
-const PATTERNS = {
-  words: new RegExp(WORDS, "gu"),
-  punctuation: new RegExp(`${WORDS}|\\P{White_Space}`, "gu"),
-  characters: /\p{White_Space}+|[^]/gu,
-};
 const TRANSFORMS = { x: (x) => x, log: Math.log, log1m: (x) => Math.log1p(-x) };
 const PARTS = {
   hour: (seconds) => modulo(Math.floor(seconds / 3600), 24),
@@ -32,8 +25,14 @@ function lowerCase(text) {
   return Array.from(text, (point) => (point === "\u0130" ? "i" : point.toLowerCase())).join("");
 }
 
+function normalised(text, form) {
+  const visible = text.replace(new RegExp(form.invisible, "gu"), "");
+  return visible.replace(new RegExp(form.compatible, "gu"), (point) => point.normalize("NFKC")).normalize("NFC");
+}
+
+// The words, with their places in the normalised text.
 function wordsOf(text, form) {
-  const found = Array.from(lowerCase(text).matchAll(PATTERNS[form.mode]), (match) => ({
+  const found = Array.from(lowerCase(normalised(text, form)).matchAll(new RegExp(form.token, "gu")), (match) => ({
     word: match[0].replace(/\p{White_Space}+/u, " "),
     start: match.index,
     end: match.index + match[0].length,

@@ -23,7 +23,10 @@ Stored = Literal["numbers", "levels", "text", "matrix", "nothing"]
 Part = Literal["hour", "weekday", "month"]
 
 FEWEST_ROWS_FOR_IDS = 50
-_HAN_OR_KANA = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+# About a word, in scripts without spaces: Han and kana, and Thai, Lao, Burmese and Khmer.
+_UNSPACED = re.compile(
+    "[\u3040-\u30ff\u3400-\u9fff]|[\u0e01-\u0edf\u1000-\u109f\u1780-\u17dd]{1,5}"
+)
 _LETTER = re.compile(r"[^\W\d]")
 
 
@@ -77,7 +80,7 @@ class Sample:
 
 
 def _count_words(cell: str) -> int:
-    n = len((cell if cell.isascii() else _HAN_OR_KANA.sub(" x ", cell)).split())
+    n = len((cell if cell.isascii() else _UNSPACED.sub(" x ", cell)).split())
     return n if n > 1 and _LETTER.search(cell) else 1
 
 

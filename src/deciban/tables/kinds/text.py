@@ -1,12 +1,18 @@
 """Text, which is counted by its words."""
 
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from deciban.kernels.tokens import LATEST
 from deciban.tables import arrays
 from deciban.tables.kinds.base import Guess, Kind, Origin, Sample, Unusual
+from deciban.tables.notes import Notes
 from deciban.tables.strings import as_text
+
+if TYPE_CHECKING:
+    from deciban.tables.schema import Column
 
 
 class Text(Kind):
@@ -23,6 +29,9 @@ class Text(Kind):
             or (words >= 5 and len(set(sample.filled[0])) > 30)
         )
         return Guess(("text", "category")) if fits else None
+
+    def describe(self, column: "Column", sample: Sample, notes: Notes) -> "Column":
+        return replace(column, tokeniser=LATEST)
 
     def cast(self, cells: pa.Array, at: Origin) -> pa.Array:
         return as_text(cells)
