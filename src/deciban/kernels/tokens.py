@@ -86,7 +86,7 @@ def plain_form(character: str) -> str:
     plain, has_word = unicodedata.normalize("NFKC", character), _pattern(f"[{WORD}]").search
     # The letters of a sign such as ™ or ½, or the bare accent in ´, would join the next word.
     is_sign = unicodedata.category(character)[0] not in "LM" and len(plain) > 1 and has_word(plain)
-    return character if is_sign else plain
+    return character if is_sign else _pattern(f"[{INVISIBLE}]").sub("", plain)
 
 
 def normalised(text: str, version: int) -> str:

@@ -15,7 +15,7 @@ from deciban.families import Family
 from deciban.forms import Form
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column
-from deciban.views.tokens import TOKENISER
+from deciban.views.tokens import tokeniser_of
 
 Fingerprints: TypeAlias = NDArray[np.uint64]
 
@@ -56,7 +56,7 @@ def item_fingerprints(batch: Batch, column: Column) -> tuple[Fingerprints, Ints]
     Those of a text hold only within the batch.
     """
     if column.stored == "text":
-        split = TOKENISER.split(batch, column.name)
+        split = tokeniser_of(column).split(batch, column.name)
         words = split.ids.astype(np.uint64) + np.uint64(1)
         following = np.roll(words, -1)
         following[split.starts[1:][np.diff(split.starts) > 0] - 1] = 0

@@ -26,8 +26,8 @@ function lowerCase(text) {
 }
 
 function normalised(text, form) {
-  const visible = text.replace(new RegExp(form.invisible, "gu"), "");
-  return visible.replace(new RegExp(form.compatible, "gu"), (point) => point.normalize("NFKC")).normalize("NFC");
+  const plain = text.replace(new RegExp(form.compatible, "gu"), (point) => point.normalize("NFKC"));
+  return plain.replace(new RegExp(form.invisible, "gu"), "").normalize("NFC");
 }
 
 // The words, with their places in the normalised text.
