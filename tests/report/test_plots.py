@@ -83,6 +83,25 @@ def test_reliability_and_coverage_draw_what_was_measured(ax):
     assert line.get_xydata()[-1].tolist() == [1, 0.75]
 
 
+def test_gains_periods_and_drift_draw_what_was_measured(ax):
+    model = NaiveBayes(columns="category").fit({"c": list("ab") * 50}, list("AB") * 50)
+    rows = {"c": list("abaa") * 25}
+    result = evaluate(model, rows, list("ABAB") * 25, time=np.arange(100) // 50)
+    curve = dict(plots.gains(result, ax=ax).lines[0].get_xydata().tolist())
+    assert (curve[0.25], curve[1]) == (0.5, 1)
+    assert bars(plots.periods(result, ax=Figure().add_subplot())) == {"0": 0.76, "1": 0.74}
+    found = model.drift(rows)
+    assert bars(plots.drift(found, ax=Figure().add_subplot())) == {"c": found[0].psi}
+    cut = result.threshold(accuracy=0.6)
+    assert "answers 100%" in plots.coverage(result, Figure().add_subplot(), cut).get_title("left")
+
+
+def test_a_plot_in_a_page_follows_its_theme_and_has_a_layout_for_phones():
+    svg = inline_svg(lambda ax: plots.confusion(np.eye(2), ["a", ": #1c2430"], ax), "x", True)
+    assert svg.count("<svg") == 2 and 'class="plot narrow"' in svg
+    assert "fill: var(--ink)" in svg and "fill: #1c2430" not in svg and ">: #1c2430<" in svg
+
+
 def test_without_axes_a_plot_opens_a_pyplot_figure():
     from matplotlib import pyplot
 

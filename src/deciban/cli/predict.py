@@ -10,6 +10,8 @@ from typer import Option
 
 from deciban.cli.options import Decisions, Files, Jobs, ModelPath, Prefix, Query, check_output
 from deciban.cli.terminal import count, note, showing_progress
+from deciban.drift import Screen
+from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.decisions import checked_confidence, confident
@@ -33,13 +35,20 @@ class Answers:
     reasons: Annotated[
         int, Option(metavar="N", min=0, max=100, help="Add each row's N strongest reasons.")
     ] = 0
+    label: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="Give the reasons for this class.  [default: the prediction]"),
+    ] = None
     prefix: Prefix = ""
 
     def reason_columns(self, model: Estimator, batch: Batch) -> dict[str, pa.Array]:
+        if self.label is not None and not self.reasons:
+            raise DecibanError("--label names the class that reasons are for. Add --reasons N.")
         if not self.reasons:
             return {}
         # Scoring the batch has made its notes already.
-        found = Explainer(model.scorer_, model.costs).reasons(batch, Notes(), self.reasons)
+        explainer = Explainer(model.scorer_, model.costs, self.label)
+        found = explainer.reasons(batch, Notes(), self.reasons)
         return {f"{self.prefix}reason_{rank}": column for rank, column in enumerate(found, 1)}
 
     def columns(self, model: Estimator, probabilities: Floats) -> dict[str, pa.Array]:
@@ -97,9 +106,10 @@ def predict(
     empty = answers.columns(model, np.zeros((0, len(scorer.classes))))
     empty |= answers.reason_columns(model, Batch(0, {}))
     refuse_collisions(empty, kept)
+    screen = Screen(model.model_)
 
     def answered(batch: Batch) -> pa.Table:
-        columns = answers.columns(model, scorer.probabilities(batch, notes))
+        columns = answers.columns(model, scorer.probabilities(screen.look(batch), notes))
         columns |= answers.reason_columns(model, batch)
         return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])
 
@@ -111,6 +121,7 @@ def predict(
         if not n_rows:
             blanks = [pa.nulls(0, pa.string()) for _ in kept]
             writer.write(pa.Table.from_arrays([*blanks, *empty.values()], [*kept, *empty]))
+    screen.note(notes)
     note(*notes.messages())
     if output is not None or not n_rows:
         note(f"Wrote {count(n_rows, 'prediction')}{f' to {output}' if output else ''}.")

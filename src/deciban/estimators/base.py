@@ -14,6 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from deciban import tuning
+from deciban.drift import Drift, Monitor, Screen
 from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.estimators import protocol
 from deciban.estimators.explaining import one_row, renumbered
@@ -274,8 +275,9 @@ class Estimator(ABC):
         return each_batch(work, passes.reading, passes.threads, "Predicting", most_rows)
 
     def _for_all(self, score: Callable[[Batch, Notes], NDArray[Any]], X: Any) -> NDArray[Any]:
-        notes = Notes()
-        parts = list(self.over_batches(lambda batch: score(batch, notes), X, notes))
+        notes, screen = Notes(), Screen(self._model)
+        parts = list(self.over_batches(lambda batch: score(screen.look(batch), notes), X, notes))
+        screen.note(notes)
         warn_of_losses(notes, stacklevel=4)
         if not parts:
             return np.zeros((0, len(self._model.counts.classes)))
@@ -304,15 +306,17 @@ class Estimator(ABC):
         """The position of each row's answer, or -1. Only a batch's probabilities are ever held."""
         scorer, notes = self.scorer_, Notes()
         costs = cost_matrix(self.costs, scorer.classes)
+        screen = Screen(self._model)
 
         def chosen(batch: Batch) -> Ints:
-            probabilities = scorer.probabilities(batch, notes)
+            probabilities = scorer.probabilities(screen.look(batch), notes)
             found = choices(probabilities, costs)
             if min_confidence:
                 found[~confident(probabilities, found, min_confidence)] = -1
             return found
 
         parts = [np.zeros(0, np.intp), *self.over_batches(chosen, X, notes)]
+        screen.note(notes)
         warn_of_losses(notes, stacklevel=4)
         return np.concatenate(parts)
 
@@ -363,6 +367,17 @@ class Estimator(ABC):
     ) -> list[explanations.Marker]:
         """The words and levels that best mark each class, with their evidence and counts."""
         return explanations.strongest(self._model, label, column, most)
+
+    def drift(self, X: Any) -> Drift:
+        """How far each column of new rows has shifted from the counts, and the classes' shares.
+
+        The rows need no labels, and are read a batch at a time.
+        """
+        now, notes = self.snapshot(), Notes()
+        monitor = Monitor(now._model, notes)
+        found = monitor.conclude(now.over_batches(monitor.observe, X, notes))
+        warn_of_losses(notes)
+        return found
 
     def to_sql(self, table: str | Sequence[str], dialect: str, prefix: str = "") -> str:
         """One SELECT of a table's columns, then `prediction` and a `p_<class>` for each class.

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deciban.errors import DecibanError, listing
+from deciban.drift import Drift
+from deciban.drift.comparing import NOTABLE_PSI
+from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators import Estimator
-from deciban.evaluation import Evaluation, metrics
+from deciban.evaluation import Evaluation, Threshold, metrics
+from deciban.evaluation.results import MEASURES
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.explanations import Explanation, Strength
 from deciban.model.explanations.explanation import ADJUSTMENT, PRIOR
@@ -203,8 +206,8 @@ def reliability(result: Evaluation, ax: "Axes | None" = None) -> "Axes":
         return ax
 
 
-def coverage(result: Evaluation, ax: "Axes | None" = None) -> "Axes":
-    """The accuracy that is won by answering only the surest rows."""
+def coverage(result: Evaluation, ax: "Axes | None" = None, cut: Threshold | None = None) -> "Axes":
+    """The accuracy that is won by answering only the surest rows, and any `cut` for accuracy."""
     found = result.predictions
     curve = metrics.coverage(found.probabilities, found.chosen, found.truth, found.weights)
     # The very surest rows are too few to have an accuracy worth drawing.
@@ -232,9 +235,56 @@ def coverage(result: Evaluation, ax: "Axes | None" = None) -> "Axes":
                     ha="right",
                     size=8,
                 )
+        if cut is not None and cut.accuracy is not None:
+            ax.axhline(cut.wanted, color=palette.NEUTRAL, linestyle="--", linewidth=1)
+            ax.axvline(cut.coverage, color=palette.NEUTRAL, linestyle="--", linewidth=1)
+            ax.set_title(f"A cut of {cut.min_confidence} answers {cut.coverage:.0%}")
         lowest = curve.accuracy[shown].min()
         room = max(0.12 * (1 - lowest), 0.005)
         ax.set(xlim=(0, 1.02), ylim=(lowest - room, 1 + room / 3))
         ax.set(xlabel="Rows answered, surest first", ylabel="Accuracy on them")
         _in_percent(ax)
+        return ax
+
+
+def gains(result: Evaluation, ax: "Axes | None" = None) -> "Axes":
+    """The share of the positive class that is found by taking the likeliest rows first."""
+    bands = result.lift(100)
+    with drawing(ax, WIDTH, 3.0) as ax:
+        ax.plot([0, *(x.top for x in bands)], [0, *(x.gain for x in bands)], color=palette.FOR)
+        ax.plot([0, 1], [0, 1], color=palette.NEUTRAL, linestyle="--", linewidth=1)
+        ax.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="Rows taken, likeliest first")
+        ax.set_ylabel(f"Share of all {literal(result.positive, 20)} found")
+        _in_percent(ax)
+        return ax
+
+
+def periods(result: Evaluation, measure: str = "accuracy", ax: "Axes | None" = None) -> "Axes":
+    """One measure in each period of an evaluation through time."""
+    if not result.periods:
+        raise DecibanError("The evaluation has no periods. Give evaluate the rows' time=.")
+    if measure not in MEASURES:
+        raise DecibanError(f"There is no measure {measure!r}. {suggestion(measure, MEASURES)}")
+    (name, style), values = MEASURES[measure], [getattr(x, measure) for x in result.periods]
+    with drawing(ax, WIDTH, 0.7 + 0.26 * len(values)) as ax:
+        bars = ax.barh(range(len(values)), np.nan_to_num(values), 0.7, color=palette.MUTED)
+        ax.bar_label(bars, [format(value, style) for value in values], padding=3, fontsize=8)
+        ax.margins(x=0.14)
+        name_rows(ax, [period.name for period in result.periods], 44)
+        ax.set_xlabel(name)
+        return ax
+
+
+def drift(found: Drift, most: int = 15, ax: "Axes | None" = None) -> "Axes":
+    """The columns that have moved most from training. Those that have shifted stand out."""
+    shown = found.ranked()[:most]
+    colours = [palette.AGAINST if x.shifted else palette.NEUTRAL for x in shown]
+    with drawing(ax, WIDTH, 0.7 + 0.22 * len(shown)) as ax:
+        bars = ax.barh(range(len(shown)), [x.psi for x in shown], 0.7, color=colours)
+        labels = [f"{x.psi:.2f}{' shifted' * x.shifted}" for x in shown]
+        ax.bar_label(bars, labels, padding=3, fontsize=8)
+        ax.axvline(NOTABLE_PSI, color=palette.MUTED, linestyle="--", linewidth=0.8)
+        ax.margins(x=0.25)
+        name_rows(ax, [x.column for x in shown])
+        ax.set_xlabel("Population stability index")
         return ax

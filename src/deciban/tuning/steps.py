@@ -13,10 +13,10 @@ from deciban.model.counting import counter
 from deciban.model.declarations import Columns, declared_families, textbook_recipe
 from deciban.progress import announce
 from deciban.tables import Notes, Schema
-from deciban.tuning.advice import note_leaks
 from deciban.tuning.fingerprints import EqualRows
 from deciban.tuning.fitting import Fit, fit_recipe
 from deciban.tuning.growth import affordable_order
+from deciban.tuning.leaks import note_leaks
 from deciban.tuning.monotone import monotone_views
 from deciban.tuning.related import grouped_rows, merged_rows
 from deciban.tuning.row_weights import trimmed

@@ -1,0 +1,171 @@
+"""Thresholds, doubtful labels and drift, on the public data sets.
+
+python benchmarks/decisions.py DATA {thresholds,suspects,alarms,changes,speed} [--rows N]
+"""
+
+import argparse
+import tempfile
+import time
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from accuracy_protocol import DataSet, data_sets
+
+from deciban import DecibanError, NaiveBayes, TunedNaiveBayes, evaluate
+from deciban.evaluation import metrics
+from deciban.evaluation.thresholds import threshold
+
+RESAMPLES = 200
+SWAPPED = 0.05
+MODELS = {"tuned": TunedNaiveBayes, "textbook": NaiveBayes}
+
+
+def sampled(options, suite, names=None):
+    for data in data_sets(options.data, suite, options.names or names):
+        kept = np.random.default_rng(0).permutation(len(data.labels))[: options.rows]
+        yield DataSet(suite, data.name, data.rows.iloc[kept], data.labels[kept], data.text_columns)
+
+
+def halves(n_rows, seed):
+    return np.array_split(np.random.default_rng(seed).permutation(n_rows), 2)
+
+
+def thresholds(options):
+    """Choose the cut on half of the held-out predictions, and try it on the other half."""
+    print("data set, target, cuts found, promises kept, mean coverage, mean best coverage")
+    tables = sampled(options, "tables", ["adult", "telco_churn", "letter", "bank_marketing"])
+    texts = sampled(options, "text", ["banking77", "trec", "airline_tweets", "movie_polarity"])
+    for data in (*texts, *tables):
+        found = evaluate(TunedNaiveBayes(n_jobs=1), data.rows, data.labels, folds=3).predictions
+        for wanted in (0.9, 0.95):
+            trials = []
+            for seed in range(RESAMPLES):
+                old, new = map(found.take, halves(len(found.rows), seed))
+                curve = metrics.coverage(new.probabilities, new.chosen, new.truth)
+                with suppress(DecibanError):
+                    cut = threshold(old, "accuracy", wanted).min_confidence
+                    at = np.count_nonzero(curve.confidence >= cut) - 1
+                    best = curve.answered[curve.accuracy >= wanted].max(initial=0)
+                    trials.append((curve.accuracy[at] >= wanted, curve.answered[at], best))
+            kept, coverage, best = np.mean(trials, axis=0) if trials else [np.nan] * 3
+            print(
+                f"{data.name:18}{wanted:6.0%}{len(trials):5}{kept:8.1%}{coverage:8.1%}{best:8.1%}",
+                flush=True,
+            )
+
+
+def suspects(options):
+    """The precision of both lists, at the length of cleanlab's and at the number swapped."""
+    from cleanlab.filter import find_label_issues
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import PredefinedSplit, cross_val_predict
+
+    print("data set; deciban and cleanlab at its length; the same at the number swapped")
+    results = []
+    for data in sampled(options, "text"):
+        random, (classes, y) = np.random.default_rng(1), np.unique(data.labels, return_inverse=True)
+        swapped = random.random(len(y)) < SWAPPED
+        y = np.where(swapped, (y + random.integers(1, len(classes), len(y))) % len(classes), y)
+        result = evaluate(TunedNaiveBayes(n_jobs=1), data.rows, y)
+        words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+        p = cross_val_predict(
+            LogisticRegression(C=10, max_iter=300),
+            words.fit_transform(data.rows.text),
+            y,
+            cv=PredefinedSplit(result.predictions.folds),
+            method="predict_proba",
+        )
+        theirs = find_label_issues(y, p, return_indices_ranked_by="self_confidence", n_jobs=1)
+        ours = [one.row for one in result.suspects(len(y))]
+        lengths = len(theirs), min(swapped.sum(), len(theirs))
+        results.append([swapped[rows[:n]].mean() for n in lengths for rows in (ours, theirs)])
+        print(f"{data.name:18}", *(f"{x:7.3f}" for x in results[-1]), flush=True)
+    print(f"{'mean':18}", *(f"{x:7.3f}" for x in np.mean(results, axis=0)))
+
+
+def trained_halves(options, suite, name, n_splits):
+    """A model of one random half of each data set, with the other half."""
+    for data in sampled(options, suite):
+        for seed in range(n_splits):
+            old, new = halves(len(data.labels), seed)
+            model = MODELS[name](n_jobs=1).fit(data.rows.iloc[old], data.labels[old])
+            yield data, model, data.rows.iloc[new]
+
+
+def alarms(options):
+    """How often one half of a data set is said to have shifted from the other."""
+    for suite, n_splits in [("tables", options.splits), ("text", 1)]:
+        for name in MODELS:
+            raised = []
+            for data, model, rows in trained_halves(options, suite, name, n_splits):
+                raised.append((found := model.drift(rows)).shifted)
+                if found.shifted:
+                    print(f"  {data.name}: {found}")
+            print(f"{suite}, {name}: {sum(raised)} false alarms in {len(raised)}", flush=True)
+
+
+def changes(options):
+    """Whether a change to one column is found: in up to three columns of each table."""
+
+    def is_found(model, rows, column):
+        return next(one.shifted for one in model.drift(rows) if one.column == column)
+
+    for name in MODELS:
+        found = {"unit × 2.2": [], "unit ÷ 100": [], "commonest level recoded": [], "new topic": []}
+        for _, model, rows in trained_halves(options, "tables", name, 1):
+            kinds = model.kinds_.items()
+            for column in [c for c, kind in kinds if kind == "number"][:3]:
+                cells = pd.to_numeric(rows[column], errors="coerce")
+                for change, factor in [("unit × 2.2", 2.2), ("unit ÷ 100", 0.01)]:
+                    changed = rows.assign(**{column: cells * factor})
+                    found[change].append(is_found(model, changed, column))
+            for column in [c for c, kind in kinds if kind == "category"][:3]:
+                cells = rows[column].astype(object)
+                changed = rows.assign(**{column: cells.mask(cells == cells.mode()[0], "recoded")})
+                found["commonest level recoded"].append(is_found(model, changed, column))
+        for data in sampled(options, "text", ["banking77", "newsgroups20"]):
+            old, new = halves(len(data.labels), 0)
+            for topic in pd.Series(data.labels).value_counts().index[:3]:
+                is_topic = data.labels == topic
+                known, others = old[~is_topic[old]], new[~is_topic[new]]
+                model = MODELS[name](n_jobs=1).fit(data.rows.iloc[known], data.labels[known])
+                strangers = np.flatnonzero(is_topic)[:100]
+                mixed = data.rows.iloc[np.r_[strangers, others[: 9 * len(strangers)]]]
+                found["new topic"].append(is_found(model, mixed, "text"))
+        for change, hits in found.items():
+            print(f"{name}, {change}: found {sum(hits)} of {len(hits)}", flush=True)
+
+
+def speed(options):
+    """The CPU seconds of drift and of predict on one file, the better of two runs each."""
+    chosen = [("tables", "adult", 10), ("tables", "spambase", 20), ("text", "banking77", 10)]
+    for suite, name, copies in [*chosen, ("text", "clothing_reviews", 3)]:
+        (data,) = data_sets(options.data, suite, [name])
+        model = TunedNaiveBayes(n_jobs=1).fit(data.rows[::4], data.labels[::4])
+        with tempfile.TemporaryDirectory() as folder:
+            pd.concat([data.rows] * copies).to_csv(path := Path(folder) / "rows.csv", index=False)
+            seconds = {model.predict: [], model.drift: []}
+            for work in [*seconds] * 2:
+                start = time.process_time()
+                work(path)
+                seconds[work].append(time.process_time() - start)
+        predict, drift = map(min, seconds.values())
+        size = f"{copies * len(data.rows):9,} rows"
+        print(f"{name:18}{size}{predict:7.2f} s{drift:7.2f} s{drift / predict:6.2f}x", flush=True)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (thresholds, suspects, alarms, changes, speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--rows", type=int, help="Take a sample of each data set.")
+    parser.add_argument("--names", nargs="+", help="Only these data sets.")
+    parser.add_argument("--splits", type=int, default=5, help="Random halves of each table.")
+    warnings.simplefilter("ignore")
+    arguments = parser.parse_args()
+    parts[arguments.part](arguments)

@@ -1,0 +1,47 @@
+"""The shares of the classes among unlabelled rows, from a bounded sample of their probabilities."""
+
+import numpy as np
+
+from deciban.kernels.arrays import Floats
+
+_MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 400_000, 2_000, 50_000
+_MOST_ROUNDS = 200
+_SETTLED = 1e-5
+
+
+class ClassShares:
+    """Keeps the rows with the lowest random keys, which are an even sample of all that came."""
+
+    def __init__(self, prior: Floats) -> None:
+        self._prior, self._random = prior, np.random.default_rng(0)
+        self._most = int(np.clip(_MOST_CELLS // len(prior), _FEWEST_ROWS, _MOST_ROWS))
+        self._keys, self._probabilities = np.zeros(0), np.zeros((0, len(prior)))
+
+    def add(self, probabilities: Floats) -> None:
+        self._keys = np.concatenate([self._keys, self._random.random(len(probabilities))])
+        self._probabilities = np.concatenate([self._probabilities, probabilities])
+        if len(self._keys) > self._most:
+            kept = np.argpartition(self._keys, self._most)[: self._most]
+            self._keys, self._probabilities = self._keys[kept], self._probabilities[kept]
+
+    def estimate(self) -> Floats:
+        """The shares under which the rows are likeliest, by expectation and maximisation.
+
+        The mean probability alone would be pulled towards the shares of training.
+
+        >>> shares = ClassShares(np.array([0.5, 0.5]))
+        >>> shares.add(np.array([[0.8, 0.2]] * 68 + [[0.2, 0.8]] * 32))
+        >>> shares.estimate().round(3).tolist()
+        [0.8, 0.2]
+        """
+        likelihoods = self._probabilities / np.where(self._prior > 0, self._prior, 1.0)
+        shares = self._prior
+        for _ in range(_MOST_ROUNDS):
+            row_likelihoods = np.maximum(likelihoods @ shares, 1e-300)
+            before, shares = (
+                shares,
+                shares * ((1 / row_likelihoods) @ likelihoods) / len(likelihoods),
+            )
+            if np.abs(shares - before).max() < _SETTLED:
+                break
+        return shares
