@@ -119,6 +119,8 @@ class FamilyCase:
         if self.kind == "text":
             common = rng.choice(["the", "cat", "Sat", "on", "café"], 4, p=leaning / 9)
             return " ".join([*common, *(f"w{i}" for i in rng.integers(0, 40, rng.integers(1, 4)))])
+        if self.kind == "embedding":
+            return rng.normal(leaning - 2, 2).tolist()
         if self.kind == "vector":
             shares = rng.dirichlet(leaning)
             wants_shares = self.family.name == "dirichlet"

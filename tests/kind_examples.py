@@ -93,6 +93,7 @@ EXAMPLES = [
     Example("category", "uuids", _UUIDS[:2], _UUIDS[2:], pa.uuid()),
     Example("text", "sentences", ["Cheap pills, now", "café offer"], ["See you at 9", "the plan"]),
     Example("vector", "counts", [[2, 0, 1], [3, 1, 0]], [[0, 2, 2], [0, 1, 4]]),
+    Example("embedding", "floats", [[0.5, -1.0], [0.25, -0.5]], [[-0.5, 0.0], [0.25, 0.5]]),
 ]
 
 #: The kinds that lack an example, and so are not held to the law.

@@ -8,7 +8,9 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_AN_ENGINE = re.compile(r"^(?:from|import) (?:pyspark|dask|distributed|psycopg)", re.MULTILINE)
+NEEDS_AN_ENGINE = re.compile(
+    r"^(?:from|import) (?:pyspark|dask|distributed|psycopg)|meaning=True", re.MULTILINE
+)
 
 
 def blocks(page, language):

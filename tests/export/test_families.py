@@ -13,6 +13,7 @@ from deciban.families import Bernoulli, Multinomial
 STRAYS = {
     "number": [-3.0, 0.0, 1e-9, 0.5, 1.0, 2.0, 2.5, 400.0, 1e20, math.nan, math.inf],
     "vector": [[0.0] * 5, [0.5, 0.5, 0, 0, 0], [2.0, 1, 1, 1, 1], [1.0, math.nan, math.inf, 0, 2]],
+    "embedding": [[0.0] * 5, [], [0, 0, -1.0, 0, 0], [1e300, 1, 1, 1, 1], [1.0, math.nan, 1, 0, 2]],
 }
 
 
@@ -23,7 +24,7 @@ def test_each_family(engine, family_case):
         with pytest.raises(DecibanError, match=r"SQLite has no regular expressions.*'x'"):
             model.to_sql("cases", "sqlite")
         return
-    if engine.dialect == "sqlite" and family_case.kind == "vector":
+    if engine.dialect == "sqlite" and family_case.kind in ("vector", "embedding"):
         strays = strays[:-1]  # JSON has no NaN.
     assert engine.agrees(model, {"x": cells + strays}).std(axis=0).max() > 0.01
 
@@ -47,6 +48,13 @@ def test_a_tuned_model_of_a_sparse_matrix(engine):
     matrix, labels = counts(0)
     model = TunedNaiveBayes(n_jobs=1).fit(sparse.csr_array(matrix), labels)
     assert engine.agrees(model, {str(j): counts(1)[0][:, j] for j in range(4)}).std() > 0.1
+
+
+def test_a_tuned_model_of_a_matrix_of_embeddings(engine):
+    matrix, labels = counts(0)
+    model = TunedNaiveBayes(columns="embedding").fit(matrix - 1, labels)
+    rows = np.vstack([counts(1)[0] - 1, np.zeros(4), [1, np.nan, 1, 1]])
+    assert engine.agrees(model, {str(j): rows[:, j] for j in range(4)}).std() > 0.1
 
 
 def test_a_negative_count_stops_the_run(engine):

@@ -72,6 +72,10 @@ def test_every_family_fits_scores_and_samples(family_case):
             with pytest.raises(DecibanError, match=r"complement .* no distribution"):
                 use(cells)
         return
+    if family_case.kind == "embedding":
+        with pytest.raises(DecibanError, match="cannot be used alone"):
+            family_case.family.fit(cells)
+        return
     if family_case.family is BestFit and family_case.kind in (
         "category",
         "text",

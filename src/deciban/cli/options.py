@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from deciban.cli.descriptions import read_descriptions
 from deciban.cli.terminal import note
 from deciban.counts import Tally
 from deciban.errors import DecibanError, listing
@@ -199,6 +200,18 @@ class Training:
         list[str] | None,
         Option(metavar="COL=CLASS", help="More of COL never counts against CLASS. Repeatable."),
     ] = None
+    meaning: Annotated[
+        bool, Option("--meaning", help="Read texts with a sentence encoder, downloaded once.")
+    ] = False
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="--meaning, with this model of the hub or folder.")
+    ] = None
+    descriptions: Annotated[
+        str | None, Option(metavar="FILE", help="A table of classes, and a text to describe each.")
+    ] = None
+    unlabelled: Annotated[
+        bool, Option("--unlabelled", help="Learn from the rows that have no label too.")
+    ] = False
     seed: Annotated[int, Option(metavar="S", help="The seed of all that is random.")] = 0
     jobs: Jobs = None
 
@@ -207,6 +220,15 @@ class Training:
         given: dict[str, Any] = {"alpha": self.alpha, "ngrams": self.ngrams, "pairs": self.pairs}
         given["monotone"] = assignments(self.monotone, "--monotone", "COL=CLASS") or None
         given = {name: value for name, value in given.items() if value is not None}
+        few_labels: dict[str, Any] = {
+            "meaning": self.encoder or self.meaning,
+            "descriptions": self.descriptions and read_descriptions(self.descriptions),
+            "unlabelled": self.unlabelled,
+        }
+        if asked := {name: value for name, value in few_labels.items() if value}:
+            if self.plain:
+                raise DecibanError(f"--{min(asked)} is for the tuned model. Drop --plain.")
+            given |= asked
         if not self.plain:
             if "alpha" in given:
                 raise DecibanError(

@@ -57,7 +57,7 @@ def train(
             raise DecibanError("Groups matter only to tuning. Drop --group or --plain.")
         model.set_params(group=group)
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-        model.fit(source, named_target(target, source), weight)
+        model.fit(source, target if training.descriptions else named_target(target, source), weight)
     if len(model.classes_) < 2:
         raise DecibanError(
             f"The target {target!r} has only one class, {model.classes_.tolist()[0]!r}, so there "

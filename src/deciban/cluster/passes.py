@@ -23,6 +23,7 @@ from deciban.model.declarations import allowed_kinds
 from deciban.model.outputs import label_array
 from deciban.tables import Notes, Reading, Schema, label_key
 from deciban.tables.names import is_name, locate
+from deciban.tables.targets import Wanted
 from deciban.tuning import Sample, draw
 from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
 
@@ -71,8 +72,10 @@ class ClusterPasses:
         self._compare(counts.classes)
         return counts
 
-    def sample(self, seed: int) -> Sample:
-        """The tuning sample."""
+    def sample(self, seed: int, wanted: Wanted = "labelled") -> Sample | None:
+        """A sample of the `wanted` rows, if there are any."""
+        if wanted != "labelled":
+            return self._pass(partial(_draw, seed, {}), _joined, self.schema, wanted)  # type: ignore[no-any-return]
         cutoffs = self._cutoffs() if self.frame.n_parts > FAN_IN else {}
         sample: Sample | None = self._pass(partial(_draw, seed, cutoffs), _joined, self.schema)
         self._met(sample.n_seen if sample else 0)
@@ -104,18 +107,26 @@ class ClusterPasses:
         cutoffs = np.maximum(overall, _with_margin(ROWS_PER_CLASS) / sizes.weights)
         return dict(zip(sizes.keys, cutoffs.tolist(), strict=True))
 
-    def _pass(self, read: Callable[[int, Reading], Any], join: Join, schema: Schema) -> Any:
+    def _pass(
+        self,
+        read: Callable[[int, Reading], Any],
+        join: Join,
+        schema: Schema,
+        wanted: Wanted = "labelled",
+    ) -> Any:
         name, found = self.frame.name, Notes()
-        wanted = {schema.target, *_inputs(schema)}
-        used = {
-            at: column for at, column in enumerate(header(self.frame).names) if column in wanted
-        }
+        names = {schema.target, *_inputs(schema)}
+        used = {at: column for at, column in enumerate(header(self.frame).names) if column in names}
         # Unused columns are never read, so the others must go by name and not by position.
         schema = replace(schema, named=True)
 
         def work(part: int, tables: Iterable[pa.Table]) -> bytes:
             source = Partition(tables, list(used.values()), name)
-            return wrap(lambda notes: read(part, Reading(source, schema, notes, schema.target)))
+            return wrap(
+                lambda notes: read(
+                    part, Reading(source, schema, notes, schema.target, wanted=wanted)
+                )
+            )
 
         value = unwrap(self.frame.fold(work, partial(merge, join), list(used)), join, found)
         self.notes.absorb(found)  # A second pass meets the same rows, so it replaces the totals.

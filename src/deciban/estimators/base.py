@@ -5,6 +5,7 @@ import copyreg
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, SupportsIndex, TypeVar
@@ -45,6 +46,7 @@ from deciban.store import Stored, load_model, save_model
 from deciban.tables import Batch, Coded, Notes, as_source, infer_schema, settle_labels
 from deciban.tables.labels import as_known, declared_labels
 from deciban.tables.names import is_name
+from deciban.tables.targets import Wanted
 
 Result = TypeVar("Result")
 
@@ -64,6 +66,7 @@ class Estimator(ABC):
     priors: Priors
     costs: Costs
     n_jobs: int | None
+    unlabelled = False
 
     #: The schema, recipe and counts.
     model_: Model
@@ -113,6 +116,21 @@ class Estimator(ABC):
             warn_of_losses(notes)
             return self.publish(model, notes.messages())
 
+    @contextmanager
+    def refitting(self) -> Iterator[Self]:
+        """An unfitted copy. Within the block, it and its own copies encode no text twice."""
+        yield self._unfitted()
+
+    @property
+    def described_classes(self) -> list[Any]:
+        """The classes that a fit will have even if no row has them."""
+        return []
+
+    @property
+    def _telling_rows(self) -> Wanted:
+        """The rows by which the kinds of the columns are judged."""
+        return "labelled"
+
     def _first_model(self, X: Any, y: Any, weights: Any, complete: bool) -> tuple[Model, Notes]:
         if y is None:
             raise DecibanError(
@@ -120,7 +138,8 @@ class Estimator(ABC):
                 "Give the labels, or the name of their column."
             )
         source, notes = as_source(X), Notes()
-        schema = infer_schema(source, allowed_kinds(self.columns), notes, y, weights, complete)
+        kinds = allowed_kinds(self.columns)
+        schema = infer_schema(source, kinds, notes, y, weights, complete, self._telling_rows)
         passes = LocalPasses.over(source, schema, notes, self.n_jobs, y=y, sample_weight=weights)
         model = self.learn(passes, notes)
         if is_name(y):
@@ -184,11 +203,14 @@ class Estimator(ABC):
     def _unfitted(self) -> Self:
         return type(self)(**copy.deepcopy(self.get_params()))
 
+    def _saved_params(self) -> dict[str, Any]:
+        return self.get_params()
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. An existing file is replaced only once the new one is whole."""
         now = self.snapshot()
         model = now._model
-        stored = Stored(type(now).__name__, now.get_params(), now.notes_, model, now.metadata_)
+        stored = Stored(type(now).__name__, now._saved_params(), now.notes_, model, now.metadata_)
         save_model(path, stored)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:

@@ -17,6 +17,7 @@ from deciban.model.counting import count_rows, each_batch
 from deciban.tables import Notes, Reading, Schema, Source, as_source, settle_labels
 from deciban.tables.labels import as_known
 from deciban.tables.names import is_name
+from deciban.tables.targets import Wanted
 
 # Fewer rows than this are not worth splitting between threads.
 _ROWS_PER_THREAD = 25_000
@@ -48,15 +49,15 @@ class Passes(Protocol):
     def count(self, recipe: Recipe) -> Counts:
         """The counts of all the rows."""
 
-    def sample(self, seed: int) -> tuning.Sample:
-        """The tuning sample."""
+    def sample(self, seed: int, wanted: Wanted = "labelled") -> tuning.Sample | None:
+        """A sample of the `wanted` rows, if there are any."""
 
 
 @dataclass(frozen=True)
 class LocalPasses:
     """Passes over a source, on threads."""
 
-    read: Callable[[Schema], Reading]
+    read: Callable[..., Reading]
     schema: Schema
     threads: int
 
@@ -78,11 +79,9 @@ class LocalPasses:
     def count(self, recipe: Recipe) -> Counts:
         return count_rows(self.reading, recipe, self.threads)
 
-    def sample(self, seed: int) -> tuning.Sample:
-        batches = each_batch(lambda batch: batch, self.reading, self.threads, "Sampling")
-        if (sample := tuning.draw(batches, seed)) is None:
-            raise DecibanError("No row has both a label and a weight. Give at least one.")
-        return sample
+    def sample(self, seed: int, wanted: Wanted = "labelled") -> tuning.Sample | None:
+        reading = self.reading if wanted == "labelled" else self.read(self.schema, wanted=wanted)
+        return tuning.draw(each_batch(lambda batch: batch, reading, self.threads, "Sampling"), seed)
 
 
 def labels_of(model: Model, y: Any) -> Any:

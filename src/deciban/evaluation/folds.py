@@ -10,7 +10,7 @@ from deciban.counts import Counts
 from deciban.errors import DecibanError
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.tables import Batch, Chunk, Coded, Notes, Source, settle_labels
-from deciban.tables.labels import encode_labels
+from deciban.tables.labels import as_known, encode_labels
 from deciban.tables.names import is_name, locate
 from deciban.tables.targets import Targets
 
@@ -27,6 +27,12 @@ class Labelled:
     def take(self, kept: Flags) -> "Labelled":
         weights = None if self.weights is None else self.weights[kept]
         return Labelled(self.rows[kept], self.classes, self.truth[kept], weights)
+
+    def with_classes(self, more: list[Any]) -> "Labelled":
+        """The same rows, among these classes too."""
+        counts = Counts.empty((), [*as_known(more, self.classes), *self.classes])
+        truth = counts.positions(self.classes)[self.truth]
+        return Labelled(self.rows, counts.classes, truth, self.weights)
 
 
 class _Numbered(Targets):
@@ -57,6 +63,12 @@ def labelled(source: Source, y: Any, sample_weight: Any, notes: Notes) -> Labell
     return Labelled(
         every.columns["row"], counts.classes, counts.positions_of(every.labels), every.weights
     )
+
+
+def unlabelled_rows(source: Source, y: Any) -> Ints:
+    """Where the rows without a label are in the source."""
+    every = np.arange(sum(chunk.n_rows for chunk in source.chunks()))
+    return np.setdiff1d(every, labelled(source, y, None, Notes()).rows)
 
 
 def check_length(what: str, n_values: int, source: Source) -> None:

@@ -12,7 +12,14 @@ from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
 from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
-from deciban.evaluation.folds import Labelled, group_codes, labelled, splits, stratified_folds
+from deciban.evaluation.folds import (
+    Labelled,
+    group_codes,
+    labelled,
+    splits,
+    stratified_folds,
+    unlabelled_rows,
+)
 from deciban.evaluation.periods import Times, by_period, period_numbers, predicts_class, read_times
 from deciban.evaluation.predictions import Predictions, positive_class
 from deciban.evaluation.results import Evaluation
@@ -24,6 +31,7 @@ from deciban.model.explanations import Explanation
 from deciban.progress import announce, listening
 from deciban.tables import KINDS, Notes, Source, as_source
 from deciban.tables.names import is_name, locate
+from deciban.tables.targets import UNLABELLED
 
 FOLDS = 5
 
@@ -89,13 +97,15 @@ def evaluate(
     if fitted and folds is None and group is None:
         result = _held_out(model.snapshot(), request)
     else:
+        request = replace(request, known=known.with_classes(model.described_classes))
         request = _with_times_known(request)
         n_folds = whole(FOLDS if folds is None else folds, "folds", 2 if times is None else 1)
         groups = None if group is None else group_codes(source, group, request.known.rows)
-        if is_name(group):
-            model = _ignoring(model, source, group, [y, sample_weight])
         plan = _folds(request, n_folds, whole(seed, "seed", 0), groups)
-        result = _cross_validated(model, request, plan, groups)
+        with model.refitting() as model:
+            if is_name(group):
+                model = _ignoring(model, source, group, [y, sample_weight])
+            result = _cross_validated(model, request, plan, groups)
     warn_of_losses(notes)
     return result
 
@@ -197,10 +207,17 @@ def _folds(request: _Request, n_folds: int, seed: int, groups: Ints | None) -> I
 
 def _trained(model: Estimator, request: _Request, rows: Labelled) -> Estimator:
     labels = np.fromiter(rows.classes, object, len(rows.classes))[rows.truth]
+    at, weights = rows.rows, rows.weights
+    if model.unlabelled:
+        request.notes.withdraw(UNLABELLED)
+        more = unlabelled_rows(request.source, request.y)
+        order = np.argsort(at := np.append(at, more))
+        at, labels = at[order], np.append(labels, np.full(len(more), None))[order]
+        weights = None if weights is None else np.append(weights, np.ones(len(more)))[order]
     y = request.y if is_name(request.y) else labels
-    weights = request.weight if is_name(request.weight) else rows.weights
+    weights = request.weight if is_name(request.weight) else weights
     # Naming every class keeps priors and costs valid in a fold that lacks one.
-    return _unfitted(model).partial_fit(request.source.take(rows.rows), y, rows.classes, weights)
+    return _unfitted(model).partial_fit(request.source.take(at), y, rows.classes, weights)
 
 
 def _cross_validated(

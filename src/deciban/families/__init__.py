@@ -8,6 +8,7 @@ from deciban.families.binomial import Binomial
 from deciban.families.categorical import Categorical
 from deciban.families.complement import Complement
 from deciban.families.dirichlet import Dirichlet
+from deciban.families.discriminant import Discriminant
 from deciban.families.exponential import Exponential
 from deciban.families.gamma import Gamma
 from deciban.families.geometric import Geometric
@@ -26,6 +27,7 @@ __all__ = [
     "Categorical",
     "Complement",
     "Dirichlet",
+    "Discriminant",
     "Exponential",
     "Family",
     "Gamma",

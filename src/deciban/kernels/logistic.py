@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 Singles: TypeAlias = NDArray[np.float32]
 
+#: A penalty that suits rows of length 1.
+RIDGE = 0.05
+
 _MOST_STEPS = 40
 #: It stops when a step would gain less than this share of what all the steps have gained.
 _TOLERANCE = 1e-3

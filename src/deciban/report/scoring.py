@@ -13,7 +13,7 @@ from deciban.errors import DecibanError
 from deciban.export.characters import members, plain_forms, ranges
 from deciban.export.texts import token_pattern
 from deciban.export.writers import check_writers
-from deciban.forms import Curve, Form, Lookup, TokenSum
+from deciban.forms import Curve, Form, Linear, Lookup, TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.kernels.scripts import INVISIBLE
 from deciban.model import Scorer
@@ -184,6 +184,7 @@ def _tokens(form: TokenSum) -> dict[str, Any]:
 #: Each has its twin in `FORMS` of scoring.js.
 FORMS: dict[type[Form], Callable[[Any], dict[str, Any]]] = {
     Curve: _curve,
+    Linear: lambda form: {},  # Its kind, or its encoder, is refused before it is written.
     Lookup: _lookup,
     TokenSum: _tokens,
 }
@@ -198,4 +199,5 @@ KINDS: dict[str, Callable[[ColumnCounts, Column, list[Form]], Field]] = {
     "category": _category,
     "text": lambda *_: {"start": ""},
     "vector": _vector,
+    "embedding": _vector,
 }

@@ -73,7 +73,7 @@ class Batch:
         return self.columns[name]
 
     def vector(self, name: str) -> Any:
-        """A vector column, as a CSR matrix of non-negative values."""
+        """A vector column, as a CSR matrix of non-negative values, or an embedding's array."""
         return self.columns[name]
 
     def cells(self, column: Column) -> list[Any]:

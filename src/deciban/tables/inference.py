@@ -10,13 +10,14 @@ from deciban.errors import DecibanError, listing
 from deciban.tables.ambiguity import CHECKED_CELLS, CHECKED_ROWS, Speller
 from deciban.tables.kinds import KINDS
 from deciban.tables.kinds.base import Guess, Sample
+from deciban.tables.kinds.embedding import check_embedding_width
 from deciban.tables.kinds.ignore import EMPTY
 from deciban.tables.names import Finder, check_width, header_is_data, locate
 from deciban.tables.notes import Notes
 from deciban.tables.schema import Column, Schema
 from deciban.tables.source import SAMPLE_ROWS, Chunk, Source, stack
 from deciban.tables.strings import UNNAMED
-from deciban.tables.targets import Targets
+from deciban.tables.targets import Targets, Wanted
 
 Allowed = tuple[str, ...]
 Declared = Mapping[Any, Allowed] | Allowed | None
@@ -29,12 +30,13 @@ def infer_schema(
     y: Any = None,
     sample_weight: Any = None,
     complete: bool = True,
+    wanted: Wanted = "labelled",
 ) -> Schema:
     """Give each column the kind that fits its cells best, among those that `declared` allows.
 
     Unless the source is `complete`, more rows will follow, and an empty column loses their cells.
     """
-    targets = Targets(source, y, sample_weight, Notes())
+    targets = Targets(source, y, sample_weight, Notes(), wanted)
     names, roles = source.names, targets.roles
     sample = _sample(source, targets, sample_weight is not None)
     notes.absorb(source.notes)
@@ -56,6 +58,9 @@ def infer_schema(
         column = Column(
             "counts", "vector", True, width=len(positions), spread=True, features=features
         )
+        if declared == ("embedding",):
+            check_embedding_width(len(positions), source.name)
+            column = replace(column, name="embedding", kind="embedding")
         return Schema((column,), target, weight, source.named, order)
     check_width(len(positions), source.name)
     speller = Speller(source)
@@ -142,7 +147,7 @@ def _guesses(
     guesses = {}
     for at in positions:
         name, kinds = source.names[at], allowed.get(at, ())
-        if len(kinds) == 1 and kinds != ("vector",):
+        if len(kinds) == 1 and KINDS[kinds[0]].stored != "matrix":
             guesses[at] = Guess(kinds)
         elif name in source.kinds:
             guesses[at] = Guess((source.kinds[name],))
@@ -168,7 +173,7 @@ def _guess(source: Source, cells: pa.Array, position: int) -> Guess:
 
 
 def _is_one_vector(declared: Declared, guesses: dict[int, Guess]) -> bool:
-    if not isinstance(declared, tuple) or "vector" not in declared:
+    if not isinstance(declared, tuple) or not {"vector", "embedding"} & set(declared):
         return False
     numeric = all("number" in found.kinds for found in guesses.values())
     return numeric and not {"number", "boolean"} & set(declared)

@@ -52,6 +52,12 @@ class Notes:
             parts = self._notes.setdefault(key, _Note(template, lost)).parts
             parts[part] = int(n) + (parts.get(None, 0) if part is None else 0)
 
+    def withdraw(self, topic: str) -> None:
+        """Drop the totals whose keys start with `topic`."""
+        with self._lock:
+            kept = (k for k in self._notes if not (isinstance(k, tuple) and k[0] == topic))
+            self._notes = {key: self._notes[key] for key in kept}
+
     def absorb(self, other: "Notes") -> None:
         """Take over another collector's notes. Doing so twice changes nothing."""
         theirs = other._snapshot()

@@ -15,13 +15,13 @@ from deciban.tables.ambiguity import Answer, Speller
 from deciban.tables.batch import Batch
 from deciban.tables.kinds.base import Origin, Unusual
 from deciban.tables.kinds.scalar import finite
-from deciban.tables.kinds.vector import as_counts
+from deciban.tables.kinds.vector import Vector
 from deciban.tables.names import locate, match, wrong_width
 from deciban.tables.notes import Notes
 from deciban.tables.schema import Column, Schema
 from deciban.tables.source import Chunk, Options, Source
 from deciban.tables.sources.memory import as_source
-from deciban.tables.targets import Targets
+from deciban.tables.targets import Targets, Wanted
 
 # Above this many cells, a pass in search of infinities is left to the code that reads them anyway.
 _SMALL_MATRIX = 1 << 20
@@ -30,8 +30,8 @@ _SMALL_MATRIX = 1 << 20
 class Reading:
     """One pass, or several, over a source.
 
-    With `y`, rows without a label or of weight 0 are dropped. Without it, every row comes out,
-    except the blank rows of a spreadsheet.
+    With `y`, the rows that are not `wanted` or have a weight of 0 are dropped. Without it, every
+    row comes out, except the blank rows of a spreadsheet.
     """
 
     def __init__(
@@ -43,9 +43,10 @@ class Reading:
         sample_weight: Any = None,
         keep: Sequence[str] = (),
         parts: int = 1,
+        wanted: Wanted = "labelled",
     ) -> None:
         self.source, self.schema, self._notes, self._parts = source, schema, notes, parts
-        self._targets = Targets(source, y, sample_weight, notes)
+        self._targets = Targets(source, y, sample_weight, notes, wanted)
         self._targets.warn_of_column_vector()
         self._keep = [locate(source, name) for name in keep]
         self._positions: dict[str, int] = {}
@@ -98,7 +99,9 @@ class Reading:
             matrix = np.column_stack(list(columns.values())) if columns else chunk.data
             if self._dense:
                 matrix = matrix[:, list(self._dense.values())]
-            counts = as_counts(matrix, self.source.name, self._notes, chunk.start)
+            kind = spread.traits
+            assert isinstance(kind, Vector)
+            counts = kind.of_matrix(matrix, self.source.name, self._notes, chunk.start)
             return Batch(chunk.n_rows, {spread.name: counts}, labels, weights, kept)
         dense = self._matrix(chunk) if self._dense else None
         unchecked = frozenset(c.name for c in self._columns if self._is_left_unchecked(chunk, c))

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -28,11 +28,19 @@ from deciban.tables.source import Chunk, Source
 from deciban.tables.sources.objects import from_values
 from deciban.tables.strings import distinct_text, likeness
 
+#: The rows to read, by whether they have a label.
+Wanted = Literal["labelled", "unlabelled", "all"]
+#: How the key of the note on rows without a label starts.
+UNLABELLED = "unlabelled"
+
 
 class Targets:
     """Gives each chunk its labels and weights, and drops the rows that play no part."""
 
-    def __init__(self, source: Source, y: Any, sample_weight: Any, notes: Notes) -> None:
+    def __init__(
+        self, source: Source, y: Any, sample_weight: Any, notes: Notes, wanted: Wanted = "labelled"
+    ) -> None:
+        self._wanted = wanted
         self._source, self._notes = source, notes
         self.target = locate(source, y) if is_name(y) else None
         self.weight = locate(source, sample_weight) if is_name(sample_weight) else None
@@ -109,8 +117,13 @@ class Targets:
         if labels is None:
             return chunk, None, weights
         absent = ~wanted if wanted.all() or not self._untyped else ~wanted & ~chunk.blank_rows()
+        if self._wanted != "labelled":
+            wanted = absent | wanted if self._wanted == "all" else absent
+            rows = np.flatnonzero(wanted if weights is None else wanted & (weights != 0))
+            # As one class, they can be sampled as labelled rows are.
+            return chunk.take(rows), Coded(np.zeros(len(rows), np.int32), [UNLABELLED]), None
         self._notes.count(
-            ("unlabelled", self._source.name),
+            (UNLABELLED, self._source.name),
             int(np.count_nonzero(absent)),
             f"Skipped {{n}} row{{s}} without a label in {self._source.name}.",
             part=chunk.start,

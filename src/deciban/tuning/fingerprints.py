@@ -42,6 +42,8 @@ def cell_fingerprints(batch: Batch, column: Column) -> Fingerprints:
         texts = batch.text(column.name).cast(pa.large_binary()).to_pylist()
         return _checksums([text or b"" for text in texts])
     if column.stored == "matrix":
+        if isinstance(matrix := batch.vector(column.name), np.ndarray):
+            return _checksums([(row + 0.0).tobytes() for row in matrix])
         items, starts = item_fingerprints(batch, column)
         sums: Fingerprints = np.append(np.uint64(0), np.cumsum(items))[starts]
         return sums[1:] - sums[:-1]

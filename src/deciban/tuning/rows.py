@@ -40,6 +40,8 @@ class Rows:
     efficiency: float = 1.0
     #: Whether rows stand for their near copies, so that the counts of the data do not hold them.
     are_merged: bool = False
+    #: Rows that have no label, if those are to be learned from.
+    unlabelled: Batch | None = None
 
     @property
     def size(self) -> float:
@@ -109,10 +111,13 @@ class Rows:
             ]
             wanted = wanted * np.divide(*sums, out=np.ones(len(wanted)), where=sums[1] > 0)
         wanted = wanted * (self.size / wanted.sum())
-        weights = self.weights * wanted[labels] / np.bincount(labels, self.weights)[labels]
+        given = np.bincount(labels, self.weights)[labels]
+        weights = self.weights * wanted[labels] / np.where(given > 0, given, 1)
         # A group takes all the copies of its rows with it.
         amounts = self.totals / self.copies if self.groups is None else self.totals
-        return LeftOut(self.batch, labels, amounts, weights, self.unit, self.groups)
+        return LeftOut(
+            self.batch, labels, amounts, weights, self.unit, self.groups, self.unlabelled
+        )
 
 
 def labelled_fingerprints(batch: Batch, schema: Schema) -> Fingerprints:

@@ -63,7 +63,8 @@ class Stacker:
         """Take a view in, unless it says nothing or just what another says."""
         family, column = view.family, self.schema[view.columns[0]]
         line = self._evidence[len(self.views) + 1]
-        if isinstance(family, Tunable) and (self.rows.groups is None or family.is_shared):
+        is_alone = self.rows.groups is None
+        if isinstance(family, Tunable) and (is_alone or family.is_shared or family.deals_folds):
             evidence = family.left_out(column, self.counts, self.rows)
             line[:] = evidence[0] if family.is_shared else self._contrast(evidence)
         else:

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Counts
+from deciban.encoders import Encoder
 from deciban.errors import DecibanError, listing
+from deciban.families import Discriminant
 from deciban.model import Model, Recipe, View
 from deciban.model.counting import counter
 from deciban.model.declarations import Columns, declared_families, textbook_recipe
 from deciban.progress import announce
-from deciban.tables import Notes, Schema
+from deciban.tables import Batch, Notes, Schema
 from deciban.tuning.fingerprints import EqualRows
 from deciban.tuning.fitting import Fit, fit_recipe
 from deciban.tuning.growth import affordable_order
 from deciban.tuning.leaks import note_leaks
+from deciban.tuning.meaning import meaning_views, untested, with_descriptions
 from deciban.tuning.monotone import monotone_views
 from deciban.tuning.related import grouped_rows, merged_rows
 from deciban.tuning.row_weights import trimmed
@@ -44,14 +47,25 @@ class Settings:
     #: The column that says which rows are related. The sample holds it as a category.
     group: str | None = None
     monotone: Mapping[Any, Any] | None = None
+    encoder: Encoder | None = None
+    #: A labelled row for each class that has a description, and rows that have no label.
+    described: Batch | None = None
+    unlabelled: Batch | None = None
 
 
-def train(sample: Sample, count: Count, schema: Schema, settings: Settings, notes: Notes) -> Model:
-    """All the steps. `count` is called unless the sample holds every row."""
-    rows, growth = _rows(sample, schema, settings, notes), sample.n_seen / sample.batch.n_rows
+def train(
+    sample: Sample | None, count: Count, schema: Schema, settings: Settings, notes: Notes
+) -> Model:
+    """All the steps. `count` is called unless the sample holds every row.
+
+    Without a sample, the descriptions are the only rows.
+    """
+    rows = _rows(sample, schema, settings, notes)
+    growth = sample.n_seen / sample.batch.n_rows if sample else 1.0
     model = choose(rows, growth, schema, settings, notes)
-    if sample.is_whole and not rows.are_merged:
+    if sample is None or (sample.is_whole and not rows.are_merged):
         return model
+    count = _describing(count, schema, settings)
     if rows.are_merged or rows.groups is not None:
         # A row's relatives cannot be left out of all the counts, so the sample's weights stand.
         return _recounted(model, count(model.recipe))
@@ -65,10 +79,20 @@ def train(sample: Sample, count: Count, schema: Schema, settings: Settings, note
     return weigh(Model(schema, recipe, counts), rows, settings.seed)
 
 
-def _rows(sample: Sample, schema: Schema, settings: Settings, notes: Notes) -> Rows:
-    if settings.group is None:
-        return trimmed(merged_rows(sample.batch, schema, settings.seed, notes), notes)
-    return trimmed(grouped_rows(sample.batch, schema, settings.group), notes)
+def _rows(sample: Sample | None, schema: Schema, settings: Settings, notes: Notes) -> Rows:
+    rows = None
+    if sample and settings.group is None:
+        rows = trimmed(merged_rows(sample.batch, schema, settings.seed, notes), notes)
+    elif sample and settings.group is not None:
+        rows = trimmed(grouped_rows(sample.batch, schema, settings.group), notes)
+    return replace(with_descriptions(rows, settings.described), unlabelled=settings.unlabelled)
+
+
+def _describing(count: Count, schema: Schema, settings: Settings) -> Count:
+    """`count`, for the descriptions too."""
+    if (described := settings.described) is None:
+        return count
+    return lambda recipe: count(recipe).plus(counter(schema, recipe)(described))
 
 
 def _recounted(model: Model, counts: Counts) -> Model:
@@ -88,17 +112,23 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
     declared = declared_families(settings.columns, schema)
     monotone = monotone_views(settings.monotone, schema, declared, rows.batch)
     constrained = {view.columns[0] for view in monotone}
+    free = [c for c in schema.used if c.name not in declared and c.name not in constrained]
+    meant = [view for column in free for view in meaning_views(column, rows, settings.encoder)]
     if reason := shortfall(rows):
         notes.add(
             f"The model is not tuned, because {reason}. It is Naive Bayes with fixed, cautious "
             "weights. Train or retune it when you have more rows."
+            if rows.weights.any()
+            else "No row has a label, so the model knows only the descriptions, and its "
+            "probabilities are not calibrated. Label a few rows of each class, and train again."
         )
         views = cautious_views(textbook, schema, declared, rows)
         views = [view for view in views if view.columns[0] not in constrained] + monotone
-        counts = counter(schema, Recipe(tuple(views)))(rows.batch)
+        views = [v for v in views if v.columns[0] in declared or v.family != Discriminant()]
+        counts = counter(schema, Recipe((*views, *meant)))(rows.batch)
+        views += untested(meant, schema, counts, rows)
         return Model(schema, untuned(views, schema, counts), counts)
-    views = [view for view in textbook.views if view.columns[0] in declared] + monotone
-    free = [c for c in schema.used if c.name not in declared and c.name not in constrained]
+    views = [view for view in textbook.views if view.columns[0] in declared] + monotone + meant
     for column in free:
         order = affordable_order(column, rows.batch, growth, settings.ngrams, notes)
         views += column_views(column, rows.batch, order)
@@ -151,6 +181,12 @@ def retune(model: Model, sample: Sample, count: Count, settings: Settings, notes
             "that it has learned, with the same labels and weights, or update it with them first. "
             "Nothing was changed."
         ) from error
+    if settings.described is not None:
+        described = counter(model.schema, model.recipe)(settings.described)
+        try:
+            rest, given = rest.minus(described), given.plus(described)
+        except DecibanError:
+            settings = replace(settings, described=None)  # It began as a blank, which has none.
     is_all, classes = not rest.weights.any(), _filled(model.counts).classes
     absent = [label for label, at in zip(classes, given.positions(classes), strict=True) if at < 0]
     del given, rest

@@ -10,6 +10,8 @@ from deciban.families import Histogram
 from deciban.model import Recipe, Tuning, View
 from deciban.tables import Schema
 from deciban.tuning.rows import Rows
+from deciban.views.base import Tunable
+from deciban.views.meaning import Meaning
 from deciban.views.rising import Rising
 
 #: Tuning needs this many independent rows, and on average this many in a class.
@@ -18,6 +20,8 @@ _FEWEST_ROWS, _FEWEST_PER_CLASS = 40, 3
 _TRUSTED_COLUMNS = 3
 #: By that rule a text of a dozen words is a dozen columns.
 _WEIGHT_OF_TOKENS = 0.5
+#: A text's meaning already holds most of what its words say.
+_WEIGHT_BESIDE_MEANING = 0.2
 #: With fewer rows, one bin of three could hold the neighbours of two classes and tell nothing.
 _FEWEST_FOR_BINS = 10
 
@@ -25,6 +29,7 @@ _FEWEST_FOR_BINS = 10
 def shortfall(rows: Rows) -> str:
     """Why these rows cannot be tuned on, or nothing."""
     n_classes = len(np.unique(rows.codes))
+    rows = rows if rows.weights.all() else rows.part(rows.copies * (rows.weights > 0))
     needed = max(_FEWEST_ROWS, _FEWEST_PER_CLASS * n_classes)
     if n_classes == 1:
         return "one class is too few to tune on"
@@ -52,12 +57,17 @@ def cautious_views(
 def untuned(views: Collection[View], schema: Schema, counts: Counts) -> Recipe:
     """The views at fixed weights, and the class shares as they are."""
     weight = min(1.0, (_TRUSTED_COLUMNS / max(len(views), 1)) ** 0.5)
+    meant = {view.columns for view in views if isinstance(view.family, Meaning)}
 
     def weighted(view: View) -> View:
         many = schema[view.columns[0]].traits.bag
         found = min(weight, _WEIGHT_OF_TOKENS) if many else weight
         if isinstance(view.family, Rising):
             found = 0.0  # It has no evidence of its own: all is in the weight.
+        if isinstance(view.family, Tunable) and view.family.deals_folds:
+            found = float(any(view.weights or ()))  # Held-out rows have chosen among these.
+        elif view.columns in meant:
+            found = _WEIGHT_BESIDE_MEANING
         return replace(view, weights=(found,) * len(counts.classes))
 
     biases = np.log(counts.weights / counts.weights.sum())

@@ -76,6 +76,8 @@ def _families(column: Column, batch: Batch, ngrams: int) -> list[Tunable]:
     shapes = ("length", *SHAPES)
     if column.stored == "text":
         return [Tokens(shape=shape, order=n + 1) for n in range(ngrams) for shape in shapes]  # type: ignore[arg-type]
+    if column.kind == "embedding":
+        return []  # Its views are those of meaning.
     if column.stored == "matrix":
         # Which entries occur says little where most of them do, so their amounts are read too.
         return [Tokens(shape=s, weighting=w) for w in ("unit", "counts") for s in shapes]  # type: ignore[arg-type]

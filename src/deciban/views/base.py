@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,8 @@ class LeftOut:
     """Rows that the counts include, each to be scored as if one copy of it had not been seen.
 
     `amounts` is the weight of that copy in the counts, and `unit` that of a typical one.
-    `weights` is how much each row matters in the loss. Rows with one number in `groups` are
-    related, and must be left out together.
+    `weights` is how much each row matters in the loss, and is 0 for a description. Rows with one
+    number in `groups` are related, and must be left out together.
     """
 
     batch: Batch
@@ -44,11 +44,18 @@ class LeftOut:
     weights: Floats
     unit: float
     groups: Ints | None = None
+    #: Rows that have no label, for the views that make `guesses`.
+    unlabelled: Batch | None = None
     cache: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def folds(self, n_folds: int) -> Ints:
         """Each row's fold. The classes are dealt evenly, and no group is parted."""
         return dealt(self.labels, self.groups, n_folds)
+
+    def held_out(self, n_folds: int) -> list[Ints]:
+        """The rows of each fold that has any. A row with no part in the loss is in none."""
+        folds = np.where(self.weights > 0, self.folds(n_folds), -1)
+        return [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
 
     def at_most(self, n_rows: int, seed: int) -> "LeftOut":
         """So many of the rows, drawn at random whatever their classes, a group at a time."""
@@ -58,7 +65,9 @@ class LeftOut:
         keys = np.random.default_rng(seed).random(groups.max() + 1)[groups]
         kept = np.sort(keys.argsort(kind="stable")[:n_rows])
         parts = self.batch.take(kept), self.labels[kept], self.amounts[kept], self.weights[kept]
-        return LeftOut(*parts, self.unit, None if self.groups is None else groups[kept])
+        return LeftOut(
+            *parts, self.unit, None if self.groups is None else groups[kept], self.unlabelled
+        )
 
     @cached_property
     def own(self) -> Ints:
@@ -76,6 +85,10 @@ class Tunable(Family):
     """A family whose leave-one-out evidence has a closed form."""
 
     is_distribution = False
+    #: Whether it learns from unlabelled rows.
+    guesses: ClassVar[bool] = False
+    #: Whether it is fitted on the rows, so that only its own `left_out` can hold a group out.
+    deals_folds: ClassVar[bool] = False
 
     @property
     def least_weight(self) -> float:

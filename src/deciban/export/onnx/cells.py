@@ -19,6 +19,7 @@ from deciban.export.characters import BLANKS, braced, ranges
 from deciban.export.onnx.graph import Graph
 from deciban.tables import Column, Schema
 from deciban.tables.kinds.address import DIGITS, JOINER
+from deciban.tables.kinds.embedding import LARGEST
 from deciban.tables.kinds.time import DAY
 
 #: The one input of a model that was fitted on a matrix.
@@ -64,6 +65,12 @@ class Cells:
         negative = g("Less", g("ReduceMin", x, [1]), 0.0)
         refusal = f"counts cannot be negative, as in {column.name}"
         return g("Add", x, g.cast(self._stop_if(negative, refusal), np.float64))
+
+    def embedding(self, column: Column) -> str:
+        """(rows, entries), with zeros for a row that has an unusable entry."""
+        g, x = self.graph, MATRIX if self._is_matrix else column.name
+        usable = g.cast(g("LessOrEqual", g("Abs", x), LARGEST), np.float64)
+        return g("Where", g("Greater", g("ReduceMin", usable, [1]), 0.0), x, 0.0)
 
     def _stop_if(self, flags: str, why: str) -> str:
         """Zeros. Only an index out of range can stop a run, and its error names the node."""
@@ -185,4 +192,5 @@ KINDS: dict[str, Callable[[Cells, Column], str]] = {
     "category": Cells.category,
     "text": Cells.text,
     "vector": Cells.vector,
+    "embedding": Cells.embedding,
 }

@@ -8,7 +8,7 @@ import numpy as np
 from deciban.export.onnx.cells import Cells
 from deciban.export.onnx.graph import Graph
 from deciban.export.onnx.tokens import token_sums
-from deciban.forms import Curve, Form, Lookup, Piece, Support, TokenSum
+from deciban.forms import Curve, Form, Linear, Lookup, Piece, Support, TokenSum
 
 
 def _lookup(cells: Cells, form: Lookup) -> str:
@@ -31,6 +31,12 @@ def _curve(cells: Cells, form: Curve) -> Iterator[str]:
     if form.bounds is not None:
         outside = g("Or", g("Less", x, form.bounds[0]), g("Greater", x, form.bounds[1]))
         yield g("Where", outside, -np.inf, 0.0)
+
+
+def _linear(cells: Cells, form: Linear) -> str:
+    g, x = cells.graph, cells.read(form.measure.column)
+    present = g("Greater", g("ReduceMax", g("Abs", x), [1]), 0.0)
+    return g("Where", present, g("Add", g("MatMul", x, form.slopes), form.constant), 0.0)
 
 
 def _holds(g: Graph, support: Support, x: str) -> str:
@@ -61,6 +67,7 @@ def _parabola(cells: Cells, piece: Piece, x: str) -> str:
 #: From all of a model's forms of one type to their terms.
 FORMS: dict[type[Form], Callable[[Cells, list[Any]], Iterator[str]]] = {
     Curve: lambda cells, forms: (term for form in forms for term in _curve(cells, form)),
+    Linear: lambda cells, forms: (_linear(cells, form) for form in forms),
     Lookup: lambda cells, forms: (_lookup(cells, form) for form in forms),
     TokenSum: token_sums,
 }

@@ -165,29 +165,34 @@ class Cells:
         spaced = sql.replaced(self.text(column), DIGITS, f" {sql.first_group} ")
         return self.stages.let(f"replace({spaced}, '{JOINER}', ' ')")
 
-    def vector(self, column: Column) -> list[str]:
-        """Each entry, with 0 for what is missing or not finite."""
+    def _entries(self, column: Column) -> list[tuple[str, str]]:
+        """The column that holds each entry of a vector, and the entry, which may be NULL."""
         sql, let, width = self.sql, self.stages.let, column.width or 0
         if width > _WIDEST_VECTOR:
             raise DecibanError(
                 f"The vector {column.name!r} has {width:,} entries, and a query can hold "
-                f"{_WIDEST_VECTOR:,}. Export to ONNX, or train on the text that was counted."
+                f"{_WIDEST_VECTOR:,}. Export to ONNX, or train on a shorter one."
             )
         if column.spread:
-            values = [(entry.name, self._raw_number(entry)) for entry in entry_columns(self.schema)]
-        else:
-            cell = let(sql.listed(sql.cell(column.name)))
-            length = f"coalesce({sql.length(cell)}, 0)"
-            refusal = self.refusal(column.name, cell, f"Give every list {width} entries.")
-            wrong = let(f"CASE WHEN {length} IN (0, {width}) THEN 0 ELSE {refusal} END")
-            items = [sql.as_double(sql.item(cell, str(place + 1))) for place in range(width)]
-            values = [(column.name, let(f"{wrong} + coalesce({item}, 0)")) for item in items]
+            return [(entry.name, self._raw_number(entry)) for entry in entry_columns(self.schema)]
+        cell = let(sql.listed(sql.cell(column.name)))
+        length = f"coalesce({sql.length(cell)}, 0)"
+        refusal = self.refusal(column.name, cell, f"Give every list {width} entries.")
+        wrong = let(f"CASE WHEN {length} IN (0, {width}) THEN 0 ELSE {refusal} END")
+        items = [sql.as_double(sql.item(cell, str(place + 1))) for place in range(width)]
+        return [(column.name, let(f"{wrong} + {item}")) for item in items]
+
+    def embedding(self, column: Column) -> list[str]:
+        return [x for _, x in self._entries(column)]
+
+    def vector(self, column: Column) -> list[str]:
+        """Each entry, with 0 for what is missing or not finite."""
         return [
-            let(
+            self.stages.let(
                 f"CASE WHEN {x} >= 0 AND {self.is_finite(x)} THEN {x} WHEN {self.is_finite(x)} "
                 f"THEN {self.refusal(name, x, 'Counts cannot be negative.')} ELSE 0 END"
             )
-            for name, x in values
+            for name, x in self._entries(column)
         ]
 
     def slot(self, axis: Axis) -> str:
@@ -281,4 +286,5 @@ KINDS: dict[str, Callable[[Cells, Column], Any]] = {
     "category": Cells.category,
     "text": Cells.text,
     "vector": Cells.vector,
+    "embedding": Cells.embedding,
 }

@@ -11,8 +11,9 @@ from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.stages import Stages, joined
 from deciban.export.sql.tokens import token_sums
 from deciban.export.writers import check_writers
-from deciban.forms import Curve, Form, Lookup, Support, TokenSum
+from deciban.forms import Curve, Form, Linear, Lookup, Support, TokenSum
 from deciban.model import Scorer
+from deciban.tables.kinds.embedding import LARGEST
 
 # Where a subquery's columns are limited, the terms are added up after about this many names.
 _NAMES_AT_ONCE = 400
@@ -61,6 +62,18 @@ def _curve(cells: Cells, form: Curve) -> list[str]:
     ]
 
 
+def _linear(cells: Cells, form: Linear) -> list[str]:
+    sql, entries = cells.sql, cells.read(form.measure.column)
+    usable = joined([f"abs({x}) <= {sql.number(LARGEST)}" for x in entries], " AND ")
+    filled = joined([f"{x} <> 0" for x in entries], " OR ")
+    present, terms = cells.stages.let(f"CASE WHEN {usable} AND {filled} THEN 1 END"), []
+    for slopes, constant in zip(form.slopes.T.tolist(), form.constant.tolist(), strict=True):
+        products = [f"{x} * {sql.number(slope)}" for x, slope in zip(entries, slopes, strict=True)]
+        total = joined([sql.number(constant), *products])
+        terms.append(cells.stages.let(f"CASE WHEN {present} = 1 THEN {total} ELSE 0 END"))
+    return terms
+
+
 def _holds(sql: Dialect, support: Support, x: str) -> str:
     equal = "" if support.open else "="
     tests = [f"{x} >{equal} {sql.exact(support.low)}", f"{x} <{equal} {sql.exact(support.high)}"]
@@ -101,6 +114,7 @@ def _parabola(
 #: From all of a model's forms of one type to their terms, each an expression per class.
 FORMS: dict[type[Form], Callable[[Cells, list[Any]], Iterator[list[str]]]] = {
     Curve: lambda cells, forms: (_curve(cells, form) for form in forms),
+    Linear: lambda cells, forms: (_linear(cells, form) for form in forms),
     Lookup: lambda cells, forms: (_lookup(cells, form) for form in forms),
     TokenSum: token_sums,
 }

@@ -5,6 +5,7 @@ from deciban.tables.kinds.base import Kind
 from deciban.tables.kinds.boolean import Boolean
 from deciban.tables.kinds.category import Category
 from deciban.tables.kinds.date import Date
+from deciban.tables.kinds.embedding import Embedding
 from deciban.tables.kinds.ignore import Ignore
 from deciban.tables.kinds.number import Number
 from deciban.tables.kinds.text import Text
@@ -15,6 +16,7 @@ __all__ = ["KINDS", "Kind", "kinds_like"]
 
 # A column goes to the first that recognises it, and a category is whatever is left.
 _REGISTERED: list[type[Kind]] = [
+    Embedding,
     Vector,
     Ignore,
     Boolean,

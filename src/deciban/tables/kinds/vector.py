@@ -29,16 +29,20 @@ class Vector(Kind):
         return Guess(("vector",)) if fits else None
 
     def describe(self, column: "Column", sample: Sample, notes: Notes) -> "Column":
-        if not (width := int(_entries(sample.cells, sample.place)[0].max())):
+        if not (width := int(list_entries(sample.cells, sample.place)[0].max())):
             raise DecibanError(f"There is no list of numbers in {sample.place}. Ignore the column.")
         return replace(column, width=width)
 
     def cast(self, cells: pa.Array, at: Origin) -> Any:
-        return as_counts(self.dense(cells, at), at.place, at.notes, at.start)
+        return self.of_matrix(self.dense(cells, at), at.place, at.notes, at.start)
+
+    def of_matrix(self, matrix: Any, place: str, notes: Notes, start: int) -> Any:
+        """A dense or CSR matrix, in the form that the kind is stored in."""
+        return as_counts(matrix, place, notes, start)
 
     def dense(self, cells: pa.Array, at: Origin) -> Floats:
         """The lists as the rows of a matrix. A missing or empty list is a row of zeros."""
-        (sizes, entries), width = _entries(cells, at.place), at.column.width or 0
+        (sizes, entries), width = list_entries(cells, at.place), at.column.width or 0
         if (odd := (sizes != 0) & (sizes != width)).any():
             raise DecibanError(
                 f"A list in {at.place} has {sizes[odd.argmax()]:,} entries where {width:,} are "
@@ -54,7 +58,7 @@ def _lists_numbers(sort: pa.DataType) -> bool:
     return item is not None and (arrays.is_number(item) or item == pa.bool_())
 
 
-def _entries(cells: pa.Array, place: str) -> tuple[Indices, Floats]:
+def list_entries(cells: pa.Array, place: str) -> tuple[Indices, Floats]:
     """The length of each list, and their entries end to end. Text holds them as in JSON."""
     if _lists_numbers(cells.type):
         lists = arrays.whole(cells).cast(pa.large_list(pa.float64()), safe=False)
@@ -86,7 +90,8 @@ def as_counts(matrix: Any, place: str, notes: Notes, start: int) -> Any:
     if (negative := (data < 0) & ~unusable).any():
         raise DecibanError(
             f"Negative values in data: {place} holds {data[negative.argmax()]:g}, but a vector is "
-            "counts or proportions. Pass measurements as dense columns of the kind 'number'."
+            "counts or proportions. Declare the kind 'embedding', or pass measurements as dense "
+            "columns of the kind 'number'."
         )
     message = f"Took {{n}} missing or infinite value{{s}} in {place} as 0."
     notes.count(("not counts", place), int(unusable.sum()), message, part=start)
