@@ -52,6 +52,12 @@ def test_laps_scores_and_spans_are_no_times(column, cells):
     assert column(cells).kinds["x"] != "time"
 
 
+def test_a_remark_after_one_time_leaves_the_others_times(column):
+    result = column([*clock(range(0, 1440, 60)), "9:30 or so"])
+    assert result.kinds == {"x": "time"}
+    assert "'9:30 or so'" in result.losses
+
+
 def test_midnight_has_two_spellings_and_what_is_no_time_is_noted(column):
     schema = column(["09:30"]).schema
     result = column(["24:00", "00:00", "7:15", "13:00 pm", "24:01"], schema)

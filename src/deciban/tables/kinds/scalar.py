@@ -45,8 +45,10 @@ class Scalar(Kind):
         coded = distinct_text(cells)
         values = self._settled(readings(self.parse, coded.values), coded, at)
         strays = [i for i in np.flatnonzero(np.isnan(values)) if not is_gap(coded.values[i])]
-        unread = (int(coded.counts()[strays].sum()), coded.values[strays[0]]) if strays else (0, "")
-        return np.append(values, np.nan)[coded.codes], *unread
+        n, first = (
+            (int(coded.counts()[strays].sum()), coded.values[strays[0]]) if strays else (0, "")
+        )
+        return np.append(values, np.nan)[coded.codes], n, first
 
     def checked(self, read: Read, at: Origin) -> Read:
         """The values without those that the kind cannot hold."""

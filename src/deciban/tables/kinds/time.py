@@ -21,7 +21,7 @@ _TIME = re.compile(
     r"(?:[:.](?P<second>[0-5]\d(?:[.,]\d{1,9})?))?|(?= *[ap])) *(?:(?P<half>[ap])\.?m\.?)?",
     re.ASCII,
 )
-_SPAN = re.compile(r"\d+:\d\d")
+_SPAN = re.compile(r"\d+:\d\d(?:[:.]\d+)*$")
 
 
 def parse_time(cell: str) -> float:
