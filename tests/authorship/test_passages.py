@@ -57,3 +57,10 @@ def test_the_tagger_uses_context():
     tags = " ".join(TAGS[tag] for tag in found.tags)
     assert tags == "PRP MD VB DT NN . DT NN VBZ NNP POS , CC PRP VBZ VBN ."
     assert len(set(TAGS)) == 38
+
+
+def test_each_version_of_the_tokeniser_cuts_in_its_own_way():
+    text = "soft\u200dware วันนี้"
+    assert cut([text], 100).words == ["software", "วัน", "นี้"]
+    assert cut([text], 100, tokeniser=1).sizes.tolist() == [3]
+    assert openings(text, [2]) == ["นี้"] and openings(text, [2], tokeniser=1) == ["วันนี้"]

@@ -58,7 +58,7 @@ def test_words_keep_their_ids_as_the_paths_alternate(both, batches):
     index, numbers = WordIndex(), {}
 
     def learn(cells):
-        found = split(pa.array(cells, pa.large_string()), "words").index
+        found = split(pa.array(cells, pa.large_string()), "words", 2).index
         assert index.ids(found, grow=False).tolist() == [numbers.get(w, -1) for w in found.words]
         expected = [numbers.setdefault(word, len(numbers)) for word in found.words]
         assert index.ids(found, grow=True).tolist() == expected

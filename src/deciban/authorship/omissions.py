@@ -11,7 +11,7 @@ from deciban.authorship.features import membership, raised, words_counted
 from deciban.authorship.learners import rates_of
 from deciban.authorship.passages import Passages
 from deciban.errors import DecibanError, listing
-from deciban.kernels.tokens import folded
+from deciban.kernels.tokens import LATEST, folded
 from deciban.tables import Notes
 
 # A word with a capital that neither a sentence nor a line begins with. "Mr." ends no sentence.
@@ -29,7 +29,7 @@ def names(texts: Sequence[str], passages: Passages) -> list[str]:
     spelled = Counter(word for text in texts for word in _CAPITALISED.findall(text))
     capitalised: Counter[str] = Counter()
     for word, n in spelled.items():
-        capitalised[folded(word)] += n
+        capitalised[folded(word, LATEST)] += n
     by_text = membership(passages.owners)
     counts = by_text @ words_counted(passages)
     capitals = np.array([capitalised.get(word, 0) for word in passages.words])

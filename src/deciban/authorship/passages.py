@@ -11,14 +11,12 @@ import regex
 
 from deciban.kernels import tokens
 from deciban.kernels.arrays import Flags, Ints
+from deciban.kernels.tokens import LATEST
 from deciban.tables.arrays import from_strings
 
 # Marks that the printer chose: quotes, dashes, emphasis, and whatever is not text at all.
 _TYPOGRAPHY = regex.compile(r"[\p{Quotation_Mark}\p{Dash}\p{Sk}\p{C}*<>′]")
 _WORD = regex.compile(r"[\p{L}\p{N}]")
-_TOKEN = regex.compile(
-    f"[{tokens.ALONE}]|[[{tokens.WORD}]--[{tokens.ALONE}]]+|[^{tokens.SPACE}]", regex.VERSION1
-)
 # The tokeniser would read the first three as parts of words, and end a word at the others.
 _STAND_INS = {"_": " ", "ʼ": "'", "´": "'", "\u00ad": "", "\u2060": "", "\ufeff": ""}
 _LINE_END_HYPHEN = re.compile(r"[-\u2010](?<=\w.)[ \t]*\r?\n[ \t]*(\w+)")
@@ -70,7 +68,7 @@ def _batches(starts: Ints, size: int) -> Iterator[tuple[int, int]]:
     return zip([0, *firsts], [*firsts, len(starts) - 1], strict=True)
 
 
-def plain(text: str) -> str:
+def plain(text: str, tokeniser: int = LATEST) -> str:
     """The text without ligatures, underscores, soft hyphens, or words broken at a line's end.
 
     >>> plain("_Ofﬁce_ after of-\\nfice, all well-\\nknown…")
@@ -78,26 +76,28 @@ def plain(text: str) -> str:
     """
     for mark, stand_in in _STAND_INS.items():
         text = text.replace(mark, stand_in)
-    text = unicodedata.normalize("NFKC", text)
+    text = tokens.normalised(unicodedata.normalize("NFKC", text), tokeniser)
     if not _LINE_END_HYPHEN.search(text):
         return text
     # Only the text itself can tell a broken word from a compound, in any language.
-    whole_words = set(tokens.split(from_strings([text]), "words").words)
+    whole_words = set(tokens.split(from_strings([text]), "words", tokeniser).words)
 
     def mended(match: re.Match[str]) -> str:
         head = _LAST_WORD.findall(text[max(0, match.start() - 40) : match.start()])[0]
-        return match[1] if tokens.folded(head + match[1]) in whole_words else match[0]
+        return match[1] if tokens.folded(head + match[1], tokeniser) in whole_words else match[0]
 
     return _LINE_END_HYPHEN.sub(mended, text)
 
 
-def cut(texts: Sequence[str], size: int, *, tagged: bool = False) -> Passages:
+def cut(
+    texts: Sequence[str], size: int, *, tagged: bool = False, tokeniser: int = LATEST
+) -> Passages:
     """Cut each text into equal passages of about `size` words. A text of no words has none."""
     lengths = np.array([len(text) for text in texts], np.int64)
     id_of: dict[str, int] = {}
     parts = []
     for first, last in _batches(_running_total(lengths), _BATCH * _CHARACTERS_PER_TOKEN):
-        part = _cut(texts[first:last], size, tagged)
+        part = _cut(texts[first:last], size, tagged, tokeniser)
         ids = np.array([id_of.setdefault(word, len(id_of)) for word in part.words], np.int32)
         parts.append(replace(part, words=[], ids=ids[part.ids], owners=part.owners + first))
     return Passages(
@@ -115,9 +115,9 @@ def _are_words(spellings: list[str]) -> Ints:
     return np.array([word.isalnum() or bool(_WORD.search(word)) for word in spellings], np.int8)
 
 
-def _cut(texts: Sequence[str], size: int, tagged: bool) -> Passages:
-    texts = [plain(text) for text in texts]
-    split, kept = _split(texts)
+def _cut(texts: Sequence[str], size: int, tagged: bool, tokeniser: int) -> Passages:
+    texts = [plain(text, tokeniser) for text in texts]
+    split, kept = _split(texts, tokeniser)
     ids = split.ids[kept]
     is_word = _are_words(split.words)
     edges = _running_total(kept)[split.starts]
@@ -136,7 +136,7 @@ def _cut(texts: Sequence[str], size: int, tagged: bool) -> Passages:
     if tagged:
         from deciban.authorship.tagger import tag
 
-        tags = tag(*_cased(texts, kept), edges)
+        tags = tag(*_cased(texts, kept, tokeniser), edges)
     whole = Passages(split.words, is_word, ids, edges, np.arange(len(texts)), lengths, tags)
     return spans(whole, begins, ends, owners)
 
@@ -159,21 +159,24 @@ def has_words(text: str) -> bool:
     return any(_WORD.search(plain(letter[0])) for letter in _WORD.finditer(text))
 
 
-def openings(text: str, places: Sequence[int], length: int = 60) -> list[str]:
+def openings(
+    text: str, places: Sequence[int], length: int = 60, tokeniser: int = LATEST
+) -> list[str]:
     """The text from each of these words on, counting from 0, to find the place by.
 
     >>> openings("One, two; don't stop.", [0, 2], length=8)
     ['One, two', "don't st"]
     """
-    text = plain(text)
-    words = (token.start() for token in _TOKEN.finditer(text) if _WORD.search(token[0]))
+    text = plain(text, tokeniser)
+    found = tokens.token_finder("punctuation", tokeniser).finditer(text)
+    words = (token.start() for token in found if _WORD.search(token[0]))
     starts = list(islice(words, max(places) + 1))
     return [" ".join(text[starts[i] : starts[i] + 4 * length].split())[:length] for i in places]
 
 
-def _split(texts: Sequence[str]) -> tuple[tokens.Split, Flags]:
+def _split(texts: Sequence[str], tokeniser: int) -> tuple[tokens.Split, Flags]:
     """All the tokens, and which of them are the author's."""
-    split = tokens.split(from_strings(texts), "punctuation")
+    split = tokens.split(from_strings(texts), "punctuation", tokeniser)
     kept = np.array([w.isalnum() or not _TYPOGRAPHY.match(w) for w in split.words], bool)[split.ids]
     if "." in split.words:
         is_title = np.array([word in _TITLES for word in split.words])
@@ -181,8 +184,10 @@ def _split(texts: Sequence[str]) -> tuple[tokens.Split, Flags]:
     return split, kept
 
 
-def _cased(texts: Sequence[str], kept: Flags) -> tuple[list[str], Ints]:
-    split = tokens.split_with(_TOKEN.findall, from_strings(texts))
+def _cased(texts: Sequence[str], kept: Flags, tokeniser: int) -> tuple[list[str], Ints]:
+    split = tokens.split_with(
+        tokens.token_finder("punctuation", tokeniser).findall, from_strings(texts)
+    )
     return split.words, split.ids[kept]
 
 

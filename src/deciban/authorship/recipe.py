@@ -24,6 +24,7 @@ from deciban.authorship.passages import Passages, cut
 from deciban.errors import DecibanError, listing
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.tokens import LATEST
 from deciban.tables import Notes
 
 SHORTEST_PASSAGE = 20
@@ -50,9 +51,11 @@ class Recipe:
     keep_names: bool = True
     keep_pronouns: bool = True
     stop_words: tuple[str, ...] = ()
+    tokeniser: int = 1
 
     def cut(self, texts: list[str], *, whole: bool = False) -> Passages:
-        return cut(texts, 2**40 if whole else self.passage_words, tagged="pos" in self.sets)
+        size = 2**40 if whole else self.passage_words
+        return cut(texts, size, tagged="pos" in self.sets, tokeniser=self.tokeniser)
 
 
 def recipe_of(
@@ -106,6 +109,7 @@ def recipe_of(
         bool(keep_names),
         bool(keep_pronouns),
         () if stop_words is None else tuple(lexicons.stop_words(stop_words)),
+        LATEST,
     )
 
 

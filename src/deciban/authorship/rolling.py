@@ -67,7 +67,11 @@ def rolled(model: Model, passages: Passages, found: Scored, text: str) -> Rollin
     stretches = [
         Stretch(model.classes[author] if author >= 0 else None, start, end, opening)
         for author, start, end, opening in zip(
-            authors[changes], bounds, bounds[1:], openings(text, bounds[:-1]), strict=False
+            authors[changes],
+            bounds,
+            bounds[1:],
+            openings(text, bounds[:-1], tokeniser=model.recipe.tokeniser),
+            strict=False,
         )
     ]
     return Rolling(model.classes, edges, 2 * reach + 1, probabilities, stretches)

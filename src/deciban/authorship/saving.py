@@ -17,9 +17,9 @@ from deciban.authorship.recipe import LONGEST_NGRAM, SHORTEST_PASSAGE, Recipe
 from deciban.authorship.scorers import Burrows, Cosine, Linear, Scorer, Tree
 from deciban.authorship.verification import Floors
 from deciban.counts.saved import Arrays, Saved, expect
+from deciban.kernels.tokens import LATEST
 from deciban.store import read_archive, write_archive
 from deciban.store.archive import FORMAT
-from deciban.store.models import TOKENISER
 from deciban.store.values import decode, encode
 
 _CONTENT = "attributor"
@@ -53,7 +53,14 @@ def save(path: FilePath, model: Model, parameters: dict[str, Any], notes: list[s
     spelled = {name: encode(value) for name, value in parameters.items()}
     floors, fingerprints = model.floors, model.fingerprints
     manifest = _Manifest(
-        *(TOKENISER, spelled, notes, model.recipe, encode(model.classes), model.common),
+        *(
+            model.recipe.tokeniser,
+            spelled,
+            notes,
+            model.recipe,
+            encode(model.classes),
+            model.common,
+        ),
         background=encode(model.background),
         outsiders_tried=floors.outsiders,
         works_tried=floors.works,
@@ -82,7 +89,10 @@ def load(path: FilePath, expected: list[str]) -> tuple[Model, dict[str, Any], li
         n_authors, later = len(classes) + len(background), saved
         if manifest.format == 1:
             parameters, later = parameters | _ADDED_IN_FORMAT_2, _from_format_1(saved, n_authors)
-        expect(manifest.tokeniser == TOKENISER, "it was made with another tokeniser")
+        expect(
+            1 <= manifest.tokeniser == recipe.tokeniser <= LATEST,
+            "it was made with another tokeniser",
+        )
         expect(list(parameters) == expected, "its parameters are not an attributor's")
         expect(recipe.sets and set(recipe.sets) <= set(FEATURE_SETS), "its features are unknown")
         expect(recipe.learner in LEARNERS, "its learner is unknown")

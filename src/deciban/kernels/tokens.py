@@ -98,7 +98,7 @@ def normalised(text: str, version: int) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def folded(text: str, version: int = 1) -> str:
+def folded(text: str, version: int) -> str:
     """The text normalised and in lower case. `str.lower` differs from Arrow on İ and a final Σ."""
     return text.lower() if text.isascii() else normalised(text, version).translate(_LOWER_CASE)
 
@@ -118,10 +118,10 @@ def token_finder(mode: Mode, version: int) -> Any:
     return _pattern("|".join(choices + [f"[^{SPACE}]"] * (mode == "punctuation")))
 
 
-def words_of(text: str, mode: Mode, version: int = 1) -> list[str]:
+def words_of(text: str, mode: Mode, version: int) -> list[str]:
     """The tokens of one text. This is the specification of `split`.
 
-    >>> words_of("Don't 東京!", "punctuation")
+    >>> words_of("Don't 東京!", "punctuation", 2)
     ['don', "'", 't', '東', '京', '!']
     """
     if mode == "characters":
@@ -144,7 +144,7 @@ def split_with(cut: Callable[[str], Iterable[str]], texts: pa.Array) -> Split:
     return Split(WordIndex(id_of), ids, np.array(starts, np.int64))
 
 
-def split(texts: pa.LargeStringArray, mode: Mode, version: int = 1) -> Split:
+def split(texts: pa.LargeStringArray, mode: Mode, version: int) -> Split:
     """Split texts into tokens, numbered in order of first appearance."""
     if use_compiled(texts.nbytes * _SECONDS_PER_BYTE):
         from deciban.kernels.compiled import tokens

@@ -14,7 +14,7 @@ from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.families import Bernoulli, Categorical, Family, Multinomial, Normal, Uniform
 from deciban.families.numeric import Numeric
 from deciban.families.options import positive
-from deciban.kernels.tokens import folded
+from deciban.kernels.tokens import LATEST, folded
 from deciban.reasoning.names import checked_priors, one_each
 from deciban.tables import label_key
 
@@ -152,7 +152,7 @@ def check_reached(name: str, given: Family, learned: Family | None) -> None:
 
 def _flat(family: Family) -> dict[str, float]:
     """Every number of the parameters, by name, word, level or position."""
-    spelled = label_key if isinstance(family, Categorical) else lambda key: folded(str(key))
+    spelled = label_key if isinstance(family, Categorical) else lambda key: folded(str(key), LATEST)
     numbers: dict[str, float] = {}
     for name, value in family.given.items():
         table = dict(enumerate(value)) if isinstance(value, tuple) else value

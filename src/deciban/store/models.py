@@ -21,9 +21,6 @@ from deciban.store.values import decode, decode_family, encode, encode_family
 from deciban.tables import Schema
 from deciban.tables.limits import MAX_CLASSES
 
-#: The version of the tokeniser that attributors use.
-TOKENISER = 1
-
 
 @dataclass(frozen=True)
 class Stored:
