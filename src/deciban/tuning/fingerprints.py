@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from deciban.counts import Counts, Measure, Saved, Tally, Vocabulary
-from deciban.counts.base import cross_table
+from deciban.counts.levels import tally_codes
 from deciban.families import Family
 from deciban.forms import Form
 from deciban.kernels.arrays import Floats, Ints
@@ -111,8 +111,7 @@ class EqualRows(Family, Measure[Tally]):
         hit = wanted.take(wanted.searchsorted(fingerprints), mode="clip") == fingerprints
         codes = np.full(batch.n_rows, -1)
         found, codes[hit] = np.unique(fingerprints[hit], return_inverse=True)
-        table = cross_table(codes, len(found), batch, labels, n_classes)
-        return Tally.of(table, None, Vocabulary(list(map(str, found.tolist()))))
+        return tally_codes(codes, list(map(str, found.tolist())), batch, labels, n_classes)
 
     def empty(self, n_classes: int) -> Tally:
         return Tally.empty(0, n_classes, Vocabulary())
@@ -125,5 +124,5 @@ class EqualRows(Family, Measure[Tally]):
         counted = counts[self]
         assert counted.vocabulary is not None and batch.labels is not None
         fingerprints = list(map(str, row_fingerprints(batch, self.read).tolist()))
-        table = counted.take(counted.vocabulary.word_ids(fingerprints))
-        return table[np.arange(len(table)), counts.positions_of(batch.labels)], table.sum(axis=1)
+        ids = counted.vocabulary.word_ids(fingerprints)
+        return counted.at(ids, counts.positions_of(batch.labels)), counted.sums(ids)
