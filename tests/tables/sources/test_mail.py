@@ -148,9 +148,10 @@ def nested(depth):
         (nested(33), None, "nested more than 32 deep"),
         (b"Content-Type: message/rfc822\n\n" * 5000, None, "nested more than 32 deep"),
         (b"Content-Type: multipart/mixed; boundary=b\n\n" + b"--b\n\n" * 1001, None, "1,000 parts"),
+        (b"Content-Type: message/rfc822\n" + b"\n" * 1_000_002, None, "1,000,000 lines"),
         (b"a: b\n" * 300_000, None, "bytes of headers"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_broken_message_is_a_note_and_still_a_row(file, rest, text, fault):
     source = file(b"Subject: hi\n" + rest, "odd.eml")

@@ -27,7 +27,7 @@ _HEAD = re.compile(
 )
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)*")
 # Each of these ends at the end of the text if at nothing sooner, so that none is searched twice.
-_UNSHOWN = re.compile(r"(?is)<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1[^>]*>?|\Z)")
+_UNSHOWN = re.compile(r"(?is)&#\d{99,};?|<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1[^>]*>?|\Z)")
 _INLINE_TAG = re.compile(r"(?i)</?(?:a|b|i|u|em|strong|font|span|big|small|wbr)\b[^<>]*+>?")
 _TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>?")
 _LINK = re.compile(r"""(?i)\s(?:href|src)\s*+=\s*+["']?(?!data:|cid:)([^\s"'<>]+)""")
@@ -43,7 +43,8 @@ class _Policy(Compat32):  # type: ignore[type-arg,unused-ignore]
     """Leaves headers as text. The default policy parses each, at ten times the cost."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
-        return value[:_LONGEST_HEADER].strip()
+        # The time that it takes to split parameters grows with the square of their number.
+        return ";".join(value[:_LONGEST_HEADER].split(";")[:20]).strip()
 
 
 class _Part(Message):
@@ -154,6 +155,8 @@ def _parsed(fields: list[tuple[str, str]], body: str) -> Message:
         if name.startswith("content-"):
             top.set_raw(name, value)
     if top.get_content_maintype() in ("multipart", "message"):
+        if body.count("\n") > limits.MAX_MAIL_LINES:
+            raise _PastLimit(f"parts of more than {limits.MAX_MAIL_LINES:,} lines")
         head = "".join(f"{name}: {value}\n" for name, value in top.items())
         return Parser(_Part, policy=_POLICY).parsestr(f"{head}\n{body}")
     top.set_payload(body)
