@@ -85,6 +85,28 @@ def test_groups_stay_together_and_widen_the_interval():
     assert model.columns == {"name": "category"} and not hasattr(model, "model_")
 
 
+def test_near_copies_do_not_flatter_a_tuned_model():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 6)).repeat(4, axis=0) + 0.03 * random.normal(size=(800, 6))
+    y = random.integers(2, size=200).repeat(4)
+    result = evaluate(TunedNaiveBayes(), X, y, folds=2)
+    folds = result.predictions.folds.reshape(200, 4)
+    assert (folds == folds[:, :1]).mean() > 0.95 and result.accuracy < 0.6
+    assert "kept in one fold" in str(result) and "near copy" in str(evaluate(NaiveBayes(), X, y))
+    assert "cop" not in str(evaluate(TunedNaiveBayes(), X[::4], y[::4], folds=2))
+
+
+def test_the_model_and_the_evaluation_share_their_group():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(100, 6)).repeat(4, axis=0) + 0.2 * random.normal(size=(400, 6))
+    rows = {f"m{j}": x for j, x in enumerate(X.T)} | {"patient": np.arange(400) // 4}
+    y = random.integers(2, size=100).repeat(4)
+    own = evaluate(TunedNaiveBayes(group="patient"), rows, y, folds=2).predictions
+    given = evaluate(TunedNaiveBayes(), rows, y, folds=2, group="patient").predictions
+    assert not np.ptp(own.folds.reshape(100, 4), axis=1).any()
+    np.testing.assert_allclose(own.probabilities, given.probabilities)
+
+
 def test_rows_without_a_label_or_a_weight_are_left_out():
     rows = {"x": [0, 9, 1, 2, 99, 10, 11, 12], "y": ["a", None, "a", "a", "a", "b", "b", "b"]}
     rows["w"] = [1, None, 1, 1, 0, 1, 1, 1]

@@ -1,8 +1,6 @@
 """Measuring a model on rows that it has not seen."""
 
-import copy
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +20,7 @@ from deciban.evaluation.folds import (
 )
 from deciban.evaluation.periods import Times, by_period, period_numbers, predicts_class, read_times
 from deciban.evaluation.predictions import Predictions, positive_class
+from deciban.evaluation.related import copies, knowing_group, unfitted
 from deciban.evaluation.results import Evaluation
 from deciban.evaluation.scoring import scored
 from deciban.families.options import whole
@@ -30,7 +29,7 @@ from deciban.model.decisions import check_decisions, choices, cost_matrix, prior
 from deciban.model.explanations import Explanation
 from deciban.progress import announce, listening
 from deciban.tables import KINDS, Notes, Source, as_source
-from deciban.tables.names import is_name, locate
+from deciban.tables.names import is_name
 from deciban.tables.targets import UNLABELLED
 
 FOLDS = 5
@@ -70,7 +69,8 @@ def evaluate(
         folds: The number of stratified folds; 5 by default. Given this or `group`, a fitted
             model lends only its arguments. Everything is learned afresh inside each fold.
         group: Values, or a column's name. The rows of one group stay in one fold, and that column
-            is not learned from unless the model declares its kind.
+            is not learned from unless the model declares its kind. By default it is the model's
+            own, or else a tuned model's copies and near copies stay together.
         time: Dates or numbers, or a column's name. The folds are then periods, each predicted by
             a model of the rows before it. A fitted model is measured period by period.
         positive: The class that ranking, precision and recall are about; the rarer of two.
@@ -100,11 +100,14 @@ def evaluate(
         request = replace(request, known=known.with_classes(model.described_classes))
         request = _with_times_known(request)
         n_folds = whole(FOLDS if folds is None else folds, "folds", 2 if times is None else 1)
+        group = model.get_params().get("group") if group is None else group
         groups = None if group is None else group_codes(source, group, request.known.rows)
+        if group is None and times is None:
+            groups = copies(model, source, y, sample_weight, request.known, notes)
         plan = _folds(request, n_folds, whole(seed, "seed", 0), groups)
         with model.refitting() as model:
             if is_name(group):
-                model = _ignoring(model, source, group, [y, sample_weight])
+                model = knowing_group(model, source, group, [y, sample_weight])
             result = _cross_validated(model, request, plan, groups)
     warn_of_losses(notes)
     return result
@@ -167,23 +170,6 @@ def _baseline(
     return replace(found, chosen=chosen, probabilities=np.tile(prior, (len(chosen), 1)))
 
 
-def _unfitted(model: Estimator, **changes: Any) -> Estimator:
-    return type(model)(**copy.deepcopy(model.get_params()) | changes)
-
-
-def _ignoring(model: Estimator, source: Source, group: Any, roles: list[Any]) -> Estimator:
-    """The model without the groups' column, whose values no held-out row shares."""
-    at, taken = locate(source, group), {locate(source, role) for role in roles if is_name(role)}
-    if at in taken:
-        raise DecibanError(f"The group {group!r} is also the target or the weight. Name another.")
-    declared: Any = model.columns or {}
-    if not isinstance(declared, Mapping):
-        declared = {name: declared for i, name in enumerate(source.names) if i not in {at, *taken}}
-    if at in {locate(source, name) for name in declared}:
-        return model
-    return _unfitted(model, columns={**declared, source.names[at]: "ignore"})
-
-
 def _with_times_known(request: _Request) -> _Request:
     if request.times is None:
         return request
@@ -217,7 +203,7 @@ def _trained(model: Estimator, request: _Request, rows: Labelled) -> Estimator:
     y = request.y if is_name(request.y) else labels
     weights = request.weight if is_name(request.weight) else weights
     # Naming every class keeps priors and costs valid in a fold that lacks one.
-    return _unfitted(model).partial_fit(request.source.take(at), y, rows.classes, weights)
+    return unfitted(model).partial_fit(request.source.take(at), y, rows.classes, weights)
 
 
 def _cross_validated(
