@@ -19,17 +19,17 @@ def test_data_adds_the_measures_and_the_surest_mistakes_first(deciban, model):
     assert "it is right <b>60.0%</b>" in page and "flatter" not in page
     assert page.index("Row 4 ·") < page.index("Row 2 ·")
     assert "+52.1" in page  # At 0 the log odds are 12 nats.
-    assert page.count("<svg") == 5 and "<form" in page
+    assert 'id="automation"' in page and "<form" in page
 
 
 def test_without_data_or_form(deciban, model):
     assert deciban("report", model, "-o", "r.html", "--no-form").status == 0
     page = Path("r.html").read_text("utf-8")
-    assert page.count("<svg") == 2 and "<script" not in page and "No labelled rows" in page
+    assert 'id="drivers"' in page and "<script" not in page and "No labelled rows" in page
 
 
 def test_a_failure_leaves_no_page_and_spares_the_inputs(deciban, model):
     Path("bare.csv").write_text("g\n1\n")
-    assert "no column 'y'" in deciban("report", model, "bare.csv", "-o", "r.html").err
+    assert "no column 'y'" in deciban("report", model, "bare.csv", "-t", "y", "-o", "r.html").err
     assert "also an input" in deciban("report", model, "-o", model).err
     assert not Path("r.html").exists()

@@ -26,8 +26,8 @@ AWKWARD = [
 def type_row(page, row):
     """Fill the form as a reader would, and read the probabilities."""
     page.locator("button", has_text="Clear").dispatch_event("click")
-    names = page.locator("label").evaluate_all("all => all.map(x => x.firstChild.data)")
-    for name, label in zip(names, page.locator("label").all(), strict=True):
+    names = page.locator("label").all_text_contents()
+    for name, label in zip(names, page.locator(".field").all(), strict=True):
         value, field = row[name.removesuffix(" (UTC)")], label.locator("input, select, textarea")
         if isinstance(value, dt.date):
             field.fill(f"{value:%Y-%m-%dT%H:%M}")
@@ -38,19 +38,34 @@ def type_row(page, row):
         elif value is not None:
             field.fill(str(value))
     pairs = "all => all.map(x => [x.dataset.label, +x.dataset.probability])"
-    return dict(page.locator("#probabilities tr").evaluate_all(pairs))
+    return dict(page.locator(".probabilities tr").evaluate_all(pairs))
 
 
 def check_rows(page, model, rows):
     for row in rows:
         expected = dict(zip(model.classes_, model.predict_proba([row])[0], strict=True))
-        assert type_row(page, row) == pytest.approx(expected, abs=1e-6, rel=0), row
-        shown = page.locator("#evidence [data-decibans]")
+        answer = type_row(page, row)
+        if "Nothing known" in page.locator("#verdict").text_content():
+            assert list(answer.values()) == pytest.approx(
+                sorted(np.exp(model.scorer_.log_prior))[::-1]
+            )
+            assert all(
+                item.note or item.value == "(baseline)"
+                for item in model.explain(row).evidence
+                if len(row) == 1
+            ), row
+            continue
+        assert answer == pytest.approx(expected, abs=1e-6, rel=0), row
+        shown = page.locator(".evidence [data-decibans]")
         lines = shown.evaluate_all("all => all.map(x => +x.dataset.decibans)")
         found = model.explain(row)
-        assert page.locator("#answer h3").text_content() == found.label
+        assert page.locator("#verdict").get_attribute("data-label") == found.label
         assert sum(lines) == pytest.approx(found.total, abs=1e-5)
-        strongest = [abs(item.decibans) for item in found.evidence[:3] if item.decibans]
+        strongest = [
+            abs(item.decibans)
+            for item in found.evidence[:3]
+            if item.decibans and item.column != "(adjustment)"
+        ]
         assert np.abs(lines[1 : 1 + len(strongest)]) == pytest.approx(strongest, abs=1e-5)
 
 
@@ -147,17 +162,17 @@ def test_users_text_stays_text(open_page, tmp_path):
     page = open_page(reported(model, tmp_path, rows))
     check_rows(page, model, [{level: level, text: level, number: 3}])
     assert page.locator("img").count() == 0 and page.locator("script").count() == 2
-    assert set(HOSTILE) <= set(page.locator("svg text").all_text_contents())
+    assert set(HOSTILE) <= set(page.locator("bdi").all_text_contents())
     assert set(HOSTILE) <= set(page.locator("option").all_text_contents())
     assert page.locator("#answer .text").text_content() == text + level
-    assert page.locator("#mistakes .text").first.text_content() == text + level
+    assert page.locator("#suspects .text").first.text_content() == level
     assert page.title() == f"Predicting {target}"
 
 
 def test_the_page_fits_a_phone(tickets, open_page, tmp_path):
     page = open_page(reported(NaiveBayes().fit(tickets, "team"), tmp_path, tickets))
     page.set_viewport_size({"width": 390, "height": 800})
-    page.wait_for_selector("#evidence")
+    page.wait_for_selector("#verdict b")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from deciban import DecibanError, NaiveBayes, TunedNaiveBayes, evaluate
-from deciban.report import plots, write_report
+from deciban.report import plots
 from deciban.report.figures import inline_svg
 
 DOUBLE = 10 * math.log10(2)
@@ -117,28 +117,3 @@ def test_labels_are_neither_formulas_nor_markup():
     for text in ("$x^2$", r"$\bad{$", "&lt;img src=x&gt;", "東京"):
         assert f">{text}</text>" in svg
     assert "<b>" not in svg
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "cells",
-    [
-        [7] * 8,
-        [1e300, -1e300, 0, 1, 2, 3, 4, 5],
-        [1e9 + i / 1000 for i in range(8)],
-        [i * 1e-200 for i in range(8)],
-        [None] * 4 + [1, 2, 3, 4],
-    ],
-)
-def test_awkward_numbers_still_make_a_page(cells, tmp_path):
-    model = NaiveBayes(columns="number").fit({"x": cells}, list("AAAABBBB"))
-    write_report(model, tmp_path / "page.html", {"x": cells[::2]}, list("AABB"))
-    assert "from <b><bdi>B</bdi></b>" in (tmp_path / "page.html").read_text("utf-8")
-
-
-def test_a_model_too_large_for_the_form_says_so(tmp_path):
-    words = [" ".join(f"w{c}_{i}" for i in range(300)) for c in range(100)]
-    notes = write_report(NaiveBayes().fit(words, range(100)), tmp_path / "page.html")
-    page = (tmp_path / "page.html").read_text("utf-8")
-    assert "too large to embed" in notes[0] and "too large to embed" in page
-    assert "<form" not in page and "<script" not in page and len(page) < 500_000

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from deciban.cli.measuring import Positive, Time
 from deciban.cli.options import (
     Decisions,
     Files,
@@ -14,7 +15,6 @@ from deciban.cli.options import (
     Target,
     Weight,
     check_output,
-    named_target,
 )
 from deciban.cli.terminal import note, say
 from deciban.errors import DecibanError, DecibanWarning
@@ -28,13 +28,15 @@ def report(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .html to write.")],
     target: Target = None,
     weight: Weight = None,
+    positive: Positive = None,
+    time: Time = None,
     no_form: Annotated[
         bool, Option("--no-form", help="Leave out the form, and so the model's tables.")
     ] = False,
     decisions: Decisions,
     files: Files,
 ) -> None:
-    """Write a page about what a model learned. Labelled DATA adds how well it does.
+    """Write a page about a model. DATA adds drift and, with labels, how well it does.
 
     \b
     Example:
@@ -43,13 +45,20 @@ def report(
     from deciban.report import write_report
 
     check_output(output, data, model_path)
-    if data is None and (target or weight):
-        raise DecibanError("--target and --weight name columns of DATA. Give it, or drop them.")
+    if data is None and (target or weight or time):
+        raise DecibanError("--target, --weight and --time need DATA. Give it, or drop them.")
     model, source = load(model_path), None if data is None else files.read(data)
     decisions.apply(model)
-    if source is not None:
-        target = named_target(target or model.model_.schema.target, source)
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-        notes = write_report(model, output, source, target, sample_weight=weight, form=not no_form)
+        notes = write_report(
+            model,
+            output,
+            source,
+            target,
+            sample_weight=weight,
+            positive=positive,
+            time=time,
+            form=not no_form,
+        )
     note(*notes)
     say(f"Wrote {output}. Open it in a browser.")

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 WIDTH = 5.4
 _LINE_HEIGHT = 2.5
 _MOST_GROUPED_BARS = 32
-_DISPLAY_BINS = 36
 # In decibans. Less than this is rounding, and favours no class.
 _NOTHING = 1e-9
 
@@ -223,18 +222,11 @@ def _evidence_lines(ax: "Axes", found: Line, classes: Sequence[Any]) -> None:
 
 def _count_lines(ax: "Axes", found: Line, classes: Sequence[Any]) -> None:
     values, (shown, colours) = found.values, _largest(found)
-    edges = found.x[np.unique(np.linspace(0, len(found.x) - 1, _DISPLAY_BINS).round().astype(int))]
-    # Bins end where the counts do, or rounding would show as a comb.
-    edges = np.unique(values.edges[np.abs(values.edges[:, None] - edges).argmin(axis=0)])
-    edges = edges if len(edges) > 2 else np.unique(values.edges)
-    widths = np.diff(np.arcsinh(edges / found.knee) if found.knee else edges)
-    density = values.rebinned(edges) / values.counts.sum(axis=0).clip(1e-300) / widths[:, None]
-    x, lines = _along(ax, found, edges.repeat(2)[1:-1]), []
+    steps, density = found.densities()
+    x, lines = _along(ax, found, steps), []
     for c, colour in zip(shown, colours, strict=True):
-        lines += ax.plot(x, density[:, c].repeat(2), color=colour, linewidth=1.2)
-        ax.fill_between(
-            x, density[:, c].repeat(2), color=colour, alpha=0.3 / len(shown), linewidth=0
-        )
+        lines += ax.plot(x, density[:, c], color=colour, linewidth=1.2)
+        ax.fill_between(x, density[:, c], color=colour, alpha=0.3 / len(shown), linewidth=0)
     _key(ax, lines, [classes[c] for c in shown])
     ax.set_xlim(*_along(ax, found, found.x[[0, -1]]))
     ax.set_ylim(bottom=0)

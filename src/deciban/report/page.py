@@ -5,6 +5,9 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
+from deciban.model.explanations.explanation import scaled
+from deciban.model.explanations.wording import percent, signed
+from deciban.report.naming import evidence_lines, findings, visible
 from deciban.tables import atomic_write
 from deciban.version import __version__
 
@@ -28,7 +31,10 @@ def _environment(package: str) -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=asset, version=__version__)
+    environment.globals.update(
+        asset=asset, version=__version__, evidence_lines=evidence_lines, findings=findings
+    )
+    environment.globals.update(percent=percent, scaled=scaled, signed=signed, visible=visible)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 

@@ -22,6 +22,7 @@ _MOST_ITEMS = 14
 _MOST_LEVELS_IN_A_MAP = 12
 _MOST_VALUES = 10
 _LINE_POINTS = 400
+_DISPLAY_BINS = 36
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,24 @@ class Line:
     knee: float | None
     #: The evidence of a missing value: (classes,).
     missing: Floats
+
+    def densities(self) -> tuple[Floats, Floats]:
+        """The corners of each class's histogram: (points,) and (points, classes)."""
+        edges = self.x[
+            np.unique(np.linspace(0, len(self.x) - 1, _DISPLAY_BINS).round().astype(int))
+        ]
+        # Bins end where the counts do, or rounding would show as a comb.
+        edges = np.unique(
+            self.values.edges[np.abs(self.values.edges[:, None] - edges).argmin(axis=0)]
+        )
+        edges = edges if len(edges) > 2 else np.unique(self.values.edges)
+        widths = np.diff(np.arcsinh(edges / self.knee) if self.knee else edges)
+        density = (
+            self.values.rebinned(edges)
+            / self.values.counts.sum(axis=0).clip(1e-300)
+            / widths[:, None]
+        )
+        return edges.repeat(2)[1:-1], density.repeat(2, axis=0)
 
 
 @dataclass(frozen=True, eq=False)

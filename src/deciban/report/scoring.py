@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from deciban.counts import Axis, Bins, Levels, Tokeniser
+from deciban.counts import Axis, Bins, Tokeniser
 from deciban.errors import DecibanError
 from deciban.export.characters import members, plain_forms, ranges
 from deciban.export.texts import token_pattern
 from deciban.export.writers import check_writers
 from deciban.forms import Curve, Form, Linear, Lookup, TokenSum
-from deciban.kernels.arrays import Floats
 from deciban.kernels.scripts import INVISIBLE
 from deciban.model import Scorer
 from deciban.model.decisions import Costs, cost_matrix
 from deciban.model.explanations import Strength
 from deciban.model.explanations.value_counts import ColumnCounts
-from deciban.tables import Column
+from deciban.report.fields import KINDS, fields
 
 #: With the pictures, the page then stays well under the 10 MB that mail servers commonly allow.
 MOST_BYTES = 4_000_000
@@ -28,31 +27,23 @@ _MOST_SCORES = 2_500_000
 _MOST_LEVELS = 20_000
 # A text would need thousands of words for this rounding to reach a millionth.
 _TOKEN_DECIMALS = 10
-_TYPICAL_SHARE = 0.05
-
-#: What an input of the page needs, such as the typical value that it starts with.
-Field = dict[str, Any]
 
 
 def packed(counted: ColumnCounts, scorer: Scorer, costs: Costs, ranked: list[Strength]) -> str:
     """The model in base64, its strongest columns first. A DecibanError says why not."""
     check_writers(scorer, FORMS, KINDS, "The page")
     matrix = cost_matrix(costs, scorer.classes)
-    names = dict.fromkeys(name for found in ranked for name in found.columns)
-    readers: dict[str, list[Form]] = {name: [] for name in names}
-    for form in scorer.forms:
-        for name in form.columns:
-            readers[name].append(form)
-    columns = [scorer.schema[name] for name in names if readers[name]]
+    for column in scorer.schema.used:
+        if column.stored == "matrix":
+            raise DecibanError(
+                f"The model reads vectors, in {column.name!r}, which are not typed by hand."
+            )
     model = {
         "classes": [str(label) for label in scorer.classes],
         "prior": _numbers(scorer.log_prior),
         "offsets": _numbers(scorer.offsets),
         "costs": None if matrix is None else matrix.tolist(),
-        "fields": [
-            {"name": c.name, "kind": c.kind} | KINDS[c.kind](counted, c, readers[c.name])
-            for c in columns
-        ],
+        "fields": fields(counted.model, ranked),
         "groups": [
             {"columns": key, "forms": [FORMS[type(form)](form) for form in own]}
             for key, own in scorer.by_columns.items()
@@ -76,42 +67,6 @@ def _numbers(values: Any) -> Any:
     cells = array.astype(object)
     cells[array == np.inf], cells[array == -np.inf] = "Infinity", "-Infinity"
     return cells.tolist()
-
-
-def _category(counted: ColumnCounts, column: Column, forms: list[Form]) -> Field:
-    model, rows = counted.model, dict[str, float]()
-    for form in forms:
-        shape, items = (
-            [axis.size for axis in form.axes],
-            next(form.items(model.schema, model.counts), None),
-        )
-        grid = np.zeros(shape) if items is None else items.counts.sum(axis=1).reshape(shape)
-        for at, axis in enumerate(form.axes):
-            if isinstance(axis, Levels) and axis.column == column.name:
-                totals = np.moveaxis(grid, at, 0).reshape(axis.size, -1).sum(axis=1)
-                rows.update(zip(axis.levels, totals.tolist(), strict=False))
-    is_typical = max(rows.values(), default=0) >= _TYPICAL_SHARE * model.counts.weights.sum()
-    return {"levels": sorted(rows), "start": max(rows, key=rows.__getitem__) if is_typical else ""}
-
-
-def _median(spell: Callable[[Column, float, Floats], str]) -> Callable[..., Field]:
-    def field(counted: ColumnCounts, column: Column, forms: list[Form]) -> Field:
-        if (values := counted.values(column.name)) is None:
-            return {"start": ""}
-        return {"start": spell(column, float(values.quantiles([0.5])[0]), values.points)}
-
-    return field
-
-
-def _vector(counted: ColumnCounts, column: Column, forms: list[Form]) -> Field:
-    raise DecibanError(f"The model reads vectors, in {column.name!r}, which are not typed by hand.")
-
-
-def _tidy(column: Column, value: float, points: Floats) -> str:
-    """The value, rounded to about a hundredth of the range."""
-    reach = float(points[-1] - points[0]) or 1.0
-    digits = 1 - int(np.floor(np.log10(min(reach, abs(value) or reach, 1e300))))
-    return f"{round(value, digits) + 0.0:.15g}"
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
@@ -187,17 +142,4 @@ FORMS: dict[type[Form], Callable[[Any], dict[str, Any]]] = {
     Linear: lambda form: {},  # Its kind, or its encoder, is refused before it is written.
     Lookup: _lookup,
     TokenSum: _tokens,
-}
-
-#: Each has its input in `KINDS` of form.js.
-KINDS: dict[str, Callable[[ColumnCounts, Column, list[Form]], Field]] = {
-    "number": _median(_tidy),
-    "boolean": _median(_tidy),
-    "date": _median(lambda column, x, _: f"{str(column.traits.value(x))[:10]}T12:00"),
-    "time": _median(lambda column, x, _: str(column.traits.value(x))[:5]),
-    "address": lambda *_: {"start": ""},
-    "category": _category,
-    "text": lambda *_: {"start": ""},
-    "vector": _vector,
-    "embedding": _vector,
 }

@@ -44,8 +44,11 @@ const KINDS = {
   number: (field) => box("input", { type: "text", inputMode: field.range?.[0] >= 0 ? "decimal" : "text" }, (input) => readNumber(input.value, field)),
   boolean: () => choice([0, 1], ["no", "yes"]),
   date: () => box("input", { type: "datetime-local", step: "any" }, (input) => ({ cell: input.valueAsNumber / 1000 })),
+  time: () => box("input", { type: "time", step: "any" }, (input) => ({ cell: input.valueAsNumber / 1000 })),
+  address: () => box("input", { placeholder: "A URL, path or mail address" },
+    (input) => ({ cell: input.value.replace(/[0-9]+/g, " $& ").replaceAll("_", " ").normalize("NFC") })),
   category: ({ levels }) => choice([...levels, Symbol(ANOTHER)], [...levels, ANOTHER]),
-  text: () => box("textarea", { rows: 3, placeholder: "Type or paste a text" }, (input) => ({ cell: input.value.normalize("NFC") })),
+  text: () => box("textarea", { rows: 3, placeholder: "Type or paste a text" }, (input) => ({ cell: input.value })),
 };
 
 // Fills `form` with the fields, and calls changed(entries, note) now and after every change.

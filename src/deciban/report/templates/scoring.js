@@ -119,7 +119,8 @@ function weigh(model, row) {
   if (offsets.some(Boolean)) terms.push({ columns: ["(adjustment)"], word: "set by tuning", scores: offsets });
   let scores = prior.map((start, c) => terms.reduce((sum, term) => sum + term.scores[c], start));
   // Where every class is impossible, the prior answers.
-  if (!Number.isFinite(Math.max(...scores))) [scores, terms] = [prior, []];
+  const isImpossible = !Number.isFinite(Math.max(...scores));
+  if (isImpossible) [scores, terms] = [prior, []];
   const top = Math.max(...scores);
   const odds = scores.map((score) => Math.exp(score - top));
   const sum = odds.reduce((a, b) => a + b);
@@ -132,5 +133,5 @@ function weigh(model, row) {
   const gap = (values) => DECIBANS * (values[label] - values[against]);
   const evidence = terms.map((term) => ({ ...term, decibans: gap(term.scores) }));
   evidence.sort((a, b) => Math.abs(b.decibans) - Math.abs(a.decibans));
-  return { probabilities, ranked, label, against, prior: gap(prior), evidence, total: gap(scores) };
+  return { isImpossible, probabilities, ranked, label, against, prior: gap(prior), evidence, total: gap(scores) };
 }
