@@ -14,7 +14,7 @@ from deciban.drift import Screen
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Flags, Floats, Ints
-from deciban.model.decisions import checked_confidence, confident
+from deciban.model.decisions import checked_confidence, checked_familiarity, confident
 from deciban.model.explanations import Explainer
 from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, table_writer
@@ -29,6 +29,13 @@ class Answers:
     min_confidence: Annotated[
         float, Option(metavar="P", help="Leave the prediction empty below this probability.")
     ] = 0.0
+    min_familiarity: Annotated[
+        float | None,
+        Option(
+            metavar="F",
+            help="Add each row's familiarity, from 0 to 1, and leave the prediction empty below F.",
+        ),
+    ] = None
     top: Annotated[
         int | None, Option(metavar="N", min=1, help="Write only the N most probable classes.")
     ] = None
@@ -51,7 +58,7 @@ class Answers:
         found = explainer.reasons(batch, Notes(), self.reasons)
         return {f"{self.prefix}reason_{rank}": column for rank, column in enumerate(found, 1)}
 
-    def columns(self, model: Estimator, probabilities: Floats) -> dict[str, pa.Array]:
+    def columns(self, model: Estimator, batch: Batch, probabilities: Floats) -> dict[str, pa.Array]:
         classes = model.scorer_.classes
         labels = label_array(classes)
 
@@ -62,6 +69,11 @@ class Answers:
         chosen = model.choose(probabilities)
         sure = confident(probabilities, chosen, checked_confidence(self.min_confidence))
         columns = {prediction: labelled(chosen, sure)}
+        if self.min_familiarity is not None:
+            least = checked_familiarity(self.min_familiarity)
+            familiarity = model.model_.familiarity(batch)
+            columns[prediction] = labelled(chosen, sure & (familiarity >= least))
+            columns[f"{self.prefix}familiarity"] = from_numpy(familiarity)
         if self.top is None:
             return columns | dict(zip(names, map(from_numpy, probabilities.T), strict=True))
         ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, : self.top]
@@ -103,13 +115,13 @@ def predict(
     decisions.apply(model)
     source, scorer = query.rows(model, files), model.scorer_
     kept = list(dict.fromkeys(source.names[locate(source, name)] for name in keep or ()))
-    empty = answers.columns(model, np.zeros((0, len(scorer.classes))))
+    empty = answers.columns(model, Batch(0, {}), np.zeros((0, len(scorer.classes))))
     empty |= answers.reason_columns(model, Batch(0, {}))
     refuse_collisions(empty, kept)
     screen = Screen(model.model_)
 
     def answered(batch: Batch) -> pa.Table:
-        columns = answers.columns(model, scorer.probabilities(screen.look(batch), notes))
+        columns = answers.columns(model, batch, scorer.probabilities(screen.look(batch), notes))
         columns |= answers.reason_columns(model, batch)
         return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])
 

@@ -29,13 +29,14 @@ from deciban.estimators.learning import (
 )
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints, stacked
-from deciban.model import Model, Scorer, explanations
+from deciban.model import Model, Scorer, explanations, labelling
 from deciban.model.counting import each_batch
 from deciban.model.decisions import (
     Costs,
     Priors,
     check_decisions,
     checked_confidence,
+    checked_familiarity,
     choices,
     confident,
     cost_matrix,
@@ -324,7 +325,7 @@ class Estimator(ABC):
         """For each row of probabilities, the position of the class of least expected cost."""
         return choices(probabilities, cost_matrix(self.costs, self._model.counts.classes))
 
-    def _chosen(self, X: Any, min_confidence: float) -> Ints:
+    def _chosen(self, X: Any, min_confidence: float, min_familiarity: float = 0.0) -> Ints:
         """The position of each row's answer, or -1. Only a batch's probabilities are ever held."""
         scorer, notes = self.scorer_, Notes()
         costs = cost_matrix(self.costs, scorer.classes)
@@ -335,6 +336,8 @@ class Estimator(ABC):
             found = choices(probabilities, costs)
             if min_confidence:
                 found[~confident(probabilities, found, min_confidence)] = -1
+            if min_familiarity:
+                found[self._model.familiarity(batch) < min_familiarity] = -1
             return found
 
         parts = [np.zeros(0, np.intp), *self.over_batches(chosen, X, notes)]
@@ -347,11 +350,40 @@ class Estimator(ABC):
         now = self.snapshot()
         return now.classes_[now._chosen(X, 0.0)]
 
-    def decide(self, X: Any, min_confidence: float = 0.0) -> NDArray[Any]:
-        """`predict`, but None where that class's probability is below `min_confidence`."""
-        now, least = self.snapshot(), checked_confidence(min_confidence)
+    def decide(
+        self, X: Any, min_confidence: float = 0.0, min_familiarity: float = 0.0
+    ) -> NDArray[Any]:
+        """`predict`, but None where that class's probability or the row's familiarity is lower."""
+        now = self.snapshot()
+        least = checked_confidence(min_confidence), checked_familiarity(min_familiarity)
         answers = [*now._model.counts.classes, None]
-        return np.fromiter(answers, object, len(answers))[now._chosen(X, least)]
+        return np.fromiter(answers, object, len(answers))[now._chosen(X, *least)]
+
+    def familiarity(self, X: Any) -> Floats:
+        """For each row, the share of known rows that are less like their class than it is like any.
+
+        It is near 0 for a row that belongs to none of the classes.
+        """
+        now = self.snapshot()
+        familiarity = now._model.familiarity
+        return now._for_all(lambda batch, _: familiarity(batch), X).ravel()
+
+    def next_to_label(self, X: Any, n: int) -> Ints:
+        """The positions in X of the `n` rows whose labels would teach most, best first.
+
+        Give only rows that have no label yet. If there are fewer than `n`, all are listed.
+        """
+        now = self.snapshot()
+        n, scorer, model, notes = whole(n, "n", 0), now.scorer_, now._model, Notes()
+
+        def pool(batch: Batch) -> labelling.Pool:
+            return labelling.Pool.of(model, batch, scorer.probabilities(batch, notes))
+
+        chosen = labelling.next_to_label(
+            model, now.over_batches(pool, X, notes, keep_blanks=True), n
+        )
+        warn_of_losses(notes)
+        return chosen
 
     def explain(self, row: Any, label: Any = None, against: Any = None) -> explanations.Explanation:
         """The prior and the evidence for `label` against `against`, in decibans.

@@ -96,6 +96,15 @@ def checked_confidence(min_confidence: Any) -> float:
     return float(min_confidence)
 
 
+def checked_familiarity(min_familiarity: Any) -> float:
+    if not 0 <= _number(min_familiarity, "The minimum familiarity") <= 1:
+        raise DecibanError(
+            f"The minimum familiarity is {min_familiarity!r}. Give the share of known rows that "
+            "may be turned away, such as 0.05."
+        )
+    return float(min_familiarity)
+
+
 def confident(probabilities: Floats, chosen: Ints, min_confidence: float) -> Flags:
     """Whether each chosen class is at least this probable."""
     return np.asarray(probabilities[np.arange(len(chosen)), chosen] >= min_confidence)

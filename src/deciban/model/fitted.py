@@ -10,6 +10,7 @@ import numpy as np
 from deciban.counts import Counts
 from deciban.errors import DecibanError, listing
 from deciban.model.decisions import Priors, prior_vector
+from deciban.model.familiarity import Familiarity
 from deciban.model.recipe import Recipe
 from deciban.model.scorer import Scorer
 from deciban.tables import Schema, row_reader
@@ -43,6 +44,10 @@ class Model:
     @cached_property
     def read_row(self) -> Callable[[Any], dict[str, Any]]:
         return row_reader(self.schema)
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        return Familiarity.of(self.schema, self.recipe, self.counts)
 
     def with_counts(self, counts: Counts) -> "Model":
         return Model(self.schema, self.recipe, counts)

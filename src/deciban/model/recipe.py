@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, ClassVar
 
 import numpy as np
 
 from deciban.counts import Counts, Measure
+from deciban.counts.saved import expect
 from deciban.families import Family
 from deciban.forms import Form
 from deciban.kernels.arrays import Floats, log
@@ -30,12 +32,27 @@ class View:
 
 
 @dataclass(frozen=True)
+class Reference:
+    """Quantiles of the strangeness of held-out rows, and the weight of a typical row."""
+
+    DIGITS: ClassVar[int] = 4
+
+    strangeness: tuple[float, ...]
+    unit: float
+
+    def __post_init__(self) -> None:
+        rising = all(a <= b for a, b in pairwise(self.strangeness))
+        expect(rising and 0 < self.unit < np.inf, "its reference for familiarity is out of range")
+
+
+@dataclass(frozen=True)
 class Tuning:
     """The classes, by key, for which the weights were fitted, with their rows and biases then."""
 
     classes: tuple[str, ...]
     rows: tuple[float, ...]
     biases: tuple[float, ...]
+    reference: Reference | None = None
 
     def aligned(self, values: Sequence[float], counts: Counts) -> Floats:
         """One value for each present class. A class that came after tuning gets the mean."""

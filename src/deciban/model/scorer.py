@@ -30,6 +30,11 @@ _DROWNED = (
 _LOWEST_PRECISE = -1e15
 
 
+def check_filled(counts: Counts) -> None:
+    if not counts.weights.any():
+        raise DecibanError("The model holds no rows. Give it some with partial_fit or update.")
+
+
 def folded(forms: Iterable[Form]) -> list[Form]:
     """The forms, with those that read a row in the same way added into one."""
     by_key: dict[Any, Any] = {}
@@ -55,8 +60,7 @@ class Scorer:
 
     @classmethod
     def of(cls, schema: Schema, recipe: Recipe, counts: Counts) -> "Scorer":
-        if not counts.weights.any():
-            raise DecibanError("The model holds no rows. Give it some with partial_fit or update.")
+        check_filled(counts)
         log_prior = log(counts.weights / counts.weights.sum())
         offsets = np.zeros(len(log_prior))
         if recipe.tuning is not None:

@@ -31,7 +31,7 @@ class Reading:
     """One pass, or several, over a source.
 
     With `y`, the rows that are not `wanted` or have a weight of 0 are dropped. Without it, every
-    row comes out, except the blank rows of a spreadsheet.
+    row comes out, except the blank rows of a spreadsheet, unless `keep_blanks`.
     """
 
     def __init__(
@@ -44,6 +44,7 @@ class Reading:
         keep: Sequence[str] = (),
         parts: int = 1,
         wanted: Wanted = "labelled",
+        keep_blanks: bool = False,
     ) -> None:
         self.source, self.schema, self._notes, self._parts = source, schema, notes, parts
         self._targets = Targets(source, y, sample_weight, notes, wanted)
@@ -66,7 +67,8 @@ class Reading:
         speller = Speller(source)
         self._origins = {c.name: self._origin(c, speller) for c in self._columns}
         # Where a file holds only inputs, an empty row may be a row of which nothing is known.
-        self._skips_blanks = source.untyped and len(source.names) > len(self._positions)
+        has_others = len(source.names) > len(self._positions)
+        self._skips_blanks = source.untyped and has_others and not keep_blanks
         notes.absorb(source.notes)
 
     def _origin(self, column: Column, speller: Speller) -> Origin:

@@ -139,6 +139,11 @@ class Targets:
         self._compare(labels.values)
         return chunk, labels, weights
 
+    def unlabelled(self, chunk: Chunk) -> arrays.Mask:
+        """Which rows have no label."""
+        labels = self._labels(chunk)
+        return np.ones(chunk.n_rows, bool) if labels is None else labels.codes < 0
+
     @property
     def _untyped(self) -> bool:
         return self.target is not None and self._source.untyped

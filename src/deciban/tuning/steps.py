@@ -21,6 +21,7 @@ from deciban.tuning.growth import affordable_order
 from deciban.tuning.leaks import note_leaks
 from deciban.tuning.meaning import meaning_views, untested, with_descriptions
 from deciban.tuning.monotone import monotone_views
+from deciban.tuning.reference import with_reference
 from deciban.tuning.related import grouped_rows, merged_rows
 from deciban.tuning.row_weights import trimmed
 from deciban.tuning.rows import Rows, with_unsampled_copies
@@ -127,7 +128,8 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
         views = [v for v in views if v.columns[0] in declared or v.family != Discriminant()]
         counts = counter(schema, Recipe((*views, *meant)))(rows.batch)
         views += untested(meant, schema, counts, rows)
-        return Model(schema, untuned(views, schema, counts), counts)
+        model = Model(schema, untuned(views, schema, counts), counts)
+        return with_reference(model, rows, settings.seed)
     views = [view for view in textbook.views if view.columns[0] in declared] + monotone + meant
     for column in free:
         order = affordable_order(column, rows.batch, growth, settings.ngrams, notes)
@@ -145,7 +147,7 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
     note_leaks(model, rows, notes)
     if not any(any(view.weights or ()) for view in model.recipe.views):
         notes.add("No column predicts the target better than chance, so the answer is the prior.")
-    return _trimmed(schema, model.recipe, model.counts)
+    return with_reference(_trimmed(schema, model.recipe, model.counts), rows, settings.seed)
 
 
 def weigh(model: Model, rows: Rows, seed: int) -> Model:
@@ -164,7 +166,7 @@ def weigh(model: Model, rows: Rows, seed: int) -> Model:
         return fit_recipe(views, schema, fewer, rest, seed) if len(fewer.classes) > 1 else None
 
     recipe = tempered(fit_recipe(views, schema, counts, rows, seed), refit, rows, seed).recipe
-    return _trimmed(schema, recipe, model.counts)
+    return with_reference(_trimmed(schema, recipe, model.counts), rows, seed)
 
 
 def retune(model: Model, sample: Sample, count: Count, settings: Settings, notes: Notes) -> Model:

@@ -1,0 +1,117 @@
+"""How like the known rows a row is: the answer "none of these", which probabilities cannot give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deciban.counts import CellsOf, Counts, Measure, TokensOf
+from deciban.counts.vectors import VectorsOf
+from deciban.errors import DecibanError
+from deciban.kernels.arrays import Flags, Floats
+from deciban.model.recipe import Recipe, Reference
+from deciban.model.scorer import check_filled
+from deciban.model.surprise import SURPRISES, Surprise, Unseen, beyond
+from deciban.tables import Batch, Column, Schema
+from deciban.views.trends import Slope
+
+#: A tuned model compares rows on the columns that it weighs most, and so many are plenty.
+_MOST_COLUMNS = 50
+#: The correlation between the surprises of two columns.
+_BETWEEN_COLUMNS = 0.05
+_SCORES_AT_ONCE = 1 << 20
+
+
+def _describes(measure: Measure[Any], column: Column) -> bool:
+    if isinstance(measure, TokensOf):
+        return measure.weighting != "log"
+    if isinstance(measure, CellsOf) and len(measure.axes) > 1:
+        return False
+    # Every new row is later than those of training, and no stranger for that.
+    return type(measure) in SURPRISES and "month" not in column.traits.parts
+
+
+def compared(schema: Schema, recipe: Recipe) -> list[Measure[Any]]:
+    """What rows are compared on: their meaning if the model has it, or else a measure a column."""
+    found: dict[str, Measure[Any]] = {}
+    weights: dict[str, float] = {}
+    for view in recipe.views:
+        for name in view.columns:
+            weights[name] = weights.get(name, 0.0) + float(np.abs(view.weights or 1.0).mean())
+        for measure in view.measures(schema):
+            if _describes(measure, schema[measure.columns[0]]):
+                found.setdefault(measure.columns[0], measure)
+    if vectors := [m for m in recipe.measures(schema) if isinstance(m, VectorsOf) and m.encoder]:
+        return list(vectors)
+    names = sorted(found, key=lambda name: -weights[name])
+    return [found[name] for name in (names[:_MOST_COLUMNS] if recipe.tuning else names)]
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity:
+    """Ranks a row's strangeness among those of known rows."""
+
+    surprises: Sequence[Surprise]
+    filled: Flags
+    reference: Reference | None
+
+    @classmethod
+    def of(cls, schema: Schema, recipe: Recipe, counts: Counts) -> "Familiarity":
+        check_filled(counts)
+        reference = recipe.tuning.reference if recipe.tuning else None
+        slopes = {v.columns: v.family for v in recipe.views if isinstance(v.family, Slope)}
+        surprises = []
+        for measure in compared(schema, recipe):
+            counted = counts[measure]
+            if getattr(counted, "totals", counted.rows).any():
+                found = SURPRISES[type(measure)](
+                    measure, counted, reference.unit if reference else 1
+                )
+                if slope := slopes.get(measure.columns):
+                    found = beyond(found, measure.columns[0], slope)
+                surprises.append(found)
+        return cls(surprises, counts.weights > 0, reference)
+
+    def strangeness(self, batch: Batch) -> Floats:
+        """The surprise in the class that suits each row best, in standard deviations.
+
+        It is infinite for a row that has nothing to compare.
+        """
+        step = _SCORES_AT_ONCE // len(self.filled) + 1
+        if batch.n_rows > step and not any(isinstance(key, VectorsOf) for key in batch.cache):
+            pieces = (batch.take(slice(at, at + step)) for at in range(0, batch.n_rows, step))
+            return np.concatenate([self.strangeness(piece) for piece in pieces])
+        excess, variance, spread = np.zeros((3, batch.n_rows, len(self.filled)))
+        for surprise in self.surprises:
+            more, own = surprise(batch)
+            excess += more
+            variance += own
+            spread += np.sqrt(own)
+        variance += _BETWEEN_COLUMNS * (spread**2 - variance)
+        z = np.divide(
+            excess, np.sqrt(variance), out=np.full(excess.shape, np.inf), where=spread > 0
+        )
+        return np.asarray(z[:, self.filled].min(axis=1))
+
+    @cached_property
+    def _luck(self) -> float:
+        first, *others = self.surprises
+        return first.luck() if isinstance(first, Unseen) and not others else 0.0
+
+    def __call__(self, batch: Batch) -> Floats:
+        """For each row, the share of known rows that are stranger."""
+        if not self.surprises:
+            raise DecibanError(
+                "The model has no column on which to compare rows: dates and proportions do not "
+                "count. For familiarity, train with a text, a category or a number."
+            )
+        z = self.strangeness(batch) if batch.n_rows else np.zeros(0)
+        if self.reference is None or not self.reference.strangeness:
+            from scipy.special import ndtr
+
+            return np.asarray(ndtr(-z - self._luck))
+        known, z = np.array(self.reference.strangeness), z.round(Reference.DIGITS)
+        ranks = (known.searchsorted(z, "left") + known.searchsorted(z, "right")) / 2
+        return np.asarray(1 - ranks / len(known))
