@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 import pyarrow as pa
@@ -30,11 +30,12 @@ class JsonSource(SpooledSource):
     """Parsed once, since a key may first appear in the last row."""
 
     textual = True
+    _length: int
 
     def __init__(self, file: File, options: Options) -> None:
         super().__init__(file.name, options)
-        rows = groups(self._rows(file), lambda row: row[1] + 32 * len(self.names) + 320)
-        self._keep(self._table([row for row, _ in group]) for group in rows)
+        rows = groups(self._rows(file), lambda _: self._length + 24 * len(self.names) + 100)
+        self._keep(map(self._table, rows))
         if not self.names:
             raise file.empty()
         spellings: dict[str, str] = {}
@@ -60,10 +61,10 @@ class JsonSource(SpooledSource):
             raise DecibanError(f"The file {self.name} is one object, not rows. {_REMEDY}")
         return iter(first)
 
-    def _rows(self, file: File) -> Iterator[tuple[dict[str, Any], int]]:
-        """Each row, flattened, with its length."""
+    def _rows(self, file: File) -> Iterator[dict[str, Any]]:
+        """Each row, flattened."""
         sort = None
-        for value, line, size in self._unwrapped(file):
+        for value, line, self._length in self._unwrapped(file):
             if type(value) is not (sort := sort or type(value)) or sort not in (str, dict):
                 shown = f"{quote(value, 30)} on {file.place(line)}"
                 raise DecibanError(f"The value {shown} is not a row. {_REMEDY}")
@@ -73,13 +74,14 @@ class JsonSource(SpooledSource):
                 if _depth(value) > MAX_JSON_DEPTH:
                     raise _too_deep(file.place(line))
                 value = dict(_flatten(value))
-            yield value, size
+            yield value
 
     def _table(self, rows: list[dict[str, Any]]) -> pa.Table:
         names = dict.fromkeys(chain(self.names[:1], chain.from_iterable(rows)))
         check_width(len(names), self.name)
         columns = [
-            from_values([row.get(name) for row in rows], self.options.decimal) for name in names
+            from_values(list(map(dict.get, rows, repeat(name))), self.options.decimal)
+            for name in names
         ]
         return table(columns, [name.encode(errors="replace").decode() for name in names])
 
