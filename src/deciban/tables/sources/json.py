@@ -64,7 +64,8 @@ class JsonSource(SpooledSource):
     def _rows(self, file: File) -> Iterator[dict[str, Any]]:
         """Each row, flattened."""
         sort = None
-        for value, line, self._length in self._unwrapped(file):
+        for value, line, length in self._unwrapped(file):
+            self._length = length
             if type(value) is not (sort := sort or type(value)) or sort not in (str, dict):
                 shown = f"{quote(value, 30)} on {file.place(line)}"
                 raise DecibanError(f"The value {shown} is not a row. {_REMEDY}")
