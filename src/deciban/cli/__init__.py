@@ -18,6 +18,7 @@ from deciban.cli import (
     labelling,
     predict,
     report,
+    serve,
     suspects,
     threshold,
     train,
@@ -53,6 +54,7 @@ for command in (
     update.retune,
     update.merge,
     export.export,
+    serve.serve,
     bayes.bayes,
 ):
     app.command()(expanded(command))

@@ -1,11 +1,10 @@
 """deciban explain"""
 
-import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -102,7 +101,7 @@ def explain(
     else:
         found = list(_chosen(model, explainer, source, question.row, notes))
         if json:
-            say_json([_as_json(row, one, question.top) for row, one in found])
+            say_json([{"row": row, **one.to_json(question.top)} for row, one in found])
         for row, one in () if json else found:
             _say_explanation(f"Row {row:,}: " * (query.text is None), one, question.top)
     note(*notes.messages())
@@ -127,21 +126,6 @@ def _chosen(
             f"There is no row {wanted[-1 if rows else 0]:,}: {source.name} has "
             f"{count(done, 'row')}. Check the file, and --row."
         )
-
-
-def _as_json(row: int, found: Explanation, most: int | None) -> dict[str, Any]:
-    def number(decibans: float) -> float | str:
-        return decibans if math.isfinite(decibans) else str(decibans)
-
-    return {
-        "row": row,
-        "label": found.label,
-        "against": found.against,
-        "probability": found.probability,
-        "prior": number(found.prior),
-        "evidence": [asdict(x) | {"decibans": number(x.decibans)} for x in found.lines(most)[1:]],
-        "total": number(found.total),
-    }
 
 
 def _say_explanation(heading: str, found: Explanation, most: int | None) -> None:

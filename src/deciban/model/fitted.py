@@ -42,7 +42,7 @@ class Model:
         return scorer
 
     @cached_property
-    def read_row(self) -> Callable[[Any], dict[str, Any]]:
+    def read_row(self) -> Callable[..., dict[str, Any]]:
         return row_reader(self.schema)
 
     @cached_property

@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from deciban.model.explanations.wording import odds, percent, shortened, signed, spelled
@@ -72,6 +72,22 @@ class Explanation:
             decibans = sum(item.decibans for item in rest)
             lines.append(Evidence(OTHERS, None, decibans, f"{len(rest):,} more"))
         return lines
+
+    def to_json(self, most: int | None = None) -> dict[str, Any]:
+        """Plain values, where infinite evidence is a string."""
+
+        def number(decibans: float) -> float | str:
+            return decibans if math.isfinite(decibans) else str(decibans)
+
+        items = self.lines(most)[1:]
+        return {
+            "label": self.label,
+            "against": self.against,
+            "probability": self.probability,
+            "prior": number(self.prior),
+            "evidence": [asdict(item) | {"decibans": number(item.decibans)} for item in items],
+            "total": number(self.total),
+        }
 
     def __repr__(self) -> str:
         lines = self.lines()

@@ -1,0 +1,1 @@
+"""Models behind a URL. Everything here needs the extra `serve`."""

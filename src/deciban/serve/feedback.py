@@ -1,0 +1,45 @@
+"""Rows to learn or to forget, as a request gives them."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from deciban.errors import DecibanError, suggestion
+from deciban.estimators import Estimator
+from deciban.serve.rows import Row, numbered
+from deciban.tables.labels import as_known
+
+Action: TypeAlias = Literal["learn", "forget"]
+MOST_ROWS = 1000
+
+
+class Feedback(Struct, forbid_unknown_fields=True):
+    """Rows, and the label of each."""
+
+    rows: Annotated[list[Row], Meta(min_length=1, max_length=MOST_ROWS)]
+    labels: list[str | int | float | bool]
+
+
+def changed(model: Estimator, action: str, feedback: Feedback, new_classes: bool) -> Estimator:
+    """The model after all of a change, made aside. It is refused unless the model can answer."""
+    rows, labels, counts = feedback.rows, feedback.labels, model.model_.counts
+    if len(rows) != len(labels):
+        raise DecibanError(
+            f"There are {len(rows):,} rows and {len(labels):,} labels. Give each row one label."
+        )
+    for label, at in zip(labels, counts.positions(as_known(labels, counts.classes)), strict=True):
+        if isinstance(label, str) and not label.strip():
+            raise DecibanError("A label is empty. Give each row its class.")
+        if at < 0 and not (new_classes and action == "learn"):
+            raise DecibanError(
+                f"The label {label!r} is no class of the model. {suggestion(label, counts.classes)}"
+                + " To add classes, start the server with --new-classes." * (action == "learn")
+            )
+    model = model.snapshot()
+    change = model.partial_fit if action == "learn" else model.forget
+    # One at a time, so that a row is read in the same way when it is forgotten among others.
+    for number, (row, label) in enumerate(zip(rows, labels, strict=True), 1):
+        with numbered(number):
+            change([row], [label])
+    _ = model.scorer_
+    return model

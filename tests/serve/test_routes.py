@@ -1,0 +1,185 @@
+"""What the server answers, and what it refuses."""
+
+import json
+import socket
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deciban import TunedNaiveBayes
+
+TICKETS = Path(__file__).parents[2] / "examples" / "tickets.csv"
+ROW = {
+    "opened": "2025-06-16",
+    "plan": "pro",
+    "channel": "chat",
+    "seats": 12,
+    "attachment": False,
+    "message": "Charged twice after an API error",
+}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return TunedNaiveBayes().fit(TICKETS, "team")
+
+
+@pytest.fixture(scope="module")
+def path(model, tmp_path_factory):
+    model.save(path := tmp_path_factory.mktemp("served") / "tickets.deciban")
+    return path
+
+
+@pytest.fixture(scope="module")
+def server(start_shared, path):
+    return start_shared("serve", path, "--learn", "--save-every", 9999)
+
+
+@pytest.mark.parametrize("n_rows", [1, 40])
+def test_predictions_are_those_of_the_library(server, model, n_rows):
+    rows = [ROW | {"seats": seats} for seats in range(n_rows)]
+    found = server.post("/predict", rows=rows).json()["predictions"]
+    assert [one["prediction"] for one in found] == model.predict(rows).tolist()
+    for one, expected in zip(found, model.predict_proba(rows), strict=True):
+        assert one["probabilities"] == pytest.approx(dict(zip(model.classes_, expected)))  # noqa: B905
+        assert one["notes"] == []
+
+
+def test_explanations_are_those_of_the_command(server, path, deciban, tmp_path):
+    (tmp_path / "row.jsonl").write_text(json.dumps(ROW))
+    ran = deciban("explain", path, tmp_path / "row.jsonl", "--json", "--against", "sales")
+    (expected,) = json.loads(ran.out)
+    (found,) = server.post("/explain", rows=[ROW], against="sales").json()
+    assert found["total"] == pytest.approx(expected["total"])
+    assert [x["value"] for x in found["evidence"]] == [x["value"] for x in expected["evidence"]]
+    assert set(found) >= set(expected)
+
+
+def test_it_abstains(server):
+    strange = ROW | {"message": "zzqx qqzx xxqz zqzq", "plan": "gold", "seats": 10**6}
+    for minimum in ({"min_confidence": 1}, {"min_familiarity": 0.02}):
+        (found,) = server.post("/predict", rows=[strange], **minimum).json()["predictions"]
+        assert found["prediction"] is None
+
+
+def test_a_row_is_read_alone_and_its_losses_are_noted(server, model):
+    short = {name: cell for name, cell in ROW.items() if name != "plan"}
+    rows = [ROW | {"seats": "a dozen"}, short, ROW | {"seats": "1.250"}, ROW | {"seats": "2,5"}]
+    unread, lacking, dotted, _ = server.post("/predict", rows=rows).json()["predictions"]
+    assert "'a dozen'" in unread["notes"][0] and "'plan'" in lacking["notes"][0]
+    assert unread["probabilities"] == pytest.approx(model.predict_proba_one(ROW | {"seats": None}))
+    assert [dotted] == server.post("/predict", rows=[rows[2]]).json()["predictions"]
+
+
+def test_it_describes_itself(server):
+    assert server.get("/health").json() == {"status": "ok"}
+    found = server.get("/model").json()
+    assert (found["target"], found["rows"], found["columns"]["seats"]) == ("team", 800, "number")
+    document = server.get("/openapi.json").json()
+    assert list(document["components"]["schemas"]["Row"]["properties"]) == list(ROW)
+    learn = document["paths"]["/learn"]["post"]["requestBody"]["content"]["application/json"]
+    assert learn["schema"]["properties"]["labels"]["items"]["enum"] == list(found["classes"])
+    server.post("/predict", rows=[ROW])
+    server.get("/nowhere")
+    metrics = server.get("/metrics").text
+    assert 'deciban_request_seconds_count{path="/predict",status="200"}' in metrics
+    assert "deciban_model_rows 800" in metrics and "nowhere" not in metrics
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status", "cause"),
+    [
+        ("/predict", b"{rows", 400, "not JSON"),
+        ("/predict", b"", 400, "not JSON"),
+        ("/predict", b'{"rows": [{"plan": "\xff"}]}', 400, "UTF-8"),
+        ("/predict", b'{"rows": [{"seats": NaN}]}', 400, "not JSON"),
+        ("/predict", b'{"rows": [{"seats": 1e999}]}', 422, "out of range"),
+        ("/predict", b'{"rows": [{"plan": ' + b"[" * 100_000, 422, "$.rows[0]"),
+        ("/predict", {"rows": ROW}, 422, "Expected `array`"),
+        ("/predict", {"row": [ROW]}, 422, "unknown field `row`"),
+        ("/predict", {"rows": [ROW, {"colour": 1}]}, 422, "Row 2: It has none of"),
+        ("/predict", {"rows": [ROW], "min_confidence": 90}, 422, "min_confidence"),
+        ("/explain", {"rows": [ROW], "label": "slaes"}, 422, "Did you mean 'sales'"),
+        ("/learn", {"rows": [ROW], "labels": ["slaes"]}, 422, "--new-classes"),
+        ("/learn", {"rows": [ROW], "labels": []}, 422, "one label"),
+        ("/learn", {"rows": [ROW], "labels": [None]}, 422, "$.labels[0]"),
+        ("/learn", {"rows": [ROW, ROW | {"seats": "x"}], "labels": ["sales"] * 2}, 422, "Row 2"),
+        ("/learn", {"rows": [{"plan": "pro"}], "labels": ["sales"]}, 422, "seats"),
+        ("/forget", {"rows": [ROW | {"message": "zzqx"}], "labels": ["sales"]}, 422, "Cannot"),
+        ("/health", {}, 405, "Method"),
+    ],
+    ids=lambda x: str(x)[:30],
+)
+def test_a_mistake_is_named_and_changes_nothing(server, route, body, status, cause):
+    content = body if isinstance(body, bytes) else json.dumps(body)
+    found = server.client.post(route, content=content)
+    assert (found.status_code, cause in found.json()["error"]) == (status, True), found.text
+    assert server.get("/model").json()["rows"] == 800
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats(-1e308, 1e308) | st.text()
+CELLS = SCALARS | st.lists(SCALARS, max_size=2) | st.just(10**400)
+
+
+@given(st.dictionaries(st.sampled_from([*ROW, "team", "PLAN", ""]), CELLS, max_size=3))
+def test_no_cell_is_a_server_error(server, cells):
+    for route in ("/predict", "/explain"):
+        assert server.post(route, rows=[ROW | cells]).status_code in (200, 422)
+    unlearned = [ROW | cells, ROW | {"message": "zzqx"}]
+    assert server.post("/forget", rows=unlearned, labels=["sales"] * 2).status_code == 422
+
+
+def test_a_large_body_is_refused_before_it_has_come(server):
+    with socket.create_connection(("127.0.0.1", server.client.base_url.port), 30) as line:
+        line.sendall(
+            b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999999\r\n\r\n"
+        )
+        assert b" 413 " in line.recv(999)
+    chunks = (b" " * 2**20 for _ in range(5))
+    assert "over 4 MB" in server.client.post("/predict", content=chunks).json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "example.org"}, 403),
+        ({"Host": "127.0.0.1.example.org:80"}, 403),
+        ({"Origin": "http://example.org"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Host": "localhost:8", "Origin": "http://localhost:8"}, 200),
+        ({"Host": "[::1]:8"}, 200),
+    ],
+)
+def test_other_sites_cannot_call_it(server, headers, status):
+    assert server.post("/predict", headers, rows=[ROW]).status_code == status
+
+
+def test_a_token_is_asked_of_all_but_health(start, path):
+    server = start("serve", path, env={"DECIBAN_TOKEN": "sesame"})
+    for given_token, status in [("", 401), ("Bearer sesam", 401), ("Bearer sesame", 200)]:
+        headers = {"Authorization": given_token, "Host": "models.example.org"}
+        assert server.post("/predict", headers, rows=[ROW]).status_code == status
+    assert [server.get(route).status_code for route in ("/health", "/", "/model")] == [
+        200,
+        401,
+        401,
+    ]
+    assert server.get("/model", auth=("", "sesame")).status_code == 200
+    refused = server.post("/learn", headers, rows=[ROW], labels=["sales"])
+    assert refused.status_code == 403 and "--learn" in refused.text
+    assert server.stop() == 0
+
+
+def test_the_command_refuses_before_it_listens(deciban, path, server, monkeypatch):
+    monkeypatch.delenv("DECIBAN_TOKEN", raising=False)
+    for arguments, cause in [
+        (["--host", "0.0.0.0"], "needs a token"),
+        (["--port", server.client.base_url.port], "another --port"),
+        (["--new-classes"], "Add --learn"),
+        (["--learn", "--port", 0], "Another server is learning"),
+    ]:
+        ran = deciban("serve", path, *arguments)
+        assert (ran.status, cause in ran.err) == (2, True), ran.err
