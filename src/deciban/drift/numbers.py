@@ -40,7 +40,8 @@ class BinnedNumbers(Reference):
         size = np.clip(_ROWS_PER_SLOT / min(self.present, seen.present), 0.02, 0.1)
         both = (old + new) / 2
         slots = ((np.cumsum(both) - both / 2) // size).astype(np.intp)
-        psi, p_value = between(*(np.bincount(slots, x) * 1.0 for x in (self._counts, seen.sums)))
+        tables = (np.bincount(slots, x).astype(np.float64) for x in (self._counts, seen.sums))
+        psi, p_value = between(*tables)
         return Shift(psi, p_value, self._widest_gap(np.cumsum(old), np.cumsum(new)))
 
     def _widest_gap(self, old: Floats, new: Floats) -> str:

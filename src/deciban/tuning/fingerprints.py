@@ -59,7 +59,7 @@ def item_fingerprints(batch: Batch, column: Column) -> tuple[Fingerprints, Ints]
     """
     if column.stored == "text":
         split = tokeniser_of(column).split(batch, column.name)
-        words = split.ids.astype(np.uint64) + np.uint64(1)
+        words: Fingerprints = split.ids.astype(np.uint64) + np.uint64(1)
         following = np.roll(words, -1)
         following[split.starts[1:][np.diff(split.starts) > 0] - 1] = 0
         return mixed(words << np.uint64(32) | following), split.starts

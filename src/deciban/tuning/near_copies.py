@@ -7,6 +7,7 @@ is compared only with its neighbours in a few random sort orders, so the cost fo
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,13 +83,13 @@ class _Cells:
 
 def _coded(batch: Batch, column: Column) -> tuple[Distances, float, bool]:
     is_ranked = column.stored == "numbers"
-    cells = batch.numbers(column.name) if is_ranked else cell_fingerprints(batch, column)
+    cells: Any = batch.numbers(column.name) if is_ranked else cell_fingerprints(batch, column)
     distinct, codes, sizes = np.unique(cells, return_inverse=True, return_counts=True)
     shares = sizes / len(cells)
     values = np.cumsum(shares) - shares / 2 if is_ranked else 1.0 + (distinct >> np.uint64(44))
     if is_ranked and np.isnan(distinct[-1]):
         values[-1] = 2.0
-    return values.astype(np.float32)[codes], -np.log(shares @ shares), is_ranked
+    return values.astype(np.float32)[codes], -float(np.log(shares @ shares)), is_ranked
 
 
 @dataclass(frozen=True, eq=False)

@@ -106,10 +106,10 @@ class Rows:
         labels = counts.positions_of(self.batch.labels)
         wanted = counts.weights
         if self.kept is not None:
-            sums = [
-                np.bincount(labels, x, len(wanted)) for x in (self.totals * self.kept, self.totals)
-            ]
-            wanted = wanted * np.divide(*sums, out=np.ones(len(wanted)), where=sums[1] > 0)
+            kept = np.bincount(labels, self.totals * self.kept, len(wanted))
+            wanted = (
+                wanted * kept / np.maximum(np.bincount(labels, self.totals, len(wanted)), 1e-300)
+            )
         wanted = wanted * (self.size / wanted.sum())
         given = np.bincount(labels, self.weights)[labels]
         weights = self.weights * wanted[labels] / np.where(given > 0, given, 1)
