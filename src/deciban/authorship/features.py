@@ -1,7 +1,7 @@
 """The feature sets: how each is counted in passages, and how its features are chosen."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -363,5 +363,8 @@ def named(features: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def count(passages: Passages, sets: Iterable[str], counting: Counting) -> dict[str, Counted]:
-    return {name: FEATURE_SETS[name].count(passages, counting) for name in sets}
+def count(passages: Passages, sets: Collection[str], counting: Counting) -> dict[str, Counted]:
+    # Bigrams need the most room while they are counted, so nothing else is held yet.
+    order = sorted(sets, key=lambda name: name != "bigrams")
+    counted = {name: FEATURE_SETS[name].count(passages, counting) for name in order}
+    return {name: counted[name] for name in sets}

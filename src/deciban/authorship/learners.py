@@ -48,12 +48,15 @@ class Sample:
 
 
 def rates_of(counts: Sparse, sizes: Ints | Floats) -> Sparse:
-    rates = counts.data / np.repeat(sizes.astype(np.float32), np.diff(counts.indptr))
+    rates = np.repeat(
+        sizes.astype(np.result_type(counts.dtype, np.float32)), np.diff(counts.indptr)
+    )
+    np.divide(counts.data, rates, out=rates)
     return sp.csr_array((rates, counts.indices.copy(), counts.indptr), shape=counts.shape)
 
 
 def blocks(n_rows: int) -> list[slice]:
-    """Rows to take at a time, since scipy multiplies on a copy in double precision."""
+    """Rows to take at a time, where scipy would work on copies of them all."""
     return [slice(start, start + _BLOCK) for start in range(0, max(n_rows, 1), _BLOCK)]
 
 

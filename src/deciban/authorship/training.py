@@ -10,7 +10,7 @@ from deciban.authorship import calibration, features, verification
 from deciban.authorship.calibration import Calibration
 from deciban.authorship.corpus import Works
 from deciban.authorship.features import FEATURE_SETS, Counted, Sparse, Usage, membership
-from deciban.authorship.learners import LEARNERS, Sample, tempered_weights
+from deciban.authorship.learners import LEARNERS, Sample, blocks, tempered_weights
 from deciban.authorship.passages import Passages, spans
 from deciban.authorship.pooling import Scored
 from deciban.authorship.recipe import Recipe, counting_for
@@ -47,8 +47,13 @@ class Material:
     origins: Ints
 
     def counts(self, rows: Flags, columns: Mapping[str, Ints]) -> Sparse:
-        blocks = [self.counted[name].counts[:, chosen][rows] for name, chosen in columns.items()]
-        return sp.hstack(blocks, "csr")
+        at, sets = np.flatnonzero(rows), [(self.counted[n].counts, c) for n, c in columns.items()]
+        # Joining side by side takes three times the room of the result, so few rows go at once.
+        parts = [
+            sp.hstack([counts[at[some]][:, chosen] for counts, chosen in sets], "csr")
+            for some in blocks(len(at))
+        ]
+        return sp.vstack(parts, "csr")
 
     def scored(self, rows: Flags, columns: Mapping[str, Ints], scorer: Scorer) -> Scored:
         return Scored(scorer, self.counts(rows, columns), self.sizes[rows])
