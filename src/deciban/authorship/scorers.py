@@ -42,7 +42,7 @@ class _Delta:
     """Compares a text's z-scores with each author's mean z-scores, the `centroids`.
 
     Those are in the `deviations` of passages, which are mostly sampling noise. In a whole book that
-    noise is gone, and they would shrink the even words of style beside the bursts of its subject.
+    noise is gone, and they would weigh its words wrongly.
     So from `sizes[0]` words to `sizes[1]`, deviations go over into the `work_deviations`.
     """
 
