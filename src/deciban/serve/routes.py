@@ -100,7 +100,9 @@ class _Routes:
     def page(self, request: Request) -> Response:
         model, name = self.served.model.model_, self.served.path.name
         values = {"name": name, "target": model.schema.target, "fields": fields(model)}
-        return web.page_response(render("try.html", "deciban.serve", **values))
+        # The form leaves out the columns that give no evidence, but a whole row has them.
+        blank = dict.fromkeys(column.name for column in model.schema.used)
+        return web.page_response(render("try.html", "deciban.serve", blank=blank, **values))
 
 
 def _answering(answer: Callable[[bytes], Any]) -> web.Handler:
