@@ -7,6 +7,7 @@ import argparse
 import tempfile
 import time
 import warnings
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -115,7 +116,7 @@ def changes(options):
         return next(one.shifted for one in model.drift(rows) if one.column == column)
 
     for name in MODELS:
-        found = {"unit × 2.2": [], "unit ÷ 100": [], "commonest level recoded": [], "new topic": []}
+        found = defaultdict(list)
         for _, model, rows in trained_halves(options, "tables", name, 1):
             kinds = model.kinds_.items()
             for column in [c for c, kind in kinds if kind == "number"][:3]:
@@ -134,8 +135,9 @@ def changes(options):
                 known, others = old[~is_topic[old]], new[~is_topic[new]]
                 model = MODELS[name](n_jobs=1).fit(data.rows.iloc[known], data.labels[known])
                 strangers = np.flatnonzero(is_topic)[:100]
-                mixed = data.rows.iloc[np.r_[strangers, others[: 9 * len(strangers)]]]
-                found["new topic"].append(is_found(model, mixed, "text"))
+                for part in (10, 4):
+                    mixed = data.rows.iloc[np.r_[strangers, others[: (part - 1) * len(strangers)]]]
+                    found[f"new topic in 1 row of {part}"].append(is_found(model, mixed, "text"))
         for change, hits in found.items():
             print(f"{name}, {change}: found {sum(hits)} of {len(hits)}", flush=True)
 
