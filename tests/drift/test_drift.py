@@ -115,6 +115,13 @@ def test_a_model_of_format_1_needs_nothing_more(name):
     json.dumps(found.to_json(), allow_nan=False)
 
 
+def test_a_model_with_nothing_to_compare_does_not_report_all_steady():
+    rows = {"e": np.random.default_rng(0).normal(size=(60, 3)).tolist()}
+    model = TunedNaiveBayes(columns={"e": "embedding"}).fit(rows, [0, 1] * 30)
+    with pytest.raises(DecibanError, match="keeps no counts"):
+        model.drift(rows)
+
+
 def test_absent_columns_and_rows_are_errors(model):
     with pytest.raises(DecibanError, match="'plan'"):
         model.drift(table(5, 1).drop(columns="plan"))

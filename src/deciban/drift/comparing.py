@@ -24,12 +24,21 @@ _MOST_NEW = 10
 Part = tuple[Floats, list[Observed]]
 
 
+class IncomparableError(DecibanError):
+    """A model has nothing to compare rows with."""
+
+
 class Monitor:
     """`observe` batches, on any thread, and `conclude` from the parts that this gives."""
 
     def __init__(self, model: Model, notes: Notes) -> None:
         self._model, self._notes, self._scorer = model, notes, model.scorer()
         self._references = references(model)
+        if not self._references:
+            raise IncomparableError(
+                "The model keeps no counts that new rows can be compared with, as it reads only "
+                "embeddings, or no column at all. Evaluate it on newly labelled rows instead."
+            )
 
     def observe(self, batch: Batch) -> Part:
         probabilities = self._scorer.probabilities(batch, self._notes)

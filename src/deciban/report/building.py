@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from deciban.drift import Drift, Monitor
+from deciban.drift.comparing import IncomparableError
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.estimators import Estimator
 from deciban.evaluation import Evaluation, evaluate
@@ -71,7 +72,10 @@ def write_report(
             result = evaluate(model, source, y, explain=_MOST_SUSPECTS, **options)
             values |= _performance(model, source, roles, result, values["classes"])
             notes += result.notes
-        values["drift"] = _drift(model, source, roles)
+        try:
+            values["drift"] = _drift(model, source, roles)
+        except IncomparableError as reason:
+            notes.append(str(reason))
     try:
         values["packed"] = packed(counted, scorer, model.costs, ranked) if form else None
     except DecibanError as reason:
