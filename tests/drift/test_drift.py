@@ -92,8 +92,12 @@ def test_batches_add_up_to_the_whole(model, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Column 'x' takes only")
-def test_every_family_can_be_compared(family_case):
+def test_every_family_is_compared_or_refused(family_case):
     model = NaiveBayes(columns=family_case.columns).fit(family_case.rows(300), "label")
+    if family_case.kind == "embedding":
+        with pytest.raises(DecibanError, match="keeps no counts"):
+            model.drift(family_case.rows())
+        return
     assert not model.drift(family_case.rows(300, seed=1)).shifted
     if family_case.kind != "vector":
         (found,) = model.drift(family_case.rows(300, seed=1, missing=0.6))
@@ -113,13 +117,6 @@ def test_a_model_of_format_1_needs_nothing_more(name):
     found = model.drift({name: [None] * 200 for name in model.kinds_})
     assert found.shifted and all(column.missing == 1 or column.psi == 0 for column in found)
     json.dumps(found.to_json(), allow_nan=False)
-
-
-def test_a_model_with_nothing_to_compare_does_not_report_all_steady():
-    rows = {"e": np.random.default_rng(0).normal(size=(60, 3)).tolist()}
-    model = TunedNaiveBayes(columns={"e": "embedding"}).fit(rows, [0, 1] * 30)
-    with pytest.raises(DecibanError, match="keeps no counts"):
-        model.drift(rows)
 
 
 def test_absent_columns_and_rows_are_errors(model):
