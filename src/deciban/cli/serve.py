@@ -11,9 +11,14 @@ from deciban.cli.terminal import note, showing_progress
 from deciban.errors import DecibanError, require
 
 Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")]
+Host = Annotated[str, Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")]
+TokenFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="The token that callers need.  [default: $DECIBAN_TOKEN]"),
+]
 
 
-def _token(file: Path | None) -> str | None:
+def read_token(file: Path | None) -> str | None:
     token = os.environ.get("DECIBAN_TOKEN") if file is None else file.read_text("utf-8-sig")
     if token is not None and not token.strip():
         raise DecibanError(f"{file or 'DECIBAN_TOKEN'} is empty. Put a long random token in it.")
@@ -23,9 +28,7 @@ def _token(file: Path | None) -> str | None:
 def serve(
     *,
     model_path: ModelPath,
-    host: Annotated[
-        str, Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")
-    ] = "127.0.0.1",
+    host: Host = "127.0.0.1",
     port: Port = 8000,
     learn: Annotated[bool, Option("--learn", help="Take feedback at /learn and /forget.")] = False,
     new_classes: Annotated[
@@ -40,10 +43,7 @@ def serve(
     min_familiarity: Annotated[
         float, Option(metavar="F", min=0, max=1, help="Answer null for a less familiar row.")
     ] = 0,
-    token_file: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="The token that callers need.  [default: $DECIBAN_TOKEN]"),
-    ] = None,
+    token_file: TokenFile = None,
 ) -> None:
     """Answer over HTTP, with a page to try a row, and learn from feedback.
 
@@ -60,7 +60,7 @@ def serve(
     from deciban.serve.rows import collect_warnings
     from deciban.serve.served import Served
 
-    token = _token(token_file)
+    token = read_token(token_file)
     listener, url = web.listen(host, port, token)
     collect_warnings()
     with listener, showing_progress(False):

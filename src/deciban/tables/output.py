@@ -144,19 +144,23 @@ _ALIASES = {"ndjson": "jsonl", "pq": "parquet"}
 _NOT_WRITTEN = {"xlsx", "xls", "ods", "json", "arff", "feather", "zip", "bz2", "xz", "deciban"}
 
 
+def output_format(path: str | os.PathLike[str] | None) -> str:
+    """The format that a file's name asks for."""
+    suffix = Path(Path(path or "").name.lower().removesuffix(".gz")).suffix[1:]
+    if suffix in _NOT_WRITTEN:
+        raise DecibanError(
+            f"Cannot write a .{suffix} file. End the name {path} in .csv, .jsonl or .parquet."
+        )
+    return suffix if suffix in _FORMATS else _ALIASES.get(suffix, "csv")
+
+
 @contextmanager
 def table_writer(
     path: str | os.PathLike[str] | None, format: str | None = None
 ) -> Iterator[Writer]:
     """A writer to a file, which appears whole or not at all, or with None to standard output."""
     name = Path(path or "").name.lower()
-    if format is None:
-        suffix = Path(name.removesuffix(".gz")).suffix[1:]
-        if suffix in _NOT_WRITTEN:
-            raise DecibanError(
-                f"Cannot write a .{suffix} file. End the name {path} in .csv, .jsonl or .parquet."
-            )
-        format = suffix if suffix in _FORMATS else _ALIASES.get(suffix, "csv")
+    format = output_format(path) if format is None else format
     if format not in _FORMATS:
         raise DecibanError(f"There is no output format {format!r}. {suggestion(format, _FORMATS)}")
     with ExitStack() as stack:

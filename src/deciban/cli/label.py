@@ -1,0 +1,118 @@
+"""deciban label"""
+
+import re
+import sys
+import threading
+import warnings
+import webbrowser
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from deciban.cli.options import DataPath, Files, Training, check_output
+from deciban.cli.serve import Host, Port, TokenFile, read_token
+from deciban.cli.terminal import count, note, say, showing_progress
+from deciban.errors import DecibanError, DecibanWarning, listing, require
+from deciban.store.archive import SUFFIX
+from deciban.tables.output import output_format
+
+# A request waits this long for Python's lock, many times over, while a fit is under way.
+_SWITCH_SECONDS = 0.0005
+
+
+def label(
+    *,
+    data: DataPath,
+    target: Annotated[
+        str, Option("--target", "-t", metavar="COL", help="The labels' column, which may be new.")
+    ],
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The labelled table: .csv, .jsonl or .parquet. The model and the saved work go "
+            "beside it.  [default: DATA-labelled.csv]",
+        ),
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the page, if run from a terminal.")] = True,
+    host: Host = "127.0.0.1",
+    port: Port = 0,
+    token_file: TokenFile = None,
+    training: Training,
+    files: Files,
+) -> None:
+    """Label rows in the browser, while a model learns, suggests and picks the next.
+
+    DATA is never changed. The same command takes up the work where it stopped.
+
+    \b
+    Example:
+      deciban label pile.csv --target team --meaning
+    """
+    for module in ("starlette", "uvicorn"):
+        require(module, "serve")
+    from deciban.serve import web
+    from deciban.serve.label.background import Background
+    from deciban.serve.label.labels import Labels
+    from deciban.serve.label.pile import Pile
+    from deciban.serve.label.routes import label_application
+    from deciban.serve.label.teacher import Teacher
+
+    table_path, model_path, store_path = _outputs(data, output, training.descriptions)
+    estimator, token = training.estimator(), read_token(token_file)
+    listener, url = web.listen(host, port, token)
+    # Each of hundreds of fits would repeat its warnings.
+    quiet = warnings.catch_warnings(action="ignore", category=DecibanWarning)
+    with listener, quiet, estimator.refitting() as estimator:
+        pile = Pile(files.read(data), target, estimator.columns)
+        teacher = Teacher(pile, estimator)
+        descriptions = estimator.get_params().get("descriptions") or {}
+        with closing(Labels(store_path, pile, descriptions)) as labels:
+            notes = pile.notes.messages()
+            if not pile.had_target:
+                notes.append(
+                    f"{pile.name} has no column {target!r}, so the labelled table gets a new one. "
+                    f"The model learns from {listing([c.name for c in pile.schema.used])}."
+                )
+            if labels.n_strays:
+                notes.append(
+                    f"Left out the labels of {count(labels.n_strays, 'row')} that {pile.name} no "
+                    f"longer has, or has changed. They stay in {store_path}."
+                )
+            background = Background(labels, teacher, table_path, model_path, note)
+            application = label_application(background, notes)
+            note(*notes)
+            done = f"{len(labels.of_row):,} of {count(len(pile.shuffled), 'row')}"
+            note(f"Label at {url}. So far {done} are labelled. Ctrl-C stops it.")
+            if browser and sys.stdout.isatty():
+                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            sys.setswitchinterval(_SWITCH_SECONDS)
+            with showing_progress(False), background.running():
+                web.run(application, listener, token)
+            say(background.save())
+
+
+def _outputs(data: str, output: Path | None, descriptions: str | None) -> tuple[Path, Path, Path]:
+    """The table, the model and the saved work. Only the last gives leave to replace the others."""
+    if output is None:
+        name = Path(Path(data).resolve().name.removesuffix(".gz"))
+        stem = re.sub(r"[*?\[\]]", "", name.stem).strip("-_. ") or "rows"
+        suffix = name.suffix if name.suffix in (".parquet", ".jsonl", ".tsv") else ".csv"
+        output = Path(f"{stem}-labelled{suffix}")
+    output_format(output)
+    bare = output.with_name(Path(output.name.removesuffix(".gz")).stem or "labelled")
+    model, store = Path(f"{bare}{SUFFIX}"), Path(f"{bare}.sqlite")
+    if str(output) == "-" or output == store:
+        raise DecibanError("-o takes the name of a table, such as labelled.csv.")
+    inputs = Path(data).resolve()
+    if output.resolve().is_relative_to(inputs) or output.resolve().match(str(inputs)):
+        raise DecibanError(f"{output} is DATA, or would be read as part of it. Give another -o.")
+    for path in (output, model, store):
+        check_output(path, data, descriptions)
+        if path.exists() and not store.exists():
+            raise DecibanError(f"{path} would be replaced. Move it, or give another -o.")
+    return output, model, store

@@ -1,0 +1,178 @@
+"""The slow work, on threads behind the page. A request only reads what they last published."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from deciban.errors import DecibanError
+from deciban.estimators import Estimator
+from deciban.progress import listening
+from deciban.serve.label.labels import Labels, Snapshot
+from deciban.serve.label.teacher import Accuracy, Suggestion, Teacher
+from deciban.store.locking import locked
+from deciban.tables import table_writer
+
+#: Rows are chosen from a pool that grows between these sizes, so that an encoder's first pass
+#: over it does not hold up the first suggestions.
+_FIRST_POOL, _MOST_POOL = 1_000, 20_000
+#: How many chosen and random rows are made ready: enough to outlast the next fit.
+_N_CHOSEN, _N_RANDOM = 40, 12
+_MOST_STEPS_A_ROUND, _IDLE_SECONDS = 10, 5.0
+#: After measuring, rest this many times as long.
+_REST = 2
+
+
+@dataclass(frozen=True)
+class Round:
+    """A model of the work so far, the rows that it chose, and what it suggests."""
+
+    work: Snapshot | None = None
+    model: Estimator | None = None
+    chosen: Sequence[int] = ()
+    suggestions: dict[int, Suggestion] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The accuracy and the suspect labels of the work so far."""
+
+    work: Snapshot | None = None
+    accuracy: Accuracy | None = None
+    suspects: Mapping[int, Suggestion] = field(default_factory=dict)
+
+
+class _Stopped(BaseException):
+    """Ends long work at its next report of progress."""
+
+
+class Background:
+    """One thread keeps `round` up with the labels, and another `measured` and the outputs."""
+
+    def __init__(
+        self, labels: Labels, teacher: Teacher, table: Path, model: Path, say: Callable[[str], None]
+    ) -> None:
+        self.labels, self.teacher, self.table_path, self.model_path = labels, teacher, table, model
+        self.round, self.measured = Round(), Measured()
+        #: Why a job last failed, by its name.
+        self.problems: dict[str, str] = {}
+        self._say, self._stop, self._saving = say, threading.Event(), threading.Lock()
+        self._pool, self._saved_version = _FIRST_POOL, -1
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        jobs = (self._keep_learning, self._keep_measuring)
+        threads = [threading.Thread(target=self._until_stopped, args=[job]) for job in jobs]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            self._stop.set()
+            with self.labels.changed:
+                self.labels.changed.notify_all()
+            for thread in threads:
+                thread.join()
+
+    def _until_stopped(self, job: Callable[[], None]) -> None:
+        with suppress(_Stopped), listening(self._check_stop):
+            while not self._stop.is_set():
+                job()
+
+    def _check_stop(self, *_: object) -> None:
+        if self._stop.is_set():
+            raise _Stopped
+
+    @contextmanager
+    def _reported(self, job: str) -> Iterator[None]:
+        """Whatever goes wrong here, labelling goes on and the user is told."""
+        try:
+            yield
+        except Exception as error:
+            cause = error if isinstance(error, DecibanError) else repr(error)
+            if self.problems.get(job) != (message := f"{job} failed. {cause}"):
+                self._say(message)
+            self.problems = self.problems | {job: message}
+        else:
+            self.problems = {name: text for name, text in self.problems.items() if name != job}
+
+    def _is_due(self) -> bool:
+        """Early labels each change the model much. Later, rows are best chosen several at once."""
+        last, labels = self.round.work, self.labels
+        if last is None or self._stop.is_set() or last.described != labels.described:
+            return True
+        return labels.version - last.version >= min(1 + len(last.labels) // 20, _MOST_STEPS_A_ROUND)
+
+    def _keep_learning(self) -> None:
+        last, teacher = self.round, self.teacher
+        is_growing = last.model and self._pool < min(len(teacher.pile.keys), _MOST_POOL)
+        with self.labels.changed:
+            self.labels.changed.wait_for(self._is_due, 0 if is_growing else _IDLE_SECONDS)
+        self._check_stop()
+        work = self.labels.snapshot()
+        is_same = last.work is not None and last.work.version == work.version
+        if is_same and not is_growing:
+            return
+        if is_growing:
+            self._pool = min(3 * self._pool, _MOST_POOL)
+        found = Round(work)
+        with self._reported("Training"):
+            if teacher.can_fit(work):
+                model = last.model if is_same and last.model else teacher.fit(work)
+                pool = teacher.unseen(self.labels.snapshot(), self._pool)
+                chosen = teacher.choose(model, pool, _N_CHOSEN)
+                ready = list(dict.fromkeys([*chosen, *pool[:_N_RANDOM]]))
+                found = Round(work, model, chosen, teacher.suggest(model, ready))
+        self.round = found
+
+    def _keep_measuring(self) -> None:
+        last, started = self.round, time.monotonic()
+        if last.work is not None and last.work is not self.measured.work:
+            with self._reported("Saving"), self._saving:
+                self._write_table(self.labels.snapshot())
+                if last.model:
+                    self._write_model(last.work, last.model)
+            work, accuracy, suspects = last.work, None, {}
+            with self.labels.changed:
+                reviewed = self.labels.reviewed
+            with self._reported("Measuring"):
+                if last.model:
+                    accuracy = self.teacher.accuracy(work)
+                    self.measured = replace(self.measured, accuracy=accuracy)
+                    suspects = self.teacher.suspects(work, reviewed)
+            self.measured = Measured(work, accuracy, suspects)
+        self._stop.wait(min(max(_REST * (time.monotonic() - started), 0.2), 30))
+
+    def suggestion(self, row: int) -> Suggestion | None:
+        """What the latest model makes of a row. Only one that was not made ready takes time."""
+        last = self.round
+        if last.model and row not in last.suggestions:
+            with self._reported("Suggesting"):
+                last.suggestions.update(self.teacher.suggest(last.model, [row]))
+        return last.suggestions.get(row)
+
+    def _write_table(self, work: Snapshot) -> None:
+        with table_writer(self.table_path) as writer:
+            writer.write(self.teacher.pile.table(work.labels))
+
+    def _write_model(self, work: Snapshot, model: Estimator) -> None:
+        """A round that began before `save` must not replace what that wrote."""
+        if work.version > self._saved_version:
+            with locked(self.model_path):
+                model.snapshot().set_params(n_jobs=None).save(self.model_path)
+            self._saved_version = work.version
+
+    def save(self) -> str:
+        """Write the table, and a model of every label so far. It gives a sentence on both."""
+        with self._saving:
+            work, last = self.labels.snapshot(), self.round
+            self._write_table(work)
+            n = len(work.labels)
+            wrote = f"Wrote {self.table_path}, with {n:,} label{'s' * (n != 1)}"
+            if not self.teacher.can_fit(work):
+                return f"{wrote}. A model needs two classes."
+            is_same = last.work is not None and last.work.version == work.version
+            self._write_model(work, (is_same and last.model) or self.teacher.fit(work))
+            return f"{wrote}, and the model {self.model_path}."

@@ -1,0 +1,101 @@
+"""The pile, and the labels that are kept for it."""
+
+from contextlib import closing
+
+import pyarrow as pa
+import pytest
+
+from deciban import DecibanError, read
+from deciban.serve.label.labels import Labels
+from deciban.serve.label.pile import Pile
+from deciban.tables import as_source
+
+TEXTS = ["the van is late", "my bill is wrong", "the van is late", "a locked account"]
+
+
+@pytest.fixture
+def opened(tmp_path):
+    def open_(rows, target="team", descriptions=("a", "b")):
+        pile = Pile(as_source(rows), target)
+        return closing(Labels(tmp_path / "work.sqlite", pile, dict.fromkeys(descriptions)))
+
+    return open_
+
+
+def test_labels_follow_their_rows_when_the_file_is_sorted_grows_or_shrinks(opened):
+    with opened({"text": TEXTS}) as labels:
+        for row, label in enumerate("abb"):
+            labels.give(row, label)
+    with opened({"text": ["a new row", TEXTS[1], TEXTS[3], TEXTS[0]]}) as labels:
+        assert (labels.of_row, labels.n_strays) == ({1: "b", 3: "a"}, 1)
+    with opened({"text": TEXTS}) as labels:
+        assert (labels.of_row, labels.n_strays) == ({0: "a", 1: "b", 2: "b"}, 0)
+
+
+def test_the_labels_of_other_rows_or_another_target_are_refused(opened):
+    with opened({"text": TEXTS}) as labels:
+        labels.give(0, "a")
+    with pytest.raises(DecibanError, match="labels for the column 'team'"):
+        opened({"text": TEXTS}, "mood")
+    with pytest.raises(DecibanError, match="labels for other rows"):
+        opened({"text": TEXTS, "seats": [1, 2, 3, 4]})
+    with opened({"text": TEXTS}) as labels:
+        assert labels.of_row == {0: "a"}
+
+
+def test_undoing_goes_back_through_a_restart_to_the_label_of_the_file(opened):
+    rows = {"text": TEXTS, "team": ["c", None, None, None]}
+    with opened(rows) as labels:
+        for row, label in [(0, "a"), (1, None), (2, None), (1, None), (0, None)]:
+            labels.give(row, label)
+    with opened(rows) as labels:
+        assert (labels.of_row, labels.skipped, labels.reviewed) == ({0: "a"}, [2, 1], {0})
+        assert [labels.undo().row for _ in range(5)] == [0, 1, 2, 1, 0]
+        with pytest.raises(DecibanError, match="nothing to undo"):
+            labels.undo()
+    with opened(rows) as labels:
+        assert (labels.of_row, labels.skipped, labels.classes) == ({0: "c"}, [], ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [(" ", "needs a name"), ("A", "class 'a' already"), ("NA", "reads as no label")],
+)
+def test_a_class_that_would_be_a_twin_or_a_gap_is_refused(opened, name, cause):
+    with opened({"text": TEXTS}) as labels, pytest.raises(DecibanError, match=cause):
+        labels.add(name, "")
+
+
+def test_classes_are_kept_and_only_an_empty_one_can_be_removed(opened):
+    with opened({"text": TEXTS}) as labels:
+        labels.give(0, labels.add(" late  van ", "Delays"))
+        labels.add("typo", "")
+        labels.remove("typo")
+        labels.describe("a", "The first")
+        with pytest.raises(DecibanError, match="no rows"):
+            labels.remove("late van")
+        with pytest.raises(DecibanError, match="no class 'typo'"):
+            labels.give(1, "typo")
+    with opened({"text": TEXTS}) as labels:
+        assert labels.described == {"a": "The first", "b": "", "late van": "Delays"}
+
+
+def test_a_typed_target_keeps_its_type_while_the_labels_fit_it():
+    pile = Pile(as_source(pa.table({"team": [7, None, None, 8], "text": TEXTS})), "team")
+    assert pile.table(pile.given | {1: "9"})["team"].to_pylist() == [7, 9, None, 8]
+    assert pile.table(pile.given | {1: "09"})["team"].to_pylist() == ["7", "09", None, "8"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("text,team\ncafé is shut,a\nbill is due,\n".encode(), {}),
+        ("text;team\r\ncafé is shut; a \r\nbill is due;NA\r\n;\r\n".encode("utf-8-sig"), {}),
+        ("team\ttext\na\tcafé is shut\n\tbill is due".encode("cp1252"), {"encoding": "cp1252"}),
+    ],
+)
+def test_a_file_as_people_save_it_is_the_same_pile(tmp_path, content, options):
+    (path := tmp_path / "pile.csv").write_bytes(content)
+    pile = Pile(read(path, **options), "team")
+    clean = Pile(as_source({"text": ["café is shut", "bill is due"]}), "team")
+    assert (pile.given, pile.n_to_label, pile.keys[:2]) == ({0: "a"}, 1, clean.keys)
