@@ -1,14 +1,13 @@
-"""Cosine Delta on whole books: what z-scores, features and names do to its accuracy.
+"""Cosine Delta on whole books: what the source of the z-scores, and names, do to its accuracy.
 
 python benchmarks/authorship_delta.py DATA [--draws 30]
 
-Each draw learns one book by each author, and attributes the rest.
+Each draw learns one book by each author, and attributes the rest by the 1,000 most frequent words.
 """
 
 import argparse
 from collections import defaultdict
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +21,8 @@ from deciban.authorship.learners import LEARNERS, rates_of
 from deciban.tables import Notes
 
 
-def accuracies(known, features, keep_names, draws):
-    recipe = Attributor(features=features, keep_names=keep_names).recipe()
+def accuracies(known, keep_names, draws):
+    recipe = Attributor(features="mfw", keep_names=keep_names).recipe()
     material = training.material(known, recipe.cut(known.texts), recipe, Notes())
     passages, right = material.fractions == 1, defaultdict(list)
     by_book = membership(material.works[passages])
@@ -32,15 +31,13 @@ def accuracies(known, features, keep_names, draws):
         order = np.random.default_rng(seed).permutation(len(words))
         learned = order[np.unique(known.authors[order], return_index=True)[1]]
         rows = np.isin(material.works, learned)
-        columns = training.choose(material, rows, recipe.sets)
-        sample = training.sample(material, rows, columns)
-        delta = LEARNERS["cosine"](sample)
-        of_passages = LEARNERS["cosine"](replace(sample, works=np.arange(len(sample.works))))
+        columns = training.choose(material, rows, ["mfw"])
+        delta = LEARNERS["cosine"](training.sample(material, rows, columns))
         rates = rates_of(by_book @ material.counts(passages, columns), words)
         table = rates.toarray()
-        z = (table - table[learned].mean(axis=0)) / (table[learned].std(axis=0) + 1e-30)
+        z = (table - table[learned].mean(axis=0)) / table[learned].std(axis=0)
         for name, scores in {
-            "z-scores of passages": of_passages.scores(rates),
+            "z-scores of passages": replace(delta, sizes=np.ones(2)).scores(rates, words),
             "z-scores of books, by scipy": -cdist(z, z[learned], "cosine"),
             "deciban": delta.scores(rates, words),
         }.items():
@@ -57,10 +54,9 @@ def main():
         books = books_by_author(options.data, corpus, 10**7)
         pairs = [(" ".join(book), author) for author, own in books.items() for book in own]
         known = gathered(Corpus(*zip(*pairs, strict=True)), Notes())
-        for features, keep_names in product(["mfw", Attributor().features], [True, False]):
+        for keep_names in True, False:
             names = "with" if keep_names else "without"
-            found = accuracies(known, features, keep_names, options.draws)
-            print(f"{corpus}, {features}, {names} names: {found}")
+            print(f"{corpus}, {names} names: {accuracies(known, keep_names, options.draws)}")
 
 
 if __name__ == "__main__":
