@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from deciban.kernels.bags import Bags, distinct, tally
+from deciban.kernels.bags import Bags, class_sums, distinct
 from deciban.kernels.residuals import cell_sums
 from deciban.kernels.token_scores import left_out_sums
 
@@ -33,7 +33,7 @@ def test_left_out_sums_of_empty_and_very_long_rows(monkeypatch, n_classes):
     starts = np.append(0, np.cumsum(lengths))
     bags = distinct(Bags(starts, rng.integers(0, 9000, starts[-1]).astype(np.int32), 9000))
     labels, amounts = rng.integers(0, n_classes, len(lengths)), rng.uniform(0.1, 1, len(lengths))
-    table = tally(bags, labels, n_classes, amounts)
+    table = class_sums(bags, labels, n_classes, amounts)
     table[:4000] += rng.random((4000, n_classes)) * 1e9
     sizes = rng.uniform(1e-4, 2, (len(lengths), n_classes))
     plain, compiled = both_ways(
