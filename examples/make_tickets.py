@@ -5,36 +5,38 @@ import datetime as dt
 import random
 from pathlib import Path
 
+# Small words such as "was" are spread over the teams, as in real tickets. Otherwise they would be
+# the best evidence there is.
 PROBLEMS = {
     "billing": [
         "I was charged twice this month",
         "the invoice shows the wrong amount",
         "we need a refund for the last payment",
-        "my card was declined at renewal",
+        "you charged the wrong card at renewal",
         "please add our tax number to the invoice",
         "there is a fee on the receipt that I do not recognise",
-        "the discount was not applied to the bill",
+        "the discount is missing from the bill",
     ],
     "technical": [
         "the app crashes when I upload a file",
         "the export stops with a timeout error",
-        "the dashboard is very slow to load",
+        "the dashboard was very slow to load",
         "sync has been broken since the update",
         "the API returns an error on every request",
-        "the report page stays blank",
+        "the report page was blank again",
         "notifications stopped arriving",
     ],
     "account": [
         "I cannot log in after resetting my password",
         "please change the email on my account",
-        "I am locked out and the code never arrives",
+        "I was locked out and the code never arrives",
         "we want to add a new admin",
         "please delete my account and data",
         "a former colleague still has access",
     ],
     "sales": [
         "can we get a quote for more seats",
-        "we would like a demo of the enterprise plan",
+        "I was hoping for a demo of the enterprise plan",
         "is there a discount for schools",
         "what does it cost to upgrade",
         "could you extend our trial",

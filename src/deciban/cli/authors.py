@@ -20,6 +20,7 @@ from deciban.cli.authors_options import (
     check_report,
 )
 from deciban.cli.groups import expanded
+from deciban.cli.help import Command, Group
 from deciban.cli.options import Json, check_output
 from deciban.cli.terminal import count, note, say_json
 from deciban.errors import DecibanError, DecibanWarning, listing
@@ -30,7 +31,9 @@ from deciban.tables import Notes
 if TYPE_CHECKING:
     from deciban.authorship import Attribution, Attributor, Corpus
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Find out who wrote a text.")
+app = typer.Typer(
+    cls=Group, no_args_is_help=True, rich_markup_mode=None, help="Find out who wrote a text."
+)
 
 _SAVED = "Or a file from --save."
 
@@ -335,4 +338,4 @@ def explore(
 
 
 for command in attribute, verify, evaluate, explore:
-    app.command()(expanded(command))
+    app.command(cls=Command)(expanded(command))

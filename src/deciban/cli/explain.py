@@ -15,7 +15,6 @@ from deciban.estimators import Estimator, load
 from deciban.estimators.explaining import renumbered
 from deciban.model.explanations import Explainer, Explanation
 from deciban.model.explanations.explanation import (
-    ADJUSTMENT,
     AGAINST,
     FOR,
     PRIOR,
@@ -30,6 +29,8 @@ _ROWS_SHOWN = 5
 _ITEMS_SHOWN = 12
 _CHARACTERS_SHOWN = 600
 _MARKERS_SHOWN = 8
+_CLASSES_SHOWN = 10
+_LEGEND = "Plus speaks for the first class: +3 decibans double its odds, and +10 is tenfold."
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,8 @@ def explain(
             say_json([{"row": row, **one.to_json(question.top)} for row, one in found])
         for row, one in () if json else found:
             _say_explanation(f"Row {row:,}: " * (query.text is None), one, question.top)
+        if not json:
+            say(_LEGEND)
     note(*notes.messages())
 
 
@@ -134,6 +137,8 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
 
     out = console()
     out.print(Text(heading + printable(found.headline), "bold"))
+    if found.remark:
+        out.print(Text(printable(found.remark)))
     for column, pieces in found.texts.items():
         text = Text(f"  {printable(column)}: ")
         for (piece, _), tint in zip(pieces, scaled([x for _, x in pieces]), strict=True):
@@ -145,14 +150,14 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
         out.print(text)
     table, lines = (
         Table.grid(padding=(0, 0, 0, 2), pad_edge=True),
-        found.lines(most or _ITEMS_SHOWN),
+        found.steps(most or _ITEMS_SHOWN),
     )
     table.add_column(overflow="fold")
     table.add_column(overflow="fold")
     table.add_column(justify="right", no_wrap=True)
     table.add_column(no_wrap=True)
     for line, length in zip(lines, lengths(lines), strict=True):
-        colour = "dim" if line.column in (PRIOR, ADJUSTMENT) else FOR if length > 0 else AGAINST
+        colour = "dim" if line.column == PRIOR else FOR if length > 0 else AGAINST
         drawn = Text(bar(length), colour)
         table.add_row(
             shortened(line.column, 40), shortened(line.finding, 40), signed(line.decibans), drawn
@@ -174,7 +179,8 @@ def _say_model(model: Estimator, question: Question, json: bool) -> None:
     rows = [(x.column, signed(x.decibans), drawn) for x, drawn in zip(columns, bars, strict=True)]
     most = question.top or 2 * _ITEMS_SHOWN
     say_table(["Column", "Decibans", ""], rows, [1], most, ", which --top N lists")
-    for label, own in groupby(markers, lambda marker: marker.label):
+    by_class = [(label, list(own)) for label, own in groupby(markers, lambda x: x.label)]
+    for label, own in by_class[:_CLASSES_SHOWN]:
         say()
         say(f"Strongest for {label}, against the rest:")
         say_table(
@@ -185,3 +191,6 @@ def _say_model(model: Estimator, question: Question, json: bool) -> None:
             ],
             right=[2, 3, 4],
         )
+    if rest := by_class[_CLASSES_SHOWN:]:
+        say()
+        say(f"For the other {count(len(rest), 'class')}, add --label CLASS or --json.")

@@ -8,7 +8,10 @@ from typing import Any
 
 
 def expanded(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as typer must see it: each dataclass parameter replaced by its fields."""
+    """The command as typer must see it: each dataclass parameter replaced by its fields.
+
+    In `--help`, a dataclass's flags stand under the first sentence of its docstring.
+    """
     groups: dict[str, Any] = {}
     parameters: list[inspect.Parameter] = []
     for parameter in inspect.signature(command).parameters.values():
@@ -29,4 +32,9 @@ def expanded(command: Callable[..., None]) -> Callable[..., None]:
     flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    call.headings = {  # type: ignore[attr-defined]
+        field: group.__doc__.split(".")[0]
+        for group in groups.values()
+        for field in group.__dataclass_fields__
+    }
     return call

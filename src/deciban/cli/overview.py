@@ -4,7 +4,9 @@ from collections import Counter
 
 from deciban.cli.terminal import count, say, say_table
 from deciban.estimators import Estimator
+from deciban.families.registry import FAMILIES
 from deciban.model.summary import ColumnSummary
+from deciban.tables import KINDS
 
 
 def headline(model: Estimator) -> str:
@@ -26,10 +28,18 @@ def say_classes(model: Estimator, most: int | None) -> None:
 
 def say_columns(columns: list[ColumnSummary], most: int | None) -> None:
     rows = [
-        (c.name, c.kind + " (declared)" * c.declared, ", ".join(c.families), c.learned)
+        [
+            c.name,
+            c.kind + " (declared)" * c.declared,
+            # The views of tuning have names too, but only families are the user's to choose.
+            ", ".join(name for name in c.families if name in FAMILIES),
+            "" if KINDS[c.kind].binary else c.learned,
+        ]
         for c in columns[:most]
     ]
-    say_table(["Column", "Kind", "Family", "Learned"], rows)
+    headings = ["Column", "Kind", "Family", "Learned"]
+    filled = [at for at in range(len(headings)) if at < 2 or any(row[at] for row in rows)]
+    say_table([headings[at] for at in filled], [[row[at] for at in filled] for row in rows])
     if rest := Counter(column.kind for column in columns[len(rows) :]):
         kinds = ", ".join(f"{n:,} {kind}" for kind, n in rest.most_common())
         say(f"  and {rest.total():,} more ({kinds}), which deciban inspect lists")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from typer import Option
 
 from deciban.cli.options import Decisions, Files, Jobs, ModelPath, Prefix, Query, check_output
-from deciban.cli.terminal import count, note, showing_progress
+from deciban.cli.terminal import count, is_watched, note, rounded, showing_progress
 from deciban.drift import Screen
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
@@ -20,6 +20,8 @@ from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, table_writer
 from deciban.tables.arrays import from_numpy
 from deciban.tables.names import locate
+
+_CLASSES_ACROSS = 10
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,8 @@ def predict(
 ) -> None:
     """Write each row's prediction and the probability of each class.
 
+    A terminal shows three decimals. A file, a pipe and --format get every digit.
+
     \b
     Examples:
       deciban predict tickets.deciban new.csv --keep id -o routed.csv
@@ -118,11 +122,13 @@ def predict(
     empty = answers.columns(model, Batch(0, {}), np.zeros((0, len(scorer.classes))))
     empty |= answers.reason_columns(model, Batch(0, {}))
     refuse_collisions(empty, kept)
-    screen = Screen(model.model_)
+    screen, is_brief = Screen(model.model_), is_watched(output) and format is None
 
     def answered(batch: Batch) -> pa.Table:
         columns = answers.columns(model, batch, scorer.probabilities(screen.look(batch), notes))
         columns |= answers.reason_columns(model, batch)
+        if is_brief:
+            columns = {name: rounded(column, 3) for name, column in columns.items()}
         return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])
 
     tables, n_rows = model.over_batches(answered, source, notes, keep=kept), 0
@@ -135,5 +141,7 @@ def predict(
             writer.write(pa.Table.from_arrays([*blanks, *empty.values()], [*kept, *empty]))
     screen.note(notes)
     note(*notes.messages())
+    if is_brief and answers.top is None and len(scorer.classes) > _CLASSES_ACROSS:
+        note("For only the most probable classes of each row, add --top 3.")
     if output is not None or not n_rows:
         note(f"Wrote {count(n_rows, 'prediction')}{f' to {output}' if output else ''}.")

@@ -8,8 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
+import pyarrow as pa
+
 from deciban.progress import listening
 from deciban.tables import printable
+from deciban.tables.arrays import from_strings
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -58,6 +61,18 @@ def say_table(
     console().print(table)
     if most is not None and len(rows) > most:
         say(f"  and {len(rows) - most:,} more{remedy}")
+
+
+def is_watched(output: object) -> bool:
+    """Whether a table goes to a person's screen, and not to a file or a pipe."""
+    return output is None and sys.stdout.isatty()
+
+
+def rounded(column: pa.Array, digits: int) -> pa.Array:
+    """A column of fractions as text with so many decimals. Any other is returned as it is."""
+    if not pa.types.is_floating(column.type):
+        return column
+    return from_strings([x if x is None else f"{x:.{digits}f}" for x in column.to_pylist()])
 
 
 def note(*messages: str) -> None:

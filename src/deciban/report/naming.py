@@ -7,7 +7,6 @@ from typing import Any
 import regex
 
 from deciban.model.explanations import Evidence, Explanation
-from deciban.model.explanations.explanation import ADJUSTMENT, PRIOR
 from deciban.model.explanations.wording import spelled
 from deciban.report.palette import page_colours
 from deciban.tables import printable
@@ -48,13 +47,8 @@ def visible(text: object, most: int = 300) -> str:
 
 
 def evidence_lines(found: Explanation, most: int) -> list[Evidence]:
-    """`Explanation.lines`, starting from the prior and tuning's constant as one."""
-    constant = sum(item.decibans for item in found.evidence if item.column == ADJUSTMENT)
-    items = tuple(item for item in found.evidence if item.column != ADJUSTMENT and item.decibans)
-    return [
-        Evidence(PRIOR, None, found.prior + constant),
-        *replace(found, evidence=items).lines(most)[1:],
-    ]
+    """`Explanation.steps`, without the items that say nothing."""
+    return replace(found, evidence=tuple(x for x in found.evidence if x.decibans)).steps(most)
 
 
 def findings(item: Evidence) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ from deciban.evaluation import Evaluation, Threshold, metrics
 from deciban.evaluation.results import MEASURES
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.explanations import Explanation, Strength
-from deciban.model.explanations.explanation import ADJUSTMENT, PRIOR
+from deciban.model.explanations.explanation import PRIOR
 from deciban.model.explanations.markers import named_column
 from deciban.model.explanations.ranking import strength
 from deciban.model.explanations.value_counts import ColumnCounts
@@ -32,25 +32,18 @@ MOST_CONFUSED = 20
 
 def explanation(found: Explanation, most: int = 12, ax: "Axes | None" = None) -> "Axes":
     """A waterfall from the prior, through the `most` strongest items, to the total."""
-    lines = found.lines(most)
+    lines = found.steps(most)
     values = np.array([*(line.decibans for line in lines), found.total])
     # Certainty is drawn twice as long as anything else.
     longest = 2 * max(np.abs(values[np.isfinite(values)]).max(initial=0), 5)
     steps = np.nan_to_num(values[:-1], posinf=longest, neginf=-longest)
     ends, rows = np.cumsum(steps), np.arange(len(values))
     colours = [
-        palette.NEUTRAL
-        if x.column in (PRIOR, ADJUSTMENT)
-        else palette.FOR
-        if step > 0
-        else palette.AGAINST
+        palette.NEUTRAL if x.column == PRIOR else palette.FOR if step > 0 else palette.AGAINST
         for x, step in zip(lines, steps, strict=True)
     ]
     names = [
-        f"{shortened(x.column, 18)}: {x.finding}"
-        if x.column not in (PRIOR, ADJUSTMENT)
-        else x.column
-        for x in lines
+        f"{shortened(x.column, 18)}: {x.finding}" if x.column != PRIOR else x.column for x in lines
     ]
     with drawing(ax, 7, 1.0 + 0.25 * len(values)) as ax:
         ax.use_sticky_edges = False

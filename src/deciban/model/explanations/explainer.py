@@ -36,7 +36,7 @@ class _Odds:
     comparison: Comparison
     prior: Floats
     total: Floats
-    probability: Floats
+    probabilities: Floats
     parts: list[tuple[str, Terms]]
     rows: Ints
     decibans: Floats
@@ -136,8 +136,7 @@ class Explainer:
         total = comparison.of(scores, every)
         notes.count("undefined", int(np.isnan(total).sum()), _UNDEFINED)
         prior = comparison.of_constant(scorer.log_prior)
-        probability = probabilities[every, comparison.labels]
-        return _Odds(comparison, prior, total, probability, parts, rows, decibans)
+        return _Odds(comparison, prior, total, probabilities, parts, rows, decibans)
 
     def _in_pieces(self, batch: Batch, notes: Notes) -> Iterator[tuple[int, _Odds]]:
         size = int(np.clip(_MOST_CELLS // max(len(self._groups), 1), 1, _MOST_ROWS))
@@ -163,11 +162,20 @@ class Explainer:
                     float(odds.prior[row]),
                     tuple(items),
                     float(odds.total[row]),
-                    float(odds.probability[row]),
+                    float(odds.probabilities[row, odds.comparison.labels[row]]),
                     texts,
+                    self._deciding_costs(odds, row),
                 )
                 found.append(explanation)
         return found
+
+    def _deciding_costs(self, odds: _Odds, row: int) -> tuple[float, float] | None:
+        """The expected costs of the label and its rival, if they alone made it the answer."""
+        if self._costs is None or not odds.total[row] < 0:
+            return None
+        label, rival = odds.comparison.labels[row], odds.comparison.rivals[row]
+        costs = odds.probabilities[row] @ self._costs
+        return (float(costs[label]), float(costs[rival])) if costs.argmin() == label else None
 
     def table(self, batch: Batch, notes: Notes, most: int | None = None) -> pa.Table:
         """A line per item, each row's prior first. Beyond `most`, a row's items are summed."""

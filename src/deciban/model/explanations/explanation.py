@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from deciban.model.explanations.wording import odds, percent, shortened, signed, spelled
@@ -12,7 +12,7 @@ from deciban.model.explanations.wording import odds, percent, shortened, signed,
 FOR, AGAINST = "#0072b2", "#d55e00"
 
 #: What stands in place of a column's name, in the items that belong to none.
-PRIOR, ADJUSTMENT, OTHERS = "(prior)", "(adjustment)", "(others)"
+PRIOR, ADJUSTMENT, OTHERS, MISSING = "(prior)", "(adjustment)", "(others)", "(missing)"
 
 _MOST_PRINTED = 12
 _HALF_BAR = 12
@@ -43,6 +43,8 @@ class Explanation:
     """The odds of `label` against `against`, in decibans: prior + Σ evidence = total.
 
     The evidence comes strongest first. `probability` is the label's, among all the classes.
+    Where costs made the less probable class the answer, `costs` has the mean cost of answering
+    with each of the two.
     """
 
     label: Any
@@ -52,6 +54,7 @@ class Explanation:
     total: float
     probability: float
     texts: Mapping[str, Shading] = field(default_factory=dict)
+    costs: tuple[float, float] | None = None
 
     @property
     def headline(self) -> str:
@@ -59,6 +62,33 @@ class Explanation:
             f"{self.label} ({percent(self.probability)}) against {self.against}: "
             f"{signed(self.total)} decibans, odds of {odds(self.total)}"
         )
+
+    @property
+    def remark(self) -> str:
+        """Why the answer goes against the odds, if it does."""
+        if self.costs is None:
+            return ""
+        return (
+            f"{self.against} is more probable, but the costs decided: answering {self.label} "
+            f"costs {self.costs[0]:,.3g} on average, and {self.against} {self.costs[1]:,.3g}."
+        )
+
+    def steps(self, most: int | None = _MOST_PRINTED) -> list[Evidence]:
+        """`lines` for people: tuning's constant joins the prior, and silent gaps share a line."""
+        constant = sum(item.decibans for item in self.evidence if item.column == ADJUSTMENT)
+        note = f"with {signed(constant)} from tuning" if abs(constant) >= 0.05 else ""
+        items, gaps = [], []
+        for item in self.evidence:
+            if item.note == "missing" and not item.decibans:
+                gaps.append(item.column)
+            elif item.column != ADJUSTMENT:
+                items.append(item)
+        gaps = [name for name in gaps if " × " not in name]
+        return [
+            Evidence(PRIOR, None, self.prior + constant, note),
+            *replace(self, evidence=tuple(items)).lines(most)[1:],
+            *([Evidence(MISSING, None, 0.0, ", ".join(gaps))] if gaps else []),
+        ]
 
     def lines(self, most: int | None = _MOST_PRINTED) -> list[Evidence]:
         """The prior, then the strongest items, then the rest as one. They add up to the total."""
@@ -90,21 +120,23 @@ class Explanation:
         }
 
     def __repr__(self) -> str:
-        lines = self.lines()
+        lines = self.steps()
         names = [(shortened(line.column, 28), shortened(line.finding, 34)) for line in lines]
         first, second = (max(map(len, texts)) for texts in zip(*names, strict=True))
         printed = [
             f"  {column:{first}}  {finding:{second}} {signed(line.decibans):>7}  {bar(length)}"
             for (column, finding), line, length in zip(names, lines, lengths(lines), strict=True)
         ]
-        return "\n".join([shortened(self.headline, 200), *map(str.rstrip, printed)])
+        heads = [shortened(line, 200) for line in (self.headline, self.remark) if line]
+        return "\n".join([*heads, *map(str.rstrip, printed)])
 
     def _repr_html_(self) -> str:
-        return f"<p><b>{html.escape(self.headline)}</b></p>{self.to_html()}"
+        remark = self.remark and f"<br>{html.escape(self.remark)}"
+        return f"<p><b>{html.escape(self.headline)}</b>{remark}</p>{self.to_html()}"
 
     def to_html(self, most: int | None = _MOST_PRINTED) -> str:
         """The shaded texts and a table of bars, with their own styles."""
-        lines = self.lines(most)
+        lines = self.steps(most)
         texts = "".join(_shaded(column, pieces) for column, pieces in self.texts.items())
         rows = "".join(map(_table_row, lines, lengths(lines)))
         total = f"<tr><th>total</th><td></td><th {_RIGHT}>{signed(self.total)}</th><td></td></tr>"
@@ -138,7 +170,7 @@ _RIGHT = 'style="text-align:right;white-space:nowrap"'
 
 
 def _table_row(line: Evidence, length: float) -> str:
-    colour = "#9aa3af" if line.column in (PRIOR, ADJUSTMENT) else FOR if length > 0 else AGAINST
+    colour = "#9aa3af" if line.column == PRIOR else FOR if length > 0 else AGAINST
     place = f"margin-left:{50 + 50 * min(length, 0):.1f}%;width:{50 * abs(length):.1f}%"
     cells = (html.escape(shortened(text, 60)) for text in (line.column, line.finding))
     return (
