@@ -140,13 +140,20 @@ def test_names_and_labels_never_act_on_the_terminal(tickets, deciban):
 
 @pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
 def test_each_help_has_an_example(name, deciban):
+    name = name.replace("_", "-")
     assert f"\n    deciban {name} " in deciban(name, "--help").out
 
 
 @pytest.mark.parametrize("group", [[], ["authors"]])
 def test_no_summary_of_a_command_is_cut_short(group, deciban, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    assert "..." not in deciban(*group, "--help").out.split("Commands:")[1]
+    assert "..." not in deciban(*group, "--help").out.split("Options:")[1]
+
+
+def test_flags_are_listed_in_sections(deciban):
+    sections = {s.split(":")[0]: s for s in deciban("train", "--help").out.split("\n\n")}
+    assert "--target" in sections["Options"] and "--sheet" not in sections["Options"]
+    assert "--sheet" in sections["How to read DATA"] and "--cost" in sections["Priors and costs"]
 
 
 def test_version(deciban):

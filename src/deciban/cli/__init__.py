@@ -3,6 +3,7 @@
 import signal
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -26,12 +27,14 @@ from deciban.cli import (
     update,
 )
 from deciban.cli.groups import expanded
+from deciban.cli.help import Command, Group
 from deciban.cli.saving import saved
 from deciban.cli.terminal import complain, discard, note, showing_progress
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.version import __version__
 
 app = typer.Typer(
+    cls=Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -39,28 +42,19 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for command in (
-    train.train,
-    predict.predict,
-    explain.explain,
-    evaluate.evaluate,
-    threshold.threshold,
-    suspects.suspects,
-    drift.drift,
-    report.report,
-    inspect.inspect,
-    label.label,
-    labelling.next_to_label,
-    update.update,
-    update.forget,
-    update.retune,
-    update.merge,
-    export.export,
-    serve.serve,
-    bayes.bayes,
-):
-    app.command()(expanded(command))
-app.add_typer(authors.app, name="authors")
+_SECTIONS: dict[str, list[Callable[..., None]]] = {
+    "Train a model and use it": [train.train, predict.predict, explain.explain, inspect.inspect],
+    "Judge it": [evaluate.evaluate, report.report, threshold.threshold, drift.drift],
+    "Get and check labels": [label.label, labelling.next_to_label, suspects.suspects],
+    "Change it": [update.update, update.forget, update.retune, update.merge],
+    "Put it to work": [serve.serve, export.export],
+    "Beyond tables": [bayes.bayes],
+}
+
+for heading, commands in _SECTIONS.items():
+    for command in commands:
+        app.command(cls=Command, rich_help_panel=heading)(expanded(command))
+app.add_typer(authors.app, name="authors", rich_help_panel="Beyond tables")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,5 +1,6 @@
 """Explaining batches of rows: as objects, as a table, or as a few reasons each."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -150,9 +151,7 @@ class Explainer:
             evidence = odds.evidence(odds.ranked(np.abs(odds.decibans), None))
             for row, items in enumerate(evidence):
                 texts = {
-                    name: shading(
-                        text, *cut, {x.value: x.decibans for x in items if x.column == name}
-                    )
+                    name: shading(text, *cut, _by_value(items, name))
                     for name, cut in odds.runs.items()
                     if (text := batch.text(name)[first + row].as_py())
                 }
@@ -221,6 +220,15 @@ class Explainer:
             from_strings([reasons[rank] if rank < len(reasons) else None for reasons in by_row])
             for rank in range(most)
         ]
+
+
+def _by_value(items: Iterable[Evidence], column: str) -> dict[Any, float]:
+    """A column's evidence for each word, which has an item for each way of cutting the text."""
+    sums: defaultdict[Any, float] = defaultdict(float)
+    for item in items:
+        if item.column == column:
+            sums[item.value] += item.decibans
+    return sums
 
 
 def _unlisted(column: Column, batch: Batch, parts: Iterable[Terms]) -> Iterator[Terms]:
