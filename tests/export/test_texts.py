@@ -74,6 +74,9 @@ def test_a_worked_example(text_engine):
 def test_decomposed_text(text_engine):
     texts = [unicodedata.normalize("NFD", text) for text in PHRASES if "İ" not in text]
     text_engine.agrees(fitted("tuned"), {"note": texts})
+    known = ["tiếng việt", "한국어 각", "हिन्दी भाषा"]
+    model = NaiveBayes(columns=FAMILIES["characters"]).fit({"note": known}, [0, 1, 2])
+    text_engine.agrees(model, {"note": [unicodedata.normalize("NFD", text) for text in known]})
 
 
 def test_no_row_has_a_token(text_engine):

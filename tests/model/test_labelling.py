@@ -14,7 +14,7 @@ SURE = ["refund money"] * 15 + ["reset password"] * 15
 
 @pytest.fixture(scope="module")
 def model():
-    return NaiveBayes(columns="text").fit(KNOWN, "team")
+    return NaiveBayes(columns="text", alpha=0.01).fit(KNOWN, "team")
 
 
 def test_each_choice_stands_for_the_most_rows_that_no_earlier_one_does(model):
@@ -32,6 +32,7 @@ def test_copies_come_last_and_every_row_comes_once(model):
     assert sorted(chosen) == list(range(7))
     assert len({pile[at] for at in chosen[:3]}) == 3
     assert model.next_to_label({"text": pile}, 0).tolist() == []
+    assert model.next_to_label({"text": pile[:1]}, 0).tolist() == []
 
 
 @pytest.mark.parametrize("estimator", [NaiveBayes, TunedNaiveBayes])
@@ -53,7 +54,7 @@ def test_meaning_decides_which_rows_are_alike():
 
 
 def test_positions_hold_across_batches_and_blank_rows(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(labelling, "_MOST_KEPT", 4)
+    monkeypatch.setattr(labelling, "_MOST_KEPT", 6)
     monkeypatch.setattr("deciban.estimators.base._SCORES_AT_ONCE", 6)
     texts = [*SURE[:20], None, *SURE[20:], *PARCELS[:3]]
     lines = [f"{at},{text}" if text else "," for at, text in enumerate(texts)]

@@ -196,6 +196,12 @@ class Training:
     pairs: Annotated[
         int | None, Option(metavar="N", help="The most pairs of columns to use; 0 for none.")
     ] = None
+    no_characters: Annotated[
+        bool, Option("--no-characters", help="Count only words, and no runs of characters.")
+    ] = False
+    no_word_weights: Annotated[
+        bool, Option("--no-word-weights", help="Fit no weight for each word: use only its counts.")
+    ] = False
     monotone: Annotated[
         list[str] | None,
         Option(metavar="COL=CLASS", help="More of COL never counts against CLASS. Repeatable."),
@@ -229,6 +235,14 @@ class Training:
             if self.plain:
                 raise DecibanError(f"--{min(asked)} is for the tuned model. Drop --plain.")
             given |= asked
+        for name, is_off in (
+            ("characters", self.no_characters),
+            ("word_weights", self.no_word_weights),
+        ):
+            if is_off and self.plain:
+                flag = name.replace("_", "-")
+                raise DecibanError(f"--no-{flag} is for the tuned model. Drop it, or --plain.")
+            given |= {name: False} if is_off else {}
         if not self.plain:
             if "alpha" in given:
                 raise DecibanError(

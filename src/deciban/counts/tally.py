@@ -250,16 +250,8 @@ class Tally(Statistic):
     def dump(self) -> Arrays:
         if self.vocabulary is None:
             return self._dumped(np.arange(self.size))
-        # Sorted, so that the file shows neither forgotten words nor the order of the rows.
         ids = np.flatnonzero(self.seen())
-        grams, spelling = self.vocabulary.grams(ids), self.vocabulary.words
-        used = np.flatnonzero(np.bincount(grams.ravel())).tolist()
-        used.sort(key=spelling.__getitem__)
-        rank = np.zeros(len(spelling), np.int64)
-        rank[used] = np.arange(len(used))
-        grams = rank[grams]
-        order = np.lexsort(grams.T[::-1])
-        tokens: Arrays = {"words": [spelling[i] for i in used], "tokens": grams[order].T}
+        tokens, order = self.vocabulary.dump(ids)
         return tokens | self._dumped(ids[order])
 
     def _dumped(self, ids: Ints) -> Arrays:
@@ -291,12 +283,8 @@ class Tally(Statistic):
     @classmethod
     def restore_tokens(cls, saved: Saved, order: int, n_classes: int) -> "Tally":
         """The inverse of `dump`, for a table with a vocabulary."""
-        words, grams = saved.strings("words"), saved.integers("tokens", order, None).T
-        expect(all(map(str.__lt__, words, words[1:])), "its words are not sorted and distinct")
-        expect(((grams >= 0) & (grams < len(words))).all(), "a token has no word")
-        ascending = np.sign(np.diff(grams, axis=0)) @ 2.0 ** -np.arange(order) > 0
-        expect(ascending.all(), "its tokens are not sorted and distinct")
-        return cls.restore(saved, len(grams), n_classes, Vocabulary.of(words, grams))
+        vocabulary = Vocabulary.restore(saved, order)
+        return cls.restore(saved, len(vocabulary), n_classes, vocabulary)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.vocabulary is None or not self.has_forgotten:

@@ -101,7 +101,8 @@ class TokensOf(Measure[Tally]):
     width: int | None = None
 
     def count(self, batch: Batch, labels: Ints, n_classes: int) -> Tally:
-        bags, vocabulary = self.bags(batch)
+        # Tuning reads the bags again, beside the counts that have this vocabulary.
+        batch.cache[self] = bags, vocabulary = self.bags(batch)
         weights = batch.weights
         if self.weighting == "unit":
             lengths = np.sqrt(np.maximum(np.diff(bags.starts), 1))

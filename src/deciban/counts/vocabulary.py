@@ -6,6 +6,7 @@ from itertools import repeat
 
 import numpy as np
 
+from deciban.counts.saved import Arrays, Saved, expect
 from deciban.kernels.arrays import Ints
 from deciban.kernels.pairs import PairIndex
 from deciban.kernels.words import WordIndex
@@ -135,6 +136,38 @@ class Vocabulary:
             left, right = other._pairs(k).pairs()
             ids = self._pair_ids(k, ids[left], word_ids[right], grow)
         return ids
+
+    def translated(self, other: "Vocabulary", ids: Ints) -> Ints:
+        """`ids_of`, for only some of the other's tokens."""
+        if other is self:
+            return ids
+        used, places = np.unique(other.grams(ids).ravel(), return_inverse=True)
+        words = self.word_ids(list(map(other.words.__getitem__, used.tolist())))[places]
+        return self.sequence_ids(words, np.arange(len(ids) + 1) * self.order)[:: self.order]
+
+    def dump(self, ids: Ints) -> tuple[Arrays, Ints]:
+        """The arrays that spell these tokens, and the order in which they list them.
+
+        They are sorted, so that a file shows neither other words nor the order of the rows.
+        """
+        grams, spelling = self.grams(ids), self.words
+        used = np.flatnonzero(np.bincount(grams.ravel())).tolist()
+        used.sort(key=spelling.__getitem__)
+        rank = np.zeros(len(spelling), np.int64)
+        rank[used] = np.arange(len(used))
+        grams = rank[grams]
+        order = np.lexsort(grams.T[::-1])
+        return {"words": [spelling[i] for i in used], "tokens": grams[order].T}, order
+
+    @classmethod
+    def restore(cls, saved: Saved, order: int) -> "Vocabulary":
+        """The inverse of `dump`."""
+        words, grams = saved.strings("words"), saved.integers("tokens", order, None).T
+        expect(all(map(str.__lt__, words, words[1:])), "its words are not sorted and distinct")
+        expect(((grams >= 0) & (grams < len(words))).all(), "a token has no word")
+        ascending = np.sign(np.diff(grams, axis=0)) @ 2.0 ** -np.arange(order) > 0
+        expect(ascending.all(), "its tokens are not sorted and distinct")
+        return cls.of(words, grams)
 
     def spell(self, ids: Ints, joiner: str = " ") -> list[str]:
         """Tokens as text."""

@@ -172,7 +172,7 @@ class Estimator(ABC):
         with update_lock(self):
             model, notes = self._model, Notes()
             rows = counted(model, X, y, sample_weight, self.n_jobs, notes)
-            model = model.with_counts(model.counts.minus(rows)) if rows.classes else model
+            model = model.without(rows) if rows.classes else model
             return self._changed(model, notes)
 
     def _changed(self, model: Model, notes: Notes) -> Self:

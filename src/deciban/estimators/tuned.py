@@ -21,7 +21,7 @@ from deciban.estimators.few_labels import (
 )
 from deciban.estimators.learning import LocalPasses, Passes, labels_of, update_lock, warn_of_losses
 from deciban.families.lexical import LONGEST_NGRAM
-from deciban.families.options import whole
+from deciban.families.options import switch, whole
 from deciban.families.values import generator
 from deciban.model import Model
 from deciban.model.decisions import Costs, Priors
@@ -42,6 +42,8 @@ class TunedNaiveBayes(Estimator):
             What is not declared is inferred. A declared family is its column's only view.
         pairs: The most pairs and triples of columns to add. 0 turns them off.
         ngrams: The longest run of words to count in text columns.
+        characters: Whether to count runs of characters too, where there is little text.
+        word_weights: Whether to fit a weight for each word. Updates do not change these weights.
         group: A column that says which rows belong together, as the visits of one patient do.
             Tuning leaves each group out whole. The column is not learned from.
         monotone: A mapping from a column to a class whose probability never falls as it rises.
@@ -67,6 +69,8 @@ class TunedNaiveBayes(Estimator):
         columns: Columns = None,
         pairs: int = tuning.Settings.pairs,
         ngrams: int = tuning.Settings.ngrams,
+        characters: bool = True,
+        word_weights: bool = True,
         group: str | int | None = None,
         monotone: Mapping[Any, Any] | None = None,
         meaning: Any = False,
@@ -80,6 +84,8 @@ class TunedNaiveBayes(Estimator):
         self.columns = columns
         self.pairs = pairs
         self.ngrams = ngrams
+        self.characters = characters
+        self.word_weights = word_weights
         self.group = group
         self.monotone = monotone
         self.meaning = meaning
@@ -101,6 +107,8 @@ class TunedNaiveBayes(Estimator):
             whole(self.ngrams, "ngrams", 1, LONGEST_NGRAM),
             whole(seed, "random_state", 0),
             monotone=self.monotone,
+            characters=switch(self.characters, "characters"),
+            word_weights=switch(self.word_weights, "word_weights"),
         )
 
     def _sampled(

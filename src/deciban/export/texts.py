@@ -14,6 +14,8 @@ from deciban.kernels.scripts import CLUSTER, CLUSTER_CLASSES, UNSPACED
 from deciban.kernels.tokens import ALONE, SPACE, WORD, Mode
 
 UNKNOWN, STOPPED = 0, -1
+#: The ranges of the letters that make a Hangul syllable.
+_JAMO = (0x1100, 0x1112), (0x1161, 0x1175), (0x11A8, 0x11C2)
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,8 @@ def token_pattern(
 ) -> str:
     """What matches each token. In mode "characters", a run of spaces is one match.
 
-    `run` is how the engine best repeats a class. Unless the text is `normalised`, a kana or a
-    symbol takes along the mark that NFC would have joined to it.
+    `run` is how the engine best repeats a class. Unless the text is `normalised`, a token of one
+    character takes along the marks that NFC would have joined to it.
     """
     mode, spaces = tokeniser.mode, ranges(members(SPACE), escape)
     if mode == "characters":
@@ -117,18 +119,26 @@ def token_pattern(
         classes = {name: ranges(members(x), escape) for name, x in CLUSTER_CLASSES.items()}
         choices.append(CLUSTER.format(**classes))
     if not normalised:
-        singles = rf"[{ALONE}\p{{S}}\p{{P}}]&&\p{{dt=canonical}}&&\p{{NFC_QC=Y}}"
+        alone = r"\P{InHangul_Syllables}" if mode == "characters" else rf"{ALONE}\p{{S}}\p{{P}}"
+        singles = rf"[{alone}]&&\p{{dt=canonical}}&&\p{{NFC_QC=Y}}"
+        if mode == "characters":
+            first, vowel, last = (f"[{escape(low)}-{escape(high)}]" for low, high in _JAMO)
+            choices.append(f"{first}{vowel}{last}?")
         choices += _decomposed(members(singles), mode, escape)
     choices.append(f"[{ranges(members(ALONE), escape)}]" if mode == "words" else f"[^{spaces}]")
     return "|".join(choices)
 
 
 def _decomposed(characters: str, mode: Mode, escape: Escape) -> list[str]:
-    bases: dict[str, str] = {}
+    """Patterns for the NFD spellings of some characters, the longest first."""
+    bases: dict[tuple[str, ...], str] = {}
     for character in characters:
         # Where symbols are no tokens, a match of one would be taken for an unknown word.
         if mode != "words" or character in members(ALONE):
             base, *marks = list(unicodedata.normalize("NFD", character))
-            if len(marks) == 1:
-                bases[marks[0]] = bases.get(marks[0], "") + base
-    return [f"[{ranges(these, escape)}]{escape(ord(mark))}" for mark, these in bases.items()]
+            if marks:
+                bases[tuple(marks)] = bases.get(tuple(marks), "") + base
+    return [
+        f"[{ranges(''.join(sorted(bases[marks])), escape)}]{''.join(escape(ord(m)) for m in marks)}"
+        for marks in sorted(bases, key=len, reverse=True)
+    ]

@@ -42,6 +42,12 @@ def probability(value: Any, name: str) -> float:
     return _number(value, name, lambda x: 0 <= x <= 1, "a probability, from 0 to 1")
 
 
+def switch(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise DecibanError(f"{name} is {value!r}. Give True or False.")
+    return bool(value)
+
+
 def whole(value: Any, name: str, lowest: int = 1, highest: int = 2**53) -> int:
     """An integer in a range."""
     if (

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from deciban.counts import Counts, Tally, TokensOf
+from deciban.counts import Counts, Tally, Tokeniser, TokensOf
 from deciban.errors import DecibanWarning
 from deciban.forms import words
 from deciban.forms.base import Form, summed_scores
+from deciban.forms.characters import shared_among_words
 from deciban.forms.sparse_scores import SparseScores
 from deciban.forms.terms import Comparison, Findings, Items, Terms
 from deciban.kernels.arrays import Flags, Floats, Ints, owners, times
@@ -50,6 +51,8 @@ class TokenSum(Form):
     constant: Floats | None = None
     power: float = 0.0
     required: Flags | None = None
+    #: For runs of characters: the words on which explanations lay their evidence.
+    within: Tokeniser | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -240,6 +243,10 @@ class TokenSum(Form):
             # A run of words shares its evidence among them.
             grams, n = in_split[vocabulary.grams(ids)], measure.order
             yield found.terms(rows.repeat(n), grams.ravel(), decibans.repeat(n) / n)
+        elif vocabulary is not None and self.within is not None:
+            found = words.Words.of(self.within, batch, measure.column)
+            shares = rows, ids, decibans
+            yield found.terms(*shared_among_words(measure, vocabulary, batch, found, shares))
         else:
             runs = None if measure.width else (measure.tokeniser, measure.order)
             yield Terms(self, rows, decibans, describe, runs=runs)
@@ -280,5 +287,6 @@ class TokenSum(Form):
         size = max(_ITEMS_AT_ONCE // len(counted.rows), 1)
         for block in (ids[first : first + size] for first in range(0, len(ids), size)):
             # Proportions are counted as sums of logs, which do not say how common they are.
-            names = None if measure.weighting == "log" else partial(spell, block)
+            nameless = measure.weighting == "log" or self.within is not None
+            names = None if nameless else partial(spell, block)
             yield Items(self.scores(block) / divisor, counted.take(block) * occurrence, names, True)

@@ -36,6 +36,14 @@ class Bags:
         values = None if self.values is None else self.values[items]
         return Bags(starts - starts[0], self.ids[items], self.width, values)
 
+    def take(self, rows: Ints) -> "Bags":
+        """The bags of these rows."""
+        sizes = np.diff(self.starts)[rows]
+        starts = np.concatenate([[0], sizes.cumsum()])
+        places = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(sizes)
+        values = None if self.values is None else self.values[places]
+        return Bags(starts, self.ids[places], self.width, values)
+
     def compacted(self) -> tuple["Bags", Ints]:
         """The bags with only their own ids numbered, and the id that each number stands for."""
         ids, places = np.unique(self.ids, return_inverse=True)

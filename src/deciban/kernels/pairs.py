@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -58,14 +59,14 @@ class PairIndex:
         keys |= right
         if use_compiled(len(keys) * _SECONDS_PER_PAIR):
             return self._compiled_ids(keys, grow)
-        known = self._caught_up()
-        if not grow:
-            return np.array([known.get(key, -1) for key in keys.tolist()], np.int32)
-        new = [key for key in dict.fromkeys(keys.tolist()) if key >= 0 and key not in known]
-        self._keys = with_room(self._keys, self._size + len(new))
-        self._keys[self._size : self._size + len(new)] = new
-        self._size += len(new)
-        return self.ids(left, right, grow=False)
+        known, wanted = self._caught_up(), keys.tolist()
+        if grow:
+            new = [key for key in dict.fromkeys(wanted) if key >= 0 and key not in known]
+            self._keys = with_room(self._keys, self._size + len(new))
+            self._keys[self._size : self._size + len(new)] = new
+            self._size += len(new)
+            known = self._caught_up()
+        return np.fromiter(map(known.get, wanted, repeat(-1)), np.int32, len(wanted))
 
     def few_ids(self, left: Sequence[int], right: Sequence[int]) -> list[int]:
         """`ids` for one document, without numpy."""

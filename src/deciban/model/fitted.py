@@ -52,6 +52,12 @@ class Model:
     def with_counts(self, counts: Counts) -> "Model":
         return Model(self.schema, self.recipe, counts)
 
+    def without(self, removed: Counts) -> "Model":
+        """A new model that has forgotten the rows of these counts."""
+        left, schema = self.counts.minus(removed), self.schema
+        views = (view.after_forgetting(schema, removed, left) for view in self.recipe.views)
+        return Model(schema, replace(self.recipe, views=tuple(views)), left)
+
     def blank(self) -> "Model":
         return self.with_counts(Counts.empty(self.recipe.measures(self.schema)))
 
@@ -64,7 +70,12 @@ class Model:
                 "columns and options, or start both from one model's blank()."
             )
         classes = as_known(other.counts.classes, self.counts.classes)
-        return self.with_counts(self.counts.plus(replace(other.counts, classes=classes)))
+        counts = self.counts.plus(replace(other.counts, classes=classes))
+        if self.recipe.tuning is None:
+            return self.with_counts(counts)
+        pairs = zip(self.recipe.views, other.recipe.views, strict=True)
+        views = tuple(ours.merged(theirs, self.schema, counts) for ours, theirs in pairs)
+        return Model(self.schema, replace(self.recipe, views=views), counts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.schema, self.recipe, self.counts)

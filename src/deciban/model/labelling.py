@@ -1,25 +1,24 @@
-"""Which rows to label next: those that the model is unsure of, and that stand for many others."""
+"""Which rows to label next: those that stand for many others of which the model is unsure."""
 
+import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from deciban.counts import Measure, TokensOf
+from deciban.counts import Counts, TokensOf
 from deciban.counts.vectors import VectorsOf
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.bags import distinct
 from deciban.model.fitted import Model
 from deciban.tables import Batch
 
-#: Rows are chosen among this share of them, the least sure.
-_UNSURE = 0.25
-#: These bound the memory: the least sure rows that are kept, and those that are compared.
-_MOST_KEPT, _MOST_CANDIDATES = 20_000, 4_000
-_SIMILARITIES_AT_ONCE = 1 << 22
-#: A row stands for those at least this similar to it, in meaning or in words.
-_LIKE_IN_MEANING, _LIKE_IN_WORDS = 0.65, 0.35
+#: These bound the memory: the rows that are kept, and the least sure of them that may be chosen.
+_MOST_KEPT, _MOST_CANDIDATES = 10_000, 3_000
+_SIMILARITIES_AT_ONCE = 1 << 21
+#: A smaller gain is rounding.
+_LEAST_GAIN = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,35 +37,38 @@ class Pool:
     def of(cls, model: Model, batch: Batch, probabilities: Floats) -> "Pool":
         """All the rows of a batch."""
         cells = {
-            m.columns[0]: m.vectors(batch)
-            if isinstance(m, VectorsOf)
-            else batch.columns[m.columns[0]]
+            m.column: m.vectors(batch) if isinstance(m, VectorsOf) else batch.columns[m.column]
             for m in _compared(model)
         }
         top = np.partition(np.pad(probabilities, [(0, 0), (1, 0)]), -2, axis=1)
         keys = (probabilities @ np.sqrt(np.arange(probabilities.shape[1]) + 2)).round(12)
-        return cls(Batch(batch.n_rows, cells), top[:, -1] - top[:, -2], keys, np.arange(len(keys)))
+        margins = (top[:, -1] - top[:, -2]).round(12)
+        return cls(Batch(batch.n_rows, cells), margins, keys, np.arange(len(keys)))
 
     def take(self, rows: Ints) -> "Pool":
-        return Pool(
-            self.cells.take(rows), self.margins[rows], self.keys[rows], self.positions[rows]
-        )
+        arrays = self.margins[rows], self.keys[rows], self.positions[rows]
+        return Pool(self.cells.take(rows), *arrays)
 
 
-def _compared(model: Model) -> list[Measure[Any]]:
+def _compared(model: Model) -> list[VectorsOf | TokensOf]:
     """The model's vectors or, if it has none, the first measure of each of its texts."""
     measures = model.recipe.measures(model.schema)
-    texts = {
-        m.column: m for m in measures[::-1] if isinstance(m, TokensOf) and m.weighting != "log"
-    }
-    return [m for m in measures if isinstance(m, VectorsOf)] or list(texts.values())
+    bags = [m for m in measures if isinstance(m, TokensOf) and m.weighting != "log"]
+    vectors: list[VectorsOf | TokensOf] = [m for m in measures if isinstance(m, VectorsOf)]
+    return vectors or list({measure.column: measure for measure in reversed(bags)}.values())
 
 
-def _least_sure(pools: list[Pool], most: int) -> Pool:
-    """The rows of all the pools, least sure first."""
+def _joined(pools: list[Pool], most: int) -> Pool:
+    """At most so many of the pools' rows, least sure first."""
     arrays = zip(*((pool.margins, pool.keys, pool.positions) for pool in pools), strict=True)
-    joined = Pool(Batch.concat([pool.cells for pool in pools]), *map(np.concatenate, arrays))
-    return joined.take(np.lexsort((joined.positions, joined.margins.round(12)))[:most])
+    pool = Pool(Batch.concat([pool.cells for pool in pools]), *map(np.concatenate, arrays))
+    ranks = pool.margins
+    if pool.cells.columns:
+        # The least sure of a great many texts are oddities, so they are drawn by their doubt.
+        draws = (pool.positions + 1) * (5**0.5 - 1) / 2 % 1
+        ranks = draws / (1 + 1e-9 - pool.margins)
+    kept = np.lexsort((pool.positions, ranks))[:most]
+    return pool.take(kept[np.lexsort((pool.positions[kept], pool.margins[kept]))])
 
 
 def next_to_label(model: Model, pools: Iterable[Pool], n: int) -> Ints:
@@ -76,14 +78,14 @@ def next_to_label(model: Model, pools: Iterable[Pool], n: int) -> Ints:
         held.append(replace(pool, positions=pool.positions + n_rows))
         n_rows += len(pool.margins)
         if sum(len(pool.margins) for pool in held) > 2 * most:
-            held = [_least_sure(held, most)]
+            held = [_joined(held, most)]
     if not n_rows:
         return np.zeros(0, np.int64)
-    pool = _least_sure(held, most)
-    n_candidates = min(max(int(_UNSURE * n_rows), 3 * n), _MOST_CANDIDATES, len(pool.margins))
-    chosen = (
-        _covering(_neighbours(model, pool.cells, n_candidates), n) if pool.cells.columns else []
-    )
+    pool, chosen = _joined(held, most), list[int]()
+    if pool.cells.columns:
+        some = pool.take(np.arange(min(len(pool.margins), _MOST_KEPT)))
+        n_candidates = min(max(n_rows // 2, 3 * n), _MOST_CANDIDATES, len(some.margins))
+        chosen = _covering(*_similarities(model, some.cells, n_candidates), 1 - some.margins, n)
     # Then the least sure of the rest, with the repeats of earlier rows last.
     order = np.concatenate([chosen, np.delete(np.arange(len(pool.margins)), chosen)]).astype(int)
     is_repeat = np.ones(len(order), bool)
@@ -92,28 +94,43 @@ def next_to_label(model: Model, pools: Iterable[Pool], n: int) -> Ints:
     return np.asarray(pool.positions[order[is_repeat.argsort(kind="stable")][:n]], np.int64)
 
 
-def _neighbours(model: Model, cells: Batch, n_candidates: int) -> Any:
-    """A sparse table of which rows each of the first rows stands for: (candidates, rows)."""
+def _similarities(model: Model, cells: Batch, n_candidates: int) -> tuple[Floats, Floats]:
+    """The cosine of each of the first rows with every row, and of every row with its best class."""
     from scipy import sparse
 
-    measures, like = _compared(model), _LIKE_IN_MEANING
-    if isinstance(measures[0], VectorsOf):
-        x = np.hstack([_unit(cells.columns[measure.columns[0]]) for measure in measures])
-    else:
-        x, like = sparse.hstack([_unit(_words(m, cells)) for m in measures], "csr"), _LIKE_IN_WORDS
-    x, step = _unit(x), _SIMILARITIES_AT_ONCE // cells.n_rows + 1
-    others = x.T.tocsr() if sparse.issparse(x) else x.T
-    blocks = (x[at : min(at + step, n_candidates)] for at in range(0, n_candidates, step))
-    return sparse.vstack([sparse.csr_array(block @ others > like) for block in blocks], "csr")
+    parts = [_points(measure, model.counts, cells) for measure in _compared(model)]
+    stack: Any = sparse.hstack if sparse.issparse(parts[0][0]) else np.hstack
+    rows, means = (_unit(stack(list(map(_unit, side)))) for side in zip(*parts, strict=True))
+    others = rows.T.tocsr() if sparse.issparse(rows) else rows.T
+
+    def cosines(points: Any) -> Any:
+        found = np.empty((points.shape[0], cells.n_rows), np.float32)
+        step = _SIMILARITIES_AT_ONCE // cells.n_rows + 1
+        for first in range(0, len(found), step):
+            block = points[first : first + step] @ others
+            found[first : first + step] = block.toarray() if sparse.issparse(block) else block
+        return found
+
+    nearest = cosines(means).max(axis=0)
+    return cosines(rows[:n_candidates]), nearest
 
 
-def _words(measure: Any, cells: Batch) -> Any:
-    """Each row's words, known to the model or not, weighted by their rarity among these rows."""
+def _points(measure: VectorsOf | TokensOf, counts: Counts, cells: Batch) -> tuple[Any, Any]:
+    """The rows, and the classes' means, in one space: vectors, or words weighted by rarity."""
     from scipy import sparse
 
-    bags = distinct(measure.bags(cells)[0])
-    rarity = np.log((cells.n_rows + 1) / np.bincount(bags.ids).clip(1))
-    return sparse.csr_array((rarity[bags.ids], bags.ids, bags.starts), (cells.n_rows, bags.width))
+    if isinstance(measure, VectorsOf):
+        return cells.columns[measure.column], counts[measure].sums.T
+    (bags, own), tally = measure.bags(cells), counts[measure]
+    bags, entries = distinct(bags), tally.entries()
+    ids, width = entries.items, bags.width
+    if own is not None and tally.vocabulary is not None:
+        # The model's words that these rows lack come after theirs.
+        ids, width = own.ids_of(tally.vocabulary, grow=True)[ids], len(own)
+    rarity = np.log((cells.n_rows + 1) / np.bincount(bags.ids, minlength=width).clip(1))
+    rows = sparse.csr_array((rarity[bags.ids], bags.ids, bags.starts), (cells.n_rows, width))
+    layout = rarity[ids] * entries.counts, (entries.classes, ids)
+    return rows, sparse.csr_array(layout, (len(tally.rows), width))
 
 
 def _unit(x: Any) -> Any:
@@ -123,13 +140,22 @@ def _unit(x: Any) -> Any:
     return (sparse.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ x).astype(np.float32)
 
 
-def _covering(neighbours: Any, n: int) -> list[int]:
-    """Up to `n` candidates, each the one that stands for most rows that no earlier one does."""
-    gains, by_row = np.diff(neighbours.indptr), neighbours.T.tocsr()
-    covered, chosen = np.zeros(neighbours.shape[1], bool), list[int]()
-    while len(chosen) < n and gains.max() > 0:
-        chosen.append(best := int(gains.argmax()))
-        rows = neighbours.indices[neighbours.indptr[best] : neighbours.indptr[best + 1]]
-        gains -= np.bincount(by_row[rows[~covered[rows]]].indices, minlength=len(gains))
-        covered[rows] = True
+def _covering(similarities: Floats, nearest: Floats, doubts: Floats, n: int) -> list[int]:
+    """Up to `n` candidates, each the one that brings doubtful rows closest to something known.
+
+    This is greedy facility location. A gain can only fall, so only the best is worked out again.
+    """
+
+    def gain(candidate: int) -> float:
+        return float(np.maximum(similarities[candidate] - nearest, 0) @ doubts)
+
+    queue, chosen = sorted((-gain(at), at) for at in range(len(similarities))), list[int]()
+    while queue and len(chosen) < n and -queue[0][0] > _LEAST_GAIN:
+        _, best = heapq.heappop(queue)
+        found = gain(best)
+        if queue and found < -queue[0][0]:
+            heapq.heappush(queue, (-found, best))
+        elif found > _LEAST_GAIN:
+            chosen.append(best)
+            nearest = np.maximum(nearest, similarities[best])
     return chosen

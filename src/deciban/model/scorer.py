@@ -26,6 +26,7 @@ _DROWNED = (
     "A value lies so far from all training rows, in {n} row{s}, that rounding hides which class is "
     "nearer. Check those rows for a wrong unit or a code for missing."
 )
+_UNKNOWN = "Nothing was known in {n} row{s}: the text is empty or has no word that was learned, so "
 # A score below this is rounded by more than a deciban.
 _LOWEST_PRECISE = -1e15
 
@@ -57,6 +58,7 @@ class Scorer:
     log_prior: Floats
     offsets: Floats
     forms: tuple[Form, ...]
+    is_tuned: bool = False
 
     @classmethod
     def of(cls, schema: Schema, recipe: Recipe, counts: Counts) -> "Scorer":
@@ -70,7 +72,8 @@ class Scorer:
         forms = (f for view in recipe.views for f in recipe.weighted_forms(view, schema, counts))
         # A flat curve cancels out, but a value far in its tail would drown the other columns.
         useful = folded(form for form in forms if not form.is_flat)
-        return cls(schema, tuple(counts.classes), log_prior, offsets, tuple(useful))
+        is_tuned = recipe.tuning is not None
+        return cls(schema, tuple(counts.classes), log_prior, offsets, tuple(useful), is_tuned)
 
     def with_priors(self, priors: Floats) -> "Scorer":
         return replace(self, log_prior=log(priors))
@@ -110,6 +113,8 @@ class Scorer:
     def scores(self, batch: Batch, notes: Notes) -> Floats:
         """(rows, classes), with a finite largest score in every row."""
         scores = self.raw_scores(batch, notes)
+        if self._reads_only_text:
+            self._note_unknown(scores, notes)
         with np.errstate(all="ignore"):
             if not _LOWEST_PRECISE < scores.sum() < np.inf:
                 top = scores.max(axis=1)
@@ -120,6 +125,16 @@ class Scorer:
                 scores[impossible] = self.log_prior
                 notes.count("impossible", int(impossible.sum()), _IMPOSSIBLE)
         return scores
+
+    @cached_property
+    def _reads_only_text(self) -> bool:
+        return bool(self.forms) and all(column.stored == "text" for column in self.schema.used)
+
+    def _note_unknown(self, scores: Floats, notes: Notes) -> None:
+        n_rows = (scores[scores[:, 0] == self.bias[0]] == self.bias).all(axis=1).sum()
+        answer = "it gave no evidence" if self.offsets.any() else "the prior answers"
+        # A tuned model's user expects every probability to be an informed one, and is warned.
+        notes.count("unknown", int(n_rows), _UNKNOWN + f"{answer}.", lost=self.is_tuned)
 
     def probabilities(self, batch: Batch, notes: Notes) -> Floats:
         return softmax(self.scores(batch, notes))

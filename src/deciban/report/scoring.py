@@ -127,6 +127,7 @@ def _tokens(form: TokenSum) -> dict[str, Any]:
         "joiner": measure.tokeniser.joiner,
         "order": measure.order,
         "byWord": form.has_words,
+        "within": form.within and _patterns(form.within) | {"stopWords": form.within.stop_words},
         "once": measure.weighting != "counts",
         "power": form.power,
         "constant": None if form.constant is None else _numbers(form.constant),

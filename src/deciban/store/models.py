@@ -20,6 +20,7 @@ from deciban.store.archive import read_archive, write_archive
 from deciban.store.values import decode, decode_family, encode, encode_family
 from deciban.tables import Schema
 from deciban.tables.limits import MAX_CLASSES
+from deciban.views.base import Tunable
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class _View:
     family: dict[str, Any]
     columns: tuple[str, ...]
     weights: tuple[float, ...] | None
+    fallback: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,12 @@ def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
     schema, recipe, counts = stored.model.schema, stored.model.recipe, stored.model.counts
     measures = recipe.measures(schema)
     _check_parameters(stored.parameters)
+    arrays: Arrays = {"weights": counts.weights}
+    views = []
+    for i, view in enumerate(recipe.views):
+        family, own = view.family.split() if isinstance(view.family, Tunable) else (view.family, {})
+        views.append(_View(encode_family(family), view.columns, view.weights, view.fallback))
+        arrays |= {f"views/{i}/{name}": array for name, array in own.items()}
     manifest = _Manifest(
         stored.estimator,
         {name: encode(value) for name, value in stored.parameters.items()},
@@ -69,12 +77,11 @@ def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
         max((column.tokeniser for column in schema.columns), default=1),
         encode(counts.classes),
         schema.to_json(),
-        [_View(encode_family(view.family), view.columns, view.weights) for view in recipe.views],
+        views,
         recipe.tuning,
         _described(measures),
         _checked_metadata(stored.metadata),
     )
-    arrays: Arrays = {"weights": counts.weights}
     for i, measure in enumerate(measures):
         arrays |= {f"{i}/{name}": array for name, array in counts[measure].dump().items()}
     write_archive(path, "model", msgspec.to_builtins(manifest, enc_hook=float), arrays)
@@ -89,7 +96,7 @@ def load_model(path: str | os.PathLike[str], estimators: dict[str, list[str]]) -
         known = estimators[manifest.estimator]
         expect(set(manifest.parameters) <= set(known), "it has an unknown parameter")
         schema = Schema.from_json(manifest.schema)
-        recipe = _recipe(manifest, schema)
+        recipe = _recipe(manifest, schema, saved)
         model = Model(schema, recipe, _counts(manifest, recipe.measures(schema), saved))
         if model.counts.weights.any():
             model.scorer()  # Whatever is wrong with the options shows now, and not at prediction.
@@ -117,8 +124,14 @@ def _check_parameters(parameters: dict[str, Any]) -> None:
     thread_count(parameters.get("n_jobs"))
 
 
-def _recipe(manifest: _Manifest, schema: Schema) -> Recipe:
-    views = [View(decode_family(v.family), v.columns, v.weights) for v in manifest.views]
+def _view(found: _View, saved: Saved) -> View:
+    family = decode_family(found.family)
+    family = family.joined(saved) if isinstance(family, Tunable) else family
+    return View(family, found.columns, found.weights, found.fallback)
+
+
+def _recipe(manifest: _Manifest, schema: Schema, saved: Saved) -> Recipe:
+    views = [_view(view, saved.under(f"views/{i}/")) for i, view in enumerate(manifest.views)]
     tuning = manifest.tuning
     for view in views:
         expect(
@@ -133,7 +146,9 @@ def _recipe(manifest: _Manifest, schema: Schema) -> Recipe:
         expect([view.columns for view in views] == used, "its views do not match its columns")
         expect(all(view.weights is None for view in views), "it has weights but no tuning")
     else:
-        for values in (tuning.rows, tuning.biases, *(view.weights or () for view in views)):
+        weights = [view.weights or () for view in views]
+        weights += [view.fallback for view in views if view.fallback is not None]
+        for values in (tuning.rows, tuning.biases, *weights):
             sound = len(values) == len(set(tuning.classes)) and all(map(math.isfinite, values))
             expect(sound, "its weights are not one finite number for each class")
         expect(min(tuning.rows) > 0, "it was tuned on a class without rows")

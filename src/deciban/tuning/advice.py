@@ -21,13 +21,10 @@ def note_staleness(model: Model, notes: Notes) -> None:
     before = dict(zip(tuning.classes, tuning.rows, strict=True))
     then = np.array([before.get(key, 0.0) for key in counts.keys])
     now, tuned = counts.weights.sum(), sum(tuning.rows)
-    late = [
-        c
-        for c, old, new in zip(counts.classes, then, counts.weights, strict=True)
-        if new > 0 == old
-    ]
-    if late:
+    if late := tuning.late_classes(counts):
         reason = f"{listing(late)} arrived after tuning, with the mean weights of the other classes"
+        if any(view.fallback for view in model.recipe.views):
+            reason += ", and the weights of words are set aside until then"
     elif not 1 / _GROWTH < now / tuned < _GROWTH:
         reason = f"the model was tuned on {tuned:,.10g} rows and now holds {now:,.10g}"
     elif np.maximum(counts.weights / now - then / tuned, 0).sum() > _SHIFT:

@@ -7,16 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deciban.counts import Counts
-from deciban.model import Model, View
+from deciban.model import Model, Recipe, View
 from deciban.progress import announce
 from deciban.tables import Column, Schema
 from deciban.tuning.cross_fitting import held_apart
 from deciban.tuning.pairs import PairSearch
 from deciban.tuning.rows import Rows
 from deciban.tuning.stacking import Stacker, is_shared
+from deciban.tuning.token_weights import with_token_weights
 from deciban.tuning.views import factors
 from deciban.views.base import Evidence, LeftOut, Tunable
 from deciban.views.cells import Shrunk
+from deciban.views.token_weights import TokenWeights
 
 #: The memory for the evidence, which is four bytes for each view, class and row.
 EVIDENCE_BYTES = 512 << 20
@@ -29,7 +31,7 @@ _ROWS_PER_CLASS = 5
 #: Those are so few that more rows than this would not improve them.
 _ROWS_FOR_COMMON_WEIGHTS = 3000
 _PAIRS_PER_ROUND = 16
-_ROUGH, _FINE = 1e-3, 2e-4
+_FALLBACK, _ROUGH, _FINE = 1e-2, 1e-3, 2e-4
 #: Chance does not matter if it could explain less than this loss, or this share of the loss saved.
 _NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE = 0.01, 0.1
 
@@ -93,6 +95,9 @@ def fit_recipe(
         left_out = rows.left_out(counts).at_most(min(n_rows, _ROWS_FOR_COMMON_WEIGHTS), seed)
     else:
         left_out = rows.at_most(affordable, seed).left_out(counts)
+    if common:
+        views = [view for view in views if not isinstance(view.family, TokenWeights)]
+    views = with_token_weights(views, schema, counts, left_out, seed)
     found = [smoothed(view, schema, counts, left_out) for view in views]
     views = [view for view, _ in found]
     taken = _screened(views, [gain for _, gain in found], most)
@@ -105,10 +110,21 @@ def fit_recipe(
     joint = _add_pairs(stacker, probabilities, rows, pairs, pairable) if pairs else []
     hidden, saved = stacker.optimism(stacker.fit(_FINE), len(views) + len(joint))
     recipe = stacker.recipe([*views, *joint])
+    recipe = _with_fallbacks(recipe, stacker, [*views, *joint])
     # A column's own views stay even at weight zero, so that retuning can call on their counts.
     useful = (view for view in recipe.views if len(view.columns) == 1 or any(view.weights or ()))
     doubtful = rows.groups is not None or hidden > max(_NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE * saved)
     return Fit(Model(schema, replace(recipe, views=tuple(useful)), counts), doubtful)
+
+
+def _with_fallbacks(recipe: Recipe, stacker: Stacker, views: Sequence[View]) -> Recipe:
+    """The recipe of these views, with the weights that they would have without those of words."""
+    if not any(isinstance(view.family, TokenWeights) for view in views):
+        return recipe
+    stacker.set_aside(TokenWeights)
+    stacker.fit(_FALLBACK)
+    pairs = zip(recipe.views, stacker.recipe(views).views, strict=True)
+    return replace(recipe, views=tuple(replace(v, fallback=alone.weights) for v, alone in pairs))
 
 
 def _add_pairs(

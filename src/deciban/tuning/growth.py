@@ -14,6 +14,18 @@ from deciban.views.tokens import tokeniser_of
 NGRAM_BYTES = 400 << 20
 #: An n-gram's key and its place in the hash table.
 _BYTES_PER_KEY = 48
+_ENOUGH_TO_PROJECT = 2000
+#: With more characters than this, words alone do as well. The second bounds the work of tuning.
+_MOST_CHARACTERS, _MOST_CHARACTERS_BY_CLASSES = 3_000_000, 200_000_000
+
+
+def affords_characters(column: Column, batch: Batch, growth: float) -> bool:
+    """Whether `growth` times these rows are little enough text to gain from runs of characters."""
+    import pyarrow.compute as pc
+
+    assert batch.labels is not None
+    size = growth * (pc.sum(pc.utf8_length(batch.text(column.name))).as_py() or 0)
+    return size <= min(_MOST_CHARACTERS, _MOST_CHARACTERS_BY_CLASSES / len(batch.labels.values))
 
 
 def _bytes(n_ngrams: float, n_entries: float, n_classes: int) -> float:
@@ -44,6 +56,12 @@ def affordable_order(column: Column, batch: Batch, growth: float, wanted: int, n
     most = len(split.ids) * growth
     if _bytes(most, most, n_classes) * (wanted - 1) <= budget:
         return wanted
+    if batch.n_rows > 2 * _ENOUGH_TO_PROJECT:
+        # Projections from few rows err on the high side, so only a refusal needs them all.
+        some = batch.take(slice(None, None, batch.n_rows // _ENOUGH_TO_PROJECT))
+        more = growth * batch.n_rows / some.n_rows
+        if affordable_order(column, some, more, wanted, Notes()) == wanted:
+            return wanted
     size = 0.0
     for order in range(2, wanted + 1):
         ids = Vocabulary(split.index, order).sequence_ids(split.ids, split.starts, grow=True)

@@ -48,7 +48,9 @@ class Stacker:
         self._log_shares = np.log(counts.weights / counts.weights.sum())
         self._base = self._contrast(self._log_shares)
         self._evidence = np.empty((most_views + 1, len(self._base), rows.batch.n_rows), np.float32)
-        self._evidence[0] = 1.0
+        # Texts alone need no biases, and without them a text of unknown words gets the prior.
+        self._is_text = all(column.stored == "text" for column in schema.used)
+        self._evidence[0] = not self._is_text
         self._weights = np.zeros((1 if common else len(self._base), 1))
         self._probe = np.random.default_rng(0).random(rows.batch.n_rows, np.float32)
         self._pools: list[_Pool] = []
@@ -107,11 +109,7 @@ class Stacker:
         probabilities, k = self.fit(tolerance), len(self._weights)
         pools = [pool for pool in dict.fromkeys(self._pools) if pool.is_shared or k > 1]
         for _ in range(_MOST_UPDATES if pools else 0):
-            problem, weights, change = self.problem(), self._weights, 1.0
-            determined = np.nan_to_num(
-                1 - 2 * problem.tying * variances(problem, weights, probabilities)
-            )
-            determined = determined.clip(0, 1).sum(axis=0) * (1 - 1 / k if k > 1 else 1)
+            weights, change, determined = self._weights, 1.0, self._determined(probabilities)
             squares = ((weights - weights.mean(axis=0) if k > 1 else weights) ** 2).sum(axis=0)
             for pool in pools:
                 views = 1 + np.flatnonzero([other == pool for other in self._pools])
@@ -124,11 +122,28 @@ class Stacker:
             probabilities = self.fit(tolerance)
         return probabilities
 
+    def _determined(self, probabilities: Evidence) -> Floats:
+        """For each view, how many of its weights the rows determine, rather than the penalty."""
+        problem, k = self.problem(), len(self._weights)
+        shares = 1 - 2 * problem.tying * variances(problem, self._weights, probabilities)
+        return np.asarray(
+            np.nan_to_num(shares).clip(0, 1).sum(axis=0) * (1 - 1 / k if k > 1 else 1)
+        )
+
+    def set_aside(self, sort: type[Tunable]) -> None:
+        """From now on, fit the other views' weights without those of this sort, and no biases."""
+        self._base = self._base + self._weights[:, 0] * self._evidence[0, 0, 0]
+        lines = [0, *(v for v, view in enumerate(self.views, 1) if isinstance(view.family, sort))]
+        self._evidence[lines], self._weights[:, lines] = 0.0, 0.0
+
     def optimism(self, probabilities: Evidence, n_views: int) -> tuple[float, float]:
         """Per row: the most loss that fitting this many views could hide, and the loss saved."""
         weights, labels = self.rows.weights, self.rows.labels
         saved = (np.log(probabilities.ravel()[self.rows.own]) - self._log_shares[labels]) @ weights
-        n_weights = n_views * max(len(self._weights) - 1, 1)
+        n_weights = n_views * max(len(self._weights) - 1, 1.0)
+        if self._is_text:
+            # Texts have no pairs to choose among, and the penalties tie most of their weights.
+            n_weights = n_views + self._determined(probabilities).sum() * (len(self._weights) > 1)
         return n_weights / (2 * weights.sum()), float(saved / weights.sum())
 
     def importance(self) -> dict[str, float]:
@@ -151,7 +166,7 @@ class Stacker:
         for view in views:
             weights = per_class(fitted[id(view)], is_shared(view)) if id(view) in fitted else None
             found = (0.0,) * n_classes if weights is None else tuple(weights.tolist())
-            weighted.append(replace(view, weights=found))
+            weighted.append(replace(view, weights=found, fallback=None))
         biases = self._log_shares + per_class(self._weights[:, 0], shared=True)
         rows = tuple(self.counts.weights.tolist())
         return Recipe(

@@ -17,7 +17,7 @@ from deciban.progress import announce
 from deciban.tables import Batch, Notes, Schema
 from deciban.tuning.fingerprints import EqualRows
 from deciban.tuning.fitting import Fit, fit_recipe
-from deciban.tuning.growth import affordable_order
+from deciban.tuning.growth import affordable_order, affords_characters
 from deciban.tuning.leaks import note_leaks
 from deciban.tuning.meaning import meaning_views, untested, with_descriptions
 from deciban.tuning.monotone import monotone_views
@@ -28,7 +28,7 @@ from deciban.tuning.rows import Rows, with_unsampled_copies
 from deciban.tuning.sample import Sample
 from deciban.tuning.temperature import tempered
 from deciban.tuning.untuned import cautious_views, shortfall, untuned
-from deciban.tuning.views import column_views, factors
+from deciban.tuning.views import column_views, factors, spelling_views
 
 #: Counts all the rows for a recipe, wherever they are.
 Count = Callable[[Recipe], Counts]
@@ -52,6 +52,8 @@ class Settings:
     #: A labelled row for each class that has a description, and rows that have no label.
     described: Batch | None = None
     unlabelled: Batch | None = None
+    characters: bool = True
+    word_weights: bool = True
 
 
 def train(
@@ -115,7 +117,7 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
     constrained = {view.columns[0] for view in monotone}
     free = [c for c in schema.used if c.name not in declared and c.name not in constrained]
     meant = [view for column in free for view in meaning_views(column, rows, settings.encoder)]
-    if reason := shortfall(rows):
+    if reason := shortfall(rows, schema):
         notes.add(
             f"The model is not tuned, because {reason}. It is Naive Bayes with fixed, cautious "
             "weights. Train or retune it when you have more rows."
@@ -134,6 +136,11 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
     for column in free:
         order = affordable_order(column, rows.batch, growth, settings.ngrams, notes)
         views += column_views(column, rows.batch, order)
+        # Beside its meaning, a text gains too little from these to pay for them.
+        if column.stored == "text" and not any(view.columns == (column.name,) for view in meant):
+            characters = order == settings.ngrams and settings.characters
+            characters = characters and affords_characters(column, rows.batch, growth)
+            views += spelling_views(column, order, characters, settings.word_weights)
     pairable = [column for column in free if factors(column)]
 
     def fit(rows: Rows) -> Fit:
@@ -154,7 +161,7 @@ def weigh(model: Model, rows: Rows, seed: int) -> Model:
     """The model with its smoothing and weights fitted again, on rows that its counts include."""
     announce("Weighing")
     schema, views, counts = model.schema, model.recipe.views, _filled(model.counts)
-    if shortfall(rows):
+    if shortfall(rows, schema):
         return _trimmed(schema, untuned(views, schema, counts), model.counts)
 
     def refit(rest: Rows, fold: Rows) -> Fit | None:
@@ -200,7 +207,7 @@ def retune(model: Model, sample: Sample, count: Count, settings: Settings, notes
             f"Cannot retune without rows of the class {listing(absent)}. Give some rows of every "
             "class. Nothing was changed."
         )
-    if reason := shortfall(rows := _rows(sample, model.schema, settings, notes)):
+    if reason := shortfall(rows := _rows(sample, model.schema, settings, notes), model.schema):
         raise DecibanError(f"Cannot retune, because {reason}. Give more. Nothing was changed.")
     if not rows.are_merged and rows.groups is None:
         return weigh(model, rows, settings.seed)

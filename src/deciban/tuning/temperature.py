@@ -18,6 +18,8 @@ from deciban.tuning.fitting import Fit
 from deciban.tuning.rows import Rows
 
 _FOLDS = 3
+#: With fewer rows, a fold leaves one in a class, and a fit on those says nothing about this one.
+_FEWEST_PER_CLASS = 3
 #: One number is well estimated from this many held-out rows, so no more folds are run.
 _ENOUGH_HELD_OUT = 600
 _MOST_SCORES = 1 << 22
@@ -31,7 +33,7 @@ Refit = Callable[[Rows, Rows], Fit | None]
 def tempered(fit: Fit, refit: Refit, rows: Rows, seed: int) -> Model:
     """The fit's model, cooled if it is in doubt."""
     model = fit.model
-    if not fit.is_doubtful:
+    if not fit.is_doubtful or rows.size < _FEWEST_PER_CLASS * len(model.counts.classes):
         return model
     return Model(model.schema, _cooled(model.recipe, _temperature(refit, rows, seed)), model.counts)
 
@@ -72,5 +74,11 @@ def _cooled(recipe: Recipe, factor: float) -> Recipe:
         return recipe
     log_shares = np.log(np.array(tuning.rows) / sum(tuning.rows))
     biases = log_shares + factor * (np.array(tuning.biases) - log_shares)
-    views = (replace(v, weights=tuple(factor * w for w in v.weights or ())) for v in recipe.views)
+
+    def scaled(weights: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        return weights and tuple(factor * weight for weight in weights)
+
+    views = (
+        replace(v, weights=scaled(v.weights), fallback=scaled(v.fallback)) for v in recipe.views
+    )
     return Recipe(tuple(views), replace(tuning, biases=tuple(biases.tolist())))

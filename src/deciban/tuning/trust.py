@@ -9,6 +9,7 @@ import numpy as np
 
 from deciban.model import Model, View
 from deciban.tuning.stacking import is_shared
+from deciban.views.token_weights import TokenWeights
 
 _DECIBANS = 10 / math.log(10)
 
@@ -54,6 +55,8 @@ def _of_column(model: Model, name: str, views: list[View]) -> Trust:
     by_counts: defaultdict[Hashable, float] = defaultdict(float)
     trends = np.zeros(1)
     for view in views:
+        if isinstance(view.family, TokenWeights):
+            continue
         if not is_shared(view):
             by_counts[tuple(view.measures(model.schema))] += _mean(view)
         elif model.schema[name].traits.continuous:

@@ -16,6 +16,8 @@ from deciban.views.rising import Rising
 
 #: Tuning needs this many independent rows, and on average this many in a class.
 _FEWEST_ROWS, _FEWEST_PER_CLASS = 40, 3
+#: A text says much more than a cell, so fewer will do: in all if there are only texts.
+_FEWEST_TEXTS, _TEXTS_PER_CLASS = 10, 2
 #: The textbook's sum is fair for this many columns. More are likely to repeat each other.
 _TRUSTED_COLUMNS = 3
 #: By that rule a text of a dozen words is a dozen columns.
@@ -26,11 +28,13 @@ _WEIGHT_BESIDE_MEANING = 0.2
 _FEWEST_FOR_BINS = 10
 
 
-def shortfall(rows: Rows) -> str:
+def shortfall(rows: Rows, schema: Schema) -> str:
     """Why these rows cannot be tuned on, or nothing."""
     n_classes = len(np.unique(rows.codes))
     rows = rows if rows.weights.all() else rows.part(rows.copies * (rows.weights > 0))
-    needed = max(_FEWEST_ROWS, _FEWEST_PER_CLASS * n_classes)
+    texts = [column.stored == "text" for column in schema.used]
+    fewest = _FEWEST_TEXTS if any(texts) and all(texts) else _FEWEST_ROWS
+    needed = max(fewest, (_TEXTS_PER_CLASS if any(texts) else _FEWEST_PER_CLASS) * n_classes)
     if n_classes == 1:
         return "one class is too few to tune on"
     if rows.size < needed:

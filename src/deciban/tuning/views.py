@@ -11,12 +11,15 @@ from deciban.tables import Batch, Column
 from deciban.tuning.binning import Values
 from deciban.views.base import Tunable
 from deciban.views.cells import CellTable, LevelTable
+from deciban.views.token_weights import TokenWeights
 from deciban.views.tokens import Tokens
 from deciban.views.trends import Rank, Slope
 
 _FEWEST_BINS, _MOST_BINS, _ROWS_PER_BIN = 32, 128, 8
 #: A slope stops at these quantiles, so that an outlier cannot outweigh the other columns.
 _CLIP = 0.001
+#: The lengths between these two add nothing to them.
+_RUNS_OF_CHARACTERS = (3, 5)
 _PARTS = {"weekday": range(6), "month": range(1, 12), "hour": range(23)}
 
 
@@ -70,6 +73,18 @@ def _date_parts(column: Column) -> list[Bins]:
 def column_views(column: Column, batch: Batch, ngrams: int) -> list[View]:
     """The views of one column, before any smoothing is chosen."""
     return [View(family, (column.name,)) for family in _families(column, batch, ngrams)]
+
+
+def spelling_views(column: Column, ngrams: int, characters: bool, weights: bool) -> list[View]:
+    """A text's further views: of its runs of `characters`, and of `weights` for all its tokens."""
+    runs = _RUNS_OF_CHARACTERS if characters else ()
+    families: list[Tunable] = [
+        Tokens(shape=shape, order=n, characters=True) for n in runs for shape in ("sharp", "smooth")
+    ]
+    if weights:
+        families += [TokenWeights(order=n + 1) for n in range(ngrams)]
+        families += [TokenWeights(order=n, characters=True) for n in runs]
+    return [View(family, (column.name,)) for family in families]
 
 
 def _families(column: Column, batch: Batch, ngrams: int) -> list[Tunable]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.counts import Counts
+from deciban.counts import Arrays, Counts, Saved
 from deciban.families.base import Family
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column
@@ -106,6 +106,22 @@ class Tunable(Family):
         With it comes the leave-one-out log likelihood that it gains alone, if that is known.
         """
         return self, None
+
+    def after_forgetting(self, column: Column, removed: Counts, left: Counts) -> Self:
+        """This family, without what it holds of the things that are now wholly forgotten."""
+        return self
+
+    def merged(self, other: Self, column: Column, counts: Counts) -> Self:
+        """The family for the summed counts of two models, which may have forgotten apart."""
+        return self
+
+    def split(self) -> tuple[Self, Arrays]:
+        """This family as it is saved: its options, and the arrays that are too large for those."""
+        return self, {}
+
+    def joined(self, saved: Saved) -> Self:
+        """The inverse of `split`."""
+        return self
 
     @abstractmethod
     def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:

@@ -5,11 +5,12 @@ from deciban.families.registry import FAMILIES
 from deciban.views.cells import CellTable, LevelTable
 from deciban.views.meaning import FittedMeaning, GuessedMeaning, Meaning
 from deciban.views.rising import Rising
+from deciban.views.token_weights import TokenWeights
 from deciban.views.tokens import Tokens
 from deciban.views.trends import Rank, Slope
 
 _TUNED_ONLY: list[type[Family]] = [CellTable, LevelTable, Rank, Rising, Slope, Tokens]
-_TUNED_ONLY += [Meaning, FittedMeaning, GuessedMeaning]
+_TUNED_ONLY += [Meaning, FittedMeaning, GuessedMeaning, TokenWeights]
 
 #: The families that a user can declare, and the ones that only tuning chooses.
 SAVED_FAMILIES = FAMILIES | {family.name: family for family in _TUNED_ONLY}

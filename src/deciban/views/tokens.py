@@ -1,7 +1,7 @@
 """The tuned model's views of a text's n-grams, or of a vector's entries."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, Self
@@ -40,7 +40,45 @@ def _shares(totals: Floats) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Tokens(Tunable):
+class TokenView(Tunable):
+    """A view of the runs of `order` words, or `characters`, in a text; or of a vector's entries."""
+
+    order: int = 1
+    weighting: Literal["unit", "counts"] = "unit"
+    characters: bool = False
+
+    def __post_init__(self) -> None:
+        expect(self.characters < self.order <= LONGEST_NGRAM, "a view of tokens is out of range")
+
+    def measures(self, column: Column) -> list[TokensOf]:
+        tokeniser = tokeniser_of(column)
+        tokeniser = replace(tokeniser, mode="characters") if self.characters else tokeniser
+        return [TokensOf(column.name, self.weighting, tokeniser, self.order, column.width)]
+
+    def summing(self, column: Column, counts: Counts, scores: Callable[[Ints], Floats]) -> TokenSum:
+        """The form that sums these scores. Those of one measure fold into one table."""
+        (measure,) = self.measures(column)
+        counted, words = counts[measure], tokeniser_of(column) if self.characters else None
+        return TokenSum(measure, counted, scores, counted.seen, power=_POWER, within=words)
+
+    @property
+    def runs(self) -> str:
+        return f"runs of {self.order} characters" if self.characters else f"{self.order}-grams"
+
+    def bags(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Bags, Floats, Floats]:
+        """The rows' tokens, what a copy of a row adds for each, and a row's summed amounts."""
+        (measure,) = self.measures(column)
+        if measure not in rows.cache:
+            bags, lengths = _counted_bags(measure, counts[measure], rows)
+            amounts = rows.amounts
+            if self.weighting == "unit":
+                amounts = amounts / np.sqrt(np.maximum(lengths, 1))
+            rows.cache[measure] = bags, amounts, lengths
+        return rows.cache[measure]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Tokens(TokenView):
     """One reading of the counts of a row's known tokens, summed, over the root of their number.
 
     "sharp" and "smooth" are multinomial evidence with a small and a large alpha, "complement" is
@@ -53,13 +91,12 @@ class Tokens(Tunable):
     kinds = kinds_like("text", "vector")
 
     shape: Shape | Literal["length"]
-    order: int = 1
-    weighting: Literal["unit", "counts"] = "unit"
     scale: float = 1.0
     size: float = 1.0
 
     def __post_init__(self) -> None:
-        sound = 1 <= self.order <= LONGEST_NGRAM and 0 < self.scale * self.size < math.inf
+        super().__post_init__()
+        sound = 0 < self.scale * self.size < math.inf
         expect(sound and self.scale > 0, "a view of tokens is out of range")
 
     @property
@@ -71,17 +108,12 @@ class Tokens(Tunable):
 
     @property
     def title(self) -> str:
-        read = "amounts" if self.weighting == "counts" else f"{self.order}-grams"
+        read = "amounts" if self.weighting == "counts" else self.runs
         return f"{read}, {self.shape}"
 
     @property
     def is_shared(self) -> bool:
         return self.shape == "length"
-
-    def measures(self, column: Column) -> list[TokensOf]:
-        return [
-            TokensOf(column.name, self.weighting, tokeniser_of(column), self.order, column.width)
-        ]
 
     def forms(self, column: Column, counts: Counts) -> list[TokenSum]:
         (measure,) = self.measures(column)
@@ -101,21 +133,10 @@ class Tokens(Tunable):
             absent = factor * np.log1p(-shares) * (shape == "complement")
             centre = (counts.weights > 0) / max(int(np.count_nonzero(counts.weights)), 1)
             scores = SparseScores.of(counted, present, absent, centre)
-        return [TokenSum(measure, counted, scores, counted.seen, power=_POWER)]
-
-    def _bags(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Bags, Floats, Floats]:
-        """The rows' tokens, what a copy of a row adds for each, and a row's summed amounts."""
-        (measure,) = self.measures(column)
-        if measure not in rows.cache:
-            bags, lengths = _counted_bags(measure, counts[measure], rows)
-            amounts = rows.amounts
-            if self.weighting == "unit":
-                amounts = amounts / np.sqrt(np.maximum(lengths, 1))
-            rows.cache[measure] = bags, amounts, lengths
-        return rows.cache[measure]  # type: ignore[no-any-return]
+        return [self.summing(column, counts, scores)]
 
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, None]:
-        bags, amounts, lengths = self._bags(column, counts, rows)
+        bags, amounts, lengths = self.bags(column, counts, rows)
         if not lengths.any():
             return self, None
         n_items = len(bags.ids)
@@ -131,7 +152,7 @@ class Tokens(Tunable):
 
     def _every_shape(self, column: Column, counts: Counts, rows: LeftOut) -> dict[str, Evidence]:
         counted = counts[self.measures(column)[0]]
-        bags, amounts, lengths = self._bags(column, counts, rows)
+        bags, amounts, lengths = self.bags(column, counts, rows)
         size = len(counts.classes), len(lengths)
         found: dict[str, Evidence] = {shape: np.empty(size, np.float32) for shape in SHAPES}
         length = np.empty(len(lengths), np.float32)
@@ -149,7 +170,7 @@ class Tokens(Tunable):
         return {**found, "length": np.broadcast_to(length, size)}
 
     def summary(self, column: Column, counts: Counts) -> str:
-        noun = "entries" if column.width else "words" if self.order == 1 else f"{self.order}-grams"
+        noun = "entries" if column.width else "words" if self.order == 1 else self.runs
         return f"{counts[self.measures(column)[0]].n_seen:,} {noun}"
 
 
@@ -168,14 +189,14 @@ def _blocks(bags: Bags, counted: Tally) -> Iterator[tuple[slice, Bags, Floats]]:
 
 def _counted_bags(measure: TokensOf, counted: Tally, rows: LeftOut) -> tuple[Bags, Floats]:
     """The rows' tokens by their ids in the counts, and the summed amount of each row."""
+    bags, vocabulary = rows.batch.cache.pop(measure, (None, None))
     if counted.vocabulary is None:
-        bags = measure.entries(rows.batch)
-    else:
+        bags = measure.weighed(measure.entries(rows.batch))
+    elif counted.vocabulary is not vocabulary:
         split = measure.tokeniser.split(rows.batch, measure.column)
         ids = counted.vocabulary.word_ids(split.words)[split.ids]
         ids = counted.vocabulary.sequence_ids(ids, split.starts)
-        bags = Bags(split.starts, ids, len(counted.vocabulary))
-    bags = measure.weighed(bags)
+        bags = measure.weighed(Bags(split.starts, ids, len(counted.vocabulary)))
     if bags.values is None:
         return bags, np.diff(bags.starts).astype(np.float64)
     return bags, np.bincount(owners(bags.starts), bags.values, rows.batch.n_rows).astype(np.float64)

@@ -69,20 +69,32 @@ function curve(form, row, width) {
   return scores.map((score, c) => (isOutside(c) ? -Infinity : score));
 }
 
+// For each character, the word that it lies in, or null for a space.
+function holdersOf(characters, words) {
+  const holders = words.flatMap(({ word }) => Array(word.length).fill(word));
+  let done = 0;
+  return characters.map((character) => (character === " " ? null : holders[(done += character.length) - 1]));
+}
+
 // A run of words shares its score among them.
 function tokenSum(form, text, width, add) {
   const ids = (form.ids ??= indexed(form.tokens));
   const words = wordsOf(text, form).map(({ word }) => word);
+  // Runs of characters lay their evidence on the words that hold those characters.
+  const holders = form.within && holdersOf(words, wordsOf(text, form.within));
   const found = new Map();
   for (let first = 0; first + form.order <= words.length; first++) {
     const run = words.slice(first, first + form.order);
     const id = ids.get(run.join(form.joiner));
     const amount = form.once ? 1 : (found.get(id)?.amount ?? 0) + 1;
-    if (id !== undefined) found.set(id, { run, amount });
+    if (id === undefined) continue;
+    const places = found.get(id)?.places ?? [];
+    if (holders) places.push(holders.slice(first, first + form.order).filter(Boolean));
+    found.set(id, { run, amount, places });
   }
   const length = Array.from(found.values()).reduce((sum, { amount }) => sum + amount, 0);
-  for (const [id, { run, amount }] of found) {
-    const values = form.byWord ? run : [form.tokens[id]];
+  for (const [id, { run, amount, places }] of found) {
+    const values = holders ? places.flat() : form.byWord ? run : [form.tokens[id]];
     const share = amount / Math.max(length, 1) ** form.power / values.length;
     const scores = tableRow(form.table, id, width).map((score) => score * share);
     for (const value of values) add(scores, value);
