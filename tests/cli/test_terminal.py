@@ -51,3 +51,15 @@ def test_an_answer_against_the_odds_is_put_down_to_the_costs(deciban, tmp_path, 
         "A is more probable, but the costs decided: answering B costs 0.667 on average, and A 3.",
     ]
     assert "costs" not in deciban(*command, "--cost", "B:A=1.5", "--label", "B").out
+
+
+def test_train_says_how_good_the_model_is_in_plain_words(tickets, deciban):
+    out = deciban("train", tickets, "-t", "team").out
+    line = next(line for line in out.splitlines() if "Accuracy" in line)
+    ours, prior = (float(word.rstrip("%")) / 100 for word in line.split()[1:])
+    measured = json.loads(deciban("evaluate", tickets, "-t", "team", "--json").out)
+    assert -0.04 < ours - measured["accuracy"] < 0.015
+    assert prior == pytest.approx(measured["baseline"]["accuracy"], abs=0.01)
+    assert not {"grid", "rank", "slope"} & set(out.replace(",", " ").split())
+    assert line in deciban("inspect", "tickets.deciban").out
+    assert "No rows were held out" in deciban("train", tickets, "-t", "team", "--plain").out

@@ -24,6 +24,8 @@ class Command(TyperCommand):
                 own = getattr(parameter, "rich_help_panel", None) or headings.get(parameter.name)
                 is_argument = parameter.param_type_name == "argument"
                 heading = "Arguments" if is_argument else own or "Options"
+                if is_argument:  # Without Python's name for its type.
+                    record = record[0].split(" <")[0], record[1]
                 sections.setdefault(heading, []).append(record)
         _write(formatter, sections)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from deciban.cli.options import Json, ModelPath
-from deciban.cli.overview import headline, say_classes, say_columns
+from deciban.cli.overview import headline, say_classes, say_columns, say_held_out
 from deciban.cli.terminal import say, say_json, say_table
 from deciban.estimators import Estimator, load
 from deciban.model.summary import ColumnSummary, summarise
@@ -39,6 +39,8 @@ def inspect(
         return
     say(f"A {headline(model)}.")
     say()
+    if model.class_count_.any() and say_held_out(model, " when it was tuned,"):
+        say()
     say_classes(model, most=None if everything else 30)
     say()
     say_columns(columns, most=None)

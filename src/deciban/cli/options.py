@@ -15,7 +15,11 @@ from deciban.estimators import Estimator, NaiveBayes, TunedNaiveBayes
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
 
-_DATA = "A CSV, TSV, Parquet, Excel, JSON or ARFF file, a glob, a folder, or - for standard input."
+_DATA = (
+    "A table (CSV, Parquet, Excel, JSON, ARFF, SPSS, Stata, Orange, fastText or aligned columns), "
+    "mail (.eml, mbox or Maildir), a folder of texts or tables, a glob, or - for standard input."
+)
+_FEW = "With few labels"
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.", readable=False)]
 DataPath = Annotated[str, Argument(metavar="DATA", help=_DATA)]
@@ -109,7 +113,9 @@ class Query:
     """The rows to classify: DATA, or one text."""
 
     data: OptionalData = None
-    text: Annotated[str | None, Option(help="One text to classify, in place of DATA.")] = None
+    text: Annotated[
+        str | None, Option(metavar="TEXT", help="One text to classify, in place of DATA.")
+    ] = None
     text_column: Annotated[
         str | None, Option(metavar="COL", help="The column for --text, if there are several.")
     ] = None
@@ -207,16 +213,34 @@ class Training:
         Option(metavar="COL=CLASS", help="More of COL never counts against CLASS. Repeatable."),
     ] = None
     meaning: Annotated[
-        bool, Option("--meaning", help="Read texts with a sentence encoder, downloaded once.")
+        bool,
+        Option(
+            "--meaning",
+            help="Read texts with a sentence encoder, downloaded once.",
+            rich_help_panel=_FEW,
+        ),
     ] = False
     encoder: Annotated[
-        str | None, Option(metavar="NAME", help="--meaning, with this model of the hub or folder.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="--meaning, with this model of the hub or folder.",
+            rich_help_panel=_FEW,
+        ),
     ] = None
     descriptions: Annotated[
-        str | None, Option(metavar="FILE", help="A table of classes, and a text to describe each.")
+        str | None,
+        Option(
+            metavar="FILE",
+            help="A table of classes, and a text to describe each.",
+            rich_help_panel=_FEW,
+        ),
     ] = None
     unlabelled: Annotated[
-        bool, Option("--unlabelled", help="Learn from the rows that have no label too.")
+        bool,
+        Option(
+            "--unlabelled", help="Learn from the rows that have no label too.", rich_help_panel=_FEW
+        ),
     ] = False
     seed: Annotated[int, Option(metavar="S", help="The seed of all that is random.")] = 0
     jobs: Jobs = None

@@ -18,6 +18,21 @@ def headline(model: Estimator) -> str:
     )
 
 
+def say_held_out(model: Estimator, when: str = "") -> bool:
+    """How well tuning predicted the rows that it held out. False if it held none out."""
+    tuning = model.model_.recipe.tuning
+    if (found := tuning and tuning.held_out) is None:
+        return False
+    unless = ", before priors and costs" * (model.priors is not None or model.costs is not None)
+    say(f"Estimated{when} from {count(found.rows, 'held-out row')}{unless}:")
+    rows = [
+        ["Accuracy", f"{found.accuracy:.1%}", f"{found.prior_accuracy:.1%}"],
+        ["Log loss (lower is better)", f"{found.log_loss:.3f}", f"{found.prior_log_loss:.3f}"],
+    ]
+    say_table(["Measure", "Model", "Prior alone"], rows, [1, 2])
+    return True
+
+
 def say_classes(model: Estimator, most: int | None) -> None:
     classes = list(zip(model.classes_.tolist(), model.class_count_.tolist(), strict=True))
     total = sum(rows for _, rows in classes) or 1

@@ -19,7 +19,7 @@ from deciban.cli.options import (
     check_output,
     named_target,
 )
-from deciban.cli.overview import headline, say_classes, say_columns
+from deciban.cli.overview import headline, say_classes, say_columns, say_held_out
 from deciban.cli.saving import save
 from deciban.cli.terminal import note, say
 from deciban.errors import DecibanError, DecibanWarning
@@ -74,8 +74,14 @@ def train(
     say()
     say_columns(summarise(model.model_), most=40)
     say()
-    say("To change a column, add --column NAME=KIND, where KIND is number, category, boolean,")
-    say("text, address, date, time, ignore or a family such as poisson.")
+    say("To change a column, add --column NAME=KIND, where KIND is number, category,")
+    say("boolean, text, address, date, time, ignore or a family such as poisson.")
+    say()
+    if say_held_out(model):
+        say("For a cross-validation, and each class's errors, run deciban evaluate.")
+    else:
+        say("No rows were held out. To see how good it is, run deciban evaluate.")
+    say()
     say(f"Saved {output}. Next: deciban predict {shlex.quote(str(output))} DATA")
 
 

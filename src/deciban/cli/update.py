@@ -29,7 +29,7 @@ from deciban.tables.names import Finder
 
 @dataclass(frozen=True)
 class Change:
-    """A model file and rows. The target and the weight are those of training unless named."""
+    """The change. The target and the weight are those of training unless named."""
 
     model_path: ModelPath
     data: DataPath

@@ -1,7 +1,7 @@
 """Which views a model has, and how far it trusts each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -66,6 +66,17 @@ class Reference:
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """How well tuning predicted rows that it held out, and how well the prior alone does."""
+
+    rows: int
+    accuracy: float
+    log_loss: float
+    prior_accuracy: float
+    prior_log_loss: float
+
+
+@dataclass(frozen=True)
 class Tuning:
     """The classes, by key, for which the weights were fitted, with their rows and biases then."""
 
@@ -73,6 +84,7 @@ class Tuning:
     rows: tuple[float, ...]
     biases: tuple[float, ...]
     reference: Reference | None = None
+    held_out: HeldOut | None = field(default=None, compare=False)
 
     def aligned(self, values: Sequence[float], counts: Counts) -> Floats:
         """One value for each present class. A class that came after tuning gets the mean."""

@@ -11,6 +11,7 @@ from deciban.model import Model, Recipe, View
 from deciban.progress import announce
 from deciban.tables import Column, Schema
 from deciban.tuning.cross_fitting import held_apart
+from deciban.tuning.held_out import with_held_out
 from deciban.tuning.pairs import PairSearch
 from deciban.tuning.rows import Rows
 from deciban.tuning.stacking import Stacker, is_shared
@@ -108,8 +109,11 @@ def fit_recipe(
     left_out.cache.clear()
     probabilities = stacker.settle(_ROUGH)
     joint = _add_pairs(stacker, probabilities, rows, pairs, pairable) if pairs else []
-    hidden, saved = stacker.optimism(stacker.fit(_FINE), len(views) + len(joint))
+    probabilities = stacker.fit(_FINE)
+    hidden, saved = stacker.optimism(probabilities, len(views) + len(joint))
     recipe = stacker.recipe([*views, *joint])
+    recipe = with_held_out(recipe, stacker.held_out(probabilities, len(joint)))
+    del probabilities
     recipe = _with_fallbacks(recipe, stacker, [*views, *joint])
     # A column's own views stay even at weight zero, so that retuning can call on their counts.
     useful = (view for view in recipe.views if len(view.columns) == 1 or any(view.weights or ()))

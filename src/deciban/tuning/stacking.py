@@ -9,8 +9,10 @@ import numpy as np
 from deciban.counts import Counts
 from deciban.kernels.arrays import Floats
 from deciban.model import Recipe, Tuning, View
+from deciban.model.recipe import HeldOut
 from deciban.tables import Schema
 from deciban.tuning.cross_fitting import cross_fitted
+from deciban.tuning.held_out import margins, measured
 from deciban.tuning.weights import CommonProblem, Problem, fit_weights, variances
 from deciban.views.base import Evidence, LeftOut, Tunable
 
@@ -18,6 +20,8 @@ PENALTY = 1.5
 #: Sets the weight of a view that adds next to nothing to exactly zero.
 LASSO = 0.5
 _BIAS_PENALTY = 0.01
+#: A pair was chosen because it suits these rows, which flatters about as much as so many weights.
+_COST_OF_A_PAIR = 5
 _MOST_UPDATES, _SETTLED = 3, 1.6
 #: These keep an estimated penalty from running to either extreme.
 _LEAST_PENALTY, _LEAST_SQUARES = 0.5, 0.1
@@ -145,6 +149,15 @@ class Stacker:
             # Texts have no pairs to choose among, and the penalties tie most of their weights.
             n_weights = n_views + self._determined(probabilities).sum() * (len(self._weights) > 1)
         return n_weights / (2 * weights.sum()), float(saved / weights.sum())
+
+    def held_out(self, probabilities: Evidence, n_pairs: int) -> HeldOut:
+        """The measures of the left-out rows, allowing for the weights and pairs that saw them."""
+        n_fitted = np.count_nonzero(self._weights.any(axis=0)) + _COST_OF_A_PAIR * n_pairs
+        if len(self._weights) > 1:
+            n_fitted += self._determined(probabilities).sum()
+        labels, shares = self.rows.labels, np.exp(self._log_shares)
+        lead, odds = margins(np.log(probabilities), labels)  # type: ignore[arg-type]
+        return measured(lead, odds, shares, labels, self.rows.weights, n_fitted)
 
     def importance(self) -> dict[str, float]:
         """How far the views of each column move the scores."""

@@ -12,9 +12,11 @@ import numpy as np
 
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Model, Recipe
+from deciban.model.recipe import HeldOut
 from deciban.progress import announce
 from deciban.tables import Notes
 from deciban.tuning.fitting import Fit
+from deciban.tuning.held_out import margins, measured, with_held_out
 from deciban.tuning.rows import Rows
 
 _FOLDS = 3
@@ -23,6 +25,8 @@ _FEWEST_PER_CLASS = 3
 #: One number is well estimated from this many held-out rows, so no more folds are run.
 _ENOUGH_HELD_OUT = 600
 _MOST_SCORES = 1 << 22
+#: One wild row must not cool the whole model.
+_LOWEST_EVIDENCE = -20
 _TEMPERATURES = np.linspace(0, 1, 41)
 
 
@@ -33,15 +37,18 @@ Refit = Callable[[Rows, Rows], Fit | None]
 def tempered(fit: Fit, refit: Refit, rows: Rows, seed: int) -> Model:
     """The fit's model, cooled if it is in doubt."""
     model = fit.model
-    if not fit.is_doubtful or rows.size < _FEWEST_PER_CLASS * len(model.counts.classes):
+    if not fit.is_doubtful:
         return model
-    return Model(model.schema, _cooled(model.recipe, _temperature(refit, rows, seed)), model.counts)
+    factor, held_out = 1.0, None
+    if rows.size >= _FEWEST_PER_CLASS * len(model.counts.classes):
+        factor, held_out = _temperature(refit, rows, seed)
+    return replace(model, recipe=with_held_out(_cooled(model.recipe, factor), held_out))
 
 
-def _temperature(refit: Refit, rows: Rows, seed: int) -> float:
-    """The factor on the evidence, at most 1, that predicts held-out folds best."""
+def _temperature(refit: Refit, rows: Rows, seed: int) -> tuple[float, HeldOut | None]:
+    """The factor on the evidence, at most 1, that predicts held-out folds best, and how well."""
     announce("Checking")
-    losses = np.zeros(len(_TEMPERATURES))
+    losses, folds = np.zeros(len(_TEMPERATURES)), []
     n_folds = int(np.ceil(_FOLDS * _ENOUGH_HELD_OUT / rows.size))
     for rest, fold in islice(rows.folds(_FOLDS, seed), n_folds):
         fit = refit(rest, fold)
@@ -53,12 +60,28 @@ def _temperature(refit: Refit, rows: Rows, seed: int) -> float:
         evidence = scorer.scores(fold.batch, Notes()) - scorer.log_prior
         known = labels >= 0
         losses += _losses(scorer.log_prior, evidence[known], labels[known], fold.weights[known])
-    return float(_TEMPERATURES[np.argmin(losses)]) if losses.any() else 1.0
+        folds.append((scorer.log_prior, evidence, labels, fold))
+    if not losses.any():
+        return 1.0, None
+    factor = float(_TEMPERATURES[np.argmin(losses)])
+    return factor, _held_out(folds, factor, rows)
+
+
+def _held_out(folds: list[tuple[Floats, Floats, Ints, Rows]], factor: float, rows: Rows) -> HeldOut:
+    """The measures of the folds together. A class that the rest lacked is always missed."""
+    parts = []
+    for log_prior, evidence, labels, fold in folds:
+        evidence = (evidence - evidence.max(axis=1, keepdims=True)).clip(_LOWEST_EVIDENCE)
+        found = margins((log_prior + factor * evidence).T, labels.clip(0))
+        lead, odds = np.where(labels < 0, _LOWEST_EVIDENCE, found)
+        parts.append((lead, odds, fold.codes, fold.weights))
+    lead, odds, codes, weights = map(np.concatenate, zip(*parts, strict=True))
+    shares = np.bincount(rows.codes, rows.totals) / rows.totals.sum()
+    return measured(lead, odds, shares, codes, weights, n_fitted=0)
 
 
 def _losses(log_prior: Floats, evidence: Floats, labels: Ints, weights: Floats) -> Floats:
-    # One wild row must not cool the whole model.
-    evidence = (evidence - evidence.max(axis=1, keepdims=True)).clip(-20).T
+    evidence = (evidence - evidence.max(axis=1, keepdims=True)).clip(_LOWEST_EVIDENCE).T
     losses = []
     for factor in _TEMPERATURES:
         scores = log_prior[:, None] + factor * evidence
