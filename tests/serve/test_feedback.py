@@ -157,3 +157,15 @@ def test_kills_lose_and_double_nothing(start, path, n_kills):
     teach(server, in_doubt, in_doubt)
     server.stop()
     assert learned(path) == dict.fromkeys([*acknowledged, in_doubt], 1)
+
+
+def test_feedback_tells_of_every_row_and_saving_keeps_the_owners_settings(start, tmp_path):
+    model = NaiveBayes(n_jobs=3).fit({"x": [1.5, 2.5, 7.5, 9.5], "y": list("aabb")}, "y")
+    model.metadata_ = "version 7"
+    model.save(path := tmp_path / "m.deciban")
+    server = start("serve", path, "--learn")
+    answer = server.post("/learn", rows=[{"x": "inf"}, {"x": 2}], labels=["b", "a"])
+    (note,) = answer.json()["notes"]
+    assert note.startswith("Row 1: ") and "infinite" in note
+    assert server.stop() == 0
+    assert (load(path).n_jobs, load(path).metadata_["metadata"]) == (3, "version 7")

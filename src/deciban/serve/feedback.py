@@ -35,11 +35,14 @@ def changed(model: Estimator, action: str, feedback: Feedback, new_classes: bool
                 f"The label {label!r} is no class of the model. {suggestion(label, counts.classes)}"
                 + " To add classes, start the server with --new-classes." * (action == "learn")
             )
-    model = model.snapshot()
+    model, losses = model.snapshot(), list[str]()
     change = model.partial_fit if action == "learn" else model.forget
     # One at a time, so that a row is read in the same way when it is forgotten among others.
     for number, (row, label) in enumerate(zip(rows, labels, strict=True), 1):
-        with numbered(number):
+        with numbered(number) as lost:
             change([row], [label])
+        losses += [f"Row {number:,}: {message}" for message in lost.messages()]
     _ = model.scorer_
-    return model
+    # The last row's notes also say what the whole model now calls for.
+    advice = [note for note in model.notes_ if not any(note in x for x in lost.messages())]
+    return model.publish(model.model_, losses + advice)

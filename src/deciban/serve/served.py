@@ -59,9 +59,10 @@ class Served:
 
     def _take_up(self) -> None:
         self._stamp = self._stamped()
-        model = load(self.path).set_params(n_jobs=1)
-        _ = model.scorer_
-        self._catch_up(model)
+        model = load(self.path)
+        _, n_jobs = model.scorer_, model.n_jobs
+        self._catch_up(model.set_params(n_jobs=1))
+        self._saved_jobs = n_jobs
 
     def _catch_up(self, model: Estimator) -> None:
         """Serve a model from the file, with the changes that it lacks."""
@@ -118,8 +119,9 @@ class Served:
             self._refresh()
             if self.problem:
                 raise DecibanError(self.problem)
-            model = self.model.snapshot().set_params(n_jobs=None)
-            others = model.metadata_ if isinstance(model.metadata_, dict) else {}
+            model = self.model.snapshot().set_params(n_jobs=self._saved_jobs)
+            own = {} if model.metadata_ is None else model.metadata_
+            others = own if isinstance(own, dict) else {"metadata": own}
             model.metadata_ = others | {"journals": {self.journal.name: self._position}}
             model.save(self.path)
             self._stamp, self.n_pending = self._stamped(), 0
