@@ -141,3 +141,17 @@ def test_predicting_warns_of_a_column_that_has_become_strange(model, change, mes
     with warnings.catch_warnings(action="error"):
         model.predict(rows)
         model.predict(pd.concat([rows.assign(**change), rows]))
+
+
+@pytest.mark.parametrize("estimator", [NaiveBayes, TunedNaiveBayes])
+@pytest.mark.parametrize("weight", [1 / 400, 100])
+def test_the_scale_of_the_weights_changes_no_finding(estimator, weight):
+    old, new = (table(400, seed)[["balance", "zip", "note", "y"]] for seed in (0, 1))
+    new["balance"] *= 100
+    plain, weighted = (
+        estimator(columns={"zip": "category"}).fit(old, "y", weights).drift(new)
+        for weights in (None, np.full(400, weight))
+    )
+    assert [column.shifted for column in weighted] == [True, False, False]
+    assert [c.psi for c in weighted] == pytest.approx([c.psi for c in plain], abs=0.01)
+    assert any("Training was weighted" in note for note in weighted.notes)

@@ -2,6 +2,7 @@ import datetime as dt
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import log_loss
 from sklearn.model_selection import TimeSeriesSplit
@@ -81,3 +82,12 @@ def test_mistakes_are_named(time, message):
     rows = {"x": [1, 2, 3, 4], "when": ["soon", "late", "soon", "never"], "y": list("abab")}
     with pytest.raises(DecibanError, match=message):
         evaluate(NaiveBayes(), rows, "y", time=time)
+
+
+def test_months_are_times(tmp_path):
+    months = pd.Series(pd.period_range("2024-11", periods=3, freq="M").repeat(10))
+    table = pd.DataFrame({"x": np.arange(30) % 2 + np.arange(30) / 99, "y": np.arange(30) % 2})
+    table.assign(month=months).to_csv(path := tmp_path / "rows.csv", index=False)
+    for rows, time in [(table, months), (table, list(map(str, months))), (path, "month")]:
+        periods = evaluate(NaiveBayes(), rows, "y", time=time).periods
+        assert [period.name for period in periods] == ["2024-12-01", "2025-01-01"]

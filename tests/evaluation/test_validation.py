@@ -159,3 +159,13 @@ def test_mistakes_are_named(options, message):
     given = {"model": NaiveBayes(), "X": {"x": [1, 2, 3, 4], "y": list("aabb")}, "y": "y"}
     with pytest.raises(DecibanError, match=message):
         evaluate(**given | options)
+
+
+@pytest.mark.parametrize("own", [None, "site"])
+@pytest.mark.parametrize("n_sites", [2, 3])
+def test_a_tuned_model_can_leave_out_one_of_very_few_groups(n_sites, own):
+    site, y = np.arange(60) % n_sites, np.arange(60) // 30
+    table = {"x": 10.0 * y + np.linspace(0, 1, 60), "site": site}
+    result = evaluate(TunedNaiveBayes(group=own), table, y, group="site", folds=n_sites)
+    assert len(set(zip(site, result.predictions.folds, strict=True))) == n_sites
+    assert result.accuracy > 0.9

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import deciban as library
-from deciban import DecibanError, NaiveBayes, TunedNaiveBayes
+from deciban import DecibanError, NaiveBayes, TunedNaiveBayes, load
 
 BOTH = pytest.mark.parametrize("estimator", [NaiveBayes, TunedNaiveBayes])
 
@@ -128,3 +128,13 @@ def test_predict_adds_the_column_only_when_asked(deciban, tickets):
     assert [float(row["familiarity"]) for row in rows] == pytest.approx(expected, abs=1e-6)
     assert [bool(row["prediction"]) for row in rows] == (expected >= 0.5).tolist()
     assert 0 < np.mean(expected >= 0.5) < 1
+
+
+@pytest.mark.parametrize("weight", [0.001, 100])
+def test_the_scale_of_the_weights_leaves_a_textbook_model_as_familiar(weight, tmp_path):
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{i}" for i in random.zipf(1.3, 12)) for _ in range(400)]
+    old, new, y = texts[:300], texts[300:], np.arange(300) % 2
+    NaiveBayes().fit(old, y, np.full(300, weight)).save(tmp_path / "model")
+    expected = NaiveBayes().fit(old, y).familiarity(new)
+    assert load(tmp_path / "model").familiarity(new) == pytest.approx(expected, abs=0.02)

@@ -31,8 +31,11 @@ class IncomparableError(DecibanError):
 class Monitor:
     """`observe` batches, on any thread, and `conclude` from the parts that this gives."""
 
-    def __init__(self, model: Model, notes: Notes) -> None:
+    def __init__(self, model: Model, notes: Notes, n_described: int = 0) -> None:
+        """`n_described` of the model's rows are descriptions, which fill only the texts."""
         self._model, self._notes, self._scorer = model, notes, model.scorer()
+        self._n_old = float(model.counts.weights.sum()) / (model.schema.unit or 1.0)
+        self._n_described = n_described
         self._references = references(model)
         if not self._references:
             raise IncomparableError(
@@ -69,7 +72,7 @@ class Monitor:
 
     def _note_limits(self, n_rows: int) -> None:
         model, compared = self._model, {reference.column.name for reference in self._references}
-        if (fewest := min(n_rows, model.counts.weights.sum())) < _FEW_ROWS:
+        if (fewest := min(n_rows, self._n_old)) < _FEW_ROWS:
             where = "here" if fewest == n_rows else "in training"
             self._notes.add(
                 f"With so few rows {where} ({fewest:.3g}), only a large shift can show."
@@ -80,15 +83,19 @@ class Monitor:
             self._notes.add(
                 "The class shares are rough, because a textbook model is seldom well calibrated."
             )
-        if model.schema.weight:
+        if model.schema.weight or model.schema.unit:
+            by = f" by {model.schema.weight!r}" if model.schema.weight else ""
             self._notes.add(
-                f"Training was weighted by {model.schema.weight!r}, and each new row counts once. "
+                f"Training was weighted{by}, and each new row counts once. "
                 "That alone may show as a shift."
             )
 
     def _column(self, reference: Reference, seen: Observed, n_rows: int) -> ColumnDrift:
-        level, n_old = FALSE_ALARMS / len(self._references), float(self._model.counts.weights.sum())
-        old, new = max(1 - reference.present / n_old, 0.0), float(1 - seen.present / n_rows)
+        level, n_old = FALSE_ALARMS / len(self._references), self._n_old
+        if reference.column.kind != "text":
+            n_old = max(n_old - self._n_described, reference.present)
+        old = max(1 - reference.present / n_old, 0.0) if n_old else 1.0
+        new = float(1 - seen.present / n_rows)
         old = old if old > 1e-9 else 0.0
         gaps = Shift(
             *between(n_old * np.array([old, 1 - old]), n_rows * np.array([new, 1 - new])),

@@ -30,13 +30,13 @@ class Items(Reference, ABC):
     strange_name = "unknown"
     noun: str
 
-    def __init__(self, column: Column, counted: Tally) -> None:
-        super().__init__(column, float(counted.rows.sum()))
-        self._counted = counted
+    def __init__(self, column: Column, counted: Tally, unit: float) -> None:
+        super().__init__(column, float(counted.rows.sum()) / unit)
+        self._counted, self._unit = counted, unit
 
     @cached_property
     def _amounts(self) -> Floats:
-        return self._counted.sums()
+        return self._counted.sums() / self._unit
 
     def _known(self, ids: Ints) -> Ints:
         """The ids, with one past the last for an item that is new or was forgotten."""
@@ -139,8 +139,8 @@ class CountedTokens(Items):
 
     noun = "words"
 
-    def __init__(self, column: Column, measure: TokensOf, counted: Tally) -> None:
-        super().__init__(column, counted)
+    def __init__(self, column: Column, measure: TokensOf, counted: Tally, unit: float) -> None:
+        super().__init__(column, counted, unit)
         self._measure, self._once = measure, replace(measure, weighting="binary")
 
     def _count(self, measure: TokensOf, batch: Batch) -> Tally:

@@ -66,8 +66,8 @@ class SummedNumbers(Reference):
 
     strange_name = "out of range"
 
-    def __init__(self, column: Column, measure: MomentsOf, pooled: Moments) -> None:
-        super().__init__(column, float(pooled.rows[0]))
+    def __init__(self, column: Column, measure: MomentsOf, pooled: Moments, unit: float) -> None:
+        super().__init__(column, float(pooled.rows[0]) / unit)
         self._transform, self.mean = measure.transform, float(pooled.means()[0])
         self.deviation = root(pooled.squares()[0] / pooled.powers[0, 0])
 

@@ -131,7 +131,8 @@ def _described_rows(
         for column in schema.used
     }
     inputs, labels = Schema(tuple(schema.used)), as_known(list(texts), known)
-    return Batch.concat(list(Reading(as_source(cells), inputs, Notes(), labels)))
+    weights = None if schema.unit is None else [schema.unit] * len(texts)
+    return Batch.concat(list(Reading(as_source(cells), inputs, Notes(), labels, weights)))
 
 
 def _unlabelled_rows(

@@ -100,6 +100,8 @@ def counted(model: Model, X: Any, y: Any, weights: Any, n_jobs: int | None, note
             f"To use them, pass sample_weight={column!r}.",
             lost=True,
         )
+    elif weights is None and not 1 / 2 <= (unit := model.schema.unit or 1.0) <= 2:
+        notes.add(f"Each row was given a weight of 1, where a training row had about {unit:.3g}.")
     passes = LocalPasses.over(source, model.schema, notes, n_jobs, y=y, sample_weight=weights)
     counts = passes.count(model.recipe)
     if is_name(y) and not any(isinstance(label, str) for label in known):

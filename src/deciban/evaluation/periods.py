@@ -12,6 +12,7 @@ from deciban.evaluation.predictions import Measures, Predictions
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.explanations.wording import spelled
 from deciban.tables import KINDS, Notes, Reading, Source, as_source, infer_schema
+from deciban.tables.arrays import is_string
 from deciban.tables.names import is_name, locate
 from deciban.tables.source import stack
 
@@ -64,6 +65,7 @@ def read_times(source: Source, time: Any, notes: Notes) -> Times:
     else:
         name, own = "time", as_source({"time": time})
         check_length("time", own.n_rows or 0, source)
+    own = _with_first_days(own)
     refusal = DecibanError(
         f"The time {name!r} holds neither dates nor numbers, so the rows cannot be put in order. "
         "Give dates such as 2025-06-16, or numbers that grow with time."
@@ -76,6 +78,19 @@ def read_times(source: Source, time: Any, notes: Notes) -> Times:
     if np.isnan(values).all():
         raise refusal
     return Times(values, schema[name].kind)
+
+
+def _with_first_days(times: Source) -> Source:
+    """Months such as 2025-06 as their first days, which are dates."""
+    cells = times.to_arrow().column(0)
+    if not is_string(cells.type):
+        return times
+    import pyarrow.compute as pc
+
+    days = pc.replace_substring_regex(cells, r"^\s*(\d{4}-(?:0[1-9]|1[0-2]))\s*$", r"\1-01")
+    found = as_source(pa.Table.from_arrays([days], times.names))
+    found.name, found.options, found.untyped = times.name, times.options, times.untyped
+    return found
 
 
 def period_numbers(times: Floats, n_periods: int) -> Ints:

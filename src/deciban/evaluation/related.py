@@ -13,7 +13,7 @@ from deciban.kernels.arrays import Ints
 from deciban.model.declarations import allowed_kinds
 from deciban.tables import Batch, Notes, Reading, Source, infer_schema
 from deciban.tables.names import is_name, locate
-from deciban.tuning.related import copy_groups
+from deciban.tuning.related import FEWEST_GROUPS, copy_groups
 
 # A textbook model only gets a note about copies, for which its first rows are enough.
 _ROWS_FOR_A_NOTE = 20_000
@@ -25,10 +25,13 @@ def unfitted(model: Estimator, **changes: Any) -> Estimator:
     return type(model)(**copy.deepcopy(model.get_params()) | changes)
 
 
-def knowing_group(model: Estimator, source: Source, group: Any, roles: list[Any]) -> Estimator:
+def knowing_group(
+    model: Estimator, source: Source, group: Any, roles: list[Any], n_groups: int
+) -> Estimator:
     """The model without the groups' column, whose values no held-out row shares.
 
-    A model that tunes is told of the groups, so that it leaves them out whole as well.
+    A model that tunes is told of the groups, so that it leaves them out whole as well, unless
+    the `n_groups` that the smallest fold trains on are too few for that.
     """
     at, taken = locate(source, group), {locate(source, role) for role in roles if is_name(role)}
     if at in taken:
@@ -39,8 +42,9 @@ def knowing_group(model: Estimator, source: Source, group: Any, roles: list[Any]
     if at in {locate(source, name) for name in declared}:
         return model
     changes = {"columns": {**declared, source.names[at]: "ignore"}}
-    if model.get_params().get("group", "") is None:
-        changes["group"] = group
+    own = model.get_params().get("group")
+    if "group" in model.get_params() and (own is None or locate(source, own) == at):
+        changes["group"] = group if n_groups >= FEWEST_GROUPS else None
     return unfitted(model, **changes)
 
 

@@ -29,6 +29,7 @@ from deciban.model.decisions import check_decisions, choices, cost_matrix, prior
 from deciban.model.explanations import Explanation
 from deciban.progress import announce, listening
 from deciban.tables import KINDS, Notes, Source, as_source
+from deciban.tables.labels import as_known
 from deciban.tables.names import is_name
 from deciban.tables.targets import UNLABELLED
 
@@ -106,8 +107,10 @@ def evaluate(
             groups = copies(model, source, y, sample_weight, request.known, notes)
         plan = _folds(request, n_folds, whole(seed, "seed", 0), groups)
         with model.refitting() as model:
-            if is_name(group):
-                model = knowing_group(model, source, group, [y, sample_weight])
+            if is_name(group) and groups is not None:
+                parts = splits(plan, groups, in_time=times is not None)
+                n_groups = min(len(np.unique(groups[train])) for train, _ in parts)
+                model = knowing_group(model, source, group, [y, sample_weight], n_groups)
             result = _cross_validated(model, request, plan, groups)
     warn_of_losses(notes)
     return result
@@ -141,9 +144,13 @@ def _held_out(model: Estimator, request: _Request) -> Evaluation:
         explanations={int(known.rows[at]): one for at, one in explained.items()},
         n_unseen=len(new),
     )
+    learned = counts.weights.copy()
+    described = counts.positions(as_known(model.described_classes, counts.classes))
+    learned[described[described >= 0]] -= model.model_.schema.unit or 1.0
     in_sample = not new and any(
-        np.allclose(np.bincount(truth, weights, len(counts.classes)), counts.weights, 1e-9, 0)
+        np.allclose(np.bincount(truth, weights, len(counts.classes)), rows, 1e-9, 0)
         for weights in (known.weights, None)
+        for rows in (counts.weights, learned)
     )
     if in_sample:
         notes.add(

@@ -61,14 +61,13 @@ class Familiarity:
     def of(cls, schema: Schema, recipe: Recipe, counts: Counts) -> "Familiarity":
         check_filled(counts)
         reference = recipe.tuning.reference if recipe.tuning else None
+        unit = reference.unit if reference else schema.unit or 1.0
         slopes = {v.columns: v.family for v in recipe.views if isinstance(v.family, Slope)}
         surprises = []
         for measure in compared(schema, recipe):
             counted = counts[measure]
             if getattr(counted, "totals", counted.rows).any():
-                found = SURPRISES[type(measure)](
-                    measure, counted, reference.unit if reference else 1
-                )
+                found = SURPRISES[type(measure)](measure, counted, unit)
                 if slope := slopes.get(measure.columns):
                     found = beyond(found, measure.columns[0], slope)
                 surprises.append(found)

@@ -165,7 +165,7 @@ class Unseen:
         classes, counts, self._n_tokens = entries.classes, entries.counts, totals.sum() / once
         # The last token stands for all that were never counted.
         self._totals = np.append(totals / once, 0.0)
-        self._once = once
+        self._once, self._rows = once, tally.rows / unit
         # What is usual comes from leaving out each occurrence in turn.
         rarity, unseen = self._rarity(self._totals[entries.items] - 1), 1 - _seen(counts - 1)
         mass = counts * rarity / np.average(rarity, weights=counts)
@@ -203,7 +203,7 @@ class Unseen:
 
         It is read from texts that are drawn from the counts, each token left out of its class.
         """
-        entries, rows = self._entries, self._tally.rows
+        entries, rows = self._entries, self._rows
         length = int(np.clip(round(self._n_tokens / rows.sum()), 1, _LONGEST_DRAWN))
         # Sorted by their counts, so that the draws do not depend on the order of the rows.
         keys = np.bincount(entries.items, entries.counts * np.sqrt(entries.classes + 2))

@@ -143,6 +143,6 @@ def _performance(
 def _drift(model: Estimator, source: Source, roles: dict[str, Any]) -> Drift:
     """Where columns go by position, the reading must know which of them are not inputs."""
     notes = Notes()
-    monitor = Monitor(model.model_, notes)
+    monitor = Monitor(model.model_, notes, len(model.described_classes))
     named = {} if model.model_.schema.named else roles
     return monitor.conclude(model.over_batches(monitor.observe, source, notes, **named))

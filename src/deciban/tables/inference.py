@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError, listing
@@ -47,9 +48,10 @@ def infer_schema(
             f"There is no column to learn from in {source.name}, only {listing(names)}. "
             "If it has more, name what separates them with --delimiter."
         )
+    unit = None if sample_weight is None else _unit(source, y, sample_weight)
     if sample.is_sparse:
         column = _sparse_column(len(names) - len(roles), declared, notes)
-        return Schema((column,), target, weight, named=False)
+        return Schema((column,), target, weight, named=False, unit=unit)
     positions = [position for position in range(len(names)) if position not in roles]
     allowed = _allowed(source, declared, positions)
     guesses = _guesses(source, targets, sample, positions, allowed)
@@ -61,7 +63,7 @@ def infer_schema(
         if declared == ("embedding",):
             check_embedding_width(len(positions), source.name)
             column = replace(column, name="embedding", kind="embedding")
-        return Schema((column,), target, weight, source.named, order)
+        return Schema((column,), target, weight, source.named, order, unit)
     check_width(len(positions), source.name)
     speller = Speller(source)
     columns = [
@@ -75,7 +77,19 @@ def infer_schema(
             f"The first row of {source.name} was taken as column names, though it holds numbers. "
             "If it is data, add --no-header (header=False in Python)."
         )
-    return Schema(tuple(columns), target, weight, source.named, order)
+    return Schema(tuple(columns), target, weight, source.named, order, unit)
+
+
+def _unit(source: Source, y: Any, sample_weight: Any) -> float | None:
+    """The median of the first weights. Whole ones that start at 1 are numbers of rows."""
+    targets = Targets(source, y, sample_weight, Notes())
+    for chunk in source.chunks():
+        for first in range(0, chunk.n_rows, SAMPLE_ROWS):
+            weights = targets.select(chunk.slice(first, SAMPLE_ROWS))[2]
+            if weights is not None and len(weights := np.sort(weights[weights > 0])):
+                are_rows = weights[0] == 1 and not (weights % 1).any()
+                return 1.0 if are_rows else float(weights[len(weights) // 2])
+    return None
 
 
 def _used_rows(source: Source, targets: Targets, most: int) -> Iterator[Chunk]:

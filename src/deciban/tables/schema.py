@@ -1,5 +1,6 @@
 """Each column's name and kind, and how its cells are spelled."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -53,6 +54,8 @@ class Schema:
     weight: str | None = None
     named: bool = True
     order: tuple[str, ...] = ()
+    #: The weight of a typical training row, if the rows had weights.
+    unit: float | None = None
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
@@ -107,6 +110,7 @@ class Schema:
             _check(column.kind in KINDS and _is_sound(column), f"the column {column.name!r}")
         _check(len(schema._by_name) == len(columns), "repeated columns")
         _check(len(columns) == 1 or not any(c.spread for c in columns), "a spread vector")
+        _check(schema.unit is None or 0 < schema.unit < math.inf, "'unit'")
         if schema.order:
             inputs = tuple(name for name in schema.order if name not in roles)
             _check(len(inputs) == schema.n_inputs and inputs == schema.input_names, "'order'")

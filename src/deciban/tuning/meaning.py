@@ -37,8 +37,9 @@ def with_descriptions(rows: Rows | None, described: Batch | None) -> Rows:
     ones = np.ones(described.n_rows)
     if rows is None:
         return Rows(described, ones, 0 * ones)
+    amounts = ones if described.weights is None else described.weights
     batch = Batch.concat(
-        [replace(rows.batch, weights=rows.totals), replace(described, weights=ones)]
+        [replace(rows.batch, weights=rows.totals), replace(described, weights=amounts)]
     )
     alone = batch.n_rows + np.arange(len(ones))
     return replace(

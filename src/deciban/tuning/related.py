@@ -18,7 +18,7 @@ from deciban.tables.names import is_name
 from deciban.tuning.near_copies import near_copies
 from deciban.tuning.rows import Rows, distinct_rows, labelled_fingerprints
 
-_FEWEST_GROUPS = 3
+FEWEST_GROUPS = 3
 #: A column may name groups if it has this many values, and its rows agree this well in their label.
 _MANY_VALUES, _AGREEMENT = 50, 0.9
 _REMEDY = "name it with --group (group= in Python)"
@@ -42,10 +42,10 @@ def grouped_rows(batch: Batch, schema: Schema, group: str) -> Rows:
     codes = rows.batch.levels(group).codes
     codes = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
     _, groups, sizes = np.unique(codes, return_inverse=True, return_counts=True)
-    if len(sizes) < min(_FEWEST_GROUPS, len(codes)):
+    if len(sizes) < min(FEWEST_GROUPS, len(codes)):
         raise DecibanError(
             f"The rows fall into only {len(sizes)} group{'s' * (len(sizes) > 1)} of {group!r}, and "
-            f"tuning leaves out one group at a time. Give {_FEWEST_GROUPS} or more, or no group."
+            f"tuning leaves out one group at a time. Give {FEWEST_GROUPS} or more, or no group."
         )
     if sizes.max() == 1:
         return rows
