@@ -155,3 +155,10 @@ def test_the_scale_of_the_weights_changes_no_finding(estimator, weight):
     assert [column.shifted for column in weighted] == [True, False, False]
     assert [c.psi for c in weighted] == pytest.approx([c.psi for c in plain], abs=0.01)
     assert any("Training was weighted" in note for note in weighted.notes)
+
+
+def test_descriptions_are_no_missing_cells():
+    descriptions = dict.fromkeys(["bad", "good", *"abcdefgh"], "w1 w2")
+    old, new = (table(n, seed)[["balance", "note", "y"]] for n, seed in [(20, 0), (300, 1)])
+    found = TunedNaiveBayes(descriptions=descriptions).fit(old, "y").drift(new)
+    assert (found[0].missing_in_training, found[0].shifted) == (0, False)

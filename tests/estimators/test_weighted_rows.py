@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from deciban import NaiveBayes, TunedNaiveBayes, evaluate
+
 from ..topics import rows
 
 DESCRIPTIONS = {"money": "bill refund", "travel": "flight hotel"}

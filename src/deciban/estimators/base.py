@@ -428,7 +428,7 @@ class Estimator(ABC):
         The rows need no labels, and are read a batch at a time.
         """
         now, notes = self.snapshot(), Notes()
-        monitor = Monitor(now._model, notes)
+        monitor = Monitor(now._model, notes, len(now.described_classes))
         found = monitor.conclude(now.over_batches(monitor.observe, X, notes))
         warn_of_losses(notes)
         return found
