@@ -64,17 +64,20 @@ def accuracy(folder: Path, encoder: Cached) -> None:
         test, classes = parts["test"], sorted(set(parts["test"]["label"]))
         unnamed = parts["train_5"].assign(label=None)
         print(name, "names alone:", tested(unnamed, test, meaning=encoder, descriptions=classes))
+        both = [r.assign(label=r["label"].map(classes.index)) for r in (parts["train_5"], test)]
+        print(name, "5 a class, classes numbered:", tested(*both, meaning=encoder))
         for size, split in SPLITS.items():
-            train = parts[split]
-            print(name, size, "no encoder:", tested(train, test))
-            print(name, size, "meaning:", tested(train, test, meaning=encoder))
-            numbered = (
-                rows.assign(label=rows["label"].map(classes.index)) for rows in (train, test)
-            )
-            print(name, size, "meaning, classes numbered:", tested(*numbered, meaning=encoder))
-            peer = logistic_regression(encoder.encode(list(train["text"])), train["label"])
-            score = peer.score(encoder.encode(list(test["text"])), test["label"])
-            print(name, size, f"logistic regression on the vectors: {score:.1%}", flush=True)
+            print(name, f"{size}:", tested(parts[split], test, meaning=encoder), flush=True)
+
+
+def peer(folder: Path, encoder: Cached) -> None:
+    for name in SETS:
+        parts = intents(folder, name)
+        vectors = {split: encoder.encode(list(rows["text"])) for split, rows in parts.items()}
+        for size, split in SPLITS.items():
+            fitted = logistic_regression(vectors[split], parts[split]["label"])
+            score = fitted.score(vectors["test"], parts["test"]["label"])
+            print(name, f"{size}, logistic regression on the vectors: {score:.1%}", flush=True)
 
 
 def logistic_regression(vectors: np.ndarray, labels: pd.Series) -> LogisticRegression:
@@ -84,12 +87,12 @@ def logistic_regression(vectors: np.ndarray, labels: pd.Series) -> LogisticRegre
 def unlabelled(folder: Path, encoder: Cached) -> None:
     for name in SETS:
         parts = intents(folder, name)
-        for size in ("5 a class", "10 a class"):
-            train, rest = parts[SPLITS[size]], parts["train"]
-            rows = pd.concat([train, rest[~rest["text"].isin(train["text"])].assign(label=None)])
-            for title, meaning in (("no encoder", False), ("meaning", encoder)):
-                found = tested(rows, parts["test"], meaning=meaning, unlabelled=True)
-                print(name, size, f"{title}, with unlabelled rows:", found, flush=True)
+        train, rest, test = parts["train_5"], parts["train"], parts["test"]
+        rows = pd.concat([train, rest[~rest["text"].isin(train["text"])].assign(label=None)])
+        print(name, "5 a class, no encoder:", tested(train, test))
+        for title, meaning in (("no encoder", False), ("meaning", encoder)):
+            found = tested(rows, test, meaning=meaning, unlabelled=True)
+            print(name, f"5 a class, {title}, with unlabelled rows:", found, flush=True)
 
 
 def _seconds(work, *arguments) -> float:
@@ -114,7 +117,7 @@ def cost(folder: Path, encoder: Cached) -> None:
                 _seconds(model.fit, train, "label"),
                 _seconds(logistic_regression, vectors, train.label),
             )
-            for _ in range(4)
+            for _ in range(2)
         ]
         ours, theirs = np.min(runs, axis=0)
         print(f"{name} 10 a class: {ours:.2f} CPU s, {ours / theirs:.1f} times {theirs:.2f} s")
@@ -135,7 +138,7 @@ def texts(folder: Path, encoder: Cached) -> None:
             print(data.name, f"{title}:", measured(model, test, truth), flush=True)
 
 
-PARTS = {part.__name__: part for part in (accuracy, unlabelled, cost, texts)}
+PARTS = {part.__name__: part for part in (accuracy, peer, unlabelled, cost, texts)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -75,6 +75,32 @@ def test_mistakes_in_descriptions():
         TunedNaiveBayes(descriptions=["Money"]).fit(rows(2), "label")
 
 
+def test_unlabelled_rows_teach_words_that_no_labelled_row_has(tmp_path):
+    labelled, test = rows(4), rows(50, seed=2)
+    alone = TunedNaiveBayes().fit(labelled, "label").score(test)
+    table = partly_labelled(labelled, rows(200, seed=1))
+    model = TunedNaiveBayes(unlabelled=True).fit(table, "label")
+    assert model.score(test) > alone + 0.05
+    assert "Learned from 600 rows without a label" in " ".join(model.notes_)
+    assert model.class_count_.tolist() == [4, 4, 4]
+    model.save(tmp_path / "m")
+    expected = model.predict_proba(test)
+    np.testing.assert_allclose(load(tmp_path / "m").predict_proba(test), expected)
+    one = model.predict_proba_one({"text": test["text"][0]})
+    np.testing.assert_allclose(list(one.values()), expected[0])
+    found = model.explain(test["text"][0])
+    assert found.prior + sum(e.decibans for e in found.evidence) == pytest.approx(found.total)
+    assert "invoice" in model.to_sql("t", "duckdb") and "receipt" in model.to_sql("t", "duckdb")
+
+
+def test_the_first_few_labels_do_not_skew_the_prior():
+    table = rows(5, classes=["money"])
+    model = TunedNaiveBayes(meaning=Bag(), descriptions=CLASSES).fit(table, "label")
+    assert 1 / 3 < np.exp(model.scorer_.log_prior[1]) < 0.6  # Its share is 6 of 8.
+    model.set_params(priors="uniform")
+    np.testing.assert_allclose(np.exp(model.scorer_.log_prior), 1 / 3)
+
+
 def clusters(n, seed):
     """Eight classes that lie apart, but of which a few rows give a poor idea."""
     centres, labels = np.random.default_rng(0).normal(0, 0.55, (8, 60)), np.arange(n) % 8

@@ -51,6 +51,11 @@ def test_evidence_lies_on_the_words_and_adds_up(model):
     assert dict(found.texts["text"])["shipments"] == found.evidence[0].decibans
 
 
+def test_an_untuned_model_lists_each_word_once(folder):
+    found = TunedNaiveBayes(meaning=folder).fit(rows(1), "label").explain("my, please help")
+    assert sorted(e.value for e in found.evidence) == ["(meaning)", ",", "help", "my", "please"]
+
+
 def test_an_objects_evidence_is_one_item():
     found = TunedNaiveBayes(meaning=Bag()).fit(rows(9, words=SEEN), "label").explain("my van")
     assert (found.label, found.evidence[0].value) == ("parcel", "(meaning)")

@@ -85,6 +85,8 @@ class Tuning:
     biases: tuple[float, ...]
     reference: Reference | None = None
     held_out: HeldOut | None = field(default=None, compare=False)
+    #: What the prior adds to the rows of each class that has any.
+    extra_rows: float = 0.0
 
     def aligned(self, values: Sequence[float], counts: Counts) -> Floats:
         """One value for each present class. A class that came after tuning gets the mean."""

@@ -63,7 +63,9 @@ class Scorer:
     @classmethod
     def of(cls, schema: Schema, recipe: Recipe, counts: Counts) -> "Scorer":
         check_filled(counts)
-        log_prior = log(counts.weights / counts.weights.sum())
+        extra = recipe.tuning.extra_rows if recipe.tuning else 0.0
+        rows = counts.weights + extra * (counts.weights > 0)
+        log_prior = log(rows / rows.sum())
         offsets = np.zeros(len(log_prior))
         if recipe.tuning is not None:
             offsets = recipe.tuning.offsets(counts)

@@ -151,6 +151,7 @@ def _recipe(manifest: _Manifest, schema: Schema, saved: Saved) -> Recipe:
         for values in (tuning.rows, tuning.biases, *weights):
             sound = len(values) == len(set(tuning.classes)) and all(map(math.isfinite, values))
             expect(sound, "its weights are not one finite number for each class")
+        expect(0 <= tuning.extra_rows < math.inf, "its prior is out of range")
         expect(min(tuning.rows) > 0, "it was tuned on a class without rows")
     return Recipe(tuple(views), tuning)
 

@@ -9,7 +9,6 @@ import numpy as np
 from deciban.counts import Counts
 from deciban.encoders import Encoder
 from deciban.errors import DecibanError, listing
-from deciban.families import Discriminant
 from deciban.model import Model, Recipe, View
 from deciban.model.counting import counter
 from deciban.model.declarations import Columns, declared_families, textbook_recipe
@@ -19,7 +18,13 @@ from deciban.tuning.fingerprints import EqualRows
 from deciban.tuning.fitting import Fit, fit_recipe
 from deciban.tuning.growth import affordable_order, affords_characters
 from deciban.tuning.leaks import note_leaks
-from deciban.tuning.meaning import meaning_views, untested, with_descriptions
+from deciban.tuning.meaning import (
+    guessing_views,
+    meaning_views,
+    with_descriptions,
+    with_evened_prior,
+    with_untested,
+)
 from deciban.tuning.monotone import monotone_views
 from deciban.tuning.reference import with_reference
 from deciban.tuning.related import grouped_rows, merged_rows
@@ -117,7 +122,8 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
     constrained = {view.columns[0] for view in monotone}
     free = [c for c in schema.used if c.name not in declared and c.name not in constrained]
     meant = [view for column in free for view in meaning_views(column, rows, settings.encoder)]
-    if reason := shortfall(rows, schema):
+    added = meant + guessing_views(free, meant, rows)
+    if reason := shortfall(rows, schema, meant):
         notes.add(
             f"The model is not tuned, because {reason}. It is Naive Bayes with fixed, cautious "
             "weights. Train or retune it when you have more rows."
@@ -127,12 +133,8 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
         )
         views = cautious_views(textbook, schema, declared, rows)
         views = [view for view in views if view.columns[0] not in constrained] + monotone
-        views = [v for v in views if v.columns[0] in declared or v.family != Discriminant()]
-        counts = counter(schema, Recipe((*views, *meant)))(rows.batch)
-        views += untested(meant, schema, counts, rows)
-        model = Model(schema, untuned(views, schema, counts), counts)
-        return with_reference(model, rows, settings.seed)
-    views = [view for view in textbook.views if view.columns[0] in declared] + monotone + meant
+        return _finished(with_untested(views, added, schema, rows), rows, settings.seed)
+    views = [view for view in textbook.views if view.columns[0] in declared] + monotone + added
     for column in free:
         order = affordable_order(column, rows.batch, growth, settings.ngrams, notes)
         views += column_views(column, rows.batch, order)
@@ -154,14 +156,14 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
     note_leaks(model, rows, notes)
     if not any(any(view.weights or ()) for view in model.recipe.views):
         notes.add("No column predicts the target better than chance, so the answer is the prior.")
-    return with_reference(_trimmed(schema, model.recipe, model.counts), rows, settings.seed)
+    return _finished(_trimmed(schema, model.recipe, model.counts), rows, settings.seed)
 
 
 def weigh(model: Model, rows: Rows, seed: int) -> Model:
     """The model with its smoothing and weights fitted again, on rows that its counts include."""
     announce("Weighing")
     schema, views, counts = model.schema, model.recipe.views, _filled(model.counts)
-    if shortfall(rows, schema):
+    if shortfall(rows, schema, views):
         return _trimmed(schema, untuned(views, schema, counts), model.counts)
 
     def refit(rest: Rows, fold: Rows) -> Fit | None:
@@ -173,7 +175,7 @@ def weigh(model: Model, rows: Rows, seed: int) -> Model:
         return fit_recipe(views, schema, fewer, rest, seed) if len(fewer.classes) > 1 else None
 
     recipe = tempered(fit_recipe(views, schema, counts, rows, seed), refit, rows, seed).recipe
-    return with_reference(_trimmed(schema, recipe, model.counts), rows, seed)
+    return _finished(_trimmed(schema, recipe, model.counts), rows, seed)
 
 
 def retune(model: Model, sample: Sample, count: Count, settings: Settings, notes: Notes) -> Model:
@@ -207,13 +209,18 @@ def retune(model: Model, sample: Sample, count: Count, settings: Settings, notes
             f"Cannot retune without rows of the class {listing(absent)}. Give some rows of every "
             "class. Nothing was changed."
         )
-    if reason := shortfall(rows := _rows(sample, model.schema, settings, notes), model.schema):
+    rows = _rows(sample, model.schema, settings, notes)
+    if reason := shortfall(rows, model.schema, model.recipe.views):
         raise DecibanError(f"Cannot retune, because {reason}. Give more. Nothing was changed.")
     if not rows.are_merged and rows.groups is None:
         return weigh(model, rows, settings.seed)
     alone = model.with_counts(counter(model.schema, model.recipe)(rows.batch))
     alone = weigh(alone, rows, settings.seed)
     return _recounted(alone, _trimmed(model.schema, alone.recipe, model.counts).counts)
+
+
+def _finished(model: Model, rows: Rows, seed: int) -> Model:
+    return with_reference(with_evened_prior(model, rows), rows, seed)
 
 
 def _trimmed(schema: Schema, recipe: Recipe, counts: Counts) -> Model:

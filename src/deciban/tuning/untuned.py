@@ -28,12 +28,14 @@ _WEIGHT_BESIDE_MEANING = 0.2
 _FEWEST_FOR_BINS = 10
 
 
-def shortfall(rows: Rows, schema: Schema) -> str:
+def shortfall(rows: Rows, schema: Schema, views: Collection[View]) -> str:
     """Why these rows cannot be tuned on, or nothing."""
     n_classes = len(np.unique(rows.codes))
     rows = rows if rows.weights.all() else rows.part(rows.copies * (rows.weights > 0))
     texts = [column.stored == "text" for column in schema.used]
-    fewest = _FEWEST_TEXTS if any(texts) and all(texts) else _FEWEST_ROWS
+    # Meaning has a scale of its own, which a dozen rows would only spoil.
+    has_meaning = any(isinstance(view.family, Meaning) for view in views)
+    fewest = _FEWEST_TEXTS if any(texts) and all(texts) and not has_meaning else _FEWEST_ROWS
     needed = max(fewest, (_TEXTS_PER_CLASS if any(texts) else _FEWEST_PER_CLASS) * n_classes)
     if n_classes == 1:
         return "one class is too few to tune on"
@@ -69,7 +71,7 @@ def untuned(views: Collection[View], schema: Schema, counts: Counts) -> Recipe:
         if isinstance(view.family, Rising):
             found = 0.0  # It has no evidence of its own: all is in the weight.
         if isinstance(view.family, Tunable) and view.family.deals_folds:
-            found = float(any(view.weights or ()))  # Held-out rows have chosen among these.
+            found = float(np.mean(view.weights or 0.0))  # Held-out rows have chosen among these.
         elif view.columns in meant:
             found = _WEIGHT_BESIDE_MEANING
         return replace(view, weights=(found,) * len(counts.classes))

@@ -23,6 +23,7 @@ _SIMILARITIES_AT_ONCE = 8_000_000
 _FROM_NEIGHBOURS, _ROUNDS = 0.8, 10
 #: Similarities, and in the end guesses, are raised to this power to favour the clearest.
 _POWER = 3
+_EXTRA_ROWS = (4.0, 10.0)
 _TEMPERATURES = 2.0 ** np.arange(-3, 1.6, 0.5)
 
 
@@ -46,8 +47,22 @@ def neighbours(x: Any) -> Any:
     return (scale @ graph @ scale).astype(np.float32)
 
 
+def extra_rows(class_rows: Floats) -> float:
+    """What to add to each class's rows, so that chance does not pass for a difference in share.
+
+    This is the Dirichlet prior under which the rows are as uneven as expected.
+
+    >>> [round(extra_rows(np.array(rows)), 1) for rows in ([14, 6, 6, 6], [95, 5], [5, 5])]
+    [7.5, 4.0, 10.0]
+    """
+    n, k = class_rows.sum(), len(class_rows)
+    dispersion = ((class_rows - n / k) ** 2).sum() / max(n / k * (k - 1), 1e-9)
+    return float(np.clip((n - dispersion) / max(dispersion - 1, 1e-9) / k, *_EXTRA_ROWS))
+
+
 def guesses(graph: Any, scores: Any, class_rows: Floats) -> Singles:
     """Each row's shares of the classes, from a model's evidence for them: (rows, classes)."""
+    class_rows = class_rows + extra_rows(class_rows)
     own = spread = probabilities(np.add(scores, np.log(class_rows), dtype=np.float32))
     for _ in range(_ROUNDS):
         spread = _FROM_NEIGHBOURS * (graph @ spread) + (1 - _FROM_NEIGHBOURS) * own

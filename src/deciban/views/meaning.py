@@ -212,7 +212,7 @@ class Lessons:
 
     @property
     def class_rows(self) -> Floats:
-        return np.asarray(self.weights @ self.targets + 0.5)
+        return np.asarray(self.weights @ self.targets)
 
     def without(self, held: Ints) -> "Lessons":
         kept = np.delete(np.arange(len(self.weights)), held)
@@ -224,7 +224,7 @@ class Lessons:
         x = (self.vectors - normals.centre.astype(np.float32)) / length
         # With the class shares among the scores, the correction need not learn them.
         scores = x @ (length * start.slopes).astype(np.float32)
-        scores += normals.centre @ start.slopes + start.constant + np.log(self.class_rows)
+        scores += normals.centre @ start.slopes + start.constant + np.log(self.class_rows + 0.5)
         slopes = fit_logistic(x, self.targets, self.weights, scores, RIDGE) / np.float64(length)
         return replace(start, slopes=slopes, constant=-normals.centre @ slopes)
 
