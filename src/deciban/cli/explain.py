@@ -30,7 +30,7 @@ _ITEMS_SHOWN = 12
 _CHARACTERS_SHOWN = 600
 _MARKERS_SHOWN = 8
 _CLASSES_SHOWN = 10
-_LEGEND = "Plus speaks for the first class: +3 decibans double its odds, and +10 is tenfold."
+_LEGEND = "Plus favours the first class: +3 decibans double its odds, and +10 is tenfold."
 
 
 @dataclass(frozen=True)

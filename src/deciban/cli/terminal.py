@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -87,8 +89,12 @@ def complain(message: str) -> None:
 
 def _tell(heading: str, message: str) -> None:
     _bar.clear()
+    text = f"{heading}: {printable(message)}"
     try:
-        print(f"{heading}: {printable(message)}", file=sys.stderr, flush=True)
+        if sys.stderr.isatty():  # A terminal would break the lines within words.
+            width = shutil.get_terminal_size().columns
+            text = textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+        print(text, file=sys.stderr, flush=True)
     except OSError:  # Nobody is listening, which is no reason to stop the work.
         discard(sys.stderr)
 

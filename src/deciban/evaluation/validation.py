@@ -66,7 +66,8 @@ def evaluate(
     """Measure a fitted model on new rows, or cross-validate an unfitted one. It is not changed.
 
     Args:
-        y, sample_weight: Values, or the names of columns of X, as in `fit`.
+        y: The labels, or the name of their column in X, as in `fit`.
+        sample_weight: The rows' weights, likewise.
         folds: The number of stratified folds; 5 by default. Given this or `group`, a fitted
             model lends only its arguments. Everything is learned afresh inside each fold.
         group: Values, or a column's name. The rows of one group stay in one fold, and that column
