@@ -169,3 +169,24 @@ def test_a_tuned_model_can_leave_out_one_of_very_few_groups(n_sites, own):
     result = evaluate(TunedNaiveBayes(group=own), table, y, group="site", folds=n_sites)
     assert len(set(zip(site, result.predictions.folds, strict=True))) == n_sites
     assert result.accuracy > 0.9
+
+
+def test_an_empty_date_column_does_not_stop_cross_validation():
+    table = {"x": [0, 1, 2, 3, 10, 11, 12, 13], "when": [None] * 8}
+    model = NaiveBayes(columns={"when": "date"})
+    assert evaluate(model, table, list("aaaabbbb"), folds=2).accuracy == 1
+
+
+def test_copies_do_not_limit_the_number_of_folds():
+    y = np.arange(42) % 21 // 11
+    table = {"x": 10.0 * y + (np.arange(42) % 21 + 1) / 23}
+    assert evaluate(TunedNaiveBayes(), table, y, folds=22).n_folds == 22
+
+
+def test_a_monotone_class_may_be_absent_from_the_first_period():
+    y = ["good", "fair"] * 10 + ["good", "bad"] * 20
+    table, model = {"x": np.arange(60) % 2 + 0.5}, TunedNaiveBayes(monotone={"x": "bad"})
+    result = evaluate(model, table, y, time=np.arange(60), folds=2)
+    assert "No row of 'bad' comes before period 1, whose model lacked it." in result.notes
+    with pytest.raises(DecibanError, match="'bda', which is an unknown class"):
+        evaluate(model.set_params(monotone={"x": "bda"}), table, y, folds=2)

@@ -78,6 +78,9 @@ def test_the_command_writes_whole_unlabelled_rows(model, deciban, tmp_path):
     rows = list(csv.DictReader(out.read_text().splitlines()))
     assert rows == [{"id": "007", "text": CARDS[0], "team": ""}]
 
+    pile.write_text("\n".join(["id,text,Team", *lines]))
+    assert deciban("next-to-label", path, pile).out == f"id,text,Team\n007,{CARDS[0]},\n"
+
     pile.write_text("\n".join(["id,text,team", *lines[:-1]]))
     ran = deciban("next-to-label", path, pile)
     assert ran.status == 2

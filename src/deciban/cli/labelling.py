@@ -13,6 +13,7 @@ from deciban.errors import DecibanError
 from deciban.estimators import load
 from deciban.kernels.arrays import Ints
 from deciban.tables import Notes, Source, table_writer
+from deciban.tables.names import Finder
 from deciban.tables.targets import Targets
 
 
@@ -39,11 +40,11 @@ def next_to_label(
     check_output(output, data, model_path)
     model, source = load(model_path).set_params(n_jobs=jobs), files.read(data)
     target = model.model_.schema.target or "label"
-    is_there = target in source.names
-    if is_there:
+    if (at := Finder(source.names, source.name).find(target)) is not None:
+        target = source.names[at]
         source = source.take(_unlabelled(source, target))
     table = source.take(model.next_to_label(source, n)).to_arrow()
-    if not is_there:
+    if at is None:
         table = table.append_column(target, pa.nulls(table.num_rows, pa.string()))
     with table_writer(output, None) as writer, showing_progress(output is not None):
         writer.write(table)

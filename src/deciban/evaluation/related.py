@@ -49,7 +49,13 @@ def knowing_group(
 
 
 def copies(
-    model: Estimator, source: Source, y: Any, weight: Any, known: Labelled, notes: Notes
+    model: Estimator,
+    source: Source,
+    y: Any,
+    weight: Any,
+    known: Labelled,
+    n_folds: int,
+    notes: Notes,
 ) -> Ints | None:
     """A number for each row that its copies share, if any has one and the model tunes."""
     is_tuned, quiet = "group" in model.get_params(), Notes()
@@ -73,7 +79,7 @@ def copies(
             )
         return None
     # With very few distinct rows, some fold would be left without a class.
-    if not n_copied or groups.max() < _FEWEST_GROUPS * len(known.classes):
+    if not n_copied or groups.max() < max(_FEWEST_GROUPS * len(known.classes), n_folds - 1):
         return None
     notes.add(f"{n_copied:,} rows are copies or near copies of others, and were kept in one fold.")
     return groups

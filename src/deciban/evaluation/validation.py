@@ -1,6 +1,7 @@
 """Measuring a model on rows that it has not seen."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,7 +26,7 @@ from deciban.evaluation.results import Evaluation
 from deciban.evaluation.scoring import scored
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
-from deciban.model.decisions import check_decisions, choices, cost_matrix, prior_vector
+from deciban.model.decisions import check_decisions, choices, cost_matrix, position, prior_vector
 from deciban.model.explanations import Explanation
 from deciban.progress import announce, listening
 from deciban.tables import KINDS, Notes, Source, as_source
@@ -105,7 +106,7 @@ def evaluate(
         group = model.get_params().get("group") if group is None else group
         groups = None if group is None else group_codes(source, group, request.known.rows)
         if group is None and times is None:
-            groups = copies(model, source, y, sample_weight, request.known, notes)
+            groups = copies(model, source, y, sample_weight, request.known, n_folds, notes)
         plan = _folds(request, n_folds, whole(seed, "seed", 0), groups)
         with model.refitting() as model:
             if is_name(group) and groups is not None:
@@ -199,6 +200,19 @@ def _folds(request: _Request, n_folds: int, seed: int, groups: Ints | None) -> I
     return periods - 1
 
 
+def _for_fold(model: Estimator, rows: Labelled) -> Estimator:
+    """An unfitted copy, less the constraints for the classes that these rows lack."""
+    monotone, present = model.get_params().get("monotone"), set(rows.truth.tolist())
+    if not isinstance(monotone, Mapping):
+        return unfitted(model)
+    kept = {
+        name: label
+        for name, label in monotone.items()
+        if position(label, rows.classes, f"monotone, for {name!r},") in present
+    }
+    return unfitted(model, monotone=kept)
+
+
 def _trained(model: Estimator, request: _Request, rows: Labelled) -> Estimator:
     labels = np.fromiter(rows.classes, object, len(rows.classes))[rows.truth]
     at, weights = rows.rows, rows.weights
@@ -211,7 +225,7 @@ def _trained(model: Estimator, request: _Request, rows: Labelled) -> Estimator:
     y = request.y if is_name(request.y) else labels
     weights = request.weight if is_name(request.weight) else weights
     # Naming every class keeps priors and costs valid in a fold that lacks one.
-    return unfitted(model).partial_fit(request.source.take(at), y, rows.classes, weights)
+    return _for_fold(model, rows).partial_fit(request.source.take(at), y, rows.classes, weights)
 
 
 def _cross_validated(
@@ -281,7 +295,10 @@ def _note_dates(model: Estimator, request: _Request) -> None:
     for name, kind in model.kinds_.items():
         if not KINDS[kind].parts or name not in request.source.names:
             continue
-        times = read_times(request.source, name, Notes()).take(request.known.rows)
+        try:
+            times = read_times(request.source, name, Notes()).take(request.known.rows)
+        except DecibanError:
+            continue  # It was declared a date, and is empty.
         if predicts_class(times.values, request.known.truth):
             request.notes.add(
                 f"The date {name!r} predicts the class, and shuffled folds learn from the future, "
