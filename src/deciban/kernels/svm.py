@@ -16,7 +16,7 @@ from deciban.kernels.choice import use_compiled
 
 Singles: TypeAlias = NDArray[np.float32]
 
-MARGIN = 2.0
+_MARGIN = 2.0
 _SECONDS_PER_STEP = 1.2e-5
 
 
@@ -31,7 +31,7 @@ def fit_svms(
     values = np.asarray(x.values, np.float32)
     filled, squares = np.diff(starts) > 0, np.zeros(len(labels))
     squares[filled] = np.add.reduceat(values**2, starts[:-1][filled])
-    rows = starts, ids, values, squares, labels.astype(np.int32), costs
+    rows = starts, ids, values, squares, labels.astype(np.int32), costs, _MARGIN
     for visits in schedules:
         weights = np.zeros((x.width, n_classes), np.float32)
         ascend = _ascend
@@ -50,6 +50,7 @@ def _ascend(
     squares: Floats,
     labels: Ints,
     costs: Floats,
+    margin: float,
     visits: Ints,
     weights: Singles,
     multipliers: Floats,
@@ -64,7 +65,7 @@ def _ascend(
         scores, square = (x * found).cumsum(axis=0)[-1].astype(float), squares[row]
         curvature = square + 0.5 / costs[row]
         # How far each rival is inside the margin, were this row's own part taken out.
-        gaps = MARGIN - (scores[own] - square * old.cumsum()[-1]) + (scores + square * old)
+        gaps = margin - (scores[own] - square * old.cumsum()[-1]) + (scores + square * old)
         gaps[own], lift = 0.0, 0.0
         # Raising the row's own score by `lift` clears the rivals whose gaps are smaller.
         while (inside := gaps[gaps > lift]).size:

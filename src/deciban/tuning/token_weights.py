@@ -21,7 +21,8 @@ from deciban.views.base import LeftOut
 from deciban.views.token_weights import TokenWeights
 
 _COST = 0.25
-#: The folds, and the passes over each. Many rows need fewer of both.
+#: The folds, and the passes over each. Many rows need fewer of both, and much text fewer still.
+_QUICKEST, _MUCH_TEXT = (3, 1), 1_750_000
 _THOROUGH, _QUICK, _MANY_ROWS = (5, 3), (4, 2), 5000
 #: Puts a margin on the scale of log odds, where the penalties on the views' weights suit it.
 _SCALE = 4.0
@@ -73,7 +74,7 @@ def _side_by_side(sorts: Sequence[Features]) -> Bags:
         ids[places] = own.ids + width
         values[places] = sort.idf[own.ids] * (np.maximum(sizes, 1) ** -0.5).repeat(sizes)
         free, width = free + sizes, width + own.width
-    return Bags(starts, ids, width, values)  # type: ignore[arg-type]
+    return Bags(starts, ids, width, values)
 
 
 def with_token_weights(
@@ -124,6 +125,7 @@ def _fitted(
     # A row that has no part in the loss, as a description has none, still teaches.
     costs = np.where(rows.weights > 0, rows.weights, 1.0) * (_COST / len(sorts))
     n_folds, n_epochs = _THOROUGH if len(costs) < _MANY_ROWS else _QUICK
+    n_folds, n_epochs = _QUICKEST if len(x.ids) > _MUCH_TEXT else (n_folds, n_epochs)
     folds, every = rows.held_out(n_folds), np.arange(len(costs))
     taught = [*(np.delete(every, held) for held in folds), every]
     schedules = (np.concatenate([random.permutation(t) for _ in range(n_epochs)]) for t in taught)

@@ -6,7 +6,6 @@ import numpy as np
 from numpy import uint64
 
 from deciban.kernels.compiled.jit import jit, prefetch
-from deciban.kernels.svm import MARGIN
 
 #: From this many classes on, a loop over them fills the vector registers.
 _MANY = 32
@@ -20,11 +19,11 @@ def _score(ids: Any, x: Any, weights: Any, scores: Any) -> None:
         scores[:] = 0
         for i in range(len(ids)):
             coming = ids[min(i + _AHEAD, len(ids) - 1)] * n_classes
-            for c in range(0, n_classes, 16):
-                prefetch(weights, coming + c)
+            for k in range(0, n_classes, 16):
+                prefetch(weights, coming + k)
             value, feature = x[i], uint64(ids[i])
-            for c in range(n_classes):
-                scores[c] += value * weights[feature, c]
+            for k in range(n_classes):
+                scores[k] += value * weights[feature, k]
         return
     # Four classes at a time, so that their running sums stay in registers.
     last = n_classes - 1
@@ -65,6 +64,7 @@ def ascend(
     squares: Any,
     labels: Any,
     costs: Any,
+    margin: float,
     visits: Any,
     weights: Any,
     multipliers: Any,
@@ -80,7 +80,7 @@ def ascend(
         for c in range(n_classes):
             total += old[c]
         for c in range(n_classes):
-            gaps[c] = MARGIN - (scores[own] - square * total) + (scores[c] + square * old[c])
+            gaps[c] = margin - (scores[own] - square * total) + (scores[c] + square * old[c])
         gaps[own], lift = 0.0, 0.0
         while True:
             n_inside, total = 0, 0.0
