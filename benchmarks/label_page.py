@@ -24,7 +24,8 @@ from deciban.serve.label.teacher import RANDOM_EVERY, Teacher
 from deciban.tables import as_source
 
 N_ROWS, N_TIMED, SECONDS_A_ROW = 10_000, 150, 0.5
-N_RUNS, ROWS_A_ROUND, CHECKS = 10, 50, (200, 600)
+N_RUNS, ROWS_A_ROUND, N_LABELS = 10, 100, 500
+LINE = "{}: truth {:.1%}, estimate {:.1%} ({:.1%} to {:.1%}), last chosen rows {:.1%}"
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 # From the key to the first frame that has the next row, and to the one that confirms the label.
 STOPWATCH = """
@@ -101,24 +102,21 @@ def estimate(folder: Path, options: list[str]) -> None:
         # The random order follows from the cells, so each run has a column of its own.
         pile = Pile(as_source(rows[["text"]].assign(run=run)), "label", {"run": "ignore"})
         teacher = Teacher(pile, TunedNaiveBayes(columns={"run": "ignore"}, n_jobs=1))
-        labels, accepted = {}, []
+        labels = {}
         work = Snapshot(0, labels, frozenset(), classes)
         model = teacher.fit(work)
-        while len(labels) < max(CHECKS):
+        while len(labels) < N_LABELS:
             n_random = ROWS_A_ROUND // RANDOM_EVERY
             chosen = teacher.choose(model, teacher.unseen(work, 3000), ROWS_A_ROUND - n_random)
-            accepted += list(model.predict(pile.source(chosen, {})) == rows["label"][chosen])
+            accepted = model.predict(pile.source(chosen, {})) == rows["label"][chosen]
             labels |= {row: truth[row] for row in chosen}
             labels |= {row: truth[row] for row in teacher.unseen(work, n_random)}
             model = teacher.fit(work)
-            if len(labels) in CHECKS:
-                rest, said = teacher.unseen(work, N_ROWS), teacher.accuracy(work)
-                real = np.mean(model.predict(pile.source(rest, {})) == rows["label"][rest])
-                recent, is_inside = np.mean(accepted[-80:]), said.low <= real <= said.high
-                found.append((len(labels), real, said.share, abs(said.share - real), is_inside))
-                found[-1] += (said.high - said.low, recent)
-    names = ["labels", "truth", "estimate", "error", "inside", "width", "right on chosen rows"]
-    print(pd.DataFrame(found, columns=names).groupby("labels").mean().round(3).to_string())
+        rest, said = teacher.unseen(work, N_ROWS), teacher.accuracy(work)
+        real = np.mean(model.predict(pile.source(rest, {})) == rows["label"][rest])
+        found.append((real, said.share, said.low, said.high, np.mean(accepted)))
+        print(LINE.format(f"Run {run + 1}", *found[-1]), flush=True)
+    print(LINE.format("Mean", *np.mean(found, axis=0)))
 
 
 PARTS = {part.__name__: part for part in (waiting, estimate)}

@@ -80,6 +80,18 @@ def test_a_suspect_label_is_corrected_and_mistakes_are_refused(start, write_pile
 
 
 @pytest.mark.engines
+def test_many_labels_in_the_file_bring_the_first_estimate_forward(start, write_pile):
+    truth = write_pile(60, n_each=100)
+    server = start(*COMMAND)
+    state = state_when(server, lambda s: s["row"]["suggestions"] and not s["measuring"])
+    assert state["accuracy"] is None
+    while state["row"]["why"] == "random":
+        state = answer(server, state, truth[text_of(state)]).json()
+    assert state["labelled"] <= 71
+    assert state_when(server, lambda s: s["accuracy"])["accuracy"]["n_rows"] >= 10
+
+
+@pytest.mark.engines
 def test_a_full_disk_refuses_a_label_and_loses_none(start, write_pile):
     resource = pytest.importorskip("resource")
     write_pile(3)

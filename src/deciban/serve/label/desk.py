@@ -70,7 +70,10 @@ def _suspects(background: Background) -> list[int]:
 
 def _next_unlabelled(background: Background, turn: int, passed: set[int]) -> Asked | None:
     labels = background.labels
-    chosen = background.round.chosen if turn % RANDOM_EVERY else ()
+    # Labels from the file are no fair sample, and a first estimate should not wait long for one.
+    first = set(labels.pile.shuffled[:FEWEST_MEASURED].tolist()) - labels.of_row.keys() - passed
+    is_behind = first and len(labels.pile.given) >= RANDOM_EVERY * FEWEST_MEASURED
+    chosen = background.round.chosen if turn % RANDOM_EVERY and not is_behind else ()
     for why, rows in (("chosen", chosen), ("random", labels.pile.shuffled)):
         for row in map(int, rows):
             if row not in labels.of_row and row not in passed:

@@ -7,7 +7,7 @@ const whole = (share) => `${Math.round(100 * share)}%`;
 const hasKeyboard = matchMedia("(hover: hover)").matches;
 const POLL_MILLISECONDS = 700;
 const WHY = {
-  chosen: "Chosen because the model is unsure of rows like it.",
+  chosen: "Chosen among the rows that the model is least sure of.",
   random: "Drawn at random, to measure accuracy.",
   suspects: "A model of the other rows doubts this label. Keep it, or correct it.",
   skipped: "You skipped this row before.",
@@ -157,7 +157,7 @@ function showProgress() {
   update($("progress"), element("b", {}, number(state.labelled)), " labelled · ",
     ...(found ? [element("b", {}, whole(found.share)), " accurate ", element("span", { className: "muted" }, `(${range})`)] : ["accuracy not known yet"]));
   update($("accuracy"), found
-    ? `With ${counted(found.n_labels, "label")}, the model was right on ${whole(found.share)} of ${counted(found.n_rows, "random row")}. On rows like these, expect ${range}, with 95% confidence.`
+    ? `With ${counted(found.n_labels, "label")}, the model was right on ${whole(found.share)} of ${counted(found.n_rows, "random row")}. The 95% interval is ${range}. The estimate tends to be a few points low.`
     : `The estimate appears once ${state.fewest_measured} random rows are labelled.`);
   $("undo").disabled = !state.step;
   showClasses();
