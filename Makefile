@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint bench constraints
+.PHONY: demo test test-all lint docs bench constraints
 
 demo: .venv/.core
 	$(BIN)/deciban train examples/tickets.csv --target team -o tickets.deciban
 	$(BIN)/deciban predict tickets.deciban examples/tickets.csv --keep id -o predictions.csv
-	@head -n 4 predictions.csv
+	$(BIN)/deciban predict tickets.deciban --text "I was charged twice for my seats"
 	$(BIN)/deciban explain tickets.deciban --text "I was charged twice for my seats"
 
 test: .venv/.test
@@ -23,6 +23,9 @@ lint: .venv/.test .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
+
+docs: .venv/.docs
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/speed.py "$(or $(DATA),$(error Name the folder of data sets: make bench DATA=folder))"

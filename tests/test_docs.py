@@ -1,50 +1,115 @@
-"""The examples in the README and the docs run, and their links lead somewhere."""
+"""The examples in the README and the docs run, and their links lead somewhere.
 
+A page's `python` and `sh` blocks run in order, in one folder. A `bash` block needs the reader's own
+files, a download or a server, so only its commands and flags are checked.
+"""
+
+import json
+import os
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import typer
+
+from deciban import TunedNaiveBayes
+from deciban.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS_AN_ENGINE = re.compile(
-    r"^(?:from|import) (?:pyspark|dask|distributed|psycopg)|meaning=True", re.MULTILINE
+    r"^(?:from|import) (?:pyspark|dask|distributed|psycopg)|meaning=True|--meaning", re.MULTILINE
 )
+COMMANDS = typer.main.get_command(app)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+def blocks(page, languages):
+    return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-def with_python():
+def lines(code):
+    return code.replace("\\\n", " ").splitlines()
+
+
+def with_examples():
     for page in PAGES:
-        if code := "\n".join(blocks(page, "python")):
+        if code := "\n".join(code for _, code in blocks(page, "python|sh")):
             marks = [pytest.mark.engines] if NEEDS_AN_ENGINE.search(code) else []
             yield pytest.param(page, id=page.name, marks=marks)
 
 
+@pytest.fixture(scope="module")
+def model():
+    return TunedNaiveBayes().fit(ROOT / "examples" / "tickets.csv", "team")
+
+
 @pytest.fixture
-def examples(tickets):
-    """The pages name the example both with its folder and without."""
+def examples(tickets, model):
+    """What the pages take as given: the example, with its folder and without, a model and rows."""
     Path("examples").symlink_to(".")
+    model.save("tickets.deciban")
+    header, *rows = tickets.read_text().splitlines(keepends=True)
+    Path("new.csv").write_text("".join([header, *rows[-200:]]))
 
 
-@pytest.mark.parametrize("page", list(with_python()))
-def test_python_examples_run(page, examples):
+@pytest.mark.parametrize("page", list(with_examples()))
+def test_examples_run(page, examples, deciban):
     namespace = {"__name__": "__main__"}
-    for code in blocks(page, "python"):
-        exec(compile(code, page.name, "exec"), namespace)
-    assert len(namespace) > 2
+    for language, code in blocks(page, "python|sh"):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+            continue
+        for line in lines(code):
+            if line.startswith("deciban "):
+                ran = deciban(*shlex.split(line, comments=True)[1:])
+                assert ran.status == 0, (line, ran.err)
+            else:
+                assert not re.match(r"pip|make|curl", line), f"Put {line!r} in a bash block."
+                subprocess.run(line, shell=True, check=True)
 
 
-def test_the_commands_of_the_readme_succeed(examples, deciban):
-    lines = [line for code in blocks(PAGES[0], "sh") for line in code.splitlines()]
-    commands = [shlex.split(line, comments=True) for line in lines if line.startswith("deciban ")]
-    assert commands
-    for command in commands:
-        ran = deciban(*command[1:])
-        assert ran.status == 0, (command, ran.err)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_and_flags_exist(page):
+    shown = [line for _, code in blocks(page, "bash|sh") for line in lines(code)]
+    shown += re.findall(r"`(deciban [^`]*)`", page.read_text("utf-8"))
+    for words in (line.split("#")[0].split() for line in shown if line.startswith("deciban ")):
+        command, words = COMMANDS, words[1:]
+        while words and hasattr(command, "commands") and not words[0].startswith("-"):
+            command = command.commands[words.pop(0)]
+        known = {flag for p in command.params for flag in (*p.opts, *p.secondary_opts)}
+        assert {word for word in words if re.fullmatch(r"--?[a-z][\w-]*", word)} <= known | {
+            "--help"
+        }
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_tutorials_server_answers_and_learns(examples):
+    *_, (_, start), (_, calls) = blocks(ROOT / "docs" / "tutorial.md", "bash")
+    command = [sys.executable, "-m", *shlex.split(start), "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = re.search(r"127\.0\.0\.1:\d+", server.stderr.readline())[0]
+            calls = calls.replace("127.0.0.1:8000", address).replace("curl", "curl -fsw '\\n'")
+            direct = os.environ | {"no_proxy": "*"}
+            answers = subprocess.check_output(["sh", "-ec", calls], env=direct).splitlines()
+        finally:
+            server.terminate()
+    predicted, learned = map(json.loads, answers)
+    assert predicted["predictions"][0]["prediction"] == "billing" and learned["rows"] == 1
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text("utf-8")))
+    assert linked == {page.name for page in PAGES[2:]}
+
+
+def test_the_map_of_the_code_has_every_package():
+    named = re.findall(r"^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)
+    assert set(named) == {p.parent.name for p in (ROOT / "src/deciban").glob("*/__init__.py")}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
