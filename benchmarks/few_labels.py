@@ -101,9 +101,10 @@ def _seconds(work, *arguments) -> float:
     return time.process_time() - start
 
 
-def _peak_megabytes(rows: pd.DataFrame, encoder: Cached) -> float:
+def _peak_megabytes(rows: pd.DataFrame, encoder: Cached | bool) -> float:
     """In a new process, and with the encoder open, as a user's would be."""
-    Encoder.of(True).vectors(list(rows["text"][:200]))
+    if encoder:
+        Encoder.of(True).vectors(list(rows["text"][:200]))
     TunedNaiveBayes(meaning=encoder).fit(rows, "label")
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
@@ -127,6 +128,16 @@ def cost(folder: Path, encoder: Cached) -> None:
         print(f"clinc150, all rows: a peak of {pool.apply(_peak_megabytes, (rows, own)):.0f} MB")
 
 
+def words(folder: Path, encoder: Cached) -> None:
+    for name in SETS:
+        parts = intents(folder, name)
+        for size, split in SPLITS.items():
+            print(name, size, "no encoder:", tested(parts[split], parts["test"]), flush=True)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        peak = pool.apply(_peak_megabytes, (parts["train"], False))
+    print(f"{name}, all rows, no encoder: a peak of {peak:.0f} MB")
+
+
 def texts(folder: Path, encoder: Cached) -> None:
     for data in data_sets(folder, "text"):
         rows, _, labels, _ = train_test_split(
@@ -138,7 +149,7 @@ def texts(folder: Path, encoder: Cached) -> None:
             print(data.name, f"{title}:", measured(model, test, truth), flush=True)
 
 
-PARTS = {part.__name__: part for part in (accuracy, peer, unlabelled, cost, texts)}
+PARTS = {part.__name__: part for part in (accuracy, words, peer, unlabelled, cost, texts)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
