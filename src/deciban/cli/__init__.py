@@ -42,13 +42,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-_SECTIONS: dict[str, list[Callable[..., None]]] = {
-    "Train a model and use it": [train.train, predict.predict, explain.explain, inspect.inspect],
-    "Judge it": [evaluate.evaluate, report.report, threshold.threshold, drift.drift],
-    "Get and check labels": [label.label, labelling.next_to_label, suspects.suspects],
-    "Change it": [update.update, update.forget, update.retune, update.merge],
-    "Put it to work": [serve.serve, export.export],
-    "Beyond tables": [bayes.bayes],
+_SECTIONS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Train a model and use it": (train.train, predict.predict, explain.explain, inspect.inspect),
+    "Judge it": (evaluate.evaluate, report.report, threshold.threshold, drift.drift),
+    "Get and check labels": (label.label, labelling.next_to_label, suspects.suspects),
+    "Change it": (update.update, update.forget, update.retune, update.merge),
+    "Put it to work": (serve.serve, export.export),
+    "Beyond tables": (bayes.bayes,),
 }
 
 for heading, commands in _SECTIONS.items():

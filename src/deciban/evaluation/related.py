@@ -41,7 +41,7 @@ def knowing_group(
         declared = {name: declared for i, name in enumerate(source.names) if i not in {at, *taken}}
     if at in {locate(source, name) for name in declared}:
         return model
-    changes = {"columns": {**declared, source.names[at]: "ignore"}}
+    changes: dict[str, Any] = {"columns": {**declared, source.names[at]: "ignore"}}
     own = model.get_params().get("group")
     if "group" in model.get_params() and (own is None or locate(source, own) == at):
         changes["group"] = group if n_groups >= FEWEST_GROUPS else None

@@ -31,7 +31,7 @@ def measured(
     is handicapped by the log odds that give as much back.
     """
     doubt = np.exp(-np.logaddexp(0, odds)) @ weights
-    handicap = np.log1p(n_fitted / max(doubt, 1.0))
+    handicap = np.log1p(n_fitted / max(float(doubt), 1.0))
 
     def mean(values: Floats) -> float:
         return round(float(np.average(values, weights=weights)), 4)

@@ -156,8 +156,8 @@ class Stacker:
         if len(self._weights) > 1:
             n_fitted += self._determined(probabilities).sum()
         labels, shares = self.rows.labels, np.exp(self._log_shares)
-        lead, odds = margins(np.log(probabilities), labels)  # type: ignore[arg-type]
-        return measured(lead, odds, shares, labels, self.rows.weights, n_fitted)
+        lead, odds = margins(np.log(probabilities), labels)
+        return measured(lead, odds, shares, labels, self.rows.weights, float(n_fitted))
 
     def importance(self) -> dict[str, float]:
         """How far the views of each column move the scores."""
