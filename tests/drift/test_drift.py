@@ -162,3 +162,10 @@ def test_descriptions_are_no_missing_cells():
     old, new = (table(n, seed)[["balance", "note", "y"]] for n, seed in [(20, 0), (300, 1)])
     found = TunedNaiveBayes(descriptions=descriptions).fit(old, "y").drift(new)
     assert (found[0].missing_in_training, found[0].shifted) == (0, False)
+
+
+def test_the_training_rows_have_not_shifted_though_many_levels_are_rare():
+    rows = {"name": [f"user{n}" if n % 2 else "guest" for n in range(600)]}
+    model = NaiveBayes(columns="category").fit(rows, ["a", "a", "b"] * 200)
+    assert not model.drift(rows).shifted
+    assert model.drift({"name": [f"new{n}" for n in range(600)]}).shifted

@@ -75,6 +75,8 @@ class Items(Reference, ABC):
             before[~own & (before < 1.5)].sum(),
             found[-1] - after[own & (before == 0)].sum(),
         )
+        if new / totals[1] < once / totals[0]:
+            once = new = 0.0  # Fewer is no news: rows that the model has learned have none.
         old_slots, new_slots = (
             np.append(x[own], [rare, max(total - x[own].sum() - rare, 0)])
             for x, rare, total in [(before, once, totals[0]), (after, new, totals[1])]
