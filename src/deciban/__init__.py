@@ -9,6 +9,8 @@ from deciban.version import __version__
 # Loaded on first use, so that the command line starts quickly and can catch an early Ctrl-C.
 _HOMES = {
     "NaiveBayes": "estimators",
+    "NaiveBayesRegressor": "estimators",
+    "NaiveBayesTagger": "estimators",
     "TunedNaiveBayes": "estimators",
     "load": "estimators",
     "evaluate": "evaluation",
@@ -20,6 +22,8 @@ __all__ = [
     "DecibanError",
     "DecibanWarning",
     "NaiveBayes",
+    "NaiveBayesRegressor",
+    "NaiveBayesTagger",
     "TunedNaiveBayes",
     "__version__",
     "evaluate",
@@ -28,7 +32,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from deciban.estimators import NaiveBayes, TunedNaiveBayes, load
+    from deciban.estimators import (
+        NaiveBayes,
+        NaiveBayesRegressor,
+        NaiveBayesTagger,
+        TunedNaiveBayes,
+        load,
+    )
     from deciban.evaluation import evaluate
     from deciban.tables import read
 else:

@@ -5,7 +5,7 @@ import warnings
 import typer
 
 from deciban.cli.options import DataPath, Files, Jobs, Json, ModelPath
-from deciban.cli.terminal import note, say, say_json, say_table
+from deciban.cli.terminal import note, plural, say, say_json, say_table
 from deciban.drift import Drift
 from deciban.errors import DecibanWarning
 from deciban.estimators import load
@@ -36,7 +36,7 @@ def drift(
         say()
         _say_columns(found)
         say()
-        _say_classes(found)
+        _say_classes(found, model.noun)
     if found.shifted:
         raise typer.Exit(1)
 
@@ -52,12 +52,12 @@ def _say_columns(found: Drift) -> None:
             say(f"  Far commoner in {column.column}: {', '.join(column.surging)}")
 
 
-def _say_classes(found: Drift) -> None:
+def _say_classes(found: Drift, noun: str) -> None:
     old, new = found.training_shares, found.class_shares
     labels = sorted(old, key=lambda label: -abs(new[label] - old[label]))[:_MOST_CLASSES]
     if len(labels) < len(old):
-        say(f"The {len(labels)} classes of {len(old):,} whose shares moved most:")
+        say(f"The {len(labels)} {plural(noun)} of {len(old):,} whose shares moved most:")
     rows = [(str(label), f"{old[label]:.1%}", f"{new[label]:.1%}") for label in labels]
-    say_table(["Class", "In training", "Estimated here"], rows, right=[1, 2])
+    say_table([noun.title(), "In training", "Estimated here"], rows, right=[1, 2])
     if found.shifted:
         say("  The estimate assumes that each class looks as it did, which a shift may belie.")

@@ -28,6 +28,7 @@ def evaluate(
     Examples:
       deciban evaluate tickets.csv --target team
       deciban evaluate tickets.csv --target team --time opened --positive sales
+      deciban evaluate claims.csv --target cost --target-kind amount
       deciban evaluate new.csv --model tickets.deciban --json
     """
     result = measuring.evaluation(files.read(data), training, decisions, positive)
@@ -36,6 +37,14 @@ def evaluate(
         return
     say(result.headline)
     say()
+    if not isinstance(result, evaluation.Evaluation):
+        for title, headings, rows in result.tables():
+            say(f"{title}:")
+            say_table(
+                headings, rows, range(1, len(headings)), _MOST_CLASSES, ", which --json lists"
+            )
+            say()
+        return
     say_table(["Measure", "Model", "Prior alone"], result.comparison(), right=[1, 2])
     say()
     _say_classes(result)

@@ -30,7 +30,6 @@ _ITEMS_SHOWN = 12
 _CHARACTERS_SHOWN = 600
 _MARKERS_SHOWN = 8
 _CLASSES_SHOWN = 10
-_LEGEND = "Plus favours the first class: +3 decibans double its odds, and +10 is tenfold."
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ def explain(
             raise DecibanError("-o, --row and --against need rows. Give a DATA file or --text.")
         _say_model(model, question, json)
         return
-    explainer = Explainer(model.scorer_, model.costs, question.label, question.against)
+    explainer = model.explainer(question.label, question.against)
     source = query.rows(model, files)
     if output is not None:
         most = question.top
@@ -106,7 +105,7 @@ def explain(
         for row, one in () if json else found:
             _say_explanation(f"Row {row:,}: " * (query.text is None), one, question.top)
         if not json:
-            say(_LEGEND)
+            say(explainer.legend)
     note(*notes.messages())
 
 
@@ -160,9 +159,12 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
         colour = "dim" if line.column == PRIOR else FOR if length > 0 else AGAINST
         drawn = Text(bar(length), colour)
         table.add_row(
-            shortened(line.column, 40), shortened(line.finding, 40), signed(line.decibans), drawn
+            shortened(line.column, 40),
+            shortened(line.finding, 40),
+            found.signed(line.decibans),
+            drawn,
         )
-    table.add_row("total", "", signed(found.total), style="bold")
+    table.add_row("total", "", found.signed(found.total), style="bold")
     out.print(table)
     say()
 
@@ -174,7 +176,7 @@ def _say_model(model: Estimator, question: Question, json: bool) -> None:
         ranked = [{"column": one.column, "decibans": one.decibans} for one in columns]
         say_json({"columns": ranked, "strongest": [asdict(marker) for marker in markers]})
         return
-    say("Mean evidence for a row's own class against another:")
+    say(f"Mean evidence for a row's own {model.noun} against another:")
     bars = [bar(max(x, 0)).partition("│")[2] for x in scaled([one.decibans for one in columns])]
     rows = [(x.column, signed(x.decibans), drawn) for x, drawn in zip(columns, bars, strict=True)]
     most = question.top or 2 * _ITEMS_SHOWN
@@ -184,7 +186,7 @@ def _say_model(model: Estimator, question: Question, json: bool) -> None:
         say()
         say(f"Strongest for {label}, against the rest:")
         say_table(
-            ["Column", "Word or level", "Decibans", "In this class", "In all"],
+            ["Column", "Word or level", "Decibans", f"In this {model.noun}", "In all"],
             [
                 (x.column, x.value, signed(x.decibans), f"{x.count:,.0f}", f"{x.total:,.0f}")
                 for x in own
@@ -193,4 +195,4 @@ def _say_model(model: Estimator, question: Question, json: bool) -> None:
         )
     if rest := by_class[_CLASSES_SHOWN:]:
         say()
-        say(f"For the other {count(len(rest), 'class')}, add --label CLASS or --json.")
+        say(f"For the other {count(len(rest), model.noun)}, add --label CLASS or --json.")

@@ -111,7 +111,9 @@ def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:
     return {
         "estimator": type(model).__name__,
         "target": model.model_.schema.target,
-        "classes": by_class(dict(zip(model.classes_.tolist(), model.class_count_, strict=True))),
+        "classes": by_class(
+            dict(zip(model.model_.shown.values(), model.class_count_, strict=True))
+        ),
         "columns": [
             asdict(column) | {"parameters": {k: by_class(v) for k, v in column.parameters.items()}}
             for column in columns

@@ -64,6 +64,8 @@ def label(
 
     table_path, model_path, store_path = _outputs(data, output, training.descriptions)
     estimator, token = training.estimator(), read_token(token_file)
+    if estimator.target_kind() is not None:
+        raise DecibanError("deciban label gives each row one class. Drop --target-kind.")
     listener, url = web.listen(host, port, token)
     # Each of hundreds of fits would repeat its warnings.
     quiet = warnings.catch_warnings(action="ignore", category=DecibanWarning)

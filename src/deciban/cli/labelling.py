@@ -39,11 +39,11 @@ def next_to_label(
     """
     check_output(output, data, model_path)
     model, source = load(model_path).set_params(n_jobs=jobs), files.read(data)
-    target = model.model_.schema.target or "label"
+    target, choose = model.model_.schema.target or "label", model.next_to_label
     if (at := Finder(source.names, source.name).find(target)) is not None:
         target = source.names[at]
         source = source.take(_unlabelled(source, target))
-    table = source.take(model.next_to_label(source, n)).to_arrow()
+    table = source.take(choose(source, n)).to_arrow()
     if at is None:
         table = table.append_column(target, pa.nulls(table.num_rows, pa.string()))
     with table_writer(output, None) as writer, showing_progress(output is not None):

@@ -52,12 +52,17 @@ class Measuring:
         decisions: Decisions,
         positive: str | None = None,
         explain: int = 0,
+        needs_classes: str | None = None,
     ) -> Evaluation:
-        """Evaluate, and print the notes."""
+        """Evaluate, and print the notes. A command that `needs_classes` gives its name."""
         is_split = self.folds is not None or self.group is not None
         if self.model_path is None:
             model, target = training.estimator(), named_target(self.target, source)
-            known = labelled(source, target, self.weight, Notes()).classes if decisions.cost else []
+            known = (
+                labelled(source, target, self.weight, Notes()).classes
+                if decisions.cost and model.target_kind() is None
+                else []
+            )
             model.set_params(**decisions.parameters([label_key(label) for label in known]))
         elif is_split or replace(training, jobs=None) != Training():
             raise DecibanError(
@@ -68,6 +73,11 @@ class Measuring:
             model = load(self.model_path).set_params(n_jobs=training.jobs)
             decisions.apply(model)
             target = named_target(self.target or model.model_.schema.target, source)
+        if needs_classes and model.target_kind() is not None:
+            raise DecibanError(
+                f"deciban {needs_classes} is for a model of classes, and this one predicts "
+                f"{model.predicts}. Measure it with deciban evaluate."
+            )
         with warnings.catch_warnings(action="ignore", category=DecibanWarning):
             result = evaluate(
                 model,

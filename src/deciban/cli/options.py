@@ -10,8 +10,14 @@ from typer import Argument, Option
 from deciban.cli.descriptions import read_descriptions
 from deciban.cli.terminal import note
 from deciban.counts import Tally
-from deciban.errors import DecibanError, listing
-from deciban.estimators import Estimator, NaiveBayes, TunedNaiveBayes
+from deciban.errors import DecibanError, listing, suggestion
+from deciban.estimators import (
+    Estimator,
+    NaiveBayes,
+    NaiveBayesRegressor,
+    NaiveBayesTagger,
+    TunedNaiveBayes,
+)
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
 
@@ -20,6 +26,11 @@ _DATA = (
     "mail (.eml, mbox or Maildir), a folder of texts or tables, a glob, or - for standard input."
 )
 _FEW = "With few labels"
+_TARGET_KINDS = {
+    **dict.fromkeys(["class", "classes"], "class"),
+    **dict.fromkeys(["tag", "tags"], "tags"),
+    **dict.fromkeys(["amount", "amounts", "number", "grade", "grades"], "amount"),
+}
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.", readable=False)]
 DataPath = Annotated[str, Argument(metavar="DATA", help=_DATA)]
@@ -187,6 +198,19 @@ def _pair(text: str, keys: list[str]) -> tuple[str, str]:
 class Training:
     """Which model to train."""
 
+    target_kind: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="What the target holds: class, tags, amount or grade.  [default: class]",
+        ),
+    ] = None
+    order: Annotated[
+        str | None, Option(metavar="A,B,C", help="The names of the grades, lowest first.")
+    ] = None
+    separator: Annotated[
+        str | None, Option(metavar="TEXT", help="What stands between tags.  [default: | ; or ,]")
+    ] = None
     plain: Annotated[bool, Option("--plain", help="Train the textbook model.")] = False
     column: Annotated[
         list[str] | None,
@@ -245,6 +269,27 @@ class Training:
     seed: Annotated[int, Option(metavar="S", help="The seed of all that is random.")] = 0
     jobs: Jobs = None
 
+    def _layer(self) -> Estimator | None:
+        """The estimator for a target that is no class."""
+        named = self.target_kind or (
+            "grade" if self.order else "tags" if self.separator else "class"
+        )
+        if (kind := _TARGET_KINDS.get(named.lower())) is None:
+            choices = ["class", "tags", "amount", "grade"]
+            raise DecibanError(f"--target-kind {named!r} is unknown. {suggestion(named, choices)}")
+        for flag, value, suits in (
+            ("order", self.order, "grade"),
+            ("separator", self.separator, "tags"),
+        ):
+            if value is not None and kind != _TARGET_KINDS[suits]:
+                raise DecibanError(f"--{flag} is for --target-kind {suits}. Drop one of the two.")
+        if kind == "tags":
+            return NaiveBayesTagger(separator=self.separator)
+        order = self.order and self.order.split(
+            "<" if "<" in self.order and "," not in self.order else ","
+        )
+        return NaiveBayesRegressor(order=order or None) if kind == "amount" else None
+
     def estimator(self) -> Estimator:
         columns = assignments(self.column, "--column", "NAME=KIND_OR_FAMILY") or None
         given: dict[str, Any] = {"alpha": self.alpha, "ngrams": self.ngrams, "pairs": self.pairs}
@@ -267,6 +312,13 @@ class Training:
                 flag = name.replace("_", "-")
                 raise DecibanError(f"--no-{flag} is for the tuned model. Drop it, or --plain.")
             given |= {name: False} if is_off else {}
+        if (layer := self._layer()) is not None:
+            given |= {"plain": True} if self.plain else {}
+            for name in given.keys() - layer.get_params().keys():
+                raise DecibanError(f"A model of {layer.predicts} has no use for --{name}. Drop it.")
+            return layer.set_params(
+                columns=columns, n_jobs=self.jobs, random_state=self.seed, **given
+            )
         if not self.plain:
             if "alpha" in given:
                 raise DecibanError(

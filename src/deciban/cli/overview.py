@@ -3,7 +3,7 @@
 from collections import Counter
 
 from deciban.cli.terminal import count, say, say_table
-from deciban.estimators import Estimator
+from deciban.estimators import Estimator, NaiveBayesRegressor
 from deciban.families.registry import FAMILIES
 from deciban.model.summary import ColumnSummary
 from deciban.tables import KINDS
@@ -13,15 +13,16 @@ def headline(model: Estimator) -> str:
     target = model.model_.schema.target
     return (
         f"{'tuned' if model.model_.recipe.tuning else 'textbook'} model"
-        f"{f' of {target!r}' if target else ''}: {count(model.class_count_.sum(), 'row')}, "
-        f"{count(len(model.classes_), 'class')}"
+        f"{f' of {target!r}' if target else ''}: {count(model.model_.n_rows, 'row')}, "
+        f"{count(len(model.classes_), model.noun)}"
     )
 
 
 def say_held_out(model: Estimator, when: str = "") -> bool:
     """How well tuning predicted the rows that it held out. False if it held none out."""
     tuning = model.model_.recipe.tuning
-    if (found := tuning and tuning.held_out) is None:
+    found = tuning.held_out if tuning else None
+    if found is None or model.target_kind() is not None:
         return False
     unless = ", before priors and costs" * (model.priors is not None or model.costs is not None)
     say(f"Estimated{when} from {count(found.rows, 'held-out row')}{unless}:")
@@ -34,11 +35,14 @@ def say_held_out(model: Estimator, when: str = "") -> bool:
 
 
 def say_classes(model: Estimator, most: int | None) -> None:
-    classes = list(zip(model.classes_.tolist(), model.class_count_.tolist(), strict=True))
-    total = sum(rows for _, rows in classes) or 1
-    classes.sort(key=lambda found: -found[1])
+    classes = list(zip(model.model_.shown.values(), model.class_count_.tolist(), strict=True))
+    total = model.model_.n_rows or 1
+    if isinstance(model, NaiveBayesRegressor):
+        most = None  # The steps are few, and are read in their order.
+    else:
+        classes.sort(key=lambda found: -found[1])
     rows = [(str(label), f"{rows:,.12g}", f"{rows / total:.1%}") for label, rows in classes]
-    say_table(["Class", "Rows", "Share"], rows, [1, 2], most)
+    say_table([model.noun.title(), "Rows", "Share"], rows, [1, 2], most)
 
 
 def say_columns(columns: list[ColumnSummary], most: int | None) -> None:

@@ -15,7 +15,6 @@ from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.decisions import checked_confidence, checked_familiarity, confident
-from deciban.model.explanations import Explainer
 from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, table_writer
 from deciban.tables.arrays import from_numpy
@@ -48,6 +47,18 @@ class Answers:
         str | None,
         Option(metavar="CLASS", help="Give the reasons for this class.  [default: the prediction]"),
     ] = None
+    quantile: Annotated[
+        list[float] | None,
+        Option(metavar="Q", help="For an amount, a quantile. Repeatable.  [default: 0.1 and 0.9]"),
+    ] = None
+    above: Annotated[
+        list[str] | None,
+        Option(metavar="X", help="For an amount, add the probability of more than X. Repeatable."),
+    ] = None
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="Give each tag that is this probable.  [default: its own]"),
+    ] = None
     prefix: Prefix = ""
 
     def reason_columns(self, model: Estimator, batch: Batch) -> dict[str, pa.Array]:
@@ -56,11 +67,20 @@ class Answers:
         if not self.reasons:
             return {}
         # Scoring the batch has made its notes already.
-        explainer = Explainer(model.scorer_, model.costs, self.label)
+        explainer = model.explainer(self.label)
         found = explainer.reasons(batch, Notes(), self.reasons)
         return {f"{self.prefix}reason_{rank}": column for rank, column in enumerate(found, 1)}
 
     def columns(self, model: Estimator, batch: Batch, probabilities: Floats) -> dict[str, pa.Array]:
+        asked = {"quantile": self.quantile, "above": self.above, "threshold": self.threshold}
+        answers = model.answers(**asked)
+        if not self.min_confidence and self.min_familiarity is None and self.top is None:
+            return answers.columns(probabilities, self.prefix)
+        if model.target_kind() is not None:
+            raise DecibanError(
+                "--min-confidence, --min-familiarity and --top are for a model of classes, and "
+                f"this one predicts {model.predicts}. Drop them."
+            )
         classes = model.scorer_.classes
         labels = label_array(classes)
 
@@ -141,7 +161,12 @@ def predict(
             writer.write(pa.Table.from_arrays([*blanks, *empty.values()], [*kept, *empty]))
     screen.note(notes)
     note(*notes.messages())
-    if is_brief and answers.top is None and len(scorer.classes) > _CLASSES_ACROSS:
+    if (
+        is_brief
+        and answers.top is None
+        and model.target_kind() is None
+        and len(scorer.classes) > _CLASSES_ACROSS
+    ):
         note("For only the most probable classes of each row, add --top 3.")
     if output is not None or not n_rows:
         note(f"Wrote {count(n_rows, 'prediction')}{f' to {output}' if output else ''}.")

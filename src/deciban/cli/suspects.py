@@ -53,7 +53,9 @@ def suspects(
     kept = [name for name in kept if not (name == "label" == measuring.target)]
     if clash := [name for name in kept if name.casefold() in _COLUMNS]:
         raise DecibanError(f"The output has a column {clash[0]!r} of its own. Keep another.")
-    found = measuring.evaluation(source, training, decisions, explain=top).suspects(top)
+    found = measuring.evaluation(
+        source, training, decisions, explain=top, needs_classes="suspects"
+    ).suspects(top)
     cells = _kept_cells(source, kept, found)
     if output is not None:
         with table_writer(output, None) as writer:

@@ -109,8 +109,11 @@ def count(n: float, noun: str) -> str:
     >>> count(1, "row"), count(1200.0, "class"), count(2.5, "row")
     ('1 row', '1,200 classes', '2.5 rows')
     """
-    ending = "" if n == 1 else "es" if noun.endswith("s") else "s"
-    return f"{n:,.12g} {noun}{ending}"
+    return f"{n:,.12g} {noun if n == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    return noun + ("es" if noun.endswith("s") else "s")
 
 
 class _Bar:

@@ -37,7 +37,9 @@ def threshold(
       deciban threshold new.csv --model tickets.deciban --positive sales --recall 0.9
     """
     goal(accuracy, precision, recall)  # A mistake shows before the long work.
-    result = measuring.evaluation(files.read(data), training, decisions, positive)
+    result = measuring.evaluation(
+        files.read(data), training, decisions, positive, needs_classes="threshold"
+    )
     found = result.threshold(accuracy=accuracy, precision=precision, recall=recall)
     if json:
         say_json(found.to_json() | {"notes": result.notes})

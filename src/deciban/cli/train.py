@@ -47,8 +47,9 @@ def train(
     """Train a model on a table, and save it.
 
     \b
-    Example:
+    Examples:
       deciban train tickets.csv --target team --column seats=category -o tickets.deciban
+      deciban train claims.csv --target cost --target-kind amount
     """
     check_output(output, data)
     model, source = training.estimator(), files.read(data)
@@ -58,7 +59,7 @@ def train(
         model.set_params(group=group)
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
         model.fit(source, target if training.descriptions else named_target(target, source), weight)
-    if len(model.classes_) < 2:
+    if len(model.model_.counts.classes) < 2:
         raise DecibanError(
             f"The target {target!r} has only one class, {model.classes_.tolist()[0]!r}, so there "
             "is nothing to tell apart. Give rows of two classes or more, or another --target."
@@ -80,7 +81,10 @@ def train(
     if say_held_out(model):
         say("For a cross-validation, and each class's errors, run deciban evaluate.")
     else:
-        say("No rows were held out. To see how good it is, run deciban evaluate.")
+        say(
+            "No rows were held out. " * (model.target_kind() is None)
+            + "To see how good it is, run deciban evaluate."
+        )
     say()
     say(f"Saved {output}. Next: deciban predict {shlex.quote(str(output))} DATA")
 

@@ -20,7 +20,7 @@ from deciban.cli.options import (
 )
 from deciban.cli.overview import headline
 from deciban.cli.saving import save
-from deciban.cli.terminal import count, note, say
+from deciban.cli.terminal import count, note, plural, say
 from deciban.errors import DecibanError, DecibanWarning, listing
 from deciban.estimators import Estimator, TunedNaiveBayes, load
 from deciban.store.locking import locked
@@ -46,7 +46,7 @@ class Change:
         check_output(output, self.data)
         with locked(output), warnings.catch_warnings(action="ignore", category=DecibanWarning):
             model = load(self.model_path)
-            schema, before, jobs = model.model_.schema, model.class_count_.sum(), model.n_jobs
+            schema, before, jobs = model.model_.schema, model.model_.n_rows, model.n_jobs
             target = named_target(self.target or schema.target, source)
             weight, columns = self.weight or schema.weight, Finder(source.names, source.name)
             if weight and not self.weight and columns.find(weight) is None:
@@ -54,7 +54,7 @@ class Change:
                     f"The model was trained with the weights in {weight!r}, and {source.name} has "
                     "no such column. Add it, or name another with --weight."
                 )
-            old, known = model.model_, model.model_.counts.keys
+            old, known = model.model_, list(map(str, model.model_.shown.values()))
             model.set_params(n_jobs=self.jobs)
             method(model, source, target, sample_weight=weight)
             if model.model_ is old and source.sample.n_rows:
@@ -65,9 +65,10 @@ class Change:
                 )
             save(model.set_params(n_jobs=jobs), output)
         note(*model.notes_)
-        if known and (new := [key for key in model.model_.counts.keys if key not in known]):
-            note(f"The model had the classes {listing(known)}, and now also has {listing(new)}.")
-        rows = count(abs(model.class_count_.sum() - before), "row")
+        if known and (new := [x for x in map(str, model.model_.shown.values()) if x not in known]):
+            had = f"{plural(model.noun)} {listing(known)}"
+            note(f"The model had the {had}, and now also has {listing(new)}.")
+        rows = count(abs(model.model_.n_rows - before), "row")
         done = "Retuned" if verb == "Retuned" else f"{verb} {rows}"
         say(f"{done}. {output} is now a {headline(model)}.")
 

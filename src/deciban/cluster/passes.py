@@ -20,6 +20,7 @@ from deciban.model import Recipe
 from deciban.model.counting import count_rows
 from deciban.model.decisions import check_decisions
 from deciban.model.declarations import allowed_kinds
+from deciban.model.fitted import rows_in
 from deciban.model.outputs import label_array
 from deciban.tables import Notes, Reading, Schema, label_key
 from deciban.tables.names import is_name, locate
@@ -46,7 +47,7 @@ def fit(model: Fitted, frame: Frame, target: Any) -> Fitted:
             f"Give the name of the column of {frame.name} that holds the labels."
         )
     notes, position = Notes(), locate(header(frame), target)
-    schema = infer(frame, allowed_kinds(model.columns), position, notes)
+    schema = infer(frame, allowed_kinds(model.columns), position, model.target_kind(), notes)
     with update_lock(model):
         learned = model.learn(ClusterPasses(frame, schema, notes), notes)
         check_decisions(model.priors, model.costs, learned.counts.classes)
@@ -85,7 +86,7 @@ class ClusterPasses:
 
     def _counts(self, recipe: Recipe, schema: Schema) -> Counts:
         counts: Counts = self._pass(partial(_count, recipe), added, schema)
-        self._met(int(counts.weights.sum()))
+        self._met(int(rows_in(counts, schema)))
         return counts
 
     def _met(self, n_rows: int) -> None:
@@ -103,7 +104,7 @@ class ClusterPasses:
         It takes a pass over the labels, and saves each partition from sending a whole sample.
         """
         sizes = self._counts(Recipe(()), replace(self.schema, columns=()))
-        overall = _with_margin(MOST_ROWS) / sizes.weights.sum()
+        overall = _with_margin(MOST_ROWS) / rows_in(sizes, self.schema)
         cutoffs = np.maximum(overall, _with_margin(ROWS_PER_CLASS) / sizes.weights)
         return dict(zip(sizes.keys, cutoffs.tolist(), strict=True))
 
@@ -134,6 +135,8 @@ class ClusterPasses:
 
     def _compare(self, labels: Sequence[Any]) -> None:
         """Note labels that look like slips of typing, though no partition held both."""
+        if self.schema.target_kind is not None:
+            return
         target = str(self.schema.target)
         source = Partition([pa.table([label_array(labels)], [target])], [target], self.frame.name)
         list(Reading(source, Schema((), target), self.notes, target))

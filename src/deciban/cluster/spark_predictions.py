@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from deciban.cluster.frames import Partition, gathered, header
@@ -12,27 +13,29 @@ from deciban.cluster.passes import check_estimator
 from deciban.cluster.spark import SparkFrame
 from deciban.errors import DecibanWarning
 from deciban.estimators import Estimator
+from deciban.kernels.arrays import Floats
+from deciban.model.answers import Answers
 from deciban.model.decisions import check_decisions
-from deciban.model.outputs import label_array, output_names, refuse_collisions
+from deciban.model.outputs import refuse_collisions
 from deciban.tables import Notes, Reading
-from deciban.tables.arrays import from_numpy
+from deciban.tables.arrays import decoded
 
 
 def predict_spark(model: Estimator, frame: Any, *, prefix: str = "") -> Any:
     """The frame with `prediction` and one `p_<class>` column per class. Like Spark, it is lazy."""
     from_spark = SparkFrame(frame)
     from pyspark.sql.pandas.types import from_arrow_type
-    from pyspark.sql.types import DoubleType, StructField, StructType
+    from pyspark.sql.types import StructField, StructType
 
     check_estimator(model)
     model = model.snapshot()  # The job may run long after this call.
     scorer, columns = model.scorer_, header(from_spark)
     check_decisions(model.priors, model.costs, scorer.classes)
     Reading(columns, scorer.schema, Notes())  # A missing column shows now, not inside a job.
-    outputs, rows = output_names(scorer.classes, prefix), from_spark.numbered
+    answers, rows = model.answers(), from_spark.numbered
+    outputs, empty = answers.names(prefix), _columns(answers, np.zeros((0, len(scorer.classes))))
     refuse_collisions(outputs, frame.columns)
-    types = [from_arrow_type(label_array(scorer.classes).type), *[DoubleType()] * len(outputs[1:])]
-    added = [StructField(f"out{i}", sort) for i, sort in enumerate(types)]
+    added = [StructField(f"out{i}", from_arrow_type(x.type)) for i, x in enumerate(empty)]
     heard = frame.sparkSession.sparkContext.accumulator(Notes(), _Announcer())
     work = partial(_predict, model, columns.names, columns.name, heard)
     return rows.mapInArrow(work, StructType([*rows.schema, *added])).toDF(*frame.columns, *outputs)
@@ -43,15 +46,19 @@ def _predict(
 ) -> Iterator[pa.RecordBatch]:
     scorer, notes = model.scorer_, Notes()
     reading = Reading(Partition(gathered(batches), names, name), scorer.schema, notes)
-    labels = label_array(scorer.classes)
-    labels = labels.cast(pa.string()) if labels.type == pa.large_string() else labels
+    answers = model.answers()
     for chunk in reading.chunks():
-        probabilities = scorer.probabilities(reading.typed(chunk), notes)
-        chosen = labels.take(from_numpy(model.choose(probabilities)))
-        arrays = [*chunk.data.columns, chosen, *map(from_numpy, probabilities.T)]
-        keys = [f"c{i}" for i in range(len(names))] + [f"out{i}" for i in range(len(labels) + 1)]
+        added = _columns(answers, scorer.probabilities(reading.typed(chunk), notes))
+        arrays = [*chunk.data.columns, *added]
+        keys = [f"c{i}" for i in range(len(names))] + [f"out{i}" for i in range(len(added))]
         yield from pa.table(arrays, keys).to_batches()
     heard.add(notes)
+
+
+def _columns(answers: Answers, probabilities: Floats) -> list[pa.Array]:
+    """The output columns, in the types that Spark takes."""
+    found = map(decoded, answers.columns(probabilities).values())
+    return [x.cast(pa.string()) if x.type == pa.large_string() else x for x in found]
 
 
 class _Announcer:

@@ -45,3 +45,17 @@ class ClassShares:
             if np.abs(shares - before).max() < _SETTLED:
                 break
         return shares
+
+
+class TagShares(ClassShares):
+    """The mean probability of each tag."""
+
+    def __init__(self, prior: Floats) -> None:
+        self._total, self._n_rows = np.zeros(len(prior)), 0
+
+    def add(self, probabilities: Floats) -> None:
+        self._total += probabilities.sum(axis=0)
+        self._n_rows += len(probabilities)
+
+    def estimate(self) -> Floats:
+        return self._total / self._n_rows

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from deciban.drift.base import Observed, Reference
-from deciban.drift.class_shares import ClassShares
+from deciban.drift.class_shares import ClassShares, TagShares
 from deciban.drift.references import references
 from deciban.drift.results import ColumnDrift, Drift
 from deciban.drift.shifts import Shift, between, share
@@ -13,6 +13,7 @@ from deciban.errors import DecibanError, listing
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.tables import Batch, Notes
+from deciban.tables.tags import Tags
 
 #: The customary index from which a shift deserves a look.
 NOTABLE_PSI = 0.1
@@ -34,9 +35,9 @@ class Monitor:
     def __init__(self, model: Model, notes: Notes, n_described: int = 0) -> None:
         """`n_described` of the model's rows are descriptions, which fill only the texts."""
         self._model, self._notes, self._scorer = model, notes, model.scorer()
-        self._n_old = float(model.counts.weights.sum()) / (model.schema.unit or 1.0)
+        self._n_old = model.n_rows / (model.schema.unit or 1.0)
         self._n_described = n_described
-        self._references = references(model)
+        self._references = references(model.disjoint)
         if not self._references:
             raise IncomparableError(
                 "The model keeps no counts that new rows can be compared with, as it reads only "
@@ -48,7 +49,9 @@ class Monitor:
         return probabilities, [reference.observe(batch) for reference in self._references]
 
     def conclude(self, parts: Iterable[Part]) -> Drift:
-        counts, shares = self._model.counts, ClassShares(np.exp(self._scorer.log_prior))
+        model = self._model
+        sort = TagShares if isinstance(model.schema.target_kind, Tags) else ClassShares
+        shares = sort(np.exp(self._scorer.log_prior))
         n_rows, totals = 0, list[Observed]()
         for probabilities, observed in parts:
             n_rows += len(probabilities)
@@ -60,13 +63,12 @@ class Monitor:
             raise DecibanError("There are no rows to compare with training. Give at least one.")
         self._note_limits(n_rows)
         pairs = zip(self._references, totals, strict=True)
+        estimate, old = shares.estimate(), model.counts.weights / model.n_rows
         return Drift(
             tuple(self._column(reference, seen, n_rows) for reference, seen in pairs),
             n_rows,
-            dict(zip(counts.classes, shares.estimate().tolist(), strict=True)),
-            dict(
-                zip(counts.classes, (counts.weights / counts.weights.sum()).tolist(), strict=True)
-            ),
+            {label: float(estimate[at]) for at, label in model.shown.items()},
+            {label: float(old[at]) for at, label in model.shown.items()},
             self._notes.messages(),
         )
 

@@ -30,7 +30,7 @@ class Screen:
         if batch.n_rows < _FEWEST:
             return batch
         if self._model not in _references:
-            _references[self._model] = references(self._model)
+            _references[self._model] = references(self._model.disjoint)
         step = max(batch.n_rows // _ROWS_SAMPLED, 1)
         sample = batch if step == 1 else batch.take(slice(None, None, step))
         found = {one: step * np.array(one.strange(sample)) for one in _references[self._model]}

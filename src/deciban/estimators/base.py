@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self, SupportsIndex, TypeVar
+from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +30,7 @@ from deciban.estimators.learning import (
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints, stacked
 from deciban.model import Model, Scorer, explanations, labelling
+from deciban.model.answers import Answers, ClassAnswers
 from deciban.model.counting import each_batch
 from deciban.model.decisions import (
     Costs,
@@ -45,8 +46,9 @@ from deciban.model.declarations import Columns, allowed_kinds
 from deciban.model.summary import summarise, view_weights
 from deciban.store import Stored, load_model, save_model
 from deciban.tables import Batch, Coded, Notes, as_source, infer_schema, settle_labels
-from deciban.tables.labels import as_known, declared_labels
+from deciban.tables.labels import as_known, declared_labels, other_kind
 from deciban.tables.names import is_name
+from deciban.tables.schema import TargetKind
 from deciban.tables.targets import Wanted
 
 Result = TypeVar("Result")
@@ -68,6 +70,9 @@ class Estimator(ABC):
     costs: Costs
     n_jobs: int | None
     unlabelled = False
+    #: What it predicts, and what people call one of its classes.
+    predicts: ClassVar[str] = "a class"
+    noun: ClassVar[str] = "class"
 
     #: The schema, recipe and counts.
     model_: Model
@@ -109,6 +114,10 @@ class Estimator(ABC):
     def learn(self, passes: Passes, notes: Notes) -> Model:
         """Choose a recipe and count the rows, without changing this estimator."""
 
+    def target_kind(self, X: Any = None, y: Any = None) -> TargetKind:
+        """How the target is read, before training has looked at its values."""
+        return None
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from a table. `y` and `sample_weight` are values, or the names of columns of X."""
         with update_lock(self):
@@ -140,12 +149,15 @@ class Estimator(ABC):
             )
         source, notes = as_source(X), Notes()
         kinds = allowed_kinds(self.columns)
-        schema = infer_schema(source, kinds, notes, y, weights, complete, self._telling_rows)
+        rows, target_kind = self._telling_rows, self.target_kind(X, y)
+        schema = infer_schema(source, kinds, notes, y, weights, complete, rows, target_kind)
         passes = LocalPasses.over(source, schema, notes, self.n_jobs, y=y, sample_weight=weights)
         model = self.learn(passes, notes)
-        if is_name(y):
+        if is_name(y) and target_kind is None:
             labels = settle_labels(model.counts.classes, source)
             model = model.with_counts(model.counts.relabelled(labels))
+            if advice := other_kind(labels):
+                notes.add(advice)
         return model, notes
 
     def partial_fit(
@@ -288,6 +300,23 @@ class Estimator(ABC):
         """The tables behind every answer, under the present priors."""
         return self._model.scorer(self.priors)
 
+    def answers(self, **asked: Any) -> Answers:
+        """How probabilities become this model's answers and output columns."""
+        self._allowed(asked)
+        now = self.snapshot()
+        return ClassAnswers(now.scorer_, cost_matrix(now.costs, now.scorer_.classes))
+
+    def _allowed(self, asked: dict[str, Any], *names: str) -> dict[str, Any]:
+        """What was `asked` of the answers, unless some of it suits only another kind of target."""
+        given = {name: value for name, value in asked.items() if value is not None}
+        for name in given.keys() - names:
+            raise DecibanError(f"This model predicts {self.predicts}. Leave out {name!r}.")
+        return given
+
+    def explainer(self, label: Any = None, against: Any = None) -> explanations.Explainer:
+        """What explains batches of rows."""
+        return explanations.Explainer(self.scorer_, self.costs, label, against)
+
     def over_batches(
         self, work: Callable[[Batch], Result], X: Any, notes: Notes, **reading: Any
     ) -> Iterator[Result]:
@@ -391,7 +420,7 @@ class Estimator(ABC):
         By default they are the row's prediction and its runner-up.
         """
         now = self.snapshot()
-        explainer, notes = explanations.Explainer(now.scorer_, now.costs, label, against), Notes()
+        explainer, notes = now.explainer(label, against), Notes()
         source = one_row(row, now._model.schema)
         parts = list(now.over_batches(lambda b: explainer.explanations(b, notes), source, notes))
         warn_of_losses(notes)
@@ -405,7 +434,7 @@ class Estimator(ABC):
         It has a line for the prior and for each item, or for the `most` strongest and the rest.
         """
         now = self.snapshot()
-        explainer, notes = explanations.Explainer(now.scorer_, now.costs, label, against), Notes()
+        explainer, notes = now.explainer(label, against), Notes()
         most = None if most is None else whole(most, "most", 1)
         parts = now.over_batches(lambda b: (b.n_rows, explainer.table(b, notes, most)), X, notes)
         table = pa.concat_tables([explainer.table(Batch(0, {}), notes), *renumbered(parts)])
@@ -440,16 +469,13 @@ class Estimator(ABC):
         """
         from deciban.export.sql import to_sql
 
-        now = self.snapshot()
-        costs = cost_matrix(now.costs, now.scorer_.classes)
-        return to_sql(now.scorer_, costs, table, dialect, prefix)
+        return to_sql(self.answers(), table, dialect, prefix)
 
     def to_onnx(self, path: str | os.PathLike[str], prefix: str = "") -> None:
         """Write an ONNX model that gives `prediction` and `probabilities`."""
         from deciban.export.onnx import to_onnx
 
-        now = self.snapshot()
-        to_onnx(now.scorer_, cost_matrix(now.costs, now.scorer_.classes), path, prefix)
+        to_onnx(self.answers(), path, prefix)
 
     def scorecard(
         self,

@@ -104,6 +104,8 @@ def counted(model: Model, X: Any, y: Any, weights: Any, n_jobs: int | None, note
         notes.add(f"Each row was given a weight of 1, where a training row had about {unit:.3g}.")
     passes = LocalPasses.over(source, model.schema, notes, n_jobs, y=y, sample_weight=weights)
     counts = passes.count(model.recipe)
+    if model.schema.target_kind is not None:
+        return counts
     if is_name(y) and not any(isinstance(label, str) for label in known):
         counts = counts.relabelled(settle_labels(counts.classes, source))
     return replace(counts, classes=as_known(counts.classes, known))

@@ -7,6 +7,8 @@ from typing import Any
 from deciban.estimators.base import Estimator
 from deciban.estimators.few_labels import with_encoder
 from deciban.estimators.protocol import defaults
+from deciban.estimators.regressor import NaiveBayesRegressor
+from deciban.estimators.tagger import NaiveBayesTagger
 from deciban.estimators.textbook import NaiveBayes
 from deciban.estimators.tuned import TunedNaiveBayes
 from deciban.store import load_model
@@ -14,6 +16,8 @@ from deciban.store import load_model
 ESTIMATORS: dict[str, type[Estimator]] = {
     "NaiveBayes": NaiveBayes,
     "TunedNaiveBayes": TunedNaiveBayes,
+    "NaiveBayesRegressor": NaiveBayesRegressor,
+    "NaiveBayesTagger": NaiveBayesTagger,
 }
 
 

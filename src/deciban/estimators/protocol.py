@@ -44,6 +44,13 @@ def get_params(self: Any, deep: bool = True) -> dict[str, Any]:
 def set_params(self: Owner, **parameters: Any) -> Owner:
     """Change arguments. Priors, costs and n_jobs apply at once, and others at the next fit."""
     known = defaults(type(self))
+    if "predicts" in dir(self) and (
+        asked := {"priors", "costs"} & parameters.keys() - known.keys()
+    ):
+        raise DecibanError(
+            f"{min(asked).title()} are for a model of classes, and this one predicts "
+            f"{type(self).predicts}. Leave them out."  # type: ignore[attr-defined]
+        )
     if unknown := [name for name in parameters if name not in known]:
         raise DecibanError(
             f"Invalid parameter {unknown[0]!r} for {type(self).__name__}. "
@@ -71,6 +78,22 @@ def classifier_tags(self: Any) -> Any:
         classifier_tags=ClassifierTags(),
         input_tags=InputTags(sparse=True, string=True, allow_nan=True),
     )
+
+
+def regressor_tags(self: Any) -> Any:
+    from sklearn.utils import RegressorTags
+
+    found = classifier_tags(self)
+    found.estimator_type, found.classifier_tags = "regressor", None
+    found.regressor_tags = RegressorTags()
+    return found
+
+
+def tagger_tags(self: Any) -> Any:
+    found = classifier_tags(self)
+    found.classifier_tags.multi_label, found.target_tags.multi_output = True, True
+    found.target_tags.single_output = False
+    return found
 
 
 def get_metadata_routing(self: Any) -> Any:

@@ -31,7 +31,7 @@ from deciban.tables.targets import Wanted
 from deciban.tuning.related import group_column
 
 _MOST_PAIRS = 1000
-_NO_LABELS = "No row has both a label and a weight. Give at least one."
+NO_LABELS = "No row has both a label and a weight. Give at least one."
 
 
 class TunedNaiveBayes(Estimator):
@@ -122,7 +122,7 @@ class TunedNaiveBayes(Estimator):
             passes = passes.under(passes.schema.declaring(group, "category"))
         sample = passes.sample(settings.seed)
         if sample is None and not self.described_classes:
-            raise DecibanError(_NO_LABELS)
+            raise DecibanError(NO_LABELS)
         given: dict[str, Any] = {"descriptions": self.descriptions, "unlabelled": self.unlabelled}
         return with_few_labels(settings, passes, sample, notes, meaning=meaning, **given), sample
 
@@ -178,7 +178,7 @@ class TunedNaiveBayes(Estimator):
             passes = LocalPasses.over(as_source(X), model.schema, notes, self.n_jobs, **roles)
             settings, sample = self._sampled(passes, encoder_of(model), notes)
             if sample is None:
-                raise DecibanError(_NO_LABELS)
+                raise DecibanError(NO_LABELS)
             with holding(settings.encoder):
                 model = tuning.retune(model, sample, passes.count, settings, notes)
             note_unlabelled(model, settings.unlabelled, notes)

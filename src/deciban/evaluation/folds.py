@@ -35,7 +35,7 @@ class Labelled:
         return Labelled(self.rows, counts.classes, truth, self.weights)
 
 
-class _Numbered(Targets):
+class Numbered(Targets):
     def numbered(self, chunk: Chunk) -> Batch:
         """The labels and weights of the rows that training would keep, with their positions."""
         _, labels, weights = self.select(chunk)
@@ -51,7 +51,7 @@ class _Numbered(Targets):
 def labelled(source: Source, y: Any, sample_weight: Any, notes: Notes) -> Labelled:
     if y is None:
         raise DecibanError("Evaluating needs labels. Give y, or the name of their column.")
-    parts = list(map(_Numbered(source, y, sample_weight, notes).numbered, source.chunks()))
+    parts = list(map(Numbered(source, y, sample_weight, notes).numbered, source.chunks()))
     if not any(part.n_rows for part in parts):
         raise DecibanError(
             f"No row of {source.name} has both a label and a weight. Give at least one."

@@ -10,6 +10,7 @@ import numpy as np
 from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
 from deciban.estimators import Estimator
+from deciban.estimators.layers import Layer
 from deciban.estimators.learning import warn_of_losses
 from deciban.evaluation.folds import (
     Labelled,
@@ -24,6 +25,7 @@ from deciban.evaluation.predictions import Predictions, positive_class
 from deciban.evaluation.related import copies, knowing_group, unfitted
 from deciban.evaluation.results import Evaluation
 from deciban.evaluation.scoring import scored
+from deciban.evaluation.targets import evaluate_layer
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import check_decisions, choices, cost_matrix, position, prior_vector
@@ -66,6 +68,8 @@ def evaluate(
 ) -> Evaluation:
     """Measure a fitted model on new rows, or cross-validate an unfitted one. It is not changed.
 
+    A regressor gives an `AmountEvaluation`, and a tagger a `TagEvaluation`.
+
     Args:
         y: The labels, or the name of their column in X, as in `fit`.
         sample_weight: The rows' weights, likewise.
@@ -91,6 +95,10 @@ def evaluate(
             f"evaluate takes a model first, not a {type(model).__name__}. "
             'Write, for example, evaluate(TunedNaiveBayes(), "tickets.csv", "team").'
         )
+    if isinstance(model, Layer):
+        if positive is not None:
+            raise DecibanError(f"This model predicts {model.predicts}. Leave out 'positive'.")
+        return evaluate_layer(model, X, y, sample_weight, folds, group, time, seed)  # type: ignore[return-value]
     source, notes, fitted = as_source(X), Notes(), model.__sklearn_is_fitted__()
     y = model.model_.schema.target if y is None and fitted else y
     known = labelled(source, y, sample_weight, notes)

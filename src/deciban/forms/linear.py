@@ -9,7 +9,7 @@ import numpy as np
 from deciban.counts import Counts, Tokeniser
 from deciban.counts.vectors import VectorsOf
 from deciban.forms.base import Form
-from deciban.forms.terms import DECIBANS, Comparison, Items, Terms
+from deciban.forms.terms import Comparison, Items, Terms
 from deciban.forms.words import Words
 from deciban.kernels.arrays import Floats
 from deciban.tables import Batch, Schema
@@ -82,11 +82,11 @@ class Linear(Form):
         split, shares = listed.split, list[tuple[int, int, float]]()
         for row in np.flatnonzero(self.measure.present(batch)).tolist():
             words, parts = encoder.by_word(texts[row], tokeniser.words)
-            slopes = self.slopes[:, comparison.labels[row]] - self.slopes[:, comparison.rivals[row]]
+            decibans = comparison.of(parts @ self.slopes, rows=np.full(len(words), row))
             own = split.ids[split.starts[row] : split.starts[row + 1]].tolist()
             ids = {split.words[word]: word for word in own}
-            found = zip(words, (DECIBANS * parts @ slopes).tolist(), strict=True)
-            shares += [(row, ids[word], decibans) for word, decibans in found if word in ids]
+            found = zip(words, decibans.tolist(), strict=True)
+            shares += [(row, ids[word], share) for word, share in found if word in ids]
         rows, word_ids, decibans = np.array(shares).reshape(-1, 3).T
         return listed.terms(rows.astype(np.intp), word_ids.astype(np.intp), decibans)
 

@@ -8,8 +8,10 @@ from deciban.counts import Counts
 from deciban.kernels.choice import as_one_of
 from deciban.kernels.threads import in_order
 from deciban.model.recipe import Recipe
+from deciban.model.tagging import by_tag
 from deciban.progress import announce
 from deciban.tables import Batch, Chunk, Reading, Schema
+from deciban.tables.tags import Tags
 
 Result = TypeVar("Result")
 
@@ -53,6 +55,8 @@ def counter(schema: Schema, recipe: Recipe) -> Callable[[Batch], Counts]:
     def count(batch: Batch) -> Counts:
         for view in recipe.views:
             view.family.check(schema[view.columns[0]], batch)
+        if isinstance(schema.target_kind, Tags):
+            batch = by_tag(batch, schema.target_kind, measures)
         return Counts.of(batch, measures)
 
     return count

@@ -13,8 +13,10 @@ from deciban.model.decisions import Priors, prior_vector
 from deciban.model.familiarity import Familiarity
 from deciban.model.recipe import Recipe
 from deciban.model.scorer import Scorer
+from deciban.model.tagging import TagScorer
 from deciban.tables import Schema, row_reader
 from deciban.tables.labels import as_known
+from deciban.tables.tags import EVERY, Tags
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,8 @@ class Model:
     @cached_property
     def _scorers(self) -> dict[str, Scorer]:
         """By the spelling of their priors: the class shares, and the last that were given."""
-        return {"None": Scorer.of(self.schema, self.recipe, self.counts)}
+        sort = TagScorer if isinstance(self.schema.target_kind, Tags) else Scorer
+        return {"None": sort.of(self.schema, self.recipe, self.counts)}
 
     def scorer(self, priors: Priors = None) -> Scorer:
         """The scorer under the given priors, or under the class shares."""
@@ -48,6 +51,23 @@ class Model:
     @cached_property
     def familiarity(self) -> Familiarity:
         return Familiarity.of(self.schema, self.recipe, self.counts)
+
+    @property
+    def n_rows(self) -> float:
+        return rows_in(self.counts, self.schema)
+
+    @cached_property
+    def shown(self) -> dict[int, Any]:
+        """The classes, tags or steps as people read them, in order, by position in the counts."""
+        kind, classes = self.schema.target_kind, self.counts.classes
+        return dict(enumerate(classes)) if kind is None else kind.shown(classes)
+
+    @cached_property
+    def disjoint(self) -> "Model":
+        """The model with each row in one class, for whatever adds up its classes."""
+        if not isinstance(self.schema.target_kind, Tags):
+            return self
+        return self.with_counts(self.counts.with_classes([EVERY]))
 
     def with_counts(self, counts: Counts) -> "Model":
         return Model(self.schema, self.recipe, counts)
@@ -81,6 +101,13 @@ class Model:
         return Model, (self.schema, self.recipe, self.counts)
 
 
+def rows_in(counts: Counts, schema: Schema) -> float:
+    """The number, or the summed weight, of the rows. A row is in the class of each of its tags."""
+    if isinstance(schema.target_kind, Tags) and EVERY in counts.keys:
+        return float(counts.weights[counts.keys.index(EVERY)])
+    return float(counts.weights.sum())
+
+
 def _check_tokenisers(first: Schema, second: Schema) -> None:
     for a in first.columns:
         if a.name in second and (b := second[a.name]).kind == a.kind and a.tokeniser != b.tokeniser:
@@ -105,6 +132,8 @@ def _differences(first: Model, second: Model) -> Iterator[str]:
     targets = [model.schema.target for model in (first, second) if model.schema.named]
     if len({target.strip().casefold() for target in targets if target}) > 1:
         yield f"they predict different targets, {listing(targets)}"
+    if first.schema.target_kind != second.schema.target_kind:
+        yield "they were tuned apart, so their steps or thresholds differ"
     if first.recipe.tuning or second.recipe.tuning:
         if first.recipe != second.recipe:
             yield "they were tuned apart, so their recipes (bins, pairs and weights) differ"

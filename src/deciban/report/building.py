@@ -7,6 +7,7 @@ from deciban.drift import Drift, Monitor
 from deciban.drift.comparing import IncomparableError
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.estimators import Estimator
+from deciban.estimators.layers import Layer
 from deciban.evaluation import Evaluation, evaluate
 from deciban.evaluation.predictions import positive_class
 from deciban.model.explanations import Strength
@@ -18,6 +19,7 @@ from deciban.report.naming import NamedClass, named_classes
 from deciban.report.page import render, write_page
 from deciban.report.pictures import FAINT, pictures
 from deciban.report.scoring import packed
+from deciban.report.targets import layer_page
 from deciban.tables import Notes, Source, as_source
 from deciban.tables.names import Finder, is_name
 
@@ -48,6 +50,10 @@ def write_report(
         raise DecibanTypeError(
             f"A report needs a fitted model first, not a {type(model).__name__}."
         )
+    if isinstance(model, Layer):
+        page, notes = layer_page(model, X, y, sample_weight, positive=positive, time=time)
+        write_page(path, page)
+        return notes
     scorer = model.scorer_
     if len(scorer.classes) < 2:
         raise DecibanError(
@@ -56,7 +62,7 @@ def write_report(
     counted, ranked = ColumnCounts(model.model_), model.rank_columns()
     values: dict[str, Any] = dict.fromkeys(["result", "drift", "packed", "no_form"])
     values |= _about(model, counted, ranked, positive)
-    notes: list[str] = []
+    notes = []
     if X is not None:
         source, target = as_source(X), scorer.schema.target
         if y is None and target and Finder(source.names, source.name).find(target) is not None:

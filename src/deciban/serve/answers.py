@@ -6,7 +6,6 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from deciban.estimators import Estimator
-from deciban.model.explanations import Explainer
 from deciban.serve.rows import Row, completed, numbered
 from deciban.tables.reading import row_batch
 
@@ -34,17 +33,16 @@ class Question(Struct, forbid_unknown_fields=True):
 
 def predictions(model: Estimator, query: Query) -> list[dict[str, Any]]:
     scorer, read, found = model.scorer_, model.model_.read_row, []
+    answers = model.answers()
+    if query.min_confidence or query.min_familiarity:
+        _ = model.decide  # Only a model of classes can abstain, and the others say so.
     for number, row in enumerate(query.rows, 1):
         with numbered(number) as notes:
             row = completed(row, scorer.schema, notes)
             by_class = scorer.probabilities_one(read(row, notes))
-            chosen = max(by_class, key=by_class.__getitem__)
-            if model.costs is not None:
-                chosen = scorer.classes[model.choose(np.array([[*by_class.values()]]))[0]]
-            answer = {
-                "prediction": chosen if by_class[chosen] >= (query.min_confidence or 0) else None,
-                "probabilities": {str(label): p for label, p in by_class.items()},
-            }
+            answer = answers.record(np.array([*by_class.values()]))
+            if query.min_confidence and by_class[answer["prediction"]] < query.min_confidence:
+                answer["prediction"] = None
             if query.min_familiarity:
                 batch = row_batch(row, scorer.schema, notes)
                 answer["familiarity"] = familiar = model.model_.familiarity(batch).item()
@@ -56,7 +54,7 @@ def predictions(model: Estimator, query: Query) -> list[dict[str, Any]]:
 
 def explanations(model: Estimator, question: Question) -> list[dict[str, Any]]:
     scorer, found = model.scorer_, []
-    explainer = Explainer(scorer, model.costs, question.label, question.against)
+    explainer = model.explainer(question.label, question.against)
     for number, row in enumerate(question.rows, 1):
         with numbered(number) as notes:
             batch = row_batch(completed(row, scorer.schema, notes), scorer.schema, notes)

@@ -27,7 +27,7 @@ class Metrics:
             buckets=_SECONDS,
         )
         rows = Gauge("deciban_model_rows", "Rows that the model holds.", registry=registry)
-        rows.set_function(lambda: served.model.class_count_.sum())
+        rows.set_function(lambda: served.model.model_.n_rows)
         pending = Gauge("deciban_pending_changes", "Changes not yet saved.", registry=registry)
         pending.set_function(lambda: served.n_pending)
         ProcessCollector(registry=registry)

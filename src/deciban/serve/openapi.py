@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from deciban.estimators import Estimator
+from deciban.model.answers import AmountAnswers, Answers, TagAnswers
 from deciban.serve.answers import Query, Question
 from deciban.serve.feedback import Feedback
 from deciban.tables import Column
@@ -49,13 +50,25 @@ def _post(summary: str, body: type, answer: Any, **fields: Any) -> dict[str, Any
     return {"post": {"summary": summary, "requestBody": request, "responses": responses}}
 
 
+def _target(answers: Answers, classes: list[Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields of an answer, and a label."""
+    label: dict[str, Any] = {"enum": classes}
+    if isinstance(answers, AmountAnswers):
+        label = label if answers.grades else {"type": "number"}
+        graded = [name for name in answers.names() if not name.startswith("p_")]
+        return dict.fromkeys(graded, label) | {"prediction": {"type": "number"}}, label
+    if isinstance(answers, TagAnswers):
+        label = {"type": "array", "items": label}
+        return {"prediction": label}, label
+    return {"prediction": {"enum": [*classes, None]}}, label
+
+
 def document(model: Estimator, learns: bool, new_classes: bool, has_token: bool) -> dict[str, Any]:
-    schema, classes = model.model_.schema, model.classes_.tolist()
+    schema, classes = model.model_.schema, [*model.model_.shown.values()]
     columns = [Column(n, "number") for n in schema.input_names] if schema.spread else schema.used
     probabilities = _object(**{str(label): {"type": "number"} for label in classes})
-    answer = _object(
-        prediction={"enum": [*classes, None]}, probabilities=probabilities, notes=_STRINGS
-    )
+    own, label = _target(model.answers(), classes)
+    answer = _object(**{"probabilities": probabilities, "notes": _STRINGS} | own)
     answers = _object(predictions={"type": "array", "items": answer})
     paths = {
         "/predict": _post("Predict rows", Query, answers),
@@ -63,7 +76,7 @@ def document(model: Estimator, learns: bool, new_classes: bool, has_token: bool)
     }
     for action in ("learn", "forget") if learns else ():
         done = _object(rows={"type": "integer"}, repeated={"type": "boolean"}, notes=_STRINGS)
-        labels = {} if new_classes and action == "learn" else {"labels": {"enum": classes}}
+        labels = {} if new_classes and action == "learn" else {"labels": label}
         paths[f"/{action}"] = path = _post(f"{action.title()} rows", Feedback, done, **labels)
         key = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
         path["post"]["parameters"] = [key]

@@ -76,12 +76,12 @@ class _Routes:
 
     def model(self, request: Request) -> Response:
         model = self.served.model
-        rows = zip(map(str, model.classes_.tolist()), model.class_count_.tolist(), strict=True)
+        rows = zip(map(str, model.model_.shown.values()), model.class_count_.tolist(), strict=True)
         return web.json_response(
             {
                 "estimator": type(model).__name__,
                 "target": model.model_.schema.target,
-                "rows": float(model.class_count_.sum()),
+                "rows": model.model_.n_rows,
                 "classes": dict(rows),
                 "columns": model.kinds_,
                 "learns": self.served.journal is not None,
@@ -100,6 +100,7 @@ class _Routes:
     def page(self, request: Request) -> Response:
         model, name = self.served.model.model_, self.served.path.name
         values = {"name": name, "target": model.schema.target, "fields": fields(model)}
+        values["predicts"] = self.served.model.predicts
         # The form leaves out the columns that give no evidence, but a whole row has them.
         blank = dict.fromkeys(column.name for column in model.schema.used)
         return web.page_response(render("try.html", "deciban.serve", blank=blank, **values))

@@ -34,6 +34,8 @@ class Batch:
     dense: Floats | None = None
     dense_names: dict[str, int] = field(default_factory=dict)
     unchecked: frozenset[str] = frozenset()
+    #: Each row's amount, or its cell of tags, where the `labels` only stand for those.
+    truth: Any = None
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def numbers(self, name: str) -> Floats:
@@ -99,6 +101,7 @@ class Batch:
             weights=_take(self.weights, rows),
             kept=_take(self.kept, rows) if self.kept.num_columns else self.kept,
             dense=_take(self.dense, rows),
+            truth=_take(self.truth, rows),
         )
 
     @staticmethod
@@ -116,6 +119,7 @@ class Batch:
             kept=stack([batch.kept for batch in batches], first.kept.column_names),
             unchecked=frozenset().union(*(batch.unchecked for batch in batches)),
             dense=_join([batch.dense for batch in batches]),
+            truth=_join([batch.truth for batch in batches]),
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import structs
 
 from deciban.errors import DecibanError, listing
 from deciban.tables.ambiguity import CHECKED_CELLS, CHECKED_ROWS, Speller
+from deciban.tables.amounts import Amounts
 from deciban.tables.kinds import KINDS
 from deciban.tables.kinds.base import Guess, Sample
 from deciban.tables.kinds.embedding import check_embedding_width
 from deciban.tables.kinds.ignore import EMPTY
+from deciban.tables.kinds.number import DECIMAL_MARK
 from deciban.tables.names import Finder, check_width, header_is_data, locate
 from deciban.tables.notes import Notes
-from deciban.tables.schema import Column, Schema
+from deciban.tables.schema import Column, Schema, TargetKind
 from deciban.tables.source import SAMPLE_ROWS, Chunk, Source, stack
 from deciban.tables.strings import UNNAMED
 from deciban.tables.targets import Targets, Wanted
@@ -32,26 +35,36 @@ def infer_schema(
     sample_weight: Any = None,
     complete: bool = True,
     wanted: Wanted = "labelled",
+    kind: TargetKind = None,
 ) -> Schema:
     """Give each column the kind that fits its cells best, among those that `declared` allows.
 
     Unless the source is `complete`, more rows will follow, and an empty column loses their cells.
     """
-    targets = Targets(source, y, sample_weight, Notes(), wanted)
+    targets = Targets(source, y, sample_weight, Notes(), wanted, kind)
     names, roles = source.names, targets.roles
     sample = _sample(source, targets, sample_weight is not None)
     notes.absorb(source.notes)
     target, weight = (None if at is None else names[at] for at in (targets.target, targets.weight))
     order = tuple(names) if roles else ()
+    if (
+        isinstance(kind, Amounts)
+        and not kind.names
+        and targets.target is not None
+        and sample.is_table
+    ):
+        kind = structs.replace(
+            kind, spelling=Speller(source).spelling(targets.target, DECIMAL_MARK)
+        )
     if len(names) == len(roles):
         raise DecibanError(
             f"There is no column to learn from in {source.name}, only {listing(names)}. "
             "If it has more, name what separates them with --delimiter."
         )
-    unit = None if sample_weight is None else _unit(source, y, sample_weight)
+    unit = None if sample_weight is None else _unit(source, y, sample_weight, kind)
     if sample.is_sparse:
         column = _sparse_column(len(names) - len(roles), declared, notes)
-        return Schema((column,), target, weight, named=False, unit=unit)
+        return Schema((column,), target, weight, named=False, unit=unit, target_kind=kind)
     positions = [position for position in range(len(names)) if position not in roles]
     allowed = _allowed(source, declared, positions)
     guesses = _guesses(source, targets, sample, positions, allowed)
@@ -63,7 +76,7 @@ def infer_schema(
         if declared == ("embedding",):
             check_embedding_width(len(positions), source.name)
             column = replace(column, name="embedding", kind="embedding")
-        return Schema((column,), target, weight, source.named, order, unit)
+        return Schema((column,), target, weight, source.named, order, unit, kind)
     check_width(len(positions), source.name)
     speller = Speller(source)
     columns = [
@@ -77,12 +90,12 @@ def infer_schema(
             f"The first row of {source.name} was taken as column names, though it holds numbers. "
             "If it is data, add --no-header (header=False in Python)."
         )
-    return Schema(tuple(columns), target, weight, source.named, order, unit)
+    return Schema(tuple(columns), target, weight, source.named, order, unit, kind)
 
 
-def _unit(source: Source, y: Any, sample_weight: Any) -> float | None:
+def _unit(source: Source, y: Any, sample_weight: Any, kind: TargetKind) -> float | None:
     """The median of the first weights. Whole ones that start at 1 are numbers of rows."""
-    targets = Targets(source, y, sample_weight, Notes())
+    targets = Targets(source, y, sample_weight, Notes(), kind=kind)
     for chunk in source.chunks():
         for first in range(0, chunk.n_rows, SAMPLE_ROWS):
             weights = targets.select(chunk.slice(first, SAMPLE_ROWS))[2]

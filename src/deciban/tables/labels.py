@@ -18,6 +18,9 @@ from deciban.tables.sources.objects import COMPLEX
 from deciban.tables.strings import canonical, is_missing, spell
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+AS_AMOUNT = "--target-kind amount (NaiveBayesRegressor in Python)"
+AS_TAGS = "--target-kind tags (NaiveBayesTagger in Python)"
+OTHER_KINDS = f"For numbers, use {AS_AMOUNT}, and for lists of tags, {AS_TAGS}."
 
 
 def label_key(label: object) -> str:
@@ -98,7 +101,7 @@ def _distinct(cells: Any) -> Coded:
     except TypeError as error:
         raise DecibanTypeError(
             f"Unknown label type: a label cannot be a list or a dict ({error}). "
-            "Give each row one label, such as a string, an integer or a tuple."
+            f"Give each row one label, such as a string, an integer or a tuple, or use {AS_TAGS}."
         ) from error
 
 
@@ -118,9 +121,35 @@ def refuse_continuous(labels: Coded, target: str, untyped: bool) -> None:
     if continuous:
         raise DecibanError(
             f"Unknown label type: {target} is continuous, with {n_classes:,} different numbers in "
-            f"{n_rows:,} rows ({listing(labels.values, most=3)}). deciban predicts classes: "
-            "cut the values into a few ranges, or choose another target."
+            f"{n_rows:,} rows ({listing(labels.values, most=3)}). To predict a number, use "
+            f"{AS_AMOUNT}. For classes, cut the values into a few ranges."
         )
+
+
+def other_kind(classes: Sequence[Any]) -> str | None:
+    """Advice for classes that look like amounts, grades or lists of tags.
+
+    >>> other_kind(["a", "b", "c", "a|b", "b|c"])[:39], other_kind(["a", "b|c"])
+    ("Labels such as 'a|b' look like lists of", None)
+    """
+    some = classes[:1000]
+    if len(some) >= 5 and not any(math.isnan(_as_number(label, True)) for label in some):
+        return (
+            f"The {len(classes):,} classes are all numbers, whose order the model does not know. "
+            f"If they are amounts or grades, use {AS_AMOUNT}."
+        )
+    for mark in "|;,":
+        parts = {
+            x: [part.strip("[]'\" ") for part in x.split(mark)] for x in some if type(x) is str
+        }
+        lists = [label for label, own in parts.items() if len(own) > 1]
+        alone = {own[0] for own in parts.values() if len(own) == 1}
+        if len(lists) > 1 and sum(set(parts[label]) <= alone for label in lists) > len(lists) / 4:
+            return (
+                f"Labels such as {lists[0]!r} look like lists of tags, and each list became a "
+                f"class of its own. To predict each tag, use {AS_TAGS}."
+            )
+    return None
 
 
 def _as_number(label: object, untyped: bool) -> float:

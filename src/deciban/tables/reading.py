@@ -47,7 +47,7 @@ class Reading:
         keep_blanks: bool = False,
     ) -> None:
         self.source, self.schema, self._notes, self._parts = source, schema, notes, parts
-        self._targets = Targets(source, y, sample_weight, notes, wanted)
+        self._targets = Targets(source, y, sample_weight, notes, wanted, schema.target_kind)
         self._targets.warn_of_column_vector()
         self._keep = [locate(source, name) for name in keep]
         self._positions: dict[str, int] = {}
@@ -91,6 +91,13 @@ class Reading:
 
     def typed(self, chunk: Chunk) -> Batch:
         """Cast one chunk. Threads may do so side by side."""
+        batch, kind = self._typed(chunk), self.schema.target_kind
+        if kind is None or batch.labels is None:
+            return batch
+        truth, labels = kind.classes(batch.labels, self._notes)
+        return replace(batch, labels=labels, truth=truth)
+
+    def _typed(self, chunk: Chunk) -> Batch:
         chunk, labels, weights = self._targets.select(chunk)
         if labels is None and weights is None and self._skips_blanks:
             chunk = self._without_blanks(chunk)

@@ -9,8 +9,13 @@ import msgspec
 
 from deciban.errors import DecibanError
 from deciban.kernels.tokens import LATEST
+from deciban.tables.amounts import Amounts
 from deciban.tables.kinds import KINDS, Kind
 from deciban.tables.kinds.base import Stored
+from deciban.tables.tags import Tags
+
+#: What the target holds. None is one class for each row.
+TargetKind = Amounts | Tags | None
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class Schema:
     order: tuple[str, ...] = ()
     #: The weight of a typical training row, if the rows had weights.
     unit: float | None = None
+    target_kind: TargetKind = None
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:

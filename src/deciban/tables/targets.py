@@ -19,11 +19,11 @@ from deciban.tables.arrays import Coded, Floats
 from deciban.tables.kinds.base import Origin
 from deciban.tables.kinds.category import level_gaps
 from deciban.tables.kinds.number import DECIMAL_MARK, Number
-from deciban.tables.labels import encode_labels, label_key, refuse_continuous
+from deciban.tables.labels import AS_TAGS, OTHER_KINDS, encode_labels, label_key, refuse_continuous
 from deciban.tables.limits import MAX_CLASSES
 from deciban.tables.names import is_name, locate
 from deciban.tables.notes import Notes, quote
-from deciban.tables.schema import Column
+from deciban.tables.schema import Column, TargetKind
 from deciban.tables.source import Chunk, Source
 from deciban.tables.sources.objects import from_values
 from deciban.tables.strings import distinct_text, likeness
@@ -38,9 +38,16 @@ class Targets:
     """Gives each chunk its labels and weights, and drops the rows that play no part."""
 
     def __init__(
-        self, source: Source, y: Any, sample_weight: Any, notes: Notes, wanted: Wanted = "labelled"
+        self,
+        source: Source,
+        y: Any,
+        sample_weight: Any,
+        notes: Notes,
+        wanted: Wanted = "labelled",
+        kind: TargetKind = None,
     ) -> None:
-        self._wanted = wanted
+        """With a `kind` of target, the labels are the values that it reads, and not yet classes."""
+        self._wanted, self._kind = wanted, kind
         self._source, self._notes = source, notes
         self.target = locate(source, y) if is_name(y) else None
         self.weight = locate(source, sample_weight) if is_name(sample_weight) else None
@@ -48,7 +55,7 @@ class Targets:
         self.column_vector = False
         self._beside: dict[str, Any] = {}
         if y is not None and self.target is None:
-            self._beside["y"] = self._one_dimensional(y, "y")
+            self._beside["y"] = self._one_dimensional(kind.beside(y) if kind else y, "y")
         if sample_weight is not None and self.weight is None:
             self._beside["sample_weight"] = self._one_dimensional(sample_weight, "sample_weight")
         if source.n_rows is not None:
@@ -60,6 +67,13 @@ class Targets:
             answer = partial(Speller(source).answer, at, DECIMAL_MARK)
             self._origin = replace(self._origin, answer=answer)
         self._what = "y" if self.target is None else f"the target {source.names[self.target]!r}"
+        place = "y" if self.target is None else f"{self._what} of {source.name}"
+        self._of_target = Origin(
+            Column("y", "number"), place, notes, tolerated=100 * source.is_part
+        )
+        if self.target is not None and kind:
+            answer = partial(Speller(source).answer, self.target, DECIMAL_MARK, kind.spelling)
+            self._of_target = replace(self._of_target, answer=answer)
         self._seen: dict[str, str] = {}
         self._lock = threading.Lock()
 
@@ -90,7 +104,7 @@ class Targets:
         if values.ndim != 1:
             raise DecibanError(
                 f"{what} should be a 1d array, but its shape is {values.shape}. "
-                "Pass one value for each row."
+                f"Pass one value for each row, or for a 0/1 matrix use {AS_TAGS}."
             )
         return values
 
@@ -134,9 +148,10 @@ class Targets:
             rows = np.flatnonzero(wanted)
             chunk, labels = chunk.take(rows), labels.take(rows)
             weights = None if weights is None else weights[rows]
-        if chunk.start == 0 and not self._source.is_part:
-            refuse_continuous(labels, self._what, self._untyped)
-        self._compare(labels.values)
+        if self._kind is None:
+            if chunk.start == 0 and not self._source.is_part:
+                refuse_continuous(labels, self._what, self._untyped)
+            self._compare(labels.values)
         return chunk, labels, weights
 
     def unlabelled(self, chunk: Chunk) -> arrays.Mask:
@@ -161,8 +176,15 @@ class Targets:
 
     def _labels(self, chunk: Chunk) -> Coded | None:
         cells = self._cells(chunk, self.target, "y")
-        if cells is None:
-            return None
+        if cells is None or self._kind is None:
+            return None if cells is None else self._classes(cells)
+        origin = replace(self._of_target, start=chunk.start)
+        found = self._kind.read(cells, partial(self._classes, cells), origin)
+        if self._untyped:
+            return Coded(np.where(chunk.blank_rows(), np.int32(-1), found.codes), found.values)
+        return found
+
+    def _classes(self, cells: Any) -> Coded:
         textual = self.target is not None and self._source.textual and arrays.is_string(cells.type)
         if not (self._untyped or textual):
             return encode_labels(cells)
@@ -211,5 +233,6 @@ class Targets:
                 if len(self._seen) > MAX_CLASSES:
                     raise DecibanError(
                         f"There are more than {MAX_CLASSES:,} classes in {self._what}, which is "
-                        "the limit. Check that it is the right column, or merge rare classes."
+                        "the limit. Check that it is the right column, or merge rare classes. "
+                        + OTHER_KINDS
                     )

@@ -14,6 +14,7 @@ from deciban.model.counting import counter
 from deciban.model.declarations import Columns, declared_families, textbook_recipe
 from deciban.progress import announce
 from deciban.tables import Batch, Notes, Schema
+from deciban.tables.amounts import Amounts
 from deciban.tuning.fingerprints import EqualRows
 from deciban.tuning.fitting import Fit, fit_recipe
 from deciban.tuning.growth import affordable_order, affords_characters
@@ -33,7 +34,7 @@ from deciban.tuning.rows import Rows, with_unsampled_copies
 from deciban.tuning.sample import Sample
 from deciban.tuning.temperature import tempered
 from deciban.tuning.untuned import cautious_views, shortfall, untuned
-from deciban.tuning.views import column_views, factors, spelling_views
+from deciban.tuning.views import column_views, factors, spelling_views, with_order
 
 #: Counts all the rows for a recipe, wherever they are.
 Count = Callable[[Recipe], Counts]
@@ -143,6 +144,8 @@ def choose(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
             characters = order == settings.ngrams and settings.characters
             characters = characters and affords_characters(column, rows.batch, growth)
             views += spelling_views(column, order, characters, settings.word_weights)
+    if isinstance(schema.target_kind, Amounts):
+        views = with_order(views)
     pairable = [column for column in free if factors(column)]
 
     def fit(rows: Rows) -> Fit:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deciban.kernels.arrays import Floats
 from deciban.model import Model, View
 from deciban.tuning.stacking import is_shared
+from deciban.views.ordered import Tilting, heights
 from deciban.views.token_weights import TokenWeights
 
 _DECIBANS = 10 / math.log(10)
@@ -57,8 +59,15 @@ def _of_column(model: Model, name: str, views: list[View]) -> Trust:
     for view in views:
         if isinstance(view.family, TokenWeights):
             continue
-        if not is_shared(view):
+        if isinstance(view.family, Tilting):
+            trends = trends + np.array(view.weights) * _tuned_heights(model)
+        elif not is_shared(view):
             by_counts[tuple(view.measures(model.schema))] += _mean(view)
         elif model.schema[name].traits.continuous:
             trends = trends + np.array(view.weights)
     return Trust((name,), max(by_counts.values(), default=0.0), float(np.ptp(trends)) * _DECIBANS)
+
+
+def _tuned_heights(model: Model) -> Floats:
+    assert model.recipe.tuning is not None
+    return heights(model.counts)[model.counts.positions(model.recipe.tuning.classes)]

@@ -1,6 +1,6 @@
 """The views that each column offers, with their bins cut from the sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from deciban.tables import Batch, Column
 from deciban.tuning.binning import Values
 from deciban.views.base import Tunable
 from deciban.views.cells import CellTable, LevelTable
+from deciban.views.ordered import ordered
 from deciban.views.token_weights import TokenWeights
 from deciban.views.tokens import Tokens
 from deciban.views.trends import Rank, Slope
@@ -73,6 +74,12 @@ def _date_parts(column: Column) -> list[Bins]:
 def column_views(column: Column, batch: Batch, ngrams: int) -> list[View]:
     """The views of one column, before any smoothing is chosen."""
     return [View(family, (column.name,)) for family in _families(column, batch, ngrams)]
+
+
+def with_order(views: list[View]) -> list[View]:
+    """The views for the steps of an amount. Trends tilt, and tables give their means too."""
+    more = [replace(view, family=family) for view in views if (family := ordered(view.family))]
+    return [view for view in views if not isinstance(view.family, Slope | Rank)] + more
 
 
 def spelling_views(column: Column, ngrams: int, characters: bool, weights: bool) -> list[View]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from deciban.errors import DecibanError, suggestion
 from deciban.export.cells import entry_columns
-from deciban.export.sql.answers import answers, label
+from deciban.export.sql.answers import ANSWERS
 from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.duckdb import DuckDB
 from deciban.export.sql.forms import scores
@@ -13,9 +13,8 @@ from deciban.export.sql.spark import Spark
 from deciban.export.sql.sqlite import SQLite
 from deciban.export.sql.stages import Stages
 from deciban.export.writers import refuse_unwritable
-from deciban.kernels.arrays import Floats
-from deciban.model import Scorer
-from deciban.model.outputs import output_names, refuse_collisions
+from deciban.model.answers import Answers
+from deciban.model.outputs import refuse_collisions
 
 DIALECTS: dict[str, Dialect] = {
     "duckdb": DuckDB(),
@@ -34,13 +33,11 @@ def _dialect(name: str) -> Dialect:
     return DIALECTS[key]
 
 
-def to_sql(
-    scorer: Scorer, costs: Floats | None, table: str | Sequence[str], dialect: str, prefix: str
-) -> str:
+def to_sql(answers: Answers, table: str | Sequence[str], dialect: str, prefix: str) -> str:
     """The query that adds the prediction and the probabilities to every row of a table."""
-    sql, schema = _dialect(dialect), scorer.schema
+    sql, scorer, schema = _dialect(dialect), answers.scorer, answers.scorer.schema
     inputs = [column.name for column in entry_columns(schema)]
-    outputs = output_names(scorer.classes, prefix)
+    outputs = answers.names(prefix)
     refuse_collisions(outputs, [*schema.input_names, *schema.order])
     parts = _parts(table)
     refuse_unwritable([*parts, *inputs, *outputs])
@@ -48,9 +45,9 @@ def to_sql(
     source = ".".join(map(sql.name, parts))
 
     stages = Stages()
-    results = answers(sql, stages, scores(sql, stages, scorer), scorer.log_prior, costs)
-    passed, (chosen, *probabilities), rest = sql.select(source, stages.leading_to(results), results)
-    values = [label(sql, chosen, scorer.classes), *probabilities]
+    results, finish = ANSWERS[type(answers)](sql, stages, scores(sql, stages, scorer), answers)
+    passed, found, rest = sql.select(source, stages.leading_to(results), results)
+    values = finish(found)
     added = [f"{value} AS {sql.name(name)}" for value, name in zip(values, outputs, strict=True)]
     return "SELECT " + ",\n  ".join([passed, *added]) + f"\nFROM {rest}"
 

@@ -1,7 +1,7 @@
 """Explaining batches of rows: as objects, as a table, or as a few reasons each."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -83,6 +83,9 @@ class _Odds:
 
 class Explainer:
     """Explains `label` against `against`: by default, each row's answer against its runner-up."""
+
+    signed: Callable[[float], str] = staticmethod(signed)
+    legend = "Plus favours the first class: +3 decibans double its odds, and +10 is tenfold."
 
     def __init__(
         self, scorer: Scorer, costs: Costs = None, label: Any = None, against: Any = None
@@ -203,6 +206,10 @@ class Explainer:
         }
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
+    def _strength(self, odds: _Odds) -> Floats:
+        """How good a reason each item is."""
+        return odds.decibans
+
     def reasons(self, batch: Batch, notes: Notes, most: int) -> list[pa.Array]:
         """Each row's strongest evidence for its label, as `most` columns of text."""
         by_row: list[list[str]] = []
@@ -210,10 +217,13 @@ class Explainer:
             # The adjustment is the same for every row, and so is no reason for this one.
             adjusts = [column == ADJUSTMENT for column, _ in odds.parts]
             own = ~np.repeat(np.array(adjusts, bool), [len(part.rows) for _, part in odds.parts])
-            strength = odds.decibans * own
+            strength = self._strength(odds) * own
             items = odds.ranked(strength, most)
             by_row += [
-                [f"{item.column}: {item.finding} ({signed(item.decibans)})" for item in evidence]
+                [
+                    f"{item.column}: {item.finding} ({self.signed(item.decibans)})"
+                    for item in evidence
+                ]
                 for evidence in odds.evidence(items[strength[items] > 1e-9])
             ]
         return [

@@ -3,8 +3,8 @@
 import html
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 from deciban.model.explanations.wording import odds, percent, shortened, signed, spelled
 
@@ -46,6 +46,10 @@ class Explanation:
     Where costs made the less probable class the answer, `costs` has the mean cost of answering
     with each of the two.
     """
+
+    #: What its figures are called, and how one is written.
+    unit: ClassVar[str] = "decibans"
+    signed = staticmethod(signed)
 
     label: Any
     against: Any
@@ -115,7 +119,15 @@ class Explanation:
             "against": self.against,
             "probability": self.probability,
             "prior": number(self.prior),
-            "evidence": [asdict(item) | {"decibans": number(item.decibans)} for item in items],
+            "evidence": [
+                {
+                    "column": x.column,
+                    "value": x.value,
+                    self.unit: number(x.decibans),
+                    "note": x.note,
+                }
+                for x in items
+            ],
             "total": number(self.total),
         }
 
@@ -124,7 +136,7 @@ class Explanation:
         names = [(shortened(line.column, 28), shortened(line.finding, 34)) for line in lines]
         first, second = (max(map(len, texts)) for texts in zip(*names, strict=True))
         printed = [
-            f"  {column:{first}}  {finding:{second}} {signed(line.decibans):>7}  {bar(length)}"
+            f"  {column:{first}}  {finding:{second}} {self.signed(line.decibans):>7}  {bar(length)}"
             for (column, finding), line, length in zip(names, lines, lengths(lines), strict=True)
         ]
         heads = [shortened(line, 200) for line in (self.headline, self.remark) if line]
@@ -136,10 +148,11 @@ class Explanation:
 
     def to_html(self, most: int | None = _MOST_PRINTED) -> str:
         """The shaded texts and a table of bars, with their own styles."""
-        lines = self.steps(most)
+        lines, total = self.steps(most), self.signed(self.total)
+        figures = [line.decibans for line in lines]
         texts = "".join(_shaded(column, pieces) for column, pieces in self.texts.items())
-        rows = "".join(map(_table_row, lines, lengths(lines)))
-        total = f"<tr><th>total</th><td></td><th {_RIGHT}>{signed(self.total)}</th><td></td></tr>"
+        rows = "".join(map(_table_row, lines, lengths(lines), map(self.signed, figures)))
+        total = f"<tr><th>total</th><td></td><th {_RIGHT}>{total}</th><td></td></tr>"
         # The classes keep a notebook from typesetting what stands between dollar signs.
         return (
             f'<div class="explanation tex2jax_ignore mathjax_ignore">{texts}'
@@ -169,13 +182,13 @@ def bar(length: float) -> str:
 _RIGHT = 'style="text-align:right;white-space:nowrap"'
 
 
-def _table_row(line: Evidence, length: float) -> str:
+def _table_row(line: Evidence, length: float, figure: str) -> str:
     colour = "#9aa3af" if line.column == PRIOR else FOR if length > 0 else AGAINST
     place = f"margin-left:{50 + 50 * min(length, 0):.1f}%;width:{50 * abs(length):.1f}%"
     cells = (html.escape(shortened(text, 60)) for text in (line.column, line.finding))
     return (
         "<tr>" + "".join(f'<td style="text-align:left">{cell}</td>' for cell in cells)
-        + f"<td {_RIGHT}>{signed(line.decibans)}</td>"
+        + f"<td {_RIGHT}>{figure}</td>"
         '<td style="width:30%;min-width:6em;vertical-align:middle">'
         f'<div style="{place};height:.8em;background:{colour}"></div></td></tr>'
     )  # fmt: skip

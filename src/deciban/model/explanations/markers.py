@@ -7,10 +7,12 @@ import numpy as np
 
 from deciban.errors import DecibanError, suggestion
 from deciban.families.options import whole
+from deciban.forms.terms import DECIBANS
 from deciban.model.decisions import position
 from deciban.model.explanations.contrasts import against_the_rest
 from deciban.model.explanations.wording import title
 from deciban.model.fitted import Model
+from deciban.tables.tags import EVERY, Tags
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,10 @@ def strongest(model: Model, label: Any = None, column: Any = None, most: int = 1
 
     They are ranked by decibans × log(1 + count), and those seen only once come last.
     """
-    classes, most = model.counts.classes, whole(most, "most", 1)
-    wanted = range(len(classes)) if label is None else [position(label, classes, "The label")]
+    classes, most, shown = model.counts.classes, whole(most, "most", 1), model.shown
+    wanted = [*shown]
+    if label is not None:
+        wanted = [wanted[position(label, [*shown.values()], "The label")]]
     name = None if column is None else named_column(model, column)
     groups = model.scorer().by_columns
     forms = [(key, f) for key, own in groups.items() for f in own if name is None or key == (name,)]
@@ -53,6 +57,8 @@ def strongest(model: Model, label: Any = None, column: Any = None, most: int = 1
                 continue
             decibans, counts = against_the_rest(items.scores, model.counts.weights), items.counts
             totals = counts.sum(axis=1)
+            if isinstance(model.schema.target_kind, Tags):
+                decibans, totals = DECIBANS * items.scores, counts[:, classes.index(EVERY)]
             merits = decibans * np.log1p(counts)
             for c in wanted:
                 useful = np.flatnonzero(merits[:, c] > 1e-9)
@@ -63,5 +69,5 @@ def strongest(model: Model, label: Any = None, column: Any = None, most: int = 1
                     merit[best], useful[best], items.spell(useful[best]), strict=True
                 ):
                     figures = float(decibans[i, c]), float(counts[i, c]), float(totals[i])
-                    found[c].append((rank, Marker(classes[c], title(key), value, *figures)))
-    return [marker for own in found for _, marker in sorted(own, key=lambda x: -x[0])[:most]]
+                    found[c].append((rank, Marker(shown[c], title(key), value, *figures)))
+    return [marker for c in wanted for _, marker in sorted(found[c], key=lambda x: -x[0])[:most]]

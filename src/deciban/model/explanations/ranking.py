@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from deciban.forms import Form
 from deciban.forms.base import summed_scores
+from deciban.forms.terms import DECIBANS
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations.contrasts import bounded
 from deciban.model.explanations.value_counts import ColumnCounts
 from deciban.model.explanations.wording import title
 from deciban.model.fitted import Model
 from deciban.tables import Batch
+from deciban.tables.tags import EVERY, Tags
 
 # A level or a word of a few rows seems to tell their class, and says little about new ones.
 _FEWEST_ROWS = 5
@@ -41,12 +45,25 @@ def strength(counted: ColumnCounts, forms: list[Form]) -> float:
     Whatever a form adds to a class in every row cancels out of this.
     """
     weights = counted.model.counts.weights
+    if isinstance(counted.model.schema.target_kind, Tags):
+        return _strength_for_tags(counted, forms)
     shares = weights / weights.sum()
     total = 0.0
     for scores, counts in _items(counted, forms):
         decibans = bounded(scores)
         total += float((counts * (decibans - (decibans @ shares)[:, None])).sum())
     return float(total / weights.sum() / ((1 - shares @ shares) or 1.0))
+
+
+def _strength_for_tags(counted: ColumnCounts, forms: list[Form]) -> float:
+    """How much higher a tag's rows score than its others, as a mean over all the tags given."""
+    counts = counted.model.counts
+    every, gaps = counts.keys.index(EVERY), np.zeros(len(counts.classes))
+    tagged, others = counts.weights, counts.weights[every] - counts.weights
+    for scores, own in _items(counted, forms):
+        rest = own[:, [every]] - own
+        gaps += (DECIBANS * scores * (own / tagged.clip(1e-9) - rest / others.clip(1e-9))).sum(0)
+    return float(gaps @ tagged / ((tagged.sum() - tagged[every]) or 1.0))
 
 
 def _items(counted: ColumnCounts, forms: list[Form]) -> Iterator[tuple[Floats, Floats]]:

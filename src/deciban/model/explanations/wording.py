@@ -43,6 +43,19 @@ def signed(decibans: float) -> str:
     )
 
 
+def amount(value: float) -> str:
+    """
+    >>> amount(3.14159), amount(-1234567.8), amount(0.000012345)
+    ('3.142', '-1,234,568', '1.234e-05')
+    """
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def pushed(value: float) -> str:
+    """An amount with its sign."""
+    return "0" if abs(value) < 1e-12 else "+" * (value > 0) + amount(value)
+
+
 def percent(probability: float) -> str:
     """A probability that is never rounded to certainty.
 

@@ -1,0 +1,171 @@
+"""How probabilities become answers, for each kind of target.
+
+The commands, the server, Spark and the exports ask these, and never what sort of model it is.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.errors import DecibanError, suggestion
+from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.model.decisions import choices
+from deciban.model.distributions import INTERVAL, Steps
+from deciban.model.outputs import label_array, output_names
+from deciban.model.scorer import Scorer
+from deciban.tables import label_key
+from deciban.tables.amounts import Amounts
+from deciban.tables.arrays import from_numpy, from_strings
+from deciban.tables.tags import Tags
+
+
+@dataclass(frozen=True, eq=False)
+class Answers(ABC):
+    """Every method takes the scorer's probabilities, (rows, classes)."""
+
+    scorer: Scorer
+
+    @abstractmethod
+    def columns(self, p: Floats, prefix: str = "") -> dict[str, pa.Array]:
+        """The output columns, of which `prediction` is the first."""
+
+    def names(self, prefix: str = "") -> list[str]:
+        return list(self.columns(np.zeros((0, len(self.scorer.classes))), prefix))
+
+    @abstractmethod
+    def record(self, p: Floats) -> dict[str, Any]:
+        """The answer for one row, (classes,), as plain values."""
+
+
+@dataclass(frozen=True, eq=False)
+class ClassAnswers(Answers):
+    costs: Floats | None
+
+    def columns(self, p: Floats, prefix: str = "") -> dict[str, pa.Array]:
+        classes, chosen = self.scorer.classes, from_numpy(choices(p, self.costs))
+        columns = [pa.DictionaryArray.from_arrays(chosen, label_array(classes))]
+        return dict(zip(output_names(classes, prefix), columns + _split(p), strict=True))
+
+    def record(self, p: Floats) -> dict[str, Any]:
+        classes = self.scorer.classes
+        return {
+            "prediction": classes[choices(p[None], self.costs)[0]],
+            "probabilities": dict(zip(map(str, classes), p.tolist(), strict=True)),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class AmountAnswers(Answers):
+    """The mean, some `quantiles`, and the probability of being `above` some amounts.
+
+    Grades also get the one nearest to the mean, and the probability of each.
+    """
+
+    kind: Amounts
+    quantiles: tuple[float, ...] = INTERVAL
+    above: tuple[Any, ...] = ()
+
+    @cached_property
+    def steps(self) -> Steps:
+        classes = self.scorer.classes
+        return Steps(np.array(classes, np.float64), self.kind.spans(classes), self.kind.widening)
+
+    @cached_property
+    def grades(self) -> list[Any]:
+        """The classes as they were given, if they are grades."""
+        return [*self.kind.shown(self.scorer.classes).values()] if self.kind.are_grades else []
+
+    def amount(self, value: Any) -> float:
+        """A number, or the name of a grade, as a number."""
+        if self.kind.names and isinstance(value, str):
+            return self.kind.grade(value, "the question")
+        try:
+            if not np.isnan(found := float(value)):
+                return found
+        except (TypeError, ValueError):
+            pass
+        raise DecibanError(f"The amount to exceed is {value!r}. Give a number.")
+
+    def columns(self, p: Floats, prefix: str = "") -> dict[str, pa.Array]:
+        steps, labels = self.steps, label_array(self.grades)
+        mean, found = steps.mean(p), steps.quantiles(p, self.quantiles).T
+        columns = {"prediction": from_numpy(mean)}
+        if self.grades:
+            columns["grade"] = labels.take(from_numpy(steps.nearest(mean)))
+        for share, own in zip(self.quantiles, found, strict=True):
+            graded = labels.take(from_numpy(steps.nearest(own))) if self.grades else None
+            columns[f"q{100 * share:.10g}"] = from_numpy(own) if graded is None else graded
+        for value in self.above:
+            columns[f"p_above_{label_key(value)}"] = from_numpy(steps.above(p, self.amount(value)))
+        columns |= {f"p_{grade}": own for grade, own in zip(self.grades, _split(p), strict=False)}
+        return {prefix + name: column for name, column in columns.items()}
+
+    def record(self, p: Floats) -> dict[str, Any]:
+        found = {name: column[0].as_py() for name, column in self.columns(p[None]).items()}
+        by_grade = {str(grade): found.pop(f"p_{grade}") for grade in self.grades}
+        return found | ({"probabilities": by_grade} if by_grade else {})
+
+
+@dataclass(frozen=True, eq=False)
+class TagAnswers(Answers):
+    """The tags that reach their thresholds, and the probability of each tag."""
+
+    kind: Tags
+    #: In place of the tuned thresholds: one for all tags, or a mapping for some.
+    threshold: Any = None
+
+    @cached_property
+    def positions(self) -> Ints:
+        """Where the tags stand among the classes."""
+        return np.array([*self.kind.shown(self.scorer.classes)], np.intp)
+
+    @cached_property
+    def tags(self) -> list[Any]:
+        return [*self.kind.shown(self.scorer.classes).values()]
+
+    @cached_property
+    def thresholds(self) -> Floats:
+        keys, given = list(map(str, self.tags)), self.threshold
+        if not isinstance(given, Mapping):
+            given = {} if given is None else dict.fromkeys(keys, given)
+        for tag, value in given.items():
+            if label_key(tag) not in keys:
+                raise DecibanError(
+                    f"A threshold names {tag!r}, an unknown tag. {suggestion(tag, keys)}"
+                )
+            if not (isinstance(value, int | float | np.floating) and 0 <= value <= 1):
+                raise DecibanError(f"A threshold is {value!r}. Give a probability, such as 0.3.")
+        found = dict(self.kind.thresholds) | {label_key(tag): x for tag, x in given.items()}
+        return np.array([found.get(key, 0.5) for key in keys], np.float64)
+
+    def chosen(self, p: Floats) -> Flags:
+        """(rows, tags)."""
+        return np.asarray(p[:, self.positions] >= self.thresholds)
+
+    def listed(self, chosen: Flags) -> list[list[Any]]:
+        return [[self.tags[at] for at in np.flatnonzero(row).tolist()] for row in chosen]
+
+    @property
+    def separator(self) -> str:
+        """What joins the tags of a prediction: that of training, unless a tag holds it."""
+        marks, spelled = [self.kind.separator or "|", "|", ";", ","], "".join(map(str, self.tags))
+        return next((mark for mark in marks if mark not in spelled), "\t")
+
+    def columns(self, p: Floats, prefix: str = "") -> dict[str, pa.Array]:
+        separator = self.separator
+        joined = from_strings([separator.join(map(str, x)) for x in self.listed(self.chosen(p))])
+        columns = [joined, *_split(p[:, self.positions])]
+        return dict(zip(output_names(self.tags, prefix), columns, strict=True))
+
+    def record(self, p: Floats) -> dict[str, Any]:
+        by_tag = dict(zip(map(str, self.tags), p[self.positions].tolist(), strict=True))
+        return {"prediction": self.listed(self.chosen(p[None]))[0], "probabilities": by_tag}
+
+
+def _split(p: Floats) -> list[pa.Array]:
+    return list(map(from_numpy, p.T))

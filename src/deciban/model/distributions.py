@@ -1,0 +1,82 @@
+"""What the probabilities of ordered steps say about an amount."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deciban.errors import DecibanError
+from deciban.kernels.arrays import Floats
+from deciban.tables.amounts import SHARES
+
+#: The ends of the interval that predictions come with, which holds 80% of the amounts.
+INTERVAL = (0.1, 0.9)
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """The steps, lowest first: their `means`, and their `spans`, the amounts at `SHARES` of each.
+
+    Within a step, amounts are spread evenly from one of those to the next. Every method takes
+    probabilities, (rows, steps).
+    """
+
+    means: Floats
+    spans: Floats
+    #: Above 1, quantiles are taken further from the median, and below 1 nearer to it.
+    widening: float = 1.0
+
+    def mean(self, p: Floats) -> Floats:
+        return np.asarray(p @ self.means)
+
+    def quantiles(self, p: Floats, shares: Any) -> Floats:
+        """The lowest amounts that these shares of a row's probability do not exceed."""
+        shares, every = self.widened(checked_shares(shares)), np.arange(len(p))
+        found, through = np.empty((len(p), len(shares))), p.cumsum(axis=1)
+        for j, share in enumerate(shares):
+            steps = (through[:, :-1] < share).sum(axis=1)
+            own = np.maximum(p[every, steps], 1e-300)
+            within = ((share - through[every, steps] + own) / own).clip(0, 1)
+            found[:, j] = (self.spans[steps] * _blend(within)).sum(axis=1)
+            found[:, j] = found[:, j].clip(self.spans[steps, 0], self.spans[steps, -1])
+        return found
+
+    def above(self, p: Floats, amount: float) -> Floats:
+        """The probability of more than an amount."""
+        return self.widened((p @ (1 - self.below(np.array([amount]))[0])).clip(0, 1), -1)
+
+    def below(self, amounts: Floats) -> Floats:
+        """The share of each step that is no more than each amount: (amounts, steps)."""
+        return np.column_stack(
+            [
+                np.where(amounts >= span[-1], 1.0, np.interp(amounts, span, SHARES, left=0.0))
+                for span in self.spans
+            ]
+        )
+
+    def widened(self, shares: Any, power: int = 1) -> Floats:
+        """Where in the steps' own probabilities some quantiles lie or, with -1, the reverse."""
+        from scipy.special import ndtr, ndtri
+
+        if self.widening == 1:
+            return np.asarray(shares, np.float64)
+        return np.asarray(ndtr(ndtri(shares) * self.widening**power))
+
+    def nearest(self, amounts: Floats) -> Any:
+        """The position of the step whose mean is nearest to each amount."""
+        return np.searchsorted((self.means[1:] + self.means[:-1]) / 2, amounts)
+
+
+def _blend(within: Floats) -> Floats:
+    """The weights that interpolate among `SHARES`: (rows, shares)."""
+    return np.column_stack([np.interp(within, SHARES, unit) for unit in np.eye(len(SHARES))])
+
+
+def checked_shares(shares: Any) -> Floats:
+    try:
+        found = np.atleast_1d(np.asarray(shares, np.float64))
+    except (TypeError, ValueError):
+        found = np.array([np.nan])
+    if found.ndim != 1 or not ((found >= 0) & (found <= 1)).all():
+        raise DecibanError(f"The quantiles are {shares!r}. Give shares from 0 to 1, such as 0.9.")
+    return found
