@@ -77,7 +77,8 @@ def evaluate_layer(
         plan = n_folds, model.group if group is None else group, time, whole(seed, "seed", 0)
         kind = model.target_kind(X, y)
         parts = list(_cross_validated(model, kind, source, y, weights, *plan, notes))
-        method = f"in {len(parts)} {'folds' if time is None else 'later periods'}"
+        noun = "fold" if time is None else "later period"
+        method = f"in {len(parts)} {noun}{'s' * (len(parts) != 1)}"
     answers: Answers = parts[0].answers
     measure = _of_amounts if isinstance(answers, AmountAnswers) else _of_tags
     result = measure(parts, np.concatenate([part.weights for part in parts]), method, notes)
