@@ -48,6 +48,7 @@ nav:
       - labelling.md
       - credit.md
       - mail.md
+      - targets.md
       - attributing.md
       - teaching.md
   - Working with a model:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import griffe
 import typer
+from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File
 
 from deciban.cli import app
@@ -30,6 +31,11 @@ def on_page_markdown(markdown, **_):
         helps = _helps(typer.main.get_command(app), "deciban", None)
         return markdown.replace("<!-- every --help -->", "\n".join(helps))
     return markdown
+
+
+def on_post_page(output, page, **_):
+    if found := re.search(r'<(?:script|link|img|iframe)\b[^>]*"((?:https?:)?//[^"]*)', output):
+        raise PluginError(f"{page.file.src_uri} would fetch {found[1]} from another host.")
 
 
 def _public_names(match):

@@ -63,3 +63,14 @@ def test_train_says_how_good_the_model_is_in_plain_words(tickets, deciban):
     assert not {"grid", "rank", "slope"} & set(out.replace(",", " ").split())
     assert line in deciban("inspect", "tickets.deciban").out
     assert "No rows were held out" in deciban("train", tickets, "-t", "team", "--plain").out
+
+
+def test_a_screen_gets_whole_words_and_whole_lines_of_sql(model, deciban, monkeypatch):
+    evaluate = "evaluate", "tickets.csv", "--model", model
+    export = "export", model, "--to", "duckdb", "--table", "t"
+    headline, query = deciban(*evaluate).out.splitlines()[0], deciban(*export).out
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "40")
+    first, second = deciban(*evaluate).out.splitlines()[:2]
+    assert len(first) <= 40 and f"{first} {second}" == headline
+    assert deciban(*export).out.count("\n") == query.count("\n")

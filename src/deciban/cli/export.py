@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from deciban.cli.options import Decisions, ModelPath, Prefix, check_output
-from deciban.cli.terminal import note, say
+from deciban.cli.terminal import note, say_code
 from deciban.errors import DecibanError, suggestion
 from deciban.estimators import load
 from deciban.tables import atomic_write, table_writer
@@ -118,6 +118,6 @@ def _write(query: str, output: Path | None) -> None:
             file.write(content)
     elif sys.stdout.isatty():
         for line in query.split("\n"):  # A column's name may hold control codes.
-            say(line)
+            say_code(line)
     else:
         sys.stdout.buffer.write(content)

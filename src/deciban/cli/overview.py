@@ -4,6 +4,7 @@ from collections import Counter
 
 from deciban.cli.terminal import count, say, say_table
 from deciban.estimators import Estimator, NaiveBayesRegressor
+from deciban.evaluation.metrics import wilson_interval
 from deciban.families.registry import FAMILIES
 from deciban.model.summary import ColumnSummary
 from deciban.tables import KINDS
@@ -31,6 +32,8 @@ def say_held_out(model: Estimator, when: str = "") -> bool:
         ["Log loss (lower is better)", f"{found.log_loss:.3f}", f"{found.prior_log_loss:.3f}"],
     ]
     say_table(["Measure", "Model", "Prior alone"], rows, [1, 2])
+    low, high = wilson_interval(found.accuracy, found.rows)
+    say(f"The accuracy's 95% interval is {low:.1%} to {high:.1%}.")
     return True
 
 

@@ -35,7 +35,21 @@ def console() -> "Console":
 def say(line: str = "") -> None:
     """One line of results."""
     _bar.clear()
+    print(_fitted(printable(line), sys.stdout))
+
+
+def say_code(line: str) -> None:
+    """A line to be copied, which no line break may enter."""
+    _bar.clear()
     print(printable(line))
+
+
+def _fitted(text: str, stream: TextIO) -> str:
+    """The text, wrapped between words if it is for a terminal, which would break it within them."""
+    if not stream.isatty():
+        return text
+    width = shutil.get_terminal_size().columns
+    return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def say_json(value: Any) -> None:
@@ -89,11 +103,8 @@ def complain(message: str) -> None:
 
 def _tell(heading: str, message: str) -> None:
     _bar.clear()
-    text = f"{heading}: {printable(message)}"
     try:
-        if sys.stderr.isatty():  # A terminal would break the lines within words.
-            width = shutil.get_terminal_size().columns
-            text = textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+        text = _fitted(f"{heading}: {printable(message)}", sys.stderr)
         print(text, file=sys.stderr, flush=True)
     except OSError:  # Nobody is listening, which is no reason to stop the work.
         discard(sys.stderr)

@@ -21,7 +21,7 @@ from deciban.cli.options import (
 )
 from deciban.cli.overview import headline, say_classes, say_columns, say_held_out
 from deciban.cli.saving import save
-from deciban.cli.terminal import note, say
+from deciban.cli.terminal import note, say, say_code
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.model.summary import summarise
 from deciban.store.archive import SUFFIX
@@ -86,7 +86,7 @@ def train(
             + "To see how good it is, run deciban evaluate."
         )
     say()
-    say(f"Saved {output}. Next: deciban predict {shlex.quote(str(output))} DATA")
+    say_code(f"Saved {output}. Next: deciban predict {shlex.quote(str(output))} DATA")
 
 
 def _free_name(data: str) -> Path:

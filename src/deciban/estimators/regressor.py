@@ -31,12 +31,13 @@ _MOST_STEPS = 100
 class NaiveBayesRegressor(Layer):
     """Predicts a whole distribution of an amount, such as a cost, or of a grade, such as stars.
 
+    `columns`, `pairs`, `ngrams`, `characters`, `word_weights`, `group`, `meaning`, `n_jobs` and
+    `random_state` are as in `TunedNaiveBayes`.
+
     Args:
         order: The names of the grades, lowest first. They count as 1, 2, 3 and so on. An ordered
             categorical `y` brings its own.
         steps: Into about how many ranges amounts are cut. Up to 20 repeated values are kept.
-        columns, pairs, ngrams, characters, word_weights, group, meaning, n_jobs, random_state:
-            As in `TunedNaiveBayes`.
 
     >>> rows = {"size": ["small", "large"] * 50, "cost": [10, 30] * 50}
     >>> NaiveBayesRegressor().fit(rows, "cost").predict({"size": ["large"]}).round().tolist()

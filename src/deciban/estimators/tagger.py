@@ -35,12 +35,13 @@ class NaiveBayesTagger(Layer):
 
     `y` is a list of tags for each row, a 0/1 matrix, or a column of tags with a separator.
 
+    `columns`, `ngrams`, `characters`, `word_weights`, `group`, `meaning`, `n_jobs` and
+    `random_state` are as in `TunedNaiveBayes`, except that a column cannot be given a family.
+
     Args:
         separator: What stands between the tags of a cell. By default, the first of | ; , in use.
         threshold: The probability from which a row gets a tag: one for all, or a mapping for some.
             By default, each tag's is chosen for the best F1 on held-out rows.
-        columns, ngrams, characters, word_weights, group, meaning, n_jobs, random_state:
-            As in `TunedNaiveBayes`, except that a column cannot be given a family.
 
     >>> rows = {"fruit": ["cherry", "lemon", "pear"] * 20}
     >>> model = NaiveBayesTagger().fit(rows, [["red", "small"], ["sour"], []] * 20)
