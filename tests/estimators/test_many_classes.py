@@ -97,7 +97,8 @@ def test_equal_models_give_equal_files_however_they_were_counted(tmp_path):
 
 def test_common_weights_are_calibrated_where_each_class_cannot_have_its_own(monkeypatch):
     rows, new = texts(1500, 150), texts(1500, 150, seed=1)
-    own = evaluate(TunedNaiveBayes(columns="text").fit(rows, "y"), new, "y")
+    # Where classes share their weights, words get none of their own.
+    own = evaluate(TunedNaiveBayes(columns="text", word_weights=False).fit(rows, "y"), new, "y")
     monkeypatch.setattr(fitting, "EVIDENCE_BYTES", 4 << 20)
     model = TunedNaiveBayes(columns="text").fit(rows, "y")
     assert all(len(set(view.weights)) == 1 for view in model.model_.recipe.views)

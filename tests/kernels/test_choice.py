@@ -5,15 +5,15 @@ import sys
 import pytest
 
 from deciban import DecibanError
+from deciban.estimators.loading import ESTIMATORS
 from deciban.kernels.choice import use_compiled
 from deciban.kernels.threads import in_order, thread_count
 
 SMALL_JOB = """
 import sys, deciban
-for estimator in deciban.estimators.loading.ESTIMATORS.values():
-    estimator().fit("tickets.csv", "team").save("m.deciban")
-    deciban.load("m.deciban").predict("tickets.csv")
-print(sorted({"numba", "pandas", "sklearn", "matplotlib"} & set(sys.modules)))
+deciban.{}().fit("tickets.csv", "{}").save("m.deciban")
+deciban.load("m.deciban").predict("tickets.csv")
+print([name for name in ("numba", "pandas", "sklearn", "matplotlib") if name in sys.modules])
 """
 
 
@@ -24,8 +24,10 @@ def python(code, **variables):
     return done.stdout.strip()
 
 
-def test_a_small_job_imports_nothing_heavy(tickets):
-    assert python(SMALL_JOB, DECIBAN_KERNELS="auto") == "[]"
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_small_job_imports_nothing_heavy(tickets, name):
+    job = SMALL_JOB.format(name, "seats" if name == "NaiveBayesRegressor" else "team")
+    assert python(job, DECIBAN_KERNELS="auto") == "[]"
 
 
 def test_kernels_run_where_no_cache_can_be_written():

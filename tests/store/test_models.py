@@ -76,7 +76,7 @@ def test_no_damage_changes_an_answer(tickets):
     [
         (["format"], 0),
         (["format"], "1"),
-        (["tokeniser"], 2),
+        (["tokeniser"], 99),
         (["estimator"], "os.system"),
         (["parameters", "colour"], 1),
         (["parameters", "priors"], {"mapping": [["billing", -1]]}),

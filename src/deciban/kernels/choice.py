@@ -9,6 +9,8 @@ from deciban.errors import DecibanError, suggestion
 
 # Loading Numba takes about this long, so less plain work than this is not worth compiling.
 _LOAD_SECONDS = 0.3
+# Small jobs each need another kernel loaded too, so they must add up to more.
+_SUMMED_SECONDS = 0.6
 _TRIVIAL_SECONDS = 2e-4
 _SETTINGS = ("auto", "plain", "compiled")
 
@@ -41,4 +43,5 @@ def use_compiled(seconds: float, *, same_bits: bool = True) -> bool:
     if seconds < _TRIVIAL_SECONDS:
         return False
     _plain_seconds += seconds
-    return max(_plain_seconds * same_bits, seconds * _repeats.get()) >= _LOAD_SECONDS
+    is_large = seconds * _repeats.get() >= _LOAD_SECONDS
+    return is_large or (same_bits and _plain_seconds >= _SUMMED_SECONDS)

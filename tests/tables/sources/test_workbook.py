@@ -44,7 +44,7 @@ def test_cells_keep_their_values(book, typed):
         "flag": [1, 0, 1],
         "code": ["007", "12", None],
         "2024": [1.234, 2.5, 3.25],
-        "clock": ["09:30:00", None, None],
+        "clock": [9.5 * 3600, None, None],
     }
 
 
