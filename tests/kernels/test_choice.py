@@ -11,7 +11,7 @@ from deciban.kernels.threads import in_order, thread_count
 
 SMALL_JOB = """
 import sys, deciban
-deciban.{}().fit("tickets.csv", "{}").save("m.deciban")
+deciban.{}.fit("tickets.csv", "{}").save("m.deciban")
 deciban.load("m.deciban").predict("tickets.csv")
 print([name for name in ("numba", "pandas", "sklearn", "matplotlib") if name in sys.modules])
 """
@@ -26,7 +26,9 @@ def python(code, **variables):
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_small_job_imports_nothing_heavy(tickets, name):
-    job = SMALL_JOB.format(name, "seats" if name == "NaiveBayesRegressor" else "team")
+    job = SMALL_JOB.format(f"{name}()", "team")
+    if name == "NaiveBayesRegressor":  # With a text in each of 16 steps, it is no small job.
+        job = SMALL_JOB.format(f"{name}(columns=dict(message='ignore'))", "seats")
     assert python(job, DECIBAN_KERNELS="auto") == "[]"
 
 

@@ -95,7 +95,9 @@ def test_trends_are_standardised(mixed_rows):
 
 def test_edges_part_neighbouring_floats_and_huge_ones():
     values = np.array([-1.7e308, 1.0, np.nextafter(1.0, 2), np.nextafter(1.0, 2) + 2e-16, 1.7e308])
-    assert np.searchsorted(Values(values, np.ones(5, int), np.ones(5)).edges(128), values).tolist() == [
+    assert np.searchsorted(
+        Values(values, np.ones(5, int), np.ones(5)).edges(128), values
+    ).tolist() == [
         0,
         1,
         2,

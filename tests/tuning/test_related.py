@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from deciban import DecibanError, TunedNaiveBayes, load
+from deciban import DecibanError, TunedNaiveBayes, evaluate, load
 from deciban.tuning import sample
 
 
@@ -139,3 +139,11 @@ def test_the_command_takes_a_group_and_monotone_columns(deciban, tickets):
     model = load("m.deciban")
     assert (model.kinds_["opened"], model.monotone) == ("ignore", {"seats": "sales"})
     assert "Drop --group or --plain" in deciban(*train, "--plain").err
+
+
+def test_a_small_tight_class_is_no_set_of_copies():
+    rng = np.random.default_rng(0)
+    labels = np.r_[np.zeros(300, int), np.arange(1, 11).repeat(8)]
+    tight = rng.normal(size=(11, 8))[labels] + 0.01 * rng.normal(size=(380, 8))
+    cells = np.where(labels[:, None] > 0, tight, rng.normal(size=(380, 8)))
+    assert evaluate(TunedNaiveBayes(), cells, labels, folds=2).accuracy > 0.95

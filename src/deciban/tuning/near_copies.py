@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.kernels.arrays import Ints
+from deciban.kernels.arrays import Flags, Ints
 from deciban.tables import Batch, Column
 from deciban.tuning.fingerprints import cell_fingerprints, item_fingerprints, mixed
 
@@ -30,6 +30,8 @@ _TEXT_NATS = 12.0
 _RADII = (0.0, 0.05, 0.15, 0.4, 1.0, 1.6, 2.5, 4.0, 6.0, 10.0, 16.0, 27.0, 45.0, 75.0)
 #: A group that holds more than this share of the rows is part of the population, and will recur.
 _LARGEST_SHARE = 0.04
+#: So is a group of this many rows that holds half of its class.
+_FEWEST_IN_TIGHT = 5
 #: Tests of a group: every other row lies so many times as far as its members do, and so much more.
 _STRICT, _FAIR, _LOOSE = (3.0, 1.5), (2.0, 0.7), (1.3, 0.05)
 #: The least share of copies that matters, and the least agreement of their labels beyond chance.
@@ -139,7 +141,17 @@ def near_copies(batch: Batch, columns: Sequence[Column]) -> Ints:
     if len(columns) > 2:
         spaces.append(_Cells.of(batch, columns))
     firsts = [rows, *(_copies(space, batch.labels.codes) for space in spaces)]
-    return components(batch.n_rows, np.tile(rows, len(firsts)), np.concatenate(firsts))
+    groups = components(batch.n_rows, np.tile(rows, len(firsts)), np.concatenate(firsts))
+    return np.where(is_its_class(groups, batch.labels.codes), rows, groups)
+
+
+def is_its_class(groups: Ints, labels: Ints) -> Flags:
+    """The rows of a sizeable group that is most of a class: the class is tight, and not copied."""
+    keys = groups.astype(np.int64) * (labels.max() + 1) + labels
+    _, places, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    return np.asarray(
+        sizes[places] >= np.maximum(np.bincount(labels)[labels] / 2, _FEWEST_IN_TIGHT)
+    )
 
 
 def _copies(space: _Cells | _Bags, labels: Ints) -> Ints:

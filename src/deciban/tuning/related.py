@@ -15,7 +15,7 @@ from deciban.kernels.arrays import Ints
 from deciban.model.declarations import by_name
 from deciban.tables import Batch, Notes, Schema
 from deciban.tables.names import is_name
-from deciban.tuning.near_copies import near_copies
+from deciban.tuning.near_copies import is_its_class, near_copies
 from deciban.tuning.rows import Rows, distinct_rows, labelled_fingerprints
 
 FEWEST_GROUPS = 3
@@ -108,5 +108,6 @@ def copy_groups(batch: Batch, schema: Schema) -> Ints:
     places = order[distinct[order].searchsorted(every)]
     groups = near_copies(rows.batch, schema.used)[places]
     # Equal rows that chance explains were observed apart.
-    groups = np.where(rows.copies[places] > 1, -1 - np.arange(len(places)), groups)
+    apart = (rows.copies[places] > 1) | is_its_class(groups, rows.codes[places])
+    groups = np.where(apart, -1 - np.arange(len(places)), groups)
     return np.unique(groups, return_inverse=True)[1]
