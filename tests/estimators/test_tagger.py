@@ -19,7 +19,13 @@ def model():
     return NaiveBayesTagger().fit(X, LISTS)
 
 
-ONE_CLASS = ["check_classifiers_one_label", "check_classifiers_train", "check_classifiers_classes"]
+ONE_CLASS = [
+    "check_classifiers_one_label",
+    "check_estimator_sparse_array",
+    "check_estimator_sparse_matrix",
+    "check_classifiers_train",
+    "check_classifiers_classes",
+]
 
 
 @parametrize_with_checks(
@@ -62,6 +68,13 @@ def test_each_tag_has_its_own_calibrated_probability(model):
 def test_every_way_to_give_tags_makes_the_same_model(model, y):
     found = NaiveBayesTagger().fit(X, y).predict_proba(NEW)
     assert np.abs(found - model.predict_proba(NEW)).max() < 1e-3
+
+
+def test_a_sparse_matrix_of_counts_is_learned_from():
+    noise = np.random.default_rng(0).poisson(0.3, (len(X), 20))
+    counts = sparse.csr_array(np.hstack([MATRIX.to_numpy(), noise]))
+    model = NaiveBayesTagger().fit(counts[:600], MATRIX[:600])
+    assert (model.predict(counts[600:]) == MATRIX[600:]).mean(axis=None) > 0.95
 
 
 def test_a_matrix_keeps_its_columns_even_if_empty():

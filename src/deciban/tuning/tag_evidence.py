@@ -20,7 +20,7 @@ from deciban.views.base import LeftOut, Tunable
 from deciban.views.tags import TagCells, TagMeaning, TagOdds, TagTokens
 from deciban.views.token_weights import TokenWeights
 
-_COST_OF_TOKENS, _COST_OF_MEANING = 0.08, 0.08
+_COST_OF_TOKENS, _COST_OF_MEANING = 0.08, 0.02
 #: A fit visits a tag's own rows, and no more other rows than these, twice each.
 _MOST_OTHERS = 30_000
 #: For all the tags together: the visits to other rows in a fold, and the weights of tokens.

@@ -16,9 +16,10 @@ from deciban.model.counting import counter
 from deciban.model.declarations import declared_families
 from deciban.model.tagging import logistic
 from deciban.progress import announce
-from deciban.tables import Column, Notes, Schema
+from deciban.tables import Batch, Column, Notes, Schema
 from deciban.tables.tags import Tags
 from deciban.tuning.binning import Values
+from deciban.tuning.fingerprints import row_fingerprints
 from deciban.tuning.folds import random_folds
 from deciban.tuning.growth import affordable_order, affords_characters
 from deciban.tuning.meaning import meaning_views
@@ -41,7 +42,7 @@ _SCORES_AT_ONCE, _MOST_TAGS_AT_ONCE, _MOST_VIEWS = 20_000_000, 32, 40
 #: How firmly a tag's weights are held to those that suit all tags, and those to the cautious ones.
 _TYING, _CAUTIOUS_WEIGHT = 4.0, 0.5
 _POOLED_ROWS, _MOST_STEPS = 200_000, 25
-_FEWEST_ROWS = 5
+_FEWEST_ROWS, _MOST_REPEATED = 5, 20_000
 _LEAST_THRESHOLD, _USUAL_THRESHOLD = 0.1, 0.5
 
 
@@ -49,7 +50,7 @@ def train_tags(
     sample: Sample, count: Count, schema: Schema, settings: Settings, notes: Notes
 ) -> Model:
     """Tune on the sample. `count` is called unless it holds every row."""
-    kind, batch = schema.target_kind, sample.batch
+    kind, batch = schema.target_kind, _in_order(sample.batch, schema)
     assert isinstance(kind, Tags)
     if declared := declared_families(settings.columns, schema):
         raise DecibanError(
@@ -58,7 +59,7 @@ def train_tags(
         )
     announce("Choosing views")
     totals = np.ones(batch.n_rows) if batch.weights is None else batch.weights
-    unit, growth = float(np.median(totals)), sample.n_seen / batch.n_rows
+    unit, growth = float(np.median(totals)), sample.n_seen / sample.batch.n_rows
     rows = LeftOut(batch, np.zeros(batch.n_rows, np.intp), totals, totals / totals.mean(), unit)
     views = [
         View(family, (column.name,))
@@ -103,6 +104,17 @@ def train_tags(
         kind, thresholds=tuple(sorted(zip(tags, thresholds, strict=True)))
     )
     return Model(replace(schema, target_kind=kind), Recipe(tuple(views), tuning), counts)
+
+
+def _in_order(batch: Batch, schema: Schema) -> Batch:
+    """The rows in an order that only their cells decide. Small whole weights become repeats."""
+    weights, rows = batch.weights, np.arange(batch.n_rows)
+    if weights is not None and not (weights % 1).any() and weights.sum() <= _MOST_REPEATED:
+        batch, rows = replace(batch, weights=None), rows.repeat(weights.astype(np.intp))
+    assert isinstance(schema.target_kind, Tags)
+    tagged = schema.target_kind.matrix(batch.truth)[0]
+    tags = tagged @ np.arange(1, tagged.shape[1] + 1) ** 3
+    return batch.take(rows[np.lexsort((tags[rows], row_fingerprints(batch, schema.used)[rows]))])
 
 
 def _families(
