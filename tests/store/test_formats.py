@@ -5,13 +5,15 @@ learner, and their answers. formats/record.py writes them.
 """
 
 import json
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from deciban import load
+from deciban import NaiveBayesRegressor, load
 from deciban.authorship import Attributor
+from deciban.store.archive import FORMAT
 
 FORMATS = Path(__file__).with_name("formats")
 ANSWERS = {
@@ -19,6 +21,7 @@ ANSWERS = {
     for path in sorted(FORMATS.glob("*/*.json"))
     for name, then in json.loads(path.read_text()).items()
 }
+LETTERS = runpy.run_path(str(FORMATS / "encoder.py"))["Letters"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")
 
@@ -28,24 +31,33 @@ def saved(attributors):
     return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}-{p.stem}")
 
 
+def probabilities(model, rows):
+    amount = isinstance(model, NaiveBayesRegressor)
+    return (model.predict_distribution if amount else model.predict_proba)(rows)
+
+
 def same(found, then):
     return np.allclose(found, then, rtol=1e-9, atol=0)
 
 
 def test_every_saved_file_has_its_answers():
     assert set(FORMATS.glob("*/*.deciban")) == set(ANSWERS)
+    assert {int(path.parent.name) for path in ANSWERS} == set(range(1, FORMAT + 1))
 
 
 @saved(attributors=False)
 def test_a_model_answers_and_learns(path, tmp_path):
-    model, then = load(path), ANSWERS[path]
+    encoder = {"meaning": LETTERS()} if "meaning" in path.name else {}
+    model, then = load(path, **encoder), ANSWERS[path]
     rows, labels = then["rows"], then["labels"]
-    assert model.predict(rows).tolist() == then["predictions"]
-    assert same(model.predict_proba(rows), then["probabilities"])
+    assert model.predict(rows).tolist() == (
+        pytest.approx(then["predictions"]) if "regressor" in path.name else then["predictions"]
+    )
+    assert same(probabilities(model, rows), then["probabilities"])
     model.partial_fit(rows, labels).save(tmp_path / "again.deciban")
-    model = load(tmp_path / "again.deciban")
-    assert "updated" not in then or same(model.predict_proba(rows), then["updated"])
-    assert same(model.forget(rows, labels).predict_proba(rows), then["probabilities"])
+    model = load(tmp_path / "again.deciban", **encoder)
+    assert "updated" not in then or same(probabilities(model, rows), then["updated"])
+    assert same(probabilities(model.forget(rows, labels), rows), then["probabilities"])
 
 
 @saved(attributors=True)

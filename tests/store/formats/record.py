@@ -4,13 +4,14 @@ python tests/store/formats/record.py tests/store/formats/N
 """
 
 import json
+import runpy
 import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 
-from deciban import NaiveBayes, TunedNaiveBayes, families
+from deciban import NaiveBayes, NaiveBayesRegressor, NaiveBayesTagger, TunedNaiveBayes, families
 from deciban.authorship import Attributor
 
 random = np.random.default_rng(0)
@@ -29,6 +30,9 @@ WORDS = [
     "é!",
 ]
 PROSE = "the of and to a in that it was he she upon would not but , . co\u00adoperate ﬁne".split()  # noqa: SIM905
+
+
+ENCODER = runpy.run_path(str(Path(__file__).with_name("encoder.py")))["Letters"]()
 
 
 def text(c, words=WORDS, n=6):
@@ -90,8 +94,31 @@ def models():
         "tuned-kinds": (TunedNaiveBayes(), table, 300),
         "tuned-declared": (TunedNaiveBayes(columns={"amount": "gamma"}, ngrams=1), table, 90),
         "tuned-pairs": (TunedNaiveBayes(), matrix, 400),
+        "tuned-monotone": (TunedNaiveBayes(monotone={"amount": "c"}, group="serial"), table, 120),
+        "tuned-embedding": (TunedNaiveBayes(columns={"counts": "embedding"}), table, 90),
+        "tuned-meaning": (TunedNaiveBayes(meaning=ENCODER, descriptions={"a": "file"}), table, 60),
+        "textbook-sparse": (NaiveBayes(columns="text"), many_classes, 400),
+        "regressor": (NaiveBayesRegressor(steps=4), amounts, 120),
+        "tagger": (NaiveBayesTagger(), tagged, 120),
         "tuned-few": (TunedNaiveBayes(), table, 15),
     }
+
+
+def many_classes(n):
+    classes = np.arange(n) % 200
+    return [f"w{c} w{random.integers(999)}" for c in classes], classes.tolist()
+
+
+def amounts(n):
+    rows, labels = table(n)
+    return rows, [round(ord(label) + random.normal(), 2) for label in labels]
+
+
+def tagged(n):
+    rows, labels = table(n)
+    return rows, [
+        [label, *["x"] * (flag == "yes")] for label, flag in zip(labels, rows["flag"], strict=True)
+    ]
 
 
 def counts(n):
@@ -100,25 +127,40 @@ def counts(n):
 
 
 def attributors():
-    learners = ["ridge", "nb", "tree", "winnow", "bmr", "svm", "delta", "cosine"]
-    features = ["words+bigrams+punctuation", "mfw", "cw", "cng", "fw", "sfl", "pos", "mfw+cng"]
+    learners = ["ridge", "nb", "tree", "winnow", "bmr", "svm", "delta", "cosine", "c45"]
+    features = [
+        "words+bigrams+punctuation",
+        "mfw",
+        "cw",
+        "cng",
+        "fw",
+        "sfl",
+        "pos",
+        "mfw+cng",
+        "fw",
+    ]
     return {
         f"attributor-{learner}": Attributor(features=used, learner=learner, passage_words=100)
         for learner, used in zip(learners, features, strict=True)
     }
 
 
+def probabilities(model, rows):
+    amount = isinstance(model, NaiveBayesRegressor)
+    return (model.predict_distribution if amount else model.predict_proba)(rows).tolist()
+
+
 def record(folder):
     answers = {}
     for name, (model, make, n) in models().items():
         model.fit(*make(n)).save(folder / f"{name}.deciban")
-        rows, labels = make(6)
+        rows, labels = make(6 if make is not many_classes else 2)
         answers[name] = {
             "rows": rows,
             "labels": labels,
             "predictions": model.predict(rows).tolist(),
-            "probabilities": model.predict_proba(rows).tolist(),
-            "updated": model.partial_fit(rows, labels).predict_proba(rows).tolist(),
+            "probabilities": probabilities(model, rows),
+            "updated": probabilities(model.partial_fit(rows, labels), rows),
         }
     authors = np.arange(9) % 3
     texts = [text(author, PROSE, 400) for author in authors]
