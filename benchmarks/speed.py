@@ -32,6 +32,7 @@ PARTS = {name: partial(speed_in_memory.run, name=name) for name in speed_in_memo
     "first-runs": first_runs,
     "one-row": speed_peers.one_row,
     "tuned-text": speed_peers.tuned_text,
+    "meaning": speed_peers.meaning,
     "tuned-tables": tuned_tables,
     "small-file": speed_processes.small_file,
     "large-file": lambda folder: speed_processes.large_file(2.0),

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,13 @@ def text(folder: Path, ngrams: int = 1) -> Contest:
     return Contest(*corpus(folder), ours, "CountVectorizer + MultinomialNB", peer, 0.999)
 
 
+def documents(folder: Path) -> Contest:
+    """Only the long texts: those of a thousand characters or more."""
+    contest = text(folder)
+    long = np.flatnonzero([len(text) >= 1000 for text in contest.X])
+    return replace(contest, X=[contest.X[i] for i in long], y=contest.y[long])
+
+
 def numbers(folder: Path, container: Callable = np.asarray) -> Contest:
     rng = np.random.default_rng(0)
     y = rng.integers(0, 3, 2_000_000)
@@ -83,6 +90,7 @@ def sparse(folder: Path) -> Contest:
 CONTESTS = {
     "text": text,
     "bigrams": partial(text, ngrams=2),
+    "documents": documents,
     "numpy": numbers,
     "pandas": partial(numbers, container=lambda X: pd.DataFrame(X).add_prefix("x")),
     "arrow": partial(numbers, container=as_arrow),

@@ -1,20 +1,25 @@
-"""One row beside a pipeline and river, and tuned text beside LinearSVC and fastText."""
+"""One row beside a pipeline and river, tuned text beside LinearSVC and fastText, and meaning."""
 
+import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import fasttext
 import numpy as np
 import pandas as pd
 from accuracy_protocol import data_sets, splits
+from few_labels import intents
 from river import feature_extraction, naive_bayes
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
 from timing import best, compare, require, timed
 
 from deciban import NaiveBayes, TunedNaiveBayes
@@ -88,12 +93,9 @@ class FastText:
             options = {"wordNgrams": 2, "epoch": 25, "lr": 0.5, "thread": 1, "verbose": 0}
             self.model = fasttext.train_supervised(file.name, **options)
 
-    def score(self, texts: pd.Series, labels: np.ndarray) -> float:
-        found = [
-            int(top[0].removeprefix("__label__"))
-            for top in self.model.predict(self._lines(texts))[0]
-        ]
-        return float(np.mean(self.classes[found] == labels))
+    def predict(self, texts: pd.Series) -> np.ndarray:
+        tops = self.model.predict(self._lines(texts))[0]
+        return self.classes[[int(top[0].removeprefix("__label__")) for top in tops]]
 
 
 def tuned_text(folder: Path) -> None:
@@ -107,11 +109,36 @@ def tuned_text(folder: Path) -> None:
     for data in data_sets(folder, "text"):
         train, test, train_labels, test_labels = next(splits(data))
         train, test = train["text"].fillna(""), test["text"].fillna("")
-        models["tuned"].fit(train, train_labels)  # Loads the kernels.
+        models["tuned"].fit(train, train_labels).predict(test)  # Loads the kernels.
         for name, model in models.items():
-            seconds = timed(lambda: model.fit(train, train_labels))  # noqa: B023
-            results[name].append((seconds, model.score(test, test_labels)))
-    (ours, accuracy), *others = (np.sum(rows, axis=0) / [1, len(rows)] for rows in results.values())
-    for name, (theirs, their_accuracy) in zip(list(models)[1:], others, strict=True):
-        remark = f"accuracy {accuracy:.3f} against {their_accuracy:.3f}"
-        compare("tuned fit, the 10 text sets", ours, name, theirs, remark)
+            fit = timed(partial(model.fit, train, train_labels))
+            accuracy = np.mean(model.predict(test) == test_labels)
+            results[name].append((fit, best(partial(model.predict, test), 0.5), accuracy))
+        print(data.name, *(f"{r[-1][0]:.2f} s, {r[-1][1]:.3f} s;" for r in results.values()))
+    ours = np.array(results.pop("tuned"))
+    for name, theirs in results.items():
+        ratios = np.median(theirs / ours, axis=0)
+        for at, work in enumerate(["fit", "predict"]):
+            remark = f"median set {ratios[at]:.2f}x"
+            times = ours[:, at].sum(), name, sum(row[at] for row in theirs)
+            compare(f"tuned {work}, the 10 text sets", *times, remark)
+        print(f"Accuracy: {ours[:, 2].mean():.3f} against {np.mean(theirs, axis=0)[2]:.3f}")
+
+
+def meaning(folder: Path) -> None:
+    """From raw text to answers on BANKING77, with the same encoder and every core."""
+    from sentence_transformers import SentenceTransformer
+
+    parts = intents(folder, "banking77")
+    train, test = parts["train_10"], parts["test"]
+    encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
+    encoded = FunctionTransformer(lambda rows: encoder.encode(rows["text"].tolist()))
+    models = TunedNaiveBayes(meaning=True), make_pipeline(encoded, LogisticRegression(C=100))
+    peer = "sentence-transformers + logistic"
+    with threadpool_limits(os.cpu_count()):
+        fits = [best(partial(model.fit, train[["text"]], train["label"])) for model in models]
+        predictions = [best(partial(model.predict, test[["text"]])) for model in models]
+        accuracy = [model.score(test[["text"]], test["label"]) for model in models]
+    compare("meaning: fit on 770 texts", fits[0], peer, fits[1])
+    remark = "accuracy {:.3f} against {:.3f}".format(*accuracy)
+    compare("meaning: predict 3,080 texts", predictions[0], peer, predictions[1], remark)

@@ -15,12 +15,19 @@ def fit_and_predict(model: NaiveBayes, X: object, y: object) -> np.ndarray:
     return np.array([best(lambda: model.fit(X, y)), best(lambda: model.predict_proba(X))])
 
 
+def _second_thread(name: str, estimator: type, X: object, y: object) -> None:
+    one, two = (fit_and_predict(estimator(n_jobs=n), X, y) for n in (1, 2))
+    fit, predict = one / two
+    times = f"from {one[0]:.3g} s and {one[1]:.3g} s"
+    print(f"{name}: a second thread makes fit {fit:.2f}x and predict {predict:.2f}x, {times}")
+
+
 def threads(folder: Path) -> None:
     for name in ("text", "numpy", "arrow", "categories"):
         contest = CONTESTS[name](folder)
-        one, two = (fit_and_predict(NaiveBayes(n_jobs=n), contest.X, contest.y) for n in (1, 2))
-        fit, predict = one / two
-        print(f"{name}: a second thread makes fit {fit:.2f}x and predict {predict:.2f}x as fast")
+        _second_thread(name, NaiveBayes, contest.X, contest.y)
+        if name in ("text", "categories"):
+            _second_thread(f"{name}, tuned", TunedNaiveBayes, contest.X, contest.y)
 
 
 def mixed(rows: int = 100_000, columns: int = 4, classes: int = 4, words: int = 10_000) -> tuple:
