@@ -1,6 +1,7 @@
 """Printing. Users' text is never markup here, and its control codes are spelled out."""
 
 import json
+import logging
 import os
 import shutil
 import sys
@@ -161,12 +162,18 @@ class _Bar:
         self._progress, self._stage, self._since = None, "", time.monotonic()
 
 
-_bar = _Bar()
+class _Logged(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+_bar, _logged = _Bar(), _Logged()
 
 
 @contextmanager
 def showing_progress(wanted: bool = True) -> Iterator[None]:
-    """Show the library's progress, if standard error is a terminal."""
+    """Show the library's progress, if standard error is a terminal, and what it logs as notes."""
+    logging.getLogger("deciban").addHandler(_logged)
     try:
         with listening(_bar if wanted and sys.stderr.isatty() else lambda stage, done: None):
             yield

@@ -62,11 +62,12 @@ class Bags:
 
 def distinct(bags: Bags) -> Bags:
     """The bags with each id once, in order of first appearance, and no skipped items."""
-    if use_compiled(len(bags.ids) * 8 * _SECONDS_PER_ITEM):
+    if use_compiled("bags.distinct", len(bags.ids) * 8 * _SECONDS_PER_ITEM):
         from deciban.kernels.compiled import bags as compiled
 
         starts, ids = np.zeros(len(bags.starts), np.int64), np.empty(len(bags.ids), np.int32)
-        compiled.distinct(bags.starts, bags.ids, bags.values, bags.width, starts, ids)
+        last_row = np.full(bags.width, -1, np.int32)
+        compiled.distinct(bags.starts, bags.ids, bags.values, last_row, starts, ids)
         return Bags(starts, ids[: starts[-1]], bags.width)
     rows, every, _ = bags.items()
     first = np.sort(np.unique(rows * bags.width + every, return_index=True)[1])
@@ -76,7 +77,7 @@ def distinct(bags: Bags) -> Bags:
 
 def class_sums(bags: Bags, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
     """The summed value times row weight of each id in each class: (width, classes)."""
-    if use_compiled(len(bags.ids) * 2 * _SECONDS_PER_ITEM):
+    if use_compiled("bags.class_sums", len(bags.ids) * 2 * _SECONDS_PER_ITEM):
         from deciban.kernels.compiled import bags as compiled
 
         table = np.zeros((bags.width, n_classes))
@@ -93,11 +94,16 @@ def summed(bags: Bags, table: Floats, onto: Floats | None = None) -> Floats:
     """For each row, the sum of value times `table[id]`: (rows, classes), added `onto` an array."""
     n_rows, n_classes = len(bags.starts) - 1, table.shape[1]
     sums = np.zeros((n_rows, n_classes)) if onto is None else onto
-    if use_compiled(len(bags.ids) * (1 + n_classes) * _SECONDS_PER_ITEM):
+    is_wide = n_classes > 8
+    kernel = "bags.summed_wide" if is_wide else "bags.summed"
+    if use_compiled(kernel, len(bags.ids) * (1 + n_classes) * _SECONDS_PER_ITEM):
         from deciban.kernels.compiled import bags as compiled
 
-        kernel = compiled.summed if n_classes <= 8 else compiled.summed_wide
-        kernel(bags.starts, bags.ids, bags.values, np.ascontiguousarray(table), sums)
+        arrays = bags.starts, bags.ids, bags.values, np.ascontiguousarray(table), sums
+        if is_wide:
+            compiled.summed_wide(*arrays, np.zeros(n_classes))
+        else:
+            compiled.summed(*arrays)
         return sums
     rows, ids, values = bags.items()
     for c in range(n_classes):
@@ -108,10 +114,10 @@ def summed(bags: Bags, table: Floats, onto: Floats | None = None) -> Floats:
 def add_product(left: Any, right: Any, onto: Floats) -> None:
     """Add the product of two CSR matrices to a dense one."""
     n_products = np.diff(right.indptr)[left.indices].sum()
-    if use_compiled((n_products + onto.size) * _SECONDS_PER_ITEM):
+    if use_compiled("bags.add_product", (n_products + onto.size) * _SECONDS_PER_ITEM):
         from deciban.kernels.compiled import bags as compiled
 
-        compiled.add_product(*_csr(left), *_csr(right), onto)
+        compiled.add_product(*_csr(left), *_csr(right), onto, np.zeros(onto.shape[1]))
     else:
         onto += (left @ right).toarray()
 

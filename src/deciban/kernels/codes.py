@@ -17,7 +17,8 @@ def quickly_encoded(array: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32
     narrow range of integers, without nulls.
     """
     suits = array.type in (pa.string(), pa.large_string(), pa.int64()) and not array.null_count
-    if not (suits and len(array) and use_compiled(len(array) * _SECONDS_PER_CELL)):
+    kernel = "codes._number_integers" if array.type == pa.int64() else "strings._number"
+    if not (suits and len(array) and use_compiled(kernel, len(array) * _SECONDS_PER_CELL)):
         return None
     from deciban.kernels.compiled import codes as compiled
 
@@ -27,7 +28,7 @@ def quickly_encoded(array: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32
 
 def recoded(new_codes: Ints, codes: Ints) -> Ints:
     """`new_codes[codes]`. numpy would first widen every code to 64 bits."""
-    if use_compiled(len(codes) * _SECONDS_PER_CELL):
+    if use_compiled("codes.recode", len(codes) * _SECONDS_PER_CELL):
         from deciban.kernels.compiled import codes as compiled
 
         compiled.recode(new_codes, codes, found := np.empty(len(codes), new_codes.dtype))
@@ -37,7 +38,7 @@ def recoded(new_codes: Ints, codes: Ints) -> Ints:
 
 def cross(codes: Ints, size: int, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
     """The weight of each code in each class: (size, classes). A code of -1 is skipped."""
-    if use_compiled(len(codes) * _SECONDS_PER_CELL / 2):
+    if use_compiled("codes.cross", len(codes) * _SECONDS_PER_CELL / 2):
         from deciban.kernels.compiled import codes as compiled
 
         table = np.zeros((size + 1, n_classes))
@@ -52,7 +53,7 @@ def cross(codes: Ints, size: int, labels: Ints, n_classes: int, weights: Floats 
 
 def add_rows(table: Floats, codes: Ints, scores: Floats) -> None:
     """Add `table[codes]` to `scores`. A code of -1 is the table's last row."""
-    if use_compiled(len(codes) * _SECONDS_PER_CELL):
+    if use_compiled("codes.add_rows", len(codes) * _SECONDS_PER_CELL):
         from deciban.kernels.compiled import codes as compiled
 
         compiled.add_rows(np.ascontiguousarray(table), codes, scores)
@@ -62,7 +63,7 @@ def add_rows(table: Floats, codes: Ints, scores: Floats) -> None:
 
 def add_at(table: Floats, ids: Ints, counts: Floats) -> int:
     """Add `counts` to the distinct rows `table[ids]`. Returns how many stop being all zero."""
-    if use_compiled(len(ids) * 10 * _SECONDS_PER_CELL):
+    if use_compiled("codes.add_at", len(ids) * 10 * _SECONDS_PER_CELL):
         from deciban.kernels.compiled import codes as compiled
 
         return compiled.add_at(table, ids, counts)

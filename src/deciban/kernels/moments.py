@@ -36,7 +36,7 @@ def moments(
     """The sums of each column. `columns` may be the transpose of a row-major matrix."""
     # Below a few thousand rows the cost is in the fractions, which both paths pay.
     seconds = len(columns) * max(len(labels) - 2000, 0) * _SECONDS_PER_CELL
-    if not use_compiled(seconds, same_bits=False):
+    if not use_compiled("moments", seconds, same_bits=False):
         return [
             Sums(_exact(column, labels, n_classes, weights), np.zeros(n_classes))
             for column in columns

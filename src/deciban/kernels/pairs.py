@@ -57,7 +57,7 @@ class PairIndex:
         keys = left.astype(np.int64)
         keys <<= 32
         keys |= right
-        if use_compiled(len(keys) * _SECONDS_PER_PAIR):
+        if use_compiled("hashing.look_up", len(keys) * _SECONDS_PER_PAIR):
             return self._compiled_ids(keys, grow)
         known, wanted = self._caught_up(), keys.tolist()
         if grow:

@@ -23,10 +23,11 @@ def cell_sums(slots: Ints, sizes: Ints, grids: Ints, values: Floats) -> tuple[Fl
     firsts = np.cumsum(n_cells) - n_cells
     sums = np.zeros((n_cells.sum(), values.shape[1]))
     seconds = values.size * _SECONDS_PER_SUM + (3 + values.shape[1]) * _SECONDS_PER_CALL
-    if use_compiled(len(grids) * seconds):
+    if use_compiled("residuals.cell_sums", len(grids) * seconds):
         from deciban.kernels.compiled import residuals
 
-        residuals.cell_sums(slots, sizes, grids, firsts, np.ascontiguousarray(values), sums)
+        values, cells = np.ascontiguousarray(values), np.empty(len(values), np.uint32)
+        residuals.cell_sums(slots, sizes, grids, firsts, values, sums, cells)
         return sums, firsts
     columns = np.ascontiguousarray(values.T)
     for (a, b, c), first, size in zip(grids, firsts, n_cells, strict=True):

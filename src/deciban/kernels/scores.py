@@ -17,7 +17,9 @@ def add_parabolas(columns: Sequence[Floats] | Floats, shapes: Floats, scores: Fl
     finite adds nothing. `columns` may be the transpose of a row-major matrix. The result is true
     only if every value was found to be finite, which may spare the caller a pass over them.
     """
-    if use_compiled(len(columns) * scores.size * _SECONDS_PER_SCORE, same_bits=False):
+    if use_compiled(
+        "scores._add_across", len(columns) * scores.size * _SECONDS_PER_SCORE, same_bits=False
+    ):
         from deciban.kernels.compiled import scores as compiled
 
         return compiled.add_parabolas(columns, shapes, scores)
@@ -32,7 +34,7 @@ def add_parabolas(columns: Sequence[Floats] | Floats, shapes: Floats, scores: Fl
 
 def softmax(scores: Floats) -> Floats:
     """Probabilities in proportion to exp(scores), in place. Each row needs a finite score."""
-    if use_compiled(scores.size * 3 * _SECONDS_PER_SCORE):
+    if use_compiled("scores.divide_by_sum", scores.size * 3 * _SECONDS_PER_SCORE):
         from deciban.kernels.compiled import scores as compiled
 
         compiled.subtract_largest(scores)

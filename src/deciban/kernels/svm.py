@@ -35,7 +35,7 @@ def fit_svms(
     for visits in schedules:
         weights = np.zeros((x.width, n_classes), np.float32)
         ascend = _ascend
-        if use_compiled(len(visits) * _SECONDS_PER_STEP):
+        if use_compiled("svm._ascend", len(visits) * _SECONDS_PER_STEP):
             from deciban.kernels.compiled import svm
 
             ascend = svm.ascend

@@ -48,13 +48,15 @@ def left_out_sums(
     """
     n_rows, n_classes = sizes.shape
     sums, known = np.zeros((n_rows, len(SHAPES), n_classes)), np.zeros(n_rows)
-    if bags.values is None and use_compiled(len(bags.ids) * n_classes * _SECONDS_PER_COUNT):
+    if bags.values is None and use_compiled(
+        "token_scores.left_out_sums", len(bags.ids) * n_classes * _SECONDS_PER_COUNT
+    ):
         from deciban.kernels.compiled import token_scores as compiled
 
         constants = SHARP, SMOOTH, COMPLEMENT, PURITY, ROUNDING
-        compiled.left_out_sums(
-            bags.starts, bags.ids, table, 1 / scale, labels, amounts, sizes, constants, sums, known
-        )
+        rows = bags.starts, bags.ids, labels, amounts, sizes
+        scratch = *np.ones((5, n_classes)), np.empty(np.diff(bags.starts).max(initial=0))
+        compiled.left_out_sums(*rows, table, 1 / scale, constants, sums, known, scratch)
     else:
         every_row = owners(bags.starts)
         step = max(_COUNTS_AT_ONCE // n_classes, 1)

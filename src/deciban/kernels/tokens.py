@@ -146,7 +146,7 @@ def split_with(cut: Callable[[str], Iterable[str]], texts: pa.Array) -> Split:
 
 def split(texts: pa.LargeStringArray, mode: Mode, version: int) -> Split:
     """Split texts into tokens, numbered in order of first appearance."""
-    if use_compiled(texts.nbytes * _SECONDS_PER_BYTE):
+    if use_compiled("tokens._cut", texts.nbytes * _SECONDS_PER_BYTE):
         from deciban.kernels.compiled import tokens
 
         prepare = partial(_prepared, mode=mode, version=version)

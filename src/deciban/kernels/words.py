@@ -60,7 +60,7 @@ class WordIndex:
 
     def ids(self, other: "WordIndex", *, grow: bool) -> Ints:
         """The id here of each word of `other`: -1 for a new one, unless `grow` adds it."""
-        if other._numbering and use_compiled(len(other) * _SECONDS_PER_WORD):
+        if other._numbering and use_compiled("strings._number", len(other) * _SECONDS_PER_WORD):
             self._stale |= grow
             return self._caught_up().ids_of(other._caught_up(), grow)  # type: ignore[no-any-return]
         words = other.words

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 from numpy import uint64
 
 from deciban.kernels.compiled.jit import AHEAD, jit, prefetch
 
 
 @jit
-def distinct(starts: Any, ids: Any, values: Any, width: int, new_starts: Any, new_ids: Any) -> None:
-    last_row = np.full(width, -1, np.int32)
+def distinct(
+    starts: Any, ids: Any, values: Any, last_row: Any, new_starts: Any, new_ids: Any
+) -> None:
     count = 0
     for row in range(len(starts) - 1):
         for i in range(uint64(starts[row]), uint64(starts[row + 1])):
@@ -57,12 +57,10 @@ def summed(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> None:
 
 
 @jit
-def summed_wide(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> None:
-    """`summed` for many classes, which fill vector registers."""
+def summed_wide(starts: Any, ids: Any, values: Any, table: Any, sums: Any, total: Any) -> None:
+    """`summed` for many classes, which fill vector registers. `total` is a row of zeros."""
     last, n_classes = uint64(len(ids) - 1), table.shape[1]
-    total = np.empty(n_classes)
     for row in range(len(starts) - 1):
-        total[:] = 0.0
         for i in range(uint64(starts[row]), uint64(starts[row + 1])):
             coming = ids[min(i + uint64(AHEAD), last)] * n_classes
             for c in range(0, n_classes, 8):
@@ -74,17 +72,24 @@ def summed_wide(starts: Any, ids: Any, values: Any, table: Any, sums: Any) -> No
                     total[c] += value * table[token, c]
         for c in range(n_classes):
             sums[row, c] += total[c]
+            total[c] = 0.0
 
 
 @jit
 def add_product(
-    starts: Any, ids: Any, values: Any, firsts: Any, classes: Any, scores: Any, sums: Any
+    starts: Any,
+    ids: Any,
+    values: Any,
+    firsts: Any,
+    classes: Any,
+    scores: Any,
+    sums: Any,
+    total: Any,
 ) -> None:
-    total = np.empty(sums.shape[1])
     for row in range(len(starts) - 1):
-        total[:] = 0.0
         for i in range(starts[row], starts[row + 1]):
             for j in range(firsts[ids[i]], firsts[ids[i] + 1]):
                 total[classes[j]] += values[i] * scores[j]
         for c in range(len(total)):
             sums[row, c] += total[c]
+            total[c] = 0.0

@@ -37,15 +37,15 @@ def of_integers(chunks: list[pa.Array]) -> tuple[NDArray[np.int32], pa.Array] | 
     values = np.frombuffer(array.buffers()[1], np.int64, len(array), array.offset * 8)
     values.flags.writeable = False  # One type, so one compilation.
     codes, distinct = np.empty(len(values), np.int32), np.empty(_INTEGERS, np.int64)
-    size = _number_integers(values, codes, distinct)
+    size = _number_integers(values, np.full(_INTEGERS, -1, np.int32), codes, distinct)
     buffers = [None, pa.py_buffer(distinct)]
     return (codes, pa.Array.from_buffers(pa.int64(), size, buffers)) if size else None
 
 
 @jit
-def _number_integers(values: Any, codes: Any, distinct: Any) -> int:
+def _number_integers(values: Any, known: Any, codes: Any, distinct: Any) -> int:
     """The number of distinct values, or 0 if two of them share their low bits."""
-    known, size = np.full(_INTEGERS, -1, np.int32), 0
+    size = 0
     for i in range(len(values)):
         slot = uint64(values[i] & (_INTEGERS - 1))
         if known[slot] < 0:

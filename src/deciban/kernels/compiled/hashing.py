@@ -10,7 +10,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from deciban.kernels.compiled.jit import AHEAD, jit, prefetch
+from deciban.kernels.compiled.jit import AHEAD, jit, part, prefetch
 
 Slots = NDArray[np.uint64]
 
@@ -18,7 +18,7 @@ ONE = uint64(1)
 GOLDEN = uint64(0x9E3779B97F4A7C15)
 
 
-@jit
+@part
 def home(key: Any, mask: Any) -> Any:
     folded = key ^ (key >> uint64(29))
     return ((folded * GOLDEN) >> uint64(32)) & mask

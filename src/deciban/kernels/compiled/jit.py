@@ -1,7 +1,13 @@
-"""How every kernel is compiled."""
+"""How every kernel is compiled.
 
+A kernel holds only loops over the arrays that it is given. Allocating, assigning to a slice or
+calling one of numpy's array functions would each add up to seconds of compiling.
+"""
+
+import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,27 +18,49 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Without allocation there are no references to count, and C never calls a kernel.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SIMD = {"reassoc", "contract", "nsz"}
+
 
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
     """Numba's cache, but a damaged file or a full disk only costs a compilation."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            if found := super().load_overload(signature, context):
+                return found
         except Exception:  # A damaged pickle can raise anything.
             with suppress(OSError):
                 self.flush()
-            return None
+        _say_compiling()
+        return None
+
+    def is_filled(self) -> bool:
+        try:
+            return bool(self._cache_file._load_index())
+        except Exception:
+            return False
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(Exception):
             super().save_overload(signature, compiled)
 
 
+@cache
+def _say_compiling() -> None:
+    logging.getLogger("deciban").warning(
+        "Compiling deciban's kernels for this large job. It takes a few seconds, once."
+    )
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+    kernel = numba.njit(**_OPTIONS, **options)(function)
+    try:
         kernel._cache = _OptionalCache(function)
+        kernel.is_cached = kernel._cache.is_filled
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        kernel.is_cached = lambda: False
     return cast(Function, kernel)
 
 
@@ -43,7 +71,17 @@ def jit(function: Function) -> Function:
 
 def jit_simd(function: Function) -> Function:
     """Compile with sums free to be reordered into vector lanes. NaN and infinity still work."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return _compile(function, fastmath=_SIMD)
+
+
+def part(function: Function, simd: bool = False) -> Function:
+    """Compile a function that only kernels call. It is cached within them."""
+    options = {"fastmath": _SIMD if simd else False, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+
+
+def part_simd(function: Function) -> Function:
+    return part(function, simd=True)
 
 
 def _prefetch(typing: Any, array: Any, position: Any) -> Any:

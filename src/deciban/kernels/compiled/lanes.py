@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from deciban.kernels.arrays import Floats
-from deciban.kernels.compiled.jit import jit
+from deciban.kernels.compiled.jit import part
 
 #: The float64 values in a cache line, and in the widest vector register.
 LANES = 8
@@ -29,7 +29,7 @@ def flat(values: Floats) -> Floats:
     return cells
 
 
-@jit
+@part
 def minus(x: float, centre: float) -> float:
     # Compiled strictly: reordering this into sums or products would lose its precision.
     return x - centre

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import uint64
 
 from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.compiled.jit import jit, jit_simd, prefetch
+from deciban.kernels.compiled.jit import jit, jit_simd, part_simd, prefetch
 from deciban.kernels.compiled.lanes import LANES, flat, lined_up, minus
 
 # Rows are visited class by class within tiles that fit the first-level cache.
@@ -33,7 +33,7 @@ def centred_sums(
     order, starts = _grouped(labels, n_classes)
     weights = None if weights is None else weights[order]
     for column, sums in zip(columns, found, strict=True):
-        _by_column(flat(column), order, starts, weights, sums)
+        _by_column(flat(column), order, starts, weights, sums, *np.empty((2, _TILE)))
     return found
 
 
@@ -44,17 +44,24 @@ def _of_matrix(matrix: Floats, labels: Ints, n_classes: int, weights: Floats | N
     cut = max(n_rows - LANES, 0)
     tail = np.append(matrix[cut:], np.zeros(LANES))
     for cells, rows in ((flat(matrix), slice(cut)), (flat(tail), slice(cut, None))):
-        _by_rows(cells, n_columns, labels[rows], None if weights is None else weights[rows], sums)
+        uncentred = np.isnan(sums[:, 0]).sum(axis=1)
+        queues = (
+            np.zeros(n_classes, int),
+            np.zeros((n_classes, 4), np.uint64),
+            np.zeros((n_classes, 4)),
+        )
+        own = None if weights is None else weights[rows]
+        _by_rows(cells, n_columns, labels[rows], own, sums, uncentred, queues)
     return np.nan_to_num(sums.T[:n_columns], nan=0.0, posinf=np.inf, neginf=-np.inf)
 
 
 @jit_simd
-def _by_rows(cells: Any, n_columns: int, labels: Any, weights: Any, sums: Any) -> None:
+def _by_rows(
+    cells: Any, n_columns: int, labels: Any, weights: Any, sums: Any, uncentred: Any, queues: Any
+) -> None:
     """Rows wait until their class has four, so that its sums are loaded and stored less often."""
     n_rows, n_classes = len(labels), len(sums)
-    uncentred = np.isnan(sums[:, 0]).sum(axis=1)
-    waiting = np.zeros(n_classes, np.int64)
-    starts, amounts = np.zeros((n_classes, 4), np.uint64), np.zeros((n_classes, 4))
+    waiting, starts, amounts = queues
     for i in range(n_rows + n_classes):
         if i < n_rows:
             c = uint64(labels[i])
@@ -74,7 +81,8 @@ def _by_rows(cells: Any, n_columns: int, labels: Any, weights: Any, sums: Any) -
             c = uint64(i - n_rows)
             if not waiting[c]:
                 continue
-            starts[c, waiting[c] :], amounts[c, waiting[c] :] = starts[c, 0], 0.0
+            for j in range(waiting[c], 4):
+                starts[c, j], amounts[c, j] = starts[c, 0], 0.0
         waiting[c] = 0
         rows = (starts[c, 0], starts[c, 1], starts[c, 2], starts[c, 3])
         shares = (amounts[c, 0], amounts[c, 1], amounts[c, 2], amounts[c, 3])
@@ -87,7 +95,7 @@ def _by_rows(cells: Any, n_columns: int, labels: Any, weights: Any, sums: Any) -
             sums[c, 1, k], sums[c, 2, k], sums[c, 3, k], sums[c, 4, k] = found
 
 
-@jit_simd
+@part_simd
 def _plus(sums: Any, x: float, centre: float, w: float, wanted: bool) -> Any:
     """The four sums with one more value, unless it is missing or not wanted."""
     counted = wanted & (abs(x) < np.inf)
@@ -120,26 +128,31 @@ def _by_masks(column: Any, labels: Any, weights: Any, sums: Any) -> None:
                 sums[k + 1, c] += found[k]
 
 
-@jit
-def _grouped(labels: Any, n_classes: int) -> tuple[Any, Any]:
+def _grouped(labels: Ints, n_classes: int) -> tuple[Ints, Ints]:
     """The rows sorted by tile and then class, and where each (tile, class) group starts."""
-    n_groups = (len(labels) // _TILE + 1) * n_classes
-    starts = np.zeros(n_groups + 2, np.int64)
+    order = np.empty(len(labels), np.uint32)
+    starts = np.zeros((len(labels) // _TILE + 1) * n_classes + 2, np.int64)
+    _counting_sort(labels, n_classes, order, starts)
+    return order, starts[:-1]
+
+
+@jit
+def _counting_sort(labels: Any, n_classes: int, order: Any, starts: Any) -> None:
     for i in range(len(labels)):
         starts[i // _TILE * n_classes + labels[i] + 2] += 1
-    starts = np.cumsum(starts)
-    order = np.empty(len(labels), np.uint32)
+    for group in range(1, len(starts)):
+        starts[group] += starts[group - 1]
     for i in range(len(labels)):
         group = i // _TILE * n_classes + labels[i] + 1
         order[starts[group]] = i
         starts[group] += 1
-    return order, starts[:-1]
 
 
 @jit_simd
-def _by_column(column: Any, order: Any, starts: Any, weights: Any, sums: Any) -> None:
+def _by_column(
+    column: Any, order: Any, starts: Any, weights: Any, sums: Any, tile: Any, values: Any
+) -> None:
     n_classes = sums.shape[1]
-    tile, values = np.empty(_TILE), np.empty(_TILE)
     for group in range(len(starts) - 1):
         c = group % n_classes
         if c == 0:

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 from numpy import uint64
 
 from deciban.kernels.compiled.jit import jit
 
 
 @jit
-def cell_sums(slots: Any, sizes: Any, grids: Any, firsts: Any, values: Any, sums: Any) -> None:
+def cell_sums(
+    slots: Any, sizes: Any, grids: Any, firsts: Any, values: Any, sums: Any, cells: Any
+) -> None:
     n_rows, width = values.shape
-    cells = np.empty(n_rows, np.uint32)
     for g in range(len(grids)):
         a, b, c = slots[grids[g, 0]], slots[grids[g, 1]], slots[grids[g, 2]]
         size_b, size_c, first = sizes[grids[g, 1]], sizes[grids[g, 2]], firsts[g]

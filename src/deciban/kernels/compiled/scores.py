@@ -7,7 +7,7 @@ import numpy as np
 from numpy import uint64
 
 from deciban.kernels.arrays import Floats
-from deciban.kernels.compiled.jit import jit, jit_simd, prefetch
+from deciban.kernels.compiled.jit import jit, jit_simd, part, part_simd, prefetch
 from deciban.kernels.compiled.lanes import LANES, flat, lined_up, minus
 
 # Rows are scored in blocks of this many scores, which stay in the cache.
@@ -59,14 +59,14 @@ def _add_across(by_class: Any, constants: Any, scores: Any) -> None:
             scores[i, c] += by_class[c, i] + constants[c]
 
 
-@jit_simd
+@part_simd
 def _varying(x: float, centre: float, slope: float, scale: float) -> float:
     d = minus(x, centre)
     z = _times(scale, d)
     return slope * d - z * z
 
 
-@jit
+@part
 def _times(a: float, b: float) -> float:
     # Compiled strictly: squaring either first could overflow.
     return a * b

@@ -8,7 +8,7 @@ from numpy import uint64
 
 from deciban.kernels.arrays import Ints, with_room
 from deciban.kernels.compiled.hashing import GOLDEN, ONE, grown, home, new_slots
-from deciban.kernels.compiled.jit import AHEAD, jit, prefetch
+from deciban.kernels.compiled.jit import AHEAD, jit, part, prefetch
 
 _EIGHT = uint64(8)
 _ALL_BITS = uint64(2**64 - 1)
@@ -30,7 +30,8 @@ class Numbering:
 
     def number(self, letters: Ints, bounds: Ints, ids: Ints, grow: bool = True) -> None:
         """Fill `ids` for the strings between `bounds`. Eight spare bytes must follow the last."""
-        keys, done = _keys(letters, bounds, len(ids)), 0
+        keys, done = np.empty(len(ids) + AHEAD, np.uint64), 0
+        _keys(letters, bounds, keys)
         while done < len(ids):
             if grow:
                 self._make_room(int(bounds[len(ids)] - bounds[done]))
@@ -61,7 +62,7 @@ class Numbering:
         return pa.Array.from_buffers(pa.large_string(), self.size, buffers)
 
 
-@jit
+@part
 def _packed(letters: Any, at: Any, length: Any) -> Any:
     """Up to eight bytes as one integer. The compiler makes this a single load.
 
@@ -75,10 +76,9 @@ def _packed(letters: Any, at: Any, length: Any) -> Any:
 
 
 @jit
-def _keys(letters: Any, bounds: Any, count: int) -> Any:
-    keys = np.empty(count + AHEAD, np.uint64)
-    keys[count:] = 0
-    for t in range(count):
+def _keys(letters: Any, bounds: Any, keys: Any) -> None:
+    """Fill all but the last `AHEAD` keys, which are only prefetched."""
+    for t in range(len(keys) - AHEAD):
         at = bounds[uint64(t)]
         length = bounds[uint64(t) + ONE] - at
         key = _packed(letters, at, length)
@@ -90,7 +90,6 @@ def _keys(letters: Any, bounds: Any, count: int) -> Any:
             # No UTF-8 holds 0xFE either, so a hash never equals a short string's key.
             key = (key * GOLDEN | uint64(0xFF)) ^ ONE
         keys[t] = key
-    return keys
 
 
 @jit

@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 from numpy import uint64
 
-from deciban.kernels.compiled.jit import jit, prefetch
+from deciban.kernels.compiled.jit import jit, part, prefetch
 
 #: From this many classes on, a loop over them fills the vector registers.
 _MANY = 32
 _AHEAD = 6
 
 
-@jit
+@part
 def _score(ids: Any, x: Any, weights: Any, scores: Any) -> None:
     n_classes = weights.shape[1]
     if n_classes >= _MANY:
-        scores[:] = 0
+        for k in range(n_classes):
+            scores[k] = 0
         for i in range(len(ids)):
             coming = ids[min(i + _AHEAD, len(ids) - 1)] * n_classes
             for k in range(0, n_classes, 16):
@@ -40,10 +41,12 @@ def _score(ids: Any, x: Any, weights: Any, scores: Any) -> None:
         scores[a], scores[b], scores[c], scores[d] = sum_a, sum_b, sum_c, sum_d
 
 
-@jit
+@part
 def _move(ids: Any, x: Any, weights: Any, changes: Any) -> None:
-    n_classes = weights.shape[1]
-    if n_classes >= _MANY and 8 * np.count_nonzero(changes) > n_classes:
+    n_classes, n_changed = weights.shape[1], 0
+    for c in range(n_classes):
+        n_changed += changes[c] != 0
+    if n_classes >= _MANY and 8 * n_changed > n_classes:
         for i in range(len(ids)):
             value, feature = x[i], uint64(ids[i])
             for c in range(n_classes):
@@ -56,8 +59,13 @@ def _move(ids: Any, x: Any, weights: Any, changes: Any) -> None:
                 weights[uint64(ids[i]), c] += x[i] * change
 
 
+def ascend(*arrays: Any) -> None:
+    n_classes = arrays[-1].shape[1]
+    _ascend(*arrays, *np.zeros((2, n_classes), np.float32), np.zeros(n_classes))
+
+
 @jit
-def ascend(
+def _ascend(
     starts: Any,
     ids: Any,
     values: Any,
@@ -68,10 +76,11 @@ def ascend(
     visits: Any,
     weights: Any,
     multipliers: Any,
+    scores: Any,
+    changes: Any,
+    gaps: Any,
 ) -> None:
     n_classes = weights.shape[1]
-    scores, changes = np.zeros(n_classes, np.float32), np.zeros(n_classes, np.float32)
-    gaps = np.zeros(n_classes)
     for row in visits:
         features, x = ids[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]]
         own, old, square = labels[row], multipliers[row], squares[row]

@@ -15,32 +15,35 @@ _LARGE = 1e200
 def left_out_sums(
     starts: Any,
     ids: Any,
-    table: Any,
-    per_count: float,
     labels: Any,
     amounts: Any,
     sizes: Any,
+    table: Any,
+    per_count: float,
     constants: Any,
     sums: Any,
     known: Any,
+    scratch: Any,
 ) -> None:
     sharp_alpha, smooth_alpha, complement_alpha, purity_alpha, rounding = constants
     n_classes = table.shape[1]
-    sharp, smooth, complement = np.ones(n_classes), np.ones(n_classes), np.ones(n_classes)
+    sharp, smooth, complement, per_size, taken, totals = scratch
     for row in range(len(labels)):
-        tokens, out, per_size = ids[starts[row] : starts[row + 1]], sums[row], 1 / sizes[row]
-        taken = np.zeros(n_classes)
+        tokens, out = ids[starts[row] : starts[row + 1]], sums[row]
+        steepest, ceiling = 1 / complement_alpha, 1.0
+        for c in range(n_classes):
+            per_size[c], taken[c] = 1 / sizes[row, c], 0.0
+            steepest = max(steepest, per_size[c] / sharp_alpha)
         taken[labels[row]] = amounts[row]
         # A loop of its own lets the processor fetch many tokens' counts at once.
-        totals, ceiling = np.zeros(len(tokens)), 1.0
         for i in range(len(tokens)):
+            totals[i] = 0.0
             if tokens[i] >= 0:
                 total = before = 0.0
                 for c in range(n_classes):
                     before += table[uint64(tokens[i]), c]
                     total += max(table[uint64(tokens[i]), c] - taken[c], 0.0)
                 totals[i] = total * per_count if total > rounding * before else 0.0
-        steepest = max(per_size.max() / sharp_alpha, 1 / complement_alpha)
         for i in range(len(tokens)):
             total = totals[i]
             if total > 0:

@@ -11,7 +11,7 @@ from numpy import uint64
 from deciban.kernels.arrays import Flags, Ints, with_room
 from deciban.kernels.buffers import bitmap, string_bytes
 from deciban.kernels.compiled.hashing import ONE
-from deciban.kernels.compiled.jit import jit
+from deciban.kernels.compiled.jit import jit, part
 from deciban.kernels.compiled.strings import Numbering
 from deciban.kernels.words import WordIndex
 
@@ -63,7 +63,7 @@ def prepared(texts: pa.Array, unusual: Flags, prepare: Callable[[str], str]) -> 
     return pc.replace_with_mask(texts, mask, pa.array(after, pa.large_string()))
 
 
-@jit
+@part
 def _decode(data: Any, i: Any) -> tuple[Any, Any]:
     """The code point of two to four bytes that starts at i, and where the next starts."""
     lead = np.int64(data[i])
@@ -89,7 +89,7 @@ def _confirm(data: Any, offsets: Any, unusual: Any, doubtful: Any) -> None:
         doubtful[text] = found
 
 
-@jit
+@part
 def _encode(point: Any, out: Any, at: Any) -> Any:
     """Write a code point as UTF-8, and return where it ends."""
     more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
