@@ -45,7 +45,7 @@ print(softmax(numpy.zeros((1, 4))).tolist())
 def test_an_unknown_setting_is_named(monkeypatch):
     monkeypatch.setenv("DECIBAN_KERNELS", "fast")
     with pytest.raises(DecibanError, match=r"DECIBAN_KERNELS is 'fast'.*'compiled'"):
-        use_compiled(1.0)
+        use_compiled("codes.recode", 1.0)
 
 
 def test_threads_keep_the_order_and_read_only_a_little_ahead():
@@ -81,3 +81,32 @@ def test_a_damaged_or_full_cache_only_costs_a_compilation(tmp_path):
         path.write_bytes(b"")
     run()
     assert all(path.stat().st_size for path in damaged)
+
+
+def test_a_kernel_is_compiled_only_for_a_job_that_repays_it(tmp_path):
+    def chosen(*seconds):
+        code = "from deciban.kernels.choice import use_compiled as use\n"
+        code += f"print([use('codes.recode', each) for each in {seconds}])"
+        return python(code, DECIBAN_KERNELS="auto", NUMBA_CACHE_DIR=str(tmp_path))
+
+    assert chosen(0.5) == "[False]"
+    assert chosen(1.5) == "[True]"
+    assert chosen(0.7, 0.7, 0.7) == "[False, False, True]"
+    python(RECODE, DECIBAN_KERNELS="compiled", NUMBA_CACHE_DIR=str(tmp_path))
+    assert chosen(0.5) == "[True]"
+    assert chosen(0.1) == "[False]"
+
+
+RECODE = """
+import logging, sys, numpy
+from deciban.kernels.codes import recode
+logging.basicConfig(stream=sys.stdout, format="%(message)s")
+recode(numpy.zeros(3, numpy.int32), numpy.ones(2, numpy.int32))
+"""
+
+
+def test_compiling_is_announced_once_in_an_install(tmp_path):
+    settings = {"DECIBAN_KERNELS": "compiled", "NUMBA_CACHE_DIR": str(tmp_path)}
+    [message] = python(RECODE + SOFTMAX, **settings).splitlines()[:-1]
+    assert message.startswith("Compiling deciban's kernels")
+    assert python(RECODE, **settings) == ""
