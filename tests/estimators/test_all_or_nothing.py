@@ -12,7 +12,14 @@ import numpy as np
 import pytest
 
 import deciban
-from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes, load
+from deciban import (
+    DecibanError,
+    DecibanWarning,
+    NaiveBayes,
+    NaiveBayesTagger,
+    TunedNaiveBayes,
+    load,
+)
 from deciban.counts import tally
 
 pytestmark = pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")
@@ -128,8 +135,8 @@ def test_a_large_tuned_model_survives_interrupts(kernels, package, as_if_large, 
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit", "forget"])
-def test_a_warning_that_is_raised_changes_nothing(estimator_class, method):
-    model = estimator_class(columns=KINDS).fit(texts(0, 60), "label")
+def test_a_warning_that_is_raised_changes_nothing(classifier_class, method):
+    model = classifier_class(columns=KINDS).fit(texts(0, 60), "label")
     before, rows = model.model_, texts(0, 6) | {"label": [None, *"babab"]}
     with warnings.catch_warnings(action="error"), pytest.raises(DecibanWarning, match="Skipped 1"):
         getattr(model, method)(rows, "label")
@@ -223,6 +230,7 @@ def test_every_family_is_whole_beside_reading_threads(family_case, quick_switche
 
 
 @pytest.mark.parametrize("kernels", ["plain", "compiled"])
+@pytest.mark.parametrize("estimator_class", [NaiveBayes, TunedNaiveBayes, NaiveBayesTagger])
 def test_a_large_model_is_whole_beside_reading_threads(
     estimator_class, kernels, as_if_large, quick_switches, tmp_path, monkeypatch
 ):

@@ -101,21 +101,21 @@ def test_a_forget_that_rounding_would_spoil_is_refused(monkeypatch):
         model.forget(wild, np.zeros(3000))
 
 
-def test_a_failed_update_changes_nothing(estimator_class, tickets, tmp_path):
-    model = estimator_class().fit(tickets, "team")
+def test_a_failed_update_changes_nothing(estimator_class, target, tickets, tmp_path):
+    model = estimator_class().fit(tickets, target)
     before = saved(model, tmp_path)
-    with pytest.raises(DecibanError, match="weight of row 800"):
-        model.partial_fit(tickets, "team", sample_weight=[1] * 799 + [-1])
+    with pytest.raises(DecibanError, match="weight of row 799"):
+        model.partial_fit(tickets, target, sample_weight=[1] * 798 + [-1, 1])
     assert saved(model, tmp_path) == before
 
 
-def test_a_blank_model_saves_learns_and_merges(estimator_class, tickets):
-    model = estimator_class().fit(tickets, "team")
+def test_a_blank_model_saves_learns_and_merges(estimator_class, target, chances, tickets):
+    model = estimator_class().fit(tickets, target)
     model.blank().save("blank")
     with pytest.raises(DecibanError, match="holds no rows"):
         load("blank").predict(tickets)
     again = model.blank().merge(load("blank").partial_fit(tickets)).merge(model.blank())
-    assert np.abs(again.predict_proba(tickets) - model.predict_proba(tickets)).max() < 1e-9
+    assert np.abs(chances(again, tickets) - chances(model, tickets)).max() < 1e-9
 
 
 def test_merging_shares_nothing_with_its_parts(tmp_path):

@@ -31,8 +31,8 @@ def test_priors_edited_in_place_take_effect(model):
     assert model.predict_proba_one({"x": "r"})["A"] == pytest.approx(1 / 6)
 
 
-def test_new_priors_multiply_the_odds(estimator_class, tickets):
-    model = estimator_class().fit(tickets, "team")
+def test_new_priors_multiply_the_odds(classifier_class, tickets):
+    model = classifier_class().fit(tickets, "team")
     expected = model.predict_proba(tickets) / model.class_count_
     uniform = model.set_params(priors="uniform").predict_proba(tickets)
     assert np.allclose(uniform, expected / expected.sum(axis=1, keepdims=True), atol=1e-12)

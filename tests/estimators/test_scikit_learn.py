@@ -89,11 +89,14 @@ def test_columns_go_by_name():
     assert not hasattr(model.fit(NUMBERS, Y), "feature_names_in_")
 
 
-def test_skops_needs_to_trust_only_the_estimator(estimator_class, tickets):
-    model = estimator_class(costs={("sales", "billing"): 3}).fit(tickets, "team")
+def test_skops_needs_to_trust_only_the_estimator(estimator_class, target, chances, tickets):
+    model = estimator_class()
+    if "costs" in model.get_params():
+        model.set_params(costs={("sales", "billing"): 3})
+    model.fit(tickets, target)
     data = skops.io.dumps(model)
     name = f"{estimator_class.__module__}.{estimator_class.__name__}"
     assert skops.io.get_untrusted_types(data=data) == [name]
     loaded = skops.io.loads(data, trusted=[name])
     assert loaded.get_params() == model.get_params()
-    np.testing.assert_allclose(loaded.predict_proba(tickets), model.predict_proba(tickets))
+    np.testing.assert_allclose(chances(loaded, tickets), chances(model, tickets))

@@ -70,20 +70,23 @@ INPUTS = {
 
 
 @pytest.mark.parametrize("opened", INPUTS.values(), ids=INPUTS)
-def test_every_input_gives_the_same_model(opened, estimator_class, tickets):
-    model = estimator_class().fit(tickets, "team")
-    expected = model.predict_proba(tickets)
-    assert np.abs(model.predict_proba(opened(tickets)) - expected).max() < 1e-12
-    other = estimator_class().fit(opened(tickets), "team")
-    assert np.abs(other.predict_proba(tickets) - expected).max() < 1e-9
+def test_every_input_gives_the_same_model(opened, estimator_class, target, chances, tickets):
+    model = estimator_class().fit(tickets, target)
+    expected = chances(model, tickets)
+    assert np.abs(chances(model, opened(tickets)) - expected).max() < 1e-12
+    other = estimator_class().fit(opened(tickets), target)
+    assert np.abs(chances(other, tickets) - expected).max() < 1e-9
 
 
-def test_one_row_equals_a_batch_and_a_pickle_equals_its_model(estimator_class, tickets):
-    model = estimator_class().fit(tickets, "team")
-    expected, rows = model.predict_proba(tickets), INPUTS["rows"](tickets)
-    singly = [list(model.predict_proba_one(row).values()) for row in rows]
-    assert np.abs(singly - expected).max() < 1e-12
-    assert (pickle.loads(pickle.dumps(model)).predict_proba(tickets) == expected).all()
+def test_one_row_equals_a_batch_and_a_pickle_equals_its_model(
+    estimator_class, target, chances, tickets
+):
+    model = estimator_class().fit(tickets, target)
+    expected, rows = chances(model, tickets), INPUTS["rows"](tickets)
+    assert (chances(pickle.loads(pickle.dumps(model)), tickets) == expected).all()
+    if target == "team":
+        singly = [list(model.predict_proba_one(row).values()) for row in rows]
+        assert np.abs(singly - expected).max() < 1e-12
 
 
 def test_threads_change_nothing():

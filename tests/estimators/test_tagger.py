@@ -24,7 +24,6 @@ ONE_CLASS = [
     "check_estimator_sparse_array",
     "check_estimator_sparse_matrix",
     "check_classifiers_train",
-    "check_classifiers_classes",
 ]
 
 

@@ -99,9 +99,9 @@ def test_a_kernel_is_compiled_only_for_a_job_that_repays_it(tmp_path):
 
 RECODE = """
 import logging, sys, numpy
-from deciban.kernels.codes import recode
+from deciban.kernels.codes import recoded
 logging.basicConfig(stream=sys.stdout, format="%(message)s")
-recode(numpy.zeros(3, numpy.int32), numpy.ones(2, numpy.int32))
+recoded(numpy.ones(2, numpy.int32), numpy.zeros(3, numpy.int32))
 """
 
 

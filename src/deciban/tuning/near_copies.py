@@ -31,7 +31,7 @@ _RADII = (0.0, 0.05, 0.15, 0.4, 1.0, 1.6, 2.5, 4.0, 6.0, 10.0, 16.0, 27.0, 45.0,
 #: A group that holds more than this share of the rows is part of the population, and will recur.
 _LARGEST_SHARE = 0.04
 #: So is a group of this many rows that holds half of its class.
-_FEWEST_IN_TIGHT = 5
+_FEWEST_IN_TIGHT = 4
 #: Tests of a group: every other row lies so many times as far as its members do, and so much more.
 _STRICT, _FAIR, _LOOSE = (3.0, 1.5), (2.0, 0.7), (1.3, 0.05)
 #: The least share of copies that matters, and the least agreement of their labels beyond chance.
