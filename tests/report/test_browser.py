@@ -77,7 +77,7 @@ def reported(model, tmp_path, *data):
 def test_the_form_equals_python_in_every_family(family_case, open_page, tmp_path):
     model = NaiveBayes(columns=family_case.columns).fit(family_case.rows(), "label")
     page = open_page(reported(model, tmp_path))
-    if family_case.kind == "vector":
+    if family_case.kind in ("vector", "embedding"):
         assert "reads vectors" in page.locator("#try").text_content()
         return
     strays = {"number": [-3.5, 0, 1, 400], "category": ["new"]}.get(family_case.kind, [])

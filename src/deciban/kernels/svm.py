@@ -17,6 +17,9 @@ from deciban.kernels.choice import use_compiled
 Singles: TypeAlias = NDArray[np.float32]
 
 _MARGIN = 2.0
+# The weight of a frequent feature swings with the last few rows, so the second half of the steps
+# is averaged. Each look at the weights must be paid for by so many uses of the mean feature.
+_USES_PER_LOOK, _MOST_LOOKS = 10, 256
 _SECONDS_PER_STEP = 1.2e-5
 
 
@@ -32,6 +35,7 @@ def fit_svms(
     filled, squares = np.diff(starts) > 0, np.zeros(len(labels))
     squares[filled] = np.add.reduceat(values**2, starts[:-1][filled])
     rows = starts, ids, values, squares, labels.astype(np.int32), costs, _MARGIN
+    n_looks = min(len(ids) // (_USES_PER_LOOK * max(x.width, 1)), _MOST_LOOKS)
     for visits in schedules:
         weights = np.zeros((x.width, n_classes), np.float32)
         ascend = _ascend
@@ -39,8 +43,20 @@ def fit_svms(
             from deciban.kernels.compiled import svm
 
             ascend = svm.ascend
-        ascend(*rows, visits[filled[visits]], weights, np.zeros((len(labels), n_classes)))
-        yield weights
+        visits, multipliers = visits[filled[visits]], np.zeros((len(labels), n_classes))
+        if n_looks < 2:
+            ascend(*rows, visits, weights, multipliers)
+            yield weights
+            continue
+        first, *rest = np.split(
+            visits, np.linspace(len(visits) / 2, len(visits), n_looks, False, dtype=int)
+        )
+        ascend(*rows, first, weights, multipliers)
+        total = np.zeros_like(weights)
+        for some in rest:
+            ascend(*rows, some, weights, multipliers)
+            total += weights
+        yield total / np.float32(n_looks)
 
 
 def _ascend(
