@@ -19,8 +19,6 @@ from deciban.tables.labels import as_known
 from deciban.tables.names import is_name
 from deciban.tables.targets import Wanted
 
-# Fewer rows than this are not worth splitting between threads.
-_ROWS_PER_THREAD = 25_000
 
 # Kept outside the estimators, which must stay easy to copy and pickle.
 _LOCKS: WeakKeyDictionary[Any, threading.RLock] = WeakKeyDictionary()
@@ -66,7 +64,7 @@ class LocalPasses:
         cls, source: Source, schema: Schema, notes: Notes, n_jobs: int | None, **options: Any
     ) -> "LocalPasses":
         threads = thread_count(n_jobs)
-        parts = min(threads, max((source.n_rows or 0) // _ROWS_PER_THREAD, 1))
+        parts = min(threads, source.most_parts())
         return cls(partial(Reading, source, notes=notes, parts=parts, **options), schema, threads)
 
     @cached_property

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from types import MappingProxyType
 from typing import Any
 
@@ -12,13 +13,15 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError
-from deciban.tables.arrays import Indices, Mask, from_numpy, is_number, plain, to_mask
+from deciban.tables.arrays import Indices, Mask, from_numpy, is_number, is_string, plain, to_mask
 from deciban.tables.notes import Notes
 from deciban.tables.strings import as_text
 
 SAMPLE_ROWS = 10_000
 _SLICE_ROWS = 1 << 20
 _SLICE_BYTES = 64 << 20
+_ROWS_PER_THREAD, _BYTES_PER_THREAD, _ENTRIES_PER_COLUMN = 25_000, 4 << 20, 100
+_ROWS_WEIGHED, _LONG_CELL = 500, 50
 
 
 @dataclass(frozen=True)
@@ -70,11 +73,23 @@ class Chunk:
     def slice(self, first: int, n_rows: int) -> "Chunk":
         if first == 0 and n_rows >= self.n_rows:
             return self
-        return replace(self, data=self.data[first : first + n_rows], start=self.start + first)
+        rows = slice(first, first + n_rows)
+        data = _sparse_rows(self.data, rows) if self.is_sparse else self.data[rows]
+        return replace(self, data=data, start=self.start + first)
 
     def take(self, rows: Indices) -> "Chunk":
         data = self.data.take(from_numpy(rows)) if self.is_table else self.data[rows]
         return replace(self, data=data)
+
+
+def _sparse_rows(matrix: Any, rows: slice) -> Any:
+    """Rows that share the matrix's memory. Slicing and the constructor would copy them."""
+    first, end, _ = rows.indices(matrix.shape[0])
+    starts = matrix.indptr[first : end + 1]
+    part, items = type(matrix)((len(starts) - 1, matrix.shape[1])), slice(starts[0], starts[-1])
+    part.data, part.indices = matrix.data[items], matrix.indices[items]
+    part.indptr = starts - starts[0]
+    return part
 
 
 class Source(ABC):
@@ -109,6 +124,10 @@ class Source(ABC):
     @abstractmethod
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
         """All the rows, in order. Rows in memory come in at least `parts` chunks."""
+
+    def most_parts(self) -> int:
+        """Among how many threads the rows are worth splitting, beyond their usual chunks."""
+        return max((self.n_rows or 0) // _ROWS_PER_THREAD, 1)
 
     @cached_property
     def sample(self) -> Chunk:
@@ -165,10 +184,30 @@ class MemorySource(Source):
             self.imitate(like)
 
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
-        size = max(1, math.ceil(self.n_rows / max(parts, self._fewest_slices())))
-        for first in range(0, self.n_rows, size):
-            done = min(1.0, (first + size) / self.n_rows)
-            yield replace(self._whole.slice(first, size), progress=done)
+        for first, end in pairwise(self._edges(max(parts, self._fewest_slices()))):
+            yield replace(self._whole.slice(first, end - first), progress=end / self.n_rows)
+
+    def most_parts(self) -> int:
+        data, by_rows = self._whole.data, super().most_parts()
+        if self._whole.is_sparse:  # Each part fills a table as wide as the matrix.
+            return min(by_rows, 1 + int(data.nnz) // (_ENTRIES_PER_COLUMN * len(self.names)))
+        is_long = self._whole.is_table and self.n_rows >= _ROWS_WEIGHED
+        return max(by_rows, int(data.nbytes) // _BYTES_PER_THREAD) if is_long else by_rows
+
+    def _edges(self, n_slices: int) -> list[int]:
+        """Where to cut for equal work. Long texts often lie together, so some rows are weighed."""
+        if n_slices <= 1 or not self.n_rows:
+            return sorted({0, self.n_rows})
+        marks = np.unique(np.linspace(0, self.n_rows, _ROWS_WEIGHED + 1, dtype=np.int64))
+        work = np.full(len(marks) - 1, 8.0 * len(self.names))
+        for column in self._whole.data.columns if self._whole.is_table else ():
+            if is_string(column.type) and column.nbytes > _LONG_CELL * self.n_rows:
+                work += [
+                    len(cell or "") for cell in column.take(from_numpy(marks[:-1])).to_pylist()
+                ]
+        done = np.append(0, np.cumsum(work * np.diff(marks)))
+        edges = np.interp(np.linspace(0, done[-1], n_slices + 1), done, marks)
+        return sorted(set(np.rint(edges).astype(int).tolist()))
 
     def _fewest_slices(self) -> int:
         """Slices bound the copies that typing makes. What needs no copy is left whole."""
