@@ -55,11 +55,13 @@ def run_suite(suite: str, options: argparse.Namespace) -> None:
         name: make for name, make in (OURS | PEERS[suite]).items() if not wanted or name in wanted
     }
     results = {name: [] for name in models}
-    for position, data in enumerate(data_sets(options.folder, suite, options.sets)):
+    for data in data_sets(options.folder, suite, options.sets):
         for name, make in models.items():
-            if options.time and (position == 0 or name == "tuned"):
-                make(data).fit(data.rows, data.labels)  # Loads modules and kernels.
-            results[name].append(figures(make, data, options.seed))
+            found = figures(make, data, options.seed)
+            # One run may load modules or kernels, so a short one is the best of three.
+            for _ in range(2 if options.time and found[3] < 10 else 0):
+                found[3] = min(found[3], figures(make, data, options.seed)[3])
+            results[name].append(found)
             show(suite, data.name, name, results[name][-1])
     means = {name: np.mean(rows, axis=0) for name, rows in results.items() if rows}
     for name, mean in means.items():

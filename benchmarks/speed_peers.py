@@ -71,8 +71,9 @@ def one_row(folder: Path) -> None:
         "scikit-learn pipeline": seconds(piped, 200),
         "river": seconds(RiverMixed(rows, y).predict_proba_one, 2000),
     }
-    for name, estimator in {"textbook": NaiveBayes, "tuned": TunedNaiveBayes}.items():
-        ours = seconds(estimator().fit(X, y).predict_proba_one, 2000)
+    models = {"textbook": NaiveBayes(), "tuned": TunedNaiveBayes()}
+    for name, model in (models | {"no characters": TunedNaiveBayes(characters=False)}).items():
+        ours = seconds(model.fit(X, y).predict_proba_one, 2000)
         for peer, theirs in peers.items():
             compare(f"one mixed row, {name}", ours, peer, theirs)
 

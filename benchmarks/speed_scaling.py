@@ -1,5 +1,6 @@
 """What a second thread gains, and what a larger problem costs."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -16,10 +17,16 @@ def fit_and_predict(model: NaiveBayes, X: object, y: object) -> np.ndarray:
 
 
 def _second_thread(name: str, estimator: type, X: object, y: object) -> None:
-    one, two = (fit_and_predict(estimator(n_jobs=n), X, y) for n in (1, 2))
+    # Taking turns evens out a machine whose speed drifts.
+    turns = [[fit_and_predict(estimator(n_jobs=n), X, y) for n in (1, 2)] for _ in range(2)]
+    one, two = np.min(turns, axis=0)
     fit, predict = one / two
-    times = f"from {one[0]:.3g} s and {one[1]:.3g} s"
-    print(f"{name}: a second thread makes fit {fit:.2f}x and predict {predict:.2f}x, {times}")
+    with ThreadPoolExecutor(2) as pool:
+        pair = best(lambda: list(pool.map(lambda _: estimator(n_jobs=1).fit(X, y), range(2))))
+    print(
+        f"{name}: a second thread makes fit {fit:.2f}x and predict {predict:.2f}x, from "
+        f"{one[0]:.3g} s and {one[1]:.3g} s. Two separate fits gain {2 * one[0] / pair:.2f}x"
+    )
 
 
 def threads(folder: Path) -> None:

@@ -10,10 +10,12 @@ import pandas as pd
 import polars as pl
 import pyarrow.csv
 import pytest
+from scipy import sparse
 
 import deciban
 from deciban import DecibanError, DecibanWarning, NaiveBayes, load, read
 from deciban.families import Categorical, Complement, Histogram, Multinomial
+from deciban.tables import as_source
 
 X = {"x": [0.0, 2.0, 4.0, 6.0]}
 
@@ -219,3 +221,17 @@ def test_a_seed_may_be_drawn_from_a_generator(generator, tickets):
 def test_one_row_of_a_file_is_explained(tickets):
     model, rows = NaiveBayes().fit(tickets, "team"), deciban.read(tickets)
     assert model.explain(rows.take([3])).label == model.predict(rows)[3]
+
+
+def test_long_texts_that_lie_together_are_shared_among_threads():
+    texts = ["word " * 400] * 1000 + ["word"] * 9000
+    first, second = as_source(texts).chunks(2)
+    assert 450 < first.n_rows < 600
+    assert first.data["text"].to_pylist() + second.data["text"].to_pylist() == texts
+
+
+def test_rows_of_a_sparse_matrix_are_not_copied():
+    matrix = sparse.random_array((50, 7), density=0.4, format="csr", rng=0)
+    parts = [chunk.data for chunk in as_source(matrix).chunks(3)]
+    assert (sparse.vstack(parts).toarray() == matrix.toarray()).all()
+    assert all(np.shares_memory(part.data, matrix.data) for part in parts)

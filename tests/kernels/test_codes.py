@@ -3,7 +3,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deciban.kernels.codes import add_at, add_rows, cross, recoded
+from deciban.kernels.codes import add_at, add_rows, binned, cross, recoded
 from deciban.kernels.tokens import split
 from deciban.kernels.words import WordIndex
 from deciban.tables.arrays import encode
@@ -46,6 +46,14 @@ def test_counting_and_looking_up_are_products_with_one_hot_rows(both, seed, n_cl
 
     for found in both(looked_up):
         assert (found == 1 + hot @ table).all()
+
+
+@given(st.sets(st.floats(allow_nan=False), max_size=17), st.lists(st.floats(), max_size=9))
+def test_a_value_goes_after_the_edges_below_it(both, edges, values):
+    edges, values = sorted(edges), [*values, *edges] * 30
+    expected = [sum(not value <= edge for edge in edges) for value in values]
+    for found in both(lambda: binned(np.array(edges, float), np.array(values, float))):
+        assert found.tolist() == expected
 
 
 def test_codes_are_replaced(both):

@@ -236,3 +236,11 @@ def test_the_parameters_are_the_weights_of_the_views():
     assert sorted(pair.split(" × ")) == ["a", "b"] and "bins" in name and "levels" in name
     assert tuple(weights.values()) == model.model_.recipe.views[-1].weights
     assert weights["y"] > 0.5
+
+
+@pytest.mark.parametrize("kernels", ["plain", "compiled"])
+def test_threads_do_not_change_what_is_tuned(tickets, kernels, monkeypatch):
+    monkeypatch.setenv("DECIBAN_KERNELS", kernels)
+    monkeypatch.setattr("deciban.kernels.threads._FEWEST_CELLS", 0)
+    one, three = (TunedNaiveBayes(n_jobs=n).fit(tickets, "team") for n in (1, 3))
+    assert (one.predict_proba(tickets) == three.predict_proba(tickets)).all()

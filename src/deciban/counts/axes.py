@@ -14,6 +14,7 @@ from deciban.counts.base import Measure, cross_table
 from deciban.counts.saved import Saved, expect
 from deciban.counts.tally import Tally
 from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.codes import binned
 from deciban.tables import Batch
 
 Part = Literal["weekday", "month", "hour"]
@@ -75,7 +76,7 @@ class Bins(Struct, frozen=True, dict=True, cache_hash=True, tag="bins"):
             values = batch.numbers(self.column)
             values = date_part(values, self.part) if self.part else values
             # NaN sorts above infinity, and so into the last slot.
-            batch.cache[self] = np.searchsorted([*self.edges, np.inf], values).astype(np.int32)
+            batch.cache[self] = binned(np.array([*self.edges, np.inf]), values)
         return batch.cache[self]  # type: ignore[no-any-return]
 
     def slot(self, value: float | None) -> int:

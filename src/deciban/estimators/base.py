@@ -29,6 +29,7 @@ from deciban.estimators.learning import (
 )
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints, stacked
+from deciban.kernels.threads import lending
 from deciban.model import Model, Scorer, explanations, labelling
 from deciban.model.answers import Answers, ClassAnswers
 from deciban.model.counting import each_batch
@@ -152,7 +153,8 @@ class Estimator(ABC):
         rows, target_kind = self._telling_rows, self.target_kind(X, y)
         schema = infer_schema(source, kinds, notes, y, weights, complete, rows, target_kind)
         passes = LocalPasses.over(source, schema, notes, self.n_jobs, y=y, sample_weight=weights)
-        model = self.learn(passes, notes)
+        with lending(passes.threads):
+            model = self.learn(passes, notes)
         if is_name(y) and target_kind is None:
             labels = settle_labels(model.counts.classes, source)
             model = model.with_counts(model.counts.relabelled(labels))

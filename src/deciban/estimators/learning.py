@@ -19,7 +19,6 @@ from deciban.tables.labels import as_known
 from deciban.tables.names import is_name
 from deciban.tables.targets import Wanted
 
-
 # Kept outside the estimators, which must stay easy to copy and pickle.
 _LOCKS: WeakKeyDictionary[Any, threading.RLock] = WeakKeyDictionary()
 

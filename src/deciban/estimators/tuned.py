@@ -23,6 +23,7 @@ from deciban.estimators.learning import LocalPasses, Passes, labels_of, update_l
 from deciban.families.lexical import LONGEST_NGRAM
 from deciban.families.options import switch, whole
 from deciban.families.values import generator
+from deciban.kernels.threads import lending
 from deciban.model import Model
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns
@@ -179,7 +180,7 @@ class TunedNaiveBayes(Estimator):
             settings, sample = self._sampled(passes, encoder_of(model), notes)
             if sample is None:
                 raise DecibanError(NO_LABELS)
-            with holding(settings.encoder):
+            with holding(settings.encoder), lending(passes.threads):
                 model = tuning.retune(model, sample, passes.count, settings, notes)
             note_unlabelled(model, settings.unlabelled, notes)
             warn_of_losses(notes)

@@ -36,6 +36,20 @@ def recoded(new_codes: Ints, codes: Ints) -> Ints:
     return new_codes[codes]
 
 
+def binned(edges: Floats, values: Floats) -> Ints:
+    """How many of the rising `edges` lie below each value. NaN lies above all, even infinity."""
+    if use_compiled("codes.search", len(values) * 10 * _SECONDS_PER_CELL):
+        from deciban.kernels.compiled import codes as compiled
+
+        padded = np.full(1 << len(edges).bit_length(), np.inf)
+        padded[: len(edges)] = edges
+        values, found = np.ascontiguousarray(values, float).view(), np.empty(len(values), np.int32)
+        values.flags.writeable = False  # One type, so one compilation.
+        compiled.search(padded, len(edges), values, found)
+        return found
+    return np.searchsorted(edges, values).astype(np.int32)
+
+
 def cross(codes: Ints, size: int, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
     """The weight of each code in each class: (size, classes). A code of -1 is skipped."""
     if use_compiled("codes.cross", len(codes) * _SECONDS_PER_CELL / 2):

@@ -4,6 +4,7 @@ import numpy as np
 
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.choice import use_compiled
+from deciban.kernels.threads import in_parts
 
 _SECONDS_PER_SUM = 3e-9
 _SECONDS_PER_CALL = 3e-6
@@ -26,8 +27,13 @@ def cell_sums(slots: Ints, sizes: Ints, grids: Ints, values: Floats) -> tuple[Fl
     if use_compiled("residuals.cell_sums", len(grids) * seconds):
         from deciban.kernels.compiled import residuals
 
-        values, cells = np.ascontiguousarray(values), np.empty(len(values), np.uint32)
-        residuals.cell_sums(slots, sizes, grids, firsts, values, sums, cells)
+        values = np.ascontiguousarray(values)
+
+        def add(some: slice) -> None:
+            cells = np.empty(len(values), np.uint32)
+            residuals.cell_sums(slots, sizes, grids[some], firsts[some], values, sums, cells)
+
+        in_parts(add, len(grids), len(grids) * values.size // 8)
         return sums, firsts
     columns = np.ascontiguousarray(values.T)
     for (a, b, c), first, size in zip(grids, firsts, n_cells, strict=True):

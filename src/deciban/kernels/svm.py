@@ -4,7 +4,7 @@ It minimises ‖W‖²/2 + Σ_rows cost · Σ_rivals max(0, 2 - own score + riva
 Weston and Watkins's loss, squared. A step solves exactly for one row's multipliers.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.bags import Bags
 from deciban.kernels.choice import use_compiled
+from deciban.kernels.threads import side_by_side
 
 Singles: TypeAlias = NDArray[np.float32]
 
@@ -20,6 +21,7 @@ _MARGIN = 2.0
 # The weight of a frequent feature swings with the last few rows, so the second half of the steps
 # is averaged. Each look at the weights must be paid for by so many uses of the mean feature.
 _USES_PER_LOOK, _MOST_LOOKS = 10, 256
+_MOST_WEIGHTS_SHARED = 8_000_000
 _SECONDS_PER_STEP = 1.2e-5
 
 
@@ -36,27 +38,34 @@ def fit_svms(
     squares[filled] = np.add.reduceat(values**2, starts[:-1][filled])
     rows = starts, ids, values, squares, labels.astype(np.int32), costs, _MARGIN
     n_looks = min(len(ids) // (_USES_PER_LOOK * max(x.width, 1)), _MOST_LOOKS)
-    for visits in schedules:
-        weights = np.zeros((x.width, n_classes), np.float32)
-        ascend = _ascend
-        if use_compiled("svm._ascend", len(visits) * _SECONDS_PER_STEP):
-            from deciban.kernels.compiled import svm
 
-            ascend = svm.ascend
-        visits, multipliers = visits[filled[visits]], np.zeros((len(labels), n_classes))
+    def fit(job: tuple[Callable[..., None], Ints]) -> Singles:
+        ascend, visits = job
+        state = np.zeros((x.width, n_classes), np.float32), np.zeros((len(labels), n_classes))
         if n_looks < 2:
-            ascend(*rows, visits, weights, multipliers)
-            yield weights
-            continue
-        first, *rest = np.split(
-            visits, np.linspace(len(visits) / 2, len(visits), n_looks, False, dtype=int)
-        )
-        ascend(*rows, first, weights, multipliers)
-        total = np.zeros_like(weights)
+            ascend(*rows, visits, *state)
+            return state[0]
+        edges = np.linspace(len(visits) / 2, len(visits), n_looks, endpoint=False, dtype=int)
+        first, *rest = np.split(visits, edges)
+        ascend(*rows, first, *state)
+        total = np.zeros_like(state[0])
         for some in rest:
-            ascend(*rows, some, weights, multipliers)
-            total += weights
-        yield total / np.float32(n_looks)
+            ascend(*rows, some, *state)
+            total += state[0]
+        return total / np.float32(n_looks)
+
+    # Each fit holds its own weights, so large ones take turns.
+    n_cells = len(ids) * n_classes if x.width * n_classes <= _MOST_WEIGHTS_SHARED else 0
+    jobs = ((_ascent(len(visits)), visits[filled[visits]]) for visits in schedules)
+    return side_by_side(fit, jobs, n_cells)
+
+
+def _ascent(n_steps: int) -> Callable[..., None]:
+    if use_compiled("svm._ascend", n_steps * _SECONDS_PER_STEP):
+        from deciban.kernels.compiled import svm
+
+        return svm.ascend
+    return _ascend
 
 
 def _ascend(

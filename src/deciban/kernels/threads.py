@@ -4,6 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import pairwise
 from numbers import Integral
 from typing import TypeVar
 
@@ -14,6 +17,10 @@ Result = TypeVar("Result")
 
 # Each thread holds a batch, so an unasked-for number of threads must not exhaust memory.
 _MOST_BY_DEFAULT = 8
+# Less work than this does not repay starting threads.
+_FEWEST_CELLS = 1 << 20
+
+_lent = ContextVar("threads", default=1)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -41,3 +48,27 @@ def in_order(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+@contextmanager
+def lending(threads: int) -> Iterator[None]:
+    """Let `side_by_side` use so many threads in the block. Those threads lend none in turn."""
+    token = _lent.set(threads)
+    try:
+        yield
+    finally:
+        _lent.reset(token)
+
+
+def side_by_side(
+    work: Callable[[Item], Result], items: Iterable[Item], n_cells: int
+) -> Iterator[Result]:
+    """`map` on the threads that were lent, for work that touches about `n_cells` in all."""
+    return in_order(work, items, _lent.get() if n_cells >= _FEWEST_CELLS else 1)
+
+
+def in_parts(work: Callable[[slice], None], length: int, n_cells: int) -> None:
+    """Cover a range with slices, a few for each thread so that uneven ones even out."""
+    n_parts = 4 * _lent.get() if _lent.get() > 1 and n_cells >= _FEWEST_CELLS else 1
+    edges = (length * part // n_parts for part in range(n_parts + 1))
+    list(side_by_side(work, (slice(*ends) for ends in pairwise(edges)), n_cells))

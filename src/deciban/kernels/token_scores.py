@@ -7,6 +7,7 @@ import numpy as np
 from deciban.kernels.arrays import Floats, Ints, owners
 from deciban.kernels.bags import Bags
 from deciban.kernels.choice import use_compiled
+from deciban.kernels.threads import in_parts
 
 Shape = Literal["sharp", "smooth", "complement", "purity"]
 SHAPES: tuple[Shape, ...] = get_args(Shape)
@@ -54,9 +55,14 @@ def left_out_sums(
         from deciban.kernels.compiled import token_scores as compiled
 
         constants = SHARP, SMOOTH, COMPLEMENT, PURITY, ROUNDING
-        rows = bags.starts, bags.ids, labels, amounts, sizes
-        scratch = *np.ones((5, n_classes)), np.empty(np.diff(bags.starts).max(initial=0))
-        compiled.left_out_sums(*rows, table, 1 / scale, constants, sums, known, scratch)
+
+        def add(some: slice) -> None:
+            starts = bags.starts[some.start : some.stop + 1]
+            given = starts, bags.ids, labels[some], amounts[some], sizes[some], table, 1 / scale
+            scratch = *np.ones((5, n_classes)), np.empty(np.diff(starts).max(initial=0))
+            compiled.left_out_sums(*given, constants, sums[some], known[some], scratch)
+
+        in_parts(add, n_rows, len(bags.ids) * n_classes)
     else:
         every_row = owners(bags.starts)
         step = max(_COUNTS_AT_ONCE // n_classes, 1)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.kernels.arrays import Flags, Ints
+from deciban.kernels.threads import side_by_side
 from deciban.tables import Batch, Column
 from deciban.tuning.fingerprints import cell_fingerprints, item_fingerprints, mixed
 
@@ -112,9 +113,13 @@ class _Bags:
         hashes = random.integers(2**32, size=(_HASHES, batch.n_rows), dtype=np.uint32)
         filled = np.flatnonzero(np.diff(starts))
         long = np.diff(starts)[filled] >= _FEWEST_ITEMS
-        for line in hashes if long.any() else ():
-            permuted = items * (random.integers(2**32, dtype=np.uint32) | np.uint32(1))
-            line[filled[long]] = np.minimum.reduceat(permuted, starts[filled])[long]
+        factors = [random.integers(2**32, dtype=np.uint32) | np.uint32(1) for _ in hashes]
+
+        def least(factor: np.uint32) -> Any:
+            return np.minimum.reduceat(items * factor, starts[filled])[long]
+
+        if long.any():
+            hashes[:, filled[long]] = list(side_by_side(least, factors, len(items)))
         return cls(hashes)
 
     def key(self, order: int) -> Ints:
@@ -156,9 +161,13 @@ def is_its_class(groups: Ints, labels: Ints) -> Flags:
 
 def _copies(space: _Cells | _Bags, labels: Ints) -> Ints:
     rows = np.arange(len(labels))
-    orders = np.array([np.argsort(space.key(order)) for order in range(_ORDERS)])
-    first, second = orders[:, :-1].ravel(), orders[:, 1:].ravel()
-    distances = space.apart(first, second)
+
+    def neighbours(order: int) -> tuple[Ints, Ints, Distances]:
+        line = np.argsort(space.key(order))
+        return line[:-1], line[1:], space.apart(line[:-1], line[1:])
+
+    found = side_by_side(neighbours, range(_ORDERS), len(rows) * _KEY_BITS)
+    first, second, distances = map(np.concatenate, zip(*found, strict=True))
     groupings = list(_groupings(space, len(rows), first, second, distances))
     differing_by_chance = 1 - ((np.bincount(labels) / len(labels)) ** 2).sum()
 

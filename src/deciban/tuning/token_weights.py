@@ -82,13 +82,10 @@ def with_token_weights(
 ) -> list[View]:
     """The views, with those of token weights fitted, or left out where they would cost too much."""
     fitted: dict[View, View] = {}
-    for column in schema.used:
-        own = {
-            view: view.family
-            for view in views
-            if isinstance(view.family, TokenWeights) and view.columns == (column.name,)
-        }
-        found = _fitted(list(own.values()), column, counts, rows, seed) if own else []
+    families = {view: view.family for view in views if isinstance(view.family, TokenWeights)}
+    for name in dict.fromkeys(view.columns[0] for view in families):
+        own = {view: family for view, family in families.items() if view.columns == (name,)}
+        found = _fitted(list(own.values()), schema[name], counts, rows, seed)
         fitted |= {v: replace(v, family=family) for v, family in zip(own, found, strict=False)}
     return [
         fitted[view] if isinstance(view.family, TokenWeights) else view

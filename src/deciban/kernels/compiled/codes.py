@@ -12,7 +12,7 @@ from deciban.kernels.buffers import string_bytes
 from deciban.kernels.compiled.jit import AHEAD, jit, prefetch
 from deciban.kernels.compiled.strings import Numbering
 
-_BLOCK_CELLS = 1 << 14
+_BLOCK_CELLS, _BLOCK_VALUES = 1 << 14, 512
 _INTEGERS = 1 << 16
 
 
@@ -61,6 +61,25 @@ def _number_integers(values: Any, known: Any, codes: Any, distinct: Any) -> int:
 def recode(new_codes: Any, codes: Any, found: Any) -> None:
     for i in range(len(codes)):
         found[i] = new_codes[codes[i]]
+
+
+@jit
+def search(edges: Any, most: int, values: Any, found: Any) -> None:
+    """A binary search among a power of two of edges, a step for a whole block at a time.
+
+    So no branch is mispredicted, and no step waits for the one before.
+    """
+    for first in range(0, len(values), _BLOCK_VALUES):
+        some, places = values[first : first + _BLOCK_VALUES], found[first : first + _BLOCK_VALUES]
+        for i in range(len(some)):
+            places[i] = 0
+        step = len(edges) // 2
+        while step:
+            for i in range(len(some)):
+                places[i] += step * (not some[i] <= edges[uint64(places[i] + step - 1)])
+            step //= 2
+        for i in range(len(some)):
+            places[i] = min(places[i], most)
 
 
 @jit

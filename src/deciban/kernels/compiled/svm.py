@@ -61,7 +61,8 @@ def _move(ids: Any, x: Any, weights: Any, changes: Any) -> None:
 
 def ascend(*arrays: Any) -> None:
     n_classes = arrays[-1].shape[1]
-    _ascend(*arrays, *np.zeros((2, n_classes), np.float32), np.zeros(n_classes))
+    scratch = *np.zeros((2, n_classes), np.float32), np.zeros(n_classes)
+    _ascend(*arrays, *scratch)
 
 
 @jit
