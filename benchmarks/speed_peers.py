@@ -1,6 +1,8 @@
 """One row beside a pipeline and river, tuned text beside LinearSVC and fastText, and meaning."""
 
+import json
 import os
+import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -14,13 +16,12 @@ from river import feature_extraction, naive_bayes
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
-from timing import best, compare, require, timed
+from timing import ONE_THREAD, best, compare, require, timed
 
 from deciban import NaiveBayes, TunedNaiveBayes
 
@@ -128,18 +129,19 @@ def tuned_text(folder: Path) -> None:
 
 def meaning(folder: Path) -> None:
     """From raw text to answers on BANKING77, with the same encoder and every core."""
-    from sentence_transformers import SentenceTransformer
-
+    if not (python := os.environ.get("PEER_PYTHON")):
+        print("meaning: skipped. Set PEER_PYTHON to a Python that has sentence-transformers.")
+        return
     parts = intents(folder, "banking77")
-    train, test = parts["train_10"], parts["test"]
-    encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
-    encoded = FunctionTransformer(lambda rows: encoder.encode(rows["text"].tolist()))
-    models = TunedNaiveBayes(meaning=True), make_pipeline(encoded, LogisticRegression(C=100))
-    peer = "sentence-transformers + logistic"
+    train, test = ([parts[n][c].tolist() for c in ("text", "label")] for n in ("train_10", "test"))
+    model, peer = TunedNaiveBayes(meaning=True), "sentence-transformers + logistic"
     with threadpool_limits(os.cpu_count()):
-        fits = [best(partial(model.fit, train[["text"]], train["label"])) for model in models]
-        predictions = [best(partial(model.predict, test[["text"]])) for model in models]
-        accuracy = [model.score(test[["text"]], test["label"]) for model in models]
-    compare("meaning: fit on 770 texts", fits[0], peer, fits[1])
-    remark = "accuracy {:.3f} against {:.3f}".format(*accuracy)
-    compare("meaning: predict 3,080 texts", predictions[0], peer, predictions[1], remark)
+        fit, predict = best(partial(model.fit, *train)), best(partial(model.predict, test[0]))
+    command = [python, Path(__file__).with_name("speed_meaning_peer.py")]
+    env = {name: value for name, value in os.environ.items() if name not in ONE_THREAD}
+    theirs = json.loads(
+        subprocess.check_output(command, input=json.dumps([train, test]), env=env, text=True)
+    )
+    compare("meaning: fit on 770 texts", fit, peer, theirs[0])
+    remark = f"accuracy {model.score(*test):.3f} against {theirs[2]:.3f}"
+    compare("meaning: predict 3,080 texts", predict, peer, theirs[1], remark)
