@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 from timing import ONE_THREAD, best, compare, require, timed
 
 from deciban import NaiveBayes, TunedNaiveBayes
+from deciban.encoders import memory
 
 NUMBERS = ["Age", "Positive Feedback Count"]
 CATEGORIES = ["Division Name", "Department Name", "Class Name"]
@@ -135,6 +136,7 @@ def meaning(folder: Path) -> None:
     parts = intents(folder, "banking77")
     train, test = ([parts[n][c].tolist() for c in ("text", "label")] for n in ("train_10", "test"))
     model, peer = TunedNaiveBayes(meaning=True), "sentence-transformers + logistic"
+    memory.RESTING_BYTES = 0  # Or a second run would find its texts already encoded.
     with threadpool_limits(os.cpu_count()):
         fit, predict = best(partial(model.fit, *train)), best(partial(model.predict, test[0]))
     command = [python, Path(__file__).with_name("speed_meaning_peer.py")]

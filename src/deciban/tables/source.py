@@ -184,7 +184,8 @@ class MemorySource(Source):
             self.imitate(like)
 
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
-        for first, end in pairwise(self._edges(max(parts, self._fewest_slices()))):
+        n_slices = parts * math.ceil(self._fewest_slices() / parts)  # As many for each thread.
+        for first, end in pairwise(self._edges(max(parts, n_slices))):
             yield replace(self._whole.slice(first, end - first), progress=end / self.n_rows)
 
     def most_parts(self) -> int:

@@ -12,7 +12,7 @@ from deciban.kernels.buffers import string_bytes
 from deciban.kernels.compiled.jit import AHEAD, jit, prefetch
 from deciban.kernels.compiled.strings import Numbering
 
-_BLOCK_CELLS, _BLOCK_VALUES = 1 << 14, 512
+_BLOCK_CELLS, _BLOCK_VALUES = 1 << 17, 512
 _INTEGERS = 1 << 16
 
 
