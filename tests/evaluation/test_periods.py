@@ -59,6 +59,8 @@ def test_a_group_is_not_learned_before_it_is_tested():
         for group in (None, person)
     ]
     assert spreads[0] > 0.1 and spreads[1] == 0
+    notes = evaluate(model, rows, "y", group=person, **options).notes
+    assert any(note.startswith("Period 1 trained without 20 of the 40 rows") for note in notes)
 
 
 @pytest.mark.parametrize("trend", [0, 0.7])

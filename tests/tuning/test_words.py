@@ -188,6 +188,9 @@ def test_a_text_of_which_nothing_is_known_gets_the_prior(deciban, tmp_path):
     with pytest.warns(DecibanWarning, match="Nothing was known in 3 rows"):
         found = model.predict_proba({"text": ["zzqx", "", None, "refund"]})
     assert found[:3] == pytest.approx(np.tile([0.2, 0.2, 0.2, 0.4], (3, 1)))
+    for text in ("zzqx", "", None):
+        with pytest.warns(DecibanWarning, match="Nothing was known in this row"):
+            assert [*model.predict_proba_one({"text": text}).values()] == pytest.approx(found[0])
     model.save(tmp_path / "m")
     assert "Nothing was known in 1 row" in deciban("predict", tmp_path / "m", "--text", "zzqx").err
 

@@ -130,7 +130,7 @@ class Estimator(ABC):
     @contextmanager
     def refitting(self) -> Iterator[Self]:
         """An unfitted copy. Within the block, it and its own copies encode no text twice."""
-        yield self._unfitted()
+        yield self.unfitted()
 
     @property
     def described_classes(self) -> list[Any]:
@@ -209,13 +209,14 @@ class Estimator(ABC):
                 f"A {type(self).__name__} and a {type(other).__name__} cannot be merged. "
                 "Train both as textbook models, or start both from one tuned model's blank()."
             )
-        return self._unfitted()._changed(self._model.merged(other._model), Notes())
+        return self.unfitted()._changed(self._model.merged(other._model), Notes())
 
     def blank(self) -> Self:
         """A new model with the same schema and recipe, and no rows."""
-        return self._unfitted().publish(self._model.blank(), [])
+        return self.unfitted().publish(self._model.blank(), [])
 
-    def _unfitted(self) -> Self:
+    def unfitted(self) -> Self:
+        """A new model with the same arguments, as from scikit-learn's `clone`."""
         return type(self)(**copy.deepcopy(self.get_params()))
 
     def _saved_params(self) -> dict[str, Any]:

@@ -146,7 +146,7 @@ class TunedNaiveBayes(Estimator):
     def refitting(self) -> Iterator[Self]:
         encoder = Encoder.of(self.meaning) if is_on(self.meaning) else None
         with holding(encoder):
-            yield self._unfitted().set_params(meaning=encoder or False)
+            yield self.unfitted().set_params(meaning=encoder or False)
 
     @property
     def described_classes(self) -> list[Any]:
@@ -156,7 +156,7 @@ class TunedNaiveBayes(Estimator):
     def _telling_rows(self) -> Wanted:
         return "all" if self.unlabelled or self.described_classes else "labelled"
 
-    def _unfitted(self) -> Self:
+    def unfitted(self) -> Self:
         # A user's encoder may be large, or impossible to copy.
         return type(self)(**copy.deepcopy(self.get_params(), {id(self.meaning): self.meaning}))
 

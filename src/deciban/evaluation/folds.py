@@ -121,7 +121,9 @@ def stratified_folds(truth: Ints, n_folds: int, seed: int, groups: Ints | None =
     return folds[groups]
 
 
-def splits(folds: Ints, groups: Ints | None, in_time: bool) -> Iterator[tuple[Flags, Flags]]:
+def splits(
+    folds: Ints, groups: Ints | None, in_time: bool, notes: Notes
+) -> Iterator[tuple[Flags, Flags]]:
     """For each fold from 0, the rows to train on and the rows to test.
 
     In time, only earlier folds train, and without the rows whose group is being tested.
@@ -130,7 +132,13 @@ def splits(folds: Ints, groups: Ints | None, in_time: bool) -> Iterator[tuple[Fl
         test = folds == fold
         train = folds < fold if in_time else ~test
         if in_time and groups is not None:
-            train &= ~np.isin(groups, groups[test])
+            recurring = train & np.isin(groups, groups[test])
+            if recurring.any():
+                notes.add(
+                    f"Period {fold + 1} trained without {recurring.sum():,} of the "
+                    f"{train.sum():,} rows before it, whose groups come again in it."
+                )
+            train &= ~recurring
         if not train.any():
             raise DecibanError(
                 f"Every group of the rows before period {fold + 1} comes again in it, so none is "

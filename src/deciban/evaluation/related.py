@@ -1,6 +1,5 @@
 """Rows that belong together, and so must not be on both sides of a split."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,10 +18,6 @@ from deciban.tuning.related import FEWEST_GROUPS, copy_groups
 _ROWS_FOR_A_NOTE = 20_000
 _NOTABLE_SHARE = 0.05
 _FEWEST_GROUPS = 10
-
-
-def unfitted(model: Estimator, **changes: Any) -> Estimator:
-    return type(model)(**copy.deepcopy(model.get_params()) | changes)
 
 
 def knowing_group(
@@ -45,7 +40,7 @@ def knowing_group(
     own = model.get_params().get("group")
     if "group" in model.get_params() and (own is None or locate(source, own) == at):
         changes["group"] = group if n_groups >= FEWEST_GROUPS else None
-    return unfitted(model, **changes)
+    return model.unfitted().set_params(**changes)
 
 
 def copies(

@@ -12,7 +12,7 @@ from deciban.estimators.layers import Layer
 from deciban.estimators.learning import labels_of, warn_of_losses
 from deciban.evaluation.folds import Numbered, group_codes, splits, stratified_folds
 from deciban.evaluation.periods import period_numbers, read_times
-from deciban.evaluation.related import knowing_group, unfitted
+from deciban.evaluation.related import knowing_group
 from deciban.evaluation.target_results import (
     AmountEvaluation,
     AmountMeasures,
@@ -126,14 +126,14 @@ def _cross_validated(
     with model.refitting() as template:
         if isinstance(kind, Amounts) and kind.names:
             template.set_params(order=kind.names)
-        parts = list(splits(plan, groups, in_time=time is not None))
+        parts = list(splits(plan, groups, time is not None, notes))
         fresh: Any = template
         if groups is not None and is_name(group):
             n_groups = min(len(np.unique(groups[train])) for train, _ in parts)
             fresh = knowing_group(template, source, group, [y, weights], n_groups)
         for fold, (train, test) in enumerate(parts):
             announce("Cross-validating", fold / (plan.max() + 1))
-            own, trained = Notes(), unfitted(fresh)
+            own, trained = Notes(), fresh.unfitted()
             assert isinstance(trained, Layer)
             with (
                 listening(lambda *_: None),

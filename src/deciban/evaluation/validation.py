@@ -22,7 +22,7 @@ from deciban.evaluation.folds import (
 )
 from deciban.evaluation.periods import Times, by_period, period_numbers, predicts_class, read_times
 from deciban.evaluation.predictions import Predictions, positive_class
-from deciban.evaluation.related import copies, knowing_group, unfitted
+from deciban.evaluation.related import copies, knowing_group
 from deciban.evaluation.results import Evaluation
 from deciban.evaluation.scoring import scored
 from deciban.evaluation.targets import evaluate_layer
@@ -118,7 +118,7 @@ def evaluate(
         plan = _folds(request, n_folds, whole(seed, "seed", 0), groups)
         with model.refitting() as model:
             if is_name(group) and groups is not None:
-                parts = splits(plan, groups, in_time=times is not None)
+                parts = splits(plan, groups, times is not None, Notes())
                 n_groups = min(len(np.unique(groups[train])) for train, _ in parts)
                 model = knowing_group(model, source, group, [y, sample_weight], n_groups)
             result = _cross_validated(model, request, plan, groups)
@@ -212,13 +212,13 @@ def _for_fold(model: Estimator, rows: Labelled) -> Estimator:
     """An unfitted copy, less the constraints for the classes that these rows lack."""
     monotone, present = model.get_params().get("monotone"), set(rows.truth.tolist())
     if not isinstance(monotone, Mapping):
-        return unfitted(model)
+        return model.unfitted()
     kept = {
         name: label
         for name, label in monotone.items()
         if position(label, rows.classes, f"monotone, for {name!r},") in present
     }
-    return unfitted(model, monotone=kept)
+    return model.unfitted().set_params(monotone=kept)
 
 
 def _trained(model: Estimator, request: _Request, rows: Labelled) -> Estimator:
@@ -255,7 +255,7 @@ def _cross_validated(
     }
     order, probabilities = Counts.empty((), classes), np.zeros((len(plan), len(classes)))
     explanations: dict[int, Explanation] = {}
-    for fold, (train, test) in enumerate(splits(plan, groups, in_time=times is not None)):
+    for fold, (train, test) in enumerate(splits(plan, groups, times is not None, notes)):
         announce("Cross-validating", fold / (plan.max() + 1))
         rows, own = known.rows[test], Notes()
         with (

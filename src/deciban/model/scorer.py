@@ -134,9 +134,12 @@ class Scorer:
 
     def _note_unknown(self, scores: Floats, notes: Notes) -> None:
         n_rows = (scores[scores[:, 0] == self.bias[0]] == self.bias).all(axis=1).sum()
-        answer = "it gave no evidence" if self.offsets.any() else "the prior answers"
         # A tuned model's user expects every probability to be an informed one, and is warned.
-        notes.count("unknown", int(n_rows), _UNKNOWN + f"{answer}.", lost=self.is_tuned)
+        notes.count("unknown", int(n_rows), self._unknown, lost=self.is_tuned)
+
+    @cached_property
+    def _unknown(self) -> str:
+        return _UNKNOWN + ("it gave no evidence." if self.offsets.any() else "the prior answers.")
 
     def probabilities(self, batch: Batch, notes: Notes) -> Floats:
         return softmax(self.scores(batch, notes))
@@ -160,6 +163,8 @@ class Scorer:
             if term := one(row):
                 terms.append(term)
         scores = list(map(sum, zip(*terms)))  # noqa: B905
+        if scores == bias and self.is_tuned and self._reads_only_text:
+            warnings.warn(self._unknown.format(n="this", s=""), DecibanWarning, stacklevel=3)
         top, odds = max(scores), []
         for score in scores:
             odds.append(math.exp(score - top))
