@@ -74,6 +74,14 @@ def test_the_index_is_the_textbooks_less_what_chance_gives():
     assert model.drift(old)[0].psi == 0
 
 
+def test_classes_that_look_alike_keep_their_shares_when_nothing_has_changed():
+    random = np.random.default_rng(0)
+    y = random.integers(12, size=3300)
+    x = y + random.normal(0, 3, 3300)
+    found = NaiveBayes().fit({"x": x[:3000]}, y[:3000]).drift({"x": x[3000:]})
+    assert found.class_shares == pytest.approx(found.training_shares, abs=0.03)
+
+
 def test_class_shares_are_estimated_without_labels():
     model = TunedNaiveBayes().fit(table(1500, 0), "y")
     rows = table(3000, 1, bad=0.7)

@@ -53,6 +53,13 @@ def test_an_explanation_adds_up_to_the_prediction(model):
     assert np.allclose(lines.groupby("row").effect.sum(), model.predict(NEW[:50]))
 
 
+@pytest.mark.parametrize("unit", [1, 1e-4])
+def test_the_largest_move_has_the_longest_bar(unit):
+    model = NaiveBayesRegressor().fit(X, (TRAIN.cost + 1000) * unit)
+    _, start, largest, *_ = repr(model.explain({"size": [9.0], "region": ["north"]})).splitlines()
+    assert "█" not in start and largest.endswith("│" + "█" * 12)
+
+
 def test_few_values_stay_as_they_are():
     stars = np.digitize(TRAIN.cost, [30, 40, 50, 60]) + 1
     model = NaiveBayesRegressor().fit(X, stars)

@@ -19,7 +19,6 @@ from deciban.model.explanations.explanation import (
     FOR,
     PRIOR,
     bar,
-    lengths,
     scaled,
 )
 from deciban.model.explanations.wording import shortened, signed
@@ -155,7 +154,7 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
     table.add_column(overflow="fold")
     table.add_column(justify="right", no_wrap=True)
     table.add_column(no_wrap=True)
-    for line, length in zip(lines, lengths(lines), strict=True):
+    for line, length in zip(lines, found.lengths(lines), strict=True):
         colour = "dim" if line.column == PRIOR else FOR if length > 0 else AGAINST
         drawn = Text(bar(length), colour)
         table.add_row(

@@ -25,26 +25,28 @@ class ClassShares:
             self._keys, self._probabilities = self._keys[kept], self._probabilities[kept]
 
     def estimate(self) -> Floats:
-        """The shares under which the rows are likeliest, by expectation and maximisation.
+        """Shares under which the rows are nearly likeliest, by expectation and maximisation.
 
-        The mean probability alone would be pulled towards the shares of training.
+        The mean probability alone would be pulled towards the shares of training. The very
+        likeliest shares are mostly noise where classes look alike, so the rounds stop once
+        under half is left of the likelihood that chance alone would let them gain.
 
         >>> shares = ClassShares(np.array([0.5, 0.5]))
-        >>> shares.add(np.array([[0.8, 0.2]] * 68 + [[0.2, 0.8]] * 32))
-        >>> shares.estimate().round(3).tolist()
+        >>> shares.add(np.array([[0.8, 0.2]] * 6800 + [[0.2, 0.8]] * 3200))
+        >>> shares.estimate().round(2).tolist()
         [0.8, 0.2]
         """
         likelihoods = self._probabilities / np.where(self._prior > 0, self._prior, 1.0)
-        shares = self._prior
+        rounds, fits = [self._prior], []
         for _ in range(_MOST_ROUNDS):
-            row_likelihoods = np.maximum(likelihoods @ shares, 1e-300)
-            before, shares = (
-                shares,
-                shares * ((1 / row_likelihoods) @ likelihoods) / len(likelihoods),
-            )
-            if np.abs(shares - before).max() < _SETTLED:
+            row_likelihoods = np.maximum(likelihoods @ rounds[-1], 1e-300)
+            fits.append(np.log(row_likelihoods).sum())
+            rounds.append(rounds[-1] * ((1 / row_likelihoods) @ likelihoods) / len(likelihoods))
+            if np.abs(rounds[-1] - rounds[-2]).max() < _SETTLED:
                 break
-        return shares
+        by_chance = (np.count_nonzero(self._prior) - 1) / 2
+        enough = int(np.argmax(np.array(fits) >= fits[-1] - by_chance / 2))
+        return rounds[max(enough, 1)]
 
 
 class TagShares(ClassShares):

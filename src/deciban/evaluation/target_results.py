@@ -81,7 +81,7 @@ class AmountEvaluation(AmountMeasures):
     @property
     def headline(self) -> str:
         return (
-            f"R² is {self.r2:.3f} and the typical error (RMSE) is {amount(self.rmse)}, "
+            f"R² is {self.r2:z.3f} and the typical error (RMSE) is {amount(self.rmse)}, "
             f"on {self.n_rows:,} rows {self.method}."
         )
 
@@ -90,7 +90,7 @@ class AmountEvaluation(AmountMeasures):
         rows = [
             ["RMSE", *(amount(x.rmse) for x in both)],
             ["MAE", *(amount(x.mae) for x in both)],
-            ["R²", *(f"{x.r2:.3f}" for x in both)],
+            ["R²", *(f"{x.r2:z.3f}" for x in both)],
             ["Rows within the 80% interval", *(f"{x.coverage:.1%}" for x in both)],
             ["Width of that interval", *(amount(x.width) for x in both)],
         ]

@@ -131,13 +131,18 @@ class Explanation:
             "total": number(self.total),
         }
 
+    def lengths(self, lines: Sequence[Evidence]) -> list[float]:
+        """The lengths of the bars for `steps`, from -1 to 1."""
+        return scaled([line.decibans for line in lines])
+
     def __repr__(self) -> str:
         lines = self.steps()
+        lengths = self.lengths(lines)
         names = [(shortened(line.column, 28), shortened(line.finding, 34)) for line in lines]
         first, second = (max(map(len, texts)) for texts in zip(*names, strict=True))
         printed = [
             f"  {column:{first}}  {finding:{second}} {self.signed(line.decibans):>7}  {bar(length)}"
-            for (column, finding), line, length in zip(names, lines, lengths(lines), strict=True)
+            for (column, finding), line, length in zip(names, lines, lengths, strict=True)
         ]
         heads = [shortened(line, 200) for line in (self.headline, self.remark) if line]
         return "\n".join([*heads, *map(str.rstrip, printed)])
@@ -151,7 +156,7 @@ class Explanation:
         lines, total = self.steps(most), self.signed(self.total)
         figures = [line.decibans for line in lines]
         texts = "".join(_shaded(column, pieces) for column, pieces in self.texts.items())
-        rows = "".join(map(_table_row, lines, lengths(lines), map(self.signed, figures)))
+        rows = "".join(map(_table_row, lines, self.lengths(lines), map(self.signed, figures)))
         total = f"<tr><th>total</th><td></td><th {_RIGHT}>{total}</th><td></td></tr>"
         # The classes keep a notebook from typesetting what stands between dollar signs.
         return (
@@ -164,10 +169,6 @@ def scaled(decibans: Sequence[float]) -> list[float]:
     """Amounts of evidence as lengths or tints, from -1 to 1."""
     longest = max([abs(x) for x in decibans if math.isfinite(x)] + [1.0])
     return [0.0 if math.isnan(x) else max(-1.0, min(x / longest, 1.0)) for x in decibans]
-
-
-def lengths(lines: Sequence[Evidence]) -> list[float]:
-    return scaled([line.decibans for line in lines])
 
 
 def bar(length: float) -> str:

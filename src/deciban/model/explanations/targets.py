@@ -1,5 +1,6 @@
 """Explaining a tag and an amount."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.scores import softmax
 from deciban.model.answers import AmountAnswers, TagAnswers
 from deciban.model.explanations.explainer import Explainer, _Odds
-from deciban.model.explanations.explanation import Explanation
+from deciban.model.explanations.explanation import Evidence, Explanation
 from deciban.model.explanations.wording import amount, pushed
 from deciban.model.tagging import logistic
 from deciban.tables import Batch, Notes, label_key
@@ -69,6 +70,12 @@ class AmountExplanation(Explanation):
             f"{self.label}: {amount(self.total)}, which is a starting point of "
             f"{amount(self.prior)} and {pushed(self.total - self.prior)} from this row"
         )
+
+    def lengths(self, lines: Sequence[Evidence]) -> list[float]:
+        """The starting point is no move, and has no bar. The unit may be of any size."""
+        moves = [0.0, *(line.decibans for line in lines[1:])]
+        longest = max(map(abs, moves)) or 1.0
+        return [move / longest for move in moves]
 
     def to_json(self, most: int | None = None) -> dict[str, Any]:
         found = super().to_json(most)
