@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+QUICK := $(BIN)/pytest -q -m "not engines" -n auto --maxprocesses 4
 
 .PHONY: demo test test-all lint docs bench constraints
 
@@ -10,13 +11,13 @@ demo: .venv/.core
 	$(BIN)/deciban explain tickets.deciban --text "I was charged twice for my seats"
 
 test: .venv/.test
-	$(BIN)/pytest -q -m "not engines"
+	$(QUICK)
 
 # Also needs Java, PostgreSQL and Chromium. The last line checks every index that a kernel uses.
 test-all: test .venv/.engines
 	$(BIN)/pytest -q -m engines
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds DECIBAN_KERNELS=compiled \
-		$(BIN)/pytest -q -m "not engines" tests/kernels tests/counts tests/estimators tests/families
+		$(QUICK) tests/kernels tests/counts tests/estimators tests/families
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .
