@@ -46,7 +46,7 @@ class Served:
             self._catch_up(self.model)
         elif journal_path(path).with_suffix(".journal-wal").exists():
             say(
-                f"A server with --learn has feedback for {path} that this one sees only once it is "
+                f"A server is learning for {path}, and this one sees its feedback only once it is "
                 "saved. If that server was killed, start it again."
             )
 
