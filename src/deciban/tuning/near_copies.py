@@ -59,7 +59,11 @@ class _Cells:
         if len(columns) > _MOST_COLUMNS:
             few = batch.take(slice(None, None, batch.n_rows // 200 + 1))
             columns = sorted(columns, key=lambda column: -_coded(few, column)[1])[:_MOST_COLUMNS]
-        values, nats, is_ranked = zip(*(_coded(batch, column) for column in columns), strict=True)
+        # A code beside its name, or a length in two units, would set its rare values far apart.
+        coded: dict[bytes, tuple[Distances, float, bool]] = {}
+        for found in (_coded(batch, column) for column in columns):
+            coded.setdefault(_pattern(found[0], found[2]), found)
+        values, nats, is_ranked = zip(*coded.values(), strict=True)
         return cls(np.array(values, np.float32), np.array(nats, np.float32), list(is_ranked))
 
     def key(self, order: int) -> Ints:
@@ -93,6 +97,14 @@ def _coded(batch: Batch, column: Column) -> tuple[Distances, float, bool]:
     if is_ranked and np.isnan(distinct[-1]):
         values[-1] = 2.0
     return values.astype(np.float32)[codes], -float(np.log(shares @ shares)), is_ranked
+
+
+def _pattern(values: Distances, is_ranked: bool) -> bytes:
+    """What two columns share if they order or divide the rows in the same way."""
+    if is_ranked:
+        return values.tobytes()
+    _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
+    return firsts[codes].tobytes()
 
 
 @dataclass(frozen=True, eq=False)
