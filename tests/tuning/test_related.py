@@ -156,3 +156,11 @@ def test_a_column_that_is_given_many_times_makes_no_copies():
     rows |= {f"code {i}": [f"{i}:{x}" for x in code] for i in range(30)}
     model = TunedNaiveBayes().fit(rows, np.where(code < 2, random.integers(2, size=2000), code % 2))
     assert "near copies" not in said(model)
+
+
+def test_a_shared_subject_makes_no_copies():
+    texts, _ = posts(1200)
+    subjects, labels = posts(200, 1)
+    rows = {"text": texts, "subject": [" ".join(s.split()[:7]) for s in subjects] * 6}
+    model = TunedNaiveBayes(columns="text").fit(rows, np.tile(labels, 6))
+    assert "near copies" not in said(model)

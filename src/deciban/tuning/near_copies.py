@@ -114,13 +114,10 @@ class _Bags:
     hashes: NDArray[np.uint32]
 
     @classmethod
-    def of(cls, batch: Batch, column: Column) -> "_Bags":
-        items, starts = item_fingerprints(batch, column)
-        random, items = np.random.default_rng(0), mixed(items).astype(np.uint32)
-        # What is commoner than any group is boilerplate, such as the heading of a forward.
-        slots = items >> max(32 - len(items).bit_length(), 12)
-        rare = np.bincount(slots).take(slots) <= _LARGEST_SHARE * batch.n_rows
-        items, starts = items[rare], np.append(0, np.cumsum(rare))[starts]
+    def of(cls, batch: Batch, columns: Sequence[Column]) -> "_Bags":
+        """Of the column that says most. Sharing a sender or a subject does not make a copy."""
+        items, starts = max((_rare_items(batch, c) for c in columns), key=lambda x: len(x[0]))
+        random = np.random.default_rng(0)
         # A short text may be said twice by chance, so its hashes are random and match nothing.
         hashes = random.integers(2**32, size=(_HASHES, batch.n_rows), dtype=np.uint32)
         filled = np.flatnonzero(np.diff(starts))
@@ -146,15 +143,25 @@ class _Bags:
         return np.asarray(_TEXT_NATS * unequal**2, np.float32)
 
 
+def _rare_items(batch: Batch, column: Column) -> tuple[NDArray[np.uint32], Ints]:
+    """What is commoner than any group is boilerplate, such as the heading of a forward."""
+    found, starts = item_fingerprints(batch, column)
+    items = mixed(found).astype(np.uint32)
+    slots = items >> max(32 - len(items).bit_length(), 12)
+    rare = np.bincount(slots).take(slots) <= _LARGEST_SHARE * batch.n_rows
+    return items[rare], np.append(0, np.cumsum(rare))[starts]
+
+
 def near_copies(batch: Batch, columns: Sequence[Column]) -> Ints:
     """For each labelled row, the first row of its group. Most rows are alone in theirs.
 
-    Rows are compared by all their cells, and by each text alone.
+    Rows are compared by all their cells, and by their longest text alone.
     """
     rows = np.arange(batch.n_rows)
     if batch.labels is None or batch.n_rows * _LARGEST_SHARE < 2:
         return rows
-    spaces: list[_Cells | _Bags] = [_Bags.of(batch, c) for c in columns if c.traits.bag]
+    bags = [column for column in columns if column.traits.bag]
+    spaces: list[_Cells | _Bags] = [_Bags.of(batch, bags)] if bags else []
     if len(columns) > 2:
         spaces.append(_Cells.of(batch, columns))
     firsts = [rows, *(_copies(space, batch.labels.codes) for space in spaces)]
