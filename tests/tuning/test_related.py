@@ -149,10 +149,11 @@ def test_a_small_tight_class_is_no_set_of_copies():
     assert evaluate(TunedNaiveBayes(), cells, labels, folds=2).accuracy > 0.95
 
 
-def test_a_column_that_is_given_many_times_makes_no_copies():
+@pytest.mark.parametrize("others", ["", "p", "pqrstuvw"])
+def test_a_column_that_is_given_many_times_makes_no_copies(others):
     random = np.random.default_rng(0)
     code = random.choice(8, 2000, p=[0.44, 0.44, *[0.02] * 6])
-    rows = {name: random.choice(list("abc"), 2000) for name in "pqrstuvw"}
+    rows = {name: random.choice(list("abc"), 2000) for name in others}
     rows |= {f"code {i}": [f"{i}:{x}" for x in code] for i in range(30)}
     model = TunedNaiveBayes().fit(rows, np.where(code < 2, random.integers(2, size=2000), code % 2))
     assert "near copies" not in said(model)

@@ -162,8 +162,8 @@ def near_copies(batch: Batch, columns: Sequence[Column]) -> Ints:
         return rows
     bags = [column for column in columns if column.traits.bag]
     spaces: list[_Cells | _Bags] = [_Bags.of(batch, bags)] if bags else []
-    if len(columns) > 2:
-        spaces.append(_Cells.of(batch, columns))
+    if len(columns) > 2 and len((cells := _Cells.of(batch, columns)).nats) > 2:
+        spaces.append(cells)
     firsts = [rows, *(_copies(space, batch.labels.codes) for space in spaces)]
     groups = components(batch.n_rows, np.tile(rows, len(firsts)), np.concatenate(firsts))
     return np.where(is_its_class(groups, batch.labels.codes), rows, groups)
