@@ -25,8 +25,8 @@ import pyarrow.parquet as pq
 
 from deciban import NaiveBayes, TunedNaiveBayes, read
 from deciban.cluster import fit_spark, passes, predict_spark
+from deciban.cluster.partitions import FAN_IN, merge, unwrap
 from deciban.cluster.passes import added
-from deciban.cluster.payloads import FAN_IN, merge, unwrap
 from deciban.cluster.spark import SparkFrame
 from deciban.tables import Notes
 

@@ -6,8 +6,8 @@ import pytest
 from sklearn.metrics import log_loss
 
 from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes, load
-from deciban.cluster import inference, passes
-from deciban.cluster.payloads import FAN_IN, unwrap
+from deciban.cluster import passes
+from deciban.cluster.partitions import FAN_IN, unwrap
 from deciban.tables import Notes
 from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
 
@@ -34,8 +34,7 @@ def received(monkeypatch):
         jobs.append(list(payloads))
         return unwrap(jobs[-1], join, notes)
 
-    for module in (inference, passes):
-        monkeypatch.setattr(module, "unwrap", listening)
+    monkeypatch.setattr(passes, "unwrap", listening)
     return jobs
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from deciban.cluster.frames import Merge, Work
+from deciban.cluster.partitions import FAN_IN, Merge, Work
 from deciban.cluster.passes import Fitted, fit
-from deciban.cluster.payloads import FAN_IN
 from deciban.errors import DecibanTypeError, require
 from deciban.tables import as_source
 

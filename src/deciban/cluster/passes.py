@@ -1,7 +1,7 @@
 """Fitting an estimator by passes over the partitions of either engine."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -9,9 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from deciban.cluster.frames import Frame, Partition, header
-from deciban.cluster.inference import infer
-from deciban.cluster.payloads import FAN_IN, Join, merge, unwrap, wrap
+from deciban.cluster.partitions import FAN_IN, Frame, Join, Partition, header, merge, unwrap, wrap
 from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.estimators import Estimator
@@ -22,8 +20,12 @@ from deciban.model.decisions import check_decisions
 from deciban.model.declarations import allowed_kinds
 from deciban.model.fitted import rows_in
 from deciban.model.outputs import label_array
-from deciban.tables import Notes, Reading, Schema, label_key
+from deciban.tables import Chunk, Notes, Reading, Schema, as_source, infer_schema, label_key
+from deciban.tables.ambiguity import CHECKED_ROWS
+from deciban.tables.inference import Declared
 from deciban.tables.names import is_name, locate
+from deciban.tables.schema import TargetKind
+from deciban.tables.source import SAMPLE_ROWS, MemorySource
 from deciban.tables.targets import Wanted
 from deciban.tuning import Sample, draw
 from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
@@ -53,6 +55,50 @@ def fit(model: Fitted, frame: Frame, target: Any) -> Fitted:
         check_decisions(model.priors, model.costs, learned.counts.classes)
         warn_of_losses(notes, stacklevel=4)
         return model.publish(learned, notes.messages())
+
+
+def infer(frame: Frame, declared: Declared, target: int, kind: TargetKind, notes: Notes) -> Schema:
+    """The schema of a frame whose labels are in the column at `target`."""
+
+    def from_first(most: int) -> Any:
+        work = partial(_infer, frame.name, declared, target, kind, most)
+        return unwrap([frame.head(work, target, most)], None, notes)
+
+    # Few guesses need the longer look, and text can make it costly.
+    schema: Schema = from_first(SAMPLE_ROWS) or from_first(CHECKED_ROWS)
+    return schema
+
+
+class _Head(MemorySource):
+    """The first rows, which can tell whether their reader wanted more."""
+
+    ran_out = False
+
+    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
+        yield from super().chunks(parts)
+        self.ran_out = True
+
+
+def _infer(
+    name: str, declared: Declared, target: int, kind: TargetKind, most: int, rows: Any
+) -> bytes:
+    """The schema that one machine would infer, or None if that takes more rows."""
+
+    def decide(notes: Notes) -> Schema | None:
+        given, found = as_source(rows), Notes()
+        head = _Head(given.to_arrow(), like=given)
+        head.name = name
+        if not head.n_rows:
+            raise DecibanError(f"No row of {name} has a label. Check the target, and any filter.")
+        schema = infer_schema(head, declared, found, target, kind=kind)
+        if head.ran_out and head.n_rows == most < CHECKED_ROWS:
+            return None
+        # A partition may be too small to show that a column is mostly unreadable.
+        Reading(head, schema, Notes(), target).typed(head.sample)
+        notes.absorb(found)
+        return schema
+
+    return wrap(decide)
 
 
 @dataclass

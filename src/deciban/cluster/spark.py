@@ -1,23 +1,33 @@
-"""Training on a Spark frame."""
+"""Training and predicting on a Spark frame."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from deciban.cluster.frames import Merge, Work, gathered
-from deciban.cluster.passes import Fitted, fit
-from deciban.cluster.payloads import FAN_IN
-from deciban.errors import DecibanTypeError, require
+from deciban.cluster.partitions import FAN_IN, Merge, Partition, Work, header
+from deciban.cluster.passes import Fitted, check_estimator, fit
+from deciban.errors import DecibanTypeError, DecibanWarning, require
+from deciban.estimators import Estimator
+from deciban.kernels.arrays import Floats
+from deciban.model.answers import Answers
+from deciban.model.decisions import check_decisions
+from deciban.model.outputs import refuse_collisions
+from deciban.tables import Notes, Reading
+from deciban.tables.arrays import decoded
 from deciban.tables.source import stack
 
 # A payload travels in pieces, because a cell of Spark's or Arrow's holds at most 2 GB.
 _PIECES = "part long, piece long, bytes binary"
 _PIECE_BYTES = 32 << 20
+# Each chunk has a vocabulary of its own to merge, so Spark's small batches are gathered.
+_CHUNK_BYTES = 32 << 20
 
 
 def fit_spark(model: Fitted, frame: Any, target: str) -> Fitted:
@@ -26,6 +36,26 @@ def fit_spark(model: Fitted, frame: Any, target: str) -> Fitted:
     If it fails, the model is as it was.
     """
     return fit(model, SparkFrame(frame), target)
+
+
+def predict_spark(model: Estimator, frame: Any, *, prefix: str = "") -> Any:
+    """The frame with `prediction` and one `p_<class>` column per class. Like Spark, it is lazy."""
+    from_spark = SparkFrame(frame)
+    from pyspark.sql.pandas.types import from_arrow_type
+    from pyspark.sql.types import StructField, StructType
+
+    check_estimator(model)
+    model = model.snapshot()  # The job may run long after this call.
+    scorer, columns = model.scorer_, header(from_spark)
+    check_decisions(model.priors, model.costs, scorer.classes)
+    Reading(columns, scorer.schema, Notes())  # A missing column shows now, not inside a job.
+    answers, rows = model.answers(), from_spark.numbered
+    outputs, empty = answers.names(prefix), _columns(answers, np.zeros((0, len(scorer.classes))))
+    refuse_collisions(outputs, frame.columns)
+    added = [StructField(f"out{i}", from_arrow_type(x.type)) for i, x in enumerate(empty)]
+    heard = frame.sparkSession.sparkContext.accumulator(Notes(), _Announcer())
+    work = partial(_predict, model, columns.names, columns.name, heard)
+    return rows.mapInArrow(work, StructType([*rows.schema, *added])).toDF(*frame.columns, *outputs)
 
 
 @dataclass(frozen=True)
@@ -60,7 +90,7 @@ class SparkFrame:
         names = self.columns
 
         def on_head(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            tables = list(gathered(batches)) or [stack([], names)]
+            tables = list(_gathered(batches)) or [stack([], names)]
             return _pieces(0, work(pa.concat_tables(tables).rename_columns(names)))
 
         label = self.numbered[target]
@@ -83,11 +113,25 @@ class SparkFrame:
         return _payloads(pieces.toArrow())
 
 
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Small batches as fewer tables, none of them empty."""
+    held, size = [], 0
+    for batch in batches:
+        if batch.num_rows:
+            held.append(batch)
+            size += batch.nbytes
+        if size >= _CHUNK_BYTES:
+            yield pa.Table.from_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held)
+
+
 def _on_part(work: Work, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     from pyspark import TaskContext
 
     part = TaskContext.get().partitionId()
-    return _pieces(part, work(part, gathered(batches)))
+    return _pieces(part, work(part, _gathered(batches)))
 
 
 def _on_groups(
@@ -114,3 +158,48 @@ def _payloads(pieces: pa.Table) -> Iterator[bytes]:
     """The payloads in the order of their parts, so that sums are the same on every run."""
     batches = sorted(pieces.to_batches(1), key=lambda row: (row[0][0].as_py(), row[1][0].as_py()))
     return (payload for _, payload in _whole(batches))
+
+
+def _predict(
+    model: Estimator, names: Sequence[str], name: str, heard: Any, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    scorer, notes = model.scorer_, Notes()
+    reading = Reading(Partition(_gathered(batches), names, name), scorer.schema, notes)
+    answers = model.answers()
+    for chunk in reading.chunks():
+        added = _columns(answers, scorer.probabilities(reading.typed(chunk), notes))
+        arrays = [*chunk.data.columns, *added]
+        keys = [f"c{i}" for i in range(len(names))] + [f"out{i}" for i in range(len(added))]
+        yield from pa.table(arrays, keys).to_batches()
+    heard.add(notes)
+
+
+def _columns(answers: Answers, probabilities: Floats) -> list[pa.Array]:
+    """The output columns, in the types that Spark takes."""
+    found = map(decoded, answers.columns(probabilities).values())
+    return [x.cast(pa.string()) if x.type == pa.large_string() else x for x in found]
+
+
+class _Announcer:
+    """Tells the driver of what workers could not read, as their tasks end."""
+
+    def __init__(self) -> None:
+        self._on_driver = True
+
+    def __getstate__(self) -> dict[str, bool]:
+        return {"_on_driver": False}
+
+    def zero(self, value: Notes) -> Notes:
+        return Notes()
+
+    def addInPlace(self, total: Notes, part: Notes) -> Notes:
+        n_known = len(total.losses())
+        total.add_up(part)
+        # Once for each kind of loss, and not once for each of a thousand partitions.
+        if self._on_driver and (new := total.losses()[n_known:]):
+            message = f"{' '.join(new)} Other partitions may have more."
+            try:
+                warnings.warn(message, DecibanWarning, stacklevel=1)
+            except DecibanWarning as warning:  # Raising here would stop Spark's own thread.
+                warnings.showwarning(warning, DecibanWarning, __file__, 0)
+        return total

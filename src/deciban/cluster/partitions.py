@@ -1,18 +1,26 @@
-"""What training needs of an engine's frame, and one partition of it as a worker reads it."""
+"""What training needs of an engine, a partition as a worker reads it, and what it sends back.
 
+A payload is a value with its notes, or the error that prevented it. Payloads are pickles, like the
+tasks of Spark and Dask themselves. They are never saved.
+"""
+
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, Protocol
 
 import pyarrow as pa
 
+from deciban.errors import DecibanError
 from deciban.tables import Chunk, Notes, Source
 from deciban.tables.names import distinct_names
 from deciban.tables.source import SAMPLE_ROWS, stack
 
-# Each chunk has a vocabulary of its own to merge, so the engine's small batches are gathered.
-_CHUNK_BYTES = 32 << 20
+#: The most payloads that one task, or the driver, merges.
+FAN_IN = 16
 
+#: Makes one value of two, and may change the first to do so.
+Join = Callable[[Any, Any], Any]
 #: From a partition's number and its rows to a payload.
 Work = Callable[[int, Iterable[pa.Table]], bytes]
 Merge = Callable[[Iterable[bytes]], bytes]
@@ -46,20 +54,6 @@ def header(frame: Frame) -> Source:
     return Partition((), names, frame.name)
 
 
-def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Small batches as fewer tables, none of them empty."""
-    held, size = [], 0
-    for batch in batches:
-        if batch.num_rows:
-            held.append(batch)
-            size += batch.nbytes
-        if size >= _CHUNK_BYTES:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
-    if held:
-        yield pa.Table.from_batches(held)
-
-
 class Partition(Source):
     """Tables that stream past once, and are never all held."""
 
@@ -78,3 +72,35 @@ class Partition(Source):
         for table in self._tables:
             yield Chunk(table, start)
             start += table.num_rows
+
+
+def wrap(work: Callable[[Notes], Any]) -> bytes:
+    """The outcome of `work`. An error is sent too, since Spark would retry it and then bury it."""
+    notes = Notes()
+    try:
+        value = work(notes)
+    except DecibanError as error:
+        value = error
+    sink = pa.BufferOutputStream()
+    with pa.CompressedOutputStream(sink, "zstd") as stream:
+        pickle.dump((value, notes), stream, protocol=5)
+    return bytes(sink.getvalue())
+
+
+def unwrap(payloads: Iterable[bytes], join: Join | None, notes: Notes) -> Any:
+    """The payloads' values as one, or None if they hold none. Their notes are added up."""
+    total = None
+    for payload in payloads:
+        with pa.CompressedInputStream(pa.BufferReader(payload), "zstd") as stream:
+            value, theirs = pickle.load(stream)
+        if isinstance(value, DecibanError):
+            raise value
+        notes.add_up(theirs)
+        if value is not None:
+            total = value if total is None or join is None else join(total, value)
+    return total
+
+
+def merge(join: Join, payloads: Iterable[bytes]) -> bytes:
+    """Several payloads as one."""
+    return wrap(lambda notes: unwrap(payloads, join, notes))
