@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from deciban import DecibanError, TunedNaiveBayes, load
-from deciban.encoders import Encoder, memory
+from deciban.encoders import Encoder
+from deciban.encoders import encoder as memory
 from deciban.progress import listening
 
 from ..topics import TOKENS, Bag, rows, token_vectors, write_encoder
