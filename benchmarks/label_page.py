@@ -18,9 +18,9 @@ import pandas as pd
 from few_labels import intents
 
 from deciban import DecibanWarning, TunedNaiveBayes
+from deciban.serve.label.dataset import Dataset
 from deciban.serve.label.labels import Snapshot
-from deciban.serve.label.pile import Pile
-from deciban.serve.label.teacher import RANDOM_EVERY, Teacher
+from deciban.serve.label.learner import RANDOM_EVERY, ActiveLearner
 from deciban.tables import as_source
 
 N_ROWS, N_TIMED, SECONDS_A_ROW = 10_000, 150, 0.5
@@ -100,20 +100,20 @@ def estimate(folder: Path, options: list[str]) -> None:
     truth, classes = rows["label"].tolist(), dict.fromkeys(rows["label"], "")
     for run in range(N_RUNS):
         # The random order follows from the cells, so each run has a column of its own.
-        pile = Pile(as_source(rows[["text"]].assign(run=run)), "label", {"run": "ignore"})
-        teacher = Teacher(pile, TunedNaiveBayes(columns={"run": "ignore"}, n_jobs=1))
+        dataset = Dataset(as_source(rows[["text"]].assign(run=run)), "label", {"run": "ignore"})
+        learner = ActiveLearner(dataset, TunedNaiveBayes(columns={"run": "ignore"}, n_jobs=1))
         labels = {}
         work = Snapshot(0, labels, frozenset(), classes)
-        model = teacher.fit(work)
+        model = learner.fit(work)
         while len(labels) < N_LABELS:
             n_random = ROWS_A_ROUND // RANDOM_EVERY
-            chosen = teacher.choose(model, teacher.unseen(work, 3000), ROWS_A_ROUND - n_random)
-            accepted = model.predict(pile.source(chosen, {})) == rows["label"][chosen]
+            chosen = learner.choose(model, learner.unseen(work, 3000), ROWS_A_ROUND - n_random)
+            accepted = model.predict(dataset.source(chosen, {})) == rows["label"][chosen]
             labels |= {row: truth[row] for row in chosen}
-            labels |= {row: truth[row] for row in teacher.unseen(work, n_random)}
-            model = teacher.fit(work)
-        rest, said = teacher.unseen(work, N_ROWS), teacher.accuracy(work)
-        real = np.mean(model.predict(pile.source(rest, {})) == rows["label"][rest])
+            labels |= {row: truth[row] for row in learner.unseen(work, n_random)}
+            model = learner.fit(work)
+        rest, said = learner.unseen(work, N_ROWS), learner.accuracy(work)
+        real = np.mean(model.predict(dataset.source(rest, {})) == rows["label"][rest])
         found.append((real, said.share, said.low, said.high, np.mean(accepted)))
         print(LINE.format(f"Run {run + 1}", *found[-1]), flush=True)
     print(LINE.format("Mean", *np.mean(found, axis=0)))

@@ -57,10 +57,10 @@ def label(
         require(module, "serve")
     from deciban.serve import web
     from deciban.serve.label.background import Background
+    from deciban.serve.label.dataset import Dataset
     from deciban.serve.label.labels import Labels
-    from deciban.serve.label.pile import Pile
+    from deciban.serve.label.learner import ActiveLearner
     from deciban.serve.label.routes import label_application
-    from deciban.serve.label.teacher import Teacher
 
     table_path, model_path, store_path = _outputs(data, output, training.descriptions)
     estimator, token = training.estimator(), read_token(token_file)
@@ -70,25 +70,25 @@ def label(
     # Each of hundreds of fits would repeat its warnings.
     quiet = warnings.catch_warnings(action="ignore", category=DecibanWarning)
     with listener, quiet, estimator.refitting() as estimator:
-        pile = Pile(files.read(data), target, estimator.columns)
-        teacher = Teacher(pile, estimator)
+        dataset = Dataset(files.read(data), target, estimator.columns)
+        learner = ActiveLearner(dataset, estimator)
         descriptions = estimator.get_params().get("descriptions") or {}
-        with closing(Labels(store_path, pile, descriptions)) as labels:
-            notes = pile.notes.messages()
-            if not pile.had_target:
+        with closing(Labels(store_path, dataset, descriptions)) as labels:
+            notes = dataset.notes.messages()
+            if not dataset.had_target:
                 notes.append(
-                    f"{pile.name} has no column {target!r}, so the labelled table gets a new one. "
-                    f"The model learns from {listing([c.name for c in pile.schema.used])}."
+                    f"{dataset.name} has no column {target!r}, so the labelled table gets one. "
+                    f"The model learns from {listing([c.name for c in dataset.schema.used])}."
                 )
             if labels.n_strays:
                 notes.append(
-                    f"Left out the labels of {count(labels.n_strays, 'row')} that {pile.name} no "
-                    f"longer has, or has changed. They stay in {store_path}."
+                    f"Left out the labels of {count(labels.n_strays, 'row')} that {dataset.name} "
+                    f"no longer has, or has changed. They stay in {store_path}."
                 )
-            background = Background(labels, teacher, table_path, model_path, note)
+            background = Background(labels, learner, table_path, model_path, note)
             application = label_application(background, notes)
             note(*notes)
-            done = f"{len(labels.of_row):,} of {count(len(pile.shuffled), 'row')}"
+            done = f"{len(labels.of_row):,} of {count(len(dataset.shuffled), 'row')}"
             note(f"Label at {url}. So far {done} are labelled. Ctrl-C stops it.")
             if browser and sys.stdout.isatty():
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

@@ -56,8 +56,8 @@ def serve(
     for module in ("starlette", "uvicorn", "prometheus_client"):
         require(module, "serve")
     from deciban.serve import web
+    from deciban.serve.answers import collect_warnings
     from deciban.serve.routes import Settings, model_application
-    from deciban.serve.rows import collect_warnings
     from deciban.serve.served import Served
 
     token = read_token(token_file)

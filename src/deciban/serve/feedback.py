@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from deciban.errors import DecibanError, suggestion
 from deciban.estimators import Estimator
-from deciban.serve.rows import Row, numbered
+from deciban.serve.answers import Row, numbered
 from deciban.tables.labels import as_known
 from deciban.tables.schema import TargetKind
 from deciban.tables.tags import Tags

@@ -7,7 +7,7 @@ from ...topics import rows
 
 
 @pytest.fixture
-def write_pile(tmp_path, monkeypatch):
+def write_rows(tmp_path, monkeypatch):
     """Writes pile.csv in the working folder, with the first labels, and gives each text's class."""
     monkeypatch.chdir(tmp_path)
 

@@ -29,8 +29,8 @@ def written():
         return {row["text"]: row["team"] for row in csv.DictReader(file)}
 
 
-def test_from_no_labels_to_a_model_through_a_kill(start, write_pile):
-    truth, given = write_pile(), {}
+def test_from_no_labels_to_a_model_through_a_kill(start, write_rows):
+    truth, given = write_rows(), {}
     before = Path("pile.csv").read_bytes()
     for n_rows in (20, 25):
         server = start(*COMMAND)
@@ -57,8 +57,8 @@ def test_from_no_labels_to_a_model_through_a_kill(start, write_pile):
     assert Path("pile.csv").read_bytes() == before
 
 
-def test_a_suspect_label_is_corrected_and_mistakes_are_refused(start, write_pile, deciban):
-    truth = write_pile(87, extra=[("refund my invoice fee", "parcel")])
+def test_a_suspect_label_is_corrected_and_mistakes_are_refused(start, write_rows, deciban):
+    truth = write_rows(87, extra=[("refund my invoice fee", "parcel")])
     server = start(*COMMAND)
     state = state_when(server, lambda s: s["row"], queue="suspects")
     assert (text_of(state), state["row"]["label"]) == ("refund my invoice fee", "parcel")
@@ -80,8 +80,8 @@ def test_a_suspect_label_is_corrected_and_mistakes_are_refused(start, write_pile
 
 
 @pytest.mark.engines
-def test_many_labels_in_the_file_bring_the_first_estimate_forward(start, write_pile):
-    truth = write_pile(60, n_each=100)
+def test_many_labels_in_the_file_bring_the_first_estimate_forward(start, write_rows):
+    truth = write_rows(60, n_each=100)
     server = start(*COMMAND)
     state = state_when(server, lambda s: s["row"]["suggestions"] and not s["measuring"])
     assert state["accuracy"] is None
@@ -92,9 +92,9 @@ def test_many_labels_in_the_file_bring_the_first_estimate_forward(start, write_p
 
 
 @pytest.mark.engines
-def test_a_full_disk_refuses_a_label_and_loses_none(start, write_pile):
+def test_a_full_disk_refuses_a_label_and_loses_none(start, write_rows):
     resource = pytest.importorskip("resource")
-    write_pile(3)
+    write_rows(3)
     server = start(*COMMAND)
     state = answer(server, server.post("/state").json(), "money").json()
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (2000, -1))
@@ -108,8 +108,8 @@ def test_a_full_disk_refuses_a_label_and_loses_none(start, write_pile):
 
 
 @pytest.mark.engines
-def test_meaning_suggests_from_the_names_of_classes_alone(start, write_pile, tmp_path):
-    truth = write_pile()
+def test_meaning_suggests_from_the_names_of_classes_alone(start, write_rows, tmp_path):
+    truth = write_rows()
     Path("classes.csv").write_text("\n".join(["team", *CLASSES]))
     encoder = write_encoder(tmp_path / "encoder")
     server = start(*COMMAND, "--encoder", encoder, "--descriptions", "classes.csv")
@@ -120,8 +120,8 @@ def test_meaning_suggests_from_the_names_of_classes_alone(start, write_pile, tmp
 
 
 @pytest.mark.engines
-def test_a_fit_that_fails_is_reported_and_the_labels_are_still_written(start, write_pile):
-    truth = write_pile(6)
+def test_a_fit_that_fails_is_reported_and_the_labels_are_still_written(start, write_rows):
+    truth = write_rows(6)
     server = start(*COMMAND, "--monotone", "absent=money")
     state = state_when(server, lambda s: s["problems"])
     assert "Training failed" in state["problems"][0] and "absent" in state["problems"][0]
@@ -140,8 +140,8 @@ def test_a_fit_that_fails_is_reported_and_the_labels_are_still_written(start, wr
         (["pile.csv", "--host", "0.0.0.0"], "needs a token"),
     ],
 )
-def test_what_could_cost_a_file_is_refused_at_the_start(write_pile, deciban, arguments, cause):
-    write_pile()
+def test_what_could_cost_a_file_is_refused_at_the_start(write_rows, deciban, arguments, cause):
+    write_rows()
     Path("mine.deciban").touch()
     ran = deciban("label", *arguments, "--target", "team")
     assert ran.status == 2 and cause in ran.err

@@ -1,4 +1,4 @@
-"""The pile, and the labels that are kept for it."""
+"""The dataset, and the labels that are kept for it."""
 
 from contextlib import closing
 
@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 from deciban import DecibanError, read
+from deciban.serve.label.dataset import Dataset
 from deciban.serve.label.labels import Labels
-from deciban.serve.label.pile import Pile
 from deciban.tables import as_source
 
 TEXTS = ["the van is late", "my bill is wrong", "the van is late", "a locked account"]
@@ -16,8 +16,8 @@ TEXTS = ["the van is late", "my bill is wrong", "the van is late", "a locked acc
 @pytest.fixture
 def opened(tmp_path):
     def open_(rows, target="team", descriptions=("a", "b")):
-        pile = Pile(as_source(rows), target)
-        return closing(Labels(tmp_path / "work.sqlite", pile, dict.fromkeys(descriptions)))
+        dataset = Dataset(as_source(rows), target)
+        return closing(Labels(tmp_path / "work.sqlite", dataset, dict.fromkeys(descriptions)))
 
     return open_
 
@@ -81,9 +81,9 @@ def test_classes_are_kept_and_only_an_empty_one_can_be_removed(opened):
 
 
 def test_a_typed_target_keeps_its_type_while_the_labels_fit_it():
-    pile = Pile(as_source(pa.table({"team": [7, None, None, 8], "text": TEXTS})), "team")
-    assert pile.table(pile.given | {1: "9"})["team"].to_pylist() == [7, 9, None, 8]
-    assert pile.table(pile.given | {1: "09"})["team"].to_pylist() == ["7", "09", None, "8"]
+    dataset = Dataset(as_source(pa.table({"team": [7, None, None, 8], "text": TEXTS})), "team")
+    assert dataset.table(dataset.given | {1: "9"})["team"].to_pylist() == [7, 9, None, 8]
+    assert dataset.table(dataset.given | {1: "09"})["team"].to_pylist() == ["7", "09", None, "8"]
 
 
 @pytest.mark.parametrize(
@@ -94,8 +94,8 @@ def test_a_typed_target_keeps_its_type_while_the_labels_fit_it():
         ("team\ttext\na\tcafé is shut\n\tbill is due".encode("cp1252"), {"encoding": "cp1252"}),
     ],
 )
-def test_a_file_as_people_save_it_is_the_same_pile(tmp_path, content, options):
+def test_a_file_as_people_save_it_is_the_same_dataset(tmp_path, content, options):
     (path := tmp_path / "pile.csv").write_bytes(content)
-    pile = Pile(read(path, **options), "team")
-    clean = Pile(as_source({"text": ["café is shut", "bill is due"]}), "team")
-    assert (pile.given, pile.n_to_label, pile.keys[:2]) == ({0: "a"}, 1, clean.keys)
+    dataset = Dataset(read(path, **options), "team")
+    clean = Dataset(as_source({"text": ["café is shut", "bill is due"]}), "team")
+    assert (dataset.given, dataset.n_to_label, dataset.keys[:2]) == ({0: "a"}, 1, clean.keys)

@@ -27,8 +27,8 @@ def labels_in(server):
     return {one["name"]: one["rows"] for one in server.post("/state").json()["classes"]}
 
 
-def test_a_newcomer_labels_by_keyboard_alone(start, write_pile, visit):
-    truth, server = write_pile(), start(*COMMAND)
+def test_a_newcomer_labels_by_keyboard_alone(start, write_rows, visit):
+    truth, server = write_rows(), start(*COMMAND)
     page = visit(server)
     page.wait_for_selector("text=There are no classes yet")
     page.keyboard.type("money")
@@ -69,8 +69,8 @@ def test_a_newcomer_labels_by_keyboard_alone(start, write_pile, visit):
     assert row_text(page) == second
 
 
-def test_a_tab_that_is_behind_catches_up_and_labels_nothing(start, write_pile, visit):
-    write_pile(6)
+def test_a_tab_that_is_behind_catches_up_and_labels_nothing(start, write_rows, visit):
+    write_rows(6)
     server = start(*COMMAND)
     first, second = visit(server), visit(server)
     second.wait_for_selector("#reasons")
@@ -83,8 +83,8 @@ def test_a_tab_that_is_behind_catches_up_and_labels_nothing(start, write_pile, v
     assert labels_in(server) == {"login": 3, "money": 3, "parcel": 2}
 
 
-def test_typing_finds_one_of_many_classes_even_a_number(start, write_pile, visit):
-    write_pile()
+def test_typing_finds_one_of_many_classes_even_a_number(start, write_rows, visit):
+    write_rows()
     names = [f"{n}" for n in range(1, 76)] + ["card_lost", "Café closed"]
     Path("classes.csv").write_text("\n".join(["team", *names]), "utf-8")
     server = start(*COMMAND, "--descriptions", "classes.csv")
@@ -117,9 +117,9 @@ def test_users_text_stays_text_and_a_label_that_is_not_saved_says_so(start, tmp_
 
 @pytest.mark.parametrize(("width", "scheme"), [(1100, "light"), (390, "dark")])
 def test_a_suspect_is_corrected_by_touch_on_a_page_that_axe_passes(
-    start, write_pile, visit, violations, width, scheme
+    start, write_rows, visit, violations, width, scheme
 ):
-    write_pile(60, extra=[("refund my invoice fee " + "w" * 90, "parcel")])
+    write_rows(60, extra=[("refund my invoice fee " + "w" * 90, "parcel")])
     server = start(*COMMAND)
     size = {"width": width, "height": 800}
     page = visit(server, viewport=size, color_scheme=scheme, has_touch=True, is_mobile=width < 500)

@@ -1,1 +1,1 @@
-"""Labelling in the browser: a pile of rows, the labels on disk, and a model that follows them."""
+"""The labelling page: rows are labelled while a model learns and chooses the next."""

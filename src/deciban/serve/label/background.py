@@ -11,7 +11,7 @@ from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.progress import listening
 from deciban.serve.label.labels import Labels, Snapshot
-from deciban.serve.label.teacher import Accuracy, Suggestion, Teacher
+from deciban.serve.label.learner import Accuracy, ActiveLearner, Suggestion
 from deciban.store.locking import locked
 from deciban.tables import table_writer
 
@@ -52,9 +52,14 @@ class Background:
     """One thread keeps `round` up with the labels, and another `measured` and the outputs."""
 
     def __init__(
-        self, labels: Labels, teacher: Teacher, table: Path, model: Path, say: Callable[[str], None]
+        self,
+        labels: Labels,
+        learner: ActiveLearner,
+        table: Path,
+        model: Path,
+        say: Callable[[str], None],
     ) -> None:
-        self.labels, self.teacher, self.table_path, self.model_path = labels, teacher, table, model
+        self.labels, self.learner, self.table_path, self.model_path = labels, learner, table, model
         self.round, self.measured = Round(), Measured()
         #: Why a job last failed, by its name.
         self.problems: dict[str, str] = {}
@@ -106,8 +111,8 @@ class Background:
         return labels.version - last.version >= min(1 + len(last.labels) // 20, _MOST_STEPS_A_ROUND)
 
     def _keep_learning(self) -> None:
-        last, teacher = self.round, self.teacher
-        is_growing = last.model and self._pool < min(len(teacher.pile.keys), _MOST_POOL)
+        last, learner = self.round, self.learner
+        is_growing = last.model and self._pool < min(len(learner.dataset.keys), _MOST_POOL)
         with self.labels.changed:
             self.labels.changed.wait_for(self._is_due, 0 if is_growing else _IDLE_SECONDS)
         self._check_stop()
@@ -119,12 +124,12 @@ class Background:
             self._pool = min(3 * self._pool, _MOST_POOL)
         found = Round(work)
         with self._reported("Training"):
-            if teacher.can_fit(work):
-                model = last.model if is_same and last.model else teacher.fit(work)
-                pool = teacher.unseen(self.labels.snapshot(), self._pool)
-                chosen = teacher.choose(model, pool, _N_CHOSEN)
+            if learner.can_fit(work):
+                model = last.model if is_same and last.model else learner.fit(work)
+                pool = learner.unseen(self.labels.snapshot(), self._pool)
+                chosen = learner.choose(model, pool, _N_CHOSEN)
                 ready = list(dict.fromkeys([*chosen, *pool[:_N_RANDOM]]))
-                found = Round(work, model, chosen, teacher.suggest(model, ready))
+                found = Round(work, model, chosen, learner.suggest(model, ready))
         self.round = found
 
     def _keep_measuring(self) -> None:
@@ -139,9 +144,9 @@ class Background:
                 reviewed = self.labels.reviewed
             with self._reported("Measuring"):
                 if last.model:
-                    accuracy = self.teacher.accuracy(work)
+                    accuracy = self.learner.accuracy(work)
                     self.measured = replace(self.measured, accuracy=accuracy)
-                    suspects = self.teacher.suspects(work, reviewed)
+                    suspects = self.learner.suspects(work, reviewed)
             self.measured = Measured(work, accuracy, suspects)
         self._stop.wait(min(max(_REST * (time.monotonic() - started), 0.2), 30))
 
@@ -150,12 +155,12 @@ class Background:
         last = self.round
         if last.model and row not in last.suggestions:
             with self._reported("Suggesting"):
-                last.suggestions.update(self.teacher.suggest(last.model, [row]))
+                last.suggestions.update(self.learner.suggest(last.model, [row]))
         return last.suggestions.get(row)
 
     def _write_table(self, work: Snapshot) -> None:
         with table_writer(self.table_path) as writer:
-            writer.write(self.teacher.pile.table(work.labels))
+            writer.write(self.learner.dataset.table(work.labels))
 
     def _write_model(self, work: Snapshot, model: Estimator) -> None:
         """A round that began before `save` must not replace what that wrote."""
@@ -171,8 +176,8 @@ class Background:
             self._write_table(work)
             n = len(work.labels)
             wrote = f"Wrote {self.table_path}, with {n:,} label{'s' * (n != 1)}"
-            if not self.teacher.can_fit(work):
+            if not self.learner.can_fit(work):
                 return f"{wrote}. A model needs two classes."
             is_same = last.work is not None and last.work.version == work.version
-            self._write_model(work, (is_same and last.model) or self.teacher.fit(work))
+            self._write_model(work, (is_same and last.model) or self.learner.fit(work))
             return f"{wrote}, and the model {self.model_path}."

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deciban.errors import DecibanError
-from deciban.serve.label.pile import Pile
+from deciban.serve.label.dataset import Dataset
 from deciban.tables import label_key
 from deciban.tables.kinds.category import level_gaps
 from deciban.tables.strings import likeness
@@ -63,9 +63,16 @@ class Labels:
     The database is locked while it is open, so two servers cannot share it.
     """
 
-    def __init__(self, path: Path, pile: Pile, descriptions: Mapping[str, str | None]) -> None:
-        self.path, self.pile, self.changed, self.version = path, pile, threading.Condition(), 0
-        self.of_row, self.counts = dict(pile.given), Counter(pile.given.values())
+    def __init__(
+        self, path: Path, dataset: Dataset, descriptions: Mapping[str, str | None]
+    ) -> None:
+        self.path, self.dataset, self.changed, self.version = (
+            path,
+            dataset,
+            threading.Condition(),
+            0,
+        )
+        self.of_row, self.counts = dict(dataset.given), Counter(dataset.given.values())
         self.steps: list[Step] = []
         self.described: dict[str, str] = {}
         self._spellings = {label_key(name): name for name in self.counts}
@@ -83,10 +90,10 @@ class Labels:
         return self._spellings.setdefault(label_key(name), name)
 
     def _resume(self) -> None:
-        pile, execute = self.pile, self._db.execute
+        dataset, execute = self.dataset, self._db.execute
         steps = execute("SELECT * FROM steps ORDER BY number").fetchall()
-        (target,) = execute("SELECT name FROM target").fetchone() or (pile.target,)
-        if steps and target != pile.target:
+        (target,) = execute("SELECT name FROM target").fetchone() or (dataset.target,)
+        if steps and target != dataset.target:
             raise DecibanError(
                 f"{self.path} holds labels for the column {target!r}. Give that as --target, or "
                 "start afresh with another -o."
@@ -94,17 +101,17 @@ class Labels:
         for name, text in execute("SELECT * FROM classes"):
             self.described[self._spelled(name)] = text
         for number, key, label in steps:
-            if key in pile.positions:
-                self._apply(number, pile.positions[key], label and self._spelled(label))
+            if key in dataset.positions:
+                self._apply(number, dataset.positions[key], label and self._spelled(label))
         if steps and not self.steps:
             raise DecibanError(
-                f"{self.path} holds labels for other rows than those of {pile.name}. Give the data "
-                "with the columns that it had, or start afresh with another -o."
+                f"{self.path} holds labels for other rows than those of {dataset.name}. Give the "
+                "data with the columns that it had, or start afresh with another -o."
             )
         #: How many labelled rows the file no longer has. Their labels are kept, unused.
-        self.n_strays = len({key for _, key, label in steps if label} - pile.positions.keys())
+        self.n_strays = len({key for _, key, label in steps if label} - dataset.positions.keys())
         with self._db:
-            execute("REPLACE INTO target (rowid, name) VALUES (1, ?)", [pile.target])
+            execute("REPLACE INTO target (rowid, name) VALUES (1, ?)", [dataset.target])
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -166,7 +173,7 @@ class Labels:
         """Label a row or, with None, skip it."""
         if label is not None and label not in self.classes:
             raise DecibanError(f"There is no class {label!r}. Add it first.")
-        number = self._write("INSERT INTO steps VALUES (NULL, ?, ?)", self.pile.keys[row], label)
+        number = self._write("INSERT INTO steps VALUES (NULL, ?, ?)", self.dataset.keys[row], label)
         self._apply(number, row, label)
 
     def undo(self) -> Step:

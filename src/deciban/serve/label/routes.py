@@ -1,7 +1,8 @@
 """The page, and what it calls. Every answer is the whole state of the page."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 from msgspec import Struct
 from starlette.applications import Starlette
@@ -15,9 +16,110 @@ from deciban.errors import DecibanError
 from deciban.report.page import render
 from deciban.serve import web
 from deciban.serve.label.background import Background
-from deciban.serve.label.desk import Queue, state
 from deciban.serve.label.labels import StoreError
-from deciban.serve.label.teacher import RANDOM_EVERY
+from deciban.serve.label.learner import FEWEST_MEASURED, RANDOM_EVERY
+from deciban.tables import label_key
+
+Queue = Literal["unlabelled", "suspects", "skipped"]
+
+_LONGEST_CELL, _MOST_EVIDENCE = 20_000, 50
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A row to show, why, and the label that it has."""
+
+    row: int
+    why: str
+    label: str | None
+
+
+def state(background: Background, queue: Queue, row: int | None = None) -> dict[str, Any]:
+    """Everything on the page, with this row or else the first of the queue.
+
+    `next` is the row to show the moment that this one is answered.
+    """
+    labels, measured, dataset = background.labels, background.measured, background.labels.dataset
+    with labels.changed:
+        skipped, suspects, names = labels.skipped, _suspects(background), labels.classes
+        turn, following = len(labels.steps) + 1, None
+        shown = None if row is None else Asked(row, "again", labels.of_row.get(row))
+        if queue == "unlabelled":
+            shown = shown or _next_unlabelled(background, turn, {*skipped})
+            following = shown and _next_unlabelled(background, turn + 1, {*skipped, shown.row})
+        elif not shown and (waiting := suspects if queue == "suspects" else skipped):
+            shown = Asked(waiting[0], queue, labels.of_row.get(waiting[0]))
+        classes = [
+            {
+                "name": name,
+                "description": labels.described.get(name, ""),
+                "rows": labels.counts[name],
+                "removable": labels.is_removable(name),
+            }
+            for name in names
+        ]
+        n_left = dataset.n_to_label - len(skipped) - (len(labels.of_row) - len(dataset.given))
+        found = {
+            "step": labels.last_step,
+            "classes": classes,
+            "labelled": len(labels.of_row),
+            "queues": {"unlabelled": n_left, "suspects": len(suspects), "skipped": len(skipped)},
+            "measuring": measured.work is None or measured.work.version != labels.version,
+            "accuracy": measured.accuracy and asdict(measured.accuracy),
+            "fewest_measured": FEWEST_MEASURED,
+            "problems": list(background.problems.values()),
+        }
+    return found | {
+        "row": shown and _card(background, shown, names),
+        "next": following and _card(background, following, names),
+    }
+
+
+def _suspects(background: Background) -> list[int]:
+    labels, measured = background.labels, background.measured
+    then, reviewed = measured.work.labels if measured.work else {}, labels.reviewed
+    return [r for r in measured.suspects if r not in reviewed and labels.of_row.get(r) == then[r]]
+
+
+def _next_unlabelled(background: Background, turn: int, passed: set[int]) -> Asked | None:
+    labels = background.labels
+    # Labels from the file are no fair sample, and a first estimate should not wait long for one.
+    first = set(labels.dataset.shuffled[:FEWEST_MEASURED].tolist()) - labels.of_row.keys() - passed
+    is_behind = first and len(labels.dataset.given) >= RANDOM_EVERY * FEWEST_MEASURED
+    chosen = background.round.chosen if turn % RANDOM_EVERY and not is_behind else ()
+    for why, rows in (("chosen", chosen), ("random", labels.dataset.shuffled)):
+        for row in map(int, rows):
+            if row not in labels.of_row and row not in passed:
+                return Asked(row, why, None)
+    return None
+
+
+def _card(background: Background, asked: Asked, classes: list[str]) -> dict[str, Any]:
+    row, dataset = asked.row, background.labels.dataset
+    # The latest model has learned a labelled row, so its opinion of that is worthless.
+    suggestion = (
+        background.measured.suspects.get(row) if asked.label else background.suggestion(row)
+    )
+    explanation = suggestion.explanation if suggestion else None
+    texts = {column.name for column in dataset.schema.columns if column.stored == "text"}
+    cells = []
+    for name, cell in dataset.cells(row).items():
+        pieces = explanation.texts.get(name) if explanation else None
+        if cell and len(cell) > _LONGEST_CELL:
+            cell, pieces = f"{cell[:_LONGEST_CELL]}… ({len(cell):,} characters in all)", None
+        cells.append({"column": name, "text": cell, "is_text": name in texts, "pieces": pieces})
+    probabilities = suggestion.probabilities if suggestion else {}
+    suggested = [(c, probabilities[key]) for c in classes if (key := label_key(c)) in probabilities]
+    return {
+        # JavaScript's numbers are too short for it.
+        "key": str(dataset.keys[row]),
+        "number": row + 1,
+        "why": asked.why,
+        "label": asked.label,
+        "cells": cells,
+        "suggestions": sorted(suggested, key=lambda pair: -pair[1]),
+        "explanation": explanation and explanation.to_json(_MOST_EVIDENCE),
+    }
 
 
 class View(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -47,11 +149,11 @@ class Class(View, kw_only=True):
 
 
 def label_application(background: Background, notes: list[str]) -> Starlette:
-    labels, pile = background.labels, background.labels.pile
+    labels, dataset = background.labels, background.labels.dataset
     page = render(
         "label.html",
         "deciban.serve.label",
-        pile=pile,
+        dataset=dataset,
         notes=notes,
         background=background,
         random_every=RANDOM_EVERY,
@@ -59,9 +161,9 @@ def label_application(background: Background, notes: list[str]) -> Starlette:
 
     def position(key: str | None) -> int:
         try:
-            return pile.positions[int(key or "")]
+            return dataset.positions[int(key or "")]
         except (KeyError, ValueError):
-            raise DecibanError(f"{pile.name} has no such row. Load the page again.") from None
+            raise DecibanError(f"{dataset.name} has no such row. Load the page again.") from None
 
     def check_step(asked: Undo) -> None:
         if asked.step != labels.last_step:

@@ -13,9 +13,10 @@ from deciban.estimators.few_labels import MOST_UNLABELLED
 from deciban.evaluation import evaluate
 from deciban.evaluation.metrics import wilson_interval
 from deciban.model.explanations import Explainer, Explanation
+from deciban.serve.label.dataset import Dataset
 from deciban.serve.label.labels import Snapshot
-from deciban.serve.label.pile import Pile
 from deciban.tables import Batch, Notes, label_key
+from deciban.tuning.folds import splits, stratified_folds
 
 #: One row in so many is drawn at random, to measure accuracy on.
 RANDOM_EVERY = 5
@@ -46,12 +47,12 @@ class Accuracy:
     n_labels: int
 
 
-class Teacher:
-    """Fits copies of an unfitted estimator to the pile."""
+class ActiveLearner:
+    """Fits copies of an unfitted estimator to the dataset."""
 
-    def __init__(self, pile: Pile, estimator: Estimator) -> None:
-        self.pile, self._estimator = pile, estimator
-        columns = pile.schema.columns
+    def __init__(self, dataset: Dataset, estimator: Estimator) -> None:
+        self.dataset, self._estimator = dataset, estimator
+        columns = dataset.schema.columns
         self.reads_descriptions = "descriptions" in estimator.get_params() and any(
             column.kind == "text" for column in columns
         )
@@ -71,7 +72,7 @@ class Teacher:
 
     def unseen(self, work: Snapshot, most: int) -> list[int]:
         """The first rows, in the random order, that were neither labelled nor skipped."""
-        rows = map(int, self.pile.shuffled)
+        rows = map(int, self.dataset.shuffled)
         return list(
             islice((r for r in rows if r not in work.labels and r not in work.skipped), most)
         )
@@ -81,7 +82,7 @@ class Teacher:
 
         A row is in it by its place alone, even if the model or the file came to it first.
         """
-        rows = map(int, self.pile.shuffled)
+        rows = map(int, self.dataset.shuffled)
         seen = takewhile(lambda row: row in work.labels or row in work.skipped, rows)
         return [row for row in seen if row in work.labels]
 
@@ -91,14 +92,14 @@ class Teacher:
         return sorted([*work.labels, *self.unseen(work, MOST_UNLABELLED if wanted else 0)])
 
     def fit(self, work: Snapshot) -> Estimator:
-        source = self.pile.source(self._training_rows(work) or [0], work.labels)
-        return self._unfitted(work).fit(source, self.pile.target)
+        source = self.dataset.source(self._training_rows(work) or [0], work.labels)
+        return self._unfitted(work).fit(source, self.dataset.target)
 
     def choose(self, model: Estimator, rows: Sequence[int], n: int) -> list[int]:
         """The `n` of these rows whose labels would teach most."""
         if not rows:
             return []
-        return [rows[at] for at in model.next_to_label(self.pile.source(rows, {}), n)]
+        return [rows[at] for at in model.next_to_label(self.dataset.source(rows, {}), n)]
 
     def suggest(self, model: Estimator, rows: Sequence[int]) -> dict[int, Suggestion]:
         scorer, notes, keys = model.scorer_, Notes(), model.model_.counts.keys
@@ -111,7 +112,9 @@ class Teacher:
 
         if not rows:
             return {}
-        parts = model.over_batches(suggested, self.pile.source(rows, {}), notes, keep_blanks=True)
+        parts = model.over_batches(
+            suggested, self.dataset.source(rows, {}), notes, keep_blanks=True
+        )
         return dict(zip(rows, (one for part in parts for one in part), strict=True))
 
     def accuracy(self, work: Snapshot) -> Accuracy | None:
@@ -119,11 +122,11 @@ class Teacher:
         rows, n_right = self.random_rows(work), 0
         if len(rows) < FEWEST_MEASURED:
             return None
-        for fold in range(_FOLDS):
-            held = rows[fold::_FOLDS]
+        for _, test in splits(stratified_folds(np.zeros(len(rows), np.intp), _FOLDS)):
+            held = np.compress(test, rows).tolist()
             kept = {row: work.labels[row] for row in work.labels.keys() - held}
             model = self.fit(replace(work, labels=kept, skipped=work.skipped.union(held)))
-            answers: Any = model.predict(self.pile.source(held, {}))
+            answers: Any = model.predict(self.dataset.source(held, {}))
             pairs = zip(held, answers.tolist(), strict=True)
             n_right += sum(label_key(work.labels[row]) == label_key(x) for row, x in pairs)
         share = n_right / len(rows)
@@ -135,8 +138,8 @@ class Teacher:
         if np.count_nonzero(np.array([*counts.values()]) >= _FOLDS) < 2:
             return {}
         rows, most = self._training_rows(work), _MOST_SUSPECTS + len(reviewed)
-        source = self.pile.source(rows, work.labels)
-        result = evaluate(self._unfitted(work), source, self.pile.target, explain=most)
+        source = self.dataset.source(rows, work.labels)
+        result = evaluate(self._unfitted(work), source, self.dataset.target, explain=most)
         return {
             rows[one.row]: Suggestion(
                 {label_key(one.suggested): one.probability}

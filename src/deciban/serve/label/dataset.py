@@ -20,7 +20,7 @@ from deciban.tables.strings import as_text, spell
 from deciban.tables.targets import Targets
 
 
-class Pile:
+class Dataset:
     """A table with a column for the labels. A row is known by its position, counted from 0.
 
     On disk it is known by its key, a digest of its cells, so that its label follows it when the
