@@ -47,7 +47,7 @@ def files():
 def test_a_signal_during_a_save_leaves_the_old_file(command, number):
     Path(command[-1]).write_text("old")
     before = files()
-    process = start("-c", SIGNALLED, str(int(number)), *command)
+    process = start("-c", SIGNALLED, str(int(number)), *command, "--force")
     errors = process.communicate()[1]
     assert process.returncode in (128 + number, -number)
     assert b"Traceback" not in errors
@@ -63,7 +63,7 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_file(command):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
-    process = start("-B", "-m", "deciban", *command, preexec_fn=limit)
+    process = start("-B", "-m", "deciban", *command, "--force", preexec_fn=limit)
     errors = process.communicate()[1].decode()
     assert process.returncode == 2
     assert f"Cannot write {command[-1]}" in errors

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from deciban import NaiveBayes, __version__, load
-from deciban.cli import app
+from deciban.cli import application
 
 TRAIN = ("train", "tickets.csv", "--target", "team", "--plain")
 TEAMS = ["account", "billing", "sales", "technical"]
@@ -96,8 +96,10 @@ def test_inspect(model, deciban):
         ("train tickets.csv --target team --column seats", "NAME=KIND_OR_FAMILY"),
         ("train negative.csv --target y --weight w", "cannot be negative"),
         ("train tickets.csv --target team --plain --alpha -1", "alpha is -1"),
-        ("train tickets.csv --target team --plain --pairs 2", "no pairs"),
-        ("train old.csv --target y", "is also an input"),
+        ("train tickets.csv --target team --plain --pairs 2", "--pairs is for the tuned model"),
+        ("train tickets.csv -t team -t plan", "--target is given 2 times"),
+        ("evaluate tickets.csv --model m.deciban --model m.deciban", "--model is given 2 times"),
+        ("predict m.deciban tickets.csv --day-first --month-first", "Keep one"),
         ("predict m.deciban one.csv", "'opened'"),
         ("predict tickets.csv tickets.csv", "not a deciban model"),
         ("predict nowhere.deciban tickets.csv", "Cannot open the model"),
@@ -120,7 +122,7 @@ def test_a_mistake_is_one_message_and_leaves_the_output_alone(command, message, 
     for name, text in files.items():
         Path(name).write_text(text)
     before = set(Path().iterdir())
-    ran = deciban(*command.split(), "-o", "old.csv")
+    ran = deciban(*command.split(), *["-o", "old.csv", "--force"] * ("--model" not in command))
     assert (ran.status, ran.out) == (2, "")
     assert ran.err.startswith("Error: ")
     assert ran.err.count("\n") == 1
@@ -138,20 +140,20 @@ def test_names_and_labels_never_act_on_the_terminal(tickets, deciban):
         assert "[/red]:smile:" in ran.out
 
 
-@pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
+@pytest.mark.parametrize("name", [command.name for command in application().registered_commands])
 def test_each_help_has_an_example(name, deciban):
-    name = name.replace("_", "-")
-    assert f"\n    deciban {name} " in deciban(name, "--help").out
+    out = deciban(name, "--help").out
+    assert f"  deciban {name} " in out and "SPSS" not in out
 
 
 @pytest.mark.parametrize("group", [[], ["authors"]])
 def test_no_summary_of_a_command_is_cut_short(group, deciban, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    assert "..." not in deciban(*group, "--help").out.split("Options:")[1]
+    assert "..." not in deciban(*group, "--help").out.split("Options")[1]
 
 
 def test_flags_are_listed_in_sections(deciban):
-    sections = {s.split(":")[0]: s for s in deciban("train", "--help").out.split("\n\n")}
+    sections = {s.split(" ─")[0]: s for s in deciban("train", "--help").out.split("╭─ ")}
     assert "--target" in sections["Options"] and "--sheet" not in sections["Options"]
     assert "--sheet" in sections["How to read DATA"] and "--cost" in sections["Priors and costs"]
 

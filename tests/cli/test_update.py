@@ -37,7 +37,7 @@ def test_a_refused_change_leaves_the_file(halves, deciban):
     deciban("train", "b.csv", "--target", "team", "--plain", "--alpha", 2, "-o", "other")
     for command, message in [
         (["forget", "a.deciban", "b.csv"], "Nothing was changed"),
-        (["merge", "a.deciban", "other", "-o", "a.deciban"], "a.deciban and other: These models"),
+        (["merge", "a.deciban", "other", "-o", "both"], "a.deciban and other: These models"),
     ]:
         ran = deciban(*command)
         assert ran.status == 2
@@ -48,7 +48,7 @@ def test_a_refused_change_leaves_the_file(halves, deciban):
 def test_updates_at_the_same_time_lose_no_rows(halves):
     # Each pauses between reading and writing the file, which is when rows could be lost.
     code = """
-import time, deciban.cli
+import time, deciban.cli.update
 load = deciban.cli.update.load
 deciban.cli.update.load = lambda path: (load(path), time.sleep(0.7))[0]
 raise SystemExit(deciban.cli.run())

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from deciban.errors import DecibanError
 from deciban.tables import atomic_write, printable, read, table_writer
+from deciban.tables.output import unescaped
 
 TABLE = pa.table({"label": pa.array(["a", "b,\n"]).dictionary_encode(), "p": [0.1, 1e-300]})
 
@@ -113,3 +114,11 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 def test_a_path_that_cannot_be_written(tmp_path, name, remedy):
     with pytest.raises(DecibanError, match=remedy), atomic_write(tmp_path / name):
         pass
+
+
+@given(st.lists(st.text("'=@-+ 1a\t\n", min_size=1, max_size=4), min_size=1))
+def test_the_apostrophe_before_a_formula_comes_off_again(tmp_path, cells):
+    write(tmp_path / "a.csv", pa.table({"x": cells, "y": cells}))
+    written = [row[0] for row in csv_rows(tmp_path / "a.csv")[1:]]
+    assert not any(cell.lstrip().startswith(("=", "@")) for cell in written)
+    assert unescaped(pa.array(written)).to_pylist() == cells

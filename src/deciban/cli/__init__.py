@@ -1,60 +1,76 @@
 """The command line. Each command parses, calls the library and prints."""
 
+import importlib
 import signal
 import sys
 import warnings
-from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from deciban.cli import (
-    authors,
-    bayes,
-    drift,
-    evaluate,
-    explain,
-    export,
-    inspect,
-    label,
-    labelling,
-    predict,
-    report,
-    serve,
-    suspects,
-    threshold,
-    train,
-    update,
-)
-from deciban.cli.groups import expanded
-from deciban.cli.help import Command, Group
-from deciban.cli.saving import saved
+from deciban.cli.command import register, saved
 from deciban.cli.terminal import complain, discard, note, showing_progress
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.version import __version__
 
-app = typer.Typer(
-    cls=Group,
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-
-_SECTIONS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Train a model and use it": (train.train, predict.predict, explain.explain, inspect.inspect),
-    "Judge it": (evaluate.evaluate, report.report, threshold.threshold, drift.drift),
-    "Get and check labels": (label.label, labelling.next_to_label, suspects.suspects),
-    "Change it": (update.update, update.forget, update.retune, update.merge),
-    "Put it to work": (serve.serve, export.export),
-    "Beyond tables": (bayes.bayes,),
+# Each command, under its heading in the help, with the module and the function that it is.
+_COMMANDS = {
+    "Train a model and use it": {
+        "train": "train:train",
+        "predict": "predict:predict",
+        "explain": "explain:explain",
+        "inspect": "inspect:inspect",
+    },
+    "Judge it": {
+        "evaluate": "evaluate:evaluate",
+        "report": "report:report",
+        "threshold": "threshold:threshold",
+        "drift": "drift:drift",
+    },
+    "Get and check labels": {
+        "label": "label:label",
+        "next-to-label": "predict:next_to_label",
+        "suspects": "suspects:suspects",
+    },
+    "Change it": {
+        "update": "update:update",
+        "forget": "update:forget",
+        "retune": "update:retune",
+        "merge": "update:merge",
+    },
+    "Put it to work": {"serve": "serve:serve", "export": "export:export"},
+    "Beyond tables": {"bayes": "bayes:bayes", "authors": "authors:app"},
 }
 
-for heading, commands in _SECTIONS.items():
-    for command in commands:
-        app.command(cls=Command, rich_help_panel=heading)(expanded(command))
-app.add_typer(authors.app, name="authors", rich_help_panel="Beyond tables")
+
+def application(arguments: list[str] | None = None) -> typer.Typer:
+    """The program. Given the arguments of one command, it imports no other."""
+    words = arguments or []
+    # Help is drawn in panels. A mistake is one plain line, which a log can hold.
+    wants_help = arguments == [] or not {"-h", "--help"}.isdisjoint(words)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="rich" if wants_help else None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    listed = [(heading, *one) for heading, own in _COMMANDS.items() for one in own.items()]
+    for heading, name, home in [one for one in listed if [one[1]] == words[:1]] or listed:
+        module, attribute = home.split(":")
+        command = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=heading)
+        else:
+            register(app, command, name, heading)
+    return app
+
+
+def __getattr__(name: str) -> Any:
+    if name != "app":
+        raise AttributeError(name)
+    return application()
 
 
 def _print_version(wanted: bool) -> None:
@@ -63,7 +79,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
@@ -81,17 +96,17 @@ def _options(
 def run(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status. A user's mistake is one message and status 2."""
     saved.clear()
-    status = _run(arguments)
+    status = _run(sys.argv[1:] if arguments is None else arguments)
     return 0 if saved.is_set() else status
 
 
-def _run(arguments: list[str] | None) -> int:
+def _run(arguments: list[str]) -> int:
     try:
         with warnings.catch_warnings(), showing_progress():
             warnings.simplefilter("default", DecibanWarning)
             warnings.showwarning = lambda message, *_, **__: note(str(message))
             try:
-                app(arguments, prog_name="deciban")
+                application(arguments)(arguments, prog_name="deciban")
             finally:
                 sys.stdout.flush()
     except SystemExit as stop:

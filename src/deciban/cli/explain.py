@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from deciban.cli.options import Decisions, Files, Json, ModelPath, Query, check_output
-from deciban.cli.terminal import console, count, note, say, say_json, say_table, showing_progress
+from deciban.cli.terminal import console, count, note, say, say_json, say_tables, showing_progress
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.estimators.explaining import renumbered
@@ -23,6 +23,7 @@ from deciban.model.explanations.explanation import (
 )
 from deciban.model.explanations.wording import shortened, signed
 from deciban.tables import Batch, Notes, Source, printable, table_writer
+from deciban.tables.output import Table
 
 _ROWS_SHOWN = 5
 _ITEMS_SHOWN = 12
@@ -130,7 +131,7 @@ def _chosen(
 
 
 def _say_explanation(heading: str, found: Explanation, most: int | None) -> None:
-    from rich.table import Table
+    import rich.table
     from rich.text import Text
 
     out = console()
@@ -147,7 +148,7 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
             text = text[:_CHARACTERS_SHOWN].append(f"... and {more:,} more characters")
         out.print(text)
     table, lines = (
-        Table.grid(padding=(0, 0, 0, 2), pad_edge=True),
+        rich.table.Table.grid(padding=(0, 0, 0, 2), pad_edge=True),
         found.steps(most or _ITEMS_SHOWN),
     )
     table.add_column(overflow="fold")
@@ -175,23 +176,20 @@ def _say_model(model: Estimator, question: Question, json: bool) -> None:
         ranked = [{"column": one.column, "decibans": one.decibans} for one in columns]
         say_json({"columns": ranked, "strongest": [asdict(marker) for marker in markers]})
         return
-    say(f"Mean evidence for a row's own {model.noun} against another:")
     bars = [bar(max(x, 0)).partition("│")[2] for x in scaled([one.decibans for one in columns])]
-    rows = [(x.column, signed(x.decibans), drawn) for x, drawn in zip(columns, bars, strict=True)]
-    most = question.top or 2 * _ITEMS_SHOWN
-    say_table(["Column", "Decibans", ""], rows, [1], most, ", which --top N lists")
+    rows = [[x.column, signed(x.decibans), drawn] for x, drawn in zip(columns, bars, strict=True)]
+    title = f"Mean evidence for a row's own {model.noun} against another"
+    most, remedy = question.top or 2 * _ITEMS_SHOWN, ", which --top N lists"
+    tables = [Table(title, ["Column", "Decibans", ""], rows, [1], most, remedy=remedy)]
     by_class = [(label, list(own)) for label, own in groupby(markers, lambda x: x.label)]
+    headings = ["Column", "Word or level", "Decibans", f"In this {model.noun}", "In all"]
     for label, own in by_class[:_CLASSES_SHOWN]:
-        say()
-        say(f"Strongest for {label}, against the rest:")
-        say_table(
-            ["Column", "Word or level", "Decibans", f"In this {model.noun}", "In all"],
-            [
-                (x.column, x.value, signed(x.decibans), f"{x.count:,.0f}", f"{x.total:,.0f}")
-                for x in own
-            ],
-            right=[2, 3, 4],
-        )
+        rows = [
+            [x.column, x.value, signed(x.decibans), f"{x.count:,.0f}", f"{x.total:,.0f}"]
+            for x in own
+        ]
+        tables.append(Table(f"Strongest for {label}, against the rest", headings, rows, [2, 3, 4]))
+    say_tables(tables)
     if rest := by_class[_CLASSES_SHOWN:]:
         say()
         say(f"For the other {count(len(rest), model.noun)}, add --label CLASS or --json.")

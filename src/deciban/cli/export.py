@@ -40,13 +40,13 @@ def export(
         str | None,
         Option(
             "--to",
-            "--dialect",
             metavar="NAME",
             help="duckdb, postgresql, spark, sqlite, onnx or scorecard.  [default: by suffix]",
         ),
     ] = None,
     table: Annotated[
-        str | None, Option(metavar="NAME", help="The table or view to score, as [SCHEMA.]NAME.")
+        str | None,
+        Option(metavar="NAME", help="The table or view to score, maybe SCHEMA.NAME."),
     ] = None,
     output: Annotated[
         Path | None,

@@ -1,23 +1,27 @@
-"""deciban inspect"""
+"""deciban inspect, and the tables about a model that train prints too."""
 
 import math
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Annotated, Any
 
 from typer import Option
 
 from deciban.cli.options import Json, ModelPath
-from deciban.cli.overview import headline, say_classes, say_columns, say_held_out
-from deciban.cli.terminal import say, say_json, say_table
-from deciban.estimators import Estimator, load
+from deciban.cli.terminal import count, say, say_json, say_tables
+from deciban.estimators import Estimator, NaiveBayesRegressor, load
+from deciban.evaluation.metrics import wilson_interval
+from deciban.families.registry import FAMILIES
 from deciban.model.summary import ColumnSummary, summarise
 from deciban.tables import KINDS
+from deciban.tables.output import Table
 from deciban.tuning import Trust, trust
 
 # With more classes than this, a table of parameters has a row for each class.
 _CLASSES_ACROSS = 6
-_MOST_PARAMETER_ROWS = 60
-_REMEDY = ", which --all lists"
+_MOST_ROWS = 60
+_REMEDY = ", which deciban inspect --all lists"
 
 
 def inspect(
@@ -33,19 +37,21 @@ def inspect(
       deciban inspect tickets.deciban
     """
     model = load(model_path)
-    columns = summarise(model.model_)
+    columns, most = summarise(model.model_), None if everything else _MOST_ROWS
     if json:
         say_json(_as_json(model, columns))
         return
     say(f"A {headline(model)}.")
     say()
-    if model.class_count_.any() and say_held_out(model, " when it was tuned,"):
-        say()
-    say_classes(model, most=None if everything else 30)
-    say()
-    say_columns(columns, most=None)
-    _say_parameters(columns, model.classes_.tolist(), None if everything else _MOST_PARAMETER_ROWS)
-    _say_trust(trust(model.model_), None if everything else _MOST_PARAMETER_ROWS)
+    say_tables(
+        [
+            *held_out(model, " when it was tuned,"),
+            classes_table(model, most),
+            columns_table(columns, None),
+            *_parameters(columns, model.classes_.tolist(), most),
+            *_trust(trust(model.model_), most),
+        ]
+    )
     settings = {"Priors": model.priors, "Costs": model.costs}
     remarks = [f"{name}: {value}" for name, value in settings.items() if value is not None]
     if remarks := remarks + [f"Note: {note}" for note in model.notes_]:
@@ -54,14 +60,78 @@ def inspect(
         say(remark)
 
 
-def _say_parameters(columns: list[ColumnSummary], classes: list[Any], most: int | None) -> None:
+def headline(model: Estimator) -> str:
+    target = model.model_.schema.target
+    return (
+        f"{'tuned' if model.model_.recipe.tuning else 'textbook'} model"
+        f"{f' of {target!r}' if target else ''}: {count(model.model_.n_rows, 'row')}, "
+        f"{count(len(model.classes_), model.noun)}"
+    )
+
+
+def held_out(model: Estimator, when: str = "") -> Iterator[Table]:
+    """How well tuning predicted the rows that it held out, if it held any out."""
+    tuning = model.model_.recipe.tuning
+    found = tuning.held_out if tuning else None
+    if found is None or model.target_kind() is not None or not model.class_count_.any():
+        return
+    unless = ", before priors and costs" * (model.priors is not None or model.costs is not None)
+    rows = [
+        ["Accuracy", f"{found.accuracy:.1%}", f"{found.prior_accuracy:.1%}"],
+        ["Log loss (lower is better)", f"{found.log_loss:.3f}", f"{found.prior_log_loss:.3f}"],
+    ]
+    low, high = wilson_interval(found.accuracy, found.rows)
+    yield Table(
+        f"Estimated{when} from {count(found.rows, 'held-out row')}{unless}",
+        ["Measure", "Model", "Prior alone"],
+        rows,
+        footer=f"The accuracy's 95% interval is {low:.1%} to {high:.1%}.",
+    )
+
+
+def classes_table(model: Estimator, most: int | None) -> Table:
+    classes = list(zip(model.model_.shown.values(), model.class_count_.tolist(), strict=True))
+    total = model.model_.n_rows or 1
+    if isinstance(model, NaiveBayesRegressor):
+        most = None  # The steps are few, and are read in their order.
+    else:
+        classes.sort(key=lambda found: -found[1])
+    rows = [(str(label), f"{rows:,.12g}", f"{rows / total:.1%}") for label, rows in classes]
+    return Table("", [model.noun.title(), "Rows", "Share"], rows, most=most, remedy=_REMEDY)
+
+
+def columns_table(columns: list[ColumnSummary], most: int | None) -> Table:
+    rows = [
+        [
+            c.name,
+            c.kind + " (declared)" * c.declared,
+            # The views of tuning have names too, but only families are the user's to choose.
+            ", ".join(name for name in c.families if name in FAMILIES),
+            "" if KINDS[c.kind].binary else c.learned,
+        ]
+        for c in columns
+    ]
+    headings = ["Column", "Kind", "Family", "Learned"]
+    filled = [at for at in range(len(headings)) if at < 2 or any(row[at] for row in rows)]
+    rest = Counter(column.kind for column in columns[most:]).most_common()
+    return Table(
+        "",
+        [headings[at] for at in filled],
+        [[row[at] for at in filled] for row in rows],
+        right=(),
+        most=most,
+        remedy=f" ({', '.join(f'{n:,} {kind}' for kind, n in rest)}), which deciban inspect lists",
+    )
+
+
+def _parameters(
+    columns: list[ColumnSummary], classes: list[Any], most: int | None
+) -> Iterator[Table]:
     found = [
         (column.name, name, [_spelled(value, name, column.kind) for value in values.values()])
         for column in columns
         for name, values in column.parameters.items()
     ]
-    if not found:
-        return
     labels = [str(label) for label in classes]
     if len(classes) <= _CLASSES_ACROSS:
         headings, rows = labels, [[column, name, *values] for column, name, values in found]
@@ -72,26 +142,23 @@ def _say_parameters(columns: list[ColumnSummary], classes: list[Any], most: int 
             for c, name, values in found
             for pair in zip(labels, values, strict=True)
         ]
-    say()
-    say_table(["Column", "Parameter", *headings], rows, range(2, 2 + len(headings)), most, _REMEDY)
+    if rows:
+        right = range(2, 2 + len(headings))
+        yield Table("", ["Column", "Parameter", *headings], rows, right, most, remedy=_REMEDY)
 
 
-def _say_trust(found: list[Trust], most: int | None) -> None:
+def _trust(found: list[Trust], most: int | None) -> Iterator[Table]:
     """How far each column is trusted, and the pairs that were chosen."""
-    if not found:
-        return
     columns, pairs = [t for t in found if not t.cells], [t for t in found if t.cells]
-    say()
-    say("Trust is the weight on a column's counts, which the textbook model takes as 1.")
-    say("Trend is the decibans that one standard deviation of a number adds beside that.")
     rows = [[t.columns[0], f"{t.weight:.2f}", f"{t.trend:.1f}" if t.trend else ""] for t in columns]
-    say_table(["Column", "Trust", "Trend"], rows, (1, 2), most, _REMEDY)
-    say()
-    if pairs:
-        rows = [[" × ".join(t.columns), f"{t.weight:.2f}", t.cells] for t in pairs]
-        say_table(["Pair", "Trust", "Cells"], rows, (1,), most, _REMEDY)
-    else:
-        say("No pairs of columns were chosen.")
+    legend = (
+        "Trust is the weight on a column's counts, which the textbook model takes as 1.\n"
+        "Trend is the decibans that one standard deviation of a number adds beside that.\n"
+    ) + ("" if pairs else "No pairs of columns were chosen.")
+    if found:
+        yield Table("", ["Column", "Trust", "Trend"], rows, None, most, legend, _REMEDY)
+    if rows := [[" × ".join(t.columns), f"{t.weight:.2f}", t.cells] for t in pairs]:
+        yield Table("", ["Pair", "Trust", "Cells"], rows, (1,), most, remedy=_REMEDY)
 
 
 def _spelled(value: float, name: str, kind: str) -> str:

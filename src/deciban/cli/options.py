@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from deciban.cli.descriptions import read_descriptions
 from deciban.cli.terminal import note
 from deciban.counts import Tally
 from deciban.errors import DecibanError, listing, suggestion
@@ -20,11 +19,11 @@ from deciban.estimators import (
 )
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
+from deciban.tables.atomic import check_output as check_output  # moved
+from deciban.tables.names import locate
+from deciban.tables.strings import as_text
 
-_DATA = (
-    "A table (CSV, Parquet, Excel, JSON, ARFF, SPSS, Stata, Orange, fastText or aligned columns), "
-    "mail (.eml, mbox or Maildir), a folder of texts or tables, a glob, or - for standard input."
-)
+_DATA = "A file, a folder, a pattern, a database, or - for standard input."
 _FEW = "With few labels"
 _TARGET_KINDS = {
     **dict.fromkeys(["class", "classes"], "class"),
@@ -40,6 +39,11 @@ Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weigh
 Jobs = Annotated[int | None, Option(metavar="N", help="Threads.  [default: every core, up to 8]")]
 Json = Annotated[bool, Option("--json", help="Print JSON, at full precision.")]
 Prefix = Annotated[str, Option(metavar="TEXT", help="Put this before each output column's name.")]
+Keep = Annotated[list[str] | None, Option(metavar="COL", help="Copy a column through. Repeatable.")]
+TableOutput = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="A .csv, .jsonl or .parquet file to write."),
+]
 
 
 def assignment(text: str, flag: str, shape: str) -> tuple[str, str]:
@@ -72,15 +76,9 @@ def numbers(texts: Sequence[str] | None, flag: str, shape: str) -> dict[str, flo
     return found
 
 
-def check_output(output: Path | None, *inputs: str | Path | None) -> None:
-    """Before any long work, refuse an output that has no folder or would destroy an input."""
-    if output is None:
-        return
-    if output.is_dir() or not output.parent.is_dir():
-        problem = "is a folder" if output.is_dir() else "is in a folder that does not exist"
-        raise DecibanError(f"The output {str(output)!r} {problem}. Give another path with -o.")
-    if output.is_file() and any(p and Path(p).is_file() and output.samefile(p) for p in inputs):
-        raise DecibanError(f"The output {str(output)!r} is also an input. Give another with -o.")
+def kept_columns(source: Source, keep: Sequence[str] | None) -> list[str]:
+    """The columns of --keep, as the source spells them."""
+    return list(dict.fromkeys(source.names[locate(source, name)] for name in keep or ()))
 
 
 def named_target(target: str | None, source: Source) -> str:
@@ -269,8 +267,33 @@ class Training:
     seed: Annotated[int, Option(metavar="S", help="The seed of all that is random.")] = 0
     jobs: Jobs = None
 
-    def _layer(self) -> Estimator | None:
-        """The estimator for a target that is no class."""
+    def estimator(self, **others: Any) -> Estimator:
+        """The unfitted model that the flags ask for. `others` are further parameters of it."""
+        model, described = self._default(), self.descriptions
+        asked: dict[str, tuple[str, Any]] = {
+            "--column": ("columns", assignments(self.column, "--column", "NAME=KIND_OR_FAMILY")),
+            "--alpha": ("alpha", self.alpha),
+            "--ngrams": ("ngrams", self.ngrams),
+            "--pairs": ("pairs", self.pairs),
+            "--no-characters": ("characters", False if self.no_characters else None),
+            "--no-word-weights": ("word_weights", False if self.no_word_weights else None),
+            "--monotone": ("monotone", assignments(self.monotone, "--monotone", "COL=CLASS")),
+            "--meaning": ("meaning", self.encoder or self.meaning or None),
+            "--descriptions": ("descriptions", described and read_descriptions(described)),
+            "--unlabelled": ("unlabelled", self.unlabelled or None),
+            "--jobs": ("n_jobs", self.jobs),
+        } | {f"--{name}": (name, value) for name, value in others.items()}
+        known = model.get_params()
+        for flag, (name, value) in asked.items():
+            if value is None or value == {}:
+                continue
+            if name not in known:
+                raise DecibanError(self._misfit(flag, model))
+            model.set_params(**{name: value})
+        return model.set_params(random_state=self.seed) if "random_state" in known else model
+
+    def _default(self) -> Estimator:
+        """The estimator for the kind of target."""
         named = self.target_kind or (
             "grade" if self.order else "tags" if self.separator else "class"
         )
@@ -283,50 +306,43 @@ class Training:
         ):
             if value is not None and kind != _TARGET_KINDS[suits]:
                 raise DecibanError(f"--{flag} is for --target-kind {suits}. Drop one of the two.")
-        if kind == "tags":
-            return NaiveBayesTagger(separator=self.separator)
+        if kind == "class":
+            return NaiveBayes() if self.plain else TunedNaiveBayes()
         order = self.order and self.order.split(
             "<" if "<" in self.order and "," not in self.order else ","
         )
-        return NaiveBayesRegressor(order=order or None) if kind == "amount" else None
+        model: Estimator = (
+            NaiveBayesTagger(separator=self.separator)
+            if kind == "tags"
+            else NaiveBayesRegressor(order=order or None)
+        )
+        if self.plain:
+            raise DecibanError(f"A model of {model.predicts} has no use for --plain. Drop it.")
+        return model
 
-    def estimator(self) -> Estimator:
-        columns = assignments(self.column, "--column", "NAME=KIND_OR_FAMILY") or None
-        given: dict[str, Any] = {"alpha": self.alpha, "ngrams": self.ngrams, "pairs": self.pairs}
-        given["monotone"] = assignments(self.monotone, "--monotone", "COL=CLASS") or None
-        given = {name: value for name, value in given.items() if value is not None}
-        few_labels: dict[str, Any] = {
-            "meaning": self.encoder or self.meaning,
-            "descriptions": self.descriptions and read_descriptions(self.descriptions),
-            "unlabelled": self.unlabelled,
-        }
-        if asked := {name: value for name, value in few_labels.items() if value}:
-            if self.plain:
-                raise DecibanError(f"--{min(asked)} is for the tuned model. Drop --plain.")
-            given |= asked
-        for name, is_off in (
-            ("characters", self.no_characters),
-            ("word_weights", self.no_word_weights),
-        ):
-            if is_off and self.plain:
-                flag = name.replace("_", "-")
-                raise DecibanError(f"--no-{flag} is for the tuned model. Drop it, or --plain.")
-            given |= {name: False} if is_off else {}
-        if (layer := self._layer()) is not None:
-            given |= {"plain": True} if self.plain else {}
-            for name in given.keys() - layer.get_params().keys():
-                raise DecibanError(f"A model of {layer.predicts} has no use for --{name}. Drop it.")
-            return layer.set_params(
-                columns=columns, n_jobs=self.jobs, random_state=self.seed, **given
-            )
-        if not self.plain:
-            if "alpha" in given:
-                raise DecibanError(
-                    "The tuned model chooses its own smoothing. Drop --alpha, or add --plain."
-                )
-            return TunedNaiveBayes(
-                columns=columns, n_jobs=self.jobs, random_state=self.seed, **given
-            )
-        for name in given.keys() - {"alpha", "ngrams"}:
-            raise DecibanError(f"The textbook model has no {name}. Drop --{name} or --plain.")
-        return NaiveBayes(columns=columns, n_jobs=self.jobs, **given)
+    def _misfit(self, flag: str, model: Estimator) -> str:
+        if self.plain:
+            return f"{flag} is for the tuned model. Drop it, or --plain."
+        if flag == "--alpha" and isinstance(model, TunedNaiveBayes):
+            return "The tuned model chooses its own smoothing. Drop --alpha, or add --plain."
+        return f"A model of {model.predicts} has no use for {flag}. Drop it."
+
+
+def read_descriptions(path: str) -> dict[str, str | None]:
+    """Each class's text, from a table of a column of classes and maybe one of descriptions."""
+    table = read(path).to_arrow()
+    if table.num_columns > 2 or not table.num_rows:
+        raise DecibanError(
+            f"--descriptions takes a table with a header, and a row for each class: its name, and "
+            f"maybe a text that describes it. {path!r} has {table.num_rows:,} rows of "
+            f"{listing(table.column_names)}."
+        )
+    classes, *texts = (as_text(column.combine_chunks()).to_pylist() for column in table.columns)
+    found: dict[str, str | None] = {}
+    for label, text in zip(classes, texts[0] if texts else [None] * len(classes), strict=True):
+        if not (label := (label or "").strip()):
+            if text and text.strip():
+                raise DecibanError(f"A description in {path!r} has no class. Give it one.")
+        elif found.setdefault(label, text) != text:
+            raise DecibanError(f"{path!r} describes {label!r} twice. Join the texts in one row.")
+    return found

@@ -1,14 +1,25 @@
-"""deciban predict"""
+"""deciban predict and next-to-label: the commands that write rows."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 from typer import Option
 
-from deciban.cli.options import Decisions, Files, Jobs, ModelPath, Prefix, Query, check_output
+from deciban.cli.options import (
+    DataPath,
+    Decisions,
+    Files,
+    Jobs,
+    Keep,
+    ModelPath,
+    Prefix,
+    Query,
+    TableOutput,
+    check_output,
+    kept_columns,
+)
 from deciban.cli.terminal import count, is_watched, note, rounded, showing_progress
 from deciban.drift import Screen
 from deciban.errors import DecibanError
@@ -16,9 +27,10 @@ from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.decisions import checked_confidence, checked_familiarity, confident
 from deciban.model.outputs import label_array, output_names, refuse_collisions
-from deciban.tables import Batch, Notes, table_writer
+from deciban.tables import Batch, Notes, Source, table_writer
 from deciban.tables.arrays import from_numpy
-from deciban.tables.names import locate
+from deciban.tables.names import Finder
+from deciban.tables.targets import Targets
 
 _CLASSES_ACROSS = 10
 
@@ -110,16 +122,11 @@ def predict(
     *,
     model_path: ModelPath,
     query: Query,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="A .csv, .jsonl or .parquet file to write."),
-    ] = None,
+    output: TableOutput = None,
     format: Annotated[
         str | None, Option(metavar="NAME", help="csv, jsonl or parquet.  [default: by suffix]")
     ] = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COL", help="Copy a column through. May be repeated.")
-    ] = None,
+    keep: Keep = None,
     answers: Answers,
     decisions: Decisions,
     files: Files,
@@ -138,7 +145,7 @@ def predict(
     model, notes = load(model_path).set_params(n_jobs=jobs), Notes()
     decisions.apply(model)
     source, scorer = query.rows(model, files), model.scorer_
-    kept = list(dict.fromkeys(source.names[locate(source, name)] for name in keep or ()))
+    kept = kept_columns(source, keep)
     empty = answers.columns(model, Batch(0, {}), np.zeros((0, len(scorer.classes))))
     empty |= answers.reason_columns(model, Batch(0, {}))
     refuse_collisions(empty, kept)
@@ -170,3 +177,48 @@ def predict(
         note("For only the most probable classes of each row, add --top 3.")
     if output is not None or not n_rows:
         note(f"Wrote {count(n_rows, 'prediction')}{f' to {output}' if output else ''}.")
+
+
+def next_to_label(
+    *,
+    model_path: ModelPath,
+    data: DataPath,
+    n: Annotated[int, Option("--rows", "-n", metavar="N", min=1, help="How many rows.")] = 20,
+    output: TableOutput = None,
+    files: Files,
+    jobs: Jobs = None,
+) -> None:
+    """Write the rows whose labels would teach the model most.
+
+    Rows that have a label already are passed over. The others come with an empty column for it.
+
+    \b
+    Example:
+      deciban next-to-label tickets.deciban pile.csv -n 50 -o to-label.csv
+    """
+    check_output(output, data, model_path)
+    model, source = load(model_path).set_params(n_jobs=jobs), files.read(data)
+    target, choose = model.model_.schema.target or "label", model.next_to_label
+    if (at := Finder(source.names, source.name).find(target)) is not None:
+        target = source.names[at]
+        source = source.take(_unlabelled(source, target))
+    table = source.take(choose(source, n)).to_arrow()
+    if at is None:
+        table = table.append_column(target, pa.nulls(table.num_rows, pa.string()))
+    with table_writer(output, None) as writer, showing_progress(output is not None):
+        writer.write(table)
+    if output is not None:
+        note(f"Wrote {count(table.num_rows, 'row')} to {output}. Fill in the column {target!r}.")
+
+
+def _unlabelled(source: Source, target: str) -> Ints:
+    targets = Targets(source, target, None, Notes())
+    missing = np.concatenate([np.zeros(0, bool), *map(targets.unlabelled, source.chunks())])
+    if len(missing) and not missing.any():
+        raise DecibanError(
+            f"Every row of {source.name} has a label in the column {target!r}. Give rows "
+            "without one."
+        )
+    if not missing.all():
+        note(f"Passed over {count(int((~missing).sum()), 'row')} with a label.")
+    return np.flatnonzero(missing)

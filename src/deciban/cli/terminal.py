@@ -7,15 +7,15 @@ import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
 import pyarrow as pa
 
 from deciban.progress import listening
-from deciban.tables import printable
 from deciban.tables.arrays import from_strings
+from deciban.tables.output import Table, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -59,6 +59,40 @@ def say_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False, default=str))
 
 
+def say_result(result: Any, json: bool = False) -> None:
+    """A result's notes, and its JSON or else its headline and tables."""
+    note(*getattr(result, "notes", ()))
+    if json:
+        say_json(result.to_json())
+        return
+    say(result.headline)
+    if tables := result.tables():
+        say()
+        say_tables(tables)
+
+
+def say_tables(tables: Iterable[Table]) -> None:
+    """Tables, with an empty line between them."""
+    import rich.table
+
+    for position, table in enumerate(tables):
+        if position:
+            say()
+        if table.title:
+            say(f"{table.title}:")
+        drawn = rich.table.Table(box=None, header_style="bold", padding=(0, 0, 0, 2))
+        for at, heading in enumerate(table.headings):
+            justify: Any = "right" if table.is_right(at) else "left"
+            drawn.add_column(printable(heading), justify=justify, overflow="fold")
+        for row in table.rows[: table.most]:
+            drawn.add_row(*map(printable, row))
+        console().print(drawn)
+        if more := len(table.rows) - drawn.row_count:
+            say(f"  and {more:,} more{table.remedy}")
+        for line in table.footer.splitlines():
+            say(line)
+
+
 def say_table(
     headings: Sequence[str],
     rows: Sequence[Sequence[str]],
@@ -66,18 +100,7 @@ def say_table(
     most: int | None = None,
     remedy: str = "",
 ) -> None:
-    """A table, with the columns in `right` aligned to the right, cut to `most` rows."""
-    from rich.table import Table
-
-    table = Table(box=None, header_style="bold", padding=(0, 0, 0, 2))
-    for position, heading in enumerate(headings):
-        justify: Any = "right" if position in right else "left"
-        table.add_column(printable(heading), justify=justify, overflow="fold")
-    for row in rows[:most]:
-        table.add_row(*map(printable, row))
-    console().print(table)
-    if most is not None and len(rows) > most:
-        say(f"  and {len(rows) - most:,} more{remedy}")
+    say_tables([Table("", headings, rows, right, most, remedy=remedy)])
 
 
 def is_watched(output: object) -> bool:

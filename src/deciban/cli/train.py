@@ -9,6 +9,7 @@ from typing import Annotated
 
 from typer import Option
 
+from deciban.cli.inspect import classes_table, columns_table, headline, held_out
 from deciban.cli.options import (
     DataPath,
     Decisions,
@@ -19,9 +20,8 @@ from deciban.cli.options import (
     check_output,
     named_target,
 )
-from deciban.cli.overview import headline, say_classes, say_columns, say_held_out
 from deciban.cli.saving import save
-from deciban.cli.terminal import note, say, say_code
+from deciban.cli.terminal import note, say, say_code, say_tables
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.model.summary import summarise
 from deciban.store.archive import SUFFIX
@@ -48,15 +48,11 @@ def train(
 
     \b
     Examples:
-      deciban train tickets.csv --target team --column seats=category -o tickets.deciban
+      deciban train tickets.csv --target team -o tickets.deciban
       deciban train claims.csv --target cost --target-kind amount
     """
-    check_output(output, data)
-    model, source = training.estimator(), files.read(data)
-    if group is not None:
-        if training.plain:
-            raise DecibanError("Groups matter only to tuning. Drop --group or --plain.")
-        model.set_params(group=group)
+    check_output(output, data, training.descriptions)
+    model, source = training.estimator(group=group), files.read(data)
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
         model.fit(source, target if training.descriptions else named_target(target, source), weight)
     if len(model.model_.counts.classes) < 2:
@@ -71,14 +67,13 @@ def train(
     note(*model.notes_)
     say(f"Trained a {headline(model)}.")
     say()
-    say_classes(model, most=10)
-    say()
-    say_columns(summarise(model.model_), most=40)
+    say_tables([classes_table(model, 10), columns_table(summarise(model.model_), 40)])
     say()
     say("To change a column, add --column NAME=KIND, where KIND is number, category,")
     say("boolean, text, address, date, time, ignore or a family such as poisson.")
     say()
-    if say_held_out(model):
+    if estimate := list(held_out(model)):
+        say_tables(estimate)
         say("For a cross-validation, and each class's errors, run deciban evaluate.")
     else:
         say(

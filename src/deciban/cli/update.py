@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from deciban.cli.inspect import headline
 from deciban.cli.options import (
     DataPath,
     Files,
@@ -18,7 +19,6 @@ from deciban.cli.options import (
     check_output,
     named_target,
 )
-from deciban.cli.overview import headline
 from deciban.cli.saving import save
 from deciban.cli.terminal import count, note, plural, say
 from deciban.errors import DecibanError, DecibanWarning, listing
@@ -124,7 +124,7 @@ def merge(
     """
     if len(paths) < 2:
         raise DecibanError("Merging takes two models or more. Name another.")
-    check_output(output)
+    check_output(output, *paths)
     if len({path.resolve() for path in paths}) < len(paths):
         note("A model is named twice, so its rows count twice.")
     with locked(output):

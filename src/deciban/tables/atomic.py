@@ -1,10 +1,21 @@
-"""Writing a file so that it is either the old one or the new one, whole."""
+"""Replacing a file: whole or not at all, and for a command only where nothing would be lost.
+
+The rule for outputs: unless it is forced, a command replaces an empty file, a model with a model,
+and its own output that nobody has changed. It knows the last by a seal, which is the command's name
+and a checksum. The seal is an extended attribute or, where there are none, a hidden file.
+"""
 
 import errno
+import glob
+import hashlib
 import os
+import re
 import stat
+import sys
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +29,122 @@ _REMEDIES = {
         [errno.ENOSPC, errno.EDQUOT, errno.EFBIG], "Free some space, or use another disk."
     ),
 }
+_ATTRIBUTE = "user.deciban"
+_OVERRIDE = "Give another path, or add --force to replace it."
+
+
+@dataclass
+class _Rule:
+    command: str | None = None
+    is_forced: bool = False
+
+
+# For the whole process, since a command may write from several threads.
+_rule = _Rule()
+
+
+@contextmanager
+def guarding(command: str, force: bool = False) -> Iterator[None]:
+    """Hold every file that is written within the block to the rule for outputs."""
+    _rule.command, _rule.is_forced = command, force
+    try:
+        yield
+    finally:
+        _rule.command, _rule.is_forced = None, False
+
+
+def check_output(output: Path | None, *inputs: str | Path | None) -> None:
+    """Before any long work, refuse an output that cannot be written or would destroy something.
+
+    An input may be a file, a folder or a pattern.
+    """
+    if output is None or str(output) == "-":
+        return
+    if output.is_dir() or not output.parent.is_dir():
+        problem = "is a folder" if output.is_dir() else "is in a folder that does not exist"
+        raise DecibanError(f"The output {str(output)!r} {problem}. Give another path with -o.")
+    if _rule.is_forced or _is_stream(output) or not output.exists():
+        return
+    if any(is_read_from(output, given) for given in inputs if given):
+        raise DecibanError(f"The output {str(output)!r} is also an input. {_OVERRIDE}")
+    # Whether a model is to replace a model shows only when the new file is there.
+    _refuse_loss(output, _saved_content(output))
+
+
+def is_read_from(path: Path, given: str | Path) -> bool:
+    """Whether a file is, or is among, what a name, a folder or a pattern stands for."""
+    name = path_name(given)
+    found = [name] if os.path.exists(name) else glob.glob(name, recursive=True)  # noqa: PTH110, PTH207
+    if any(Path(one).is_file() and path.samefile(one) for one in found):
+        return True
+    folders = (Path(one).resolve() for one in found)
+    return any(map(path.resolve().is_relative_to, folders)) and not _saved_content(path)
+
+
+def is_untouched(path: Path) -> bool:
+    """Whether the running command wrote this file, and nobody has changed it since."""
+    return _seal_of(path) == _new_seal(path)
+
+
+def adopt(path: Path) -> None:
+    """Let the running command replace a file as it now is, having taken in what it holds."""
+    _put_seal(path, path)
+
+
+def _refuse_loss(path: Path, content: str | None) -> None:
+    """Refuse to replace a file with a saved `content`, such as "model", or with None any other."""
+    if _rule.command is None or _rule.is_forced or not path.exists() or not path.stat().st_size:
+        return
+    old, author = _saved_content(path), _seal_of(path).partition(" ")[0]
+    if old == content and (old or (author and is_untouched(path))):
+        return
+    if old:
+        problem = f"holds a deciban {old}, which is not what this command writes"
+    elif author == _rule.command and not content:
+        problem = f"was changed after deciban {author} wrote it, and the changes would be lost"
+    else:
+        problem = f"exists, and is not as deciban {_rule.command} left it"
+    raise DecibanError(f"The output {str(path)!r} {problem}. {_OVERRIDE}")
+
+
+def _saved_content(path: Path) -> str | None:
+    """What the manifest of a file that deciban saved says that it holds."""
+    with (
+        suppress(OSError, KeyError, RuntimeError, zipfile.BadZipFile),
+        zipfile.ZipFile(path) as archive,
+        archive.open("manifest.json") as manifest,
+    ):
+        if found := re.match(rb'\{"format": ?\d+, ?"content": ?"([\w ]+)"', manifest.read(200)):
+            return found[1].decode()
+    return None
+
+
+def _new_seal(path: Path) -> str:
+    with path.open("rb") as file:
+        return f"{_rule.command} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+def _seal_file(path: Path) -> Path:
+    real = path.resolve()
+    return real.with_name(f".{real.name[:200]}.seal")
+
+
+def _seal_of(path: Path) -> str:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return os.getxattr(path, _ATTRIBUTE).decode(errors="replace")
+    with suppress(OSError):
+        return _seal_file(path).read_text("ascii", errors="replace")
+    return ""
+
+
+def _put_seal(file: Path, path: Path) -> None:
+    """Seal a file that is at `path`, or is about to be."""
+    seal = _new_seal(file)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return os.setxattr(file, _ATTRIBUTE, seal.encode())
+    _seal_file(path).write_text(seal)
 
 
 @contextmanager
@@ -55,6 +182,10 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if _rule.command is not None:
+            _refuse_loss(path, content := _saved_content(temporary))
+            if not content:
+                _put_seal(temporary, target)
         temporary.replace(target)
     finally:
         with suppress(OSError):

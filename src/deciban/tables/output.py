@@ -1,4 +1,4 @@
-"""Tables out, as CSV, JSON Lines or Parquet, with users' text kept as text."""
+"""Tables out: for people, and as CSV, JSON Lines or Parquet. Users' text stays text."""
 
 import gzip
 import json
@@ -6,8 +6,9 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,40 @@ from deciban.tables.strings import as_text, spell
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
 _CONTROL = re.compile(f"[{_CONTROLS}]")
 _CONTROL_OR_BREAK = re.compile(f"[\t\n{_CONTROLS}\ud800-\udfff]")
-_FORMULA = r"^([\t\r]|\s*[-=+@＝＋－＠])"
+# What a spreadsheet would run gets an apostrophe, and so does what only looks as if it had got one.
+_FORMULA = r"'*(?:[\t\r\n]|\s*[-=+@＝＋－＠])"
 _SIGNED_NUMBER = r"^\s*[-+]([$€£]?[\d.,]*\d\.?([eE][-+]?\d+)?\s?[%€]?)?\s*$"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Part of a result, with its cells as people read them."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    #: The columns that are aligned to the right. By default, all but the first.
+    right: Sequence[int] | None = None
+    #: How many rows a screen shows.
+    most: int | None = None
+    footer: str = ""
+    #: How to see the rows that a screen leaves out.
+    remedy: str = ", which --json lists"
+
+    def is_right(self, column: int) -> bool:
+        return column > 0 if self.right is None else column in self.right
+
+
+def unescaped(cells: pa.Array) -> pa.Array:
+    """Delimited text without the apostrophes that keep a spreadsheet from running it."""
+    if not arrays.is_string(cells.type) or not arrays.may_hold(cells, b"'"):
+        return cells
+    import pyarrow.compute as pc
+
+    escaped = pc.match_substring_regex(cells, f"^'{_FORMULA}")
+    if not arrays.whole(escaped).true_count:
+        return cells
+    return pc.if_else(escaped, pc.utf8_slice_codeunits(cells, 1), cells)
 
 
 def printable(text: str) -> str:
@@ -101,7 +134,7 @@ def _cells(array: pa.Array, shown: bool) -> pa.Array:
     text = as_text(array)
     if shown and pc.match_substring_regex(text, _CONTROL.pattern).true_count:
         text = arrays.from_strings([c and _CONTROL.sub(_escape, c) for c in text.to_pylist()])
-    if (formulas := pc.match_substring_regex(text, _FORMULA)).true_count:
+    if (formulas := pc.match_substring_regex(text, f"^{_FORMULA}")).true_count:
         formulas = pc.and_not(formulas, pc.match_substring_regex(text, _SIGNED_NUMBER))
         text = pc.if_else(formulas, pc.utf8_replace_slice(text, 0, 0, "'"), text)
     # Where a spreadsheet splits on semicolons or tabs, a formula could follow one.
