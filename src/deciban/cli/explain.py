@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from deciban.cli.options import Decisions, Files, Json, ModelPath, Query, check_output
+from deciban.cli.options import Decisions, Files, Json, ModelPath, Query
 from deciban.cli.terminal import console, count, note, say, say_json, say_tables, showing_progress
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
@@ -23,6 +23,7 @@ from deciban.model.explanations.explanation import (
 )
 from deciban.model.explanations.wording import shortened, signed
 from deciban.tables import Batch, Notes, Source, printable, table_writer
+from deciban.tables.atomic import check_output
 from deciban.tables.output import Table
 
 _ROWS_SHOWN = 5

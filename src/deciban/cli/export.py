@@ -7,11 +7,12 @@ from typing import Annotated
 
 from typer import Option
 
-from deciban.cli.options import Decisions, ModelPath, Prefix, check_output
+from deciban.cli.options import Decisions, ModelPath, Prefix
 from deciban.cli.terminal import note, say_code
 from deciban.errors import DecibanError, suggestion
 from deciban.estimators import load
 from deciban.tables import atomic_write, table_writer
+from deciban.tables.atomic import check_output
 
 _LIMITS = {
     "spark": "Spark cannot normalise Unicode, so give it text in NFC.",

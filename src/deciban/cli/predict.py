@@ -17,7 +17,6 @@ from deciban.cli.options import (
     Prefix,
     Query,
     TableOutput,
-    check_output,
     kept_columns,
 )
 from deciban.cli.terminal import count, is_watched, note, rounded, showing_progress
@@ -29,6 +28,7 @@ from deciban.model.decisions import checked_confidence, checked_familiarity, con
 from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, Source, table_writer
 from deciban.tables.arrays import from_numpy
+from deciban.tables.atomic import check_output
 from deciban.tables.names import Finder
 from deciban.tables.targets import Targets
 

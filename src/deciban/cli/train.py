@@ -9,23 +9,15 @@ from typing import Annotated
 
 from typer import Option
 
+from deciban.cli.command import save
 from deciban.cli.inspect import classes_table, columns_table, headline, held_out
-from deciban.cli.options import (
-    DataPath,
-    Decisions,
-    Files,
-    Target,
-    Training,
-    Weight,
-    check_output,
-    named_target,
-)
-from deciban.cli.saving import save
+from deciban.cli.options import DataPath, Decisions, Files, Target, Training, Weight, named_target
 from deciban.cli.terminal import note, say, say_code, say_tables
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.model.summary import summarise
 from deciban.store.archive import SUFFIX
 from deciban.store.locking import locked
+from deciban.tables.atomic import check_output
 
 
 def train(

@@ -8,22 +8,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from deciban.cli.command import save
 from deciban.cli.inspect import headline
-from deciban.cli.options import (
-    DataPath,
-    Files,
-    Jobs,
-    ModelPath,
-    Target,
-    Weight,
-    check_output,
-    named_target,
-)
-from deciban.cli.saving import save
+from deciban.cli.options import DataPath, Files, Jobs, ModelPath, Target, Weight, named_target
 from deciban.cli.terminal import count, note, plural, say
 from deciban.errors import DecibanError, DecibanWarning, listing
 from deciban.estimators import Estimator, TunedNaiveBayes, load
 from deciban.store.locking import locked
+from deciban.tables.atomic import check_output
 from deciban.tables.names import Finder
 
 
