@@ -4,15 +4,14 @@ from deciban.tables.arrays import Coded
 from deciban.tables.atomic import atomic_write
 from deciban.tables.batch import Batch
 from deciban.tables.inference import infer_schema
-from deciban.tables.kinds import KINDS, Kind, kinds_like
+from deciban.tables.kinds import KINDS, Column, Kind, kinds_like
 from deciban.tables.labels import label_key, settle_labels
 from deciban.tables.notes import Notes
 from deciban.tables.output import printable, table_writer
 from deciban.tables.reading import Reading, row_batch, row_reader
-from deciban.tables.schema import Column, Schema
+from deciban.tables.schema import Schema
 from deciban.tables.source import Chunk, Source
-from deciban.tables.sources.memory import as_source
-from deciban.tables.sources.opening import read
+from deciban.tables.sources.opening import as_source, read
 
 __all__ = [
     "KINDS",

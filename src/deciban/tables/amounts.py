@@ -13,8 +13,7 @@ from deciban.tables.kinds.base import Origin
 from deciban.tables.kinds.number import Number
 from deciban.tables.labels import label_key
 from deciban.tables.notes import Notes
-from deciban.tables.sources.objects import from_values
-from deciban.tables.strings import likeness
+from deciban.tables.values import from_values, likeness
 
 #: Up to this many different values are kept as grades, if the rows repeat them.
 MOST_GRADES = 20

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from deciban.tables import arrays
 from deciban.tables.arrays import Coded, Floats
+from deciban.tables.kinds import Column
 from deciban.tables.labels import label_key
-from deciban.tables.schema import Column
 from deciban.tables.source import stack
 
 #: The key in `Batch.cache` of the names whose numbers some work found to be all finite.

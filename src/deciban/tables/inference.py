@@ -11,17 +11,17 @@ from msgspec import structs
 from deciban.errors import DecibanError, listing
 from deciban.tables.ambiguity import CHECKED_CELLS, CHECKED_ROWS, Speller
 from deciban.tables.amounts import Amounts
-from deciban.tables.kinds import KINDS
+from deciban.tables.kinds import KINDS, Column
 from deciban.tables.kinds.base import Guess, Sample
-from deciban.tables.kinds.embedding import check_embedding_width
-from deciban.tables.kinds.ignore import EMPTY
+from deciban.tables.kinds.category import EMPTY
 from deciban.tables.kinds.number import DECIMAL_MARK
+from deciban.tables.kinds.vector import check_embedding_width
 from deciban.tables.names import Finder, check_width, header_is_data, locate
 from deciban.tables.notes import Notes
-from deciban.tables.schema import Column, Schema, TargetKind
+from deciban.tables.schema import Schema, TargetKind
 from deciban.tables.source import SAMPLE_ROWS, Chunk, Source, stack
-from deciban.tables.strings import UNNAMED
 from deciban.tables.targets import Targets, Wanted
+from deciban.tables.values import UNNAMED
 
 Allowed = tuple[str, ...]
 Declared = Mapping[Any, Allowed] | Allowed | None

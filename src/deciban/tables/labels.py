@@ -14,8 +14,7 @@ from deciban.tables import arrays
 from deciban.tables.arrays import Coded
 from deciban.tables.kinds.number import parse_number
 from deciban.tables.source import Source
-from deciban.tables.sources.objects import COMPLEX
-from deciban.tables.strings import canonical, is_missing, spell
+from deciban.tables.values import COMPLEX, canonical, is_missing, spell
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 AS_AMOUNT = "--target-kind amount (NaiveBayesRegressor in Python)"

@@ -9,9 +9,8 @@ from deciban.errors import DecibanError, listing, suggestion
 from deciban.tables.kinds.number import is_numeral
 from deciban.tables.limits import MAX_COLUMNS
 from deciban.tables.notes import Notes
-from deciban.tables.schema import Schema
 from deciban.tables.source import Source
-from deciban.tables.strings import UNNAMED, fold
+from deciban.tables.values import UNNAMED, fold
 
 
 def check_width(n_columns: int, where: str) -> None:
@@ -97,7 +96,7 @@ def locate(source: Source, name: object, finder: Finder | None = None) -> int:
         return int(str(name))
     raise DecibanError(
         f"There is no column {name!r} in {source.name}. {suggestion(name, source.names)}"
-        + _hint(source, str(name).isdigit())
+        + header_hint(source, str(name).isdigit())
     )
 
 
@@ -110,7 +109,8 @@ def header_is_data(source: Source) -> bool:
     return not by_position and any(map(is_numeral, names))
 
 
-def _hint(source: Source, by_position: bool = False) -> str:
+def header_hint(source: Source, by_position: bool = False) -> str:
+    """What may explain that a column cannot be found."""
     if source.headed and (by_position or header_is_data(source)):
         return f"{source.hint} If the first row is data, add --no-header (header=False in Python)."
     if source.headed and len(source.names) == 1:
@@ -118,46 +118,3 @@ def _hint(source: Source, by_position: bool = False) -> str:
             f"{source.hint} If there are more columns, name what separates them with --delimiter."
         )
     return source.hint
-
-
-def match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dict[str, int]:
-    """Where each input that the model uses is in the source. `roles` are its target and weight."""
-    inputs = schema.input_names
-    used = inputs if schema.spread else [column.name for column in schema.used]
-    if source.bare_text and len(used) == 1:
-        return {used[0]: 0}
-    if source.named and schema.named:
-        return Finder(source.names, source.name).find_all(used, _hint(source))
-    if header_is_data(source):
-        raise DecibanError(
-            f"The model was trained without column names, and the first row of {source.name} "
-            "looks like data. Add --no-header (header=False in Python)."
-        )
-    # A frame's columns 0, 1, ... keep their numbers when they are put in another order.
-    if source.named and set(inputs) <= set(source.names):
-        positions = {name: position for position, name in enumerate(source.names)}
-        if not roles & {positions[name] for name in inputs}:
-            return {name: positions[name] for name in used}
-    if source.headed:
-        notes.add(
-            f"The model has no column names, so the columns of {source.name} are matched by "
-            "position. Its first row was taken as a header: if it is data, add --no-header."
-        )
-    free = [position for position in range(len(source.names)) if position not in roles]
-    unweighted = [name for name in schema.order if name != schema.weight]
-    # A file may still hold the target. A matrix with a column too many is a mistake.
-    layouts = (
-        [inputs, schema.order, unweighted] if source.sample.is_table and not roles else [inputs]
-    )
-    for layout in layouts:
-        if len(layout) == len(free):
-            positions = dict(zip(layout, free, strict=True))
-            return {name: positions[name] for name in used}
-    raise wrong_width(len(free), schema)
-
-
-def wrong_width(n_columns: int, schema: Schema) -> DecibanError:
-    return DecibanError(
-        f"X has {n_columns} features, but deciban is expecting {schema.n_inputs} features as "
-        "input. Without names, columns are matched by position: pass those of training, in order."
-    )

@@ -13,14 +13,15 @@ from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.tables import arrays
 from deciban.tables.ambiguity import Answer, Speller
 from deciban.tables.batch import Batch
+from deciban.tables.kinds import Column
 from deciban.tables.kinds.base import Origin, Unusual
 from deciban.tables.kinds.scalar import finite
 from deciban.tables.kinds.vector import Vector
-from deciban.tables.names import locate, match, wrong_width
+from deciban.tables.names import Finder, header_hint, header_is_data, locate
 from deciban.tables.notes import Notes
-from deciban.tables.schema import Column, Schema
+from deciban.tables.schema import Schema
 from deciban.tables.source import Chunk, Options, Source
-from deciban.tables.sources.memory import as_source
+from deciban.tables.sources.opening import as_source
 from deciban.tables.targets import Targets, Wanted
 
 # Above this many cells, a pass in search of infinities is left to the code that reads them anyway.
@@ -53,9 +54,9 @@ class Reading:
         self._positions: dict[str, int] = {}
         if schema.spread and not source.sample.is_table and not self._targets.roles:
             if len(source.names) != schema.n_inputs:
-                raise wrong_width(len(source.names), schema)
+                raise _wrong_width(len(source.names), schema)
         else:
-            self._positions = match(source, schema, self._targets.roles, notes)
+            self._positions = _match(source, schema, self._targets.roles, notes)
         columns = [Column(n, "number") if schema.spread else schema[n] for n in self._positions]
         # The numbers of a matrix stay in it, and every other column is typed by itself.
         self._dense = {
@@ -158,6 +159,49 @@ class Reading:
         if data.size <= _SMALL_MATRIX or not data.flags.c_contiguous:
             return finite(data, self.source.name, self._notes, chunk.start)
         return np.asarray(data)
+
+
+def _match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dict[str, int]:
+    """Where each input that the model uses is in the source. `roles` are its target and weight."""
+    inputs = schema.input_names
+    used = inputs if schema.spread else [column.name for column in schema.used]
+    if source.bare_text and len(used) == 1:
+        return {used[0]: 0}
+    if source.named and schema.named:
+        return Finder(source.names, source.name).find_all(used, header_hint(source))
+    if header_is_data(source):
+        raise DecibanError(
+            f"The model was trained without column names, and the first row of {source.name} "
+            "looks like data. Add --no-header (header=False in Python)."
+        )
+    # A frame's columns 0, 1, ... keep their numbers when they are put in another order.
+    if source.named and set(inputs) <= set(source.names):
+        positions = {name: position for position, name in enumerate(source.names)}
+        if not roles & {positions[name] for name in inputs}:
+            return {name: positions[name] for name in used}
+    if source.headed:
+        notes.add(
+            f"The model has no column names, so the columns of {source.name} are matched by "
+            "position. Its first row was taken as a header: if it is data, add --no-header."
+        )
+    free = [position for position in range(len(source.names)) if position not in roles]
+    unweighted = [name for name in schema.order if name != schema.weight]
+    # A file may still hold the target. A matrix with a column too many is a mistake.
+    layouts = (
+        [inputs, schema.order, unweighted] if source.sample.is_table and not roles else [inputs]
+    )
+    for layout in layouts:
+        if len(layout) == len(free):
+            positions = dict(zip(layout, free, strict=True))
+            return {name: positions[name] for name in used}
+    raise _wrong_width(len(free), schema)
+
+
+def _wrong_width(n_columns: int, schema: Schema) -> DecibanError:
+    return DecibanError(
+        f"X has {n_columns} features, but deciban is expecting {schema.n_inputs} features as "
+        "input. Without names, columns are matched by position: pass those of training, in order."
+    )
 
 
 def row_reader(schema: Schema, options: Options | None = None) -> Callable[..., dict[str, Any]]:

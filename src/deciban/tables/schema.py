@@ -1,6 +1,7 @@
 """Each column's name and kind, and how its cells are spelled."""
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,44 +11,11 @@ import msgspec
 from deciban.errors import DecibanError
 from deciban.kernels.tokens import LATEST
 from deciban.tables.amounts import Amounts
-from deciban.tables.kinds import KINDS, Kind
-from deciban.tables.kinds.base import Stored
+from deciban.tables.kinds import KINDS, Column
 from deciban.tables.tags import Tags
 
 #: What the target holds. None is one class for each row.
 TargetKind = Amounts | Tags | None
-
-
-@dataclass(frozen=True)
-class Column:
-    """One input of a model."""
-
-    name: str
-    kind: str
-    declared: bool = False
-    #: How training wrote its cells, such as "comma" or "day-first", if that came up.
-    spelling: str | None = None
-    #: The marks, beside an empty cell, that mean a missing category.
-    gaps: tuple[str, ...] = ()
-    #: The entries of a vector. If it is `spread`, they are all the columns of the input, and
-    #: `features` are their names, if they had any.
-    width: int | None = None
-    spread: bool = False
-    features: tuple[str, ...] | None = None
-    #: The level that a typed cell stands for, where they are spelled apart: ("0.1", "0.10").
-    #: A category saved in format 1 has None, and keeps its own spelling of bytes and durations.
-    aliases: tuple[tuple[str, str], ...] | None = None
-    #: The version of the tokeniser that cuts a text. Format 1 knew only the first.
-    tokeniser: int = 1
-
-    @property
-    def traits(self) -> Kind:
-        """What its kind says about its cells."""
-        return KINDS[self.kind]
-
-    @property
-    def stored(self) -> Stored:
-        return KINDS[self.kind].stored
 
 
 @dataclass(frozen=True)
@@ -98,6 +66,14 @@ class Schema:
     def declaring(self, name: str, kind: str) -> "Schema":
         """This schema, with one column of another kind."""
         columns = (Column(name, kind, True) if c.name == name else c for c in self.columns)
+        return replace(self, columns=tuple(columns))
+
+    def with_levels(self, levels: Mapping[str, Collection[str]]) -> "Schema":
+        """This schema, with the spellings of exactly these levels of each column.
+
+        A column that is left out has none, so that a level that was forgotten leaves no trace.
+        """
+        columns = (c.traits.with_levels(c, levels.get(c.name, ())) for c in self.columns)
         return replace(self, columns=tuple(columns))
 
     def to_json(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Rows that can be read more than once, a chunk at a time."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +13,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from deciban.errors import DecibanError
+from deciban.errors import DecibanError, DecibanTypeError
 from deciban.tables.arrays import Indices, Mask, from_numpy, is_number, is_string, plain, to_mask
 from deciban.tables.notes import Notes
-from deciban.tables.strings import as_text
+from deciban.tables.values import as_text
 
 SAMPLE_ROWS = 10_000
 _SLICE_ROWS = 1 << 20
@@ -265,3 +266,10 @@ def _join(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
         return pa.chunked_array([as_text(piece) for piece in pieces])
     kind = pa.float64() if len(kinds) > 1 else next(iter(kinds), pa.null())
     return pa.chunked_array([c for p in pieces for c in p.cast(kind, safe=False).chunks], kind)
+
+
+def path_name(path: Any, remedy: str = "Give the file's name, as a string or a Path.") -> str:
+    """A path as a string, with a leading ~ expanded."""
+    if not isinstance(path, str | os.PathLike):
+        raise DecibanTypeError(f"A path cannot be of type {type(path).__name__}. {remedy}")
+    return str(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser raises for "~$book.xlsx".

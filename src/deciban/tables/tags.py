@@ -14,7 +14,7 @@ from deciban.tables.arrays import Coded
 from deciban.tables.kinds.base import Origin
 from deciban.tables.labels import label_key
 from deciban.tables.notes import Notes, quote
-from deciban.tables.strings import is_missing
+from deciban.tables.values import is_missing
 
 #: The class of every row. The rows without a tag are these, less the tag's.
 EVERY = "(all rows)"

@@ -16,6 +16,7 @@ from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.tables import arrays
 from deciban.tables.ambiguity import Speller
 from deciban.tables.arrays import Coded, Floats
+from deciban.tables.kinds import Column
 from deciban.tables.kinds.base import Origin
 from deciban.tables.kinds.category import level_gaps
 from deciban.tables.kinds.number import DECIMAL_MARK, Number
@@ -23,10 +24,9 @@ from deciban.tables.labels import AS_TAGS, OTHER_KINDS, encode_labels, label_key
 from deciban.tables.limits import MAX_CLASSES
 from deciban.tables.names import is_name, locate
 from deciban.tables.notes import Notes, quote
-from deciban.tables.schema import Column, TargetKind
+from deciban.tables.schema import TargetKind
 from deciban.tables.source import Chunk, Source
-from deciban.tables.sources.objects import from_values
-from deciban.tables.strings import distinct_text, likeness
+from deciban.tables.values import distinct_text, from_values, likeness
 
 #: The rows to read, by whether they have a label.
 Wanted = Literal["labelled", "unlabelled", "all"]

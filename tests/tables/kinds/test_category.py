@@ -46,3 +46,19 @@ def test_a_column_of_format_1_keeps_its_levels(typed):
     schema = Schema((Column("id", "category"), Column("span", "category")))
     rows = pa.table({"id": [b"\xff" * 16], "span": [dt.timedelta(days=1)]})
     assert typed(rows, schema=schema).columns == {"id": [r"\xff" * 16], "span": ["1 day, 0:00:00"]}
+
+
+def test_spellings_come_and_go_with_their_levels(typed):
+    def levels(schema):
+        return typed({"x": [7, 42]}, schema=schema).columns["x"]
+
+    trained = typed({"x": ["007", "abc"]}).schema
+    grown = trained.with_levels({"x": ["007", "abc", "0042"]})
+    shrunk = grown.with_levels({"x": ["abc", "0042"]})
+    assert [levels(s) for s in (trained, grown, shrunk)] == [
+        ["007", "42"],
+        ["007", "0042"],
+        ["7", "0042"],
+    ]
+    assert "007" not in str(shrunk.to_json())
+    assert grown.with_levels({})["x"].aliases == ()

@@ -1,11 +1,11 @@
-"""What a kind is asked, and what it is given to answer with."""
+"""A column, what its kind is asked, and what the kind is given to answer with."""
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,7 @@ from deciban.tables import arrays
 from deciban.tables.ambiguity import Answer, Question
 from deciban.tables.notes import Notes
 from deciban.tables.source import Source
-from deciban.tables.strings import distinct_text, is_gap
-
-if TYPE_CHECKING:
-    from deciban.tables.schema import Column
+from deciban.tables.values import distinct_text, is_gap
 
 Stored = Literal["numbers", "levels", "text", "matrix", "nothing"]
 Part = Literal["hour", "weekday", "month"]
@@ -28,6 +25,42 @@ _UNSPACED = re.compile(
     "[\u3040-\u30ff\u3400-\u9fff]|[\u0e01-\u0edf\u1000-\u109f\u1780-\u17dd]{1,5}"
 )
 _LETTER = re.compile(r"[^\W\d]")
+
+
+#: Every kind, by name. The package fills it, in the order in which they are tried.
+KINDS: dict[str, "Kind"] = {}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One input of a model."""
+
+    name: str
+    kind: str
+    declared: bool = False
+    #: How training wrote its cells, such as "comma" or "day-first", if that came up.
+    spelling: str | None = None
+    #: The marks, beside an empty cell, that mean a missing category.
+    gaps: tuple[str, ...] = ()
+    #: The entries of a vector. If it is `spread`, they are all the columns of the input, and
+    #: `features` are their names, if they had any.
+    width: int | None = None
+    spread: bool = False
+    features: tuple[str, ...] | None = None
+    #: The level that a typed cell stands for, where they are spelled apart: ("0.1", "0.10").
+    #: A category saved in format 1 has None, and keeps its own spelling of bytes and durations.
+    aliases: tuple[tuple[str, str], ...] | None = None
+    #: The version of the tokeniser that cuts a text. Format 1 knew only the first.
+    tokeniser: int = 1
+
+    @property
+    def traits(self) -> "Kind":
+        """What its kind says about its cells."""
+        return KINDS[self.kind]
+
+    @property
+    def stored(self) -> Stored:
+        return KINDS[self.kind].stored
 
 
 @dataclass(frozen=True)
@@ -88,7 +121,7 @@ def _count_words(cell: str) -> int:
 class Origin:
     """Where the cells that are being cast come from: a column of an input, from row `start`."""
 
-    column: "Column"
+    column: Column
     #: That column and input, as a message names them.
     place: str
     notes: Notes
@@ -136,8 +169,12 @@ class Kind:
         """What to make of a column that looks like this kind, and that no earlier kind took."""
         return None
 
-    def describe(self, column: "Column", sample: Sample, notes: Notes) -> "Column":
+    def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
         """The column, with whatever later inputs need to know of training. Numbers need none."""
+        return column
+
+    def with_levels(self, column: Column, levels: Collection[str]) -> Column:
+        """The column, with the spellings of these levels and of no others."""
         return column
 
     def cast(self, cells: pa.Array, at: Origin) -> Any:
@@ -149,7 +186,7 @@ class Kind:
         """One Python value, quickly. It raises `Unusual` for all but the plain ones."""
         raise Unusual
 
-    def cell_reader(self, column: "Column") -> Callable[[Any], Any]:
+    def cell_reader(self, column: Column) -> Callable[[Any], Any]:
         """`cast_cell`, for a kind that needs to know the column."""
         return self.cast_cell
 

@@ -1,27 +1,32 @@
-"""Categories: each distinct cell is a level."""
+"""Categories, in which each distinct cell is a level, and the columns that are ignored."""
 
 import datetime as dt
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
 from deciban.errors import listing
 from deciban.tables import arrays
 from deciban.tables.arrays import Coded
-from deciban.tables.kinds.base import Guess, Kind, Origin, Sample, Unusual
-from deciban.tables.kinds.ignore import ID_REASON
+from deciban.tables.kinds.base import Column, Guess, Kind, Origin, Sample, Unusual
 from deciban.tables.kinds.text import Text
 from deciban.tables.notes import Notes, quote
-from deciban.tables.strings import BOOLEANS, LEVEL_GAPS, canonical, distinct_text, likeness, spell
-
-if TYPE_CHECKING:
-    from deciban.tables.schema import Column
+from deciban.tables.values import (
+    BOOLEANS,
+    LEVEL_GAPS,
+    UNNAMED,
+    canonical,
+    distinct_text,
+    is_gap,
+    likeness,
+    spell,
+)
 
 _NUMERAL = re.compile(r"[-+]?(?:[0-9]{1,40}\.?[0-9]*|\.[0-9]+)(?:[eE][-+][0-9][0-9]?)?")
 _ODD = re.compile(r"[-+.0]|1$|\d+\D")  # Plain words and integers have only one spelling.
@@ -42,7 +47,7 @@ class Category(Kind):
     def recognise(self, sample: Sample) -> Guess:
         return as_level_or_id(sample)
 
-    def describe(self, column: "Column", sample: Sample, notes: Notes) -> "Column":
+    def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
         if not arrays.is_string(sort := sample.cells.type):
             return replace(column, spelling=_spelling_of(sort), aliases=())
         cells = distinct_text(sample.cells).values
@@ -64,6 +69,13 @@ class Category(Kind):
             spelling = "flags"
         return replace(column, spelling=spelling, gaps=gaps, aliases=_aliases(levels))
 
+    def with_levels(self, column: Column, levels: Collection[str]) -> Column:
+        held = set(levels)
+        # An alias stays while its level does, since rows may have been learned through it.
+        kept = {typed: text for typed, text in column.aliases or () if text in held}
+        found = {} if column.spelling in _AS_TYPED else dict(_aliases(held))
+        return replace(column, aliases=tuple(sorted((found | kept).items())))
+
     def cast(self, cells: pa.Array, at: Origin) -> Coded:
         column, sort = at.column, cells.type
         sort = sort.value_type if pa.types.is_dictionary(sort) else sort
@@ -83,7 +95,7 @@ class Category(Kind):
             )
         return coded.recode(levels)
 
-    def cell_reader(self, column: "Column") -> Callable[[Any], str | None]:
+    def cell_reader(self, column: Column) -> Callable[[Any], str | None]:
         known: dict[str, str | None] = {}
         level_of = _level_finder(column)
 
@@ -135,7 +147,7 @@ def first_code(cells: pa.Array) -> str | None:
     return codes[0].as_py() if len(codes) else None
 
 
-def _level_finder(column: "Column") -> Callable[[str | None, bool], str | None]:
+def _level_finder(column: Column) -> Callable[[str | None, bool], str | None]:
     """A function from a cell's text, and whether it came with a type, to its level."""
     aliases, as_typed = dict(column.aliases or ()), _AS_TYPED.get(column.spelling)
 
@@ -186,7 +198,7 @@ def _spelling_of(sort: pa.DataType) -> str | None:
     return "moments" if arrays.is_date(sort) else "flags" if sort == pa.bool_() else None
 
 
-def _aliases(levels: list[str]) -> tuple[tuple[str, str], ...]:
+def _aliases(levels: Collection[str]) -> tuple[tuple[str, str], ...]:
     """The levels such as 0.10 or t, each after its typed spelling, unless two share that."""
     odd = [text for text in levels if _ODD.match(text) or text.lower() in BOOLEANS]
     pairs = {(new, text) for text in odd for f in _AS_TYPED.values() if (new := f(text)) != text}
@@ -203,3 +215,26 @@ def _note_slips(levels: list[str], name: str, notes: Notes) -> None:
                 "case, spaces or a full stop, but are separate levels."
             )
             return
+
+
+EMPTY = Guess(("ignore", "number", "text"), "it is empty", fragile=True)
+ID_REASON = "it looks like a row id"
+
+
+class Ignore(Kind):
+    name, stored = "ignore", "nothing"
+
+    def recognise(self, sample: Sample) -> Guess | None:
+        cells, sort = sample.cells, sample.cells.type
+        if cells.null_count == len(cells):
+            return EMPTY
+        if sample.name.startswith(UNNAMED) and cells.null_count > 0.95 * len(cells):
+            return Guess(("ignore", "text"), "it has no name and is nearly empty")
+        of_words = arrays.is_list(sort) and arrays.is_string(sort.value_type)
+        if pa.types.is_nested(sort) and not of_words:
+            return Guess(("ignore", "category"), "it holds nested values")
+        # The first cells nearly always spare a look at the rest.
+        first = cells[:20].to_pylist() if arrays.is_string(sort) or of_words else [True]
+        if all(not cell or is_gap(str(cell)) for cell in first) and not sample.filled[0]:
+            return EMPTY
+        return None

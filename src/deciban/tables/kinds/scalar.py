@@ -11,7 +11,7 @@ from deciban.tables.ambiguity import readings, votes, winner
 from deciban.tables.arrays import Coded, Floats
 from deciban.tables.kinds.base import Kind, Origin, Sample, Stored
 from deciban.tables.notes import Notes, quote
-from deciban.tables.strings import as_text, distinct_text, is_gap
+from deciban.tables.values import as_text, distinct_text, is_gap
 
 #: The values of some cells, how many of them were unreadable, and the first of those.
 Read = tuple[Floats, int, str]

@@ -1,9 +1,9 @@
-"""Vectors of counts or proportions, as CSR matrices."""
+"""Lists of numbers: counts, as CSR matrices, and the dense embeddings that users bring."""
 
 import json
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +11,9 @@ import pyarrow as pa
 from deciban.errors import DecibanError
 from deciban.tables import arrays
 from deciban.tables.arrays import Floats, Indices
-from deciban.tables.kinds.base import Guess, Kind, Origin, Sample
+from deciban.tables.kinds.base import Column, Guess, Kind, Origin, Sample
 from deciban.tables.notes import Notes, quote
-from deciban.tables.strings import as_text, is_gap
-
-if TYPE_CHECKING:
-    from deciban.tables.schema import Column
+from deciban.tables.values import as_text, is_gap
 
 
 class Vector(Kind):
@@ -28,7 +25,7 @@ class Vector(Kind):
         fits = _lists_numbers(cells.type) and cells.null_count < len(cells)
         return Guess(("vector",)) if fits else None
 
-    def describe(self, column: "Column", sample: Sample, notes: Notes) -> "Column":
+    def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
         if not (width := int(list_entries(sample.cells, sample.place)[0].max())):
             raise DecibanError(f"There is no list of numbers in {sample.place}. Ignore the column.")
         return replace(column, width=width)
@@ -99,3 +96,48 @@ def as_counts(matrix: Any, place: str, notes: Notes, start: int) -> Any:
     counts.data[unusable] = 0
     counts.eliminate_zeros()
     return counts
+
+
+#: The model holds the square of this many numbers, and inverting them costs the cube.
+WIDEST = 4096
+#: No encoder gives a larger entry, and sums of the squares of much larger ones would overflow.
+LARGEST = 1e15
+
+
+class Embedding(Vector):
+    """A row of zeros stands for a missing cell."""
+
+    name, family = "embedding", "discriminant"
+    bag = False
+
+    def recognise(self, sample: Sample) -> Guess | None:
+        if super().recognise(sample) is None:
+            return None
+        entries = list_entries(sample.cells, sample.place)[1]
+        if not (entries[np.isfinite(entries)] < 0).any():
+            return None
+        return Guess(("embedding",), "its lists hold negative numbers")
+
+    def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
+        column = super().describe(column, sample, notes)
+        check_embedding_width(column.width or 0, sample.place)
+        return column
+
+    def of_matrix(self, matrix: Any, place: str, notes: Notes, start: int) -> Floats:
+        matrix = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, np.float64)
+        broken = ~(np.abs(matrix) <= LARGEST).all(axis=1)
+        message = (
+            f"Took {{n}} embedding{{s}} in {place} as missing, for an entry that is missing or "
+            f"beyond ±{LARGEST:g}."
+        )
+        partly = int((~np.isnan(matrix[broken]).all(axis=1)).sum())
+        notes.count(("not an embedding", place), partly, message, part=start)
+        return np.where(broken[:, None], 0.0, matrix) if broken.any() else matrix
+
+
+def check_embedding_width(width: int, place: str) -> None:
+    if width > WIDEST:
+        raise DecibanError(
+            f"The embeddings in {place} have {width:,} entries, and the limit is {WIDEST:,}. "
+            "Shorten them first, for example to their principal components."
+        )

@@ -1,6 +1,7 @@
-"""Delimited text: CSV, TSV and their kin. Arrow parses it, once odd rows have been mended."""
+"""Delimited text: CSV, TSV and their kin. Arrow parses it, and the csv module mends odd rows."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,8 +16,7 @@ from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.names import distinct_names
 from deciban.tables.source import Chunk, Options, Source, stack
 from deciban.tables.sources.file import BLOCK, File
-from deciban.tables.sources.header import note_titles
-from deciban.tables.sources.layout import Layout, find_layout
+from deciban.tables.sources.layout import Layout, find_layout, note_titles
 
 # Each column of a chunk has a fixed cost, so wide files are read in larger blocks.
 _BLOCK_PER_COLUMN = 8 << 10
@@ -90,20 +90,11 @@ class _Records:
         self._source, self._dialect, self.line = source, layout.dialect, line
         self._width = len(source.names)
         self._header = layout.header_line if self._width > 1 else ""
-        self._short, self._multiline = dict[int, int](), False
-        mark = re.escape(layout.dialect.delimiter)
-        slash, escaped = (r"\\", r"|\\.") if layout.dialect.escape else ("", "")
-        opening = rf"(?<![^{mark}\n])" + " *+" * layout.dialect.spaced
-        inside = rf'[^"{slash}]*+(?:(?:""{escaped})[^"{slash}]*+)*+'
-        # Text may follow a closing quote only on the line where that quote opened.
-        quoted = rf'"{inside}"(?=[{mark}\n])|"(?:[^"\n{slash}]++|""{escaped})*+"'
-        plain = rf'(?!{opening}")[^"\n{slash}]' if layout.dialect.spaced else rf'[^"\n{slash}]++'
-        cells = rf'(?:{plain}|{opening}(?:{quoted})|(?<=[^{mark}\n])"{escaped})*+'
-        self._row = re.compile(rf"(?s){cells}\n")
-        self._closed = re.compile(rf'(?:[^"]*+(?:{opening}(?:{quoted})|(?<=[^{mark}\n])"))*+')
-        self._unfinished = re.compile(rf'(?s){cells}(?: *"{inside})?\Z')
-        self._quoted = re.compile(rf"(?s){opening}(?:{quoted}){escaped}")
-        self._padding = re.compile(rf"(?s){opening}({quoted})?")
+        self._multiline = False
+        ends = re.escape(layout.dialect.delimiter) + r"\n"
+        # Each quote is in the middle of a plain cell, or is closed at the end of its own.
+        quote = rf'(?<=[^{ends}])"|(?:"[^"]*+")++(?=[{ends}])'
+        self._closed = re.compile(rf'(?:[^"]*+(?:{quote}))*+[^"]*+')
 
     def parse(self, text: str, final: bool) -> tuple[pa.Table, str]:
         """The complete rows that `text` begins with, and the text that is left."""
@@ -113,18 +104,22 @@ class _Records:
             text = body = body + "\n"
         lines = body[: body.rfind("\n") + 1]
         table, self._taken = self._as_it_is(lines) or (stack([], self._source.names), 0)
-        if rows := dict(self._rows(lines, final)):
-            if self._dialect.spaced:
-                rows = {line: self._padding.sub(r"\1", row) for line, row in rows.items()}
-            try:
-                mended = self._by_arrow("".join(rows.values()))
-            except pa.ArrowInvalid:
-                mended = self._by_arrow("".join(map(self._fitted, rows.values(), rows)))
-            table = stack([table, mended], self._source.names)
+        mended, self._short = io.StringIO(), list[int]()
+        writer = csv.writer(mended, delimiter=self._dialect.delimiter, lineterminator="\n")
+        writer.writerows(self._rows(lines[self._taken :], final))
+        if mended.tell():
+            table = stack([table, self._by_arrow(mended.getvalue())], self._source.names)
+        if self._short:
+            name, first = self._source.name, self._short[0]
+            note = (
+                f"Found {{n}} row{{s}} with too few cells, the first on line {first:,} of {name}. "
+                "The last columns were taken as missing there."
+            )
+            self._source.notes.count(("short", name), len(self._short), note, part=first)
         return table, "" if final else text[self._taken :]
 
     def _by_arrow(self, text: str) -> pa.Table:
-        names, data, dialect = self._source.names, text.encode(), self._dialect
+        names, data = self._source.names, text.encode()
         if not text:
             return stack([], names)
         return pyarrow.csv.read_csv(
@@ -133,9 +128,7 @@ class _Records:
                 column_names=names, use_threads=False, block_size=len(data) + 1
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter,
-                escape_char=dialect.escape or False,
-                ignore_empty_lines=self._width > 1,
+                delimiter=self._dialect.delimiter, ignore_empty_lines=self._width > 1
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
@@ -153,7 +146,7 @@ class _Records:
         # Arrow lets a quote that is never closed swallow the rows after it, without a word.
         # So it gets the rows before any such quote. With a row for each line, that is in the last.
         start = 0 if self._multiline else text.rfind("\n", 0, -1) + 1
-        while (stray := text.find('"', self._closed.match(text, start).end())) >= 0:  # type: ignore[union-attr]
+        while (stray := self._closed.match(text, start).end()) < len(text):  # type: ignore[union-attr]
             text, start = text[: text.rfind("\n", 0, stray) + 1], 0
         with suppress(pa.ArrowInvalid):
             table, n_lines = self._by_arrow(text), text.count("\n")
@@ -165,60 +158,57 @@ class _Records:
         self._multiline = True
         return self._as_it_is(text)
 
-    def _rows(self, text: str, final: bool) -> Iterator[tuple[int, str]]:
-        """Each complete row, with its line."""
-        while self._taken < len(text):
-            if found := self._row.match(text, self._taken):
-                row = written = found[0]
-            elif not final and self._unfinished.match(text, self._taken):
-                return
-            else:
-                written = text[self._taken : text.index("\n", self._taken) + 1]
-                row = self._with_quotes_as_text(written)
-            if len(row) > MAX_CELL_CHARACTERS:
-                raise cell_too_long(self._place(self.line))
-            if row.lstrip("\ufeff") == self._header:
+    def _rows(self, text: str, final: bool) -> Iterator[list[str]]:
+        """Each complete row, with one cell for each column."""
+        lines = io.StringIO(text)
+        reader, start = self._dialect.reader(lines, strict=True), 0
+        while start < len(text):
+            try:
+                row = next(reader)
+            except csv.Error as error:
+                if "field limit" in str(error):
+                    raise cell_too_long(self._place()) from error
+                lines.seek(start)
+                row = self._alone(lines.readline(), "end of data" in str(error) and not final)
+                if not row:
+                    return
+            written, start = text[start : lines.tell()], lines.tell()
+            if len(written) > MAX_CELL_CHARACTERS:
+                raise cell_too_long(self._place())
+            if written.lstrip("\ufeff") == self._header:
                 note = f"Skipped {{n}} repeat{{s}} of the header in {self._source.name}."
                 self._source.notes.count(("headers", self._source.name), 1, note, False, self.line)
-            else:
-                yield self.line, row
+            elif len(row) > 1 or self._width == 1 or "".join(row).strip():
+                yield row if len(row) == self._width else self._fitted(row)
             self.line, self._taken = self.line + written.count("\n"), self._taken + len(written)
 
-    def _with_quotes_as_text(self, line: str) -> str:
-        """A line with a stray quote. Files of tabs are often written with no quoting at all."""
+    def _alone(self, line: str, may_close: bool) -> list[str]:
+        """The cells of a line with odd quotes, or none if a later block may close them."""
+        if may_close:
+            return []
+        row, *after = self._dialect.reader([line, "\n"])
+        if after:  # Only text follows a closing quote, as in: "Big" nail.
+            return row
+        # Files of tabs are often written with no quoting at all.
         mark = self._dialect.delimiter
         if mark in ",;" or line.count(mark) + 1 != self._width:
             raise DecibanError(
-                f"A quote that opens on {self._place(self.line)} is not closed at the end of its "
+                f"A quote that opens on {self._place()} is not closed at the end of its "
                 'cell. Close it, and write any quote inside a quoted cell twice: "".'
             )
         self._source.notes.add(f"Took quotes that are never closed in {self._source.name} as text.")
-        line = line.replace("\\", "\\\\") if self._dialect.escape else line
-        return '"' + line[:-1].replace('"', '""').replace(mark, f'"{mark}"') + '"\n'
+        return line[:-1].split(mark)
 
-    def _fitted(self, row: str, line: int) -> str:
-        """A row with one cell for each column."""
-        mark = self._dialect.delimiter
-        extra = (self._quoted.sub("", row) if '"' in row else row).count(mark) + 1 - self._width
-        if extra > 0:
-            kept, *others = row.rsplit(mark, extra)
-            if any(cell.strip() not in ("", '""') for cell in others):
-                raise DecibanError(
-                    f"There are {self._width + extra:,} cells on {self._place(line)}, but "
-                    f"{self._width:,} columns. Put quotes round any cell that holds the delimiter, "
-                    "give every column a name, or name the right delimiter with --delimiter."
-                )
-            return kept + "\n"
-        if extra < 0 and mark not in row and row.strip() in ("", '""'):
-            return ""
-        if extra < 0:
-            note = (
-                f"Found {{n}} row{{s}} with too few cells, the first on {self._place(line)}. "
-                "The last columns were taken as missing there."
+    def _fitted(self, row: list[str]) -> list[str]:
+        if "".join(row[self._width :]).strip():
+            raise DecibanError(
+                f"There are {len(row):,} cells on {self._place()}, but {self._width:,} "
+                "columns. Put quotes round any cell that holds the delimiter, give every column a "
+                "name, or name the right delimiter with --delimiter."
             )
-            self._short[self.line] = n = self._short.get(self.line, 0) + 1
-            self._source.notes.count(("short", self._source.name), n, note, part=self.line)
-        return row[:-1] + mark * -extra + "\n"
+        if 0 < len(row) < self._width:
+            self._short.append(self.line)
+        return row[: self._width] + [""] * (self._width - len(row))
 
-    def _place(self, line: int) -> str:
-        return f"line {line:,} of {self._source.name}"
+    def _place(self) -> str:
+        return f"line {self.line:,} of {self._source.name}"

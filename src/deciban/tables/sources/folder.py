@@ -1,15 +1,20 @@
-"""A folder of text files, with one subfolder for each class."""
+"""Many files as one table: a subfolder of texts for each class, or shards of the same columns."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
+from urllib.parse import unquote
+
+import pyarrow as pa
 
 from deciban.errors import DecibanError, listing
-from deciban.tables import arrays
+from deciban.tables.names import Finder
 from deciban.tables.source import Chunk, Options, Source, table
-from deciban.tables.sources.file import File
-from deciban.tables.sources.spool import groups
+from deciban.tables.sources.file import EmptyFileError, File
+from deciban.tables.sources.spool import string_tables
+from deciban.tables.values import UNNAMED, from_values
 
 _LITTER = re.compile(
     r"\..*|thumbs\.db|desktop\.ini|__macosx|_success|_(common_)?metadata|_(started|committed)_\d+",
@@ -67,11 +72,82 @@ class FolderSource(Source):
 
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
         start = 0
-        for rows in groups(map(self._row, self._paths), lambda row: 4 * len(row[0] or "") + 800):
-            columns = map(arrays.from_strings, zip(*rows, strict=True))
-            yield Chunk(table(columns, self.names), start, (start + len(rows)) / len(self._paths))
+        for rows in string_tables(map(self._row, self._paths), self.names):
+            yield Chunk(rows, start, (start + len(rows)) / len(self._paths))
             start += len(rows)
 
     def _row(self, path: Path) -> tuple[str | None, ...]:
         text, place = File(path, self.options.encoding).read_text(), path.relative_to(self._folder)
         return text or None, place.parts[0] if place.parts[1:] else None, place.as_posix()
+
+
+def partition(path: Path) -> dict[str, str | None]:
+    """The cells that Hive, Spark and DuckDB keep in the names of folders, such as plan=pro."""
+    pairs = (map(unquote, part.split("=", 1)) for part in path.parts[:-1] if "=" in part[1:])
+    return {k: None if v in ("", "__HIVE_DEFAULT_PARTITION__", "NULL") else v for k, v in pairs}
+
+
+class ShardedSource(Source):
+    """The first shard gives the columns. The others are opened one at a time, and matched to it."""
+
+    def __init__(
+        self, name: str, root: Path, paths: list[Path], open_file: Callable[[Path], Source]
+    ) -> None:
+        super().__init__(name)
+        self._paths, self._open = paths, open_file
+        if (first := next(self._shards(0), None)) is None:
+            raise EmptyFileError(f"Every file in {name} is empty. Give one with rows in it.")
+        self.imitate(first[1])
+        self.name, self._first, self._names = name, first, first[1].names
+        folders = [partition(path.relative_to(root)) for path in paths]
+        keys = dict.fromkeys(key for cells in folders for key in cells if key not in self._names)
+        self._partitions = [_typed([cells.get(key) for cells in folders]) for key in keys]
+        self.names = [*self._names, *keys]
+
+    def _shards(self, first: int) -> Iterator[tuple[int, Source]]:
+        for index in range(first, len(self._paths)):
+            try:
+                yield index, self._open(self._paths[index])
+            except EmptyFileError:
+                note = f"Skipped {{n}} empty file{{s}}, such as {self._paths[index]}."
+                self.notes.count(("empty", self.name), 1, note, lost=False, part=index)
+
+    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
+        start = 0
+        for index, shard in chain([self._first], self._shards(self._first[0] + 1)):
+            positions = self._match(shard)
+            for chunk in shard.chunks():
+                absent = pa.nulls(chunk.n_rows)
+                columns = [
+                    chunk.column(positions[n]) if n in positions else absent for n in self._names
+                ]
+                columns += [pa.repeat(cells[index], chunk.n_rows) for cells in self._partitions]
+                progress = (index + (chunk.progress or 0)) / len(self._paths)
+                yield Chunk(table(columns, self.names), start, progress)
+                start += chunk.n_rows
+            self.notes.absorb(shard.notes)
+
+    def _match(self, shard: Source) -> dict[str, int]:
+        if not self.named and len(shard.names) != len(self._names):
+            raise DecibanError(
+                f"There are {len(shard.names):,} columns in {shard.name}, but {len(self._names):,} "
+                f"in the first file of {self.name}. Give every file the same columns."
+            )
+        wanted = [n for n in self._names if not n.startswith(UNNAMED) or n in shard.names]
+        hint = f" Every file in {self.name} must have the columns of the first."
+        positions = Finder(shard.names, shard.name).find_all(wanted, hint)
+        taken = set(positions.values())
+        extra = [
+            n for i, n in enumerate(shard.names) if i not in taken and not n.startswith(UNNAMED)
+        ]
+        if extra:
+            note = f"Left out {listing(extra)}, which the first file in {self.name} does not have."
+            self.notes.add(note, lost=True)
+        return positions
+
+
+def _typed(cells: list[str | None]) -> pa.Array:
+    """Integers come back as the integers that were written, so that labels keep their type."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", cell) for cell in cells if cell):
+        return from_values([cell and int(cell) for cell in cells])
+    return from_values(cells)

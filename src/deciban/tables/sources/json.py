@@ -14,9 +14,8 @@ from deciban.tables.names import check_width
 from deciban.tables.notes import quote
 from deciban.tables.source import Options, table
 from deciban.tables.sources.file import BLOCK, File
-from deciban.tables.sources.objects import from_values
 from deciban.tables.sources.spool import SpooledSource, groups
-from deciban.tables.strings import fold
+from deciban.tables.values import fold, from_values
 
 _BETWEEN = re.compile(r"[\s,\x1e\ufeff]*")
 _NESTED = {dict, list}

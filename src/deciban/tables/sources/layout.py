@@ -1,17 +1,17 @@
-"""How a delimited file is laid out, judged by its first lines."""
+"""How a sheet or a delimited file is laid out, judged by its first rows."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import groupby, islice, zip_longest
 
 from deciban.tables.kinds.number import is_numeral
-from deciban.tables.source import Options
-from deciban.tables.sources.header import HEAD_ROWS, filled, find_header
-from deciban.tables.sources.orange import declared_kinds
+from deciban.tables.notes import quote
+from deciban.tables.source import Options, Source
+from deciban.tables.values import is_gap
 
 # In a tie the comma loses, since it is also a decimal mark and punctuation.
 _DELIMITERS = "\t;|,"
@@ -143,3 +143,82 @@ def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
     longer = all(len(row) == len(names) + 1 for row in rows)
     distinct = len({row[0] for row in rows}) == len(rows)
     return longer and distinct and any(row[-1].strip() for row in rows)
+
+
+Row = Sequence[str]
+
+#: How many rows are looked at to find the header and the delimiter.
+HEAD_ROWS = 100
+
+
+def filled(row: Row) -> set[int]:
+    return {position for position, cell in enumerate(row) if cell.strip()}
+
+
+def find_header(rows: Sequence[Row]) -> int:
+    """The position of the row of names: the first that is about as full as the rows of data.
+
+    >>> find_header([["Sales", "", ""], [], ["day", "shop", "sold"], ["1", "a", "5"]])
+    2
+    """
+    present = [at for at, row in enumerate(rows) if filled(row)]
+    body = [rows[at] for at in present[len(present) // 2 :]]
+    counts = Counter(position for row in body for position in filled(row))
+    used = {position for position, n in counts.items() if 2 * n >= len(body)}
+    # pandas and R leave the first column, of row names, without a name.
+    wanted = used - {0} if len(used) > 1 else used
+    for index, at in enumerate(present):
+        row, cells = rows[at], filled(rows[at])
+        if row[0].startswith("# ") and len(row) != len(body[0]):
+            continue
+        later = present[index + 1 : index + 10]
+        full = next((i for i in later if filled(rows[i]) >= used), None)
+        names_follow = full is not None and _are_names(rows[full], body)
+        if cells >= wanted:
+            # "Sales, north" has as many cells as a header of two. An empty line tells them apart.
+            if not (names_follow and full and full - 1 not in present and full + 1 in present):
+                return at
+        elif 2 * len(cells) > len(used) and (len(cells) >= len(used) or not names_follow):
+            return at
+    return present[0]
+
+
+def _are_names(row: Row, body: Sequence[Row]) -> bool:
+    """Whether a row has only words, where the others have numbers."""
+    others = [other for other in body if other is not row]
+    words = not _has_number(row) and not any(is_gap(row[at]) for at in filled(row))
+    return words and bool(others) and all(map(_has_number, others))
+
+
+def _has_number(row: Row) -> bool:
+    return any(map(is_numeral, row))
+
+
+def note_titles(source: Source, titles: Sequence[Row]) -> None:
+    if found := [next(cell for cell in row if cell.strip()) for row in titles if filled(row)]:
+        note = f"Skipped {{n}} title row{{s}} at the top of {source.name}, from {quote(found[0])}."
+        source.notes.count(("titles", source.name), len(found), note, lost=False)
+        source.hint += f" The row {quote(found[0])} was taken as a title."
+
+
+_TYPE = re.compile(r"([dcst]|discrete|continuous|string|text|time)|\S+( +\S+)+|")
+_ROLES = re.compile(r"((class|meta|ignore|weight|[cmiw]|\S+=(\\ |\S)*)( +|$))*")
+
+
+def declared_kinds(types: Sequence[str], roles: Sequence[str]) -> list[str | None] | None:
+    """The kind of each column, where it is settled, or None if these two rows are data."""
+    found = [_TYPE.fullmatch(cell.strip()) for cell in types]
+    if not (all(found) and all(_ROLES.fullmatch(cell.strip()) for cell in roles)):
+        return None
+    words = {word for cell in (*types, *roles) for word in cell.split()}
+    # Single letters could be data. A file of them alone is taken as Orange's if no role is given.
+    spelled = words & {"discrete", "continuous", "string", "class", "meta", "ignore"}
+    if not (spelled or (words & {"d", "c"} and not "".join(roles).strip())):
+        return None
+    return [_kind(*cells) for cells in zip_longest(types, roles, fillvalue="")]
+
+
+def _kind(type: str, role: str) -> str | None:
+    if {"meta", "m", "ignore", "i", "weight", "w"} & set(role.split()):
+        return "ignore"
+    return "category" if type.strip() in ("d", "discrete") or len(type.split()) > 1 else None

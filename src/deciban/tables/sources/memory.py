@@ -1,6 +1,5 @@
-"""Whatever a caller passes as X, as a Source."""
+"""Tables that a caller holds in memory."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -13,9 +12,8 @@ from deciban.tables import arrays
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Source, table
-from deciban.tables.sources.objects import COMPLEX, from_values, shared_strings
-from deciban.tables.sources.opening import read
 from deciban.tables.sources.spool import SpooledSource, groups
+from deciban.tables.values import COMPLEX, from_values, shared_strings
 
 _RESHAPE = (
     "X must have rows and columns, but it has {} dimension(s). Reshape your data with "
@@ -23,12 +21,8 @@ _RESHAPE = (
 )
 
 
-def as_source(X: Any) -> Source:
-    """A path, a frame, an Arrow stream, a matrix, or plain lists and dicts, ready to be read."""
-    if isinstance(X, Source):
-        return X
-    if isinstance(X, str | os.PathLike):
-        return read(X)
+def from_memory(X: Any) -> Source:
+    """A frame, an Arrow stream, a matrix, or plain lists and dicts."""
     if hasattr(X, "tocsr"):
         return _from_sparse(X)
     if isinstance(X, pa.RecordBatch | pa.Table):

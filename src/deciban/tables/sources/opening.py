@@ -1,4 +1,4 @@
-"""A path as a Source."""
+"""Whatever a caller gives as a table, as a Source."""
 
 import glob
 import os
@@ -7,16 +7,21 @@ from functools import partial
 from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from deciban.errors import DecibanError
-from deciban.tables.paths import path_name
-from deciban.tables.source import Options, Source
+from deciban.tables.source import Options, Source, path_name
 from deciban.tables.sources import mail
-from deciban.tables.sources.aligned import cell_pattern
 from deciban.tables.sources.file import File, absent, codec, suffix
-from deciban.tables.sources.folder import FolderSource, files_under, natural
-from deciban.tables.sources.foreign import refuse_foreign
-from deciban.tables.sources.shards import ShardedSource, partition
+from deciban.tables.sources.folder import (
+    FolderSource,
+    ShardedSource,
+    files_under,
+    natural,
+    partition,
+)
+from deciban.tables.sources.lines import cell_pattern
+from deciban.tables.sources.memory import from_memory
 
 _SUFFIXES = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "delimited"),
@@ -42,6 +47,13 @@ _DELIMITER_NAMES = {
     "semicolon": ";",
     "pipe": "|",
 }
+
+
+def as_source(X: Any) -> Source:
+    """A path, a frame, an Arrow stream, a matrix, or plain lists and dicts, ready to be read."""
+    if isinstance(X, Source):
+        return X
+    return read(X) if isinstance(X, str | os.PathLike) else from_memory(X)
 
 
 def read(
@@ -114,7 +126,7 @@ def _format(file: File, options: Options) -> str:
     named = None if suffix(file.name) == ".xls" else suffix_format(file.name)
     if suffix(file.name) in mail.SUFFIXES or (not named and mail.looks_like_mail(start)):
         return "mail"
-    refuse_foreign(file.name, start)
+    _refuse_foreign(file.name, start)
     named = next((format for magic, format in _MAGIC.items() if start.startswith(magic)), named)
     if named and named in _MAGIC.values():
         return named
@@ -135,7 +147,51 @@ def _open(path: Path | None, options: Options) -> Source:
         raise DecibanError(
             f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet."
         )
-    # Each format is the module of its name, imported when needed since some are slow to load.
-    module = import_module(f"{__package__}.{format}")
+    # A format's module is imported when it is needed, since some are slow to load.
+    home = "lines" if format in ("aligned", "fasttext") else format
+    module = import_module(f"{__package__}.{home}")
     source: Source = getattr(module, f"{format.title()}Source")(file, options)
     return source
+
+
+# Formats that are not read, each known by its name and given the line that converts it.
+_PANDAS = "In Python, pandas.read_{}(PATH).to_csv('data.csv', index=False) converts it."
+_NUMBER = rb"[-+]?[\d.]++(?:[eE][-+]?\d+)?"
+_LIBSVM = rb"(?:#.*\n)*+%b(?:,\d+)*+(?: +qid:\d+)?(?:[ \t]+\d+:%b)++[ \t]*(?:#.*|\r)?\n" % (
+    _NUMBER,
+    _NUMBER,
+)
+# The name of each, its suffixes, how it begins, and the remedy.
+_FOREIGN = [
+    (
+        "libsvm",
+        "",
+        _LIBSVM,
+        "In Python, NaiveBayes().fit(*sklearn.datasets.load_svmlight_file(PATH)) learns it as "
+        "counts. If they are other numbers, pass X.toarray().",
+    ),
+    ("SAS", ".sas7bdat .xpt", rb"HEADER RECORD\*{7}", _PANDAS.format("sas")),
+    ("Feather", ".feather .arrow", rb"ARROW1\0", _PANDAS.format("feather")),
+    ("HDF5", ".h5 .hdf5", rb"\x89HDF", _PANDAS.format("hdf")),
+    ("R", ".rds .rdata .rda", rb"(RDX\d\n)?X\n\0", "In R, write.csv(data, 'data.csv') saves it."),
+    ("NumPy", ".npy .npz", rb"\x93NUMPY", "In Python, pass numpy.load(PATH) to fit."),
+    (
+        "SQLite",
+        ".sqlite",
+        rb"SQLite format 3\0",
+        "sqlite3 -csv -header PATH 'select ...' saves it.",
+    ),
+    ("Zstandard", ".zst", rb"\x28\xb5\x2f\xfd", "Unpack it with unzstd."),
+    ("Outlook", ".msg .pst .ost", rb"!BDN", "Save the mail as .eml, or convert it with readpst."),
+    ("PDF", ".pdf", rb"%PDF-", "Save its text or its table in a file of their own."),
+]
+
+
+def _refuse_foreign(name: str, head: bytes) -> None:
+    """Refuse a file that begins as one of these does, or that is named so and is no text."""
+    for format, suffixes, beginning, remedy in _FOREIGN:
+        if re.match(beginning, head) or (b"\0" in head and suffix(name) in suffixes.split()):
+            raise DecibanError(
+                f"{name} is in the {format} format, which deciban does not read. "
+                + remedy.replace("PATH", repr(name))
+            )

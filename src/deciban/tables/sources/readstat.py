@@ -6,7 +6,7 @@ from deciban.errors import MissingExtraError, require
 from deciban.tables.names import check_width
 from deciban.tables.source import MemorySource, Options, table
 from deciban.tables.sources.file import File
-from deciban.tables.sources.objects import from_values
+from deciban.tables.values import from_values
 
 
 class ReadstatSource(MemorySource):

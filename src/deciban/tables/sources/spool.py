@@ -4,12 +4,13 @@ import io
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO, TypeVar
 
 import pyarrow as pa
 
 from deciban.errors import DecibanError
+from deciban.tables.arrays import from_strings
 from deciban.tables.names import check_width
 from deciban.tables.source import Chunk, Source, table
 
@@ -111,3 +112,9 @@ def groups(rows: Iterable[Row], size: Callable[[Row], int]) -> Iterator[list[Row
             total = 0
     if group:
         yield group
+
+
+def string_tables(rows: Iterable[Sequence[str | None]], names: Sequence[str]) -> Iterator[pa.Table]:
+    """Rows of strings as tables, a group at a time."""
+    for group in groups(rows, lambda row: sum(64 + len(cell or "") for cell in row)):
+        yield table(map(from_strings, zip(*group, strict=True)), names)

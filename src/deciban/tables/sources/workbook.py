@@ -19,9 +19,8 @@ from deciban.tables.names import check_width, distinct_names
 from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Options, table
 from deciban.tables.sources.file import BLOCK, File
-from deciban.tables.sources.header import HEAD_ROWS, filled, find_header, note_titles
-from deciban.tables.sources.objects import from_values
-from deciban.tables.strings import fold
+from deciban.tables.sources.layout import HEAD_ROWS, filled, find_header, note_titles
+from deciban.tables.values import fold, from_values
 
 _DAMAGE = (
     fastexcel.FastExcelError,

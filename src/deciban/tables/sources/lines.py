@@ -1,16 +1,16 @@
-"""Columns that are lined up with runs of spaces or tabs."""
+"""Formats that are cut up a line at a time: aligned columns, and fastText's labelled texts."""
 
 import re
 from collections.abc import Iterator
+from types import MappingProxyType
 
 from deciban.errors import DecibanError
-from deciban.tables import arrays
 from deciban.tables.kinds.number import is_numeral
 from deciban.tables.names import distinct_names
-from deciban.tables.source import Options, table
+from deciban.tables.source import Options
 from deciban.tables.sources.file import File
 from deciban.tables.sources.layout import NO_DELIMITER, find_delimiter
-from deciban.tables.sources.spool import SpooledSource, groups
+from deciban.tables.sources.spool import SpooledSource, string_tables
 
 _BETWEEN_BLANKS = re.compile(r'"[^"\n]*"(?!\S)|\S+')
 _BETWEEN_TABS = re.compile(r"[^\t\n ][^\t\n]*")
@@ -52,8 +52,7 @@ class AlignedSource(SpooledSource):
         first = next(self._rows(file))
         rows, header = self._rows(file), map(str, range(len(first)))
         names = distinct_names(next(rows) if options.header else header, self.name, self.notes)
-        parts = groups(rows, lambda row: 64 * len(row))
-        self._keep(table(map(arrays.from_strings, zip(*p, strict=True)), names) for p in parts)
+        self._keep(string_tables(rows, names))
 
     def _rows(self, file: File) -> Iterator[list[str]]:
         pattern, width = cell_pattern(file.head(1 << 16)) or _BETWEEN_BLANKS, 0
@@ -70,3 +69,26 @@ class AlignedSource(SpooledSource):
 
 def _unquoted(cell: str) -> str:
     return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
+_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+
+
+class FasttextSource(SpooledSource):
+    """Each line is a text, with its class as a word such as __label__spam."""
+
+    untyped = True
+    kinds = MappingProxyType({"text": "text"})
+    hint = " The word after __label__ is the column 'label'."
+
+    def __init__(self, file: File, options: Options) -> None:
+        super().__init__(file.name, options)
+        self._keep(string_tables(self._rows(file), ["text", "label"]))
+
+    def _rows(self, file: File) -> Iterator[tuple[str | None, str | None]]:
+        for number, line in file.lines():
+            if len(labels := sorted(set(_LABEL.findall(line)))) > 1:
+                note = f"Joined several labels by | in {{n}} row{{s}}, from {file.place(number)}."
+                self.notes.count(("labels", self.name), 1, note, lost=False)
+            if line.strip():
+                yield _LABEL.sub("", line).strip() or None, "|".join(labels) or None
