@@ -7,18 +7,11 @@ from typing import Annotated
 from typer import Option
 
 from deciban.cli.measuring import Positive, Time
-from deciban.cli.options import (
-    Decisions,
-    Files,
-    ModelPath,
-    OptionalData,
-    Target,
-    Weight,
-    check_output,
-)
+from deciban.cli.options import Decisions, Files, ModelPath, OptionalData, Target, Weight
 from deciban.cli.terminal import note, say
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.estimators import load
+from deciban.tables.atomic import check_output
 
 
 def report(
