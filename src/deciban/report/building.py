@@ -87,7 +87,7 @@ def write_report(
     except DecibanError as reason:
         values["no_form"] = str(reason)
         notes.append(f"{reason} The form is left out; `deciban serve` has one.")
-    write_page(path, render("report.html", notes=notes, **values))
+    write_page(path, render("report.html", "deciban.report", notes=notes, **values))
     return notes
 
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import regex
 
+from deciban.display.html import _environment
 from deciban.model.explanations import Evidence, Explanation
+from deciban.model.explanations.explanation import scaled
 from deciban.model.explanations.wording import spelled
 from deciban.report.palette import page_colours
 from deciban.tables import printable
@@ -58,3 +60,8 @@ def findings(item: Evidence) -> list[tuple[str, str]]:
         return list(zip(names, map(spelled, item.value), strict=True))
     blank = isinstance(item.value, str) and _BLANK.fullmatch(item.value)
     return [(item.column, item.value if blank else item.finding)]
+
+
+_environment("deciban.report").globals.update(
+    evidence_lines=evidence_lines, findings=findings, scaled=scaled
+)

@@ -47,4 +47,4 @@ def layer_page(model: Layer, X: Any, y: Any, weights: Any, **options: Any) -> tu
         ],
         "notes": [*messages, *model.notes_],
     }
-    return render("targets.html", result=result, drift=drift, **values), messages
+    return render("targets.html", "deciban.report", result=result, drift=drift, **values), messages

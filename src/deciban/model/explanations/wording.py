@@ -1,79 +1,9 @@
-"""Cells, odds and evidence as people read them."""
-
-import math
-from collections.abc import Sequence
-from typing import Any
-
-from deciban.tables import printable
-
-
-def title(columns: Sequence[str]) -> str:
-    return " × ".join(columns)
-
-
-def spelled(value: Any) -> str:
-    """
-    >>> spelled((2.0, None, True))
-    '2, missing, yes'
-    """
-    if isinstance(value, tuple):
-        return ", ".join(map(spelled, value))
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:.12g}"
-    return "missing" if value is None else str(value)
-
-
-def shortened(text: object, most: int) -> str:
-    """Users' text on one line, cut to `most` characters."""
-    line = printable(str(text))
-    return line if len(line) <= most else line[: most - 1] + "…"
-
-
-def signed(decibans: float) -> str:
-    """
-    >>> signed(3.0103), signed(-0.001), signed(-2.5e9)
-    ('+3.0', '0.0', '-2.5e+09')
-    """
-    if math.isnan(decibans):
-        return "undefined"
-    return (
-        "0.0" if abs(decibans) < 0.05 else f"{decibans:{'+.1f' if abs(decibans) < 1e5 else '+.2g'}}"
-    )
-
-
-def amount(value: float) -> str:
-    """
-    >>> amount(3.14159), amount(-1234567.8), amount(0.000012345)
-    ('3.142', '-1,234,568', '1.234e-05')
-    """
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
-def pushed(value: float) -> str:
-    """An amount with its sign."""
-    return "0" if abs(value) < 1e-12 else "+" * (value > 0) + amount(value)
-
-
-def percent(probability: float) -> str:
-    """A probability that is never rounded to certainty.
-
-    >>> percent(0.25), percent(0.99999), percent(0)
-    ('25.0%', '>99.9%', '0.0%')
-    """
-    if 0 < probability < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if probability >= 0.9995 else f"{probability:.1%}"
-
-
-def odds(decibans: float) -> str:
-    """
-    >>> odds(3.0103), odds(-23.82), odds(math.inf)
-    ('2.0 to 1', '1 to 241', 'over a million to 1')
-    """
-    if math.isnan(decibans):
-        return "0 to 0"
-    ratio = 10 ** (min(abs(decibans), 61) / 10)
-    size = "over a million" if ratio > 1e6 else f"{ratio:,.{1 if ratio < 10 else 0}f}"
-    return f"{size} to 1" if decibans >= 0 else f"1 to {size}"
+# ruff: noqa
+from deciban.display.wording import amount  # noqa: F401, I001  # moved
+from deciban.display.wording import odds  # noqa: F401, I001  # moved
+from deciban.display.wording import percent  # noqa: F401, I001  # moved
+from deciban.display.wording import pushed  # noqa: F401, I001  # moved
+from deciban.display.wording import shortened  # noqa: F401, I001  # moved
+from deciban.display.wording import signed  # noqa: F401, I001  # moved
+from deciban.display.wording import spelled  # noqa: F401, I001  # moved
+from deciban.display.wording import title  # noqa: F401, I001  # moved

@@ -1,0 +1,1 @@
+"""Figures in words, pictures, and the pages and notebook cells that show them."""
