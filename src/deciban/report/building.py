@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from deciban.display.html import render, write_page
 from deciban.drift import Drift, Monitor
 from deciban.drift.comparing import IncomparableError
 from deciban.errors import DecibanError, DecibanTypeError
@@ -16,7 +17,6 @@ from deciban.progress import announce
 from deciban.report import performance
 from deciban.report.drivers import driver, importances
 from deciban.report.naming import NamedClass, named_classes
-from deciban.report.page import render, write_page
 from deciban.report.pictures import FAINT, pictures
 from deciban.report.scoring import packed
 from deciban.report.targets import layer_page

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from deciban.display.wording import signed
 from deciban.kernels.arrays import Floats, Ints
-from deciban.model.explanations.wording import signed
 from deciban.report import palette
 from deciban.report.figures import drawing, legend, literal
 from deciban.report.profiles import Bars, HeatMap, Line, Profile

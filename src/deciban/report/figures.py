@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from deciban.model.explanations.wording import shortened as shortened
+from deciban.display.wording import shortened as shortened
 from deciban.report.palette import INK, MUTED, RULE, TOKENS
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import Any
 import regex
 
 from deciban.display.html import _environment
+from deciban.display.wording import spelled
 from deciban.model.explanations import Evidence, Explanation
 from deciban.model.explanations.explanation import scaled
-from deciban.model.explanations.wording import spelled
 from deciban.report.palette import page_colours
 from deciban.tables import printable
 

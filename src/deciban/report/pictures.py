@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from deciban.display.wording import signed, title
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Strength
 from deciban.model.explanations.ranking import strength
 from deciban.model.explanations.value_counts import ColumnCounts
-from deciban.model.explanations.wording import signed, title
 from deciban.report.charts import Chart, Scale, Series, linear
 from deciban.report.naming import NamedClass
 from deciban.report.profiles import Bars, HeatMap, Line, facets, profile, titles

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from deciban.display.wording import odds, percent, shortened, signed, title
 from deciban.drift import Drift
 from deciban.drift.comparing import NOTABLE_PSI
 from deciban.errors import DecibanError, listing, suggestion
@@ -17,7 +18,6 @@ from deciban.model.explanations.explanation import PRIOR
 from deciban.model.explanations.markers import named_column
 from deciban.model.explanations.ranking import strength
 from deciban.model.explanations.value_counts import ColumnCounts
-from deciban.model.explanations.wording import odds, percent, shortened, signed, title
 from deciban.report import palette
 from deciban.report.columns import WIDTH, draw_distribution, draw_evidence, name_rows, scale_label
 from deciban.report.figures import drawing, literal

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
+from deciban.display.wording import spelled
 from deciban.forms import Form
 from deciban.forms.base import summed_scores
 from deciban.forms.slots import axis_title, cell_names, is_whole, slot_names
@@ -15,7 +16,6 @@ from deciban.model import Model
 from deciban.model.explanations import strongest
 from deciban.model.explanations.contrasts import against_the_rest
 from deciban.model.explanations.value_counts import ColumnCounts, ValueCounts
-from deciban.model.explanations.wording import spelled
 from deciban.tables import Batch, Column
 
 _MOST_ITEMS = 14

@@ -3,11 +3,11 @@
 from itertools import groupby
 from typing import Any
 
+from deciban.display.html import render
 from deciban.drift import Monitor
 from deciban.estimators.layers import Layer
 from deciban.evaluation import evaluate
 from deciban.report.drivers import importances
-from deciban.report.page import render
 from deciban.report.pictures import FAINT
 from deciban.tables import Notes, as_source
 from deciban.tables.names import Finder, is_name

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.counts import Tokeniser, TokensOf
+from deciban.display.wording import signed, spelled, title
 from deciban.errors import DecibanError
 from deciban.forms.terms import Comparison, Terms, cell_terms
 from deciban.kernels.arrays import Floats, Ints
@@ -17,7 +18,6 @@ from deciban.kernels.scores import softmax
 from deciban.model.decisions import Costs, choices, cost_matrix, position
 from deciban.model.explanations.explanation import ADJUSTMENT, OTHERS, PRIOR, Evidence, Explanation
 from deciban.model.explanations.shading import shading
-from deciban.model.explanations.wording import signed, spelled, title
 from deciban.model.outputs import label_array
 from deciban.model.scorer import Scorer
 from deciban.tables import Batch, Column, Notes

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-from deciban.model.explanations.wording import odds, percent, shortened, signed, spelled
+from deciban.display.wording import odds, percent, shortened, signed, spelled
 
 #: The colours of evidence for a class and against it.
 FOR, AGAINST = "#0072b2", "#d55e00"

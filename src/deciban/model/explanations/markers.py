@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from deciban.display.wording import title
 from deciban.errors import DecibanError, suggestion
 from deciban.families.options import whole
 from deciban.forms.terms import DECIBANS
 from deciban.model.decisions import position
 from deciban.model.explanations.contrasts import against_the_rest
-from deciban.model.explanations.wording import title
 from deciban.model.fitted import Model
 from deciban.tables.tags import EVERY, Tags
 

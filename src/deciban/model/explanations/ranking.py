@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deciban.display.wording import title
 from deciban.forms import Form
 from deciban.forms.base import summed_scores
 from deciban.forms.terms import DECIBANS
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations.contrasts import bounded
 from deciban.model.explanations.value_counts import ColumnCounts
-from deciban.model.explanations.wording import title
 from deciban.model.fitted import Model
 from deciban.tables import Batch
 from deciban.tables.tags import EVERY, Tags

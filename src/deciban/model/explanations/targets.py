@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from deciban.display.wording import amount, pushed
 from deciban.errors import DecibanError, suggestion
 from deciban.forms.terms import DECIBANS, Comparison
 from deciban.kernels.arrays import Floats, Ints
@@ -14,7 +15,6 @@ from deciban.kernels.scores import softmax
 from deciban.model.answers import AmountAnswers, TagAnswers
 from deciban.model.explanations.explainer import Explainer, _Odds
 from deciban.model.explanations.explanation import Evidence, Explanation
-from deciban.model.explanations.wording import amount, pushed
 from deciban.model.tagging import logistic
 from deciban.tables import Batch, Notes, label_key
 from deciban.tables.arrays import from_strings
