@@ -51,4 +51,4 @@ def test_a_label_that_would_overprint_is_left_out_where_room_is_short():
 
 def test_a_table_and_a_sentence_stay_text():
     cell = notebook("<b>so", Table("<i>", ["", "<u>"], [["<s>", "<q>"]]))
-    assert not re.search("<[biusq]>", cell) and cell.count("&lt;") == 5
+    assert not re.search("<[biusq]>", cell) and all(f"&lt;{x}&gt;" in cell for x in "biusq")
