@@ -1,4 +1,5 @@
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -23,68 +24,61 @@ def centred(n, total, squares):
 
 
 @given(seeds, layouts, st.sampled_from([1e-150, 1e-8, 1, 1e150]), st.booleans())
-def test_the_twin_is_exact_and_the_kernel_is_within_its_stated_error(
-    both, seed, layout, unit, weighted
-):
+def test_sums_are_exact_or_within_their_stated_error(seed, layout, unit, weighted):
     rng = np.random.default_rng(seed)
     n, n_classes = int(rng.choice([0, 3, 700])), int(rng.choice([3, 7]))
     matrix = (rng.normal(size=(n, 3)) + np.array([0, 1e9, 5])) * unit
     matrix[rng.random(n) < 0.1, 2] = rng.choice([np.nan, np.inf, 1e9 * unit])
     labels = rng.integers(0, 2, n).astype(np.int32)
     weights = rng.random(n) + 0.1 if weighted else np.ones(n)
-    plain, compiled = both(
-        lambda: moments(layout(matrix), labels, n_classes, weights if weighted else None)
-    )
-    for x, twin, kernel in zip(matrix.T, plain, compiled, strict=True):
+    given = layout(np.tile(matrix, 4)), labels, n_classes, weights if weighted else None
+    small = moments(*given)
+    with mock.patch("deciban.kernels.moments._EXACT_CELLS", -np.inf):
+        large = moments(*given)
+    # The first of these is in a whole block of columns, and the others are in what is left.
+    for x, whole, kernel in zip(
+        matrix.T, small[6::4] + small[-1:], large[6::4] + large[-1:], strict=True
+    ):
         for c in range(3):
             truth = exact(x[labels == c], weights[labels == c])
-            assert list(twin.powers[:, c]) == truth
+            assert list(whole.powers[:, c]) == truth
             assert abs(centred(*kernel.powers[:, c]) - centred(*truth)) <= kernel.error[c]
             assert float(kernel.powers[1, c]) == pytest.approx(float(truth[1]), rel=1e-9, abs=0)
 
 
+def parabolas(matrix, shapes):
+    d = np.where(np.isfinite(matrix), matrix, np.nan)[..., None] - shapes[:, 0]
+    return np.nansum(shapes[:, 1] + shapes[:, 2] * d - (shapes[:, 3] * d) ** 2, axis=1)
+
+
 @given(seeds, layouts, st.integers(1, 9), st.integers(1, 11))
-def test_parabolas_follow_their_formula(both, seed, layout, n_classes, n_columns):
+def test_parabolas_follow_their_formula(seed, layout, n_classes, n_columns):
     rng = np.random.default_rng(seed)
     matrix = rng.normal(size=(rng.integers(0, 300), n_columns)) + 1e9
     matrix[rng.random(matrix.shape) < 0.02] = rng.choice([np.nan, np.inf])
     shapes = rng.normal(size=(n_columns, 4, n_classes))
     shapes[:, 0] += 1e9
-    d = np.where(np.isfinite(matrix), matrix, np.nan)[..., None] - shapes[:, 0]
-    expected = 1 + np.nansum(shapes[:, 1] + shapes[:, 2] * d - (shapes[:, 3] * d) ** 2, axis=1)
-
-    def scored():
-        scores = np.ones((len(matrix), n_classes))
-        add_parabolas(layout(matrix), shapes, scores)
-        return scores
-
-    for scores in both(scored):
-        assert np.allclose(scores, expected, rtol=1e-12, atol=1e-12)
+    expected = 1 + parabolas(matrix, shapes)
+    add_parabolas(layout(matrix), shapes, scores := np.ones((len(matrix), n_classes)))
+    assert np.allclose(scores, expected, rtol=1e-12, atol=1e-12)
 
 
 @given(seeds)
-def test_softmax_gives_the_same_bits_on_both_paths(both, seed):
+def test_softmax_is_scipys(seed):
     scores = np.random.default_rng(seed).normal(size=(20, 11)) * 300 - 1e4
     scores[:, 1] = -np.inf
-    plain, compiled = both(lambda: softmax(scores.copy()))
-    assert (plain == compiled).all()
-    assert np.allclose(plain, special.softmax(scores, axis=1), rtol=1e-12, atol=0)
+    assert np.allclose(softmax(scores.copy()), special.softmax(scores, axis=1), rtol=1e-12, atol=0)
 
 
 @pytest.mark.parametrize("layout", [lambda matrix: matrix.T, lambda matrix: list(matrix.T)])
 @pytest.mark.parametrize("wild_row", [None, 0, 4096, -1])
 @pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
-def test_parabolas_over_many_blocks_tell_whether_all_was_finite(both, layout, wild_row, unit):
+def test_parabolas_over_many_blocks_tell_whether_all_was_finite(layout, wild_row, unit):
     rng = np.random.default_rng(0)
     matrix, shapes = (rng.normal(size=(8195, 5)) + 1e9) * unit, rng.normal(size=(5, 4, 29))
     shapes[:, 0], shapes[:, 2:] = (shapes[:, 0] + 1e9) * unit, shapes[:, 2:] / unit
     if wild_row is not None:
         matrix[wild_row, 3] = np.inf
-
-    def scored():
-        scores = np.ones((len(matrix), 29))
-        return add_parabolas(layout(matrix), shapes, scores), scores
-
-    (_, plain), (finite, compiled) = both(scored)
+    finite = add_parabolas(layout(matrix), shapes, scores := np.ones((len(matrix), 29)))
     assert finite == (wild_row is None)
-    assert np.allclose(plain, compiled, rtol=1e-12, atol=1e-12)
+    assert np.allclose(scores, 1 + parabolas(matrix, shapes), rtol=1e-12, atol=1e-12)

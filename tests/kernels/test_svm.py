@@ -18,9 +18,8 @@ def problem(n_classes, n_rows):
     return x, random.integers(n_classes, size=n_rows), random.uniform(0.1, 1, n_rows)
 
 
-@pytest.mark.parametrize("n_classes", [2, 5])
-def test_the_weights_minimise_the_loss(n_classes, monkeypatch):
-    monkeypatch.setenv("DECIBAN_KERNELS", "plain")
+@pytest.mark.parametrize("n_classes", [2, 5, 40])
+def test_the_weights_minimise_the_loss(n_classes):
     x, labels, costs = problem(n_classes, 20)
 
     def loss(flat):
@@ -32,14 +31,3 @@ def test_the_weights_minimise_the_loss(n_classes, monkeypatch):
     visits = np.random.default_rng(0).integers(20, size=3000)
     (found,) = fit_svms(bags(x), labels, n_classes, costs, [visits])
     assert found.ravel() == pytest.approx(optimize.minimize(loss, np.zeros(found.size)).x, abs=2e-3)
-
-
-@pytest.mark.parametrize("n_classes", [2, 7, 40])
-def test_the_kernel_gives_the_bits_of_its_twin(n_classes, monkeypatch):
-    x, labels, costs = problem(n_classes, 60)
-    found = []
-    for setting in ("plain", "compiled"):
-        monkeypatch.setenv("DECIBAN_KERNELS", setting)
-        found += fit_svms(bags(x), labels, n_classes, costs, [np.arange(180) % 60])
-    assert found[0].any()
-    assert np.array_equal(*found)

@@ -1,11 +1,15 @@
+import random
 import sys
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
+import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deciban.kernels.tokens import split, words_of
+from deciban.kernels.tokens import folded, normalised, split, token_finder, words_of
 
 MODES = ["words", "punctuation", "characters"]
 AWKWARD = (
@@ -18,6 +22,13 @@ def spelled(array, mode, version=2):
     found = split(array, mode, version)
     words = [found.words[i] for i in found.ids]
     return found.words, [words[a:b] for a, b in zip(found.starts, found.starts[1:], strict=False)]
+
+
+def oracle(text, mode, version):
+    text = pc.utf8_lower(normalised(text or "", version)).as_py()
+    if mode == "characters":
+        return list(regex.sub(r"\p{White_Space}+", " ", text))
+    return token_finder(mode, version).findall(text)
 
 
 @pytest.mark.parametrize(
@@ -34,10 +45,10 @@ def spelled(array, mode, version=2):
     ],
 )
 @pytest.mark.parametrize("version", [1, 2])
-def test_tokens_follow_the_rule(text, mode, tokens, version, both):
+def test_tokens_follow_the_rule(text, mode, tokens, version):
     assert words_of(text, mode, version) == tokens
-    for _, found in both(lambda: spelled(pa.array([text], pa.large_string()), mode, version)):
-        assert found == [tokens]
+    _, found = spelled(pa.array([text], pa.large_string()), mode, version)
+    assert found == [tokens]
 
 
 @pytest.mark.parametrize(
@@ -55,10 +66,10 @@ def test_tokens_follow_the_rule(text, mode, tokens, version, both):
         ("အရမ်းကောင်းတယ်", "အရမ်းကောင်းတယ်", "အ ရမ်း ကောင်း တယ်"),
     ],
 )
-def test_where_the_versions_differ(text, first, second, both):
+def test_where_the_versions_differ(text, first, second):
     array = pa.array([text], pa.large_string())
-    for found in both(lambda: [spelled(array, "punctuation", n)[1][0] for n in (1, 2)]):
-        assert found == [first.split(" "), second.split(" ")]
+    found = [spelled(array, "punctuation", version)[1][0] for version in (1, 2)]
+    assert found == [first.split(" "), second.split(" ")]
 
 
 @given(st.text(AWKWARD, max_size=30) | st.text(max_size=20))
@@ -68,25 +79,46 @@ def test_words_and_characters_cover_the_same_text(text):
 
 
 @given(texts, st.sampled_from(MODES), st.integers(0, 2), st.integers(1, 2))
-def test_the_kernel_equals_its_twin(both, cells, mode, skipped, version):
-    array = pa.array(cells, pa.large_string())[skipped:]
-    plain, compiled = both(lambda: spelled(array, mode, version))
-    assert plain == compiled
+def test_a_batch_and_one_text_are_cut_as_the_pattern_says(cells, mode, skipped, version):
+    expected = [oracle(text, mode, version) for text in cells[skipped:]]
+    vocabulary, found = spelled(pa.array(cells, pa.large_string())[skipped:], mode, version)
+    assert found == expected == [words_of(text or "", mode, version) for text in cells[skipped:]]
+    assert vocabulary == list(dict.fromkeys(word for words in expected for word in words))
 
 
-def test_every_code_point_is_cut_alike(both):
+@pytest.mark.parametrize("mode", ["words", "punctuation"])
+def test_every_code_point_is_cut_as_the_pattern_says(mode):
     points = [chr(p) for p in range(sys.maxunicode + 1) if not 0xD800 <= p < 0xE000]
-    used = points[:0x20000:1] + points[0x20000::97]
-    array = pa.array(
-        ["x".join(used[i : i + 500]) for i in range(0, len(used), 500)], "large_string"
-    )
-    plain, compiled = both(lambda: spelled(array, "punctuation"))
-    assert plain == compiled
+    used = points[:0x20000] + points[0x20000::97]
+    cells = ["x".join(used[i : i + 50]) for i in range(0, len(used), 50)]
+    assert spelled(pa.array(cells, "large_string"), mode)[1] == [oracle(t, mode, 2) for t in cells]
+    assert [folded(t, 1) for t in cells] == pc.utf8_lower(
+        [normalised(t, 1) for t in cells]
+    ).tolist()
 
 
-def test_long_words_that_share_a_start_stay_apart_as_the_table_grows(both):
+def test_a_text_that_preparing_lengthens_fits():
+    assert spelled(pa.array(["ﷺ" * 900]), "characters")[1] == [oracle("ﷺ" * 900, "characters", 2)]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_fuzz_of_bytes_that_need_not_be_utf8(mode):
+    """AddressSanitizer watches this in CI. Damage in one text must not reach its neighbours."""
+    rng = random.Random(0)
+    pieces = [c.encode() for c in AWKWARD + "ﷺ"] + [bytes([b]) for b in range(0x80, 0x100, 5)]
+    for _ in range(1500):
+        cells = [b"".join(rng.choices(pieces, k=rng.choice([0, 1, 2, 9, 200]))) for _ in range(3)]
+        cells[1] = "".join(rng.choices(AWKWARD, k=rng.randrange(9))).encode()
+        # numpy allocates exactly these bytes, so that a read past them is seen.
+        data = np.frombuffer(b"".join(cells), np.uint8).copy()
+        buffers = [None, pa.py_buffer(np.cumsum([0, *map(len, cells)])), pa.py_buffer(data)]
+        _, found = spelled(pa.Array.from_buffers(pa.large_string(), 3, buffers), mode)
+        assert found[1] == oracle(cells[1].decode(), mode, 2)
+
+
+def test_long_words_that_share_a_start_stay_apart_as_the_table_grows():
     words = [f"{'w' * (i % 23)}{i}" for i in range(30_000)]
     array = pa.array([" ".join(words), " ".join(reversed(words))], pa.large_string())
-    for vocabulary, found in both(lambda: spelled(array, "words")):
-        assert vocabulary == words
-        assert found == [words, words[::-1]]
+    vocabulary, found = spelled(array, "words")
+    assert vocabulary == words
+    assert found == [words, words[::-1]]

@@ -1,5 +1,5 @@
 """The few hot loops.
 
-Each module here holds a plain twin, which is the specification, and calls its Numba version in
-`compiled/` when `choice` finds the job large enough.
+The Python modules here say what is computed, and put arrays into the types that the loops take.
+The loops are Cython, compiled at install, and a batch runs without the interpreter's lock.
 """

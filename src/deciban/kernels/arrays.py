@@ -3,11 +3,17 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
+
+
+def typed(values: Any, dtype: type) -> Any:
+    """The values as a kernel takes them, copied only if need be. None stays None."""
+    return None if values is None else np.ascontiguousarray(values, dtype)
 
 
 def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
@@ -52,3 +58,19 @@ def log(values: Any) -> Floats:
 def times(values: Floats, weights: Floats) -> Floats:
     """The product, in which a weight of 0 silences even an infinite value."""
     return np.where(weights == 0, 0.0, values) * weights
+
+
+def string_bytes(strings: pa.Array) -> tuple[Ints, Ints]:
+    """String i is `data[offsets[i] : offsets[i + 1]]`, and the last one ends the data."""
+    if not len(strings):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    _, offset_buffer, data_buffer = strings.buffers()
+    width = "int32" if strings.type == pa.string() else "int64"
+    first = strings.offset
+    offsets = np.frombuffer(offset_buffer, width, first + len(strings) + 1)[first:]
+    data = np.frombuffer(data_buffer or b"", np.uint8)[: offsets[-1]]
+    return data, offsets
+
+
+def bitmap(mask: Flags) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from deciban.kernels.arrays import Floats, Ints, owners
-from deciban.kernels.choice import use_compiled
+from deciban.kernels.arrays import Floats, Ints, owners, typed
+from deciban.kernels.compiled import codes as compiled
 
-_SECONDS_PER_ITEM = 1e-8
+# The types of values that are read without a copy.
+_AMOUNTS = np.float64, np.float32, np.int64
 
 
 @dataclass(frozen=True)
@@ -60,68 +61,43 @@ class Bags:
         return csr_array((values.astype(np.float64), ids, starts), (len(starts) - 1, self.width))
 
 
+def _arrays(bags: Bags) -> tuple[Ints, Ints, Any]:
+    """The starts, ids and values, in types that the kernels take."""
+    values = bags.values
+    if values is not None:
+        values = typed(values, values.dtype.type if values.dtype in _AMOUNTS else np.float64)
+    assert bags.starts[-1] <= len(bags.ids) and (values is None or len(values) == len(bags.ids))
+    return typed(bags.starts, np.int64), typed(bags.ids, np.int32), values
+
+
 def distinct(bags: Bags) -> Bags:
     """The bags with each id once, in order of first appearance, and no skipped items."""
-    if use_compiled("bags.distinct", len(bags.ids) * 8 * _SECONDS_PER_ITEM):
-        from deciban.kernels.compiled import bags as compiled
-
-        starts, ids = np.zeros(len(bags.starts), np.int64), np.empty(len(bags.ids), np.int32)
-        last_row = np.full(bags.width, -1, np.int32)
-        compiled.distinct(bags.starts, bags.ids, bags.values, last_row, starts, ids)
-        return Bags(starts, ids[: starts[-1]], bags.width)
-    rows, every, _ = bags.items()
-    first = np.sort(np.unique(rows * bags.width + every, return_index=True)[1])
-    first_of_row = np.searchsorted(rows[first], np.arange(len(bags.starts)))
-    return Bags(first_of_row, every[first].astype(np.int32), bags.width)
+    starts, ids = compiled.distinct(*_arrays(bags), bags.width)
+    return Bags(starts, ids, bags.width)
 
 
 def class_sums(bags: Bags, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
     """The summed value times row weight of each id in each class: (width, classes)."""
-    if use_compiled("bags.class_sums", len(bags.ids) * 2 * _SECONDS_PER_ITEM):
-        from deciban.kernels.compiled import bags as compiled
-
-        table = np.zeros((bags.width, n_classes))
-        weights = np.ones(len(labels)) if weights is None else weights
-        compiled.class_sums(bags.starts, bags.ids, bags.values, labels, weights, table)
-        return table
-    rows, ids, values = bags.items()
-    amounts = values if weights is None else values * weights[rows]
-    flat = np.bincount(ids * n_classes + labels[rows], amounts, bags.width * n_classes)
-    return flat.astype(np.float64, copy=False).reshape(bags.width, n_classes)
+    table = np.zeros((bags.width, n_classes))
+    weights = np.ones(len(labels)) if weights is None else typed(weights, np.float64)
+    compiled.class_sums(*_arrays(bags), typed(labels, np.int32), weights, table)
+    return table
 
 
 def summed(bags: Bags, table: Floats, onto: Floats | None = None) -> Floats:
     """For each row, the sum of value times `table[id]`: (rows, classes), added `onto` an array."""
-    n_rows, n_classes = len(bags.starts) - 1, table.shape[1]
-    sums = np.zeros((n_rows, n_classes)) if onto is None else onto
-    is_wide = n_classes > 8
-    kernel = "bags.summed_wide" if is_wide else "bags.summed"
-    if use_compiled(kernel, len(bags.ids) * (1 + n_classes) * _SECONDS_PER_ITEM):
-        from deciban.kernels.compiled import bags as compiled
-
-        arrays = bags.starts, bags.ids, bags.values, np.ascontiguousarray(table), sums
-        if is_wide:
-            compiled.summed_wide(*arrays, np.zeros(n_classes))
-        else:
-            compiled.summed(*arrays)
-        return sums
-    rows, ids, values = bags.items()
-    for c in range(n_classes):
-        sums[:, c] += np.bincount(rows, values * table[ids, c], n_rows)
+    sums = np.zeros((len(bags.starts) - 1, table.shape[1])) if onto is None else onto
+    precision = np.float32 if table.dtype == np.float32 else np.float64
+    compiled.summed(*_arrays(bags), typed(table, precision), sums)
     return sums
 
 
 def add_product(left: Any, right: Any, onto: Floats) -> None:
     """Add the product of two CSR matrices to a dense one."""
-    n_products = np.diff(right.indptr)[left.indices].sum()
-    if use_compiled("bags.add_product", (n_products + onto.size) * _SECONDS_PER_ITEM):
-        from deciban.kernels.compiled import bags as compiled
-
-        compiled.add_product(*_csr(left), *_csr(right), onto, np.zeros(onto.shape[1]))
-    else:
-        onto += (left @ right).toarray()
+    assert left.shape[1] == right.shape[0] and onto.shape == (left.shape[0], right.shape[1])
+    compiled.add_product(*_csr(left), *_csr(right), onto)
 
 
 def _csr(matrix: Any) -> tuple[Ints, Ints, Floats]:
-    """Always of the same types, so that there is one compilation."""
-    return matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data
+    starts, ids = typed(matrix.indptr, np.int64), typed(matrix.indices, np.int32)
+    return starts, ids, typed(matrix.data, np.float64)

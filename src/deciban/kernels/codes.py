@@ -4,83 +4,86 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.choice import use_compiled
-
-_SECONDS_PER_CELL = 5e-9
+from deciban.kernels.arrays import Floats, Ints, string_bytes, typed
+from deciban.kernels.compiled import codes as compiled
+from deciban.kernels.indexes import WordIndex
+from deciban.kernels.threads import in_parts
 
 
 def quickly_encoded(array: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array] | None:
-    """The codes and the distinct values that Arrow's `dictionary_encode`, the twin, would give.
+    """The codes and the distinct values that Arrow's `dictionary_encode` would give.
 
-    None where that is the better way: for small arrays, and unless they hold strings or a
-    narrow range of integers, without nulls.
+    None where that is the better way: unless the array holds strings or a narrow range of
+    integers, without nulls.
     """
     suits = array.type in (pa.string(), pa.large_string(), pa.int64()) and not array.null_count
-    kernel = "codes._number_integers" if array.type == pa.int64() else "strings._number"
-    if not (suits and len(array) and use_compiled(kernel, len(array) * _SECONDS_PER_CELL)):
+    if not (suits and len(array)):
         return None
-    from deciban.kernels.compiled import codes as compiled
-
     chunks = [chunk for chunk in getattr(array, "chunks", [array]) if len(chunk)]
-    return compiled.of_integers(chunks) if array.type == pa.int64() else compiled.of_strings(chunks)
+    codes = np.empty(len(array), np.int32)
+    if array.type == pa.int64():
+        whole = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+        values = np.frombuffer(whole.buffers()[1], np.int64, len(whole), whole.offset * 8)
+        if (found := compiled.number_integers(values, codes)) is None:
+            return None
+        return codes, pa.Array.from_buffers(pa.int64(), len(found), [None, pa.py_buffer(found)])
+    levels, done = WordIndex(), 0
+    for chunk in chunks:
+        levels.learn(*string_bytes(chunk), codes[done : done + len(chunk)])
+        done += len(chunk)
+    return codes, levels.strings(array.type)
 
 
 def recoded(new_codes: Ints, codes: Ints) -> Ints:
-    """`new_codes[codes]`. numpy would first widen every code to 64 bits."""
-    if use_compiled("codes.recode", len(codes) * _SECONDS_PER_CELL):
-        from deciban.kernels.compiled import codes as compiled
-
-        compiled.recode(new_codes, codes, found := np.empty(len(codes), new_codes.dtype))
-        return found
-    return new_codes[codes]
+    """`new_codes[codes]`, but -1 stays. numpy would first widen every code to 64 bits."""
+    found = np.empty(len(codes), np.int32)
+    compiled.recode(typed(new_codes, np.int32), typed(codes, np.int32), found)
+    return found
 
 
 def binned(edges: Floats, values: Floats) -> Ints:
     """How many of the rising `edges` lie below each value. NaN lies above all, even infinity."""
-    if use_compiled("codes.search", len(values) * 10 * _SECONDS_PER_CELL):
-        from deciban.kernels.compiled import codes as compiled
-
-        padded = np.full(1 << len(edges).bit_length(), np.inf)
-        padded[: len(edges)] = edges
-        values, found = np.ascontiguousarray(values, float).view(), np.empty(len(values), np.int32)
-        values.flags.writeable = False  # One type, so one compilation.
-        compiled.search(padded, len(edges), values, found)
-        return found
-    return np.searchsorted(edges, values).astype(np.int32)
+    padded, found = np.full(1 << len(edges).bit_length(), np.inf), np.zeros(len(values), np.int32)
+    padded[: len(edges)] = edges
+    compiled.search(padded, len(edges), typed(values, np.float64), found)
+    return found
 
 
 def cross(codes: Ints, size: int, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
     """The weight of each code in each class: (size, classes). A code of -1 is skipped."""
-    if use_compiled("codes.cross", len(codes) * _SECONDS_PER_CELL / 2):
-        from deciban.kernels.compiled import codes as compiled
-
-        table = np.zeros((size + 1, n_classes))
-        compiled.cross(codes, labels, weights, table)
-        return table[1:]
-    cells = np.multiply(codes, n_classes, dtype=np.intp)
-    cells += labels
-    cells += n_classes
-    flat = np.bincount(cells, weights, (size + 1) * n_classes)
-    return flat[n_classes:].astype(np.float64).reshape(size, n_classes)
+    table, weights = np.zeros((size + 1, n_classes)), typed(weights, np.float64)
+    compiled.cross(typed(codes, np.int32), typed(labels, np.int32), weights, table)
+    return table[1:]
 
 
 def add_rows(table: Floats, codes: Ints, scores: Floats) -> None:
     """Add `table[codes]` to `scores`. A code of -1 is the table's last row."""
-    if use_compiled("codes.add_rows", len(codes) * _SECONDS_PER_CELL):
-        from deciban.kernels.compiled import codes as compiled
-
-        compiled.add_rows(np.ascontiguousarray(table), codes, scores)
-    else:
-        scores += np.take(table, codes, axis=0)
+    compiled.add_rows(typed(table, np.float64), typed(codes, np.int32), scores)
 
 
 def add_at(table: Floats, ids: Ints, counts: Floats) -> int:
     """Add `counts` to the distinct rows `table[ids]`. Returns how many stop being all zero."""
-    if use_compiled("codes.add_at", len(ids) * 10 * _SECONDS_PER_CELL):
-        from deciban.kernels.compiled import codes as compiled
+    return int(compiled.add_at(table, typed(ids, np.int32), counts))
 
-        return compiled.add_at(table, ids, counts)
-    before = table[ids]
-    table[ids] = before + counts
-    return int(np.count_nonzero(counts.any(axis=1) & ~before.any(axis=1)))
+
+def cell_sums(slots: Ints, sizes: Ints, grids: Ints, values: Floats) -> tuple[Floats, Ints]:
+    """The sums of `values` (rows, m) in every cell of every grid, and each grid's first cell.
+
+    `slots` is (axes, rows), `sizes` gives the slots of each axis, and a row of `grids` names three
+    axes. The grids' cells stand end to end in the result: (cells, m).
+
+    >>> slots, grids = np.array([[0, 1, 1], [0, 0, 0]], np.uint8), np.array([[0, 1, 1]])
+    >>> cell_sums(slots, np.array([2, 1]), grids, np.array([[1.0], [2.0], [4.0]]))[0].tolist()
+    [[1.0], [6.0]]
+    """
+    n_cells = sizes[grids].prod(axis=1)
+    firsts = np.cumsum(n_cells) - n_cells
+    sums = np.zeros((n_cells.sum(), values.shape[1]))
+    slots, values = typed(slots, np.uint8), typed(values, np.float64)
+    sizes, grids = typed(sizes, np.int64), typed(grids, np.int64)
+
+    def add(some: slice) -> None:
+        compiled.cell_sums(slots, sizes, grids[some], firsts[some], values, sums)
+
+    in_parts(add, len(grids), len(grids) * values.size // 8)
+    return sums, firsts

@@ -1,9 +1,9 @@
 """The sums of w, w·x and w·x² in each class, as fractions.
 
 Fractions add and subtract without rounding, so shards merge exactly and a forgotten outlier leaves
-no trace. The twin is exact. The kernel sums in float64 about a value of the class, states its
-rounding error, and leaves to the twin any class in which a few wild values would drown the rest.
-Values that are not finite count as missing.
+no trace. A small batch is summed exactly. A large one is summed in float64 about a value of the
+class, with its rounding error stated; but a class in which a few wild values would drown the rest
+is summed exactly again. Values that are not finite count as missing.
 """
 
 from collections.abc import Sequence
@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.choice import use_compiled
+from deciban.kernels.arrays import Floats, Ints, typed
 from deciban.kernels.codes import cross
+from deciban.kernels.compiled import numbers as compiled
 
-_SECONDS_PER_CELL = 1e-7
+# Up to so many rows the cost is in the fractions, and so many more cells take only milliseconds.
+_EXACT_ROWS, _EXACT_CELLS = 2000, 50_000
 _EPSILON = float(np.finfo(np.float64).eps)
 # A class is counted exactly when its spread comes from fewer values than this.
 _FEW_VALUES = 100
@@ -34,22 +35,15 @@ def moments(
     columns: Sequence[Floats] | Floats, labels: Ints, n_classes: int, weights: Floats | None
 ) -> list[Sums]:
     """The sums of each column. `columns` may be the transpose of a row-major matrix."""
-    # Below a few thousand rows the cost is in the fractions, which both paths pay.
-    seconds = len(columns) * max(len(labels) - 2000, 0) * _SECONDS_PER_CELL
-    if not use_compiled("moments", seconds, same_bits=False):
+    if len(columns) * (len(labels) - _EXACT_ROWS) <= _EXACT_CELLS:
         return [
             Sums(_exact(column, labels, n_classes, weights), np.zeros(n_classes))
             for column in columns
         ]
-    from deciban.kernels.compiled.moments import centred_sums
-
+    labels = typed(labels, np.int32)
     rows = np.maximum(cross(np.zeros(len(labels), np.int32), 1, labels, n_classes, None)[0], 1)
-    return [
-        _checked(found, column, labels, rows, weights)
-        for found, column in zip(
-            centred_sums(columns, labels, n_classes, weights), columns, strict=True
-        )
-    ]
+    sums = compiled.centred_sums(columns, labels, n_classes, typed(weights, np.float64))
+    return [_checked(s, x, labels, rows, weights) for s, x in zip(sums, columns, strict=True)]
 
 
 def _checked(found: Floats, x: Floats, labels: Ints, rows: Floats, weights: Floats | None) -> Sums:

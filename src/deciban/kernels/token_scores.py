@@ -4,9 +4,9 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from deciban.kernels.arrays import Floats, Ints, owners
+from deciban.kernels.arrays import Floats, Ints, typed
 from deciban.kernels.bags import Bags
-from deciban.kernels.choice import use_compiled
+from deciban.kernels.compiled import tuning as compiled
 from deciban.kernels.threads import in_parts
 
 Shape = Literal["sharp", "smooth", "complement", "purity"]
@@ -16,10 +16,7 @@ SHAPES: tuple[Shape, ...] = get_args(Shape)
 SHARP, SMOOTH, COMPLEMENT, PURITY = 0.03, 3.0, 0.3, 1.0
 #: Less than this share of a token's count is what rounding leaves of a subtraction.
 ROUNDING = 1e-9
-
-_SECONDS_PER_COUNT = 3e-8
-_COUNTS_AT_ONCE = 1 << 16
-# Sums are rounded to this step, which hides the last bits in which the two paths differ.
+# Sums are rounded to this step, which hides the order in which a row's tokens came.
 _STEP = 2.0**-14
 
 
@@ -49,36 +46,18 @@ def left_out_sums(
     """
     n_rows, n_classes = sizes.shape
     sums, known = np.zeros((n_rows, len(SHAPES), n_classes)), np.zeros(n_rows)
-    if bags.values is None and use_compiled(
-        "token_scores.left_out_sums", len(bags.ids) * n_classes * _SECONDS_PER_COUNT
-    ):
-        from deciban.kernels.compiled import token_scores as compiled
+    alphas = {"sharp": SHARP, "smooth": SMOOTH, "complement": COMPLEMENT, "purity": PURITY}
+    constants = alphas | {"rounding": ROUNDING, "per_count": 1 / scale}
+    starts, ids = typed(bags.starts, np.int64), typed(bags.ids, np.int32)
+    values, labels = typed(bags.values, np.float64), typed(labels, np.int32)
+    amounts, sizes, table = (typed(array, np.float64) for array in (amounts, sizes, table))
 
-        constants = SHARP, SMOOTH, COMPLEMENT, PURITY, ROUNDING
+    def add(some: slice) -> None:
+        items = starts[some.start : some.stop + 1], ids, values
+        rows = labels[some], amounts[some], sizes[some]
+        compiled.left_out_sums(*items, *rows, table, constants, sums[some], known[some])
 
-        def add(some: slice) -> None:
-            starts = bags.starts[some.start : some.stop + 1]
-            given = starts, bags.ids, labels[some], amounts[some], sizes[some], table, 1 / scale
-            scratch = *np.ones((5, n_classes)), np.empty(np.diff(starts).max(initial=0))
-            compiled.left_out_sums(*given, constants, sums[some], known[some], scratch)
-
-        in_parts(add, n_rows, len(bags.ids) * n_classes)
-    else:
-        every_row = owners(bags.starts)
-        step = max(_COUNTS_AT_ONCE // n_classes, 1)
-        for first in range(0, len(bags.ids), step):
-            items = first + np.flatnonzero(bags.ids[first : first + step] >= 0)
-            rows, counts = every_row[items], table[bags.ids[items]] / scale
-            values = np.ones(len(items)) if bags.values is None else bags.values[items]
-            own, before = (np.arange(len(rows)), labels[rows]), counts.sum(axis=1)
-            counts[own] = np.maximum(counts[own] - amounts[rows] * values / scale, 0)
-            totals = counts.sum(axis=1, keepdims=True)
-            values = values * (totals[:, 0] > ROUNDING * before)
-            starts = np.flatnonzero(np.diff(rows, prepend=-1))
-            known[rows[starts]] += np.add.reduceat(values, starts)
-            for s, shape in enumerate(SHAPES):
-                scores = shape_of(shape, counts, totals, sizes[rows]) * values[:, None]
-                sums[rows[starts], s] += np.add.reduceat(scores, starts)
+    in_parts(add, n_rows, len(ids) * n_classes)
     if bags.values is None:
         sums /= _STEP
         np.rint(sums, out=sums)

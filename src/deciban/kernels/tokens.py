@@ -19,27 +19,70 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from deciban.kernels.arrays import Flags, Ints
-from deciban.kernels.choice import use_compiled
-from deciban.kernels.scripts import CLUSTER, CLUSTER_CLASSES, COMPATIBLE, INVISIBLE, UNSPACED
-from deciban.kernels.words import WordIndex
+from deciban.kernels.arrays import Ints, string_bytes, typed
+from deciban.kernels.compiled.tokens import Cutter, Role
+from deciban.kernels.indexes import WordIndex
 
 Mode = Literal["words", "punctuation", "characters"]
-
-#: The version for new models. Raised whenever the same text could give other tokens.
-LATEST = 2
 
 # The insides of character classes, in the syntax of the regex module.
 ALONE = r"\p{Han}\p{Hiragana}\p{Katakana}"
 WORD = r"\p{L}\p{M}\p{N}_"
 SPACE = r"\p{White_Space}"
 
-_SECONDS_PER_BYTE = 6e-8
-_UNSPACED_BLOCKS = re.compile("[\u0e01-\u17dd]")
-_ASCII = {
-    "words": re.compile(r"[a-z0-9_]+").findall,
-    "punctuation": re.compile(r"[a-z0-9_]+|[^\t-\r ]").findall,
+#: Soft hyphens, joiners, marks of direction and variation selectors; and Arabic's tatweel.
+INVISIBLE = r"\p{Default_Ignorable_Code_Point}\u0640"
+
+#: Those that NFKC changes, but for Korean's lone letters, which it would join into syllables.
+COMPATIBLE = r"[\p{NFKC_QC=N}--[\u3131-\u318e\uffa0-\uffdc]]"
+
+#: The letters and marks of Thai, Lao, Burmese and Khmer, which put no spaces between words.
+UNSPACED = r"[[\u0e01-\u0edf\u1000-\u109f\u1780-\u17dd]&&[\p{L}\p{M}]]"
+
+# Vowels that are written before their consonant, and whatever is written after or around it.
+_LEADING = r"\u0e40-\u0e44\u0ec0-\u0ec4"
+_TRAILING = rf"[{UNSPACED}&&[\p{{M}}\u0e30\u0e32\u0e45\u0eb0\u0eb2\u0ebd]]"
+
+#: The classes that `CLUSTER` is filled in with.
+CLUSTER_CLASSES = {
+    "any": UNSPACED,
+    "leading": _LEADING,
+    "base": f"[{UNSPACED}--[{_LEADING}{_TRAILING}]]",
+    "trailing": _TRAILING,
+    # Vowels that need a final consonant, and the marks that stack one below another.
+    "taking": r"\u0e31\u0eb1\u0ebb\u1039\u17d2",
+    "tone": r"\u0e48-\u0e4b\u0ec8-\u0ecb\u1037",
+    # Marks that silence a consonant or its vowel, so that it ends a syllable.
+    "closing": r"\u0e4c\u0ecc\u103a\u17cb",
 }
+
+#: A consonant with all that cannot be parted from it. No word begins or ends inside one.
+CLUSTER = (
+    "(?:[{leading}][{base}]|[{any}])"
+    "(?:[{taking}][{tone}]?[{base}]|[{base}][{tone}]?[{closing}]|[{trailing}])*"
+)
+_UNSPACED_BLOCKS = re.compile("[\u0e01-\u17dd]")
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """One version of the tokeniser. Each is the inside of a character class, and may be empty."""
+
+    #: Dropped before a text is cut.
+    invisible: str = ""
+    #: Read as their `plain_form`.
+    compatible: str = ""
+    #: Cut into clusters, where other letters form runs.
+    unspaced: str = ""
+
+    @property
+    def in_runs(self) -> str:
+        return f"[{WORD}]--[{ALONE}{self.unspaced}]"
+
+
+VERSIONS = {1: Patterns(), 2: Patterns(INVISIBLE, COMPATIBLE, UNSPACED)}
+#: The version for new models. There is a new one whenever the same text could give other tokens.
+LATEST = max(VERSIONS)
 
 
 @dataclass(frozen=True)
@@ -67,11 +110,20 @@ def arrow_lower(text: str) -> str:
 
 class _LowerCase(dict[int, str]):
     def __missing__(self, point: int) -> str:
-        self[point] = arrow_lower(chr(point))
-        return self[point]
+        character = chr(point)
+        lower = character.lower()
+        # Arrow is slow to load. It differs only on İ, and on letters newer than Python's tables.
+        if len(lower) > 1 or (lower == character and _is_in(r"\p{CWL}\p{Cs}", character)):
+            lower = arrow_lower(character)
+        self[point] = lower
+        return lower
 
 
 _LOWER_CASE = _LowerCase()
+
+
+def _is_in(members: str, character: str) -> bool:
+    return bool(_pattern(f"[{members}]").match(character))
 
 
 @cache
@@ -81,7 +133,7 @@ def plain_form(character: str) -> str:
     >>> [plain_form(character) for character in "\xadﬁＡ™´"]
     ['', 'fi', 'A', '™', '´']
     """
-    if _pattern(f"[{INVISIBLE}]").match(character):
+    if _is_in(INVISIBLE, character):
         return ""
     plain, has_word = unicodedata.normalize("NFKC", character), _pattern(f"[{WORD}]").search
     # The letters of a sign such as ™ or ½, or the bare accent in ´, would join the next word.
@@ -93,8 +145,8 @@ def normalised(text: str, version: int) -> str:
     """The text as it is read, but for its letter case."""
     if text.isascii():
         return text
-    if version > 1:
-        text = _pattern(f"[{INVISIBLE}{COMPATIBLE}]").sub(lambda match: plain_form(match[0]), text)
+    if changed := VERSIONS[version].invisible + VERSIONS[version].compatible:
+        text = _pattern(f"[{changed}]").sub(lambda match: plain_form(match[0]), text)
     return unicodedata.normalize("NFC", text)
 
 
@@ -113,22 +165,18 @@ def _pattern(source: str) -> Any:
 @cache
 def token_finder(mode: Mode, version: int) -> Any:
     """The pattern of one token, in mode "words" or "punctuation"."""
-    choices = [f"[{ALONE}]", f"[[{WORD}]--[{ALONE}{UNSPACED * (version > 1)}]]+"]
-    choices += [CLUSTER.format(**CLUSTER_CLASSES)] * (version > 1)
+    choices = [f"[{ALONE}]", f"[{VERSIONS[version].in_runs}]+"]
+    choices += [CLUSTER.format(**CLUSTER_CLASSES)] * bool(VERSIONS[version].unspaced)
     return _pattern("|".join(choices + [f"[^{SPACE}]"] * (mode == "punctuation")))
 
 
 def words_of(text: str, mode: Mode, version: int) -> list[str]:
-    """The tokens of one text. This is the specification of `split`.
+    """The tokens of one text.
 
     >>> words_of("Don't 東京!", "punctuation", 2)
     ['don', "'", 't', '東', '京', '!']
     """
-    if mode == "characters":
-        return list(_pattern(f"[{SPACE}]+").sub(" ", folded(text, version)))
-    if text.isascii():
-        return _ASCII[mode](text.lower())
-    return token_finder(mode, version).findall(folded(text, version))  # type: ignore[no-any-return]
+    return _cutter(mode, version).words(text)  # type: ignore[no-any-return]
 
 
 def split_with(cut: Callable[[str], Iterable[str]], texts: pa.Array) -> Split:
@@ -146,43 +194,37 @@ def split_with(cut: Callable[[str], Iterable[str]], texts: pa.Array) -> Split:
 
 def split(texts: pa.LargeStringArray, mode: Mode, version: int) -> Split:
     """Split texts into tokens, numbered in order of first appearance."""
-    if use_compiled("tokens._cut", texts.nbytes * _SECONDS_PER_BYTE):
-        from deciban.kernels.compiled import tokens
+    if texts.null_count:
+        texts = texts.fill_null("")
+    data, offsets = string_bytes(texts)
+    return Split(*_cutter(mode, version).split(data, typed(offsets, np.int64)))
 
-        prepare = partial(_prepared, mode=mode, version=version)
-        texts = tokens.prepared(texts, _unusual(version), prepare)
-        return Split(*tokens.split(texts, *_code_points(mode), mode == "characters"))
-    return split_with(lambda text: words_of(text, mode, version), texts)
+
+@cache
+def _cutter(mode: Mode, version: int) -> Any:
+    describe = partial(_traits, mode=mode, patterns=VERSIONS[version])
+    return Cutter(describe, partial(_prepared, mode=mode, version=version), mode == "characters")
+
+
+def _traits(character: str, mode: Mode, patterns: Patterns) -> tuple[str, int, bool]:
+    """A character's lower case, that one's role, and whether it calls for `_prepared`."""
+    if character.isascii():  # Plain English need not wait for the regex module.
+        lower, is_alone, is_unusual = character.lower(), False, False
+        is_space, is_word = lower in " \t\n\v\f\r", lower.isalnum() or lower == "_"
+    else:
+        lower = _LOWER_CASE[ord(character)]
+        is_space, is_word, is_alone = (_is_in(members, lower) for members in (SPACE, WORD, ALONE))
+        special = patterns.invisible + patterns.compatible + patterns.unspaced
+        is_unusual = _is_in(r"\P{NFC_QC=Y}\P{ccc=0}\p{Cn}" + special, character)
+    if mode != "characters" and is_word and not is_alone:
+        return lower, Role.IN_RUN, is_unusual
+    is_gap = is_space or (mode == "words" and not is_alone)
+    return lower, Role.GAP if is_gap else Role.ALONE, is_unusual
 
 
 def _prepared(text: str, mode: Mode, version: int) -> str:
     """The text for the kernel, which only lower-cases and cuts. Spaces set each cluster apart."""
     text = normalised(text, version)
-    if version == 1 or mode == "characters" or not _UNSPACED_BLOCKS.search(text):
-        return text
-    return " ".join(_pattern(f"({CLUSTER.format(**CLUSTER_CLASSES)})").split(text))
-
-
-@cache
-def _unusual(version: int) -> Flags:
-    """Per code point, whether a text that has it may need preparing. The last is for all beyond."""
-    members = r"\P{NFC_QC=Y}\P{ccc=0}\p{Cn}" + f"{INVISIBLE}{COMPATIBLE}{UNSPACED}" * (version > 1)
-    flags = np.zeros(0x20000, bool)
-    characters = np.arange(len(flags), dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    for match in _pattern(f"[{members}]+").finditer(characters):
-        flags[match.start() : match.end()] = True
-    return np.append(flags, True)
-
-
-@cache
-def _code_points(mode: Mode) -> tuple[Ints, Ints]:
-    """Per code point, its lower case and that one's role: 0 a gap, 1 in a run, 2 alone."""
-    points = np.arange(0x110000, dtype="<u4")
-    points[0xD800:0xE000] = ord(" ")
-    characters = points.tobytes().decode("utf-32-le")
-    lower = np.frombuffer(arrow_lower(characters).encode("utf-32-le"), "<u4").copy()
-    role = np.full(len(points), 0 if mode == "words" else 2, np.uint8)
-    for members, value in [(SPACE, 0)] + [(WORD, 1), (ALONE, 2)] * (mode != "characters"):
-        for match in _pattern(f"[{members}]+").finditer(characters):
-            role[match.start() : match.end()] = value
-    return lower, role[lower]
+    if mode != "characters" and VERSIONS[version].unspaced and _UNSPACED_BLOCKS.search(text):
+        return " ".join(_pattern(f"({CLUSTER.format(**CLUSTER_CLASSES)})").split(text))
+    return text

@@ -1,1 +1,1 @@
-"""Numba versions of the kernels. Importing any of them imports Numba."""
+"""The loops behind the modules of `kernels`, which alone call them."""

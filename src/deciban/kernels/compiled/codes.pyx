@@ -1,0 +1,300 @@
+"""Loops over columns of codes and over bags of ids.
+
+An id from users' data is compared as unsigned, which skips both -1 and any that is too large.
+"""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from deciban.kernels.compiled.hints cimport AHEAD, apart, prefetch, vectorised
+
+import numpy as np
+
+ctypedef fused amount:
+    double
+    float
+    int64_t
+
+ctypedef fused real:
+    double
+    float
+
+cdef enum:
+    # Integers are numbered by their low bits, in a table of this size.
+    INTEGERS = 65536
+    # Values are searched for in blocks that stay in the cache.
+    BLOCK = 512
+    # Up to so many classes, running sums stay in registers, four at a time.
+    NARROW = 8
+
+
+def number_integers(const int64_t[::1] values, int32_t[::1] codes):
+    """Fill `codes`, and return the distinct values; or None if two share their low bits."""
+    cdef int32_t[::1] known = np.full(INTEGERS, -1, np.int32)
+    cdef int64_t[::1] distinct = np.empty(INTEGERS, np.int64)
+    cdef Py_ssize_t i, slot, size = 0
+    with nogil:
+        for i in range(values.shape[0]):
+            slot = values[i] & (INTEGERS - 1)
+            if known[slot] < 0:
+                known[slot], distinct[size] = size, values[i]
+                size += 1
+            if distinct[known[slot]] != values[i]:
+                size = 0
+                break
+            codes[i] = known[slot]
+    return distinct.base[:size] if size else None
+
+
+def recode(const int32_t[::1] new_codes, const int32_t[::1] codes, int32_t[::1] found):
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(codes.shape[0]):
+            found[i] = new_codes[codes[i]] if <size_t>codes[i] < <size_t>new_codes.shape[0] else -1
+
+
+def search(const double[::1] edges, int32_t most, const double[::1] values, int32_t[::1] places):
+    """A binary search among a power of two of edges, a step for a whole block at a time.
+
+    So no branch is mispredicted, and no step waits for the one before.
+    """
+    cdef Py_ssize_t i, first = 0, end
+    cdef int32_t step
+    with nogil:
+        while first < values.shape[0]:
+            end, step = min(first + BLOCK, values.shape[0]), edges.shape[0] // 2
+            while step:
+                for i in range(first, end):
+                    places[i] += step * (not values[i] <= edges[places[i] + step - 1])
+                step //= 2
+            for i in range(first, end):
+                places[i] = min(places[i], most)
+            first = end
+
+
+def cross(
+    const int32_t[::1] codes, const int32_t[::1] labels, const double[::1] weights, double[:, ::1] table
+):
+    """The table's first row takes the code -1."""
+    cdef bint is_weighted = weights is not None
+    cdef size_t i, row, label, n_rows = table.shape[0], n_classes = table.shape[1]
+    assert len(labels) == len(codes) and (not is_weighted or len(weights) == len(codes))
+    with nogil:
+        for i in range(<size_t>codes.shape[0]):
+            row, label = codes[i] + 1, labels[i]
+            if row >= n_rows or label >= n_classes:
+                raise IndexError("A code has no place in the table.")
+            table[row, label] += weights[i] if is_weighted else 1.0
+
+
+def add_rows(const double[:, ::1] table, const int32_t[::1] codes, double[:, ::1] scores):
+    assert len(scores) == len(codes) and scores.shape[1] == table.shape[1] and len(table)
+    with nogil:
+        if table.shape[1] == 2:  # A width that the compiler knows needs no inner loop.
+            add_rows_of(table, codes, scores, 2)
+        elif table.shape[1] == 3:
+            add_rows_of(table, codes, scores, 3)
+        else:
+            add_wide_rows(table, codes, scores)
+
+
+cdef vectorised add_wide_rows(
+    const double[:, ::1] table, const int32_t[::1] codes, double[:, ::1] scores
+) noexcept nogil:
+    add_rows_of(table, codes, scores, table.shape[1])
+
+
+cdef inline void add_rows_of(
+    const double[:, ::1] table, const int32_t[::1] codes, double[:, ::1] scores, Py_ssize_t width
+) noexcept nogil:
+    cdef size_t i, last = table.shape[0] - 1
+    for i in range(<size_t>codes.shape[0]):
+        add_times(&scores[i, 0], 1.0, &table[min(<size_t>codes[i], last), 0], width)
+
+
+cdef inline void add_times(apart sums, double value, const real* row, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(n):
+        sums[c] += value * row[c]
+
+
+def add_at(double[:, ::1] table, const int32_t[::1] ids, const double[:, :] counts):
+    cdef Py_ssize_t i, c, started = 0
+    cdef double before, added
+    assert len(counts) == len(ids) and counts.shape[1] == table.shape[1]
+    with nogil:
+        for i in range(ids.shape[0]):
+            if <size_t>ids[i] >= <size_t>table.shape[0]:
+                raise IndexError("A code has no place in the table.")
+            prefetch(&table[0, 0] + ids[min(i + AHEAD, ids.shape[0] - 1)] * table.shape[1])
+            before = added = 0
+            for c in range(table.shape[1]):
+                before += table[ids[i], c]
+                added += counts[i, c]
+                table[ids[i], c] += counts[i, c]
+            started += before == 0 and added > 0
+    return started
+
+
+def cell_sums(
+    const uint8_t[:, ::1] slots,
+    const int64_t[::1] sizes,
+    const int64_t[:, ::1] grids,
+    const int64_t[::1] firsts,
+    const double[:, ::1] values,
+    double[:, ::1] sums,
+):
+    cdef int32_t[::1] cells = np.empty(len(values), np.int32)
+    cdef Py_ssize_t g
+    assert slots.shape[1] == len(values)
+    with nogil:
+        for g in range(grids.shape[0]):
+            add_to_cells(slots, sizes, &grids[g, 0], firsts[g], values, cells, sums)
+
+
+cdef vectorised add_to_cells(
+    const uint8_t[:, ::1] slots,
+    const int64_t[::1] sizes,
+    const int64_t* axes,
+    int32_t first,
+    const double[:, ::1] values,
+    int32_t[::1] cells,
+    double[:, ::1] sums,
+) noexcept nogil:
+    cdef Py_ssize_t i, a = axes[0], b = axes[1], c = axes[2]
+    cdef int32_t size_b = sizes[b], size_c = sizes[c]
+    for i in range(values.shape[0]):
+        cells[i] = first + (slots[a, i] * size_b + slots[b, i]) * size_c + slots[c, i]
+    if values.shape[1] == 2:  # Two classes: an inner loop would cost more than its work.
+        for i in range(values.shape[0]):
+            add_times(&sums[cells[i], 0], 1.0, &values[i, 0], 2)
+    else:
+        for i in range(values.shape[0]):
+            add_times(&sums[cells[i], 0], 1.0, &values[i, 0], values.shape[1])
+
+
+def distinct(const int64_t[::1] starts, const int32_t[::1] ids, const amount[::1] values, size_t width):
+    cdef int64_t[::1] new_starts = np.zeros(len(starts), np.int64)
+    cdef int32_t[::1] new_ids = np.empty(len(ids), np.int32)
+    cdef int32_t[::1] last_row = np.full(width, -1, np.int32)
+    cdef Py_ssize_t row, i, count = 0
+    cdef bint has_values = values is not None
+    with nogil:
+        for row in range(starts.shape[0] - 1):
+            for i in range(starts[row], starts[row + 1]):
+                if <size_t>ids[i] < width and not (has_values and values[i] == 0):
+                    new_ids[count] = ids[i]
+                    count += last_row[ids[i]] != row
+                    last_row[ids[i]] = row
+            new_starts[row + 1] = count
+    return new_starts.base, new_ids.base[:count]
+
+
+def class_sums(
+    const int64_t[::1] starts,
+    const int32_t[::1] ids,
+    const amount[::1] values,
+    const int32_t[::1] labels,
+    const double[::1] weights,
+    double[:, ::1] table,
+):
+    cdef Py_ssize_t row, i, label, last = ids.shape[0] - 1, n_classes = table.shape[1]
+    cdef bint has_values = values is not None
+    cdef double weight
+    assert len(labels) == len(weights) == len(starts) - 1
+    with nogil:
+        for row in range(labels.shape[0]):
+            label, weight = labels[row], weights[row]
+            if <size_t>label >= <size_t>n_classes:
+                raise IndexError("A label is no class.")
+            for i in range(starts[row], starts[row + 1]):
+                if <size_t>ids[i] < <size_t>table.shape[0]:
+                    prefetch(&table[0, label] + ids[min(i + AHEAD, last)] * n_classes)
+                    table[ids[i], label] += values[i] * weight if has_values else weight
+
+
+def summed(
+    const int64_t[::1] starts,
+    const int32_t[::1] ids,
+    const amount[::1] values,
+    const real[:, ::1] table,
+    double[:, :] sums,
+):
+    cdef double[::1] total = np.zeros(table.shape[1])
+    cdef Py_ssize_t row, c
+    cdef bint has_values = values is not None
+    assert len(sums) == len(starts) - 1 and sums.shape[1] == table.shape[1]
+    with nogil:
+        for row in range(sums.shape[0] if table.shape[0] else 0):
+            if table.shape[1] > NARROW:
+                sum_wide(ids, values, has_values, starts[row], starts[row + 1], table, &total[0])
+            else:
+                sum_narrow(ids, values, has_values, starts[row], starts[row + 1], table, &total[0])
+            for c in range(table.shape[1]):
+                sums[row, c] += total[c]
+                total[c] = 0
+
+
+cdef inline void sum_narrow(
+    const int32_t[::1] ids,
+    const amount[::1] values,
+    bint has_values,
+    Py_ssize_t start,
+    Py_ssize_t end,
+    const real[:, ::1] table,
+    double* total,
+) noexcept nogil:
+    cdef Py_ssize_t i, a, b, c, d, last = table.shape[1] - 1
+    cdef double value, sum_a, sum_b, sum_c, sum_d
+    for a in range(0, last + 1, 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        sum_a = sum_b = sum_c = sum_d = 0
+        for i in range(start, end):
+            value = values[i] if has_values else 1.0
+            if <size_t>ids[i] < <size_t>table.shape[0] and value != 0:
+                sum_a += value * table[ids[i], a]
+                sum_b += value * table[ids[i], b]
+                sum_c += value * table[ids[i], c]
+                sum_d += value * table[ids[i], d]
+        total[a], total[b], total[c], total[d] = sum_a, sum_b, sum_c, sum_d
+
+
+cdef vectorised sum_wide(
+    const int32_t[::1] ids,
+    const amount[::1] values,
+    bint has_values,
+    Py_ssize_t start,
+    Py_ssize_t end,
+    const real[:, ::1] table,
+    double* total,
+) noexcept nogil:
+    cdef Py_ssize_t i, c, last = ids.shape[0] - 1, n_classes = table.shape[1]
+    cdef const real* coming
+    cdef double value
+    for i in range(start, end):
+        coming = &table[0, 0] + ids[min(i + AHEAD, last)] * n_classes
+        for c in range(0, n_classes, 8):
+            prefetch(coming + c)
+        value = values[i] if has_values else 1.0
+        if <size_t>ids[i] < <size_t>table.shape[0] and value != 0:
+            add_times(total, value, &table[ids[i], 0], n_classes)
+
+
+def add_product(
+    const int64_t[::1] starts,
+    const int32_t[::1] ids,
+    const double[::1] values,
+    const int64_t[::1] firsts,
+    const int32_t[::1] classes,
+    const double[::1] scores,
+    double[:, :] sums,
+):
+    cdef double[::1] total = np.zeros(sums.shape[1])
+    cdef Py_ssize_t row, i, j, c
+    with nogil:
+        for row in range(sums.shape[0]):
+            for i in range(starts[row], starts[row + 1]):
+                for j in range(firsts[ids[i]], firsts[ids[i] + 1]):
+                    total[classes[j]] += values[i] * scores[j]
+            for c in range(sums.shape[1]):
+                sums[row, c] += total[c]
+                total[c] = 0

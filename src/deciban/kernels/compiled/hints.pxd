@@ -1,0 +1,28 @@
+"""Hints to the compiler and the processor. None changes a result."""
+
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define prefetch(address) __builtin_prefetch(address)
+    #else
+    #define prefetch(address)
+    #endif
+    #ifdef DISPATCH
+    #define VECTORISED __attribute__((flatten, target_clones("avx512f", "avx2", "default")))
+    #else
+    #define VECTORISED
+    #endif
+    """
+    # Starts to load an address, which need not be valid.
+    void prefetch(const void* address) noexcept nogil
+
+    # Stands for `void`. The function is compiled for each width of vector register, and the
+    # widest that the processor has is chosen at import.
+    ctypedef void vectorised "VECTORISED void"
+
+    # Memory that no other argument reaches, so that a loop over it needs no test for overlap.
+    ctypedef double* apart "double* __restrict"
+
+cdef enum:
+    # How many items ahead a loop asks for what it will look up.
+    AHEAD = 16

@@ -1,0 +1,218 @@
+"""The steps of the support vector machine, and tokens' leave-one-out sums."""
+
+from libc.math cimport log
+from libc.stdint cimport int32_t, int64_t
+
+from deciban.kernels.compiled.hints cimport apart, prefetch, vectorised
+
+import numpy as np
+
+cdef enum:
+    # From this many classes on, a loop over them fills the vector registers.
+    MANY = 32
+    AHEAD = 6
+
+# No count makes a factor so large that a product below this can overflow.
+cdef double LARGE = 1e200
+
+
+def ascend(
+    const int64_t[::1] starts,
+    const int32_t[::1] ids,
+    const float[::1] values,
+    const double[::1] squares,
+    const int32_t[::1] labels,
+    const double[::1] costs,
+    double margin,
+    const int64_t[::1] visits,
+    float[:, ::1] weights,
+    double[:, ::1] multipliers,
+):
+    """For each row visited, solve exactly for its multipliers, and move the weights to match."""
+    cdef Py_ssize_t visit, row, own, c, n_inside, n_classes = weights.shape[1]
+    cdef float[::1] scores = np.zeros(n_classes, np.float32), changes = scores.copy()
+    cdef double[::1] gaps = np.zeros(n_classes)
+    cdef double square, curvature, total, lift, higher, new, own_score
+    with nogil:
+        for visit in range(visits.shape[0]):
+            row = visits[visit]
+            own, square = labels[row], squares[row]
+            score(ids, values, starts[row], starts[row + 1], weights, scores)
+            curvature, total = square + 0.5 / costs[row], 0
+            for c in range(n_classes):
+                total += multipliers[row, c]
+            # How far each rival is inside the margin, were this row's own part taken out.
+            own_score = scores[own] - square * total
+            for c in range(n_classes):
+                gaps[c] = margin - own_score + (scores[c] + square * multipliers[row, c])
+            gaps[own] = lift = 0
+            # Raising the row's own score by `lift` clears the rivals whose gaps are smaller.
+            while True:
+                n_inside, total = 0, 0
+                for c in range(n_classes):
+                    if gaps[c] > lift:
+                        n_inside, total = n_inside + 1, total + gaps[c]
+                higher = square * total / (curvature + square * n_inside)
+                if not higher > lift:
+                    break
+                lift = higher
+            total = 0
+            for c in range(n_classes):
+                new = (gaps[c] - lift) / curvature if gaps[c] > lift else 0.0
+                changes[c] = multipliers[row, c] - new
+                total += multipliers[row, c] - new
+                multipliers[row, c] = new
+            changes[own] = -total
+            move(ids, values, starts[row], starts[row + 1], weights, changes)
+
+
+cdef vectorised score(
+    const int32_t[::1] ids,
+    const float[::1] x,
+    Py_ssize_t start,
+    Py_ssize_t end,
+    const float[:, ::1] weights,
+    float[::1] scores,
+) noexcept nogil:
+    cdef Py_ssize_t i, a, b, c, d, feature, n_classes = weights.shape[1], last = n_classes - 1
+    cdef float value, sum_a, sum_b, sum_c, sum_d
+    if n_classes >= MANY:
+        for c in range(n_classes):
+            scores[c] = 0
+        for i in range(start, end):
+            for c in range(0, n_classes, 16):
+                prefetch(&weights[ids[min(i + AHEAD, end - 1)], c])
+            value, feature = x[i], ids[i]
+            for c in range(n_classes):
+                scores[c] += value * weights[feature, c]
+        return
+    # Four classes at a time, so that their running sums stay in registers.
+    for a in range(0, n_classes, 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        sum_a = sum_b = sum_c = sum_d = 0
+        for i in range(start, end):
+            value, feature = x[i], ids[i]
+            sum_a += value * weights[feature, a]
+            sum_b += value * weights[feature, b]
+            sum_c += value * weights[feature, c]
+            sum_d += value * weights[feature, d]
+        scores[a], scores[b], scores[c], scores[d] = sum_a, sum_b, sum_c, sum_d
+
+
+cdef vectorised move(
+    const int32_t[::1] ids,
+    const float[::1] x,
+    Py_ssize_t start,
+    Py_ssize_t end,
+    float[:, ::1] weights,
+    const float[::1] changes,
+) noexcept nogil:
+    cdef Py_ssize_t i, c, feature, n_classes = weights.shape[1], n_changed = 0
+    cdef float value, change
+    for c in range(n_classes):
+        n_changed += changes[c] != 0
+    if n_classes >= MANY and 8 * n_changed > n_classes:
+        for i in range(start, end):
+            value, feature = x[i], ids[i]
+            for c in range(n_classes):
+                weights[feature, c] += value * changes[c]
+        return
+    for c in range(n_classes):
+        change = changes[c]
+        if change != 0:
+            for i in range(start, end):
+                weights[ids[i], c] += x[i] * change
+
+
+cdef struct Constants:
+    double sharp, smooth, complement, purity, rounding, per_count
+
+
+def left_out_sums(
+    const int64_t[::1] starts,
+    const int32_t[::1] ids,
+    const double[::1] values,
+    const int32_t[::1] labels,
+    const double[::1] amounts,
+    const double[:, ::1] sizes,
+    const double[:, ::1] table,
+    Constants constants,
+    double[:, :, ::1] sums,
+    double[::1] known,
+):
+    """Logarithms are slow, so the factors of a row's tokens are multiplied first."""
+    cdef Py_ssize_t row, i, c, own, n_classes = table.shape[1]
+    cdef double[:, ::1] work = np.ones((5, n_classes))
+    cdef double[::1] totals = np.zeros(np.diff(starts).max(initial=0))
+    cdef double value, steepest, ceiling, before, total
+    cdef bint has_values = values is not None
+    assert len(labels) == len(amounts) == len(sizes) == len(starts) - 1
+    assert sizes.shape[1] == n_classes
+    with nogil:
+        for row in range(labels.shape[0]):
+            own, steepest, ceiling = labels[row], 1 / constants.complement, 1
+            for c in range(n_classes):
+                work[PER_SIZE, c], work[TAKEN, c] = 1 / sizes[row, c], 0
+                steepest = max(steepest, work[PER_SIZE, c] / constants.sharp)
+            # A loop of its own lets the processor fetch many tokens' counts at once.
+            for i in range(starts[row], starts[row + 1]):
+                total = 0
+                if <size_t>ids[i] < <size_t>table.shape[0]:
+                    value, before = values[i] if has_values else 1.0, table[ids[i], own]
+                    total = sum_of(&table[ids[i], 0], own)
+                    total += sum_of(&table[ids[i], own] + 1, n_classes - own - 1)
+                    before, total = before + total, max(before - amounts[row] * value, 0) + total
+                    total = total * constants.per_count if total > constants.rounding * before else 0
+                totals[i - starts[row]] = total
+            for i in range(starts[row], starts[row + 1]):
+                value, total = values[i] if has_values else 1.0, totals[i - starts[row]]
+                if total > 0:
+                    if value != 1:  # Its factors are raised to a power, and so stand alone.
+                        take_logs(work, 1, &sums[row, 0, 0])
+                    known[row] += value
+                    work[TAKEN, own] = amounts[row] * value
+                    multiply(&table[ids[i], 0], total, value, constants, work, &sums[row, 3, 0])
+                    ceiling *= 1 + total * steepest
+                    if ceiling > LARGE or value != 1:
+                        take_logs(work, value, &sums[row, 0, 0])
+                        ceiling = 1
+            take_logs(work, 1, &sums[row, 0, 0])
+
+
+cdef enum:
+    # The rows of `work`: the products of three shapes, and what is known of the row's classes.
+    SHARP, SMOOTH, COMPLEMENT, PER_SIZE, TAKEN
+
+
+cdef inline double sum_of(const double* values, Py_ssize_t n) noexcept nogil:
+    """Four running sums, so that an addition need not wait for the one before."""
+    cdef double a = 0, b = 0, c = 0, d = 0
+    cdef Py_ssize_t i
+    for i in range(0, n - 3, 4):
+        a, b, c, d = a + values[i], b + values[i + 1], c + values[i + 2], d + values[i + 3]
+    for i in range(n - n % 4, n):
+        a += values[i]
+    return (a + b) + (c + d)
+
+
+cdef vectorised multiply(
+    const double* counts, double total, double value, Constants k, double[:, ::1] work, apart purity
+) noexcept nogil:
+    cdef double count, per_total = 1 / (total + k.purity)
+    cdef double per_sharp = 1 / k.sharp, per_smooth = 1 / k.smooth
+    cdef Py_ssize_t c
+    for c in range(work.shape[1]):
+        count = max(counts[c] - work[TAKEN, c], 0.0) * k.per_count
+        work[SHARP, c] *= 1 + count * work[PER_SIZE, c] * per_sharp
+        work[SMOOTH, c] *= 1 + count * work[PER_SIZE, c] * per_smooth
+        work[COMPLEMENT, c] *= 1 + count / (max(total - count, 0.0) + k.complement)
+        purity[c] += 3 * value * (count * per_total) * (count * per_total)
+
+
+cdef void take_logs(double[:, ::1] work, double power, double* sums) noexcept nogil:
+    cdef Py_ssize_t shape, c
+    for shape in range(COMPLEMENT + 1):
+        for c in range(work.shape[1]):
+            if work[shape, c] != 1:
+                sums[shape * work.shape[1] + c] += power * log(work[shape, c])
+                work[shape, c] = 1
