@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 from timing import ONE_THREAD, best, compare, require, timed
 
 from deciban import NaiveBayes, TunedNaiveBayes
-from deciban.encoders import memory
+from deciban.encoders import encoder as memory
 
 NUMBERS = ["Age", "Positive Feedback Count"]
 CATEGORIES = ["Division Name", "Department Name", "Class Name"]

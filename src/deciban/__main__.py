@@ -32,7 +32,7 @@ def main() -> None:
     interrupt = signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
     gc.disable()  # Imports make many objects and no garbage.
     from deciban.cli import run
-    from deciban.cli.saving import saved
+    from deciban.cli.command import saved
 
     gc.freeze()
     gc.enable()

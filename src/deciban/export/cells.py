@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from deciban.counts.axes import Levels, Part
 from deciban.tables import Column, Schema
-from deciban.tables.strings import BOOLEANS, spell
+from deciban.tables.values import BOOLEANS, spell
 
 #: A part of a date comes from its seconds by steps of x -> floor((a·x + b) / d) mod m, given as
 #: (a, b, d, m), so that no engine's calendar or time zone is involved. Months are found through

@@ -8,8 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from deciban.kernels.scripts import COMPATIBLE, INVISIBLE
-from deciban.kernels.tokens import arrow_lower, plain_form
+from deciban.kernels.tokens import COMPATIBLE, INVISIBLE, arrow_lower, plain_form
 
 #: How an engine's regular expressions write one code point.
 Escape = Callable[[int], str]

@@ -10,8 +10,7 @@ from deciban.counts import Tokeniser
 from deciban.export.characters import Escape, lower_cases, members, ranges
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.scripts import CLUSTER, CLUSTER_CLASSES, UNSPACED
-from deciban.kernels.tokens import ALONE, SPACE, WORD, Mode
+from deciban.kernels.tokens import ALONE, CLUSTER, CLUSTER_CLASSES, SPACE, UNSPACED, WORD, Mode
 
 UNKNOWN, STOPPED = 0, -1
 #: The ranges of the letters that make a Hangul syllable.

@@ -18,9 +18,9 @@ from deciban.export.cells import (
 from deciban.export.characters import BLANKS, braced, ranges
 from deciban.export.onnx.graph import Graph
 from deciban.tables import Column, Schema
-from deciban.tables.kinds.address import DIGITS, JOINER
-from deciban.tables.kinds.embedding import LARGEST
-from deciban.tables.kinds.time import DAY
+from deciban.tables.kinds.date import DAY
+from deciban.tables.kinds.text import DIGITS, JOINER
+from deciban.tables.kinds.vector import LARGEST
 
 #: The one input of a model that was fitted on a matrix.
 MATRIX = "X"

@@ -21,8 +21,7 @@ from deciban.export.texts import (
 )
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
-from deciban.kernels.scripts import INVISIBLE
-from deciban.kernels.tokens import SPACE
+from deciban.kernels.tokens import INVISIBLE, SPACE
 
 
 def token_sums(cells: Cells, forms: list[TokenSum]) -> Iterator[str]:

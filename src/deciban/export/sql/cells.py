@@ -23,9 +23,9 @@ from deciban.export.cells import (
 from deciban.export.sql.dialect import Dialect, ListDialect
 from deciban.export.sql.stages import Stages
 from deciban.tables import Column, Schema
-from deciban.tables.kinds.address import DIGITS, JOINER
-from deciban.tables.kinds.time import DAY
-from deciban.tables.strings import BOOLEANS, spell
+from deciban.tables.kinds.date import DAY
+from deciban.tables.kinds.text import DIGITS, JOINER
+from deciban.tables.values import BOOLEANS, spell
 
 # Each entry is a column of a subquery, and PostgreSQL allows few more.
 _WIDEST_VECTOR = 1500

@@ -13,7 +13,7 @@ from deciban.export.sql.tokens import token_sums
 from deciban.export.writers import check_writers
 from deciban.forms import Curve, Form, Linear, Lookup, Support, TokenSum
 from deciban.model import Scorer
-from deciban.tables.kinds.embedding import LARGEST
+from deciban.tables.kinds.vector import LARGEST
 
 # Where a subquery's columns are limited, the terms are added up after about this many names.
 _NAMES_AT_ONCE = 400
