@@ -9,7 +9,7 @@ import typer
 from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File
 
-from deciban.cli import app
+from deciban.cli import application
 
 ROOT = Path(__file__).parents[1]
 #: Pages that live outside docs/, where a repository's visitors look for them.
@@ -28,7 +28,7 @@ def on_files(files, config):
 def on_page_markdown(markdown, **_):
     markdown = re.sub(r"<!-- __all__ of ([\w.]+) -->", _public_names, markdown)
     if "<!-- every --help -->" in markdown:
-        helps = _helps(typer.main.get_command(app), "deciban", None)
+        helps = _helps(typer.main.get_command(application()), "deciban", None)
         return markdown.replace("<!-- every --help -->", "\n".join(helps))
     return markdown
 

@@ -17,14 +17,14 @@ import pytest
 import typer
 
 from deciban import TunedNaiveBayes
-from deciban.cli import app
+from deciban.cli import application
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS_AN_ENGINE = re.compile(
     r"^(?:from|import) (?:pyspark|dask|distributed|psycopg)|meaning=True|--meaning", re.MULTILINE
 )
-COMMANDS = typer.main.get_command(app)
+COMMANDS = typer.main.get_command(application())
 
 
 def blocks(page, languages):
