@@ -29,7 +29,7 @@ def test_no_writer_is_missing(target):
 
 
 def test_the_page_has_an_input_for_each_kind_that_is_typed_by_hand():
-    script = (files("deciban.report") / "templates" / "fields.js").read_text("utf-8")
+    script = (files("deciban.display") / "templates" / "fields.js").read_text("utf-8")
     table = re.search(r"(?s)const KINDS = \{(.*?)\n\};", script)[1]
     typed = {name for name in scoring.KINDS if KINDS[name].stored != "matrix"}
     assert set(re.findall(r"(?m)^  (\w+):", table)) == typed
