@@ -10,6 +10,7 @@ from typer import Option
 
 from deciban.cli.options import Decisions, Files, Json, ModelPath, Query
 from deciban.cli.terminal import console, count, note, say, say_json, say_tables, showing_progress
+from deciban.display.wording import shortened, signed
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.estimators.explaining import renumbered
@@ -21,7 +22,6 @@ from deciban.model.explanations.explanation import (
     bar,
     scaled,
 )
-from deciban.model.explanations.wording import shortened, signed
 from deciban.tables import Batch, Notes, Source, printable, table_writer
 from deciban.tables.atomic import check_output
 from deciban.tables.output import Table

@@ -21,7 +21,7 @@ from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
 from deciban.tables.atomic import check_output as check_output  # moved
 from deciban.tables.names import locate
-from deciban.tables.strings import as_text
+from deciban.tables.values import as_text
 
 _DATA = "A file, a folder, a pattern, a database, or - for standard input."
 _FEW = "With few labels"

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from deciban.errors import DecibanError
-from deciban.tables.paths import path_name
+from deciban.tables.source import path_name
 
 _REMEDIES = {
     errno.ENOENT: "Create its folder first, or choose another path.",

@@ -17,7 +17,7 @@ import pyarrow as pa
 from deciban.errors import DecibanError, suggestion
 from deciban.tables import arrays
 from deciban.tables.atomic import atomic_write
-from deciban.tables.strings import as_text, spell
+from deciban.tables.values import as_text, spell
 
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
 _CONTROL = re.compile(f"[{_CONTROLS}]")
