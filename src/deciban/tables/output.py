@@ -111,17 +111,12 @@ class Writer:
     def _write_parquet(self, table: pa.Table) -> None:
         import pyarrow.parquet as pq
 
+        if self._file.isatty():
+            raise DecibanError("Parquet cannot be shown on a terminal. Name a file with -o.")
+        table = conformed(table, self._parquet and self._parquet.schema)
         if not self._begun:
-            if self._file.isatty():
-                raise DecibanError("Parquet cannot be shown on a terminal. Name a file with -o.")
-            # A column that is empty so far may hold anything later, and text can hold anything.
-            fields = [
-                f.with_type(pa.large_string()) if f.type == pa.null() else f for f in table.schema
-            ]
-            self._parquet = pq.ParquetWriter(self._file, pa.schema(fields), compression="zstd")
-        schema = self._parquet.schema
-        columns = list(map(_conform, table.columns, schema))
-        self._parquet.write_table(pa.Table.from_arrays(columns, schema=schema))
+            self._parquet = pq.ParquetWriter(self._file, table.schema, compression="zstd")
+        self._parquet.write_table(table)
 
 
 def _cells(array: pa.Array, shown: bool) -> pa.Array:
@@ -160,14 +155,25 @@ def _finite(value: Any) -> Any:
     return list(map(_finite, value)) if isinstance(value, list) else value
 
 
+def conformed(table: pa.Table, schema: pa.Schema | None) -> pa.Table:
+    """A table with the types of those that were written before it, if any were."""
+    if schema is None:
+        # A column that is empty so far may hold anything later, and text can hold anything.
+        fields = (
+            f.with_type(pa.large_string()) if f.type == pa.null() else f for f in table.schema
+        )
+        schema = pa.schema(fields)
+    return pa.Table.from_arrays(list(map(_conform, table.columns, schema)), schema=schema)
+
+
 def _conform(column: pa.ChunkedArray, field: pa.Field) -> pa.Array:
     try:
         changed = column.type != field.type and arrays.is_string(field.type)
         return (as_text(column) if changed else column).cast(field.type)
     except pa.ArrowException as error:
         raise DecibanError(
-            f"The column {field.name!r} changes from {field.type} to {column.type}, which Parquet "
-            "cannot hold. Write CSV or JSON Lines, or leave the column out."
+            f"The column {field.name!r} changes from {field.type} to {column.type}, which this "
+            "output cannot hold. Write CSV or JSON Lines, or leave the column out."
         ) from error
 
 
@@ -175,11 +181,14 @@ _DELIMITERS = {"csv": ",", "tsv": "\t"}
 _FORMATS = (*_DELIMITERS, "jsonl", "parquet")
 _ALIASES = {"ndjson": "jsonl", "pq": "parquet"}
 _NOT_WRITTEN = {"xlsx", "xls", "ods", "json", "arff", "feather", "zip", "bz2", "xz", "deciban"}
+_DATABASES = {"db", "sqlite", "sqlite3", "duckdb", "ddb"}
 
 
 def output_format(path: str | os.PathLike[str] | None) -> str:
     """The format that a file's name asks for."""
     suffix = Path(Path(path or "").name.lower().removesuffix(".gz")).suffix[1:]
+    if suffix in _DATABASES:
+        raise DecibanError(f"{path} is a database's name. Give predict a table in it, with --into.")
     if suffix in _NOT_WRITTEN:
         raise DecibanError(
             f"Cannot write a .{suffix} file. End the name {path} in .csv, .jsonl or .parquet."

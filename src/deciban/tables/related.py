@@ -1,0 +1,615 @@
+"""Tables of events, summarised as columns of a main table.
+
+The main rows' keys and summaries are held in memory, and the events are streamed. Nothing is ever
+decided from an event at or after the cut-off, not even the kind of a column.
+"""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.errors import DecibanError, DecibanTypeError, listing
+from deciban.tables import arrays
+from deciban.tables.ambiguity import Answer, Speller
+from deciban.tables.arrays import Coded, Floats, Indices, Mask
+from deciban.tables.kinds import KINDS, Column
+from deciban.tables.kinds.base import Origin, Sample
+from deciban.tables.names import Finder, locate
+from deciban.tables.related_schema import DAY, MOST_TEXTS, UNTIL, EventColumn, Relation, Summary
+from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, stack, table
+from deciban.tables.values import canonical, distinct_text, from_values
+
+# An event makes a pair with each main row of its key. So many pairs are held at a time.
+_PAIRS_AT_ONCE = 1 << 19
+# Keys hardly ever match below this share. Fewer main keys than this may all be new ones.
+_LEAST_MATCHED, _FEWEST_KEYS = 0.05, 10
+# The commonest levels get columns. A level of fewer rows would put a person in a column's name.
+_MOST_LEVELS, _FEWEST_ROWS = 12, 5
+# With no more levels than this, each also gets the time since its last event.
+_FEW_LEVELS = 6
+_DAYS = (1, 7, 30, 90, 365)
+_PADDING = re.compile(r"^0+(?=\d+$)")
+
+
+@dataclass(frozen=True, eq=False)
+class Related:
+    """A table of events, for the `related` of `read`.
+
+    Args:
+        events: Anything that `fit` takes.
+        on: The column of the key, or a pair: its name in the main table, and in the events.
+        time: The events' column of dates or numbers.
+        until: The cut-off, as a column of the main table or one value. Only earlier events count.
+    """
+
+    events: Any
+    on: str | tuple[str, str]
+    time: str | None = None
+    until: Any = None
+
+    def __post_init__(self) -> None:
+        if self.time is not None and self.until is None:
+            raise DecibanError(
+                f"The events have a time, {self.time!r}, and no cut-off, so those that came after "
+                "the outcome would give it away. Give --until (until= in Python) a column of the "
+                "main table, or one value."
+            )
+        if self.time is None and self.until is not None:
+            raise DecibanError(
+                "A cut-off needs the events' times. Name their column with --event-time "
+                "(time= in Python)."
+            )
+
+
+class _Cells:
+    """Reads the columns of one source by kind, as a model's own columns are read."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.speller = source, Speller(source)
+        self._origins: dict[tuple[str, str], tuple[int, Origin]] = {}
+
+    def kind(self, at: int, cells: pa.Array) -> str:
+        sample = Sample(self.source, cells, at)
+        return next(filter(None, (kind.recognise(sample) for kind in KINDS.values()))).kinds[0]
+
+    def numbers(self, chunk: Chunk, name: str, kind: str, spelling: str | None = None) -> Floats:
+        if (name, kind) not in self._origins:
+            source, at = self.source, locate(self.source, name)
+            answer: Callable[[], Answer] = Answer
+            if question := KINDS[kind].question:
+                answer = partial(self.speller.answer, at, question, spelling)
+            column, place = (
+                Column(name, kind, spelling=spelling),
+                f"column {name!r} of {source.name}",
+            )
+            self._origins[name, kind] = at, Origin(column, place, source.notes, answer)
+        at, origin = self._origins[name, kind]
+        return np.asarray(KINDS[kind].cast(chunk.column(at), replace(origin, start=chunk.start)))
+
+    def levels(self, chunk: Chunk, name: str) -> Coded:
+        coded = distinct_text(chunk.column(locate(self.source, name)))
+        return coded.recode([canonical((cell or "").strip()) or None for cell in coded.values])
+
+    def keys(self, chunk: Chunk, name: str, numeric: bool) -> Coded:
+        coded = self.levels(chunk, name)
+        if numeric and any(key[0] == "0" for key in coded.values):
+            return coded.recode([_PADDING.sub("", key) for key in coded.values])
+        return coded
+
+
+@dataclass(frozen=True, eq=False)
+class _Pairs:
+    """Events that count, and for each pair of one and a main row: which they are, and the age."""
+
+    events: Chunk
+    event: Indices
+    row: Indices
+    age: Floats
+
+
+class _Join:
+    """The main rows' keys and cut-offs, beside one table of events."""
+
+    def __init__(self, main: Source, name: str, related: Related, events: Source) -> None:
+        self._main, self._events, self._cells = main, events, _Cells(events)
+        self._summaries: dict[Summary, pa.Array] = {}
+        self._read_as: tuple[Any, ...] = ()
+        own, other = (related.on,) * 2 if isinstance(related.on, str | int) else related.on
+        at, there = locate(main, own), locate(events, other)
+        is_column = isinstance(related.until, str)
+        until = Finder(main.names, main.name).find(related.until) if is_column else None
+        positions = sorted({at, at if until is None else until})
+        names = [main.names[position] for position in positions]
+        parts = [table(map(chunk.column, positions), names) for chunk in main.chunks()]
+        self._rows = _Cells(_like(main, stack(parts, names)))
+        keys = main.sample.column(at), events.sample.column(there)
+        self.relation = Relation(
+            name,
+            (main.names[at], events.names[there]),
+            None if related.time is None else events.names[locate(events, related.time)],
+            None if related.time is None else UNTIL if until is None else main.names[until],
+            numeric_keys=any(arrays.is_number(arrays.decoded(key).type) for key in keys),
+        )
+        self.n_rows = sum(part.num_rows for part in parts)
+        self._cut_offs = np.zeros(self.n_rows)
+        if related.time is not None:
+            self._read_cut_offs(related.until if until is None else None)
+
+    def _read_cut_offs(self, value: Any) -> None:
+        cells, name = self._rows, self.relation.until or UNTIL
+        if value is not None:
+            cells = _Cells(_like(self._main, table([from_values([value])], [name])))
+        rows, at = Chunk(cells.source.to_arrow()), locate(cells.source, name)
+        sample = Sample(cells.source, cells.source.sample.column(at), at)
+        dated = KINDS["date"].recognise(sample) is not None
+        if value is not None and not (dated or KINDS["number"].recognise(sample)):
+            raise DecibanError(
+                f"The cut-off {value!r} is no date, no number and no column of {self._main.name}, "
+                f"which has {listing(self._main.names)}. Give --until one of these."
+            )
+        self._cut_offs += cells.numbers(rows, name, "date" if dated else "number")
+        self.relation = replace(self.relation, dated=dated)
+        self._main.notes.absorb(cells.source.notes)
+        if (lacking := np.isnan(self._cut_offs) & (self._keys(False).codes >= 0)).any():
+            raise DecibanError(
+                f"Row {lacking.argmax() + 1:,} of {self._main.name} has no cut-off in {name!r}, so "
+                "it is unknown which of its events count. Fill it in, or drop the row."
+            )
+
+    def _keys(self, numeric: bool) -> Coded:
+        return self._rows.keys(Chunk(self._rows.source.to_arrow()), self.relation.on[0], numeric)
+
+    def _pairs(self, numeric: bool) -> Iterator[_Pairs]:
+        """One pass over the events."""
+        relation, keys = self.relation, self._keys(numeric)
+        position = {key: at for at, key in enumerate(keys.values)}
+        # The main rows, key by key. The last entries serve the events whose key no row has.
+        by_key = np.argsort(keys.codes, kind="stable")[(keys.codes < 0).sum() :]
+        sizes = np.append(keys.counts(), 0)
+        firsts, matched = np.cumsum(sizes) - sizes, np.zeros(len(sizes), np.int64)
+        step = max(1, _PAIRS_AT_ONCE // max(1, int(sizes.max())))
+        for whole in self._events.chunks():
+            for chunk in (whole.slice(first, step) for first in range(0, whole.n_rows, step)):
+                theirs = self._cells.keys(chunk, relation.on[1], numeric)
+                key = np.array([*(position.get(k, -1) for k in theirs.values), -1])[theirs.codes]
+                np.add.at(matched, key, 1)
+                n = sizes[key]
+                event = np.repeat(np.arange(chunk.n_rows), n)
+                row = by_key[np.arange(len(event)) + np.repeat(firsts[key] - np.cumsum(n) + n, n)]
+                age = self._ages(chunk, event, row)
+                counts = age > 0
+                if counts.any():
+                    used, event = _renumbered(event[counts])
+                    events = chunk if len(used) == chunk.n_rows else chunk.take(used)
+                    yield _Pairs(events, event, row[counts], age[counts])
+        self._check_keys(matched, keys)
+        self._main.notes.absorb(self._events.notes)
+
+    def _ages(self, chunk: Chunk, event: Indices, row: Indices) -> Floats:
+        if (name := self.relation.time) is None:
+            return np.ones(len(event))
+        kind, unit = ("date", DAY) if self.relation.dated else ("number", 1.0)
+        try:
+            times = self._cells.numbers(chunk, name, kind)
+        except DecibanError as error:
+            problem = str(error).partition(", or train with")[0].removesuffix(".")
+            raise DecibanError(f"The cut-offs are {kind}s, so times must be. {problem}.") from None
+        message = f"Left out {{n}} event{{s}} of {self.relation.name} without a time."
+        self._main.notes.count(message, int(np.isnan(times).sum()), message, part=chunk.start)
+        return (self._cut_offs[row] - times[event]) / unit
+
+    def _check_keys(self, matched: Indices, keys: Coded) -> None:
+        """Many keys without events are usual, and many events of other keys. Both is a mistake."""
+        n_found, n_keys, n_events = np.count_nonzero(matched[:-1]), len(keys.values), matched.sum()
+        rare = n_found < _LEAST_MATCHED * n_keys and matched[:-1].sum() < _LEAST_MATCHED * n_events
+        if rare and n_keys >= _FEWEST_KEYS:
+            own, other = self.relation.on
+            theirs = self._cells.levels(self._events.sample, other).values
+            raise DecibanError(
+                f"The keys hardly ever match: only {n_found:,} of the {n_keys:,} in {own!r} of "
+                f"{self._main.name} ({listing(keys.values, 2)}) are in {other!r} of "
+                f"{self.relation.name} ({listing(theirs, 2)}). Check --on (on= in Python), and "
+                "spell the keys alike. If these rows truly have no events, give an empty table."
+            )
+
+    @cached_property
+    def planned(self) -> Relation:
+        """The relation with the summaries that these events call for."""
+        relation, columns = self.relation, self._columns()
+        levels = {column.name: Counter[str]() for column in columns if column.kind == "category"}
+        n_pairs, total_age = 0, 0.0
+        for pairs in self._pairs(relation.numeric_keys):
+            n_pairs, total_age = n_pairs + len(pairs.age), total_age + pairs.age.sum()
+            for name, counter in levels.items():
+                coded = self._cells.levels(pairs.events, name)
+                counter.update(dict(zip(coded.values, coded.counts().tolist(), strict=True)))
+        if not n_pairs:
+            self._main.notes.add(f"No event of {relation.name} counts for any row.")
+        commonest = {
+            name: sorted(counter, key=lambda level: (-counter[level], level))[:_MOST_LEVELS]
+            for name, counter in levels.items()
+        }
+        windows = _windows(2 * total_age / n_pairs, relation) if n_pairs else []
+        relation = replace(
+            relation,
+            repeats=bool(self._keys(relation.numeric_keys).counts().max(initial=0) > 1),
+            columns=columns,
+        )
+        relation = replace(relation, summaries=tuple(_summaries(relation, commonest, windows)))
+        rare = {
+            summary.where
+            for summary, cells in zip(relation.summaries, self.columns(relation), strict=True)
+            if summary.where and summary.statistic == "count"
+            if np.count_nonzero(arrays.to_floats(cells)) < _FEWEST_ROWS
+        }
+        return replace(
+            relation, summaries=tuple(s for s in relation.summaries if s.where not in rare)
+        )
+
+    def _columns(self) -> tuple[EventColumn, ...]:
+        """The events' columns that can be summarised, judged by the first events that count."""
+        relation, names, parts, left = self.relation, self._events.names, [], SAMPLE_ROWS
+        for pairs in self._pairs(relation.numeric_keys):
+            first = pairs.events.slice(0, left)
+            parts.append(table(map(first.column, range(len(names))), names))
+            if not (left := left - first.n_rows):
+                break
+        sample, columns, unused = Chunk(stack(parts, names)), [], []
+        for at, name in enumerate(names if parts else ()):
+            if name in (relation.on[1], relation.time):
+                continue
+            kind: Any = self._cells.kind(at, sample.column(at))
+            if kind == "date" and relation.time is None:
+                raise DecibanError(
+                    f"The events of {relation.name} have a time, {name!r}, and no cut-off, so "
+                    "those after the outcome would give it away. Give --event-time and --until "
+                    "(time= and until= in Python), or leave that column out."
+                )
+            if kind in ("number", "boolean"):
+                question = KINDS[kind].question if kind == "number" else None
+                spelling = question and self._cells.speller.spelling(at, question)
+                sizes = np.abs(self._cells.numbers(sample, name, kind, spelling))
+                typical = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
+                decimals = min(9 - math.floor(math.log10(typical)), 100)
+                columns.append(EventColumn(name, kind, spelling, decimals))
+            elif kind in ("category", "text"):
+                columns.append(EventColumn(name, kind))
+            else:
+                unused.append(name)
+        if unused:
+            self._main.notes.add(
+                f"Made no summary of {listing(unused)} in {relation.name}: only numbers, levels "
+                "and texts that are no ids have any."
+            )
+        return tuple(columns)
+
+    def columns(self, relation: Relation) -> list[pa.Array]:
+        """Each summary of a relation, for all the main rows."""
+        if relation.time is not None and self.relation.time is None:
+            Related(None, relation.on, relation.time)  # Refused, for having no cut-off.
+        if self.relation.time is not None and relation.time is None:
+            raise DecibanError(f"The model has no times for {relation.name}. Drop the cut-off.")
+        if relation.dated != self.relation.dated and not np.isnan(self._cut_offs).all():
+            sort = "dates" if relation.dated else "numbers"
+            raise DecibanError(
+                f"The cut-offs of {relation.name} were {sort} in training. Give {sort}."
+            )
+        numeric = relation.numeric_keys or self.relation.numeric_keys
+        if (numeric, relation.columns) != self._read_as:
+            self._summaries, self._read_as = {}, (numeric, relation.columns)
+        if wanted := [summary for summary in relation.summaries if summary not in self._summaries]:
+            columns = {column.name: column for column in relation.columns}
+            totals = [_Total(s, self.n_rows, columns.get(s.column or "")) for s in wanted]
+            for pairs in self._pairs(numeric):
+                self._add(pairs, totals, relation.columns)
+            self._summaries |= {total.summary: total.finished() for total in totals}
+        return [self._summaries[summary] for summary in relation.summaries]
+
+    def _add(self, pairs: _Pairs, totals: list["_Total"], columns: Sequence[EventColumn]) -> None:
+        values: dict[str | None, Any] = {None: pairs.age}
+        for c in columns:
+            if c.kind in ("number", "boolean"):
+                values[c.name] = self._cells.numbers(pairs.events, c.name, c.kind, c.spelling)
+                values[c.name] = values[c.name][pairs.event]
+            else:
+                coded = self._cells.levels(pairs.events, c.name)
+                values[c.name] = Coded(coded.codes[pairs.event], coded.values)
+        for total in totals:
+            summary, chosen = total.summary, None
+            if summary.where is not None:
+                coded, level = values[summary.where[0]], summary.where[1]
+                if level not in coded.values:
+                    continue
+                chosen = coded.codes == coded.values.index(level)
+            elif summary.window is not None:
+                chosen = pairs.age <= summary.window
+            total.add(pairs, values[summary.column], chosen)
+
+
+def _like(source: Source, rows: pa.Table) -> Source:
+    """Some columns, whose cells are spelled as those of a source are."""
+    part = MemorySource(rows)
+    part.name, part.options, part.untyped = source.name, source.options, source.untyped
+    return part
+
+
+def _renumbered(ascending: Indices) -> tuple[Indices, Indices]:
+    """The distinct numbers, and the place of each number among them."""
+    is_new = np.diff(ascending, prepend=-1) > 0
+    return ascending[is_new], np.cumsum(is_new) - 1
+
+
+def _windows(span: float, relation: Relation) -> list[float]:
+    """Up to three recent stretches of a history that is about so long."""
+    if relation.time is None:
+        return []
+    if relation.dated and len(usual := [days for days in _DAYS if days < span / 1.5]) > 1:
+        return list(map(float, usual[-3:]))
+    return [float(f"{span / parts:.1g}") for parts in (30, 10, 3)]
+
+
+def _summaries(
+    relation: Relation, levels: Mapping[str, list[str]], windows: list[float]
+) -> Iterator[Summary]:
+    name, is_timed = relation.name, relation.time is not None
+    unit = "days" if relation.dated else relation.time
+    numbers = [column.name for column in relation.columns if column.kind == "number"]
+    yield Summary(f"{name}: count", "count")
+    if is_timed:
+        yield Summary(f"{name}: {unit} since the last", "least")
+        yield Summary(f"{name}: {unit} since the first", "greatest")
+    for window in windows:
+        recently = f"in the last {window:g}{' days' if relation.dated else f' of {unit}'}"
+        yield Summary(
+            f"{name}: count {recently}".replace(" 1 days", " day"), "count", None, None, window
+        )
+    for column in relation.columns:
+        own = column.name
+        if column.kind == "text":
+            yield Summary(f"{name}: words of {own}", "words", own)
+        elif column.kind != "category":
+            yield Summary(f"{name}: sum of {own}", "sum", own)
+            yield Summary(f"{name}: mean {own}", "mean", own)
+            if column.kind == "number":
+                yield Summary(f"{name}: least {own}", "least", own)
+                yield Summary(f"{name}: greatest {own}", "greatest", own)
+            if is_timed:
+                yield Summary(f"{name}: last {own}", "last", own)
+        for level in levels.get(own, ()):
+            which, where = f"{name} with {own} {level}", (own, level)
+            yield Summary(f"{which}: count", "count", None, where)
+            if is_timed and len(levels[own]) <= _FEW_LEVELS:
+                yield Summary(f"{which}: {unit} since the last", "least", None, where)
+            if len(numbers) == 1:  # As in a table of tests and their results.
+                yield Summary(f"{which}: mean {numbers[0]}", "mean", numbers[0], where)
+                if is_timed:
+                    yield Summary(f"{which}: last {numbers[0]}", "last", numbers[0], where)
+
+
+@dataclass(eq=False)
+class _Total:
+    """A summary under way. Its result does not depend on the order of the events."""
+
+    summary: Summary
+    n_rows: int
+    column: EventColumn | None
+    texts: dict[int, list[tuple[float, str]]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        statistic = self.summary.statistic
+        self.value = np.full(self.n_rows, 0.0 if statistic in ("count", "sum", "mean") else np.nan)
+        self.n = np.zeros(self.n_rows if statistic == "mean" else 0)
+        self.age = np.full(self.n_rows if statistic == "last" else 0, np.inf)
+
+    def add(self, pairs: _Pairs, cells: Any, chosen: Mask | None) -> None:
+        statistic, row, age = self.summary.statistic, pairs.row, pairs.age
+        if statistic == "words":
+            return self._add_texts(row, age, cells)
+        if self.column is not None and (gaps := np.isnan(cells)).any():
+            chosen = ~gaps if chosen is None else chosen & ~gaps
+        if chosen is not None:
+            kept = np.flatnonzero(chosen)
+            row, age, cells = row[kept], age[kept], cells[kept]
+        if statistic in ("count", "sum", "mean"):
+            np.add.at(self.value, row, 1.0 if statistic == "count" else cells)
+        if statistic == "mean":
+            np.add.at(self.n, row, 1.0)
+        elif statistic == "least":
+            np.fmin.at(self.value, row, cells)
+        elif statistic == "greatest":
+            np.fmax.at(self.value, row, cells)
+        elif statistic == "last":  # Of several events at the latest time, the greatest.
+            self.value[row[age < self.age[row]]] = np.nan
+            np.minimum.at(self.age, row, age)
+            latest = age == self.age[row]
+            np.fmax.at(self.value, row[latest], cells[latest])
+
+    def _add_texts(self, rows: Indices, ages: Floats, texts: Coded) -> None:
+        for row, age, code in zip(rows.tolist(), ages.tolist(), texts.codes.tolist(), strict=True):
+            if code >= 0:
+                (own := self.texts.setdefault(row, [])).append((age, texts.values[code]))
+                if len(own) > 2 * MOST_TEXTS:
+                    self.texts[row] = sorted(own)[:MOST_TEXTS]
+
+    def finished(self) -> pa.Array:
+        statistic, value = self.summary.statistic, self.value
+        if statistic == "words":
+            latest = (sorted(self.texts.get(row, ()))[:MOST_TEXTS] for row in range(self.n_rows))
+            return arrays.from_strings(["\n".join(text for _, text in own) for own in latest])
+        if statistic == "mean":
+            value = value / np.where(self.n > 0, self.n, np.nan)
+        if statistic in ("sum", "mean") and self.column is not None:
+            value = np.round(value, self.column.decimals)
+        return arrays.from_numpy(value, ~np.isnan(value))
+
+
+class RelatedSource(Source):
+    """A main table, and after its columns the summaries of its related tables."""
+
+    def __init__(
+        self, main: Source, related: Mapping[str, Related], as_source: Callable[[Any], Source]
+    ) -> None:
+        if not isinstance(related, Mapping) or not all(
+            type(r) is Related for r in related.values()
+        ):
+            raise DecibanTypeError('related= is a dict such as {"orders": deciban.Related(...)}.')
+        joins = {str(n): _Join(main, str(n), r, as_source(r.events)) for n, r in related.items()}
+        self._view(main, joins, None, None)
+
+    def _view(
+        self,
+        main: Source,
+        joins: dict[str, _Join],
+        rows: Indices | None,
+        related: tuple[Relation, ...] | None,
+    ) -> "RelatedSource":
+        """Be these `rows` of the joins, with the summaries of a model or else with their own."""
+        self._main, self._joins, self._rows, self._related = main, joins, rows, related
+        self.name, self.options, self.notes, self.hint = (
+            main.name,
+            main.options,
+            main.notes,
+            main.hint,
+        )
+        self.untyped, self.textual, self.packed = main.untyped, main.textual, main.packed
+        self.n_rows, self.is_part = main.n_rows, main.is_part
+        return self
+
+    @cached_property
+    def related(self) -> tuple[Relation, ...]:  # type: ignore[override]
+        return self._related or tuple(join.planned for join in self._joins.values())
+
+    @cached_property
+    def names(self) -> list[str]:  # type: ignore[override]
+        names = [*self._main.names, *(s.name for r in self.related for s in r.summaries)]
+        if repeated := [name for name, times in Counter(names).items() if times > 1]:
+            raise DecibanError(
+                f"A summary would be called {repeated[0]!r}, as another column of {self.name} is. "
+                "Drop that column, or give the related table another name."
+            )
+        return names
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:  # type: ignore[override]
+        kinds = dict(self._main.kinds)
+        for relation in self.related:
+            kinds |= dict.fromkeys(filter(None, [relation.on[0], relation.until]), "ignore")
+            for summary in relation.summaries:
+                kinds[summary.name] = "text" if summary.statistic == "words" else "number"
+        return kinds
+
+    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
+        columns = [cells for r in self.related for cells in self._joins[r.name].columns(r)]
+        if self._rows is not None:
+            columns = [cells.take(arrays.from_numpy(self._rows)) for cells in columns]
+        for chunk in self._main.chunks(parts):
+            own = map(chunk.column, range(len(self._main.names)))
+            added = (cells.slice(chunk.start, chunk.n_rows) for cells in columns)
+            yield replace(chunk, data=table([*own, *added], self.names))
+
+    def take(self, indices: Any) -> Source:
+        if not self._joins:
+            return self._main.take(indices)
+        n_rows = next(iter(self._joins.values())).n_rows
+        rows = (np.arange(n_rows) if self._rows is None else self._rows)[indices]
+        view = object.__new__(RelatedSource)
+        return view._view(self._main.take(indices), self._joins, rows, self._related)
+
+    def under(self, related: tuple[Relation, ...]) -> Source:
+        """The same rows, with the summaries that a model was trained on."""
+        if absent := [relation.name for relation in related if relation.name not in self._joins]:
+            raise DecibanError(
+                f"The model needs the related table {absent[0]!r}, and was given "
+                f"{listing(self._joins)}. Give it under that name."
+            )
+        if extra := self._joins.keys() - {relation.name for relation in related}:
+            raise DecibanError(
+                f"The model was trained without the related table {min(extra)!r}. Leave it out, or "
+                "train again."
+            )
+        return object.__new__(RelatedSource)._view(self._main, self._joins, self._rows, related)
+
+
+def summarised(source: Source, related: tuple[Relation, ...]) -> Source:
+    """A source with a model's summaries: of its related tables, or of events nested in its rows."""
+    if isinstance(source, RelatedSource):
+        return source.under(related)
+    columns = Finder(source.names, source.name)
+    nested = [relation for relation in related if columns.find(relation.name) is not None]
+    for relation in related:
+        # A table may hold the summaries themselves.
+        if relation not in nested and all(columns.find(s.name) is None for s in relation.summaries):
+            raise DecibanError(
+                f"The model needs the related table {relation.name!r}. Give it with --related "
+                f"(related= in deciban.read), or nest each row's events under that name."
+            )
+    if not nested:
+        return source
+    joins = {relation.name: _nested(source, relation) for relation in nested}
+    return object.__new__(RelatedSource)._view(source, joins, None, tuple(nested))
+
+
+def summarised_row(row: Mapping[str, Any], related: tuple[Relation, ...]) -> dict[str, Any]:
+    """One row, with a model's summaries in place of its lists of events."""
+    needed = {name for r in related for name in (r.name, r.until, r.summaries[0].name)}
+    given = {name: from_values([cell]) for name, cell in row.items() if name in needed}
+    source = MemorySource(table(given.values(), given) if given else table([pa.nulls(1)], [""]))
+    source.name = "the row"
+    (found,) = summarised(source, related).to_arrow().to_pylist()
+    if losses := source.notes.losses():
+        raise DecibanError(" ".join(losses))
+    cells = {name: cell for name, cell in row.items() if all(name != r.name for r in related)}
+    return cells | {name: cell for name, cell in found.items() if name not in source.names}
+
+
+def _nested(source: Source, relation: Relation) -> _Join:
+    """The join of rows that each hold their own events. A row's number serves as its key."""
+    rows, needed = source.to_arrow(), [c.name for c in relation.columns]
+    needed += [relation.time] if relation.time else []
+    lists = [
+        _events(cell, relation) for cell in rows.column(locate(source, relation.name)).to_pylist()
+    ]
+    events = [event for own in lists for event in own]
+    if absent := [name for name in needed if events and not any(name in e for e in events)]:
+        raise DecibanError(
+            f"No event of {relation.name} has {listing(absent)}. Add it; it may be null."
+        )
+    key, numbers = "\0row", np.arange(len(lists))
+    owners = arrays.from_numpy(np.repeat(numbers, list(map(len, lists))))
+    cells = [from_values([event.get(name) for event in events]) for name in needed]
+    theirs = _like(source, table([owners, *cells], [key, *needed]))
+    theirs.name = relation.name
+    own = {key: arrays.from_numpy(numbers)}
+    if relation.until is not None:
+        if (at := Finder(source.names, source.name).find(relation.until)) is None:
+            raise DecibanError(
+                f"Only the events before a cut-off count, and {source.name} has none. Give it as "
+                f"{relation.until!r}."
+            )
+        own[relation.until] = rows.column(at)
+    main = _like(source, table(own.values(), own))
+    main.notes = source.notes
+    return _Join(main, relation.name, Related(None, key, relation.time, relation.until), theirs)
+
+
+def _events(cell: Any, relation: Relation) -> list[Mapping[str, Any]]:
+    """The events in one cell. Where a format has no records, they are JSON."""
+    try:
+        found = json.loads(cell) if isinstance(cell, str) else cell or []
+        events = [json.loads(event) if isinstance(event, str) else event for event in found]
+        if all(isinstance(event, dict) for event in events):
+            return events
+    except (TypeError, ValueError, RecursionError):
+        pass
+    raise DecibanError(
+        f"{relation.name!r} must hold a list of events, each of which is an object with its cells "
+        "by name. For a row without events, give an empty list."
+    )

@@ -1,0 +1,361 @@
+"""SQLite, DuckDB and PostgreSQL: the rows of a query in, and a table of answers out."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+import pyarrow as pa
+
+from deciban.errors import DecibanError, listing, require, suggestion
+from deciban.tables import arrays
+from deciban.tables.names import distinct_names
+from deciban.tables.output import conformed
+from deciban.tables.source import Options, table
+from deciban.tables.sources.spool import SpooledSource, groups
+from deciban.tables.values import as_text, from_values
+
+_URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
+# People leave @ and / in a password unescaped, so it runs to the last @, unless it is a port.
+_PASSWORD = re.compile(
+    r"(:/+[^/:\s]*:)(?!\d+/\w*\?\w+=)(.*)(?=@)|(password\s*=\s*)('[^']*'|[^&\s]*)", re.IGNORECASE
+)
+_FETCHED_ROWS = 2000
+
+
+def without_password(text: str) -> str:
+    """Text in which the password of any URL is hidden.
+
+    >>> without_password("postgresql://ann:p@ss/word@db/bank")
+    'postgresql://ann:***@db/bank'
+    """
+    return _PASSWORD.sub(lambda found: f"{found[1] or found[3]}***", text)
+
+
+def is_database(name: str) -> bool:
+    """Whether a name is a database's file or URL. One with a password is nothing else's to show."""
+    return _engine(name) is not None or (
+        without_password(name) != name and not os.path.exists(name)  # noqa: PTH110
+    )
+
+
+def _engine(name: str) -> "type[Database] | None":
+    if url := _URL.fullmatch(name):
+        return _SCHEMES.get(url[1].lower())
+    with suppress(OSError, ValueError):
+        if Path(name).is_file():
+            with Path(name).open("rb") as file:
+                start = file.read(16)
+            return _SQLite if start == b"SQLite format 3\0" else _MAGIC.get(start[8:12])
+    return None
+
+
+def _identifier(name: str) -> str:
+    if not name or "\0" in name:
+        raise DecibanError(f"A database cannot hold the name {name!r}. Choose another.")
+    return '"' + name.replace('"', '""') + '"'
+
+
+class Database(ABC):
+    """A connection in one transaction, which changes nothing unless it `writes` and commits."""
+
+    #: Lists the schema and name of each table and view, and whether that schema is the default.
+    catalogue = (
+        "SELECT table_schema, table_name, table_schema = current_schema() "
+        "FROM information_schema.tables "
+        "WHERE table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2"
+    )
+    connection: Any
+
+    @abstractmethod
+    def __init__(self, address: str, writes: bool) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def errors() -> tuple[type[Exception], ...]:
+        """What the driver raises."""
+
+    @abstractmethod
+    def rows(self, query: str) -> Iterator[pa.Table]:
+        """The result in parts. The first is there even if it has no rows."""
+
+    @abstractmethod
+    def insert(self, name: tuple[str, ...], rows: pa.Table, create: bool) -> None: ...
+
+    def execute(self, statement: str) -> None:
+        self.connection.execute(statement)
+
+    def tables(self) -> dict[str, tuple[str, str]]:
+        """Each table's schema and name, by what people call it."""
+        found = (row.values() for part in self.rows(self.catalogue) for row in part.to_pylist())
+        return {
+            name if is_default else f"{schema}.{name}": (schema, name)
+            for schema, name, is_default in found
+        }
+
+    def find(self, name: str) -> tuple[str, str] | None:
+        """A table by its name, with or without its schema, and in another case if need be."""
+        tables = self.tables()
+        known = {".".join(parts): parts for parts in tables.values()} | tables
+        folded = {spelled.casefold(): parts for spelled, parts in known.items()}
+        return known.get(name) or folded.get(name.casefold())
+
+
+class _SQLite(Database):
+    """Python's own driver, since a column's cells may be of any types, which Arrow's refuses."""
+
+    catalogue = (
+        "SELECT 'main', name, 1 FROM sqlite_master "
+        "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY 2"
+    )
+
+    def __init__(self, address: str, writes: bool) -> None:
+        import sqlite3
+
+        uri = f"{Path(address).resolve().as_uri()}?mode={'rwc' if writes else 'ro'}"
+        self.connection = sqlite3.connect(uri, uri=True, isolation_level=None)
+        self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # Attaching can make a file.
+        self.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    @staticmethod
+    def errors() -> tuple[type[Exception], ...]:
+        import sqlite3
+
+        return sqlite3.Error, OverflowError
+
+    def rows(self, query: str) -> Iterator[pa.Table]:
+        return _fetched(self.connection.execute(query))
+
+    def insert(self, name: tuple[str, ...], rows: pa.Table, create: bool) -> None:
+        target, types = _qualified(name), list(map(self._type, rows.schema.types))
+        if create:
+            columns = map("{} {}".format, map(_identifier, rows.column_names), types)
+            self.execute(f"CREATE TABLE {target} ({', '.join(columns)})")
+        cells = [
+            (as_text(column) if kind == "TEXT" else column).to_pylist()
+            for column, kind in zip(rows.columns, types, strict=True)
+        ]
+        marks = ", ".join("?" * len(cells))
+        self.connection.executemany(
+            f"INSERT INTO {target} VALUES ({marks})", zip(*cells, strict=True)
+        )
+
+    @staticmethod
+    def _type(kind: pa.DataType) -> str:
+        if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+            return "INTEGER"
+        return "REAL" if pa.types.is_floating(kind) else "BLOB" if kind == pa.binary() else "TEXT"
+
+
+class _DuckDB(Database):
+    def __init__(self, address: str, writes: bool) -> None:
+        offline = {"autoinstall_known_extensions": False}
+        self.connection = require("duckdb", "databases").connect(address, not writes, offline)
+        self.connection.begin()
+
+    @staticmethod
+    def errors() -> tuple[type[Exception], ...]:
+        return (require("duckdb", "databases").Error,)
+
+    def rows(self, query: str) -> Iterator[pa.Table]:
+        # Even a read-only connection would COPY to a file.
+        if [one.type.name for one in self.connection.extract_statements(query)] != ["SELECT"]:
+            raise DecibanError("deciban only reads. Give --query one SELECT statement.")
+        return _streamed(pa.RecordBatchReader.from_stream(self.connection.sql(query)))
+
+    def insert(self, name: tuple[str, ...], rows: pa.Table, create: bool) -> None:
+        if len({column.lower() for column in rows.column_names}) < rows.num_columns:
+            raise DecibanError(  # DuckDB would rename one silently.
+                f"DuckDB cannot tell apart columns that differ only in case, as among "
+                f"{listing(rows.column_names)}. Rename a class, or write a file."
+            )
+        self.connection.register("deciban_rows", rows)
+        verb = "CREATE TABLE {} AS" if create else "INSERT INTO {}"
+        self.execute(f"{verb.format(_qualified(name))} SELECT * FROM deciban_rows")
+
+
+class _PostgreSQL(Database):
+    _LONGEST_NAME = 63
+
+    def __init__(self, address: str, writes: bool) -> None:
+        def escaped(found: re.Match[str]) -> str:
+            return (found[1] or found[3]) + quote(unquote(found[2] or found[4] or ""), safe="")
+
+        driver = require("adbc_driver_postgresql.dbapi", "databases")
+        self.connection = driver.connect("postgresql" + _PASSWORD.sub(escaped, f"://{address}"))
+        if not writes:
+            self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    @staticmethod
+    def errors() -> tuple[type[Exception], ...]:
+        return (require("adbc_driver_postgresql.dbapi", "databases").Error,)
+
+    def execute(self, statement: str) -> None:
+        with self.connection.cursor() as cursor:
+            cursor.execute(statement)
+
+    def rows(self, query: str) -> Iterator[pa.Table]:
+        with self.connection.cursor() as cursor:
+            cursor.execute(query.rstrip("; \t\r\n") + "\n")
+            for part in _streamed(cursor.fetch_record_batch()):
+                yield table(map(self._usual, part.columns), part.column_names)
+
+    @staticmethod
+    def _usual(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """The driver gives NUMERIC as text."""
+        if getattr(column.type, "type_name", None) != "numeric":
+            return column
+        with suppress(pa.ArrowInvalid):
+            return arrays.plain(column).cast(pa.int64())
+        return arrays.plain(column).cast(pa.float64())
+
+    def insert(self, name: tuple[str, ...], rows: pa.Table, create: bool) -> None:
+        for part in (*name, *rows.column_names):
+            if len(part.encode()) > self._LONGEST_NAME:
+                raise DecibanError(f"PostgreSQL would cut the name {part!r} short. Shorten it.")
+        with self.connection.cursor() as cursor:
+            mode, schema = "create" if create else "append", name[0] if name[1:] else None
+            cursor.adbc_ingest(name[-1], rows, mode, db_schema_name=schema)
+
+
+_SCHEMES: dict[str, type[Database]] = {
+    "postgresql": _PostgreSQL,
+    "postgres": _PostgreSQL,
+    "sqlite": _SQLite,
+    "duckdb": _DuckDB,
+}
+_MAGIC = {b"DUCK": _DuckDB}
+
+
+def _qualified(name: tuple[str, ...]) -> str:
+    return ".".join(map(_identifier, name))
+
+
+@contextmanager
+def _connected(name: str, engine: type[Database] | None, writes: bool) -> Iterator[Database]:
+    """A connection whose failures give the database's own reason, and never the password."""
+    shown, address = without_password(name), name
+    if engine is None:
+        raise DecibanError(
+            f"deciban cannot open {shown}. Give a SQLite or DuckDB file, or a postgresql:// URL."
+        )
+    if url := _URL.fullmatch(name):
+        address = url[2] if engine is _PostgreSQL else url[2].removeprefix("/")
+    errors = engine.errors()
+    try:
+        database = engine(address, writes)
+        with closing(database.connection):
+            yield database
+    except DecibanError:
+        raise
+    except (*errors, pa.ArrowException, OSError, UnicodeError) as error:
+        reason = re.sub(r"^[A-Z_]+: (\[libpq] )?|Query was:.*", "", str(error), flags=re.DOTALL)
+        reason = without_password(" ".join(reason.split())).rstrip(".")
+        # The driver's own exception may quote the URL, so it is not chained.
+        raise DecibanError(
+            f"Cannot {'write to' if writes else 'read'} {shown}: {reason}."
+        ) from None
+
+
+def _streamed(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    for batches in chain([[]], groups(reader, lambda batch: batch.nbytes)):
+        yield pa.Table.from_batches(batches, reader.schema).combine_chunks()
+
+
+def _fetched(cursor: Any) -> Iterator[pa.Table]:
+    """The rows of a DB-API cursor."""
+    if not cursor.description:
+        raise DecibanError("The statement gives no rows. Give a query, such as a SELECT.")
+    names = [str(column[0]) for column in cursor.description]
+    yield table([pa.nulls(0)] * len(names), names)
+    found = chain.from_iterable(iter(lambda: cursor.fetchmany(_FETCHED_ROWS) or None, None))
+    rows = (tuple(row.values()) if isinstance(row, Mapping) else row for row in found)
+    for group in groups(rows, lambda row: sum(len(c) if type(c) is str else 16 for c in row) + 16):
+        yield table((from_values(list(cells)) for cells in zip(*group, strict=True)), names)
+
+
+class CursorSource(SpooledSource):
+    """The rows of a cursor. They are fetched once, so every pass sees one state of the data."""
+
+    def __init__(self, cursor: Any) -> None:
+        super().__init__()
+        self._fetch(_fetched(cursor))
+
+    def _fetch(self, parts: Iterator[pa.Table]) -> None:
+        with closing(parts):  # type: ignore[type-var]
+            first = next(parts)
+            names = distinct_names(first.column_names, self.name, self.notes)
+            self._keep(table(part.columns, names) for part in chain([first], parts))
+
+
+class DatabaseSource(CursorSource):
+    """The rows of a query, of a named table, or of a database's only table."""
+
+    def __init__(self, name: str, options: Options, query: str | None, table: str | None) -> None:
+        SpooledSource.__init__(self, without_password(name), options)
+        if query is not None and table is not None:
+            raise DecibanError("Give either --query or --table, but not both.")
+        with _connected(name, _engine(name), writes=False) as database:
+            if query is None or re.fullmatch(r"[\w.]+", query):
+                parts = self._chosen(database, query or table)
+                query, self.name = (
+                    f"SELECT * FROM {_qualified(parts)}",
+                    f"{parts[1]} in {self.name}",
+                )
+            self._fetch(database.rows(query))
+
+    def _chosen(self, database: Database, name: str | None) -> tuple[str, str]:
+        if not (tables := database.tables()):
+            raise DecibanError(f"There are no tables in {self.name}. Check that it is the one.")
+        if name is None and len(tables) > 1:
+            raise DecibanError(
+                f"{self.name} has the tables {listing(tables, most=25)}. Name one with --table, or "
+                "give a --query (table= or query= in deciban.read)."
+            )
+        if found := database.find(next(iter(tables)) if name is None else name):
+            return found
+        raise DecibanError(f"There is no table {name!r} in {self.name}. {suggestion(name, tables)}")
+
+
+class DatabaseWriter:
+    """Writes tables of the same columns into a new table of a database."""
+
+    def __init__(self, database: Database, name: tuple[str, ...]) -> None:
+        self._database, self._name, self._schema = database, name, None
+
+    def write(self, rows: pa.Table) -> None:
+        rows = table((arrays.decoded(column) for column in rows.columns), rows.column_names)
+        is_first, rows = self._schema is None, conformed(rows, self._schema)
+        self._database.insert(self._name, rows, create=is_first)
+        self._schema = rows.schema
+
+
+@contextmanager
+def database_writer(name: str, into: str, replace: bool = False) -> Iterator[DatabaseWriter]:
+    """A writer of a table, which appears whole or not at all. A file that is not there is made."""
+    engine, path = _engine(name), Path(name)
+    is_new = not (is_database(name) or _URL.fullmatch(name) or path.exists())
+    if is_new or (engine is None and path.is_file() and not path.stat().st_size):
+        engine = _DuckDB if path.suffix.lower() in (".duckdb", ".ddb") else _SQLite
+    try:
+        with _connected(name, engine, writes=True) as database:
+            schema, _, rest = into.partition(".")
+            target: tuple[str, ...] = (schema, rest) if rest else (into,)
+            if found := database.find(into):
+                if not replace:
+                    raise DecibanError(
+                        f"The table {found[1]!r} is in {without_password(name)} already. Give "
+                        "--into another name, or add --force to replace it."
+                    )
+                database.execute(f"DROP TABLE {_qualified(target := found)}")
+            yield DatabaseWriter(database, target)
+            database.connection.commit()
+    except BaseException:
+        if is_new:
+            path.unlink(missing_ok=True)
+        raise
