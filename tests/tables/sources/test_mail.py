@@ -1,3 +1,4 @@
+import base64
 import gzip
 import io
 import mailbox
@@ -193,3 +194,172 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=30))
 def test_any_bytes_after_a_subject_give_a_row(pieces):
     assert Mail(b"Subject: hi\nContent-Type: " + b"".join(pieces)).cells[1].startswith("hi")
+
+
+def letter(subject="hi", head=b"", body=b"hello"):
+    return b"From: al@example.org\nSubject: %s\n%s\n%s\n" % (subject.encode(), head, body)
+
+
+def mbox(*messages, envelope=b"From - Mon Jan  1 09:00:00 2024"):
+    return b"".join(envelope + b"\n" + message + b"\n" for message in messages)
+
+
+def column(path, name):
+    return read(path).to_arrow()[name].to_pylist()
+
+
+@pytest.mark.parametrize("envelope", [b"From ", b"From", b"From -", b"From al 2024-01-01 09:00"])
+@pytest.mark.parametrize("block", [7, 1 << 20])
+def test_an_mbox_whose_envelopes_vary(file, monkeypatch, envelope, block):
+    monkeypatch.setattr("deciban.tables.sources.mail.BLOCK", block)
+    text = b"x" * 1100 + b"\n\nFrom the paper:\nhttp://example.org\n\nFrom us all\nPS: soon"
+    messages = [letter(str(number), body=text) for number in range(53)]
+    dated, bare = mbox(*messages[:3]), mbox(*messages[3:], envelope=envelope)
+    for data in dated + bare, bare + dated:
+        rows = cells(file(data, "Inbox"))
+        assert sorted(int(row["subject"]) for row in rows) == list(range(53))
+        assert {row["text"] for row in rows} == {text.decode()}
+
+
+def test_an_mbox_gives_back_the_lines_that_it_marked(file):
+    (row,) = cells(file(mbox(letter(body=b">From a\n>>From b\n> From c")), "a.mbox"))
+    assert row["text"] == "From a\n>From b\n> From c"
+
+
+def test_deleted_mail_is_left_out(tmp_path, file):
+    marks = [b"X-Mozilla-Status: 0001", b"X-Mozilla-Status: 0009", b"X-Status: AD", b"X-Status: A"]
+    source = file(mbox(*(letter(str(i), m + b"\n") for i, m in enumerate(marks))), "a.mbox")
+    assert [row["subject"] for row in cells(source)] == ["0", "3"]
+    assert source.notes.messages() == ["Left out 2 deleted messages."]
+    mailbox.Maildir(tmp_path / "box")
+    for name in "1.HOST:2,S", "2.host:2,ST", "3.host:2,Ta":
+        (tmp_path / "box/cur" / name).write_bytes(letter())
+    assert column(tmp_path / "box", "file") == ["cur/1.HOST:2,S"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "X-Forefront-Antispam-Report", "X-MS-Exchange-Organization-SCL", "X-Microsoft-Antispam",
+        "X-YahooFilteredBulk", "X-Barracuda-Spam-Score", "X-Proofpoint-Spam-Details",
+        "X-SES-Spam-Verdict", "X-Deciban", "X-Of-A-New-Vendor", "UI-InboundReport",
+    ],
+)  # fmt: skip
+def test_no_vendors_verdict_is_a_cell(name):
+    assert Mail(letter(head=b"%s: 9;\n\tjunk\n" % name.encode())).cells == Mail(letter()).cells
+
+
+@pytest.mark.parametrize(
+    "tag",
+    [
+        "***SPAM***", "*****SPAM*****", "*** SPAM ***", "***SPAM(5.2)***", "[SPAM]", "{Spam?}",
+        "[Possible Spam 7.2]", "[SUSPECTED SPAM]", "[BULK]", "SPAM:", "(Junk)", "[SPAM:####]",
+    ],
+)  # fmt: skip
+def test_a_filters_tag_is_no_part_of_the_subject(tag):
+    assert Mail(letter(f"{tag} cheap *pills*")).cells[1] == "cheap *pills*"
+
+
+@pytest.mark.parametrize("subject", ["[Spambayes] spam (or ham?)", "[spam-l] buy in bulk"])
+def test_a_subject_may_be_about_spam(subject):
+    assert Mail(letter(subject)).cells[1] == subject
+
+
+@pytest.mark.parametrize(
+    ("subject", "sort", "is_report"),
+    [
+        ("changed", b"message/rfc822; x-spam-type=original", True),
+        ("changed", b"text/plain; x-spam-type=original", True),
+        ("[SPAM] hi", b"message/rfc822", True),
+        ("Fwd: hi", b"message/rfc822", False),
+    ],
+)
+def test_a_report_gives_the_message_that_it_wraps(subject, sort, is_report):
+    inner = letter(head=b"To: bo@example.org\n")
+    parts = b"--b\n\nThis looks like spam.\n--b\nContent-Type: %s\n\n%s\n--b--" % (sort, inner)
+    outer = Mail(letter(subject, b"Content-Type: multipart/mixed; boundary=b\n", parts))
+    assert (outer.cells == Mail(inner).cells) == is_report
+
+
+def test_a_report_above_the_text_is_dropped():
+    report = b"SPAM: ---- Start SpamAssassin results\nSPAM: (7 hits)\n\nhello"
+    assert Mail(letter(body=report)).cells[2] == "hello"
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("iso-8859-1", "cp1252", "cœur €"),
+        ("us-ascii", "cp1252", "“so”"),
+        ("gb2312", "gb18030", "朱镕基 𠀀"),
+        ("shift_jis", "cp932", "①髙"),
+        ("x-sjis", "cp932", "日本"),
+        ("big5", "cp950", "裏碁"),
+        ("ks_c_5601-1987", "cp949", "똠방"),
+        ("iso-8859-8-i", "iso8859-8", "שלום"),
+        ("windows-874", "cp874", "ไทย"),
+        ("utf-7", "utf-7", "Grüße"),
+        ("iso-2022-kr", "iso-2022-kr", "한국"),
+    ],
+)
+def test_charsets_are_read_as_mail_programs_read_them(label, codec, text):
+    data, head = text.encode(codec), f"Content-Type: text/plain; charset={label}\n".encode()
+    found = Mail(letter(f"=?{label}?b?{base64.b64encode(data).decode()}?=", head, data))
+    assert (found.cells[1:3], found.faults) == ([text, text], set())
+
+
+@pytest.mark.parametrize("program", ["thunderbird", "apple", "mutt"])
+def test_each_mbox_of_a_mail_program_is_a_class(tmp_path, program):
+    two = mbox(letter(), letter())
+    files = {
+        "thunderbird": {
+            "Inbox": two, "Inbox.msf": b"// <!-- <mdb", "Inbox.sbd/Junk": two, "Trash": b"",
+            "Inbox.sbd/Junk.msf": b"//", "Trash.msf": b"//", "msgFilterRules.dat": b"version",
+        },
+        "apple": {
+            f"{box}.mbox/{name}": data
+            for box in ("Inbox", "Junk")
+            for name, data in (("mbox", two), ("table_of_contents", b"\0\r\xb0"))
+        },
+        "mutt": {"Inbox": two, "Junk": two},
+    }  # fmt: skip
+    for name, data in files[program].items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(data)
+    assert column(tmp_path, "label") == ["Inbox", "Inbox", "Junk", "Junk"]
+    assert read(tmp_path).notes.messages() == []
+
+
+def test_single_messages_with_envelopes_are_no_classes(tmp_path):
+    for name in "12":
+        (tmp_path / name).write_bytes(mbox(letter()))
+    assert column(tmp_path, "label") == [None, None]
+
+
+def test_a_google_takeout_has_its_labels(file):
+    labels = [b"Inbox,Opened", b"Spam,\n Unread", b"=?UTF-8?Q?Inbox,B=C3=BCro?="]
+    source = file(mbox(*(letter(head=b"X-Gmail-Labels: %s\n" % x) for x in labels)), "All.mbox")
+    assert source.to_arrow()["label"].to_pylist() == ["Inbox", "Spam", "Inbox,Büro"]
+
+
+@pytest.mark.parametrize(
+    ("head", "body", "text"),
+    [
+        (b"To : x\nContent-Transfer-Encoding\t: base64", b"aGVsbG8=", "hello"),
+        (b"Content-Transfer-Encoding: base64 (comment)", b"aGVsbG8=", "hello"),
+        (b'Content-Type: text/html (a); charset="koi8-r" (b)', b"<p>\xc4\xc1", "да"),
+        (b"Content-Type: text/plain; format=flowed; DelSp=yes", b"hel \nlo  \nyou", "hello you"),
+        (b"Content-Type: text/plain; format=flowed", b"> a \n> b\n-- \nAl", "> a b\n-- \nAl"),
+        (b"Content-Type: text/html", b"<body>a</body></html>b<script>c", "a b"),
+        (b"Content-Type: text/html", b"<!-- nothing -->", None),
+    ],
+)
+def test_the_corners_of_the_standards(head, body, text):
+    found = Mail(letter(head=head + b"\n", body=body))
+    assert (found.cells[2], found.faults) == (text, set())
+
+
+def test_html_past_the_limit_of_tags():
+    found = Mail(letter(head=b"Content-Type: text/html\n", body=b"a" + b"<div>" * 50_001 + b"b"))
+    assert found.cells[2] == "a"
+    assert "50,000 HTML tags" in found.faults.pop()

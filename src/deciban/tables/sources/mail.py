@@ -1,25 +1,36 @@
 """Mail: .eml files, mbox files and Maildirs, alone or in a folder for each class."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from types import MappingProxyType
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from deciban.errors import DecibanError, listing
 from deciban.tables import arrays, limits
 from deciban.tables.source import Options, table
-from deciban.tables.sources.file import File, suffix
+from deciban.tables.sources.file import BLOCK, File, suffix
 from deciban.tables.sources.spool import SpooledSource, groups
 
 _MBOXES = (".mbox", ".mbx")
 SUFFIXES = (".eml", *_MBOXES)
 _NAMES = ("sender", "subject", "text", "headers", "attachments", "label", "file")
-_ENVELOPE = re.compile(rb"From .{0,300} (Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{0,20}\d:\d\d")
-_HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:From .*\n)?((?:[\w-]+:.*\n(?:[ \t].*\n)*+)*+)")
+_DATED = r"From .{0,300} (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{0,20}\d:\d\d"
+_BARE = r"From(?: \S{0,300}(?<!:)| .{0,300}\d:\d\d.{0,20})?[ \t]{0,9}\n[!-9;-~]{1,80} ?:(?!//)"
+#: The line before each message of an mbox. Not every program marks a line of text that begins with
+#: From, so it must have a date, or else be short and have a header after it.
+_ENVELOPE = re.compile(f"(?:{_DATED}|{_BARE})")
+_BETWEEN = re.compile(f"\n(?={_ENVELOPE.pattern})")
+_LONGEST_ENVELOPE = 1000
+#: What Thunderbird and Apple Mail keep beside their mailboxes.
+_INDEX = re.compile(
+    r".*\.msf|table_of_contents|Info\.plist|(msgFilterRules|popstate)\.dat|(filter|junk)log\.html"
+)
+_HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:From .*\n)?((?:[\w-]+ ?:.*\n(?:[ \t].*\n)*+)*+)")
 _DELIVERED = re.compile(rb"(?im)^(?:received: +(?:from|by|\()|(?:return-path|delivered-to):)")
 _WRITTEN = re.compile(rb"(?im)^(?:(?:from|to):.*@|subject:|message-id:|mime-version:)")
 
@@ -27,15 +38,21 @@ _WRITTEN = re.compile(rb"(?im)^(?:(?:from|to):.*@|subject:|message-id:|mime-vers
 def looks_like_mail(head: bytes, delivered: bool = False) -> bool:
     """Whether a file begins as a message does, or even as one that went through a mail server."""
     headers = _HEADERS.match(head)[1]  # type: ignore[index]
-    if _ENVELOPE.match(head) or _DELIVERED.search(headers):
+    if _DELIVERED.search(headers) or _has_envelope(head):
         return True
     return not delivered and len(_WRITTEN.findall(headers)) > 1
 
 
+def _has_envelope(head: bytes) -> bool:
+    start = head[:_LONGEST_ENVELOPE].removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    return bool(_ENVELOPE.match(re.sub(r"\r\n?", "\n", start)))
+
+
 def are_mail(paths: list[Path]) -> bool:
     """Whether most of these files are mail. Texts that merely begin with "Subject:" are not."""
-    if any(_is_maildir(folder.parent) for folder in {path.parent for path in paths}):
+    if any(is_maildir(folder.parent) for folder in {path.parent for path in paths}):
         return True
+    paths = [path for path in paths if not _INDEX.fullmatch(path.name) and path.stat().st_size]
     some = paths[:: len(paths) // 20 + 1]
     found = (
         suffix(path.name) in SUFFIXES
@@ -45,7 +62,7 @@ def are_mail(paths: list[Path]) -> bool:
     return 2 * sum(found) >= len(some) > 0
 
 
-def _is_maildir(folder: Path) -> bool:
+def is_maildir(folder: Path) -> bool:
     return sum((folder / name).is_dir() for name in ("cur", "new", "tmp")) > 1
 
 
@@ -59,6 +76,7 @@ class MailSource(SpooledSource):
     def __init__(self, given: File | Path, options: Options, paths: list[Path] | None = None):
         """`given` is one file, or the folder that `paths` lie in."""
         super().__init__(given.name if isinstance(given, File) else str(given), options)
+        self._is_alone = isinstance(given, File)
         files = [(given, None, given.name)] if isinstance(given, File) else self._in(given, paths)
         rows = (row for found in files for row in self._rows(*found))
         parts = groups(rows, lambda row: 800 + 4 * sum(len(cell or "") for cell in row))
@@ -68,74 +86,111 @@ class MailSource(SpooledSource):
 
     def _in(self, root: Path, paths: list[Path] | None) -> Iterator[tuple[File, str | None, str]]:
         """Each file of a folder, with its label and its name there."""
-        is_maildir, labels, places = cache(_is_maildir), {}, {}
+        holds_maildir, folders = cache(is_maildir), {}
         for folder, files in groupby(paths or (), lambda path: path.parent):
             # A Maildir also holds indexes, and in tmp the messages that are still arriving.
             if folder.name in ("cur", "new") or not (
-                is_maildir(folder) or is_maildir(folder.parent)
+                holds_maildir(folder) or holds_maildir(folder.parent)
             ):
                 above = folder.relative_to(root).parts
-                for path in files:
-                    places[path] = "/".join([*above, path.name])
-                    labels[path] = None if is_maildir(root) else _label(path, above)
-        loose = {path for path in labels if not labels[path]} if any(labels.values()) else set()
-        if loose:
+                folders |= {path: above for path in files if not _INDEX.fullmatch(path.name)}
+        # Thunderbird keeps the mailboxes that lie within another in a folder named .sbd.
+        classes = {p: [n for n in above if not n.endswith(".sbd")] for p, above in folders.items()}
+        boxes = _mailboxes([path for path, above in classes.items() if not above])
+        labels = {
+            path: re.sub(r"(?i)\.(mbox|mbx)(\.\w+)?$", "", [*above, path.name][0])
+            for path, above in classes.items()
+            if (above or path in boxes) and not holds_maildir(root)
+        }
+        if labels and (loose := folders.keys() - labels.keys()):
             skipped = listing(sorted(path.name for path in loose))
             self.notes.add(f"Skipped {skipped} in {root}, for being in no subfolder.", lost=True)
-        for path, place in places.items():
-            if path not in loose:
-                yield File(path), labels[path], place
+        for path in labels or folders:
+            yield File(path), labels.get(path), "/".join([*folders[path], path.name])
 
     def _rows(self, file: File, label: str | None, name: str) -> Iterator[list[str | None]]:
         from deciban.tables.sources.message import Mail  # Most runs need no mail parser.
 
         with file.open() as (stream, _):
-            is_mbox = _is_mbox(Path(file.name), stream.peek(5))  # type: ignore[attr-defined]
-            for number, data in enumerate(_split(stream) if is_mbox else [_whole(stream)], 1):
+            is_mbox = _is_mbox(Path(file.name), stream.peek(8))  # type: ignore[attr-defined]
+            for number, data in enumerate(_split(stream) if is_mbox else [read_message(stream)], 1):
                 mail, place = Mail(data, self.options.encoding), f"#{number}" * is_mbox
+                if (is_mbox or not self._is_alone) and _is_deleted(name, mail.delivered):
+                    note = "Left out {n} deleted message{s}."
+                    self.notes.count(("deleted", self.name), 1, note, lost=False)
+                    continue
                 for fault in sorted(mail.faults):
                     note = f"Found {{n}} message{{s}}, such as {file.name}{place}, with {fault}."
                     self.notes.count(("mail", self.name, fault), 1, note)
-                yield [*mail.cells, label, name + place]
+                found = label or _gmail_labels(mail.header("x-gmail-labels"))
+                yield [*mail.cells, found, name + place]
 
 
-def _label(path: Path, folders: tuple[str, ...]) -> str | None:
-    if folders:
-        return folders[0].removesuffix(".mbox")  # Apple Mail exports Junk.mbox/mbox.
-    return re.sub(r"(?i)\.(mbox|mbx)(\.\w+)?$", "", path.name) if _is_named_mbox(path) else None
+def is_trashed(name: str) -> bool:
+    """Whether a Maildir's file has the flag of a deleted message."""
+    return bool(re.search(r"[:;!]2,[A-Za-z]*T[A-Za-z]*$", name))
 
 
-def _is_named_mbox(path: Path) -> bool:
-    return suffix(path.name) in _MBOXES
+def _is_deleted(name: str, headers: Any) -> bool:
+    """Mail programs mark a message, and remove it only when they tidy the mailbox."""
+    return bool(
+        is_trashed(name)
+        or re.fullmatch(r"(?i)[0-9a-f]{3}[89a-f]", headers.get("x-mozilla-status", ""))
+        or re.fullmatch(r"[A-Z]*D[A-Z]*", headers.get("x-status", ""))
+    )
+
+
+def _gmail_labels(header: str) -> str | None:
+    """The labels in a Google Takeout, apart from whether the message has been read."""
+    labels = map(str.strip, header.split(","))
+    return ",".join(label for label in labels if label not in ("Opened", "Unread")) or None
+
+
+def _mailboxes(paths: list[Path]) -> set[Path]:
+    """Those of some files that are mailboxes, and not single messages that begin as one does."""
+    named = {path for path in paths if suffix(path.name) in _MBOXES}
+    unnamed = [path for path in paths if path not in named and suffix(path.name) != ".eml"]
+
+    def is_evident(path: Path) -> bool:
+        with File(path).open() as (stream, _):
+            return Path(f"{path}.msf").exists() or len(list(islice(_split(stream), 2))) > 1
+
+    if not any(map(is_evident, unnamed[:20])):
+        return named
+    heads = {path: File(path).first_bytes()[:8] for path in unnamed}
+    return named | {path for path, head in heads.items() if not head or _is_mbox(path, head)}
 
 
 def _is_mbox(path: Path, head: bytes) -> bool:
     """A message that is a file of its own may still begin with the line that an mbox has."""
-    single = suffix(path.name) == ".eml" or path.parent.name in ("cur", "new")
-    return _is_named_mbox(path) or (head.startswith(b"From ") and not single)
+    if suffix(path.name) == ".eml" or path.parent.name in ("cur", "new"):
+        return False
+    return suffix(path.name) in _MBOXES or bool(re.match(rb"(\xef\xbb\xbf)?(From\s(?!:)|\Z)", head))
 
 
-def _whole(stream: BinaryIO) -> bytes:
+def read_message(stream: BinaryIO) -> bytes:
+    """A stream's bytes, up to a little past the limit of a message."""
     data = stream.read(1 << 20)  # A read takes all the memory that it is asked for.
     return data + stream.read(limits.MAX_MAIL_BYTES) if len(data) == 1 << 20 else data
 
 
 def _split(stream: BinaryIO) -> Iterator[bytes]:
-    """The messages of an mbox. `mailbox` can read no pipe or packed file, and bounds no size."""
-    message, dated, whole = bytearray(), None, True
-    lines = io.TextIOWrapper(stream, "latin-1")  # It keeps every byte, and knows every line ending.
-    while line := lines.readline(1 << 20).encode("latin-1"):
-        begins = whole and line.startswith((b"From ", b"\xef\xbb\xbfFrom "))
-        whole = line.endswith(b"\n")
-        if begins and dated is None:
-            dated = bool(_ENVELOPE.search(line))
-        # Not every program marks a line of text that begins with From, but only text lacks a date.
-        if begins and (not dated or _ENVELOPE.search(line)):
+    """The messages of an mbox.
+
+    `mailbox` reads no pipe or packed file, bounds no size, and cuts at every line with From.
+    """
+    text = io.TextIOWrapper(stream, "latin-1")  # It keeps every byte, and knows every line ending.
+    kept, tail = "", ""
+    for block in chain(iter(lambda: text.read(BLOCK), ""), [""]):
+        pieces = _BETWEEN.split(tail + block)
+        # The end of a block may be the start of an envelope.
+        last = pieces.pop() if block else ""
+        for piece in pieces:
+            message, kept = re.sub(r"\n>(>*From )", r"\n\1", kept + piece), ""
+            message = re.sub(r"\A(\xef\xbb\xbf)?From\b(?! ?:).*", "", message, count=1)
             if message.strip():
-                yield bytes(message)
-            message = bytearray()
-        elif len(message) <= limits.MAX_MAIL_BYTES:
-            message += line[1:] if line.startswith(b">From ") else line
-    lines.detach()
-    if message.strip():
-        yield bytes(message)
+                yield message.encode("latin-1")
+        if len(kept) <= limits.MAX_MAIL_BYTES:
+            kept += last[:-_LONGEST_ENVELOPE]
+        tail = last[-_LONGEST_ENVELOPE:]
+    text.detach()

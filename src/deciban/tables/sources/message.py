@@ -1,38 +1,45 @@
 """One mail message as cells. Nothing is fetched, and no attachment is opened."""
 
 import codecs
-import html
 import re
 from email.errors import MessageError
 from email.header import decode_header
 from email.message import Message
-from email.parser import Parser
+from email.parser import BytesParser
 from email.policy import Compat32
-from functools import lru_cache
 from typing import Any
+
+import webencodings
 
 from deciban.tables import limits
 
-# Filters and mail programs write these after delivery. They give the class away, and they change
-# between learning a message and forgetting it.
-_LOCAL = re.compile(
-    r"(x-)?(status|keywords|uid|label|imap|imapbase)$|content-length|lines"
-    r"|x-(spam|bogo|dspam|rspam|deciban|mozilla|evolution|gmail-labels|gm-|folder)"
+# Any header may hold another filter's verdict, which gives the class away and is wrong just where
+# it matters. So only these are learned, which senders, lists and relays write.
+_LEARNED = re.compile(
+    r"(resent-)?(to|cc|sender)|reply-to|return-path|received|(delivered|errors)-to|comments"
+    r"|organization|precedence|priority|importance|auto-submitted|user-agent|mime-version"
+    r"|content-(type|transfer-encoding|disposition|language|class)|disposition-notification-to"
+    r"|list-(id|post|help|owner|archive|subscribe|unsubscribe)|(x-)?mailing-list|mail-followup-to"
+    r"|x-(mailer|mimeole|(msmail-)?priority|sender|originating-ip|original-to|accept-language"
+    r"|loop|beenthere|mailman-version)"
 )
-# No later message repeats a date, an id or a signature.
-_UNIQUE = re.compile(r".*date$|message-id|in-reply-to|references|.*-(signature|seal)$")
-_FIELD = re.compile(r"([!-9;-~]++):[ \t]*+(.*+(?:\n[ \t].*+)*+)\n?")
-_HEAD = re.compile(
-    r"(?:From .*\n)?(?P<fields>(?:[!-9;-~]++:.*+(?:\n[ \t].*+)*+\n?)*+)(?P<end>\n|\Z)?"
+_VERDICT = r"\b(?:spam|junk|bulk|phish(?:ing)?|suspicious|virus)(?![a-z-])"
+#: Such as ***SPAM***, [Possible Spam 7.2], {Spam?} and a leading "SPAM:".
+_SUBJECT_TAG = re.compile(
+    r"(?i)(?:(?:[\[{]|(?<!\S)\(|[*+#]{2,9})[^][{}()*+#]{0,20}?VERDICT[^][{}*+#]{0,20}?[]})*+#]+"
+    r"|^VERDICT(?: ?\(.{0,9}\))?:) ?".replace("VERDICT", _VERDICT)
 )
+_INLINE_REPORT = re.compile(r"\A\s*(?:SPAM:.*\n)+")
+#: `email` takes the older form "To : x" for the start of the body.
+_SPACED_NAME = re.compile(rb"(\n[!-9;-~]++)[ \t]++:")
+_COMMENT = re.compile(r'("[^"]*"?)|\([^()]*\)')
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)*")
-# Each of these ends at the end of the text if at nothing sooner, so that none is searched twice.
-_UNSHOWN = re.compile(r"(?is)&#\d{99,};?|<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1[^>]*>?|\Z)")
-_INLINE_TAG = re.compile(r"(?i)</?(?:a|b|i|u|em|strong|font|span|big|small|wbr)\b[^<>]*+>?")
-_TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>?")
-_LINK = re.compile(r"""(?i)\s(?:href|src)\s*+=\s*+["']?(?!data:|cid:)([^\s"'<>]+)""")
+_SOFT_BREAK = re.compile(r" (?<!^-- )\n>* ?", re.MULTILINE)
+_WITHIN_WORDS = {"a", "b", "i", "u", "em", "strong", "font", "span", "big", "small", "wbr"}
 _LONGEST_HEADER = 10_000
 _LONGEST_HEAD = 1 << 20
+#: The time that HTML takes can grow with the square of its tags.
+_MOST_TAGS = 50_000
 
 
 class _PastLimit(Exception):
@@ -44,7 +51,8 @@ class _Policy(Compat32):  # type: ignore[type-arg,unused-ignore]
 
     def header_fetch_parse(self, name: str, value: str) -> str:
         # The time that it takes to split parameters grows with the square of their number.
-        return ";".join(value[:_LONGEST_HEADER].split(";")[:20]).strip()
+        value = ";".join(value[:_LONGEST_HEADER].split(";")[:20])
+        return (_COMMENT.sub(r"\1", value) if "(" in value else value).strip()
 
 
 class _Part(Message):
@@ -64,49 +72,72 @@ class _Part(Message):
         super().attach(payload)
 
 
-_POLICY = _Policy()
+_PARSER = BytesParser(_Part, policy=_Policy())
 
 
 class Mail:
     """A message's `faults`, and its `cells`: sender, subject, text, headers and attachments.
 
-    `encoding` is for the parts that declare no charset.
+    `encoding` is for the parts that declare no charset. `delivered` has the headers as they came.
     """
 
     def __init__(self, data: bytes, encoding: str = "utf-8") -> None:
         self.faults: set[str] = set()
-        self._encoding = encoding
+        self._encoding, self._n_tags = encoding, 0
         self._texts: list[str] = []
         self._attachments: list[str] = []
-        text = data.removeprefix(codecs.BOM_UTF8).lstrip().decode("ascii", "surrogateescape")
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-        head: Any = _HEAD.match(text, 0, _LONGEST_HEAD)
-        fields = [(n.lower(), v[:_LONGEST_HEADER]) for n, v in _FIELD.findall(head["fields"])]
-        if not fields or head["end"] is None:
-            self.faults.add("a broken structure" if fields else "no headers")
+        text = data.removeprefix(codecs.BOM_UTF8).lstrip()
+        head, _, body = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n").partition(b"\n\n")
+        head = _SPACED_NAME.sub(rb"\1:", b"\n" + head[: _LONGEST_HEAD + 1])[1:]
+        message = self.delivered = _PARSER.parsebytes(head + b"\n\n", headersonly=True)
+        if not len(message):
+            self.faults.add("no headers")
         try:
             if len(data) > limits.MAX_MAIL_BYTES:
                 raise _PastLimit(f"more than {limits.MAX_MAIL_BYTES:,} bytes")
-            if head.end() == _LONGEST_HEAD:
+            if len(head) > _LONGEST_HEAD:
                 raise _PastLimit(f"{_LONGEST_HEAD:,} bytes of headers")
-            self._read(_parsed(fields, text[head.end() :]))
+            message = self._unwrapped(_with_body(message, head, body))
+            self._read(message)
         except _PastLimit as limit:
             self.faults.add(f"{limit}, which is the limit, so only the headers were read")
         except (ValueError, TypeError, LookupError):  # As from filename*0 beside filename*.
             self.faults.add("a part that cannot be read")
-        sender, subject, headers = list[str](), list[str](), list[str]()
-        for name, value in fields:
-            if name in ("from", "subject"):
-                (sender if name == "from" else subject).append(self._header(value))
-            elif _is_evidence(name):
-                undated = value.rsplit(";", 1)[0] if name == "received" else value
-                headers.append(f"{name}: {self._header(undated)}")
-        columns = sender, subject, self._texts, headers, self._attachments
-        self.cells = ["\n".join(column).strip() or None for column in columns]
+        headers = [
+            f"{name}: {self._decoded(value.rsplit(';', 1)[0] if name == 'received' else value)}"
+            for spelled, value in message.raw_items()
+            if _LEARNED.fullmatch(name := spelled.lower())
+        ]
+        columns = map("\n".join, (self._texts, headers, self._attachments))
+        self.cells = [cell.strip() or None for cell in (*self._title(message), *columns)]
 
-    def _header(self, value: str) -> str:
+    def header(self, name: str, message: Message | None = None) -> str:
+        """The decoded text of the headers of a name, which is given in lower case."""
+        fields = (message or self.delivered).raw_items()
+        return "\n".join(self._decoded(value) for key, value in fields if key.lower() == name)
+
+    def _title(self, message: Message) -> tuple[str, str]:
+        """The sender, and the subject without the tag that a filter gave it."""
+        return self.header("from", message), _SUBJECT_TAG.sub("", self.header("subject", message))
+
+    def _unwrapped(self, message: Message) -> Message:
+        """The message itself, where a filter has attached it to a report in its sender's name."""
+        parts: Any = message.get_payload() if message.is_multipart() else []
+        for part in parts:
+            marked = part.get_param("x-spam-type") == "original"
+            if part.get_content_type() == "message/rfc822":
+                inner, report = part.get_payload(0), parts[0].get_payload()
+                accuses = re.search(_VERDICT, f"{message['subject']} {report}".lower())
+                if marked or (accuses and self._title(inner) == self._title(message)):
+                    return self._unwrapped(inner)
+            elif marked and not part.is_multipart():
+                return _PARSER.parsebytes(part.get_payload(decode=True))
+        return message
+
+    def _decoded(self, value: str) -> str:
+        value = value[:_LONGEST_HEADER]
         if not value.isascii():
-            value = self._decode(value.encode(errors="surrogateescape"), None)
+            value = self._text(value.encode(errors="surrogateescape"), None)
         value = " ".join(value.split())
         return _ENCODED_WORDS.sub(self._words, value) if "=?" in value else value
 
@@ -116,64 +147,95 @@ class Mail:
         except MessageError:
             self.faults.add("broken base64")
             return match[0]
-        return "".join(self._decode(p, c) if isinstance(p, bytes) else p for p, c in pieces)
+        return "".join(self._text(p, c) if isinstance(p, bytes) else p for p, c in pieces)
 
     def _read(self, part: Message) -> None:
         is_text = part.get_content_maintype() in ("text", "multipart", "message")
         if part.get_content_disposition() == "attachment" or not is_text:
-            name = self._header(part.get_filename(""))
+            name = self._decoded(part.get_filename(""))
             self._attachments.append(f"{name} {part.get_content_type()}".lstrip())
         elif part.is_multipart():
             for inner in part.get_payload():
                 self._read(inner)  # type: ignore[arg-type]
         else:
             payload: Any = part.get_payload(decode=True)
-            text = self._decode(payload, part.get_content_charset()).replace("\r\n", "\n")
-            self._texts.append(_shown(text) if part.get_content_subtype() == "html" else text)
+            text = self._text(payload, part.get_content_charset()).replace("\r\n", "\n")
+            text = _INLINE_REPORT.sub("", text, 1) if "SPAM:" in text[:100] else text
+            if part.get_content_subtype() == "html":
+                text = self._shown(text)
+            elif str(part.get_param("format")).lower() == "flowed":
+                is_added = str(part.get_param("delsp")).lower() == "yes"
+                text = _SOFT_BREAK.sub("" if is_added else " ", text)
+            self._texts.append(text)
         for defect in part.defects:
             self.faults.add("broken base64" if "Base64" in repr(defect) else "a broken structure")
 
-    def _decode(self, data: bytes, charset: str | None) -> str:
-        # Python knows Windows' charsets by its own names. Punycode is none, and takes minutes.
-        name = re.sub(r"^windows-(?=\d)", "cp", re.sub(r"\*.*|-i$", "", charset or self._encoding))
+    def _text(self, data: bytes, charset: str | None) -> str:
         try:
-            if codecs.lookup(name).name in ("punycode", "unicode-escape", "raw-unicode-escape"):
-                raise LookupError(name)
-            text = data.decode(name, "replace")
+            text = _codec(charset.partition("*")[0]).decode(data, "replace")[0] if charset else None
         except (LookupError, ValueError):
             self.faults.add(f"an unknown charset, read as {self._encoding}")
-            text = data.decode(self._encoding, "replace")
+            text = None
+        text = data.decode(self._encoding, "replace") if text is None else text
         if "\ufffd" in text:
             self.faults.add("bytes that its charset does not have")
         return text
 
+    def _shown(self, page: str) -> str:
+        from lxml import etree
 
-def _parsed(fields: list[tuple[str, str]], body: str) -> Message:
-    """The parser goes line by line, so it is spared other headers, and a body of one part."""
-    top = _Part(_POLICY)
-    for name, value in fields:
-        if name.startswith("content-"):
-            top.set_raw(name, value)
-    if top.get_content_maintype() in ("multipart", "message"):
-        if body.count("\n") > limits.MAX_MAIL_LINES:
-            raise _PastLimit(f"parts of more than {limits.MAX_MAIL_LINES:,} lines")
-        head = "".join(f"{name}: {value}\n" for name, value in top.items())
-        return Parser(_Part, policy=_POLICY).parsestr(f"{head}\n{body}")
-    top.set_payload(body)
-    return top
+        room, self._n_tags = max(_MOST_TAGS - self._n_tags, 0), self._n_tags + page.count("<")
+        if self._n_tags > _MOST_TAGS:
+            self.faults.add(f"more than {_MOST_TAGS:,} HTML tags, of which the rest were not read")
+            page = "<".join(page.split("<", room + 1)[: room + 1])
+        parser = etree.HTMLParser(target=_Page(), encoding="utf-8", huge_tree=True)
+        return str(etree.fromstring(b" " + page.encode(errors="replace"), parser))
 
 
-@lru_cache(1000)
-def _is_evidence(header: str) -> bool:
-    return not (_LOCAL.match(header) or _UNIQUE.match(header))
+def _with_body(top: Message, head: bytes, body: bytes) -> Message:
+    """The whole message. The parser goes line by line, so it is spared a body of one part."""
+    if top.get_content_maintype() not in ("multipart", "message") and not top.defects:
+        top.set_payload(body.decode("ascii", "surrogateescape"))
+        return top
+    if body.count(b"\n") > limits.MAX_MAIL_LINES:
+        raise _PastLimit(f"parts of more than {limits.MAX_MAIL_LINES:,} lines")
+    return _PARSER.parsebytes(head + b"\n\n" + re.sub(rb"(\nContent-[\w-]+) +:", rb"\1:", body))
 
 
-def _shown(page: str) -> str:
-    """The words that HTML shows, and then the addresses of its links and images.
+def _codec(label: str) -> codecs.CodecInfo:
+    """What mail programs take a label for: as the web does, and a few more such as UTF-7."""
+    web = webencodings.lookup(label)
+    if web and web.name != "replacement":
+        # The web reads GBK as its superset, which Python keeps apart.
+        return codecs.lookup("gb18030" if web.name == "gbk" else web.codec_info.name)
+    "".encode(label)  # This refuses the codecs that are not for text, such as zlib.
+    codec = codecs.lookup(label)
+    if codec.name in ("punycode", "unicode-escape", "raw-unicode-escape"):  # These are no charsets.
+        raise LookupError(label)
+    return codec
 
-    >>> _shown("<p>Fr<b>ee</b> &amp; easy<!-- no --></p><a href='http://example.org/a'>now</a>")
-    'Free & easy now http://example.org/a'
-    """
-    page = _UNSHOWN.sub("", page)
-    pieces = [_TAG.sub(" ", _INLINE_TAG.sub("", page)), *_LINK.findall(page)]
-    return " ".join(html.unescape(" ".join(pieces)).split())
+
+class _Page:
+    """Gathers from a parser the words that HTML shows, and then the addresses in it."""
+
+    def __init__(self) -> None:
+        self._words, self._links, self._is_shown = list[str](), list[str](), True
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.end(tag)
+        self._is_shown = tag not in ("script", "style")
+        address = attributes.get("href") or attributes.get("src")
+        if address and not address.lower().startswith(("data:", "cid:")):
+            self._links.append(address)
+
+    def end(self, tag: str) -> None:
+        self._is_shown = True
+        if tag not in _WITHIN_WORDS:
+            self._words.append(" ")
+
+    def data(self, text: str) -> None:
+        if self._is_shown:
+            self._words.append(text)
+
+    def close(self) -> str:
+        return " ".join(" ".join(["".join(self._words), *self._links]).split())
