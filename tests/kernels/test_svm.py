@@ -19,15 +19,17 @@ def problem(n_classes, n_rows):
 
 
 @pytest.mark.parametrize("n_classes", [2, 5, 40])
-def test_the_weights_minimise_the_loss(n_classes):
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_the_weights_minimise_the_loss(n_classes, is_resumed):
     x, labels, costs = problem(n_classes, 20)
+    start = np.random.default_rng(1).random((6, n_classes), np.float32) * is_resumed
 
     def loss(flat):
         scores = x @ flat.reshape(6, n_classes)
         gaps = (2 - scores[np.arange(20), labels, None] + scores).clip(0)
         gaps[np.arange(20), labels] = 0
-        return flat @ flat / 2 + costs @ (gaps**2).sum(axis=1)
+        return ((flat - start.ravel()) ** 2).sum() / 2 + costs @ (gaps**2).sum(axis=1)
 
     visits = np.random.default_rng(0).integers(20, size=3000)
-    (found,) = fit_svms(bags(x), labels, n_classes, costs, [visits])
+    (found,) = fit_svms(bags(x), labels, n_classes, costs, [visits], start if is_resumed else None)
     assert found.ravel() == pytest.approx(optimize.minimize(loss, np.zeros(found.size)).x, abs=2e-3)

@@ -351,7 +351,7 @@ cdef class PairIndex:
         while i < n:
             if grow:
                 self.slots.reserve(self.size + 1)
-                self.keys = with_room(self.keys, min(self.slots.mask // 2, self.size + n - i))
+                self.keys = with_room(self.keys, self.slots.mask // 2)
                 keys = self.keys
             with nogil:
                 while i < n and not (grow and <uint64_t>self.size >= self.slots.mask // 2):

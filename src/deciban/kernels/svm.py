@@ -25,11 +25,17 @@ _MOST_WEIGHTS_SHARED = 8_000_000
 
 
 def fit_svms(
-    x: Bags, labels: Ints, n_classes: int, costs: Floats, schedules: Iterable[Ints]
+    x: Bags,
+    labels: Ints,
+    n_classes: int,
+    costs: Floats,
+    schedules: Iterable[Ints],
+    start: Singles | None = None,
 ) -> Iterator[Singles]:
     """For each schedule, the weights (features, classes) after a step for each row that it lists.
 
-    No bag of `x` repeats or skips an id. Every cost is above 0.
+    No bag of `x` repeats or skips an id. Every cost is above 0. Each fit begins at the weights
+    `start`, and is drawn to them as otherwise to zero.
     """
     starts, ids = typed(x.starts, np.int64), typed(x.ids, np.int32)
     values, costs = typed(x.values, np.float32), typed(costs, np.float64)
@@ -40,7 +46,10 @@ def fit_svms(
 
     def fit(schedule: Ints) -> Singles:
         visits = typed(schedule[filled[schedule]], np.int64)
-        state = np.zeros((x.width, n_classes), np.float32), np.zeros((len(labels), n_classes))
+        weights = np.zeros((x.width, n_classes), np.float32)
+        if start is not None:
+            weights[:] = start
+        state = weights, np.zeros((len(labels), n_classes))
         if n_looks < 2:
             ascend(*rows, visits, *state)
             return state[0]

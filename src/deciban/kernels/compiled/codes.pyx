@@ -81,7 +81,7 @@ def cross(
     with nogil:
         for i in range(<size_t>codes.shape[0]):
             row, label = codes[i] + 1, labels[i]
-            if row >= n_rows or label >= n_classes:
+            if (row >= n_rows) | (label >= n_classes):
                 raise IndexError("A code has no place in the table.")
             table[row, label] += weights[i] if is_weighted else 1.0
 

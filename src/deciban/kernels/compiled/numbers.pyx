@@ -5,8 +5,9 @@ has the same bits on every processor, and for one row as for a batch.
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
 
 from deciban.kernels.compiled.hints cimport apart, prefetch, vectorised
 
@@ -16,7 +17,7 @@ cdef enum:
     # The float64 values in a cache line, and in the widest vector register.
     LANES = 8
     # The rows that are worked on at once, which stay in the first-level cache.
-    TILE = 128
+    TILE = 256
 
 
 @cython.final
@@ -25,7 +26,7 @@ cdef class Columns:
 
     cdef list owners
     cdef size_t[::1] addresses
-    cdef Py_ssize_t width, step
+    cdef Py_ssize_t width, step, size
 
     def __cinit__(self, columns, Py_ssize_t n_rows):
         cdef const double[::1] cells
@@ -33,6 +34,7 @@ cdef class Columns:
         self.width, self.addresses = len(columns), np.zeros(len(columns), np.uintp)
         is_matrix = isinstance(columns, np.ndarray) and columns.T.flags.c_contiguous
         self.step = self.width if is_matrix else 1
+        self.size = n_rows * self.step
         parts = [columns.T.ravel()] if is_matrix else columns
         self.owners = [np.require(part, np.float64, "CA") for part in parts]
         for j in range(self.width if n_rows else 0):
@@ -43,6 +45,14 @@ cdef class Columns:
 
     cdef inline const double* at(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
         return <double*>self.addresses[column] + row * self.step
+
+    cdef inline void fetch(self, Py_ssize_t first, Py_ssize_t column, Py_ssize_t i) noexcept nogil:
+        """Start to load the i-th of the lines that this block stands for in the next tile."""
+        if self.step == 1:
+            column = min(column + i % LANES, self.width - 1)
+            prefetch(self.at(first + TILE, column) + i // LANES * LANES)
+        else:
+            prefetch(self.at(first + TILE, 0) + column * TILE + i * LANES)
 
 
 cdef lined_up(shape):
@@ -58,96 +68,115 @@ def centred_sums(columns, const int32_t[::1] labels, Py_ssize_t n_classes, const
     The centre is the class's first value, so that a class without spread sums to exactly zero.
     """
     cdef Columns source = Columns(columns, len(labels))
-    cdef Py_ssize_t i, first = 0, n_rows, n_blocks = (source.width + LANES - 1) // LANES
-    assert weights is None or len(weights) == len(labels)
+    cdef Py_ssize_t i, c, first = 0, n_rows, n_blocks = (source.width + LANES - 1) // LANES
     found = lined_up((n_blocks, n_classes, 5, LANES))
-    found[:, :, 0] = NAN
     cdef double[:, :, :, ::1] sums = found
+    cdef double[:, ::1] tile = lined_up((TILE, LANES))
+    cdef int32_t[::1] starts = np.zeros(n_classes + 2, np.int32)
+    cdef int32_t[TILE] order
     cdef double[TILE] amounts
     cdef bint is_weighted = weights is not None
+    assert not is_weighted or len(weights) == len(labels)
     with nogil:
         while first < labels.shape[0]:
+            # A tile's rows are sorted by class, so that a class's sums can stay in registers.
             n_rows = min(labels.shape[0] - first, TILE)
+            starts[:] = 0
             for i in range(n_rows):
-                amounts[i] = weights[first + i] if is_weighted else 1.0
                 if <size_t>labels[first + i] >= <size_t>n_classes:
                     raise IndexError("A label is no class.")
+                starts[labels[first + i] + 2] += 1
+                amounts[i] = weights[first + i] if is_weighted else 1.0
+            for c in range(n_classes):
+                starts[c + 2] += starts[c + 1]
+            for i in range(n_rows):
+                c = labels[first + i] + 1
+                order[starts[c]] = i
+                starts[c] += 1
             for i in range(n_blocks):
-                add_moments(source, i * LANES, first, n_rows, &labels[first], amounts, &sums[i, 0, 0, 0])
+                add_moments(source, first, i, order, starts, amounts, &tile[0, 0], sums)
             first += TILE
-    found = found.transpose(0, 3, 2, 1).reshape(-1, 5, n_classes)[: source.width]
-    found[:, 0] = np.where(found[:, 1] > 0, found[:, 0], 0.0)
-    return found
+    return found.transpose(0, 3, 2, 1).reshape(-1, 5, n_classes)[: source.width]
 
 
 cdef vectorised add_moments(
     Columns source,
-    Py_ssize_t column,
     Py_ssize_t first,
-    Py_ssize_t n_rows,
-    const int32_t* labels,
+    Py_ssize_t block,
+    const int32_t* order,
+    const int32_t[::1] starts,
     const double* weights,
-    double* sums,
+    apart tile,
+    double[:, :, :, ::1] sums,
 ) noexcept nogil:
     """Add a tile of rows to the sums of a block of columns, which fill a vector register."""
-    cdef double[TILE][LANES] tile
-    cdef const double* starts[LANES]
-    cdef Py_ssize_t i, k, step = source.step
+    cdef double[5 * LANES] own
+    cdef const double* columns[LANES]
+    cdef const double* cells = tile
+    cdef Py_ssize_t i, k, c, step = LANES, n_classes = sums.shape[1], n_rows = starts[n_classes]
+    cdef bint lacks_centre
     for k in range(LANES):
-        starts[k] = source.at(first, min(column + k, source.width - 1))
-    if step > 1 and column + LANES <= source.width:
+        columns[k] = source.at(first, min(block * LANES + k, source.width - 1))
+    if source.step == 1:
         for i in range(n_rows):
-            prefetch(starts[0] + TILE * step + (column // LANES * TILE + i) * LANES - column)
-            add_values(sums + labels[i] * 5 * LANES, starts[0] + i * step, weights[i])
-        return
-    if step == 1:
-        for i in range(0, n_rows, 8):
             for k in range(LANES):
-                prefetch(starts[k] + TILE + i)
-    for i in range(n_rows):
+                tile[i * LANES + k] = columns[k][i]
+    elif (first + n_rows - 1) * source.step + (block + 1) * LANES <= source.size:
+        cells, step = columns[0], source.step  # Lanes that spill into the next row are discarded.
+    else:
+        for i in range(n_rows):
+            for k in range(LANES):
+                tile[i * LANES + k] = columns[k][i * source.step]
+    for c in range(n_classes):
+        if starts[c] == starts[c + 1]:
+            continue
         for k in range(LANES):
-            tile[i][k] = starts[k][i * step]
-    for i in range(n_rows):
-        add_values(sums + labels[i] * 5 * LANES, tile[i], weights[i])
+            for i in range(starts[c], starts[c + 1] if sums[block, c, 1, k] == 0 else 0):
+                if fabs(cells[order[i] * step + k]) < INFINITY:
+                    sums[block, c, 0, k] = cells[order[i] * step + k]
+                    break
+        memcpy(own, &sums[block, c, 0, 0], sizeof(own))
+        for i in range(starts[c], starts[c + 1]):
+            source.fetch(first, block * LANES, i)
+            add_values(own, cells + order[i] * step, weights[order[i]])
+        memcpy(&sums[block, c, 0, 0], own, sizeof(own))
 
 
 cdef inline void add_values(apart sums, const double* x, double w) noexcept nogil:
     cdef Py_ssize_t k
-    cdef double centre, d
+    cdef double d
     cdef bint is_present
     for k in range(LANES):
         is_present = fabs(x[k]) < INFINITY
-        centre = sums[k] if sums[LANES + k] != 0 else x[k]
-        d = x[k] - centre if is_present else 0.0
-        sums[k] = centre
+        d = x[k] - sums[k] if is_present else 0.0
         sums[LANES + k] += w if is_present else 0.0
         sums[2 * LANES + k] += w * d
         sums[3 * LANES + k] += w * d * d
-        sums[4 * LANES + k] += w * fabs(d)
+        sums[4 * LANES + k] += fabs(w * d)
 
 
-cdef inline double parabola(
-    double x, double centre, double constant, double slope, double scale
-) noexcept nogil:
-    cdef double d = x - centre, z = scale * d
-    return constant + slope * d - z * z if fabs(x) < INFINITY else 0.0
+cdef inline double parabola(double x, const double* shape, Py_ssize_t n_classes) noexcept nogil:
+    """`shape` points to a class's centre, which its constant, slope and scale follow at a step."""
+    cdef double d = x - shape[0], z = shape[3 * n_classes] * d
+    return shape[n_classes] + shape[2 * n_classes] * d - z * z
 
 
 def add_parabolas(columns, const double[:, :, ::1] shapes, double[:, :] scores):
     cdef Columns source = Columns(columns, len(scores))
-    cdef double[:, ::1] by_class = lined_up((scores.shape[1] + 1, TILE))
+    cdef double[:, ::1] by_class = lined_up((scores.shape[1], TILE))
+    cdef double[:, ::1] tiles = lined_up((2, LANES * TILE))
     cdef Py_ssize_t i, c, first = 0, n_rows
+    cdef bint all_finite = True
     assert len(shapes) == source.width and shapes.shape[1] == 4 and shapes.shape[2] == scores.shape[1]
     with nogil:
         while first < scores.shape[0]:
             n_rows = min(scores.shape[0] - first, TILE)
-            score_tile(source, first, n_rows, shapes, by_class)
+            score_tile(source, first, n_rows, shapes, &tiles[0, 0], &tiles[1, 0], by_class, &all_finite)
             for c in range(scores.shape[1]):
                 for i in range(n_rows):
                     scores[first + i, c] += by_class[c, i]
-                    by_class[c, i] = 0
             first += TILE
-    return not by_class.base[len(by_class) - 1].any()
+    return all_finite
 
 
 cdef vectorised score_tile(
@@ -155,30 +184,65 @@ cdef vectorised score_tile(
     Py_ssize_t first,
     Py_ssize_t n_rows,
     const double[:, :, ::1] shapes,
+    apart by_row,
+    apart by_column,
     double[:, ::1] by_class,
+    bint* all_finite,
 ) noexcept nogil:
-    """The last row of `by_class` stays zero for as long as all values are finite."""
-    cdef double[TILE] tile
-    cdef const double* x
-    cdef apart sums
-    cdef double centre, constant, slope, scale
-    cdef Py_ssize_t i, j, c, step = source.step
-    for j in range(source.width):
-        x = source.at(first, j)
-        for i in range(0, TILE, 8):
-            prefetch(x + TILE + i if step == 1 else x - j + (step + j) * TILE + i)
-        if step > 1:
-            for i in range(n_rows):
-                tile[i] = x[i * step]
-            x = tile
-        sums = &by_class[shapes.shape[2], 0]
+    """Values are not tested until one has turned out to be missing."""
+    cdef const double* x[LANES]
+    cdef const double* shape
+    cdef Py_ssize_t i, j, k, c, n_columns, step = source.step, n_classes = shapes.shape[2]
+    cdef bint is_finite
+    while True:
+        memset(&by_class[0, 0], 0, 8 * TILE * n_classes)
+        for j in range(0, source.width, 8):
+            n_columns = min(source.width - j, LANES)
+            for k in range(n_columns):
+                x[k] = source.at(first, j + k) if step == 1 else by_column + k * TILE
+            if step > 1 and n_columns == LANES:
+                for i in range(n_rows):
+                    source.fetch(first, j, i)
+                    memcpy(by_row + i * LANES, source.at(first + i, j), 8 * LANES)
+                for i in range(n_rows):
+                    for k in range(LANES):
+                        by_column[k * TILE + i] = by_row[i * LANES + k]
+            elif step > 1:
+                for k in range(n_columns):
+                    for i in range(n_rows):
+                        by_column[k * TILE + i] = source.at(first, j + k)[i * step]
+            for c in range(n_classes):
+                k = 0
+                while all_finite[0] and k + 4 <= n_columns:
+                    add_four(&by_class[c, 0], x + k, &shapes[j + k, 0, c], n_classes, n_rows)
+                    k += 4
+                for k in range(k, n_columns):
+                    add_one(&by_class[c, 0], x[k], &shapes[j + k, 0, c], n_classes, n_rows, all_finite[0])
+        is_finite = True
         for i in range(n_rows):
-            sums[i] += x[i] - x[i]
-        for c in range(shapes.shape[2]):
-            centre, constant = shapes[j, 0, c], shapes[j, 1, c]
-            slope, scale, sums = shapes[j, 2, c], shapes[j, 3, c], &by_class[c, 0]
-            for i in range(n_rows):
-                sums[i] += parabola(x[i], centre, constant, slope, scale)
+            is_finite &= fabs(by_class[0, i]) < INFINITY
+        if is_finite or not all_finite[0]:
+            return
+        all_finite[0] = False
+
+
+cdef inline void add_four(
+    apart sums, const double** x, const double* shape, Py_ssize_t n_classes, Py_ssize_t n_rows
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for i in range(n_rows):
+        for k in range(4):
+            sums[i] += parabola(x[k][i], shape + k * 4 * n_classes, n_classes)
+
+
+cdef inline void add_one(
+    apart sums, const double* x, const double* shape, Py_ssize_t n_classes, Py_ssize_t n_rows, bint sure
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double score
+    for i in range(n_rows):
+        score = parabola(x[i], shape, n_classes)
+        sums[i] += score if sure | (fabs(x[i]) < INFINITY) else 0.0
 
 
 def subtract_largest(double[:, :] scores):

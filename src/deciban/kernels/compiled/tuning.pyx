@@ -136,47 +136,70 @@ def left_out_sums(
     const double[::1] amounts,
     const double[:, ::1] sizes,
     const double[:, ::1] table,
-    Constants constants,
+    Constants k,
     double[:, :, ::1] sums,
     double[::1] known,
 ):
-    """Logarithms are slow, so the factors of a row's tokens are multiplied first."""
-    cdef Py_ssize_t row, i, c, own, n_classes = table.shape[1]
+    cdef Py_ssize_t row, c, n_classes = table.shape[1]
     cdef double[:, ::1] work = np.ones((5, n_classes))
-    cdef double[::1] totals = np.zeros(np.diff(starts).max(initial=0))
-    cdef double value, steepest, ceiling, before, total
-    cdef bint has_values = values is not None
+    cdef double[::1] totals = np.zeros(np.diff(starts).max(initial=0) + 1)
+    cdef const double* given = NULL
+    if values is not None and len(values):
+        given = &values[0]
     assert len(labels) == len(amounts) == len(sizes) == len(starts) - 1
     assert sizes.shape[1] == n_classes
     with nogil:
         for row in range(labels.shape[0]):
-            own, steepest, ceiling = labels[row], 1 / constants.complement, 1
             for c in range(n_classes):
                 work[PER_SIZE, c], work[TAKEN, c] = 1 / sizes[row, c], 0
-                steepest = max(steepest, work[PER_SIZE, c] / constants.sharp)
-            # A loop of its own lets the processor fetch many tokens' counts at once.
-            for i in range(starts[row], starts[row + 1]):
-                total = 0
-                if <size_t>ids[i] < <size_t>table.shape[0]:
-                    value, before = values[i] if has_values else 1.0, table[ids[i], own]
-                    total = sum_of(&table[ids[i], 0], own)
-                    total += sum_of(&table[ids[i], own] + 1, n_classes - own - 1)
-                    before, total = before + total, max(before - amounts[row] * value, 0) + total
-                    total = total * constants.per_count if total > constants.rounding * before else 0
-                totals[i - starts[row]] = total
-            for i in range(starts[row], starts[row + 1]):
-                value, total = values[i] if has_values else 1.0, totals[i - starts[row]]
-                if total > 0:
-                    if value != 1:  # Its factors are raised to a power, and so stand alone.
-                        take_logs(work, 1, &sums[row, 0, 0])
-                    known[row] += value
-                    work[TAKEN, own] = amounts[row] * value
-                    multiply(&table[ids[i], 0], total, value, constants, work, &sums[row, 3, 0])
-                    ceiling *= 1 + total * steepest
-                    if ceiling > LARGE or value != 1:
-                        take_logs(work, value, &sums[row, 0, 0])
-                        ceiling = 1
-            take_logs(work, 1, &sums[row, 0, 0])
+            leave_out(
+                ids, given, starts[row], starts[row + 1], labels[row], amounts[row], table, k,
+                work, &totals[0], &sums[row, 0, 0], &known[row],
+            )
+
+
+cdef vectorised leave_out(
+    const int32_t[::1] ids,
+    const double* values,
+    Py_ssize_t start,
+    Py_ssize_t end,
+    Py_ssize_t own,
+    double amount,
+    const double[:, ::1] table,
+    Constants k,
+    double[:, ::1] work,
+    apart totals,
+    apart sums,
+    apart known,
+) noexcept nogil:
+    """One row's sums. Logarithms are slow, so its tokens' factors are multiplied first."""
+    cdef Py_ssize_t i, c, n_classes = table.shape[1]
+    cdef double value, before, total, steepest = 1 / k.complement, ceiling = 1
+    for c in range(n_classes):
+        steepest = max(steepest, work[PER_SIZE, c] / k.sharp)
+    # A loop of its own lets the processor fetch many tokens' counts at once.
+    for i in range(start, end):
+        totals[i - start] = 0
+        if <size_t>ids[i] < <size_t>table.shape[0]:
+            value, before = values[i] if values else 1.0, sum_of(&table[ids[i], 0], n_classes)
+            total = before - min(table[ids[i], own], amount * value)
+            totals[i - start] = total * k.per_count if total > k.rounding * before else 0
+    for i in range(start, end):
+        value, total = values[i] if values else 1.0, totals[i - start]
+        if total > 0:
+            if value != 1:  # Its factors are raised to a power, and so stand alone.
+                take_logs(work, 1, sums)
+            known[0] += value
+            work[TAKEN, own] = amount * value
+            if n_classes == 2:  # A width that the compiler knows needs no inner loop.
+                multiply(&table[ids[i], 0], total, value, k, &work[0, 0], sums + 3 * 2, 2)
+            else:
+                multiply(&table[ids[i], 0], total, value, k, &work[0, 0], sums + 3 * n_classes, n_classes)
+            ceiling *= 1 + total * steepest
+            if ceiling > LARGE or value != 1:
+                take_logs(work, value, sums)
+                ceiling = 1
+    take_logs(work, 1, sums)
 
 
 cdef enum:
@@ -195,17 +218,17 @@ cdef inline double sum_of(const double* values, Py_ssize_t n) noexcept nogil:
     return (a + b) + (c + d)
 
 
-cdef vectorised multiply(
-    const double* counts, double total, double value, Constants k, double[:, ::1] work, apart purity
+cdef inline void multiply(
+    const double* counts, double total, double value, Constants k, apart work, apart purity, Py_ssize_t n
 ) noexcept nogil:
     cdef double count, per_total = 1 / (total + k.purity)
     cdef double per_sharp = 1 / k.sharp, per_smooth = 1 / k.smooth
     cdef Py_ssize_t c
-    for c in range(work.shape[1]):
-        count = max(counts[c] - work[TAKEN, c], 0.0) * k.per_count
-        work[SHARP, c] *= 1 + count * work[PER_SIZE, c] * per_sharp
-        work[SMOOTH, c] *= 1 + count * work[PER_SIZE, c] * per_smooth
-        work[COMPLEMENT, c] *= 1 + count / (max(total - count, 0.0) + k.complement)
+    for c in range(n):
+        count = max(counts[c] - work[TAKEN * n + c], 0.0) * k.per_count
+        work[SHARP * n + c] *= 1 + count * work[PER_SIZE * n + c] * per_sharp
+        work[SMOOTH * n + c] *= 1 + count * work[PER_SIZE * n + c] * per_smooth
+        work[COMPLEMENT * n + c] *= 1 + count / (max(total - count, 0.0) + k.complement)
         purity[c] += 3 * value * (count * per_total) * (count * per_total)
 
 
