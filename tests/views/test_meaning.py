@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes, evaluate
-from deciban.encoders import memory
+from deciban.encoders import encoder as memory
 from deciban.kernels.logistic import fit_logistic, probabilities
 from deciban.tuning import sample
 

@@ -15,7 +15,7 @@ from deciban.errors import DecibanError
 from deciban.kernels import tokens
 from deciban.kernels.arrays import Flags, Ints, owners
 from deciban.kernels.bags import Bags, distinct
-from deciban.kernels.words import WordIndex
+from deciban.kernels.indexes import WordIndex
 from deciban.tables import Batch, arrays
 
 #: How much a token counts in its row: as often as it occurs; once; once, over the root of the

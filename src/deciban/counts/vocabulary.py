@@ -8,8 +8,7 @@ import numpy as np
 
 from deciban.counts.saved import Arrays, Saved, expect
 from deciban.kernels.arrays import Ints
-from deciban.kernels.pairs import PairIndex
-from deciban.kernels.words import WordIndex
+from deciban.kernels.indexes import PairIndex, WordIndex
 
 
 class Vocabulary:

@@ -14,8 +14,8 @@ from deciban.model import Model
 from deciban.model.declarations import declared_families
 from deciban.tables import Batch, Column, Notes, Reading, Schema, as_source, label_key
 from deciban.tables.labels import as_known, declared_labels
-from deciban.tables.strings import likeness
 from deciban.tables.targets import UNLABELLED
+from deciban.tables.values import likeness
 from deciban.tuning import Sample, Settings
 from deciban.views.base import Tunable
 from deciban.views.meaning import Meaning, spoken

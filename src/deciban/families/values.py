@@ -14,7 +14,7 @@ from deciban.tables import Batch, Coded, Column, Notes, label_key
 from deciban.tables.arrays import from_strings
 from deciban.tables.kinds.vector import as_counts
 from deciban.tables.labels import encode_labels
-from deciban.tables.strings import is_missing
+from deciban.tables.values import is_missing
 
 NAME = "values"
 

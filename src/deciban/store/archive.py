@@ -23,7 +23,7 @@ from deciban.errors import DecibanError, DecibanFileNotFoundError
 from deciban.tables import arrays as convert
 from deciban.tables import atomic_write
 from deciban.tables.limits import MAX_MODEL_BYTES
-from deciban.tables.paths import path_name
+from deciban.tables.source import path_name
 from deciban.version import __version__
 
 FORMAT = 2

@@ -8,7 +8,7 @@ import numpy as np
 
 from deciban.counts import Axis
 from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.residuals import cell_sums
+from deciban.kernels.codes import cell_sums
 from deciban.model import View
 from deciban.tables import Batch
 from deciban.tuning.views import Factor
