@@ -15,6 +15,7 @@ _HOMES = {
     "load": "estimators",
     "evaluate": "evaluation",
     "read": "tables",
+    "Related": "tables.related",
 }
 _PACKAGES = ("authorship", "cluster", "estimators", "evaluation", "families", "reasoning", "report")
 
@@ -24,6 +25,7 @@ __all__ = [
     "NaiveBayes",
     "NaiveBayesRegressor",
     "NaiveBayesTagger",
+    "Related",
     "TunedNaiveBayes",
     "__version__",
     "evaluate",
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     )
     from deciban.evaluation import evaluate
     from deciban.tables import read
+    from deciban.tables.related import Related
 else:
 
     def __getattr__(name: str) -> Any:

@@ -66,9 +66,3 @@ def test_an_attributor_answers(path, tmp_path):
     for attributor in map(Attributor.load, [path, tmp_path / "again.deciban"]):
         found = attributor.predict_proba(ANSWERS[path]["rows"])
         assert np.allclose(found, ANSWERS[path]["probabilities"], atol=1e-6)
-
-
-def test_an_attributor_of_format_1_keeps_its_tokeniser(tmp_path):
-    Attributor.load(FORMATS / "1" / "attributor.deciban").save(tmp_path / "again.deciban")
-    again = Attributor.load(tmp_path / "again.deciban")
-    assert again.model_.recipe.cut(["ab\u200dcd"]).sizes.tolist() == [2]

@@ -12,6 +12,7 @@ from deciban.counts.saved import Arrays, Saved
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.kernels.codes import cross
 from deciban.tables import Batch
+from deciban.tables.tags import EVERY
 
 
 class Statistic(ABC):
@@ -112,6 +113,14 @@ def class_weights(batch: Batch, labels: Ints, n_classes: int, rows: Flags | None
     whole = rows is None or rows.all()
     codes = np.zeros(len(labels), np.int32) if whole else np.subtract(rows, 1, dtype=np.int32)  # type: ignore[arg-type]
     return cross(codes, 1, labels, n_classes, batch.weights)[0]  # type: ignore[no-any-return]
+
+
+def originals(batch: Batch) -> Flags | None:
+    """A flag on one copy of each row, where rows were repeated for each of their tags."""
+    labels = batch.labels
+    if labels is None or EVERY not in labels.values:
+        return None
+    return np.asarray(labels.codes == labels.values.index(EVERY))
 
 
 def cross_table(codes: Ints, size: int, batch: Batch, labels: Ints, n_classes: int) -> Floats:

@@ -118,7 +118,7 @@ class Counts:
         try:
             weights = remainder(self.weights, other.weights)
             for measure, statistic in self.statistics.items():
-                place = f" of column {listing(measure.columns)}"
+                place = f" of column {listing(measure.columns)}" * bool(measure.columns)
                 left[measure] = statistic.minus(other[measure])
                 # The rows in which the cell is missing must not fall below zero either.
                 if (excess := left[measure].rows - weights > 1e-9 * self.weights).any():

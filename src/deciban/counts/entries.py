@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deciban.counts.saved import Arrays, Saved, expect
 from deciban.kernels.arrays import Flags, Floats, Ints
 
 # With fewer classes or counts than these, a dense table is small enough, and quicker.
@@ -67,6 +68,12 @@ class Entries:
         order = order[classes[order] >= 0]
         return Entries(keys[order], self.counts[order], n_classes)
 
+    def regrouped(self, sources: Ints) -> "Entries":
+        """The table whose class j is class `sources[j]` of this one, or empty where that is -1."""
+        places = np.full(self.n_classes + 1, -1)
+        places[sources] = np.arange(len(sources))
+        return self.moved(self.items, places[self.classes], len(sources))
+
     def nonzero(self) -> "Entries":
         kept = self.counts != 0
         return self if kept.all() else Entries(self.keys[kept], self.counts[kept], self.n_classes)
@@ -102,3 +109,14 @@ class Entries:
         keys[old], counts[old] = self.keys, self.counts
         keys[places], counts[places] = newer.keys, newer.counts
         return Entries(keys, counts, self.n_classes)
+
+    def dump(self) -> Arrays:
+        return {"gaps": np.diff(self.keys, prepend=-1), "counts": self.counts}
+
+    @classmethod
+    def restore(cls, saved: Saved, n_items: int, n_classes: int) -> "Entries":
+        """The inverse of `dump`."""
+        gaps = saved.integers("gaps", None)
+        fitting = (gaps > 0).all() and gaps.sum(dtype=float) <= n_items * n_classes
+        expect(fitting, "a count lies outside its table")
+        return cls(gaps.cumsum() - 1, saved.counts("counts", len(gaps)), n_classes).nonzero()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deciban.counts.base import Measure, cross_table
+from deciban.counts.base import Measure, cross_table, originals
 from deciban.counts.entries import is_sparse
 from deciban.counts.saved import Saved
 from deciban.counts.tally import Tally
@@ -31,7 +31,10 @@ class LevelsOf(Measure[Tally]):
 
     def count(self, batch: Batch, labels: Ints, n_classes: int) -> Tally:
         levels = batch.levels(self.column)
-        return tally_codes(levels.codes, levels.values, batch, labels, n_classes)
+        found = tally_codes(levels.codes, levels.values, batch, labels, n_classes)
+        if (flags := originals(batch)) is None and batch.weights is None:
+            return found.held_by(found.sums())
+        return found.held_by(np.bincount(levels.codes + 1, flags, found.size + 1)[1:])
 
     def empty(self, n_classes: int) -> Tally:
         return Tally.empty(0, n_classes, Vocabulary())

@@ -28,6 +28,10 @@ class Saved:
         """The arrays whose names start with `prefix`."""
         return Saved(self._arrays, self._prefix + prefix)
 
+    def as_dict(self) -> Arrays:
+        """Every array, unchecked, for a migration to rename."""
+        return dict(self._arrays)
+
     def __contains__(self, name: str) -> bool:
         return self._prefix + name in self._arrays
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from deciban.counts.base import Refusal, Statistic, regroup, remainder
 from deciban.counts.entries import Entries, is_sparse
-from deciban.counts.saved import Arrays, Saved, expect
+from deciban.counts.saved import Arrays, Saved
 from deciban.counts.vocabulary import Vocabulary
 from deciban.kernels.arrays import Flags, Floats, Ints, with_room
 from deciban.kernels.bags import Bags, class_sums
@@ -17,7 +17,7 @@ from deciban.kernels.codes import add_at
 from deciban.tables.notes import quote
 
 # A smaller table is copied faster than changes to it are kept apart.
-_CHEAP_TO_COPY = 1 << 16
+_CHEAP_TO_COPY = 1 << 10
 _COUNTS_AT_ONCE = 1 << 20
 
 
@@ -41,6 +41,9 @@ class Tally(Statistic):
     #: How many items have a count in any class.
     n_seen: int
     has_forgotten: bool = False
+    #: Of tokens and levels: how many rows held each, whatever their weight, as one class under the
+    #: same ids. Pages show only what several rows held. Files before format 3 have none.
+    holders: "Tally | None" = None
 
     @classmethod
     def of(
@@ -83,7 +86,12 @@ class Tally(Statistic):
 
     @classmethod
     def empty(cls, size: int, n_classes: int, vocabulary: Vocabulary | None = None) -> "Tally":
-        return cls.of(Entries.of(np.zeros((0, n_classes))), None, vocabulary, size)
+        found = cls.of(Entries.of(np.zeros((0, n_classes))), None, vocabulary, size)
+        return found if vocabulary is None else found.held_by(np.zeros(size))
+
+    def held_by(self, rows: Any) -> "Tally":
+        """The tally with the number of rows that held each item."""
+        return replace(self, holders=Tally.of(np.array(rows, np.float64)[:, None], np.ones(1)))
 
     @property
     def is_sparse(self) -> bool:
@@ -152,21 +160,26 @@ class Tally(Statistic):
     def regrouped(self, sources: Ints) -> "Tally":
         table: Floats | Entries
         if self.is_sparse or is_sparse(self.size, len(sources), 0):
-            old, places = self.entries(), np.full(len(self.rows) + 1, -1)
-            places[sources] = np.arange(len(sources))
-            table = old.moved(old.items, places[old.classes], len(sources))
+            table = self.entries().regrouped(sources)
         else:
             table = regroup(self.table, sources)
         found = Tally.of(table, regroup(self.rows, sources), self.vocabulary, self.size)
-        return replace(found, has_forgotten=True) if self.has_forgotten else found
+        return replace(found, has_forgotten=self.has_forgotten, holders=self.holders)
 
     def plus(self, other: "Tally", spent: bool = False) -> "Tally":
         ids: Ints = np.arange(other.size)
-        vocabulary, size, n_classes = self.vocabulary, self.size, len(self.rows)
+        vocabulary, size = self.vocabulary, self.size
         if vocabulary is not None and other.vocabulary is not None:
             vocabulary = vocabulary if spent else vocabulary.fork(other.vocabulary)
             ids, size = vocabulary.ids_of(other.vocabulary, grow=True), len(vocabulary)
-        base, recent = self.base, None
+        holders = None
+        if self.holders is not None and other.holders is not None:
+            holders = self.holders._added(other.holders, ids, size, spent)
+        return replace(self._added(other, ids, size, spent), vocabulary=vocabulary, holders=holders)
+
+    def _added(self, other: "Tally", ids: Ints, size: int, spent: bool) -> "Tally":
+        """The sum, without a vocabulary, where the other's items have these ids."""
+        base, recent, n_classes = self.base, None, len(self.rows)
         is_small = not spent and self._has_room(other.size)
         if is_small or self._sum_is_sparse(other, size):
             added = other.entries()
@@ -183,9 +196,7 @@ class Tally(Statistic):
             base = with_room(base, size)
             n_new = add_at(base, ids, other.table)
         rows, totals, n_seen = self.rows + other.rows, self.totals + other.totals, self.n_seen
-        return Tally(
-            base, recent, size, rows, vocabulary, totals, n_seen + n_new, self.has_forgotten
-        )
+        return Tally(base, recent, size, rows, None, totals, n_seen + n_new, self.has_forgotten)
 
     def _sum_is_sparse(self, other: "Tally", size: int) -> bool:
         if not is_sparse(size, len(self.rows), 0):  # This spares a search for the entries.
@@ -239,7 +250,14 @@ class Tally(Statistic):
             totals = Tally.of(left._stored(), size=self.size).totals
             if (stranded := emptied & (totals > 0)).any():
                 raise Refusal(int(stranded.argmax()), "counts would be left without any row")
-        return replace(left, totals=totals, n_seen=n_seen)
+        holders = None
+        if self.holders is not None and other.holders is not None:
+            ids, first = np.unique(ids, return_index=True)
+            held = (self.holders.sums(ids) - other.holders.sums(theirs[first])).clip(0)
+            recent = self.holders._recent_with(Entries(ids.astype(np.int64), held, 1))
+            holders = replace(self.holders, recent=recent, n_seen=-1)
+            holders = holders if holders._has_room(0) else Tally.of(holders.table)
+        return replace(left, totals=totals, n_seen=n_seen, holders=holders)
 
     def _stored(self) -> Floats | Entries:
         return self.entries() if self.is_sparse else self.table
@@ -252,14 +270,14 @@ class Tally(Statistic):
             return self._dumped(np.arange(self.size))
         ids = np.flatnonzero(self.seen())
         tokens, order = self.vocabulary.dump(ids)
-        return tokens | self._dumped(ids[order])
+        held = {} if self.holders is None else {"holders": self.holders.sums(ids[order])}
+        return tokens | self._dumped(ids[order]) | held
 
     def _dumped(self, ids: Ints) -> Arrays:
         """The counts alone decide the layout, so that equal models give equal files."""
         shape = len(ids), len(self.rows)
         if is_sparse(*shape, 0) and is_sparse(*shape, len(entries := self.entries(ids))):
-            gaps = np.diff(entries.keys, prepend=-1)
-            return {"gaps": gaps, "counts": entries.counts, "rows": self.rows}
+            return entries.dump() | {"rows": self.rows}
         return {"table": self.take(ids), "rows": self.rows}
 
     @classmethod
@@ -272,21 +290,18 @@ class Tally(Statistic):
             table = saved.counts("table", size, n_classes)
             table = Entries.of(table) if is_sparse(size, n_classes, 0) else table
         else:
-            gaps = saved.integers("gaps", None)
-            fitting = (gaps > 0).all() and gaps.sum(dtype=float) <= size * n_classes
-            expect(fitting, "a count lies outside its table")
-            table = Entries(
-                gaps.cumsum() - 1, saved.counts("counts", len(gaps)), n_classes
-            ).nonzero()
+            table = Entries.restore(saved, size, n_classes)
         return cls.of(table, saved.counts("rows", n_classes), vocabulary, size)
 
     @classmethod
     def restore_tokens(cls, saved: Saved, order: int, n_classes: int) -> "Tally":
         """The inverse of `dump`, for a table with a vocabulary."""
         vocabulary = Vocabulary.restore(saved, order)
-        return cls.restore(saved, len(vocabulary), n_classes, vocabulary)
+        found = cls.restore(saved, len(vocabulary), n_classes, vocabulary)
+        return found.held_by(saved.counts("holders", found.size)) if "holders" in saved else found
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.vocabulary is None or not self.has_forgotten:
-            return Tally.of, (self._stored(), self.rows, self.vocabulary, self.size)
+            given = self._stored(), self.rows, self.vocabulary, self.size
+            return Tally.of, given, {"holders": self.holders}
         return Tally.restore_tokens, (Saved(self.dump()), self.vocabulary.order, len(self.rows))

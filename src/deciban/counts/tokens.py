@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from deciban.counts.base import Measure, class_weights
+from deciban.counts.base import Measure, class_weights, originals
 from deciban.counts.saved import Saved
 from deciban.counts.tally import Tally
 from deciban.counts.vocabulary import Vocabulary
 from deciban.errors import DecibanError
 from deciban.kernels import tokens
 from deciban.kernels.arrays import Flags, Ints, owners
-from deciban.kernels.bags import Bags, distinct
+from deciban.kernels.bags import Bags, class_sums, distinct
 from deciban.kernels.indexes import WordIndex
 from deciban.tables import Batch, arrays
 
@@ -108,7 +108,13 @@ class TokensOf(Measure[Tally]):
             lengths = np.sqrt(np.maximum(np.diff(bags.starts), 1))
             weights = (1.0 if weights is None else weights) / lengths
         rows = class_weights(batch, labels, n_classes, self.present(batch))
-        return Tally.counting(bags, labels, n_classes, weights, rows, vocabulary)
+        found = Tally.counting(bags, labels, n_classes, weights, rows, vocabulary)
+        if vocabulary is None:
+            return found
+        once = distinct(bags) if self.weighting == "counts" else bags
+        flags, one_class = originals(batch), np.zeros(batch.n_rows, np.int32)
+        held = class_sums(once, one_class, 1, None if flags is None else flags.astype(np.float64))
+        return found.held_by(held[:, 0])
 
     def bags(self, batch: Batch) -> tuple[Bags, Vocabulary | None]:
         """Each row's tokens, numbered by a new vocabulary of this batch alone."""

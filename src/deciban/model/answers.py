@@ -3,6 +3,7 @@
 The commands, the server, Spark and the exports ask these, and never what sort of model it is.
 """
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from deciban.model.scorer import Scorer
 from deciban.tables import label_key
 from deciban.tables.amounts import Amounts
 from deciban.tables.arrays import from_numpy, from_strings
+from deciban.tables.labels import as_known
 from deciban.tables.tags import Tags
 
 
@@ -41,6 +43,10 @@ class Answers(ABC):
     def record(self, p: Floats) -> dict[str, Any]:
         """The answer for one row, (classes,), as plain values."""
 
+    @abstractmethod
+    def measures(self, record: dict[str, Any], label: Any) -> dict[str, float]:
+        """A record's part in each measure that is a mean over rows, given its true label."""
+
 
 @dataclass(frozen=True, eq=False)
 class ClassAnswers(Answers):
@@ -57,6 +63,13 @@ class ClassAnswers(Answers):
             "prediction": classes[choices(p[None], self.costs)[0]],
             "probabilities": dict(zip(map(str, classes), p.tolist(), strict=True)),
         }
+
+    def measures(self, record: dict[str, Any], label: Any) -> dict[str, float]:
+        classes = self.scorer.classes
+        truth = label_key(as_known([label], classes)[0])
+        p = dict(zip(map(label_key, classes), record["probabilities"].values(), strict=True))
+        is_right = label_key(record["prediction"]) == truth
+        return {"accuracy": float(is_right), "log_loss": _log_loss([p.get(truth, 0.0)])}
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +122,13 @@ class AmountAnswers(Answers):
         found = {name: column[0].as_py() for name, column in self.columns(p[None]).items()}
         by_grade = {str(grade): found.pop(f"p_{grade}") for grade in self.grades}
         return found | ({"probabilities": by_grade} if by_grade else {})
+
+    def measures(self, record: dict[str, Any], label: Any) -> dict[str, float]:
+        amount, low, high = map(self.amount, (label, record["q10"], record["q90"]))
+        return {
+            "mean_absolute_error": abs(record["prediction"] - amount),
+            "interval_coverage": float(low <= amount <= high),
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +185,16 @@ class TagAnswers(Answers):
     def record(self, p: Floats) -> dict[str, Any]:
         by_tag = dict(zip(map(str, self.tags), p[self.positions].tolist(), strict=True))
         return {"prediction": self.listed(self.chosen(p[None]))[0], "probabilities": by_tag}
+
+    def measures(self, record: dict[str, Any], label: Any) -> dict[str, float]:
+        tags = set(self.kind.tags_in(label if isinstance(label, str) else json.dumps(label)))
+        p = [x if tag in tags else 1 - x for tag, x in record["probabilities"].items()]
+        is_right = tags == set(map(str, record["prediction"]))
+        return {"accuracy": float(is_right), "log_loss": _log_loss(p)}
+
+
+def _log_loss(p: list[float]) -> float:
+    return float(-np.log(np.maximum(p, 1e-15)).mean())
 
 
 def _split(p: Floats) -> list[pa.Array]:

@@ -11,7 +11,7 @@ from deciban.counts import Counts
 from deciban.errors import DecibanError, listing
 from deciban.model.decisions import Priors, prior_vector
 from deciban.model.familiarity import Familiarity
-from deciban.model.recipe import Recipe
+from deciban.model.recipe import Recipe, Tuning
 from deciban.model.scorer import Scorer
 from deciban.model.tagging import TagScorer
 from deciban.tables import Schema, row_reader
@@ -43,6 +43,11 @@ class Model:
             scorer = scorers["None"].with_priors(prior_vector(priors, self.counts.classes))
             vars(self)["_scorers"] = {"None": scorers["None"], key: scorer}
         return scorer
+
+    @property
+    def weights(self) -> Tuning | None:
+        """What tuning fitted. The textbook model has none."""
+        return self.recipe.tuning
 
     @cached_property
     def read_row(self) -> Callable[..., dict[str, Any]]:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from deciban.counts import Counts, Measure
+from deciban.counts.ledger import RowsOf
 from deciban.counts.saved import expect
 from deciban.families import Family
 from deciban.forms import Form
@@ -115,10 +116,12 @@ class Recipe:
 
     views: tuple[View, ...]
     tuning: Tuning | None = None
+    ledger: RowsOf | None = None
 
     def measures(self, schema: Schema) -> list[Measure[Any]]:
         """What the views need counted, each once."""
-        return list(dict.fromkeys(m for view in self.views for m in view.measures(schema)))
+        measures = dict.fromkeys(m for view in self.views for m in view.measures(schema))
+        return [*filter(None, [self.ledger]), *measures]
 
     def weighted_forms(self, view: View, schema: Schema, counts: Counts) -> Sequence[Form]:
         forms = view.forms(schema, counts)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,9 +12,11 @@ import numpy as np
 from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.forms import Form
+from deciban.forms.base import summed_scores
 from deciban.forms.effects import with_own_effects
-from deciban.kernels.arrays import Floats, log
+from deciban.kernels.arrays import Floats, log, times
 from deciban.kernels.scores import softmax
+from deciban.model.gaps import Gaps, missing_cells
 from deciban.model.recipe import Recipe
 from deciban.tables import Batch, Notes, Schema
 
@@ -59,6 +61,7 @@ class Scorer:
     offsets: Floats
     forms: tuple[Form, ...]
     is_tuned: bool = False
+    gaps: Gaps | None = None
 
     @classmethod
     def of(cls, schema: Schema, recipe: Recipe, counts: Counts) -> "Scorer":
@@ -79,6 +82,10 @@ class Scorer:
 
     def with_priors(self, priors: Floats) -> "Scorer":
         return replace(self, log_prior=log(priors))
+
+    def unknown(self, names: Collection[str]) -> "Scorer":
+        """The scorer for rows whose gaps in these columns say nothing, whatever training's did."""
+        return replace(self, gaps=self.gaps and self.gaps.unknown(names))
 
     @cached_property
     def bias(self) -> Floats:
@@ -110,6 +117,20 @@ class Scorer:
         scores = np.tile(self.bias, (batch.n_rows, 1))
         for sort, forms in self.by_type.items():
             sort.add_all(forms, batch, scores, notes)
+        if self.gaps is not None:
+            shares = self.gaps.shares(missing_cells(batch, self.gaps.columns))
+            if len(rows := np.flatnonzero(shares[:, 0] < 1)):
+                scores[rows] = self._mixed(batch.take(rows), shares[rows])
+        return scores
+
+    def _mixed(self, batch: Batch, shares: Floats) -> Floats:
+        """The scores of rows that take these shares of each set of weights."""
+        assert self.gaps is not None
+        scores = np.tile(self.log_prior, (batch.n_rows, 1))
+        for part in self.gaps.parts:
+            if (factors := shares @ part.factors).any():
+                own = part.offsets + summed_scores(part.forms, batch, len(self.classes))
+                scores += times(own, factors[:, None])
         return scores
 
     def scores(self, batch: Batch, notes: Notes) -> Floats:

@@ -1,55 +1,24 @@
 """Fingerprints of rows, and a count of some of them among all the rows."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from deciban.counts import Counts, Measure, Saved, Tally, Vocabulary
+from deciban.counts.ledger import (  # noqa: F401  # moved
+    Fingerprints,
+    cell_fingerprints,
+    entry_fingerprints,
+    mixed,
+    row_fingerprints,
+)
 from deciban.counts.levels import tally_codes
 from deciban.families import Family
 from deciban.forms import Form
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column
 from deciban.views.tokens import tokeniser_of
-
-Fingerprints: TypeAlias = NDArray[np.uint64]
-
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-
-
-def mixed(values: Fingerprints) -> Fingerprints:
-    """The values with their bits stirred, so that sums of them do not collide."""
-    values = (values ^ values >> np.uint64(32)) * _MIXER
-    return values ^ values >> np.uint64(29)
-
-
-def _checksums(cells: list[bytes]) -> Fingerprints:
-    halves = [np.fromiter(map(f, cells), np.uint64, len(cells)) for f in (zlib.crc32, zlib.adler32)]
-    return halves[0] << np.uint64(32) | halves[1]
-
-
-def cell_fingerprints(batch: Batch, column: Column) -> Fingerprints:
-    """A number for each cell, equal for equal cells in any batch or process."""
-    if column.stored == "levels":
-        levels = batch.levels(column.name)
-        return _checksums([*(level.encode() for level in levels.values), b""])[levels.codes]
-    if column.stored == "text":
-        texts = batch.text(column.name).cast(pa.large_binary()).to_pylist()
-        return _checksums([text or b"" for text in texts])
-    if column.stored == "matrix":
-        if isinstance(matrix := batch.vector(column.name), np.ndarray):
-            return _checksums([(row + 0.0).tobytes() for row in matrix])
-        items, starts = item_fingerprints(batch, column)
-        sums: Fingerprints = np.append(np.uint64(0), np.cumsum(items))[starts]
-        return sums[1:] - sums[:-1]
-    # Adding zero makes -0 into 0, and fmin gives every NaN the same bits.
-    numbers: Floats = np.fmin(batch.numbers(column.name) + 0.0, np.inf)
-    return numbers.view(np.uint64)
 
 
 def item_fingerprints(batch: Batch, column: Column) -> tuple[Fingerprints, Ints]:
@@ -63,17 +32,7 @@ def item_fingerprints(batch: Batch, column: Column) -> tuple[Fingerprints, Ints]
         following = np.roll(words, -1)
         following[split.starts[1:][np.diff(split.starts) > 0] - 1] = 0
         return mixed(words << np.uint64(32) | following), split.starts
-    matrix = batch.vector(column.name)
-    values = matrix.data.astype(np.float64).view(np.uint64)
-    return mixed(mixed(values) + matrix.indices.astype(np.uint64)) * (values != 0), matrix.indptr
-
-
-def row_fingerprints(batch: Batch, columns: Sequence[Column]) -> Fingerprints:
-    """A number for each row's cells, without its label."""
-    fingerprints = np.zeros(batch.n_rows, np.uint64)
-    for column in columns:
-        fingerprints = mixed(fingerprints + cell_fingerprints(batch, column) + _MIXER)
-    return fingerprints
+    return entry_fingerprints(batch, column)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

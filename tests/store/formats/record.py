@@ -127,11 +127,10 @@ def counts(n):
 
 
 def attributors():
-    learners = ["ridge", "nb", "tree", "winnow", "bmr", "svm", "delta", "cosine", "c45"]
+    learners = ["ridge", "nb", "winnow", "bmr", "svm", "delta", "cosine", "c45"]
     features = [
         "words+bigrams+punctuation",
         "mfw",
-        "cw",
         "cng",
         "fw",
         "sfl",
