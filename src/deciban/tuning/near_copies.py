@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deciban.counts.ledger import cell_fingerprints, mixed
 from deciban.kernels.arrays import Flags, Ints
 from deciban.kernels.threads import side_by_side
 from deciban.tables import Batch, Column
-from deciban.tuning.fingerprints import cell_fingerprints, item_fingerprints, mixed
+from deciban.tuning.fingerprints import item_fingerprints
 
 Distances = NDArray[np.float32]
 

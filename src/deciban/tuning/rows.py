@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deciban.counts import Counts
+from deciban.counts.ledger import Fingerprints, cell_fingerprints, mixed, row_fingerprints
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Schema
-from deciban.tuning.fingerprints import Fingerprints, cell_fingerprints, mixed, row_fingerprints
 from deciban.tuning.sample import lowest
 from deciban.views.base import LeftOut, dealt
 

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from deciban.counts import Bins
+from deciban.counts.ledger import row_fingerprints
 from deciban.errors import DecibanError, listing
 from deciban.families import Family
 from deciban.kernels.arrays import Flags, Floats, Ints
@@ -19,7 +20,6 @@ from deciban.progress import announce
 from deciban.tables import Batch, Column, Notes, Schema
 from deciban.tables.tags import Tags
 from deciban.tuning.binning import Values
-from deciban.tuning.fingerprints import row_fingerprints
 from deciban.tuning.folds import random_folds
 from deciban.tuning.growth import affordable_order, affords_characters
 from deciban.tuning.meaning import meaning_views
