@@ -24,12 +24,14 @@ def test_evaluate_shows_lift_and_periods(deciban, tickets):
 
 
 def test_the_printed_cut_routes_the_rows_that_it_promised(deciban, tickets, model):
-    command = "threshold", tickets, "--model", model, "--accuracy", 0.95
+    NaiveBayes().fit(pd.read_csv(tickets)[:400], "team").save(model)
+    pd.read_csv(tickets)[400:].to_csv(tickets := "new.csv", index=False)
+    command = "threshold", tickets, "--model", model, "--accuracy", 0.9
     found = json.loads(deciban(*command, "--json").out)
     cut = deciban(*command).out.split("--min-confidence")[1].strip()
     deciban("predict", model, tickets, "--min-confidence", cut, "--keep", "team", "-o", "p.csv")
     rows = pd.read_csv("p.csv").dropna()
-    assert found["coverage"] == len(rows) / 800 < 1
+    assert found["coverage"] == len(rows) / 400 < 1
     assert found["accuracy"] == pytest.approx((rows.team == rows.prediction).mean())
 
 

@@ -16,15 +16,16 @@ def test_flags_reach_the_cross_validation(deciban, tickets):
 
 
 def test_a_saved_model_is_measured_as_scikit_learn_would(deciban, tickets):
-    deciban("train", tickets, "-t", "team", "-o", "m.deciban")
+    pd.read_csv(tickets)[:600].to_csv("old.csv", index=False)
+    deciban("train", "old.csv", "-t", "team", "-o", "m.deciban")
     deciban("predict", "m.deciban", tickets, "--keep", "team", "-o", "p.csv")
-    rows = pd.read_csv("p.csv")
+    rows = pd.read_csv("p.csv")[600:]
     ran = deciban("evaluate", tickets, "--model", "m.deciban", "--json")
     found, p = json.loads(ran.out), rows.filter(like="p_")
     assert found["accuracy"] == pytest.approx(peer.accuracy_score(rows.team, rows.prediction))
     assert found["log_loss"] == pytest.approx(peer.log_loss(rows.team, p))
     assert found["roc_auc"] == pytest.approx(peer.roc_auc_score(rows.team, p, multi_class="ovr"))
-    assert "flatter" in ran.err
+    assert (found["rows"], found["n_learned"]) == (200, 600)
     printed = deciban("evaluate", tickets, "--model", "m.deciban").out
     assert f"Accuracy {found['accuracy']:.1%}" in printed and "Prior alone" in printed
 

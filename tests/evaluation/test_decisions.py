@@ -6,8 +6,9 @@ import pytest
 from scipy.stats import binomtest, ks_2samp
 from sklearn import metrics as peer
 
-from deciban import DecibanError, NaiveBayes, TunedNaiveBayes, evaluate
+from deciban import DecibanError, NaiveBayes, TunedNaiveBayes, evaluate, read
 from deciban.evaluation import Evaluation, Predictions
+from deciban.evaluation.thresholds import Cut
 
 
 def answered(p, truth, weights=None, groups=None):
@@ -111,9 +112,10 @@ def test_a_target_must_be_one_share(wanted):
 
 
 def test_decide_answers_the_rows_that_the_threshold_counted(tickets):
-    model = NaiveBayes().fit(tickets, "team")
-    found = evaluate(model, tickets).threshold(accuracy=0.95)
-    answers = model.decide(tickets, found.min_confidence)
+    old, new = read(tickets).take(range(400)), read(tickets).take(range(400, 800))
+    model = NaiveBayes().fit(old, "team")
+    found = evaluate(model, new).threshold(accuracy=0.9)
+    answers = model.decide(new, found.min_confidence)
     assert 0 < found.coverage == np.mean([answer is not None for answer in answers]) < 1
 
 
@@ -138,3 +140,12 @@ def test_swapped_labels_come_first_with_their_evidence(fitted):
         assert one.explanation.total == pytest.approx(odds)
         assert one.reasons()[0].value in texts[one.row].split()
     assert len(result.suspects(1)) == 1
+
+
+def test_a_cut_flags_its_class_from_its_probability_and_never_below():
+    p = np.array([[0.6, 0.3, 0.1], [0.3, 0.5, 0.2], [0.1, 0.6, 0.3], [0.1, 0.9, 0.0]])
+    assert Cut.of({"b": 0.3}, list("abc")).choose(p).tolist() == [1, 1, 1, 1]
+    assert Cut.of("b=0.9", list("abc")).choose(p).tolist() == [0, 0, 2, 1]
+    for wrong in ("b", "b=2", "b=nan", {"a": 0.1, "b": 0.2}, 0.3, {"b": True}, "d=0.5"):
+        with pytest.raises(DecibanError, match="The cut"):
+            Cut.of(wrong, list("abc"))

@@ -32,7 +32,7 @@ def test_grades_get_a_weighted_kappa():
 def test_cross_validation_finds_the_noise(split):
     result = evaluate(NaiveBayesRegressor(pairs=0), X, TRAIN.cost, folds=2, **split)
     assert 0.9 * NOISE < result.rmse < 1.2 * NOISE
-    assert result.n_rows == (600 if "time" in split else 900)
+    assert result.rows == (600 if "time" in split else 900)
 
 
 def test_the_measures_of_tags_are_scikit_learns():

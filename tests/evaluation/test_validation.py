@@ -61,7 +61,7 @@ def test_nothing_is_learned_from_the_rows_held_out():
     random = np.random.default_rng(0)
     words = [" ".join(f"w{w}" for w in random.integers(3000, size=8)) for _ in range(400)]
     y = random.integers(2, size=400)
-    assert evaluate(NaiveBayes().fit(words, y), words, y).accuracy > 0.95
+    assert NaiveBayes().fit(words, y).score(words, y) > 0.95
     for model in (NaiveBayes(), TunedNaiveBayes(), NaiveBayes().fit(words, y)):
         assert evaluate(model, words, y, folds=3).accuracy < 0.6
 
@@ -72,7 +72,7 @@ def test_groups_stay_together_and_widen_the_interval():
     y = random.integers(2, size=60)[person]
     rows = {"person": person, "name": [f"name {p}" for p in person], "y": y}
     model = NaiveBayes(columns={"name": "category"})
-    assert evaluate(model, rows, "y").accuracy == 1
+    assert evaluate(model, rows, "y", group=np.arange(600)).accuracy == 1
     result = evaluate(model, rows, "y", group="person")
     folds = result.predictions.folds
     assert (folds.reshape(60, 10) == folds[::10, None]).all()
@@ -92,7 +92,8 @@ def test_near_copies_do_not_flatter_a_tuned_model():
     result = evaluate(TunedNaiveBayes(), X, y, folds=2)
     folds = result.predictions.folds.reshape(200, 4)
     assert (folds == folds[:, :1]).mean() > 0.95 and result.accuracy < 0.6
-    assert "kept in one fold" in str(result) and "near copy" in str(evaluate(NaiveBayes(), X, y))
+    assert "kept in one fold" in str(result)
+    assert (evaluate(NaiveBayes(), X, y, folds=2).predictions.folds == folds.ravel()).all()
     assert "cop" not in str(evaluate(TunedNaiveBayes(), X[::4], y[::4], folds=2))
 
 

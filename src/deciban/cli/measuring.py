@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -11,13 +11,16 @@ from deciban.cli.options import Decisions, Target, Training, Weight, named_targe
 from deciban.cli.terminal import note
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.estimators import load
-from deciban.evaluation import Evaluation, evaluate
-from deciban.evaluation.folds import labelled
+from deciban.evaluation import evaluate
+from deciban.evaluation.rows import labelled
 from deciban.tables import Notes, Source, label_key
 
 Positive = Annotated[
     str | None,
     Option(metavar="CLASS", help="The class to find and to rank by.  [default: the rarer of two]"),
+]
+By = Annotated[
+    str | None, Option(metavar="COL", help="Give the figures for each level or band of a column.")
 ]
 Time = Annotated[
     str | None,
@@ -51,15 +54,16 @@ class Measuring:
         training: Training,
         decisions: Decisions,
         positive: str | None = None,
+        by: str | None = None,
         explain: int = 0,
         needs_classes: str | None = None,
-    ) -> Evaluation:
+    ) -> Any:
         """Evaluate, and print the notes. A command that `needs_classes` gives its name."""
         is_split = self.folds is not None or self.group is not None
         if self.model_path is None:
             model, target = training.estimator(), named_target(self.target, source)
             known = (
-                labelled(source, target, self.weight, Notes()).classes
+                labelled(source, target, self.weight, Notes()).values
                 if decisions.cost and model.target_kind() is None
                 else []
             )
@@ -86,6 +90,7 @@ class Measuring:
                 folds=self.folds,
                 group=self.group,
                 time=self.time,
+                by=by,
                 positive=positive,
                 sample_weight=self.weight,
                 seed=training.seed,

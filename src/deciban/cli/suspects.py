@@ -1,6 +1,5 @@
 """deciban suspects"""
 
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -8,13 +7,23 @@ import pyarrow as pa
 from typer import Option
 
 from deciban.cli.measuring import Measuring
-from deciban.cli.options import DataPath, Decisions, Files, Json, Training, check_output
+from deciban.cli.options import (
+    DataPath,
+    Decisions,
+    Files,
+    Json,
+    Keep,
+    TableOutput,
+    Training,
+    kept_columns,
+)
 from deciban.cli.terminal import count, note, say, say_json
+from deciban.display.wording import percent, shortened, signed
 from deciban.errors import DecibanError
 from deciban.evaluation import Suspect
-from deciban.model.explanations.wording import percent, shortened, signed
 from deciban.tables import Source, table_writer
 from deciban.tables.arrays import from_numpy, from_strings
+from deciban.tables.atomic import check_output
 from deciban.tables.names import locate
 
 _COLUMNS = ("row", "label", "suggested", "probability", "label_probability", "evidence")
@@ -24,13 +33,8 @@ def suspects(
     *,
     data: DataPath,
     top: Annotated[int, Option(metavar="N", min=1, help="List the N most doubtful rows.")] = 20,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="A .csv, .jsonl or .parquet file to write."),
-    ] = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COL", help="Copy a column through. May be repeated.")
-    ] = None,
+    output: TableOutput = None,
+    keep: Keep = None,
     measuring: Measuring,
     json: Json = False,
     training: Training,
@@ -48,9 +52,10 @@ def suspects(
     if output is not None and json:
         raise DecibanError("-o writes a table. Drop it, or drop --json.")
     source = files.read(data)
-    kept = list(dict.fromkeys(source.names[locate(source, name)] for name in keep or ()))
     # A column called "label" is usually the target, whose values the output has anyway.
-    kept = [name for name in kept if not (name == "label" == measuring.target)]
+    kept = [
+        name for name in kept_columns(source, keep) if not (name == "label" == measuring.target)
+    ]
     if clash := [name for name in kept if name.casefold() in _COLUMNS]:
         raise DecibanError(f"The output has a column {clash[0]!r} of its own. Keep another.")
     found = measuring.evaluation(

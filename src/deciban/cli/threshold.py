@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from deciban.cli.measuring import Measuring, Positive
+from deciban.cli.measuring import By, Measuring, Positive
 from deciban.cli.options import DataPath, Decisions, Files, Json, Training
-from deciban.cli.terminal import say, say_json
+from deciban.cli.terminal import say, say_json, say_tables
 from deciban.evaluation.thresholds import goal
 
 
@@ -23,6 +23,7 @@ def threshold(
         float | None, Option(metavar="P", help="The share of the positives that must be flagged.")
     ] = None,
     positive: Positive = None,
+    by: By = None,
     measuring: Measuring,
     json: Json = False,
     training: Training,
@@ -38,15 +39,17 @@ def threshold(
     """
     goal(accuracy, precision, recall)  # A mistake shows before the long work.
     result = measuring.evaluation(
-        files.read(data), training, decisions, positive, needs_classes="threshold"
+        files.read(data), training, decisions, positive, by, needs_classes="threshold"
     )
     found = result.threshold(accuracy=accuracy, precision=precision, recall=recall)
     if json:
-        say_json(found.to_json() | {"notes": result.notes})
+        held_out = {"condition": result.condition, "n_learned": result.n_learned}
+        say_json(found.to_json() | held_out | {"notes": result.notes})
         return
-    say(repr(found))
-    say(f"The cut has a margin for having been measured on {len(result.predictions.rows):,} rows.")
-    if found.measure != "accuracy":
-        say(f"Next: deciban predict MODEL DATA, and filter its column p_{found.positive}")
-    elif found.min_confidence:
-        say(f"Next: deciban predict MODEL DATA --min-confidence {found.min_confidence}")
+    for line in (repr(found), f"Without a cut: {result.headline}", *result.remarks):
+        say(line)
+    if by is not None:
+        say()
+        say_tables(found.tables(result.by))
+    if found.min_confidence or found.measure != "accuracy":
+        say(f"Next: deciban predict MODEL DATA {found.flag}")

@@ -1,12 +1,21 @@
 """The shares of the classes among unlabelled rows, from a bounded sample of their probabilities."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
+from deciban.errors import DecibanError
 from deciban.kernels.arrays import Floats
+from deciban.model import Model
+from deciban.tables import Batch, Notes
 
 _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 400_000, 2_000, 50_000
 _MOST_ROUNDS = 200
 _SETTLED = 1e-5
+#: An adapted prior starts from that of training, with the weight of so many rows.
+_PRIOR_ROWS = 10
+_MOST_NAMED = 5
 
 
 class ClassShares:
@@ -61,3 +70,20 @@ class TagShares(ClassShares):
 
     def estimate(self) -> Floats:
         return self._total / self._n_rows
+
+
+def adapted_priors(model: Model, batches: Iterable[Batch], notes: Notes) -> dict[Any, float]:
+    """Priors that suit these unlabelled rows. None is 0, unless it was in training."""
+    if model.schema.target_kind is not None:
+        raise DecibanError("Only a model of classes has priors to adapt. Leave out --adapt-priors.")
+    scorer, n_rows = model.scorer(), 0
+    shares = ClassShares(old := np.exp(scorer.log_prior))
+    for batch in batches:
+        shares.add(scorer.probabilities(batch, Notes()))
+        n_rows += batch.n_rows
+    new = n_rows * shares.estimate() + _PRIOR_ROWS * old if n_rows else old
+    new = new / new.sum()
+    moved = np.argsort(-np.abs(new - old), kind="stable")[:_MOST_NAMED].tolist()
+    listed = ", ".join(f"{scorer.classes[at]!r} {old[at]:.1%} to {new[at]:.1%}" for at in moved)
+    notes.add(f"The priors were adapted to these {n_rows:,} rows: {listed}.")
+    return dict(zip(scorer.classes, new.tolist(), strict=True))

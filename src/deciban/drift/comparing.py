@@ -1,18 +1,24 @@
-"""Comparing a stream of batches with a model's counts."""
+"""Comparing a stream of batches with a model's counts: in full, or at a glance."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from deciban.drift.base import Observed, Reference
+from deciban.counts import LevelsOf, Measure, TokensOf
+from deciban.display.html import notebook
+from deciban.drift.base import Observed, Reference, Shift, between, share
 from deciban.drift.class_shares import ClassShares, TagShares
-from deciban.drift.references import references
-from deciban.drift.results import ColumnDrift, Drift
-from deciban.drift.shifts import Shift, between, share
+from deciban.drift.items import CountedLevels, CountedTokens
+from deciban.drift.numbers import of_numbers
 from deciban.errors import DecibanError, listing
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
-from deciban.tables import Batch, Notes
+from deciban.tables import Batch, Column, Notes, printable
+from deciban.tables.output import Table
 from deciban.tables.tags import Tags
 
 #: The customary index from which a shift deserves a look.
@@ -20,13 +26,139 @@ NOTABLE_PSI = 0.1
 #: The chance of a false alarm that each test is allowed, over all the columns together.
 FALSE_ALARMS = 0.01
 _FEW_ROWS = 100
-_MOST_NEW = 10
+_MOST_NEW = _MOST_SHOWN = 10
+# So many rows, spread evenly, stand for a batch. Fewer than the least say nothing of a column.
+_ROWS_SAMPLED, _FEWEST = 100, 20
+_NEARLY_ALL = 0.9
 
 Part = tuple[Floats, list[Observed]]
+_references: WeakKeyDictionary[Model, list[Reference]] = WeakKeyDictionary()
 
 
 class IncomparableError(DecibanError):
     """A model has nothing to compare rows with."""
+
+
+@dataclass(frozen=True)
+class ColumnDrift:
+    """One column's population stability index, and whether its shift is both large and real.
+
+    `missing` is a share of the new rows, and `unknown` of their levels or words. `new` names the
+    commonest of those, and `surging` the ones that have become many times as common.
+    """
+
+    column: str
+    psi: float
+    shifted: bool
+    p_value: float
+    finding: str
+    missing: float
+    missing_in_training: float
+    unknown: float | None = None
+    new: tuple[str, ...] = ()
+    surging: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class Drift(Sequence[ColumnDrift]):
+    """An item per column, in the model's order, and the estimated share of each class."""
+
+    columns: tuple[ColumnDrift, ...]
+    rows: int
+    class_shares: dict[Any, float]
+    training_shares: dict[Any, float]
+    notes: list[str]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.columns[index]
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @property
+    def shifted(self) -> bool:
+        """Whether any column has shifted."""
+        return any(column.shifted for column in self.columns)
+
+    def ranked(self) -> list[ColumnDrift]:
+        """The shifted columns and then the others, each by falling index."""
+        return sorted(self.columns, key=lambda column: (not column.shifted, -column.psi))
+
+    @property
+    def headline(self) -> str:
+        n, rows = sum(c.shifted for c in self), f"{self.rows:,} row{'s' * (self.rows != 1)}"
+        if not n:
+            return f"No column has shifted from training, in {rows}."
+        columns = f"{n:,} of {len(self):,} column{'s' * (len(self) != 1)}"
+        return f"{columns} {'has' if n == 1 else 'have'} shifted from training, in {rows}."
+
+    def tables(self) -> list[Table]:
+        """The columns, and the classes whose shares moved most."""
+        rows = [(x.column, f"{x.psi:.3f}", x.finding or "steady") for x in self.ranked()]
+        surging = [
+            f"Far commoner in {x.column}: {', '.join(x.surging)}." for x in self if x.surging[1:]
+        ]
+        most = sum(column.shifted for column in self) + _MOST_SHOWN
+        old, new = self.training_shares, self.class_shares
+        labels = sorted(old, key=lambda label: -abs(new[label] - old[label]))
+        shares = [(str(label), f"{old[label]:.1%}", f"{new[label]:.1%}") for label in labels]
+        caution = "The estimate assumes that each class looks as it did, which a shift may belie."
+        return [
+            Table("", ["Column", "Shift (PSI)", "Finding"], rows, [1], most, " ".join(surging)),
+            Table(
+                "",
+                ["Share of", "In training", "Estimated here"],
+                shares,
+                None,
+                _MOST_SHOWN,
+                caution * self.shifted,
+            ),
+        ]
+
+    def _repr_html_(self) -> str:
+        return notebook(self.headline, *self.tables())
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "shifted": self.shifted,
+            "rows": self.rows,
+            "columns": [asdict(column) for column in self.columns],
+            "class_shares": {str(label): x for label, x in self.class_shares.items()},
+            "training_shares": {str(label): x for label, x in self.training_shares.items()},
+            "notes": self.notes,
+        }
+
+    def __repr__(self) -> str:
+        lines = [f"  {c.column} (PSI {c.psi:.2f}): {c.finding}" for c in self.ranked() if c.shifted]
+        return "\n".join(map(printable, [self.headline, *lines]))
+
+
+def references(model: Model) -> list[Reference]:
+    """One for each column of which the model has counted something, in the order of the schema.
+
+    Their counts are in rows, whatever the scale of the training weights.
+    """
+    by_column: dict[tuple[str, ...], dict[Measure[Any], Any]] = {}
+    for measure, statistic in model.counts.statistics.items():
+        by_column.setdefault(measure.columns, {})[measure] = statistic
+    unit = model.schema.unit or 1.0
+    found = (_reference(c, by_column.get((c.name,), {}), unit) for c in model.schema.used)
+    return [reference for reference in found if reference is not None]
+
+
+def _reference(
+    column: Column, statistics: dict[Measure[Any], Any], unit: float
+) -> Reference | None:
+    if LevelsOf(column.name) in statistics:
+        return CountedLevels(column, statistics[LevelsOf(column.name)], unit)
+    if tokens := [measure for measure in statistics if isinstance(measure, TokensOf)]:
+        measure = min(tokens, key=lambda m: (m.tokeniser.mode == "characters", m.order))
+        return CountedTokens(column, measure, statistics[measure], unit)
+    if column.stored != "numbers" or not statistics:
+        return None
+    found = of_numbers(column, statistics, unit)
+    # New rows are later than the old, so dates always shift, and only their gaps are compared.
+    return Reference(column, found.present) if column.traits.parts else found
 
 
 class Monitor:
@@ -121,3 +253,37 @@ class Monitor:
             tuple(name for name, _ in seen.unknown.most_common(_MOST_NEW)),
             values.surging,
         )
+
+
+class Screen:
+    """`look` at batches, on any thread, and then `note` what was found in all of them."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._lock = model, threading.Lock()
+        self._sums: dict[Reference, np.ndarray] = {}
+
+    def look(self, batch: Batch) -> Batch:
+        """Take a look, and hand the batch on."""
+        if batch.n_rows < _FEWEST:
+            return batch
+        if self._model not in _references:
+            _references[self._model] = references(self._model.disjoint)
+        step = max(batch.n_rows // _ROWS_SAMPLED, 1)
+        sample = batch if step == 1 else batch.take(slice(None, None, step))
+        found = {one: step * np.array(one.strange(sample)) for one in _references[self._model]}
+        with self._lock:
+            self._sums = {one: sums + self._sums.get(one, 0) for one, sums in found.items()}
+        return batch
+
+    def note(self, notes: Notes) -> None:
+        names: dict[str, list[str]] = {}
+        for reference, (strange, present) in self._sums.items():
+            if present >= _FEWEST and strange >= _NEARLY_ALL * present:
+                names.setdefault(reference.strange_name, []).append(reference.column.name)
+        for strangeness, columns in names.items():
+            notes.add(
+                f"Nearly all of column{'s' * (len(columns) > 1)} {listing(columns)} is "
+                f"{strangeness}, compared with training, so the answers may be wrong. Check for a "
+                "changed unit, coding or language; `deciban drift` (drift in Python) says more.",
+                lost=True,
+            )

@@ -8,8 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from deciban.counts import Tally, TokensOf
-from deciban.drift.base import Observed, Reference
-from deciban.drift.shifts import Shift, between, share
+from deciban.drift.base import Observed, Reference, Shift, between, share
 from deciban.errors import listing
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column

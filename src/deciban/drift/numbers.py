@@ -1,13 +1,13 @@
 """Comparing numbers: by their bins or, where a model keeps only those, by their moments."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from deciban.counts import Bins, Moments, MomentsOf
+from deciban.counts import Bins, CellsOf, Measure, Moments, MomentsOf, SketchOf
 from deciban.counts.moments import root, transformed
-from deciban.drift.base import Observed, Reference
-from deciban.drift.shifts import Shift, between, share
+from deciban.drift.base import Observed, Reference, Shift, between, share
 from deciban.forms.slots import slot_names
 from deciban.kernels.arrays import Floats
 from deciban.tables import Batch, Column
@@ -18,31 +18,55 @@ _ROWS_PER_SLOT = 50
 _EDGE = 0.1
 _FAR = 4.0
 _LIGHT_TAILS = 6.0
+# By Chebyshev's inequality, at most 1% of any training lies so many deviations from its mean.
+_BEYOND = 10.0
+_SKETCH_BINS = 50
 
 
 class BinnedNumbers(Reference):
     strange_name = "out of range"
 
-    def __init__(self, column: Column, bins: Bins, counts: Floats) -> None:
-        """`counts` are the training rows in each bin, without the slot for missing."""
+    def __init__(
+        self, column: Column, bins: Bins, counts: Floats, summed: "SummedNumbers | None" = None
+    ) -> None:
+        """`counts` are the training rows in each bin, without the slot for missing.
+
+        The outer bins have no end, and only the moments in `summed` tell what lies far beyond.
+        """
         super().__init__(column, float(counts.sum()))
-        self._bins, self._counts = bins, counts
+        self._bins, self._counts, self._summed = bins, counts, summed
+
+    def _n_beyond(self, batch: Batch) -> int:
+        if (summed := self._summed) is None:
+            return 0
+        reach = _BEYOND * summed.deviation + 1e-9 * abs(summed.mean)
+        return int(np.count_nonzero(np.abs(batch.numbers(self.column.name) - summed.mean) > reach))
 
     def _binned(self, batch: Batch) -> Floats:
         return np.bincount(self._bins.slots(batch), minlength=self._bins.size)[:-1].astype(float)
 
     def observe(self, batch: Batch) -> Observed:
         counts = self._binned(batch)
-        return Observed(counts.sum(), counts)
+        return Observed(counts.sum(), np.append(counts, self._n_beyond(batch)))
 
     def compare(self, seen: Observed, level: float) -> Shift:
-        old, new = self._counts / self.present, seen.sums / seen.present
+        counts, n_beyond = seen.sums[:-1], seen.sums[-1]
+        old, new = self._counts / self.present, counts / seen.present
         size = np.clip(_ROWS_PER_SLOT / min(self.present, seen.present), 0.02, 0.1)
         both = (old + new) / 2
         slots = ((np.cumsum(both) - both / 2) // size).astype(np.intp)
-        tables = (np.bincount(slots, x).astype(np.float64) for x in (self._counts, seen.sums))
-        psi, p_value = between(*tables)
-        return Shift(psi, p_value, self._widest_gap(np.cumsum(old), np.cumsum(new)))
+        tables = (np.bincount(slots, x).astype(np.float64) for x in (self._counts, counts))
+        within = Shift(*between(*tables), self._widest_gap(np.cumsum(old), np.cumsum(new)))
+        usual = _BEYOND**-2 if self._summed and self._summed.deviation else 0.0
+        if (far := n_beyond / seen.present) <= usual:
+            return within
+        beyond = Shift(
+            *between(
+                *(n * np.array([x, 1 - x]) for n, x in [(self.present, usual), (seen.present, far)])
+            ),
+            f"{share(far)} of the values lie far outside the range of training",
+        )
+        return max(within, beyond, key=lambda shift: shift.psi)
 
     def _widest_gap(self, old: Floats, new: Floats) -> str:
         if not self._bins.edges:
@@ -58,7 +82,7 @@ class BinnedNumbers(Reference):
             return 0, 0
         counts, ends = self._binned(batch), [0, -1]
         outside = counts[ends] * (self._counts[ends] < _EDGE * self.present)
-        return int(outside.max()), int(counts.sum())
+        return max(int(outside.max()), self._n_beyond(batch)), int(counts.sum())
 
 
 class SummedNumbers(Reference):
@@ -111,3 +135,29 @@ class SummedNumbers(Reference):
 
 def _two_sided(z: float) -> float:
     return math.erfc(abs(z) / math.sqrt(2))
+
+
+def of_numbers(column: Column, statistics: dict[Measure[Any], Any], unit: float) -> Reference:
+    """The best reference that a model's statistics of one number give."""
+    moments = [m for m, x in statistics.items() if isinstance(m, MomentsOf) and x.rows.any()]
+    summed = plain = None
+    if best := min(moments, key=lambda m: m.transform != "x", default=None):
+        summed = SummedNumbers(column, best, statistics[best].pooled(), unit)
+        plain = summed if best.transform == "x" else None
+    for measure, counted in statistics.items():
+        if isinstance(measure, SketchOf):
+            edges = counted.edges(_SKETCH_BINS)
+            bins = Bins(column.name, tuple(edges.tolist()))
+            return BinnedNumbers(column, bins, counted.binned(edges).sum(axis=1) / unit, plain)
+        if isinstance(measure, CellsOf):
+            (axis,) = measure.axes
+            if isinstance(axis, Bins) and not axis.part:
+                return BinnedNumbers(column, axis, counted.table[:-1].sum(axis=1) / unit, plain)
+    if summed is None:
+        return Reference(column, max(float(x.rows.sum()) for x in statistics.values()) / unit)
+    if summed.deviation:
+        return summed
+    if plain is None:
+        return Reference(column, summed.present)
+    constant = Bins(column.name, (math.nextafter(summed.mean, -math.inf), summed.mean))
+    return BinnedNumbers(column, constant, np.array([0, summed.present, 0]))

@@ -1,22 +1,27 @@
-"""Measuring a model, and the decisions that follow: thresholds, lift and doubtful labels."""
+"""Measuring a model, and the decisions that follow: thresholds, subgroups and challengers."""
 
-from deciban.evaluation.lift import Band
-from deciban.evaluation.periods import Period
+from deciban.evaluation.amounts import AmountEvaluation
+from deciban.evaluation.base import Result
+from deciban.evaluation.comparing import Comparison, compare
 from deciban.evaluation.predictions import Predictions
 from deciban.evaluation.results import Evaluation
+from deciban.evaluation.subgroups import weak_subgroups
 from deciban.evaluation.suspects import Suspect
-from deciban.evaluation.target_results import AmountEvaluation, TagEvaluation
+from deciban.evaluation.tags import TagEvaluation
 from deciban.evaluation.thresholds import Threshold
-from deciban.evaluation.validation import evaluate
+from deciban.evaluation.validation import cautious_evaluation, evaluate
 
 __all__ = [
     "AmountEvaluation",
-    "Band",
+    "Comparison",
     "Evaluation",
-    "Period",
     "Predictions",
+    "Result",
     "Suspect",
     "TagEvaluation",
     "Threshold",
+    "cautious_evaluation",
+    "compare",
     "evaluate",
+    "weak_subgroups",
 ]

@@ -58,10 +58,34 @@ def wilson_bounds(shares: Floats, n_rows: Floats, z: float = _Z_95) -> tuple[Flo
     return np.maximum(centre - half, 0.0), np.minimum(centre + half, 1.0)
 
 
+def effective_rows(values: Any, weights: Floats | None = None, groups: Ints | None = None) -> float:
+    """How many independent, equal rows would measure the mean of `values` as well as these do.
+
+    Uneven weights make them fewer, and so do `groups` whose rows succeed or fail together.
+
+    >>> effective_rows(np.array([1, 1, 0, 0]), groups=np.array([0, 0, 1, 1]))
+    2.0
+    """
+    weights = _weights(weights, len(values))
+    weights = weights / weights.sum()
+    if groups is None:
+        return float(1 / (weights @ weights))
+    if (values == values[0]).all():
+        sizes = np.bincount(groups, weights)
+        return float(1 / (sizes @ sizes))
+    deviations = values - weights @ values
+    errors = np.bincount(groups, weights * deviations)
+    return float(1 / max(errors @ errors / (weights @ deviations**2), weights @ weights))
+
+
+def surprise(probabilities: Any) -> Floats:
+    """Minus the natural log of probabilities."""
+    return np.asarray(-np.log(np.maximum(probabilities, LEAST_PROBABILITY)))
+
+
 def log_loss(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> float:
     """The mean of minus the natural log of the true class's probability."""
-    given = probabilities[np.arange(len(truth)), truth]
-    return _mean(-np.log(np.maximum(given, LEAST_PROBABILITY)), weights)
+    return _mean(surprise(probabilities[np.arange(len(truth)), truth]), weights)
 
 
 def brier_score(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> float:
@@ -115,8 +139,12 @@ class Reliability:
 
 def reliability(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> Reliability:
     """How often the most probable class is right, in ten equal ranges of its probability."""
-    weights = _weights(weights, len(truth))
-    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
+    return binned(probabilities.max(axis=1), probabilities.argmax(axis=1) == truth, weights)
+
+
+def binned(confidence: Floats, right: Flags, weights: Floats | None = None) -> Reliability:
+    """How often claims are right, in ten equal ranges of their probability."""
+    weights = _weights(weights, len(right))
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     rows, claimed, achieved = (_sums(bins, weights * x) for x in (1, confidence, right))
     used = rows > 0

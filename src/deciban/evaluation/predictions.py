@@ -1,14 +1,14 @@
-"""A model's answers for labelled rows, and the measures taken over them."""
+"""A model's choices among classes for labelled rows, and the measures taken over them."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from deciban.errors import DecibanError, listing
 from deciban.evaluation import metrics
+from deciban.evaluation.base import Answered, Share
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.decisions import position
 from deciban.model.explanations import Explanation
@@ -23,6 +23,11 @@ def positive_class(named: Any, classes: Sequence[Any], rows: Floats) -> int | No
 
 @dataclass(frozen=True)
 class Measures:
+    """`precision`, `recall` and the share `flagged` are of the positive class, if there is one.
+
+    `cost` is the mean per row, if the model has costs.
+    """
+
     accuracy: float
     balanced_accuracy: float
     log_loss: float
@@ -31,15 +36,14 @@ class Measures:
     calibration_error: float
     average_precision: float
     ks: float
-
-    def to_json(self) -> dict[str, Any]:
-        """The measures, with None for one that the rows do not define."""
-        values = {one.name: getattr(self, one.name) for one in fields(Measures)}
-        return {name: None if math.isnan(value) else value for name, value in values.items()}
+    cost: float | None
+    precision: float | None = None
+    recall: float | None = None
+    flagged: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
+class Predictions(Answered):
     """The answers for the labelled rows, which stand at `rows` in the data.
 
     `truth`, `chosen` and `positive` are positions in `classes`. `folds` says where each row was
@@ -58,11 +62,8 @@ class Predictions:
     positive: int | None = None
     explanations: Mapping[int, Explanation] = field(default_factory=dict)
     n_unseen: int = 0
-
-    def take(self, kept: Flags | Ints) -> "Predictions":
-        """The answers for some of the rows."""
-        per_row = {name: x[kept] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
-        return replace(self, **per_row)  # type: ignore[arg-type]
+    #: What each row's answer cost, if the model has costs.
+    costs: Floats | None = None
 
     def confusion(self) -> Floats:
         return metrics.confusion_matrix(self.chosen, self.truth, len(self.classes), self.weights)
@@ -70,7 +71,7 @@ class Predictions:
     def measures(self) -> Measures:
         given = self.probabilities, self.truth, self.weights
         return Measures(
-            accuracy=metrics.accuracy(self.chosen, self.truth, self.weights),
+            **{key: self.mean(hits, among) for key, (among, hits) in self.shares().items()},
             balanced_accuracy=metrics.balanced_accuracy(self.confusion()),
             log_loss=metrics.log_loss(*given),
             brier_score=metrics.brier_score(*given),
@@ -78,7 +79,24 @@ class Predictions:
             calibration_error=metrics.calibration_error(*given),
             average_precision=self._of_ranking(metrics.average_precision),
             ks=self._of_ranking(metrics.ks),
+            cost=None if self.costs is None else self.mean(self.costs),
         )
+
+    def losses(self) -> Floats:
+        return metrics.surprise(self.probabilities[np.arange(len(self.truth)), self.truth])
+
+    def shares(self) -> dict[str, Share]:
+        shares = {"accuracy": (np.ones(len(self.truth), bool), self.chosen == self.truth)}
+        if self.positive is None:
+            return shares
+        return shares | flag_shares(self.chosen == self.positive, self.truth == self.positive)
+
+    def recalls(self) -> Iterator[tuple[Any, Flags, Flags]]:
+        for at in np.unique(self.truth).tolist():
+            yield self.classes[at], self.truth == at, self.chosen == at
+
+    def spelled(self, at: int) -> tuple[Any, Any]:
+        return self.classes[self.truth[at]], self.classes[self.chosen[at]]
 
     def _of_ranking(self, measure: Callable[[Floats, Flags, Floats | None], float]) -> float:
         """A measure of the positive class or, without one, its mean over the classes with rows."""
@@ -100,14 +118,11 @@ class Predictions:
             )
         return self.probabilities[:, self.positive], is_positive
 
-    def effective_rows(self) -> float:
-        """How many independent, equal rows would measure accuracy as well as these do."""
-        weights = np.ones(len(self.truth)) if self.weights is None else self.weights
-        weights, right = weights / weights.sum(), self.chosen == self.truth
-        if self.groups is None:
-            return float(1 / (weights @ weights))
-        share = weights @ right
-        errors, sizes = (np.bincount(self.groups, weights * x) for x in (right - share, 1))
-        if right.all() or not right.any():
-            return float(1 / (sizes @ sizes))
-        return float(1 / max(errors @ errors / (share * (1 - share)), weights @ weights))
+
+def flag_shares(flagged: Flags, is_positive: Flags) -> dict[str, Share]:
+    """The shares that tell how well one class is found."""
+    return {
+        "precision": (flagged, is_positive),
+        "recall": (is_positive, flagged),
+        "flagged": (np.ones(len(flagged), bool), flagged),
+    }

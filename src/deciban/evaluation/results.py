@@ -1,20 +1,24 @@
-"""What an evaluation found, and how it prints."""
+"""What the evaluation of a model of classes found."""
 
-import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from deciban.counts import Counts
+from deciban.errors import DecibanError, listing
 from deciban.evaluation import metrics
-from deciban.evaluation.lift import Band, lift_table
-from deciban.evaluation.periods import Period
-from deciban.evaluation.predictions import Measures, Predictions
+from deciban.evaluation.base import MOST_SHOWN, Interval, Result, Tested, figure
+from deciban.evaluation.predictions import Measures, Predictions, positive_class
+from deciban.evaluation.rows import Labelled
 from deciban.evaluation.suspects import Suspect, suspects
-from deciban.evaluation.thresholds import Threshold, goal, threshold
+from deciban.evaluation.thresholds import Threshold, UnreachableError, goal, threshold
 from deciban.families.options import whole
-from deciban.kernels.arrays import Floats
-from deciban.tables import printable
+from deciban.kernels.arrays import Floats, Ints
+from deciban.model.decisions import choices, cost_matrix, prior_vector
+from deciban.tables import Notes
+from deciban.tables.output import Table
 
 #: Each measure's name for people, and its format.
 MEASURES = {
@@ -26,55 +30,138 @@ MEASURES = {
     "calibration_error": ("Calibration error", ".4f"),
     "average_precision": ("Average precision", ".4f"),
     "ks": ("KS", ".4f"),
+    "precision": ("Precision", ".1%"),
+    "recall": ("Recall", ".1%"),
+    "flagged": ("Rows flagged", ".1%"),
+    "cost": ("Cost per row", None),
 }
-_OF_THE_POSITIVE = ("average_precision", "ks")
+# With more classes than this, a matrix is too wide to read.
+_CLASSES_ACROSS = 10
+# A class is miscalibrated where a fifth of the range of its probability is this far off, and
+# chance would do that to any of the classes less than once in twenty.
+_RANGES, _NOTABLE_GAP, _CHANCE = 5, 0.05, 0.05
 
 
 @dataclass(frozen=True)
 class ClassMeasures:
+    """How well one class or tag is found. `rows` have it, and it was `given` to so many."""
+
     precision: float
     recall: float
     f1: float
     rows: float
+    given: float
+
+    @classmethod
+    def of(cls, right: float, rows: float, given: float) -> "ClassMeasures":
+        f1 = 2 * right / ((rows + given) or 1)
+        return cls(right / (given or 1), right / (rows or 1), f1, rows, given)
+
+
+def class_table(noun: str, each: dict[Any, ClassMeasures]) -> Table:
+    """Where they are too many for a screen, the weakest come first."""
+    title, listed = f"Each {noun}", [*each.items()]
+    if len(listed) > MOST_SHOWN:
+        title += ", weakest first"
+        listed.sort(key=lambda found: (not found[1].rows, found[1].f1))
+    rows = [
+        [str(label), f"{x.precision:.1%}", f"{x.recall:.1%}", f"{x.f1:.1%}", f"{x.rows:,.10g}"]
+        for label, x in listed
+    ]
+    return Table(title, [noun.title(), "Precision", "Recall", "F1", "Rows"], rows, most=MOST_SHOWN)
+
+
+@dataclass(frozen=True)
+class Band:
+    """One of equal bands of rows, in order of the falling probability of the positive class.
+
+    `rate` is the share of its rows that are positive, and `lift` that over the rate of all rows.
+    With the bands above it, it makes up the `top` share of the rows, which hold the share `gain`
+    of the positives: `cumulative_lift` times as many as chance would give.
+    """
+
+    top: float
+    min_probability: float
+    rows: float
+    positives: float
+    rate: float
+    lift: float
+    gain: float
+    cumulative_lift: float
+
+
+@dataclass(frozen=True)
+class Miscalibration:
+    """Rows with a mean probability `claimed` for a class, and the share `observed` to be of it."""
+
+    label: Any
+    rows: int
+    claimed: float
+    observed: float
+
+    def __str__(self) -> str:
+        return (
+            f"Of {self.rows:,} rows given about {self.claimed:.0%} for {self.label!r}, "
+            f"{self.observed:.0%} are of that class."
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Measures):
-    """The measures, beside those of always answering the prior. `confusion` is (true, chosen)."""
+class Evaluation(Result, Measures):
+    """The measures of a model of classes, beside those of always answering the prior."""
 
-    accuracy_interval: tuple[float, float]
-    baseline: Measures
-    per_class: dict[Any, ClassMeasures]
-    confusion: Floats
-    predictions: Predictions
-    #: Whether the rows seem to be those that the model was trained on.
-    in_sample: bool
-    notes: list[str]
-    #: The measures through time, if the rows' times were given.
-    periods: list[Period] = field(default_factory=list)
+    names = MEASURES
+    leading = "accuracy", "precision", "recall", "log_loss", "cost"
+    unlisted = "precision", "recall", "flagged", "cost"
+
+    @staticmethod
+    def strata(known: Labelled) -> Ints:
+        return known.truth
 
     @classmethod
-    def of(
-        cls, found: Predictions, baseline: Predictions, notes: list[str], in_sample: bool = False
-    ) -> "Evaluation":
-        measures, confusion = found.measures(), found.confusion()
-        each = np.column_stack([*metrics.precision_recall_f1(confusion), confusion.sum(axis=1)])
-        return cls(
-            **vars(measures),
-            accuracy_interval=metrics.wilson_interval(measures.accuracy, found.effective_rows()),
-            baseline=baseline.measures(),
-            per_class={
-                c: ClassMeasures(*x) for c, x in zip(found.classes, each.tolist(), strict=True)
-            },
-            confusion=confusion,
-            predictions=found,
-            in_sample=in_sample,
-            notes=notes,
+    def answered(
+        cls, known: Labelled, parts: list[Tested], model: Any, positive: Any, notes: Notes
+    ) -> tuple[Predictions, Predictions]:
+        counts = model.model_.counts if known.folds is None else Counts.empty((), known.values)
+        places, n = counts.positions(known.values), len(counts.classes)
+        unseen = np.intersect1d(known.truth, np.flatnonzero(places < 0))
+        new, places[unseen] = [known.values[at] for at in unseen], n + np.arange(len(unseen))
+        if len(new) == len(np.unique(known.truth)):
+            raise DecibanError(
+                f"The labels in {known.source.name} are {listing(new)}, and the model knows only "
+                f"{listing(counts.classes)}. Check the target, and spell the labels as in training."
+            )
+        if new:
+            message = (
+                f"The model has never seen the class {listing(new)}, whose rows count as wrong."
+            )
+            notes.add(message, lost=True)
+        classes = [*counts.classes, *new]
+        truth, p = places[known.truth], np.zeros((len(known.rows), len(classes)))
+        for part in parts:
+            p[np.ix_(part.at, counts.positions(part.answers.scorer.classes))] = part.p
+        rows = counts.weights if known.folds is None else np.bincount(truth, known.weights, n)
+        prior = (
+            rows / rows.sum() if model.priors is None else prior_vector(model.priors, classes[:n])
         )
+        found = Predictions(
+            *(classes, known.rows, truth, truth, p, known.weights, known.folds, known.groups),
+            positive=positive_class(positive, counts.classes, rows),
+            explanations={row: x for part in parts for row, x in part.explanations.items()},
+            n_unseen=len(new),
+        )
+
+        def deciding(p: Floats) -> Predictions:
+            chosen = choices(p[:, :n], cost_matrix(model.costs, counts.classes))
+            costs = cost_matrix(model.costs, classes)
+            costs = None if costs is None else costs[truth, chosen]
+            return replace(found, probabilities=p, chosen=chosen, costs=costs)
+
+        return deciding(p), deciding(np.broadcast_to(np.pad(prior, (0, len(new))), p.shape))
 
     @property
     def classes(self) -> list[Any]:
-        return self.predictions.classes
+        return self.predictions.classes  # type: ignore[no-any-return]
 
     @property
     def positive(self) -> Any:
@@ -86,32 +173,62 @@ class Evaluation(Measures):
         """Whether there is a positive class, and a row of it."""
         return self.positive is not None and bool(self.per_class[self.positive].rows)
 
-    @property
-    def n_folds(self) -> int | None:
-        return None if (folds := self.predictions.folds) is None else int(folds.max()) + 1
+    @cached_property
+    def accuracy_interval(self) -> Interval:
+        return self.predictions.interval(*self.predictions.shares()["accuracy"])  # type: ignore[no-any-return]
+
+    @cached_property
+    def confusion(self) -> Floats:
+        """The rows of each true class, by the class chosen for them."""
+        return self.predictions.confusion()  # type: ignore[no-any-return]
+
+    @cached_property
+    def per_class(self) -> dict[Any, ClassMeasures]:
+        sums = np.diag(self.confusion), self.confusion.sum(axis=1), self.confusion.sum(axis=0)
+        each = map(ClassMeasures.of, *(x.tolist() for x in sums))
+        return dict(zip(self.classes, each, strict=True))
 
     @property
-    def headline(self) -> str:
-        (low, high), n_rows = self.accuracy_interval, len(self.predictions.rows)
-        method = f" in {self.n_folds}-fold cross-validation" if self.n_folds else ""
-        if self.n_folds and self.periods:
-            method = ", each predicted from the periods before its own"
-        return (
-            f"Accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) "
-            f"on {n_rows:,} row{'s' * (n_rows != 1)}{method}."
-        )
+    def summary(self) -> str:
+        low, high = self.accuracy_interval
+        return f"Accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
 
-    def comparison(self) -> list[tuple[str, str, str]]:
-        """Each measure's name, and its value for the model and for the prior alone, as text."""
+    @property
+    def remarks(self) -> list[str]:
+        remarks = super().remarks
+        if self.cost is not None:
+            remarks.append(
+                f"Under the given costs, a row costs {figure(self.cost, None)} with the model, and "
+                f"{figure(self.baseline.cost, None)} with the best answer that ignores the columns."
+            )
+        if wrong := self.miscalibrated():
+            remarks.append(f"The probabilities cannot be taken at face value. {wrong[0]}")
+        return remarks
 
-        def spelled(value: float, style: str) -> str:
-            return "undefined" if math.isnan(value) else format(value + 0.0, style)
+    def calibration(self) -> tuple[Floats, Floats, Floats]:
+        found = self.predictions
+        bins = metrics.reliability(found.probabilities, found.truth, found.weights)
+        return bins.confidence, bins.accuracy, bins.rows
 
-        return [
-            (name, spelled(getattr(self, key), style), spelled(getattr(self.baseline, key), style))
-            for key, (name, style) in MEASURES.items()
-            if key not in _OF_THE_POSITIVE or self.predictions.positive is not None
-        ]
+    def miscalibrated(self) -> list[Miscalibration]:
+        """The worst range of each class whose probabilities are clearly off, worst first."""
+        from scipy.special import ndtri
+
+        found, worst = self.predictions, dict[int, tuple[float, Miscalibration]]()
+        z = -ndtri(_CHANCE / (2 * _RANGES * len(self.classes)))
+        for at in range(len(self.classes) - found.n_unseen):
+            p, is_own = found.probabilities[:, at], found.truth == at
+            ranges = np.minimum(p * _RANGES, _RANGES - 1).astype(int)
+            for among in (ranges == number for number in np.unique(ranges)):
+                claimed, observed = found.mean(p, among), found.mean(is_own, among)
+                n_rows = np.array([found.effective_rows(is_own, among)])
+                low, high = metrics.wilson_bounds(np.array([observed]), n_rows, z)
+                # Half a row is the correction for continuity.
+                beyond = max(low[0] - claimed, claimed - high[0]) - 0.5 / n_rows[0]
+                if abs(claimed - observed) >= _NOTABLE_GAP and beyond > worst.get(at, [0])[0]:
+                    figures = int(among.sum()), claimed, observed
+                    worst[at] = beyond, Miscalibration(self.classes[at], *figures)
+        return [x for _, x in sorted(worst.values(), key=lambda pair: -pair[0])]
 
     def threshold(
         self,
@@ -124,11 +241,38 @@ class Evaluation(Measures):
 
         Precision and recall are those of the positive class. If no cut does, it is an error.
         """
-        return threshold(self.predictions, *goal(accuracy, precision, recall))
+        wanted = goal(accuracy, precision, recall)
+        if self.unlike:
+            raise UnreachableError(
+                f"No cut can be promised. {self.unlike} Label a random sample of them, and find "
+                "the cut on that; or, for rows like the labelled ones, give only those."
+            )
+        groups = {level: own.predictions for level, own in self.groups.items()}
+        return threshold(self.predictions, *wanted, groups)
 
     def lift(self, bands: int = 10) -> list[Band]:
-        """The table of lift and gains of the positive class, likeliest rows first."""
-        return lift_table(self.predictions, whole(bands, "bands", 1, 1000))
+        """The table of lift and gains of the positive class, likeliest rows first.
+
+        Rows of equal probability that straddle two bands are shared between them.
+        """
+        found, n_bands = self.predictions, whole(bands, "bands", 1, 1000)
+        curve = metrics.gains(*found.positive_rows(), found.weights)
+        tops, size = np.arange(1, n_bands + 1) / n_bands, curve.rows[-1] / n_bands
+        reached = np.interp(tops * curve.rows[-1], np.r_[0, curve.rows], np.r_[0, curve.hits])
+        lowest = curve.scores[curve.rows.searchsorted(tops * curve.rows[-1] * (1 - 1e-12))]
+        positives, gain = np.diff(reached, prepend=0), reached / curve.hits[-1]
+        rate, sizes = positives / size, np.full(n_bands, size)
+        columns = (
+            tops,
+            lowest,
+            sizes,
+            positives,
+            rate,
+            rate / curve.precision[-1],
+            gain,
+            gain / tops,
+        )
+        return [Band(*values) for values in np.column_stack(columns).tolist()]
 
     def suspects(self, most: int = 20) -> list[Suspect]:
         """Up to `most` rows whose label is likely to be wrong, most doubtful first."""
@@ -142,25 +286,24 @@ class Evaluation(Measures):
         )
         return [(self.classes[i], self.classes[j], wrong[i, j]) for i, j in cells if wrong[i, j]]
 
-    def to_json(self) -> dict[str, Any]:
-        """Everything but the rows' own predictions, with None for an undefined measure."""
-        return super().to_json() | {
-            "accuracy_interval": list(self.accuracy_interval),
-            "baseline": self.baseline.to_json(),
-            "rows": len(self.predictions.rows),
-            "folds": self.n_folds,
-            "classes": self.classes,
-            "per_class": {str(label): asdict(found) for label, found in self.per_class.items()},
-            "confusion": self.confusion.tolist(),
-            "positive": self.positive,
-            "lift": [asdict(band) for band in self.lift()] if self.has_positives else None,
-            "periods": [period.to_json() for period in self.periods],
-            "in_sample": self.in_sample,
-            "notes": self.notes,
-        }
-
-    def __repr__(self) -> str:
-        rows = [("", "Model", "Prior alone"), *self.comparison()]
-        lines = [f"  {name:18}{ours:>10}{theirs:>13}" for name, ours, theirs in rows]
-        lines += [f"  {x.name}: {x.accuracy:.1%} right of {x.rows:,}" for x in self.periods]
-        return "\n".join([self.headline, *lines, *(f"Note: {printable(x)}" for x in self.notes)])
+    def _details(self) -> tuple[list[Table], dict[str, Any]]:
+        labels, lift = list(map(str, self.classes)), self.lift() if self.has_positives else None
+        tables = [class_table("class", self.per_class)]
+        if len(labels) > _CLASSES_ACROSS:
+            rows = [[str(a), str(b), f"{n:,.10g}"] for a, b, n in self.confusions(10)]
+            tables.append(
+                Table("Commonest mistakes", ["True class", "Mistaken for", "Rows"], rows, [2])
+            )
+        else:
+            rows = [[x, *(f"{n:,.10g}" for n in self.confusion[at])] for at, x in enumerate(labels)]
+            tables.append(Table("Confusion", ["True \\ predicted", *labels], rows))
+        if lift:
+            headings = ["Top", "Probability from", "Rate", "Lift", "Found so far", "Lift so far"]
+            styles = {"top": ".0%", "min_probability": ".3f", "rate": ".1%", "lift": ".2f"}
+            styles |= {"gain": ".1%", "cumulative_lift": ".2f"}
+            rows = [[format(getattr(band, key), x) for key, x in styles.items()] for band in lift]
+            title = f"The rows in tenths, from the likeliest to be {self.positive!r}"
+            tables.append(Table(title, headings, rows, range(len(headings))))
+        keys = "accuracy_interval", "classes", "per_class", "positive"
+        more = {"confusion": self.confusion.tolist(), "miscalibrated": self.miscalibrated()}
+        return tables, {key: getattr(self, key) for key in keys} | more | {"lift": lift}

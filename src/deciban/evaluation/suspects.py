@@ -1,6 +1,7 @@
 """The rows whose labels a model doubts most, when it has not learned them."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from deciban.evaluation.predictions import Predictions
 from deciban.kernels.arrays import Floats, Ints
-from deciban.model.explanations import Evidence, Explanation
+from deciban.model import Scorer
+from deciban.model.explanations import Evidence, Explainer, Explanation
 from deciban.model.explanations.explanation import ADJUSTMENT
+from deciban.tables import Batch, Notes
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,40 @@ def most_doubtful(probabilities: Floats, truth: Ints, most: int) -> Ints:
     [2, 0]
     """
     # A class that the model has never seen says nothing about the row's label.
-    known = np.flatnonzero(truth < probabilities.shape[1])
+    known = np.flatnonzero((truth >= 0) & (truth < probabilities.shape[1]))
     given = probabilities[known, truth[known]]
     # This finds more swapped labels than the other class's probability, or its lead, does.
     order = np.argsort(given, kind="stable")
     is_beaten = given < probabilities.max(axis=1)[known]
     return np.asarray(known[order[is_beaten[order]][:most]])
+
+
+def explained(
+    scorer: Scorer, batches: Iterable[tuple[Batch, Floats]], truth: Ints, n_explained: int
+) -> tuple[Floats, dict[int, Explanation]]:
+    """The probabilities of the rows, and the explanations of the most doubtful by position.
+
+    `batches` come with their probabilities. `truth` holds positions among the scorer's classes.
+    """
+    parts, candidates, places, done = [], [], [], 0
+    for batch, part in batches:
+        doubted = most_doubtful(part, truth[done : done + len(part)], n_explained)
+        parts.append(part)
+        if len(doubted):
+            candidates.append(batch.take(doubted))
+            places.append(done + doubted)
+        done += len(part)
+    probabilities, explanations = np.concatenate(parts), dict[int, Explanation]()
+    if not places:
+        return probabilities, explanations
+    batch, at = Batch.concat(candidates), np.concatenate(places)
+    kept = most_doubtful(probabilities[at], truth[at], n_explained)
+    for label in np.unique(truth[at[kept]]).tolist():
+        own = kept[truth[at[kept]] == label]
+        explainer = Explainer(scorer, against=scorer.classes[label])
+        found = explainer.explanations(batch.take(own), Notes())
+        explanations.update(zip(at[own].tolist(), found, strict=True))
+    return probabilities, explanations
 
 
 def suspects(found: Predictions, most: int) -> list[Suspect]:

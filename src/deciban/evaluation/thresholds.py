@@ -1,17 +1,22 @@
-"""The cut in probability that reaches a wanted accuracy, precision or recall on new rows."""
+"""The cut in probability that reaches a wanted accuracy, precision or recall, and its use."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_FLOOR, Decimal
 from numbers import Real
+from shlex import quote
 from typing import Any, Literal
 
 import numpy as np
 
 from deciban.errors import DecibanError
 from deciban.evaluation import metrics
-from deciban.evaluation.predictions import Predictions
-from deciban.kernels.arrays import Floats
+from deciban.evaluation.base import Gap, Interval, largest_gaps, plain, subgroup_tables
+from deciban.evaluation.predictions import Predictions, flag_shares
+from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.model.decisions import position
+from deciban.tables.output import Table
 
 Goal = Literal["accuracy", "precision", "recall"]
 
@@ -19,6 +24,7 @@ Goal = Literal["accuracy", "precision", "recall"]
 #: A batch of new rows has its own luck, which takes that to 1.81 where it is as large as the
 #: evaluated one, and picking the best of many cuts takes a little more.
 MARGIN = 2.0
+_NAMES = {key: (key.title(), ".1%") for key in ("coverage", "accuracy", "precision", "recall")}
 
 
 class UnreachableError(DecibanError):
@@ -31,7 +37,8 @@ class Threshold:
 
     For accuracy, that is the probability of the row's prediction. For precision and recall, it
     is that of the `positive` class. `coverage` is the share of the rows that pass the cut, and
-    `accuracy`, or `precision` and `recall`, are what those rows gave.
+    `accuracy`, or `precision` and `recall`, are what those rows gave. `groups` has the
+    same for each subgroup of the evaluation.
     """
 
     measure: Goal
@@ -42,9 +49,28 @@ class Threshold:
     precision: float | None = None
     recall: float | None = None
     positive: Any = None
+    rows: int = 0
+    intervals: dict[str, Interval] = field(default_factory=dict)
+    groups: dict[Any, "Threshold"] = field(default_factory=dict)
+
+    @property
+    def gaps(self) -> dict[str, Gap]:
+        """Each measure's largest difference between the `groups`."""
+        return largest_gaps(self.groups, _NAMES)
+
+    @property
+    def flag(self) -> str:
+        """What makes `deciban predict` and `deciban serve` apply it."""
+        if self.measure == "accuracy":
+            return f"--min-confidence {self.min_confidence}"
+        return "--cut " + quote(f"{self.positive}={self.min_confidence}")
+
+    def tables(self, by: str = "level") -> list[Table]:
+        """Its effect on each subgroup."""
+        return subgroup_tables(by, self, _NAMES, _NAMES) if self.groups else []
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return plain(vars(self) | {"gaps": self.gaps})  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         goal = f"For {100 * self.wanted:.6g}% {self.measure}"
@@ -62,6 +88,40 @@ class Threshold:
         )
 
 
+@dataclass(frozen=True)
+class Cut:
+    """The class `at` is the answer from a probability of `least`, and never below that.
+
+    >>> Cut.of("b=0.3", ["a", "b"]).choose(np.array([[0.7, 0.3], [0.8, 0.2]])).tolist()
+    [1, 0]
+    """
+
+    at: int
+    least: float
+
+    @classmethod
+    def of(cls, given: Any, classes: Sequence[Any]) -> "Cut":
+        """From "CLASS=P", or a mapping of one class to its probability."""
+        try:
+            ((label, least),) = (
+                given.items() if isinstance(given, Mapping) else [given.rsplit("=", 1)]
+            )
+            is_sound = not isinstance(least, bool) and 0 <= float(least) <= 1
+        except (AttributeError, TypeError, ValueError, OverflowError):
+            is_sound = False
+        if not is_sound:
+            raise DecibanError(
+                f"The cut is {given!r}. Give one class and a probability, such as sales=0.3."
+            )
+        return cls(position(label, classes, "The cut"), float(least))
+
+    def choose(self, probabilities: Floats, costs: Floats | None = None) -> Ints:
+        """Each row's answer. Below the cut, it is the other class of least expected cost."""
+        losses = -probabilities if costs is None else probabilities @ costs
+        losses[:, self.at] = np.where(probabilities[:, self.at] >= self.least, -np.inf, np.inf)
+        return losses.argmin(axis=1)  # type: ignore[no-any-return]
+
+
 def goal(accuracy: Any, precision: Any, recall: Any) -> tuple[Goal, float]:
     """The one measure that is wanted, and its value."""
     goals: dict[Goal, Any] = {"accuracy": accuracy, "precision": precision, "recall": recall}
@@ -76,17 +136,27 @@ def goal(accuracy: Any, precision: Any, recall: Any) -> tuple[Goal, float]:
     return measure, float(wanted)
 
 
-def threshold(found: Predictions, measure: Goal, wanted: float) -> Threshold:
-    """The cut that keeps the most rows, or for recall the fewest, while its margin allows."""
+def _scored(found: Predictions, measure: Goal) -> tuple[Floats, Flags]:
+    """What the cut is on in each row, and whether passing it would be right."""
     if measure == "accuracy":
         scores = found.probabilities[np.arange(len(found.chosen)), found.chosen]
-        is_hit = found.chosen == found.truth
-    else:
-        scores, is_hit = found.positive_rows()
+        return scores, found.chosen == found.truth
+    return found.probabilities[:, found.positive], found.truth == found.positive
+
+
+def threshold(
+    found: Predictions,
+    measure: Goal,
+    wanted: float,
+    groups: Mapping[Any, Predictions] | None = None,
+) -> Threshold:
+    """The cut that keeps the most rows, or for recall the fewest, while its margin allows."""
+    scores, is_hit = _scored(found, measure) if measure == "accuracy" else found.positive_rows()
     weights = np.ones(len(scores)) if found.weights is None else found.weights / found.weights.max()
     curve, squares = (metrics.gains(scores, is_hit, w) for w in (weights, weights**2))
     # Kish's effective rows, and fewer still where the rows of a group succeed or fail together.
-    independence = found.effective_rows() / replace(found, groups=None).effective_rows()
+    right = found.chosen == found.truth
+    independence = found.effective_rows(right) / metrics.effective_rows(right, found.weights)
     if measure == "recall":
         shares, n_rows = curve.recall, curve.hits[-1:] ** 2 / squares.hits[-1:]
     else:
@@ -98,12 +168,19 @@ def threshold(found: Predictions, measure: Goal, wanted: float) -> Threshold:
         raise _unreachable(measure, wanted, assured, curve)
     at = int(passing[0 if measure == "recall" else -1])
     cut = 0.0 if at + 1 == len(curve.scores) else _shortest(*curve.scores[at : at + 2].tolist())
-    result = Threshold(measure, wanted, cut, float(curve.rows[at] / curve.rows[-1]))
-    if measure == "accuracy":
-        return replace(result, accuracy=float(curve.precision[at]))
-    precision, recall = float(curve.precision[at]), float(curve.recall[at])
-    positive = found.classes[found.positive or 0]
-    return replace(result, precision=precision, recall=recall, positive=positive)
+    positive = None if measure == "accuracy" else found.classes[found.positive or 0]
+
+    def applied(rows: Predictions) -> Threshold:
+        scores, is_hit = _scored(rows, measure)
+        shares = flag_shares(scores >= cut, is_hit)
+        shares["coverage"] = shares.pop("flagged")
+        if measure == "accuracy":
+            shares = {"coverage": shares["coverage"], "accuracy": shares["precision"]}
+        figures: dict[str, Any] = {k: rows.mean(hits, among) for k, (among, hits) in shares.items()}
+        figures["intervals"] = {key: rows.interval(*share) for key, share in shares.items()}
+        return Threshold(measure, wanted, cut, positive=positive, rows=len(scores), **figures)
+
+    return replace(applied(found), groups={key: applied(x) for key, x in (groups or {}).items()})
 
 
 def _shortest(lowest_kept: float, highest_dropped: float) -> float:

@@ -1,56 +1,58 @@
-"""Measuring a model on rows that it has not seen."""
+"""Measuring a model of any target on rows that it has not seen."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
 from deciban.estimators import Estimator
-from deciban.estimators.layers import Layer
 from deciban.estimators.learning import warn_of_losses
-from deciban.evaluation.folds import (
-    Labelled,
-    group_codes,
-    labelled,
-    splits,
-    stratified_folds,
-    unlabelled_rows,
-)
-from deciban.evaluation.periods import Times, by_period, period_numbers, predicts_class, read_times
-from deciban.evaluation.predictions import Predictions, positive_class
-from deciban.evaluation.related import copies, knowing_group
+from deciban.evaluation import flattery
+from deciban.evaluation.amounts import AmountEvaluation
+from deciban.evaluation.base import Result, Tested
 from deciban.evaluation.results import Evaluation
-from deciban.evaluation.scoring import scored
-from deciban.evaluation.targets import evaluate_layer
+from deciban.evaluation.rows import Labelled, column_of, labelled, numbers_of
+from deciban.evaluation.subgroups import period, subgroups
+from deciban.evaluation.suspects import explained
+from deciban.evaluation.tags import TagEvaluation
 from deciban.families.options import whole
-from deciban.kernels.arrays import Floats, Ints
-from deciban.model.decisions import check_decisions, choices, cost_matrix, position, prior_vector
-from deciban.model.explanations import Explanation
+from deciban.kernels.arrays import Ints
+from deciban.model.decisions import check_decisions, position
 from deciban.progress import announce, listening
-from deciban.tables import KINDS, Notes, Source, as_source
-from deciban.tables.labels import as_known
+from deciban.tables import Batch, Notes, Schema, as_source
+from deciban.tables.amounts import Amounts
 from deciban.tables.names import is_name
+from deciban.tables.source import MemorySource, stack
+from deciban.tables.tags import Tags
 from deciban.tables.targets import UNLABELLED
+from deciban.tuning import leaks
+from deciban.tuning.folds import bands, splits, stratified_folds, time_folds
 
 FOLDS = 5
+RESULTS: dict[type, type[Result]] = {
+    type(None): Evaluation,
+    Tags: TagEvaluation,
+    Amounts: AmountEvaluation,
+}
+# With fewer new rows than this among learned ones, cross-validating says more.
+_FEWEST_NEW = 20
+# A leak or a person flatters if it saves this share of the prior's loss.
+_FLATTERING = 0.1
+_ROWS_AFTER_TRAINING, _FOLDS_AFTER_TRAINING = 10_000, 3
 
 
 @dataclass(frozen=True, eq=False)
-class _Request:
-    """The rows to measure on, and what is wanted of them."""
+class Request:
+    """What is wanted of an evaluation, and the notes that it gathers."""
 
-    source: Source
-    y: Any
-    weight: Any
-    known: Labelled
-    times: Times | None
-    positive: Any
-    n_explained: int
     notes: Notes
+    n_folds: int = FOLDS
+    seed: int = 0
+    positive: Any = None
+    n_explained: int = 0
 
 
 def evaluate(
@@ -61,14 +63,16 @@ def evaluate(
     folds: int | None = None,
     group: Any = None,
     time: Any = None,
+    by: Any = None,
     positive: Any = None,
     sample_weight: Any = None,
     seed: int = 0,
     explain: int = 20,
-) -> Evaluation:
+) -> Any:
     """Measure a fitted model on new rows, or cross-validate an unfitted one. It is not changed.
 
-    A regressor gives an `AmountEvaluation`, and a tagger a `TagEvaluation`.
+    It gives an `Evaluation`, an `AmountEvaluation` or a `TagEvaluation`. Rows that a fitted model
+    has learned are left out, and so are the effects of a leak or of a person who recurs.
 
     Args:
         y: The labels, or the name of their column in X, as in `fit`.
@@ -77,9 +81,10 @@ def evaluate(
             model lends only its arguments. Everything is learned afresh inside each fold.
         group: Values, or a column's name. The rows of one group stay in one fold, and that column
             is not learned from unless the model declares its kind. By default it is the model's
-            own, or else a tuned model's copies and near copies stay together.
+            own, or else copies and near copies stay together.
         time: Dates or numbers, or a column's name. The folds are then periods, each predicted by
             a model of the rows before it. A fitted model is measured period by period.
+        by: Values, or a column's name. `groups` then has a result for each level or band.
         positive: The class that ranking, precision and recall are about; the rarer of two.
         seed: Decides which rows share a fold.
         explain: How many of the most doubtful labels come with their evidence, in `suspects`.
@@ -90,225 +95,306 @@ def evaluate(
     >>> result.accuracy, result.baseline.accuracy
     (1.0, 0.5)
     """
+    notes = Notes()
+    known, is_timed = labelled_for(model, X, y, sample_weight, notes), time is not None
+    if known.kind is not None and positive is not None:
+        raise DecibanError(f"This model predicts {model.predicts}. Leave out 'positive'.")
+    n_folds = whole(FOLDS if folds is None else folds, "folds", 1 if is_timed else 2)
+    request = Request(
+        notes, n_folds, whole(seed, "seed", 0), positive, whole(explain, "explain", 0)
+    )
+    by_column = None if by is None else column_of(known.source, by, "by", known.n_all)
+    if by_column is not None:  # A mistake shows before the long work.
+        is_category = flattery.declared(model, known).get(by_column.names[0]) == "category"
+        parts = subgroups(by_column, known.rows, is_category)
+    every, time_kind = known.rows, ""
+    if is_timed:
+        known, time_kind = _timed(known, time)
+    if model.__sklearn_is_fitted__() and folds is None and group is None:
+        result = _of_fitted(model.snapshot(), known, request)
+    else:
+        with model.refitting() as model:
+            result = _of_unfitted(model, known, group, request)
+    tested = np.isin(every, result.predictions.rows)
+    if known.times is not None:
+        result = replace(result, periods=_periods(result, known.times[tested], time_kind, notes))
+    if by_column is not None:
+        groups = {level: result.take(x[tested]) for level, x in parts.items() if x[tested].any()}
+        result = replace(result, by=by_column.names[0], groups=groups)
+    warn_of_losses(notes)
+    return replace(result, notes=notes.messages())
+
+
+def cautious_evaluation(model: Estimator, X: Any, y: Any, weight: Any = None) -> Result | None:
+    """For a model just trained on X, the figures without a leak or a person that flatters it.
+
+    None, and at no cost, unless training noted one. `y` and `weight` name columns of X.
+    """
+    if not leaks.are_noted(model.notes_):
+        return None
+    source, random = as_source(X), np.random.default_rng(0)
+    share = _ROWS_AFTER_TRAINING * (model.model_.schema.unit or 1.0) / model.model_.n_rows
+    parts = [x.take(np.flatnonzero(random.random(x.n_rows) < share)).data for x in source.chunks()]
+    sample = MemorySource(stack(parts, source.names), like=source)
+    try:
+        with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+            result: Result = evaluate(
+                model, sample, y, folds=_FOLDS_AFTER_TRAINING, sample_weight=weight, explain=0
+            )
+    except DecibanError:
+        return None  # A figure that cannot be had must not cost the model.
+    return result if result.flattered else None
+
+
+def labelled_for(model: Estimator, X: Any, y: Any, weight: Any, notes: Notes) -> Labelled:
+    """The labels of X, read as the model reads them."""
     if not isinstance(model, Estimator):
         raise DecibanTypeError(
-            f"evaluate takes a model first, not a {type(model).__name__}. "
+            f"This takes a model first, not a {type(model).__name__}. "
             'Write, for example, evaluate(TunedNaiveBayes(), "tickets.csv", "team").'
         )
-    if isinstance(model, Layer):
-        if positive is not None:
-            raise DecibanError(f"This model predicts {model.predicts}. Leave out 'positive'.")
-        return evaluate_layer(model, X, y, sample_weight, folds, group, time, seed)  # type: ignore[return-value]
-    source, notes, fitted = as_source(X), Notes(), model.__sklearn_is_fitted__()
-    y = model.model_.schema.target if y is None and fitted else y
-    known = labelled(source, y, sample_weight, notes)
-    times = None if time is None else read_times(source, time, notes).take(known.rows)
-    n_explained = whole(explain, "explain", 0)
-    request = _Request(source, y, sample_weight, known, times, positive, n_explained, notes)
-    if fitted and folds is None and group is None:
-        result = _held_out(model.snapshot(), request)
-    else:
-        request = replace(request, known=known.with_classes(model.described_classes))
-        request = _with_times_known(request)
-        n_folds = whole(FOLDS if folds is None else folds, "folds", 2 if times is None else 1)
-        group = model.get_params().get("group") if group is None else group
-        groups = None if group is None else group_codes(source, group, request.known.rows)
-        if group is None and times is None:
-            groups = copies(model, source, y, sample_weight, request.known, n_folds, notes)
-        plan = _folds(request, n_folds, whole(seed, "seed", 0), groups)
-        with model.refitting() as model:
-            if is_name(group) and groups is not None:
-                parts = splits(plan, groups, times is not None, Notes())
-                n_groups = min(len(np.unique(groups[train])) for train, _ in parts)
-                model = knowing_group(model, source, group, [y, sample_weight], n_groups)
-            result = _cross_validated(model, request, plan, groups)
-    warn_of_losses(notes)
-    return result
+    if not model.__sklearn_is_fitted__():
+        return labelled(as_source(X), y, weight, notes, model.target_kind(X, y))
+    schema = model.model_.schema
+    y = schema.target if y is None else y
+    return labelled(as_source(X), y, weight, notes, schema.target_kind)
 
 
-def _held_out(model: Estimator, request: _Request) -> Evaluation:
-    counts, source, known, notes = model.model_.counts, request.source, request.known, request.notes
-    positions = counts.positions(known.classes)
-    new = [label for label, at in zip(known.classes, positions, strict=True) if at < 0]
-    if len(new) == len(known.classes):
+def typed(model: Estimator, known: Labelled) -> tuple[Batch, Schema]:
+    return flattery.typed(model, known, RESULTS[type(known.kind)].strata(known))
+
+
+def _timed(known: Labelled, time: Any) -> tuple[Labelled, str]:
+    column = column_of(known.source, time, "time", known.n_all)
+    if (found := numbers_of(column)) is None:
         raise DecibanError(
-            f"The labels in {source.name} are {listing(new)}, and the model knows only "
-            f"{listing(counts.classes)}. Check the target, and spell the labels as in training."
+            f"The time {column.names[0]!r} holds neither dates nor numbers, so the rows cannot be "
+            "put in order. Give dates such as 2025-06-16, or numbers that grow with time."
         )
-    if new:
-        notes.add(
-            f"The model has never seen the class {listing(new)}, whose rows count as wrong.", True
-        )
-    positive = positive_class(request.positive, counts.classes, counts.weights)
-    positions[positions < 0] = len(counts.classes) + np.arange(len(new))
-    truth, roles = positions[known.truth], {"y": request.y, "sample_weight": request.weight}
-    probabilities, explained = scored(model, source, truth, request.n_explained, notes, **roles)
-    found = Predictions(
-        [*counts.classes, *new],
-        known.rows,
-        truth,
-        model.choose(probabilities),
-        np.pad(probabilities, [(0, 0), (0, len(new))]),
-        known.weights,
-        positive=positive,
-        explanations={int(known.rows[at]): one for at, one in explained.items()},
-        n_unseen=len(new),
-    )
-    learned = counts.weights.copy()
-    described = counts.positions(as_known(model.described_classes, counts.classes))
-    learned[described[described >= 0]] -= model.model_.schema.unit or 1.0
-    in_sample = not new and any(
-        np.allclose(np.bincount(truth, weights, len(counts.classes)), rows, 1e-9, 0)
-        for weights in (known.weights, None)
-        for rows in (counts.weights, learned)
-    )
-    if in_sample:
-        notes.add(
-            f"Each class has as many rows in {source.name} as the model was trained on. If these "
-            "are its training rows, the figures flatter it: use new rows, or cross-validate."
-        )
-    periods = []
-    if request.times is not None:
-        timed = ~np.isnan(request.times.values)
+    return replace(known, times=found[0][known.rows]), found[1]
+
+
+def _periods(result: Result, times: Any, kind: str, notes: Notes) -> list[Any]:
+    numbers, timed = result.predictions.folds, ~np.isnan(times)
+    if numbers is None:
         notes.count("timeless", int((~timed).sum()), "The periods leave out {n} row{s} of no time.")
-        times = request.times.take(timed)
-        periods = by_period(found.take(timed), times, period_numbers(times.values, FOLDS))
-    baseline = _baseline(model, found, counts.classes, counts.weights)
-    return replace(Evaluation.of(found, baseline, notes.messages(), in_sample), periods=periods)
+        numbers = np.full(len(times), -1)
+        numbers[timed] = bands(times[timed], FOLDS)
+    return [period(result, times, kind, numbers == at) for at in np.unique(numbers[timed])]
 
 
-def _baseline(
-    model: Estimator, found: Predictions, classes: list[Any], rows: Floats
-) -> Predictions:
-    """The same rows, answered with the prior."""
-    prior = rows / rows.sum() if model.priors is None else prior_vector(model.priors, classes)
-    chosen = choices(prior[None], cost_matrix(model.costs, classes)).repeat(len(found.rows))
-    prior = np.pad(prior, (0, len(found.classes) - len(classes)))
-    return replace(found, chosen=chosen, probabilities=np.tile(prior, (len(chosen), 1)))
+def _of_fitted(model: Estimator, known: Labelled, request: Request) -> Result:
+    batch, schema = typed(model, known)
+    learned = flattery.learned_rows(model, known, batch)
+    n_learned = int(learned.sum())
+    if len(learned) - n_learned < min(_FEWEST_NEW, n_learned):
+        return replace(_instead(model, known, request), in_sample=True, n_learned=n_learned)
+    unlike = flattery.unlike_unlabelled(known, schema)
+    known = replace(known, groups=flattery.related(known, None, batch, schema, 0)).take(~learned)
+    result = measured(model, known, request)
+    leaking, recurring = _suspects(model, known, batch, schema)
+    if (names := leaking + recurring) and known.source.sample.is_table:
+        blind = replace(known, source=flattery.emptied(known.source, names))
+        other = measured(model, blind, replace(request, notes=Notes()))
+        result = _cautious(other, result, leaking, recurring, request.notes)
+    return replace(result, n_learned=n_learned, unlike=unlike)
 
 
-def _with_times_known(request: _Request) -> _Request:
-    if request.times is None:
-        return request
-    timed = ~np.isnan(request.times.values)
-    request.notes.count("timeless", int((~timed).sum()), "Skipped {n} row{s} without a time.")
-    return replace(request, known=request.known.take(timed), times=request.times.take(timed))
+def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
+    """The cross-validation of a fitted model's settings, on the rows that it has learned."""
+    schema, source, taken = model.model_.schema, known.source, flattery.roles(known)
+    others = (x for at, x in enumerate(source.names) if at not in taken and x not in schema)
+    with model.refitting() as unfitted:
+        unfitted = flattery.ignoring(unfitted, known, others if schema.named else ())
+        try:
+            return _of_unfitted(unfitted, known, None, request)
+        except DecibanError as error:
+            raise DecibanError(
+                f"The model has learned the rows of {source.name}, and would be flattered by them. "
+                f"Give new rows, since these cannot be cross-validated instead: {error}"
+            ) from error
 
 
-def _folds(request: _Request, n_folds: int, seed: int, groups: Ints | None) -> Ints:
-    """The fold that tests each row. The earliest period, which only trains, is -1."""
-    if request.times is None:
-        return stratified_folds(request.known.truth, n_folds, seed, groups)
-    periods = period_numbers(request.times.values, n_folds + 1)
-    if not periods.any():
-        raise DecibanError(
-            "The labelled rows do not have two different times, so none comes after another. "
-            "Name another column as the time, or leave it out."
+def _of_unfitted(model: Estimator, known: Labelled, group: Any, request: Request) -> Result:
+    (batch, schema), notes = typed(model, known), request.notes
+    group = model.get_params().get("group") if group is None else group
+    unlike = flattery.unlike_unlabelled(known, schema)
+    leaking, recurring = _suspects(model, known, batch, schema)
+    if known.times is None:
+        flattery.note_dates(known, schema, RESULTS[type(known.kind)].strata(known), notes)
+    # Through time, the people who come again are those who will in use.
+    recurring = recurring[:1] if group is None and known.times is None else []
+    result = cross_validated(model, planned(known, group, batch, schema, request), group, request)
+    if leaking or recurring:
+        group, quiet = recurring[0] if recurring else group, replace(request, notes=Notes())
+        blind, plan = (
+            flattery.ignoring(model, known, leaking),
+            planned(known, group, batch, schema, quiet),
         )
-    return periods - 1
-
-
-def _for_fold(model: Estimator, rows: Labelled) -> Estimator:
-    """An unfitted copy, less the constraints for the classes that these rows lack."""
-    monotone, present = model.get_params().get("monotone"), set(rows.truth.tolist())
-    if not isinstance(monotone, Mapping):
-        return model.unfitted()
-    kept = {
-        name: label
-        for name, label in monotone.items()
-        if position(label, rows.classes, f"monotone, for {name!r},") in present
-    }
-    return model.unfitted().set_params(monotone=kept)
-
-
-def _trained(model: Estimator, request: _Request, rows: Labelled) -> Estimator:
-    labels = np.fromiter(rows.classes, object, len(rows.classes))[rows.truth]
-    at, weights = rows.rows, rows.weights
-    if model.unlabelled:
-        request.notes.withdraw(UNLABELLED)
-        more = unlabelled_rows(request.source, request.y)
-        order = np.argsort(at := np.append(at, more))
-        at, labels = at[order], np.append(labels, np.full(len(more), None))[order]
-        weights = None if weights is None else np.append(weights, np.ones(len(more)))[order]
-    y = request.y if is_name(request.y) else labels
-    weights = request.weight if is_name(request.weight) else weights
-    # Naming every class keeps priors and costs valid in a fold that lacks one.
-    return _for_fold(model, rows).partial_fit(request.source.take(at), y, rows.classes, weights)
-
-
-def _cross_validated(
-    model: Estimator, request: _Request, plan: Ints, groups: Ints | None
-) -> Evaluation:
-    known, times, notes = request.known, request.times, request.notes
-    classes, truth = known.classes, known.truth
-    if len(classes) < 2:
-        raise DecibanError(
-            f"Every label is {classes[0]!r}, so there is nothing to tell apart. "
-            "Give rows of two classes or more."
+        result = _cautious(
+            cross_validated(blind, plan, group, quiet), result, leaking, recurring, notes
         )
-    check_decisions(model.priors, model.costs, classes)
-    class_rows = np.bincount(truth, known.weights, len(classes)).astype(np.float64)
-    positive = positive_class(request.positive, classes, class_rows)
-    # Where columns go by the reading must know which of them are not inputs.
-    roles = {
-        k: x for k, x in {"y": request.y, "sample_weight": request.weight}.items() if is_name(x)
-    }
-    order, probabilities = Counts.empty((), classes), np.zeros((len(plan), len(classes)))
-    explanations: dict[int, Explanation] = {}
-    for fold, (train, test) in enumerate(splits(plan, groups, times is not None, notes)):
-        announce("Cross-validating", fold / (plan.max() + 1))
-        rows, own = known.rows[test], Notes()
+    return replace(result, unlike=unlike)
+
+
+def _suspects(
+    model: Estimator, known: Labelled, batch: Batch, schema: Schema
+) -> tuple[list[str], list[str]]:
+    """The columns that leak, and those that name people. Declaring a column vouches for it."""
+    vouched = flattery.declared(model, known) if isinstance(model.columns, Mapping) else {}
+    columns = [column for column in schema.used if column.name not in vouched]
+    leaking = [*leaks.leaking(batch, columns)] if known.kind is None else []
+    if len(leaking) == len(schema.used):
+        return [], []  # Nothing would be left to predict from.
+    return leaking, leaks.recurring(batch, [c for c in columns if c.name not in leaking])
+
+
+def _cautious(
+    without: Result, given: Result, leaking: list[str], recurring: list[str], notes: Notes
+) -> Result:
+    """The result without the suspect columns, beside the other, if they make a difference."""
+    found = without.predictions, given.predictions, given.guesses
+    blind, flattered, prior = (x.mean(x.losses()) for x in found)
+    if blind - flattered <= _FLATTERING * prior:
+        return given
+    ours, theirs = [], []
+    if leaking:
+        ours.append(f"without {listing(leaking)}")
+        theirs.append(f"with {listing(leaking)}, which seems to give the answer away")
+    if recurring:
+        ours.append(f"for new values of {listing(recurring)}")
+        theirs.append(f"for values of {listing(recurring)} that the model knows")
+    notes.add(
+        f"If rows in use will have {listing(leaking + recurring)} as these do, vouch for that by "
+        "declaring its kind, with --column NAME=KIND (columns= in Python)."
+    )
+    given = replace(given, condition=" and ".join(theirs))
+    return replace(without, condition=" and ".join(ours), flattered=given)
+
+
+def planned(
+    known: Labelled, group: Any, batch: Batch, schema: Schema, request: Request
+) -> Labelled:
+    """The rows with their groups and folds."""
+    notes, n_folds, groups = request.notes, request.n_folds, None
+    if group is not None or known.times is None:
+        groups = flattery.related(known, group, batch, schema, n_folds)
+    if group is None and groups is not None:
+        n = np.count_nonzero(np.bincount(groups)[groups] > 1)
+        notes.add(f"{n:,} rows are copies or near copies of others, and were kept in one fold.")
+    known = replace(known, groups=groups)
+    if known.times is not None:
+        timed = ~np.isnan(known.times)
+        notes.count("timeless", int((~timed).sum()), "Skipped {n} row{s} without a time.")
+        return replace(known.take(timed), folds=time_folds(known.times[timed], n_folds))
+    if (n_units := len(known.rows) if groups is None else groups.max() + 1) < n_folds:
+        raise DecibanError(
+            f"{n_folds:,} folds need as many {'labelled row' if groups is None else 'group'}s, and "
+            f"the data has {n_units:,}. Use fewer folds, or more data."
+        )
+    strata = RESULTS[type(known.kind)].strata(known)
+    return replace(known, folds=stratified_folds(strata, n_folds, request.seed, groups))
+
+
+def measured(model: Estimator, known: Labelled, request: Request) -> Result:
+    """The result of a fitted model on these rows."""
+    tested = _tested(model, known, np.arange(len(known.rows)), request.n_explained, request.notes)
+    return _result(model, known, [tested], request)
+
+
+def cross_validated(model: Estimator, known: Labelled, group: Any, request: Request) -> Result:
+    """The result of an unfitted model, trained for each of the rows' folds."""
+    assert known.folds is not None
+    notes, in_time, parts = request.notes, known.times is not None, list[Tested]()
+    if known.kind is None:
+        known = known.with_classes(model.described_classes)
+        if len(known.values) < 2:
+            raise DecibanError(
+                f"Every label is {known.values[0]!r}, so there is nothing to tell apart. "
+                "Give rows of two classes or more."
+            )
+        check_decisions(model.priors, model.costs, known.values)
+    elif order := getattr(known.kind, "names", ()):
+        model = model.unfitted().set_params(order=order)  # A fold may lack a grade.
+    plan, is_tested = list(_splits(known, notes)), known.folds >= 0
+    if is_name(group) and known.groups is not None:
+        n_groups = min(len(np.unique(known.groups[train])) for train, _ in plan)
+        model = flattery.knowing_group(model, known, group, n_groups)
+    tested = known.take(is_tested)
+    for fold, (train, test) in enumerate(plan):
+        announce("Cross-validating", fold / len(plan))
         with (
             listening(lambda *_: None),
             warnings.catch_warnings(action="ignore", category=DecibanWarning),
         ):
-            trained = _trained(model, request, known.take(train))
-            labels = trained.model_.counts.positions(classes)[truth[test]]
-            held_out = request.source.take(rows)
-            part, explained = scored(trained, held_out, labels, request.n_explained, own, **roles)
-        probabilities[np.ix_(test, order.positions(trained.classes_.tolist()))] = part
-        explanations |= {int(rows[at]): one for at, one in explained.items()}
+            trained, own = _trained(model, known.take(train), notes), Notes()
+            at = np.flatnonzero(test[is_tested])
+            parts.append(_tested(trained, tested, at, request.n_explained, own))
         for message in own.losses():
             notes.add(f"In fold {fold + 1}: {message}", lost=True)
-        if absent := [classes[c] for c in np.setdiff1d(truth[test], truth[train]).tolist()]:
-            _note_absent(absent, None if times is None else fold, notes)
-        if fold == 0:
-            for message in trained.notes_:
-                notes.add(f"In the first fold: {message}")
-            if times is None:
-                _note_dates(trained, request)
-    chosen = choices(probabilities, cost_matrix(model.costs, classes))
-    found = Predictions(
-        classes, known.rows, truth, chosen, probabilities, known.weights, plan, groups, positive
-    )
-    found, periods = replace(found, explanations=explanations), []
-    if times is not None:
-        found = found.take(plan >= 0)
-        periods = by_period(found, times.take(plan >= 0), plan[plan >= 0])
-        class_rows = np.bincount(found.truth, found.weights, len(classes)).astype(np.float64)
-    baseline = _baseline(model, found, classes, class_rows)
-    return replace(Evaluation.of(found, baseline, notes.messages()), periods=periods)
+        for message in () if fold else trained.notes_:
+            notes.add(f"In the first fold: {message}")
+    method = f" in {len(plan)}-fold cross-validation"
+    method = ", each predicted from the periods before its own" if in_time else method
+    return replace(_result(model, tested, parts, request), method=method)
 
 
-def _note_absent(classes: list[Any], period: int | None, notes: Notes) -> None:
-    names = listing(classes)
-    if period is None:
-        notes.add(f"Every row of {names} is in one fold, so its model could not learn that class.")
-    else:
-        notes.add(f"No row of {names} comes before period {period + 1}, whose model lacked it.")
-
-
-def _note_dates(model: Estimator, request: _Request) -> None:
-    """Say where shuffling lets a model learn from the future."""
-    for name, kind in model.kinds_.items():
-        if not KINDS[kind].parts or name not in request.source.names:
-            continue
-        try:
-            times = read_times(request.source, name, Notes()).take(request.known.rows)
-        except DecibanError:
-            continue  # It was declared a date, and is empty.
-        if predicts_class(times.values, request.known.truth):
-            request.notes.add(
-                f"The date {name!r} predicts the class, and shuffled folds learn from the future, "
-                f"so later rows may do worse. To test them, add --time {name} (time= in Python)."
+def _splits(known: Labelled, notes: Notes) -> Iterator[tuple[Any, Any]]:
+    """The rows to train on and to test, with notes on what each model lacks."""
+    assert known.folds is not None
+    in_time = known.times is not None
+    for fold, (train, test) in enumerate(splits(known.folds, known.groups, in_time)):
+        if not train.any():
+            raise DecibanError(
+                f"Every group of the rows before period {fold + 1} comes again in it, so none is "
+                "left to train on. To measure later rows of known groups, leave out the group."
             )
+        if in_time and (before := np.count_nonzero(known.folds < fold)) > train.sum():
+            notes.add(
+                f"Period {fold + 1} trained without {before - train.sum():,} of the {before:,} "
+                "rows before it, whose groups come again in it."
+            )
+        absent = np.setdiff1d(known.truth[test], known.truth[train]) if known.kind is None else ()
+        if len(absent) and (names := listing([known.values[at] for at in absent])):
+            notes.add(
+                f"No row of {names} comes before period {fold + 1}, whose model lacked it."
+                if in_time
+                else f"Every row of {names} is in one fold, so its model lacked that class."
+            )
+        yield train, test
+
+
+def _trained(model: Estimator, rows: Labelled, notes: Notes) -> Estimator:
+    model, params = model.unfitted(), model.get_params()
+    if isinstance(monotone := params.get("monotone"), Mapping):
+        # A constraint for a class that these rows lack would be refused.
+        at = {k: position(x, rows.values, f"monotone, for {k!r},") for k, x in monotone.items()}
+        model.set_params(monotone={k: x for k, x in monotone.items() if at[k] in rows.truth})
+    if with_unlabelled := bool(params.get("unlabelled")):
+        notes.withdraw(UNLABELLED)
+    source, y, weights = rows.arguments(with_unlabelled)
+    # Naming every class keeps priors and costs valid in a fold that lacks one.
+    return model.partial_fit(source, y, rows.values if rows.kind is None else None, weights)
+
+
+def _tested(model: Estimator, known: Labelled, at: Ints, n_explained: int, notes: Notes) -> Tested:
+    scorer, fitted, rows = model.scorer_, model.model_, known.take(at)
+    source, y, weights = rows.arguments()
+    batches = model.over_batches(
+        lambda batch: (batch, scorer.probabilities(batch, notes)),
+        *(source, notes),
+        y=y,
+        sample_weight=weights,
+    )
+    # Only a class can be doubted.
+    places = (
+        fitted.counts.positions(rows.values) if rows.kind is None else np.full(len(rows.values), -1)
+    )
+    p, found = explained(scorer, batches, places[rows.truth], n_explained)
+    prior = fitted.counts.weights[None] / fitted.n_rows
+    return Tested(at, p, model.answers(), prior, {int(rows.rows[i]): x for i, x in found.items()})
+
+
+def _result(model: Estimator, known: Labelled, parts: list[Tested], request: Request) -> Result:
+    sort = RESULTS[type(known.kind)]
+    return sort.of(*sort.answered(known, parts, model, request.positive, request.notes), [])

@@ -1,14 +1,17 @@
-"""Columns that give the target away: by their values, by being filled, or by a few words."""
+"""Columns that give the target away: by their values, gaps or words, or by naming a person."""
 
 import math
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
-from deciban.counts import CellsOf, Counts, TokensOf
+from deciban.counts import TokensOf
 from deciban.errors import listing
-from deciban.kernels.arrays import Floats, owners
+from deciban.kernels.arrays import Floats, Ints, owners
 from deciban.model import Model
-from deciban.tables import Notes
+from deciban.tables import Batch, Column, Notes
+from deciban.tables.arrays import to_mask
 from deciban.tuning.rows import Rows
 from deciban.views.cells import Shrunk
 
@@ -23,10 +26,20 @@ _MARKED = 0.1
 _MOST_SCORES = 1 << 23
 _WORDS_PER_CLASS = 5
 _ROWS_FOR_WORDS = 2_000
+# A column restates the class if the class settles all but this share of its variety.
+_RESTATED = 0.02
+# A column may name people if it has this many values, whose rows agree this well in their label.
+_MANY_VALUES, _AGREEMENT = 50, 0.5
 _REMEDY = (
     "which is often a leak. If it is not known when you predict, ignore it with "
     "--column NAME=ignore (columns= in Python)."
 )
+_GROUP_REMEDY = "name it with --group (group= in Python)."
+
+
+def are_noted(notes: Iterable[str]) -> bool:
+    """Whether the notes of training tell of a column that may flatter the model."""
+    return any(note.endswith((_REMEDY, _GROUP_REMEDY)) for note in notes)
 
 
 def note_leaks(model: Model, rows: Rows, notes: Notes) -> None:
@@ -41,11 +54,16 @@ def note_leaks(model: Model, rows: Rows, notes: Notes) -> None:
             f"{which.format(listing(named))} predicts the target almost perfectly "
             f"({min(named.values()):.1%} right), {_REMEDY}"
         )
-    for (state, at), names in _by_gaps(counts, rows.size, set(named)).items():
-        which = "Column {} is" if len(names) == 1 else "Each of the columns {} is"
+    columns = [column for column in model.schema.used if column.name not in named]
+    found = leaking(rows.batch, columns, rows.copies)
+    for how in dict.fromkeys(found.values()):
+        names = [name for name in found if found[name] == how]
+        which = "Column" if len(names) == 1 else "Each of the columns"
+        notes.add(f"{which} {listing(names)} {how}, {_REMEDY}")
+    if names := recurring(rows.batch, model.schema.used):
         notes.add(
-            f"{which.format(listing(names))} {state} only, or almost only, in rows of the class "
-            f"{counts.classes[at]!r}, {_REMEDY}"
+            f"Rows that share a value of {listing(names)} mostly share their label. If new rows "
+            f"will have new values there, as new patients or customers do, {_GROUP_REMEDY}"
         )
     for measure in counts.statistics:
         is_words = isinstance(measure, TokensOf) and not measure.width and measure.order == 1
@@ -78,18 +96,87 @@ def _by_values(model: Model, rows: Rows, guessing: float) -> dict[str, float]:
     return found
 
 
-def _by_gaps(counts: Counts, n_rows: float, named: set[str]) -> dict[tuple[str, int], list[str]]:
-    """The columns that are filled, or empty, in one class alone, by that state and class."""
-    scale, found = n_rows / counts.weights.sum(), dict[tuple[str, int], list[str]]()
-    every = scale * counts.weights
-    for name, filled in _filled_rows(counts).items():
-        for state, own in [("filled", scale * filled), ("empty", every - scale * filled)]:
+def leaking(
+    batch: Batch, columns: Sequence[Column], copies: Floats | None = None
+) -> dict[str, str]:
+    """The columns that seem to follow from the class, and in what way."""
+    assert batch.labels is not None
+    labels, found = batch.labels.codes, {}
+    every = np.bincount(labels, copies).astype(np.float64)
+    if every.sum() - every.max() < _FEWEST_ERRORS:
+        return {}
+    for column in (column for column in columns if column.stored != "matrix"):
+        codes = _codes(batch, column)
+        empty = np.bincount(labels, (codes < 0) * (1 if copies is None else copies), len(every))
+        for state, own in [("filled", every - empty), ("empty", empty)] if empty.any() else ():
             at = int(own.argmax())
             is_pure = own[at] >= max(_PURE * own.sum(), _MARKED * every[at])
-            if is_pure and name not in named and _is_beyond_chance(own, every, at):
-                found.setdefault((state, at), []).append(name)
-                break
+            if is_pure and _is_beyond_chance(own, every, at):
+                label = batch.labels.values[at]
+                how = f"is {state} only, or almost only, in rows of the class {label!r}"
+                found.setdefault(column.name, how)
+        # A flag that holds for some of many classes is how classes are honestly told apart.
+        is_coarse = column.stored == "levels" or len(every) == 2
+        if is_coarse and column.name not in found and _restates(codes + 1, labels, copies):
+            found[column.name] = "restates the class, or names a group of classes"
     return found
+
+
+def _codes(batch: Batch, column: Column) -> Ints:
+    """Each cell's level, or whether a number is other than 0. A missing cell is -1."""
+    if column.stored == "levels":
+        return batch.levels(column.name).codes
+    if column.stored == "text":
+        return -to_mask(batch.text(column.name).is_null()).astype(np.intp)
+    numbers = batch.numbers(column.name)
+    return np.where(np.isnan(numbers), -1, numbers != 0)
+
+
+def _restates(codes: Ints, labels: Ints, copies: Floats | None) -> bool:
+    """Whether nearly all the rows of each class have one code, and not all the classes the same."""
+    n_classes, width = int(labels.max()) + 1, int(codes.max()) + 1
+    if n_classes * width > _MOST_SCORES or n_classes > len(labels) / 4:
+        return False
+    table = np.bincount(labels.astype(np.intp) * width + codes, copies, n_classes * width)
+    table = table.reshape(n_classes, width)
+    variety = table.sum() - table.sum(axis=0).max()
+    return bool(
+        variety >= _FEWEST_ERRORS and table.sum() - table.max(axis=1).sum() <= _RESTATED * variety
+    )
+
+
+def recurring(batch: Batch, columns: Sequence[Column]) -> list[str]:
+    """The columns with many values, each in a few rows that mostly share their label."""
+    assert batch.labels is not None
+    found = []
+    for column in columns:
+        if column.stored == "levels":
+            values: Any = batch.levels(column.name).codes
+            present = values >= 0
+        elif column.traits.amount and not (batch.numbers(column.name)[:100] % 1 > 0).any():
+            present = ~np.isnan(values := batch.numbers(column.name))
+        else:
+            continue
+        distinct, first, groups = np.unique(values[present], return_index=True, return_inverse=True)
+        labels = batch.labels.codes[present]
+        if (
+            _MANY_VALUES <= len(distinct) <= len(groups) / 2
+            and (own := agreement(groups, labels)) > _AGREEMENT
+        ):
+            # Where neighbouring numbers agree too, the number is a measurement and no name.
+            neighbours = agreement(np.arange(len(first)) // 2, labels[first])
+            if column.stored == "levels" or neighbours < own / 2:
+                found.append(column.name)
+    return found
+
+
+def agreement(groups: Ints, labels: Ints) -> float:
+    """How far rows of one group share their label: 0 as by chance, and 1 always."""
+    sizes, shares = np.bincount(groups), np.bincount(labels) / len(labels)
+    alike = np.unique(groups.astype(np.int64) * len(shares) + labels, return_counts=True)[1]
+    agreeing = float(alike @ (alike - 1)) / max(float(sizes @ (sizes - 1)), 1)
+    by_chance = float(shares @ shares)
+    return max(agreeing - by_chance, 0) / max(1 - by_chance, 1e-9)
 
 
 def _is_beyond_chance(own: Floats, every: Floats, at: int) -> bool:
@@ -102,18 +189,6 @@ def _is_beyond_chance(own: Floats, every: Floats, at: int) -> bool:
         (1 - purity) / (1 - share)
     )
     return bool(own.sum() * divergence > -math.log(_CHANCE))
-
-
-def _filled_rows(counts: Counts) -> dict[str, Floats]:
-    """For each column, the rows of each class in which it has a value."""
-    found: dict[str, Floats] = {}
-    for measure, statistic in counts.statistics.items():
-        if len(measure.columns) == 1:
-            # A grid counts every row, and keeps the missing in its last slot.
-            is_grid = isinstance(measure, CellsOf)
-            rows = counts[measure].table[:-1].sum(axis=0) if is_grid else statistic.rows
-            found.setdefault(measure.columns[0], rows)
-    return found
 
 
 def _telling_words(measure: TokensOf, rows: Rows) -> list[str]:

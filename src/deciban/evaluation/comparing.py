@@ -1,0 +1,250 @@
+"""Whether a challenger is better than the current model, on rows that neither has learned."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deciban.display.html import notebook
+from deciban.errors import DecibanError
+from deciban.estimators import Estimator
+from deciban.estimators.learning import warn_of_losses
+from deciban.evaluation import flattery, validation
+from deciban.evaluation.base import MOST_SHOWN, Answered, Interval, Result, figure, plain
+from deciban.evaluation.rows import Labelled
+from deciban.families.options import whole
+from deciban.tables import Notes, as_source, printable
+from deciban.tables.output import Table
+
+# On fewer independent rows, a few large losses make the interval too narrow to act on.
+_FEWEST_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A measure of each model, and the challenger's less the current one's with its interval."""
+
+    current: float
+    challenger: float
+    difference: float
+    interval: Interval
+
+    @classmethod
+    def of(cls, found: Answered, old: Any, new: Any, among: Any = None) -> "Difference":
+        """From each row's value under both. The interval is Student's, at 95%."""
+        from scipy.special import stdtrit
+
+        gaps = new.astype(np.float64) - old
+        mean, n = found.mean(gaps, among), found.effective_rows(gaps, among)
+        variance = found.mean((gaps - mean) ** 2, among)
+        half = float(stdtrit(n - 1, 0.975)) * math.sqrt(variance / (n - 1)) if n >= 2 else math.nan
+        return cls(found.mean(old, among), found.mean(new, among), mean, (mean - half, mean + half))
+
+    def cells(self, style: str | None) -> list[str]:
+        both = [figure(x, style) for x in (self.current, self.challenger)]
+        return [*both, figure(self.difference, style, self.interval)]
+
+
+@dataclass(frozen=True)
+class Change:
+    """A row, counted from 0, to which the two models give different answers."""
+
+    row: int
+    label: Any
+    current: Any
+    challenger: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Two models' results on the same rows. Differences are the challenger's less the current's."""
+
+    current: Result
+    challenger: Result
+    #: The rows of the data that either had learned, which were left out.
+    n_learned: int
+    notes: list[str]
+
+    @cached_property
+    def differences(self) -> dict[str, Difference]:
+        """Those of the loss, and of the share of rows that are right or within their interval."""
+        old, new = self.current.predictions, self.challenger.predictions
+        key = "accuracy" if "accuracy" in self.current.names else "coverage"
+        values = {
+            "loss": (old.losses(), new.losses()),
+            key: (old.shares()[key][1], new.shares()[key][1]),
+        }
+        if getattr(old, "costs", None) is not None and new.costs is not None:
+            values["cost"] = old.costs, new.costs
+        return {name: Difference.of(old, *both) for name, both in values.items()}
+
+    @property
+    def difference(self) -> float:
+        """That of the log loss, or for amounts of the squared error. Below 0 is better."""
+        return self.differences["loss"].difference
+
+    @property
+    def interval(self) -> Interval:
+        """The 95% interval of the `difference`."""
+        return self.differences["loss"].interval
+
+    @property
+    def better(self) -> bool:
+        """Whether the challenger surely has the lower loss."""
+        return self._is_sure and self.interval[1] < 0
+
+    @property
+    def worse(self) -> bool:
+        return self._is_sure and self.interval[0] > 0
+
+    @cached_property
+    def _is_sure(self) -> bool:
+        old, new = self.current.predictions, self.challenger.predictions
+        gaps = new.losses() - old.losses()
+        # Equal models differ by rounding, which may all lie to one side.
+        is_real = abs(self.difference) > 1e-9 * max(self.differences["loss"].current, 1e-3)
+        return bool(is_real and old.effective_rows(gaps) >= _FEWEST_ROWS - 1e-6)
+
+    @cached_property
+    def per_class(self) -> dict[Any, Difference]:
+        """The recall of each class or tag that has rows, from the greatest loss."""
+        old, new = self.current.predictions, self.challenger.predictions
+        theirs = {str(label): hits for label, _, hits in new.recalls()}
+        each = {x: Difference.of(old, hits, theirs[str(x)], own) for x, own, hits in old.recalls()}
+        return dict(sorted(each.items(), key=lambda found: found[1].difference))
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """The rows whose answer changes, from the greatest change in loss."""
+        old, new = self.current.predictions, self.challenger.predictions
+        order = np.argsort(-np.abs(new.losses() - old.losses()), kind="stable").tolist()
+        every = (Change(int(old.rows[at]), *old.spelled(at), new.spelled(at)[1]) for at in order)
+        return [change for change in every if str(change.current) != str(change.challenger)]
+
+    @property
+    def headline(self) -> str:
+        verdict = (
+            "better" if self.better else "worse" if self.worse else "not surely better or worse"
+        )
+        rows, loss = self.current.rows, self.differences["loss"]
+        return (
+            f"The challenger is {verdict}: its {self.current.loss} is "
+            f"{figure(loss.challenger, None)} against {figure(loss.current, None)}, "
+            f"on {rows:,} row{'s' * (rows != 1)}"
+            f"{self.current.method or ' that neither has learned'}."
+        )
+
+    def tables(self) -> list[Table]:
+        names = {**self.current.names, "loss": (self.current.loss.capitalize(), None)}
+        headings = ["Current", "Challenger", "Difference (95% interval)"]
+        rows = [[names[key][0], *x.cells(names[key][1])] for key, x in self.differences.items()]
+        classes = [[str(label), *x.cells(".1%")] for label, x in self.per_class.items()]
+        if len(classes) > MOST_SHOWN:  # Both ends matter, and the middle does not.
+            classes[MOST_SHOWN // 2 : -MOST_SHOWN // 2] = [["…", "", "", ""]]
+        changes = [
+            [f"{x.row + 1:,}", *map(_spelled, (x.label, x.current, x.challenger))]
+            for x in self.changes
+        ]
+        title = f"Rows that change ({len(changes):,}), greatest change first"
+        tables = [
+            Table("Overall", ["Measure", *headings], rows),
+            Table("Recall, from the greatest loss", ["Class", *headings], classes),
+            Table(title, ["Row", "Label", *headings[:2]], changes, [0], most=10),
+        ]
+        return [table for table in tables if table.rows]
+
+    def to_json(self) -> dict[str, Any]:
+        keys = "better", "worse", "difference", "interval", "differences", "per_class", "changes"
+        found = {key: getattr(self, key) for key in keys}
+        return plain(
+            found
+            | {"rows": self.current.rows}
+            | {k: vars(self)[k] for k in self.__dataclass_fields__}
+        )  # type: ignore[no-any-return]
+
+    def _repr_html_(self) -> str:
+        return notebook(self.headline, *self.tables())
+
+    def __repr__(self) -> str:
+        return "\n".join(map(printable, [self.headline, *(f"Note: {x}" for x in self.notes)]))
+
+
+def _spelled(answer: Any) -> str:
+    if isinstance(answer, list):
+        return ", ".join(map(str, answer))
+    return figure(answer, None) if isinstance(answer, float) else str(answer)
+
+
+def compare(
+    current: Estimator,
+    challenger: Estimator,
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    group: Any = None,
+    folds: int = validation.FOLDS,
+    seed: int = 0,
+) -> Comparison:
+    """Compare two fitted models on the rows that neither has learned, row by row.
+
+    Two unfitted models are cross-validated on the same `folds`. The other arguments are as in
+    `evaluate`. The rows of a `group` count as one in the intervals, and so do copies.
+
+    >>> from deciban import NaiveBayes
+    >>> rows = {"x": [i % 2 + i / 99 for i in range(80)], "y": list("ab") * 40}
+    >>> compare(NaiveBayes(priors=[0.99, 0.01]), NaiveBayes(), rows, "y").better
+    True
+    """
+    source, notes, models = as_source(X), Notes(), (current, challenger)
+    if y is None:
+        targets = (getattr(getattr(x, "model_", None), "schema", None) for x in models)
+        y = next((schema.target for schema in targets if schema and schema.target), None)
+    kinds = [getattr(model, "predicts", None) for model in models]
+    if all(kinds) and kinds[0] != kinds[1]:
+        raise DecibanError(
+            f"One model predicts {kinds[0]} and the other {kinds[1]}. Compare two of one kind."
+        )
+    both = [validation.labelled_for(x, source, y, sample_weight, notes) for x in models]
+    if (is_fitted := current.__sklearn_is_fitted__()) != challenger.__sklearn_is_fitted__():
+        raise DecibanError("Only one of the models is fitted. Fit both, or neither.")
+    request = validation.Request(notes, whole(folds, "folds", 2), whole(seed, "seed", 0))
+    results, n_learned = (_of_fitted if is_fitted else _of_unfitted)(models, both, group, request)
+    warn_of_losses(notes)
+    return Comparison(*results, n_learned, notes.messages())
+
+
+def _of_fitted(
+    models: Any, both: list[Labelled], group: Any, request: validation.Request
+) -> tuple[tuple[Result, Result], int]:
+    models, learned = [model.snapshot() for model in models], np.zeros(len(both[0].rows), bool)
+    for model, known in zip(models, both, strict=True):
+        batch, schema = validation.typed(model, known)
+        learned |= flattery.learned_rows(model, known, batch)
+    if learned.all():
+        raise DecibanError(
+            f"Every row of {known.source.name} was learned by one of the models, and would flatter "
+            "it. Give labelled rows that neither was trained or updated on."
+        )
+    request.notes.count(
+        "learned", int(learned.sum()), "Left out {n} row{s} that a model had learned.", False
+    )
+    groups = flattery.related(known, group, batch, schema, 0)
+    rows = [replace(known, groups=groups).take(~learned) for known in both]
+    old, new = (validation.measured(*x, request) for x in zip(models, rows, strict=True))
+    return (old, new), int(learned.sum())
+
+
+def _of_unfitted(
+    models: Any, both: list[Labelled], group: Any, request: validation.Request
+) -> tuple[tuple[Result, Result], int]:
+    groups = (group, *(model.get_params().get("group") for model in models))
+    group, results = next((x for x in groups if x is not None), None), []
+    plan = validation.planned(both[0], group, *validation.typed(models[0], both[0]), request)
+    for model, known in zip(models, both, strict=True):
+        with model.refitting() as unfitted:
+            known = replace(known, groups=plan.groups, folds=plan.folds)
+            results.append(validation.cross_validated(unfitted, known, group, request))
+    return (results[0], results[1]), 0

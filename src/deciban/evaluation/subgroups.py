@@ -1,0 +1,134 @@
+"""For whom a model fails: the levels or bands of a column, and those that do clearly worse."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from deciban.display.wording import spelled
+from deciban.errors import DecibanError
+from deciban.evaluation.base import Result, level_name
+from deciban.evaluation.rows import column_of, levels_of, numbers_of
+from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.tables import KINDS, Source, as_source, settle_labels
+from deciban.tables.names import is_name, locate
+from deciban.tuning.folds import bands
+
+#: Numbers of more values than this are cut into so many bands.
+_FEW_VALUES, _BANDS = 20, 4
+_MOST_LEVELS = 200
+# A subgroup does clearly worse if it has so many rows, trails the others by this share, and
+# chance would do that to any of those looked at less than once in twenty.
+_FEWEST_ROWS, _NOTABLE_GAP, _CHANCE = 20, 0.05, 0.05
+_MOST_COLUMNS = 200
+_SHARES = {
+    "accuracy": "of the answers are right",
+    "recall": "of the positive rows are found",
+    "coverage": "of the amounts lie within their interval",
+    "close": "of the errors are below the median error",
+}
+
+
+def period(result: Result, times: Floats, kind: str, kept: Flags) -> Any:
+    """The result for the rows of one stretch of dates or numbers."""
+    start, end = (KINDS[kind].value(float(x(times[kept]))) for x in (np.min, np.max))
+    return replace(result.take(kept), name=_span(start, end), start=start, end=end)
+
+
+def _span(start: Any, end: Any) -> str:
+    """Times of day are left out where it spans days."""
+    ends = [spelled(start), spelled(end)]
+    if not isinstance(start, float) and ends[0][:10] != ends[1][:10]:
+        ends = [end[:10] for end in ends]
+    return " to ".join(dict.fromkeys(ends))
+
+
+def subgroups(column: Source, rows: Ints, is_category: bool = False) -> dict[Any, Flags]:
+    """Which of these rows have each level of a column, or lie in each band. None is a gap."""
+    levels, numbers = levels_of(column).take(rows), None
+    if len(levels.values) > _FEW_VALUES and not is_category and (numbers := numbers_of(column)):
+        codes, names = _banded(numbers[0][rows], numbers[1])
+    elif len(levels.values) > _MOST_LEVELS:
+        raise DecibanError(
+            f"{column.names[0]!r} has {len(levels.values):,} levels, and the limit for subgroups "
+            f"is {_MOST_LEVELS}. Name a coarser column, or merge its rare levels."
+        )
+    else:
+        codes, names = levels.codes, settle_labels(levels.values, column)
+    order = sorted(range(len(names)), key=lambda at: at if numbers else _rank(names[at]))
+    found = {names[at]: codes == at for at in order} | {None: codes < 0}
+    return {name: kept for name, kept in found.items() if kept.any()}
+
+
+def _rank(level: Any) -> Any:
+    return (0, level) if isinstance(level, int | float) else (1, str(level))
+
+
+def _banded(values: Floats, kind: str) -> tuple[Ints, list[str]]:
+    """Each value's band, and their names. The edges are round, and so tell of no single row."""
+    present = values[~np.isnan(values)]
+    numbers = bands(present, _BANDS)
+    starts = np.array([present[numbers == at].min() for at in range(numbers.max() + 1)])
+    step = 10.0 ** math.floor(math.log10(np.diff(starts).min() / 2)) if len(starts) > 1 else 1.0
+    if kind == "date":
+        step = 86_400.0 if step >= 10_000 else 1.0
+    edges = np.ceil(starts[1:] / step) * step
+    edges = np.unique([float(f"{edge:.15g}") for edge in edges])
+    ends = [spelled(KINDS[kind].value(edge)) for edge in edges.tolist()]
+    inner = [f"{low} to under {high}" for low, high in pairwise(ends)]
+    names = [f"under {ends[0]}", *inner, f"{ends[-1]} and over"] if ends else ["any"]
+    return np.where(np.isnan(values), -1, edges.searchsorted(values, "right")), names
+
+
+@dataclass(frozen=True)
+class WeakSubgroup:
+    """A `measure` is `value` over so many `rows` with one level of a column, against `others`."""
+
+    column: str
+    level: Any
+    measure: str
+    rows: int
+    value: float
+    others: float
+
+    def __str__(self) -> str:
+        return (
+            f"Where {self.column} is {level_name(self.level)}, {self.value:.0%} "
+            f"{_SHARES[self.measure]} (of {self.rows:,}), against {self.others:.0%} elsewhere."
+        )
+
+
+def weak_subgroups(result: Result, X: Any, skip: Iterable[Any] = ()) -> list[WeakSubgroup]:
+    """The levels and bands of X's columns where the model does clearly worse, worst first.
+
+    X is the data of the evaluation. Name its target and weight in `skip`. The test is Fisher's,
+    with Bonferroni's allowance for every subgroup and measure that was looked at.
+    """
+    from scipy.stats import hypergeom
+
+    source, found, tried = as_source(X), result.predictions, []
+    shares = {key: x for key, x in found.shares().items() if key in _SHARES}
+    skipped = {locate(source, name) for name in skip if is_name(name)}
+    source = source.take(slice(None))  # It is read once, and not for each column.
+    for at in (x for x in range(min(len(source.names), _MOST_COLUMNS)) if x not in skipped):
+        try:
+            parts = subgroups(column_of(source, name := source.names[at]), found.rows)
+        except DecibanError:
+            continue  # Texts, ids and vectors have no subgroups.
+        for level, kept in parts.items():
+            for key, (among, hits) in shares.items():
+                sides = among & kept, among & ~kept
+                if min(side.sum() for side in sides) >= _FEWEST_ROWS:
+                    means = [found.mean(hits, side) for side in sides]
+                    weak = WeakSubgroup(name, level, key, int(sides[0].sum()), *means)
+                    tried.append((weak, *(found.effective_rows(hits, side) for side in sides)))
+    chances = {}
+    for weak, n, n_others in tried:
+        if weak.others - weak.value >= _NOTABLE_GAP:
+            own, others = round(n * weak.value), round(n_others * weak.others)
+            chances[weak] = hypergeom.cdf(own, round(n) + round(n_others), own + others, round(n))
+    clear = [weak for weak, chance in chances.items() if chance * len(tried) < _CHANCE]
+    return sorted(clear, key=lambda weak: weak.value - weak.others)
