@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from deciban.counts.ledger import cell_fingerprints, row_fingerprints
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.estimators import Estimator, NaiveBayes
 from deciban.estimators.learning import counted
@@ -17,7 +18,6 @@ from deciban.model.declarations import allowed_kinds
 from deciban.tables import Batch, Coded, Notes, Reading, Schema, Source, infer_schema
 from deciban.tables.names import Finder, is_name, locate
 from deciban.tables.source import MemorySource
-from deciban.tuning.fingerprints import cell_fingerprints, row_fingerprints
 from deciban.tuning.folds import bands, group_numbers
 from deciban.tuning.related import FEWEST_GROUPS, copy_groups
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from deciban.counts.ledger import row_fingerprints
 from deciban.errors import DecibanError
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.tables import Batch, Schema
-from deciban.tuning.fingerprints import row_fingerprints
 
 #: The fold of a row that every model learns and none is tested on.
 TRAIN_ONLY = -1
