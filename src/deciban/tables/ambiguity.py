@@ -14,10 +14,9 @@ import pyarrow as pa
 
 from deciban.tables import arrays
 from deciban.tables.arrays import Floats
-from deciban.tables.source import SAMPLE_ROWS, Chunk, Options, Source
+from deciban.tables.source import SAMPLE_ROWS, Options, Source, Survey, join
 
-#: Where the first rows leave something open, this many are looked at, within this many cells.
-CHECKED_ROWS, CHECKED_CELLS = 250_000, 10_000_000
+CHECKED_ROWS = 250_000
 _ENOUGH_VOTES = 20
 
 
@@ -88,9 +87,10 @@ class Speller:
             self._answers[position] = self._decide(position, question, before)
         return self._answers[position]
 
-    def spelling(self, position: int, question: Question) -> str | None:
+    def spelling(self, position: int, question: Question, cells: pa.Array = None) -> str | None:
         """What to remember from training. Cells such as 1.5 say nothing of what a comma means."""
-        cells, told = self._source.sample.column(position), question.told(self._source.options)
+        cells = self._source.sample.column(position) if cells is None else cells
+        told = question.told(self._source.options)
         if told is None and not _telling(cells, question, question.memorable):
             return None
         choice = self.answer(position, question).choice
@@ -104,7 +104,7 @@ class Speller:
         own = _poll(cells, question)
         presumed = cells and trained != 1 and all(map(question.presumed, cells))
         if not (any(own) or presumed or source.is_part) and source.sample.n_rows == SAMPLE_ROWS:
-            own = _poll(_telling(self._further.column(position), question), question)
+            own = _poll(_telling(self._further[position], question), question)
         if (choice := winner(*own)) is not None:
             return Answer(choice, "cells", departs=trained == 1 - choice)
         if any(own):
@@ -117,10 +117,12 @@ class Speller:
         return Answer(continental=source.options.delimiter == ";")
 
     @cached_property
-    def _further(self) -> Chunk:
-        """More rows than the sample, since a file sorted by date may long stay below the 13th."""
-        most = min(CHECKED_ROWS, CHECKED_CELLS // len(self._source.names))
-        return self._source.head(max(SAMPLE_ROWS, most))
+    def _further(self) -> dict[int, pa.ChunkedArray]:
+        """Cells from all the rows, since a file sorted by date may long stay below the 13th."""
+        positions = range(len(self._source.names))
+        survey = Survey(positions, watched=positions)
+        found = survey.columns(self._source.chunks)
+        return {at: join([arrays.decoded(found[at]), *survey.distinct[at]]) for at in found}
 
     def _shown_by_all(self, question: Question) -> int | None:
         if question not in self._shown:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deciban.kernels.buffers import bitmap, string_bytes
+from deciban.kernels.arrays import bitmap, string_bytes
 from deciban.kernels.codes import quickly_encoded
 
 Floats = NDArray[np.float64]

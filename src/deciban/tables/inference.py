@@ -1,30 +1,64 @@
-"""Decide a schema from the first rows of a source, and from what the user declared."""
+"""Decide a schema from the cells of a source, and from what the user declared."""
 
-from collections.abc import Iterator, Mapping
+import copy
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from msgspec import structs
 
 from deciban.errors import DecibanError, listing
-from deciban.tables.ambiguity import CHECKED_CELLS, CHECKED_ROWS, Speller
+from deciban.tables.ambiguity import Speller
 from deciban.tables.amounts import Amounts
 from deciban.tables.kinds import KINDS, Column
 from deciban.tables.kinds.base import Guess, Sample
 from deciban.tables.kinds.category import EMPTY
 from deciban.tables.kinds.number import DECIMAL_MARK
 from deciban.tables.kinds.vector import check_embedding_width
-from deciban.tables.names import Finder, check_width, header_is_data, locate
+from deciban.tables.labels import AS_TAGS
+from deciban.tables.names import Finder, check_width, header_is_data, is_name, locate
 from deciban.tables.notes import Notes
 from deciban.tables.schema import Schema, TargetKind
-from deciban.tables.source import SAMPLE_ROWS, Chunk, Source, stack
+from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, Survey, join, stack
+from deciban.tables.tags import Tags
 from deciban.tables.targets import Targets, Wanted
 from deciban.tables.values import UNNAMED
 
 Allowed = tuple[str, ...]
 Declared = Mapping[Any, Allowed] | Allowed | None
+Result = TypeVar("Result")
+
+#: A few different words are more likely the levels of a small example.
+_FEWEST_TEXTS = 8
+
+
+def under_schema(
+    source: Source,
+    infer: Callable[[Source, Notes], Schema],
+    work: Callable[[Source, Schema, Notes], Result],
+) -> tuple[Result, Notes]:
+    """The result of work under the schema that `infer` gives, and the notes of both.
+
+    It spares a file the pass that judging whole columns takes. The work begins with the kinds of
+    the first rows, and is done again if the rows that it reads overturn them.
+    """
+    source = copy.copy(source)
+    source.defers_survey = not isinstance(source, MemorySource)
+    schema = infer(source, notes := Notes())
+    failure = None
+    try:
+        result = work(source, schema, notes)
+    except DecibanError as error:
+        failure = error
+    if source.survey:
+        final = infer(source, final_notes := Notes())
+        if final.with_levels({}) != schema.with_levels({}):
+            return work(source, final, final_notes), final_notes
+    if failure:
+        raise failure
+    return result, notes
 
 
 def infer_schema(
@@ -46,16 +80,15 @@ def infer_schema(
     sample = _sample(source, targets, sample_weight is not None)
     notes.absorb(source.notes)
     target, weight = (None if at is None else names[at] for at in (targets.target, targets.weight))
-    order = tuple(names) if roles else ()
-    if (
-        isinstance(kind, Amounts)
-        and not kind.names
-        and targets.target is not None
-        and sample.is_table
-    ):
-        kind = structs.replace(
-            kind, spelling=Speller(source).spelling(targets.target, DECIMAL_MARK)
-        )
+    order = tuple(n for at, n in enumerate(names) if roles and at not in targets.others)
+    if isinstance(kind, Tags):
+        kind = structs.replace(kind, columns=getattr(y, "names", kind.columns))
+    elif target and source.headed and f"{target}.1" in names:
+        _refuse_repeated_target(source, target, declared)
+    if isinstance(kind, Amounts) and not kind.names and targets.target is not None:
+        cells = sample.column(targets.target)
+        spelling = Speller(source).spelling(targets.target, DECIMAL_MARK, cells)
+        kind = structs.replace(kind, spelling=spelling)
     if len(names) == len(roles):
         raise DecibanError(
             f"There is no column to learn from in {source.name}, only {listing(names)}. "
@@ -67,7 +100,11 @@ def infer_schema(
         return Schema((column,), target, weight, named=False, unit=unit, target_kind=kind)
     positions = [position for position in range(len(names)) if position not in roles]
     allowed = _allowed(source, declared, positions)
-    guesses = _guesses(source, targets, sample, positions, allowed)
+    if sample.is_table:
+        samples = _samples(source, sample, positions)
+        guesses = _guesses(source, samples, allowed)
+    else:
+        samples, guesses = {}, dict.fromkeys(positions, Guess(("number", "category", "boolean")))
     if _is_one_vector(declared, guesses):
         features = tuple(names[at] for at in positions) if source.named or roles else None
         column = Column(
@@ -76,11 +113,11 @@ def infer_schema(
         if declared == ("embedding",):
             check_embedding_width(len(positions), source.name)
             column = replace(column, name="embedding", kind="embedding")
-        return Schema((column,), target, weight, source.named, order, unit, kind)
+        return Schema((column,), target, weight, source.named, order, unit, kind, source.related)
     check_width(len(positions), source.name)
     speller = Speller(source)
     columns = [
-        _column(source, sample, at, guesses[at], allowed.get(at), speller, notes)
+        _column(source, samples.get(at), at, guesses[at], allowed.get(at), speller, notes)
         for at in positions
     ]
     _explain(columns, [guesses[at] for at in positions], notes, complete)
@@ -90,7 +127,59 @@ def infer_schema(
             f"The first row of {source.name} was taken as column names, though it holds numbers. "
             "If it is data, add --no-header (header=False in Python)."
         )
-    return Schema(tuple(columns), target, weight, source.named, order, unit, kind)
+    return Schema(tuple(columns), target, weight, source.named, order, unit, kind, source.related)
+
+
+def grown_schema(
+    schema: Schema, source: Source, y: Any, sample_weight: Any, notes: Notes
+) -> Schema:
+    """The schema for an update, in which a column that was empty so far may get its kind.
+
+    A column that training did not have is refused, unless there is nothing to learn from it.
+    """
+    if schema.spread or not (schema.named and source.named) or source.bare_text:
+        return schema
+    roles = [schema.target, schema.weight, *filter(is_name, (y, sample_weight))]
+    empty = [column.name for column in schema.columns if column.empty]
+    if not empty and all(name in schema or name in roles for name in source.names):
+        return schema
+    finder = Finder(source.names, source.name)
+    settled = [c.name for c in schema.columns if not c.empty] + [
+        str(r) for r in roles if r is not None
+    ]
+    others = Targets(source, y, None, Notes(), kind=schema.target_kind).others
+    known = {*map(finder.find, settled), *others}
+    positions = [at for at in range(len(source.names)) if at not in known]
+    samples, was_empty = (
+        _samples(source, source.sample, positions),
+        {finder.find(n): n for n in empty},
+    )
+    speller, grown = Speller(source), {}
+    for at, guess in _guesses(source, samples, {}).items():
+        if guess.kinds[0] == "ignore":
+            continue
+        if at in was_empty:
+            column = _column(source, samples[at], at, guess, None, speller, notes)
+            grown[was_empty[at]] = replace(column, name=was_empty[at])
+            notes.add(
+                f"Column {was_empty[at]!r} was empty so far, and is now read as {column.kind}."
+            )
+        elif len(samples[at].filled[0]) > 1:
+            raise DecibanError(
+                f"The model has no column {source.names[at]!r}, which {source.name} has. Leave it "
+                "out of the update, or train a new model with it. Nothing was changed."
+            )
+    columns = tuple(grown.get(column.name, column) for column in schema.columns)
+    return replace(schema, columns=columns) if grown else schema
+
+
+def _refuse_repeated_target(source: Source, target: str, declared: Declared) -> None:
+    """The second column of one name would give away the first, or hold what it lacks."""
+    if not (isinstance(declared, Mapping) and f"{target}.1" in declared):
+        raise DecibanError(
+            f"More than one column of {source.name} is called {target!r}. If they are a row's "
+            f"tags, use {AS_TAGS}. If not, declare a kind for {target + '.1'!r}, such as ignore."
+        )
 
 
 def _unit(source: Source, y: Any, sample_weight: Any, kind: TargetKind) -> float | None:
@@ -160,38 +249,62 @@ def _sparse_column(width: int, declared: Declared, notes: Notes) -> Column:
     return Column("counts", "vector", bool(declared), width=width, spread=True)
 
 
+def _samples(source: Source, head: Chunk, positions: list[int]) -> dict[int, Sample]:
+    """Each column's cells, from all over the source if its first rows may be unlike the rest."""
+    samples = {at: Sample(source, head.column(at), at) for at in positions}
+    if head.n_rows < SAMPLE_ROWS or source.bare_text:
+        return samples
+    survey = source.survey or Survey([at for at in positions if not _are_fractions(samples[at])])
+    if source.defers_survey and not source.survey:
+        source.survey = survey
+        return samples
+    for at, cells in survey.columns(source.chunks).items():
+        samples[at] = Sample(source, cells, at, survey.share)
+    return samples
+
+
+def _are_fractions(sample: Sample) -> bool:
+    """Whether a column is surely a measurement, whatever its later cells are."""
+    floats = pa.types.is_floating(sample.cells.type)
+    return floats and any(cell and cell % 1 > 0 for cell in sample.cells[:8].to_pylist())
+
+
 def _guesses(
-    source: Source,
-    targets: Targets,
-    sample: Chunk,
-    positions: list[int],
-    allowed: dict[int, Allowed],
+    source: Source, samples: dict[int, Sample], allowed: dict[int, Allowed]
 ) -> dict[int, Guess]:
-    if not sample.is_table:
-        return dict.fromkeys(positions, Guess(("number", "category", "boolean")))
-    if source.bare_text:
-        return {0: Guess(("text", "category"))}
     guesses = {}
-    for at in positions:
-        name, kinds = source.names[at], allowed.get(at, ())
-        if len(kinds) == 1 and KINDS[kinds[0]].stored != "matrix":
+    for at, sample in samples.items():
+        kinds = allowed.get(at, ())
+        if source.bare_text:
+            guesses[at] = Guess(("text", "category"))
+        elif len(kinds) == 1 and KINDS[kinds[0]].stored != "matrix":
             guesses[at] = Guess(kinds)
-        elif name in source.kinds:
-            guesses[at] = Guess((source.kinds[name],))
+        elif sample.name in source.kinds:
+            guesses[at] = Guess((source.kinds[sample.name],))
         else:
-            guesses[at] = _guess(source, sample.column(at), at)
-    fragile = [at for at in positions if guesses[at].fragile]
-    most = min(CHECKED_ROWS, CHECKED_CELLS // max(1, len(fragile)))
-    if fragile and sample.n_rows == SAMPLE_ROWS < most:
-        tables = [chunk.data.select(fragile) for chunk in _used_rows(source, targets, most)]
-        further = stack(tables, [source.names[at] for at in fragile])
-        guesses |= {at: _guess(source, further.column(i), at) for i, at in enumerate(fragile)}
+            guesses[at] = _guess(sample)
+    fragile = [at for at in samples if guesses[at].fragile]
+    if source.survey and not source.survey.is_complete:
+        source.survey.distinct = {at: [] for at in fragile}
+    elif fragile := [at for at in fragile if samples[at].share < 1]:
+        survey = source.survey
+        if not (survey and survey.distinct.keys() >= set(fragile)):
+            (survey := Survey([], fragile)).columns(source.chunks)
+        for at in fragile:
+            fuller = Sample(source, join([samples[at].cells, *survey.distinct[at]]), at)
+            fuller.listed, samples[at] = samples[at].listed, fuller
+            guesses[at] = _guess(samples[at])
+    # With nothing else to learn from, strings that seldom repeat are of use only as text.
+    used = [at for at in samples if guesses[at].kinds[0] != "ignore"]
+    if len(used) == 1 and guesses[used[0]].kinds == ("category", "text"):
+        only = samples[used[0]]
+        if len(only.filled[0]) >= _FEWEST_TEXTS and only.distinct_share > 0.5 and only.are_words:
+            guesses[used[0]] = Guess(("text", "category"))
     return guesses
 
 
-def _guess(source: Source, cells: pa.Array, position: int) -> Guess:
+def _guess(sample: Sample) -> Guess:
     """What the first kind that recognises these cells makes of them."""
-    sample = Sample(source, cells, position)
     found = next(filter(None, (kind.recognise(sample) for kind in KINDS.values())))
     if sample.listed and found is not EMPTY and found.kinds[0] != "boolean":
         return Guess(("category", *found.kinds))
@@ -208,7 +321,7 @@ def _is_one_vector(declared: Declared, guesses: dict[int, Guess]) -> bool:
 
 def _column(
     source: Source,
-    sample: Chunk,
+    sample: Sample | None,
     position: int,
     found: Guess,
     allowed: Allowed | None,
@@ -218,11 +331,14 @@ def _column(
     name, declared = source.names[position], bool(allowed)
     kind = next((k for k in found.kinds if k in allowed), allowed[0]) if allowed else found.kinds[0]
     traits = KINDS[kind]
+    if found == EMPTY and not declared:
+        return Column(name, kind, empty=True)
     if traits.stored != "numbers":
-        cells = Sample(source, sample.column(position), position)
+        cells = sample or Sample(source, source.sample.column(position), position)
         return traits.describe(Column(name, kind, declared), cells, notes)
-    asked = traits.question if traits.continuous and sample.is_table else None
-    return Column(name, kind, declared, speller.spelling(position, asked) if asked else None)
+    asked = traits.continuous and traits.question
+    spelling = speller.spelling(position, asked, sample.cells) if asked and sample else None
+    return Column(name, kind, declared, spelling)
 
 
 def _note_labels_among(columns: list[Column], name: Any, notes: Notes) -> None:

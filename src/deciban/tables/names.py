@@ -92,6 +92,8 @@ def locate(source: Source, name: object, finder: Finder | None = None) -> int:
     found = (finder or Finder(source.names, source.name)).find(str(name))
     if found is not None:
         return found
+    if f"{name}.choices" in source.names:  # As Label Studio writes a row's tags.
+        return source.names.index(f"{name}.choices")
     if not isinstance(name, str) and int(str(name)) in range(len(source.names)):
         return int(str(name))
     raise DecibanError(

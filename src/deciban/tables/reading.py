@@ -19,10 +19,12 @@ from deciban.tables.kinds.scalar import finite
 from deciban.tables.kinds.vector import Vector
 from deciban.tables.names import Finder, header_hint, header_is_data, locate
 from deciban.tables.notes import Notes
+from deciban.tables.related import summarised
 from deciban.tables.schema import Schema
 from deciban.tables.source import Chunk, Options, Source
 from deciban.tables.sources.opening import as_source
 from deciban.tables.targets import Targets, Wanted
+from deciban.tables.values import BOOLEANS, relabelled
 
 # Above this many cells, a pass in search of infinities is left to the code that reads them anyway.
 _SMALL_MATRIX = 1 << 20
@@ -47,6 +49,7 @@ class Reading:
         wanted: Wanted = "labelled",
         keep_blanks: bool = False,
     ) -> None:
+        source = summarised(source, schema.related) if schema.related else source
         self.source, self.schema, self._notes, self._parts = source, schema, notes, parts
         self._targets = Targets(source, y, sample_weight, notes, wanted, schema.target_kind)
         self._targets.warn_of_column_vector()
@@ -83,8 +86,8 @@ class Reading:
 
     def chunks(self) -> Iterator[Chunk]:
         """The raw rows, in order."""
-        n_rows = 0
-        for chunk in self.source.chunks(self._parts):
+        n_rows, chunks, survey = 0, self.source.chunks(self._parts), self.source.survey
+        for chunk in survey.watching(chunks) if survey else chunks:
             n_rows += chunk.n_rows
             yield chunk
         self._notes.absorb(self.source.notes)
@@ -148,6 +151,10 @@ class Reading:
         if self._is_left_unchecked(chunk, column):
             return arrays.to_floats(array)
         origin = self._origins[column.name]
+        codes = self.source.codes.get(self.source.names[self._positions[column.name]])
+        if codes and column.stored == "numbers":
+            are_flags = column.traits.binary and any(name.lower() in BOOLEANS for name in codes)
+            array = array if are_flags else relabelled(array, codes)
         return column.traits.cast(
             array, replace(origin, start=chunk.start) if chunk.start else origin
         )

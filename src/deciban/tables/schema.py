@@ -12,6 +12,7 @@ from deciban.errors import DecibanError
 from deciban.kernels.tokens import LATEST
 from deciban.tables.amounts import Amounts
 from deciban.tables.kinds import KINDS, Column
+from deciban.tables.related_schema import Relation
 from deciban.tables.tags import Tags
 
 #: What the target holds. None is one class for each row.
@@ -30,6 +31,7 @@ class Schema:
     #: The weight of a typical training row, if the rows had weights.
     unit: float | None = None
     target_kind: TargetKind = None
+    related: tuple[Relation, ...] = ()
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:

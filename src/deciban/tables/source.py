@@ -3,7 +3,7 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -14,8 +14,19 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError, DecibanTypeError
-from deciban.tables.arrays import Indices, Mask, from_numpy, is_number, is_string, plain, to_mask
+from deciban.tables.arrays import (
+    Indices,
+    Mask,
+    decoded,
+    from_numpy,
+    is_number,
+    is_string,
+    plain,
+    to_mask,
+    whole,
+)
 from deciban.tables.notes import Notes
+from deciban.tables.related_schema import Relation
 from deciban.tables.values import as_text
 
 SAMPLE_ROWS = 10_000
@@ -93,6 +104,61 @@ def _sparse_rows(matrix: Any, rows: slice) -> Any:
     return part
 
 
+class Survey:
+    """A random sample of all the rows that pass by, from which kinds are decided.
+
+    Which rows it holds depends only on their positions, and not on how they came in chunks.
+    """
+
+    def __init__(self, positions: Sequence[int], watched: Iterable[int] = ()) -> None:
+        self.positions, self.n_rows, self.is_complete = list(positions), 0, False
+        #: The different cells of the columns in which a single one may matter.
+        self.distinct: dict[int, list[pa.Array]] = {at: [] for at in watched}
+        self._random = np.random.default_rng(0)
+        self._tables, self._keys = list[pa.Table](), np.zeros(0, np.float32)
+
+    @property
+    def share(self) -> float:
+        """The share of the rows that are in the sample."""
+        return min(1.0, SAMPLE_ROWS / max(self.n_rows, 1))
+
+    def watching(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """The chunks of one pass. Those that no earlier pass has shown are sampled."""
+        for chunk in chunks:
+            if chunk.start == self.n_rows:
+                self._add(chunk.data)
+            yield chunk
+        self.is_complete = True
+
+    def _add(self, rows: pa.Table) -> None:
+        self.n_rows += rows.num_rows
+        for batch in rows.select(self.positions).to_batches() if self.positions else ():
+            keys = self._random.random(batch.num_rows, np.float32)
+            chosen = np.flatnonzero(keys < self.share)
+            self._tables.append(pa.Table.from_batches([batch.take(from_numpy(chosen))]))
+            self._keys = np.append(self._keys, keys[chosen])
+        if len(self._keys) > 2 * SAMPLE_ROWS:
+            self._thin()
+        for at, found in self.distinct.items():
+            if sum(map(len, found)) < SAMPLE_ROWS:
+                cells = whole(decoded(rows.column(at)).drop_null())
+                found.append(cells[:1] if pa.types.is_nested(cells.type) else cells.unique())
+
+    def _thin(self) -> None:
+        rows, kept = stack(self._tables, self._tables[0].column_names), self._keys < self.share
+        self._tables = [rows if kept.all() else rows.filter(from_numpy(kept))]
+        self._keys = self._keys[kept]
+
+    def columns(self, chunks: Callable[[], Iterable[Chunk]]) -> dict[int, pa.ChunkedArray]:
+        """The sampled cells of each column, after a pass of its own if none has been made."""
+        for _ in () if self.is_complete else self.watching(chunks()):
+            pass
+        if not self._tables:
+            return {}
+        self._thin()
+        return dict(zip(self.positions, self._tables[0].columns, strict=True))
+
+
 class Source(ABC):
     """A table to train on or to score, as `read` returns it."""
 
@@ -118,6 +184,14 @@ class Source(ABC):
     is_part = False
     #: What to add to a message that a column cannot be found.
     hint = ""
+    #: In the columns that hold the labels of a codebook, the code of each label.
+    codes: Mapping[str, Mapping[str, Any]] = MappingProxyType({})
+    #: How the columns that summarise related tables are made.
+    related: tuple[Relation, ...] = ()
+    #: Whether kinds may be judged by the first rows, since the `survey` of the rest will be made
+    #: on the way, by the first reading.
+    defers_survey = False
+    survey: Survey | None = None
 
     def __init__(self, name: str = name, options: Options | None = None) -> None:
         self.name, self.options, self.notes = name, options or Options(), Notes()
@@ -133,14 +207,11 @@ class Source(ABC):
     @cached_property
     def sample(self) -> Chunk:
         """The first rows, from which spellings are decided."""
-        return self.head(SAMPLE_ROWS)
-
-    def head(self, most: int) -> Chunk:
         tables, n_rows = [], 0
         for chunk in self.chunks():
-            tables.append(chunk.slice(0, most - n_rows).data)
+            tables.append(chunk.slice(0, SAMPLE_ROWS - n_rows).data)
             n_rows += chunk.n_rows
-            if n_rows >= most:
+            if n_rows >= SAMPLE_ROWS:
                 break
         return Chunk(stack(tables, self.names))
 
@@ -163,6 +234,7 @@ class Source(ABC):
         self.named, self.headed, self.kinds = other.named, other.headed, dict(other.kinds)
         self.untyped, self.bare_text, self.packed = other.untyped, other.bare_text, other.packed
         self.textual, self.is_part = other.textual, other.is_part
+        self.codes, self.related = dict(other.codes), other.related
         self.notes.absorb(other.notes)
 
     def __repr__(self) -> str:
@@ -257,15 +329,16 @@ def stack(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
         return table([pa.nulls(0) for _ in names], names)
     if all(part.schema == tables[0].schema for part in tables):
         return pa.concat_tables(tables)
-    return table((_join([part.column(i) for part in tables]) for i in range(len(names))), names)
+    return table((join([part.column(i) for part in tables]) for i in range(len(names))), names)
 
 
-def _join(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+def join(pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Pieces of a column, end to end. If their types differ, it is numbers or else text."""
     kinds = {piece.type for piece in pieces} - {pa.null()}
     if len(kinds) > 1 and not all(map(is_number, kinds)):
         return pa.chunked_array([as_text(piece) for piece in pieces])
     kind = pa.float64() if len(kinds) > 1 else next(iter(kinds), pa.null())
-    return pa.chunked_array([c for p in pieces for c in p.cast(kind, safe=False).chunks], kind)
+    return pa.chunked_array([whole(piece.cast(kind, safe=False)) for piece in pieces], kind)
 
 
 def path_name(path: Any, remedy: str = "Give the file's name, as a string or a Path.") -> str:

@@ -1,8 +1,12 @@
 """A target of tags. Each tag is a class, and one more class holds every row."""
 
 import ast
+import csv
+import json
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import msgspec
@@ -13,18 +17,39 @@ from deciban.errors import DecibanError, DecibanTypeError
 from deciban.tables.arrays import Coded
 from deciban.tables.kinds.base import Origin
 from deciban.tables.labels import label_key
+from deciban.tables.names import locate
 from deciban.tables.notes import Notes, quote
-from deciban.tables.values import is_missing
+from deciban.tables.source import Source
+from deciban.tables.values import BOOLEANS, canonical, distinct_text, fold, is_gap, is_missing
 
 #: The class of every row. The rows without a tag are these, less the tag's.
 EVERY = "(all rows)"
 #: In the order in which they are tried.
-SEPARATORS = "|;,"
+SEPARATORS = "|;,\n"
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
+_FLAGS = BOOLEANS | {"1": 1.0, "0": 0.0, "x": 1.0, "checked": 1.0, "unchecked": 0.0}
+#: Under these keys, labelling tools and trackers keep a row's tags, or one tag's name.
+_KEYS = ("choices", "labels", "tags", "name", "label", "title", "value", "text")
+#: A separator within these is part of a tag's name.
+_ENCLOSED = r'\([^()]*\)|"[^"]*"'
+_BETWEEN = re.compile(r"""(?<=['"])\s+(?=['"])|(?<=[\d.])\s+(?=\d+\.?[\s\]])""")
+
+
+class _Columns(str):
+    """The name of a target's first column, which is how the target is known, and of them all."""
+
+    names: tuple[str, ...]
+
+
+def tag_columns(names: Sequence[str]) -> str:
+    """Several columns as one target of tags, to give wherever a target is named."""
+    target = _Columns(names[0])
+    target.names = tuple(names)
+    return target
 
 
 class Tags(msgspec.Struct, frozen=True, tag="tags"):
-    """A row's cell is its tags with a `separator` between them, or a list as Python writes it."""
+    """A row's cell is its tags with a `separator` between them, or a list as programs write it."""
 
     name: ClassVar[str] = "tags"
     spelling: ClassVar[None] = None
@@ -35,10 +60,32 @@ class Tags(msgspec.Struct, frozen=True, tag="tags"):
     integers: bool = False
     #: Each tag, with the probability from which a row gets it.
     thresholds: tuple[tuple[str, float], ...] = ()
+    #: The columns of the target, if several were named.
+    columns: tuple[str, ...] = ()
+    #: Whether each cell is a row of a 0/1 matrix, such as [1, 0, 0].
+    indicators: bool = False
+    #: Whether training has seen the cells.
+    is_settled: bool = False
 
     def __post_init__(self) -> None:
         if not all(0 <= threshold <= 1 for _, threshold in self.thresholds):
             raise ValueError("a threshold is no probability")
+
+    @property
+    def _is_trained(self) -> bool:
+        return self.is_settled or bool(self.thresholds)
+
+    def further_columns(self, source: Source, y: Any) -> list[int]:
+        """The positions of the target's columns after the first. A repeated name is one target."""
+        first = locate(source, y)
+        name, names = source.names[first], getattr(y, "names", ())
+        if not names and self.columns and fold(self.columns[0]) == fold(name):
+            names = self.columns
+        # Label Studio writes one choice as a string, and several in an object.
+        again = re.compile(rf"{re.escape(name.removesuffix('.choices'))}(\.\d+|\.choices)?")
+        repeats = [at for at, other in enumerate(source.names) if again.fullmatch(other)]
+        found = dict.fromkeys([*(locate(source, other) for other in names), *repeats])
+        return [at for at in found if at != first]
 
     def beside(self, y: Any) -> Any:
         """Values given beside the rows, with one item for each."""
@@ -52,11 +99,13 @@ class Tags(msgspec.Struct, frozen=True, tag="tags"):
                 f"y has {matrix.shape[1]:,} columns, and the model was trained on "
                 f"{len(self.listed):,}. Give the same columns, or a list of tags for each row."
             )
-        if names is None and self.thresholds and not self.listed:
+        if names is None and self._is_trained and not self.listed:
             raise DecibanError(
                 "The model was trained on lists of tags, so the columns of a matrix need names. "
                 "Give a list of tags for each row, or a frame with a column for each tag."
             )
+        if self.indicators:
+            return list(map(repr, matrix.toarray().astype(int).tolist()))
         tags = names or self.listed or range(matrix.shape[1])
         return [repr([tags[at] for at in row]) for row in matrix.tolil().rows]
 
@@ -75,22 +124,42 @@ class Tags(msgspec.Struct, frozen=True, tag="tags"):
 
     def settled(self, cells: Sequence[str]) -> "Tags":
         """The kind that suits a sample of the cells."""
-        plain = "".join(cell for cell in cells if _listed(cell) is None)
+        plain = re.sub(_ENCLOSED, "", "".join(cell for cell in cells if _listed(cell) is None))
         separator = self.separator or next((x for x in SEPARATORS if x in plain), SEPARATORS[0])
         integers = not plain and all(type(x) is int for c in cells for x in _listed(c) or ())
-        return msgspec.structs.replace(
-            self, separator=separator, integers=self.integers or integers
+        kind = msgspec.structs.replace(
+            self, separator=separator, integers=self.integers or integers, is_settled=True
         )
+        rows = [keys for cell in cells if (keys := kind._keys(cell))]
+        if self.listed or self._is_trained or len(widths := set(map(len, rows))) != 1:
+            return kind
+        if widths == {1} or not all(key in ("0", "1", "false", "true") for r in rows for key in r):
+            return kind
+        listed = tuple(map(str, range(widths.pop())))
+        return msgspec.structs.replace(kind, listed=listed, integers=True, indicators=True)
+
+    def _keys(self, cell: str) -> list[str]:
+        if (items := _listed(cell)) is None:
+            mark = re.escape(self.separator or SEPARATORS[0])
+            parts = re.findall(rf"(?s){mark}|((?:{_ENCLOSED}|(?!{mark}).)++)", cell)
+            items = [re.sub(r'^\s*"([^"]*)"\s*$', r"\1", part) for part in parts]
+        keys = (label_key(unicodedata.normalize("NFC", str(item).strip())) for item in items)
+        return list(filter(None, keys))
 
     def tags_in(self, cell: str) -> list[str]:
         """
         >>> Tags("|").tags_in("b | a|b|"), Tags("|").tags_in("['a|b', 2]")
         (['b', 'a'], ['a|b', '2'])
         """
-        if (items := _listed(cell)) is None:
-            items = cell.split(self.separator or SEPARATORS[0])
-        keys = (label_key(unicodedata.normalize("NFC", str(item).strip())) for item in items)
-        if EVERY in (tags := list(dict.fromkeys(filter(None, keys)))):
+        keys = self._keys(cell)
+        if self.indicators and keys:
+            if len(keys) != len(self.listed) or not set(keys) <= _FLAGS.keys():
+                raise DecibanError(
+                    f"The tags {quote(cell)} are not {len(self.listed):,} zeros and ones, as in "
+                    "the other rows. Give every row one for each tag."
+                )
+            keys = [tag for tag, key in zip(self.listed, keys, strict=True) if _FLAGS[key]]
+        if EVERY in (tags := list(dict.fromkeys(keys))):
             raise DecibanError(f"{EVERY!r} cannot be a tag. Spell it another way.")
         return tags
 
@@ -124,7 +193,7 @@ def as_matrix(y: Any, kind: Tags) -> tuple[Any, list[str] | None] | None:
         if not rows or len(widths := set(map(len, y))) > 1 or widths <= {0, 1}:
             return None
         # Lists of the tags 0 and 1 look like a matrix only if the model has no such tags.
-        if (kind.thresholds and not kind.listed) or not all(x in (0, 1) for r in y for x in r):
+        if (kind._is_trained and not kind.listed) or not all(x in (0, 1) for r in y for x in r):
             return None
     elif len(getattr(y, "shape", ())) != 2:
         return None
@@ -144,31 +213,78 @@ def as_matrix(y: Any, kind: Tags) -> tuple[Any, list[str] | None] | None:
     return matrix, None if names is None else [label_key(str(name).strip()) for name in names]
 
 
+def joined(columns: dict[str, pa.Array]) -> list[str]:
+    """Several columns as one cell for each row. Flags give their column's name as the tag."""
+    coded = {name: distinct_text(cells) for name, cells in columns.items()}
+    marks = {
+        canonical(x.strip()).lower() for c in coded.values() for x in c.values if not is_gap(x)
+    }
+    are_flags = marks <= _FLAGS.keys()
+    rows: list[list[Any]] = [[] for _ in next(iter(coded.values())).codes]
+    for name, column in coded.items():
+        if are_flags:
+            is_set = (_FLAGS.get(canonical(cell.strip()).lower()) for cell in column.values)
+            tags = [[name] if flag else [] for flag in is_set]
+        elif pa.types.is_nested(columns[name].type):
+            column = Coded(np.arange(len(rows), dtype=np.int32), [])
+            tags = list(map(_items, columns[name].to_pylist()))
+        else:
+            tags = [[x] if (items := _listed(x.strip())) is None else items for x in column.values]
+        for row in np.flatnonzero(column.codes >= 0).tolist():
+            rows[row] += tags[column.codes[row]]
+    return [json.dumps(row, ensure_ascii=False) for row in rows]
+
+
 def _spelled(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell.strip()
-    items = list(cell) if isinstance(cell, _LISTS) else [cell]
-    items = [x.item() if isinstance(x, np.generic) else x for x in items if not is_missing(x)]
-    for item in items:
-        if not isinstance(item, str | int) and not (isinstance(item, float) and item % 1 == 0):
-            raise DecibanTypeError(
-                f"Unknown label type: a tag is a text or an integer, not {quote(item)}. Give a "
-                "list of those for each row."
-            )
-    return repr([int(x) if isinstance(x, float) else x for x in items])
+    return cell.strip() if isinstance(cell, str) else repr(_items(cell))
+
+
+def _items(value: Any) -> list[Any]:
+    """The tags in a Python value: one tag, a list of them, or an object that names them."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, _LISTS):
+        items = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+        if not any(isinstance(item, _LISTS) for item in items):
+            return [tag for item in items for tag in _items(item)]
+    elif isinstance(value, dict):
+        if all(flag is None or isinstance(flag, bool) for flag in value.values()):
+            return [tag for tag, flag in value.items() if flag]
+        if key := next((key for key in _KEYS if key in value), None):
+            return _items(value[key])
+    elif isinstance(value, str):  # The objects in a list come from a JSON file as their text.
+        return (_listed(value) or []) if value.startswith('{"') else [value]
+    elif is_missing(value):
+        return []
+    elif isinstance(value, int) or (isinstance(value, float) and value % 1 == 0):
+        return [int(value) if isinstance(value, float) else value]
+    raise DecibanTypeError(
+        f"Unknown label type: a tag is a text, an integer or an object with a 'name', not "
+        f"{quote(value)}. Give a list of those for each row."
+    )
 
 
 def _listed(cell: str) -> list[Any] | None:
-    """The items of a list as Python or JSON writes it, if the cell is one."""
-    if not (cell.startswith("[") and cell.endswith("]")):
+    """The items of a list as JSON, Python, numpy, R or PostgreSQL writes it, if the cell is one."""
+    cell = (
+        cell[1:] if cell.startswith('c("') else "[]" if cell in ("set()", "character(0)") else cell
+    )
+    if (brackets := cell[:1] + cell[-1:]) not in ("[]", "{}", "()"):
         return None
-    for parse in (msgspec.json.decode, ast.literal_eval):
+    # numpy writes no commas.
+    for parse, text in (json.loads, cell), (ast.literal_eval, _BETWEEN.sub(",", cell)):
         try:
-            found = parse(cell)
+            found = parse(text)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-        if isinstance(found, list) and "' '" not in cell.replace("\n", ""):
-            return [item for item in found if item is not None]
+        if isinstance(found, (*_LISTS, dict)) and (brackets != "()" or "," in cell or not found):
+            return _items(found)
+    inner = cell[1:-1]
+    if brackets == "()" and ("," not in inner or ")" in inner):
+        return None  # It is a name, such as (none).
+    if brackets != "[]" and not re.search(r"""[{}\n]|["']\s*:""", inner):
+        with suppress(csv.Error):
+            [items] = csv.reader([inner], escapechar="\\", skipinitialspace=True, strict=True)
+            return [item for item in items if item != "NULL"]
     raise DecibanError(
         f"The tags {quote(cell)} are in brackets, but are no list of quoted tags with commas "
         'between them. Write them as a|b, or as ["a", "b"].'

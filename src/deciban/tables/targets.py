@@ -15,6 +15,7 @@ import pyarrow as pa
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.tables import arrays
 from deciban.tables.ambiguity import Speller
+from deciban.tables.amounts import Amounts
 from deciban.tables.arrays import Coded, Floats
 from deciban.tables.kinds import Column
 from deciban.tables.kinds.base import Origin
@@ -26,12 +27,15 @@ from deciban.tables.names import is_name, locate
 from deciban.tables.notes import Notes, quote
 from deciban.tables.schema import TargetKind
 from deciban.tables.source import Chunk, Source
+from deciban.tables.tags import Tags, joined
+from deciban.tables.totals import totals_rows
 from deciban.tables.values import distinct_text, from_values, likeness
 
 #: The rows to read, by whether they have a label.
 Wanted = Literal["labelled", "unlabelled", "all"]
 #: How the key of the note on rows without a label starts.
 UNLABELLED = "unlabelled"
+_SUMMED = 16
 
 
 class Targets:
@@ -51,7 +55,11 @@ class Targets:
         self._source, self._notes = source, notes
         self.target = locate(source, y) if is_name(y) else None
         self.weight = locate(source, sample_weight) if is_name(sample_weight) else None
-        self.roles = {at for at in (self.target, self.weight) if at is not None}
+        #: The further columns of a target of tags.
+        self.others: list[int] = []
+        if isinstance(kind, Tags) and self.target is not None:
+            self.others = kind.further_columns(source, y)
+        self.roles = {at for at in (self.target, self.weight, *self.others) if at is not None}
         self.column_vector = False
         self._beside: dict[str, Any] = {}
         if y is not None and self.target is None:
@@ -125,12 +133,13 @@ class Targets:
     def select(self, chunk: Chunk) -> tuple[Chunk, Coded | None, Floats | None]:
         """The rows that have a label and a weight above 0, with those labels and weights."""
         self.check_length(chunk.start + chunk.n_rows, more_to_come=True)
-        labels = self._labels(chunk)
+        labels, totals = self._labels(chunk)
         wanted = np.ones(chunk.n_rows, bool) if labels is None else labels.codes >= 0
         weights = self._weights(chunk, wanted)
         if labels is None:
             return chunk, None, weights
         absent = ~wanted if wanted.all() or not self._untyped else ~wanted & ~chunk.blank_rows()
+        absent[totals] = False
         if self._wanted != "labelled":
             wanted = absent | wanted if self._wanted == "all" else absent
             rows = np.flatnonzero(wanted if weights is None else wanted & (weights != 0))
@@ -156,7 +165,7 @@ class Targets:
 
     def unlabelled(self, chunk: Chunk) -> arrays.Mask:
         """Which rows have no label."""
-        labels = self._labels(chunk)
+        labels = self._labels(chunk)[0]
         return np.ones(chunk.n_rows, bool) if labels is None else labels.codes < 0
 
     @property
@@ -174,10 +183,33 @@ class Targets:
         first = self._source.sample.column(self.target or 0)
         return level_gaps(distinct_text(first).values) if arrays.is_string(first.type) else ()
 
-    def _labels(self, chunk: Chunk) -> Coded | None:
-        cells = self._cells(chunk, self.target, "y")
-        if cells is None or self._kind is None:
-            return None if cells is None else self._classes(cells)
+    def _labels(self, chunk: Chunk) -> tuple[Coded | None, list[int]]:
+        """Each row's label, and the rows that have none because they hold totals."""
+        if (cells := self._cells(chunk, self.target, "y")) is None:
+            return None, []
+        labels = self._read(cells, chunk)
+        if totals := sorted(totals_rows(self._source, chunk, self._summed)):
+            labels = Coded(labels.codes.copy(), labels.values)
+            labels.codes[totals] = -1
+        for row in totals:
+            place = f"row {chunk.start + row + 1:,} of {self._source.name}"
+            self._notes.add(f"Skipped {place}, which holds the totals of the others.")
+        return labels, totals
+
+    def _summed(self, chunk: Chunk) -> dict[int, pa.Array]:
+        """The first columns, which are enough to know a row of totals by, and any amounts."""
+        columns = {at: chunk.column(at) for at in range(min(len(self._source.names), _SUMMED))}
+        if isinstance(self._kind, Amounts):
+            at = -1 if self.target is None else self.target
+            columns[at] = from_values(self._cells(chunk, self.target, "y"))
+        return columns
+
+    def _read(self, cells: Any, chunk: Chunk) -> Coded:
+        if self._kind is None:
+            return self._classes(cells)
+        if self.target is not None and self.others:
+            positions = [self.target, *self.others]
+            cells = joined({self._source.names[at]: chunk.column(at) for at in positions})
         origin = replace(self._of_target, start=chunk.start)
         found = self._kind.read(cells, partial(self._classes, cells), origin)
         if self._untyped:

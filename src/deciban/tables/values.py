@@ -6,7 +6,7 @@ import math
 import re
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, filterfalse
@@ -34,6 +34,9 @@ BOOLEANS = dict.fromkeys(
     ["true", "t", "yes", "y", "on", "wahr", "ja", "vrai", "oui", "verdadero"], 1.0
 ) | dict.fromkeys(["false", "f", "no", "n", "off", "falsch", "nein", "faux", "non", "falso"], 0.0)
 
+COMPLEX = "Complex data not supported. Pass the real and imaginary parts as separate columns."
+_LONG = 20_000
+_THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 
 
@@ -138,9 +141,12 @@ def distinct_text(array: pa.Array | pa.ChunkedArray) -> Coded:
     return coded if arrays.is_string(array.type) else coded.recode(coded.values)
 
 
-COMPLEX = "Complex data not supported. Pass the real and imaginary parts as separate columns."
-_LONG = 20_000
-_THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
+def relabelled(array: pa.Array | pa.ChunkedArray, labels: Mapping[Any, Any]) -> pa.Array:
+    """A column of codes as a category of their labels. A code that has none stands for itself."""
+    coded, known = distinct_text(array), {spell(code): spell(x) for code, x in labels.items()}
+    coded = coded.recode([known.get(code, code) for code in coded.values])
+    positions = arrays.from_numpy(coded.codes, coded.codes >= 0)
+    return pa.DictionaryArray.from_arrays(positions, arrays.from_strings(coded.values))
 
 
 def from_values(values: Any, decimal: str | None = None) -> pa.Array | pa.ChunkedArray:

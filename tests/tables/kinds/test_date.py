@@ -32,7 +32,8 @@ def test_dates(column, form):
 
 def test_time_zones(column):
     cells = ["2024-01-01T02:00:00+02:00", "2023-12-31 19:00:00 -0500", "2024-01-01"]
-    assert column(cells).columns["x"] == [seconds(2024, 1, 1)] * 3
+    cells += ["2024/01/01 1:00:00 AM GMT+1", "2024/01/01 5:30:00 AM GMT+5:30"]
+    assert column(cells).columns["x"] == [seconds(2024, 1, 1)] * 5
 
 
 @given(st.datetimes(dt.datetime(1000, 1, 1)))

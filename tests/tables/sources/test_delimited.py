@@ -4,12 +4,13 @@ import gzip
 import io
 import lzma
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from deciban.errors import DecibanError
-from deciban.tables import Notes, Reading, infer_schema
+from deciban.tables import Notes, Reading, infer_schema, read, table_writer
 
 CLEAN = "size,town,y\n1,Bath,a\n2,York,b\n3,Ely,a\n"
 TABLE = {"size": ["1", "2", "3"], "town": ["Bath", "York", "Ely"], "y": ["a", "b", "a"]}
@@ -215,3 +216,92 @@ def test_any_text_reads_alike_in_any_blocks_or_is_refused(file, blocks, text, he
             return str(error)
 
     assert attempt(size) == attempt(1000)
+
+
+ANSWERS = [
+    (11, "2024-01-05", "Yes"),
+    (12, "2024-01-06", "No"),
+    (13, "2024-01-07", "Yes"),
+    (14, "2024-01-08", "No"),
+]
+BODY = "".join(f"{a},{b},{c}\n" for a, b, c in ANSWERS)
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        (
+            'n,Start,Q1\nNumber,Start Date,Would you return?\n"{""ImportId"":""n""}",,\n',
+            "n Start Q1",
+        ),
+        ("n,Start,Q1\nNumber,Start Date,Would you return?\n", "n Start Q1"),
+        ("n,Start,Return\n,,Response\n", "n Start Return"),
+        ("Visit,,Outcome\nn,Start,Return\n", "n Start Return"),
+        ("n,Visit,\n,Start,Return\n", "n Start Return"),
+    ],
+    ids=["Qualtrics", "questions", "SurveyMonkey", "groups", "merged"],
+)
+def test_a_header_of_several_rows(file, header, names):
+    source = file(header + BODY)
+    assert source.names == names.split()
+    assert source.to_arrow()[2].to_pylist() == ["Yes", "No", "Yes", "No"]
+
+
+def test_a_wide_survey_keeps_its_questions(file):
+    options = list("abcdefgh")
+    header = f"Respondent ID,Return?,Which?{',' * 7}\n,Response,{','.join(options)}\n"
+    source = file(header + "".join(f"{n},Yes,{','.join(options)}\n" for n in range(5)))
+    assert source.names == ["Respondent ID", "Return?", *options]
+    assert source.to_arrow().num_rows == 5
+
+
+@pytest.mark.parametrize(
+    "first", ["unknown,2024-01-04,Maybe", "?,?,Maybe", ",,Maybe", "none given,soon,Yes"]
+)
+def test_an_odd_first_row_is_no_header(file, first):
+    assert file(f"n,Start,Return\n{first}\n{BODY}").to_arrow().num_rows == 5
+
+
+@pytest.mark.parametrize("short", ["19.03.2024;Rent;-5,00", "-5,00", "carried, over"])
+def test_a_short_line_does_not_make_the_decimal_comma_the_delimiter(file, short):
+    rows = ["18.03.2024;Shop;-6,50;food"] * 3
+    table = file("\n".join([*rows, short, *rows]), header=False).to_arrow()
+    assert table["2"].to_pylist()[:3] == ["-6,50"] * 3
+
+
+def test_an_account_block_above_a_header_with_short_rows(file):
+    rows = "01.02.2024;Shop;-6,50;food\n;more text\n;and more\n" * 4
+    table = file("Account;DE12\nOwner;Ann\n\nDate;Text;Amount;y\n" + rows).to_arrow()
+    assert table.column_names == ["Date", "Text", "Amount", "y"]
+    assert table["y"].to_pylist() == ["food", None, None] * 4
+
+
+def test_single_quotes(file):
+    table = file("'text','y'\n'a, b','p'\n'it''s','q'\n").to_arrow()
+    assert table.to_pydict() == {"text": ["a, b", "it's"], "y": ["p", "q"]}
+    assert file("text,y\n'a, b',p\nc,q\nd,p\n").to_arrow()["text"][0].as_py() == "a, b"
+    texts = ["'tis so", "'Emma'", "the boys'", "plain"]
+    assert (
+        file("text,y\n" + "".join(f"{x},p\n" for x in texts)).to_arrow()["text"].to_pylist()
+        == texts
+    )
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["well, no", "yes", "fine"], ["a, b", "c, d, e", "f, g"], ["1,000 thanks", "hi", "no"]],
+)
+def test_one_text_a_line_without_a_header(file, texts):
+    assert file("\n".join(texts), header=False).to_arrow().to_pydict() == {"0": texts}
+
+
+def test_what_we_write_comes_back(tmp_path):
+    cells = ["@ann", "=1+1", "'=1", "-x", "-5", "'tis", "plain"]
+    with table_writer(tmp_path / "ours.csv") as writer:
+        writer.write(table := pa.table({"@name": cells, "y": cells[::-1]}))
+    assert read(tmp_path / "ours.csv").to_arrow().to_pydict() == table.to_pydict()
+
+
+def test_a_header_of_too_many_commas_meets_the_limit(file):
+    with pytest.raises(DecibanError, match=r"3,000,001 columns .* limit is 100,000"):
+        file(gzip.compress(b"x" + b"," * 3_000_000 + b"\n1,2\n3,4\n"), "data.csv.gz")

@@ -1,7 +1,10 @@
 import datetime as dt
+import json
 import sys
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
@@ -99,3 +102,78 @@ def test_spss_and_stata(tmp_path, typed, file, monkeypatch, suffix):
 def test_other_formats_are_refused_by_name(file, data, name, message):
     with pytest.raises(DecibanError, match=message):
         file(data, name)
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_the_codebook_decides_and_never_the_rows(tmp_path, typed, suffix):
+    labels = {
+        "plan": {1: "free", 2: "pro"},
+        "scale": {1: "low", 5: "high"},
+        "age": {98: "unsure", 99: "refused"},
+    }
+
+    def saved(**columns):
+        path = tmp_path / f"data.{suffix}"
+        getattr(pyreadstat, f"write_{suffix}")(
+            pd.DataFrame(columns), path, variable_value_labels=labels
+        )
+        return path
+
+    first = typed(saved(plan=[1, 2], scale=[1, 5], age=[98, 99]))
+    assert first.columns == {"plan": ["free", "pro"], "scale": [1, 5], "age": [98, 99]}
+    later = saved(plan=[2, 3], scale=[3, 5], age=[40, 99])
+    assert typed(later, schema=first.schema).columns == {
+        "plan": ["pro", "3"],
+        "scale": [3, 5],
+        "age": [40, 99],
+    }
+    assert typed(later, kinds={"plan": "number"}).columns["plan"] == [2, 3]
+
+
+def test_statas_periods_are_dates(tmp_path):
+    formats = {"m": "%tm", "q": "%tqCCYY", "h": "%th", "w": "%tw"}
+    frame = pd.DataFrame(
+        {"m": [721, None], "q": [241, -1], "h": [121, 0], "w": [3121, 51]}, dtype=float
+    )
+    pyreadstat.write_dta(frame, tmp_path / "data.dta", variable_format=formats)
+    found = read(tmp_path / "data.dta").to_arrow().to_pylist()
+    assert [[cell and str(cell.date()) for cell in row.values()] for row in found] == [
+        ["2020-02-01", "2020-04-01", "2020-07-01", "2020-01-08"],
+        [None, "1959-10-01", "1960-01-01", "1960-12-23"],
+    ]
+
+
+@pytest.mark.parametrize("name", ["data.por", "data"])
+def test_a_portable_file_of_spss(tmp_path, name):
+    pyreadstat.write_por(pd.DataFrame({"X": [1.5, 2], "Y": ["a", "b"]}), tmp_path / name)
+    assert read(tmp_path / name).to_arrow().to_pydict() == {"X": [1.5, 2], "Y": ["a", "b"]}
+
+
+def test_class_names_as_hugging_face_keeps_them(tmp_path, typed):
+    names = {"_type": "ClassLabel", "names": ["neg", "pos"]}
+    features = {"x": {"_type": "Value"}, "y": names, "tags": {"_type": "List", "feature": names}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    rows = pa.table(
+        {"x": [5, 6, 7], "y": [1, -1, 0], "tags": [[0, 1], [], None]}, metadata=metadata
+    )
+    pq.write_table(rows, path := tmp_path / "data.parquet")
+    assert read(path).to_arrow()["tags"].to_pylist() == [["neg", "pos"], [], None]
+    result = typed(path, "y")
+    assert (result.columns["x"], result.labels) == ([5, 7], ["pos", "neg"])
+
+
+@pytest.mark.parametrize("layout", ["strings", "category", "lists"])
+def test_parquet_that_unpacks_hugely_is_refused_early(tmp_path, layout):
+    cells = pa.DictionaryArray.from_arrays([0] * 3000, ["a" * 2_000_000])
+    cells = pa.ListArray.from_arrays(range(3001), cells) if layout == "lists" else cells
+    path = tmp_path / "data.parquet"
+    options = {"compression": "zstd", "dictionary_pagesize_limit": 1 << 24}
+    pq.write_table(pa.table({"x": cells}), path, store_schema=layout == "category", **options)
+    with pytest.raises(DecibanError, match="limit is 1,000 times its size"):
+        read(path).to_arrow()
+
+
+def test_parquet_of_a_few_short_values_is_not(tmp_path):
+    cells = pa.DictionaryArray.from_arrays(pa.repeat(0, 600_000), ["a" * 100])
+    pq.write_table(pa.table({"x": cells}), tmp_path / "data.parquet", store_schema=False)
+    assert sum(chunk.n_rows for chunk in read(tmp_path / "data.parquet").chunks()) == 600_000

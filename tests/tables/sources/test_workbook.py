@@ -125,3 +125,40 @@ def test_times_and_durations_are_not_dates(file, epoch):
         "stray": ["n/a", "-7200"],
         "born": ["1904-01-05", "1931-02-03 09:00:00"],
     }
+
+
+def merged_book(file, rows, *ranges):
+    workbook, data = openpyxl.Workbook(), io.BytesIO()
+    sheet = workbook.create_sheet("Data")
+    for row in [[], *([None, *row] for row in rows)]:
+        sheet.append(row)
+    for cells in ranges:
+        sheet.merge_cells(cells)
+    workbook.save(data)
+    return file(data.getvalue(), "data.xlsx").to_arrow().to_pydict()
+
+
+def test_a_merged_cell_is_in_each_of_its_rows(file):
+    rows = [["x", "y"], [1, "a"], [2], [3], [4, "b"], [5], [6]]
+    found = merged_book(file, rows, "C3:C5", "C6:C7")
+    assert found == {"x": [1, 2, 3, 4, 5, 6], "y": ["a", "a", "a", "b", "b", None]}
+
+
+def test_a_merged_header_gives_the_lower_names(file):
+    rows = [["Customer", None, "y"], ["name", "town"], ["Al", "Ely", "a"], ["Bo", "Rye", "b"]]
+    found = merged_book(file, rows, "B2:C2", "D2:D3")
+    assert found == {"name": ["Al", "Bo"], "town": ["Ely", "Rye"], "y": ["a", "b"]}
+
+
+def test_a_string_that_many_cells_share_is_refused_before_it_is_spelled_out(book, file, tmp_path):
+    book([["x"], *[[1]] * 3000])
+    packed = io.BytesIO()
+    with (
+        zipfile.ZipFile(tmp_path / "data.xlsx") as old,
+        zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in set(old.namelist()) - {"xl/sharedStrings.xml"}:
+            new.writestr(name, old.read(name).replace(b't="n"><v>1<', b't="s"><v>0<'))
+        new.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'a' * 100_000}</t></si></sst>")
+    with pytest.raises(DecibanError, match=r"unpacks to 300,\d+,\d+"):
+        file(packed.getvalue(), "shared.xlsx")

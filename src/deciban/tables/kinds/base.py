@@ -21,9 +21,11 @@ Part = Literal["hour", "weekday", "month"]
 
 FEWEST_ROWS_FOR_IDS = 50
 # About a word, in scripts without spaces: Han and kana, and Thai, Lao, Burmese and Khmer.
+# Korean has spaces, but joins to a word what English says in several.
 _UNSPACED = re.compile(
-    "[\u3040-\u30ff\u3400-\u9fff]|[\u0e01-\u0edf\u1000-\u109f\u1780-\u17dd]{1,5}"
+    "[\u3040-\u30ff\u3400-\u9fff]|[\u0e01-\u0edf\u1000-\u109f\u1780-\u17dd]{1,5}|[가-힣]{1,3}"
 )
+_DIGIT = re.compile(r"\d")
 _LETTER = re.compile(r"[^\W\d]")
 
 
@@ -52,6 +54,8 @@ class Column:
     aliases: tuple[tuple[str, str], ...] | None = None
     #: The version of the tokeniser that cuts a text. Format 1 knew only the first.
     tokeniser: int = 1
+    #: Whether it is ignored only because it has had no cell so far.
+    empty: bool = False
 
     @property
     def traits(self) -> "Kind":
@@ -70,15 +74,15 @@ class Guess:
     kinds: tuple[str, ...]
     #: Why the first was chosen, if a user might not expect it.
     reason: str | None = None
-    #: Whether one later cell could overturn it.
+    #: Whether one cell that the sample lacks could overturn it.
     fragile: bool = False
 
 
 class Sample:
-    """The first cells of a column, by which its kind is judged."""
+    """The cells by which a column's kind is judged, which are a `share` of them all."""
 
-    def __init__(self, source: Source, cells: pa.Array, position: int) -> None:
-        name = source.names[position]
+    def __init__(self, source: Source, cells: pa.Array, position: int, share: float = 1) -> None:
+        name, self.share = source.names[position], share
         #: Whether the source lists the values that the column can take, as pandas' categories do.
         self.listed = pa.types.is_dictionary(cells.type) and position not in source.packed
         self.cells, self.name, self.untyped = arrays.decoded(cells), name, source.untyped
@@ -107,9 +111,18 @@ class Sample:
         return float(np.average(words, weights=counts[::step]))
 
     @property
+    def are_words(self) -> bool:
+        """Whether the cells are written with letters, where ids and codes have digits too."""
+        cells = self.filled[0][:200]
+        return sum(not _DIGIT.search(cell[:200]) for cell in cells) > 0.8 * len(cells)
+
+    @property
     def all_differ(self) -> bool:
         """Whether nearly every row has a cell of its own, and there are enough rows to tell."""
-        return bool(self.filled[1].sum() >= FEWEST_ROWS_FOR_IDS and self.distinct_share >= 0.95)
+        counts = self.filled[1]
+        # The smaller the share, the more seldom a sample holds both of two equal cells.
+        seldom = (counts > 1).sum() <= 2 + 0.05 * self.share * counts.sum()
+        return bool(counts.sum() >= FEWEST_ROWS_FOR_IDS and self.distinct_share >= 0.95 and seldom)
 
 
 def _count_words(cell: str) -> int:

@@ -25,7 +25,8 @@ _MAY_BE_A_DATE = re.compile(r"\d[-/.年]\d\d?[-/.月]\d|^\d{8}|" + "|".join(m[:3
 _TIME = (
     r"(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)"
     r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?|(?= ?[ap]m)) ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>[01]\d):?(?P<minutes>[0-5]\d)?)?)?"
+    r" ?(?:z|utc|gmt)?"
+    r"(?:(?P<east>[-+])(?P<hours>[01]\d|\d(?!\d)):?(?P<minutes>[0-5]\d)?)?)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"

@@ -37,7 +37,8 @@ _CURRENCY = (
 _DRESSED = re.compile(
     rf"(?P<sign>[-+]?) ?{_CURRENCY}? ?(?P<open>\(?){_CURRENCY}?(?P<inner>[-+]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?)"
-    rf" ?(?P<percent>%?){_CURRENCY}?(?P<close>\)?)(?P<after>-?)(?: ?{_CURRENCY})?",
+    rf" ?(?P<percent>%?){_CURRENCY}?(?P<close>\)?)(?P<after>-?)(?: ?{_CURRENCY})?"
+    r"(?: ?(?:(?P<debit>D[Rr])|C[Rr])\.?)?",
     re.ASCII,
 )
 _LONGEST_NUMBER = 400  # The largest float64, written out, has 309 digits.
@@ -62,6 +63,7 @@ def parse_number(cell: str) -> tuple[float, float]:
     if not match or bool(match["open"]) != bool(match["close"]):
         return nan, nan
     signs = match["sign"] + match["open"] + match["inner"] + match["after"]
+    signs += "-" if match["debit"] else ""
     if len(signs) > 1:
         return nan, nan
     sign, shift = "" if signs in "+" else "-", -2 if match["percent"] else 0
@@ -104,6 +106,8 @@ _PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _WHOLE = r"^-?\d+$"
 _LIKE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[%s]\d{3}$"
 _UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°[CF])")
+_CODE = re.compile(r"[A-Za-z]{1,3}[-.]?\d[\w.-]*|\d+[A-Z][A-Z\d]*")
+_CHOICES = re.compile(r"\d{1,2}(?:(?:[,;|] ?| )\d{1,2})*")
 _ID_NAME = re.compile(r"(?:^|[\W_])(?i:id)$|[a-z]I[dD]$")
 # What becomes of the index of a pandas frame in a file.
 _INDEX_NAMES = (f"{UNNAMED}0", "Unnamed: 0", "__index_level_0__")
@@ -123,8 +127,8 @@ class Number(Scalar):
             return EMPTY
         if values[0] >= 1e9 and (found := _judge_long_ids(values, sample)):
             return found
-        if _are_ids(values, sample.name):
-            return Guess(("ignore", *_NUMBER.kinds), ID_REASON, fragile=True)
+        if _are_ids(values, sample):
+            return Guess(("ignore", *_NUMBER.kinds), ID_REASON)
         return _NUMBER
 
     def from_typed(self, cells: pa.Array) -> Floats | None:
@@ -186,23 +190,48 @@ def sample_numbers(sample: Sample) -> Floats | None:
         if unknown and (found := number.parse_sample(sample)) is not None:
             values = np.repeat(found, sample.filled[1])
             cells = arrays.from_strings(sample.filled[0])
+            if why := _like_codes(sample, found):
+                values, sample.cache["codes"] = None, why
         if values is not None and (code := first_code(cells)):
-            values, sample.cache["code"] = None, code
+            values, sample.cache["codes"] = None, f"codes such as {quote(code)} have leading zeros"
         sample.cache["numbers"] = None if values is None else values[np.isfinite(values)]
     return sample.cache["numbers"]  # type: ignore[no-any-return]
 
 
-def _are_ids(values: Floats, name: str) -> bool:
+def _like_codes(sample: Sample, values: Floats) -> str | None:
+    """Why cells that are mostly numbers are codes, among which the others are no slips."""
+    cells, counts = sample.filled
+    strays = np.flatnonzero(np.isnan(values))
+    if not len(strays) and sample.distinct_share > 0.5 and len(cells) > GLANCE:
+        return None
+    lists = [cells[at] for at in strays if _CHOICES.fullmatch(cells[at])]
+    # As decimals, 1,3 and 2,4 would now and then fall, as 3,1 does.
+    pairs = {cell for cell in cells if "," in cell}
+    rising = len(pairs) >= 6 and all(re.fullmatch(r"\d,\d", x) and x[0] < x[2] for x in pairs)
+    if rising and len({cell[0] for cell in pairs}) > 2 < len({cell[2] for cell in pairs}):
+        lists += sorted(pairs)
+    if lists and all(_CHOICES.fullmatch(cell) for cell in cells):
+        return f"cells such as {quote(lists[0])} are lists of codes"
+    lettered = [at for at in strays if _CODE.fullmatch(cells[at])]
+    # One word among numbers loses nothing as a gap. Several would become the same gap.
+    words = len(strays) > 1 and counts[strays].sum() > 0.02 * counts.sum() and len(cells) <= GLANCE
+    if sample.distinct_share <= 0.5 and (counts[lettered].sum() > 1 or words):
+        return f"beside numbers it has cells such as {quote(cells[[*lettered, *strays][0]])}"
+    return None
+
+
+def _are_ids(values: Floats, sample: Sample) -> bool:
     if values[0] % 1 or (values != np.floor(values)).any():
         return False
     span, n = float(values.max()) - float(values.min()), len(values)
-    if name in _INDEX_NAMES and len(np.unique(values)) == n:
+    if sample.name in _INDEX_NAMES and len(np.unique(values)) == n:
         return True
-    if n < FEWEST_ROWS_FOR_IDS or span + 1 < 0.9 * n:
+    n_rows = n / sample.share
+    if n < FEWEST_ROWS_FOR_IDS or span + 1 < 0.9 * n_rows:
         return False
-    if _ID_NAME.search(name):
-        return len(np.unique(values)) >= 0.95 * n
-    return span < 1.1 * n and len(np.unique(values)) == n
+    if _ID_NAME.search(sample.name):
+        return sample.all_differ
+    return span < 1.1 * n_rows and len(np.unique(values)) == n
 
 
 def _judge_long_ids(values: Floats, sample: Sample) -> Guess | None:
@@ -221,9 +250,9 @@ def _judge_long_ids(values: Floats, sample: Sample) -> Guess | None:
 
 
 def _judge_words(sample: Sample) -> Guess | None:
-    """Cells that are numbers but for leading zeros, or for a unit."""
-    if code := sample.cache.get("code"):
-        found, why = as_level_or_id(sample), f"codes such as {quote(code)} have leading zeros"
+    """Cells that are codes, or that are numbers but for a unit."""
+    if why := sample.cache.get("codes"):
+        found = as_level_or_id(sample)
         return Guess((*found.kinds, "number"), found.reason or why)
     cells = sample.filled[0][:GLANCE]
     units = [match[1] for cell in cells if (match := _UNIT.fullmatch(cell))]

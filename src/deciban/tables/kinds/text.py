@@ -23,6 +23,7 @@ class Text(Kind):
             arrays.is_list(sample.cells.type)
             or (words >= 2 and sample.distinct_share > 0.5)
             or (words >= 1.5 and sample.all_differ)
+            or (sample.all_differ and sample.are_words)
             # Sentences are text even where many of them repeat.
             or (words >= 5 and len(set(sample.filled[0])) > 30)
         )

@@ -12,11 +12,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from deciban.errors import DecibanError, listing
+from deciban.tables.arrays import from_strings
 from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.names import distinct_names
+from deciban.tables.output import unescaped
 from deciban.tables.source import Chunk, Options, Source, stack
 from deciban.tables.sources.file import BLOCK, File
-from deciban.tables.sources.layout import Layout, find_layout, note_titles
+from deciban.tables.sources.layout import Dialect, Layout, find_layout, note_header
 
 # Each column of a chunk has a fixed cost, so wide files are read in larger blocks.
 _BLOCK_PER_COLUMN = 8 << 10
@@ -39,15 +41,16 @@ class DelimitedSource(Source):
         if len(head) == _HEAD:  # Whole lines, and a few even if they are long.
             head = "".join(line for _, line in islice(file.lines(), head.count("\n") + 3))
         try:
-            layout = find_layout(head, options)
+            layout = find_layout(head, options, self.name)
         except csv.Error as error:
             raise cell_too_long(f"the first lines of {self.name}") from error
         if layout is None:
             raise file.empty()
         self.options = replace(options, delimiter=layout.dialect.delimiter)
-        note_titles(self, layout.titles)
+        note_header(self, layout.titles, layout.height)
         self._layout, self._first_line = layout, head.count("\n", 0, layout.start) + 1
-        self.names = distinct_names(map(str.strip, layout.names), self.name, self.notes)
+        names = unescaped(from_strings(layout.names)).to_pylist()
+        self.names = distinct_names(map(str.strip, names), self.name, self.notes)
         if layout.kinds:
             self.kinds = {
                 n: kind for n, kind in zip(self.names, layout.kinds, strict=False) if kind
@@ -109,6 +112,8 @@ class _Records:
         writer.writerows(self._rows(lines[self._taken :], final))
         if mended.tell():
             table = stack([table, self._by_arrow(mended.getvalue())], self._source.names)
+        if "'" in lines:
+            table = pa.Table.from_arrays(list(map(unescaped, table.columns)), schema=table.schema)
         if self._short:
             name, first = self._source.name, self._short[0]
             note = (
@@ -141,7 +146,7 @@ class _Records:
     def _as_it_is(self, text: str) -> tuple[pa.Table, int] | None:
         """The first rows and their length, if they need no mending. In most files none does."""
         dialect, repeats = self._dialect, self._header and self._header in text
-        if dialect.spaced or dialect.escape or repeats or len(text) > MAX_CELL_CHARACTERS:
+        if dialect != Dialect(dialect.delimiter) or repeats or len(text) > MAX_CELL_CHARACTERS:
             return None
         # Arrow lets a quote that is never closed swallow the rows after it, without a word.
         # So it gets the rows before any such quote. With a row for each line, that is in the last.

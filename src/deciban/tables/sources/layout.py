@@ -2,16 +2,20 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, islice, zip_longest
+from itertools import accumulate, groupby, islice, zip_longest
 
+from deciban.tables.kinds.date import parse_date
 from deciban.tables.kinds.number import is_numeral
+from deciban.tables.limits import MAX_COLUMNS
+from deciban.tables.names import check_width
 from deciban.tables.notes import quote
 from deciban.tables.source import Options, Source
-from deciban.tables.values import is_gap
+from deciban.tables.values import fold, is_gap
 
 # In a tie the comma loses, since it is also a decimal mark and punctuation.
 _DELIMITERS = "\t;|,"
@@ -28,6 +32,7 @@ class Dialect:
     delimiter: str
     spaced: bool = False
     escape: str | None = None
+    quote: str = '"'
 
     def reader(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         return csv.reader(
@@ -35,6 +40,7 @@ class Dialect:
             delimiter=self.delimiter,
             skipinitialspace=self.spaced,
             escapechar=self.escape,
+            quotechar=self.quote,
             strict=strict,
         )
 
@@ -49,25 +55,27 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Layout:
-    """The rows of data begin at character `start`. `header_line` is the header as written."""
+    """The rows of data begin at character `start`. `header_line` is the header's first row."""
 
     dialect: Dialect
     titles: list[list[str]]
     names: list[str]
     header_line: str
     start: int
+    height: int = 1
     #: The kind of each column, where the file declares any.
     kinds: list[str | None] | None = None
 
 
-def find_layout(head: str, options: Options) -> Layout | None:
+def find_layout(head: str, options: Options, name: str) -> Layout | None:
     """The layout of a file that begins so, or None if it has no cells."""
     declared = _SEP_LINE.match(head)
     skipped = declared.end() if declared else 0
     head = head[skipped:]
-    dialect = _dialect(
-        head, options.delimiter or (declared[1] if declared else find_delimiter(head))
-    )
+    delimiter = options.delimiter or (declared[1] if declared else None)
+    dialect = _dialect(head, delimiter or find_delimiter(head, options.header))
+    for line in _QUOTED.sub("q", head).split("\n", HEAD_ROWS)[:HEAD_ROWS]:
+        check_width(line.count(dialect.delimiter) + 1, name)
     lines = io.StringIO(head)
     rows, ends = list[list[str]](), [0]
     for row in dialect.reader(lines):
@@ -85,8 +93,8 @@ def find_layout(head: str, options: Options) -> Layout | None:
         at = next(i for i, row in enumerate(rows) if len(row) > 1 or (row and width == 1))
         names = [str(position) for position in range(max(width, len(rows[at])))]
         return Layout(dialect, rows[:at], names, "", skipped + ends[at])
-    at = find_header(rows)
-    names, line = list(rows[at]), head[ends[at] : ends[at + 1]]
+    at, end, names = find_header(rows)
+    line = head[ends[at] : ends[at + 1]]
     while len(names) > width and not names[-1].strip():
         names.pop()
     if head.startswith('"', ends[at + 1]) and _has_row_names(names, rows[at + 1 :]):
@@ -94,7 +102,15 @@ def find_layout(head: str, options: Options) -> Layout | None:
     kinds = None
     if dialect.delimiter == "\t" and len(rows) > at + 2:
         kinds = declared_kinds(rows[at + 1], rows[at + 2])
-    return Layout(dialect, rows[:at], names, line, skipped + ends[at + (3 if kinds else 1)], kinds)
+    return Layout(
+        dialect,
+        rows[:at],
+        names,
+        line,
+        skipped + ends[at + 3 if kinds else end],
+        1 if kinds else end - at,
+        kinds,
+    )
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
@@ -103,38 +119,68 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
 
 
-def find_delimiter(head: str) -> str:
+def find_delimiter(head: str, has_header: bool = True) -> str:
     """The mark that splits the longest run of lines, and then the most lines alike."""
     lines = [line for line in _QUOTED.sub("q", head).split("\n", 10 * HEAD_ROWS) if line.strip()]
-    support = {}
+    lines, support = lines[:HEAD_ROWS], {}
     for delimiter in _DELIMITERS:
-        rows = [line.split(delimiter) for line in lines[:HEAD_ROWS]]
+        rows = [line.split(delimiter, MAX_COLUMNS) for line in lines]
         runs = [len(list(run)) for split, run in groupby(len(row) > 1 for row in rows) if split]
-        if runs and not _is_one_column(rows, delimiter):
+        if runs and not _is_one_column(rows, delimiter, has_header):
             support[delimiter] = max(runs), _usual_width(rows)[1]
+            # A comma in a cell such as -6,50 is no rival to the marks around that cell.
+            lines = (
+                [
+                    delimiter.join("0" if "," in x and is_numeral(x) else x for x in row)
+                    for row in rows
+                ]
+                if delimiter != ","
+                else lines
+            )
     return max(support, key=support.__getitem__, default=NO_DELIMITER)
 
 
-def _is_one_column(rows: list[list[str]], delimiter: str) -> bool:
+def _is_one_column(rows: list[list[str]], delimiter: str, has_header: bool) -> bool:
     """Whether the delimiter is only punctuation, or the mark in numbers such as 1,5."""
-    if len(rows[0]) > 1:
-        return False
     split = [row for row in rows if len(row) > 1]
+    n_usual = _usual_width(rows)[1]
+    if not has_header and delimiter in ",;":
+        # Sentences have a space after each mark, and not the same number of marks.
+        spaced = (cell[:1] == " " for row in split for cell in row[1:100])
+        if n_usual < 0.9 * len(rows) and 2 * sum(spaced) > sum(len(row[1:100]) for row in split):
+            return True
+    if len(rows[0]) > 1:
+        return not has_header and 2 * len(split) < len(rows)
     if all(is_numeral(delimiter.join(row)) for row in split[:10]):
         return True
     # Past any titles, a table has a header, some data, and mostly rows of one width.
-    return len(split) < 2 or _usual_width(rows)[1] <= (len(rows) - rows.index(split[0])) / 2
+    return len(split) < 2 or n_usual <= (len(rows) - rows.index(split[0])) / 2
 
 
 def _dialect(head: str, delimiter: str) -> Dialect:
     # Inside a quoted cell, a quote that follows a space is doubled or ends the cell.
-    mark = re.escape(delimiter)
-    spaced = delimiter == " " or bool(re.search(rf'{mark} +"[^"\n{mark}]', head[:100_000]))
-    dialect = Dialect(delimiter, spaced)
-    if '\\"' in head and not dialect.accepts(io.StringIO(head)):  # As Spark and R write quotes.
+    mark, start = re.escape(delimiter), head[:100_000]
+    quote = "'" if _has_single_quotes(start, delimiter) else '"'
+    spaced = delimiter == " " or bool(re.search(rf"{mark} +{quote}[^{quote}\n{mark}]", start))
+    dialect = Dialect(delimiter, spaced, quote=quote)
+    # Spark and R write a backslash before a quote.
+    if f"\\{quote}" in head and not dialect.accepts(io.StringIO(head)):
         escaped = replace(dialect, escape="\\")
         return escaped if escaped.accepts(io.StringIO(head)) else dialect
     return dialect
+
+
+def _has_single_quotes(head: str, delimiter: str) -> bool:
+    """Whether cells are in single quotes, all of those that begin with one, and none in double."""
+    mark = re.escape(delimiter)
+    single = re.compile(rf"(?m)(?:^|(?<={mark})) ?'(?:[^'\\]++|''|\\.)*+'(?={mark}|$)")
+    whole = head[: head.rfind("\n") + 1] if "'" in head and delimiter != NO_DELIMITER else ""
+    rest, n_quoted = single.subn("q", whole)
+    # A title in quotes here and there is text, unless its quotes hold a row together.
+    usual = n_quoted > rest.count("\n") / 2 or rest.count(delimiter) < whole.count(delimiter)
+    # An apostrophe before a formula is there to keep a spreadsheet from running it.
+    guards = re.search(rf"(?m)(?:^|{mark})'+[=@]", whole)
+    return usual and not guards and not re.search(rf"""(?m)(?:^|{mark}) ?['"]""", rest)
 
 
 def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
@@ -149,19 +195,88 @@ Row = Sequence[str]
 
 #: How many rows are looked at to find the header and the delimiter.
 HEAD_ROWS = 100
+# What SurveyMonkey writes under a question that has one column, and in the corner.
+_ANSWERS = {"Response", "Open-Ended Response"}
+_RESPONDENT = ("respondent id", "respondent_id", "respondentid")
 
 
 def filled(row: Row) -> set[int]:
     return {position for position, cell in enumerate(row) if cell.strip()}
 
 
-def find_header(rows: Sequence[Row]) -> int:
-    """The position of the row of names: the first that is about as full as the rows of data.
+def find_header(rows: Sequence[Row], merged: Container[int] = ()) -> tuple[int, int, list[str]]:
+    """The header's first row, the first row of data, and the names.
+
+    The rows in `merged` have cells that a workbook spreads over several rows or columns.
 
     >>> find_header([["Sales", "", ""], [], ["day", "shop", "sold"], ["1", "a", "5"]])
-    2
+    (2, 3, ['day', 'shop', 'sold'])
     """
+    at = _first_full_row(rows)
+    for top in range(max(at - 2, 0), at + 1):
+        for end in top + 2, top + 3:  # Qualtrics adds the questions, and then their ids.
+            if any(cell.startswith('{"ImportId":') for row in rows[end - 1 : end] for cell in row):
+                return top, end, list(rows[top])
+        if top + 2 < len(rows) and _has_two_rows(rows[top:], at - top, top in merged):
+            return top, top + 2, _joined_names(rows[top], rows[top + 1])
+    return at, at + 1, list(rows[at])
+
+
+def _has_two_rows(rows: Sequence[Row], n_sparse: int, merged: bool) -> bool:
+    """Whether these begin with a header of two rows. The first `n_sparse` look like titles."""
+    upper, lower, *body = rows
+    if len(filled(upper)) < 2 or not filled(lower):
+        return False
+    if not lower[0].strip() and (set(lower) & _ANSWERS or fold(upper[0]) in _RESPONDENT):
+        return True
+    first = [[cell.strip() for cell in row[:HEAD_ROWS]] for row in (lower, *body)]
+    typed, novel, used = set(), set(), set()
+    for at, (name, *column) in enumerate(zip_longest(*first, fillvalue="")):
+        if len(cells := [cell for cell in column if not is_gap(cell)]) < 2:
+            continue
+        used.add(at)
+        is_typed = all(map(_is_value, cells[:20]))
+        if name in cells or (is_typed and _is_value(name)):
+            return False
+        if is_typed:
+            typed.add(at)
+        if not is_gap(name) and (is_typed or 2 * len(set(cells)) <= len(cells)):
+            novel.add(at)
+    if not filled(upper) | filled(lower) >= used:
+        return False
+    if n_sparse:  # The upper row is more than a title if the lower one does not name every column.
+        repeats = len({lower[at] for at in filled(lower)}) < len(filled(lower))
+        return bool(repeats or used - filled(lower)) and (n_sparse == 1 or bool(typed))
+    has_holes = bool((filled(lower) - filled(upper)) - {0})
+    return merged or (bool(novel & typed) and len(novel) + has_holes > 1)
+
+
+def _joined_names(upper: Row, lower: Row) -> list[str]:
+    """The lower names, where the upper ones are of groups. Or else the lower row is remarks."""
+    pairs = [(a.strip(), b.strip()) for a, b in zip_longest(upper, lower, fillvalue="")]
+    if all(a or not b for a, b in pairs[1:]) and len(set(upper) - {""}) == len(filled(upper)):
+        return list(upper)
+    groups = accumulate((a for a, _ in pairs), lambda before, name: name or before)
+    counts = Counter(b for _, b in pairs)
+    return [
+        a if not b or b in _ANSWERS else b if counts[b] == 1 else f"{group} {b}"
+        for group, (a, b) in zip(groups, pairs, strict=True)
+    ]
+
+
+def _is_value(cell: str) -> bool:
+    return is_numeral(cell) or not all(map(math.isnan, parse_date(cell)))
+
+
+def _first_full_row(rows: Sequence[Row]) -> int:
+    """The position of the first row that is about as full as the rows of data."""
     present = [at for at, row in enumerate(rows) if filled(row)]
+    # Above a bank's statement stands a narrower table about the account.
+    width = max(max(filled(rows[at])) for at in present)
+    at, *wide = (at for at in present if max(filled(rows[at])) == width)
+    apart = at - 1 not in present or len(wide) > 2
+    if apart and len(filled(rows[at])) > width and _are_names(rows[at], [rows[i] for i in wide]):
+        return at
     body = [rows[at] for at in present[len(present) // 2 :]]
     counts = Counter(position for row in body for position in filled(row))
     used = {position for position, n in counts.items() if 2 * n >= len(body)}
@@ -194,7 +309,9 @@ def _has_number(row: Row) -> bool:
     return any(map(is_numeral, row))
 
 
-def note_titles(source: Source, titles: Sequence[Row]) -> None:
+def note_header(source: Source, titles: Sequence[Row], height: int) -> None:
+    if height > 1:
+        source.notes.add(f"Took {height} rows at the top of {source.name} as its header.")
     if found := [next(cell for cell in row if cell.strip()) for row in titles if filled(row)]:
         note = f"Skipped {{n}} title row{{s}} at the top of {source.name}, from {quote(found[0])}."
         source.notes.count(("titles", source.name), len(found), note, lost=False)

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
 from itertools import takewhile
@@ -10,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from deciban.errors import DecibanError
+from deciban.tables.related import Related, RelatedSource
 from deciban.tables.source import Options, Source, path_name
-from deciban.tables.sources import mail
+from deciban.tables.sources import database, mail
 from deciban.tables.sources.file import File, absent, codec, suffix
 from deciban.tables.sources.folder import (
     FolderSource,
@@ -28,7 +30,7 @@ _SUFFIXES = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"], "workbook"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    **dict.fromkeys([".sav", ".zsav", ".dta"], "readstat"),
+    **dict.fromkeys([".sav", ".zsav", ".por", ".dta"], "readstat"),
     ".arff": "arff",
 }
 _MAGIC = {
@@ -53,11 +55,13 @@ def as_source(X: Any) -> Source:
     """A path, a frame, an Arrow stream, a matrix, or plain lists and dicts, ready to be read."""
     if isinstance(X, Source):
         return X
+    if hasattr(type(X), "fetchmany") and not hasattr(X, "__arrow_c_stream__"):
+        return database.CursorSource(X)
     return read(X) if isinstance(X, str | os.PathLike) else from_memory(X)
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: Any,
     *,
     encoding: str = "utf-8",
     sheet: str | int | None = None,
@@ -65,18 +69,36 @@ def read(
     delimiter: str | None = None,
     decimal: str | None = None,
     day_first: bool | None = None,
+    query: str | None = None,
+    table: str | None = None,
+    related: Mapping[str, Related] | None = None,
 ) -> Source:
-    """Open a file, a folder, a pattern such as "part-*.csv", or "-" for standard input.
+    """Open a file, a folder, a pattern such as "part-*.csv", a database, or "-" for standard input.
 
     `sheet` is the name of a workbook's sheet, or its position from 0. Without a `header`, columns
     are called "0", "1" and so on. `decimal` ("." or ",") and `day_first` settle cells such as
     1,234 and 01/02/2024 in columns whose other cells do not.
+
+    From a database's file or URL come the rows of a `query` or a `table`. Each of the `related`
+    tables adds columns that summarise it, and `path` may then be a table in memory.
     """
-    name = path_name(path, "Pass data in memory straight to fit.")
     delimiter = delimiter and _DELIMITER_NAMES.get(delimiter, delimiter)
     options = _checked(Options(encoding, sheet, bool(header), delimiter, decimal, day_first))
+    if related and not isinstance(path, str | os.PathLike):
+        return RelatedSource(as_source(path), related, as_source)
+    name = path_name(path, "Pass data in memory straight to fit.")
+    if database.is_database(name):
+        source: Source = database.DatabaseSource(name, options, query, table)
+    elif query or table:
+        raise DecibanError(f"{name} is no database. Leave out --query and --table.")
+    else:
+        source = _open_all(name, options)
+    return RelatedSource(source, related, as_source) if related else source
+
+
+def _open_all(name: str, options: Options) -> Source:
     open_file = partial(_open, options=options)
-    if path == "-":
+    if name == "-":
         return open_file(None)
     if os.path.isdir(name):  # noqa: PTH112  Path.is_dir raises for a name that is too long.
         root, paths = Path(name), files_under(Path(name))
@@ -128,6 +150,8 @@ def _format(file: File, options: Options) -> str:
         return "mail"
     _refuse_foreign(file.name, start)
     named = next((format for magic, format in _MAGIC.items() if start.startswith(magic)), named)
+    if b"SPSS PORT FILE" in start[:100] and not named:
+        return "readstat"
     if named and named in _MAGIC.values():
         return named
     head = file.head(1 << 16)
@@ -175,12 +199,6 @@ _FOREIGN = [
     ("HDF5", ".h5 .hdf5", rb"\x89HDF", _PANDAS.format("hdf")),
     ("R", ".rds .rdata .rda", rb"(RDX\d\n)?X\n\0", "In R, write.csv(data, 'data.csv') saves it."),
     ("NumPy", ".npy .npz", rb"\x93NUMPY", "In Python, pass numpy.load(PATH) to fit."),
-    (
-        "SQLite",
-        ".sqlite",
-        rb"SQLite format 3\0",
-        "sqlite3 -csv -header PATH 'select ...' saves it.",
-    ),
     ("Zstandard", ".zst", rb"\x28\xb5\x2f\xfd", "Unpack it with unzstd."),
     ("Outlook", ".msg .pst .ost", rb"!BDN", "Save the mail as .eml, or convert it with readpst."),
     ("PDF", ".pdf", rb"%PDF-", "Save its text or its table in a file of their own."),

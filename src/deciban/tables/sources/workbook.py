@@ -4,9 +4,12 @@ import io
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import fastexcel
 import numpy as np
@@ -19,7 +22,7 @@ from deciban.tables.names import check_width, distinct_names
 from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Options, table
 from deciban.tables.sources.file import BLOCK, File
-from deciban.tables.sources.layout import HEAD_ROWS, filled, find_header, note_titles
+from deciban.tables.sources.layout import HEAD_ROWS, filled, find_header, note_header
 from deciban.tables.values import fold, from_values
 
 _DAMAGE = (
@@ -29,9 +32,17 @@ _DAMAGE = (
     EOFError,
     RuntimeError,
     ValueError,
+    KeyError,
+    ElementTree.ParseError,
 )
 _EARLY_DATE = r"^1(8\d|9[0-4])\d-\d\d-\d\d \d\d:"
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,9}):[A-Z]{1,3}(\d{1,9})"')
+_SHARED = re.compile(rb"""t=["']s["'][^<>]*+>\s*<(?:\w+:)?v>\s*(\d{1,9})""")
+#: However often they are shared, strings this short take little more room than their cells do.
+_SHORT_STRING = 200
+#: A merged range, by the position of its first column and those of its rows.
+Merged = tuple[int, range]
 
 
 class WorkbookSource(MemorySource):
@@ -43,16 +54,20 @@ class WorkbookSource(MemorySource):
         with file.open() as (stream, _):
             data = stream.read(limits.MAX_WORKBOOK_BYTES + 1)
         try:
-            if data.startswith(b"PK"):
-                _check_size(zipfile.ZipFile(io.BytesIO(data)), file.name)
+            archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+            ranges = _survey(archive, len(data), file.name) if archive else {}
             book = fastexcel.read_excel(data)
             sheet, text = _choose_sheet(book, options.sheet, file)
             check_width(text.num_columns, file.name)
             top = zip(*(column[:HEAD_ROWS].to_pylist() for column in text.columns), strict=True)
             rows = [[cell or "" for cell in row] for row in top]
-            at = find_header(rows) if options.header and any(map(filled, rows)) else 0
             load = partial(book.load_sheet, sheet, header_row=None)
-            columns = list(_columns(load, text, at + options.header, options.decimal))
+            merged = _merged(archive, ranges, sheet, load) if any(ranges.values()) else []
+            at, end, names = 0, int(options.header), list(map(str, range(text.num_columns)))
+            if options.header and any(map(filled, rows)):
+                at, end, names = find_header(rows, {cells.start for _, cells in merged})
+            columns = list(_columns(load, text, end, options.decimal))
+            columns = _filled_down(columns, merged, end, len(data), file.name)
         except DecibanError:
             raise
         except _DAMAGE as error:
@@ -61,12 +76,11 @@ class WorkbookSource(MemorySource):
                 f"Cannot read {file.name} as a workbook ({cause}). It may be damaged or have a "
                 "password. Save it again as .xlsx or CSV."
             ) from error
-        names = rows[at] if options.header else map(str, range(text.num_columns))
         notes = Notes()
         super().__init__(table(columns, distinct_names(map(str.strip, names), file.name, notes)))
         self.name, self.options, self.notes = file.name, options, notes
         self.named = self.headed = options.header
-        note_titles(self, rows[:at])
+        note_header(self, rows[:at], end - at)
         if options.sheet is None and len(book.sheet_names) > 1:
             others = listing(name for name in book.sheet_names if name != sheet)
             notes.add(f"Read the sheet {sheet!r} of {file.name}. --sheet can choose {others}.")
@@ -127,19 +141,56 @@ def _columns(
             yield text
 
 
-def _check_size(archive: zipfile.ZipFile, name: str) -> None:
-    """Refuse a workbook that would not fit in memory, where a sheet is held as a full grid."""
+def _merged(archive: Any, ranges: dict[str, list[Merged]], sheet: str, load: Any) -> list[Merged]:
+    """A sheet's merged ranges, counted from its first filled row and column."""
+    book, links = (
+        ElementTree.fromstring(archive.read(name))
+        for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+    )
+    ids = next(x.attrib.values() for x in book.iterfind(".//{*}sheet") if x.get("name") == sheet)
+    part = next(Path(link.attrib["Target"]).name for link in links if link.get("Id") in ids)
+    cells = load(dtypes="string")
+    left = cells.selected_columns[0].absolute_index
+    top = load(dtypes="string", skip_rows=0).height - cells.height
+    return [(at - left, range(rows.start - top, rows.stop - top)) for at, rows in ranges[part]]
+
+
+def _filled_down(
+    columns: list[pa.Array], merged: list[Merged], first: int, packed: int, name: str
+) -> list[pa.Array]:
+    """The columns from row `first` on, with each merged cell's value in all of its rows."""
+    sources: dict[int, arrays.Indices] = defaultdict(lambda: np.arange(len(columns[0])))
+    for at, rows in merged:
+        if rows.start >= first:
+            sources[at][rows.start - first : rows.stop - first] = rows.start - first
+    strings = (
+        at for at in sources if 0 <= at < len(columns) and arrays.is_string(columns[at].type)
+    )
+    sizes = (pc.binary_length(columns[at]).take(arrays.from_numpy(sources[at])) for at in strings)
+    _check_bytes(sum(pc.sum(size).as_py() or 0 for size in sizes), packed, name)
+    return [
+        cells.take(arrays.from_numpy(sources[at])) if at in sources else cells
+        for at, cells in enumerate(columns)
+    ]
+
+
+def _position(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1])) - 1
+
+
+def _survey(archive: zipfile.ZipFile, packed: int, name: str) -> dict[str, list[Merged]]:
+    """The merged ranges in each part. A workbook that would not fit in memory is refused.
+
+    A sheet is held as a full grid, in which a string that many cells share is spelled out for each.
+    """
     members = archive.infolist()
     if not any(m.filename.startswith("xl/") or m.filename == "content.xml" for m in members):
         raise DecibanError(f"The file {name} is a zip archive, not a table. Unpack it first.")
-    if (size := sum(member.file_size for member in members)) > limits.MAX_WORKBOOK_BYTES:
-        raise DecibanError(
-            f"The workbook {name} unpacks to {size:,} bytes, and the limit is "
-            f"{limits.MAX_WORKBOOK_BYTES:,}. Save the sheet as CSV."
-        )
-    for member in members:
-        if "worksheets/" not in member.filename:
-            continue
+    _check_bytes(size := sum(member.file_size for member in members), packed, name)
+    shared = b"".join(archive.read(m) for m in members if "sharedstrings" in m.filename.lower())
+    lengths = np.array([len(item) for item in re.split(rb"<(?:\w+:)?si[ />]", shared)[1:]] + [0])
+    ranges: dict[str, list[Merged]] = defaultdict(list)
+    for member in (member for member in members if "worksheets/" in member.filename):
         column, row, block = b"A", 1, b""
         with archive.open(member) as xml:
             while more := xml.read(BLOCK):
@@ -148,10 +199,27 @@ def _check_size(archive: zipfile.ZipFile, name: str) -> None:
                     letters, digits = map(set, zip(*cells, strict=True))
                     column = max(column, *letters, key=lambda c: (len(c), c))
                     row = max(row, *map(int, digits))
-        width = sum((letter - 64) * 26**place for place, letter in enumerate(column[::-1]))
-        if width * row > limits.MAX_WORKBOOK_CELLS:
+                if lengths.max() > _SHORT_STRING:
+                    used = np.array(_SHARED.findall(block), int)
+                    size += int(lengths.take(used, mode="clip").sum())
+                ranges[Path(member.filename).name] += [
+                    (_position(letters), range(int(first) - 1, int(last)))
+                    for letters, first, last in _MERGED.findall(block)
+                ]
+        _check_bytes(size, packed, name)
+        if (_position(column) + 1) * row > limits.MAX_WORKBOOK_CELLS:
             raise DecibanError(
                 f"A sheet of {name} reaches column {column.decode()} and row {row:,}, and the "
                 f"limit is {limits.MAX_WORKBOOK_CELLS:,} cells. Delete stray cells far from the "
                 "table, or save it as CSV."
             )
+    return ranges
+
+
+def _check_bytes(size: int, packed: int, name: str) -> None:
+    limits.check_unpacked(size, packed, 100, name)
+    if size > limits.MAX_WORKBOOK_BYTES:
+        raise DecibanError(
+            f"The workbook {name} unpacks to {size:,} bytes, and the limit is "
+            f"{limits.MAX_WORKBOOK_BYTES:,}. Save the sheet as CSV."
+        )

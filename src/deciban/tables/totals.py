@@ -1,0 +1,82 @@
+"""Rows of totals, which are known by their arithmetic, whatever they are called."""
+
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from deciban.errors import DecibanError
+from deciban.tables.ambiguity import Speller, readings
+from deciban.tables.arrays import Floats
+from deciban.tables.kinds.base import Column, Origin
+from deciban.tables.kinds.number import DECIMAL_MARK, Number, is_numeral, parse_number
+from deciban.tables.notes import Notes
+from deciban.tables.source import Chunk, Source
+from deciban.tables.values import as_text
+
+#: Totals stand this near to the top or the foot of a table.
+_EDGE_ROWS = 12
+#: Fewer numbers than this add up to another by chance.
+_FEWEST_TERMS = 8
+#: A sum of rounded numbers is not quite the rounded sum.
+_ROUNDING = 2e-3
+#: By its position in the source, or -1 for the amounts beside it, each column that may be summed.
+Columns = Callable[[Chunk], dict[int, pa.Array]]
+
+
+def totals_rows(source: Source, chunk: Chunk, columns: Columns) -> set[int]:
+    """The rows at a chunk's ends in which at least half of the numbers sum up the other rows."""
+    if chunk.n_rows <= _FEWEST_TERMS // 2 or chunk.is_sparse or source.is_part:
+        return set()
+    end = chunk.n_rows - (int(chunk.blank_rows()[::-1].argmin()) if source.untyped else 0)
+    found = set()
+    for first in {max(end - _EDGE_ROWS, 0), *([0] if chunk.start == 0 else [])}:
+        row = _towering(columns(chunk.slice(first, _EDGE_ROWS)).values())
+        if row is not None and _adds_up(source, chunk, first + row, columns):
+            found.add(first + row)
+    return found
+
+
+def _towering(columns: Iterable[pa.Array]) -> int | None:
+    """The row whose numbers are mostly far above the others, if any. It is a quick look."""
+    cells = ([cell or "" for cell in as_text(column).to_pylist()] for column in columns)
+    sizes = np.abs(np.nan_to_num([readings(parse_number, c) for c in cells], posinf=0.0))
+    second = np.sort(sizes, axis=1)[:, -2:-1]
+    towers = ((sizes / 1.5 > second) & (second > 0)).any(axis=2).sum(axis=0)
+    row = int(towers.argmax())
+    return row if 2 * towers[row] >= sizes[:, row].any(axis=1).sum() > 0 else None
+
+
+def _adds_up(source: Source, chunk: Chunk, row: int, columns: Columns) -> bool:
+    """Whether a row sums up its chunk, which may be one file among several, or else the source."""
+    speller = Speller(source)
+    own = {at: as_text(cells[row : row + 1])[0].as_py() for at, cells in columns(chunk).items()}
+    summed = [at for at, cell in own.items() if is_numeral(cell or "")]
+
+    def numbers(rows: Chunk) -> Floats:
+        found = {at: cells for at, cells in columns(rows).items() if at in summed}
+        matrix = np.zeros((len(found), rows.n_rows))
+        for values, (at, cells) in zip(matrix, found.items(), strict=True):
+            origin = Origin(Column("", "number"), "", Notes(), tolerated=sys.maxsize)
+            if at >= 0:
+                origin.answer = partial(speller.answer, at, DECIMAL_MARK)
+            with suppress(DecibanError):  # If the column is used, its own reading will tell.
+                values[:] = np.nan_to_num(Number().cast(cells, origin)).clip(-1e290, 1e290)
+        return matrix
+
+    def sums_up(matrices: Iterable[Floats]) -> bool:
+        sums, terms = sum(np.array([m.sum(axis=1), (m != 0).sum(axis=1)]) for m in matrices)  # type: ignore[misc]
+        equal = np.isclose(sums - total, total, rtol=_ROUNDING, atol=0) & (terms > 3) & (total != 0)
+        # One sum alone counts only beside a cell that is no number, such as the row's name.
+        fewest = max((total != 0).sum() / 2, 2 if len(summed) == len(own) else 1)
+        return bool(equal.sum() >= fewest and (terms[equal] - 1).sum() >= _FEWEST_TERMS)
+
+    here = numbers(chunk)
+    total = here[:, row]
+    if sums_up([here]):
+        return True
+    towers = (np.abs(here) > np.abs(total)[:, None] / 1.5).sum(axis=1) == 1
+    return 2 * towers.sum() >= max((total != 0).sum(), 1) and sums_up(map(numbers, source.chunks()))
