@@ -16,24 +16,25 @@ from scipy.spatial.distance import cdist
 
 from deciban.authorship import Attributor, Corpus, training
 from deciban.authorship.corpus import gathered
-from deciban.authorship.features import membership
-from deciban.authorship.learners import LEARNERS, rates_of
+from deciban.authorship.features import membership, rates_of
+from deciban.authorship.learners import LEARNERS
+from deciban.authorship.method import method_of
 from deciban.tables import Notes
 
 
 def accuracies(known, keep_names, draws):
-    recipe = Attributor(features="mfw", keep_names=keep_names).recipe()
-    material = training.material(known, recipe.cut(known.texts), recipe, Notes())
-    passages, right = material.fractions == 1, defaultdict(list)
-    by_book = membership(material.works[passages])
-    words = by_book @ material.sizes[passages]
+    method = method_of(Attributor(features="mfw", keep_names=keep_names).get_params())
+    counted = training.count_corpus(known, method.cut(known.texts), method, Notes())
+    passages, right = counted.fractions == 1, defaultdict(list)
+    by_book = membership(counted.works[passages])
+    words = by_book @ counted.sizes[passages]
     for seed in range(draws):
         order = np.random.default_rng(seed).permutation(len(words))
         learned = order[np.unique(known.authors[order], return_index=True)[1]]
-        rows = np.isin(material.works, learned)
-        columns = training.choose(material, rows, ["mfw"])
-        delta = LEARNERS["cosine"](training.sample(material, rows, columns))
-        rates = rates_of(by_book @ material.counts(passages, columns), words)
+        rows = np.isin(counted.works, learned)
+        columns = training.choose(counted, rows, ["mfw"])
+        delta = LEARNERS["cosine"](training.training_set(counted, rows, columns))
+        rates = rates_of(by_book @ counted.counts(passages, columns), words)
         table = rates.toarray()
         z = (table - table[learned].mean(axis=0)) / table[learned].std(axis=0)
         for name, scores in {

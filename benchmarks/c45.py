@@ -21,8 +21,10 @@ from deciban.authorship import Attributor, Corpus, read_corpus, training
 from deciban.authorship.c45 import c45
 from deciban.authorship.corpus import gathered
 from deciban.authorship.evaluation import GRID_FEATURES
-from deciban.authorship.learners import rates_of
+from deciban.authorship.features import rates_of
+from deciban.authorship.method import method_of
 from deciban.tables import Notes
+from deciban.tuning.folds import splits
 
 
 def write_arff(path, values, labels, classes):
@@ -85,18 +87,18 @@ def novels(folder, options):
     openings = [" ".join(text.split()[: options.words]) for text in whole.texts]
     known = gathered(Corpus(openings, whole.authors), Notes())
     rows_of_grid = GRID_FEATURES[:7]
-    recipe = Attributor(features=rows_of_grid).recipe()
-    material = training.material(known, recipe.cut(known.texts), recipe, Notes())
-    passages, right, seconds = material.fractions == 1, np.zeros((len(rows_of_grid), 2)), 0
-    for fold in training.folds(material.authors, material.works, 3):
-        chosen = training.choose(material, ~fold, material.counted)
+    method = method_of(Attributor(features=rows_of_grid).get_params())
+    counted = training.count_corpus(known, method.cut(known.texts), method, Notes())
+    passages, right, seconds = counted.fractions == 1, np.zeros((len(rows_of_grid), 2)), 0
+    for _, fold in splits(training.work_folds(counted.authors, counted.works, 3)):
+        chosen = training.choose(counted, ~fold, counted.sets)
         for i, sets in enumerate(rows_of_grid):
             columns = {name: chosen[name] for name in sets.split("+")}
             # Per 1,000 words, since J48 takes values within 0.00001 for equal.
             train, test = (
-                (1000 * rates_of(material.counts(at, columns), material.sizes[at]), authors)
+                (1000 * rates_of(counted.counts(at, columns), counted.sizes[at]), authors)
                 for at in (passages & ~fold, passages & fold)
-                for authors in [material.authors[at]]
+                for authors in [counted.authors[at]]
             )
             start = time.process_time()
             right[i, 0] += (c45(*train).scores(test[0]).argmax(axis=1) == test[1]).sum()

@@ -31,9 +31,9 @@ def test_no_passage_of_a_held_out_work_is_trained_on(no_styles):
 def test_features_are_chosen_inside_each_fold(corpus, monkeypatch):
     seen, choose = [], training.choose
 
-    def watched(material, rows, sets):
-        seen.append(len(set(material.works[rows])))
-        return choose(material, rows, sets)
+    def watched(counted, rows, sets):
+        seen.append(len(set(counted.works[rows])))
+        return choose(counted, rows, sets)
 
     monkeypatch.setattr(training, "choose", watched)
     evaluate(Attributor(features="cw"), corpus, folds=4)

@@ -5,10 +5,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import MultinomialNB
-from sklearn.tree import DecisionTreeClassifier
 
-from deciban.authorship.learners import LEARNERS, Sample, rates_of
-from deciban.authorship.pooling import Scored
+from deciban.authorship.features import rates_of
+from deciban.authorship.learners import LEARNERS, TrainingSet
+from deciban.authorship.scorers import ScoredPassages
 
 AUTHORS = np.repeat([0, 1, 2], [40, 20, 10])
 
@@ -16,7 +16,9 @@ AUTHORS = np.repeat([0, 1, 2], [40, 20, 10])
 def drawn(seed):
     styles = np.random.default_rng(0).gamma(4, 1, (3, 30))
     counts = np.random.default_rng(seed).poisson(styles[AUTHORS])
-    return Sample(sp.csr_array(counts, dtype=np.float32), counts.sum(1), AUTHORS, np.arange(70))
+    return TrainingSet(
+        sp.csr_array(counts, dtype=np.float32), counts.sum(1), AUTHORS, np.arange(70)
+    )
 
 
 KNOWN, NEW = drawn(1), drawn(2)
@@ -25,7 +27,7 @@ KNOWN, NEW = drawn(1), drawn(2)
 @pytest.mark.parametrize("name", LEARNERS)
 def test_every_learner_beats_naming_the_most_prolific(name):
     right = LEARNERS[name](KNOWN).scores(NEW.rates).argmax(axis=1) == AUTHORS
-    assert right.mean() > (0.7 if name in ("tree", "c45") else 0.9)
+    assert right.mean() > (0.7 if name == "c45" else 0.9)
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -33,9 +35,9 @@ def test_shares_explain_how_two_texts_leads_differ(name):
     scorer, gaps = LEARNERS[name](KNOWN), []
     for rows in slice(0, 70), slice(45, 50):
         rates = rates_of(NEW.counts[rows], NEW.sizes[rows])
-        weights = NEW.sizes[rows] / NEW.sizes[rows].sum()
-        scores = weights @ scorer.scores(rates)
-        gaps.append(scores[0] - scores[1] - scorer.shares(rates, weights, 0, 1).sum())
+        whole = sp.csr_array(np.ones((1, rates.shape[0])))
+        (scores,), _ = ScoredPassages(scorer, NEW.counts[rows], NEW.sizes[rows]).pooled(whole)
+        gaps.append(scores[0] - scores[1] - scorer.shares(rates, NEW.sizes[rows], 0, 1).sum())
     assert gaps[0] == pytest.approx(gaps[1], abs=1e-4)
 
 
@@ -43,11 +45,6 @@ def test_naive_bayes_agrees_with_scikit_learn():
     peer = MultinomialNB(alpha=1, fit_prior=False).fit(KNOWN.counts.astype(float), AUTHORS)
     scores = LEARNERS["nb"](KNOWN).scores(NEW.rates) * NEW.sizes[:, None]
     assert softmax(scores, axis=1) == pytest.approx(peer.predict_proba(NEW.counts), abs=1e-5)
-
-
-def test_the_tree_agrees_with_scikit_learn():
-    peer = DecisionTreeClassifier(criterion="entropy", random_state=0).fit(KNOWN.rates, AUTHORS)
-    assert (LEARNERS["tree"](KNOWN).scores(NEW.rates) == peer.predict_proba(NEW.rates)).all()
 
 
 def test_the_deltas_agree_with_scipy():
@@ -61,12 +58,12 @@ def test_the_deltas_agree_with_scipy():
 
 def test_whole_books_get_the_usual_delta_of_z_scores_over_books():
     works = np.arange(70) // 10
-    scorer = LEARNERS["cosine"](Sample(KNOWN.counts, KNOWN.sizes, AUTHORS, works))
+    scorer = LEARNERS["cosine"](TrainingSet(KNOWN.counts, KNOWN.sizes, AUTHORS, works))
     books = KNOWN.counts.toarray().reshape(7, 10, 30).sum(axis=1)
     known, new = books / books.sum(axis=1)[:, None], NEW.counts[:40].sum(0) / NEW.sizes[:40].sum()
     z, z_new = ((x - known.mean(axis=0)) / known.std(axis=0) for x in (known, new[None]))
     profiles = [z[author == AUTHORS[::10]].mean(axis=0) for author in range(3)]
-    found, _ = Scored(scorer, NEW.counts[:40], NEW.sizes[:40]).pooled(
+    found, _ = ScoredPassages(scorer, NEW.counts[:40], NEW.sizes[:40]).pooled(
         sp.csr_array(np.ones((1, 40)))
     )
     assert 1 - found == pytest.approx(cdist(z_new, profiles, "cosine"), abs=1e-4)
@@ -91,5 +88,7 @@ def test_ridge_agrees_with_scikit_learn(monkeypatch):
 def test_delta_measures_a_long_text_as_a_whole():
     scorer, counts = LEARNERS["delta"](KNOWN), NEW.counts[:40]
     whole = sp.csr_array(counts.sum(axis=0)[None] / NEW.sizes[:40].sum())
-    pooled, _ = Scored(scorer, counts, NEW.sizes[:40]).pooled(sp.csr_array(np.ones((1, 40))))
+    pooled, _ = ScoredPassages(scorer, counts, NEW.sizes[:40]).pooled(
+        sp.csr_array(np.ones((1, 40)))
+    )
     assert pooled == pytest.approx(scorer.scores(whole), abs=1e-5)

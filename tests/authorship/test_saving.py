@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -6,6 +7,8 @@ from deciban.authorship import Attributor
 from deciban.authorship.learners import LEARNERS
 from deciban.errors import DecibanError
 from deciban.estimators import NaiveBayes
+
+FORMATS = Path(__file__).parents[1] / "store" / "formats"
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -34,7 +37,7 @@ def test_the_choice_of_features_travels_in_the_file(corpus, prose, tmp_path):
     before.save(tmp_path / "a.deciban")
     answer = Attributor.load(tmp_path / "a.deciban").attribute(prose(2, 1500), top=99)
     assert answer.to_dict() == before.attribute(prose(2, 1500), top=99).to_dict()
-    assert (answer.author, len(answer.evidence)) == ("cy", 80)
+    assert (answer.best, len(answer.evidence)) == ("cy", 80)
 
 
 def test_other_files_are_refused(attributor, tmp_path):
@@ -49,7 +52,7 @@ def test_other_files_are_refused(attributor, tmp_path):
 
 
 def test_arrays_that_do_not_fit_are_refused(corpus, tmp_path):
-    attributor = Attributor(learner="tree").fit(corpus)
+    attributor = Attributor(learner="c45").fit(corpus)
     model, tree = attributor.model_, attributor.model_.scorer
     for wrong, message in [
         (replace(model, scorer=replace(tree, children=0 * tree.children)), "not a tree"),
@@ -59,3 +62,9 @@ def test_arrays_that_do_not_fit_are_refused(corpus, tmp_path):
         attributor.save(tmp_path / "a.deciban")
         with pytest.raises(DecibanError, match=message):
             Attributor.load(tmp_path / "a.deciban")
+
+
+def test_an_attributor_of_format_1_keeps_its_tokeniser(tmp_path):
+    Attributor.load(FORMATS / "1" / "attributor.deciban").save(tmp_path / "again.deciban")
+    again = Attributor.load(tmp_path / "again.deciban")
+    assert again.attribute("ab\u200dcd").words == 2

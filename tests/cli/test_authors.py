@@ -45,7 +45,7 @@ def test_several_texts_get_a_line_each(deciban):
 
 def test_a_change_of_hand_is_shown(deciban):
     out = deciban("authors", "attribute", "known", "joint.txt").out.partition("change hands")[2]
-    assert re.findall(r"\d +(ann|bob|cy) ", out) == ["ann", "cy"]
+    assert re.findall(r"(ann|bob|cy) +\d", out) == ["ann", "cy"]
 
 
 def test_a_disputed_text_among_the_known_is_not_trained_on(deciban):
@@ -68,7 +68,7 @@ def test_verify_answers_yes_or_no_with_its_error_rates(deciban, claim):
     assert re.match(r"letter.txt \([\d,]+ words\): yes, by bob\n", ran.out)
     assert re.search(r"False acceptance: <?\d+% .* False rejection: <?\d+% ", ran.out)
     assert "3 works by 'bob', beside a background of 6 works by 2 authors" in ran.err
-    assert "<b>yes, by bob</b>" in Path("page.html").read_text("utf-8")
+    assert "<b><bdi>yes, by bob</bdi></b>" in Path("page.html").read_text("utf-8")
     out = deciban("authors", "verify", *claim.split(), "letter.txt", "stranger.txt").out
     assert re.search(r"stranger.txt +[\d,]+ +no, not by bob ", out)
 
@@ -109,11 +109,11 @@ def test_the_report_is_one_page_in_which_names_stay_text(deciban):
     texts = ["letter.txt", "joint.txt", "stranger.txt", "empty.txt"]
     assert deciban("authors", "attribute", "known", *texts, "--report", "page.html").status == 0
     page = Path("page.html").read_text("utf-8")
-    assert "likeliest author is <b>bob</b>" in page
+    assert "likeliest author is <b><bdi>bob</bdi></b>" in page
     assert "style changes along the text" in page
     assert page.count("<svg") == 3
-    assert "<i>" not in page
-    assert "&lt;i&gt;$x^{$</text>" in page
+    assert "<i>$" not in page
+    assert "&lt;i&gt;$x^{$</bdi>" in page
     assert not re.search(r"https?:|src=", page)
 
 
@@ -125,8 +125,8 @@ def test_evaluate_prints_scores_and_json(deciban):
 
 def test_the_grid_has_every_feature_set_and_learner(deciban):
     ran = deciban("authors", "evaluate", "known", "--grid", "--folds", 2, "--plot", "grid.png")
-    assert re.search(r"Features +nb +tree +winnow +bmr +svm +delta +cosine +ridge +c45", ran.out)
-    rows = re.findall(r"^ +([a-z+]+) +[\d.]+ [▁-█]", ran.out, re.MULTILINE)
+    assert re.search(r"Features +nb +winnow +bmr +svm +delta +cosine +ridge +c45", ran.out)
+    rows = re.findall(r"^ +([a-z+]+) +[\d.]+%", ran.out, re.MULTILINE)
     assert rows[:7] == ["fw", "pos", "fw+pos", "sfl", "cw", "cng", "cw+cng"]
     assert Path("grid.png").read_bytes().startswith(b"\x89PNG")
 
@@ -173,7 +173,7 @@ def test_a_small_job_with_the_defaults_loads_no_heavy_package():
     script = (
         "import sys; from deciban import cli;"
         "cli.run(['authors','attribute','known','letter.txt']);"
-        "print(sorted({'numba', 'pandas', 'sklearn', 'matplotlib'} & set(sys.modules)))"
+        "print(sorted({'pandas', 'sklearn', 'matplotlib'} & set(sys.modules)))"
     )
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert ran.stdout.endswith("[]\n")

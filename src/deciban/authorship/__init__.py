@@ -2,15 +2,20 @@
 
 from deciban.authorship.attribution import Attribution
 from deciban.authorship.attributor import Attributor
-from deciban.authorship.corpus import Corpus
+from deciban.authorship.calibration import ErrorRates
+from deciban.authorship.corpus import Corpus, read_corpus
 from deciban.authorship.evaluation import Evaluation, Grid, evaluate, grid
-from deciban.authorship.exploring.exploration import Exploration, explore
-from deciban.authorship.exploring.plots import plot_components, plot_consensus, plot_dendrogram
-from deciban.authorship.exploring.writing import write_exploration, write_exploration_files
-from deciban.authorship.files import read_corpus
-from deciban.authorship.plots import plot_grid, plot_rolling
-from deciban.authorship.report import write_report
-from deciban.authorship.verification import ErrorRates
+from deciban.authorship.exploration import Exploration, explore
+from deciban.authorship.pages import (
+    plot_components,
+    plot_consensus,
+    plot_dendrogram,
+    plot_grid,
+    plot_rolling,
+    write_exploration,
+    write_exploration_files,
+    write_report,
+)
 
 __all__ = [
     "Attribution",

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from deciban.authorship import saving
 from deciban.authorship.attribution import Attribution, attribution
-from deciban.authorship.corpus import Corpus, Works, as_texts, gathered
-from deciban.authorship.files import FilePath, read_corpus
-from deciban.authorship.model import Model, Verdicts, cautions, fitted, judged, scored
-from deciban.authorship.recipe import Recipe, recipe_of
-from deciban.authorship.verification import ErrorRates
+from deciban.authorship.calibration import NAMED, ErrorRates, Verdicts
+from deciban.authorship.corpus import Corpus, FilePath, Works, as_texts, gathered, read_corpus
+from deciban.authorship.method import method_of
+from deciban.authorship.styles import Styles, fitted
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.estimators import protocol
 from deciban.families.options import whole
@@ -69,10 +68,6 @@ class Attributor:
         self.keep_pronouns = keep_pronouns
         self.stop_words = stop_words
 
-    def recipe(self) -> Recipe:
-        """The options, checked, with their word lists read."""
-        return recipe_of(**self.get_params())
-
     def fit(
         self,
         texts: Known,
@@ -88,28 +83,29 @@ class Attributor:
         A `background` of other authors' works, as `(texts, authors)`, a path or a `Corpus`, shows
         what an outsider looks like. They are never named. With one, a single candidate is enough.
         """
-        recipe, notes = self.recipe(), Notes()
-        model = fitted(as_works(texts, authors, works, background, notes), recipe, notes)
-        self._hold(model, notes.messages())
+        method, notes = method_of(self.get_params()), Notes()
+        styles = fitted(as_works(texts, authors, works, background, notes), method, notes)
+        self._hold(styles, notes.messages())
         warn(notes.losses())
         return self
 
-    def _hold(self, model: Model, notes: list[str]) -> None:
-        self.model_, self.notes_ = model, notes
-        plain = all(np.isscalar(label) for label in model.classes)
-        self.classes_ = np.array(model.classes) if plain else np.fromiter(model.classes, object)
+    def _hold(self, styles: Styles, notes: list[str]) -> None:
+        self.model_, self.notes_ = styles, notes
+        plain = all(np.isscalar(label) for label in styles.classes)
+        self.classes_ = np.array(styles.classes) if plain else np.fromiter(styles.classes, object)
 
-    def _fitted(self) -> Model:
+    def _fitted(self) -> Styles:
         if not hasattr(self, "model_"):
             raise protocol.not_fitted("This attributor knows no authors yet. Call fit first.")
         return self.model_
 
     def _verdicts(self, texts: Iterable[str]) -> Verdicts:
-        model, texts = self._fitted(), as_texts(texts, Notes())
-        passages, found = scored(model, texts)
-        verdicts = judged(model, passages, found, passages.owners, len(texts))
-        sources = enumerate(model.fingerprints.sources(passages, len(texts)))
-        doubts = [(i, note) for i, work in sources for note in cautions(model, verdicts, i, work)]
+        styles, texts = self._fitted(), as_texts(texts, Notes())
+        passages, found = styles.scored(texts)
+        verdicts, cautions = styles.verdicts(passages, found, len(texts))
+        sizes = np.bincount(passages.owners, passages.sizes, len(texts)).astype(int).tolist()
+        said = [caution or styles.shortness(n) for caution, n in zip(cautions, sizes, strict=True)]
+        doubts = [(i, note) for i, note in enumerate(said) if note]
         if doubts:
             more = f" Other texts with such a note: {len(doubts) - 1:,}." * (len(doubts) > 1)
             warn([f"Text {doubts[0][0] + 1}: {doubts[0][1]}{more}"], stacklevel=4)
@@ -128,13 +124,17 @@ class Attributor:
         return np.asarray(self.classes_[best])
 
     def decide(self, texts: Iterable[str], min_confidence: float = 0.0) -> NDArray[np.object_]:
-        """The author of each text, or None for "none of these" or too low a probability."""
+        """The author of each text where that is beyond doubt, and otherwise None.
+
+        `attribute` tells "unsure" from "none of these". `min_confidence` can only raise the
+        probability that a name takes.
+        """
         if not 0 <= min_confidence <= 1:
             raise DecibanError(f"min_confidence is {min_confidence!r}. Give a number from 0 to 1.")
         verdicts = self._verdicts(texts)
         authors = self.classes_[verdicts.log_probabilities.argmax(axis=1)].astype(object)
         unsure = np.exp(verdicts.log_probabilities.max(axis=1)) < min_confidence
-        authors[verdicts.outsiders | unsure] = None
+        authors[(verdicts.answers != NAMED) | unsure] = None
         return np.asarray(authors)
 
     def attribute(self, text: str, top: int = 15) -> Attribution:
@@ -147,9 +147,8 @@ class Attributor:
         return attribution(self._fitted(), as_texts([text], notes)[0], top, notes.messages())
 
     def error_rates(self, words: int) -> ErrorRates:
-        """How often `decide` was wrong about held-out texts of this length."""
-        model = self._fitted()
-        return model.floors.rates(model.calibration, whole(words, "words"))
+        """How often `decide` named an outsider, or missed the author, in texts of this length."""
+        return self._fitted().calibration.error_rates(whole(words, "words"))
 
     def score(self, texts: Iterable[str], authors: Iterable[Any]) -> float:
         """The share of the texts that go to their true author."""
@@ -162,20 +161,20 @@ class Attributor:
 
     def save(self, path: FilePath) -> None:
         """Write a file without pickle. It holds the features' names, but none of the texts."""
-        model, parameters = self._fitted(), self.get_params()
+        styles, parameters = self._fitted(), self.get_params()
         for name, value in parameters.items():
             if isinstance(value, os.PathLike):
                 parameters[name] = os.fspath(value)
             elif isinstance(value, Iterable) and not isinstance(value, str):
                 parameters[name] = list(value)
-        saving.save(path, model, parameters, self.notes_)
+        saving.save(path, styles, parameters, self.notes_)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """The attributor that `save` wrote."""
-        model, parameters, notes = saving.load(path, list(cls().get_params()))
+        styles, parameters, notes = saving.load(path, list(cls().get_params()))
         attributor = cls(**parameters)
-        attributor._hold(model, notes)
+        attributor._hold(styles, notes)
         return attributor
 
     def get_metadata_routing(self) -> Any:

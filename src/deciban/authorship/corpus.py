@@ -1,21 +1,32 @@
-"""Known texts with their authors, checked and gathered into works."""
+"""Texts with their authors: read from folders and tables, checked, and gathered into works."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import repeat
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from deciban.authorship.passages import has_words, plain
 from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
 from deciban.kernels.arrays import Ints
-from deciban.tables import Notes
+from deciban.tables import Notes, Source, read
 from deciban.tables.labels import encode_labels
-from deciban.tables.strings import is_missing, spell
+from deciban.tables.names import Finder, locate
+from deciban.tables.sources.file import File
+from deciban.tables.sources.folder import files_under, natural
+from deciban.tables.sources.opening import suffix_format
+from deciban.tables.values import as_text, is_missing, spell
 
+FilePath: TypeAlias = str | os.PathLike[str]
+
+_TEXTS = ("", ".txt", ".text", ".md")
+_MARKED_UP = (".htm", ".html", ".xml", ".rtf", ".pdf", ".doc", ".docx", ".odt", ".epub")
+_LAYOUT = "Give each author a subfolder of .txt files, or name the files Author_Title.txt."
 _GUTENBERG = re.compile(r"\*\*\* ?(START|END) OF TH(?:E|IS) PROJECT GUTENBERG[^*]*\*\*\*")
 
 
@@ -54,6 +65,141 @@ def joined(corpora: list[Corpus]) -> Corpus:
         rows += zip(corpus.texts, corpus.authors, works, strict=False)
     texts, authors, titles = map(list, zip(*rows, strict=True))
     return Corpus(texts, authors, titles, notes)
+
+
+def read_text(path: Path, encoding: str = "utf-8") -> str:
+    if path.suffix.lower() in _MARKED_UP:
+        raise DecibanError(f"{path} is not plain text. Save it as a .txt file.")
+    return File(path, encoding).read_text()
+
+
+class _Text(NamedTuple):
+    """`place` is a file, or a row of one. The author and the work are None where none is given."""
+
+    place: str
+    text: str
+    author: str | None
+    work: str | None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads text files, folders of them, and tables with these columns, but not `leave_out`."""
+
+    encoding: str = "utf-8"
+    author_column: str = "author"
+    text_column: str = "text"
+    work_column: str | None = None
+    leave_out: Iterable[FilePath] = ()
+
+    def known(self, path: FilePath | Source) -> Corpus:
+        """The texts of a folder or a table that gives their authors."""
+        notes = Notes()
+        if isinstance(path, Source) or not Path(path).is_dir():
+            source = path if isinstance(path, Source) else read(path, encoding=self.encoding)
+            locate(source, self.author_column)
+            texts = self._rows(source, notes)
+            if not any(text.work for text in texts):
+                notes.add(
+                    f"Each row of {source.name} is taken as a whole work. If rows are parts of "
+                    "longer works, name the column of their titles with --work-column, or results "
+                    "will flatter."
+                )
+            return _corpus(texts, notes)
+        texts = self._folder(Path(path), notes)
+        if not any(text.author for text in texts):
+            found = "".join(f" {loss}" for loss in notes.losses())
+            raise DecibanError(f"There are no texts of known authors in {path}. {_LAYOUT}{found}")
+        if loose := [text.work for text in texts if not text.author]:
+            notes.add(f"Skipped files of no author: {listing(loose, most=3)}. {_LAYOUT}", lost=True)
+        return _corpus([text for text in texts if text.author], notes)
+
+    def disputed(self, paths: Iterable[FilePath], notes: Notes) -> dict[str, str]:
+        """Each text, by its place."""
+        return {text.place: text.text for path in paths for text in self._texts(Path(path), notes)}
+
+    def everything(self, paths: Iterable[FilePath]) -> Corpus:
+        """Every text once, with its author where the layout or a column gives one."""
+        notes, found = Notes(), dict[Path, _Text]()
+        for path in map(Path, paths):
+            taken = {(text.author, text.work) for text in found.values()}
+            for text in self._texts(path, notes):
+                row = f"{text.author or path.name}, {text.place.rpartition(', ')[2]}"
+                work = text.work.removesuffix(".txt") if text.work else row
+                # Works of one name from different paths are not chapters of one work.
+                work = f"{path}: {work}" if (text.author, work) in taken else work
+                found.setdefault(Path(text.place).resolve(), text._replace(work=work))
+        return _corpus(list(found.values()), notes)
+
+    def _texts(self, path: Path, notes: Notes) -> list[_Text]:
+        if path.is_dir():
+            texts = self._folder(path, notes)
+        elif suffix_format(path.name) or path.suffix.lower() == ".gz":
+            texts = self._rows(read(path, encoding=self.encoding), notes)
+        else:
+            texts = [_Text(str(path), read_text(path, self.encoding), _prefix(path), path.name)]
+        if not texts:
+            raise DecibanError(f"There are no texts in {path}. Save each as a .txt file.")
+        return texts
+
+    def _rows(self, source: Source, notes: Notes) -> list[_Text]:
+        finder = Finder(source.names, source.name)
+        columns = [
+            locate(source, self.text_column),
+            finder.find(self.author_column),
+            locate(source, self.work_column) if self.work_column else finder.find("work"),
+        ]
+        table = source.to_arrow()
+        notes.absorb(source.notes)
+        cells = [repeat(None) if i is None else as_text(table[i]).to_pylist() for i in columns]
+        return [
+            _Text(f"{source.name}, row {row}", text or "", author, work)
+            for row, (text, author, work) in enumerate(zip(*cells, strict=False), 1)
+        ]
+
+    def _folder(self, folder: Path, notes: Notes) -> list[_Text]:
+        every = sorted(files_under(folder), key=natural)
+        if others := [str(file) for file in every if file.suffix.lower() not in _TEXTS]:
+            notes.add(f"Skipped what is not a .txt file: {listing(others, most=3)}.", lost=True)
+        every = [file for file in every if file.suffix.lower() in _TEXTS]
+        left = [Path(other).resolve() for other in self.leave_out]
+        files = [file for file in every if not any(map(file.resolve().is_relative_to, left))]
+        message = "Left {n} disputed file{s} out of the known texts."
+        notes.count("disputed", len(every) - len(files), message, lost=False)
+        has_subfolders, texts = any(file.parent != folder for file in files), []
+        for file in files:
+            parts = file.relative_to(folder).parts
+            author = parts[0] if parts[1:] else None if has_subfolders else _prefix(file)
+            text = read_text(file, self.encoding)
+            texts.append(_Text(str(file), text, author, "/".join(parts[:2])))
+        return texts
+
+
+def _prefix(file: Path) -> str | None:
+    """The author in a name such as Austen_Emma.txt."""
+    return file.stem.split("_")[0] if "_" in file.stem[1:] else None
+
+
+def _corpus(texts: list[_Text], notes: Notes) -> Corpus:
+    authors, works = [text.author for text in texts], [text.work for text in texts]
+    return Corpus([text.text for text in texts], authors, works, notes)
+
+
+def read_corpus(
+    path: FilePath | Source,
+    *,
+    encoding: str = "utf-8",
+    author_column: str = "author",
+    text_column: str = "text",
+    work_column: str | None = None,
+    leave_out: Iterable[FilePath] = (),
+) -> Corpus:
+    """Read a folder with a subfolder per author, or a table with a text in each row.
+
+    In an author's folder, a file is a work, and so is a folder of chapters. A table's works are in
+    `work_column`, or in a column called "work". `leave_out` names files and folders to pass over.
+    """
+    return Reader(encoding, author_column, text_column, work_column, leave_out).known(path)
 
 
 @dataclass(frozen=True)
@@ -146,7 +292,8 @@ def _with_background(known: Works, others: Works, notes: Notes) -> Works:
     )
 
 
-def _works(corpus: Corpus, notes: Notes) -> Works:
+def whole_works(corpus: Corpus, notes: Notes) -> dict[tuple[Any, str], str]:
+    """The text of each work that has words, by its author, who may be None, and its name."""
     notes.add_up(corpus.notes)
     texts = as_texts(corpus.texts, notes)
     authors = as_list(corpus.authors, "authors")
@@ -157,36 +304,36 @@ def _works(corpus: Corpus, notes: Notes) -> Works:
                 f"There are {len(texts):,} texts and {len(values):,} {what}. Give one per text."
             )
     labels = encode_labels([a.strip() if isinstance(a, str) else a for a in authors])
-    parts: dict[tuple[int, str], list[str]] = defaultdict(list)
+    parts: dict[tuple[Any, str], list[str]] = defaultdict(list)
     empty = []
     for number, (text, code, work) in enumerate(zip(texts, labels.codes, works, strict=True), 1):
         name = (spell(work) or "").strip() or f"text {number}"
-        if code < 0:
-            notes.count("anonymous", 1, "Skipped {n} text{s} without an author.")
-        elif has_words(text):
-            parts[int(code), name].append(text)
+        if has_words(text):
+            parts[labels.values[code] if code >= 0 else None, name].append(text)
         else:
             empty.append(name)
     if empty:
         notes.add(f"Skipped what has no words in it: {listing(empty)}.", lost=True)
-    codes = _in_order({code for code, _ in parts}, labels.values)
-    classes = [labels.values[code] for code in codes]
-    if gone := [value for value in labels.values if value not in classes]:
+    left = {None, *(author for author, _ in parts)}
+    if gone := [value for value in labels.values if value not in left]:
         notes.add(f"No text is left for {listing(gone)}, who cannot be named.", lost=True)
-    rank = {code: i for i, code in enumerate(codes)}
-    whole = {(rank[code], name): "\n\n".join(some) for (code, name), some in parts.items()}
-    keys = sorted(_without_copies(whole, notes), key=lambda key: key[0])
-    authors_of_works = np.array([author for author, _ in keys], np.int64)
-    return Works([whole[key] for key in keys], [n for _, n in keys], authors_of_works, classes)
+    return {key: "\n\n".join(some) for key, some in parts.items()}
 
 
-def _in_order(codes: set[int], labels: list[Any]) -> list[int]:
+def _works(corpus: Corpus, notes: Notes) -> Works:
+    found = whole_works(corpus, notes)
+    signed = {key: text for key, text in found.items() if key[0] is not None}
+    notes.count("anonymous", len(found) - len(signed), "Skipped {n} text{s} without an author.")
+    authors = list(dict.fromkeys(author for author, _ in signed))
     try:
-        return sorted(codes, key=labels.__getitem__)
+        rank = {author: i for i, author in enumerate(sorted(authors))}
     except TypeError as error:
         raise DecibanTypeError(
-            f"The authors {listing(labels)} are of mixed types. Give them all as strings."
+            f"The authors {listing(authors)} are of mixed types. Give them all as strings."
         ) from error
+    keys = sorted(_without_copies(signed, notes), key=lambda key: rank[key[0]])
+    codes = np.array([rank[author] for author, _ in keys], np.int64)
+    return Works([signed[key] for key in keys], [name for _, name in keys], codes, list(rank))
 
 
 def _bare(author: Any) -> str:
@@ -202,9 +349,9 @@ def _note_namesakes(authors: list[Any], notes: Notes) -> None:
             notes.add(f"{listing(some)} count as different authors. If they are one, spell it so.")
 
 
-def _without_copies(works: dict[tuple[int, str], str], notes: Notes) -> list[tuple[int, str]]:
+def _without_copies(works: dict[tuple[Any, str], str], notes: Notes) -> list[tuple[Any, str]]:
     """A work that is there twice would be recognised when held out, and flatter the model."""
-    holders: dict[str, dict[int, str]] = defaultdict(dict)
+    holders: dict[str, dict[Any, str]] = defaultdict(dict)
     kept, copies = [], []
     for (author, name), text in works.items():
         if holders[text].setdefault(author, name) == name:

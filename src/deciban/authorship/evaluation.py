@@ -1,4 +1,4 @@
-"""Accuracy on works that were held out whole, for one recipe or for a grid of them."""
+"""Accuracy on works that were held out whole, for one method or for a grid of them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -9,40 +9,46 @@ import numpy as np
 
 from deciban.authorship import features, learners, training
 from deciban.authorship.attributor import Attributor, Background, Known, as_works, warn
+from deciban.authorship.calibration import NAMED, NOBODY
 from deciban.authorship.corpus import Works
-from deciban.authorship.recipe import recipe_of
-from deciban.authorship.training import Material
+from deciban.authorship.method import Method, method_of
+from deciban.authorship.training import CountedCorpus
+from deciban.display.wording import percent
 from deciban.errors import DecibanError, listing
 from deciban.evaluation.metrics import calibration_error, confusion_matrix, log_loss
 from deciban.kernels.arrays import Flags
 from deciban.progress import announce
 from deciban.tables import Notes
+from deciban.tables.output import Table
+from deciban.tuning.folds import splits
 
 # The rows of Koppel, Schler and Argamon's tables, then those for any language.
 GRID_FEATURES = (
     *("fw", "pos", "fw+pos", "sfl", "cw", "cng", "cw+cng"),
     *("mfw", "words+bigrams+punctuation"),
 )
-# Programs count on these columns, so later learners are tried only when they are named.
-GRID_LEARNERS = ("nb", "tree", "winnow", "bmr", "svm", "delta", "cosine", "ridge")
+_MOST_WORKS = 30
 
 
 @dataclass(frozen=True)
 class HeldOutWork:
-    """`accepted` is False where the work was wrongly said to be by none of the authors."""
+    """The closest candidate is `predicted`, whatever the `verdict`."""
 
     work: str
     author: Any
     predicted: Any
     probability: float
-    accepted: bool
+    verdict: str
     passages: int
     passages_right: int
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The scores are those of passages. `confusion[i][j]` counts author i's that went to j."""
+    """The scores are those of passages. `confusion[i][j]` counts author i's that went to j.
+
+    Of the works, so many had the right author closest, got a name, and were called none of these.
+    """
 
     authors: list[Any]
     folds: int
@@ -52,10 +58,39 @@ class Evaluation:
     log_loss: float
     calibration_error: float
     works_right: int
-    works_accepted: int
+    works_named: int
+    works_rejected: int
     works: list[HeldOutWork]
     confusion: list[list[int]]
     notes: list[str]
+
+    @property
+    def headline(self) -> str:
+        return f"Held out {len(self.works):,} works, whole, in {self.folds} folds."
+
+    def tables(self) -> list[Table]:
+        scores = [
+            ["Works right", f"{self.works_right:,} of {len(self.works):,}"],
+            ["Works that got a name", f"{self.works_named:,}"],
+            [f"Works wrongly called {NOBODY}", f"{self.works_rejected:,}"],
+            [f"Passages right, of {self.passages:,}", f"{self.accuracy:.1%}"],
+            ["The same, with authors counting equally", f"{self.balanced_accuracy:.1%}"],
+            ["Log loss of passages", f"{self.log_loss:.3f}"],
+            ["Calibration error of passages", f"{self.calibration_error:.3f}"],
+        ]
+        rows = [
+            [
+                work.work,
+                str(work.author),
+                f"{work.predicted}" + f" ({work.verdict})" * (work.verdict != NAMED),
+                percent(work.probability),
+                f"{work.passages_right:,} of {work.passages:,}",
+            ]
+            for work in sorted(self.works, key=lambda work: work.passages_right / work.passages)
+        ]
+        headings = ["Work", "Author", "Predicted", "Probability", "Passages right"]
+        works = Table("The works, hardest first", headings, rows, (3, 4), _MOST_WORKS)
+        return [Table("", ["Measure", "Value"], scores), works]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -74,6 +109,21 @@ class Grid:
     works_right: list[list[int]]
     notes: list[str]
 
+    @property
+    def headline(self) -> str:
+        return f"Held out {self.works:,} works, whole, in {self.folds} folds."
+
+    def tables(self) -> list[Table]:
+        def table(title: str, values: Any, style: str) -> Table:
+            pairs = zip(self.features, values, strict=True)
+            rows = [[name, *(format(value, style) for value in row)] for name, row in pairs]
+            return Table(title, ["Features", *self.learners], rows)
+
+        return [
+            table(f"Passages right, of {self.passages:,}", self.accuracy, ".1%"),
+            table(f"Works right, of {self.works:,}", self.works_right, ","),
+        ]
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -88,39 +138,37 @@ def evaluate(
     background: Background | None = None,
 ) -> Evaluation:
     """Hold out each work once. Features, weights and calibration all come from the other folds."""
-    recipe, notes = attributor.recipe(), Notes()
+    method, notes = method_of(attributor.get_params()), Notes()
     known = as_works(texts, authors, works, background, notes)
-    material = training.material(known, recipe.cut(known.texts), recipe, notes)
-    held_out = _folds(known, material, folds, notes)
-    log_probabilities = np.zeros((len(material.sizes), len(known.classes)))
+    corpus, held_out = _counted_in_folds(known, method, folds, notes)
+    log_probabilities = np.zeros((len(corpus.sizes), len(known.classes)))
     results = {}
     for number, fold in enumerate(held_out):
         announce("Evaluating", number / len(held_out))
-        trained = training.train(material, ~fold)
+        trained = training.train(corpus, ~fold)
         if trained.notes:
             notes.add("Some folds had too few works, or too little to go by, to calibrate well.")
-        rows, calibration = fold & (material.fractions == 1), trained.calibration
-        found = material.scored(rows, trained.columns, trained.scorer)
-        log_probabilities[rows] = calibration.log_probabilities(
-            found.scores, found.sizes, material.candidates
-        )
-        right = log_probabilities[rows].argmax(axis=1) == material.authors[rows]
-        wholes = found.pooled(features.membership(material.works[rows]))
-        accepted = trained.floors.judged(calibration, *wholes, material.candidates)[2]
-        probabilities = np.exp(calibration.log_probabilities(*wholes, material.candidates))
-        for i, work in enumerate(np.unique(material.works[rows])):
-            own = right[material.works[rows] == work]
+        rows, calibration = fold & (corpus.fractions == 1), trained.calibration
+        found = corpus.scored(rows, trained.columns, trained.scorer)
+        verdicts = calibration.verdicts(found.scores, found.sizes, corpus.candidates)
+        log_probabilities[rows] = verdicts.log_probabilities
+        right = log_probabilities[rows].argmax(axis=1) == corpus.authors[rows]
+        wholes = found.pooled(features.membership(corpus.works[rows]))
+        verdicts = calibration.verdicts(*wholes, corpus.candidates)
+        probabilities = np.exp(verdicts.log_probabilities)
+        for i, work in enumerate(np.unique(corpus.works[rows])):
+            own = right[corpus.works[rows] == work]
             results[work] = HeldOutWork(
                 work=known.names[work],
                 author=known.classes[known.authors[work]],
                 predicted=known.classes[probabilities[i].argmax()],
                 probability=float(probabilities[i].max()),
-                accepted=bool(accepted[i]),
+                verdict=str(verdicts.answers[i]),
                 passages=len(own),
                 passages_right=int(own.sum()),
             )
-    tested = np.any(held_out, axis=0) & (material.fractions == 1)
-    truth, probabilities = material.authors[tested], np.exp(log_probabilities[tested])
+    tested = np.any(held_out, axis=0) & (corpus.fractions == 1)
+    truth, probabilities = corpus.authors[tested], np.exp(log_probabilities[tested])
     confusion = confusion_matrix(probabilities.argmax(axis=1), truth, len(known.classes))
     totals = confusion.sum(axis=1)
     warn(notes.losses())
@@ -133,7 +181,8 @@ def evaluate(
         log_loss=log_loss(probabilities, truth),
         calibration_error=calibration_error(probabilities, truth),
         works_right=sum(work.predicted == work.author for work in results.values()),
-        works_accepted=sum(work.accepted for work in results.values()),
+        works_named=sum(work.verdict == NAMED for work in results.values()),
+        works_rejected=sum(work.verdict == NOBODY for work in results.values()),
         works=[results[work] for work in sorted(results)],
         confusion=confusion.astype(int).tolist(),
         notes=notes.messages(),
@@ -148,36 +197,34 @@ def grid(
     *,
     folds: int = 3,
     feature_sets: Sequence[str] = GRID_FEATURES,
-    learner_names: Sequence[str] = GRID_LEARNERS,
+    learner_names: Sequence[str] = tuple(learners.LEARNERS),
 ) -> Grid:
     """Try each feature set with each learner. The attributor gives the other options."""
     if not feature_sets or not learner_names or isinstance(feature_sets, str):
         raise DecibanError("A grid needs a list of feature sets and a list of learners.")
     rows_of_grid = [features.named(sets) for sets in feature_sets]
     names, notes = [learners.named(name) for name in learner_names], Notes()
-    options: dict[str, Any] = {"features": feature_sets, "learner": names[0]}
-    recipe = recipe_of(**attributor.get_params() | options)
+    method = method_of(attributor.get_params() | {"features": feature_sets, "learner": names[0]})
     known = as_works(texts, authors, works, None, notes)
-    material = training.material(known, recipe.cut(known.texts), recipe, notes)
-    held_out = _folds(known, material, folds, notes)
+    corpus, held_out = _counted_in_folds(known, method, folds, notes)
     right = np.zeros((2, len(rows_of_grid), len(names)), np.int64)
     for number, fold in enumerate(held_out):
-        chosen = training.choose(material, ~fold, recipe.sets)
-        rows = fold & (material.fractions == 1)
-        in_works = material.works[rows]
+        chosen = training.choose(corpus, ~fold, method.sets)
+        rows = fold & (corpus.fractions == 1)
+        in_works = corpus.works[rows]
         for i, sets in enumerate(rows_of_grid):
             announce("Evaluating", (number + i / len(rows_of_grid)) / len(held_out))
             columns = {name: chosen[name] for name in sets}
             if not any(map(len, columns.values())):
                 notes.add(f"The texts have none of the features {listing(sets)}: they score 0.")
                 continue
-            sample = training.sample(material, ~fold, columns)
+            learned = training.training_set(corpus, ~fold, columns)
             for j, name in enumerate(names):
-                found = material.scored(rows, columns, learners.LEARNERS[name](sample))
+                found = corpus.scored(rows, columns, learners.LEARNERS[name](learned))
                 wholes = found.pooled(features.membership(in_works))[0]
-                right[0, i, j] += (found.scores.argmax(axis=1) == material.authors[rows]).sum()
+                right[0, i, j] += (found.scores.argmax(axis=1) == corpus.authors[rows]).sum()
                 right[1, i, j] += (wholes.argmax(1) == known.authors[np.unique(in_works)]).sum()
-    tested = material.works[np.any(held_out, axis=0) & (material.fractions == 1)]
+    tested = corpus.works[np.any(held_out, axis=0) & (corpus.fractions == 1)]
     warn(notes.losses())
     return Grid(
         features=["+".join(sets) for sets in rows_of_grid],
@@ -191,7 +238,10 @@ def grid(
     )
 
 
-def _folds(known: Works, material: Material, most: int, notes: Notes) -> list[Flags]:
+def _counted_in_folds(
+    known: Works, method: Method, most: int, notes: Notes
+) -> tuple[CountedCorpus, list[Flags]]:
+    """The counted works, and the rows that each fold tests."""
     if not isinstance(most, Integral) or most < 2:
         raise DecibanError(f"There cannot be {most!r} folds. Give a whole number from 2 up.")
     lone = known.lone_authors()
@@ -202,7 +252,9 @@ def _folds(known: Works, material: Material, most: int, notes: Notes) -> list[Fl
         )
     if lone:
         notes.add(f"There is a single work by {listing(lone)}, which is trained on but not tested.")
+    corpus = training.count_corpus(known, method.cut(known.texts), method, notes)
     # The background is never tested, so it counts as one author's only work.
-    tested = material.authors < material.candidates
-    authors = np.where(tested, material.authors, material.candidates)
-    return list(training.folds(authors, np.where(tested, material.works, -1), most))
+    tested = corpus.authors < corpus.candidates
+    authors = np.where(tested, corpus.authors, corpus.candidates)
+    plan = training.work_folds(authors, np.where(tested, corpus.works, -1), most)
+    return corpus, [test for _, test in splits(plan)]

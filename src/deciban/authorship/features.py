@@ -1,6 +1,5 @@
 """The feature sets: how each is counted in passages, and how its features are chosen."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,9 +13,9 @@ from scipy.special import xlogy
 from deciban.authorship.lexicons import Lexicon
 from deciban.authorship.passages import Passages
 from deciban.authorship.tagger import TAGS
+from deciban.counts.vocabulary import Vocabulary
 from deciban.errors import DecibanError, suggestion
 from deciban.kernels.arrays import Flags, Floats, Ints
-from deciban.kernels.pairs import PairIndex
 
 Sparse: TypeAlias = Any
 
@@ -109,71 +108,43 @@ def membership(groups: Ints) -> Sparse:
     return tally(index, np.arange(len(groups)), (len(distinct), len(groups)))
 
 
-def _tallied(passages: Passages, ids: Ints, column_of: Ints, n_columns: int) -> Sparse:
-    """Count each token in the column of its id, unless that is -1."""
+def rates_of(counts: Sparse, sizes: Ints | Floats) -> Sparse:
+    """Each row's counts over its size."""
+    rates = np.repeat(
+        sizes.astype(np.result_type(counts.dtype, np.float32)), np.diff(counts.indptr)
+    )
+    np.divide(counts.data, rates, out=rates)
+    return sp.csr_array((rates, counts.indices.copy(), counts.indptr), shape=counts.shape)
+
+
+def _counted(passages: Passages, ids: Ints, names: Sequence[str], wanted: Ints) -> Counted:
+    """Count the tokens whose ids are `wanted`, under the names of those. An id may be -1."""
+    column_of = np.full(max(ids.max(initial=0), wanted.max(initial=0)) + 2, -1, np.int32)
+    column_of[wanted] = np.arange(len(wanted))
     blocks = []
     for tokens, rows, n_rows in passages.batches():
         columns = column_of[ids[tokens]]
-        wanted = columns >= 0
+        counts = columns >= 0
         # Counting by column first leaves each row in order, for less than sorting costs.
-        ones = np.ones(np.count_nonzero(wanted), np.float32)
-        where = rows[wanted], columns[wanted].astype(np.int32)
-        blocks.append(sp.csc_array((ones, where), shape=(n_rows, n_columns)).tocsr())
-    return sp.vstack(blocks, "csr")
-
-
-def _singles(
-    passages: Passages, ids: Ints, names: Sequence[str], wanted: Flags | bool = True
-) -> Counted:
-    column_of = np.where(wanted, np.arange(len(names)), -1)
-    return Counted(np.array(names, object), _tallied(passages, ids, column_of, len(names)))
-
-
-def words_counted(passages: Passages) -> Sparse:
-    """(passages, vocabulary), in which marks have no counts."""
-    return _singles(passages, passages.ids, passages.words, passages.is_word > 0).counts
-
-
-def _pairs(
-    passages: Passages, left: Ints, right: Ints, distance: int, most: int | None
-) -> tuple[Ints, Ints, Ints]:
-    """Number the pairs of a token's `left` and the `right` of a later token in its passage.
-
-    Gives each token's pair, which is -1 where a half is or the pair is not among the `most` common,
-    and the two halves of each pair.
-    """
-    index, ids = PairIndex(), np.full(len(left), -1, np.int32)
-    for tokens, rows, _ in passages.batches():
-        firsts = np.where(rows[:-distance] == rows[distance:], left[tokens][:-distance], -1)
-        ids[tokens][:-distance] = index.ids(firsts, right[tokens][distance:], grow=True)
-    if most is None or len(index) <= most:
-        return ids, *index.pairs()
-    totals = np.zeros(len(index) + 1, np.int64)
-    for tokens, _, _ in passages.batches():
-        np.add.at(totals, ids[tokens], 1)
-    kept = np.argsort(-totals[:-1], kind="stable")[:most]
-    renumbered = np.full(len(totals), -1, np.int32)
-    renumbered[kept] = np.arange(len(kept))
-    for tokens, _, _ in passages.batches():
-        ids[tokens] = renumbered[ids[tokens]]
-    return ids, *index.pairs(kept)
+        ones, where = np.ones(counts.sum(), np.float32), (rows[counts], columns[counts])
+        blocks.append(sp.csc_array((ones, where), shape=(n_rows, len(wanted))).tocsr())
+    return Counted(np.array(names, object), sp.vstack(blocks, "csr"))
 
 
 def _ngrams(
     passages: Passages, ids: Ints, names: Sequence[str], n: int, most: int | None, joint: str = " "
 ) -> Counted:
-    """Runs of n tokens within a passage. None holds a token whose id is -1."""
-    runs, spelled = ids, (singles := np.array(names, object))
-    for distance in range(1, n):
-        runs, heads, lasts = _pairs(passages, runs, ids, distance, most)
-        spelled = spelled[heads] + joint + singles[lasts]
-    return _of_runs(passages, runs, spelled)
-
-
-def _of_runs(passages: Passages, runs: Ints, names: NDArray[np.object_]) -> Counted:
-    return Counted(
-        names, _tallied(passages, runs, np.append(np.arange(len(names)), -1), len(names))
-    )
+    """The `most` common runs of n tokens within a passage. None holds a token whose id is -1."""
+    vocabulary, runs = Vocabulary(names, n), np.empty(len(ids), np.int32)
+    for tokens, rows, n_rows in passages.batches():
+        starts = np.searchsorted(rows, np.arange(n_rows + 1))
+        runs[tokens] = vocabulary.sequence_ids(ids[tokens], starts, grow=True)
+    kept = np.arange(len(vocabulary))
+    if n > 1 and most is not None and len(kept) > most:
+        totals = np.zeros(len(kept) + 1, np.int64)
+        np.add.at(totals, runs, 1)
+        kept = np.argsort(-totals[:-1], kind="stable")[:most]
+    return _counted(passages, runs, vocabulary.spell(kept, joint), kept)
 
 
 def _word_ngrams(passages: Passages, counting: Counting, n: int, *, marks: bool) -> Counted:
@@ -184,34 +155,16 @@ def _word_ngrams(passages: Passages, counting: Counting, n: int, *, marks: bool)
     return _ngrams(passages, ids, passages.words, n, counting.most_ngrams)
 
 
-def _joined(*parts: Counted) -> Counted:
-    names = np.concatenate([part.names for part in parts])
-    return Counted(names, sp.hstack([part.counts for part in parts], "csr"))
-
-
-def _grouped(counted: Counted, groups_of: Callable[[str], Iterable[str]]) -> Counted:
-    """Count each feature towards each of its groups."""
-    ids: dict[str, int] = {}
-    links = [
-        (i, ids.setdefault(group, len(ids)))
-        for i, name in enumerate(counted.names)
-        for group in groups_of(name)
-    ]
-    members, groups = np.array(links, np.int64).reshape(-1, 2).T
-    sums = tally(members, groups, (len(counted.names), len(ids)))
-    return Counted(np.array(list(ids), object), counted.counts @ sums)
-
-
 def _tags(passages: Passages, _: Counting) -> Counted:
     tags = passages.tags
     assert tags is not None
-    return _joined(*(_ngrams(passages, tags.astype(np.int32), TAGS, n, None) for n in (1, 2)))
+    singles, pairs = (_ngrams(passages, tags.astype(np.int32), TAGS, n, None) for n in (1, 2))
+    names = np.concatenate([singles.names, pairs.names])
+    return Counted(names, sp.hstack([singles.counts, pairs.counts], "csr"))
 
 
 def _characters(passages: Passages, counting: Counting) -> Counted:
     """Character n-grams of the tokens, with a space before, between and after them."""
-    if (n := counting.ngram or 3) == 3:
-        return _trigrams(passages)
     bounds = zip(passages.starts, passages.starts[1:], strict=False)
     spelled = np.array(passages.words, object)
     lines = [f" {' '.join(spelled[passages.ids[a:b]])} " for a, b in bounds]
@@ -220,27 +173,12 @@ def _characters(passages: Passages, counting: Counting) -> Counted:
     id_of[list(map(ord, letters))] = np.arange(len(letters))
     ids = id_of[np.frombuffer("".join(lines).encode("utf-32-le"), "<u4")]
     in_letters = replace(passages, starts=np.cumsum([0, *map(len, lines)]))
-    return _ngrams(in_letters, ids, letters, n, counting.most_ngrams, joint="")
-
-
-def _trigrams(passages: Passages) -> Counted:
-    """A trigram lies within a token or joins two, so each distinct token is spelled out once."""
-    words = _singles(passages, passages.ids, passages.words)
-    within = _grouped(words, lambda word: (f" {word} "[i : i + 3] for i in range(len(word))))
-    ends = [word[-1] for word in passages.words] + [word[0] for word in passages.words]
-    letters, ids = np.unique(np.array(ends, object), return_inverse=True)
-    last, first = ids.astype(np.int32).reshape(2, -1)
-    joins, lasts, firsts = _pairs(passages, last[passages.ids], first[passages.ids], 1, None)
-    return _joined(within, _of_runs(passages, joins, letters[lasts] + " " + letters[firsts]))
+    return _ngrams(in_letters, ids, letters, counting.ngram or 3, counting.most_ngrams, joint="")
 
 
 def _listed(passages: Passages, lexicon: Lexicon) -> Counted:
     """A lexicon's features. Where phrases overlap, only the longest counts."""
-    features_of = defaultdict(list)
-    for feature, members in lexicon.items():
-        for phrase in members:
-            features_of[phrase].append(feature)
-    phrases = sorted(features_of, key=lambda phrase: (-phrase.count(" "), phrase))
+    phrases = sorted(set().union(*lexicon.values()), key=lambda one: (-one.count(" "), one))
     word_ids = {word: i for i, word in enumerate(passages.words)}
     ids, rows = passages.ids, passages.rows()
     by_word = np.argsort(ids, kind="stable")
@@ -256,9 +194,12 @@ def _listed(passages: Passages, lexicon: Lexicon) -> Counted:
             at = at[(ids[at + offset] == part) & free[at + offset]]
         free[at[:, None] + np.arange(len(parts))] = False
         phrase_at[at] = i
-    return _grouped(
-        _of_runs(passages, phrase_at, np.array(phrases, object)), features_of.__getitem__
-    )
+    found = _counted(passages, phrase_at, phrases, np.arange(len(phrases)))
+    place = {phrase: i for i, phrase in enumerate(phrases)}
+    links = [(place[one], i) for i, members in enumerate(lexicon.values()) for one in members]
+    members, groups = np.array(links).T
+    sums = found.counts @ tally(members, groups, (len(phrases), len(lexicon)))
+    return Counted(np.array(list(lexicon), object), sums)
 
 
 def _function_words(passages: Passages, counting: Counting) -> Counted:
@@ -327,7 +268,8 @@ def _words(passages: Passages, counting: Counting) -> Counted:
 
 
 def _marks(passages: Passages, _: Counting) -> Counted:
-    return _singles(passages, passages.ids, passages.words, passages.is_word == 0)
+    marks = np.flatnonzero(passages.is_word == 0)
+    return _counted(passages, passages.ids, [passages.words[i] for i in marks], marks)
 
 
 FEATURE_SETS = {
@@ -361,6 +303,20 @@ def named(features: str | Iterable[str]) -> tuple[str, ...]:
         if name not in FEATURE_SETS:
             raise DecibanError(f"{name!r} is no feature set. {suggestion(name, FEATURE_SETS)}")
     return tuple(dict.fromkeys(names))
+
+
+def shown(feature: str, feature_set: str) -> str:
+    """Runs of characters begin and end with spaces, which have to be seen.
+
+    >>> shown(" up", "cng"), shown("on the", "bigrams")
+    ('␣up', 'on the')
+    """
+    return feature.replace(" ", "␣") if feature_set in ("cng", "mfc") else feature
+
+
+def words_by_text(passages: Passages) -> Sparse:
+    """(texts that have words, the passages' vocabulary), in which marks have no counts."""
+    return membership(passages.owners) @ _words(passages, Counting()).counts
 
 
 def count(passages: Passages, sets: Collection[str], counting: Counting) -> dict[str, Counted]:

@@ -1,4 +1,4 @@
-"""The learners. Each turns a sample of passages into a scorer."""
+"""The learners. Each turns a training set of passages into a scorer."""
 
 import warnings
 from collections.abc import Callable
@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from deciban.authorship.c45 import c45
-from deciban.authorship.features import Sparse, membership, raised, totals_and_peaks
-from deciban.authorship.scorers import Burrows, Cosine, Linear, Scorer, Tree
+from deciban.authorship.features import Sparse, membership, raised, rates_of, totals_and_peaks
+from deciban.authorship.scorers import Burrows, Cosine, StyleScorer, WeightedSum, blocks
 from deciban.errors import DecibanError, require, suggestion
 from deciban.kernels.arrays import Floats, Ints
 
@@ -21,13 +21,12 @@ _RIDGE_PENALTY = 2e-4
 _TOLERANCE = 0.01
 # A few uses fall in one work by chance, so each feature is credited with this many in others.
 _BENEFIT_OF_DOUBT = 30
-_BLOCK = 2000
 _WINNOW_RATE = 0.01
 _WINNOW_ROUNDS = 10
 
 
 @dataclass(frozen=True)
-class Sample:
+class TrainingSet:
     """Training passages: counts (passages, features), words, authors from 0 up, and works."""
 
     counts: Sparse
@@ -45,19 +44,6 @@ class Sample:
         roots = rates_of(self.counts, self.sizes)
         np.sqrt(roots.data, out=roots.data)
         return roots
-
-
-def rates_of(counts: Sparse, sizes: Ints | Floats) -> Sparse:
-    rates = np.repeat(
-        sizes.astype(np.result_type(counts.dtype, np.float32)), np.diff(counts.indptr)
-    )
-    np.divide(counts.data, rates, out=rates)
-    return sp.csr_array((rates, counts.indices.copy(), counts.indptr), shape=counts.shape)
-
-
-def blocks(n_rows: int) -> list[slice]:
-    """Rows to take at a time, where scipy would work on copies of them all."""
-    return [slice(start, start + _BLOCK) for start in range(0, max(n_rows, 1), _BLOCK)]
 
 
 def means_by(groups: Ints, values: Sparse) -> Floats:
@@ -94,31 +80,28 @@ def _scales(variance: Floats, trust: Floats | float = 1.0) -> Floats:
     return np.asarray(scales / (np.sqrt(scales**2 @ variance) or 1))
 
 
-def _trust(sample: Sample) -> Floats:
+def _trust(known: TrainingSet) -> Floats:
     """Under 1 for a feature that is mostly in one work, as a heroine's name is."""
-    totals, peaks = totals_and_peaks(membership(sample.works) @ sample.counts)
+    totals, peaks = totals_and_peaks(membership(known.works) @ known.counts)
     elsewhere = 1 - peaks / (totals + _BENEFIT_OF_DOUBT)
-    words_elsewhere = 1 - np.bincount(sample.works, sample.sizes).max() / sample.sizes.sum()
+    words_elsewhere = 1 - np.bincount(known.works, known.sizes).max() / known.sizes.sum()
     return np.asarray(np.minimum(1, elsewhere / min(0.5, words_elsewhere)))
 
 
-def _scaled(values: Sparse, scales: Floats) -> Sparse:
-    data = values.data * scales.astype(np.float32)[values.indices]
-    return sp.csr_array((data, values.indices.copy(), values.indptr), values.shape)
-
-
-def _on_roots(sample: Sample, weights: Floats, mean: Floats) -> Linear:
+def _on_roots(known: TrainingSet, weights: Floats, mean: Floats) -> WeightedSum:
     """The average text scores 0 for everybody. Fitted intercepts favour the prolific authors."""
-    return Linear(np.array(0.5), weights, -weights @ mean, means_by(sample.authors, sample.roots))
+    return WeightedSum(
+        np.array(0.5), weights, -weights @ mean, means_by(known.authors, known.roots)
+    )
 
 
-def ridge(sample: Sample) -> Scorer:
+def ridge(known: TrainingSet) -> StyleScorer:
     """Penalised least squares: each author's mean, less the overall one, over the covariance."""
-    row_weights = tempered_weights(sample.authors)
-    mean, variance = _moments(sample.roots, row_weights)
-    scales = _scales(variance, _trust(sample))
-    centroids = means_by(sample.authors, sample.roots)
-    x, by_feature = sample.roots, scales[:, None]
+    row_weights = tempered_weights(known.authors)
+    mean, variance = _moments(known.roots, row_weights)
+    scales = _scales(variance, _trust(known))
+    centroids = means_by(known.authors, known.roots)
+    x, by_feature = known.roots, scales[:, None]
 
     def covariance_times(directions: Floats) -> Floats:
         # Centring and scaling here leave x sparse, and need no copy of it.
@@ -131,9 +114,9 @@ def ridge(sample: Sample) -> Scorer:
     # A thinly attested author's scores spread more widely about their means; this takes half of
     # that out. `reach[a, b]` is the mean score of author a's passages for author b.
     reach = targets.T @ solution
-    noise = np.diag(reach) - np.bincount(sample.authors, row_weights) @ reach**2
+    noise = np.diag(reach) - np.bincount(known.authors, row_weights) @ reach**2
     weights = (solution * np.maximum(noise, 1e-6) ** -0.25).T * scales
-    return Linear(np.array(0.5), weights, -weights @ mean, centroids)
+    return WeightedSum(np.array(0.5), weights, -weights @ mean, centroids)
 
 
 def _conjugate_gradients(times: Callable[[Floats], Floats], targets: Floats) -> Floats:
@@ -153,33 +136,26 @@ def _conjugate_gradients(times: Callable[[Floats], Floats], targets: Floats) -> 
     return solution
 
 
-def naive_bayes(sample: Sample) -> Scorer:
+def naive_bayes(known: TrainingSet) -> StyleScorer:
     """Multinomial, with Laplace smoothing and equal priors. Scores are per word."""
     from deciban.estimators import NaiveBayes
 
     model = NaiveBayes(columns="multinomial", alpha=1.0, priors="uniform")
-    model.fit(sample.counts, sample.authors)
-    each_alone = sp.eye_array(sample.counts.shape[1], format="csr")
+    model.fit(known.counts, known.authors)
+    each_alone = sp.eye_array(known.counts.shape[1], format="csr")
     weights = model.predict_log_proba(each_alone).T
-    centroids = means_by(sample.authors, sample.rates)
-    return Linear(np.array(1.0), weights, np.zeros(len(weights)), centroids)
+    centroids = means_by(known.authors, known.rates)
+    return WeightedSum(np.array(1.0), weights, np.zeros(len(weights)), centroids)
 
 
-def tree(sample: Sample) -> Scorer:
-    learner = require("sklearn.tree", "authors").DecisionTreeClassifier
-    grown = learner(criterion="entropy", random_state=0).fit(sample.rates, sample.authors).tree_
-    children = np.column_stack([grown.children_left, grown.children_right])
-    return Tree(np.maximum(grown.feature, 0), grown.threshold.copy(), children, grown.value[:, 0])
-
-
-def winnow(sample: Sample) -> Scorer:
+def winnow(known: TrainingSet) -> StyleScorer:
     """Balanced Winnow for real values and many classes, averaged over its updates.
 
     Each author has a positive and a negative weight per feature. Unless a passage's author leads
     by a margin, theirs are multiplied and divided by exp(rate × z-score), and the best rival's
     the other way. The pair is then always e^t and e^-t, so only t is kept.
     """
-    roots, authors = sample.roots, sample.authors
+    roots, authors = known.roots, known.authors
     mean, variance = _moments(roots, tempered_weights(authors))
     scales = _scales(variance) * np.sqrt(len(mean))
     exponents = np.zeros((authors.max() + 1, len(mean)))
@@ -202,65 +178,59 @@ def winnow(sample: Sample) -> Scorer:
                 weights[changed] = 2 * np.sinh(exponents[changed].clip(-30, 30))
                 summed += weights
                 updates += 1
-    return _on_roots(sample, summed / updates * scales, mean)
+    return _on_roots(known, summed / updates * scales, mean)
 
 
-def _scikit_linear(sample: Sample, learner: Any) -> Linear:
-    row_weights = tempered_weights(sample.authors)
-    mean, variance = _moments(sample.roots, row_weights)
+def _scikit_linear(known: TrainingSet, learner: Any) -> WeightedSum:
+    row_weights = tempered_weights(known.authors)
+    mean, variance = _moments(known.roots, row_weights)
     scales = _scales(variance)
-    x = _scaled(sample.roots, scales)
+    x = known.roots @ sp.diags_array(scales.astype(np.float32))
     with warnings.catch_warnings():
         # Calibration measures the scorer as it is, however near the optimum it stopped.
         warnings.simplefilter("ignore", require("sklearn.exceptions", "authors").ConvergenceWarning)
-        learner.fit(x, sample.authors, sample_weight=row_weights)
+        learner.fit(x, known.authors, sample_weight=row_weights)
     weights = learner.coef_ * scales
     if len(weights) == 1:
         weights = np.vstack([-weights, weights]) / 2
-    return _on_roots(sample, weights, mean)
+    return _on_roots(known, weights, mean)
 
 
-def regression(sample: Sample) -> Scorer:
+def regression(known: TrainingSet) -> StyleScorer:
     """Multinomial logistic regression: the posterior's mode under a Gaussian prior."""
     learner = require("sklearn.linear_model", "authors").LogisticRegression
-    return _scikit_linear(sample, learner(C=1e4, max_iter=200))
+    return _scikit_linear(known, learner(C=1e4, max_iter=200))
 
 
-def svm(sample: Sample) -> Scorer:
+def svm(known: TrainingSet) -> StyleScorer:
     learner = require("sklearn.svm", "authors").LinearSVC
-    return _scikit_linear(sample, learner(C=3e3, dual=True, tol=0.05, random_state=0))
+    return _scikit_linear(known, learner(C=3e3, dual=True, tol=0.05, random_state=0))
 
 
-def _z_scored(sample: Sample) -> tuple[Floats, ...]:
+def _z_scored(known: TrainingSet) -> tuple[Floats, ...]:
     """The fields of a Delta, in which each work counts once."""
-    by_work = membership(sample.works)
-    lengths = by_work @ sample.sizes
-    works = rates_of(by_work @ sample.counts, lengths)
+    by_work = membership(known.works)
+    lengths = by_work @ known.sizes
+    works = rates_of(by_work @ known.counts, lengths)
     mean, of_works = _moments(works, np.full(len(lengths), 1 / len(lengths)))
-    of_passages = _moments(sample.rates, np.full(len(sample.sizes), 1 / len(sample.sizes)))[1]
+    of_passages = _moments(known.rates, np.full(len(known.sizes), 1 / len(known.sizes)))[1]
     deviations = np.sqrt(np.where(of_passages > 0, of_passages, 1))
-    authors = sample.authors[np.unique(sample.works, return_index=True)[1]]
+    authors = known.authors[np.unique(known.works, return_index=True)[1]]
     centroids = (means_by(authors, works) - mean) / deviations
-    sizes = np.array([np.median(sample.sizes), max(np.median(lengths), np.median(sample.sizes))])
-    return (
-        mean,
-        deviations,
-        centroids,
-        np.sqrt(np.where(of_works > 0, of_works, deviations**2)),
-        sizes,
-    )
+    sizes = np.array([np.median(known.sizes), max(np.median(lengths), np.median(known.sizes))])
+    work_deviations = np.sqrt(np.where(of_works > 0, of_works, deviations**2))
+    return mean, deviations, centroids, work_deviations, sizes
 
 
-LEARNERS: dict[str, Callable[[Sample], Scorer]] = {
+LEARNERS: dict[str, Callable[[TrainingSet], StyleScorer]] = {
     "nb": naive_bayes,
-    "tree": tree,
     "winnow": winnow,
     "bmr": regression,
     "svm": svm,
-    "delta": lambda sample: Burrows(*_z_scored(sample)),
-    "cosine": lambda sample: Cosine(*_z_scored(sample)),
+    "delta": lambda known: Burrows(*_z_scored(known)),
+    "cosine": lambda known: Cosine(*_z_scored(known)),
     "ridge": ridge,
-    "c45": lambda sample: c45(sample.rates, sample.authors),
+    "c45": lambda known: c45(known.rates, known.authors),
 }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
-from deciban.authorship.files import FilePath, read_text
+from deciban.authorship.corpus import FilePath, read_text
 from deciban.authorship.passages import cut
 from deciban.errors import DecibanError
 

@@ -2,15 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 import regex
 
+from deciban.authorship.tagger import tag
 from deciban.kernels import tokens
-from deciban.kernels.arrays import Flags, Ints
+from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.kernels.tokens import LATEST
 from deciban.tables.arrays import from_strings
 
@@ -56,6 +57,20 @@ class Passages:
             lengths = np.diff(self.starts[first : last + 1])
             rows = np.repeat(np.arange(last - first, dtype=np.int32), lengths)
             yield slice(self.starts[first], self.starts[last]), rows, last - first
+
+    def commonest(self, n: int) -> dict[str, float]:
+        """The n commonest words, with their uses per word."""
+        size = len(self.words)
+        counts = sum(np.bincount(self.ids[at], minlength=size) for at, _, _ in self.batches())
+        rates = counts * self.is_word / self.sizes.sum()
+        commonest = np.argsort(-rates, kind="stable")[:n]
+        return {self.words[i]: float(rates[i]) for i in commonest if rates[i]}
+
+    def share_of(self, words: Collection[str], groups: Ints) -> Floats:
+        """How much of each group of passages is made of these words."""
+        is_wanted = np.array([word in words for word in self.words])
+        found = np.add.reduceat(is_wanted[self.ids], self.starts[:-1], dtype=np.int32)
+        return np.bincount(groups, found) / np.maximum(np.bincount(groups, self.sizes), 1)
 
 
 def _batches(starts: Ints, size: int) -> Iterator[tuple[int, int]]:
@@ -134,9 +149,9 @@ def _cut(texts: Sequence[str], size: int, tagged: bool, tokeniser: int) -> Passa
 
     tags = None
     if tagged:
-        from deciban.authorship.tagger import tag
-
-        tags = tag(*_cased(texts, kept, tokeniser), edges)
+        finder = tokens.token_finder("punctuation", tokeniser)
+        cased = tokens.split_with(finder.findall, from_strings(texts))
+        tags = tag(cased.words, cased.ids[kept], edges)
     whole = Passages(split.words, is_word, ids, edges, np.arange(len(texts)), lengths, tags)
     return spans(whole, begins, ends, owners)
 
@@ -182,13 +197,6 @@ def _split(texts: Sequence[str], tokeniser: int) -> tuple[tokens.Split, Flags]:
         is_title = np.array([word in _TITLES for word in split.words])
         kept[1:] &= ~(is_title[split.ids[:-1]] & (split.ids[1:] == split.words.index(".")))
     return split, kept
-
-
-def _cased(texts: Sequence[str], kept: Flags, tokeniser: int) -> tuple[list[str], Ints]:
-    split = tokens.split_with(
-        tokens.token_finder("punctuation", tokeniser).findall, from_strings(texts)
-    )
-    return split.words, split.ids[kept]
 
 
 def _running_total(values: Ints | Flags) -> Ints:

@@ -1,26 +1,33 @@
 """What a learner leaves behind: a few arrays that score passages and explain their scores.
 
 `scores` takes rates (passages, features) and gives (passages, authors). `shares` says how much each
-feature adds to the lead of one author over another, averaged over the passages with `weights`. It
+feature adds to the lead of one author over another, in passages of `sizes` words as one text. It
 is measured from a text halfway between the two, or in a tree from the root, so what is left over is
 the model's own leaning.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
+import scipy.sparse as sp
 
-from deciban.authorship.features import Sparse, raised
+from deciban.authorship.features import Sparse, raised, rates_of
 from deciban.kernels.arrays import Floats, Ints
 
-# Passages that are made dense at a time.
-_BLOCK = 64
+# Passages that are copied at a time, and that are made dense at a time.
+_BLOCK, _DENSE_BLOCK = 2000, 64
+
+
+def blocks(n_rows: int, size: int = _BLOCK) -> list[slice]:
+    """Rows to take at a time, where scipy would work on copies of them all."""
+    return [slice(start, start + size) for start in range(0, max(n_rows, 1), size)]
 
 
 @dataclass(frozen=True)
-class Linear:
+class WeightedSum:
     """A weighted sum of rates raised to `power`, whose means by author are the `centroids`."""
 
     power: Floats
@@ -31,8 +38,8 @@ class Linear:
     def scores(self, rates: Sparse) -> Floats:
         return np.asarray(raised(rates, float(self.power)) @ self.weights.T + self.biases)
 
-    def shares(self, rates: Sparse, weights: Floats, author: int, rival: int) -> Floats:
-        mean = raised(rates, float(self.power)).T @ weights
+    def shares(self, rates: Sparse, sizes: Ints, author: int, rival: int) -> Floats:
+        mean = raised(rates, float(self.power)).T @ (sizes / sizes.sum())
         halfway = (self.centroids[author] + self.centroids[rival]) / 2
         return np.asarray((self.weights[author] - self.weights[rival]) * (mean - halfway))
 
@@ -55,39 +62,26 @@ class _Delta:
     def terms(self, z: Floats, centroid: Floats) -> Floats:
         raise NotImplementedError
 
-    def _blocks(
-        self, rates: Sparse, words: Floats | Ints | None
-    ) -> Iterator[tuple[Floats, Floats]]:
-        """Z-scores, and what brings a centroid to their scale. Texts are passages by default."""
-        for start in range(0, max(1, rates.shape[0]), _BLOCK):
-            rows, deviations = slice(start, start + _BLOCK), self.deviations[None]
-            if words is not None and self.sizes[1] > self.sizes[0]:
-                noise = np.interp(1 / words[rows], 1 / self.sizes[::-1], [0, 1])[:, None]
-                deviations = np.sqrt(noise * deviations**2 + (1 - noise) * self.work_deviations**2)
-            yield (rates[rows].toarray() - self.means) / deviations, self.deviations / deviations
+    def _terms(self, rates: Sparse, words: Floats | Ints | None, authors: Any) -> Iterator[Floats]:
+        """Each author's (texts, features). Texts are passages, unless their `words` are given."""
+        deviations = self.deviations[None]
+        if words is not None and self.sizes[1] > self.sizes[0]:
+            noise = np.interp(1 / words, 1 / self.sizes[::-1], [0, 1])[:, None]
+            deviations = np.sqrt(noise * deviations**2 + (1 - noise) * self.work_deviations**2)
+        z, scales = (rates.toarray() - self.means) / deviations, self.deviations / deviations
+        return (self.terms(z, centroid * scales) for centroid in self.centroids[authors])
 
     def scores(self, rates: Sparse, words: Floats | Ints | None = None) -> Floats:
-        blocks = [
-            [self.terms(z, centroid * scales).sum(axis=1) for centroid in self.centroids]
-            for z, scales in self._blocks(rates, words)
-        ]
-        return np.hstack(blocks).T
+        parts = []
+        for rows in blocks(rates.shape[0], _DENSE_BLOCK):
+            terms = self._terms(rates[rows], None if words is None else words[rows], slice(None))
+            parts.append([own.sum(axis=1) for own in terms])
+        return np.hstack(parts).T
 
-    def shares(
-        self,
-        rates: Sparse,
-        weights: Floats,
-        author: int,
-        rival: int,
-        words: Floats | Ints | None = None,
-    ) -> Floats:
-        leads = (
-            self.terms(z, self.centroids[author] * scales)
-            - self.terms(z, self.centroids[rival] * scales)
-            for z, scales in self._blocks(rates, words)
-        )
-        parts = np.split(weights, range(_BLOCK, len(weights), _BLOCK))
-        return np.asarray(sum(part @ lead for part, lead in zip(parts, leads, strict=True)))
+    def shares(self, rates: Sparse, sizes: Ints, author: int, rival: int) -> Floats:
+        words = sizes.sum(keepdims=True)
+        own, other = self._terms(sp.csr_array(sizes[None] / words) @ rates, words, [author, rival])
+        return np.asarray(own - other)[0]
 
 
 class Burrows(_Delta):
@@ -134,12 +128,38 @@ class Tree:
             leaves[rows] = reached
         return self.votes[leaves]
 
-    def shares(self, rates: Sparse, weights: Floats, author: int, rival: int) -> Floats:
+    def shares(self, rates: Sparse, sizes: Ints, author: int, rival: int) -> Floats:
         lead = self.votes[:, author] - self.votes[:, rival]
         sums = np.zeros(rates.shape[1])
         for rows, left, reached in self._steps(rates):
-            np.add.at(sums, self.features[left], weights[rows] * (lead[reached] - lead[left]))
-        return sums
+            np.add.at(sums, self.features[left], sizes[rows] * (lead[reached] - lead[left]))
+        return np.asarray(sums / sizes.sum())
 
 
-Scorer: TypeAlias = Linear | Burrows | Cosine | Tree
+StyleScorer: TypeAlias = WeightedSum | Burrows | Cosine | Tree
+
+
+@dataclass(frozen=True)
+class ScoredPassages:
+    """Passages of `sizes` words, with their counts: (passages, features).
+
+    A learner that was fitted to passages scores a longer text by the mean over its passages.
+    Delta is a distance between whole texts, so there the counts are added up first.
+    """
+
+    scorer: StyleScorer
+    counts: Sparse
+    sizes: Ints
+
+    @cached_property
+    def scores(self) -> Floats:
+        """(passages, authors)"""
+        parts = (rates_of(self.counts[rows], self.sizes[rows]) for rows in blocks(len(self.sizes)))
+        return np.vstack([self.scorer.scores(rates) for rates in parts])
+
+    def pooled(self, summing: Sparse) -> tuple[Floats, Floats]:
+        """The scores and sizes of texts, where `summing` (texts, passages) marks their passages."""
+        totals = summing @ self.sizes.astype(np.float64)
+        if isinstance(self.scorer, _Delta):
+            return self.scorer.scores(rates_of(summing @ self.counts, totals), totals), totals
+        return summing @ (self.scores * self.sizes[:, None]) / totals[:, None], totals

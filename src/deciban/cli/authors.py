@@ -1,51 +1,159 @@
 """deciban authors attribute, verify, evaluate and explore"""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from deciban.cli.authors_options import (
-    KNOWN,
-    Background,
-    Disputed,
-    Method,
-    Output,
-    Selection,
-    Texts,
-    check_report,
-)
-from deciban.cli.groups import expanded
-from deciban.cli.help import Command, Group
-from deciban.cli.options import Json, check_output
-from deciban.cli.terminal import count, note, say_json
+from deciban.cli.command import register
+from deciban.cli.options import Json
+from deciban.cli.terminal import count, note, say, say_json, say_result, say_tables
 from deciban.errors import DecibanError, DecibanWarning, listing
 from deciban.store.archive import SUFFIX
 from deciban.tables import Notes
+from deciban.tables.atomic import check_output
 
 # The library is imported inside the commands, because it loads scipy.
 if TYPE_CHECKING:
     from deciban.authorship import Attribution, Attributor, Corpus
+    from deciban.authorship.corpus import Reader
 
-app = typer.Typer(
-    cls=Group, no_args_is_help=True, rich_markup_mode=None, help="Find out who wrote a text."
-)
+app = typer.Typer(no_args_is_help=True, help="Find out who wrote a text.")
 
 _SAVED = "Or a file from --save."
+_KNOWN = "A folder with a subfolder of .txt files per author, or a table of authors and texts."
+_FEATURES = (
+    "Feature sets joined by +: words, bigrams, punctuation, mfw, mfc, cw, cng, and for English "
+    "fw, pos, sfl.  [default: words+bigrams+punctuation]"
+)
+_LEARNERS = "ridge, nb, c45, winnow, bmr, svm, delta or cosine.  [default: ridge]"
+
+Disputed = Annotated[
+    list[Path] | None, Argument(metavar="DISPUTED", help="Text files, folders or tables.")
+]
+Background = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="Works by other authors, laid out like KNOWN, as outsiders."),
+]
+
+
+@dataclass(frozen=True)
+class Texts:
+    """How to read the texts."""
+
+    author: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Use only this author. May be repeated.")
+    ] = None
+    author_column: Annotated[str, Option(metavar="COL", help="A table's authors.")] = "author"
+    text_column: Annotated[str, Option(metavar="COL", help="A table's texts.")] = "text"
+    work_column: Annotated[
+        str | None, Option(metavar="COL", help="The works that a table's rows are parts of.")
+    ] = None
+    encoding: Annotated[str, Option(metavar="NAME", help="The texts' encoding.")] = "utf-8"
+
+    def reader(self, leave_out: Iterable[Path] = ()) -> "Reader":
+        from deciban.authorship.corpus import Reader
+
+        columns = self.author_column, self.text_column, self.work_column
+        return Reader(self.encoding, *columns, leave_out)
+
+    def chosen(self, corpus: "Corpus") -> "Corpus":
+        return corpus.only(self.author) if self.author else corpus
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which features to keep."""
+
+    most_frequent: Annotated[
+        int | None, Option(metavar="N", help="The number of features in each set.")
+    ] = None
+    culling: Annotated[
+        float | None,
+        Option(metavar="PERCENT", help="Keep only what occurs in this share of the works."),
+    ] = None
+    ngram: Annotated[
+        int | None,
+        Option(metavar="N", help="Words in a feature of mfw or cw; characters, of mfc or cng."),
+    ] = None
+    keep_names: Annotated[bool, Option("--keep-names", help="Count names as words.")] = False
+    no_pronouns: Annotated[bool, Option("--no-pronouns", help="Leave pronouns out.")] = False
+    stop_words: Annotated[Path | None, Option(metavar="FILE", help="Words to leave out.")] = None
+
+    def given(self) -> dict[str, Any]:
+        """By the names of the flags."""
+        values = vars(self).items()
+        return {
+            name: value for name, value in values if value not in (None, []) and value is not False
+        }
+
+    def options(self) -> dict[str, Any]:
+        """As the library names them."""
+        given = self.given()
+        given["keep_pronouns"] = not given.pop("no_pronouns", False)
+        return given
+
+
+@dataclass(frozen=True)
+class Learning(Selection):
+    """What to count, and how to learn from it."""
+
+    features: Annotated[list[str] | None, Option(metavar="SETS", help=_FEATURES)] = None
+    learner: Annotated[list[str] | None, Option(metavar="NAME", help=_LEARNERS)] = None
+    passage_words: Annotated[
+        int | None, Option(metavar="N", help="The length of a passage.  [default: 500]")
+    ] = None
+    function_words: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own list for the set fw.")
+    ] = None
+    trees: Annotated[Path | None, Option(metavar="FILE", help="Your own for the set sfl.")] = None
+
+    def attributor(self, *, for_grid: bool = False) -> "Attributor":
+        from deciban.authorship import Attributor
+
+        given = self.options()
+        if self.learner:
+            if len(self.learner) > 1 and not for_grid:
+                raise DecibanError("Give one --learner, or compare several with evaluate --grid.")
+            given["learner"] = self.learner[0]
+        return Attributor(**given)
+
+
+@dataclass(frozen=True)
+class Output:
+    """What to show and write of an attribution."""
+
+    top: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="Features to show.  [default: 10; 0 for several texts]"),
+    ] = None
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page.")] = None
+    save: Annotated[
+        Path | None, Option(metavar=f"FILE{SUFFIX}", help="Save the attributor, to use as KNOWN.")
+    ] = None
+
+
+def _check(flag: str, output: Path | None, suffixes: list[str], *inputs: Path | None) -> None:
+    """Refuse an output early. Of a folder only the texts are read, and no output is one."""
+    if output and output.suffix.lower() not in suffixes:
+        raise DecibanError(
+            f"{flag} names {str(output)!r}. End the name in {' or '.join(suffixes)}."
+        )
+    check_output(output, *(path for path in inputs if path and not path.is_dir()))
 
 
 def attribute(
     *,
-    known: Annotated[Path, Argument(metavar="KNOWN", help=f"{KNOWN} {_SAVED}")],
+    known: Annotated[Path, Argument(metavar="KNOWN", help=f"{_KNOWN} {_SAVED}")],
     disputed: Disputed = None,
     background: Background = None,
     output: Output,
     as_json: Json = False,
-    method: Method,
+    learning: Learning,
     texts: Texts,
 ) -> None:
     """Say who wrote each text, how surely, and on what evidence.
@@ -54,25 +162,13 @@ def attribute(
     Example:
       deciban authors attribute known/ letter.txt --background others/ --report letter.html
     """
-    from deciban.cli.authors_printing import say_attributions
 
-    paths = disputed or []
-    by_name = _disputed(paths, texts, output, known, background)
-    attributor = _attributor(
-        known,
-        background,
-        method,
-        texts,
-        lambda: (
-            texts.candidates(known, paths),
-            texts.read(background, paths) if background else None,
-        ),
-    )
-    answers = _answers(attributor, by_name, output)
-    if as_json:
-        say_json([{"text": name, **answer.to_dict()} for name, answer in answers.items()])
-    elif answers:
-        say_attributions(answers, in_full=len(answers) == 1 or bool(output.top))
+    def corpora(reader: "Reader") -> tuple["Corpus", "Corpus | None"]:
+        return texts.chosen(reader.known(known)), reader.known(background) if background else None
+
+    by_name = _disputed(disputed or [], texts, output, known, background)
+    attributor = _attributor(known, disputed or [], background, learning, texts, corpora)
+    _say_answers(_answers(attributor, by_name, output), output, as_json)
 
 
 def verify(
@@ -88,64 +184,47 @@ def verify(
     background: Background = None,
     output: Output,
     as_json: Json = False,
-    method: Method,
+    learning: Learning,
     texts: Texts,
 ) -> None:
-    """Say whether one author wrote each text, and how often that answer errs.
+    """Say whether one author wrote each text: yes, no or unsure.
 
     \b
     Examples:
       deciban authors verify known/austen/ letter.txt --background others/
       deciban authors verify known/ letter.txt --author austen
     """
-    from deciban.cli.authors_printing import say_verifications
 
-    paths = disputed or []
-    by_name = _disputed(paths, texts, output, known, background)
-    attributor = _attributor(
-        known, background, method, texts, lambda: _claim(known, background, paths, texts)
-    )
+    def corpora(reader: "Reader") -> tuple["Corpus", "Corpus"]:
+        return _claim(known, background, reader, texts.author)
+
+    by_name = _disputed(disputed or [], texts, output, known, background)
+    attributor = _attributor(known, disputed or [], background, learning, texts, corpora)
     if len(attributor.classes_) > 1:
         raise DecibanError(f"{known} was trained on several candidates. Give it to attribute.")
-    answers = _answers(attributor, by_name, output)
-    if as_json:
-        say_json(
-            [
-                {"text": name, "verified": answer.author is not None, **answer.to_dict()}
-                for name, answer in answers.items()
-            ]
-        )
-    elif answers:
-        say_verifications(answers, in_full=len(answers) == 1 or bool(output.top))
+    _say_answers(_answers(attributor, by_name, output), output, as_json)
 
 
 def _claim(
-    known: Path, background: Path | None, disputed: list[Path], texts: Texts
+    known: Path, background: Path | None, reader: "Reader", authors: list[str] | None
 ) -> tuple["Corpus", "Corpus"]:
     """The one candidate's works, and everybody else's."""
     from deciban.authorship.corpus import joined
-    from deciban.authorship.exploring.texts import read_texts
 
-    if texts.author or not known.is_dir():
-        everybody = texts.read(known, disputed)
+    # Loose files show that this is one author's own folder, whatever they are called.
+    if not authors and any(file.is_file() for file in known.glob("*.txt")):
+        everybody = reader.everything([known])
+        name, *other_names = set(everybody.authors)
+        name = name if name and not other_names else known.resolve().name
+        everybody = replace(everybody, authors=[name for _ in everybody.texts])
     else:
-        everybody = read_texts([known], texts.encoding, leave_out=disputed)
-        # Loose files show that this is one author's own folder, whatever they are called.
-        if any(file.is_file() for file in known.glob("*.txt")):
-            names = set(everybody.authors)
-            name = names.pop() if len(names) == 1 else None
-            everybody = replace(
-                everybody, authors=[name or known.resolve().name for _ in everybody.texts]
-            )
-    claimed = texts.author or list(dict.fromkeys(everybody.authors))
+        everybody = reader.known(known)
+    claimed = authors or list(dict.fromkeys(everybody.authors))
     if len(claimed) != 1:
         raise DecibanError(
             f"Verifying is about one author, not {listing(claimed)}. Name one with --author."
         )
-    others = [
-        everybody.without(claimed),
-        *([texts.read(background, disputed)] if background else []),
-    ]
+    others = [everybody.without(claimed), *([reader.known(background)] if background else [])]
     if not any(corpus.texts for corpus in others):
         raise DecibanError(
             "Verifying needs other authors to compare with. Give their works with --background."
@@ -156,14 +235,14 @@ def _claim(
 def _disputed(
     paths: list[Path], texts: Texts, output: Output, *inputs: Path | None
 ) -> dict[str, str]:
-    from deciban.authorship.files import read_disputed
     from deciban.authorship.passages import has_words
 
     if not paths and (output.report or not output.save):
         raise DecibanError("Name the disputed texts after KNOWN, or only train, with --save FILE.")
-    output.check(*inputs, *paths)
+    _check("--report", output.report, [".html", ".htm"], *inputs, *paths)
+    _check("--save", output.save, [SUFFIX], *inputs, *paths)
     notes = Notes()
-    by_name = read_disputed(paths, notes, texts.encoding, texts.text_column)
+    by_name = texts.reader().disputed(paths, notes)
     if by_name and not any(map(has_words, by_name.values())):
         raise DecibanError(f"There are no words in {next(iter(by_name))}. Give another text.")
     note(*notes.messages())
@@ -172,23 +251,21 @@ def _disputed(
 
 def _attributor(
     known: Path,
+    disputed: list[Path],
     background: Path | None,
-    method: Method,
+    learning: Learning,
     texts: Texts,
-    read: Callable[[], tuple["Corpus", "Corpus | None"]],
+    corpora: Callable[["Reader"], tuple["Corpus", "Corpus | None"]],
 ) -> "Attributor":
-    """The saved one, or one trained on the candidates and the background that `read` gives."""
+    """The saved one, or one trained on the candidates and the background that `corpora` reads."""
     from deciban.authorship import Attributor
 
     if known.suffix != SUFFIX:
-        candidates, others = read()
+        candidates, others = corpora(texts.reader(disputed))
         with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-            return method.attributor().fit(candidates, background=others)
-    if given := [
-        *method.given(),
-        *["author"] * bool(texts.author),
-        *["background"] * bool(background),
-    ]:
+            return learning.attributor().fit(candidates, background=others)
+    flags = {"author": texts.author, "background": background}
+    if given := [*learning.given(), *(flag for flag, value in flags.items() if value)]:
         raise DecibanError(
             f"{known} is already trained, so --{given[0].replace('_', '-')} cannot apply. "
             "Leave it out, or give the known texts instead."
@@ -200,14 +277,12 @@ def _answers(
     attributor: "Attributor", by_name: dict[str, str], output: Output
 ) -> dict[str, "Attribution"]:
     """Attribute the texts, tell the notes, and write the files."""
-    model = attributor.model_
-    own, others = (
-        count(n.sum(), "work")
-        for n in (model.extents[: len(model.classes), 0], model.extents[len(model.classes) :, 0])
-    )
-    beside = f", beside a background of {others} by {count(len(model.background), 'author')}"
+    styles = attributor.model_
+    works, n = styles.extents[:, 0], len(styles.classes)
+    own, others = count(works[:n].sum(), "work"), count(works[n:].sum(), "work")
+    beside = f", beside a background of {others} by {count(len(styles.background), 'author')}"
     note(*attributor.notes_)
-    note(f"Learned from {own} by {listing(model.classes, 12)}{beside * bool(model.background)}.")
+    note(f"Learned from {own} by {listing(styles.classes, 12)}{beside * bool(styles.background)}.")
     if output.save:
         attributor.save(output.save)
         note(f"Saved {output.save}. Give it in place of KNOWN.")
@@ -215,16 +290,40 @@ def _answers(
     answers = {name: attributor.attribute(text, top) for name, text in by_name.items()}
     note(*(f"{name}: {line}" for name, answer in answers.items() for line in answer.notes))
     if output.report:
-        from deciban.authorship.report import write_report
+        from deciban.authorship import write_report
 
         write_report(output.report, attributor, answers)
         note(f"Wrote {output.report}.")
     return answers
 
 
+def _say_answers(answers: dict[str, "Attribution"], output: Output, as_json: bool) -> None:
+    from deciban.authorship.attribution import summary
+
+    if as_json:
+        say_json([{"text": name, **answer.to_dict()} for name, answer in answers.items()])
+    elif len(answers) > 1 and not output.top:
+        say_tables([summary(answers)])
+        say("For the evidence, add --top 10 or --report FILE.html.")
+    else:
+        for number, (name, answer) in enumerate(answers.items()):
+            heading = f"{name} ({count(answer.words, 'word')}): {answer.headline}"
+            for line in [*[""] * bool(number), heading, *answer.remarks, ""]:
+                say(line)
+            say_tables(answer.tables())
+
+
+def _say(found: Any, as_json: bool) -> None:
+    if as_json:
+        note(*found.notes)
+        say_json(found.to_dict())
+    else:
+        say_result(found)
+
+
 def evaluate(
     *,
-    known: Annotated[Path, Argument(metavar="KNOWN", help=KNOWN)],
+    known: Annotated[Path, Argument(metavar="KNOWN", help=_KNOWN)],
     folds: Annotated[
         int | None,
         Option(metavar="N", help="The most groups of works.  [default: 10; 3 with --grid]"),
@@ -237,7 +336,7 @@ def evaluate(
     ] = None,
     background: Background = None,
     as_json: Json = False,
-    method: Method,
+    learning: Learning,
     texts: Texts,
 ) -> None:
     """Measure how well the known authors are told apart. Whole works are held out.
@@ -247,39 +346,29 @@ def evaluate(
       deciban authors evaluate known/ --grid --plot grid.png
     """
     from deciban import authorship
-    from deciban.authorship.learners import LEARNERS
-    from deciban.cli.authors_printing import say_evaluation, say_grid
 
     if known.suffix == SUFFIX:
         raise DecibanError(f"{known} holds no texts to hold out. Give the known texts instead.")
-    if plot and not (grid and plot.suffix.lower() in (".png", ".svg", ".pdf")):
-        raise DecibanError("--plot draws the grid. Add --grid, and name a .png, .svg or .pdf file.")
+    if plot and not grid:
+        raise DecibanError("--plot draws the grid. Add --grid.")
     if grid and background:
         raise DecibanError("The grid compares the known authors alone. Leave --background out.")
-    check_output(plot, known)
-    options: dict[str, Any] = {} if folds is None else {"folds": folds}
-    if background:
-        options["background"] = texts.read(background, [])
+    _check("--plot", plot, [".png", ".svg", ".pdf"], known)
+    options: dict[str, Any] = {"background": background and texts.reader().known(background)}
     if grid:
-        chosen = {
-            "feature_sets": method.features,
-            "learner_names": method.learner or list(LEARNERS),
-        }
-        options |= {name: values for name, values in chosen.items() if values}
+        options = {"feature_sets": learning.features, "learner_names": learning.learner}
+    options = {name: value for name, value in options.items() if value}
+    options |= {} if folds is None else {"folds": folds}
     measure = authorship.grid if grid else authorship.evaluate
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-        found = measure(method.attributor(for_grid=grid), texts.candidates(known, []), **options)
-    note(*found.notes)
-    if as_json:
-        say_json(found.to_dict())
-    elif isinstance(found, authorship.Grid):
-        say_grid(found)
-    else:
-        say_evaluation(found)
+        corpus = texts.chosen(texts.reader().known(known))
+        found = measure(learning.attributor(for_grid=grid), corpus, **options)
+    _say(found, as_json)
     if plot and isinstance(found, authorship.Grid):
-        from deciban.authorship.plots import draw_grid
+        from deciban.authorship.pages import grid_picture
+        from deciban.display.axes import save
 
-        draw_grid(plot, found)
+        save(grid_picture(found), plot)
         note(f"Wrote {plot}.")
 
 
@@ -305,8 +394,7 @@ def explore(
     strength: Annotated[
         float, Option(metavar="SHARE", help="The trees that a group of the consensus needs.")
     ] = 0.5,
-    text_column: Annotated[str, Option(metavar="COL", help="A table's texts.")] = "text",
-    encoding: Annotated[str, Option(metavar="NAME", help="The texts' encoding.")] = "utf-8",
+    texts: Texts,
 ) -> None:
     """Compare texts by distances, trees and PCA. No authors are needed.
 
@@ -315,27 +403,27 @@ def explore(
       deciban authors explore novels/ --most-frequent 500 --culling 50 -o results/
     """
     from deciban import authorship
-    from deciban.authorship.exploring.texts import read_texts
-    from deciban.cli.authors_printing import say_exploration
+    from deciban.authorship.pages import EXPLORATION_FILES
 
-    check_report(report, *paths)
+    _check("--report", report, [".html", ".htm"], *paths)
     if output and (output.is_file() or not output.parent.is_dir()):
         raise DecibanError(f"{output} cannot be made a folder. Give another path with -o.")
+    for file in [output / name for name in EXPLORATION_FILES] if output and output.is_dir() else ():
+        _check("-o", file, [file.suffix], *paths)
     method = {"features": features, "distance": distance, "linkage": linkage, "strength": strength}
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-        corpus = read_texts(paths, encoding, text_column)
+        corpus = texts.chosen(texts.reader().everything(paths))
         found = authorship.explore(corpus, **method, **selection.options())  # type: ignore[arg-type]
-    note(*found.notes)
     if output:
         authorship.write_exploration_files(output, found)
-    for page in filter(None, [report, output and output / "index.html"]):
-        authorship.write_exploration(page, found)
-        note(f"Wrote {page}{', with tables and pictures beside it' * (page != report)}.")
-    if as_json:
-        say_json(found.to_dict())
-    else:
-        say_exploration(found, with_hint=not (report or output))
+        note(f"Wrote {output / 'index.html'}, with tables and pictures beside it.")
+    if report:
+        authorship.write_exploration(report, found)
+        note(f"Wrote {report}.")
+    _say(found, as_json)
+    if not (report or output or as_json):
+        say("For the trees, PCA and tables, add --report FILE.html or -o FOLDER.")
 
 
 for command in attribute, verify, evaluate, explore:
-    app.command(cls=Command)(expanded(command))
+    register(app, command)

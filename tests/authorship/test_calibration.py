@@ -36,9 +36,9 @@ def test_the_stated_rates_are_those_of_new_texts(prose):
     true, false = works(range(4), range(100, 160), 500), works(range(100, 340), [0], 500)
     rejected, refused = (np.equal(attributor.decide(x), None).mean() for x, _ in (true, false))
     assert (stated.outsiders, stated.works) == (20, 120)
-    assert 0.03 < rejected < 0.35 and 0.03 < 1 - refused < 0.35
+    assert 0.1 < rejected < 0.5 and 0 < 1 - refused < 0.1
     assert stated.false_rejection == pytest.approx(rejected, abs=0.08)
-    assert stated.false_acceptance == pytest.approx(1 - refused, abs=0.08)
+    assert stated.false_acceptance == pytest.approx(1 - refused, abs=0.04)
 
 
 def test_one_candidate_is_verified_against_the_background(corpus, prose):

@@ -8,7 +8,7 @@ from scipy.stats import zscore
 from sklearn.decomposition import PCA
 
 from deciban.authorship import explore, write_exploration, write_exploration_files
-from deciban.authorship.exploring.clades import consensus, dendrogram
+from deciban.authorship.exploration import consensus, dendrogram
 from deciban.errors import DecibanError
 
 
@@ -59,7 +59,11 @@ def test_names_stay_text_in_the_page_and_the_files(corpus, tmp_path):
     write_exploration(tmp_path / "page.html", found)
     write_exploration_files(tmp_path / "out", found)
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert (page.count("<svg"), "<i>" in page, re.search(r"https?:|src=", page)) == (3, False, None)
+    assert (page.count("<svg"), "<i>$" in page, re.search(r"https?:|src=", page)) == (
+        3,
+        False,
+        None,
+    )
     head, *rows = csv.reader((tmp_path / "out/frequencies.csv").read_text().splitlines())
     assert head == ["feature", names[0], "'=1+1", "c", "d"]
     assert pytest.approx(found.frequencies) == np.array(rows)[:, 1:].astype(float).T

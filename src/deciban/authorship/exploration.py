@@ -1,6 +1,8 @@
-"""The table of frequencies, and what is computed from its z-scores."""
+"""How texts compare, with no labels: distances, trees and principal components."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -8,17 +10,14 @@ from typing import Any
 import numpy as np
 
 from deciban.authorship import features as feature_sets
-from deciban.authorship import wording
 from deciban.authorship.attributor import Attributor, warn
-from deciban.authorship.corpus import Corpus
-from deciban.authorship.exploring.clades import Clade, consensus, dendrogram
-from deciban.authorship.exploring.texts import named_texts
-from deciban.authorship.features import FEATURE_SETS, Usage
-from deciban.authorship.files import FilePath
-from deciban.authorship.recipe import Recipe, counting_for
+from deciban.authorship.corpus import Corpus, FilePath, Reader, as_list, whole_works
+from deciban.authorship.features import FEATURE_SETS, Usage, shown
+from deciban.authorship.method import Method, counting_for, method_of
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.kernels.arrays import Floats
 from deciban.tables import Notes
+from deciban.tables.output import Table
 
 DISTANCES = {"cosine": "Cosine Delta", "burrows": "Burrows's Delta", "eder": "Eder's Delta"}
 LINKAGES = ("ward", "average", "complete", "single")
@@ -26,6 +25,67 @@ _BANDS = 10
 _COMPONENTS = 10
 _MOST_TEXTS = 1000
 _SHORT_TEXT = 1000
+
+
+@dataclass(frozen=True)
+class Clade:
+    """A group of texts, by their positions. One without `children` is a single text.
+
+    In a consensus, `support` is the share of the dendrograms that have the group.
+    """
+
+    texts: frozenset[int]
+    children: tuple["Clade", ...] = ()
+    height: float = 0.0
+    support: float | None = None
+
+    def walk(self) -> Iterator["Clade"]:
+        """This clade and all within it, each before its children."""
+        waiting = [self]
+        while waiting:
+            yield (clade := waiting.pop())
+            waiting += reversed(clade.children)
+
+    def leaves(self) -> list[int]:
+        """The texts, from top to bottom of the drawn tree."""
+        return [min(clade.texts) for clade in self.walk() if not clade.children]
+
+    def newick(self, names: Sequence[str]) -> str:
+        """In the format that programs for trees read."""
+        written: dict[frozenset[int], str] = {}
+        for clade in reversed(list(self.walk())):
+            parts = [
+                f"{written.pop(child.texts)}:{clade.height - child.height:.6g}"
+                for child in clade.children
+            ]
+            support = "" if clade.support is None else f"{clade.support:.3g}"
+            name = names[min(clade.texts)].replace("'", "''")
+            written[clade.texts] = f"({','.join(parts)}){support}" if parts else f"'{name}'"
+        return written[self.texts] + ";"
+
+
+def dendrogram(distances: Floats, linkage: str) -> Clade:
+    from scipy.cluster import hierarchy
+    from scipy.spatial.distance import squareform
+
+    clades = [Clade(frozenset([i])) for i in range(len(distances))]
+    for left, right, height, _ in hierarchy.linkage(squareform(distances), linkage):
+        pair = clades[int(left)], clades[int(right)]
+        clades.append(Clade(pair[0].texts | pair[1].texts, pair, float(height)))
+    return clades[-1]
+
+
+def consensus(trees: Sequence[Clade], strength: float) -> Clade:
+    """The groups that are in more than half of the trees, and in at least this share of them."""
+    votes = Counter(clade.texts for tree in trees for clade in tree.walk() if clade.children)
+    largest = {i: Clade(frozenset([i])) for i in trees[0].texts}
+    # Two groups that each have a majority share a tree, so they are nested or apart.
+    for texts in sorted(votes, key=len):
+        if (support := votes[texts] / len(trees)) > 0.5 and support >= strength:
+            children = tuple({id(largest[i]): largest[i] for i in sorted(texts)}.values())
+            height = 1 + max(child.height for child in children)
+            largest |= dict.fromkeys(texts, Clade(texts, children, height, support))
+    return largest[0]
 
 
 @dataclass(frozen=True)
@@ -49,7 +109,7 @@ class Exploration:
     components: Floats
     loadings: Floats
     explained: Floats
-    recipe: Recipe
+    method: Method
     distance: str
     linkage: str
     notes: list[str]
@@ -62,12 +122,23 @@ class Exploration:
         others = [i for i in np.argsort(row, kind="stable") if i != own]
         return {self.names[i]: float(row[i]) for i in others[:n]}
 
+    @property
+    def headline(self) -> str:
+        return f"{DISTANCES[self.distance]}, on {len(self.features):,} features."
+
+    def tables(self) -> list[Table]:
+        rows = [
+            [name, *(f"{other} {gap:.3f}" for other, gap in self.nearest(name, 2).items())]
+            for name in self.names
+        ]
+        return [Table("", ["Text", "Nearest", "Next"], rows, right=())]
+
     def to_dict(self) -> dict[str, Any]:
         """As plain lists, for JSON. Trees are in Newick's format."""
         values = {
             name: value.tolist() if isinstance(value, np.ndarray) else value
             for name, value in vars(self).items()
-            if name != "recipe"
+            if name != "method"
         }
         return values | {key: values[key].newick(self.names) for key in ("dendrogram", "consensus")}
 
@@ -91,14 +162,14 @@ def explore(
             raise DecibanError(f"{value!r} is no {what}. {suggestion(value, choices)}")
     if not isinstance(strength, Real) or not 0.5 <= strength <= 1:
         raise DecibanError(f"The consensus strength is {strength!r}. Give a share from 0.5 to 1.")
-    recipe, notes = Attributor(features=features, **options).recipe(), Notes()
-    names, authors, contents = named_texts(texts, notes)
+    method, notes = method_of(Attributor(features=features, **options).get_params()), Notes()
+    names, authors, contents = _named_texts(texts, notes)
     if not 3 <= len(names) <= _MOST_TEXTS:
         raise DecibanError(
             f"Exploring compares from 3 to {_MOST_TEXTS:,} texts, and there are {len(names):,}. "
             + ("Add some." if len(names) < 3 else "Choose some, or join the parts of each work.")
         )
-    spellings, ranks, frequencies, words = _frequencies(contents, names, recipe, notes)
+    spellings, ranks, frequencies, words = _frequencies(contents, names, method, notes)
     z = (frequencies - frequencies.mean(axis=0)) / frequencies.std(axis=0, ddof=1)
     bands = [ranks < band / _BANDS for band in range(1, _BANDS + 1)]
     tables = [_distances(z[:, band], ranks[band], distance) for band in bands]
@@ -109,27 +180,45 @@ def explore(
         consensus(trees, strength),
         [int(band.sum()) for band in bands],
         *_principal_components(z),
-        *(recipe, distance, linkage, notes.messages()),
+        *(method, distance, linkage, notes.messages()),
     )
 
 
+def _named_texts(
+    source: Mapping[str, str] | Iterable[str] | Corpus | FilePath, notes: Notes
+) -> tuple[list[str], list[Any], list[str]]:
+    """The name, the author or None, and the text of each work that has words."""
+    if isinstance(source, str | os.PathLike):
+        source = Reader().everything([source])
+    elif isinstance(source, Mapping):
+        source = Corpus(list(source.values()), [None] * len(source), list(source))
+    elif not isinstance(source, Corpus):
+        listed = as_list(source, "texts")
+        source = Corpus(listed, [None] * len(listed))
+    works = whole_works(source, notes)
+    names = [name for _, name in works]
+    if len(set(names)) < len(names):
+        names = [name if author is None else f"{author}/{name}" for author, name in works]
+    return names, [author for author, _ in works], list(works.values())
+
+
 def _frequencies(
-    texts: list[str], names: list[str], recipe: Recipe, notes: Notes
+    texts: list[str], names: list[str], method: Method, notes: Notes
 ) -> tuple[list[str], Floats, Floats, list[int]]:
     """The features that vary, their ranks from 0 to 1 in their sets, their rates, and the words."""
-    passages = recipe.cut(texts, whole=True)
-    counting = counting_for(texts, names, passages, recipe, notes)
+    passages = method.cut(texts, whole=True)
+    counting = counting_for(texts, names, passages, method, notes)
     each = np.arange(len(texts))
     spellings, ranks, blocks = [], [], []
-    for name, counted in feature_sets.count(passages, recipe.sets, counting).items():
+    for name, counted in feature_sets.count(passages, method.sets, counting).items():
         if name in ("cw", "cng"):
             raise DecibanError(f"The set {name!r} is chosen by author. Use mfw or mfc instead.")
         usage = Usage(counted.names, counted.counts, each >= 0, each, each)
-        columns = FEATURE_SETS[name].chosen(usage, recipe.most_frequent, recipe.culling)
+        columns = FEATURE_SETS[name].chosen(usage, method.most_frequent, method.culling)
         rates = 100 * counted.counts[:, columns].toarray().astype(float) / passages.sizes[:, None]
         varies = np.ptp(rates, axis=0) > 1e-12
-        mark = f" ({name})" * (len(recipe.sets) > 1)
-        spellings += [wording.feature(one, name) + mark for one in counted.names[columns[varies]]]
+        mark = f" ({name})" * (len(method.sets) > 1)
+        spellings += [shown(one, name) + mark for one in counted.names[columns[varies]]]
         ranks.append(np.linspace(0, 1, np.count_nonzero(varies), endpoint=False))
         blocks.append(rates[:, varies])
     if len(spellings) < 2:

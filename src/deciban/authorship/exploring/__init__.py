@@ -1,1 +1,0 @@
-"""How texts compare, with no labels: distances, trees and principal components."""
