@@ -16,8 +16,21 @@ import numpy as np
 cdef enum:
     # The float64 values in a cache line, and in the widest vector register.
     LANES = 8
-    # The rows that are worked on at once, which stay in the first-level cache.
+    # The rows that are summed at once, and those that are scored at once, within the cache.
     TILE = 256
+    STRIP = 64
+
+
+cdef struct Block:
+    # The first cells of some columns, of which the last may stand several times.
+    const double* starts[LANES]
+    # Stretches of memory that, with those of the other blocks, hold the rows that come next.
+    const double* coming[LANES]
+
+
+cdef inline void fetch(const Block* block, size_t line) noexcept nogil:
+    """Lines are fetched a few at a time, between sums: a burst would stall the processor."""
+    prefetch(block.coming[line % LANES] + line // LANES * LANES)
 
 
 @cython.final
@@ -43,16 +56,17 @@ cdef class Columns:
                 assert len(cells) == n_rows * self.step
             self.addresses[j] = <size_t>&cells[j if is_matrix else 0]
 
-    cdef inline const double* at(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-        return <double*>self.addresses[column] + row * self.step
-
-    cdef inline void fetch(self, Py_ssize_t first, Py_ssize_t column, Py_ssize_t i) noexcept nogil:
-        """Start to load the i-th of the lines that this block stands for in the next tile."""
-        if self.step == 1:
-            column = min(column + i % LANES, self.width - 1)
-            prefetch(self.at(first + TILE, column) + i // LANES * LANES)
-        else:
-            prefetch(self.at(first + TILE, 0) + column * TILE + i * LANES)
+    cdef inline Block block(self, Py_ssize_t row, Py_ssize_t column, Py_ssize_t n_rows) noexcept nogil:
+        cdef Block block
+        cdef Py_ssize_t k, j
+        for k in range(LANES):
+            j = min(column + k, self.width - 1)
+            block.starts[k] = <double*>self.addresses[j] + row * self.step
+            if self.step == 1:
+                block.coming[k] = block.starts[k] + n_rows
+            else:
+                block.coming[k] = block.starts[k] - j + (self.step + j) * n_rows
+        return block
 
 
 cdef lined_up(shape):
@@ -110,23 +124,21 @@ cdef vectorised add_moments(
     double[:, :, :, ::1] sums,
 ) noexcept nogil:
     """Add a tile of rows to the sums of a block of columns, which fill a vector register."""
-    cdef double[5 * LANES] own
-    cdef const double* columns[LANES]
+    cdef const double* rows[4]
+    cdef double[4] amounts
+    cdef Block near = source.block(first, block * LANES, TILE)
     cdef const double* cells = tile
     cdef Py_ssize_t i, k, c, step = LANES, n_classes = sums.shape[1], n_rows = starts[n_classes]
-    cdef bint lacks_centre
-    for k in range(LANES):
-        columns[k] = source.at(first, min(block * LANES + k, source.width - 1))
     if source.step == 1:
         for i in range(n_rows):
             for k in range(LANES):
-                tile[i * LANES + k] = columns[k][i]
+                tile[i * LANES + k] = near.starts[k][i]
     elif (first + n_rows - 1) * source.step + (block + 1) * LANES <= source.size:
-        cells, step = columns[0], source.step  # Lanes that spill into the next row are discarded.
+        cells, step = near.starts[0], source.step  # Lanes that spill over are discarded.
     else:
         for i in range(n_rows):
             for k in range(LANES):
-                tile[i * LANES + k] = columns[k][i * source.step]
+                tile[i * LANES + k] = near.starts[k][i * source.step]
     for c in range(n_classes):
         if starts[c] == starts[c + 1]:
             continue
@@ -135,24 +147,29 @@ cdef vectorised add_moments(
                 if fabs(cells[order[i] * step + k]) < INFINITY:
                     sums[block, c, 0, k] = cells[order[i] * step + k]
                     break
-        memcpy(own, &sums[block, c, 0, 0], sizeof(own))
-        for i in range(starts[c], starts[c + 1]):
-            source.fetch(first, block * LANES, i)
-            add_values(own, cells + order[i] * step, weights[order[i]])
-        memcpy(&sums[block, c, 0, 0], own, sizeof(own))
+        for i in range(starts[c], starts[c + 1], 4):
+            for k in range(4):  # The last rows are made up to four with copies of no weight.
+                fetch(&near, i + k)
+                rows[k] = cells + order[min(i + k, starts[c + 1] - 1)] * step
+                amounts[k] = weights[order[min(i + k, starts[c + 1] - 1)]] * (i + k < starts[c + 1])
+            add_values(&sums[block, c, 0, 0], rows, amounts)
 
 
-cdef inline void add_values(apart sums, const double* x, double w) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef double d
-    cdef bint is_present
+cdef inline void add_values(apart sums, const double** rows, const double* weights) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef double d, w, total, first, second, absolute
     for k in range(LANES):
-        is_present = fabs(x[k]) < INFINITY
-        d = x[k] - sums[k] if is_present else 0.0
-        sums[LANES + k] += w if is_present else 0.0
-        sums[2 * LANES + k] += w * d
-        sums[3 * LANES + k] += w * d * d
-        sums[4 * LANES + k] += fabs(w * d)
+        total = first = second = absolute = 0
+        for i in range(4):
+            w, d = weights[i], rows[i][k] - sums[k]
+            if not fabs(rows[i][k]) < INFINITY:
+                w = d = 0
+            total, first = total + w, first + w * d
+            second, absolute = second + w * d * d, absolute + fabs(w * d)
+        sums[LANES + k] += total
+        sums[2 * LANES + k] += first
+        sums[3 * LANES + k] += second
+        sums[4 * LANES + k] += absolute
 
 
 cdef inline double parabola(double x, const double* shape, Py_ssize_t n_classes) noexcept nogil:
@@ -163,23 +180,23 @@ cdef inline double parabola(double x, const double* shape, Py_ssize_t n_classes)
 
 def add_parabolas(columns, const double[:, :, ::1] shapes, double[:, :] scores):
     cdef Columns source = Columns(columns, len(scores))
-    cdef double[:, ::1] by_class = lined_up((scores.shape[1], TILE))
-    cdef double[:, ::1] tiles = lined_up((2, LANES * TILE))
+    cdef double[:, ::1] by_class = lined_up((scores.shape[1], STRIP))
+    cdef double[:, ::1] tiles = lined_up((2, LANES * STRIP))
     cdef Py_ssize_t i, c, first = 0, n_rows
     cdef bint all_finite = True
     assert len(shapes) == source.width and shapes.shape[1] == 4 and shapes.shape[2] == scores.shape[1]
     with nogil:
         while first < scores.shape[0]:
-            n_rows = min(scores.shape[0] - first, TILE)
-            score_tile(source, first, n_rows, shapes, &tiles[0, 0], &tiles[1, 0], by_class, &all_finite)
+            n_rows = min(scores.shape[0] - first, STRIP)
+            score_strip(source, first, n_rows, shapes, &tiles[0, 0], &tiles[1, 0], by_class, &all_finite)
             for c in range(scores.shape[1]):
                 for i in range(n_rows):
                     scores[first + i, c] += by_class[c, i]
-            first += TILE
+            first += STRIP
     return all_finite
 
 
-cdef vectorised score_tile(
+cdef vectorised score_strip(
     Columns source,
     Py_ssize_t first,
     Py_ssize_t n_rows,
@@ -190,40 +207,51 @@ cdef vectorised score_tile(
     bint* all_finite,
 ) noexcept nogil:
     """Values are not tested until one has turned out to be missing."""
-    cdef const double* x[LANES]
-    cdef const double* shape
+    cdef Block block
     cdef Py_ssize_t i, j, k, c, n_columns, step = source.step, n_classes = shapes.shape[2]
+    cdef Py_ssize_t line, n_lines = STRIP // (2 * n_classes) + 1
     cdef bint is_finite
     while True:
-        memset(&by_class[0, 0], 0, 8 * TILE * n_classes)
+        memset(&by_class[0, 0], 0, 8 * STRIP * n_classes)
         for j in range(0, source.width, 8):
-            n_columns = min(source.width - j, LANES)
-            for k in range(n_columns):
-                x[k] = source.at(first, j + k) if step == 1 else by_column + k * TILE
-            if step > 1 and n_columns == LANES:
-                for i in range(n_rows):
-                    source.fetch(first, j, i)
-                    memcpy(by_row + i * LANES, source.at(first + i, j), 8 * LANES)
-                for i in range(n_rows):
-                    for k in range(LANES):
-                        by_column[k * TILE + i] = by_row[i * LANES + k]
-            elif step > 1:
-                for k in range(n_columns):
-                    for i in range(n_rows):
-                        by_column[k * TILE + i] = source.at(first, j + k)[i * step]
+            block, n_columns, line = source.block(first, j, STRIP), min(source.width - j, LANES), 0
+            if step > 1:
+                turn(&block, step, n_rows, n_columns, by_row, by_column)
             for c in range(n_classes):
                 k = 0
-                while all_finite[0] and k + 4 <= n_columns:
-                    add_four(&by_class[c, 0], x + k, &shapes[j + k, 0, c], n_classes, n_rows)
-                    k += 4
-                for k in range(k, n_columns):
-                    add_one(&by_class[c, 0], x[k], &shapes[j + k, 0, c], n_classes, n_rows, all_finite[0])
+                while k < n_columns:
+                    for i in range(line, min(line + n_lines, STRIP)):
+                        fetch(&block, i)
+                    line += n_lines
+                    if all_finite[0] and k + 4 <= n_columns:
+                        add_four(&by_class[c, 0], block.starts + k, &shapes[j + k, 0, c], n_classes, n_rows)
+                        k += 4
+                    else:
+                        add_one(&by_class[c, 0], block.starts[k], &shapes[j + k, 0, c], n_classes, n_rows, all_finite[0])
+                        k += 1
         is_finite = True
         for i in range(n_rows):
             is_finite &= fabs(by_class[0, i]) < INFINITY
         if is_finite or not all_finite[0]:
             return
         all_finite[0] = False
+
+
+cdef inline void turn(
+    Block* block, Py_ssize_t step, Py_ssize_t n_rows, Py_ssize_t n_columns, apart by_row, apart by_column
+) noexcept nogil:
+    """Copy a block of a matrix so that each column lies together, and point the block there."""
+    cdef Py_ssize_t i, k
+    if n_columns == LANES:  # In two steps, the compiler can shuffle whole registers.
+        for i in range(n_rows):
+            memcpy(by_row + i * LANES, block.starts[0] + i * step, 8 * LANES)
+        for i in range(n_rows):
+            for k in range(LANES):
+                by_column[k * STRIP + i] = by_row[i * LANES + k]
+    for k in range(n_columns):
+        for i in range(n_rows if n_columns < LANES else 0):
+            by_column[k * STRIP + i] = block.starts[k][i * step]
+        block.starts[k] = by_column + k * STRIP
 
 
 cdef inline void add_four(
