@@ -6,7 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from deciban.counts.axes import Axis, Bins, Levels
-from deciban.export.cells import (
+from deciban.export.onnx.graph import Graph
+from deciban.export.texts import BLANKS, braced, ranges
+from deciban.export.writers import (
     DATE_STEPS,
     WHOLE,
     entry_columns,
@@ -15,8 +17,6 @@ from deciban.export.cells import (
     value_slots,
     with_decomposed,
 )
-from deciban.export.characters import BLANKS, braced, ranges
-from deciban.export.onnx.graph import Graph
 from deciban.tables import Column, Schema
 from deciban.tables.kinds.date import DAY
 from deciban.tables.kinds.text import DIGITS, JOINER

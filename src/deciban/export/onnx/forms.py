@@ -1,6 +1,6 @@
 """The scorer's forms as operators, each giving (rows, classes)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,50 @@ import numpy as np
 from deciban.export.onnx.cells import Cells
 from deciban.export.onnx.graph import Graph
 from deciban.export.onnx.tokens import token_sums
+from deciban.export.writers import by_type, gap_columns
 from deciban.forms import Curve, Form, Linear, Lookup, Piece, Support, TokenSum
+from deciban.kernels.arrays import Floats
+from deciban.model import Scorer
+
+
+def raw_scores(cells: Cells, scorer: Scorer) -> str:
+    g = cells.graph
+    if scorer.gaps is None:
+        return _sum(cells, scorer.bias, scorer.forms)
+    shares, scores = _shares(cells, scorer), g.constant(scorer.log_prior)
+    for part in scorer.gaps.parts:
+        factor = g("MatMul", shares, part.factors[:, None].astype(float))
+        own = g("Where", g("Equal", factor, 0.0), 0.0, _sum(cells, part.offsets, part.forms))
+        scores = g("Add", scores, g("Mul", own, factor))
+    return scores
+
+
+def _sum(cells: Cells, constants: Floats, forms: Sequence[Form]) -> str:
+    g = cells.graph
+    shape = g("Concat", g("Shape", cells.inputs[0], end=1), [len(constants)], axis=0)
+    total = g("Expand", constants.astype(float), shape)
+    for term in (x for sort, some in by_type(forms) for x in FORMS[sort](cells, some)):
+        total = g("Add", total, term)
+    return total
+
+
+def _shares(cells: Cells, scorer: Scorer) -> str:
+    """Each row's shares of the three sets of weights, as in `Gaps.shares`: (rows, 3)."""
+    assert scorer.gaps is not None
+    g, ramps = cells.graph, _sum(cells, scorer.gaps.starts, ())
+    for column, axis, costs in gap_columns(scorer):
+        if axis:
+            is_gap = g("Equal", cells.slot(axis), axis.slot(None))
+        elif column.stored == "text":
+            is_gap = g("Equal", column.name, g.constant(""))
+        else:
+            is_gap = g("IsNaN", cells.read(column.name))
+        ramps = g("Add", ramps, g("Where", g.column(is_gap), costs.astype(float), 0.0))
+    ramps = g("Clip", ramps, 0.0, 1.0)
+    important, unusual, little_known = g.several(3, "Split", ramps, axis=1, num_outputs=3)
+    moved = g("Min", g("Add", important, unusual), 1.0)
+    last = g("Mul", moved, little_known)
+    return g("Concat", g("Sub", 1.0, moved), g("Sub", moved, last), last, axis=1)
 
 
 def _lookup(cells: Cells, form: Lookup) -> str:

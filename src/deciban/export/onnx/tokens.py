@@ -5,8 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from deciban.counts.tokens import PROPORTION_SLACK
-from deciban.export.cells import with_decomposed
-from deciban.export.characters import braced, members, plain_forms, ranges
 from deciban.export.onnx.cells import Cells
 from deciban.export.onnx.graph import Graph
 from deciban.export.texts import (
@@ -14,14 +12,19 @@ from deciban.export.texts import (
     UNKNOWN,
     Sum,
     Text,
+    braced,
     counts_once,
+    members,
+    plain_forms,
+    ranges,
     texts_of,
     token_pattern,
     token_table,
 )
+from deciban.export.writers import with_decomposed
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
-from deciban.kernels.tokens import INVISIBLE, SPACE
+from deciban.kernels.tokens import INVISIBLE, SPACE, VERSIONS
 
 
 def token_sums(cells: Cells, forms: list[TokenSum]) -> Iterator[str]:
@@ -43,7 +46,7 @@ def _text_terms(cells: Cells, text: Text) -> Iterator[str]:
 def _words(g: Graph, texts: str, text: Text) -> tuple[str, str]:
     """The words of all texts, end to end: the text that each is in, and its number."""
     mode = text.tokeniser.mode
-    texts = _plain(g, texts) if text.tokeniser.version > 1 else texts
+    texts = _plain(g, texts) if VERSIONS[text.tokeniser.version].compatible else texts
     lower = g("StringNormalizer", texts, case_change_action="LOWER", locale="C.UTF-8")
     tokens = g.matches(lower, token_pattern(text.tokeniser, braced, normalised=False))
     if mode == "characters":

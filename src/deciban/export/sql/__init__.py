@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from deciban.errors import DecibanError, suggestion
-from deciban.export.cells import entry_columns
 from deciban.export.sql.answers import ANSWERS
 from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.duckdb import DuckDB
@@ -12,7 +11,7 @@ from deciban.export.sql.postgresql import PostgreSQL
 from deciban.export.sql.spark import Spark
 from deciban.export.sql.sqlite import SQLite
 from deciban.export.sql.stages import Stages
-from deciban.export.writers import refuse_unwritable
+from deciban.export.writers import entry_columns, refuse_unwritable
 from deciban.model.answers import Answers
 from deciban.model.outputs import refuse_collisions
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from deciban.export.sql.dialect import Dialect
+from deciban.export.sql.forms import expected
 from deciban.export.sql.stages import Stages, joined
 from deciban.kernels.arrays import Floats
 from deciban.model.answers import AmountAnswers, Answers, ClassAnswers, TagAnswers
@@ -42,7 +43,7 @@ def _classes(sql: Dialect, stages: Stages, scores: Sequence[str], answers: Class
     shares = _shares(sql, stages, scores, scorer.log_prior)
     merits, best = shares, sql.greatest
     if costs is not None:
-        merits, best = [let(_expected(sql, shares, column)) for column in costs.T], sql.least
+        merits, best = [let(expected(sql, shares, column)) for column in costs.T], sql.least
     branches = " ".join(f"WHEN {merit} THEN {position}" for position, merit in enumerate(merits))
     chosen = let(f"CASE {joined(merits, ', ', f'{best}(')} {branches} END")
     return [chosen, *shares], lambda found: [label(sql, found[0], scorer.classes), *found[1:]]
@@ -53,7 +54,7 @@ def _amounts(
 ) -> Written:
     let, steps, grades = stages.let, answers.steps, answers.grades
     shares = _shares(sql, stages, scores, answers.scorer.log_prior)
-    mean = let(_expected(sql, shares, steps.means))
+    mean = let(expected(sql, shares, steps.means))
     through = [let(joined(some)) for some in accumulate([share] for share in shares)]
 
     def n_true(conditions: Sequence[str]) -> str:
@@ -69,8 +70,8 @@ def _amounts(
         beyond = f"({of_step(step, through)} - {sql.number(share)})"
         within = let(f"1 - {beyond} / {sql.greatest}({of_step(step, shares)}, 1e-100)")
         rises = [
-            f"{sql.element(rise.tolist(), step)} * {sql.least}({sql.greatest}("
-            f"({within} - {sql.number(low)}) / {sql.number(high - low)}, 0), 1)"
+            f"{sql.element(rise.tolist(), step)} * "
+            + sql.clipped(f"({within} - {sql.number(low)}) / {sql.number(high - low)}", 0, 1)
             for rise, (low, high) in zip(np.diff(steps.spans).T, pairwise(SHARES), strict=True)
         ]
         return let(joined([sql.element(steps.spans[:, 0].tolist(), step), *rises]))
@@ -88,8 +89,8 @@ def _amounts(
 
 
 def _tags(sql: Dialect, stages: Stages, scores: Sequence[str], answers: TagAnswers) -> Written:
-    held = f"{sql.least}({sql.greatest}({{}}, {_LEAST_SCORE}), {-_LEAST_SCORE})"
-    shares = [stages.let(f"1 / (1 + exp(-{held.format(scores[at])}))") for at in answers.positions]
+    held = [sql.clipped(scores[at], _LEAST_SCORE, -_LEAST_SCORE) for at in answers.positions]
+    shares = [stages.let(f"1 / (1 + exp(-{score}))") for score in held]
     separator, nothing = answers.separator, sql.text("")
 
     def finish(found: Sequence[str]) -> list[str]:
@@ -101,10 +102,6 @@ def _tags(sql: Dialect, stages: Stages, scores: Sequence[str], answers: TagAnswe
         return [f"substr({joined(given, ' || ')}, {len(separator) + 1})", *found]
 
     return shares, finish
-
-
-def _expected(sql: Dialect, shares: Sequence[str], costs: Floats) -> str:
-    return joined([f"{p} * {sql.number(cost)}" for p, cost in zip(shares, costs, strict=True)])
 
 
 def label(sql: Dialect, position: str, classes: Sequence[Any]) -> str:

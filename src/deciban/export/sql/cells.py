@@ -12,7 +12,9 @@ from typing import Any
 
 from deciban.counts.axes import Axis, Bins, Levels, Part
 from deciban.errors import DecibanError
-from deciban.export.cells import (
+from deciban.export.sql.dialect import Dialect, ListDialect
+from deciban.export.sql.stages import Stages
+from deciban.export.writers import (
     DATE_STEPS,
     entry_columns,
     level_slots,
@@ -20,8 +22,6 @@ from deciban.export.cells import (
     value_slots,
     with_decomposed,
 )
-from deciban.export.sql.dialect import Dialect, ListDialect
-from deciban.export.sql.stages import Stages
 from deciban.tables import Column, Schema
 from deciban.tables.kinds.date import DAY
 from deciban.tables.kinds.text import DIGITS, JOINER

@@ -1,14 +1,18 @@
-"""What differs between engines. Methods take SQL expressions as text, and return one."""
+"""What differs between engines. Methods take SQL expressions as text, and return one.
 
+Whatever users' text holds, it stays inside its literal.
+"""
+
+import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import ClassVar, Literal
 
-from deciban.export.cells import WHOLE
-from deciban.export.characters import BLANKS, braced, ranges
-from deciban.export.sql.literals import spelled
-from deciban.export.sql.stages import OWN, Stage
+from deciban.export.sql.stages import OWN, Stage, joined
+from deciban.export.texts import BLANKS, braced, ranges
+from deciban.export.writers import WHOLE
 
 #: A list's item, and its place, inside an expression that is applied to each.
 ITEM = f"{OWN}item"
@@ -58,6 +62,9 @@ class Dialect(ABC):
     def exact(self, value: float) -> str:
         """A number that cells are compared with, and so must be right to the last bit."""
         return self.number(value)
+
+    def clipped(self, value: str, low: float, high: float) -> str:
+        return f"{self.least}({self.greatest}({value}, {self.exact(low)}), {self.exact(high)})"
 
     def as_text(self, value: str) -> str:
         return f"CAST({value} AS {self.string})"
@@ -202,3 +209,54 @@ class ListDialect(Dialect):
     @abstractmethod
     def total(self, rows: str, values: Sequence[float]) -> str:
         """The sum of the constants that a list indexes from 0. It is 0 for an empty list."""
+
+
+_KEYS_PER_MAP = 16
+
+
+def spelled(values: Iterable[float]) -> str:
+    """Numbers with commas between, as a cast from text reads them.
+
+    >>> spelled([0.0, 0.25, float("-inf")])
+    '0,0.25,-Infinity'
+    """
+    text = ",".join(repr(float(value)).removesuffix(".0") for value in values)
+    return text.replace("inf", "Infinity").replace("nan", "NaN")
+
+
+def concatenated(text: str, character: str) -> str:
+    """A standard literal, with what is not printable written by the `character` function."""
+    if text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    pieces = [
+        concatenated("".join(run), character)
+        if printable
+        else joined([f"{character}({ord(c)})" for c in run], " || ")
+        for printable, run in groupby(text, str.isprintable)
+    ]
+    return joined(pieces, " || ")
+
+
+def escaped(text: str, also: str) -> str:
+    r"""The inside of a literal that has backslash escapes.
+
+    >>> print(escaped("it's\n$5", also="'$"))
+    it\u0027s\u000a\u00245
+    """
+    text = text.replace("\\", "\\\\")
+    odd = [c for c in set(text) if c in also or not c.isprintable()]
+    return text.translate({p: rf"\u{p:04x}" if p < 65536 else rf"\U{p:08x}" for p in map(ord, odd)})
+
+
+def as_json(value: object) -> str:
+    """JSON in which only what cannot be printed is escaped."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.translate({ord(c): json.dumps(c)[1:-1] for c in set(text) if not c.isprintable()})
+
+
+def hashed(numbers: Mapping[str, int], hash_: Callable[[bytes], int]) -> list[dict[str, int]]:
+    """A map as many small ones, for engines that search a map from end to end."""
+    maps: list[dict[str, int]] = [{} for _ in range(len(numbers) // _KEYS_PER_MAP + 1)]
+    for key, number in numbers.items():
+        maps[hash_(key.encode()) % len(maps)][key] = number
+    return maps

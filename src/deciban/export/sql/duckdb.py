@@ -3,8 +3,15 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 
-from deciban.export.sql.dialect import ITEM, ListDialect, Sort
-from deciban.export.sql.literals import as_json, concatenated, hashed, spelled
+from deciban.export.sql.dialect import (
+    ITEM,
+    ListDialect,
+    Sort,
+    as_json,
+    concatenated,
+    hashed,
+    spelled,
+)
 from deciban.export.sql.stages import Stage, nested
 
 _TYPES = {

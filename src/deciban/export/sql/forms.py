@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from deciban.counts.moments import Transform
@@ -10,8 +10,9 @@ from deciban.export.sql.cells import KINDS, Cells
 from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.stages import Stages, joined
 from deciban.export.sql.tokens import token_sums
-from deciban.export.writers import check_writers
+from deciban.export.writers import by_type, check_writers, gap_columns
 from deciban.forms import Curve, Form, Linear, Lookup, Support, TokenSum
+from deciban.kernels.arrays import Floats
 from deciban.model import Scorer
 from deciban.tables.kinds.vector import LARGEST
 
@@ -21,16 +22,56 @@ _NAMES_AT_ONCE = 400
 
 def scores(sql: Dialect, stages: Stages, scorer: Scorer) -> list[str]:
     """The names of the classes' raw scores."""
-    sums = [[sql.number(bias)] for bias in scorer.bias]
     check_writers(scorer, FORMS, KINDS, sql.title)
     cells = Cells(sql, stages, scorer.schema)
-    for terms in (x for sort, forms in scorer.by_type.items() for x in FORMS[sort](cells, forms)):
+    if scorer.gaps is None:
+        return _sums(cells, scorer.bias, scorer.forms)
+    shares, totals = _shares(cells, scorer), list(map(sql.number, scorer.log_prior))
+    for part in scorer.gaps.parts:
+        factor = stages.let(expected(sql, shares, part.factors))
+        totals = [
+            stages.let(f"{total} + CASE WHEN {factor} = 0 THEN 0 ELSE {factor} * {own} END")
+            for total, own in zip(totals, _sums(cells, part.offsets, part.forms), strict=True)
+        ]
+    return totals
+
+
+def expected(sql: Dialect, shares: Sequence[str], values: Floats) -> str:
+    return joined([f"{p} * {sql.number(value)}" for p, value in zip(shares, values, strict=True)])
+
+
+def _sums(cells: Cells, constants: Floats, forms: Sequence[Form]) -> list[str]:
+    sql, stages = cells.sql, cells.stages
+    sums = [[sql.number(constant)] for constant in constants]
+    for terms in (x for sort, some in by_type(forms) for x in FORMS[sort](cells, some)):
         for so_far, term in zip(sums, terms, strict=True):
             so_far.append(term)
         if sql.most_columns and stages.width > _NAMES_AT_ONCE:
             sums = [[stages.let(joined(so_far))] for so_far in sums]
             stages.flush()
     return [stages.let(joined(so_far)) for so_far in sums]
+
+
+def _shares(cells: Cells, scorer: Scorer) -> list[str]:
+    """A row's shares of the three sets of weights, as in `Gaps.shares`."""
+    assert scorer.gaps is not None
+    sql, let = cells.sql, cells.stages.let
+    ramps = [[sql.number(start)] for start in scorer.gaps.starts]
+    for column, axis, costs in gap_columns(scorer):
+        if axis:
+            is_gap = f"{cells.slot(axis)} = {axis.slot(None)}"
+        elif column.stored == "text":
+            is_gap = f"{cells.text(column)} = ''"
+        else:
+            is_gap = f"{cells.read(column.name)} IS NULL"
+        for terms, cost in zip(ramps, costs, strict=True):
+            terms.append(f"CASE WHEN {is_gap} THEN {sql.number(cost)} ELSE 0 END")
+        if sql.most_columns and cells.stages.width > _NAMES_AT_ONCE:
+            ramps = [[let(joined(terms))] for terms in ramps]
+            cells.stages.flush()
+    important, unusual, little_known = (let(sql.clipped(joined(terms), 0, 1)) for terms in ramps)
+    moved = let(f"{sql.least}({important} + {unusual}, 1)")
+    return [f"(1 - {moved})", f"{moved} * (1 - {little_known})", f"{moved} * {little_known}"]
 
 
 def _lookup(cells: Cells, form: Lookup) -> list[str]:

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from deciban.errors import DecibanError
-from deciban.export.sql.dialect import ITEM, PLACE, ListDialect, Sort
-from deciban.export.sql.literals import as_json, escaped, spelled
+from deciban.export.sql.dialect import ITEM, PLACE, ListDialect, Sort, as_json, escaped, spelled
 from deciban.export.sql.stages import OWN, ROW, Stage, chained
 
 _TYPES = {

@@ -4,8 +4,16 @@ import zlib
 from collections.abc import Mapping, Sequence
 
 from deciban.errors import DecibanError
-from deciban.export.sql.dialect import ITEM, PLACE, ListDialect, Sort
-from deciban.export.sql.literals import as_json, escaped, hashed, spelled
+from deciban.export.sql.dialect import (
+    ITEM,
+    PLACE,
+    ListDialect,
+    Sort,
+    as_json,
+    escaped,
+    hashed,
+    spelled,
+)
 from deciban.export.sql.stages import OWN, Stage, nested
 
 _TYPES = {

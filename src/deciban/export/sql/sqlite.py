@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
-from deciban.export.characters import BLANKS
-from deciban.export.sql.dialect import DIGIT, Dialect, Sort
-from deciban.export.sql.literals import concatenated
+from deciban.export.sql.dialect import DIGIT, Dialect, Sort, concatenated
 from deciban.export.sql.stages import OWN, ROW, Stage, chained, joined
+from deciban.export.texts import BLANKS
 
 _TYPES = {"text": "text", "float": "real", "exact": "integer"}
 _BRANCHES = 12

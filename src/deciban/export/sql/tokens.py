@@ -8,8 +8,6 @@ import numpy as np
 
 from deciban.counts.tokens import PROPORTION_SLACK
 from deciban.errors import DecibanError
-from deciban.export.cells import with_decomposed
-from deciban.export.characters import members, plain_forms, ranges
 from deciban.export.sql.cells import Cells
 from deciban.export.sql.dialect import ITEM, ListDialect
 from deciban.export.sql.stages import Stages, joined
@@ -19,13 +17,17 @@ from deciban.export.texts import (
     Text,
     capitals,
     counts_once,
+    members,
+    plain_forms,
+    ranges,
     texts_of,
     token_pattern,
     token_table,
 )
+from deciban.export.writers import with_decomposed
 from deciban.forms import TokenSum
 from deciban.kernels.arrays import Floats
-from deciban.kernels.tokens import INVISIBLE, SPACE
+from deciban.kernels.tokens import INVISIBLE, SPACE, VERSIONS
 
 
 def token_sums(cells: Cells, forms: list[TokenSum]) -> Iterator[list[str]]:
@@ -57,7 +59,7 @@ def _text_terms(cells: Cells, text: Text) -> Iterator[list[str]]:
 def _words(sql: ListDialect, stages: Stages, cell: str, text: Text) -> str:
     """The name of the list of the numbers of a cell's words."""
     words, mode = text.words, text.tokeniser.mode
-    if text.tokeniser.version > 1:
+    if VERSIONS[text.tokeniser.version].compatible:
         cell = _plain(sql, stages, cell)
     if sql.normaliser:
         cell = sql.normaliser.format(cell)
