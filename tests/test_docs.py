@@ -1,7 +1,8 @@
 """The examples in the README and the docs run, and their links lead somewhere.
 
 A page's `python` and `sh` blocks run in order, in one folder. A `bash` block needs the reader's own
-files, a download or a server, so only its commands and flags are checked.
+files, a download or a server, so only its commands and flags are checked. The released manual
+is held to the same, so that a program which followed it keeps working.
 """
 
 import json
@@ -26,9 +27,27 @@ NEEDS_AN_ENGINE = re.compile(
 )
 COMMANDS = typer.main.get_command(application())
 
+#: What the changelog tells users of the released manual to change.
+UPGRADE_STEPS = {" --dialect": "", "--learner tree": "--learner c45", '"tree"': '"c45"'}
 
-def blocks(page, languages):
-    return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+def blocks(text, languages):
+    return re.findall(rf"^```({languages})\n(.*?)^```", text, re.M | re.S)
+
+
+def manuals():
+    """The text of each page by its name, and of each released page whose examples differ."""
+    texts = {page.name: page.read_text("utf-8") for page in PAGES}
+    released = (ROOT / "tests" / "manual-0.1.0.txt").read_text("utf-8")
+    for old, new in UPGRADE_STEPS.items():
+        released = released.replace(old, new)
+    for name, text in re.findall(r"^=== ([^\n]*)(.*?)(?=^=== |\Z)", released, re.M | re.S):
+        if blocks(text, "python|sh|bash") != blocks(texts.get(name, ""), "python|sh|bash"):
+            texts[f"released-{name.removesuffix('.md')}"] = text
+    return texts
+
+
+TEXTS = manuals()
 
 
 def lines(code):
@@ -36,10 +55,11 @@ def lines(code):
 
 
 def with_examples():
-    for page in PAGES:
-        if code := "\n".join(code for _, code in blocks(page, "python|sh")):
-            marks = [pytest.mark.engines] if NEEDS_AN_ENGINE.search(code) else []
-            yield pytest.param(page, id=page.name, marks=marks)
+    for page, text in TEXTS.items():
+        if code := "\n".join(code for _, code in blocks(text, "python|sh")):
+            yield pytest.param(
+                page, marks=[pytest.mark.engines] * bool(NEEDS_AN_ENGINE.search(code))
+            )
 
 
 @pytest.fixture(scope="module")
@@ -59,9 +79,9 @@ def examples(tickets, model):
 @pytest.mark.parametrize("page", list(with_examples()))
 def test_examples_run(page, examples, deciban):
     namespace = {"__name__": "__main__"}
-    for language, code in blocks(page, "python|sh"):
+    for language, code in blocks(TEXTS[page], "python|sh"):
         if language == "python":
-            exec(compile(code, page.name, "exec"), namespace)
+            exec(compile(code, page, "exec"), namespace)
             continue
         for line in lines(code):
             if line.startswith("deciban "):
@@ -72,10 +92,10 @@ def test_examples_run(page, examples, deciban):
                 subprocess.run(line, shell=True, check=True)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", TEXTS)
 def test_commands_and_flags_exist(page):
-    shown = [line for _, code in blocks(page, "bash|sh") for line in lines(code)]
-    shown += re.findall(r"`(deciban [^`]*)`", page.read_text("utf-8"))
+    shown = [line for _, code in blocks(TEXTS[page], "bash|sh") for line in lines(code)]
+    shown += re.findall(r"`(deciban [^`]*)`", TEXTS[page])
     for words in (line.split("#")[0].split() for line in shown if line.startswith("deciban ")):
         command, words = COMMANDS, words[1:]
         while words and hasattr(command, "commands") and not words[0].startswith("-"):
@@ -88,7 +108,7 @@ def test_commands_and_flags_exist(page):
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_tutorials_server_answers_and_learns(examples):
-    *_, (_, start), (_, calls) = blocks(ROOT / "docs" / "tutorial.md", "bash")
+    *_, (_, start), (_, calls) = blocks(TEXTS["tutorial.md"], "bash")
     command = [sys.executable, "-m", *shlex.split(start), "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
