@@ -1,15 +1,9 @@
 site_name: deciban
+docs_dir: build/pages
 site_dir: build/site
 use_directory_urls: false
-strict: true
-validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
-hooks: [docs/hooks.py]
-exclude_docs: |
-  hooks.py
-  __pycache__/
 
 theme:
-  name: material
   font: false  # The default would fetch fonts from another host.
   features: [navigation.sections, navigation.footer, content.code.copy]
   palette:
@@ -27,7 +21,7 @@ plugins:
         python:
           paths: [src]
           options:
-            extensions: [docs/hooks.py:Doctests]
+            extensions: [docs/build.py:Doctests]
             heading_level: 3
             members_order: source
             merge_init_into_class: true

@@ -28,7 +28,7 @@ NEEDS_AN_ENGINE = re.compile(
 COMMANDS = typer.main.get_command(application())
 
 #: What the changelog tells users of the released manual to change.
-UPGRADE_STEPS = {" --dialect": "", "--learner tree": "--learner c45", '"tree"': '"c45"'}
+UPGRADE_STEPS = {" --dialect": ""}
 
 
 def blocks(text, languages):
@@ -38,7 +38,7 @@ def blocks(text, languages):
 def manuals():
     """The text of each page by its name, and of each released page whose examples differ."""
     texts = {page.name: page.read_text("utf-8") for page in PAGES}
-    released = (ROOT / "tests" / "manual-0.1.0.txt").read_text("utf-8")
+    released = (ROOT / "tests" / "released-manual.txt").read_text("utf-8")
     for old, new in UPGRADE_STEPS.items():
         released = released.replace(old, new)
     for name, text in re.findall(r"^=== ([^\n]*)(.*?)(?=^=== |\Z)", released, re.M | re.S):
