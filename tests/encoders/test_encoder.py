@@ -49,16 +49,122 @@ def test_each_word_gets_its_own_tokens(folder, before):
     np.testing.assert_allclose(parts[-5:] * length, list(map(summed, own)), atol=1e-5)
 
 
-def test_pooling_follows_the_encoders_settings(folder):
-    settings = folder / "1_Pooling" / "config.json"
-    settings.parent.mkdir()
-    settings.write_text(json.dumps({"pooling_mode_cls_token": True}))
-    encoder = Encoder.of(folder)
-    np.testing.assert_allclose(encoder.vectors(["my van"])[0], unit("[CLS]"), atol=1e-6)
-    assert not encoder.has_words
-    settings.write_text(json.dumps({"pooling_mode_max_tokens": True}))
-    with pytest.raises(DecibanError, match="its pooling is neither"):
-        Encoder.of(folder)
+POOLING, READING = "1_Pooling/config.json", "sentence_bert_config.json"
+GENERAL, PROMPTED = "config_sentence_transformers.json", {"prompts": {"query": "please help "}}
+
+
+def configured(folder, files):
+    for name, settings in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(json.dumps(settings))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("files", "tokens"),
+    [
+        ({POOLING: {"pooling_mode_cls_token": True, "pooling_mode_max_tokens": False}}, "[CLS]"),
+        ({POOLING: {"pooling_mode": "cls"}}, "[CLS]"),
+        ({POOLING: {"pooling_mode": ["mean"]}}, "[CLS] my van [SEP]"),
+        ({GENERAL: PROMPTED}, "[CLS] my van [SEP]"),
+        ({GENERAL: PROMPTED | {"default_prompt_name": "query"}}, "[CLS] please help my van [SEP]"),
+        (
+            {
+                POOLING: {"pooling_mode": "mean"},
+                READING: {},
+                "tokenizer_config.json": {"model_max_length": 3},
+            },
+            "[CLS] my [SEP] [CLS] van [SEP]",
+        ),
+    ],
+)
+def test_the_layouts_of_sentence_transformers(folder, files, tokens):
+    encoder = Encoder.of(configured(folder, files))
+    np.testing.assert_allclose(encoder.vectors(["my van"])[0], unit(tokens), atol=1e-6)
+    assert encoder.has_words == (tokens != "[CLS]")
+    if encoder.has_words:
+        parts = encoder.by_word("my van", str.split)[1] * np.linalg.norm(summed(tokens))
+        np.testing.assert_allclose(parts, [summed("my"), summed("van")], atol=1e-5)
+
+
+@pytest.mark.parametrize(("lower", "token"), [(True, "van"), (False, "[UNK]")])
+def test_lower_case_is_applied_where_it_is_asked_for(folder, lower, token):
+    cased = json.loads((folder / "tokenizer.json").read_text()) | {"normalizer": None}
+    configured(folder, {"tokenizer.json": cased, READING: {"do_lower_case": lower}})
+    found = Encoder.of(folder).vectors(["VAN"])[0]
+    np.testing.assert_allclose(found, unit(f"[CLS] {token} [SEP]"), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({POOLING: {"pooling_mode_max_tokens": True}}, "pooling by max_tokens"),
+        ({POOLING: {"pooling_mode": ["cls", "mean"]}}, "pooling by cls and mean"),
+        ({"modules.json": [{"path": "2_Dense", "type": "models.Dense"}]}, "a Dense module"),
+        ({GENERAL: {"truncate_dim": 4}}, "the setting truncate_dim"),
+        (
+            {
+                POOLING: {"include_prompt": False},
+                GENERAL: PROMPTED | {"default_prompt_name": "query"},
+            },
+            "pooling that leaves out its prompt",
+        ),
+    ],
+)
+def test_what_is_not_applied_is_refused_by_name(folder, files, named):
+    with pytest.raises(DecibanError, match=f"has {named}, which deciban does not apply"):
+        Encoder.of(configured(folder, files))
+
+
+def test_a_model_from_before_prompts_were_applied_keeps_its_vectors(folder):
+    record = Encoder(str(folder), "", Encoder.of(folder).fingerprint)
+    configured(folder, {GENERAL: PROMPTED | {"default_prompt_name": "query"}})
+    assert Encoder.of(folder) != record
+    for encoder in record, record.found_in(Encoder.of(folder)):
+        np.testing.assert_allclose(encoder.vectors(["van"])[0], unit("[CLS] van [SEP]"), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["model.onnx.data", "model.onnx_data", "weights"])
+def test_weights_in_a_file_of_their_own_are_fingerprinted(folder, name):
+    import onnx
+
+    path = folder / "onnx" / "model.onnx"
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location=name)
+    before = Encoder.of(folder)
+    np.testing.assert_allclose(before.vectors(["van"])[0], unit("[CLS] van [SEP]"), atol=1e-6)
+    path.with_name(name).write_bytes(token_vectors(seed=1).tobytes())
+    with pytest.raises(DecibanError, match="The encoder has changed"):
+        pickle.loads(pickle.dumps(before)).vectors(["van"])
+
+
+@pytest.mark.parametrize("lack", ["settings", "network"])
+def test_a_cache_that_lacks_a_file_is_completed(folder, tmp_path, monkeypatch, lack):
+    import huggingface_hub as hub
+
+    def download(name, **_):
+        return shutil.copytree(folder, cached, dirs_exist_ok=True)
+
+    cached = tmp_path / "cache" / "revision"
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda _, file, **__: str(cached / file))
+    whole = Encoder.of("some/encoder")
+    if lack == "settings":
+        (cached / READING).unlink()
+        found = pickle.loads(pickle.dumps(whole))
+    else:
+        write_encoder(cached, seed=1)
+        (cached / "onnx/model.onnx").rename(cached / "onnx/model_quantized.onnx")
+        found = Encoder.of(True)
+    np.testing.assert_allclose(found.vectors(["van"])[0], unit("[CLS] van [SEP]"), atol=1e-6)
+
+
+def test_a_gated_model_gives_the_hubs_reason(monkeypatch):
+    def refuse(*_, **__):
+        raise OSError("403 Client Error.\n\nAccess to model some/encoder is restricted.")
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
+    with pytest.raises(DecibanError, match=r"Error\. Access to model some/encoder is restricted"):
+        Encoder.of("some/encoder")
 
 
 def test_a_folder_that_is_no_encoder_is_refused(folder):
@@ -75,7 +181,9 @@ def test_no_network_is_a_clear_error(monkeypatch, tmp_path):
 
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(DecibanError, match=r"all-MiniLM-L6-v2.*could not be downloaded.*folder"):
+    with pytest.raises(
+        DecibanError, match=r"all-MiniLM-L6-v2.*could not be downloaded.*(?i:offline).*folder"
+    ):
         Encoder.of(True)
 
 
@@ -172,3 +280,12 @@ def test_the_default_encoder(tmp_path):
     network, alike = Encoder.of(True)._memory.source, rows(20)["text"]
     singly = np.vstack([network.encode([text]) for text in alike])
     np.testing.assert_allclose(network.encode(alike), singly, atol=1e-4)
+
+
+@pytest.mark.engines
+def test_the_default_encoder_tells_which_texts_it_suits():
+    encoder = Encoder.of(True)
+    for text in "my card is lost", "kubectl fails with CrashLoopBackOff", "123":
+        assert encoder.unsuited([text]) is None
+    for text in "لم يصل الطرد بعد", "我的卡丢了", "Ich kann mich seit gestern nicht anmelden":
+        assert "paraphrase-multilingual" in encoder.unsuited([text])

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -13,7 +14,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.encoders.files import DEFAULT, Files, find
+from deciban.encoders.files import DEFAULT, MULTILINGUAL, Files, find
 from deciban.encoders.transformer import Transformer
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.kernels.arrays import Floats
@@ -33,6 +34,10 @@ _OWN = "an object of class "
 _PROBE = "Which of these 3 orders was paid for twice?"
 #: The same network gives slightly different numbers on other hardware.
 _PROBE_SLACK = 0.02
+#: The default encoder has a token for more than this share of the words of even untidy English.
+_WHOLE_SHARE = 0.6
+#: English that is full of jargon still has these words, at several times this share.
+_COMMON_WORDS, _COMMON_SHARE = {"the", "and", "of", "with", "for", "not", "this", "that"}, 0.03
 
 
 class Memory:
@@ -155,12 +160,15 @@ class Encoder:
     def _memory(self) -> Memory:
         if self.is_own:
             raise _not_held(self.name)
-        files = find(self.name, self.revision)
+        files = find(self.name, self.revision, self.fingerprint)
         self._check_same(Encoder(files.name, files.revision, files.fingerprint))
         return _opened(files)
 
     def found_in(self, other: "Encoder") -> "Encoder":
         """This encoder, under the name of another that must be the same one."""
+        if other != self and not other.is_own:  # An older record covers fewer of the same files.
+            files = find(other.name, other.revision, self.fingerprint)
+            other = Encoder(files.name, files.revision, files.fingerprint)._using(_opened(files))
         self._check_same(other)
         return Encoder(other.name, other.revision, self.fingerprint)._using(other._memory)
 
@@ -186,6 +194,21 @@ class Encoder:
             return self.vectors(texts)
         except LookupError:
             return None
+
+    def unsuited(self, texts: Iterable[str]) -> str | None:
+        """Why the default encoder should not read these texts, if they are not in English."""
+        if self.name != DEFAULT:
+            return None
+        words = [word for text in texts for word in re.findall(r"[^\W\d_]+", text[:500])]
+        words = words[:: len(words) // 2000 + 1]
+        n_whole = sum(word.isascii() and len(self._memory.source.ids(word)) == 1 for word in words)
+        n_common = sum(word.lower() in _COMMON_WORDS for word in words)
+        if n_whole >= _WHOLE_SHARE * len(words) or n_common >= _COMMON_SHARE * len(words):
+            return None
+        return (
+            f"the default encoder is for English, and knows {n_whole / len(words):.0%} of the "
+            f"words. For other languages, use --encoder {MULTILINGUAL} (meaning= in Python)"
+        )
 
     def holding(self) -> AbstractContextManager[None]:
         """A block within which no text is encoded twice."""

@@ -1,15 +1,12 @@
 """Running a transformer in ONNX, with its tokeniser."""
 
-import json
 import math
-import mmap
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from deciban.encoders.files import LENGTH, POOLING, TOKENISER, Files
+from deciban.encoders.files import TOKENISER, Files
 from deciban.errors import DecibanError, require
 from deciban.kernels.arrays import Floats, Ints
 
@@ -17,7 +14,6 @@ from deciban.kernels.arrays import Floats, Ints
 _USUAL_WINDOW = 256
 #: Larger runs leave the processor's cache, and are slower.
 _TOKENS_PER_RUN = 512
-_POOLINGS = ("pooling_mode_mean_tokens", "pooling_mode_cls_token")
 
 
 class Transformer:
@@ -32,21 +28,26 @@ class Transformer:
         options = runtime.SessionOptions()
         options.log_severity_level = 4
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._files = files
         try:
             tokeniser = tokenizers.Tokenizer.from_file(str(files.folder / TOKENISER))
-            self._tokeniser = tokeniser.compile()
+            # sentence-transformers needs tokenizers 0.x, and version 1 is called otherwise.
+            if hasattr(tokeniser, "compile"):
+                usual = tokeniser.truncation and tokeniser.truncation.max_length
+                tokeniser.truncation = tokeniser.padding = None
+                tokeniser = tokeniser.compile()
+            else:
+                usual = tokeniser.truncation and tokeniser.truncation["max_length"]
+                tokeniser.no_truncation()
+                tokeniser.no_padding()
+            self._tokeniser = tokeniser
             self._session = runtime.InferenceSession(
                 str(files.network), options, providers=["CPUExecutionProvider"]
             )
-            pooling, length = (_settings(files, name) for name in (POOLING, LENGTH))
-            modes = {key for key, on in pooling.items() if key.startswith("pooling_mode") and on}
-            if len(modes) > 1 or not modes <= set(_POOLINGS):
-                raise ValueError("its pooling is neither the mean nor the first token")
-            self._first_only = _POOLINGS[1] in modes
             self._opening, self._closing = self._markers()
-            usual = tokeniser.truncation.max_length if tokeniser.truncation else _USUAL_WINDOW
-            window = length.get("max_seq_length") or usual
-            self._room = window - len(self._opening) - len(self._closing)
+            self._n_prompted = len(self.ids(files.prompt.rstrip()))
+            n_fixed = len(self._opening) + self._n_prompted + len(self._closing)
+            self._room = (files.window or usual or _USUAL_WINDOW) - n_fixed
             trial = self._run(self._windows("a b"))
         except Exception as error:
             # Neither library has errors of its own that could be named here.
@@ -57,31 +58,25 @@ class Transformer:
         self.width: int = trial.shape[2]
         #: Whether a vector is a sum over all the tokens, and so splits among the words.
         self.has_words = trial.shape[1] > 1
-        with (
-            files.network.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-        ):
-            # Such a network scales by the range of all that it is given at once.
-            self._runs_alone = content.find(b"DynamicQuantize") >= 0
 
-    def _ids(self, text: str, marked: bool = False) -> list[int]:
-        encoding = self._tokeniser.encode(
-            text, add_special_tokens=marked, padding=None, truncation=None
-        )
-        return list(encoding.ids)
+    def ids(self, text: str, marked: bool = False) -> list[int]:
+        """The tokens of a text, with the markers if `marked`."""
+        text = text.lower() if self._files.lower else text
+        return list(self._tokeniser.encode(text, add_special_tokens=marked).ids)
 
     def _markers(self) -> tuple[list[int], list[int]]:
         """The tokens that go before and after every text, such as [CLS] and [SEP]."""
-        bare, marked = self._ids("a"), self._ids("a", marked=True)
+        bare, marked = self.ids("a"), self.ids("a", marked=True)
         start = marked.index(bare[0])
         return marked[:start], marked[start + len(bare) :]
 
     def _windows(self, text: str) -> list[list[int]]:
         """All of a text's tokens, in as few windows as hold them, of about equal length."""
-        ids = self._ids(text)
+        ids = self.ids(self._files.prompt + text)
+        opening, ids = self._opening + ids[: self._n_prompted], ids[self._n_prompted :]
         n = math.ceil(len(ids) / self._room)
         parts = (ids[i * len(ids) // n : (i + 1) * len(ids) // n] for i in range(n))
-        return [self._opening + part + self._closing for part in parts]
+        return [opening + part + self._closing for part in parts]
 
     def _run(self, windows: Sequence[list[int]]) -> Floats:
         """The vectors to be summed: (windows, tokens, width)."""
@@ -89,7 +84,9 @@ class Transformer:
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
         inputs = {wanted.name: known[wanted.name] for wanted in self._session.get_inputs()}
         found = np.asarray(self._session.run(None, inputs)[0], np.float64)
-        return found[:, None] if found.ndim == 2 else found[:, :1] if self._first_only else found
+        if found.ndim == 2:
+            return found[:, None]
+        return found[:, :1] if self._files.first_only else found
 
     def _runs(self, texts: Sequence[str]) -> Iterator[tuple[Sequence[int], Sequence[list[int]]]]:
         """Windows of one length, with the position of the text that each is from."""
@@ -98,7 +95,7 @@ class Transformer:
             for window in self._windows(text):
                 by_length[len(window)].append((position, window))
         for length, alike in sorted(by_length.items()):
-            step = 1 if self._runs_alone else max(_TOKENS_PER_RUN // length, 1)
+            step = 1 if self._files.is_quantised else max(_TOKENS_PER_RUN // length, 1)
             for start in range(0, len(alike), step):
                 positions, windows = zip(*alike[start : start + step], strict=True)
                 yield positions, windows
@@ -118,7 +115,8 @@ class Transformer:
         runs = [self._run([window])[0] for window in self._windows(text)]
         if not runs:
             return [], np.zeros((0, self.width))
-        tokens = np.concatenate([r[len(self._opening) : len(r) - len(self._closing)] for r in runs])
+        first = len(self._opening) + self._n_prompted
+        tokens = np.concatenate([run[first : len(run) - len(self._closing)] for run in runs])
         tokens /= np.linalg.norm(np.concatenate(runs).sum(axis=0)) or 1.0
         # Tokenisers give no offsets. But no token spans a space, so counting finds the places.
         chunks, words, parts = text.split(), [], [tokens[:0]]
@@ -131,11 +129,6 @@ class Transformer:
         """The tokens, dealt out in order by the number that each piece of the text has alone."""
         if len(pieces) < 2:
             return [tokens] * len(pieces)
-        ends = np.cumsum([len(self._ids(gap * (i > 0) + x)) for i, x in enumerate(pieces)])
+        ends = np.cumsum([len(self.ids(gap * (i > 0) + x)) for i, x in enumerate(pieces)])
         cuts: Ints = np.round(ends[:-1] * len(tokens) / max(ends[-1], 1)).astype(np.intp)
         return np.split(tokens, cuts)
-
-
-def _settings(files: Files, name: str) -> dict[str, Any]:
-    path = files.folder / name
-    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
