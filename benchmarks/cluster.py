@@ -136,12 +136,12 @@ class Metered:
     def __init__(self, frame):
         self.inner = SparkFrame(frame)
         self.name, self.columns = self.inner.name, self.inner.columns
-        self.passes, self.head_seconds = [], 0.0
+        self.passes, self.survey_seconds = [], 0.0
         assert self.inner.n_parts == CORES
 
-    def head(self, *arguments):
-        seconds, payload = timed(self.inner.head, *arguments)
-        self.head_seconds += seconds
+    def survey(self, *arguments):
+        seconds, payload = timed(self.inner.survey, *arguments)
+        self.survey_seconds += seconds
         return payload
 
     def fold(self, *arguments):
@@ -160,10 +160,10 @@ def rates(model, frame):
     counts = unwrap([merged], None, Notes())
     words = max(len(found.table) for found in counts.statistics.values() if hasattr(found, "table"))
     return {
-        "inference": metered.head_seconds,
+        "inference": metered.survey_seconds,
         "partition": on_workers,
         "merge": merging / (2 * len(payloads)) * WORDS / words,
-        "driver": total - on_workers - metered.head_seconds,
+        "driver": total - on_workers - metered.survey_seconds,
         "counts": np.mean([len(payload) for payload in payloads]),
         "all counts": len(pickle.dumps(counts)) * WORDS / words,
         "sample": sum(len(payload) for _, sent in sampling for payload in sent),

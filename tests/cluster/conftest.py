@@ -1,5 +1,11 @@
+import os
+import socket
+import subprocess
+import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +22,67 @@ class Engine:
 
 
 @pytest.fixture(scope="session")
+def connect(tmp_path_factory):
+    """A session with a Spark Connect server on loopback, which tries each task twice."""
+    import pyspark
+    from pyspark.sql.connect.session import SparkSession
+
+    folder = tmp_path_factory.mktemp("connect")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    settings = {
+        "connect.grpc.binding.address": "127.0.0.1",
+        "connect.grpc.binding.port": port,
+        "driver.host": "127.0.0.1",
+        "driver.bindAddress": "127.0.0.1",
+        "driver.maxResultSize": "20m",
+        "ui.enabled": "false",
+        "sql.shuffle.partitions": 2,
+        "sql.session.timeZone": "UTC",
+        "local.dir": folder,
+    }
+    command = [Path(pyspark.__file__).with_name("bin") / "spark-submit", "--master", "local[2,2]"]
+    command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
+    command += [f"--conf=spark.{key}={value}" for key, value in settings.items()]
+    local = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    local["SPARK_HOME"] = str(Path(pyspark.__file__).parent)
+    with (log := folder / "log").open("wb") as output:
+        server = subprocess.Popen(
+            command, cwd=folder, env=os.environ | local, stdout=output, stderr=output
+        )
+    try:
+        while b"Spark Connect server started" not in log.read_bytes():
+            assert server.poll() is None, log.read_text()
+            time.sleep(0.2)
+        session = SparkSession(f"sc://127.0.0.1:{port}")
+        yield session
+        session.stop()
+    finally:
+        server.kill()
+        server.wait()
+
+
+@pytest.fixture(scope="session", params=["spark", "connect"])
+def session(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
 def on_spark(spark):
+    return spark_engine(spark)
+
+
+@pytest.fixture(scope="session")
+def on_connect(connect):
+    return spark_engine(connect)
+
+
+@pytest.fixture(scope="session")
+def on_either(session):
+    return spark_engine(session)
+
+
+def spark_engine(spark):
     def frame(*tables):
         names, whole = tables[0].column_names, pa.concat_tables(tables)
         parts = np.repeat(np.arange(len(tables), dtype=np.int32), list(map(len, tables)))
@@ -25,7 +91,7 @@ def on_spark(spark):
         rows = spark.createDataFrame(whole.append_column("part", pa.array(parts)))
         rows = rows.coalesce(1).repartitionById(len(tables), "part").drop("part")
         rows = rows.localCheckpoint().toDF(*names)
-        assert (rows.rdd.getNumPartitions(), rows.count()) == (len(tables), len(whole))
+        assert rows.count() == len(whole)
         return rows
 
     return Engine(fit_spark, frame)
@@ -59,7 +125,7 @@ def on_dask(tmp_path_factory):
         yield Engine(fit_dask, frame)
 
 
-@pytest.fixture(params=["on_spark", "on_dask"])
+@pytest.fixture(params=["on_spark", "on_connect", "on_dask"])
 def engine(request):
     return request.getfixturevalue(request.param)
 

@@ -28,9 +28,9 @@ def test_tags(engine):
     assert np.allclose(found.predict_proba(TEST), wanted.predict_proba(TEST), atol=1e-4)
 
 
-def test_predicting_on_spark(on_spark):
+def test_predicting_on_spark(on_either):
     table = pa.concat_tables(parts("tags"))
     model = NaiveBayesTagger().fit(table, "tags")
-    found = predict_spark(model, on_spark.frame(table[:50])).toPandas()
+    found = predict_spark(model, on_either.frame(table[:50])).toPandas()
     assert found.prediction.tolist() == list(map("|".join, model.tags(table[:50])))
     assert np.allclose(found.filter(like="p_"), model.predict_proba(table[:50]))

@@ -1,5 +1,7 @@
 """On each engine, training gives what one machine gives."""
 
+import warnings
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -131,7 +133,7 @@ def test_a_small_partition_is_not_taken_for_a_continuous_target(engine):
 
 def test_a_workers_error_is_raised_as_it_is_and_the_model_is_kept(engine):
     good = pa.table({"v": [[1.0, 2.0], [3.0, 0.0]] * 5_001, "y": ["a", "b"] * 5_001})
-    model = NaiveBayes().fit(good[:2], "y")
+    model = NaiveBayes(columns={"v": "vector"}).fit(good[:2], "y")
     frame = engine.frame(good, pa.table({"v": [[1.0, -7.0]], "y": ["a"]}))
     with pytest.raises(DecibanError, match=r"^Negative values in data: column 'v' .* holds -7"):
         engine.fit(model, frame, "y")
@@ -181,3 +183,24 @@ def test_rows_that_change_between_passes_are_refused(on_dask, mixed, tmp_path):
     frame = dd.from_map(growing, range(FAN_IN + 1), meta=rows[:0])
     with pytest.raises(DecibanError, match="changed from one pass of training to the next"):
         on_dask.fit(TunedNaiveBayes(), frame, "team")
+
+
+def test_kinds_are_decided_from_every_partition(engine, monkeypatch):
+    monkeypatch.setattr(passes, "_SURVEYED_ROWS", 12_000)
+    rng, n = np.random.default_rng(0), 60_000
+    late = pa.array(rng.choice(["a", "b", "c"], n), mask=np.arange(n) < n / 2)
+    rows = pa.table({"n": np.arange(n), "late": late, "y": rng.integers(2, size=n)})
+    model = engine.fit(NaiveBayes(), engine.frame(*cut(rows, n // 2)), "y")
+    assert model.kinds_ == {"n": "ignore", "late": "category"}
+
+
+@pytest.mark.parametrize("labels", [[True, False, None], ["True", "False", "Maybe"]])
+def test_dask_labels_of_type_object(on_dask, labels):
+    import dask.dataframe as dd
+    import pandas as pd
+
+    y = pd.Series(labels[:2] * 10 + labels, dtype=object)
+    rows = pd.DataFrame({"x": np.arange(23) % 2 + np.arange(23) / 99, "y": y})
+    with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+        model = on_dask.fit(NaiveBayes(), dd.from_pandas(rows, 2), "y")
+    assert model.classes_.tolist() == sorted(set(labels) - {None})

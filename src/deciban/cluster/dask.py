@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from deciban.cluster.partitions import FAN_IN, Merge, Work
+import numpy as np
+
+from deciban.cluster.partitions import FAN_IN, Merge, Work, header
 from deciban.cluster.passes import Fitted, fit
 from deciban.errors import DecibanTypeError, require
 from deciban.tables import as_source
+from deciban.tables.names import is_name, locate
 
 
 def fit_dask(model: Fitted, frame: Any, target: str) -> Fitted:
@@ -21,7 +24,27 @@ def fit_dask(model: Fitted, frame: Any, target: str) -> Fitted:
             f"fit_dask takes a Dask frame, not a {type(frame).__module__}.{type(frame).__name__}. "
             "For a table on this machine, call model.fit(table, target)."
         )
+    if is_name(target):
+        frame = _with_booleans(frame, locate(header(DaskFrame(frame)), target))
     return fit(model, DaskFrame(frame), target)
+
+
+def _with_booleans(frame: Any, target: int) -> Any:
+    """The frame with its labels as they were, where Dask has spelled out Python's booleans."""
+    labels, spellings = frame.iloc[:, target], {"False": False, "True": True}
+    if labels.dtype != "string":
+        return frame
+    is_spelled = labels.isin(list(spellings)) | labels.isna()
+    # Other labels show in the first partition, which spares a pass over all.
+    if not all(rows.all().compute() for rows in (is_spelled.partitions[0], is_spelled)):
+        return frame
+
+    def restored(rows: Any) -> Any:
+        rows = rows.copy(deep=False)
+        rows.isetitem(target, rows.iloc[:, target].map(spellings).astype("boolean"))
+        return rows
+
+    return frame.map_partitions(restored)
 
 
 @dataclass(frozen=True)
@@ -39,16 +62,14 @@ class DaskFrame:
     def n_parts(self) -> int:
         return int(self.frame.npartitions)
 
-    def head(self, work: Callable[[Any], bytes], target: int, most: int) -> bytes:
+    def survey(self, work: Callable[[Any, float], bytes], target: int, most: int) -> bytes:
         from dask import delayed
 
-        parts, n_read = self.frame.to_delayed(), 1
-        while True:
-            heads = [delayed(_labelled)(part, target, most) for part in parts[:n_read]]
-            last = n_read >= len(parts)
-            if payload := delayed(partial(_on_head, work, most, last))(heads).compute():
-                return bytes(payload)
-            n_read *= 4
+        labels = self.frame.iloc[:, [target]].map_partitions(_labelled, 0)
+        share = most / max(len(labels), most)
+        parts = enumerate(self.frame.to_delayed())
+        drawn = [delayed(_labelled)(part, target, share, number) for number, part in parts]
+        return bytes(delayed(partial(_on_survey, work, share))(drawn).compute())
 
     def fold(self, work: Work, merge: Merge, positions: Sequence[int]) -> Iterable[bytes]:
         from dask import compute, delayed
@@ -62,16 +83,16 @@ class DaskFrame:
         return list(compute(*payloads))
 
 
-def _labelled(rows: Any, target: int, most: int) -> Any:
+def _labelled(rows: Any, target: int, share: float = 1, seed: int = 0) -> Any:
     labels = rows.iloc[:, target]
-    filled = labels.notna() & ~labels.isin([""])
-    return rows.iloc[filled.to_numpy(bool).nonzero()[0][:most]]
+    filled = (labels.notna() & ~labels.isin([""])).to_numpy(bool)
+    return rows.iloc[filled & (np.random.default_rng(seed).random(len(rows)) < share)]
 
 
-def _on_head(work: Callable[[Any], bytes], most: int, last: bool, heads: list[Any]) -> bytes | None:
+def _on_survey(work: Callable[[Any, float], bytes], share: float, parts: list[Any]) -> bytes:
     from dask.dataframe.dispatch import concat  # Unlike pandas' own, it unites categories.
 
-    return work(concat(heads).iloc[:most]) if last or sum(map(len, heads)) >= most else None
+    return work(concat(parts), share)
 
 
 def _on_part(work: Work, number: int, rows: Any) -> bytes:

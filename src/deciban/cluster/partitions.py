@@ -41,8 +41,8 @@ class Frame(Protocol):
     def n_parts(self) -> int:
         """The number of partitions."""
 
-    def head(self, work: Callable[[Any], bytes], target: int, most: int) -> bytes:
-        """`work` on a table of the first `most` rows that have a cell in the column `target`."""
+    def survey(self, work: Callable[[Any, float], bytes], target: int, most: int) -> bytes:
+        """`work` on about `most` random rows with a cell in `target`, in order, and their share."""
 
     def fold(self, work: Work, merge: Merge, positions: Sequence[int]) -> Iterable[bytes]:
         """`work` on some columns of each partition, merged in order until few payloads are left."""

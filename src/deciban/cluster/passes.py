@@ -1,7 +1,7 @@
 """Fitting an estimator by passes over the partitions of either engine."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -20,17 +20,19 @@ from deciban.model.decisions import check_decisions
 from deciban.model.declarations import allowed_kinds
 from deciban.model.fitted import rows_in
 from deciban.model.outputs import label_array
-from deciban.tables import Chunk, Notes, Reading, Schema, as_source, infer_schema, label_key
-from deciban.tables.ambiguity import CHECKED_ROWS
+from deciban.tables import Notes, Reading, Schema, as_source, infer_schema, label_key
 from deciban.tables.inference import Declared
 from deciban.tables.names import is_name, locate
 from deciban.tables.schema import TargetKind
-from deciban.tables.source import SAMPLE_ROWS, MemorySource
+from deciban.tables.source import MemorySource, Survey
 from deciban.tables.targets import Wanted
 from deciban.tuning import Sample, draw
 from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
 
 Fitted = TypeVar("Fitted", bound=Estimator)
+
+#: About how many rows, from all partitions, decide the kinds of the columns.
+_SURVEYED_ROWS = 100_000
 
 
 def check_estimator(model: Any) -> None:
@@ -49,7 +51,8 @@ def fit(model: Fitted, frame: Frame, target: Any) -> Fitted:
             f"Give the name of the column of {frame.name} that holds the labels."
         )
     notes, position = Notes(), locate(header(frame), target)
-    schema = infer(frame, allowed_kinds(model.columns), position, model.target_kind(), notes)
+    work = partial(_infer, frame.name, allowed_kinds(model.columns), position, model.target_kind())
+    schema = unwrap([frame.survey(work, position, _SURVEYED_ROWS)], None, notes)
     with update_lock(model):
         learned = model.learn(ClusterPasses(frame, schema, notes), notes)
         check_decisions(model.priors, model.costs, learned.counts.classes)
@@ -57,45 +60,35 @@ def fit(model: Fitted, frame: Frame, target: Any) -> Fitted:
         return model.publish(learned, notes.messages())
 
 
-def infer(frame: Frame, declared: Declared, target: int, kind: TargetKind, notes: Notes) -> Schema:
-    """The schema of a frame whose labels are in the column at `target`."""
+class _Drawn(Survey):
+    """Rows that the engine drew at random. Their share tells an id from a number."""
 
-    def from_first(most: int) -> Any:
-        work = partial(_infer, frame.name, declared, target, kind, most)
-        return unwrap([frame.head(work, target, most)], None, notes)
+    share = 1.0
 
-    # Few guesses need the longer look, and text can make it costly.
-    schema: Schema = from_first(SAMPLE_ROWS) or from_first(CHECKED_ROWS)
-    return schema
+    def __init__(self, rows: pa.Table, share: float) -> None:
+        super().__init__(())
+        self._rows, self.share = rows, share
 
-
-class _Head(MemorySource):
-    """The first rows, which can tell whether their reader wanted more."""
-
-    ran_out = False
-
-    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
-        yield from super().chunks(parts)
-        self.ran_out = True
+    def columns(self, chunks: Any) -> dict[int, pa.ChunkedArray]:
+        return dict(enumerate(self._rows.columns))
 
 
 def _infer(
-    name: str, declared: Declared, target: int, kind: TargetKind, most: int, rows: Any
+    name: str, declared: Declared, target: int, kind: TargetKind, rows: Any, share: float
 ) -> bytes:
-    """The schema that one machine would infer, or None if that takes more rows."""
+    """The schema of a frame, from a `share` of its labelled rows."""
 
-    def decide(notes: Notes) -> Schema | None:
-        given, found = as_source(rows), Notes()
-        head = _Head(given.to_arrow(), like=given)
-        head.name = name
-        if not head.n_rows:
+    def decide(notes: Notes) -> Schema:
+        given = as_source(rows)
+        source = MemorySource(given.to_arrow(), like=given)
+        source.name = name
+        if not source.n_rows:
             raise DecibanError(f"No row of {name} has a label. Check the target, and any filter.")
-        schema = infer_schema(head, declared, found, target, kind=kind)
-        if head.ran_out and head.n_rows == most < CHECKED_ROWS:
-            return None
+        if share < 1:
+            source.survey = _Drawn(source.to_arrow(), share)
+        schema = infer_schema(source, declared, notes, target, kind=kind)
         # A partition may be too small to show that a column is mostly unreadable.
-        Reading(head, schema, Notes(), target).typed(head.sample)
-        notes.absorb(found)
+        Reading(source, schema, Notes(), target).typed(source.sample)
         return schema
 
     return wrap(decide)

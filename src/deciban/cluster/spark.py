@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,15 +14,16 @@ import pyarrow as pa
 
 from deciban.cluster.partitions import FAN_IN, Merge, Partition, Work, header
 from deciban.cluster.passes import Fitted, check_estimator, fit
-from deciban.errors import DecibanTypeError, DecibanWarning, require
+from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing, require
 from deciban.estimators import Estimator
+from deciban.estimators.learning import warn_of_losses
 from deciban.kernels.arrays import Floats
 from deciban.model.answers import Answers
 from deciban.model.decisions import check_decisions
 from deciban.model.outputs import refuse_collisions
-from deciban.tables import Notes, Reading
+from deciban.tables import Notes, Reading, Schema
 from deciban.tables.arrays import decoded
-from deciban.tables.source import stack
+from deciban.tables.source import SAMPLE_ROWS, stack
 
 # A payload travels in pieces, because a cell of Spark's or Arrow's holds at most 2 GB.
 _PIECES = "part long, piece long, bytes binary"
@@ -49,13 +51,46 @@ def predict_spark(model: Estimator, frame: Any, *, prefix: str = "") -> Any:
     scorer, columns = model.scorer_, header(from_spark)
     check_decisions(model.priors, model.costs, scorer.classes)
     Reading(columns, scorer.schema, Notes())  # A missing column shows now, not inside a job.
-    answers, rows = model.answers(), from_spark.numbered
+    answers, rows = model.answers(), from_spark.portable
     outputs, empty = answers.names(prefix), _columns(answers, np.zeros((0, len(scorer.classes))))
     refuse_collisions(outputs, frame.columns)
+    _refuse_cases(outputs, frame.sparkSession)
     added = [StructField(f"out{i}", from_arrow_type(x.type)) for i, x in enumerate(empty)]
-    heard = frame.sparkSession.sparkContext.accumulator(Notes(), _Announcer())
+    heard = None
+    if not from_spark.is_remote:
+        heard = frame.sparkSession.sparkContext.accumulator(Notes(), _Announcer())
+    elif not frame.isStreaming:
+        _check_first_rows(from_spark, scorer.schema)
     work = partial(_predict, model, columns.names, columns.name, heard)
-    return rows.mapInArrow(work, StructType([*rows.schema, *added])).toDF(*frame.columns, *outputs)
+    answered = rows.mapInArrow(work, StructType([*rows.schema, *added]))
+    for field in filter(_lacks_arrow, from_spark.numbered.schema):
+        answered = answered.withColumn(field.name, answered[field.name].cast(field.dataType))
+    return answered.toDF(*frame.columns, *outputs)
+
+
+def _refuse_cases(outputs: Sequence[str], session: Any) -> None:
+    """Refuse output columns that Spark would take for one."""
+    spellings = Counter(map(str.lower, outputs))
+    alike = [name for name in outputs if spellings[name.lower()] > 1]
+    if alike and session.conf.get("spark.sql.caseSensitive").lower() != "true":
+        raise DecibanError(
+            f"Spark cannot tell the columns {listing(alike)} apart. Merge or rename those classes "
+            "with model.rename_classes, or set spark.sql.caseSensitive to true."
+        )
+
+
+def _check_first_rows(frame: "SparkFrame", schema: Schema) -> None:
+    """Warn of unreadable cells where numbers come as text, and workers cannot tell the driver."""
+    names, notes = header(frame).names, Notes()
+    texts = {
+        name
+        for name, (_, sort) in zip(names, frame.portable.dtypes, strict=True)
+        if sort == "string"
+    }
+    if any(column.stored == "numbers" and column.name in texts for column in schema.used):
+        first = frame.portable.limit(SAMPLE_ROWS).toArrow()
+        list(Reading(Partition([first], names, frame.name), schema, notes))
+        warn_of_losses(notes, stacklevel=4)
 
 
 @dataclass(frozen=True)
@@ -83,34 +118,71 @@ class SparkFrame:
         return self.frame.toDF(*(f"c{i}" for i in range(len(self.columns))))
 
     @cached_property
+    def portable(self) -> Any:
+        """The numbered frame, with text for the types that Arrow lacks, such as intervals."""
+        rows = self.numbered
+        return rows.select(
+            [rows[f.name].cast("string") if _lacks_arrow(f) else rows[f.name] for f in rows.schema]
+        ).toDF(*rows.columns)
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether it is reached by Spark Connect, which has neither RDDs nor accumulators."""
+        return ".connect." in type(self.frame).__module__
+
+    @cached_property
     def n_parts(self) -> int:
-        return int(self.frame.rdd.getNumPartitions())
+        if not self.is_remote:
+            return int(self.frame.rdd.getNumPartitions())
+        parts = self.frame.selectExpr("spark_partition_id() as part")
+        return int(parts.selectExpr("max(part)").first()[0] or 0) + 1
 
-    def head(self, work: Callable[[Any], bytes], target: int, most: int) -> bytes:
-        names = self.columns
+    def survey(self, work: Callable[[Any, float], bytes], target: int, most: int) -> bytes:
+        names, label = self.columns, self.portable[f"c{target}"]
+        labelled = self.portable.where(~label.cast("string").isin("", "NaN"))
+        share = most / max(labelled.count(), most)
 
-        def on_head(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def on_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             tables = list(_gathered(batches)) or [stack([], names)]
-            return _pieces(0, work(pa.concat_tables(tables).rename_columns(names)))
+            return _pieces(0, work(pa.concat_tables(tables).rename_columns(names), share))
 
-        label = self.numbered[target]
-        labelled = self.numbered.where(~label.cast("string").isin("", "NaN"))
-        # As one partition, the rows are read in order and only as far as the limit.
-        first = labelled.coalesce(1).limit(most).mapInArrow(on_head, _PIECES).toArrow()
+        drawn = labelled.sample(share, 0).selectExpr("*", "monotonically_increasing_id() as place")
+        rows = drawn.repartition(1).sortWithinPartitions("place").drop("place")
+        payloads = _payloads(_collected(rows.mapInArrow(on_rows, _PIECES)))
         # Spark runs no task at all where it can tell that there are no rows.
-        return next(_payloads(first), None) or work(stack([], names))
+        return next(payloads, None) or work(stack([], names), 1)
 
     def fold(self, work: Work, merge: Merge, positions: Sequence[int]) -> Iterable[bytes]:
-        from pyspark.sql.functions import col, floor
-
-        rows = self.numbered.select([f"c{at}" for at in positions])
+        rows = self.portable.select([f"c{at}" for at in positions])
         pieces, n_payloads = rows.mapInArrow(partial(_on_part, work), _PIECES), self.n_parts
         while n_payloads > FAN_IN:
             n_payloads = math.ceil(n_payloads / FAN_IN)
-            groups = pieces.repartitionById(n_payloads, floor(col("part") / FAN_IN).cast("int"))
+            groups = pieces.repartitionById(n_payloads, (pieces["part"] / FAN_IN).cast("int"))
             groups = groups.sortWithinPartitions("part", "piece")
             pieces = groups.mapInArrow(partial(_on_groups, merge, FAN_IN), _PIECES)
-        return _payloads(pieces.toArrow())
+        return _payloads(_collected(pieces))
+
+
+def _lacks_arrow(field: Any) -> bool:
+    from pyspark.sql.pandas.types import to_arrow_type
+
+    try:
+        to_arrow_type(field.dataType, timezone="UTC")
+    except TypeError:
+        return True
+    return False
+
+
+def _collected(pieces: Any) -> pa.Table:
+    try:
+        return pieces.toArrow()
+    except Exception as error:  # Its class depends on how Spark is reached.
+        if "spark.driver.maxResultSize" not in str(error):
+            raise
+        raise DecibanError(
+            "The counts are larger than Spark lets its driver receive. Raise "
+            "spark.driver.maxResultSize, or train on fewer columns or n-grams."
+        ) from error
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -171,7 +243,8 @@ def _predict(
         arrays = [*chunk.data.columns, *added]
         keys = [f"c{i}" for i in range(len(names))] + [f"out{i}" for i in range(len(added))]
         yield from pa.table(arrays, keys).to_batches()
-    heard.add(notes)
+    if heard is not None:
+        heard.add(notes)
 
 
 def _columns(answers: Answers, probabilities: Floats) -> list[pa.Array]:
