@@ -11,14 +11,16 @@ from types import MappingProxyType
 from typing import Any, BinaryIO
 
 from deciban.errors import DecibanError, listing
-from deciban.tables import arrays, limits
-from deciban.tables.source import Options, table
+from deciban.tables import limits
+from deciban.tables.source import Options
 from deciban.tables.sources.file import BLOCK, File, suffix
-from deciban.tables.sources.spool import SpooledSource, groups
+from deciban.tables.sources.spool import SpooledSource, string_tables
 
 _MBOXES = (".mbox", ".mbx")
 SUFFIXES = (".eml", *_MBOXES)
-_NAMES = ("sender", "subject", "text", "headers", "attachments", "label", "file")
+#: What is learned of a message.
+COLUMNS = ("sender", "subject", "text", "headers", "attachments")
+_NAMES = (*COLUMNS, "label", "file")
 _DATED = r"From .{0,300} (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{0,20}\d:\d\d"
 _BARE = r"From(?: \S{0,300}(?<!:)| .{0,300}\d:\d\d.{0,20})?[ \t]{0,9}\n[!-9;-~]{1,80} ?:(?!//)"
 #: The line before each message of an mbox. Not every program marks a line of text that begins with
@@ -70,7 +72,7 @@ class MailSource(SpooledSource):
     """A row for each message. It is parsed once, since that takes longer than learning it."""
 
     untyped = True
-    kinds = MappingProxyType(dict.fromkeys(_NAMES[:5], "text") | {"file": "ignore"})
+    kinds = MappingProxyType(dict.fromkeys(COLUMNS, "text") | {"file": "ignore"})
     hint = " The label of a message is the name of its subfolder, or of its mbox in a folder."
 
     def __init__(self, given: File | Path, options: Options, paths: list[Path] | None = None):
@@ -79,8 +81,7 @@ class MailSource(SpooledSource):
         self._is_alone = isinstance(given, File)
         files = [(given, None, given.name)] if isinstance(given, File) else self._in(given, paths)
         rows = (row for found in files for row in self._rows(*found))
-        parts = groups(rows, lambda row: 800 + 4 * sum(len(cell or "") for cell in row))
-        self._keep(table(map(arrays.from_strings, zip(*p, strict=True)), _NAMES) for p in parts)
+        self._keep(string_tables(rows, _NAMES))
         if not self.n_rows:
             raise DecibanError(f"There are no messages in {self.name}. Give a mailbox with some.")
 

@@ -1,0 +1,124 @@
+"""deciban filter, correct and sort: the commands of a mail filter."""
+
+import shutil
+import sys
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from deciban.cli.command import register
+from deciban.cli.options import ModelPath, assignments
+from deciban.cli.terminal import complain, count, discard, note, say, say_tables
+from deciban.estimators import load
+from deciban.filtering import CUTOFF, SPAM_CUTOFF, UNSURE, Filter, moves, stamped
+from deciban.tables.output import Table
+from deciban.tables.sources.mail import read_message
+from deciban.tables.sources.message import Mail
+
+#: EX_TEMPFAIL, which tells a mail server to keep the message and try again.
+_TRY_AGAIN = 75
+_SPAM, _GOOD, _UNSURE, _FAILED = range(4)  # The statuses of bogofilter.
+
+
+@dataclass(frozen=True)
+class Band:
+    """When it is sure. Otherwise a message is "unsure"."""
+
+    spam: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS", help="A class of spam.  [default: any named spam, junk or bulk]"),
+    ] = None
+    spam_cutoff: Annotated[
+        float, Option(metavar="P", help="Call a message spam from this probability.")
+    ] = SPAM_CUTOFF
+    cutoff: Annotated[
+        float, Option(metavar="P", help="Give it any other class from this probability.")
+    ] = CUTOFF
+
+    def around(self, model_path: Path) -> Filter:
+        return Filter(load(model_path), self.spam or (), self.spam_cutoff, self.cutoff)
+
+
+def filter_(
+    *,
+    model_path: ModelPath,
+    band: Band,
+    bogofilter_status: Annotated[
+        bool,
+        Option("--bogofilter-status", help="Exit with 0 for spam, 1 good, 2 unsure and 3 error."),
+    ] = False,
+) -> None:
+    """Pass one message through, and add the header X-Deciban with its class.
+
+    If anything fails, the message comes out as it went in, and the status is 75.
+
+    \b
+    Example:
+      deciban filter mail.deciban < message.eml
+    """
+    judge, data = band.around(model_path), read_message(sys.stdin.buffer)
+    try:
+        (verdict,) = judge.verdicts([Mail(data)])
+        data = stamped(data, verdict)
+    finally:
+        sys.stdout.buffer.write(data)
+    if bogofilter_status:
+        raise Exit(_SPAM if verdict.is_spam else _UNSURE if verdict.label == UNSURE else _GOOD)
+
+
+def deliver(arguments: list[str]) -> int:
+    """Run `filter`, and hand on whatever it left unread. Even a mistyped flag loses no mail."""
+    failed = _FAILED if "--bogofilter-status" in arguments else _TRY_AGAIN
+    register(app := Typer(add_completion=False, pretty_exceptions_enable=False), filter_)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            status = app(arguments, prog_name="deciban filter", standalone_mode=False) or 0
+    except BaseException as error:
+        reason = getattr(error, "format_message", error.__str__)()
+        complain(f"The message was not judged. {reason if ' ' in reason else repr(error)}")
+        status = failed
+    try:
+        if not sys.stdin.isatty():
+            shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)
+        sys.stdout.flush()
+    except BaseException as error:
+        complain(f"The message could not be passed on: {error!r}.")
+        discard(sys.stdout)
+        status = failed
+    return status if status in (_SPAM, _GOOD, _UNSURE) else failed
+
+
+def sort(
+    *,
+    model_path: ModelPath,
+    maildir: Annotated[Path, Argument(metavar="MAILDIR", help="The Maildir to sort.")],
+    move: Annotated[bool, Option("--move", help="Move them, and not only show them.")] = False,
+    to: Annotated[
+        list[str] | None,
+        Option(
+            metavar="CLASS=FOLDER",
+            help="A class's folder, from MAILDIR on. Repeatable.  [default: .Junk for spam]",
+        ),
+    ] = None,
+    band: Band,
+) -> None:
+    """Show which messages of a Maildir belong in another folder, or move them there.
+
+    \b
+    Examples:
+      deciban sort mail.deciban ~/Maildir
+      deciban sort mail.deciban ~/Maildir --to unsure=.Unsure --move
+    """
+    folders = assignments(to, "--to", "CLASS=FOLDER")
+    found = list(moves(band.around(model_path), maildir, folders))
+    found = [one for one in found if not move or one.make()]
+    rows = [
+        [one.verdict.shown, one.folder.name, one.sender[:40], one.subject[:70]] for one in found
+    ]
+    say_tables([Table("", ["p", "To", "From", "Subject"], rows, right=[0])] if rows else [])
+    say(f"{'Moved' if move else 'Would move'} {count(len(found), 'message')}.")
+    if found and not move:
+        note("Nothing was moved. Add --move for that.")
