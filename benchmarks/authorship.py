@@ -29,15 +29,17 @@ def novels(folder):
     print(f"  accuracy {found.accuracy:.4f}, balanced {found.balanced_accuracy:.4f}")
     print(f"  log loss {found.log_loss:.4f}, calibration error {found.calibration_error:.4f}")
     print(f"  of {len(found.works)} books {found.works_right} are right")
-    print(f"  taken for outsiders': {[work.work for work in found.works if not work.accepted]}")
+    print(f"  verdicts: {Counter(work.verdict for work in found.works)}")
     attributor = Attributor().fit(known)
+    verifier = Attributor().fit(known.only(["cbronte"]), background=known)
     outsiders = read_corpus(folder / "british-outsiders")
     for work, text in zip(outsiders.works, outsiders.texts, strict=True):
-        answer = attributor.attribute(text)
-        print(
-            f"  {work}: {answer.author or 'none of these'} (nearest {answer.best}, "
-            f"resemblance {answer.resemblance:.2f}, floor {answer.floor:.2f})"
-        )
+        for answer in attributor.attribute(text), verifier.attribute(text):
+            print(
+                f"  {work}: {answer.headline} (closest {answer.best}, resemblance "
+                f"{answer.resemblance:.2f}, floor {answer.floor:.2f}, bar {answer.bar:.2f}), "
+                f"stretches {[stretch.answer for stretch in answer.rolling.stretches]}"
+            )
 
 
 def federalist(folder):
@@ -45,14 +47,18 @@ def federalist(folder):
     known = papers.only(["hamilton", "madison"])
     found = evaluate(Attributor(), known, folds=len(known.texts))
     print(f"Federalist, one paper held out at a time: {found.works_right} of {len(found.works)}")
-    attributor = Attributor().fit(known)
-    disputed = papers.only(["disputed"]).texts
-    to_madison = (attributor.decide(disputed) == "madison").sum()
-    least = attributor.predict_proba(disputed)[:, 1].min()
-    print(
-        f"  {to_madison} of {len(disputed)} disputed go to Madison, the least sure at {least:.3f}"
-    )
-    print(f"  Jay's papers: {attributor.decide(papers.only(['jay']).texts).tolist()}")
+    print(f"  verdicts: {Counter(work.verdict for work in found.works)}")
+    for candidates, others in [
+        (["hamilton", "madison"], ["disputed", "jay"]),
+        (["hamilton", "jay", "madison"], ["disputed"]),
+        (["jay", "madison"], ["hamilton"]),
+        (["hamilton", "jay"], ["madison"]),
+    ]:
+        attributor = Attributor().fit(papers.only(candidates))
+        for other in others:
+            answers = list(map(attributor.attribute, papers.only([other]).texts))
+            print(f"  {other} among {candidates}: {Counter(one.headline for one in answers)}")
+            print(f"    closest: {Counter(one.best for one in answers)}")
 
 
 def rolling(folder, length=5000):
@@ -97,7 +103,7 @@ def speed(folder, repeats=3):
     counter = CountVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2))
     start = time.process_time()
     names = Attributor().fit(known).model_.names
-    print(f"The first training, which loads the kernels: {time.process_time() - start:.2f} s")
+    print(f"The first training: {time.process_time() - start:.2f} s")
     chosen = clone(counter).set_params(vocabulary=sorted(set().union(*names.values())))
     jobs = {
         "Attributor.fit": lambda: Attributor().fit(known),

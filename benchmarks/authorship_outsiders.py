@@ -1,4 +1,4 @@
-"""Stated and measured errors of verification, over draws of candidates, background and outsiders.
+"""The three answers, and their stated errors, over draws of candidates, background and outsiders.
 
 python benchmarks/authorship_outsiders.py DATA [--corpus german] [--authors 5 8 8] [--draws 40]
 
@@ -15,7 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from deciban.authorship import Attributor, read_corpus
+from deciban.authorship.calibration import NAMED, NOBODY, UNSURE
 
+ANSWERS = "the right name", "a wrong name", UNSURE, NOBODY
 ARCHIVES = {"german": ["german-novels"], "british": ["british-novels", "british-outsiders"]}
 
 
@@ -34,7 +36,7 @@ def books_by_author(data, corpus, words):
 
 
 def draw(books, options, random):
-    """False rejection and false acceptance, each as stated and as measured."""
+    """For true authors and outsiders: the share of each of ANSWERS, and the stated error."""
     n_candidates, n_background, n_outsiders = options.authors
     able = [author for author, own in books.items() if len(own) >= options.least_books]
     candidates = random.permutation(able)[:n_candidates].tolist()
@@ -45,17 +47,25 @@ def draw(books, options, random):
         kept = [(a, book) for a in authors for i, book in enumerate(books[a]) if i != held.get(a)]
         return [" ".join(book) for _, book in kept], [author for author, _ in kept]
 
-    def turned_away(some):
+    def answers(book):
         n = options.length
-        texts = [" ".join(book[i : i + n]) for book in some for i in range(0, len(book) - n + 1, n)]
-        return np.mean([author is None for author in attributor.decide(texts)])
+        texts = [" ".join(book[i : i + n]) for i in range(0, len(book) - n + 1, n)]
+        verdicts, _ = attributor.model_.verdicts(*attributor.model_.scored(texts), len(texts))
+        closest = attributor.classes_[verdicts.log_probabilities.argmax(axis=1)]
+        return list(zip(verdicts.answers, closest, strict=True))
+
+    def shares(pairs):
+        found = [(said, best == who) for who, book in pairs for said, best in answers(book)]
+        kinds = [(NAMED, True), (NAMED, False)]
+        named = [found.count(kind) / len(found) for kind in kinds]
+        return named + [np.mean([said == one for said, _ in found]) for one in (UNSURE, NOBODY)]
 
     background = known(rest[:n_background]) if n_background else None
     attributor = Attributor().fit(*known(candidates), background=background)
     stated = attributor.error_rates(options.length)
-    outsiders = [book for author in rest[n_background:][:n_outsiders] for book in books[author]]
-    rejected = turned_away([books[author][i] for author, i in held.items()])
-    return stated.false_rejection, rejected, stated.false_acceptance, 1 - turned_away(outsiders)
+    outsiders = [(a, book) for a in rest[n_background:][:n_outsiders] for book in books[a]]
+    own = [(author, books[author][i]) for author, i in held.items()]
+    return [*shares(own), stated.false_rejection], [*shares(outsiders), stated.false_acceptance]
 
 
 def main():
@@ -70,13 +80,17 @@ def main():
     options = parser.parse_args()
     books = books_by_author(options.data, options.corpus, options.words)
     found = [draw(books, options, np.random.default_rng([1, n])) for n in range(options.draws)]
-    for name, pairs in zip(
-        ["rejection", "acceptance"], np.hsplit(100 * np.array(found, float), 2), strict=True
-    ):
-        (stated, measured), error = pairs.mean(axis=0), pairs[:, 1].std() / options.draws**0.5
-        gap = np.abs(np.diff(pairs)).mean()
-        print(f"False {name}: stated {stated:.1f}%, measured {measured:.1f}% ± {error:.1f}")
-        print(f"  in a single draw they are {gap:.1f} points apart")
+    true, false = 100 * np.array(found, float).swapaxes(0, 1)
+    for name, table in ("True authors", true), ("Outsiders", false):
+        errors = table.std(axis=0) / options.draws**0.5
+        parts = zip(ANSWERS, table.mean(axis=0), errors, strict=False)
+        print(f"{name}: " + ", ".join(f"{x} {mean:.1f}% ± {error:.1f}" for x, mean, error in parts))
+    for name, stated, measured in [
+        ("rejection", true[:, 4], true[:, 2] + true[:, 3]),
+        ("acceptance", false[:, 4], false[:, 1]),
+    ]:
+        print(f"False {name}: stated {stated.mean():.1f}%, measured {measured.mean():.1f}%")
+        print(f"  in a single draw they are {np.abs(stated - measured).mean():.1f} points apart")
 
 
 if __name__ == "__main__":

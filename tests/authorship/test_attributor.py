@@ -38,7 +38,7 @@ def test_probabilities_are_as_often_right_as_they_say(prose, words):
     assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.08)
 
 
-def test_an_outsider_is_none_of_these(attributor, prose):
+def test_an_outsider_gets_no_name(attributor, prose):
     outsiders = [prose(author, 4000) for author in range(10, 30)]
     assert sum(author is None for author in attributor.decide(outsiders)) >= 15
     assert set(attributor.predict(outsiders)) <= set(attributor.classes_)
@@ -104,7 +104,7 @@ def test_a_very_short_text_gets_a_note_and_a_weak_answer(attributor):
     assert max(answer.probabilities.values()) < 0.5
 
 
-def test_a_text_in_another_language_is_none_of_these(attributor):
+def test_a_text_in_another_language_gets_no_name(attributor):
     answer = attributor.attribute(GERMAN * 30)
     assert answer.author is None
     assert "another language" in answer.notes[0]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from deciban.authorship import Attributor, Corpus, evaluate
+from deciban.authorship.calibration import NOBODY
 from deciban.errors import DecibanError, DecibanWarning
 
 
@@ -101,3 +102,55 @@ def test_a_background_that_cannot_serve_is_refused(corpus):
     ]:
         with pytest.raises(DecibanError, match=message):
             Attributor().fit(corpus, background=background)
+
+
+def blend(prose, words, share, seed=0):
+    """A relative of author 0, who takes this share of their words from that author's rates."""
+    own, other = prose(0, words, seed).split(), prose(70, words, seed).split()
+    return " ".join(np.where(np.random.default_rng(seed).random(words) < share, own, other))
+
+
+def test_a_relative_is_unsure_in_the_whole_and_in_every_stretch(attributor, prose):
+    texts = [blend(prose, 8000, share) for share in (1, 0.55, 0)]
+    author, relative, stranger = map(attributor.attribute, texts)
+    assert [one.headline for one in (author, relative, stranger)] == ["ann", "unsure", NOBODY]
+    assert (relative.author, relative.best, relative.to_dict()["verdict"]) == (
+        None,
+        "ann",
+        "unsure",
+    )
+    assert relative.floor < relative.resemblance < relative.bar
+    assert [(one.author, one.verdict) for one in relative.rolling.stretches] == [(None, "unsure")]
+    assert attributor.decide(texts).tolist() == ["ann", None, None]
+    assert attributor.predict(texts[:2]).tolist() == ["ann", "ann"]
+
+
+def test_verifying_a_relative_is_neither_yes_nor_no(corpus, prose):
+    attributor = Attributor().fit(corpus.only(["ann"]), background=corpus)
+    answers = [attributor.attribute(blend(prose, 8000, share)) for share in (1, 0.55, 0)]
+    assert [one.headline for one in answers] == ["yes, by ann", "unsure", "no, not by ann"]
+    assert [one.to_dict()["verified"] for one in answers] == [True, None, False]
+
+
+def test_two_candidates_alone_name_few_outsiders(corpus, prose):
+    attributor = Attributor().fit(corpus.only(["ann", "bob"]))
+    outsiders = attributor.decide([prose(author, 2000) for author in range(100, 200)])
+    own = attributor.decide([prose(seed % 2, 2000, seed) for seed in range(40)])
+    assert np.not_equal(outsiders, None).mean() <= 0.1
+    assert (own == ["ann", "bob"] * 20).mean() >= 0.65
+
+
+def test_a_text_that_suits_two_candidates_gets_no_name(prose):
+    twins = [
+        (prose(style, 2000, 10 * i + n), i)
+        for i, style in enumerate([0, 0, 1, 2, 3])
+        for n in range(4)
+    ]
+    answer = Attributor().fit(*zip(*twins, strict=True)).attribute(prose(0, 2000, 99))
+    assert (answer.verdict, answer.best in (0, 1)) == ("unsure", True)
+
+
+def test_a_true_authors_few_lines_are_seldom_none_of_these(attributor, prose):
+    answers = [attributor.attribute(prose(0, 40, seed)).verdict for seed in range(60)]
+    assert answers.count(NOBODY) <= 4
+    assert {attributor.attribute(text).verdict for text in ("", "qqq", "It was.")} == {"unsure"}

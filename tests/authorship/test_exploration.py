@@ -1,6 +1,7 @@
 import csv
 import re
 from collections import Counter
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -82,3 +83,11 @@ def test_names_stay_text_in_the_page_and_the_files(corpus, tmp_path):
 def test_mistakes_are_named(texts, options, message):
     with pytest.raises(DecibanError, match=message):
         explore(texts, **options)
+
+
+def test_a_page_of_many_texts_links_to_a_file_that_is_there(prose, tmp_path):
+    found = explore([prose(author % 5, 300, author) for author in range(155)])
+    write_exploration(tmp_path / "my page.html", found)
+    (link,) = re.findall(r'href="([^#"]+\.csv)"', (tmp_path / "my page.html").read_text("utf-8"))
+    _, *rows = csv.reader((tmp_path / unquote(link)).read_text().splitlines())
+    assert pytest.approx(found.distances) == np.array(rows)[:, 1:].astype(float)

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -68,3 +69,22 @@ def test_an_attributor_of_format_1_keeps_its_tokeniser(tmp_path):
     Attributor.load(FORMATS / "1" / "attributor.deciban").save(tmp_path / "again.deciban")
     again = Attributor.load(tmp_path / "again.deciban")
     assert again.attribute("ab\u200dcd").words == 2
+
+
+DECIDED = json.loads(Path(__file__).with_name("decided.json").read_text())
+
+
+@pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")
+@pytest.mark.parametrize("name", DECIDED)
+def test_an_old_file_decides_as_its_release_did(name, tmp_path):
+    """The release that last wrote format 2 gave these answers to the recorded rows."""
+    path = FORMATS / name
+    recorded = {
+        k: v for one in path.parent.glob("*.json") for k, v in json.loads(one.read_text()).items()
+    }
+    rows = recorded[path.stem]["rows"]
+    Attributor.load(path).save(tmp_path / "again.deciban")
+    for attributor in map(Attributor.load, [path, tmp_path / "again.deciban"]):
+        assert attributor.decide(rows).tolist() == DECIDED[name]["authors"]
+        found = [attributor.attribute(row).resemblance for row in rows]
+        assert found == pytest.approx(DECIDED[name]["resemblances"], abs=1e-3)

@@ -3,10 +3,13 @@ import json
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from deciban import NaiveBayes
 
 WORDS = re.findall(r"\S+", "the of and to a in that it was he she his her with for as had not , .")
 HABITS = {"ann": "whilst", "bob": "upon", "cy": "perhaps"}
@@ -115,6 +118,70 @@ def test_the_report_is_one_page_in_which_names_stay_text(deciban):
     assert "<i>$" not in page
     assert "&lt;i&gt;$x^{$</bdi>" in page
     assert not re.search(r"https?:|src=", page)
+
+
+def test_unsure_stands_in_the_headline_the_table_the_json_and_the_page(deciban):
+    words = prose("upon", 11, 6000).split()
+    habit = [at for at, word in enumerate(words) if word == "upon"]
+    for at in habit[::2]:
+        words[at] = "indeed"
+    Path("cousin.txt").write_text(" ".join(words))
+    for command in ["attribute", "known"], ["verify", "known", "--author=bob"]:
+        run = partial(deciban, "authors", *command, "cousin.txt")
+        assert re.match(r"cousin.txt \([\d,]+ words\): unsure\n", run("--report", "page.html").out)
+        assert "answer is <b><bdi>unsure" in Path("page.html").read_text("utf-8")
+        assert re.search(r"cousin.txt +[\d,]+ +unsure +bob", run("letter.txt").out)
+        (found,) = json.loads(run("--json").out)
+        assert (found["verdict"], found["author"], found["best"]) == ("unsure", None, "bob")
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [("author,work", ["ann/0", "ann/1"]), ("author,other", ["ann, row 1", "ann, row 2"])],
+)
+def test_explore_names_a_tables_texts_by_its_columns(deciban, header, names):
+    rows = [
+        f'{p.parent.name},{p.stem},"{p.read_text()}"' for p in sorted(Path("known").glob("*/*"))
+    ]
+    Path("known.csv").write_text("\n".join([f"{header},text", *rows]))
+    found = json.loads(deciban("authors", "explore", "known.csv", "--json").out)
+    assert (found["names"][:2], found["authors"][::3]) == (names, list(HABITS))
+
+
+def test_explore_keeps_two_files_of_one_name_apart(deciban):
+    ran = deciban("authors", "explore", "known/ann", "known/bob/0.txt", "known/ann/1.txt", "--json")
+    assert json.loads(ran.out)["names"] == ["0", "1", "2", "known/bob/0.txt: 0"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "output"),
+    [
+        ("attribute known letter.txt --report known/page.html", "known/page.html"),
+        ("verify known letter.txt --author bob --report page.html", "page.html"),
+        ("attribute known --save a.deciban", "a.deciban"),
+        ("evaluate known --grid --features fw --learner nb --plot grid.svg", "grid.svg"),
+        ("explore known --report page.html", "page.html"),
+        ("explore known -o known/out", "known/out/pca.csv"),
+    ],
+)
+def test_only_its_own_untouched_output_is_replaced(deciban, arguments, output):
+    run = partial(deciban, "authors", *arguments.split())
+    assert (run().status, run().status) == (0, 0)
+    Path(output).write_text("Somebody's edits")
+    before = {path: path.stat().st_mtime_ns for path in Path().rglob("*.*")}
+    assert "--force" in run().err
+    assert {path: path.stat().st_mtime_ns for path in Path().rglob("*.*")} == before
+    assert run("--force").status == 0
+    assert Path(output).read_bytes() != b"Somebody's edits"
+
+
+def test_an_input_or_a_model_of_another_sort_is_not_replaced(deciban):
+    deciban("authors", "attribute", "known", "--save", "a.deciban")
+    ran = deciban("authors", "attribute", "a.deciban", "letter.txt", "--save", "a.deciban")
+    assert "also an input" in ran.err
+    NaiveBayes().fit({"x": [1.0, 2.0]}, ["a", "b"]).save("model.deciban")
+    ran = deciban("authors", "attribute", "known", "--save", "model.deciban")
+    assert "holds a deciban model" in ran.err
 
 
 def test_evaluate_prints_scores_and_json(deciban):

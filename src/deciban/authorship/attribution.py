@@ -186,10 +186,9 @@ def attribution(styles: Styles, text: str, top: int, notes: list[str]) -> Attrib
     total = float(_DECIBANS_PER_NAT * (log_odds[best] - log_odds[rival]))
     evidence = _evidence(styles, found, best, rival, top) if found.counts.nnz else []
     rolling = _rolled(styles, passages, found, text)
-    # The trials were of unseen texts in the known language, and say nothing of any other.
+    # The trials were of ordinary unseen texts, and say nothing of one that needs a caution.
     rates = ErrorRates() if caution else styles.calibration.error_rates(words)
-    if note := caution or styles.shortness(words):
-        notes.append(note)
+    notes += [caution] * bool(caution)
     if rolling.changes and verdict != NAMED:
         notes.append(
             "Either the text changes hands, or it is all by an outsider who writes now like one "
@@ -260,7 +259,7 @@ def _reliability(rates: ErrorRates, *, has_background: bool) -> str:
     elif rates.false_acceptance is not None:
         sentences.append("False rejection: not measured, since that takes second works.")
     else:
-        sentences.append("No error rates were measured for such a text.")
+        sentences.append("No error rates are known for such a text.")
     if not has_background:
         sentences.append(
             "The probabilities suppose that a known author wrote the text. For a firmer answer, "

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ Known = Iterable[str] | Corpus | FilePath | Source
 Background = tuple[Iterable[Any], ...] | Corpus | FilePath | Source
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Attributor:
     """Learns the styles of some authors, and says which of them wrote a text.
 
@@ -35,38 +37,23 @@ class Attributor:
     words leave out `stop_words` (a file or a list), and names and pronouns unless they are kept.
     """
 
+    features: str | Iterable[str] = "words+bigrams+punctuation"
+    learner: str = "ridge"
+    passage_words: int = 500
+    function_words: FilePath | Iterable[str] | None = None
+    trees: FilePath | None = None
+    most_frequent: int | None = None
+    culling: float = 0
+    ngram: int | None = None
+    keep_names: bool = False
+    keep_pronouns: bool = True
+    stop_words: FilePath | Iterable[str] | None = None
+
     _estimator_type = "classifier"
     get_params = protocol.get_params
     set_params = protocol.set_params
     __repr__ = protocol.describe
     __sklearn_tags__ = protocol.classifier_tags
-
-    def __init__(
-        self,
-        *,
-        features: str | Iterable[str] = "words+bigrams+punctuation",
-        learner: str = "ridge",
-        passage_words: int = 500,
-        function_words: FilePath | Iterable[str] | None = None,
-        trees: FilePath | None = None,
-        most_frequent: int | None = None,
-        culling: float = 0,
-        ngram: int | None = None,
-        keep_names: bool = False,
-        keep_pronouns: bool = True,
-        stop_words: FilePath | Iterable[str] | None = None,
-    ) -> None:
-        self.features = features
-        self.learner = learner
-        self.passage_words = passage_words
-        self.function_words = function_words
-        self.trees = trees
-        self.most_frequent = most_frequent
-        self.culling = culling
-        self.ngram = ngram
-        self.keep_names = keep_names
-        self.keep_pronouns = keep_pronouns
-        self.stop_words = stop_words
 
     def fit(
         self,
@@ -101,11 +88,8 @@ class Attributor:
 
     def _verdicts(self, texts: Iterable[str]) -> Verdicts:
         styles, texts = self._fitted(), as_texts(texts, Notes())
-        passages, found = styles.scored(texts)
-        verdicts, cautions = styles.verdicts(passages, found, len(texts))
-        sizes = np.bincount(passages.owners, passages.sizes, len(texts)).astype(int).tolist()
-        said = [caution or styles.shortness(n) for caution, n in zip(cautions, sizes, strict=True)]
-        doubts = [(i, note) for i, note in enumerate(said) if note]
+        verdicts, cautions = styles.verdicts(*styles.scored(texts), len(texts))
+        doubts = [(i, note) for i, note in enumerate(cautions) if note]
         if doubts:
             more = f" Other texts with such a note: {len(doubts) - 1:,}." * (len(doubts) > 1)
             warn([f"Text {doubts[0][0] + 1}: {doubts[0][1]}{more}"], stacklevel=4)

@@ -15,7 +15,7 @@ from deciban.authorship.method import Method, method_of
 from deciban.authorship.training import CountedCorpus
 from deciban.display.wording import percent
 from deciban.errors import DecibanError, listing
-from deciban.evaluation.metrics import calibration_error, confusion_matrix, log_loss
+from deciban.evaluation import metrics
 from deciban.kernels.arrays import Flags
 from deciban.progress import announce
 from deciban.tables import Notes
@@ -169,17 +169,16 @@ def evaluate(
             )
     tested = np.any(held_out, axis=0) & (corpus.fractions == 1)
     truth, probabilities = corpus.authors[tested], np.exp(log_probabilities[tested])
-    confusion = confusion_matrix(probabilities.argmax(axis=1), truth, len(known.classes))
-    totals = confusion.sum(axis=1)
+    confusion = metrics.confusion_matrix(probabilities.argmax(axis=1), truth, len(known.classes))
     warn(notes.losses())
     return Evaluation(
         authors=known.classes,
         folds=len(held_out),
         passages=len(truth),
         accuracy=float(confusion.trace() / len(truth)),
-        balanced_accuracy=float(np.mean(confusion.diagonal()[totals > 0] / totals[totals > 0])),
-        log_loss=log_loss(probabilities, truth),
-        calibration_error=calibration_error(probabilities, truth),
+        balanced_accuracy=metrics.balanced_accuracy(confusion),
+        log_loss=metrics.log_loss(probabilities, truth),
+        calibration_error=metrics.calibration_error(probabilities, truth),
         works_right=sum(work.predicted == work.author for work in results.values()),
         works_named=sum(work.verdict == NAMED for work in results.values()),
         works_rejected=sum(work.verdict == NOBODY for work in results.values()),

@@ -120,7 +120,10 @@ def ridge(known: TrainingSet) -> StyleScorer:
 
 
 def _conjugate_gradients(times: Callable[[Floats], Floats], targets: Floats) -> Floats:
-    """Solve a positive definite system for all the columns at once, which scipy cannot do."""
+    """Solve a positive definite system for all the columns at once, which scipy cannot do.
+
+    Each column takes its own steps. Stacked as one system, they would stop at uneven scales.
+    """
     solution, residual, direction = np.zeros(targets.shape), targets.copy(), targets.copy()
     error = first_error = (residual**2).sum(axis=0)
     for _ in range(200):

@@ -23,6 +23,13 @@ _COMMON_WORDS = 50
 # A text in the known language has the commonest words at well over this share of their usual rate.
 _LEAST_COMMON = 0.25
 _SHORT_TEXT = 100
+_CAUTIONS = [
+    "The text has no words, so every author is as likely as the next.",
+    "The text has none of the known texts' features, so every author is as likely as the next.",
+    "The text lacks the commonest words of the known texts, so it seems to be in another "
+    "language. Its probabilities mean nothing.",
+    "The text has only {} words, too few to show a style. Give several hundred.",
+]
 # Two works seldom share this many words in a row unless one copies the other.
 _SHINGLE = 12
 _BLOCK = 64
@@ -115,7 +122,7 @@ class Styles:
     def judged(
         self, passages: Passages, found: ScoredPassages, groups: Ints, n_groups: int
     ) -> tuple[Verdicts, list[str]]:
-        """The verdict on each group of passages as one text, and what forbids one, if anything."""
+        """The verdict on each group of passages as one text, and any caution about it."""
         sizes = np.bincount(groups, passages.sizes, n_groups).astype(np.int64)
         blank = np.bincount(groups, found.counts.sum(axis=1), n_groups) == 0
         scores, common = np.zeros((n_groups, len(self.authors))), np.zeros(n_groups)
@@ -129,19 +136,14 @@ class Styles:
         # A text has to be long enough for the lack of common words to mean something.
         foreign = (common < _LEAST_COMMON * usual) & (sizes * usual >= 15)
         verdicts.answers[blank | foreign] = UNSURE
-        no_evidence = "The text has {}, so every author is as likely as the next."
-        obstacles = [
-            no_evidence.format("no words"),
-            no_evidence.format("none of the features of the known texts"),
-            "The text lacks the commonest words of the known texts, so it seems to be in another "
-            "language. Its probabilities mean nothing.",
-        ]
-        return verdicts, np.select([sizes == 0, blank, foreign], obstacles, "").tolist()
+        short = sizes < min(_SHORT_TEXT, self.method.passage_words / 2)
+        cautions = np.select([sizes == 0, blank, foreign, short], _CAUTIONS, "").tolist()
+        return verdicts, [said.format(n) for said, n in zip(cautions, sizes, strict=True)]
 
     def verdicts(
         self, passages: Passages, found: ScoredPassages, n_texts: int
     ) -> tuple[Verdicts, list[str]]:
-        """The verdict on each text, and why trials on other texts say nothing of it, if so."""
+        """`judged` for whole texts, which also notices those that were trained on."""
         verdicts, cautions = self.judged(passages, found, passages.owners, n_texts)
         for i, source in enumerate(self.shingles.sources(passages, n_texts)):
             if source is not None:
@@ -150,15 +152,6 @@ class Styles:
                     "nothing. Take it out of the known texts, and train again."
                 )
         return verdicts, cautions
-
-    def shortness(self, words: int) -> str:
-        """A note on a text that is too short, or else nothing."""
-        if words >= min(_SHORT_TEXT, self.method.passage_words / 2):
-            return ""
-        return (
-            f"The text has only {words} word{'s' * (words > 1)}, too few to show a style. "
-            "Expect a reliable answer from several hundred."
-        )
 
 
 def fitted(works: Works, method: Method, notes: Notes) -> Styles:

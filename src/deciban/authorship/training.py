@@ -132,9 +132,7 @@ def train(corpus: CountedCorpus, rows: Flags) -> Trained:
             "'unsure'. Add more works."
         )
     is_passage = rows & (corpus.fractions == 1)
-    usual_length = np.median(np.unique(parts[is_passage], return_counts=True)[1])
-    doublings = int(np.ceil(np.log2(usual_length))) + 1
-    own = _own_trials(corpus, rows, parts, doublings)
+    own = _own_trials(corpus, rows, parts)
     longer = own[len(_FRACTIONS) :]
     if not longer or len(np.unique(longer[0].authors)) < 2:
         notes = ["There is too little text to hold any out, so probabilities are not calibrated."]
@@ -145,7 +143,7 @@ def train(corpus: CountedCorpus, rows: Flags) -> Trained:
             "Known works that were held out went to their authors little more often than by "
             "chance, so no answer can be trusted. Add more text by each author."
         )
-    outside = _outsider_trials(corpus, rows, parts, doublings, columns, rates)
+    outside = _outsider_trials(corpus, rows, parts, columns, rates)
     if not all(len(level.sizes) for level in own[:1] + outside[:1]):
         own, outside = longer, outside[len(_FRACTIONS) :]
     average = tempered_weights(corpus.authors[is_passage]) @ scores
@@ -182,24 +180,19 @@ def _in_thirds(corpus: CountedCorpus, rows: Flags) -> Ints:
     return np.asarray(3 * works + is_only * (3 * place // lengths[works]))
 
 
-def _own_trials(corpus: CountedCorpus, rows: Flags, parts: Ints, doublings: int) -> list[Trials]:
+def _own_trials(corpus: CountedCorpus, rows: Flags, parts: Ints) -> list[Trials]:
     """Trials by length, in which each part is scored by a model of all the other folds."""
     plan, by_fold = np.full(len(rows), TRAIN_ONLY), []
     plan[rows] = work_folds(corpus.authors[rows], parts[rows], _CALIBRATION_FOLDS)
     for _, held in splits(plan):
         columns = choose(corpus, rows & ~held, corpus.sets)
         if any(map(len, columns.values())):
-            by_fold.append(_tried(corpus, rows & ~held, held, parts, doublings, columns))
+            by_fold.append(_tried(corpus, rows & ~held, held, parts, columns))
     return [Trials.joined(level) for level in zip(*by_fold, strict=True)]
 
 
 def _outsider_trials(
-    corpus: CountedCorpus,
-    rows: Flags,
-    parts: Ints,
-    doublings: int,
-    columns: Mapping[str, Ints],
-    rates: Floats,
+    corpus: CountedCorpus, rows: Flags, parts: Ints, columns: Mapping[str, Ints], rates: Floats
 ) -> list[Trials]:
     """Trials by length, in which each author is scored by a model of two or more others."""
     authors, by_fold = np.arange(corpus.authors.max() + 1), []
@@ -207,17 +200,12 @@ def _outsider_trials(
         stays = authors % _OUTSIDER_FOLDS != fold
         if stays.sum() > 1 and stays[: corpus.candidates].any() and rates[stays].any():
             learned = rows & stays[corpus.authors]
-            by_fold.append(_tried(corpus, learned, rows & ~learned, parts, doublings, columns))
+            by_fold.append(_tried(corpus, learned, rows & ~learned, parts, columns))
     return [Trials.joined(level) for level in zip(*by_fold, strict=True)]
 
 
 def _tried(
-    corpus: CountedCorpus,
-    learned: Flags,
-    held: Flags,
-    parts: Ints,
-    doublings: int,
-    columns: Mapping[str, Ints],
+    corpus: CountedCorpus, learned: Flags, held: Flags, parts: Ints, columns: Mapping[str, Ints]
 ) -> list[Trials]:
     """Held-out fragments of each length, passages, runs of 2, 4, 8 and so on, and whole parts."""
     scorer = LEARNERS[corpus.method.learner](training_set(corpus, learned, columns))
@@ -235,7 +223,8 @@ def _tried(
         levels.append(trials(found.scores, found.sizes.astype(np.float64), at))
     at = held & (corpus.fractions == 1)
     found = corpus.scored(at, columns, scorer)
-    for doubling in range(doublings):
+    lengths = np.unique(parts[(learned | held) & (corpus.fractions == 1)], return_counts=True)[1]
+    for doubling in range(int(np.ceil(np.log2(np.median(lengths)))) + 1):
         groups = _runs(parts[at], 2**doubling)
         heads = np.flatnonzero(at)[np.unique(groups, return_index=True)[1]]
         levels.append(trials(*found.pooled(membership(groups)), heads))

@@ -1,7 +1,7 @@
 """deciban authors attribute, verify, evaluate and explore"""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,6 +26,7 @@ app = typer.Typer(no_args_is_help=True, help="Find out who wrote a text.")
 
 _SAVED = "Or a file from --save."
 _KNOWN = "A folder with a subfolder of .txt files per author, or a table of authors and texts."
+_CLAIMED = "A folder of one author's works, or of several authors' with --author."
 _FEATURES = (
     "Feature sets joined by +: words, bigrams, punctuation, mfw, mfc, cw, cng, and for English "
     "fw, pos, sfl.  [default: words+bigrams+punctuation]"
@@ -162,24 +163,12 @@ def attribute(
     Example:
       deciban authors attribute known/ letter.txt --background others/ --report letter.html
     """
-
-    def corpora(reader: "Reader") -> tuple["Corpus", "Corpus | None"]:
-        return texts.chosen(reader.known(known)), reader.known(background) if background else None
-
-    by_name = _disputed(disputed or [], texts, output, known, background)
-    attributor = _attributor(known, disputed or [], background, learning, texts, corpora)
-    _say_answers(_answers(attributor, by_name, output), output, as_json)
+    _answer(known, disputed or [], background, output, as_json, learning, texts, verifies=False)
 
 
 def verify(
     *,
-    known: Annotated[
-        Path,
-        Argument(
-            metavar="KNOWN",
-            help=f"A folder of one author's works, or of several authors' with --author. {_SAVED}",
-        ),
-    ],
+    known: Annotated[Path, Argument(metavar="KNOWN", help=f"{_CLAIMED} {_SAVED}")],
     disputed: Disputed = None,
     background: Background = None,
     output: Output,
@@ -194,19 +183,66 @@ def verify(
       deciban authors verify known/austen/ letter.txt --background others/
       deciban authors verify known/ letter.txt --author austen
     """
+    _answer(known, disputed or [], background, output, as_json, learning, texts, verifies=True)
 
-    def corpora(reader: "Reader") -> tuple["Corpus", "Corpus"]:
-        return _claim(known, background, reader, texts.author)
 
-    by_name = _disputed(disputed or [], texts, output, known, background)
-    attributor = _attributor(known, disputed or [], background, learning, texts, corpora)
-    if len(attributor.classes_) > 1:
+def _answer(
+    known: Path,
+    disputed: list[Path],
+    background: Path | None,
+    output: Output,
+    as_json: bool,
+    learning: Learning,
+    texts: Texts,
+    verifies: bool,
+) -> None:
+    """Read the disputed texts, train or load, and then print and write the answers."""
+    from deciban.authorship import Attributor, write_report
+    from deciban.authorship.passages import has_words
+
+    if not disputed and (output.report or not output.save):
+        raise DecibanError("Name the disputed texts after KNOWN, or only train, with --save FILE.")
+    _check("--report", output.report, [".html", ".htm"], known, background, *disputed)
+    _check("--save", output.save, [SUFFIX], known, background, *disputed)
+    by_name = texts.reader().disputed(disputed, notes := Notes())
+    if by_name and not any(map(has_words, by_name.values())):
+        raise DecibanError(f"There are no words in {next(iter(by_name))}. Give another text.")
+
+    flags = {"author": texts.author, "background": background}
+    if known.suffix != SUFFIX:
+        reader = texts.reader(leave_out=disputed)
+        others = reader.known(background) if background else None
+        if verifies:
+            candidates, others = _claim(known, others, reader, texts.author)
+        else:
+            candidates = texts.chosen(reader.known(known))
+        with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+            attributor = learning.attributor().fit(candidates, background=others)
+    elif given := [*learning.given(), *(flag for flag, value in flags.items() if value)]:
+        raise DecibanError(
+            f"{known} is already trained, so --{given[0].replace('_', '-')} cannot apply. "
+            "Leave it out, or give the known texts instead."
+        )
+    else:
+        attributor = Attributor.load(known)
+    if verifies and len(attributor.classes_) > 1:
         raise DecibanError(f"{known} was trained on several candidates. Give it to attribute.")
-    _say_answers(_answers(attributor, by_name, output), output, as_json)
+    note(*notes.messages(), *attributor.notes_, _learned_from(attributor))
+    if output.save:
+        attributor.save(output.save)
+        note(f"Saved {output.save}. Give it in place of KNOWN.")
+
+    top = 10 if output.top is None else output.top
+    answers = {name: attributor.attribute(text, top) for name, text in by_name.items()}
+    note(*(f"{name}: {line}" for name, answer in answers.items() for line in answer.notes))
+    if output.report:
+        write_report(output.report, attributor, answers)
+        note(f"Wrote {output.report}.")
+    _say_answers(answers, output, as_json)
 
 
 def _claim(
-    known: Path, background: Path | None, reader: "Reader", authors: list[str] | None
+    known: Path, background: "Corpus | None", reader: "Reader", authors: list[str] | None
 ) -> tuple["Corpus", "Corpus"]:
     """The one candidate's works, and everybody else's."""
     from deciban.authorship.corpus import joined
@@ -224,7 +260,7 @@ def _claim(
         raise DecibanError(
             f"Verifying is about one author, not {listing(claimed)}. Name one with --author."
         )
-    others = [everybody.without(claimed), *([reader.known(background)] if background else [])]
+    others = [everybody.without(claimed), *([background] if background else [])]
     if not any(corpus.texts for corpus in others):
         raise DecibanError(
             "Verifying needs other authors to compare with. Give their works with --background."
@@ -232,69 +268,12 @@ def _claim(
     return everybody.only(claimed), joined(others)
 
 
-def _disputed(
-    paths: list[Path], texts: Texts, output: Output, *inputs: Path | None
-) -> dict[str, str]:
-    from deciban.authorship.passages import has_words
-
-    if not paths and (output.report or not output.save):
-        raise DecibanError("Name the disputed texts after KNOWN, or only train, with --save FILE.")
-    _check("--report", output.report, [".html", ".htm"], *inputs, *paths)
-    _check("--save", output.save, [SUFFIX], *inputs, *paths)
-    notes = Notes()
-    by_name = texts.reader().disputed(paths, notes)
-    if by_name and not any(map(has_words, by_name.values())):
-        raise DecibanError(f"There are no words in {next(iter(by_name))}. Give another text.")
-    note(*notes.messages())
-    return by_name
-
-
-def _attributor(
-    known: Path,
-    disputed: list[Path],
-    background: Path | None,
-    learning: Learning,
-    texts: Texts,
-    corpora: Callable[["Reader"], tuple["Corpus", "Corpus | None"]],
-) -> "Attributor":
-    """The saved one, or one trained on the candidates and the background that `corpora` reads."""
-    from deciban.authorship import Attributor
-
-    if known.suffix != SUFFIX:
-        candidates, others = corpora(texts.reader(disputed))
-        with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-            return learning.attributor().fit(candidates, background=others)
-    flags = {"author": texts.author, "background": background}
-    if given := [*learning.given(), *(flag for flag, value in flags.items() if value)]:
-        raise DecibanError(
-            f"{known} is already trained, so --{given[0].replace('_', '-')} cannot apply. "
-            "Leave it out, or give the known texts instead."
-        )
-    return Attributor.load(known)
-
-
-def _answers(
-    attributor: "Attributor", by_name: dict[str, str], output: Output
-) -> dict[str, "Attribution"]:
-    """Attribute the texts, tell the notes, and write the files."""
-    styles = attributor.model_
-    works, n = styles.extents[:, 0], len(styles.classes)
+def _learned_from(attributor: "Attributor") -> str:
+    styles, n = attributor.model_, len(attributor.classes_)
+    works = styles.extents[:, 0]
     own, others = count(works[:n].sum(), "work"), count(works[n:].sum(), "work")
     beside = f", beside a background of {others} by {count(len(styles.background), 'author')}"
-    note(*attributor.notes_)
-    note(f"Learned from {own} by {listing(styles.classes, 12)}{beside * bool(styles.background)}.")
-    if output.save:
-        attributor.save(output.save)
-        note(f"Saved {output.save}. Give it in place of KNOWN.")
-    top = 10 if output.top is None else output.top
-    answers = {name: attributor.attribute(text, top) for name, text in by_name.items()}
-    note(*(f"{name}: {line}" for name, answer in answers.items() for line in answer.notes))
-    if output.report:
-        from deciban.authorship import write_report
-
-        write_report(output.report, attributor, answers)
-        note(f"Wrote {output.report}.")
-    return answers
+    return f"Learned from {own} by {listing(styles.classes, 12)}{beside * bool(styles.background)}."
 
 
 def _say_answers(answers: dict[str, "Attribution"], output: Output, as_json: bool) -> None:
