@@ -5,10 +5,11 @@ import re
 import subprocess
 import sys
 import time
-from importlib.resources import files
 
 import httpx
 import pytest
+
+from tests.browsers import firefox, open_url  # noqa: F401
 
 
 class Server:
@@ -72,34 +73,6 @@ def start_shared(tmp_path_factory):
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a server's page. The test fails if that asks another address, or its script fails."""
-    contexts, faults = [], []
-
-    def visit_(server, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(120_000)
-        own = (f"{server.url}/", "data:")
-        page.on("request", lambda x: x.url.startswith(own) or faults.append(x.url))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.goto(server.url)
-        return page
-
-    yield visit_
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-@pytest.fixture
-def violations():
-    """What axe-core finds wrong with a page."""
-
-    def find(page):
-        page.evaluate(files("axe_playwright_python").joinpath("axe.min.js").read_text("utf-8"))
-        found = page.evaluate("axe.run()")
-        assert "color-contrast" in [rule["id"] for rule in found["passes"]]
-        return [(rule["id"], rule["nodes"][0]["html"]) for rule in found["violations"]]
-
-    return find
+def visit(open_url):  # noqa: F811
+    """visit(server) opens its page, in each browser."""
+    return lambda server, *how, **named: open_url(server.url, *how, **named)

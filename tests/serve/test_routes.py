@@ -64,13 +64,31 @@ def test_it_abstains(server):
         assert found["prediction"] is None
 
 
-def test_a_row_is_read_alone_and_its_losses_are_noted(server, model):
-    short = {name: cell for name, cell in ROW.items() if name != "plan"}
-    rows = [ROW | {"seats": "a dozen"}, short, ROW | {"seats": "1.250"}, ROW | {"seats": "2,5"}]
-    unread, lacking, dotted, _ = server.post("/predict", rows=rows).json()["predictions"]
-    assert "'a dozen'" in unread["notes"][0] and "'plan'" in lacking["notes"][0]
-    assert unread["probabilities"] == pytest.approx(model.predict_proba_one(ROW | {"seats": None}))
-    assert [dotted] == server.post("/predict", rows=[rows[2]]).json()["predictions"]
+def test_a_row_that_cannot_be_read_is_an_error_of_that_row_alone(server):
+    misspelt = {name.replace("seats", "n_seats"): cell for name, cell in ROW.items()}
+    rows = [ROW | {"seats": "80k"}, misspelt, ROW | {"seats": "1,200"}, ROW | {"ticket": 812}]
+    *failed, sound = server.post("/predict", rows=rows).json()["predictions"]
+    assert [sound] == server.post("/predict", rows=[ROW]).json()["predictions"]
+    for answer, cause in zip(failed, ["'80k'", "Did you mean 'seats'", "'1,200'"], strict=True):
+        assert answer["prediction"] is None and "probabilities" not in answer
+        assert cause in answer["error"] and "--" not in answer["error"]
+    assert ["error" in why for why in server.post("/explain", rows=rows).json()] == [1, 1, 1, 0]
+
+
+def test_top_gives_the_likeliest_classes_in_order(server, model):
+    (found,) = server.post("/predict", rows=[ROW], top=2).json()["predictions"]
+    expected = sorted(model.predict_proba_one(ROW).items(), key=lambda pair: -pair[1])[:2]
+    assert list(found["probabilities"]) == [name for name, _ in expected]
+    assert found["probabilities"] == pytest.approx(dict(expected))
+
+
+def test_a_cut_decides_for_its_class(server, model):
+    p = model.predict_proba_one(ROW)
+    least, _, second, first = sorted(p, key=p.get)
+    for cut, expected in [(f"{least}={p[least] / 2}", least), ({first: 1}, second)]:
+        (found,) = server.post("/predict", rows=[ROW], cut=cut).json()["predictions"]
+        assert found["prediction"] == expected
+    assert "Did you mean 'sales'" in server.post("/predict", rows=[ROW], cut="slaes=0.3").text
 
 
 def test_it_describes_itself(server):
@@ -80,7 +98,7 @@ def test_it_describes_itself(server):
     document = server.get("/openapi.json").json()
     assert list(document["components"]["schemas"]["Row"]["properties"]) == list(ROW)
     learn = document["paths"]["/learn"]["post"]["requestBody"]["content"]["application/json"]
-    assert learn["schema"]["properties"]["labels"]["items"]["enum"] == list(found["classes"])
+    assert all(name in str(learn["schema"]["properties"]["labels"]) for name in found["classes"])
     server.post("/predict", rows=[ROW])
     server.get("/nowhere")
     metrics = server.get("/metrics").text
@@ -99,11 +117,12 @@ def test_it_describes_itself(server):
         ("/predict", b'{"rows": [{"plan": ' + b"[" * 100_000, 422, "$.rows[0]"),
         ("/predict", {"rows": ROW}, 422, "Expected `array`"),
         ("/predict", {"row": [ROW]}, 422, "unknown field `row`"),
-        ("/predict", {"rows": [ROW, {"colour": 1}]}, 422, "Row 2: It has none of"),
         ("/predict", {"rows": [ROW], "min_confidence": 90}, 422, "min_confidence"),
         ("/explain", {"rows": [ROW], "label": "slaes"}, 422, "Did you mean 'sales'"),
         ("/learn", {"rows": [ROW], "labels": ["slaes"]}, 422, "--new-classes"),
-        ("/learn", {"rows": [ROW], "labels": []}, 422, "one label"),
+        ("/learn", {"rows": [ROW], "labels": ["sales"] * 2}, 422, "one label"),
+        ("/learn", {"rows": [ROW], "labels": [" "]}, 422, "label is empty"),
+        ("/learn", {"rows": [ROW], "labels": [["sales"]]}, 422, "cannot be a list"),
         ("/learn", {"rows": [ROW], "labels": [None]}, 422, "$.labels[0]"),
         ("/learn", {"rows": [ROW, ROW | {"seats": "x"}], "labels": ["sales"] * 2}, 422, "Row 2"),
         ("/learn", {"rows": [{"plan": "pro"}], "labels": ["sales"]}, 422, "seats"),

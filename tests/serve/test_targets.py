@@ -18,7 +18,7 @@ def test_amounts(start, tmp_path):
     (why,) = server.post("/explain", rows=[ROW]).json()
     assert why["prior"] + sum(x["effect"] for x in why["evidence"]) == pytest.approx(wanted[0])
     assert "model of classes" in server.post("/predict", rows=[ROW], min_confidence=0.5).text
-    assert "no number" in server.post("/learn", rows=[ROW], labels=["much"]).text
+    assert "not numbers" in server.post("/learn", rows=[ROW], labels=["much"]).text
     assert server.post("/learn", rows=[ROW], labels=[61.5]).status_code == 200
     assert server.get("/model").json()["rows"] == len(TRAIN) + 1
     assert "q90" in server.get("/openapi.json").text

@@ -6,20 +6,27 @@ import threading
 import warnings
 import webbrowser
 from contextlib import closing
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from deciban.cli.options import DataPath, Files, Training, check_output
+from deciban.cli.options import DataPath, Files, Training
 from deciban.cli.serve import Host, Port, TokenFile, read_token
 from deciban.cli.terminal import count, note, say, showing_progress
 from deciban.errors import DecibanError, DecibanWarning, listing, require
+from deciban.estimators import load
 from deciban.store.archive import SUFFIX
+from deciban.tables.atomic import check_output
 from deciban.tables.output import output_format
 
 # A request waits this long for Python's lock, many times over, while a fit is under way.
 _SWITCH_SECONDS = 0.0005
+# Of the flags for reading, those that say how cells are written. A query may change between runs.
+_KEPT_FILE_FLAGS = {"encoding", "sheet", "no_header", "delimiter", "decimal", "day_first"}
+
+Flags = TypeVar("Flags", Training, Files)
 
 
 def label(
@@ -39,6 +46,9 @@ def label(
         ),
     ] = None,
     browser: Annotated[bool, Option(help="Open the page, if run from a terminal.")] = True,
+    reset_settings: Annotated[
+        bool, Option("--reset-settings", help="Drop the flags that are kept from earlier runs.")
+    ] = False,
     host: Host = "127.0.0.1",
     port: Port = 0,
     token_file: TokenFile = None,
@@ -58,13 +68,20 @@ def label(
     from deciban.serve import web
     from deciban.serve.label.background import Background
     from deciban.serve.label.dataset import Dataset
-    from deciban.serve.label.labels import Labels
+    from deciban.serve.label.labels import LabelFile, Labels
     from deciban.serve.label.learner import ActiveLearner
     from deciban.serve.label.routes import label_application
 
     table_path, model_path, store_path = _outputs(data, output, training.descriptions)
+    described: dict[str, str | None] = {}
+    if store_path.exists() and not reset_settings:
+        with closing(LabelFile(store_path)) as file:
+            kept = file.recalled("settings")
+        if kept is None and model_path.exists():
+            kept, described = _recovered(model_path)
+        training, files = _resumed(kept or {}, training, files)
     estimator, token = training.estimator(), read_token(token_file)
-    if estimator.target_kind() is not None:
+    if not hasattr(estimator, "next_to_label"):
         raise DecibanError("deciban label gives each row one class. Drop --target-kind.")
     listener, url = web.listen(host, port, token)
     # Each of hundreds of fits would repeat its warnings.
@@ -72,8 +89,9 @@ def label(
     with listener, quiet, estimator.refitting() as estimator:
         dataset = Dataset(files.read(data), target, estimator.columns)
         learner = ActiveLearner(dataset, estimator)
-        descriptions = estimator.get_params().get("descriptions") or {}
-        with closing(Labels(store_path, dataset, descriptions)) as labels:
+        with closing(LabelFile(store_path)) as file:
+            labels = Labels(file, dataset, estimator.get_params().get("descriptions") or described)
+            file.keep("settings", _given(training, files))
             notes = dataset.notes.messages()
             if not dataset.had_target:
                 notes.append(
@@ -86,9 +104,10 @@ def label(
                     f"no longer has, or has changed. They stay in {store_path}."
                 )
             background = Background(labels, learner, table_path, model_path, note)
+            background.take_in_edits()
             application = label_application(background, notes)
             note(*notes)
-            done = f"{len(labels.of_row):,} of {count(len(dataset.shuffled), 'row')}"
+            done = f"{len(labels.of_row):,} of {count(dataset.n_rows, 'row')}"
             note(f"Label at {url}. So far {done} are labelled. Ctrl-C stops it.")
             if browser and sys.stdout.isatty():
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
@@ -96,6 +115,33 @@ def label(
             with showing_progress(False), background.running():
                 web.run(application, listener, token)
             say(background.save())
+
+
+def _given(*groups: Training | Files) -> dict[str, Any]:
+    """The flags that are kept with the work. Descriptions are kept as the classes' own."""
+    kept = (_KEPT_FILE_FLAGS | {flag.name for flag in fields(Training)}) - {"descriptions", "jobs"}
+    values = ((flag, getattr(group, flag.name)) for group in groups for flag in fields(group))
+    return {flag.name: x for flag, x in values if flag.name in kept and x not in (flag.default, [])}
+
+
+def _recovered(model_path: Path) -> tuple[dict[str, Any], dict[str, str | None]]:
+    """The first release kept no flags, but its model has the encoder and the descriptions."""
+    parameters = load(model_path).get_params()
+    meaning, described = parameters.get("meaning"), parameters.get("descriptions") or {}
+    return {"meaning" if meaning is True else "encoder": meaning} if meaning else {}, described
+
+
+def _resumed(kept: dict[str, Any], training: Training, files: Files) -> tuple[Training, Files]:
+    """The flags of earlier runs, under those that are given now."""
+    kept = {name: value for name, value in kept.items() if name not in _given(training, files)}
+    if kept:
+        flags = " ".join(f"--{name.replace('_', '-')}" for name in kept)
+        note(f"Kept from the last run: {flags}. To go on without, add --reset-settings.")
+
+    def amended(group: Flags) -> Flags:
+        return replace(group, **{name: x for name, x in kept.items() if hasattr(group, name)})
+
+    return amended(training), amended(files)
 
 
 def _outputs(data: str, output: Path | None, descriptions: str | None) -> tuple[Path, Path, Path]:
@@ -113,8 +159,9 @@ def _outputs(data: str, output: Path | None, descriptions: str | None) -> tuple[
     inputs = Path(data).resolve()
     if output.resolve().is_relative_to(inputs) or output.resolve().match(str(inputs)):
         raise DecibanError(f"{output} is DATA, or would be read as part of it. Give another -o.")
-    for path in (output, model, store):
+    check_output(model, data, descriptions)
+    for path in (output, model) if not store.exists() else ():
         check_output(path, data, descriptions)
-        if path.exists() and not store.exists():
+        if path.exists():
             raise DecibanError(f"{path} would be replaced. Move it, or give another -o.")
     return output, model, store

@@ -1,14 +1,19 @@
-"""deciban serve"""
+"""deciban serve and deciban feedback"""
 
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from deciban.cli.options import ModelPath
-from deciban.cli.terminal import note, showing_progress
+from deciban.cli.options import ModelPath, TableOutput
+from deciban.cli.terminal import count, note, showing_progress
 from deciban.errors import DecibanError, require
+from deciban.estimators import load
+from deciban.tables import as_source
+from deciban.tables.atomic import check_output
+from deciban.tables.output import table_writer
 
 Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")]
 Host = Annotated[str, Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")]
@@ -37,12 +42,18 @@ def serve(
     save_every: Annotated[
         float, Option(metavar="SECONDS", min=0, help="How often feedback is written to MODEL.")
     ] = 60,
+    keep_days: Annotated[
+        float, Option(metavar="DAYS", min=0, help="How long rows of feedback are kept.")
+    ] = 365,
     min_confidence: Annotated[
         float, Option(metavar="P", min=0, max=1, help="Answer null below this probability.")
     ] = 0,
     min_familiarity: Annotated[
         float, Option(metavar="F", min=0, max=1, help="Answer null for a less familiar row.")
     ] = 0,
+    cut: Annotated[
+        str | None, Option(metavar="CLASS=P", help="Answer CLASS from this probability on.")
+    ] = None,
     token_file: TokenFile = None,
 ) -> None:
     """Answer over HTTP, with a page to try a row, and learn from feedback.
@@ -56,16 +67,41 @@ def serve(
     for module in ("starlette", "uvicorn", "prometheus_client"):
         require(module, "serve")
     from deciban.serve import web
-    from deciban.serve.answers import collect_warnings
-    from deciban.serve.routes import Settings, model_application
-    from deciban.serve.served import Served
+    from deciban.serve.answers import Policy, collect_warnings
+    from deciban.serve.routes import model_application
+    from deciban.serve.served import Served, Settings
 
     token = read_token(token_file)
+    policy = Policy(min_confidence=min_confidence, min_familiarity=min_familiarity, cut=cut)
+    settings = Settings(policy, learn, new_classes, save_every, keep_days, token is not None)
     listener, url = web.listen(host, port, token)
     collect_warnings()
     with listener, showing_progress(False):
-        served = Served(model_path, learn, note)
-        settings = Settings(min_confidence, min_familiarity, new_classes, token is not None)
-        with served.watched(save_every):
+        served = Served(model_path, settings, note)
+        with served.watched():
             note(f"Serving {model_path} at {url}. Ctrl-C stops it.")
-            web.run(model_application(served, settings), listener, token)
+            web.run(model_application(served), listener, token)
+
+
+def feedback(*, model_path: ModelPath, output: TableOutput = None) -> None:
+    """Write the feedback that a server has kept, as a table to train on.
+
+    \b
+    Example:
+      deciban feedback tickets.deciban -o feedback.csv
+    """
+    from deciban.serve.feedback import feedback_rows
+    from deciban.serve.journal import Journal, journal_path
+
+    model, path = load(model_path), journal_path(model_path)
+    if not path.exists():
+        raise DecibanError(f"There is no journal {path}. Only deciban serve --learn makes one.")
+    check_output(output, model_path, path)
+    with closing(Journal(path)) as journal:
+        rows = feedback_rows(model, journal)
+    if not rows:
+        raise DecibanError(f"{path} holds no feedback. Send some to /learn.")
+    with table_writer(output) as writer:
+        writer.write(as_source(rows).to_arrow())
+    if output:
+        note(f"Wrote {count(len(rows), 'row')} to {output}.")

@@ -1,23 +1,76 @@
 """Predictions and explanations for the rows of a request, each read by itself."""
 
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Annotated, Any, TypeAlias
 
+import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from deciban.errors import DecibanError, DecibanWarning, listing
+from deciban.errors import DecibanError, DecibanWarning, listing, suggestion
 from deciban.estimators import Estimator
+from deciban.evaluation.thresholds import Cut
+from deciban.model import Scorer
+from deciban.model.decisions import cost_matrix
 from deciban.tables import Notes, Schema
 from deciban.tables.names import Finder
 from deciban.tables.reading import row_batch
 
-Row: TypeAlias = dict[str, str | int | float | bool | list[str | float | None] | None]
+MOST_ROWS, MOST_EXPLAINED = 10_000, 1000
+#: An explanation takes some hundreds of bytes of memory for each byte of text.
+MOST_EXPLAINED_BYTES = 1 << 20
+_MOST_ANSWER_BYTES = 64 << 20
 
+Value: TypeAlias = str | int | float | bool
+Row: TypeAlias = dict[str, Value | list[str | float | None] | None]
+Record: TypeAlias = dict[str, Any]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Top = Annotated[int, Meta(ge=1, le=100_000)]
+
+encoded = msgspec.json.Encoder(enc_hook=lambda x: x.item() if hasattr(x, "item") else str(x)).encode
+
+_FOR_CLASSES = ("min_confidence", "min_familiarity", "cut")
 _NOTES: ContextVar[Notes | None] = ContextVar("notes", default=None)
+_ADVICE_OF_FLAGS = re.compile(r"(?<=\. )[A-Z](?:(?!\. ).)* \(?--[a-z].*")
+_PLAIN_CELLS = "Send a number without quotes, and a date as 2024-06-30."
+
+
+class TooLargeError(DecibanError):
+    """A request, or its answer, is past a limit."""
+
+
+class Policy(Struct, kw_only=True, forbid_unknown_fields=True):
+    """How probabilities become an answer. The operator gives one, and a request may amend it."""
+
+    min_confidence: Share | None = None
+    min_familiarity: Share | None = None
+    #: CLASS=P: that class is the answer from this probability on, and never below it.
+    cut: str | dict[str, Share] | None = None
+    top: Top | None = None
+
+    def under(self, defaults: "Policy") -> "Policy":
+        own = {name: getattr(self, name) for name in Policy.__struct_fields__}
+        return msgspec.structs.replace(defaults, **{k: v for k, v in own.items() if v is not None})
+
+
+class Query(Policy, kw_only=True):
+    """Rows to predict. Without `monitor`, they are left out of the recent figures."""
+
+    rows: Annotated[list[Row], Meta(max_length=MOST_ROWS)]
+    monitor: bool = True
+
+
+class Question(Struct, forbid_unknown_fields=True):
+    """Rows to explain: by default all the evidence for each prediction against its runner-up."""
+
+    rows: Annotated[list[Row], Meta(max_length=MOST_EXPLAINED)]
+    label: Value | None = None
+    against: Value | None = None
+    top: Top | None = None
 
 
 def collect_warnings() -> None:
@@ -35,81 +88,114 @@ def collect_warnings() -> None:
 
 
 @contextmanager
-def numbered(number: int) -> Iterator[Notes]:
-    """The notes on one row. An error says which row it is about."""
+def noting() -> Iterator[Notes]:
+    """The notes on one row. Its error gives a remedy that suits JSON, and not a file."""
     previous = _NOTES.set(notes := Notes())
     try:
         yield notes
     except DecibanError as error:
-        raise DecibanError(f"Row {number:,}: {error}") from None
+        raise DecibanError(_ADVICE_OF_FLAGS.sub(_PLAIN_CELLS, str(error))) from None
     finally:
         _NOTES.reset(previous)
 
 
-def completed(row: Row, schema: Schema, notes: Notes) -> Row:
-    """The row, with the columns that it lacks as missing cells."""
-    names = schema.input_names if schema.spread else [column.name for column in schema.used]
+def input_names(schema: Schema) -> Sequence[str]:
+    """The keys that the model reads in a row."""
+    return schema.input_names if schema.spread else [column.name for column in schema.used]
+
+
+def completed(row: Row, schema: Schema) -> tuple[Row, tuple[str, ...]]:
+    """The row with every column, and those that it lacked. A strange key is then a misspelling."""
+    names = input_names(schema)
     if all(map(row.__contains__, names)):
-        return row
-    finder = Finder(list(row), "the row")
-    absent = [name for name in names if finder.find(name) is None]
-    if len(absent) == len(names):
-        raise DecibanError(f"It has none of the model's columns. Give {listing(names)}.")
-    if absent:
-        notes.add(f"The row has no {listing(absent)}, which counted as missing.")
-    return row | dict.fromkeys(absent)
+        return row, ()
+    given = Finder(list(row), "the row")
+    absent = tuple(name for name in names if given.find(name) is None)
+    known = Finder([*schema.input_names, schema.target or "", schema.weight or ""], "the model")
+    if absent and (strange := [key for key in row if known.find(key) is None]):
+        raise DecibanError(
+            f"The model has no column {strange[0]!r}, and the row lacks {listing(absent)}. "
+            + suggestion(strange[0], absent)
+        )
+    return row | dict.fromkeys(absent), absent
 
 
-MOST_ROWS, MOST_EXPLAINED = 10_000, 1000
-
-Share = Annotated[float, Meta(ge=0, le=1)]
-
-
-class Query(Struct, forbid_unknown_fields=True):
-    """Rows to predict. Below either minimum, a row's prediction is null."""
-
-    rows: Annotated[list[Row], Meta(max_length=MOST_ROWS)]
-    min_confidence: Share | None = None
-    min_familiarity: Share | None = None
-
-
-class Question(Struct, forbid_unknown_fields=True):
-    """Rows to explain: by default all the evidence for each prediction against its runner-up."""
-
-    rows: Annotated[list[Row], Meta(max_length=MOST_EXPLAINED)]
-    label: str | int | float | bool | None = None
-    against: str | int | float | bool | None = None
-    top: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+def _for_each(
+    model: Estimator,
+    rows: Iterable[Row],
+    answer: Callable[[Row, Scorer, Notes], Record],
+    failed: Record,
+) -> Iterator[Record]:
+    """Each row's answer with its notes, or else `failed` with its error."""
+    scorer = model.scorer_
+    for given in rows:
+        try:
+            with noting() as notes:
+                row, absent = completed(given, scorer.schema)
+                if absent:
+                    notes.add(f"The row has no {listing(absent)}, which counted as unknown.")
+                record = answer(row, scorer.unknown(absent) if absent else scorer, notes)
+            yield record | {"notes": notes.messages()}
+        except DecibanError as error:
+            yield failed | {"error": str(error), "notes": []}
 
 
-def predictions(model: Estimator, query: Query) -> list[dict[str, Any]]:
-    scorer, read, found = model.scorer_, model.model_.read_row, []
-    answers = model.answers()
-    if query.min_confidence or query.min_familiarity:
-        _ = model.decide  # Only a model of classes can abstain, and the others say so.
-    for number, row in enumerate(query.rows, 1):
-        with numbered(number) as notes:
-            row = completed(row, scorer.schema, notes)
-            by_class = scorer.probabilities_one(read(row, notes))
-            answer = answers.record(np.array([*by_class.values()]))
-            if query.min_confidence and by_class[answer["prediction"]] < query.min_confidence:
-                answer["prediction"] = None
-            if query.min_familiarity:
-                batch = row_batch(row, scorer.schema, notes)
-                answer["familiarity"] = familiar = model.model_.familiarity(batch).item()
-                if familiar < query.min_familiarity:
-                    answer["prediction"] = None
-        found.append(answer | {"notes": notes.messages()})
-    return found
+def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterator[Record]:
+    fitted, answers, classes = model.model_, model.answers(), model.model_.counts.classes
+    asked = [name for name in _FOR_CLASSES if getattr(policy, name)]
+    if asked and not hasattr(model, "decide"):
+        raise DecibanError(
+            f"{asked[0]} is for a model of classes, and this one predicts {model.predicts}. "
+            "Leave it out."
+        )
+    cut = Cut.of(policy.cut, classes) if policy.cut else None
+
+    def answer(row: Row, scorer: Scorer, notes: Notes) -> Record:
+        by_class = scorer.probabilities_one(fitted.read_row(row))
+        record = answers.record(p := np.array([*by_class.values()]))
+        if cut:
+            (at,) = cut.choose(p[None], cost_matrix(model.costs, classes))
+            record["prediction"] = classes[at]
+        if policy.min_confidence and by_class[record["prediction"]] < policy.min_confidence:
+            record["prediction"] = None
+        if policy.min_familiarity:
+            record["familiarity"] = fitted.familiarity(row_batch(row, fitted.schema)).item()
+            if record["familiarity"] < policy.min_familiarity:
+                record["prediction"] = None
+        if policy.top and "probabilities" in record:
+            ranked = sorted(record["probabilities"].items(), key=lambda pair: -pair[1])
+            record["probabilities"] = dict(ranked[: policy.top])
+        return record
+
+    return _for_each(model, rows, answer, {"prediction": None})
 
 
-def explanations(model: Estimator, question: Question) -> list[dict[str, Any]]:
-    scorer, found = model.scorer_, []
+def explanations(model: Estimator, question: Question) -> Iterator[Record]:
     explainer = model.explainer(question.label, question.against)
-    for number, row in enumerate(question.rows, 1):
-        with numbered(number) as notes:
-            batch = row_batch(completed(row, scorer.schema, notes), scorer.schema, notes)
-            (why,) = explainer.explanations(batch, notes)
-        extras = {"texts": why.texts, "notes": notes.messages()}
-        found.append({"row": number, **why.to_json(question.top), **extras})
+
+    def answer(row: Row, scorer: Scorer, notes: Notes) -> Record:
+        (why,) = explainer.explanations(row_batch(row, scorer.schema), notes)
+        return {**why.to_json(question.top), "texts": why.texts}
+
+    records = _for_each(model, question.rows, answer, {})
+    return ({"row": number} | record for number, record in enumerate(records, 1))
+
+
+def packed(records: Iterable[Record]) -> list[msgspec.Raw]:
+    """Records as JSON, which takes a tenth of their memory, up to the limit of an answer."""
+    found, size = [], 0
+    for record in records:
+        found.append(msgspec.Raw(encoded(record)))
+        if (size := size + len(found[-1])) > _MOST_ANSWER_BYTES:
+            raise TooLargeError(f"The answer is over {_MOST_ANSWER_BYTES >> 20} MB without `top`.")
     return found
+
+
+def trial(model: Estimator, policy: Policy) -> Record:
+    """The answer for a row of no consequence, which fails if the model cannot answer."""
+    schema = model.model_.schema
+    texts = {column.name: "A trial" for column in schema.used if column.stored == "text"}
+    (record,) = predictions(model, [dict.fromkeys(input_names(schema)) | texts], policy)
+    if "error" in record:
+        raise DecibanError(record["error"])
+    return record

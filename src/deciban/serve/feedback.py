@@ -1,67 +1,140 @@
-"""Rows to learn or to forget, as a request gives them."""
+"""Rows to learn or to forget: making the change, and telling which of them a model holds."""
 
-import json
-from typing import Annotated, Any, Literal, TypeAlias
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, compress
+from typing import Annotated, Any, TypeAlias
 
 from msgspec import Meta, Struct
 
 from deciban.errors import DecibanError, suggestion
 from deciban.estimators import Estimator
-from deciban.serve.answers import Row, numbered
-from deciban.tables.labels import as_known
-from deciban.tables.schema import TargetKind
-from deciban.tables.tags import Tags
+from deciban.serve.answers import Row, Value, noting
+from deciban.serve.journal import Entry, Journal
+from deciban.tables import label_key
+from deciban.tables.names import Finder
 
-Action: TypeAlias = Literal["learn", "forget"]
 MOST_ROWS = 1000
+Label: TypeAlias = Value | list[str | int]
 
 
 class Feedback(Struct, forbid_unknown_fields=True):
     """Rows, and the label of each: a class, an amount or a list of tags."""
 
     rows: Annotated[list[Row], Meta(min_length=1, max_length=MOST_ROWS)]
-    labels: list[str | int | float | bool | list[str | int]]
+    labels: Annotated[list[Label], Meta(min_length=1, max_length=MOST_ROWS)]
 
 
-def changed(model: Estimator, action: str, feedback: Feedback, new_classes: bool) -> Estimator:
-    """The model after all of a change, made aside. It is refused unless the model can answer."""
-    rows, labels, counts = feedback.rows, feedback.labels, model.model_.counts
-    kind = model.model_.schema.target_kind
-    if len(rows) != len(labels):
-        raise DecibanError(
-            f"There are {len(rows):,} rows and {len(labels):,} labels. Give each row one label."
-        )
-    if isinstance(kind, Tags):
-        labels = [label if isinstance(label, str) else json.dumps(label) for label in labels]
-    classes = [found for label in labels for found in _classes(label, kind)]
-    known = [*model.model_.shown.values()]
-    for label, at in zip(classes, counts.positions(as_known(classes, counts.classes)), strict=True):
-        if at < 0 and not (new_classes and action == "learn"):
+def _as_y(label: Label) -> list[Any]:
+    """A list of the tags 0 and 1 would pass for a row of a matrix, and a set cannot."""
+    return [set(label) if isinstance(label, list) else label]
+
+
+def changed(
+    model: Estimator, entry: Entry, new_classes: bool = True
+) -> tuple[Estimator, list[str]]:
+    """Another model that has learned or forgotten a row, and what was lost in reading the row.
+
+    Rows go one at a time, so that each is read alike whichever others it comes with.
+    """
+    after, known = model.snapshot(), [*model.model_.shown.values()]
+    with noting() as lost:
+        change = after.partial_fit if entry.action == "learn" else after.forget
+        change([entry.row], _as_y(entry.label))
+    if after.model_ is model.model_:
+        raise DecibanError("Its label is empty. Give each row its own.")
+    if not new_classes:
+        for label in set(after.model_.shown.values()).difference(known):
             raise DecibanError(
-                f"The label {label!r} is no class of the model. {suggestion(label, known)}"
-                + " To add classes, start the server with --new-classes." * (action == "learn")
+                f"The label {label!r} is no class of the model. {suggestion(label, known)} "
+                "To add classes, start the server with --new-classes."
             )
-    model, losses = model.snapshot(), list[str]()
-    change = model.partial_fit if action == "learn" else model.forget
-    # One at a time, so that a row is read in the same way when it is forgotten among others.
-    for number, (row, label) in enumerate(zip(rows, labels, strict=True), 1):
-        with numbered(number) as lost:
-            change([row], [label])
-        losses += [f"Row {number:,}: {message}" for message in lost.messages()]
-    _ = model.scorer_
-    # The last row's notes also say what the whole model now calls for.
-    advice = [note for note in model.notes_ if not any(note in x for x in lost.messages())]
-    return model.publish(model.model_, losses + advice)
+    return after, lost.messages()
 
 
-def _classes(label: Any, kind: TargetKind) -> list[Any]:
-    """The classes that a label could add to the model."""
-    if isinstance(kind, Tags):
-        return kind.tags_in(label)
-    if isinstance(label, list):
-        raise DecibanError("A label is a list, and the model predicts no tags. Give one value.")
-    if isinstance(label, str) and not label.strip():
-        raise DecibanError("A label is empty. Give each row its own.")
-    if kind is not None and not kind.names and isinstance(label, str | bool):
-        raise DecibanError(f"The label {label!r} is no number. Write an amount without quotes.")
-    return [label] if kind is None or (kind.are_grades and not kind.names) else []
+def _knows_rows(model: Estimator) -> bool:
+    return hasattr(model, "has_learned")
+
+
+def may_hold(model: Estimator, entry: Entry) -> bool:
+    """False if the model surely lacks the row. A textbook model can only look at its counts."""
+    try:
+        with noting():
+            if _knows_rows(model):
+                return bool(model.has_learned([entry.row], _as_y(entry.label))[0])  # type: ignore[attr-defined]
+            model.snapshot().forget([entry.row], _as_y(entry.label))
+    except DecibanError:
+        return False
+    return True
+
+
+def class_rows(model: Estimator, less: Iterable[tuple[Label, int]] = ()) -> dict[str, float]:
+    """The model's rows in each class, less so many for each label."""
+    counts = model.model_.counts
+    rows = dict(zip(counts.keys, counts.weights.tolist(), strict=True))
+    for label, n in less:
+        rows[label_key(label)] = rows.get(label_key(label), 0) - n
+    return {key: round(n, 6) for key, n in rows.items() if round(n, 6)}
+
+
+def held(model: Estimator, entries: Sequence[Entry], trained: Mapping[str, float]) -> list[bool]:
+    """Which rows of feedback a model was trained on. Its forerunner had `trained` other rows.
+
+    That a model may hold a row says little if the row is like an earlier one. But people train on
+    the feedback up to some moment, so the others tell: the last novel row that it may hold, or
+    the number of rows in each class, if the other training rows are still the same.
+    """
+    possible = [may_hold(model, entry) for entry in entries]
+
+    def accounts_for(chosen: Sequence[bool]) -> bool:
+        rows = Counter(label_key(entry.label) for entry in compress(entries, chosen))
+        return class_rows(model, rows.items()) == trained
+
+    def up_to(end: int) -> list[bool]:
+        return [may and at < end for at, may in enumerate(possible)]
+
+    if not _knows_rows(model) and not accounts_for(possible):
+        # Counts can contain a row by chance, but hardly every row from the first on.
+        possible = list(accumulate(possible, min))
+    novel = (at for at, entry in enumerate(entries, 1) if entry.is_novel and possible[at - 1])
+    end, surplus = max(novel, default=0), round(model.model_.n_rows - sum(trained.values()))
+    return up_to(surplus if surplus > end and accounts_for(up_to(surplus)) else end)
+
+
+def withdrawn(model: Estimator, journal: Journal, forgotten: Iterable[Entry]) -> Iterator[Entry]:
+    """For each forgotten row that the journal has too, the entry under which it was learned."""
+
+    def cells(entry: Entry) -> str:
+        try:
+            with noting():
+                return repr(model.model_.read_row(entry.row))
+        except DecibanError:
+            return repr(sorted(entry.row.items()))
+
+    wanted: dict[str, list[Entry]] = {}
+    for entry in forgotten:
+        wanted.setdefault(cells(entry), []).append(entry)
+    for entry in journal.entries(action="learn") if wanted else ():
+        for other in (others := wanted.get(cells(entry), [])):
+            # Labels can be spelled in many ways, and classes can be renamed.
+            is_same = label_key(entry.label) == label_key(other.label) or not may_hold(model, entry)
+            if is_same and entry.position < other.position:
+                others.remove(other)
+                yield entry
+                break
+
+
+def feedback_rows(model: Estimator, journal: Journal) -> list[dict[str, Any]]:
+    """The rows that were learned and not forgotten, under the model's names for their columns."""
+    schema = model.model_.schema
+    gone = {x.id for x in withdrawn(model, journal, list(journal.entries(action="forget")))}
+    target, rows = schema.target or "label", []
+    names = [*dict.fromkeys([*(schema.order or schema.input_names), target])]
+    known, weight = Finder(names, "the model"), {schema.weight: 1} if schema.weight else {}
+    for entry in journal.entries(action="learn"):
+        if entry.id not in gone:
+            row = dict.fromkeys(names)
+            for key, cell in entry.row.items():
+                row[key if (at := known.find(key)) is None else names[at]] = cell
+            rows.append(row | weight | {target: entry.label})
+    return rows

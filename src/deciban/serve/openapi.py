@@ -5,16 +5,20 @@ from typing import Any
 import msgspec
 
 from deciban.estimators import Estimator
-from deciban.model.answers import AmountAnswers, Answers, TagAnswers
-from deciban.serve.answers import Query, Question
+from deciban.serve import answers
 from deciban.serve.feedback import Feedback
-from deciban.tables import Column
+from deciban.serve.served import Settings
 from deciban.version import __version__
 
-_STRINGS = {"type": "array", "items": {"type": "string"}}
+LONGEST_KEY = 255
+#: The reply to feedback gives the probabilities of this many classes.
+MOST_SHOWN = 100
+
+_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
 _READS = {
     "/health": "Whether the server is up",
-    "/model": "The model's columns, classes and rows",
+    "/model": "The model's identity, columns, classes and rows",
+    "/recent": "Recent accuracy, confidence, abstentions and drift",
     "/metrics": "Metrics, as Prometheus text",
 }
 
@@ -23,73 +27,75 @@ def _object(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties}
 
 
-def _json(schema: Any) -> dict[str, Any]:
-    return {"content": {"application/json": {"schema": schema}}}
+def _array(items: Any) -> dict[str, Any]:
+    return {"type": "array", "items": items}
 
 
-def _cell(column: Column) -> dict[str, Any]:
-    """Any cell may also be written as in a file, or be null for missing."""
-    own = "boolean" if column.traits.binary else "number" if column.traits.amount else "string"
-    schema: dict[str, Any] = {"type": [*dict.fromkeys([own, "string", "null"])]}
-    if column.stored == "matrix":
-        sizes = {"minItems": column.width, "maxItems": column.width}
-        schema = {"type": ["array", "null"], "items": {"type": "number"}, **sizes}
-    return schema | {"description": f"Of the kind {column.kind}."}
+def _json(description: str, schema: Any) -> dict[str, Any]:
+    return {"description": description, "content": {"application/json": {"schema": schema}}}
+
+
+def _like(value: Any, classes: list[Any]) -> dict[str, Any]:
+    """The schema of a part of an answer, from an example."""
+    if isinstance(value, dict):
+        return _object(**{name: _like(part, []) for name, part in value.items()})
+    if isinstance(value, list):
+        return _array({"enum": classes})
+    is_class = type(value) is not float and value in classes
+    return {"enum": classes} if is_class else {"type": _TYPES.get(type(value), "string")}
 
 
 def _post(summary: str, body: type, answer: Any, **fields: Any) -> dict[str, Any]:
     (schema,) = msgspec.json.schema(body)["$defs"].values()
-    for name, items in ({"rows": {"$ref": "#/components/schemas/Row"}} | fields).items():
-        schema["properties"][name]["items"] = items
-    refusal = {
-        "description": "The cause and the remedy",
-        **_json(_object(error={"type": "string"})),
-    }
-    responses = {"200": {"description": summary, **_json(answer)}, "4XX": refusal}
-    request = {"required": True, **_json(schema)}
+    schema["properties"]["rows"]["items"] = {"$ref": "#/components/schemas/Row"}
+    for name, more in fields.items():
+        schema["properties"][name] |= more
+    refusal = _json("The cause and the remedy", _object(error={"type": "string"}))
+    responses = {"200": _json(summary, answer), "4XX": refusal, "507": refusal}
+    request = {"required": True, **_json(summary, schema)}
     return {"post": {"summary": summary, "requestBody": request, "responses": responses}}
 
 
-def _target(answers: Answers, classes: list[Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fields of an answer, and a label."""
-    label: dict[str, Any] = {"enum": classes}
-    if isinstance(answers, AmountAnswers):
-        label = label if answers.grades else {"type": "number"}
-        graded = [name for name in answers.names() if not name.startswith("p_")]
-        return dict.fromkeys(graded, label) | {"prediction": {"type": "number"}}, label
-    if isinstance(answers, TagAnswers):
-        label = {"type": "array", "items": label}
-        return {"prediction": label}, label
-    return {"prediction": {"enum": [*classes, None]}}, label
-
-
-def document(model: Estimator, learns: bool, new_classes: bool, has_token: bool) -> dict[str, Any]:
-    schema, classes = model.model_.schema, [*model.model_.shown.values()]
-    columns = [Column(n, "number") for n in schema.input_names] if schema.spread else schema.used
-    probabilities = _object(**{str(label): {"type": "number"} for label in classes})
-    own, label = _target(model.answers(), classes)
-    answer = _object(**{"probabilities": probabilities, "notes": _STRINGS} | own)
-    answers = _object(predictions={"type": "array", "items": answer})
-    paths = {
-        "/predict": _post("Predict rows", Query, answers),
-        "/explain": _post("Explain rows", Question, {"type": "array", "items": {"type": "object"}}),
+def _row(model: Estimator) -> dict[str, Any]:
+    """Any cell may be written as in a file. One that cannot be read is an error of its row."""
+    row, kinds = msgspec.json.schema(answers.Row), model.kinds_
+    cells = {
+        name: row["additionalProperties"] | {"description": f"A {kinds.get(name, 'number')}."}
+        for name in answers.input_names(model.model_.schema)
     }
-    for action in ("learn", "forget") if learns else ():
-        done = _object(rows={"type": "integer"}, repeated={"type": "boolean"}, notes=_STRINGS)
-        labels = {} if new_classes and action == "learn" else {"labels": label}
-        paths[f"/{action}"] = path = _post(f"{action.title()} rows", Feedback, done, **labels)
-        key = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
-        path["post"]["parameters"] = [key]
+    return row | {"properties": cells}
+
+
+def document(model: Estimator, settings: Settings) -> dict[str, Any]:
+    classes, example = [*model.model_.shown.values()], answers.trial(model, answers.Policy())
+    notes, label = _array({"type": "string"}), _like(example["prediction"], classes)
+    own = {name: _like(value, classes) for name, value in example.items()}
+    own |= {"prediction": {"anyOf": [label, {"type": "null"}]}, "error": {"type": "string"}}
+    predictions = _array(_object(**own | {"notes": notes}))
+    paths = {
+        "/predict": _post("Predict rows", answers.Query, _object(predictions=predictions)),
+        "/explain": _post("Explain rows", answers.Question, _array({"type": "object"})),
+    }
+    for action in ("learn", "forget") if settings.learns else ():
+        done = _like({"rows": 1, "repeated": False}, [])
+        done["properties"] |= {"notes": notes, "predictions": predictions}
+        # A class may also be sent in another spelling, as "1" for 1.
+        labels = {"examples": [[example["prediction"]]], "description": f"Each like {label}."}
+        paths[f"/{action}"] = path = _post(f"{action.title()} rows", Feedback, done, labels=labels)
+        key = {"type": "string", "maxLength": LONGEST_KEY}
+        path["post"]["parameters"] = [{"name": "Idempotency-Key", "in": "header", "schema": key}]
     for name, summary in _READS.items():
-        paths[name] = {"get": {"summary": summary, "responses": {"200": {"description": summary}}}}
-    row = {"type": "object", "properties": {column.name: _cell(column) for column in columns}}
+        responses = {"200": {"description": summary}, "4XX": {"description": "Not allowed"}}
+        paths[name] = {"get": {"summary": summary, "responses": responses}}
+    paths["/health"]["get"]["security"] = []
+    target = model.model_.schema.target
     return {
         "openapi": "3.1.0",
-        "info": {"title": f"deciban: {schema.target or 'model'}", "version": __version__},
+        "info": {"title": f"deciban: {target or 'model'}", "version": __version__},
         "paths": paths,
-        "security": [{"token": []}] if has_token else [],
+        "security": [{"token": []}] if settings.has_token else [],
         "components": {
-            "schemas": {"Row": row},
+            "schemas": {"Row": _row(model)},
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }

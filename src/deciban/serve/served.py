@@ -1,32 +1,50 @@
 """The model that a server answers with: its file, and then the changes in its journal.
 
 The file records the last change that it holds. So whoever saved it last, and wherever a crash
-came, each change is in the model exactly once.
+came, each change is in the model exactly once. A file without that mark is a new model, and is
+taught all the feedback that it lacks.
 """
 
 import hashlib
+import os
+import shutil
 import threading
 import time
+import timeit
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import filelock
 import msgspec
 
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
-from deciban.serve.feedback import Action, Feedback, changed
-from deciban.serve.journal import Journal, journal_path
+from deciban.serve import answers
+from deciban.serve.feedback import Feedback, changed, class_rows, held, may_hold, withdrawn
+from deciban.serve.journal import ANOTHER_LEARNER, Action, Entry, Journal, journal_path
 from deciban.store.locking import locked
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 #: The file is written early after this many changes, so that a restart has little to redo.
 _MOST_PENDING = 1000
+#: A model that takes longer over a row, as one with an encoder does, always answers on a thread.
+_QUICK_SECONDS = 0.001
 
 
-class KeyReused(DecibanError):
-    """An idempotency key came again with another request."""
+@dataclass(frozen=True)
+class Settings:
+    """What the operator chose."""
+
+    policy: answers.Policy = field(default_factory=answers.Policy)
+    learns: bool = False
+    new_classes: bool = False
+    save_every: float = 60
+    keep_days: float = 365
+    has_token: bool = False
 
 
 class Served:
@@ -34,121 +52,183 @@ class Served:
 
     model: Estimator
 
-    def __init__(self, path: Path, learn: bool, say: Callable[[str], None]) -> None:
-        self.path, self._say, self._lock = path, say, threading.Lock()
+    def __init__(self, path: Path, settings: Settings, say: Callable[[str], None]) -> None:
+        self.path, self.settings, self._say, self._lock = path, settings, say, threading.Lock()
         self.journal: Journal | None = None
-        #: The changes that the file lacks, and what is wrong with the file, if anything.
-        self.n_pending, self.problem = 0, ""
-        self._position = 0
+        #: What is wrong with the file, and with the feedback that the model could not take.
+        self.problem = self.refusal = ""
+        #: The last change in the model, and in its file, which lacks `n_pending` changes.
+        self._position = self._saved = self.n_pending = 0
         self._take_up()  # A wrong path must fail before it gets a journal.
-        if learn:
-            self.journal = Journal(journal_path(path))
-            self._catch_up(self.model)
-        elif journal_path(path).with_suffix(".journal-wal").exists():
-            say(
-                f"A server is learning for {path}, and this one sees its feedback only once it is "
-                "saved. If that server was killed, start it again."
-            )
-
-    def _stamped(self) -> tuple[int, ...] | None:
-        try:
-            found = self.path.stat()
-        except OSError:
-            return None
-        return found.st_ino, found.st_mtime_ns, found.st_size
+        with ExitStack() as stack:
+            if settings.learns:
+                stack.enter_context(_only_learner(path))
+                self.journal = stack.enter_context(closing(Journal(journal_path(path))))
+                self.model = self._caught_up(self.model, self.journal)
+            elif (kept := journal_path(path)).exists() and (
+                not _marks(self.model) or Path(f"{kept}-wal").exists()
+            ):
+                say(f"{path} may lack feedback in {kept}. A server with --learn teaches it that.")
+            self.close = stack.pop_all().close
 
     def _take_up(self) -> None:
-        self._stamp = self._stamped()
+        """Serve the model in the file, with the changes that it lacks."""
+        self._stamp = _stamp(self.path)
         model = load(self.path)
-        _, n_jobs = model.scorer_, model.n_jobs
-        self._catch_up(model.set_params(n_jobs=1))
-        self._saved_jobs = n_jobs
+        n_jobs, model = model.n_jobs, model.set_params(n_jobs=1)
+        tries = timeit.repeat(lambda: answers.trial(model, self.settings.policy), number=1)
+        self.model = self._caught_up(model, self.journal) if self.journal else model
+        self.is_quick, self._saved_jobs, self.problem = min(tries) < _QUICK_SECONDS, n_jobs, ""
 
-    def _catch_up(self, model: Estimator) -> None:
-        """Serve a model from the file, with the changes that it lacks."""
-        position = n_pending = 0
-        if self.journal:
-            position = _marks(model).get(self.journal.name, 0)
-            self.journal.erase_through(position)
-            for at, action, body in self.journal.after(position):
+    def _caught_up(self, model: Estimator, journal: Journal) -> Estimator:
+        mark = _marks(model).get(journal.name)
+        entries, errors, n_taught = list(journal.entries(after=mark or 0)), [], 0
+        # Rows that another program added to a marked file say nothing about the feedback.
+        trained = journal.trained if mark is None else {}
+        for action, run in groupby(entries, lambda entry: entry.action):
+            same = list(run)
+            has = held(model, same, trained) if action == "learn" else [False] * len(same)
+            for entry in (entry for entry, is_held in zip(same, has, strict=True) if not is_held):
                 try:
-                    model = changed(model, action, msgspec.json.decode(body, type=Feedback), True)
+                    model, _ = changed(model, entry)
+                    n_taught += action == "learn"
                 except DecibanError as error:
-                    self.journal.set_aside(at)
-                    self._say(f"Change {at} is set aside in {self.journal.path}. {error}")
-                position, n_pending = at, n_pending + 1
-        self.model, self._position, self.n_pending, self.problem = model, position, n_pending, ""
+                    errors += [error] * (action == "learn")
+        answers.trial(model, self.settings.policy)
+        journal.record_trained(class_rows(model, less=journal.net_rows()))
+        self._saved, self._position = mark or 0, max(mark or 0, journal.position)
+        self.n_pending, self.refusal = len({entry.position for entry in entries}), ""
+        if entries:
+            self._say(f"Taught {self.path} the rows of feedback that it lacked: {n_taught:,}.")
+        if errors:
+            self.refusal = f"Rows of feedback that suit only an earlier model: {len(errors):,}."
+            self._say(f"{self.refusal} They stay in {journal.path}. {errors[0]}")
+        return model
 
     def _refresh(self) -> None:
-        if self._stamped() in (self._stamp, None):
+        if _stamp(self.path) in (self._stamp, None):
             return
         try:
             self._take_up()
-        except DecibanError as error:
-            self.problem = str(error)
-            self._say(f"Still serving the previous model. {error}")
+        except Exception as error:  # Whatever the file holds, the old model goes on answering.
+            self.problem = str(error) or repr(error)
+            self._say(f"Still serving the previous model. {self.problem}")
         else:
             self._say(f"Took up the new {self.path}.")
 
-    def change(
-        self, action: Action, feedback: Feedback, key: str | None, new_classes: bool
-    ) -> dict[str, Any]:
+    def change(self, action: Action, feedback: Feedback, key: str | None) -> dict[str, Any]:
         """Make a change once. It is on disk before any answer shows it."""
         assert self.journal is not None
+        if len(feedback.rows) != len(feedback.labels):
+            raise DecibanError(
+                f"There are {len(feedback.rows):,} rows and {len(feedback.labels):,} labels. "
+                "Give each row one label."
+            )
         body = msgspec.json.encode(feedback, order="sorted")
-        digest = hashlib.sha256(action.encode() + body).digest()
-        answer = {"action": action, "rows": len(feedback.rows)}
+        digest, notes = hashlib.sha256(action.encode() + body).digest(), list[str]()
         with self._lock:
-            if key is not None and (before := self.journal.recalled(key)):
+            if before := key and self.journal.recalled(key):
                 if before[0] != digest:
-                    raise KeyReused(
+                    raise DecibanError(
                         f"The Idempotency-Key {key!r} was used for another request. Give each "
                         "change a key of its own."
                     )
-                return answer | {"position": before[1], "repeated": True, "notes": []}
-            model = changed(self.model, action, feedback, new_classes)
-            self._position = self.journal.append(action, body, key, digest)
-            self.model, self.n_pending = model, self.n_pending + 1
-            return answer | {"position": self._position, "repeated": False, "notes": model.notes_}
+            else:
+                model, entries, notes = self._changed(action, feedback)
+                self.journal.append(entries, key, digest)
+                self.model, self._position = model, self._position + 1
+                self.n_pending += 1
+            position = before[1] if before else self._position
+        # Only once the model's file lacks a row can the journal do without it.
+        if action == "forget" and (problem := self._tried_saving()):
+            notes.append(f"The rows are erased from the files at the next save. {problem}")
+        return {"position": position, "repeated": bool(before), "notes": notes}
+
+    def _changed(self, action: Action, feedback: Feedback) -> tuple[Estimator, list[Entry], Any]:
+        """The model after all of a change, made aside, with the change's entries and notes."""
+        assert self.journal is not None
+        model, entries, notes, lost = self.model, [], [], list[str]()
+        for number, (row, label) in enumerate(zip(feedback.rows, feedback.labels, strict=True), 1):
+            entry = Entry(self._position + 1, action, row, label)
+            entries.append(
+                entry._replace(is_novel=action == "learn" and not may_hold(model, entry))
+            )
+            try:
+                model, lost = changed(model, entry, self.settings.new_classes)
+            except DecibanError as error:
+                # A row that only an earlier model learned can still be erased.
+                if action == "learn" or not [*withdrawn(model, self.journal, [entry])]:
+                    raise DecibanError(f"Row {number:,}: {error}") from None
+            notes += [f"Row {number:,}: {message}" for message in lost]
+        answers.trial(model, self.settings.policy)
+        # The last row's notes also say what the whole model now calls for.
+        notes += [note for note in model.notes_ if not any(note in x for x in lost)]
+        return model, entries, notes
 
     def save(self) -> None:
-        """Fold the journal into the file, on top of whatever another program saved there."""
-        if not (self.journal and self.n_pending):
+        """Write the model, on top of whatever another program saved, and tidy the journal."""
+        if not self.journal:
             return
         with locked(self.path), self._lock:
             self._refresh()
-            if self.problem:
-                raise DecibanError(self.problem)
-            model = self.model.snapshot().set_params(n_jobs=self._saved_jobs)
-            own = {} if model.metadata_ is None else model.metadata_
-            others = own if isinstance(own, dict) else {"metadata": own}
-            model.metadata_ = others | {"journals": {self.journal.name: self._position}}
-            model.save(self.path)
-            self._stamp, self.n_pending = self._stamped(), 0
-            self.journal.erase_through(self._position)
+            while self.n_pending:
+                if self.problem:
+                    raise DecibanError(self.problem)
+                self._write(self.journal.name)
+                self._refresh()
+            forgotten = list(self.journal.entries(action="forget"))
+            erased = [*forgotten, *withdrawn(self.model, self.journal, forgotten)]
+            self.journal.erase(erased, self._saved, self.settings.keep_days)
 
-    def _tried_saving(self) -> None:
+    def _write(self, journal_name: str) -> None:
+        """Replace the file, unless a program that takes no lock has just done so."""
+        model = self.model.snapshot().set_params(n_jobs=self._saved_jobs)
+        own = {} if model.metadata_ is None else model.metadata_
+        others = own if isinstance(own, dict) else {"metadata": own}
+        model.metadata_ = others | {"journals": {journal_name: self._position}}
+        target = Path(os.path.realpath(self.path))
+        # In a folder of its own, whatever a kill leaves of a file is found and removed next time.
+        folder = target.with_name(f".{target.name[:200]}.saving")
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            model.save(staged := folder / target.name)
+            with suppress(OSError):  # The old file is gone, or the disk has no permissions.
+                shutil.copymode(target, staged)
+            if _stamp(target) in (self._stamp, None):
+                stamp = _stamp(staged)
+                staged.replace(target)
+                _sync(target.parent)
+                self._stamp, self._saved, self.n_pending = stamp, self._position, 0
+        except OSError as error:
+            raise DecibanError(f"Cannot write {self.path}: {error.strerror}.") from error
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _tried_saving(self) -> str:
+        """Why saving failed, if it did."""
         try:
             self.save()
         except DecibanError as error:
             self._say(f"The feedback is safe in the journal, but not yet in the model. {error}")
+            return str(error)
+        return ""
 
-    def _watch(self, stop: threading.Event, save_every: float) -> None:
-        tried, has_failed = time.monotonic(), False
+    def _watch(self, stop: threading.Event) -> None:
+        tried, problem = time.monotonic(), ""
         while not stop.wait(_SECONDS_BETWEEN_LOOKS):
             with self._lock:
+                stamp = self._stamp
                 self._refresh()
-            is_full = self.n_pending >= _MOST_PENDING and not has_failed
-            if is_full or time.monotonic() - tried >= save_every:
-                before = self._stamp
-                self._tried_saving()
-                tried, has_failed = time.monotonic(), self.n_pending > 0 and self._stamp == before
+            # Readers of a new file should not go long without the feedback.
+            is_urgent = stamp != self._stamp or (self.n_pending >= _MOST_PENDING and not problem)
+            if is_urgent or time.monotonic() - tried >= self.settings.save_every:
+                problem, tried = self._tried_saving(), time.monotonic()
 
     @contextmanager
-    def watched(self, save_every: float) -> Iterator[None]:
+    def watched(self) -> Iterator[None]:
         """Follow the file and save to it from time to time, and once more at the end."""
         stop = threading.Event()
-        thread = threading.Thread(target=self._watch, args=(stop, save_every), daemon=True)
+        thread = threading.Thread(target=self._watch, args=[stop], daemon=True)
         thread.start()
         try:
             yield
@@ -156,8 +236,35 @@ class Served:
             stop.set()
             thread.join()
             self._tried_saving()
-            if self.journal:
-                self.journal.close()
+            self.close()
+
+
+def _only_learner(path: Path) -> filelock.AcquireReturnProxy:
+    journal = journal_path(path)
+    try:
+        return filelock.FileLock(journal.with_name(f".{journal.name}.lock")).acquire(timeout=2)
+    except filelock.Timeout:
+        raise DecibanError(ANOTHER_LEARNER) from None
+    except OSError as error:
+        raise DecibanError(f"Cannot keep a journal beside {path}: {error.strerror}.") from None
+
+
+def _sync(folder: Path) -> None:
+    """Put a new name on disk, or a power cut could undo a save after the journal was erased."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns, found.st_size
 
 
 def _marks(model: Estimator) -> dict[str, int]:

@@ -1,55 +1,51 @@
-"""What every server of ours shares: who may call it, how JSON goes in and out, and how it runs."""
+"""What every server of ours shares: who may call it, and the bounds on what a call may cost."""
 
+import asyncio
 import base64
 import hmac
 import ipaddress
 import socket
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from typing import Any, Generic, TypeVar
 
 import msgspec
 import uvicorn
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from deciban.errors import DecibanError
+from deciban.serve.answers import TooLargeError, encoded
+from deciban.serve.storage import StorageError
 
 MOST_BYTES = 4 << 20
+#: A body under this size is not worth counting against the memory.
+_SMALL_BYTES = 2048
+#: What the server holds at once: connections, larger bodies on each route, and a request's headers.
+_MOST_CONNECTIONS, _MOST_BODIES, _MOST_HEAD_BYTES = 1000, 16, 1 << 16
+_CHUNK_BYTES = 1 << 18
+#: How long a client may take to send its headers, to send its body, or to read its answer.
+CLIENT_SECONDS = 15.0
 _SECONDS_TO_FINISH = 10
 
 Shape = TypeVar("Shape")
-Handler = Callable[[Request], Awaitable[Response]]
-
-_encode = msgspec.json.Encoder(enc_hook=lambda x: x.item() if hasattr(x, "item") else str(x)).encode
 
 
 def json_response(value: Any, status: int = 200, headers: Any = None) -> Response:
-    return Response(_encode(value), status, headers, "application/json")
+    return Response(encoded(value), status, headers, "application/json")
 
 
 def page_response(page: str) -> Response:
     return HTMLResponse(page.encode("utf-8", "replace"), headers={"X-Frame-Options": "DENY"})
 
 
-async def body_of(request: Request) -> bytes:
-    """The body, which is refused as soon as it is known to pass the limit."""
-    parts, size = [], 0
-    if int(request.headers.get("content-length", 0)) <= MOST_BYTES:
-        async for part in request.stream():
-            parts.append(part)
-            if (size := size + len(part)) > MOST_BYTES:
-                break
-        else:
-            return b"".join(parts)
-    raise HTTPException(413, f"The body is over {MOST_BYTES >> 20} MB. Send fewer rows at a time.")
-
-
-def decoded(body: bytes, shape: type[Shape]) -> Shape:
+def decoded(body: bytearray, shape: type[Shape]) -> Shape:
     try:
         return msgspec.json.decode(body, type=shape)
     except msgspec.ValidationError as error:
@@ -58,9 +54,70 @@ def decoded(body: bytes, shape: type[Shape]) -> Shape:
         raise HTTPException(400, f"The body is not JSON in UTF-8: {error}.") from None
 
 
+class Endpoint(Generic[Shape]):
+    """Answers a JSON body of some `shape`, on a thread unless the request `is_quick`.
+
+    Requests wait their turn unread, and keep it until their answer is sent, so the memory in use
+    does not grow with the clients.
+    """
+
+    def __init__(
+        self,
+        shape: type[Shape],
+        work: Callable[[Shape, Request], Any],
+        is_quick: Callable[[Shape], bool] = lambda _: False,
+        most_bytes: int = MOST_BYTES,
+    ) -> None:
+        self._shape, self._work, self._is_quick, self._most = shape, work, is_quick, most_bytes
+        # Threads share one core, but a second lets small requests pass a large one.
+        self._bodies, self._threads = asyncio.Semaphore(_MOST_BODIES), asyncio.Semaphore(2)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        self._check_size(size := int(request.headers.get("content-length", self._most)))
+        async with nullcontext() if size < _SMALL_BYTES else self._bodies:
+            body = await self._body(request)
+            if len(body) < _SMALL_BYTES and self._is_quick(asked := decoded(body, self._shape)):
+                return await json_response(self._work(asked, request))(scope, receive, send)
+            async with self._threads:
+                answer = await run_in_threadpool(
+                    lambda: json_response(self._work(decoded(body, self._shape), request))
+                )
+                await _send_in_chunks(answer, send)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._most:
+            raise TooLargeError(f"The body is over {self._most >> 20} MB.")
+
+    async def _body(self, request: Request) -> bytearray:
+        body = bytearray()
+        try:
+            async with asyncio.timeout(CLIENT_SECONDS):
+                async for part in request.stream():
+                    body += part
+                    self._check_size(len(body))
+        except TimeoutError:
+            error = f"The body did not come within {CLIENT_SECONDS:g} seconds. Send it again."
+            raise HTTPException(408, error, {"Connection": "close"}) from None
+        return body
+
+
+async def _send_in_chunks(answer: Response, send: Send) -> None:
+    """uvicorn waits for a slow reader only between chunks, and would buffer a whole answer."""
+    await send({"type": "http.response.start", "status": 200, "headers": answer.raw_headers})
+    for start in range(0, len(answer.body), _CHUNK_BYTES):
+        chunk = answer.body[start : start + _CHUNK_BYTES]
+        has_more = start + _CHUNK_BYTES < len(answer.body)
+        await send({"type": "http.response.body", "body": chunk, "more_body": has_more})
+
+
 async def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return json_response({"error": error.detail}, error.status_code, error.headers)
+    if isinstance(error, TooLargeError):
+        return json_response({"error": f"{error} Send fewer rows at a time."}, 413)
+    if isinstance(error, StorageError):
+        return json_response({"error": f"That was not saved. {error}"}, 507)
     return json_response({"error": str(error)}, 422)
 
 
@@ -141,10 +198,44 @@ def listen(host: str, port: int, token: str | None) -> tuple[socket.socket, str]
     return listener, f"http://{name}:{listener.getsockname()[1]}"
 
 
+class _Protocol(HttpToolsProtocol):
+    """Drops a client that stalls. uvicorn's only timer runs while a used connection is silent."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._head_bytes = 0
+        self._timer = self.loop.call_later(CLIENT_SECONDS, self._look, self._waiting_since())
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        is_in_head = self.scope is not None and "method" not in self.scope
+        self._head_bytes = self._head_bytes + len(data) if is_in_head else 0
+        if self._head_bytes > _MOST_HEAD_BYTES:
+            self.send_400_response("The headers are too long.")
+
+    def _waiting_since(self) -> object:
+        """The last request, if it is now the client's turn to send or to read."""
+        cycle = self.cycle
+        is_waiting = cycle is None or cycle.response_complete or self.flow.write_paused
+        return cycle if is_waiting else object()
+
+    def _look(self, before: object) -> None:
+        if (now := self._waiting_since()) is before:
+            self.transport.abort()
+        else:
+            self._timer = self.loop.call_later(CLIENT_SECONDS, self._look, now)
+
+
 def run(app: ASGIApp, listener: socket.socket, token: str | None = None) -> None:
     """Serve until a signal asks to stop, and let the requests under way finish."""
     config = uvicorn.Config(
         Guard(app, token),
+        http=_Protocol,
+        limit_concurrency=_MOST_CONNECTIONS,
         ws="none",
         lifespan="off",
         log_level="warning",

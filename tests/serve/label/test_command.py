@@ -1,6 +1,7 @@
 """deciban label, as a real server."""
 
 import csv
+import shutil
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,42 @@ def test_a_suspect_label_is_corrected_and_mistakes_are_refused(start, write_rows
     assert load("pile-labelled.deciban").class_count_.tolist() == [29, 30, 29]
 
 
+def test_settings_and_edited_labels_are_kept_and_other_edits_are_not_lost(
+    start, write_rows, deciban
+):
+    texts = list(write_rows(9))
+    Path("classes.csv").write_text("team,description\n@ann,Whatever Ann handles\n")
+    server = start(*COMMAND, "--ngrams", 1, "--descriptions", "classes.csv")
+    state = server.post("/state").json()
+    assert answer(server, state, "@ann").status_code == 200 and server.stop() == 0
+    before, table = written(), Path("pile-labelled.csv")
+    assert before[text_of(state)] == "'@ann"
+    unlabelled = next(text for text in texts if not before[text])
+    edited = before | {texts[0]: "", texts[1]: "other", unlabelled: "money"}
+    with table.open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file, delimiter=";").writerows([("text", "team"), *sorted(edited.items())])
+
+    server = start(*COMMAND)
+    server.get("/")
+    assert server.stop() == 0 and "Took in 3 labels" in server.said()
+    model = load("pile-labelled.deciban")
+    assert written() == edited
+    assert (model.ngrams, model.descriptions) == (1, {"@ann": "Whatever Ann handles"})
+
+    table.write_text(annotated := table.read_text().replace(texts[5], "A text that was mended"))
+    refused = deciban(*COMMAND)
+    assert refused.status == 2 and "would be lost" in refused.err
+    assert table.read_text() == annotated
+
+
+def test_the_work_of_the_first_release_is_taken_up(start, tmp_path):
+    for path in (Path(__file__).parents[1] / "saved").glob("labels-1*"):
+        shutil.copy(path, tmp_path)
+    server = start("label", "labels-1.csv", "-t", "team", cwd=tmp_path)
+    state = server.post("/state").json()
+    assert (state["labelled"], state["queues"]["skipped"], server.stop()) == (5, 1, 0)
+
+
 @pytest.mark.engines
 def test_many_labels_in_the_file_bring_the_first_estimate_forward(start, write_rows):
     truth = write_rows(60, n_each=100)
@@ -116,6 +153,9 @@ def test_meaning_suggests_from_the_names_of_classes_alone(start, write_rows, tmp
     state = state_when(server, lambda s: s["row"]["suggestions"])
     assert state["row"]["suggestions"][0][0] == truth[text_of(state)] and state["problems"] == []
     assert server.stop() == 0
+    Path("pile-labelled.deciban").unlink()
+    server = start(*COMMAND)
+    assert server.get("/").is_success and server.stop() == 0
     assert load("pile-labelled.deciban").predict({"text": ["courier"]}).tolist() == ["parcel"]
 
 

@@ -1,13 +1,15 @@
 """The dataset, and the labels that are kept for it."""
 
-from contextlib import closing
+import shutil
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 from deciban import DecibanError, read
 from deciban.serve.label.dataset import Dataset
-from deciban.serve.label.labels import Labels
+from deciban.serve.label.labels import LabelFile, Labels
 from deciban.tables import as_source
 
 TEXTS = ["the van is late", "my bill is wrong", "the van is late", "a locked account"]
@@ -15,9 +17,11 @@ TEXTS = ["the van is late", "my bill is wrong", "the van is late", "a locked acc
 
 @pytest.fixture
 def opened(tmp_path):
+    @contextmanager
     def open_(rows, target="team", descriptions=("a", "b")):
         dataset = Dataset(as_source(rows), target)
-        return closing(Labels(tmp_path / "work.sqlite", dataset, dict.fromkeys(descriptions)))
+        with closing(LabelFile(tmp_path / "work.sqlite")) as file:
+            yield Labels(file, dataset, dict.fromkeys(descriptions))
 
     return open_
 
@@ -36,9 +40,9 @@ def test_the_labels_of_other_rows_or_another_target_are_refused(opened):
     with opened({"text": TEXTS}) as labels:
         labels.give(0, "a")
     with pytest.raises(DecibanError, match="labels for the column 'team'"):
-        opened({"text": TEXTS}, "mood")
+        opened({"text": TEXTS}, "mood").__enter__()
     with pytest.raises(DecibanError, match="labels for other rows"):
-        opened({"text": TEXTS, "seats": [1, 2, 3, 4]})
+        opened({"text": TEXTS, "seats": [1, 2, 3, 4]}).__enter__()
     with opened({"text": TEXTS}) as labels:
         assert labels.of_row == {0: "a"}
 
@@ -49,12 +53,48 @@ def test_undoing_goes_back_through_a_restart_to_the_label_of_the_file(opened):
         for row, label in [(0, "a"), (1, None), (2, None), (1, None), (0, None)]:
             labels.give(row, label)
     with opened(rows) as labels:
-        assert (labels.of_row, labels.skipped, labels.reviewed) == ({0: "a"}, [2, 1], {0})
-        assert [labels.undo().row for _ in range(5)] == [0, 1, 2, 1, 0]
+        assert (labels.of_row, labels.skipped, labels.reviewed) == ({0: "a"}, [2, 1, 0], {0})
+        assert [labels.dataset.positions[labels.undo().key] for _ in range(5)] == [0, 1, 2, 1, 0]
         with pytest.raises(DecibanError, match="nothing to undo"):
             labels.undo()
     with opened(rows) as labels:
         assert (labels.of_row, labels.skipped, labels.classes) == ({0: "c"}, [], ["a", "b", "c"])
+        for _ in range(2):
+            labels.redo()
+        assert (labels.of_row, labels.skipped) == ({0: "a"}, [1])
+        labels.give(3, "b")
+        with pytest.raises(DecibanError, match="nothing to redo"):
+            labels.redo()
+
+
+def test_classes_are_renamed_and_merged_and_that_can_be_undone(opened):
+    rows = {"text": TEXTS, "team": ["parcle", None, None, "login"]}
+    with opened(rows, descriptions=["money"]) as labels:
+        labels.give(1, "money")
+        labels.give(2, "parcel", is_new=True)
+        labels.describe("parcle", "Late vans")
+        labels.rename("parcle", "Parcel")
+        labels.rename("money", "Money")
+    with opened(rows, descriptions=["money"]) as labels:
+        assert labels.of_row == {0: "parcel", 1: "Money", 2: "parcel", 3: "login"}
+        assert labels.described == {"Money": "", "parcel": "Late vans"}
+        labels.undo(), labels.undo()
+        assert labels.of_row == {0: "parcle", 1: "money", 2: "parcel", 3: "login"}
+        assert labels.described == {"money": "", "parcle": "Late vans", "parcel": ""}
+        labels.redo()
+        assert labels.classes == ["login", "money", "parcel"]
+
+
+def test_the_file_of_the_first_release_opens_whole(tmp_path):
+    saved = Path(__file__).parents[1] / "saved"
+    dataset = Dataset(read(saved / "labels-1.csv"), "team")
+    with closing(LabelFile(shutil.copy(saved / "labels-1-labelled.sqlite", tmp_path))) as file:
+        labels = Labels(file, dataset, {})
+        assert labels.of_row == {0: "parcel", 1: "money", 2: "parcel", 3: "login", 5: "money"}
+        assert (labels.skipped, labels.described) == ([4], {"money": "Bills and fees", "login": ""})
+        assert labels.take_in(Dataset(read(saved / "labels-1-labelled.csv"), "team")) == 0
+        labels.undo()
+        assert labels.of_row[5] == "parcel"
 
 
 @pytest.mark.parametrize(
@@ -63,13 +103,14 @@ def test_undoing_goes_back_through_a_restart_to_the_label_of_the_file(opened):
 )
 def test_a_class_that_would_be_a_twin_or_a_gap_is_refused(opened, name, cause):
     with opened({"text": TEXTS}) as labels, pytest.raises(DecibanError, match=cause):
-        labels.add(name, "")
+        labels.describe(name, "", is_new=True)
 
 
 def test_classes_are_kept_and_only_an_empty_one_can_be_removed(opened):
     with opened({"text": TEXTS}) as labels:
-        labels.give(0, labels.add(" late  van ", "Delays"))
-        labels.add("typo", "")
+        labels.describe(" late  van ", "Delays", is_new=True)
+        labels.give(0, "late van")
+        labels.describe("typo", "", is_new=True)
         labels.remove("typo")
         labels.describe("a", "The first")
         with pytest.raises(DecibanError, match="no rows"):
@@ -98,4 +139,4 @@ def test_a_file_as_people_save_it_is_the_same_dataset(tmp_path, content, options
     (path := tmp_path / "pile.csv").write_bytes(content)
     dataset = Dataset(read(path, **options), "team")
     clean = Dataset(as_source({"text": ["café is shut", "bill is due"]}), "team")
-    assert (dataset.given, dataset.n_to_label, dataset.keys[:2]) == ({0: "a"}, 1, clean.keys)
+    assert (dataset.given, dataset.n_rows, dataset.keys[:2]) == ({0: "a"}, 2, clean.keys)

@@ -31,7 +31,8 @@ def test_hard_rows_do_not_drag_the_estimate_down():
     labels = {int(row): str(truth[row]) for row in [*hard, *learner.dataset.shuffled[:400]]}
     found, model = learner.accuracy(work(labels)), learner.fit(work(labels))
     right = model.predict({"x": x}) == truth.astype(str)
-    assert right[list(labels)].mean() < found.low < right.mean() < found.high
+    left = np.delete(right, list(labels))
+    assert right[list(labels)].mean() < found.low < left.mean() < found.high
     assert 400 <= found.n_rows < 410 and found.high - found.low < 0.09
 
 

@@ -7,13 +7,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
+from deciban.display import pictures
+from deciban.display.html import render
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.progress import listening
+from deciban.serve.label.dataset import Dataset
 from deciban.serve.label.labels import Labels, Snapshot
 from deciban.serve.label.learner import Accuracy, ActiveLearner, Suggestion
 from deciban.store.locking import locked
-from deciban.tables import table_writer
+from deciban.tables import read, table_writer
+from deciban.tables.atomic import adopt, check_output, is_untouched
 
 #: Rows are chosen from a pool that grows between these sizes, so that an encoder's first pass
 #: over it does not hold up the first suggestions.
@@ -23,6 +29,7 @@ _N_CHOSEN, _N_RANDOM = 40, 12
 _MOST_STEPS_A_ROUND, _IDLE_SECONDS = 10, 5.0
 #: After measuring, rest this many times as long.
 _REST = 2
+_MOST_POINTS = 200
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,11 @@ class Round:
 
 @dataclass(frozen=True)
 class Measured:
-    """The accuracy and the suspect labels of the work so far."""
+    """The accuracy and the suspect labels of the work so far. `curve` is HTML."""
 
     work: Snapshot | None = None
     accuracy: Accuracy | None = None
+    curve: str = ""
     suspects: Mapping[int, Suggestion] = field(default_factory=dict)
 
 
@@ -136,19 +144,43 @@ class Background:
         last, started = self.round, time.monotonic()
         if last.work is not None and last.work is not self.measured.work:
             with self._reported("Saving"), self._saving:
-                self._write_table(self.labels.snapshot())
+                self._write_table()
                 if last.model:
                     self._write_model(last.work, last.model)
-            work, accuracy, suspects = last.work, None, {}
+            work, accuracy, curve, suspects = last.work, None, "", {}
             with self.labels.changed:
                 reviewed = self.labels.reviewed
             with self._reported("Measuring"):
                 if last.model:
                     accuracy = self.learner.accuracy(work)
-                    self.measured = replace(self.measured, accuracy=accuracy)
+                    curve = self._curve(accuracy) if accuracy else ""
+                    self.measured = replace(self.measured, accuracy=accuracy, curve=curve)
                     suspects = self.learner.suspects(work, reviewed)
-            self.measured = Measured(work, accuracy, suspects)
+            self.measured = Measured(work, accuracy, curve, suspects)
         self._stop.wait(min(max(_REST * (time.monotonic() - started), 0.2), 30))
+
+    def _curve(self, now: Accuracy) -> str:
+        """Add an estimate to those that were made with fewer labels, and draw them."""
+        with self.labels.changed:
+            earlier = self.labels.file.recalled("accuracies") or []
+            points = [point for point in earlier if point[0] < now.n_labels]
+            points = points[:: 2 if len(points) > _MOST_POINTS else 1]
+            points.append([now.n_labels, now.share, now.low, now.high])
+            self.labels.file.keep("accuracies", points)
+        if len(points) < 2:
+            return ""
+        n_labels, share, low, high = np.array(points).T
+        chart = pictures.Chart(
+            f"Accuracy went from {share[0]:.0%} at {n_labels[0]:,.0f} labels to {now.share:.0%}.",
+            pictures.linear("Labels", 0, now.n_labels),
+            pictures.shares("Accuracy, and its 95% interval"),
+            [
+                pictures.Series(n_labels, high, style="area", base=low),
+                pictures.Series(n_labels, share),
+            ],
+            height=8,
+        )
+        return render("curve.html", "deciban.serve.label", chart=chart)
 
     def suggestion(self, row: int) -> Suggestion | None:
         """What the latest model makes of a row. Only one that was not made ready takes time."""
@@ -158,9 +190,27 @@ class Background:
                 last.suggestions.update(self.learner.suggest(last.model, [row]))
         return last.suggestions.get(row)
 
-    def _write_table(self, work: Snapshot) -> None:
+    def take_in_edits(self) -> None:
+        """Take in the labels that a person changed in the table. Other edits must not be lost."""
+        path, n_edits = self.table_path, None
+        if path.exists() and not is_untouched(path):
+            with suppress(DecibanError):
+                table = Dataset(read(path), self.labels.dataset.target, "category")
+                with self.labels.changed:
+                    n_edits = self.labels.take_in(table)
+        if n_edits is not None:
+            adopt(path)
+        if n_edits:
+            self._say(f"Took in {n_edits:,} label{'s' * (n_edits != 1)} edited in {path}.")
+        check_output(path)
+
+    def _write_table(self) -> Snapshot:
+        self.take_in_edits()
+        work = self.labels.snapshot()
         with table_writer(self.table_path) as writer:
             writer.write(self.learner.dataset.table(work.labels))
+        self.labels.record_written(work.labels)
+        return work
 
     def _write_model(self, work: Snapshot, model: Estimator) -> None:
         """A round that began before `save` must not replace what that wrote."""
@@ -172,8 +222,7 @@ class Background:
     def save(self) -> str:
         """Write the table, and a model of every label so far. It gives a sentence on both."""
         with self._saving:
-            work, last = self.labels.snapshot(), self.round
-            self._write_table(work)
+            work, last = self._write_table(), self.round
             n = len(work.labels)
             wrote = f"Wrote {self.table_path}, with {n:,} label{'s' * (n != 1)}"
             if not self.learner.can_fit(work):

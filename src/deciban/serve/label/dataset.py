@@ -9,15 +9,16 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from deciban.kernels.arrays import Ints
+from deciban.kernels.arrays import Flags, Ints
 from deciban.model.declarations import Columns, allowed_kinds
 from deciban.tables import Chunk, Notes, Source, infer_schema
 from deciban.tables.arrays import from_strings, is_string
 from deciban.tables.names import Finder
 from deciban.tables.source import MemorySource
-from deciban.tables.strings import as_text, spell
 from deciban.tables.targets import Targets
+from deciban.tables.values import as_text, spell
 
 
 class Dataset:
@@ -47,7 +48,8 @@ class Dataset:
         self.positions = {key: row for row, key in enumerate(self.keys)}
         order = np.argsort(self.keys)
         self.shuffled: Ints = order[~Chunk(inputs).blank_rows()[order]]
-        self.n_to_label = int(np.isin(self.shuffled, list(self.given), invert=True).sum())
+        #: The rows that have a label, or could be given one.
+        self.n_rows = len(np.union1d(self.shuffled, list(self.given)))
 
     def _like_source(self, table: pa.Table) -> MemorySource:
         source = MemorySource(table)
@@ -65,6 +67,19 @@ class Dataset:
 
     def cells(self, row: int) -> dict[str, str | None]:
         return {name: column[row].as_py() for name, column in self._cells.items()}
+
+    def matching(self, words: str) -> Flags:
+        """For each row, whether its cells have all these words, or the words are its number."""
+        found = np.ones(len(self.keys), bool)
+        for word in words.split():
+            has = np.zeros(len(found), bool)
+            for column in self._cells.values():
+                cells = pc.match_substring(column, word, ignore_case=True)
+                has[pc.indices_nonzero(cells).to_pylist()] = True
+            found &= has
+        if words.strip().isdecimal() and 0 < int(words.strip()[:20]) <= len(found):
+            found[int(words.strip()[:20]) - 1] = True
+        return found
 
     def table(self, labels: Mapping[int, str], rows: Any = None) -> pa.Table:
         """These rows, or all, with these labels in the target's type if they fit it."""

@@ -5,42 +5,69 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import json
 
 from deciban.errors import DecibanError
 from deciban.serve.label.dataset import Dataset
+from deciban.serve.storage import Database
 from deciban.tables import label_key
 from deciban.tables.kinds.category import level_gaps
-from deciban.tables.strings import likeness
+from deciban.tables.values import likeness
 
 _LONGEST_NAME = 200
-_SETUP = """
-PRAGMA locking_mode = EXCLUSIVE;
-PRAGMA synchronous = FULL;
-BEGIN EXCLUSIVE;
+_TABLES = """
 CREATE TABLE IF NOT EXISTS target (name TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS classes (name TEXT PRIMARY KEY, description TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS steps (
     number INTEGER PRIMARY KEY AUTOINCREMENT, row INTEGER NOT NULL, label TEXT
 );
-COMMIT;
+ALTER TABLE steps ADD renamed TEXT;
+ALTER TABLE steps ADD descriptions BLOB;
+ALTER TABLE steps ADD is_undone INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL)
 """
 
 
-class StoreError(DecibanError):
-    """The labels could not be read or written."""
+def _add_renaming(db: sqlite3.Connection) -> None:
+    """The first release had no renaming, no redo, and kept no settings."""
+    for statement in _TABLES.split(";"):
+        db.execute(statement)
 
 
-@dataclass(frozen=True)
-class Step:
-    """A row was given a label or, with None, skipped. `before` is the label that it had."""
+class LabelFile(Database):
+    """It is locked while it is open, so two commands cannot share it."""
+
+    def __init__(self, path: Path) -> None:
+        busy = "Another deciban label is using it. Go to its page, or stop it."
+        super().__init__(path, "PRAGMA locking_mode = EXCLUSIVE", [_add_renaming], busy)
+
+    def recalled(self, name: str) -> Any:
+        """A value that was kept beside the labels, or None."""
+        with self.transaction() as db:
+            found = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+        return found and json.decode(found[0])
+
+    def keep(self, name: str, value: Any) -> None:
+        with self.transaction() as db:
+            db.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.encode(value)])
+
+
+class Step(NamedTuple):
+    """The row with this key got a label, lost it (""), or was skipped (None).
+
+    Or the class `renamed` became `label`, and `descriptions` are what the two had until then.
+    """
 
     number: int
-    row: int
+    key: int
     label: str | None
-    before: str | None
+    renamed: str | None = None
+    descriptions: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -58,100 +85,91 @@ class Snapshot:
 
 
 class Labels:
-    """The file's labels, under the user's steps. Hold `changed` to read or change them.
-
-    The database is locked while it is open, so two servers cannot share it.
-    """
+    """The dataset's own labels, under the user's steps. Hold `changed` to read or change them."""
 
     def __init__(
-        self, path: Path, dataset: Dataset, descriptions: Mapping[str, str | None]
+        self, file: LabelFile, dataset: Dataset, descriptions: Mapping[str, str | None]
     ) -> None:
-        self.path, self.dataset, self.changed, self.version = (
-            path,
+        self.file, self.dataset, self.changed, self.version = (
+            file,
             dataset,
             threading.Condition(),
             0,
         )
         self.of_row, self.counts = dict(dataset.given), Counter(dataset.given.values())
-        self.steps: list[Step] = []
-        self.described: dict[str, str] = {}
+        #: Each step with the labels that it replaced, and the steps to redo, of which next is last.
+        self.steps: list[tuple[Step, dict[int, str | None]]] = []
+        self.undone: list[Step] = []
         self._spellings = {label_key(name): name for name in self.counts}
-        for name, text in descriptions.items():
-            self.described[self._spelled(name)] = text or ""
-        self._fixed = {*self.counts, *self.described}
-        with self._explained(), ExitStack() as on_failure:
-            self._db = sqlite3.connect(path, timeout=1, check_same_thread=False)
-            on_failure.callback(self.close)
-            self._db.executescript(_SETUP)
-            self._resume()
-            on_failure.pop_all()
+        with file.transaction() as db:
+            self._resume(db)
+            gone = {step.renamed for step, _ in self.steps}
+            for name, text in descriptions.items():
+                if (name := self._spelled(name)) not in gone and not self.described.get(name):
+                    self.described[name] = text or ""
+            db.executemany("REPLACE INTO classes VALUES (?, ?)", self.described.items())
 
     def _spelled(self, name: str) -> str:
         return self._spellings.setdefault(label_key(name), name)
 
-    def _resume(self) -> None:
-        dataset, execute = self.dataset, self._db.execute
-        steps = execute("SELECT * FROM steps ORDER BY number").fetchall()
-        (target,) = execute("SELECT name FROM target").fetchone() or (dataset.target,)
-        if steps and target != dataset.target:
+    def _resume(self, db: sqlite3.Connection) -> None:
+        dataset, path = self.dataset, self.file.path
+        found = db.execute("SELECT * FROM steps ORDER BY number").fetchall()
+        (target,) = db.execute("SELECT name FROM target").fetchone() or (dataset.target,)
+        if found and target != dataset.target:
             raise DecibanError(
-                f"{self.path} holds labels for the column {target!r}. Give that as --target, or "
+                f"{path} holds labels for the column {target!r}. Give that as --target, or "
                 "start afresh with another -o."
             )
-        for name, text in execute("SELECT * FROM classes"):
-            self.described[self._spelled(name)] = text
-        for number, key, label in steps:
-            if key in dataset.positions:
-                self._apply(number, dataset.positions[key], label and self._spelled(label))
-        if steps and not self.steps:
+        rows = {key: label for _, key, label, renamed, _, _ in found if not renamed}
+        if rows and rows.keys().isdisjoint(dataset.positions):
             raise DecibanError(
-                f"{self.path} holds labels for other rows than those of {dataset.name}. Give the "
+                f"{path} holds labels for other rows than those of {dataset.name}. Give the "
                 "data with the columns that it had, or start afresh with another -o."
             )
-        #: How many labelled rows the file no longer has. Their labels are kept, unused.
-        self.n_strays = len({key for _, key, label in steps if label} - dataset.positions.keys())
-        with self._db:
-            execute("REPLACE INTO target (rowid, name) VALUES (1, ?)", [dataset.target])
+        db.execute("REPLACE INTO target (rowid, name) VALUES (1, ?)", [dataset.target])
+        self.described = {self._spelled(name): x for name, x in db.execute("SELECT * FROM classes")}
+        for number, key, label, renamed, descriptions, is_undone in found:
+            if renamed or key in dataset.positions:
+                step = Step(number, key, label and self._spelled(label), renamed, descriptions)
+                self.undone.insert(0, step) if is_undone else self._apply(step)
+        #: How many labelled rows the dataset no longer has. Their labels are kept, unused.
+        self.n_strays = sum(bool(rows[key]) for key in rows.keys() - dataset.positions.keys())
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            remedy = "Check that its disk has room, and that it is a file of deciban label."
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                remedy = "Another deciban label is using it. Go to its page, or stop it."
-            raise StoreError(f"Cannot keep labels in {self.path}: {error}. {remedy}") from error
-
-    def _write(self, statement: str, *values: object) -> int:
-        with self._explained(), self._db:
-            number = self._db.execute(statement, values).lastrowid
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self.file.transaction() as db:
+            yield db
         with self.changed:
             self.version += 1
             self.changed.notify_all()
-        return number or 0
-
-    def close(self) -> None:
-        self._db.close()
 
     @property
     def classes(self) -> list[str]:
-        return sorted({*self._fixed, *self.described, *+self.counts}, key=lambda x: (x.lower(), x))
+        return sorted({*self.described, *+self.counts}, key=lambda x: (x.lower(), x))
 
     @property
     def last_step(self) -> int:
-        return self.steps[-1].number if self.steps else 0
+        return self.steps[-1][0].number if self.steps else 0
+
+    def latest_first(self) -> dict[int, str | None]:
+        """The rows that the user has answered, each with the last answer."""
+        found: dict[int, str | None] = {}
+        for step, _ in reversed(self.steps):
+            if not step.renamed:
+                found.setdefault(self.dataset.positions[step.key], step.label)
+        return found
 
     @property
     def skipped(self) -> list[int]:
-        """The rows that were skipped and still have no label, longest ago first."""
-        latest_first = (step.row for step in reversed(self.steps) if step.row not in self.of_row)
-        return list(dict.fromkeys(latest_first))[::-1]
+        """The rows whose last answer was a skip, longest ago first."""
+        return [row for row, label in reversed(self.latest_first().items()) if label is None]
 
     @property
     def reviewed(self) -> set[int]:
         """The rows whose label had a second look."""
-        return {step.row for step in self.steps if step.before is not None}
+        replaced = (before for step, before in self.steps if not step.renamed)
+        return {row for before in replaced for row, label in before.items() if label}
 
     def snapshot(self) -> Snapshot:
         with self.changed:
@@ -161,56 +179,135 @@ class Labels:
     def _set(self, row: int, label: str | None) -> None:
         if row in self.of_row:
             self.counts[self.of_row.pop(row)] -= 1
-        if label is not None:
+        if label:
             self.of_row[row] = label
             self.counts[label] += 1
 
-    def _apply(self, number: int, row: int, label: str | None) -> None:
-        self.steps.append(Step(number, row, label, self.of_row.get(row)))
-        self._set(row, label or self.of_row.get(row))
+    def _apply(self, step: Step) -> None:
+        if step.renamed:
+            rows = [row for row, label in self.of_row.items() if label == step.renamed]
+        else:
+            rows = [self.dataset.positions[step.key]]
+        self.steps.append((step, {row: self.of_row.get(row) for row in rows}))
+        for row in rows if step.label is not None else ():
+            self._set(row, step.label)
 
-    def give(self, row: int, label: str | None) -> None:
-        """Label a row or, with None, skip it."""
-        if label is not None and label not in self.classes:
-            raise DecibanError(f"There is no class {label!r}. Add it first.")
-        number = self._write("INSERT INTO steps VALUES (NULL, ?, ?)", self.dataset.keys[row], label)
-        self._apply(number, row, label)
+    def _do(self, *steps: Step, described: Mapping[str, str | None] | None = None) -> None:
+        """Take new steps and change some descriptions, all or none. Nothing is left to redo."""
+        with self._writing() as db:
+            db.execute("DELETE FROM steps WHERE is_undone")
+            added = "INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, 0)"
+            numbered = [x._replace(number=db.execute(added, x[1:]).lastrowid or 0) for x in steps]
+            after = self._describing(db, described or {})
+        self.described, self.undone = after, []
+        for step in numbered:
+            self._apply(step)
+
+    def _describing(
+        self, db: sqlite3.Connection, texts: Mapping[str, str | None]
+    ) -> dict[str, str]:
+        """Write these descriptions, where None removes one, and give them all."""
+        after = {k: text for k, text in {**self.described, **texts}.items() if text is not None}
+        if texts:
+            db.execute("DELETE FROM classes")
+            db.executemany("INSERT INTO classes VALUES (?, ?)", after.items())
+        return after
+
+    def _known(self, name: str) -> str:
+        if name not in self.classes:
+            raise DecibanError(f"There is no class {name!r}. Add it first.")
+        return name
+
+    def give(self, row: int, label: str | None, is_new: bool = False) -> None:
+        """Label a row or, with None, skip it. A new class is added with its first row."""
+        if label is not None:
+            label = self._unused(label) if is_new else self._known(label)
+        added = {label: ""} if label and is_new else {}
+        self._do(Step(0, self.dataset.keys[row], label), described=added)
+
+    def rename(self, old: str, new: str) -> None:
+        """Give all the rows of a class another, which merges the two if that exists."""
+        alike = self._alike(new, but=self._known(old))
+        if (new := alike or self._unused(new, but=old)) != old:
+            before = json.encode({name: self.described.get(name) for name in (old, new)})
+            step = Step(0, 0, new, old, before)
+            self._do(step, described=self._moved_description(step))
+
+    def _moved_description(self, step: Step) -> dict[str, str | None]:
+        if not (step.renamed and step.label):
+            return {}
+        old, new = self.described.get(step.renamed), self.described.get(step.label)
+        return {step.renamed: None, step.label: new or old or (old if new is None else new)}
 
     def undo(self) -> Step:
         if not self.steps:
             raise DecibanError("There is nothing to undo.")
-        self._write("DELETE FROM steps WHERE number = ?", self.last_step)
-        step = self.steps.pop()
-        self._set(step.row, step.before)
+        step, before = self.steps[-1]
+        self._mark(step, True, json.decode(step.descriptions or b"{}"))
+        self.undone.append(self.steps.pop()[0])
+        for row, label in before.items():
+            self._set(row, label)
         return step
 
-    def add(self, name: str, description: str) -> str:
-        """Add a class, and give its name as it is kept."""
+    def redo(self) -> Step:
+        if not self.undone:
+            raise DecibanError("There is nothing to redo.")
+        self._mark(step := self.undone[-1], False, self._moved_description(step))
+        self._apply(self.undone.pop())
+        return step
+
+    def _mark(self, step: Step, is_undone: bool, described: Mapping[str, str | None]) -> None:
+        with self._writing() as db:
+            db.execute("UPDATE steps SET is_undone = ? WHERE number = ?", [is_undone, step.number])
+            after = self._describing(db, described)
+        self.described = after
+
+    def _alike(self, name: str, but: str = "") -> str | None:
+        """The class that a name differs from only in case or spacing, if any."""
+        others = [other for other in self.classes if other != but]
+        alike = (x for x in others if likeness(label_key(x)) == likeness(label_key(name)))
+        return name if name in others else next(alike, None)
+
+    def _unused(self, name: str, but: str = "") -> str:
+        """The name of a new class, as it is kept."""
         name = unicodedata.normalize("NFC", " ".join(name.split()))
         if not 0 < len(name) <= _LONGEST_NAME:
             raise DecibanError(f"A class needs a name of 1 to {_LONGEST_NAME} characters.")
         if name in level_gaps([name]):
             raise DecibanError(f"In a table, {name!r} reads as no label. Choose another name.")
-        for other in self.classes:
-            if likeness(label_key(other)) == likeness(label_key(name)):
-                raise DecibanError(f"There is a class {other!r} already. Use it, or another name.")
-        self._keep(name, description)
+        if other := self._alike(name, but):
+            raise DecibanError(f"There is a class {other!r} already. Use it, or another name.")
         return name
 
-    def describe(self, name: str, description: str) -> None:
-        if name not in self.classes:
-            raise DecibanError(f"There is no class {name!r}. Add it first.")
-        self._keep(name, description)
-
-    def _keep(self, name: str, description: str) -> None:
-        self._write("REPLACE INTO classes VALUES (?, ?)", name, description.strip())
-        self.described[name] = description.strip()
-
-    def is_removable(self, name: str) -> bool:
-        return name in self.described and name not in self._fixed and not self.counts[name]
+    def describe(self, name: str, description: str, is_new: bool = False) -> None:
+        name = self._unused(name) if is_new else self._known(name)
+        self._do(described={name: description.strip()})
 
     def remove(self, name: str) -> None:
-        if not self.is_removable(name):
-            raise DecibanError("Only a class that was added here, and has no rows, can be removed.")
-        self._write("DELETE FROM classes WHERE name = ?", name)
-        del self.described[name]
+        if self.counts[self._known(name)]:
+            raise DecibanError("Only a class that has no rows can be removed. Merge it instead.")
+        self._do(described={name: None})
+
+    def record_written(self, labels: Mapping[int, str]) -> None:
+        """Keep the labels that the table was written with, to tell later which ones were edited."""
+        with self.changed:
+            self.file.keep("written", [(self.dataset.keys[row], x) for row, x in labels.items()])
+
+    def take_in(self, table: Dataset) -> int | None:
+        """Take the labels that were edited in the written table, and say how many there were.
+
+        It gives None, and takes nothing, if any other cell was edited.
+        """
+        positions, recorded = self.dataset.positions, self.file.recalled("written")
+        if not (table.had_target and table.positions.keys() <= positions.keys()):
+            return None
+        written, steps = dict(recorded or ()), []
+        for row, key in enumerate(table.keys):
+            label, own = table.given.get(row, ""), self.of_row.get(positions[key], "")
+            # The first release kept no record, and its table may lag behind the last labels.
+            before = written.get(key, "") if recorded is not None else label and own
+            if label_key(label) not in (label_key(before), label_key(own)):
+                steps.append(Step(0, key, label and (self._alike(label) or label)))
+        if steps:
+            self._do(*steps)
+        return len(steps)

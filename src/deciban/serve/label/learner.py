@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
-from typing import Any
 
 import numpy as np
 
 from deciban.estimators import Estimator
 from deciban.estimators.few_labels import MOST_UNLABELLED
 from deciban.evaluation import evaluate
-from deciban.evaluation.metrics import wilson_interval
+from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explainer, Explanation
 from deciban.serve.label.dataset import Dataset
 from deciban.serve.label.labels import Snapshot
@@ -23,6 +22,12 @@ RANDOM_EVERY = 5
 #: With fewer random rows than this, the interval is too wide to say anything.
 FEWEST_MEASURED = 10
 _FOLDS = 5
+#: So many unlabelled rows give their mean confidence to about a point. With under a fifth as many
+#: left, the random rows stand in for them.
+_N_ESTIMATED = 500
+#: Before any row is seen, how far the log odds of being right may be from those that a model
+#: claims, as a standard deviation: a tuned model is calibrated, and a textbook one is not.
+_SHIFT_IF_TUNED, _SHIFT, _STRETCH = 0.5, 2.0, 0.5
 _MOST_SUSPECTS = 200
 #: A class with fewer rows is hardly known once one is held out, so all of them would be doubted.
 _FEWEST_TO_DOUBT = 3
@@ -38,13 +43,14 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class Accuracy:
-    """The share right among `n_rows` random rows, its 95% interval, and the labels at the time."""
+    """The estimate from `n_rows` random rows, its 95% interval, and the work at the time."""
 
     share: float
     low: float
     high: float
     n_rows: int
     n_labels: int
+    version: int
 
 
 class ActiveLearner:
@@ -70,9 +76,9 @@ class ActiveLearner:
     def can_fit(self, work: Snapshot) -> bool:
         return (work if self.reads_descriptions else replace(work, described={})).n_classes > 1
 
-    def unseen(self, work: Snapshot, most: int) -> list[int]:
+    def unseen(self, work: Snapshot, most: int, from_end: bool = False) -> list[int]:
         """The first rows, in the random order, that were neither labelled nor skipped."""
-        rows = map(int, self.dataset.shuffled)
+        rows = map(int, self.dataset.shuffled[:: -1 if from_end else 1])
         return list(
             islice((r for r in rows if r not in work.labels and r not in work.skipped), most)
         )
@@ -118,19 +124,28 @@ class ActiveLearner:
         return dict(zip(rows, (one for part in parts for one in part), strict=True))
 
     def accuracy(self, work: Snapshot) -> Accuracy | None:
-        """Cross-validated on the random rows alone. The chosen ones are in every fold's model."""
-        rows, n_right = self.random_rows(work), 0
-        if len(rows) < FEWEST_MEASURED:
+        """The accuracy to expect on the unlabelled rows.
+
+        A random row that is held out is harder than those: while it was labelled, no row like it
+        was chosen. So the random rows only show how often each confidence is right.
+        """
+        if len(rows := self.random_rows(work)) < FEWEST_MEASURED:
             return None
+        others = self.unseen(work, _N_ESTIMATED, from_end=True)
+        unlabelled = self.dataset.source(others, {}) if len(others) >= _N_ESTIMATED / 5 else None
+        claimed, are_right, expected = [], [], []
         for _, test in splits(stratified_folds(np.zeros(len(rows), np.intp), _FOLDS)):
             held = np.compress(test, rows).tolist()
             kept = {row: work.labels[row] for row in work.labels.keys() - held}
             model = self.fit(replace(work, labels=kept, skipped=work.skipped.union(held)))
-            answers: Any = model.predict(self.dataset.source(held, {}))
-            pairs = zip(held, answers.tolist(), strict=True)
-            n_right += sum(label_key(work.labels[row]) == label_key(x) for row, x in pairs)
-        share = n_right / len(rows)
-        return Accuracy(share, *wilson_interval(share, len(rows)), len(rows), len(work.labels))
+            p, keys = model.predict_proba(self.dataset.source(held, {})), model.model_.counts.keys
+            pairs = zip(held, p.argmax(axis=1), strict=True)
+            are_right += [label_key(work.labels[row]) == keys[at] for row, at in pairs]
+            claimed += p.max(axis=1).tolist()
+            expected.append((p if unlabelled is None else model.predict_proba(unlabelled)).max(1))
+        shift = _SHIFT_IF_TUNED if hasattr(self._estimator, "retune") else _SHIFT
+        found = _calibrated_mean(*map(np.array, (claimed, are_right, np.hstack(expected))), shift)
+        return Accuracy(*found, len(rows), len(work.labels), work.version)
 
     def suspects(self, work: Snapshot, reviewed: set[int]) -> dict[int, Suggestion]:
         """The rows that a model of the others would rather put elsewhere, most doubtful first."""
@@ -149,3 +164,29 @@ class ActiveLearner:
             for one in result.suspects(most)
             if one.probability > 0.5 and counts[work.labels[rows[one.row]]] >= _FEWEST_TO_DOUBT
         }
+
+
+def _calibrated_mean(
+    claimed: Floats, are_right: Floats, expected: Floats, shift: float
+) -> tuple[float, float, float]:
+    """The mean of the `expected` confidences once they are calibrated, and its 95% interval.
+
+    This is Platt scaling under a normal prior, with the posterior summed over a grid.
+    """
+    steps = np.linspace(-4, 4, 81)
+    a, b = (grid.reshape(-1, 1) for grid in np.meshgrid(steps, steps[::2]))
+
+    def chances(confidences: Floats) -> Floats:
+        """(points of the grid, rows)."""
+        p = confidences.clip(1e-4, 1 - 1e-4)
+        return 1 / (1 + np.exp(-shift * a - (1 + _STRETCH * b) * np.log(p / (1 - p))))  # type: ignore[no-any-return]
+
+    log_posterior = -(a**2 + b**2).ravel() / 2
+    for part in np.array_split(np.arange(len(claimed)), len(claimed) // 500 + 1):
+        right = chances(claimed[part])
+        log_posterior += np.log(np.where(are_right[part], right, 1 - right).clip(1e-300)).sum(1)
+    weights = np.exp(log_posterior - log_posterior.max())
+    means = chances(np.quantile(expected, np.linspace(0.005, 0.995, 100))).mean(axis=1)
+    order, shares = means.argsort(), weights / weights.sum()
+    low, high = np.interp([0.025, 0.975], shares[order].cumsum(), means[order]).tolist()
+    return float(shares @ means), low, high

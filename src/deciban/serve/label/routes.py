@@ -6,137 +6,41 @@ from typing import Any, Literal
 
 from msgspec import Struct
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from deciban.display.html import render
 from deciban.errors import DecibanError
-from deciban.report.page import render
 from deciban.serve import web
 from deciban.serve.label.background import Background
-from deciban.serve.label.labels import StoreError
 from deciban.serve.label.learner import FEWEST_MEASURED, RANDOM_EVERY
 from deciban.tables import label_key
 
 Queue = Literal["unlabelled", "suspects", "skipped"]
 
 _LONGEST_CELL, _MOST_EVIDENCE = 20_000, 50
-
-
-@dataclass(frozen=True)
-class Asked:
-    """A row to show, why, and the label that it has."""
-
-    row: int
-    why: str
-    label: str | None
-
-
-def state(background: Background, queue: Queue, row: int | None = None) -> dict[str, Any]:
-    """Everything on the page, with this row or else the first of the queue.
-
-    `next` is the row to show the moment that this one is answered.
-    """
-    labels, measured, dataset = background.labels, background.measured, background.labels.dataset
-    with labels.changed:
-        skipped, suspects, names = labels.skipped, _suspects(background), labels.classes
-        turn, following = len(labels.steps) + 1, None
-        shown = None if row is None else Asked(row, "again", labels.of_row.get(row))
-        if queue == "unlabelled":
-            shown = shown or _next_unlabelled(background, turn, {*skipped})
-            following = shown and _next_unlabelled(background, turn + 1, {*skipped, shown.row})
-        elif not shown and (waiting := suspects if queue == "suspects" else skipped):
-            shown = Asked(waiting[0], queue, labels.of_row.get(waiting[0]))
-        classes = [
-            {
-                "name": name,
-                "description": labels.described.get(name, ""),
-                "rows": labels.counts[name],
-                "removable": labels.is_removable(name),
-            }
-            for name in names
-        ]
-        n_left = dataset.n_to_label - len(skipped) - (len(labels.of_row) - len(dataset.given))
-        found = {
-            "step": labels.last_step,
-            "classes": classes,
-            "labelled": len(labels.of_row),
-            "queues": {"unlabelled": n_left, "suspects": len(suspects), "skipped": len(skipped)},
-            "measuring": measured.work is None or measured.work.version != labels.version,
-            "accuracy": measured.accuracy and asdict(measured.accuracy),
-            "fewest_measured": FEWEST_MEASURED,
-            "problems": list(background.problems.values()),
-        }
-    return found | {
-        "row": shown and _card(background, shown, names),
-        "next": following and _card(background, following, names),
-    }
-
-
-def _suspects(background: Background) -> list[int]:
-    labels, measured = background.labels, background.measured
-    then, reviewed = measured.work.labels if measured.work else {}, labels.reviewed
-    return [r for r in measured.suspects if r not in reviewed and labels.of_row.get(r) == then[r]]
-
-
-def _next_unlabelled(background: Background, turn: int, passed: set[int]) -> Asked | None:
-    labels = background.labels
-    # Labels from the file are no fair sample, and a first estimate should not wait long for one.
-    first = set(labels.dataset.shuffled[:FEWEST_MEASURED].tolist()) - labels.of_row.keys() - passed
-    is_behind = first and len(labels.dataset.given) >= RANDOM_EVERY * FEWEST_MEASURED
-    chosen = background.round.chosen if turn % RANDOM_EVERY and not is_behind else ()
-    for why, rows in (("chosen", chosen), ("random", labels.dataset.shuffled)):
-        for row in map(int, rows):
-            if row not in labels.of_row and row not in passed:
-                return Asked(row, why, None)
-    return None
-
-
-def _card(background: Background, asked: Asked, classes: list[str]) -> dict[str, Any]:
-    row, dataset = asked.row, background.labels.dataset
-    # The latest model has learned a labelled row, so its opinion of that is worthless.
-    suggestion = (
-        background.measured.suspects.get(row) if asked.label else background.suggestion(row)
-    )
-    explanation = suggestion.explanation if suggestion else None
-    texts = {column.name for column in dataset.schema.columns if column.stored == "text"}
-    cells = []
-    for name, cell in dataset.cells(row).items():
-        pieces = explanation.texts.get(name) if explanation else None
-        if cell and len(cell) > _LONGEST_CELL:
-            cell, pieces = f"{cell[:_LONGEST_CELL]}… ({len(cell):,} characters in all)", None
-        cells.append({"column": name, "text": cell, "is_text": name in texts, "pieces": pieces})
-    probabilities = suggestion.probabilities if suggestion else {}
-    suggested = [(c, probabilities[key]) for c in classes if (key := label_key(c)) in probabilities]
-    return {
-        # JavaScript's numbers are too short for it.
-        "key": str(dataset.keys[row]),
-        "number": row + 1,
-        "why": asked.why,
-        "label": asked.label,
-        "cells": cells,
-        "suggestions": sorted(suggested, key=lambda pair: -pair[1]),
-        "explanation": explanation and explanation.to_json(_MOST_EVIDENCE),
-    }
+_FOUND_AT_ONCE, _LONGEST_EXCERPT = 10, 120
 
 
 class View(Struct, kw_only=True, forbid_unknown_fields=True):
-    """The queue that the page is on, and the key of its row."""
+    """The queue that the page is on, and the key of the row to show if it is not the next."""
 
     queue: Queue = "unlabelled"
     row: str | None = None
+    #: The page's own name for a change. If the reply is lost, it sends the same again.
+    id: str | None = None
 
 
-class Undo(View, kw_only=True):
-    """`step` is the last that the page knows of, so a retry or a second tab does nothing twice."""
+class Move(View, kw_only=True):
+    """`step` is the last that the page knows of, so that a tab that is behind changes nothing."""
 
     step: int
 
 
-class Answer(Undo, kw_only=True):
-    """A label, or None to skip. `new` adds its class first. `then` is the row now shown."""
+class Answer(Move, kw_only=True):
+    """A label for `row`, or None to skip it. `new` adds the class. `then` is the row now shown."""
 
     label: str | None
     new: bool = False
@@ -148,74 +52,202 @@ class Class(View, kw_only=True):
     description: str = ""
 
 
-def label_application(background: Background, notes: list[str]) -> Starlette:
-    labels, dataset = background.labels, background.labels.dataset
-    page = render(
-        "label.html",
-        "deciban.serve.label",
-        dataset=dataset,
-        notes=notes,
-        background=background,
-        random_every=RANDOM_EVERY,
-    )
+class Renaming(Move, kw_only=True):
+    name: str
+    to: str
 
-    def position(key: str | None) -> int:
+
+class Search(View, kw_only=True):
+    """Labelled rows that have some words, or a row's number, and perhaps a label."""
+
+    words: str = ""
+    label: str | None = None
+    start: int = 0
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """A row to show, why, and the label that it has."""
+
+    row: int
+    why: str
+    label: str | None
+
+
+class _Page:
+    def __init__(self, background: Background) -> None:
+        self.background, self.labels = background, background.labels
+        self.dataset, self._last_id = background.labels.dataset, ""
+
+    def position(self, key: str | None) -> int:
         try:
-            return dataset.positions[int(key or "")]
+            return self.dataset.positions[int(key or "")]
         except (KeyError, ValueError):
-            raise DecibanError(f"{dataset.name} has no such row. Load the page again.") from None
+            raise DecibanError(
+                f"{self.dataset.name} has no such row. Load the page again."
+            ) from None
 
-    def check_step(asked: Undo) -> None:
-        if asked.step != labels.last_step:
-            raise HTTPException(409, "This page was behind the labels on disk, and has caught up.")
+    def changing(self, change: Callable[[Any], object]) -> Callable[[Any], dict[str, Any]]:
+        """A handler that makes a change once, and then shows the row that the change calls for."""
 
-    def show(asked: View) -> dict[str, Any]:
-        return state(background, asked.queue, None if asked.row is None else position(asked.row))
-
-    def label(asked: Answer) -> dict[str, Any]:
-        with labels.changed:
-            check_step(asked)
-            row, then = position(asked.row), None if asked.then is None else position(asked.then)
-            labels.give(row, labels.add(asked.label or "", "") if asked.new else asked.label)
-        return state(background, asked.queue, then)
-
-    def undo(asked: Undo) -> dict[str, Any]:
-        with labels.changed:
-            check_step(asked)
-            row = labels.undo().row
-        return state(background, asked.queue, row)
-
-    def changing(change: Callable[[Class], object]) -> Callable[[Class], dict[str, Any]]:
-        def changed(asked: Class) -> dict[str, Any]:
-            with labels.changed:
-                change(asked)
-            return show(asked)
+        def changed(asked: View) -> dict[str, Any]:
+            key = asked.then if isinstance(asked, Answer) else asked.row
+            row = None if key is None else self.position(key)
+            with self.labels.changed:
+                if asked.id != self._last_id:
+                    if isinstance(asked, Move) and asked.step != self.labels.last_step:
+                        error = "This page was behind the labels on disk, and has caught up."
+                        raise HTTPException(409, error)
+                    change(asked)
+                    self._last_id = asked.id or ""
+            return self.state(asked.queue, row)
 
         return changed
+
+    def undo(self, asked: Move) -> dict[str, Any]:
+        """After a label is undone, its row is shown again."""
+        found, step = self.changing(lambda _: self.labels.undo())(asked), self.labels.undone[-1]
+        return found if step.renamed else self.state(asked.queue, self.dataset.positions[step.key])
+
+    def show(self, asked: View) -> dict[str, Any]:
+        return self.state(asked.queue, None if asked.row is None else self.position(asked.row))
+
+    def find(self, asked: Search) -> dict[str, Any]:
+        """The labelled rows that match, with the latest first."""
+        with self.labels.changed:
+            of_row, order = dict(self.labels.of_row), self.labels.latest_first()
+        matches = self.dataset.matching(asked.words)
+        rows = [r for r in order | of_row if matches[r] and r in of_row]
+        rows = [row for row in rows if asked.label in (None, of_row[row])]
+        listed = [
+            {"key": str(self.dataset.keys[row]), "number": row + 1, "label": of_row[row]}
+            | {"text": " · ".join(filter(None, self._cells(row).values()))[:_LONGEST_EXCERPT]}
+            for row in rows[asked.start :][:_FOUND_AT_ONCE]
+        ]
+        return {"total": len(rows), "rows": listed, "at_once": _FOUND_AT_ONCE}
+
+    def state(self, queue: Queue, row: int | None = None) -> dict[str, Any]:
+        """Everything on the page, with this row or else the first of the queue.
+
+        `next` is the row to show the moment that this one is answered.
+        """
+        labels, measured = self.labels, self.background.measured
+        with labels.changed:
+            skipped, suspects, names = labels.skipped, self._suspects(), labels.classes
+            turn, following = len(labels.steps) + 1, None
+            shown = None if row is None else _Shown(row, "again", labels.of_row.get(row))
+            if queue == "unlabelled":
+                shown = shown or self._next_unlabelled(turn, {*skipped})
+                following = shown and self._next_unlabelled(turn + 1, {*skipped, shown.row})
+            elif not shown and (waiting := suspects if queue == "suspects" else skipped):
+                shown = _Shown(waiting[0], queue, labels.of_row.get(waiting[0]))
+            classes = [
+                {"name": x, "description": labels.described.get(x, ""), "rows": labels.counts[x]}
+                for x in names
+            ]
+            n_seen = len(labels.of_row) + sum(row not in labels.of_row for row in skipped)
+            n_left, accuracy = self.dataset.n_rows - n_seen, measured.accuracy
+            found = {
+                "step": labels.last_step,
+                "can_redo": bool(labels.undone),
+                "classes": classes,
+                "labelled": len(labels.of_row),
+                "queues": {
+                    "unlabelled": n_left,
+                    "suspects": len(suspects),
+                    "skipped": len(skipped),
+                },
+                "measuring": measured.work is None or measured.work.version != labels.version,
+                "accuracy": accuracy and asdict(accuracy),
+                "is_current": accuracy and accuracy.version == labels.version,
+                "curve": measured.curve,
+                "fewest_measured": FEWEST_MEASURED,
+                "problems": list(self.background.problems.values()),
+            }
+        return found | {
+            "row": shown and self._card(shown, names),
+            "next": following and self._card(following, names),
+        }
+
+    def _suspects(self) -> list[int]:
+        now, measured = self.labels.of_row, self.background.measured
+        then, reviewed = measured.work.labels if measured.work else {}, self.labels.reviewed
+        return [
+            row for row in measured.suspects if row not in reviewed and now.get(row) == then[row]
+        ]
+
+    def _next_unlabelled(self, turn: int, passed: set[int]) -> _Shown | None:
+        of_row, shuffled = self.labels.of_row, self.dataset.shuffled
+        # Labels from the file are no fair sample, and a first estimate should not wait for one.
+        first = set(shuffled[:FEWEST_MEASURED].tolist()) - of_row.keys() - passed
+        is_behind = first and len(self.dataset.given) >= RANDOM_EVERY * FEWEST_MEASURED
+        chosen = self.background.round.chosen if turn % RANDOM_EVERY and not is_behind else ()
+        for why, rows in (("chosen", chosen), ("random", shuffled)):
+            for row in map(int, rows):
+                if row not in of_row and row not in passed:
+                    return _Shown(row, why, None)
+        return None
+
+    def _is_text(self, name: str) -> bool:
+        return name in self.dataset.schema and self.dataset.schema[name].stored == "text"
+
+    def _cells(self, row: int) -> dict[str, str | None]:
+        """A row's cells, with its texts first."""
+        return dict(sorted(self.dataset.cells(row).items(), key=lambda x: not self._is_text(x[0])))
+
+    def _card(self, shown: _Shown, classes: list[str]) -> dict[str, Any]:
+        row, background = shown.row, self.background
+        # The latest model has learned a labelled row, so its opinion of that is worthless.
+        doubt = background.measured.suspects.get(row)
+        suggestion = doubt if shown.label else background.suggestion(row)
+        explanation, cells = suggestion.explanation if suggestion else None, []
+        for name, cell in self.dataset.cells(row).items():
+            pieces = explanation.texts.get(name) if explanation else None
+            if cell and len(cell) > _LONGEST_CELL:
+                cell, pieces = f"{cell[:_LONGEST_CELL]}… ({len(cell):,} characters in all)", None
+            cells.append(
+                {"column": name, "text": cell, "is_text": self._is_text(name), "pieces": pieces}
+            )
+        shares = suggestion.probabilities if suggestion else {}
+        suggested = [(c, shares[key]) for c in classes if (key := label_key(c)) in shares]
+        return {
+            # JavaScript's numbers are too short for it.
+            "key": str(self.dataset.keys[row]),
+            "number": row + 1,
+            "why": shown.why,
+            "label": shown.label,
+            "cells": cells,
+            "suggestions": sorted(suggested, key=lambda pair: -pair[1]),
+            "explanation": explanation and explanation.to_json(_MOST_EVIDENCE),
+        }
+
+
+def label_application(background: Background, notes: list[str]) -> Starlette:
+    own, labels = _Page(background), background.labels
+    values = {"dataset": own.dataset, "notes": notes, "random_every": RANDOM_EVERY}
+    page = render("label.html", "deciban.serve.label", background=background, **values)
 
     async def home(request: Request) -> Response:
         return web.page_response(page)
 
+    def post(path: str, shape: type[Any], work: Callable[[Any], Any]) -> Route:
+        return Route(path, web.Endpoint(shape, lambda asked, _: work(asked)), methods=["POST"])
+
+    changes: dict[str, tuple[type[View], Callable[[Any], object]]] = {
+        "/label": (Answer, lambda x: labels.give(own.position(x.row), x.label, x.new)),
+        "/redo": (Move, lambda _: labels.redo()),
+        "/rename": (Renaming, lambda x: labels.rename(x.name, x.to)),
+        "/add": (Class, lambda x: labels.describe(x.name, x.description, is_new=True)),
+        "/describe": (Class, lambda x: labels.describe(x.name, x.description)),
+        "/remove": (Class, lambda x: labels.remove(x.name)),
+    }
     return web.application(
         [
             Route("/", home),
-            _post("/state", View, show),
-            _post("/label", Answer, label),
-            _post("/undo", Undo, undo),
-            _post("/add", Class, changing(lambda c: labels.add(c.name, c.description))),
-            _post("/describe", Class, changing(lambda c: labels.describe(c.name, c.description))),
-            _post("/remove", Class, changing(lambda c: labels.remove(c.name))),
-            _post("/save", View, lambda asked: {"saved": background.save()} | show(asked)),
+            post("/state", View, own.show),
+            post("/find", Search, own.find),
+            post("/undo", Move, own.undo),
+            post("/save", View, lambda asked: {"saved": background.save()} | own.show(asked)),
+            *(post(path, shape, own.changing(work)) for path, (shape, work) in changes.items()),
         ]
     )
-
-
-def _post(path: str, shape: type[web.Shape], work: Callable[[web.Shape], Any]) -> Route:
-    async def answer(request: Request) -> Response:
-        asked = web.decoded(await web.body_of(request), shape)
-        try:
-            return web.json_response(await run_in_threadpool(work, asked))
-        except StoreError as error:
-            raise HTTPException(507, f"That was not saved. {error}") from None
-
-    return Route(path, answer, methods=["POST"])

@@ -6,11 +6,14 @@ const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 const whole = (share) => `${Math.round(100 * share)}%`;
 const hasKeyboard = matchMedia("(hover: hover)").matches;
 const POLL_MILLISECONDS = 700;
+// Nobody reads a row sooner. An earlier answer is the second half of a double press or tap.
+const READING_MILLISECONDS = 500;
 const WHY = {
   chosen: "Chosen among the rows that the model is least sure of.",
   random: "Drawn at random, to measure accuracy.",
   suspects: "A model of the other rows doubts this label. Keep it, or correct it.",
   skipped: "You skipped this row before.",
+  found: "You chose this row among the labelled ones.",
 };
 const EMPTY = {
   unlabelled: "Every row is labelled or skipped.",
@@ -18,72 +21,96 @@ const EMPTY = {
   skipped: "No skipped row is waiting.",
 };
 
-let state = null, row = null, queue = "unlabelled", options = [], picked = -1;
-let refusal = "", isUnreachable = false, isMoving = false, nChanges = 0, lastChange = Promise.resolve();
+let state = null, row = null, queue = "unlabelled", options = [], picked = -1, shownAt = 0, foundFrom = 0;
+let refusal = "", isUnreachable = false, nWaiting = 0, nChanges = 0, nRefusals = 0, lastChange = Promise.resolve();
+const tab = Math.random().toString(36).slice(2);
 
 async function post(path, body) {
-  let response;
+  let response, answer;
   try {
     response = await fetch(new URL(path, location.origin), { method: "POST", body: JSON.stringify({ queue, ...body }) });
+    answer = await response.json().catch((error) => { if (response.ok) throw error; return { error: response.statusText }; });
   } finally {
-    isUnreachable = !response;
+    isUnreachable = !answer;
   }
-  const answer = await response.json();
   if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;
 }
 
-// Changes go one at a time, in order. It gives the new state, or null once it has said why not.
+// Without a reply, a change may or may not be on disk. It is sent again, and is made only once.
+async function delivered(path, body) {
+  for (;;) {
+    try {
+      return await post(path, body);
+    } catch (error) {
+      if (error.status) throw error;
+      showProgress();
+      await new Promise((resume) => setTimeout(resume, POLL_MILLISECONDS));
+    }
+  }
+}
+
+// Changes go one at a time, in order, and those behind a refused one are dropped with it.
+// It gives whether the change was made. `body` is asked for when its turn has come.
 function change(path, body) {
-  nChanges += 1;
+  const [id, refusedBefore] = [`${tab}-${++nChanges}`, nRefusals];
+  nWaiting += 1;
   lastChange = lastChange.then(async () => {
     try {
-      state = await post(path, body);
+      if (nRefusals !== refusedBefore) return false;
+      state = await delivered(path, { id, ...body() });
       refusal = "";
-      return state;
+      return true;
     } catch (error) {
-      refusal = isUnreachable ? "That was not saved." : error.message;
+      [refusal, nRefusals] = [error.message, nRefusals + 1];
       if (error.status === 409) state = await post("state", {}).catch(() => state);
-      return null;
+      return false;
     } finally {
-      nChanges += 1;
+      nWaiting -= 1;
       showProgress();
+      showFound();
     }
   });
   return lastChange;
 }
 
 // Go to another row: at once if it is known, and back again if the change is refused.
-// An answer given meanwhile is dropped, as nobody can have read the row.
-async function move(path, body, said = [], next = null) {
-  if (isMoving) return;
-  isMoving = true;
-  const [before, step] = [row, state?.step];
-  const go = (to) => {
-    $("find").value = "";
-    showRow(to);
-    if ($("heading").getBoundingClientRect().top < 0) $("row").scrollIntoView();
-    if (hasKeyboard) $("find").focus({ preventScroll: true });
-  };
-  if (next) go(next);
+// While the page waits for a row it takes no answer, which could only land on the wrong one.
+async function move(path, body, said = [], next = undefined) {
+  const typed = $("find").value;
+  $("find").value = "";
+  showRow(next);
   const isDone = await change(path, body);
-  if (isDone) $("said").replaceChildren(...said);
-  if (isDone ? !next : state?.step !== step) go(state.row);
-  else if (!isDone && next) go(before);
-  isMoving = false;
+  $("said").replaceChildren(...(isDone ? said : []));
+  if (nWaiting || (isDone && next)) return;
+  if (!isDone) $("find").value = state.row?.key === body().row ? typed : "";
+  showRow(state.row);
+  if ($("heading").getBoundingClientRect().top < 0) $("row").scrollIntoView();
 }
 
 function give(option) {
-  if (!row) return;
+  if (row === null) return;
+  if (!row || performance.now() - shownAt < READING_MILLISECONDS) {
+    $("hint").replaceChildren("That came before the row could be read, so it was not taken.");
+    return;
+  }
   const said = option ? [`Row ${number(row.number)} is `, userText(option.name), "."] : [`Skipped row ${number(row.number)}.`];
-  const isNew = Boolean(option?.isNew), next = isNew || queue !== "unlabelled" || state.row?.key !== row.key ? null : state.next;
-  move("label", { step: state.step, row: row.key, label: option?.name ?? null, new: isNew, then: next?.key }, said, next);
+  const { key } = row, isNew = Boolean(option?.isNew);
+  const next = (!isNew && !nWaiting && queue === "unlabelled" && state.row?.key === key && state.next) || undefined;
+  move("label", () => ({ step: state.step, row: key, label: option?.name ?? null, new: isNew, then: next?.key }), said, next);
+  if ($("heading").getBoundingClientRect().top < 0) $("row").scrollIntoView();
+  if (hasKeyboard) $("find").focus({ preventScroll: true });
 }
 
-const undo = () => state?.step && move("undo", { step: state.step }, ["Undone. This is that row again."]);
+const undo = () => (state.step || nWaiting) && move("undo", () => ({ step: state.step }), ["Undone."]);
+const redo = () => (state.can_redo || nWaiting) && move("redo", () => ({ step: state.step }), ["Done again."]);
 
+// `next` is null if the queue is empty, and undefined while its row is on the way.
 function showRow(next) {
-  row = next;
+  [row, shownAt] = [next, performance.now()];
+  $("row").ariaBusy = String(row === undefined);
+  $("choosing").classList.toggle("waiting", row === undefined);
+  if (row === undefined) return;
   $("heading").textContent = row ? `Row ${number(row.number)}` : "Nothing to do here";
   const isLooking = queue === "suspects" && state.measuring;
   $("why").textContent = row ? WHY[row.why] ?? "" : isLooking ? "Still checking the latest labels…" : EMPTY[queue];
@@ -94,7 +121,6 @@ function showRow(next) {
   $("cells").replaceChildren(
     ...cells.filter(isText).map(({ column, text, pieces }) => shadedText(column, pieces ?? [[text, 0]])),
     element("table", {}, ...cells.filter((cell) => !isText(cell)).map(line)));
-  $("cells").scrollTop = 0;
   $("reasons").hidden = !row?.explanation;
   $("evidence").replaceChildren(row?.explanation ? explanationView(row.explanation, { most: 5 }) : "");
   $("choosing").hidden = $("skip").disabled = !row;
@@ -102,6 +128,7 @@ function showRow(next) {
 }
 
 function showOptions() {
+  if (row === undefined) return;
   ({ options, picked } = row ? offer(state.classes, row, $("find").value) : { options: [], picked: -1 });
   $("options").replaceChildren(...options.map((option, i) => {
     const { name, description, probability, key, isNew } = option;
@@ -127,9 +154,9 @@ function pick(i) {
   const [nClasses, isTyping] = [state.classes.length, $("find").value.trim()];
   const keys = (...parts) => element("span", { className: "keys" }, ...parts);
   const enter = element("kbd", {}, "Enter");
-  let hint = [keys(enter, ` takes the marked class${options[0]?.key ? ", and a digit takes its own" : ""}. `)];
+  let hint = [keys(enter, ` takes the marked class${options[0]?.key ? ", and a digit marks its own" : ""}. `)];
   if (options[i]?.isNew) hint = [keys(enter, " adds it, and gives it to this row.")];
-  else if (isTyping && i < 0) hint = ["No class matches. ", keys("To add it, press ", enter, " twice.")];
+  else if (isTyping && i < 0) hint = ["No class has this name. ", keys("To add it, press ", enter, " twice.")];
   else if (!nClasses) hint = ["There are no classes yet. Type the name of this row's class."];
   else if (i < 0) hint = [nClasses < 2 ? "Suggestions start once there are two classes. " : "The model has no suggestion yet. "];
   if (!isTyping && nClasses > options.length) hint.push(`Type to find the other ${number(nClasses - options.length)}.`);
@@ -143,7 +170,7 @@ function update(node, ...children) {
 }
 
 function showProgress() {
-  const lost = isUnreachable && "deciban label does not answer. Run the command again, and open the address that it gives. Earlier labels are safe.";
+  const lost = isUnreachable && `deciban label does not answer. ${nWaiting ? "Your last answer may not be saved yet, and is being sent again" : "Your labels are safe"}. If the command has stopped, run it again and open the address that it gives.`;
   const problems = [refusal, lost, ...(state?.problems ?? [])].filter(Boolean);
   update($("problems"), ...problems.map((text) => element("p", { className: "warning" }, text)));
   if (!state) return;
@@ -154,42 +181,73 @@ function showProgress() {
     update(button.lastChild, isUnknown ? "…" : number(n));
   }
   const found = state.accuracy, range = found && `${whole(found.low)} to ${whole(found.high)}`;
+  const age = found && !state.is_current ? `, at ${counted(found.n_labels, "label")}; updating` : "";
   update($("progress"), element("b", {}, number(state.labelled)), " labelled · ",
-    ...(found ? [element("b", {}, whole(found.share)), " accurate ", element("span", { className: "muted" }, `(${range})`)] : ["accuracy not known yet"]));
+    ...(found ? [element("b", {}, whole(found.share)), " accurate ", element("span", { className: "muted" }, `(${range}${age})`)] : ["accuracy not known yet"]));
   update($("accuracy"), found
-    ? `With ${counted(found.n_labels, "label")}, the model was right on ${whole(found.share)} of ${counted(found.n_rows, "random row")}. The 95% interval is ${range}. The estimate tends to be a few points low.`
+    ? `With ${counted(found.n_labels, "label")}, the model should be right on ${whole(found.share)} of the unlabelled rows. The 95% interval is ${range}, from ${counted(found.n_rows, "random row")}.`
     : `The estimate appears once ${state.fewest_measured} random rows are labelled.`);
+  // The server drew it, from numbers alone.
+  if ($("curve").drawn !== state.curve) $("curve").innerHTML = $("curve").drawn = state.curve;
   $("undo").disabled = !state.step;
+  $("redo").disabled = !state.can_redo;
   showClasses();
 }
 
 function showClasses() {
-  $("listing").hidden = !state.classes.length;
-  const shown = JSON.stringify(state.classes), isEditing = $("classes").contains(document.activeElement);
-  if (!$("listing").open || isEditing || $("classes").dataset.shown === shown) return;
-  $("classes").dataset.shown = shown;
-  $("classes").replaceChildren(...state.classes.map(({ name, description, rows, removable }, i) => {
-    const input = element("input", { id: `class-${i}`, value: description, placeholder: "What belongs in it", dir: "auto" });
-    input.onchange = () => changeClass("describe", { name, description: input.value });
-    const remove = element("button", { ariaLabel: `Remove ${name}` }, "Remove");
-    remove.onclick = () => { $("listing").firstChild.focus(); changeClass("remove", { name }); };
-    const label = element("label", { htmlFor: input.id }, userText(name), ` · ${counted(rows, "row")}`);
-    return element("div", {}, element("div", { className: "field" }, label, input), removable ? remove : "");
-  }));
+  const shown = JSON.stringify(state.classes), names = state.classes.map(({ name }) => name);
+  $("editing").hidden = !names.length;
+  if ($("editing").shown === shown) return;
+  $("editing").shown = shown;
+  for (const [select, first] of [[$("edited"), []], [$("labelled-as"), [new Option("Any class", "")]]]) {
+    const { value } = select;
+    select.replaceChildren(...first, ...state.classes.map(({ name, rows }) => new Option(`${name} (${number(rows)})`, name)));
+    if (names.includes(value)) select.value = value;
+  }
+  $("names").replaceChildren(...names.map((name) => new Option(name)));
+  showEdited();
+}
+
+function showEdited() {
+  const edited = state.classes.find(({ name }) => name === $("edited").value);
+  if (document.activeElement !== $("described")) $("described").value = edited?.description ?? "";
+  $("remove").disabled = !edited || edited.rows > 0;
+  const isTaken = state.classes.some(({ name }) => name !== edited?.name && name.toLowerCase() === $("renamed").value.trim().toLowerCase());
+  $("rename").textContent = isTaken ? "Merge" : "Rename";
 }
 
 async function changeClass(path, body) {
-  const found = await change(path, { ...body, row: row?.key });
-  if (found) showOptions();
-  return found;
+  const isDone = await change(path, () => ({ ...body, row: row?.key }));
+  if (isDone) showOptions();
+  return isDone;
+}
+
+async function showFound() {
+  const asked = () => ({ words: $("words").value, label: $("labelled-as").value || null, start: foundFrom });
+  if (!$("labelled").open) return;
+  const body = asked(), found = await post("find", body).catch(() => null);
+  if (!found || JSON.stringify(body) !== JSON.stringify(asked())) return;
+  const end = body.start + found.rows.length;
+  $("n-found").textContent = found.rows.length ? `${number(body.start + 1)} to ${number(end)} of ${counted(found.total, "row")}, latest first. Choose one to change its label.` : "No labelled row matches.";
+  $("found").replaceChildren(...found.rows.map(({ key, number: n, label, text }) => element("button", { onclick: () => open(key) },
+    element("span", { className: "muted" }, `Row ${number(n)} `), element("span", { className: "chip" }, userText(label)), " ", userText(text))));
+  for (const [button, start] of [[$("later"), body.start - found.at_once], [$("earlier"), end]]) {
+    button.disabled = start < 0 || start >= found.total;
+    button.onclick = () => { foundFrom = start; showFound(); };
+  }
+}
+
+async function open(key) {
+  await move("state", () => ({ row: key }));
+  if (row?.key === key) $("why").textContent = WHY.found;
+  if (hasKeyboard) $("find").focus({ preventScroll: true });
 }
 
 // The row and its suggestions never change under the user's fingers, unless there were none.
 async function poll() {
   const before = nChanges, isBare = row && !row.suggestions.length && !row.label;
-  await lastChange;
-  const found = await post("state", { row: row?.key }).catch(() => null);
-  if (found && before === nChanges && !isMoving) {
+  const found = nWaiting ? null : await post("state", { row: row?.key }).catch(() => null);
+  if (found && before === nChanges) {
     const isFirst = !state, isBehind = found.step !== state?.step;
     // After steps in another tab, the next answer from this one must be refused.
     state = isBehind && !isFirst ? { ...found, step: state.step } : found;
@@ -203,19 +261,18 @@ async function poll() {
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event, inFind = target === $("find");
-  if (!state || event.isComposing || event.altKey || (!inFind && target.matches("input"))) return;
+  if (!state || event.isComposing || event.altKey || (!inFind && target.matches("input, select"))) return;
   const isEmpty = !$("find").value, isFree = inFind || target === document.body;
-  const numbered = isEmpty && options.find((option) => option.key === key);
   const step = (by) => options.length && pick((Math.max(picked, by < 0 ? 0 : -1) + by + options.length) % options.length);
+  const letter = key.toLowerCase(), isRedo = letter === "y" || (letter === "z" && event.shiftKey);
   let action;
-  if (event.ctrlKey || event.metaKey) action = key === "z" && isEmpty && undo;
-  else if (numbered) action = () => give(numbered);
-  else if (key === "ArrowLeft" && isEmpty && target !== $("cells")) action = undo;
-  else if (key === "ArrowRight" && isEmpty && target !== $("cells")) action = () => give(null);
-  else if (key === "Enter" && isFree) action = () => (picked >= 0 ? give(options[picked]) : isEmpty || step(1));
+  if (event.ctrlKey || event.metaKey) action = isEmpty && (isRedo ? redo : letter === "z" && undo);
+  else if (key === "ArrowLeft" && isEmpty) action = undo;
+  else if (key === "ArrowRight" && isEmpty) action = () => give(null);
+  else if (key === "Enter" && isFree) action = () => (picked >= 0 || !row ? give(options[picked]) : isEmpty || pick(options.length - 1));
   else if ((key === "ArrowDown" || key === "ArrowUp") && inFind) action = () => step(key === "ArrowUp" ? -1 : 1);
   else if (key === "Escape" && inFind) action = () => { $("find").value = ""; showOptions(); };
-  else if (key.length === 1 && key !== " " && row) $("find").focus();
+  else if (key.length === 1 && key !== " " && row !== null) $("find").focus();
   if (!action) return;
   event.preventDefault();
   // A key that is held down would label rows that nobody read.
@@ -225,10 +282,22 @@ document.addEventListener("keydown", (event) => {
 $("find").oninput = showOptions;
 $("skip").onclick = () => give(null);
 $("undo").onclick = undo;
-$("listing").ontoggle = showClasses;
+$("redo").onclick = redo;
 for (const button of $("queues").children) {
-  button.onclick = () => { if (!isMoving) { queue = button.dataset.queue; move("state", {}); } };
+  button.onclick = () => { queue = button.dataset.queue; move("state", () => ({})); };
 }
+$("labelled").ontoggle = $("words").oninput = $("labelled-as").onchange = () => { foundFrom = 0; showFound(); };
+$("edited").onchange = $("renamed").oninput = showEdited;
+$("described").onchange = () => changeClass("describe", { name: $("edited").value, description: $("described").value });
+$("remove").onclick = () => changeClass("remove", { name: $("edited").value });
+$("renaming").onsubmit = async (event) => {
+  event.preventDefault();
+  const [name, to, key] = [$("edited").value, $("renamed").value, row?.key];
+  const said = [userText(name), " is now ", userText(to), ". Undo takes that back."];
+  await move("rename", () => ({ step: state.step, name, to, row: key }), said);
+  if (!refusal) $("renaming").reset();
+  showEdited();
+};
 $("add").onsubmit = async (event) => {
   event.preventDefault();
   if (!(await changeClass("add", { name: $("name").value, description: $("description").value }))) return;

@@ -1,0 +1,138 @@
+"""What a server has done, and how its model has fared of late, for people and for Prometheus."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+import msgspec
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from deciban.errors import DecibanError
+from deciban.estimators import Estimator
+from deciban.serve import answers
+from deciban.serve.answers import Record, Row
+from deciban.serve.feedback import Feedback
+from deciban.serve.served import Served
+
+#: The recent figures are over this many predictions, and as many rows of feedback.
+WINDOW = 1000
+#: A longer row is left out of the drift, which bounds the window's memory.
+_MOST_ROW_BYTES = 1 << 15
+#: Between two comparisons with training, rest this many times as long as one took.
+_REST = 50
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
+UNFAIR = "Corrections alone are no fair sample: send right answers back too, or a random share."
+
+
+class Monitoring:
+    def __init__(self, served: Served) -> None:
+        self._served, self.registry = served, CollectorRegistry()
+        own: dict[str, Any] = {"namespace": "deciban", "registry": self.registry}
+        self._predictions = Counter("predictions", "Rows, by the class answered.", ["label"], **own)
+        self._errors = Counter("row_errors", "Rows that could not be read.", **own)
+        self.feedback = Counter("feedback_rows", "Rows learned or forgotten.", ["action"], **own)
+        self._seconds = Histogram(
+            "request_seconds", "The time to answer.", ["path", "status"], buckets=_SECONDS, **own
+        )
+        self._answered = deque[dict[str, float]](maxlen=WINDOW)
+        self.scored = deque[dict[str, float]](maxlen=WINDOW)
+        self._rows = deque[bytes](maxlen=WINDOW)
+        self._drift: Record | None = None
+        self._drift_due, self._comparing = 0.0, threading.Lock()
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def observed(self, rows: Iterable[Row], records: Iterable[Record]) -> Iterator[Record]:
+        """The records, each of which is counted as it passes."""
+        for row, record in zip(rows, records, strict=True):
+            if "error" in record:
+                self._errors.inc()
+            else:
+                self._observe(row, record["prediction"], record.get("probabilities", {}))
+            yield record
+
+    def _observe(self, row: Row, prediction: Any, probabilities: dict[str, float]) -> None:
+        figures = {"abstentions": float(prediction is None)}
+        # Only classes are counted by name: amounts and lists of tags would fill the memory.
+        if (name := str(prediction)) in probabilities:
+            figures["confidence"] = probabilities[name]
+        self._predictions.labels(name if "confidence" in figures else "").inc()
+        self._answered.append(figures)
+        if len(kept := answers.encoded(row)) <= _MOST_ROW_BYTES:
+            self._rows.append(kept)
+
+    def recent(self) -> Record:
+        return {
+            "predictions": _means(self._answered),
+            "feedback": _means(self.scored) | {"note": UNFAIR},
+            "drift": self._compared(),
+        }
+
+    def _compared(self) -> Record | None:
+        """The recent rows beside those of training, if the model has counts to compare with."""
+        with self._comparing:
+            if self._rows and (started := time.monotonic()) >= self._drift_due:
+                model, self._drift = self._served.model, None
+                with suppress(DecibanError), answers.noting():
+                    rows, schema = map(msgspec.json.decode, self._rows.copy()), model.model_.schema
+                    whole = [answers.completed(row, schema)[0] for row in rows]
+                    self._drift = model.drift(whole).to_json()
+                self._drift_due = started + _REST * (time.monotonic() - started)
+            return self._drift
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        """The gauges, as Prometheus asks for them."""
+        served, recent = self._served, self.recent()
+        yield GaugeMetricFamily("deciban_model_rows", "Rows learned.", served.model.model_.n_rows)
+        yield GaugeMetricFamily("deciban_pending_changes", "Not yet saved.", served.n_pending)
+        for window, about in [
+            ("predictions", "Over the recent predictions."),
+            ("feedback", f"Over the recent feedback, scored before it was learned. {UNFAIR}"),
+        ]:
+            for name, value in recent[window].items():
+                if name != "note":
+                    name = f"{window}_rows" if name == "rows" else name
+                    yield GaugeMetricFamily(f"deciban_recent_{name}", about, value)
+        for name, about in [("psi", "stability index"), ("shifted", "shift, if large and real")]:
+            gauge = GaugeMetricFamily(
+                f"deciban_drift_{name}", f"A column's {about}.", labels=["column"]
+            )
+            for column in recent["drift"]["columns"] if recent["drift"] else ():
+                gauge.add_metric([column["column"]], float(column[name]))
+            yield gauge
+
+    def timing(self, app: ASGIApp, paths: set[str]) -> ASGIApp:
+        """The application, timed. Unknown paths share a label, or they would fill the memory."""
+
+        async def timed(scope: Scope, receive: Receive, send: Send) -> None:
+            start, path = time.perf_counter(), scope["path"] if scope["path"] in paths else "other"
+
+            async def sending(message: Message) -> None:
+                if "status" in message:
+                    seconds = time.perf_counter() - start
+                    self._seconds.labels(path, message["status"]).observe(seconds)
+                await send(message)
+
+            await app(scope, receive, sending)
+
+        return timed
+
+
+def scores(model: Estimator, feedback: Feedback) -> list[dict[str, float]]:
+    """How well a model that has not yet learned some rows answers each of them."""
+    records = answers.predictions(model, feedback.rows, answers.Policy())
+    pairs = zip(records, feedback.labels, strict=True)
+    return [model.answers().measures(x, label) for x, label in pairs if "error" not in x]
+
+
+def _means(window: deque[dict[str, float]]) -> dict[str, Any]:
+    figures = window.copy()
+    names = dict.fromkeys(name for one in figures for name in one)
+    means = {name: fmean(one[name] for one in figures if name in one) for name in names}
+    return {"rows": len(figures)} | means
