@@ -22,9 +22,9 @@ class Page:
         """Until a visible element has this text."""
         found = f"[...document.querySelectorAll({selector!r})]"
         has = f"x.checkVisibility() && x.textContent.includes({text!r})"
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 90
         while not self.run(f"return {found}.some((x) => {has})"):
-            assert time.monotonic() < deadline, self.text("main")
+            assert time.monotonic() < deadline, (selector, text, self.text("main")[:2000])
             time.sleep(0.05)
 
     def select(self, selector, text):

@@ -88,9 +88,10 @@ async function move(path, body, said = [], next = undefined) {
   if ($("heading").getBoundingClientRect().top < 0) $("row").scrollIntoView();
 }
 
-function give(option) {
+// The event's own time counts, since a busy page may come to it late.
+function give(option, { timeStamp }) {
   if (row === null) return;
-  if (!row || performance.now() - shownAt < READING_MILLISECONDS) {
+  if (!row || timeStamp - shownAt < READING_MILLISECONDS) {
     $("hint").replaceChildren("That came before the row could be read, so it was not taken.");
     return;
   }
@@ -106,8 +107,8 @@ const undo = () => (state.step || nWaiting) && move("undo", () => ({ step: state
 const redo = () => (state.can_redo || nWaiting) && move("redo", () => ({ step: state.step }), ["Done again."]);
 
 // `next` is null if the queue is empty, and undefined while its row is on the way.
-function showRow(next) {
-  [row, shownAt] = [next, performance.now()];
+function showRow(next, since = performance.now()) {
+  [row, shownAt] = [next, since];
   $("row").ariaBusy = String(row === undefined);
   $("choosing").classList.toggle("waiting", row === undefined);
   if (row === undefined) return;
@@ -134,7 +135,7 @@ function showOptions() {
     const { name, description, probability, key, isNew } = option;
     const title = isNew ? ["Add the class “", userText(name), "”"] : [userText(name)];
     if (name === row.label) title.push(" ", element("span", { className: "chip" }, "its label now"));
-    const made = element("div", { id: `option-${i}`, role: "option", onclick: () => give(option) },
+    const made = element("div", { id: `option-${i}`, role: "option", onclick: (event) => give(option, event) },
       key ? element("kbd", {}, key) : "",
       element("span", { className: "name" }, ...title, description ? element("small", {}, userText(description)) : ""),
       element("span", { className: "number" }, probability === undefined ? "" : percent(probability)));
@@ -252,7 +253,10 @@ async function poll() {
     // After steps in another tab, the next answer from this one must be refused.
     state = isBehind && !isFirst ? { ...found, step: state.step } : found;
     if (!row) showRow((state = found).row);
-    else if (isBare && found.row?.suggestions.length && !$("find").value && picked < 0) showRow({ ...found.row, why: row.why });
+    else if (isBare && found.row?.suggestions.length && !$("find").value && picked < 0) {
+      // A few classes keep their places, so what was read of the row still counts.
+      showRow({ ...found.row, why: row.why }, state.classes.length <= MOST_KEYS ? shownAt : undefined);
+    }
     if (isFirst && hasKeyboard) $("find").focus({ preventScroll: true });
   }
   showProgress();
@@ -268,8 +272,8 @@ document.addEventListener("keydown", (event) => {
   let action;
   if (event.ctrlKey || event.metaKey) action = isEmpty && (isRedo ? redo : letter === "z" && undo);
   else if (key === "ArrowLeft" && isEmpty) action = undo;
-  else if (key === "ArrowRight" && isEmpty) action = () => give(null);
-  else if (key === "Enter" && isFree) action = () => (picked >= 0 || !row ? give(options[picked]) : isEmpty || pick(options.length - 1));
+  else if (key === "ArrowRight" && isEmpty) action = () => give(null, event);
+  else if (key === "Enter" && isFree) action = () => (picked >= 0 || !row ? give(options[picked], event) : isEmpty || pick(options.length - 1));
   else if ((key === "ArrowDown" || key === "ArrowUp") && inFind) action = () => step(key === "ArrowUp" ? -1 : 1);
   else if (key === "Escape" && inFind) action = () => { $("find").value = ""; showOptions(); };
   else if (key.length === 1 && key !== " " && row !== null) $("find").focus();
@@ -280,7 +284,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 $("find").oninput = showOptions;
-$("skip").onclick = () => give(null);
+$("skip").onclick = (event) => give(null, event);
 $("undo").onclick = undo;
 $("redo").onclick = redo;
 for (const button of $("queues").children) {
