@@ -1,6 +1,6 @@
-"""Thresholds, doubtful labels and drift, on the public data sets.
+"""Thresholds, subgroups, comparisons, prediction sets, labels and drift, on the public data sets.
 
-python benchmarks/decisions.py DATA {thresholds,suspects,alarms,changes,speed} [--rows N]
+python benchmarks/decisions.py DATA PART [--rows N]
 """
 
 import argparse
@@ -9,15 +9,21 @@ import time
 import warnings
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 from accuracy_protocol import DataSet, data_sets
+from sklearn import metrics as peer
+from sklearn.model_selection import train_test_split
 
 from deciban import DecibanError, NaiveBayes, TunedNaiveBayes, evaluate
-from deciban.evaluation import metrics
+from deciban.drift.class_shares import adapted_priors
+from deciban.evaluation import Comparison, Evaluation, compare, metrics, weak_subgroups
 from deciban.evaluation.thresholds import threshold
+from deciban.tables import Notes, Reading, as_source
 
 RESAMPLES = 200
 SWAPPED = 0.05
@@ -97,6 +103,147 @@ def trained_halves(options, suite, name, n_splits):
             yield data, model, data.rows.iloc[new]
 
 
+def guards(options):
+    """What the guards against flattery do on data that needs none, and on a grown training file."""
+    print("data set; new rows taken as learned; learned rows found among shuffled ones; condition")
+    for data, model, new, labels in held_out(options, "tables", "text", "mixed"):
+        result, whole = evaluate(model, new, labels), evaluate(model, data.rows, data.labels)
+        found = whole.n_learned / (len(data.labels) - len(labels))
+        flattered = (
+            result.flattered and f"{result.accuracy:.3f} for {result.flattered.accuracy:.3f}"
+        )
+        print(
+            f"{data.name:18}{result.n_learned / len(labels):7.1%}{found:7.1%}",
+            result.condition,
+            flattered or "",
+            flush=True,
+        )
+
+
+def held_out(options, *suites):
+    """A tuned model of 70% of each data set, with the other rows and their labels."""
+    for data in (data for suite in suites for data in sampled(options, suite)):
+        old, new = np.split(np.arange(len(data.labels)), [int(0.7 * len(data.labels))])
+        model = TunedNaiveBayes(n_jobs=1).fit(data.rows.iloc[old], data.labels[old])
+        yield data, model, data.rows.iloc[new], data.labels[new]
+
+
+def subgroups(options):
+    """The largest difference from Fairlearn, and how often a shuffled column is named."""
+    from fairlearn.metrics import MetricFrame, selection_rate
+
+    random, differences, named = np.random.default_rng(0), [], []
+    for data, model, rows, labels in held_out(options, "tables"):
+        by = random.choice(["north", "south", "west"], len(labels), p=[0.5, 0.3, 0.2])
+        result, theirs = evaluate(model, rows, labels, by=by), {"accuracy": peer.accuracy_score}
+        theirs["balanced_accuracy"] = peer.balanced_accuracy_score
+        truth, given = (x[result.predictions.rows] for x in (labels, model.predict(rows)))
+        if result.positive is not None:
+            truth, given = truth == result.positive, given == result.positive
+            theirs["recall"] = peer.recall_score
+            if len(set(by[result.predictions.rows][given])) == 3:  # Otherwise it is undefined.
+                theirs["precision"] = peer.precision_score
+            theirs["flagged"] = selection_rate
+        levels = by[result.predictions.rows]
+        frame = MetricFrame(metrics=theirs, y_true=truth, y_pred=given, sensitive_features=levels)
+        for key in theirs:
+            differences.append(result.gaps[key].size - frame.difference()[key])
+            differences += [
+                getattr(x, key) - frame.by_group[key][k] for k, x in result.groups.items()
+            ]
+        shuffled = (rows.sample(frac=1, random_state=seed).iloc[:, :20] for seed in range(20))
+        named += [bool(weak_subgroups(result, columns)) for columns in shuffled]
+        print(f"{data.name:18}{sum(named[-20:]):3} of 20", flush=True)
+    print(f"At most {np.abs(differences).max():.1e} from Fairlearn, in {len(differences)} figures")
+    print(f"A subgroup was named in {sum(named)} of {len(named)} runs")
+
+
+def challengers(options):
+    """Two models swap their answers for a random half of the rows, which makes them equal."""
+    random, equal, real = np.random.default_rng(0), [], []
+    for data, model, rows, labels in held_out(options, "tables"):
+        half = slice(len(data.labels) // 4)
+        lesser = TunedNaiveBayes(n_jobs=1).fit(data.rows.iloc[half], data.labels[half])
+        found = compare(lesser, model, rows, labels)
+        old, new = found.current.predictions, found.challenger.predictions
+        real.append(found.better)
+        for _ in range(RESAMPLES if old.classes == new.classes else 0):
+            units = np.arange(len(old.rows)) if old.groups is None else old.groups
+            swapped = (random.random(units.max() + 1) < 0.5)[units, None]
+            mixed = (np.where(x, old.probabilities, new.probabilities) for x in (swapped, ~swapped))
+            pair = (
+                SimpleNamespace(predictions=replace(old, probabilities=p), names=Evaluation.names)
+                for p in mixed
+            )
+            equal.append(Comparison(*pair, 0, []).better)
+    print(f"An equal model was called better in {sum(equal)} of {len(equal)} runs")
+    print(f"Learning 70% of the rows beat 25% in {sum(real)} of {len(real)}")
+
+
+def priors(options):
+    """Accuracy and log loss with and without adapted priors, where the mix moves and where not."""
+    random, results = np.random.default_rng(0), defaultdict(list)
+    for _, model, rows, labels in held_out(options, "tables", "text"):
+        classes, codes = np.unique(labels, return_inverse=True)
+        odds = (random.dirichlet(np.ones(len(classes))) / np.bincount(codes))[codes]
+        moved = random.choice(len(labels), len(labels), p=odds / odds.sum())
+        for name, at in [("same mix", np.arange(len(labels))), ("random mix", moved)]:
+            at = at[np.isin(labels[at], model.classes_)]
+            new, truth = rows.iloc[at], model.classes_.astype(str).searchsorted(labels[at])
+            batches = Reading(as_source(new), model.model_.schema, Notes())
+            for how, given in [
+                ("as trained", None),
+                ("adapted", adapted_priors(model.model_, batches, Notes())),
+            ]:
+                p = model.set_params(priors=given).predict_proba(new)
+                results[name, how].append(
+                    (np.mean(p.argmax(axis=1) == truth), metrics.log_loss(p, truth))
+                )
+    for key, figures in results.items():
+        print(*key, *(f"{x:.3f}" for x in np.mean(figures, axis=0)), sep=", ")
+
+
+def sets(options):
+    """Sets at 90%, beside those of crepes by class around a model of three quarters of the rows."""
+    from accuracy_peers import PEERS
+    from crepes import ConformalClassifier
+    from crepes.extras import hinge
+    from scipy.stats import binom
+
+    print("data set; for deciban and crepes: size, classes of 100 rows, least covered, those short")
+    for suite, name in [("tables", "LightGBM"), ("text", "logistic regression")]:
+        sizes = []
+        for data, model, rows, labels in held_out(options, suite):
+            n_old = len(data.labels) - len(labels)
+            x, apart, y, y_apart = train_test_split(
+                data.rows[:n_old], data.labels[:n_old], random_state=0
+            )
+            other = PEERS[suite][name](data).fit(x, y)
+            known, classes = np.isin(y_apart, other.classes_), other.classes_
+            apart, bins = apart[known], classes.searchsorted(y_apart[known])
+            scores = 1 - other.predict_proba(apart)[np.arange(len(bins)), bins]
+            conformal, new = (
+                ConformalClassifier().fit(scores, bins=bins, seed=0),
+                hinge(other.predict_proba(rows)),
+            )
+            held = [
+                conformal.predict_set(new, bins=np.full(len(new), c), confidence=0.9)[:, c]
+                for c in range(len(classes))
+            ]
+            theirs = [classes[own].tolist() for own in np.transpose(held) > 0]
+            line = f"{data.name:18}"
+            for found in (model.predict_set(rows, coverage=0.9), theirs):
+                hits = pd.Series([a in b for a, b in zip(labels, found, strict=True)]).groupby(
+                    labels
+                )
+                large = hits.agg(["sum", "size", "mean"]).query("size >= 100")
+                short = np.count_nonzero(binom.cdf(large["sum"], large["size"], 0.88) < 0.025)
+                sizes.append(np.mean([len(own) for own in found]))
+                line += f"{sizes[-1]:9.2f}{len(large):3}{large['mean'].min():7.1%}{short:3}"
+            print(line, flush=True)
+        print(f"{suite}: mean size {np.mean(sizes[::2]):.2f}, crepes {np.mean(sizes[1::2]):.2f}")
+
+
 def alarms(options):
     """How often one half of a data set is said to have shifted from the other."""
     for suite, n_splits in [("tables", options.splits), ("text", 1)]:
@@ -161,7 +308,21 @@ def speed(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (thresholds, suspects, alarms, changes, speed)}
+    parts = {
+        part.__name__: part
+        for part in (
+            thresholds,
+            guards,
+            subgroups,
+            challengers,
+            priors,
+            sets,
+            suspects,
+            alarms,
+            changes,
+            speed,
+        )
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=parts)

@@ -64,9 +64,15 @@ def test_the_training_rows_are_cross_validated_instead(target):
     assert result.predictions.losses().mean() > 0.9 * result.guesses.losses().mean()
 
 
-def test_new_rows_in_the_numbers_of_training_are_not_taken_for_it():
-    old, new = (noise(200, seed).assign(y=["a", "b"] * 100) for seed in (0, 1))
-    result = evaluate(NaiveBayes().fit(old, "y"), new)
+@pytest.mark.parametrize("estimator", [NaiveBayes, TunedNaiveBayes])
+@pytest.mark.parametrize("column", ["text", "x", "level"])
+def test_new_rows_in_the_numbers_of_training_are_not_taken_for_it(estimator, column):
+    def rows(seed):
+        x = np.random.default_rng(seed).normal(size=200)
+        level = [f"l{int(2 * abs(value))}" for value in x]
+        return noise(200, seed).assign(x=x, level=level, y=["a", "b"] * 100)[[column, "y"]]
+
+    result = evaluate(estimator().fit(rows(0), "y"), rows(1))
     assert (result.n_learned, result.n_folds, result.rows) == (0, None, 200)
 
 

@@ -46,16 +46,6 @@ def between(before: Floats, after: Floats) -> tuple[float, float]:
     return max(float(psi), 0.0), float(chdtrc(freedom, max(g, 0.0)))
 
 
-def share(value: float) -> str:
-    """
-    >>> share(0.256), share(0.004), share(0.0001), share(0)
-    ('26%', '0.4%', 'under 0.1%', '0%')
-    """
-    if 0 < value < 0.001:
-        return "under 0.1%"
-    return f"{value:.1%}" if 0 < value < 0.02 or 0.98 < value < 0.9995 else f"{value:.0%}"
-
-
 @dataclass(eq=False)
 class Observed:
     """Sums over new rows: those with a value, a reference's own sums, and unknown items by name."""

@@ -10,7 +10,8 @@ import numpy as np
 
 from deciban.counts import LevelsOf, Measure, TokensOf
 from deciban.display.html import notebook
-from deciban.drift.base import Observed, Reference, Shift, between, share
+from deciban.display.wording import share
+from deciban.drift.base import Observed, Reference, Shift, between
 from deciban.drift.class_shares import ClassShares, TagShares
 from deciban.drift.items import CountedLevels, CountedTokens
 from deciban.drift.numbers import of_numbers
@@ -213,7 +214,7 @@ class Monitor:
             )
         if others := [c.name for c in model.schema.used if c.name not in compared]:
             self._notes.add(f"The model keeps no counts to compare {listing(others)} with.")
-        if model.recipe.tuning is None:
+        if model.weights is None:
             self._notes.add(
                 "The class shares are rough, because a textbook model is seldom well calibrated."
             )

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from deciban.counts import Tally, TokensOf
-from deciban.drift.base import Observed, Reference, Shift, between, share
+from deciban.display.wording import share
+from deciban.drift.base import Observed, Reference, Shift, between
 from deciban.errors import listing
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column

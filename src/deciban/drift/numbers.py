@@ -7,7 +7,8 @@ import numpy as np
 
 from deciban.counts import Bins, CellsOf, Measure, Moments, MomentsOf, SketchOf
 from deciban.counts.moments import root, transformed
-from deciban.drift.base import Observed, Reference, Shift, between, share
+from deciban.display.wording import share
+from deciban.drift.base import Observed, Reference, Shift, between
 from deciban.forms.slots import slot_names
 from deciban.kernels.arrays import Floats
 from deciban.tables import Batch, Column

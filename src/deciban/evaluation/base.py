@@ -86,7 +86,8 @@ class Answered(ABC):
     def effective_rows(self, values: Any, among: Flags | None = None) -> float:
         """How many independent, equal rows would measure that mean as well."""
         at = slice(None) if among is None else among
-        weights, groups = (None if x is None else x[at] for x in (self.weights, self.groups))
+        weights = None if self.weights is None else self.weights[at]
+        groups = None if self.groups is None else self.groups[at]
         return metrics.effective_rows(values[at], weights, groups)
 
     def interval(self, among: Flags, hits: Flags) -> Interval:

@@ -17,6 +17,7 @@ from deciban.evaluation.rows import Labelled
 from deciban.families.options import whole
 from deciban.tables import Notes, as_source, printable
 from deciban.tables.output import Table
+from deciban.tables.related_schema import shared_key
 
 # On fewer independent rows, a few large losses make the interval too narrow to act on.
 _FEWEST_ROWS = 30
@@ -120,8 +121,8 @@ class Comparison:
         """The rows whose answer changes, from the greatest change in loss."""
         old, new = self.current.predictions, self.challenger.predictions
         order = np.argsort(-np.abs(new.losses() - old.losses()), kind="stable").tolist()
-        every = (Change(int(old.rows[at]), *old.spelled(at), new.spelled(at)[1]) for at in order)
-        return [change for change in every if str(change.current) != str(change.challenger)]
+        every = ((int(old.rows[at]), old.spelled(at), new.spelled(at)[1]) for at in order)
+        return [Change(row, label, a, b) for row, (label, a), b in every if str(a) != str(b)]
 
     @property
     def headline(self) -> str:
@@ -157,12 +158,8 @@ class Comparison:
 
     def to_json(self) -> dict[str, Any]:
         keys = "better", "worse", "difference", "interval", "differences", "per_class", "changes"
-        found = {key: getattr(self, key) for key in keys}
-        return plain(
-            found
-            | {"rows": self.current.rows}
-            | {k: vars(self)[k] for k in self.__dataclass_fields__}
-        )  # type: ignore[no-any-return]
+        found = {key: getattr(self, key) for key in (*keys, *self.__dataclass_fields__)}
+        return plain(found | {"rows": self.current.rows})  # type: ignore[no-any-return]
 
     def _repr_html_(self) -> str:
         return notebook(self.headline, *self.tables())
@@ -231,6 +228,7 @@ def _of_fitted(
     request.notes.count(
         "learned", int(learned.sum()), "Left out {n} row{s} that a model had learned.", False
     )
+    group = shared_key(known.source.related) if group is None else group
     groups = flattery.related(known, group, batch, schema, 0)
     rows = [replace(known, groups=groups).take(~learned) for known in both]
     old, new = (validation.measured(*x, request) for x in zip(models, rows, strict=True))

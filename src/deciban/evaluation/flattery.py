@@ -69,25 +69,22 @@ def related(known: Labelled, group: Any, batch: Batch, schema: Schema, n_folds: 
 
 def learned_rows(model: Estimator, known: Labelled, batch: Batch) -> Flags:
     """Which of the rows a fitted model has learned. `batch` is the first of them, typed."""
-    if (first := _first_rows_learned(model, known)).any() or not hasattr(model, "has_learned"):
+    first, fitted = _first_rows_learned(model, known), model.model_
+    if first.all() or not hasattr(model, "has_learned"):
         return first
     found: Flags = model.has_learned(known.arguments()[0])
     # In a table of a few coarse columns, new rows equal old ones too.
-    n_learned = model.model_.n_rows / (model.model_.schema.unit or 1.0)
-    if found.any() and found.mean() <= _CHANCE_SLACK * _chance(
-        batch, model.model_.schema, n_learned
-    ):
-        return first
-    return found
+    share, n_learned = found[~first].mean(), fitted.n_rows / (fitted.schema.unit or 1.0)
+    is_chance = not share or share <= _CHANCE_SLACK * _chance(batch, fitted.schema, n_learned)
+    return first if is_chance else first | found
 
 
 def _first_rows_learned(model: Estimator, known: Labelled) -> Flags:
     """The first rows, if they add up to the model's counts. It needs no fingerprints to tell."""
     fitted, nothing = model.model_, np.zeros(len(known.rows), bool)
     n_rows = fitted.n_rows - len(model.described_classes) * (fitted.schema.unit or 1.0)
-    for rows in (
-        [known] if known.weights is None else [known, replace(known, weight=None, weights=None)]
-    ):
+    unweighted = [] if known.weights is None else [replace(known, weight=None, weights=None)]
+    for rows in [known, *unweighted]:
         ends = np.cumsum(np.ones(len(nothing)) if rows.weights is None else rows.weights)
         first = ends <= n_rows * (1 + 1e-9)
         if first.any() and ends[first][-1] >= n_rows * (1 - 1e-9):
@@ -112,10 +109,8 @@ def _chance(batch: Batch, schema: Schema, n_learned: float) -> float:
     for column in schema.used:
         independent *= alike(cell_fingerprints(batch, column))
     # Columns are not independent, and the pairs of equal rows that are here say by what factor.
-    one_pair = 2 / batch.n_rows
-    factor = (alike(row_fingerprints(batch, schema.used)).sum() + one_pair) / (
-        independent.sum() + one_pair
-    )
+    one_pair, equal = 2 / batch.n_rows, alike(row_fingerprints(batch, schema.used))
+    factor = (equal.sum() + one_pair) / (independent.sum() + one_pair)
     return float(np.mean(-np.expm1(-n_learned * factor * independent)))
 
 
@@ -128,7 +123,8 @@ def declared(model: Estimator, known: Labelled) -> dict[str, Any]:
         return {
             name if at is None else source.names[at]: given[name] for name, at in places.items()
         }
-    return {name: given for at, name in enumerate(source.names) if at not in roles(known)}
+    taken = roles(known)
+    return {name: given for at, name in enumerate(source.names) if at not in taken}
 
 
 def roles(known: Labelled) -> set[int]:
@@ -173,19 +169,16 @@ def unlike_unlabelled(known: Labelled, schema: Schema) -> str:
     n_rows = len(known.unlabelled)
     if n_rows < max(_FEWEST_UNLABELLED, _NOTABLE_UNLABELLED * known.n_all) or not schema.used:
         return ""
-    kinds = {c.name: c.kind for c in schema.columns} if not schema.spread else None
-    sides = [
-        known.source.take(x[:: -(-len(x) // _MOST_COMPARED)])
-        for x in (known.rows, known.unlabelled)
-    ]
-    sides = [_inputs(side, known, schema) for side in sides]
+    names = () if schema.spread else known.source.names
+    kinds = {name: schema[name].kind if name in schema else "ignore" for name in names} or None
+    steps = [(rows, -(-len(rows) // _MOST_COMPARED)) for rows in (known.rows, known.unlabelled)]
+    sides = [known.source.take(rows[::step]) for rows, step in steps]
     # Drift sees what rises sooner than what vanishes, so it looks both ways.
     for old, new in (sides, sides[::-1]):
         try:
             with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-                found = (
-                    NaiveBayes(columns=kinds).fit(old, np.zeros(old.n_rows or 0, int)).drift(new)
-                )
+                one_class = np.zeros(old.n_rows or 0, int)
+                found = NaiveBayes(columns=kinds).fit(old, one_class).drift(new)
         except DecibanError:
             continue  # These columns keep nothing to compare.
         if found.shifted:
@@ -194,15 +187,6 @@ def unlike_unlabelled(known: Labelled, schema: Schema) -> str:
                 f"{found.ranked()[0].column!r}, so the figures promise nothing for them."
             )
     return ""
-
-
-def _inputs(source: Source, known: Labelled, schema: Schema) -> Source:
-    """The rows without their labels and weights, which differ by definition."""
-    if not source.sample.is_table:
-        return source
-    own = MemorySource(source.to_arrow().select([locate(source, c) for c in schema.input_names]))
-    own.imitate(source)
-    return own
 
 
 def note_dates(known: Labelled, schema: Schema, strata: Ints, notes: Notes) -> None:
@@ -220,10 +204,8 @@ def _goes_with(times: Floats, truth: Ints) -> bool:
     """Whether the shares of the classes differ between periods, notably and beyond chance."""
     from scipy.special import chdtrc, xlogy
 
-    times, truth = (
-        times[~np.isnan(times)],
-        np.unique(truth[~np.isnan(times)], return_inverse=True)[1],
-    )
+    timed = ~np.isnan(times)
+    times, truth = times[timed], np.unique(truth[timed], return_inverse=True)[1]
     if not truth.any():
         return False
     table = np.zeros((_PERIODS_COMPARED, truth.max() + 1))

@@ -140,7 +140,7 @@ class Evaluation(Result, Measures):
         truth, p = places[known.truth], np.zeros((len(known.rows), len(classes)))
         for part in parts:
             p[np.ix_(part.at, counts.positions(part.answers.scorer.classes))] = part.p
-        rows = counts.weights if known.folds is None else np.bincount(truth, known.weights, n)
+        rows: Any = counts.weights if known.folds is None else np.bincount(truth, known.weights, n)
         prior = (
             rows / rows.sum() if model.priors is None else prior_vector(model.priors, classes[:n])
         )
@@ -256,7 +256,8 @@ class Evaluation(Result, Measures):
         Rows of equal probability that straddle two bands are shared between them.
         """
         found, n_bands = self.predictions, whole(bands, "bands", 1, 1000)
-        curve = metrics.gains(*found.positive_rows(), found.weights)
+        scores, is_positive = found.positive_rows()
+        curve = metrics.gains(scores, is_positive, found.weights)
         tops, size = np.arange(1, n_bands + 1) / n_bands, curve.rows[-1] / n_bands
         reached = np.interp(tops * curve.rows[-1], np.r_[0, curve.rows], np.r_[0, curve.hits])
         lowest = curve.scores[curve.rows.searchsorted(tops * curve.rows[-1] * (1 - 1e-12))]

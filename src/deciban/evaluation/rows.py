@@ -103,7 +103,8 @@ def labelled(
         )
     every, absent = Batch.concat([x for x, _ in parts]), np.concatenate([x for _, x in parts])
     assert every.labels is not None
-    values, truth = every.labels.values, every.labels.codes
+    values = every.labels.values
+    truth: Ints = every.labels.codes
     if kind is None:
         counts = Counts.empty((), settle_labels(values, source) if is_name(y) else values)
         values, truth = counts.classes, counts.positions_of(every.labels)

@@ -102,7 +102,7 @@ class WeakSubgroup:
 
 
 def weak_subgroups(result: Result, X: Any, skip: Iterable[Any] = ()) -> list[WeakSubgroup]:
-    """The levels and bands of X's columns where the model does clearly worse, worst first.
+    """Each column's worst level or band, if the model does clearly worse there; worst first.
 
     X is the data of the evaluation. Name its target and weight in `skip`. The test is Fisher's,
     with Bonferroni's allowance for every subgroup and measure that was looked at.
@@ -124,11 +124,16 @@ def weak_subgroups(result: Result, X: Any, skip: Iterable[Any] = ()) -> list[Wea
                 if min(side.sum() for side in sides) >= _FEWEST_ROWS:
                     means = [found.mean(hits, side) for side in sides]
                     weak = WeakSubgroup(name, level, key, int(sides[0].sum()), *means)
-                    tried.append((weak, *(found.effective_rows(hits, side) for side in sides)))
+                    tried.append((weak, [found.effective_rows(hits, side) for side in sides]))
     chances = {}
-    for weak, n, n_others in tried:
+    for weak, (n, n_others) in tried:
         if weak.others - weak.value >= _NOTABLE_GAP:
             own, others = round(n * weak.value), round(n_others * weak.others)
             chances[weak] = hypergeom.cdf(own, round(n) + round(n_others), own + others, round(n))
     clear = [weak for weak, chance in chances.items() if chance * len(tried) < _CHANCE]
-    return sorted(clear, key=lambda weak: weak.value - weak.others)
+    worst: dict[str, WeakSubgroup] = {}
+    for weak in sorted(clear, key=lambda weak: weak.value - weak.others):
+        # Columns that repeat each other pick out the same rows.
+        if all((x.rows, x.value) != (weak.rows, weak.value) for x in worst.values()):
+            worst.setdefault(weak.column, weak)
+    return list(worst.values())

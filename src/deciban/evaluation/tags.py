@@ -124,8 +124,8 @@ class TagEvaluation(Result, TagMeasures):
         truth, given = np.zeros((2, len(known.rows), len(place)), bool)
         p, usual = np.zeros((2, *truth.shape), np.float32)
         for part, (matrix, own) in zip(parts, marked, strict=True):
-            truth[np.ix_(part.at, [place[tag] for tag in own])] = matrix.astype(bool).toarray()
-            at = np.ix_(part.at, [place[str(tag)] for tag in part.answers.tags])
+            truth[part.at[:, None], [place[tag] for tag in own]] = matrix.astype(bool).toarray()
+            at = part.at[:, None], [place[str(tag)] for tag in part.answers.tags]
             given[at] = part.answers.chosen(part.p)
             p[at], usual[at] = (x[:, part.answers.positions] for x in (part.p, part.prior))
         beside = known.weights, known.folds, known.groups

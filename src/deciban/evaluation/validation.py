@@ -24,7 +24,8 @@ from deciban.model.decisions import check_decisions, position
 from deciban.progress import announce, listening
 from deciban.tables import Batch, Notes, Schema, as_source
 from deciban.tables.amounts import Amounts
-from deciban.tables.names import is_name
+from deciban.tables.names import is_name, locate
+from deciban.tables.related_schema import shared_key
 from deciban.tables.source import MemorySource, stack
 from deciban.tables.tags import Tags
 from deciban.tables.targets import UNLABELLED
@@ -202,10 +203,14 @@ def _of_fitted(model: Estimator, known: Labelled, request: Request) -> Result:
 
 def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
     """The cross-validation of a fitted model's settings, on the rows that it has learned."""
-    schema, source, taken = model.model_.schema, known.source, flattery.roles(known)
-    others = (x for at, x in enumerate(source.names) if at not in taken and x not in schema)
+    schema, source, others = model.model_.schema, known.source, list[str]()
+    if schema.named:  # The file may have columns that training lacked.
+        taken = flattery.roles(known) | {locate(source, column.name) for column in schema.used}
+        others = [name for at, name in enumerate(source.names) if at not in taken]
     with model.refitting() as unfitted:
-        unfitted = flattery.ignoring(unfitted, known, others if schema.named else ())
+        unfitted = flattery.ignoring(
+            unfitted, known, set(others) - {model.get_params().get("group")}
+        )
         try:
             return _of_unfitted(unfitted, known, None, request)
         except DecibanError as error:
@@ -227,13 +232,9 @@ def _of_unfitted(model: Estimator, known: Labelled, group: Any, request: Request
     result = cross_validated(model, planned(known, group, batch, schema, request), group, request)
     if leaking or recurring:
         group, quiet = recurring[0] if recurring else group, replace(request, notes=Notes())
-        blind, plan = (
-            flattery.ignoring(model, known, leaking),
-            planned(known, group, batch, schema, quiet),
-        )
-        result = _cautious(
-            cross_validated(blind, plan, group, quiet), result, leaking, recurring, notes
-        )
+        plan = planned(known, group, batch, schema, quiet)
+        blind = cross_validated(flattery.ignoring(model, known, leaking), plan, group, quiet)
+        result = _cautious(blind, result, leaking, recurring, notes)
     return replace(result, unlike=unlike)
 
 
@@ -277,6 +278,8 @@ def planned(
 ) -> Labelled:
     """The rows with their groups and folds."""
     notes, n_folds, groups = request.notes, request.n_folds, None
+    if known.times is None:
+        group = shared_key(known.source.related) if group is None else group
     if group is not None or known.times is None:
         groups = flattery.related(known, group, batch, schema, n_folds)
     if group is None and groups is not None:
@@ -304,7 +307,6 @@ def measured(model: Estimator, known: Labelled, request: Request) -> Result:
 
 def cross_validated(model: Estimator, known: Labelled, group: Any, request: Request) -> Result:
     """The result of an unfitted model, trained for each of the rows' folds."""
-    assert known.folds is not None
     notes, in_time, parts = request.notes, known.times is not None, list[Tested]()
     if known.kind is None:
         known = known.with_classes(model.described_classes)
@@ -316,6 +318,7 @@ def cross_validated(model: Estimator, known: Labelled, group: Any, request: Requ
         check_decisions(model.priors, model.costs, known.values)
     elif order := getattr(known.kind, "names", ()):
         model = model.unfitted().set_params(order=order)  # A fold may lack a grade.
+    assert known.folds is not None
     plan, is_tested = list(_splits(known, notes)), known.folds >= 0
     if is_name(group) and known.groups is not None:
         n_groups = min(len(np.unique(known.groups[train])) for train, _ in plan)
@@ -387,10 +390,10 @@ def _tested(model: Estimator, known: Labelled, at: Ints, n_explained: int, notes
         sample_weight=weights,
     )
     # Only a class can be doubted.
-    places = (
-        fitted.counts.positions(rows.values) if rows.kind is None else np.full(len(rows.values), -1)
-    )
-    p, found = explained(scorer, batches, places[rows.truth], n_explained)
+    truth = np.full(len(at), -1)
+    if rows.kind is None:
+        truth = fitted.counts.positions(rows.values)[rows.truth]
+    p, found = explained(scorer, batches, truth, n_explained)
     prior = fitted.counts.weights[None] / fitted.n_rows
     return Tested(at, p, model.answers(), prior, {int(rows.rows[i]): x for i, x in found.items()})
 

@@ -101,13 +101,14 @@ def leaking(
 ) -> dict[str, str]:
     """The columns that seem to follow from the class, and in what way."""
     assert batch.labels is not None
-    labels, found = batch.labels.codes, {}
+    labels, found = batch.labels.codes, dict[str, str]()
     every = np.bincount(labels, copies).astype(np.float64)
     if every.sum() - every.max() < _FEWEST_ERRORS:
         return {}
     for column in (column for column in columns if column.stored != "matrix"):
         codes = _codes(batch, column)
-        empty = np.bincount(labels, (codes < 0) * (1 if copies is None else copies), len(every))
+        gaps = (codes < 0) * (1 if copies is None else copies)
+        empty = np.bincount(labels, gaps, len(every)).astype(np.float64)
         for state, own in [("filled", every - empty), ("empty", empty)] if empty.any() else ():
             at = int(own.argmax())
             is_pure = own[at] >= max(_PURE * own.sum(), _MARKED * every[at])
