@@ -1,5 +1,8 @@
 """The arguments and flags that several commands share."""
 
+import glob
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from deciban.cli.terminal import note
+from deciban.cli.terminal import count, note
 from deciban.counts import Tally
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators import (
@@ -21,10 +24,13 @@ from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
 from deciban.tables.atomic import check_output as check_output  # moved
 from deciban.tables.names import locate
+from deciban.tables.related import Related, summarised
+from deciban.tables.sources.database import is_database, without_password
 from deciban.tables.values import as_text
 
 _DATA = "A file, a folder, a pattern, a database, or - for standard input."
-_FEW = "With few labels"
+_FEW, _RELATED = "With few labels", "Related tables"
+_JOINING = "on", "event_time", "until"
 _TARGET_KINDS = {
     **dict.fromkeys(["class", "classes"], "class"),
     **dict.fromkeys(["tag", "tags"], "tags"),
@@ -105,16 +111,120 @@ class Files:
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None
 
-    def read(self, path: str) -> Source:
+    query: Annotated[str | None, Option(metavar="SQL", help="The rows of a database.")] = None
+    table: Annotated[str | None, Option(metavar="NAME", help="The table of a database.")] = None
+    related: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=EVENTS",
+            help="A file of events, or a table or query of DATA's database. NAME= may be left "
+            "out. Repeatable; give the next three once, or once for each.",
+            rich_help_panel=_RELATED,
+        ),
+    ] = None
+    on: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COL",
+            help="The key. If the events call it otherwise, COL=THEIRS.",
+            rich_help_panel=_RELATED,
+        ),
+    ] = None
+    event_time: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="The events' dates or numbers.", rich_help_panel=_RELATED),
+    ] = None
+    until: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COL",
+            help="A column of DATA, or one value. Only earlier events count.",
+            rich_help_panel=_RELATED,
+        ),
+    ] = None
+
+    def read(self, path: str, model: Estimator | None = None) -> Source:
+        """DATA. A `model` knows how its related tables are joined, and what they are called."""
+        saved = {r.name: r for r in model.model_.schema.related} if model else {}
+        source = self._open(path, sheet=self.sheet, query=self.query, table=self.table)
+        given = self._events()
+        if len(given) == len(saved) == 1:
+            given = dict(zip(saved, given.values(), strict=True))
+        elif not given and is_database(path):
+            given = {name: name for name in saved if name not in source.names}
+        related = {}
+        for at, (name, events) in enumerate(given.items()):
+            on, time, until = (self._nth(flag, at, len(given)) for flag in _JOINING)
+            key: Any = on and (tuple(on.split("=", 1)) if "=" in on else on)
+            if old := saved.get(name):
+                key, time = key or old.on, time or old.time
+                until = until or (old.until if old.until in source.names else None)
+            if not key:
+                raise DecibanError(f"Name the column that joins {name} to DATA, with --on.")
+            related[name] = Related(self._open_events(name, events, path), key, time, until)
+        if not related:
+            if any(getattr(self, flag) for flag in _JOINING):
+                raise DecibanError("--on, --event-time and --until need a table. Add --related.")
+            return source
+        if model and not saved:
+            raise DecibanError("The model was trained without related tables. Drop --related.")
+        source = read(source, related=related)
+        return summarised(source, tuple(saved.values())) if saved else source
+
+    @property
+    def inputs(self) -> list[str]:
+        """What is read beside DATA."""
+        return list(self._events().values())
+
+    def _events(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for text in self.related or ():
+            named = re.fullmatch(r"(\w+)=(.+)", text, re.DOTALL)
+            if named is None or os.path.exists(text):  # noqa: PTH110
+                name, events = stem(text), text
+            else:
+                name, events = named.groups()
+            if found.setdefault(name, events) != events:
+                raise DecibanError(f"Two related tables are called {name!r}. Write NAME=EVENTS.")
+        return found
+
+    def _nth(self, flag: str, at: int, n_tables: int) -> str | None:
+        """What a flag says of one related table. An empty value says nothing."""
+        values: list[str] = getattr(self, flag) or [""]
+        if len(values) not in (1, n_tables):
+            raise DecibanError(
+                f"--{flag.replace('_', '-')} is given {len(values)} times, for "
+                f"{count(n_tables, 'related table')}. Give it once, or once for each."
+            )
+        return values[at % len(values)] or None
+
+    def _open_events(self, name: str, events: str, data: str) -> Source:
+        if is_database(events):
+            return self._open(events, table=None if name == stem(events) else name)
+        if is_database(data) and re.match(r"(?i)\s*(select|with)\s", events):
+            return self._open(data, query=events)
+        if is_database(data) and not glob.glob(events):  # noqa: PTH207
+            return self._open(data, table=events)
+        return self._open(events)
+
+    def _open(self, path: str, **part: Any) -> Source:
         return read(
             path,
             encoding=self.encoding,
-            sheet=self.sheet,
             header=not self.no_header,
             delimiter=self.delimiter,
             decimal=self.decimal,
             day_first=self.day_first,
+            **part,
         )
+
+
+def stem(data: str) -> str:
+    """A name after DATA, for a file or a table."""
+    if "://" in data:
+        data = without_password(data).partition("?")[0].rpartition("@")[2]
+    name = Path(Path(data).resolve().name.removesuffix(".gz")).stem
+    return re.sub(r"[*?\[\]:]", "", name).strip("-_. ") or "data"
 
 
 @dataclass(frozen=True)
@@ -133,7 +243,7 @@ class Query:
         if (self.data is None) == (self.text is None):
             raise DecibanError("Give either a DATA file or --text, but not both.")
         if self.data is not None:
-            return files.read(self.data)
+            return files.read(self.data, model)
         row: dict[str, Any] = {name: [None] for name in model.model_.schema.input_names}
         return as_source(row | {self._column(model): [self.text]})
 
