@@ -19,6 +19,7 @@ from typer.models import OptionInfo
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.tables.atomic import guarding
+from deciban.tables.sources.database import without_password
 
 # A command that has one of these parameters writes files.
 _OUTPUTS = {"output", "save", "report", "plot"}
@@ -43,7 +44,12 @@ class _Command(TyperCommand):
             if times > 1 and not (option.multiple or is_switch):
                 flag = "/".join([option.opts[0], *option.secondary_opts])
                 raise DecibanError(f"{flag} is given {times} times, and takes one value. Keep one.")
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:  # A mistake of usage quotes the arguments.
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = without_password(message)
+            raise
 
 
 def register(

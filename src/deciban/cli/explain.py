@@ -77,7 +77,7 @@ def explain(
       deciban explain tickets.deciban --text "I was charged twice"
       deciban explain tickets.deciban
     """
-    check_output(output, query.data, model_path)
+    check_output(output, query.data, model_path, *files.inputs)
     if output is not None and (json or question.row):
         raise DecibanError("-o writes every row, as a table. Drop it, or drop --row and --json.")
     model, notes = load(model_path), Notes()

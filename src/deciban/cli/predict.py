@@ -1,6 +1,8 @@
 """deciban predict and next-to-label: the commands that write rows."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -28,8 +30,10 @@ from deciban.model.decisions import checked_confidence, checked_familiarity, con
 from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, Source, table_writer
 from deciban.tables.arrays import from_numpy
-from deciban.tables.atomic import check_output
+from deciban.tables.atomic import check_output, is_forced
 from deciban.tables.names import Finder
+from deciban.tables.output import Writer
+from deciban.tables.sources.database import DatabaseWriter, database_writer, is_database
 from deciban.tables.targets import Targets
 
 _CLASSES_ACROSS = 10
@@ -122,7 +126,19 @@ def predict(
     *,
     model_path: ModelPath,
     query: Query,
-    output: TableOutput = None,
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .jsonl or .parquet file to write. With --into, a database.",
+        ),
+    ] = None,
+    into: Annotated[
+        str | None,
+        Option(metavar="TABLE", help="Write a table in the database of -o, or else of DATA."),
+    ] = None,
     format: Annotated[
         str | None, Option(metavar="NAME", help="csv, jsonl or parquet.  [default: by suffix]")
     ] = None,
@@ -139,15 +155,28 @@ def predict(
     \b
     Examples:
       deciban predict tickets.deciban new.csv --keep id -o routed.csv
+      deciban predict churn.deciban bank.db --table customers --into scores
       deciban predict tickets.deciban --text "I was charged twice"
     """
-    check_output(output, query.data, model_path)
+    if into is None:
+        if is_database(output or ""):
+            raise DecibanError(f"{output} is a database. Name a table in it, with --into.")
+        check_output(Path(output) if output else None, query.data, model_path, *files.inputs)
+    elif format is not None or not (output or is_database(query.data or "")):
+        raise DecibanError("--into writes to a database. Name it with -o, and give no --format.")
+    else:
+        output = output or query.data
     model, notes = load(model_path).set_params(n_jobs=jobs), Notes()
     decisions.apply(model)
     source, scorer = query.rows(model, files), model.scorer_
     kept = kept_columns(source, keep)
     empty = answers.columns(model, Batch(0, {}), np.zeros((0, len(scorer.classes))))
     empty |= answers.reason_columns(model, Batch(0, {}))
+    if into is not None and not keep:  # A table has no order, so its rows need what names them.
+        schema = model.model_.schema
+        taken = {*(c.name for c in schema.used), schema.target, schema.weight, *empty}
+        taken |= {summary.name for relation in schema.related for summary in relation.summaries}
+        kept = [name for name in source.names if name not in taken and query.text is None]
     refuse_collisions(empty, kept)
     screen, is_brief = Screen(model.model_), is_watched(output) and format is None
 
@@ -159,7 +188,12 @@ def predict(
         return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])
 
     tables, n_rows = model.over_batches(answered, source, notes, keep=kept), 0
-    with table_writer(output, format) as writer, showing_progress(output is not None):
+    writing: AbstractContextManager[Writer | DatabaseWriter] = (
+        table_writer(output, format)
+        if into is None
+        else database_writer(output or "", into, replace=is_forced())
+    )
+    with writing as writer, showing_progress(output is not None):
         for table in tables:
             writer.write(table)
             n_rows += table.num_rows
@@ -176,7 +210,8 @@ def predict(
     ):
         note("For only the most probable classes of each row, add --top 3.")
     if output is not None or not n_rows:
-        note(f"Wrote {count(n_rows, 'prediction')}{f' to {output}' if output else ''}.")
+        place = f"the table {into!r} of {output}" if into else output
+        note(f"Wrote {count(n_rows, 'prediction')}{f' to {place}' if place else ''}.")
 
 
 def next_to_label(
@@ -196,8 +231,9 @@ def next_to_label(
     Example:
       deciban next-to-label tickets.deciban pile.csv -n 50 -o to-label.csv
     """
-    check_output(output, data, model_path)
-    model, source = load(model_path).set_params(n_jobs=jobs), files.read(data)
+    check_output(output, data, model_path, *files.inputs)
+    model = load(model_path).set_params(n_jobs=jobs)
+    source = files.read(data, model)
     target, choose = model.model_.schema.target or "label", model.next_to_label
     if (at := Finder(source.names, source.name).find(target)) is not None:
         target = source.names[at]

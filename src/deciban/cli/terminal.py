@@ -16,6 +16,7 @@ import pyarrow as pa
 from deciban.progress import listening
 from deciban.tables.arrays import from_strings
 from deciban.tables.output import Table, printable
+from deciban.tables.sources.database import without_password
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -128,7 +129,7 @@ def complain(message: str) -> None:
 def _tell(heading: str, message: str) -> None:
     _bar.clear()
     try:
-        text = _fitted(f"{heading}: {printable(message)}", sys.stderr)
+        text = _fitted(f"{heading}: {printable(without_password(message))}", sys.stderr)
         print(text, file=sys.stderr, flush=True)
     except OSError:  # Nobody is listening, which is no reason to stop the work.
         discard(sys.stderr)

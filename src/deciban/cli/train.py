@@ -1,7 +1,6 @@
 """deciban train"""
 
 import itertools
-import re
 import shlex
 import warnings
 from pathlib import Path
@@ -11,7 +10,16 @@ from typer import Option
 
 from deciban.cli.command import save
 from deciban.cli.inspect import classes_table, columns_table, headline, held_out
-from deciban.cli.options import DataPath, Decisions, Files, Target, Training, Weight, named_target
+from deciban.cli.options import (
+    DataPath,
+    Decisions,
+    Files,
+    Target,
+    Training,
+    Weight,
+    named_target,
+    stem,
+)
 from deciban.cli.terminal import note, say, say_code, say_tables
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.model.summary import summarise
@@ -43,7 +51,7 @@ def train(
       deciban train tickets.csv --target team -o tickets.deciban
       deciban train claims.csv --target cost --target-kind amount
     """
-    check_output(output, data, training.descriptions)
+    check_output(output, data, training.descriptions, *files.inputs)
     model, source = training.estimator(group=group), files.read(data)
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
         model.fit(source, target if training.descriptions else named_target(target, source), weight)
@@ -53,7 +61,7 @@ def train(
             "is nothing to tell apart. Give rows of two classes or more, or another --target."
         )
     decisions.apply(model)
-    output = output or _free_name(data)
+    output = output or _free_name(files.table or data)
     with locked(output):
         save(model.set_params(n_jobs=None), output)
     note(*model.notes_)
@@ -78,7 +86,6 @@ def train(
 
 def _free_name(data: str) -> Path:
     """A name in the working folder, after the data. It never replaces a model."""
-    stem = Path(Path(data).resolve().name.removesuffix(".gz")).stem
-    stem = re.sub(r"[*?\[\]]", "", stem).strip("-_. ") or "model"
-    names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
+    first = stem(data)
+    names = itertools.chain([first], (f"{first}-{n}" for n in itertools.count(2)))
     return next(path for name in names if not (path := Path(name + SUFFIX)).exists())

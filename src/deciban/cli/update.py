@@ -34,10 +34,11 @@ class Change:
     jobs: Jobs = None
 
     def run(self, files: Files, verb: str, method: Callable[..., object]) -> None:
-        output, source = self.output or self.model_path, files.read(self.data)
-        check_output(output, self.data)
+        output = self.output or self.model_path
+        check_output(self.output, self.data, *files.inputs)
         with locked(output), warnings.catch_warnings(action="ignore", category=DecibanWarning):
             model = load(self.model_path)
+            source = files.read(self.data, model)
             schema, before, jobs = model.model_.schema, model.model_.n_rows, model.n_jobs
             target = named_target(self.target or schema.target, source)
             weight, columns = self.weight or schema.weight, Finder(source.names, source.name)

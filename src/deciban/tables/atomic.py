@@ -53,6 +53,11 @@ def guarding(command: str, force: bool = False) -> Iterator[None]:
         _rule.command, _rule.is_forced = None, False
 
 
+def is_forced() -> bool:
+    """Whether the running command was told to replace its output, whatever that holds."""
+    return _rule.is_forced
+
+
 def check_output(output: Path | None, *inputs: str | Path | None) -> None:
     """Before any long work, refuse an output that cannot be written or would destroy something.
 

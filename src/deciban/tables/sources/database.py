@@ -21,9 +21,11 @@ from deciban.tables.sources.spool import SpooledSource, groups
 from deciban.tables.values import as_text, from_values
 
 _URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
-# People leave @ and / in a password unescaped, so it runs to the last @, unless it is a port.
+# People leave @, / and spaces in a password unescaped, so it runs to the last @ that comes before
+# the parameters or the end of a sentence.
 _PASSWORD = re.compile(
-    r"(:/+[^/:\s]*:)(?!\d+/\w*\?\w+=)(.*)(?=@)|(password\s*=\s*)('[^']*'|[^&\s]*)", re.IGNORECASE
+    r"(:/+[^/:\s]*:)(?!\d+(?:/\w*\?\w+=|/?[.,]?\s))((?:(?!\?\w+=|[.,:] ).)*)(?=@)"
+    r"|((?<![\w'])(?:ssl)?password=)('[^']*'|[^&\s]*)"
 )
 _FETCHED_ROWS = 2000
 
