@@ -34,7 +34,7 @@ WRITERS = {name: (command, "out.deciban") for name, command in MODELS.items()} |
     "report": ("report m.deciban -o", "out.html"),
     "authors attribute": ("authors attribute known --save", "out.deciban"),
     "authors verify": (
-        "authors verify known/ann known/bob/0.txt --background known --report",
+        "authors verify known known/bob/0.txt --author ann --report",
         "out.html",
     ),
     "authors evaluate": (
