@@ -171,3 +171,33 @@ def test_long_work_shows_a_bar_on_a_terminal(tickets):
     for end in (ours, theirs):
         os.close(end)
     assert b"Counting" in shown
+
+
+def test_a_cut_decides_its_class(model, tickets, deciban):
+    rows = table(deciban("predict", "m.deciban", tickets, "--cut", "sales=0.001"))
+    flagged = [row["prediction"] == "sales" for row in rows]
+    assert flagged == [float(row["p_sales"]) >= 0.001 for row in rows]
+    assert sum(flagged) > (model.predict(tickets) == "sales").sum()
+
+
+def test_adapted_priors_follow_the_mix_at_hand(tmp_path, monkeypatch, deciban):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    for name, share in ("old.csv", 0.5), ("new.csv", 0.9):
+        cells = (f"{random.normal(y)},{'ab'[int(y)]}\n" for y in random.random(3000) < share)
+        Path(name).write_text("x,y\n" + "".join(cells))
+    deciban("train", "old.csv", "-t", "y", "--plain")
+    shares = [
+        np.mean([float(row["p_b"]) for row in table(deciban("predict", "old.deciban", *given))])
+        for given in (["new.csv"], ["new.csv", "--adapt-priors"])
+    ]
+    assert shares[0] < 0.65 and shares[1] == pytest.approx(0.9, abs=0.06)
+
+
+def test_a_command_imports_no_other_and_nothing_heavy(model):
+    code = "import sys, deciban.cli as c; c.run(); print(*sys.modules, file=sys.stderr)"
+    command = [sys.executable, "-c", code, "predict", "m.deciban", "--text", "refund"]
+    loaded = set(subprocess.run(command, capture_output=True, text=True).stderr.split())
+    assert "deciban.cli.predict" in loaded
+    heavy = {"scipy", "pandas", "rich", "matplotlib", "jinja2", "sqlite3", "deciban.evaluation"}
+    assert not loaded & {"deciban.cli.train", *heavy}

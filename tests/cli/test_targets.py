@@ -48,7 +48,7 @@ def test_every_command(deciban, trained, target):
     assert "steady" in said("drift", "m.deciban", "new.csv")
     measured = json.loads(said("evaluate", "new.csv", "--model", "m.deciban", "--json"))
     assert measured["macro_f1" if target == "tags" else "r2"] > 0.6
-    assert "2 folds" in said("evaluate", "old.csv", "-t", target, *FLAGS[target], "--folds", 2)
+    assert "2-fold" in said("evaluate", "old.csv", "-t", target, *FLAGS[target], "--folds", 2)
     said("report", "m.deciban", "new.csv", "-o", "page.html")
     assert ("Macro F1" if target == "tags" else "RMSE") in Path("page.html").read_text("utf-8")
     assert "Learned 200 rows" in said("update", "m.deciban", "new.csv")

@@ -71,6 +71,6 @@ def test_a_screen_gets_whole_words_and_whole_lines_of_sql(model, deciban, monkey
     headline, query = deciban(*evaluate).out.splitlines()[0], deciban(*export).out
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "40")
-    first, second = deciban(*evaluate).out.splitlines()[:2]
-    assert len(first) <= 40 and f"{first} {second}" == headline
+    lines = deciban(*evaluate).out.splitlines()
+    assert len(lines[0]) <= 40 < len(headline) and " ".join(lines).startswith(headline)
     assert deciban(*export).out.count("\n") == query.count("\n")

@@ -23,6 +23,7 @@ _COMMANDS = {
     },
     "Judge it": {
         "evaluate": "evaluate:evaluate",
+        "compare": "evaluate:compare",
         "report": "report:report",
         "threshold": "threshold:threshold",
         "drift": "drift:drift",

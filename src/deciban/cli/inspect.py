@@ -63,7 +63,7 @@ def inspect(
 def headline(model: Estimator) -> str:
     target = model.model_.schema.target
     return (
-        f"{'tuned' if model.model_.recipe.tuning else 'textbook'} model"
+        f"{'tuned' if model.model_.weights else 'textbook'} model"
         f"{f' of {target!r}' if target else ''}: {count(model.model_.n_rows, 'row')}, "
         f"{count(len(model.classes_), model.noun)}"
     )
@@ -71,8 +71,8 @@ def headline(model: Estimator) -> str:
 
 def held_out(model: Estimator, when: str = "") -> Iterator[Table]:
     """How well tuning predicted the rows that it held out, if it held any out."""
-    tuning = model.model_.recipe.tuning
-    found = tuning.held_out if tuning else None
+    weights = model.model_.weights
+    found = weights.held_out if weights else None
     if found is None or model.target_kind() is not None or not model.class_count_.any():
         return
     unless = ", before priors and costs" * (model.priors is not None or model.costs is not None)

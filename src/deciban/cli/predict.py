@@ -23,10 +23,17 @@ from deciban.cli.options import (
 )
 from deciban.cli.terminal import count, is_watched, note, rounded, showing_progress
 from deciban.drift import Screen
+from deciban.drift.class_shares import adapted_priors
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Flags, Floats, Ints
-from deciban.model.decisions import checked_confidence, checked_familiarity, confident
+from deciban.model.decisions import (
+    checked_confidence,
+    checked_familiarity,
+    choices,
+    confident,
+    cost_matrix,
+)
 from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, Source, table_writer
 from deciban.tables.arrays import from_numpy
@@ -56,12 +63,16 @@ class Answers:
     top: Annotated[
         int | None, Option(metavar="N", min=1, help="Write only the N most probable classes.")
     ] = None
+    cut: Annotated[
+        str | None,
+        Option(metavar="CLASS=P", help="Answer CLASS from this probability, as threshold finds."),
+    ] = None
     reasons: Annotated[
         int, Option(metavar="N", min=0, max=100, help="Add each row's N strongest reasons.")
     ] = 0
     label: Annotated[
         str | None,
-        Option(metavar="CLASS", help="Give the reasons for this class.  [default: the prediction]"),
+        Option(metavar="CLASS", help="The reasons' class.  [default: the cut's, or the answer]"),
     ] = None
     quantile: Annotated[
         list[float] | None,
@@ -83,19 +94,34 @@ class Answers:
         if not self.reasons:
             return {}
         # Scoring the batch has made its notes already.
-        explainer = model.explainer(self.label)
+        explainer = model.explainer(self.label or (self.cut and self.cut.rpartition("=")[0]))
         found = explainer.reasons(batch, Notes(), self.reasons)
         return {f"{self.prefix}reason_{rank}": column for rank, column in enumerate(found, 1)}
+
+    def _chosen(self, model: Estimator, probabilities: Floats) -> Ints:
+        classes = model.scorer_.classes
+        costs = cost_matrix(model.costs, classes)
+        if self.cut is None:
+            return choices(probabilities, costs)
+        from deciban.evaluation.thresholds import Cut
+
+        return Cut.of(self.cut, classes).choose(probabilities, costs)
 
     def columns(self, model: Estimator, batch: Batch, probabilities: Floats) -> dict[str, pa.Array]:
         asked = {"quantile": self.quantile, "above": self.above, "threshold": self.threshold}
         answers = model.answers(**asked)
-        if not self.min_confidence and self.min_familiarity is None and self.top is None:
+        deciding = {
+            "--min-confidence": self.min_confidence or None,
+            "--min-familiarity": self.min_familiarity,
+            "--top": self.top,
+            "--cut": self.cut,
+        }
+        if not (given := [flag for flag, value in deciding.items() if value is not None]):
             return answers.columns(probabilities, self.prefix)
         if model.target_kind() is not None:
             raise DecibanError(
-                "--min-confidence, --min-familiarity and --top are for a model of classes, and "
-                f"this one predicts {model.predicts}. Drop them."
+                f"{given[0]} is for a model of classes, and this one predicts {model.predicts}. "
+                "Drop it."
             )
         classes = model.scorer_.classes
         labels = label_array(classes)
@@ -104,7 +130,7 @@ class Answers:
             return pa.DictionaryArray.from_arrays(from_numpy(positions, valid), labels)
 
         prediction, *names = output_names(classes, self.prefix)
-        chosen = model.choose(probabilities)
+        chosen = self._chosen(model, probabilities)
         sure = confident(probabilities, chosen, checked_confidence(self.min_confidence))
         columns = {prediction: labelled(chosen, sure)}
         if self.min_familiarity is not None:
@@ -145,6 +171,14 @@ def predict(
     keep: Keep = None,
     answers: Answers,
     decisions: Decisions,
+    adapt_priors: Annotated[
+        bool,
+        Option(
+            "--adapt-priors",
+            help="Estimate the mix of classes from DATA.",
+            rich_help_panel="Priors and costs",
+        ),
+    ] = False,
     files: Files,
     jobs: Jobs = None,
 ) -> None:
@@ -168,8 +202,13 @@ def predict(
         output = output or query.data
     model, notes = load(model_path).set_params(n_jobs=jobs), Notes()
     decisions.apply(model)
-    source, scorer = query.rows(model, files), model.scorer_
-    kept = kept_columns(source, keep)
+    source = query.rows(model, files)
+    if adapt_priors:
+        if decisions.prior:
+            raise DecibanError("--adapt-priors and --prior both set the priors. Keep one.")
+        batches = model.over_batches(lambda batch: batch, source, Notes())
+        model.set_params(priors=adapted_priors(model.model_, batches, notes))
+    scorer, kept = model.scorer_, kept_columns(source, keep)
     empty = answers.columns(model, Batch(0, {}), np.zeros((0, len(scorer.classes))))
     empty |= answers.reason_columns(model, Batch(0, {}))
     if into is not None and not keep:  # A table has no order, so its rows need what names them.

@@ -66,7 +66,8 @@ def say_result(result: Any, json: bool = False) -> None:
     if json:
         say_json(result.to_json())
         return
-    say(result.headline)
+    for line in result.headline, *getattr(result, "remarks", ()):
+        say(line)
     if tables := result.tables():
         say()
         say_tables(tables)

@@ -22,6 +22,7 @@ from deciban.cli.options import (
 )
 from deciban.cli.terminal import note, say, say_code, say_tables
 from deciban.errors import DecibanError, DecibanWarning
+from deciban.evaluation import cautious_evaluation
 from deciban.model.summary import summarise
 from deciban.store.archive import SUFFIX
 from deciban.store.locking import locked
@@ -72,7 +73,10 @@ def train(
     say("To change a column, add --column NAME=KIND, where KIND is number, category,")
     say("boolean, text, address, date, time, ignore or a family such as poisson.")
     say()
-    if estimate := list(held_out(model)):
+    if cautious := cautious_evaluation(model, source, target, weight):
+        for line in cautious.headline, *cautious.remarks:
+            say(line)
+    elif estimate := list(held_out(model)):
         say_tables(estimate)
         say("For a cross-validation, and each class's errors, run deciban evaluate.")
     else:

@@ -23,7 +23,15 @@ from deciban.tables.arrays import Coded, Floats, Indices, Mask
 from deciban.tables.kinds import KINDS, Column
 from deciban.tables.kinds.base import Origin, Sample
 from deciban.tables.names import Finder, locate
-from deciban.tables.related_schema import DAY, MOST_TEXTS, UNTIL, EventColumn, Relation, Summary
+from deciban.tables.related_schema import (
+    AGE_DECIMALS,
+    DAY,
+    MOST_TEXTS,
+    UNTIL,
+    EventColumn,
+    Relation,
+    Summary,
+)
 from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, stack, table
 from deciban.tables.values import canonical, distinct_text, from_values
 
@@ -36,6 +44,7 @@ _MOST_LEVELS, _FEWEST_ROWS = 12, 5
 # With no more levels than this, each also gets the time since its last event.
 _FEW_LEVELS = 6
 _DAYS = (1, 7, 30, 90, 365)
+_MOST_DAYS = 1 << 24
 _PADDING = re.compile(r"^0+(?=\d+$)")
 
 
@@ -347,6 +356,10 @@ def _renumbered(ascending: Indices) -> tuple[Indices, Indices]:
     return ascending[is_new], np.cumsum(is_new) - 1
 
 
+def _distinct(numbers: Indices) -> Indices:
+    return _renumbered(np.sort(numbers))[0]
+
+
 def _windows(span: float, relation: Relation) -> list[float]:
     """Up to three recent stretches of a history that is about so long."""
     if relation.time is None:
@@ -366,11 +379,17 @@ def _summaries(
     if is_timed:
         yield Summary(f"{name}: {unit} since the last", "least")
         yield Summary(f"{name}: {unit} since the first", "greatest")
-    for window in windows:
-        recently = f"in the last {window:g}{' days' if relation.dated else f' of {unit}'}"
-        yield Summary(
-            f"{name}: count {recently}".replace(" 1 days", " day"), "count", None, None, window
-        )
+        yield Summary(f"{name}: mean {unit} since each", "mean")
+    if relation.dated:  # Many events may be one occasion, as the lines of a receipt are.
+        yield Summary(f"{name}: days with any", "days")
+    recently = {
+        window: f"in the last {window:g} days".replace(" 1 days", " day")
+        if relation.dated
+        else f"in the last {window:g} of {unit}"
+        for window in windows
+    }
+    for window, words in recently.items():
+        yield Summary(f"{name}: count {words}", "count", window=window)
     for column in relation.columns:
         own = column.name
         if column.kind == "text":
@@ -383,6 +402,8 @@ def _summaries(
                 yield Summary(f"{name}: greatest {own}", "greatest", own)
             if is_timed:
                 yield Summary(f"{name}: last {own}", "last", own)
+            for window in windows[-1:]:
+                yield Summary(f"{name}: sum of {own} {recently[window]}", "sum", own, None, window)
         for level in levels.get(own, ()):
             which, where = f"{name} with {own} {level}", (own, level)
             yield Summary(f"{which}: count", "count", None, where)
@@ -402,6 +423,7 @@ class _Total:
     n_rows: int
     column: EventColumn | None
     texts: dict[int, list[tuple[float, str]]] = field(default_factory=dict)
+    days: list[Indices] = field(default_factory=lambda: [np.zeros(0, np.int64)])
 
     def __post_init__(self) -> None:
         statistic = self.summary.statistic
@@ -413,6 +435,8 @@ class _Total:
         statistic, row, age = self.summary.statistic, pairs.row, pairs.age
         if statistic == "words":
             return self._add_texts(row, age, cells)
+        if statistic == "days":
+            return self._add_days(row * _MOST_DAYS + np.ceil(age).astype(np.int64) % _MOST_DAYS)
         if self.column is not None and (gaps := np.isnan(cells)).any():
             chosen = ~gaps if chosen is None else chosen & ~gaps
         if chosen is not None:
@@ -432,6 +456,12 @@ class _Total:
             latest = age == self.age[row]
             np.fmax.at(self.value, row[latest], cells[latest])
 
+    def _add_days(self, days: Indices) -> None:
+        """Each number stands for a main row and a day. Merging seldom keeps the work linear."""
+        self.days.append(_distinct(days))
+        if sum(map(len, self.days)) > 2 * len(self.days[0]):
+            self.days = [_distinct(np.concatenate(self.days))]
+
     def _add_texts(self, rows: Indices, ages: Floats, texts: Coded) -> None:
         for row, age, code in zip(rows.tolist(), ages.tolist(), texts.codes.tolist(), strict=True):
             if code >= 0:
@@ -444,10 +474,13 @@ class _Total:
         if statistic == "words":
             latest = (sorted(self.texts.get(row, ()))[:MOST_TEXTS] for row in range(self.n_rows))
             return arrays.from_strings(["\n".join(text for _, text in own) for own in latest])
+        if statistic == "days":
+            rows = _distinct(np.concatenate(self.days)) // _MOST_DAYS
+            value = np.bincount(rows, minlength=self.n_rows).astype(np.float64)
         if statistic == "mean":
             value = value / np.where(self.n > 0, self.n, np.nan)
-        if statistic in ("sum", "mean") and self.column is not None:
-            value = np.round(value, self.column.decimals)
+        if statistic in ("sum", "mean"):
+            value = np.round(value, self.column.decimals if self.column else AGE_DECIMALS)
         return arrays.from_numpy(value, ~np.isnan(value))
 
 

@@ -9,6 +9,8 @@ UNTIL = "until"
 #: How many of a row's latest texts are read.
 MOST_TEXTS = 20
 DAY = 86_400.0
+#: A mean of ages is rounded to these.
+AGE_DECIMALS = 6
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Summary:
     """One statistic of each main row's events."""
 
     name: str
-    statistic: Literal["count", "sum", "mean", "least", "greatest", "last", "words"]
+    statistic: Literal["count", "days", "sum", "mean", "least", "greatest", "last", "words"]
     #: What it is a statistic of. None stands for the events' ages at the cut-off.
     column: str | None = None
     #: Only the events with this level in this column count, and only those no older than this.

@@ -5,10 +5,18 @@ from collections.abc import Sequence
 
 from deciban.errors import DecibanError
 from deciban.export.sql.dialect import Dialect
-from deciban.tables.related_schema import DAY, MOST_TEXTS, EventColumn, Relation, Summary
+from deciban.tables.related_schema import (
+    AGE_DECIMALS,
+    DAY,
+    MOST_TEXTS,
+    EventColumn,
+    Relation,
+    Summary,
+)
 from deciban.tables.values import BOOLEANS
 
 _AGGREGATES = {"sum": "sum", "mean": "avg", "least": "min", "greatest": "max"}
+_OF_NO_EVENTS = {"count": "0", "days": "0", "sum": "0", "words": "''"}
 _FIRST = r"\1"
 
 
@@ -32,7 +40,7 @@ def with_summaries(sql: Dialect, table: Sequence[str], relations: Sequence[Relat
             f"ON {own}.k = {key} AND {own}.cut = {cut_off}"
         )
         for at, summary in enumerate(relation.summaries):
-            empty = {"count": "0", "sum": "0", "words": "''"}.get(summary.statistic, "NULL")
+            empty = _OF_NO_EVENTS.get(summary.statistic, "NULL")
             columns.append(f"coalesce({own}.s{at}, {empty}) AS {sql.name(summary.name)}")
     return "(SELECT " + ",\n  ".join(columns) + f"\nFROM {main} AS m\n" + "\n".join(joins) + ")"
 
@@ -70,6 +78,8 @@ def _summary(
     only = f"FILTER (WHERE {' AND '.join(tests)})"
     if statistic == "count":
         return f"count(*) {only}"
+    if statistic == "days":
+        return "count(DISTINCT ceil(age))"
     if statistic == "last":
         return f"(array_agg({x} ORDER BY age, {x} DESC) {only})[1]"
     if statistic == "words":
@@ -77,7 +87,7 @@ def _summary(
         return f"array_to_string({latest}, chr(10))"
     value = f"{_AGGREGATES[statistic]}({x}) {only}"
     if statistic in ("sum", "mean"):
-        scale = sql.number(10.0 ** decimals[summary.column or ""])
+        scale = sql.number(10.0 ** decimals.get(summary.column or "", AGE_DECIMALS))
         return f"round({value} * {scale}) / {scale}"
     return value
 
