@@ -206,5 +206,5 @@ def test_users_text_stays_text(deciban, run):
     assert [ran.status for ran in runs] == [0, 2, 0, 0]
     assert not any(code in ran.out + ran.err for ran in runs for code in "\x1b\x07")
     assert "[red]" in runs[2].out
-    assert "\n-5,'=1+1," in runs[3].out
-    assert "\n'@cmd," in runs[3].out
+    assert '\n-5,"\'=1+1",' in runs[3].out
+    assert '\n"\'@cmd",' in runs[3].out

@@ -97,7 +97,7 @@ def test_inspect(model, deciban):
         ("train negative.csv --target y --weight w", "cannot be negative"),
         ("train tickets.csv --target team --plain --alpha -1", "alpha is -1"),
         ("train tickets.csv --target team --plain --pairs 2", "--pairs is for the tuned model"),
-        ("train tickets.csv -t team -t plan", "--target is given 2 times"),
+        ("train tickets.csv -t team -t plan --plain", "--target is given 2 times"),
         ("evaluate tickets.csv --model m.deciban --model m.deciban", "--model is given 2 times"),
         ("predict m.deciban tickets.csv --day-first --month-first", "Keep one"),
         ("predict m.deciban one.csv", "'opened'"),

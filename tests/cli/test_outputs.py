@@ -14,6 +14,7 @@ import typer
 
 from deciban import TunedNaiveBayes, read
 from deciban.cli import application
+from deciban.serve.journal import Journal, journal_path
 
 MODELS = {
     "train": "train rows.csv -t team --plain -o",
@@ -43,8 +44,11 @@ WRITERS = {name: (command, "out.deciban") for name, command in MODELS.items()} |
     ),
     "authors explore": ("authors explore known --report", "out.html"),
 }
-# It runs until it is stopped, so only its refusals are tried here.
-REFUSERS = {"label": ("label pile.csv -t team --no-browser -o", "out.csv")}
+# One runs until it is stopped, and one needs a server's work, so only their refusals are tried.
+REFUSERS = {
+    "label": ("label pile.csv -t team --no-browser -o", "out.csv"),
+    "feedback": ("feedback m.deciban -o", "out.csv"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +66,8 @@ def inputs(tmp_path_factory):
         for work in range(3):
             words = random.choice(["the", "of", "and", "to", "a", "in", "it", author], 1200)
             (folder / "known" / author / f"{work}.txt").write_text(" ".join(words))
+    with closing(Journal(journal_path(folder / "m.deciban"))):
+        pass
     with closing(sqlite3.connect(folder / "bank.db")) as bank:
         bank.execute("CREATE TABLE t (x)")
     return folder
@@ -79,7 +85,8 @@ def contents():
 
 def is_refused(deciban, *command):
     before, ran = contents(), deciban(*command)
-    return ran.status == 2 and ran.err.count("Error: ") == 1 and contents() == before
+    is_told = re.search("^Error: .*(--force|--into|Cannot write a)", ran.err, re.M)
+    return ran.status == 2 and is_told and contents() == before
 
 
 def test_every_command_that_writes_is_tried():

@@ -84,3 +84,12 @@ def test_messages_name_the_flag(deciban, trained):
     assert "--target-kind amount" in deciban("train", "old.csv", "-t", "cost").err
     assert "'amount'" in deciban("train", "old.csv", "-t", "cost", "--target-kind", "amont").err
     assert "--plain" in deciban("train", "old.csv", "-t", "cost", *FLAGS["tags"], "--plain").err
+
+
+def test_several_columns_are_one_target_of_tags(deciban, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = (f"{n % 2 * 10 + n % 5},{n % 2},{int(n % 5 > 2)}\n" for n in range(100))
+    Path("rows.csv").write_text("x,billing,bug\n" + "".join(rows))
+    assert deciban("train", "rows.csv", "-t", "billing", "-t", "bug").status == 0
+    lines = deciban("predict", "rows.deciban", "rows.csv").out.splitlines()
+    assert lines[0] == "prediction,p_billing,p_bug" and lines[4].startswith("billing|bug,")

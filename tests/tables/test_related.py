@@ -44,7 +44,7 @@ def shop(n=150, seed=0, cut_offs=(200,)):
             "channel": random.choice(["web", "shop", "it's"], len(who)),
             "gift": random.random(len(who)) < 0.2,
             "remark": [
-                f"the parcel was {'fine' if keen[w] else 'late'} on order {w * i}"
+                f"the parcel was {'fine' if keen[w] else 'late'} on order {i}"
                 for i, w in enumerate(who)
             ],
         }
@@ -244,8 +244,9 @@ def test_the_query_joins_as_python_does(engine, model):
         for name, frame in ("customers", customers), ("orders", events):
             engine.load(name, pa.Table.from_pandas(frame, preserve_index=False))
         for one in model, plain:
-            query = f'SELECT "p_True" FROM ({one.to_sql("customers", engine.dialect)}) AS q ORDER BY place'
-            found = np.ravel(engine.connection.execute(query).fetchall())
+            scored = one.to_sql("customers", engine.dialect)
+            query = f'SELECT "p_True" FROM ({scored}) AS q ORDER BY place'
+            found = np.ravel(engine.run(query)[1])
             assert found == pytest.approx(
                 one.predict_proba(joined(customers, events))[:, 1], abs=1e-6
             )

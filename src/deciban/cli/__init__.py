@@ -4,7 +4,7 @@ import importlib
 import signal
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -39,16 +39,22 @@ _COMMANDS = {
         "retune": "update:retune",
         "merge": "update:merge",
     },
-    "Put it to work": {"serve": "serve:serve", "export": "export:export"},
+    "Put it to work": {
+        "serve": "serve:serve",
+        "feedback": "serve:feedback",
+        "export": "export:export",
+    },
+    "Filter mail": {"filter": "mail:filter_", "sort": "mail:sort"},
     "Beyond tables": {"bayes": "bayes:bayes", "authors": "authors:app"},
 }
+_HELP = {"-h", "--help"}
 
 
 def application(arguments: list[str] | None = None) -> typer.Typer:
     """The program. Given the arguments of one command, it imports no other."""
     words = arguments or []
     # Help is drawn in panels. A mistake is one plain line, which a log can hold.
-    wants_help = arguments == [] or not {"-h", "--help"}.isdisjoint(words)
+    wants_help = arguments in ([], ["authors"]) or not _HELP.isdisjoint(words)
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -66,12 +72,6 @@ def application(arguments: list[str] | None = None) -> typer.Typer:
         else:
             register(app, command, name, heading)
     return app
-
-
-def __getattr__(name: str) -> Any:
-    if name != "app":
-        raise AttributeError(name)
-    return application()
 
 
 def _print_version(wanted: bool) -> None:
@@ -102,6 +102,10 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def _run(arguments: list[str]) -> int:
+    if arguments[:1] == ["filter"] and _HELP.isdisjoint(arguments):
+        from deciban.cli.mail import deliver
+
+        return deliver(arguments[1:])  # Ahead of Typer: even a bad flag must pass the message on.
     try:
         with warnings.catch_warnings(), showing_progress():
             warnings.simplefilter("default", DecibanWarning)

@@ -16,10 +16,12 @@ from typer import Option, Typer
 from typer.core import TyperCommand
 from typer.models import OptionInfo
 
+from deciban.cli.options import Target
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.tables.atomic import guarding
 from deciban.tables.sources.database import without_password
+from deciban.tables.tags import tag_columns
 
 # A command that has one of these parameters writes files.
 _OUTPUTS = {"output", "save", "report", "plot"}
@@ -75,6 +77,8 @@ def register(
 
     @functools.wraps(command)
     def call(**values: Any) -> None:
+        if isinstance(values.get("target"), list):
+            values |= _target(values)
         built = {
             name: group(**{field: values.pop(field) for field in group.__dataclass_fields__})
             for name, group in groups.items()
@@ -87,9 +91,23 @@ def register(
     app.command(name, cls=_Command, rich_help_panel=heading)(call)
 
 
+def _target(values: dict[str, Any]) -> dict[str, Any]:
+    """The columns of --target as one target. Several are tags."""
+    names, kind = list(dict.fromkeys(values["target"])), values.get("target_kind") or "tags"
+    if len(names) < 2:
+        return {"target": names[0] if names else None}
+    if "target_kind" not in values or not kind.lower().startswith("tag") or values["plain"]:
+        raise DecibanError(
+            f"--target is given {len(names)} times. Several columns are a target only in training "
+            "a tuned model of tags, which remembers them. Keep one."
+        )
+    return {"target": tag_columns(names), "target_kind": kind}
+
+
 def _flag(parameter: inspect.Parameter, heading: str | None) -> inspect.Parameter:
     """A parameter under its heading, with the default that ends its help as Typer wants that."""
     kind, option = get_args(parameter.annotation)
+    kind = list[str] | None if parameter.annotation == Target else kind
     if isinstance(option, OptionInfo):
         option = copy.copy(option)
         option.rich_help_panel = option.rich_help_panel or heading

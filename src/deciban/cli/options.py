@@ -22,7 +22,6 @@ from deciban.estimators import (
 )
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
-from deciban.tables.atomic import check_output as check_output  # moved
 from deciban.tables.names import locate
 from deciban.tables.related import Related, summarised
 from deciban.tables.sources.database import is_database, without_password
@@ -40,7 +39,10 @@ _TARGET_KINDS = {
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.", readable=False)]
 DataPath = Annotated[str, Argument(metavar="DATA", help=_DATA)]
 OptionalData = Annotated[str | None, Argument(metavar="DATA", help=_DATA)]
-Target = Annotated[str | None, Option("--target", "-t", metavar="COL", help="The labels' column.")]
+Target = Annotated[
+    str | None,
+    Option("--target", "-t", metavar="COL", help="The labels' column, or each of the tags'."),
+]
 Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Threads.  [default: every core, up to 8]")]
 Json = Annotated[bool, Option("--json", help="Print JSON, at full precision.")]

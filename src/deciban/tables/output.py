@@ -132,8 +132,9 @@ def _cells(array: pa.Array, shown: bool) -> pa.Array:
     if (formulas := pc.match_substring_regex(text, f"^{_FORMULA}")).true_count:
         formulas = pc.and_not(formulas, pc.match_substring_regex(text, _SIGNED_NUMBER))
         text = pc.if_else(formulas, pc.utf8_replace_slice(text, 0, 0, "'"), text)
-    # Where a spreadsheet splits on semicolons or tabs, a formula could follow one.
-    if (special := pc.match_substring_regex(text, '[",;\t\r\n]')).true_count:
+    # Where a spreadsheet splits on semicolons or tabs, a formula could follow one. A leading
+    # apostrophe could be taken for a quotation mark.
+    if (special := pc.match_substring_regex(text, "^'|[\",;\t\r\n]")).true_count:
         mark, empty = arrays.from_strings(['"', ""])
         inner = pc.replace_substring(text, '"', '""')
         text = pc.if_else(special, pc.binary_join_element_wise(mark, inner, mark, empty), text)

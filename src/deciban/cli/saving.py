@@ -1,1 +1,0 @@
-from deciban.cli.command import save, saved  # noqa: F401  # moved
