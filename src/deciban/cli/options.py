@@ -145,15 +145,20 @@ class Files:
         ),
     ] = None
 
-    def read(self, path: str, model: Estimator | None = None) -> Source:
-        """DATA. A `model` knows how its related tables are joined, and what they are called."""
-        saved = {r.name: r for r in model.model_.schema.related} if model else {}
+    def read(self, path: str, *models: Estimator) -> Source:
+        """DATA. Models know how their related tables are joined, and what those are called."""
+        saved = {r.name: r for model in models for r in model.model_.schema.related}
         source = self._open(path, sheet=self.sheet, query=self.query, table=self.table)
         given = self._events()
         if len(given) == len(saved) == 1:
             given = dict(zip(saved, given.values(), strict=True))
         elif not given and is_database(path):
             given = {name: name for name in saved if name not in source.names}
+        if models and (unknown := given.keys() - saved):
+            raise DecibanError(
+                f"The model was trained without a related table {min(unknown)!r}. "
+                + (f"Write NAME=EVENTS, for {listing(saved)}." if saved else "Drop --related.")
+            )
         related = {}
         for at, (name, events) in enumerate(given.items()):
             on, time, until = (self._nth(flag, at, len(given)) for flag in _JOINING)
@@ -168,8 +173,6 @@ class Files:
             if any(getattr(self, flag) for flag in _JOINING):
                 raise DecibanError("--on, --event-time and --until need a table. Add --related.")
             return source
-        if model and not saved:
-            raise DecibanError("The model was trained without related tables. Drop --related.")
         source = read(source, related=related)
         return summarised(source, tuple(saved.values())) if saved else source
 

@@ -563,11 +563,6 @@ class RelatedSource(Source):
                 f"The model needs the related table {absent[0]!r}, and was given "
                 f"{listing(self._joins)}. Give it under that name."
             )
-        if extra := self._joins.keys() - {relation.name for relation in related}:
-            raise DecibanError(
-                f"The model was trained without the related table {min(extra)!r}. Leave it out, or "
-                "train again."
-            )
         return object.__new__(RelatedSource)._view(self._main, self._joins, self._rows, related)
 
 
