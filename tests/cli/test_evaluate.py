@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics as peer
 
-from deciban import NaiveBayes, evaluate
+from deciban import NaiveBayes, TunedNaiveBayes, evaluate
 
 
 def test_flags_reach_the_cross_validation(deciban, tickets):
@@ -42,3 +42,23 @@ def test_a_saved_model_is_measured_as_scikit_learn_would(deciban, tickets):
 def test_mistakes_are_named(deciban, tickets, arguments, message):
     ran = deciban("evaluate", tickets, *arguments)
     assert ran.status == 2 and message in ran.err
+
+
+def test_by_reaches_the_evaluation_and_the_threshold(deciban, tickets):
+    flags = "-t", "team", "--plain", "--by", "plan", "--positive", "sales"
+    result = evaluate(NaiveBayes(), tickets, "team", by="plan", positive="sales")
+    assert json.loads(deciban("evaluate", tickets, *flags, "--json").out) == result.to_json()
+    cut = result.threshold(recall=0.9)
+    printed = deciban("threshold", tickets, *flags, "--recall", 0.9).out
+    assert f"{cut.groups['pro'].recall:.1%}" in printed and cut.flag in printed
+
+
+def test_compare_gates_a_deployment_by_its_status(deciban, tickets):
+    rows = pd.read_csv(tickets)
+    NaiveBayes().fit(rows[["plan", "team"]][:400], "team").save("poor.deciban")
+    TunedNaiveBayes().fit(rows[:400], "team").save("good.deciban")
+    ran = deciban("compare", "poor.deciban", "good.deciban", tickets, "--json")
+    assert ran.status == 0 and json.loads(ran.out)["difference"] < 0
+    ran = deciban("compare", "good.deciban", "poor.deciban", tickets)
+    assert ran.status == 1 and "The challenger is worse" in ran.out
+    assert deciban("compare", "good.deciban", "absent.deciban", tickets).status == 2

@@ -83,6 +83,13 @@ def visits(names):
     return {"patient": np.array(names)[person], "pulse": random.normal(70, 9, 1200), "y": y}
 
 
+def test_a_number_may_name_a_patient_and_a_measurement_does_not():
+    rows = visits(range(1000, 1150))
+    for y, is_noted in [(rows["y"], True), (rows["patient"] > 1070, False)]:
+        notes = TunedNaiveBayes().fit(rows | {"y": y}, "y").notes_
+        assert any("--group" in note and "'patient'" in note for note in notes) == is_noted
+
+
 def test_new_patients_come_before_known_ones():
     rows = visits([f"P{i}" for i in range(150)])
     result = evaluate(NaiveBayes(), rows, "y")

@@ -33,3 +33,8 @@ def test_gaps_and_words_that_merely_help_are_no_leak():
     hints = np.where(RANDOM.random(600) < 0.7, Y, RANDOM.permutation(Y))
     assert not notes(f"{text} {hint}" for text, hint in zip(CHATTER, hints, strict=True))
     assert not notes("late" if hint == "calm" else None for hint in hints)
+
+
+def test_a_column_that_one_class_always_fills_is_named():
+    (note,) = notes(1.0 if label == "angry" or i % 4 == 0 else None for i, label in enumerate(Y))
+    assert "mostly empty, but never in the class 'angry'" in note

@@ -120,7 +120,7 @@ def column_of(source: Source, column: Any, role: str = "", n_rows: int = 0) -> S
         name = source.names[at := locate(source, column)]
         parts = [pa.Table.from_arrays([c.column(at)], [name]) for c in source.chunks()]
         return _like(source, stack(parts, [name]))
-    if (own := as_source({role: column})).n_rows != n_rows:
+    if (own := as_source({role: [column] if np.isscalar(column) else column})).n_rows != n_rows:
         raise DecibanError(
             f"{role} has {own.n_rows:,} values, but {source.name} has {n_rows:,} rows. "
             "Pass one value for each row, or the name of a column."

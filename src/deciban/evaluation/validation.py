@@ -107,20 +107,19 @@ def evaluate(
     by_column = None if by is None else column_of(known.source, by, "by", known.n_all)
     if by_column is not None:  # A mistake shows before the long work.
         is_category = flattery.declared(model, known).get(by_column.names[0]) == "category"
-        parts = subgroups(by_column, known.rows, is_category)
-    every, time_kind = known.rows, ""
-    if is_timed:
-        known, time_kind = _timed(known, time)
+        subgroups(by_column, known.rows, is_category)
+    known, time_kind = _timed(known, time) if is_timed else (known, "")
     if model.__sklearn_is_fitted__() and folds is None and group is None:
         result = _of_fitted(model.snapshot(), known, request)
     else:
         with model.refitting() as model:
             result = _of_unfitted(model, known, group, request)
-    tested = np.isin(every, result.predictions.rows)
     if known.times is not None:
-        result = replace(result, periods=_periods(result, known.times[tested], time_kind, notes))
+        times = known.times[np.isin(known.rows, result.predictions.rows)]
+        result = replace(result, periods=_periods(result, times, time_kind, notes))
     if by_column is not None:
-        groups = {level: result.take(x[tested]) for level, x in parts.items() if x[tested].any()}
+        parts = subgroups(by_column, result.predictions.rows, is_category)
+        groups = {level: result.take(kept) for level, kept in parts.items()}
         result = replace(result, by=by_column.names[0], groups=groups)
     warn_of_losses(notes)
     return replace(result, notes=notes.messages())

@@ -30,6 +30,7 @@ _ROWS_FOR_WORDS = 2_000
 _RESTATED = 0.02
 # A column may name people if it has this many values, whose rows agree this well in their label.
 _MANY_VALUES, _AGREEMENT = 50, 0.5
+_LARGEST_PERSON = 0.1
 _REMEDY = (
     "which is often a leak. If it is not known when you predict, ignore it with "
     "--column NAME=ignore (columns= in Python)."
@@ -116,6 +117,11 @@ def leaking(
                 label = batch.labels.values[at]
                 how = f"is {state} only, or almost only, in rows of the class {label!r}"
                 found.setdefault(column.name, how)
+        at = int((every - empty).argmax())
+        is_large = every[at] >= max(_MARKED * every.sum(), _FEWEST_ERRORS) and not empty[at]
+        if is_large and empty.sum() >= max((every.sum() - every[at]) / 2, _FEWEST_ERRORS):
+            label = batch.labels.values[at]
+            found.setdefault(column.name, f"is mostly empty, but never in the class {label!r}")
         # A flag that holds for some of many classes is how classes are honestly told apart.
         is_coarse = column.stored == "levels" or len(every) == 2
         if is_coarse and column.name not in found and _restates(codes + 1, labels, copies):
@@ -160,14 +166,15 @@ def recurring(batch: Batch, columns: Sequence[Column]) -> list[str]:
             continue
         distinct, first, groups = np.unique(values[present], return_index=True, return_inverse=True)
         labels = batch.labels.codes[present]
-        if (
-            _MANY_VALUES <= len(distinct) <= len(groups) / 2
-            and (own := agreement(groups, labels)) > _AGREEMENT
-        ):
-            # Where neighbouring numbers agree too, the number is a measurement and no name.
-            neighbours = agreement(np.arange(len(first)) // 2, labels[first])
-            if column.stored == "levels" or neighbours < own / 2:
-                found.append(column.name)
+        if not _MANY_VALUES <= len(distinct) <= len(groups) / 2:
+            continue
+        # A number is a measurement, and no name, if one value is common or its neighbours agree.
+        is_name = column.stored == "levels" or (
+            np.bincount(groups).max() <= _LARGEST_PERSON * len(groups)
+            and agreement(np.arange(len(first)) // 2, labels[first]) < _AGREEMENT / 2
+        )
+        if is_name and agreement(groups, labels) > _AGREEMENT:
+            found.append(column.name)
     return found
 
 
