@@ -84,3 +84,14 @@ def test_reasons_can_be_for_a_class_that_lost(deciban, tmp_path, monkeypatch):
 def test_mistakes_are_named(deciban, tickets, model, arguments, message):
     ran = deciban(*arguments, tickets)
     assert ran.status == 2 and message in ran.err
+
+
+def test_the_printed_cut_flags_the_rows_that_it_counted(deciban, tickets):
+    rows = pd.read_csv(tickets)
+    NaiveBayes().fit(rows[:400], "team").save("m.deciban")
+    rows[400:].to_csv("new.csv", index=False)
+    command = "threshold", "new.csv", "--model", "m.deciban", "--positive", "sales", "--recall", 0.9
+    found, flag = json.loads(deciban(*command, "--json").out), deciban(*command).out.split()[-2:]
+    deciban("predict", "m.deciban", "new.csv", *flag, "--keep", "team", "-o", "p.csv")
+    answers = pd.read_csv("p.csv").query("team == 'sales'").prediction
+    assert found["recall"] == pytest.approx((answers == "sales").mean())

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes, load
+from deciban.drift.class_shares import adapted_priors
+from deciban.tables import Notes, Reading, as_source
 
 WORDS = np.array([f"w{i}" for i in range(2000)])
 ZIPF = (shares := 1 / np.arange(1, 2001)) / shares.sum()
@@ -177,3 +179,14 @@ def test_the_training_rows_have_not_shifted_though_many_levels_are_rare():
     model = NaiveBayes(columns="category").fit(rows, ["a", "a", "b"] * 200)
     assert not model.drift(rows).shifted
     assert model.drift({"name": [f"new{n}" for n in range(600)]}).shifted
+
+
+def test_adapted_priors_find_the_mix_and_rule_out_no_class():
+    model = NaiveBayes().fit(table(1500, 0)[["weight", "y"]], "y").model_
+
+    def adapted(rows):
+        return adapted_priors(model, Reading(as_source(rows), model.schema, Notes()), Notes())
+
+    assert adapted(table(3000, 1, bad=0.8))["bad"] == pytest.approx(0.8, abs=0.04)
+    assert adapted({"weight": [130.0]})["bad"] == pytest.approx(0.3, abs=0.1)
+    assert adapted({"weight": [130.0] * 500})["good"] > 0

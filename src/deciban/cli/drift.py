@@ -23,7 +23,7 @@ def drift(
     """
     model = load(model_path).set_params(n_jobs=jobs)
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-        found = model.drift(files.read(data))
+        found = model.drift(files.read(data, model))
     say_result(found, json)
     if found.shifted:
         raise typer.Exit(1)

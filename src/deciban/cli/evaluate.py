@@ -9,7 +9,7 @@ import typer
 from deciban import evaluation
 from deciban.cli.measuring import By, Measuring, Positive
 from deciban.cli.options import DataPath, Decisions, Files, Jobs, Json, Target, Training, Weight
-from deciban.cli.terminal import say, say_json, say_result, say_tables
+from deciban.cli.terminal import say_result
 from deciban.errors import DecibanWarning
 from deciban.estimators import load
 
@@ -34,13 +34,8 @@ def evaluate(
       deciban evaluate claims.csv --target cost --target-kind amount
       deciban evaluate new.csv --model tickets.deciban --by plan --json
     """
-    result = measuring.evaluation(files.read(data), training, decisions, positive, by)
-    if json:
-        say_json(result.to_json())
-        return
-    for line in (result.headline, *result.remarks, ""):
-        say(line)
-    say_tables(result.tables())
+    source = measuring.read(data, files)
+    say_result(measuring.evaluation(source, training, decisions, positive, by), json)
 
 
 def compare(
@@ -68,7 +63,7 @@ def compare(
     old, new = (load(path).set_params(n_jobs=jobs) for path in (current, challenger))
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
         found = evaluation.compare(
-            old, new, files.read(data), target, sample_weight=weight, group=group
+            old, new, files.read(data, old, new), target, sample_weight=weight, group=group
         )
     say_result(found, json)
     if not found.better:

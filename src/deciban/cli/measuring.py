@@ -2,15 +2,15 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from deciban.cli.options import Decisions, Target, Training, Weight, named_target
-from deciban.cli.terminal import note
+from deciban.cli.options import Decisions, Files, Target, Training, Weight, named_target
 from deciban.errors import DecibanError, DecibanWarning
-from deciban.estimators import load
+from deciban.estimators import Estimator, load
 from deciban.evaluation import evaluate
 from deciban.evaluation.rows import labelled
 from deciban.tables import Notes, Source, label_key
@@ -48,6 +48,14 @@ class Measuring:
     time: Time = None
     weight: Weight = None
 
+    @cached_property
+    def _saved(self) -> list[Estimator]:
+        return [] if self.model_path is None else [load(self.model_path)]
+
+    def read(self, data: str, files: Files) -> Source:
+        """DATA, with its related tables summarised as the saved model does."""
+        return files.read(data, *self._saved)
+
     def evaluation(
         self,
         source: Source,
@@ -58,7 +66,7 @@ class Measuring:
         explain: int = 0,
         needs_classes: str | None = None,
     ) -> Any:
-        """Evaluate, and print the notes. A command that `needs_classes` gives its name."""
+        """The result. A command that `needs_classes` gives its name."""
         is_split = self.folds is not None or self.group is not None
         if self.model_path is None:
             model, target = training.estimator(), named_target(self.target, source)
@@ -74,7 +82,7 @@ class Measuring:
                 "--folds, --group and the flags of training, or drop --model to cross-validate."
             )
         else:
-            model = load(self.model_path).set_params(n_jobs=training.jobs)
+            model = self._saved[0].set_params(n_jobs=training.jobs)
             decisions.apply(model)
             target = named_target(self.target or model.model_.schema.target, source)
         if needs_classes and model.target_kind() is not None:
@@ -83,7 +91,7 @@ class Measuring:
                 f"{model.predicts}. Measure it with deciban evaluate."
             )
         with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-            result = evaluate(
+            return evaluate(
                 model,
                 source,
                 target,
@@ -96,5 +104,3 @@ class Measuring:
                 seed=training.seed,
                 explain=explain,
             )
-        note(*result.notes)
-        return result

@@ -51,16 +51,21 @@ def suspects(
     check_output(output, data, measuring.model_path)
     if output is not None and json:
         raise DecibanError("-o writes a table. Drop it, or drop --json.")
-    source = files.read(data)
+    source = measuring.read(data, files)
     # A column called "label" is usually the target, whose values the output has anyway.
     kept = [
         name for name in kept_columns(source, keep) if not (name == "label" == measuring.target)
     ]
     if clash := [name for name in kept if name.casefold() in _COLUMNS]:
         raise DecibanError(f"The output has a column {clash[0]!r} of its own. Keep another.")
-    found = measuring.evaluation(
+    result = measuring.evaluation(
         source, training, decisions, explain=top, needs_classes="suspects"
-    ).suspects(top)
+    )
+    note(
+        *result.notes,
+        *([result.headline, *result.remarks] if result.n_learned or result.flattered else ()),
+    )
+    found = result.suspects(top)
     cells = _kept_cells(source, kept, found)
     if output is not None:
         with table_writer(output, None) as writer:

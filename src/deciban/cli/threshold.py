@@ -6,7 +6,7 @@ from typer import Option
 
 from deciban.cli.measuring import By, Measuring, Positive
 from deciban.cli.options import DataPath, Decisions, Files, Json, Training
-from deciban.cli.terminal import say, say_json, say_tables
+from deciban.cli.terminal import note, say, say_json, say_tables
 from deciban.evaluation.thresholds import goal
 
 
@@ -39,8 +39,9 @@ def threshold(
     """
     goal(accuracy, precision, recall)  # A mistake shows before the long work.
     result = measuring.evaluation(
-        files.read(data), training, decisions, positive, by, needs_classes="threshold"
+        measuring.read(data, files), training, decisions, positive, by, needs_classes="threshold"
     )
+    note(*result.notes)
     found = result.threshold(accuracy=accuracy, precision=precision, recall=recall)
     if json:
         held_out = {"condition": result.condition, "n_learned": result.n_learned}
