@@ -6,6 +6,8 @@ Times are CPU seconds on one thread. Each file is read in a process of its own, 
 """
 
 import argparse
+import gzip
+import io
 import json
 import multiprocessing
 import resource
@@ -13,6 +15,7 @@ import sys
 import tempfile
 import time
 import timeit
+import zipfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -20,7 +23,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from deciban.errors import DecibanError
 from deciban.tables import Notes, Reading, as_source, infer_schema, row_reader
+from deciban.tables.inference import under_schema
 
 NUMBERS = [f"n{i}" for i in range(10)]
 CATEGORIES = [f"c{i}" for i in range(5)]
@@ -67,9 +72,12 @@ def write(path, times):
 
 
 def read_typed(X, y="y"):
-    source, notes = as_source(X), Notes()
-    schema = infer_schema(source, None, notes, y)
-    return sum(batch.n_rows for batch in Reading(source, schema, notes, y))
+    """The rows are read as a first fit reads them, with the kinds of the whole columns."""
+
+    def count(source, schema, notes):
+        return sum(batch.n_rows for batch in Reading(source, schema, notes, y))
+
+    return under_schema(as_source(X), lambda s, notes: infer_schema(s, None, notes, y), count)[0]
 
 
 def read_with_arrow(path):
@@ -126,6 +134,43 @@ def tenfold(folder):
         path.unlink()
 
 
+def write_oversized(folder):
+    """Small files whose 3,000 cells share a string of 2 MB, and a header of 42 million commas."""
+    import openpyxl
+    import pyarrow.parquet as pq
+
+    text, labels = "ab " * 700_000, ["a", "b"] * 1500
+    rows = pa.table({"x": pa.DictionaryArray.from_arrays([0] * 3000, [text]), "y": labels})
+    options = {"compression": "zstd", "dictionary_pagesize_limit": 1 << 24, "store_schema": False}
+    pq.write_table(rows, folder / "oversized.parquet", **options)
+    book = openpyxl.Workbook()
+    for row in [("x", "y"), *((1, label) for label in labels)]:
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    with (
+        zipfile.ZipFile(saved) as old,
+        zipfile.ZipFile(folder / "oversized.xlsx", "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in set(old.namelist()) - {"xl/sharedStrings.xml"}:
+            new.writestr(name, old.read(name).replace(b't="n"><v>1<', b't="s"><v>0<'))
+        new.writestr("xl/sharedStrings.xml", f"<sst><si><t>{text}</t></si></sst>")
+    (folder / "oversized.csv.gz").write_bytes(gzip.compress(b"y" + b"," * 42_000_000 + b"\n1,2\n"))
+
+
+def read_or_refuse(path):
+    try:
+        read_typed(path)
+    except DecibanError as error:
+        print(error)
+
+
+def oversized(folder):
+    apart(write_oversized, folder)
+    for path in sorted(folder.glob("oversized.*")):
+        seconds, peak = apart(read_or_refuse, path)
+        print(f"{path.name}, {path.stat().st_size:,} bytes: {seconds:.1f} s and {peak:.0f} MB")
+
+
 def in_memory():
     import pandas as pd
 
@@ -162,6 +207,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         large_file(Path(folder), arguments.megabytes)
         tenfold(Path(folder))
+        oversized(Path(folder))
     in_memory()
     if arguments.data:
         real_files(arguments.data)

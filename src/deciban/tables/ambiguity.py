@@ -16,7 +16,6 @@ from deciban.tables import arrays
 from deciban.tables.arrays import Floats
 from deciban.tables.source import SAMPLE_ROWS, Options, Source, Survey, join
 
-CHECKED_ROWS = 250_000
 _ENOUGH_VOTES = 20
 
 

@@ -18,7 +18,7 @@ from deciban.tables.names import distinct_names
 from deciban.tables.output import unescaped
 from deciban.tables.source import Chunk, Options, Source, stack
 from deciban.tables.sources.file import BLOCK, File
-from deciban.tables.sources.layout import Dialect, Layout, find_layout, note_header
+from deciban.tables.sources.layout import Dialect, Layout, check_lines, find_layout, note_header
 
 # Each column of a chunk has a fixed cost, so wide files are read in larger blocks.
 _BLOCK_PER_COLUMN = 8 << 10
@@ -165,6 +165,7 @@ class _Records:
 
     def _rows(self, text: str, final: bool) -> Iterator[list[str]]:
         """Each complete row, with one cell for each column."""
+        check_lines(text, self._dialect.delimiter, self._source.name)
         lines = io.StringIO(text)
         reader, start = self._dialect.reader(lines, strict=True), 0
         while start < len(text):

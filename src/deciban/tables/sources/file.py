@@ -41,6 +41,11 @@ class File:
             with self._errors(), path.open("rb") if path else nullcontext(sys.stdin.buffer) as pipe:
                 shutil.copyfileobj(pipe, self._spool)
 
+    @property
+    def size(self) -> int:
+        """Its bytes, before any unpacking."""
+        return self._spool.size if self._spool else Path(self.name).stat().st_size
+
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:

@@ -22,6 +22,8 @@ _DELIMITERS = "\t;|,"
 #: Where there is one column, no cell may be split.
 NO_DELIMITER = "\x1f"
 _QUOTED = re.compile(r'"(?<![^\t;|,\n ]")(?:[^"]++|"")*+(?:"(?![^\t;|,\n ])|\Z)')
+#: The delimiter shows in this many characters, however long the lines are.
+_JUDGED = 4 << 20
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
@@ -73,9 +75,9 @@ def find_layout(head: str, options: Options, name: str) -> Layout | None:
     skipped = declared.end() if declared else 0
     head = head[skipped:]
     delimiter = options.delimiter or (declared[1] if declared else None)
-    dialect = _dialect(head, delimiter or find_delimiter(head, options.header))
-    for line in _QUOTED.sub("q", head).split("\n", HEAD_ROWS)[:HEAD_ROWS]:
-        check_width(line.count(dialect.delimiter) + 1, name)
+    delimiter = delimiter or find_delimiter(head[:_JUDGED], options.header)
+    check_lines(head, delimiter, name)
+    dialect = _dialect(head, delimiter)
     lines = io.StringIO(head)
     rows, ends = list[list[str]](), [0]
     for row in dialect.reader(lines):
@@ -113,6 +115,15 @@ def find_layout(head: str, options: Options, name: str) -> Layout | None:
     )
 
 
+def check_lines(text: str, delimiter: str, name: str) -> None:
+    """Refuse a line of too many cells, before they are all cut apart."""
+    mark = re.escape(delimiter)
+    cells = rf'(?:(?:"[^"]*+"|[^"{mark}]++)*+{mark}){{{MAX_COLUMNS}}}'
+    for line in text.split("\n"):
+        if len(line) >= MAX_COLUMNS and delimiter != " " and re.match(cells, line):
+            check_width(line.count(delimiter) + 1, name)
+
+
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     """The commonest number of cells above one, and how many rows have it."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -124,7 +135,7 @@ def find_delimiter(head: str, has_header: bool = True) -> str:
     lines = [line for line in _QUOTED.sub("q", head).split("\n", 10 * HEAD_ROWS) if line.strip()]
     lines, support = lines[:HEAD_ROWS], {}
     for delimiter in _DELIMITERS:
-        rows = [line.split(delimiter, MAX_COLUMNS) for line in lines]
+        rows = [line.split(delimiter) for line in lines]
         runs = [len(list(run)) for split, run in groupby(len(row) > 1 for row in rows) if split]
         if runs and not _is_one_column(rows, delimiter, has_header):
             support[delimiter] = max(runs), _usual_width(rows)[1]

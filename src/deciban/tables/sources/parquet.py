@@ -35,13 +35,8 @@ class ParquetSource(Source):
         with self._open() as parquet:
             meta, schema = parquet.metadata, parquet.schema_arrow
             self.names = distinct_names(schema.names, self.name, self.notes)
-            row_groups = [meta.row_group(i) for i in range(meta.num_row_groups)]
-            self._packed = meta.serialized_size + sum(
-                group.column(i).total_compressed_size
-                for group in row_groups
-                for i in range(meta.num_columns)
-            )
-            self.n_rows, size = int(meta.num_rows), sum(g.total_byte_size for g in row_groups)
+            size = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
+            self.n_rows = int(meta.num_rows)
             self._check(size, self.n_rows)
         by_size = _CHUNK_BYTES * self.n_rows // max(1, size)
         self._chunk_rows = max(1, min(by_size, _MOST_CHUNK_CELLS // max(1, len(self.names))))
@@ -67,7 +62,7 @@ class ParquetSource(Source):
 
     def _check(self, size: float, n_rows: int) -> None:
         free = _FREE_BYTES_PER_CELL * n_rows * len(self.names)
-        check_unpacked(size - free, self._packed, 1000, self.name)
+        check_unpacked(size - free, self._file.size, 1000, self.name)
 
     @cached_property
     def _safe_rows(self) -> int:

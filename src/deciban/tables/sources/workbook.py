@@ -55,7 +55,7 @@ class WorkbookSource(MemorySource):
             data = stream.read(limits.MAX_WORKBOOK_BYTES + 1)
         try:
             archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
-            ranges = _survey(archive, len(data), file.name) if archive else {}
+            ranges = _survey(archive, file) if archive else {}
             book = fastexcel.read_excel(data)
             sheet, text = _choose_sheet(book, options.sheet, file)
             check_width(text.num_columns, file.name)
@@ -67,7 +67,7 @@ class WorkbookSource(MemorySource):
             if options.header and any(map(filled, rows)):
                 at, end, names = find_header(rows, {cells.start for _, cells in merged})
             columns = list(_columns(load, text, end, options.decimal))
-            columns = _filled_down(columns, merged, end, len(data), file.name)
+            columns = _filled_down(columns, merged, end, file)
         except DecibanError:
             raise
         except _DAMAGE as error:
@@ -156,7 +156,7 @@ def _merged(archive: Any, ranges: dict[str, list[Merged]], sheet: str, load: Any
 
 
 def _filled_down(
-    columns: list[pa.Array], merged: list[Merged], first: int, packed: int, name: str
+    columns: list[pa.Array], merged: list[Merged], first: int, file: File
 ) -> list[pa.Array]:
     """The columns from row `first` on, with each merged cell's value in all of its rows."""
     sources: dict[int, arrays.Indices] = defaultdict(lambda: np.arange(len(columns[0])))
@@ -167,7 +167,7 @@ def _filled_down(
         at for at in sources if 0 <= at < len(columns) and arrays.is_string(columns[at].type)
     )
     sizes = (pc.binary_length(columns[at]).take(arrays.from_numpy(sources[at])) for at in strings)
-    _check_bytes(sum(pc.sum(size).as_py() or 0 for size in sizes), packed, name)
+    _check_bytes(sum(pc.sum(size).as_py() or 0 for size in sizes), file)
     return [
         cells.take(arrays.from_numpy(sources[at])) if at in sources else cells
         for at, cells in enumerate(columns)
@@ -178,15 +178,15 @@ def _position(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1])) - 1
 
 
-def _survey(archive: zipfile.ZipFile, packed: int, name: str) -> dict[str, list[Merged]]:
+def _survey(archive: zipfile.ZipFile, file: File) -> dict[str, list[Merged]]:
     """The merged ranges in each part. A workbook that would not fit in memory is refused.
 
     A sheet is held as a full grid, in which a string that many cells share is spelled out for each.
     """
     members = archive.infolist()
     if not any(m.filename.startswith("xl/") or m.filename == "content.xml" for m in members):
-        raise DecibanError(f"The file {name} is a zip archive, not a table. Unpack it first.")
-    _check_bytes(size := sum(member.file_size for member in members), packed, name)
+        raise DecibanError(f"The file {file.name} is a zip archive, not a table. Unpack it first.")
+    _check_bytes(size := sum(member.file_size for member in members), file)
     shared = b"".join(archive.read(m) for m in members if "sharedstrings" in m.filename.lower())
     lengths = np.array([len(item) for item in re.split(rb"<(?:\w+:)?si[ />]", shared)[1:]] + [0])
     ranges: dict[str, list[Merged]] = defaultdict(list)
@@ -206,20 +206,20 @@ def _survey(archive: zipfile.ZipFile, packed: int, name: str) -> dict[str, list[
                     (_position(letters), range(int(first) - 1, int(last)))
                     for letters, first, last in _MERGED.findall(block)
                 ]
-        _check_bytes(size, packed, name)
+        _check_bytes(size, file)
         if (_position(column) + 1) * row > limits.MAX_WORKBOOK_CELLS:
             raise DecibanError(
-                f"A sheet of {name} reaches column {column.decode()} and row {row:,}, and the "
-                f"limit is {limits.MAX_WORKBOOK_CELLS:,} cells. Delete stray cells far from the "
-                "table, or save it as CSV."
+                f"A sheet of {file.name} reaches column {column.decode()} and row {row:,}, and "
+                f"the limit is {limits.MAX_WORKBOOK_CELLS:,} cells. Delete stray cells far from "
+                "the table, or save it as CSV."
             )
     return ranges
 
 
-def _check_bytes(size: int, packed: int, name: str) -> None:
-    limits.check_unpacked(size, packed, 100, name)
+def _check_bytes(size: int, file: File) -> None:
+    limits.check_unpacked(size, file.size, 100, file.name)
     if size > limits.MAX_WORKBOOK_BYTES:
         raise DecibanError(
-            f"The workbook {name} unpacks to {size:,} bytes, and the limit is "
+            f"The workbook {file.name} unpacks to {size:,} bytes, and the limit is "
             f"{limits.MAX_WORKBOOK_BYTES:,}. Save the sheet as CSV."
         )
