@@ -1,6 +1,7 @@
 """Decide a schema from the cells of a source, and from what the user declared."""
 
 import copy
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -32,6 +33,8 @@ Result = TypeVar("Result")
 
 #: A few different words are more likely the levels of a small example.
 _FEWEST_TEXTS = 8
+#: Codes such as 250.01 have fewer decimals.
+_FRACTION = re.compile(r"-?\d+[.,]\d{3,}")
 
 
 def under_schema(
@@ -211,6 +214,10 @@ def _used_rows(source: Source, targets: Targets, most: int) -> Iterator[Chunk]:
 def _sample(source: Source, targets: Targets, weighted: bool) -> Chunk:
     if not source.sample.n_rows or source.n_rows == 0:
         raise DecibanError(f"There are no rows in {source.name}. Training needs at least one.")
+    # A file's first rows have been parsed already, and are enough if they are all of use.
+    first = source.sample
+    if not isinstance(source, MemorySource) and targets.select(first)[0].n_rows == first.n_rows:
+        return first
     parts = list(_used_rows(source, targets, SAMPLE_ROWS))
     if not parts and weighted:
         raise DecibanError(
@@ -252,21 +259,27 @@ def _sparse_column(width: int, declared: Declared, notes: Notes) -> Column:
 def _samples(source: Source, head: Chunk, positions: list[int]) -> dict[int, Sample]:
     """Each column's cells, from all over the source if its first rows may be unlike the rest."""
     samples = {at: Sample(source, head.column(at), at) for at in positions}
+    samples |= source.survey.judged if source.survey else {}
     if head.n_rows < SAMPLE_ROWS or source.bare_text:
         return samples
-    survey = source.survey or Survey([at for at in positions if not _are_fractions(samples[at])])
+    survey = source.survey or Survey([at for at in positions if not _is_plain(samples[at])])
     if source.defers_survey and not source.survey:
-        source.survey = survey
+        source.survey, survey.judged = survey, samples
         return samples
     for at, cells in survey.columns(source.chunks).items():
         samples[at] = Sample(source, cells, at, survey.share)
     return samples
 
 
-def _are_fractions(sample: Sample) -> bool:
-    """Whether a column is surely a measurement, whatever its later cells are."""
-    floats = pa.types.is_floating(sample.cells.type)
-    return floats and any(cell and cell % 1 > 0 for cell in sample.cells[:8].to_pylist())
+def _is_plain(sample: Sample) -> bool:
+    """Whether a column begins with measurements or sentences, which later cells cannot undo."""
+    first = sample.cells[:40].to_pylist()
+    if pa.types.is_floating(sample.cells.type):
+        return any(cell and cell % 1 > 0 for cell in first)
+    found = {
+        x for x in first if isinstance(x, str) and (x.count(" ") > 5 or _FRACTION.fullmatch(x))
+    }
+    return len(found) > len(first) / 2
 
 
 def _guesses(

@@ -114,6 +114,8 @@ class Survey:
         self.positions, self.n_rows, self.is_complete = list(positions), 0, False
         #: The different cells of the columns in which a single one may matter.
         self.distinct: dict[int, list[pa.Array]] = {at: [] for at in watched}
+        #: What was made of the first rows, by a judge who did not wait for the rest.
+        self.judged: dict[int, Any] = {}
         self._random = np.random.default_rng(0)
         self._tables, self._keys = list[pa.Table](), np.zeros(0, np.float32)
 

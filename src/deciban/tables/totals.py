@@ -1,5 +1,6 @@
 """Rows of totals, which are known by their arithmetic, whatever they are called."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -9,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError
-from deciban.tables.ambiguity import Speller, readings
-from deciban.tables.arrays import Floats
+from deciban.tables.ambiguity import Speller
+from deciban.tables.arrays import Floats, is_number, is_string
 from deciban.tables.kinds.base import Column, Origin
 from deciban.tables.kinds.number import DECIMAL_MARK, Number, is_numeral, parse_number
 from deciban.tables.notes import Notes
@@ -23,6 +24,7 @@ _EDGE_ROWS = 12
 _FEWEST_TERMS = 8
 #: A sum of rounded numbers is not quite the rounded sum.
 _ROUNDING = 2e-3
+_DIGIT = re.compile(r"\d")
 #: By its position in the source, or -1 for the amounts beside it, each column that may be summed.
 Columns = Callable[[Chunk], dict[int, pa.Array]]
 
@@ -42,12 +44,23 @@ def totals_rows(source: Source, chunk: Chunk, columns: Columns) -> set[int]:
 
 def _towering(columns: Iterable[pa.Array]) -> int | None:
     """The row whose numbers are mostly far above the others, if any. It is a quick look."""
-    cells = ([cell or "" for cell in as_text(column).to_pylist()] for column in columns)
-    sizes = np.abs(np.nan_to_num([readings(parse_number, c) for c in cells], posinf=0.0))
+    sizes = np.abs(np.nan_to_num(np.array(list(map(_both_readings, columns))), posinf=0.0))
     second = np.sort(sizes, axis=1)[:, -2:-1]
     towers = ((sizes / 1.5 > second) & (second > 0)).any(axis=2).sum(axis=0)
     row = int(towers.argmax())
     return row if 2 * towers[row] >= sizes[:, row].any(axis=1).sum() > 0 else None
+
+
+def _both_readings(cells: pa.Array) -> list[tuple[float, float]]:
+    found = []
+    is_readable = is_string(cells.type) or is_number(cells.type)
+    for cell in cells.to_pylist() if is_readable else [None] * len(cells):
+        try:
+            number, in_thousands = float(cell or 0), isinstance(cell, str) and cell[-4:-3] == "."
+            found.append((number, 1000 * number if in_thousands else number))
+        except ValueError:
+            found.append(parse_number(cell) if _DIGIT.search(cell, 0, 6) else (0, 0))
+    return found
 
 
 def _adds_up(source: Source, chunk: Chunk, row: int, columns: Columns) -> bool:

@@ -41,7 +41,7 @@ _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 
 
 def is_gap(cell: str) -> bool:
-    return cell.strip().lower() in GAPS
+    return len(text := cell.strip()) < 10 and text.lower() in GAPS
 
 
 def spell(value: object) -> str | None:

@@ -305,3 +305,7 @@ def test_what_we_write_comes_back(tmp_path):
 def test_a_header_of_too_many_commas_meets_the_limit(file):
     with pytest.raises(DecibanError, match=r"3,000,001 columns .* limit is 100,000"):
         file(gzip.compress(b"x" + b"," * 3_000_000 + b"\n1,2\n3,4\n"), "data.csv.gz")
+
+
+def test_a_row_of_units_belongs_to_the_header(file):
+    assert file(f"n,Start,Return\nkg,,\n{BODY}").to_arrow().num_rows == 4

@@ -86,15 +86,20 @@ class Sample:
         #: Whether the source lists the values that the column can take, as pandas' categories do.
         self.listed = pa.types.is_dictionary(cells.type) and position not in source.packed
         self.cells, self.name, self.untyped = arrays.decoded(cells), name, source.untyped
+        self._given = cells
         self.place = f"column {name!r} of {source.name}"
         #: What a kind that nearly fitted has to say, if no other has more.
         self.remark: str | None = None
         self.cache: dict[str, Any] = {}
 
     @cached_property
+    def coded(self) -> arrays.Coded:
+        return distinct_text(self._given)
+
+    @cached_property
     def filled(self) -> tuple[list[str], arrays.Indices]:
         """The trimmed text of each distinct cell that is no gap, and how many rows hold it."""
-        coded = distinct_text(self.cells)
+        coded = self.coded
         kept = [i for i, cell in enumerate(coded.values) if not is_gap(cell)]
         return [coded.values[i].strip() for i in kept], coded.counts()[kept]
 

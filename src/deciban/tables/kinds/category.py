@@ -30,6 +30,7 @@ from deciban.tables.values import (
 
 _NUMERAL = re.compile(r"[-+]?(?:[0-9]{1,40}\.?[0-9]*|\.[0-9]+)(?:[eE][-+][0-9][0-9]?)?")
 _ODD = re.compile(r"[-+.0]|1$|\d+\D")  # Plain words and integers have only one spelling.
+_ZEROS = re.compile(r"0[0-9]+")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]|$)")
 _DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
 
@@ -50,7 +51,7 @@ class Category(Kind):
     def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
         if not arrays.is_string(sort := sample.cells.type):
             return replace(column, spelling=_spelling_of(sort), aliases=())
-        cells = distinct_text(sample.cells).values
+        cells = sample.coded.values
         # Formats that have a null of their own need no marks for one.
         gaps = level_gaps(cells) if sample.untyped else ()
         few = len(cells) <= 100
@@ -61,7 +62,7 @@ class Category(Kind):
             note = f"Read {listing(marks)} as missing in {{n}} category column{{s}}, such as "
             notes.count(("gaps", *marks), 1, f"{note}{column.name!r}.", False, column.name)
         _note_slips(levels if few else [], column.name, notes)
-        spelling = "zeros" if first_code(sample.cells) else None
+        spelling = "zeros" if any(map(_ZEROS.fullmatch, odd)) else None
         every = filter(None, (level(cell, gaps) for cell in cells))
         if levels and all(_MOMENT.match(text) and _as_moment(text) == text for text in every):
             spelling = "moments"

@@ -18,7 +18,14 @@ from deciban.tables.names import distinct_names
 from deciban.tables.output import unescaped
 from deciban.tables.source import Chunk, Options, Source, stack
 from deciban.tables.sources.file import BLOCK, File
-from deciban.tables.sources.layout import Dialect, Layout, check_lines, find_layout, note_header
+from deciban.tables.sources.layout import (
+    HEAD_ROWS,
+    Dialect,
+    Layout,
+    check_lines,
+    find_layout,
+    note_header,
+)
 
 # Each column of a chunk has a fixed cost, so wide files are read in larger blocks.
 _BLOCK_PER_COLUMN = 8 << 10
@@ -39,7 +46,9 @@ class DelimitedSource(Source):
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
         head = file.head(_HEAD)
         if len(head) == _HEAD:  # Whole lines, and a few even if they are long.
-            head = "".join(line for _, line in islice(file.lines(), head.count("\n") + 3))
+            head = head[: head.rfind("\n") + 1]
+            if (n_lines := head.count("\n")) < 10 * HEAD_ROWS:
+                head = "".join(line for _, line in islice(file.lines(), n_lines + 3))
         try:
             layout = find_layout(head, options, self.name)
         except csv.Error as error:

@@ -132,7 +132,8 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
 
 def find_delimiter(head: str, has_header: bool = True) -> str:
     """The mark that splits the longest run of lines, and then the most lines alike."""
-    lines = [line for line in _QUOTED.sub("q", head).split("\n", 10 * HEAD_ROWS) if line.strip()]
+    head = "\n".join(head.split("\n", 10 * HEAD_ROWS)[: 10 * HEAD_ROWS])
+    lines = [line for line in _QUOTED.sub("q", head).split("\n") if line.strip()]
     lines, support = lines[:HEAD_ROWS], {}
     for delimiter in _DELIMITERS:
         rows = [line.split(delimiter) for line in lines]
@@ -183,9 +184,12 @@ def _dialect(head: str, delimiter: str) -> Dialect:
 
 def _has_single_quotes(head: str, delimiter: str) -> bool:
     """Whether cells are in single quotes, all of those that begin with one, and none in double."""
+    openings = ("\n'", f"{delimiter}'", f"{delimiter} '")
+    if delimiter == NO_DELIMITER or not any(opening in f"\n{head}" for opening in openings):
+        return False
     mark = re.escape(delimiter)
     single = re.compile(rf"(?m)(?:^|(?<={mark})) ?'(?:[^'\\]++|''|\\.)*+'(?={mark}|$)")
-    whole = head[: head.rfind("\n") + 1] if "'" in head and delimiter != NO_DELIMITER else ""
+    whole = head[: head.rfind("\n") + 1]
     rest, n_quoted = single.subn("q", whole)
     # A title in quotes here and there is text, unless its quotes hold a row together.
     usual = n_quoted > rest.count("\n") / 2 or rest.count(delimiter) < whole.count(delimiter)
@@ -240,6 +244,8 @@ def _has_two_rows(rows: Sequence[Row], n_sparse: int, merged: bool) -> bool:
         return False
     if not lower[0].strip() and (set(lower) & _ANSWERS or fold(upper[0]) in _RESPONDENT):
         return True
+    if not (n_sparse or merged) and _has_number(lower):
+        return False
     first = [[cell.strip() for cell in row[:HEAD_ROWS]] for row in (lower, *body)]
     typed, novel, used = set(), set(), set()
     for at, (name, *column) in enumerate(zip_longest(*first, fillvalue="")):
@@ -259,7 +265,8 @@ def _has_two_rows(rows: Sequence[Row], n_sparse: int, merged: bool) -> bool:
         repeats = len({lower[at] for at in filled(lower)}) < len(filled(lower))
         return bool(repeats or used - filled(lower)) and (n_sparse == 1 or bool(typed))
     has_holes = bool((filled(lower) - filled(upper)) - {0})
-    return merged or (bool(novel & typed) and len(novel) + has_holes > 1)
+    only_units = filled(lower) <= typed < used
+    return merged or (bool(novel & typed) and len(novel) + has_holes + only_units > 1)
 
 
 def _joined_names(upper: Row, lower: Row) -> list[str]:
@@ -281,24 +288,25 @@ def _is_value(cell: str) -> bool:
 
 def _first_full_row(rows: Sequence[Row]) -> int:
     """The position of the first row that is about as full as the rows of data."""
-    present = [at for at, row in enumerate(rows) if filled(row)]
+    fills = list(map(filled, rows))
+    present = [at for at, cells in enumerate(fills) if cells]
     # Above a bank's statement stands a narrower table about the account.
-    width = max(max(filled(rows[at])) for at in present)
-    at, *wide = (at for at in present if max(filled(rows[at])) == width)
-    apart = at - 1 not in present or len(wide) > 2
-    if apart and len(filled(rows[at])) > width and _are_names(rows[at], [rows[i] for i in wide]):
+    last = max(max(fills[at]) for at in present)
+    at, *wide = (at for at in present if last in fills[at])
+    apart = at > present[0] and (at - 1 not in present or len(wide) > 2)
+    if apart and len(fills[at]) > last and _are_names(rows[at], [rows[i] for i in wide]):
         return at
     body = [rows[at] for at in present[len(present) // 2 :]]
-    counts = Counter(position for row in body for position in filled(row))
+    counts = Counter(position for at in present[len(present) // 2 :] for position in fills[at])
     used = {position for position, n in counts.items() if 2 * n >= len(body)}
     # pandas and R leave the first column, of row names, without a name.
     wanted = used - {0} if len(used) > 1 else used
     for index, at in enumerate(present):
-        row, cells = rows[at], filled(rows[at])
+        row, cells = rows[at], fills[at]
         if row[0].startswith("# ") and len(row) != len(body[0]):
             continue
         later = present[index + 1 : index + 10]
-        full = next((i for i in later if filled(rows[i]) >= used), None)
+        full = next((i for i in later if fills[i] >= used), None)
         names_follow = full is not None and _are_names(rows[full], body)
         if cells >= wanted:
             # "Sales, north" has as many cells as a header of two. An empty line tells them apart.
