@@ -34,7 +34,7 @@ def evaluate(
       deciban evaluate claims.csv --target cost --target-kind amount
       deciban evaluate new.csv --model tickets.deciban --by plan --json
     """
-    source = measuring.read(data, files)
+    source = measuring.read(data, files, training)
     say_result(measuring.evaluation(source, training, decisions, positive, by), json)
 
 

@@ -52,8 +52,14 @@ class Measuring:
     def _saved(self) -> list[Estimator]:
         return [] if self.model_path is None else [load(self.model_path)]
 
-    def read(self, data: str, files: Files) -> Source:
+    def read(self, data: str, files: Files, training: Training) -> Source:
         """DATA, with its related tables summarised as the saved model does."""
+        is_split = self.folds is not None or self.group is not None
+        if self.model_path and (is_split or replace(training, jobs=None) != Training()):
+            raise DecibanError(
+                "--model measures a saved model as it is, so nothing is split or trained. Drop "
+                "--folds, --group and the flags of training, or drop --model to cross-validate."
+            )
         return files.read(data, *self._saved)
 
     def evaluation(
@@ -67,7 +73,6 @@ class Measuring:
         needs_classes: str | None = None,
     ) -> Any:
         """The result. A command that `needs_classes` gives its name."""
-        is_split = self.folds is not None or self.group is not None
         if self.model_path is None:
             model, target = training.estimator(), named_target(self.target, source)
             known = (
@@ -76,11 +81,6 @@ class Measuring:
                 else []
             )
             model.set_params(**decisions.parameters([label_key(label) for label in known]))
-        elif is_split or replace(training, jobs=None) != Training():
-            raise DecibanError(
-                "--model measures a saved model as it is, so nothing is split or trained. Drop "
-                "--folds, --group and the flags of training, or drop --model to cross-validate."
-            )
         else:
             model = self._saved[0].set_params(n_jobs=training.jobs)
             decisions.apply(model)

@@ -51,7 +51,7 @@ def suspects(
     check_output(output, data, measuring.model_path)
     if output is not None and json:
         raise DecibanError("-o writes a table. Drop it, or drop --json.")
-    source = measuring.read(data, files)
+    source = measuring.read(data, files, training)
     # A column called "label" is usually the target, whose values the output has anyway.
     kept = [
         name for name in kept_columns(source, keep) if not (name == "label" == measuring.target)

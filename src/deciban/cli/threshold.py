@@ -39,7 +39,12 @@ def threshold(
     """
     goal(accuracy, precision, recall)  # A mistake shows before the long work.
     result = measuring.evaluation(
-        measuring.read(data, files), training, decisions, positive, by, needs_classes="threshold"
+        measuring.read(data, files, training),
+        training,
+        decisions,
+        positive,
+        by,
+        needs_classes="threshold",
     )
     note(*result.notes)
     found = result.threshold(accuracy=accuracy, precision=precision, recall=recall)

@@ -24,6 +24,7 @@ from deciban.model.decisions import check_decisions, position
 from deciban.progress import announce, listening
 from deciban.tables import Batch, Notes, Schema, as_source
 from deciban.tables.amounts import Amounts
+from deciban.tables.labels import as_known
 from deciban.tables.names import is_name, locate
 from deciban.tables.related_schema import shared_key
 from deciban.tables.source import MemorySource, stack
@@ -157,7 +158,10 @@ def labelled_for(model: Estimator, X: Any, y: Any, weight: Any, notes: Notes) ->
         return labelled(as_source(X), y, weight, notes, model.target_kind(X, y))
     schema = model.model_.schema
     y = schema.target if y is None else y
-    return labelled(as_source(X), y, weight, notes, schema.target_kind)
+    known = labelled(as_source(X), y, weight, notes, schema.target_kind)
+    if known.kind is None:  # One file writes True where another wrote 1.
+        known = replace(known, values=as_known(known.values, model.model_.counts.classes))
+    return known
 
 
 def typed(model: Estimator, known: Labelled) -> tuple[Batch, Schema]:
