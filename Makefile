@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 QUICK := $(BIN)/pytest -q -m "not engines" -n auto --maxprocesses 4
+KERNELS := setup.py $(wildcard src/deciban/kernels/*.p[xy][dx] src/deciban/kernels/*/*.p[xy][dx])
+SANITIZER = $(shell $(CC) -print-file-name=libasan.so) $(shell $(CC) -print-file-name=libstdc++.so.6)
 
-.PHONY: demo test test-all lint docs bench constraints
+.PHONY: demo test test-checked test-all lint docs bench constraints
 
 demo: .venv/.core
 	$(BIN)/deciban train examples/tickets.csv --target team -o tickets.deciban
@@ -13,11 +15,17 @@ demo: .venv/.core
 test: .venv/.test
 	$(QUICK)
 
-# Also needs Java, PostgreSQL and Chromium. The last line checks every index that a kernel uses.
-test-all: test .venv/.engines
+# Builds the kernels again, with every index checked and under AddressSanitizer. Needs gcc.
+test-checked: .venv/.test
+	DECIBAN_CHECKED=1 $(BIN)/pip install -q --no-deps --upgrade --target build/checked/site .
+	DECIBAN_CHECKED=1 PYTHONPATH=$(CURDIR)/build/checked/site PYTHONMALLOC=malloc \
+		LD_PRELOAD="$(SANITIZER)" ASAN_OPTIONS=detect_leaks=0 \
+		$(QUICK) --capture=sys -W error::pytest.PytestUnraisableExceptionWarning \
+		tests/kernels tests/counts tests/families tests/views
+
+# Also needs Java, PostgreSQL and browsers.
+test-all: test test-checked .venv/.engines
 	$(BIN)/pytest -q -m engines
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds DECIBAN_KERNELS=compiled \
-		$(QUICK) tests/kernels tests/counts tests/estimators tests/families
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .
@@ -26,7 +34,7 @@ lint: .venv/.test .venv/.lint
 	$(BIN)/lint-imports
 
 docs: .venv/.docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/python docs/build.py
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/speed.py "$(or $(DATA),$(error Name the folder of data sets: make bench DATA=folder))"
@@ -38,10 +46,10 @@ constraints:
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/.core: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.core: pyproject.toml constraints.txt $(KERNELS) | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e .
 	@touch $@
 
-.venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.%: pyproject.toml constraints.txt $(KERNELS) | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e ".[$*]"
 	@touch $@

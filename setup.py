@@ -16,6 +16,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 CHECKED = bool(os.environ.get("DECIBAN_CHECKED"))
+BUILD = "build/checked" if CHECKED else "build"
 WINDOWS = sys.platform == "win32"
 # Products are never fused with sums, so that every processor rounds alike.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
@@ -83,12 +84,15 @@ directives = {
 setup(
     ext_modules=cythonize(
         [kernels],
-        build_dir="build/c-checked" if CHECKED else "build/c",
+        build_dir=f"{BUILD}/c",
         include_path=["src"],
         compiler_directives=directives,
         quiet=True,
     ),
     cmdclass={"build_ext": BuildKernels},
-    setup_requires=[] if has_compiler else ["ziglang>=0.14"],
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    setup_requires=[] if has_compiler else ["ziglang>=0.17"],
+    options={
+        "bdist_wheel": {"py_limited_api": "cp311"},
+        "build": {"build_base": BUILD},
+    },
 )

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -57,6 +59,12 @@ def test_any_type_of_number_is_summed(dtype, n_classes):
     bags = Bags(np.int32([0, 2, 3]), np.int64([1, 0, 1]), 2, np.array([2, 3, 4], dtype))
     table = np.arange(2 * n_classes, dtype=np.float32).reshape(n_classes, 2).T
     assert summed(bags, table).tolist() == (np.array([[3, 2], [0, 4]]) @ table).tolist()
+
+
+@pytest.mark.skipif(not os.environ.get("DECIBAN_CHECKED"), reason="for make test-checked")
+def test_the_checked_build_sees_a_wrong_index():
+    with pytest.raises(IndexError, match="Out of bounds"):
+        distinct(Bags(np.array([0, 5, 1]), np.array([0]), 1))
 
 
 def test_a_label_that_is_no_class_is_refused():
