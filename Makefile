@@ -48,8 +48,10 @@ $(BIN)/pip:
 
 .venv/.core: pyproject.toml constraints.txt $(KERNELS) | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e .
+	$(BIN)/python -m compileall -q src
 	@touch $@
 
 .venv/.%: pyproject.toml constraints.txt $(KERNELS) | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e ".[$*]"
+	$(BIN)/python -m compileall -q src
 	@touch $@

@@ -41,6 +41,7 @@ nav:
       - few-labels.md
       - labelling.md
       - credit.md
+      - databases.md
       - mail.md
       - targets.md
       - attributing.md

@@ -22,8 +22,10 @@ WINDOWS = sys.platform == "win32"
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
 SANITIZER = ["-O1", "-g", "-fsanitize=address"]
 DISPATCH_TRIAL = """
-__attribute__((target_clones("avx512f", "avx2", "default"))) int zero(void) { return 0; }
+#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+static VECTORISED int zero(void);
 int main(void) { return zero(); }
+static VECTORISED int zero(void) { return 0; }
 """
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from deciban.kernels.moments import moments
-from deciban.kernels.scores import add_parabolas, softmax
+from deciban.kernels.scores import add_parabolas, parabola_one, softmax, softmax_one, sum_one
 
 seeds = st.integers(0, 2**32 - 1)
 layouts = st.sampled_from([lambda matrix: matrix.T, lambda matrix: list(matrix.T)])
@@ -61,6 +61,17 @@ def test_parabolas_follow_their_formula(seed, layout, n_classes, n_columns):
     expected = 1 + parabolas(matrix, shapes)
     add_parabolas(layout(matrix), shapes, scores := np.ones((len(matrix), n_classes)))
     assert np.allclose(scores, expected, rtol=1e-12, atol=1e-12)
+
+
+@given(seeds, st.integers(1, 11))
+def test_one_row_scores_as_in_a_batch(seed, n_columns):
+    rng = np.random.default_rng(seed)
+    row, shapes = rng.normal(size=n_columns), rng.normal(size=(n_columns, 4, 5))
+    add_parabolas(row[:, None], shapes, scores := np.zeros((1, 5)))
+    terms = [parabola_one(x, shape.tobytes()) for x, shape in zip(row, shapes, strict=True)]
+    terms[0] = np.array(terms[0]).tobytes()
+    assert sum_one(terms, 5) == scores[0].tolist()
+    assert softmax_one(sum_one(terms, 5)) == pytest.approx(softmax(scores)[0], rel=1e-12)
 
 
 @given(seeds)

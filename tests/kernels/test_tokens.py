@@ -9,6 +9,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deciban.kernels.arrays import from_strings
 from deciban.kernels.tokens import folded, normalised, split, token_finder, words_of
 
 MODES = ["words", "punctuation", "characters"]
@@ -95,6 +96,11 @@ def test_every_code_point_is_cut_as_the_pattern_says(mode):
     assert [folded(t, 1) for t in cells] == pc.utf8_lower(
         [normalised(t, 1) for t in cells]
     ).tolist()
+
+
+@given(texts)
+def test_strings_become_an_arrow_array(cells):
+    assert from_strings([*cells, "\ud800"]).to_pylist() == [*cells, "?"]
 
 
 def test_a_text_that_preparing_lengthens_fits():

@@ -1,10 +1,13 @@
 """Names for array types, and the array chores that kernels and counts share."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from deciban.kernels.compiled.tokens import joined_strings
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -70,6 +73,14 @@ def string_bytes(strings: pa.Array) -> tuple[Ints, Ints]:
     offsets = np.frombuffer(offset_buffer, width, first + len(strings) + 1)[first:]
     data = np.frombuffer(data_buffer or b"", np.uint8)[: offsets[-1]]
     return data, offsets
+
+
+def from_strings(cells: Sequence[str | None]) -> pa.Array:
+    """Python strings as an Arrow array. Half of a surrogate pair becomes a question mark."""
+    data, offsets = joined_strings(cells)
+    valid = bitmap(np.array([cell is not None for cell in cells], bool)) if None in cells else None
+    buffers = [valid, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(cells), buffers)
 
 
 def bitmap(mask: Flags) -> pa.Buffer:

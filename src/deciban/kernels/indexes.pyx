@@ -14,8 +14,6 @@ from deciban.kernels.compiled.hints cimport AHEAD, prefetch
 import numpy as np
 import pyarrow as pa
 
-from deciban.kernels.arrays import with_room
-
 ctypedef fused offset:
     int32_t
     int64_t
@@ -117,7 +115,7 @@ cdef inline Slot* word_slot(
 
 
 cdef int number_words(
-    WordIndex index, const uint8_t* data, const offset* bounds, Py_ssize_t n, int32_t* ids, bint grow
+    WordIndex index, const uint8_t* data, const offset* bounds, int64_t n, int32_t* ids, bint grow
 ) except -1 nogil:
     """Fill `ids` for the n strings between `bounds`."""
     cdef uint64_t[BLOCK] keys
@@ -351,7 +349,8 @@ cdef class PairIndex:
         while i < n:
             if grow:
                 self.slots.reserve(self.size + 1)
-                self.keys = with_room(self.keys, self.slots.mask // 2)
+                if <uint64_t>len(self.keys) < self.slots.mask // 2:
+                    self.keys = np.pad(self.keys, (0, self.slots.mask // 2 - len(self.keys)))
                 keys = self.keys
             with nogil:
                 while i < n and not (grow and <uint64_t>self.size >= self.slots.mask // 2):

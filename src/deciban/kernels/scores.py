@@ -1,11 +1,21 @@
 """Adding the scores of numbers, and turning scores into probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from deciban.kernels.arrays import Floats, typed
 from deciban.kernels.compiled import numbers as compiled
+
+# One row's scores are lists, since a call of numpy costs more than its sums.
+
+#: From a finite x and the bytes of one shape, the scores that `add_parabolas` would add.
+parabola_one: Callable[[float, bytes], list[float]] = compiled.parabola_one
+#: The sum of some terms of a given length. Each is a sequence, or the bytes of float64 values.
+sum_one: Callable[[list[Any], int], list[float]] = compiled.sum_one
+#: The probabilities, which are NaN unless the largest score is finite.
+softmax_one: Callable[[list[float]], list[float]] = compiled.softmax_one
 
 
 def add_parabolas(columns: Sequence[Floats] | Floats, shapes: Floats, scores: Floats) -> bool:

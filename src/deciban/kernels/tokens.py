@@ -19,7 +19,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from deciban.kernels.arrays import Ints, string_bytes, typed
+from deciban.kernels.arrays import Ints, from_strings, string_bytes, typed
 from deciban.kernels.compiled.tokens import Cutter, Role
 from deciban.kernels.indexes import WordIndex
 
@@ -101,11 +101,7 @@ class Split:
 def arrow_lower(text: str) -> str:
     import pyarrow.compute as pc
 
-    data = text.encode("utf-8", "replace")
-    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
-    # Built from buffers because pa.array imports pandas.
-    array = pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)])
-    return str(pc.utf8_lower(array)[0].as_py())
+    return str(pc.utf8_lower(from_strings([text]))[0].as_py())
 
 
 class _LowerCase(dict[int, str]):

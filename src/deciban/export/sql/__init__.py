@@ -8,6 +8,7 @@ from deciban.export.sql.dialect import Dialect
 from deciban.export.sql.duckdb import DuckDB
 from deciban.export.sql.forms import scores
 from deciban.export.sql.postgresql import PostgreSQL
+from deciban.export.sql.related import with_summaries
 from deciban.export.sql.spark import Spark
 from deciban.export.sql.sqlite import SQLite
 from deciban.export.sql.stages import Stages
@@ -42,6 +43,8 @@ def to_sql(answers: Answers, table: str | Sequence[str], dialect: str, prefix: s
     refuse_unwritable([*parts, *inputs, *outputs])
     _check_names(sql, inputs, outputs)
     source = ".".join(map(sql.name, parts))
+    if schema.related:
+        source = with_summaries(sql, parts, schema.related)
 
     stages = Stages()
     results, finish = ANSWERS[type(answers)](sql, stages, scores(sql, stages, scorer), answers)

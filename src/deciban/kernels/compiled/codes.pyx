@@ -72,7 +72,10 @@ def search(const double[::1] edges, int32_t most, const double[::1] values, int3
 
 
 def cross(
-    const int32_t[::1] codes, const int32_t[::1] labels, const double[::1] weights, double[:, ::1] table
+    const int32_t[::1] codes,
+    const int32_t[::1] labels,
+    const double[::1] weights,
+    double[:, ::1] table,
 ):
     """The table's first row takes the code -1."""
     cdef bint is_weighted = weights is not None
@@ -172,7 +175,9 @@ cdef vectorised add_to_cells(
             add_times(&sums[cells[i], 0], 1.0, &values[i, 0], values.shape[1])
 
 
-def distinct(const int64_t[::1] starts, const int32_t[::1] ids, const amount[::1] values, size_t width):
+def distinct(
+    const int64_t[::1] starts, const int32_t[::1] ids, const amount[::1] values, size_t width
+):
     cdef int64_t[::1] new_starts = np.zeros(len(starts), np.int64)
     cdef int32_t[::1] new_ids = np.empty(len(ids), np.int32)
     cdef int32_t[::1] last_row = np.full(width, -1, np.int32)

@@ -7,7 +7,9 @@ cdef extern from *:
     #else
     #define prefetch(address)
     #endif
-    #ifdef DISPATCH
+    #if defined(DISPATCH) && defined(__clang__)
+    #define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
+    #elif defined(DISPATCH)
     #define VECTORISED __attribute__((flatten, target_clones("avx512f", "avx2", "default")))
     #else
     #define VECTORISED

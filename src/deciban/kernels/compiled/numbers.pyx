@@ -5,7 +5,8 @@ has the same bits on every processor, and for one row as for a batch.
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.math cimport INFINITY, exp, fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
@@ -56,7 +57,7 @@ cdef class Columns:
                 assert len(cells) == n_rows * self.step
             self.addresses[j] = <size_t>&cells[j if is_matrix else 0]
 
-    cdef inline Block block(self, Py_ssize_t row, Py_ssize_t column, Py_ssize_t n_rows) noexcept nogil:
+    cdef inline Block block(self, Py_ssize_t row, Py_ssize_t column, int n_rows) noexcept nogil:
         cdef Block block
         cdef Py_ssize_t k, j
         for k in range(LANES):
@@ -76,7 +77,7 @@ cdef lined_up(shape):
     return room[first : first + len(room) - LANES].reshape(shape)
 
 
-def centred_sums(columns, const int32_t[::1] labels, Py_ssize_t n_classes, const double[::1] weights):
+def centred_sums(columns, const int32_t[::1] labels, int n_classes, const double[::1] weights):
     """(columns, 5, classes): a centre, then Σw, Σw·d, Σw·d² and Σw·|d| for d = x - centre.
 
     The centre is the class's first value, so that a class without spread sums to exactly zero.
@@ -181,14 +182,14 @@ cdef inline double parabola(double x, const double* shape, Py_ssize_t n_classes)
 def add_parabolas(columns, const double[:, :, ::1] shapes, double[:, :] scores):
     cdef Columns source = Columns(columns, len(scores))
     cdef double[:, ::1] by_class = lined_up((scores.shape[1], STRIP))
-    cdef double[:, ::1] tiles = lined_up((2, LANES * STRIP))
+    cdef double[::1] room = lined_up(2 * LANES * STRIP)
     cdef Py_ssize_t i, c, first = 0, n_rows
     cdef bint all_finite = True
-    assert len(shapes) == source.width and shapes.shape[1] == 4 and shapes.shape[2] == scores.shape[1]
+    assert shapes.base.shape == (source.width, 4, scores.shape[1])
     with nogil:
         while first < scores.shape[0]:
             n_rows = min(scores.shape[0] - first, STRIP)
-            score_strip(source, first, n_rows, shapes, &tiles[0, 0], &tiles[1, 0], by_class, &all_finite)
+            score_strip(source, first, n_rows, shapes, &room[0], by_class, &all_finite)
             for c in range(scores.shape[1]):
                 for i in range(n_rows):
                     scores[first + i, c] += by_class[c, i]
@@ -201,44 +202,50 @@ cdef vectorised score_strip(
     Py_ssize_t first,
     Py_ssize_t n_rows,
     const double[:, :, ::1] shapes,
-    apart by_row,
-    apart by_column,
+    double* room,
     double[:, ::1] by_class,
     bint* all_finite,
 ) noexcept nogil:
     """Values are not tested until one has turned out to be missing."""
     cdef Block block
+    cdef const double* shape
     cdef Py_ssize_t i, j, k, c, n_columns, step = source.step, n_classes = shapes.shape[2]
     cdef Py_ssize_t line, n_lines = STRIP // (2 * n_classes) + 1
     cdef bint is_finite
     while True:
         memset(&by_class[0, 0], 0, 8 * STRIP * n_classes)
+        is_finite = True
         for j in range(0, source.width, 8):
             block, n_columns, line = source.block(first, j, STRIP), min(source.width - j, LANES), 0
             if step > 1:
-                turn(&block, step, n_rows, n_columns, by_row, by_column)
+                turn(&block, step, n_rows, n_columns, room, room + LANES * STRIP)
             for c in range(n_classes):
                 k = 0
                 while k < n_columns:
                     for i in range(line, min(line + n_lines, STRIP)):
                         fetch(&block, i)
-                    line += n_lines
+                    line, shape = line + n_lines, &shapes[j + k, 0, c]
                     if all_finite[0] and k + 4 <= n_columns:
-                        add_four(&by_class[c, 0], block.starts + k, &shapes[j + k, 0, c], n_classes, n_rows)
+                        add_four(&by_class[c, 0], block.starts + k, shape, n_classes, n_rows)
                         k += 4
                     else:
-                        add_one(&by_class[c, 0], block.starts[k], &shapes[j + k, 0, c], n_classes, n_rows, all_finite[0])
+                        add_one(&by_class[c, 0], block.starts[k], shape, n_classes, n_rows)
+                        is_finite &= c > 0 or are_finite(block.starts[k], n_rows)
                         k += 1
-        is_finite = True
-        for i in range(n_rows):
-            is_finite &= fabs(by_class[0, i]) < INFINITY
-        if is_finite or not all_finite[0]:
+        if not all_finite[0] or (is_finite and are_finite(&by_class[0, 0], n_rows)):
             return
         all_finite[0] = False
 
 
+cdef inline bint are_finite(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, n_finite = 0
+    for i in range(n):
+        n_finite += fabs(values[i]) < INFINITY
+    return n_finite == n
+
+
 cdef inline void turn(
-    Block* block, Py_ssize_t step, Py_ssize_t n_rows, Py_ssize_t n_columns, apart by_row, apart by_column
+    Block* block, Py_ssize_t step, int n_rows, int n_columns, apart by_row, apart by_column
 ) noexcept nogil:
     """Copy a block of a matrix so that each column lies together, and point the block there."""
     cdef Py_ssize_t i, k
@@ -264,13 +271,43 @@ cdef inline void add_four(
 
 
 cdef inline void add_one(
-    apart sums, const double* x, const double* shape, Py_ssize_t n_classes, Py_ssize_t n_rows, bint sure
+    apart sums, const double* x, const double* shape, Py_ssize_t n_classes, Py_ssize_t n_rows
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef double score
     for i in range(n_rows):
         score = parabola(x[i], shape, n_classes)
-        sums[i] += score if sure | (fabs(x[i]) < INFINITY) else 0.0
+        sums[i] += score if fabs(x[i]) < INFINITY else 0.0
+
+
+def parabola_one(double x, bytes shape not None):
+    cdef Py_ssize_t c, n_classes = len(shape) // 32
+    return [parabola(x, <double*><char*>shape + c, n_classes) for c in range(n_classes)]
+
+
+def sum_one(list terms not None, Py_ssize_t width):
+    cdef bytes room = PyBytes_FromStringAndSize(NULL, 8 * width + 8)
+    cdef apart total = <double*>memset(<char*>room, 0, 8 * width)
+    cdef const double* values
+    cdef Py_ssize_t c
+    for term in terms:
+        if type(term) is bytes:
+            assert len(term) == 8 * width
+            values = <double*><char*>term
+            for c in range(width):
+                total[c] += values[c]
+        else:
+            for c in range(width):
+                total[c] += <double>term[c]
+    return [total[c] for c in range(width)]
+
+
+def softmax_one(list scores not None):
+    cdef double score, total = 0, largest = max(scores)
+    odds = [exp(score - largest) for score in scores]
+    for score in odds:
+        total += score
+    return [score / total for score in odds]
 
 
 def subtract_largest(double[:, :] scores):

@@ -2,14 +2,14 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy
 
 from deciban.kernels.indexes cimport WordIndex
 
 import numpy as np
-
-from deciban.kernels.arrays import with_room
 
 cpdef enum Role:
     GAP = 0
@@ -50,6 +50,26 @@ cdef inline int64_t written(uint32_t point, uint8_t* letters, int64_t at) noexce
     for k in range(more):
         letters[at + 1 + k] = 0x80 | (point >> 6 * (more - 1 - k)) & 0x3F
     return at + 1 + more
+
+
+def joined_strings(cells):
+    """The UTF-8 of some strings end to end, and their offsets. None is an empty string."""
+    # Asked for its UTF-8, a string beyond ASCII would keep a copy for the rest of its life.
+    cdef list parts = [x if x is None or x.isascii() else x.encode(errors="replace") for x in cells]
+    cdef int64_t[::1] offsets = np.zeros(len(parts) + 1, np.int64)
+    cdef Py_ssize_t i, length
+    cdef const char* letters
+    for i, part in enumerate(parts):
+        offsets[i + 1] = offsets[i] + (0 if part is None else len(part))
+    cdef uint8_t[::1] data = np.empty(offsets[len(parts)], np.uint8)
+    for i, part in enumerate(parts):
+        if offsets[i + 1] > offsets[i]:
+            if type(part) is bytes:
+                letters = part
+            else:
+                letters = PyUnicode_AsUTF8AndSize(part, &length)
+            memcpy(&data[offsets[i]], letters, offsets[i + 1] - offsets[i])
+    return data.base, offsets.base
 
 
 @cython.final
@@ -103,7 +123,7 @@ cdef class Cutter:
                 if tokens.size >= BLOCK or text == n_texts:
                     if done + tokens.size >= ids.shape[0]:  # Preparing can lengthen a text.
                         with gil:
-                            ids = with_room(ids.base, done + tokens.size + 1)
+                            ids = np.resize(ids.base, 2 * (done + tokens.size))
                     index.number(tokens, &ids[done], True)
                     done, tokens.size = done + tokens.size, 0
         return index, ids.base[:done], starts.base

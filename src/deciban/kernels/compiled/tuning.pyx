@@ -174,6 +174,8 @@ cdef vectorised leave_out(
 ) noexcept nogil:
     """One row's sums. Logarithms are slow, so its tokens' factors are multiplied first."""
     cdef Py_ssize_t i, c, n_classes = table.shape[1]
+    cdef const double* counts
+    cdef double* purity
     cdef double value, before, total, steepest = 1 / k.complement, ceiling = 1
     for c in range(n_classes):
         steepest = max(steepest, work[PER_SIZE, c] / k.sharp)
@@ -191,10 +193,11 @@ cdef vectorised leave_out(
                 take_logs(work, 1, sums)
             known[0] += value
             work[TAKEN, own] = amount * value
+            counts, purity = &table[ids[i], 0], sums + 3 * n_classes
             if n_classes == 2:  # A width that the compiler knows needs no inner loop.
-                multiply(&table[ids[i], 0], total, value, k, &work[0, 0], sums + 3 * 2, 2)
+                multiply(counts, total, value, k, &work[0, 0], purity, 2)
             else:
-                multiply(&table[ids[i], 0], total, value, k, &work[0, 0], sums + 3 * n_classes, n_classes)
+                multiply(counts, total, value, k, &work[0, 0], purity, n_classes)
             ceiling *= 1 + total * steepest
             if ceiling > LARGE or value != 1:
                 take_logs(work, value, sums)
@@ -219,7 +222,7 @@ cdef inline double sum_of(const double* values, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline void multiply(
-    const double* counts, double total, double value, Constants k, apart work, apart purity, Py_ssize_t n
+    const double* counts, double total, double value, Constants k, apart work, apart purity, int n
 ) noexcept nogil:
     cdef double count, per_total = 1 / (total + k.purity)
     cdef double per_sharp = 1 / k.sharp, per_smooth = 1 / k.smooth
