@@ -1,6 +1,6 @@
 """Sorting mail beside bogofilter, and how memory grows with an mbox.
 
-    python benchmarks/mail.py DATA_FOLDER [--seeds 3] [--large]
+    python benchmarks/mail.py DATA_FOLDER [--seeds 3] [--large | --delivery]
 
 Both programs get the raw messages, run at their defaults, and score all of them in one process.
 Times are CPU seconds of whole processes on one thread.
@@ -12,17 +12,23 @@ import email
 import email.utils
 import io
 import os
+import re
 import resource
 import subprocess
 import sys
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
-from timing import ONE_THREAD, process, require
+from timing import ONE_THREAD, process, require, timed
+
+from deciban import load
+from deciban.filtering import CUTOFF, SPAM_CUTOFF, Filter, stamped
+from deciban.tables.sources.message import Mail
 
 DECIBAN = [sys.executable, "-m", "deciban"]
 
@@ -51,14 +57,14 @@ def linked(paths, folder):
 
 
 def deciban(train, test, work, *flags):
-    """Each message's probability of spam, whether it is called spam, and the two times."""
+    """Each message's probability of spam, whether it is called spam or good, and the two times."""
     model, known, new = work / "model", linked(train, work / "known"), linked(test, work / "new")
     _, training = run([*DECIBAN, "train", known, "-t", "label", "-o", model, "--jobs", "1", *flags])
     out, scoring = run([*DECIBAN, "predict", model, new, "--keep", "file", "--jobs", "1"])
     rows = {row["file"]: row for row in csv.DictReader(io.StringIO(out))}
     rows = [rows[f"{path.parent.name}/{path.name}"] for path in test]
-    called = [row["prediction"] == "spam" for row in rows]
-    return [float(row["p_spam"]) for row in rows], called, training, scoring
+    scores = np.array([float(row["p_spam"]) for row in rows])
+    return scores, scores >= SPAM_CUTOFF, scores <= 1 - CUTOFF, training, scoring
 
 
 def bogofilter(train, test, work):
@@ -68,7 +74,7 @@ def bogofilter(train, test, work):
     out, scoring = run([*command, "-TT"], test)
     scores = dict(line.rsplit(maxsplit=1) for line in out.splitlines())
     scores = np.array([float(scores[str(path)]) for path in test])
-    return scores, scores >= 0.99, training, scoring  # Its default spam_cutoff.
+    return scores, scores >= 0.99, scores <= 0.45, training, scoring  # Its default cutoffs.
 
 
 PROGRAMS = {
@@ -82,17 +88,41 @@ def compare(title, splits):
     """Counts are totals over the splits, and the rest are means."""
     n_good = sum(path.parent.name == "ham" for _, test in splits for path in test)
     print(f"\n{title}: {sum(len(test) for _, test in splits):,} messages, {n_good:,} of them good")
-    print(f"{'':16}  errors  good lost  errors at .5   1 - AUC  train s  score s")
+    headings = "good lost", "spam caught", "spam passed", "unsure", "errors at .5", "1 - AUC"
+    print(f"{'':16}", *(f"{heading:>12}" for heading in (*headings, "train s", "score s")))
     for name, program in PROGRAMS.items():
         found = []
         for train, test in splits:
             with tempfile.TemporaryDirectory() as work:
-                scores, called, *times = program(train, test, Path(work))
-            spam, called = np.array([p.parent.name == "spam" for p in test]), np.array(called)
-            wrong = [called != spam, called & ~spam, (np.array(scores) > 0.5) != spam]
-            found.append([*map(np.sum, wrong), 1 - roc_auc_score(spam, scores), *times])
-        figures = *np.sum(found, 0)[:3], *np.mean(found, 0)[3:]
-        print("{:16}{:8.0f}{:11.0f}{:14.0f}{:10.5f}{:9.2f}{:9.2f}".format(name, *figures))
+                scores, junked, passed, *times = program(train, test, Path(work))
+            spam = np.array([path.parent.name == "spam" for path in test])
+            sorts = junked & ~spam, junked & spam, passed & spam, ~junked & ~passed
+            counts = map(np.sum, [*sorts, (scores > 0.5) != spam])
+            found.append([*counts, 1 - roc_auc_score(spam, scores), *times])
+        totals, (missed, *times) = np.sum(found, 0)[:5], np.mean(found, 0)[5:]
+        cells = *(f"{n:12.0f}" for n in totals), f"{missed:12.5f}", *(f"{t:12.2f}" for t in times)
+        print(f"{name:16}", *cells, flush=True)
+
+
+def delivery(paths, work):
+    """Whether each message comes back as it was, and what one takes from a cold start."""
+    model = work / "model"
+    run([*DECIBAN, "train", linked(paths, work / "known"), "-t", "label", "-o", model])
+    messages = [path.read_bytes() for path in paths]
+    verdicts = Filter(load(model)).verdicts([Mail(data) for data in messages])
+    for data, verdict in zip(messages, verdicts, strict=True):
+        for given in data, data.replace(b"\n", b"\r\n"):
+            back = re.sub(rb"(?m)^X-Deciban: .*\n", b"", stamped(given, verdict), count=1)
+            require(back == given, "a message was changed")
+    print(f"All {len(messages):,} messages come back byte for byte, with LF and with CRLF.")
+    commands = [sys.executable, "-c", "import numpy, pyarrow"], [*DECIBAN, "filter", model]
+    times = []
+    for data in messages[:: len(messages) // 10]:
+        for command in commands:
+            given = {"input": data, "capture_output": True, "env": os.environ | ONE_THREAD}
+            times.append(timed(partial(subprocess.run, command, check=True, **given)))
+    imports, ours = np.median(np.reshape(times, (-1, 2)), 0)
+    print(f"One message: {ours:.2f} s, {ours / imports:.1f} times importing numpy and pyarrow.")
 
 
 def delivered(path):
@@ -133,6 +163,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--large", action="store_true", help="measure memory and time on mboxes")
+    parser.add_argument("--delivery", action="store_true", help="measure deciban filter")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(arguments.data / "mail" / "spamassassin.tar.xz") as archive:
@@ -141,6 +172,8 @@ def main():
         labels = [path.parent.name for path in paths]
         if arguments.large:
             return large(paths, Path(folder))
+        if arguments.delivery:
+            return delivery(paths, Path(folder))
         splits = [
             train_test_split(paths, test_size=0.3, stratify=labels, random_state=seed)
             for seed in range(arguments.seeds)

@@ -54,7 +54,7 @@ def connect(tmp_path_factory):
         while b"Spark Connect server started" not in log.read_bytes():
             assert server.poll() is None, log.read_text()
             time.sleep(0.2)
-        session = SparkSession(f"sc://127.0.0.1:{port}")
+        session = SparkSession.builder.remote(f"sc://127.0.0.1:{port}").create()
         yield session
         session.stop()
     finally:
