@@ -1,12 +1,12 @@
 """Filtering mail: a verdict on each message, the header that tells it, corrections, and sorting."""
 
+import base64
 import math
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from email.header import Header
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +107,7 @@ def stamped(data: bytes, verdict: Verdict) -> bytes:
     ending = b"\r\n" if re.match(rb".*\r\n", rest) else b"\n"
     label = verdict.label
     if not re.fullmatch(r"[ -:<-~]+", label):
-        label = Header(label, "utf-8").encode(maxlinelen=0)
+        label = f"=?utf-8?b?{base64.b64encode(label.encode()).decode()}?="
     head = _OUR_HEADER.sub(b"", rest[:end])
     # An indented line would become a part of our header, if that stood before it.
     indented = re.match(rb"(?:[ \t].*\n)*", head)[0]  # type: ignore[index]
