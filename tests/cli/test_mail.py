@@ -162,7 +162,7 @@ def test_a_class_stays_text_in_the_header(label):
         (["amounts"], b"tags or amounts"),
         ([], b"MODEL"),
         (["mail.deciban", "--nonsense"], b"--nonsense"),
-        (["mail.deciban", "--spam-cutoff", "high"], b"high"),
+        (["mail.deciban", "--spam-cutoff", "high"], b"--spam-cutoff"),
         (["mail.deciban", "--spam-cutoff", "99"], b"from 0.5 to 1"),
         (["mail.deciban", "--spam", "spma"], b"Did you mean 'spam'"),
     ],
