@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from deciban.errors import DecibanError, listing, suggestion
+from deciban.tables.arrays import from_strings
+from deciban.tables.source import table
 from deciban.tables.sources.mail import COLUMNS, is_maildir, is_trashed, read_message
 from deciban.tables.sources.message import Mail
 
@@ -91,8 +93,9 @@ def check_class(name: str, classes: Sequence[str]) -> None:
         raise DecibanError(f"The model has no class {name!r}. {suggestion(name, classes)}")
 
 
-def as_rows(messages: Sequence[Mail]) -> dict[str, list[str | None]]:
-    return {name: [mail.cells[at] for mail in messages] for at, name in enumerate(COLUMNS)}
+def as_rows(messages: Sequence[Mail]) -> Any:
+    columns = zip(*(mail.cells for mail in messages), strict=True)
+    return table(map(from_strings, columns), COLUMNS)
 
 
 def stamped(data: bytes, verdict: Verdict) -> bytes:

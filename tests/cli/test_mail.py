@@ -3,7 +3,6 @@
 import io
 import json
 import mailbox
-import os
 import re
 import subprocess
 import sys
@@ -15,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deciban import NaiveBayesRegressor, TunedNaiveBayes, cli, load
+from deciban import NaiveBayesRegressor, TunedNaiveBayes, cli
 from deciban.filtering import Filter, Verdict, stamped
 from deciban.tables import limits
 from deciban.tables.sources.message import Mail

@@ -83,12 +83,15 @@ def on_either(session):
 
 
 def spark_engine(spark):
+    from pyspark.sql.pandas.types import from_arrow_schema
+
     def frame(*tables):
         names, whole = tables[0].column_names, pa.concat_tables(tables)
         parts = np.repeat(np.arange(len(tables), dtype=np.int32), list(map(len, tables)))
         # Spark drops the rows that follow an empty chunk of a table.
         whole = whole.combine_chunks().rename_columns([f"c{i}" for i in range(len(names))])
-        rows = spark.createDataFrame(whole.append_column("part", pa.array(parts)))
+        whole = whole.append_column("part", pa.array(parts))
+        rows = spark.createDataFrame(whole, from_arrow_schema(whole.schema))
         rows = rows.coalesce(1).repartitionById(len(tables), "part").drop("part")
         rows = rows.localCheckpoint().toDF(*names)
         assert rows.count() == len(whole)
