@@ -1,6 +1,6 @@
 """deciban label, with a simulated labeller: python benchmarks/label_page.py DATA [PART ...]
 
-The labeller gives each row of BANKING77 its published label. `waiting` needs Chromium.
+The labeller gives each row its published label. `waiting` needs Chromium.
 """
 
 import argparse
@@ -15,17 +15,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from accuracy_protocol import data_sets
 from few_labels import intents
 
 from deciban import DecibanWarning, TunedNaiveBayes
 from deciban.serve.label.dataset import Dataset
 from deciban.serve.label.labels import Snapshot
-from deciban.serve.label.learner import RANDOM_EVERY, ActiveLearner
+from deciban.serve.label.learner import RANDOM_EVERY, Accuracy, ActiveLearner
 from deciban.tables import as_source
 
-N_ROWS, N_TIMED, SECONDS_A_ROW = 10_000, 150, 0.5
-N_RUNS, ROWS_A_ROUND, N_LABELS = 10, 100, 500
-LINE = "{}: truth {:.1%}, estimate {:.1%} ({:.1%} to {:.1%}), last chosen rows {:.1%}"
+N_ROWS, N_TIMED, SECONDS_A_ROW = 10_000, 150, 0.6
+N_RUNS, ROWS_A_ROUND, N_LABELS, N_SIMULATED = 10, 50, 400, 3000
+SIMULATED = ["banking77", "germeval2018", "telco_churn"]
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 # From the key to the first frame that has the next row, and to the one that confirms the label.
 STOPWATCH = """
@@ -95,28 +96,40 @@ def waiting(folder: Path, options: list[str]) -> None:
         print(f"From {n_known} labels: {line}", flush=True)
 
 
+def simulated(rows: pd.DataFrame, target: str, run: int) -> tuple[float, Accuracy]:
+    """The accuracy on the rows that are left after labelling, and the page's estimate of it."""
+    truth = rows[target].astype(str).to_numpy()
+    # The random order follows from the cells, so each run has a column of its own.
+    source = as_source(rows.drop(columns=target).assign(run=run))
+    dataset, labels = Dataset(source, target, {"run": "ignore"}), {}
+    learner = ActiveLearner(dataset, TunedNaiveBayes(columns={"run": "ignore"}, n_jobs=1))
+    work, n_random = Snapshot(0, labels, frozenset(), {}), ROWS_A_ROUND // RANDOM_EVERY
+    labels |= {row: truth[row] for row in learner.unseen(work, n_random)}
+    while len(labels) < N_LABELS:
+        pool = learner.unseen(work, len(rows))
+        if learner.can_fit(work):
+            pool = learner.choose(learner.fit(work), pool, ROWS_A_ROUND - n_random)
+        labels |= {row: truth[row] for row in pool[: ROWS_A_ROUND - n_random]}
+        labels |= {row: truth[row] for row in learner.unseen(work, n_random)}
+    rest = learner.unseen(work, len(rows))
+    answers = learner.fit(work).predict(dataset.source(rest, {}))
+    return float(np.mean(answers.astype(str) == truth[rest])), learner.accuracy(work)
+
+
 def estimate(folder: Path, options: list[str]) -> None:
-    rows, found = banking(folder), []
-    truth, classes = rows["label"].tolist(), dict.fromkeys(rows["label"], "")
-    for run in range(N_RUNS):
-        # The random order follows from the cells, so each run has a column of its own.
-        dataset = Dataset(as_source(rows[["text"]].assign(run=run)), "label", {"run": "ignore"})
-        learner = ActiveLearner(dataset, TunedNaiveBayes(columns={"run": "ignore"}, n_jobs=1))
-        labels = {}
-        work = Snapshot(0, labels, frozenset(), classes)
-        model = learner.fit(work)
-        while len(labels) < N_LABELS:
-            n_random = ROWS_A_ROUND // RANDOM_EVERY
-            chosen = learner.choose(model, learner.unseen(work, 3000), ROWS_A_ROUND - n_random)
-            accepted = model.predict(dataset.source(chosen, {})) == rows["label"][chosen]
-            labels |= {row: truth[row] for row in chosen}
-            labels |= {row: truth[row] for row in learner.unseen(work, n_random)}
-            model = learner.fit(work)
-        rest, said = learner.unseen(work, N_ROWS), learner.accuracy(work)
-        real = np.mean(model.predict(dataset.source(rest, {})) == rows["label"][rest])
-        found.append((real, said.share, said.low, said.high, np.mean(accepted)))
-        print(LINE.format(f"Run {run + 1}", *found[-1]), flush=True)
-    print(LINE.format("Mean", *np.mean(found, axis=0)))
+    for data in (one for suite in ("text", "tables") for one in data_sets(folder, suite, SIMULATED)):
+        found = []
+        for run in range(N_RUNS):
+            rows = data.rows.assign(label=data.labels)
+            real, said = simulated(rows.sample(N_SIMULATED, random_state=run), "label", run)
+            error, width = said.share - real, said.high - said.low
+            found.append((real, error, abs(error), width, said.low <= real <= said.high))
+        real, bias, error, width, held = np.mean(found, axis=0)
+        print(
+            f"{data.name}: truth {real:.1%}, bias {bias:+.1%}, mean error {error:.1%}; intervals "
+            f"of {width:.1%} held it in {held * N_RUNS:.0f} of {N_RUNS} runs",
+            flush=True,
+        )
 
 
 PARTS = {part.__name__: part for part in (waiting, estimate)}

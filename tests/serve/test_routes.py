@@ -40,6 +40,7 @@ def server(start_shared, path):
 @pytest.mark.parametrize("n_rows", [1, 40])
 def test_predictions_are_those_of_the_library(server, model, n_rows):
     rows = [ROW | {"seats": seats} for seats in range(n_rows)]
+    rows[1:2] = [row | {"message": "charged for the API " * 2000} for row in rows[1:2]]
     found = server.post("/predict", rows=rows).json()["predictions"]
     assert [one["prediction"] for one in found] == model.predict(rows).tolist()
     for one, expected in zip(found, model.predict_proba(rows), strict=True):

@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from deciban.cli.options import DataPath, Files, Training
+from deciban.cli.options import DataPath, Files, Training, stem
 from deciban.cli.serve import Host, Port, TokenFile, read_token
 from deciban.cli.terminal import count, note, say, showing_progress
 from deciban.errors import DecibanError, DecibanWarning, listing, require

@@ -24,6 +24,8 @@ MOST_ROWS, MOST_EXPLAINED = 10_000, 1000
 #: An explanation takes some hundreds of bytes of memory for each byte of text.
 MOST_EXPLAINED_BYTES = 1 << 20
 _MOST_ANSWER_BYTES = 64 << 20
+#: A longer text is scored as a batch, which takes less memory and lets other threads run.
+_LONG_TEXT = 20_000
 
 Value: TypeAlias = str | int | float | bool
 Row: TypeAlias = dict[str, Value | list[str | float | None] | None]
@@ -151,12 +153,15 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
     cut = Cut.of(policy.cut, classes) if policy.cut else None
 
     def answer(row: Row, scorer: Scorer, notes: Notes) -> Record:
-        by_class = scorer.probabilities_one(fitted.read_row(row))
-        record = answers.record(p := np.array([*by_class.values()]))
+        if any(type(cell) is str and len(cell) > _LONG_TEXT for cell in row.values()):
+            (p,) = scorer.probabilities(row_batch(row, fitted.schema), notes)
+        else:
+            p = np.array([*scorer.probabilities_one(fitted.read_row(row)).values()])
+        record = answers.record(p)
         if cut:
             (at,) = cut.choose(p[None], cost_matrix(model.costs, classes))
             record["prediction"] = classes[at]
-        if policy.min_confidence and by_class[record["prediction"]] < policy.min_confidence:
+        if policy.min_confidence and p[classes.index(record["prediction"])] < policy.min_confidence:
             record["prediction"] = None
         if policy.min_familiarity:
             record["familiarity"] = fitted.familiarity(row_batch(row, fitted.schema)).item()
