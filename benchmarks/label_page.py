@@ -117,7 +117,9 @@ def simulated(rows: pd.DataFrame, target: str, run: int) -> tuple[float, Accurac
 
 
 def estimate(folder: Path, options: list[str]) -> None:
-    for data in (one for suite in ("text", "tables") for one in data_sets(folder, suite, SIMULATED)):
+    for data in (
+        one for suite in ("text", "tables") for one in data_sets(folder, suite, SIMULATED)
+    ):
         found = []
         for run in range(N_RUNS):
             rows = data.rows.assign(label=data.labels)

@@ -1,6 +1,5 @@
 """deciban label"""
 
-import re
 import sys
 import threading
 import warnings
@@ -147,10 +146,9 @@ def _resumed(kept: dict[str, Any], training: Training, files: Files) -> tuple[Tr
 def _outputs(data: str, output: Path | None, descriptions: str | None) -> tuple[Path, Path, Path]:
     """The table, the model and the saved work. Only the last gives leave to replace the others."""
     if output is None:
-        name = Path(Path(data).resolve().name.removesuffix(".gz"))
-        stem = re.sub(r"[*?\[\]]", "", name.stem).strip("-_. ") or "rows"
-        suffix = name.suffix if name.suffix in (".parquet", ".jsonl", ".tsv") else ".csv"
-        output = Path(f"{stem}-labelled{suffix}")
+        suffix = Path(data.removesuffix(".gz")).suffix
+        suffix = suffix if suffix in (".parquet", ".jsonl", ".tsv") else ".csv"
+        output = Path(f"{stem(data)}-labelled{suffix}")
     output_format(output)
     bare = output.with_name(Path(output.name.removesuffix(".gz")).stem or "labelled")
     model, store = Path(f"{bare}{SUFFIX}"), Path(f"{bare}.sqlite")

@@ -19,6 +19,7 @@ from deciban.model.decisions import cost_matrix
 from deciban.tables import Notes, Schema
 from deciban.tables.names import Finder
 from deciban.tables.reading import row_batch
+from deciban.tables.related import summarised_row
 
 MOST_ROWS, MOST_EXPLAINED = 10_000, 1000
 #: An explanation takes some hundreds of bytes of memory for each byte of text.
@@ -28,7 +29,8 @@ _MOST_ANSWER_BYTES = 64 << 20
 _LONG_TEXT = 20_000
 
 Value: TypeAlias = str | int | float | bool
-Row: TypeAlias = dict[str, Value | list[str | float | None] | None]
+#: A list is a vector, or the events of a related table.
+Row: TypeAlias = dict[str, Value | list[str | float | dict[str, Value | None] | None] | None]
 Record: TypeAlias = dict[str, Any]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Top = Annotated[int, Meta(ge=1, le=100_000)]
@@ -106,18 +108,25 @@ def input_names(schema: Schema) -> Sequence[str]:
     return schema.input_names if schema.spread else [column.name for column in schema.used]
 
 
+def summarised(row: Row, schema: Schema) -> Row:
+    """The row with the model's summaries in place of the events that it has."""
+    nested = schema.related and tuple(one for one in schema.related if one.name in row)
+    return summarised_row(row, nested) if nested else row
+
+
 def completed(row: Row, schema: Schema) -> tuple[Row, tuple[str, ...]]:
     """The row with every column, and those that it lacked. A strange key is then a misspelling."""
-    names = input_names(schema)
+    row, names = summarised(row, schema), input_names(schema)
     if all(map(row.__contains__, names)):
         return row, ()
     given = Finder(list(row), "the row")
     absent = tuple(name for name in names if given.find(name) is None)
-    known = Finder([*schema.input_names, schema.target or "", schema.weight or ""], "the model")
+    roles = [schema.target, schema.weight, *(x for r in schema.related for x in (r.until, *r.on))]
+    known = Finder([*schema.input_names, *filter(None, roles)], "the model")
     if absent and (strange := [key for key in row if known.find(key) is None]):
         raise DecibanError(
             f"The model has no column {strange[0]!r}, and the row lacks {listing(absent)}. "
-            + suggestion(strange[0], absent)
+            + suggestion(strange[0], [*absent, *(one.name for one in schema.related)])
         )
     return row | dict.fromkeys(absent), absent
 

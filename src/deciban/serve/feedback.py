@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from deciban.errors import DecibanError, suggestion
 from deciban.estimators import Estimator
-from deciban.serve.answers import Row, Value, noting
+from deciban.serve.answers import Row, Value, noting, summarised
 from deciban.serve.journal import Entry, Journal
 from deciban.tables import label_key
 from deciban.tables.names import Finder
@@ -25,9 +25,10 @@ class Feedback(Struct, forbid_unknown_fields=True):
     labels: Annotated[list[Label], Meta(min_length=1, max_length=MOST_ROWS)]
 
 
-def _as_y(label: Label) -> list[Any]:
-    """A list of the tags 0 and 1 would pass for a row of a matrix, and a set cannot."""
-    return [set(label) if isinstance(label, list) else label]
+def _as_data(model: Estimator, entry: Entry) -> tuple[list[Row], list[Any]]:
+    """X and y. A list of the tags 0 and 1 would pass for a row of a matrix, and a set cannot."""
+    label = set(entry.label) if isinstance(entry.label, list) else entry.label
+    return [summarised(entry.row, model.model_.schema)], [label]
 
 
 def changed(
@@ -40,7 +41,7 @@ def changed(
     after, known = model.snapshot(), [*model.model_.shown.values()]
     with noting() as lost:
         change = after.partial_fit if entry.action == "learn" else after.forget
-        change([entry.row], _as_y(entry.label))
+        change(*_as_data(model, entry))
     if after.model_ is model.model_:
         raise DecibanError("Its label is empty. Give each row its own.")
     if not new_classes:
@@ -61,8 +62,8 @@ def may_hold(model: Estimator, entry: Entry) -> bool:
     try:
         with noting():
             if _knows_rows(model):
-                return bool(model.has_learned([entry.row], _as_y(entry.label))[0])  # type: ignore[attr-defined]
-            model.snapshot().forget([entry.row], _as_y(entry.label))
+                return bool(model.has_learned(*_as_data(model, entry))[0])  # type: ignore[attr-defined]
+            model.snapshot().forget(*_as_data(model, entry))
     except DecibanError:
         return False
     return True
@@ -107,7 +108,7 @@ def withdrawn(model: Estimator, journal: Journal, forgotten: Iterable[Entry]) ->
     def cells(entry: Entry) -> str:
         try:
             with noting():
-                return repr(model.model_.read_row(entry.row))
+                return repr(model.model_.read_row(summarised(entry.row, model.model_.schema)))
         except DecibanError:
             return repr(sorted(entry.row.items()))
 
@@ -129,7 +130,10 @@ def feedback_rows(model: Estimator, journal: Journal) -> list[dict[str, Any]]:
     schema = model.model_.schema
     gone = {x.id for x in withdrawn(model, journal, list(journal.entries(action="forget")))}
     target, rows = schema.target or "label", []
-    names = [*dict.fromkeys([*(schema.order or schema.input_names), target])]
+    made = {summary.name for relation in schema.related for summary in relation.summaries}
+    names = [
+        x for x in dict.fromkeys([*(schema.order or schema.input_names), target]) if x not in made
+    ]
     known, weight = Finder(names, "the model"), {schema.weight: 1} if schema.weight else {}
     for entry in journal.entries(action="learn"):
         if entry.id not in gone:
