@@ -11,7 +11,7 @@ from deciban.cli.options import Json, assignment
 from deciban.cli.terminal import say, say_json, say_table
 from deciban.errors import DecibanError
 from deciban.reasoning import Hypotheses
-from deciban.reasoning.frequencies import Frequencies, natural_frequencies
+from deciban.reasoning.hypotheses import Frequencies, natural_frequencies
 
 
 def bayes(

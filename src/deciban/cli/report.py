@@ -26,6 +26,13 @@ def report(
     no_form: Annotated[
         bool, Option("--no-form", help="Leave out the form, and so the model's tables.")
     ] = False,
+    everything: Annotated[
+        bool,
+        Option(
+            "--everything",
+            help="Also put in the words, levels and values of fewer than five rows.",
+        ),
+    ] = False,
     decisions: Decisions,
     files: Files,
 ) -> None:
@@ -40,7 +47,8 @@ def report(
     check_output(output, data, model_path)
     if data is None and (target or weight or time):
         raise DecibanError("--target, --weight and --time need DATA. Give it, or drop them.")
-    model, source = load(model_path), None if data is None else files.read(data)
+    model = load(model_path)
+    source = None if data is None else files.read(data, model)
     decisions.apply(model)
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
         notes = write_report(
@@ -52,6 +60,7 @@ def report(
             positive=positive,
             time=time,
             form=not no_form,
+            everything=everything,
         )
     note(*notes)
     say(f"Wrote {output}. Open it in a browser.")

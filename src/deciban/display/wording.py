@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 from deciban.tables import printable
@@ -110,17 +111,13 @@ def tally(rows: float) -> str:
     return f"{rows:,.0f}" if rows >= 10 else f"{rows:.3g}"
 
 
-def rounded_out(low: float, high: float) -> tuple[float, float]:
-    """Round numbers around a range, so that its ends are no row's own values.
+def rounded_out(low: float, high: float, digits: int = 2) -> tuple[float, float]:
+    """Numbers around a range, rounded to some digits of its size, which tell no row's own value.
 
-    >>> rounded_out(18.25, 118.75), rounded_out(1999, 2003)
-    ((10.0, 120.0), (1999.0, 2003.0))
+    >>> rounded_out(18.25, 118.75), rounded_out(0.3, 0.7123)
+    ((10.0, 120.0), (0.3, 0.72))
     """
-    span = high / 2 - low / 2 or abs(high) / 2 or 1.0
-    digits = 1 - math.floor(math.log10(span) + math.log10(2))
-    step = 10.0**-digits
-    ends = (
-        round(math.floor(low / step) * step, digits),
-        round(math.ceil(high / step) * step, digits),
-    )
-    return ends[0] + 0.0, ends[1] + 0.0
+    half = high / 2 - low / 2 or abs(high) / 2 or 0.5
+    place = Decimal(1).scaleb(math.floor(math.log10(half) + math.log10(2)) + 1 - digits)
+    ends = [Decimal(f"{end:.15g}") / place for end in (low, high)]
+    return float(math.floor(ends[0]) * place), float(math.ceil(ends[1]) * place)

@@ -3,17 +3,27 @@
 import copy
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from deciban.display.html import notebook
+from deciban.display.pictures import Chart, Scale, Series, colour, linear
+from deciban.display.pictures import shares as percentages
+from deciban.display.wording import shortened
 from deciban.errors import DecibanError, DecibanTypeError, suggestion
 from deciban.families.options import amount, shares, whole
 from deciban.families.values import generator
+from deciban.forms.terms import DECIBANS
 from deciban.kernels.arrays import Floats, log
 from deciban.reasoning.names import checked_priors, known, one_each, priors_from_odds
+from deciban.tables.output import Table
 
-DECIBANS_PER_NAT = 10 / math.log(10)
+_FEWEST_CASES, _MOST_CASES = 10**3, 10**12
+# Rounding to whole cases moves a count of this size by a tenth at most.
+_ENOUGH = 5
+_MOST_NAMED_STEPS = 6
 
 
 class Hypotheses:
@@ -178,12 +188,12 @@ class Hypotheses:
                 f"The evidence rules out both {name!r} and {against!r}, so they have no Bayes "
                 "factor. Compare one of them with a hypothesis that is left."
             )
-        return float((self._logs[own] - rival) * DECIBANS_PER_NAT)
+        return float((self._logs[own] - rival) * DECIBANS)
 
     def bayes_factor(self, name: Any, against: Any = None) -> float:
         """The ratio of likelihoods that `decibans` takes the log of."""
         with np.errstate(over="ignore"):
-            return float(np.exp(self.decibans(name, against) / DECIBANS_PER_NAT))
+            return float(np.exp(self.decibans(name, against) / DECIBANS))
 
     def _forecasts(self, predictions: Mapping[Any, Any] | None) -> list[dict[Any, float]]:
         found = self._models
@@ -232,6 +242,29 @@ class Hypotheses:
         ]
         return drawn[0] if n is None else drawn
 
+    def chart(self) -> Chart:
+        """Each hypothesis's probability, from its prior through each observation in turn."""
+        history = self.history
+        beliefs, x = [self.priors, *(now for _, now in history)], np.arange(len(history) + 1)
+        along = linear("Observations", 0, len(history))
+        if len(history) <= _MOST_NAMED_STEPS:
+            steps = [
+                shortened(seen, 6) if np.isscalar(seen) else f"no. {number}"
+                for number, (seen, _) in enumerate(history, 1)
+            ]
+            along = Scale(along.title, 0, len(history) or 1, list(enumerate(["prior", *steps])))
+        lines = [
+            Series(x, [now[name] for now in beliefs], colour(i), str(name))
+            for i, name in enumerate(self)
+        ]
+        return Chart("As the evidence arrived", along, percentages("Probability"), lines)
+
+    def _repr_html_(self) -> str:
+        figures = self.priors, self.likelihoods, self.posteriors
+        rows = [[str(name), *(f"{own[name]:.6g}" for own in figures)] for name in self]
+        table = Table("", ["Hypothesis", "Prior", "Likelihood", "Posterior"], rows)
+        return notebook(table, self._steps and self.chart())
+
     def __repr__(self) -> str:
         shown = ", ".join(f"{name!r}: {p:.6g}" for name, p in self.posteriors.items())
         return f"Hypotheses({{{shown}}})"
@@ -268,3 +301,33 @@ def _log_likelihood(name: Any, model: Any, observation: Any) -> float:
     if not (found := float(model.log_likelihood(observation))) < math.inf:
         raise DecibanError(f"{what} is not finite. Check its parameters.")
     return found
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """Of `cases`, those in which each hypothesis `holds`, and also `show` the evidence."""
+
+    cases: int
+    holds: dict[Any, float]
+    show: dict[Any, float]
+
+
+def natural_frequencies(
+    priors: Mapping[Any, float], likelihoods: Mapping[Any, float]
+) -> Frequencies | None:
+    """The least power of ten of cases in which each hypothesis that matters shows a few times.
+
+    None if a likelihood is a density above 1, or if the evidence is too rare to picture.
+
+    >>> natural_frequencies({"blue": 0.15, "green": 0.85}, {"blue": 0.8, "green": 0.2}).show
+    {'blue': 120.0, 'green': 170.0}
+    """
+    joint = {name: prior * likelihoods[name] for name, prior in priors.items()}
+    total = sum(joint.values())
+    if max(likelihoods.values()) > 1 or total * _MOST_CASES < _ENOUGH:
+        return None
+    rarest, cases = min(p for p in joint.values() if p >= 1e-4 * total), _FEWEST_CASES
+    while rarest * cases < _ENOUGH and cases < _MOST_CASES:
+        cases *= 10
+    holds = {name: prior * cases for name, prior in priors.items()}
+    return Frequencies(cases, holds, {name: n * likelihoods[name] for name, n in holds.items()})

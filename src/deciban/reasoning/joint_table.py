@@ -1,17 +1,31 @@
 """A full joint distribution of a few discrete variables."""
 
 import math
+import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from deciban.errors import DecibanError, listing, suggestion
+from deciban.counts import Tokeniser
+from deciban.display.html import notebook
+from deciban.errors import DecibanError, DecibanWarning, listing, suggestion
 from deciban.families.options import amount, shares
-from deciban.kernels.arrays import Floats
-from deciban.reasoning.counting import count_outcomes
+from deciban.kernels.arrays import Floats, owners
 from deciban.reasoning.names import known
-from deciban.tables import label_key, printable
+from deciban.tables import (
+    Batch,
+    Coded,
+    Notes,
+    Reading,
+    as_source,
+    infer_schema,
+    label_key,
+    printable,
+)
+from deciban.tables.names import locate
+from deciban.tables.output import Table
 
 Outcome = tuple[Any, ...]
 
@@ -85,7 +99,7 @@ class JointTable:
 
         `words` maps a text column to words. Each is a variable that is True where a row has it.
         """
-        names, counts = count_outcomes(data, columns, words or {}, weight)
+        names, counts = _counted(data, columns, words or {}, weight)
         table = cls.from_counts(counts, names)
         for name in names:
             if any(isinstance(value, bool) for value in table._values[name].values()):
@@ -172,12 +186,78 @@ class JointTable:
         statistic = self.rows * ((joint - product) ** 2 / product).sum()
         return Independence(gap, float(chdtrc(freedom, statistic)) if freedom else 1.0)
 
+    def _table(self) -> Table:
+        rows = [[*map(str, key), f"{p:.6g}"] for key, p in self._cells.items()]
+        return Table("", [*map(str, self.names), "P"], rows, [len(self.names)])
+
+    def _repr_html_(self) -> str:
+        return notebook(self._table())
+
     def __repr__(self) -> str:
-        rows = [[*self.names, "P"], *([*key, f"{p:.6g}"] for key, p in self._cells.items())]
-        cells = [[printable(str(cell)) for cell in row] for row in rows]
+        table = self._table()
+        cells = [list(map(printable, row)) for row in (table.headings, *table.rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def _spelled(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def _counted(
+    data: Any, columns: Sequence[Any] | None, words: Mapping[Any, Any], weight: Any
+) -> tuple[list[str], dict[tuple[Any, ...], float]]:
+    """The names of the variables, and the weight of each combination of their values."""
+    source, notes = as_source(data), Notes()
+
+    def named(column: Any) -> str:
+        return source.names[locate(source, column)]
+
+    sought = [(named(text), word) for text, some in words.items() for word in _listed(some)]
+    texts = {text for text, _ in sought}
+    weighing = {named(weight)} if isinstance(weight, str) else set()
+    rest = [name for name in source.names if name not in texts | weighing]
+    chosen = rest if columns is None else [named(column) for column in _listed(columns)]
+    if both := set(chosen) & (texts | weighing):
+        raise DecibanError(f"The column {listing(both)} has two roles. Leave it out of columns.")
+    if not chosen and not sought:
+        raise DecibanError("There is nothing to count. Name some columns or words.")
+    kinds: dict[str, tuple[str, ...]] = dict.fromkeys(rest, ("ignore",))
+    kinds |= dict.fromkeys(chosen, ("category",)) | dict.fromkeys(texts, ("text",))
+    schema = infer_schema(source, kinds, notes, None, weight)
+    totals: Counter[tuple[Any, ...]] = Counter()
+    for batch in Reading(source, schema, notes, sample_weight=weight):
+        variables = [batch.levels(name) for name in chosen]
+        variables += [_presence(batch, text, word) for text, word in sought]
+        totals.update(_combinations(variables, batch, notes))
+    if losses := notes.losses():
+        warnings.warn(" ".join(losses), DecibanWarning, stacklevel=3)
+    if not totals:
+        raise DecibanError(f"No row has a value in each of {listing(chosen)}. Count fewer columns.")
+    return [*chosen, *(word for _, word in sought)], dict(sorted(totals.items()))
+
+
+def _listed(names: Any) -> list[Any]:
+    return [names] if isinstance(names, str | int) else list(names)
+
+
+def _presence(batch: Batch, column: str, word: str) -> Coded:
+    tokeniser = Tokeniser()
+    if len(tokens := tokeniser.words(str(word))) != 1:
+        raise DecibanError(f"{word!r} is {len(tokens)} words. Give one word at a time.")
+    split, codes = tokeniser.split(batch, column), np.zeros(batch.n_rows, np.int32)
+    if tokens[0] in split.words:
+        codes[owners(split.starts)[split.ids == split.words.index(tokens[0])]] = 1
+    return Coded(codes, [False, True])
+
+
+def _combinations(variables: list[Coded], batch: Batch, notes: Notes) -> dict[Any, float]:
+    codes = np.column_stack([variable.codes for variable in variables])
+    whole = (codes >= 0).all(axis=1)
+    notes.count("incomplete", int((~whole).sum()), "Skipped {n} row{s} with a missing cell.")
+    distinct, places = np.unique(codes[whole], axis=0, return_inverse=True)
+    sums = np.bincount(places.ravel(), None if batch.weights is None else batch.weights[whole])
+    return {
+        tuple(variable.values[code] for variable, code in zip(variables, row, strict=True)): total
+        for row, total in zip(distinct.tolist(), sums.tolist(), strict=True)
+    }

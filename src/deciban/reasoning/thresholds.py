@@ -8,10 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deciban.display.html import notebook
+from deciban.display.pictures import NEUTRAL, Chart, Series, colour, linear
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.families.options import is_list
 from deciban.kernels.arrays import Floats, log
 from deciban.reasoning.names import checked_priors, one_each
+from deciban.reasoning.posteriors import bulk
+from deciban.tables.output import Table
 
 # Classes are compared at these tail probabilities of each, and a change of winner is then traced.
 _TAILS = np.concatenate([np.logspace(-14, -3, 100), np.linspace(1e-3, 0.5, 1000)])
@@ -40,6 +44,31 @@ class BayesError:
     regions: list[Region]
     distributions: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
     priors: dict[Any, float] = field(default_factory=dict, repr=False, compare=False)
+
+    def chart(self) -> Chart:
+        """Each class's density times its prior, with what goes to another class shaded."""
+        rivals = _Rivals(list(self.distributions.values()), np.array(list(self.priors.values())))
+        x = np.unique(np.concatenate([bulk(distribution) for distribution in rivals.frozen]))
+        cuts = [threshold for threshold in self.thresholds if x[0] < threshold < x[-1]]
+        x = np.union1d(x, np.linspace(x[0], x[-1], len(x)))
+        x = np.unique(np.rint(x)) if rivals.is_whole else np.union1d(x, cuts)
+        heights = np.exp(rivals.scores(x))
+        if rivals.is_whole:
+            x, heights = np.add.outer(x, [-0.5, 0.5]).ravel(), heights.repeat(2, axis=1)
+        each = enumerate(zip(self.distributions, heights, strict=True))
+        series = [Series(x, y, colour(i), str(label)) for i, (label, y) in each]
+        # All but the highest are errors. Stacked, their area is the Bayes error.
+        errors, top = np.sort(heights, axis=0)[:-1].sum(axis=0), 1.05 * heights.max()
+        series.append(Series(x, errors, NEUTRAL, "errors", "area"))
+        series += [Series([cut, cut], [0, top], style="dashed") for cut in cuts]
+        up = linear(f"Prior × {'probability' if rivals.is_whole else 'density'}", 0, top, ".3g")
+        return Chart(
+            f"Bayes error {100 * self.error:.3g}%", linear("Value", x[0], x[-1]), up, series
+        )
+
+    def _repr_html_(self) -> str:
+        rows = [[str(x.label), f"{x.low:.6g}", f"{x.high:.6g}"] for x in self.regions]
+        return notebook(self.chart(), Table("", ["Best answer", "From", "To"], rows))
 
 
 def bayes_error(

@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Tokeniser
+from deciban.display.html import notebook
+from deciban.display.pictures import Bar, Bars
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.families.lexical import LONGEST_NGRAM
 from deciban.families.options import amount, whole
 
 Context = tuple[str, ...]
+
+_MOST_SHOWN = 10
 
 
 class Words:
@@ -120,6 +124,11 @@ class Words:
     def likelihood(self, sentences: str | Iterable[str]) -> float:
         """The probability of a sentence's words, in order; or of several sentences together."""
         return math.exp(self.log_likelihood(sentences))
+
+    def _repr_html_(self) -> str:
+        likeliest = list(self.probabilities().items())[:_MOST_SHOWN]
+        bars = [Bar(word, p, f"{p:.4g}") for word, p in likeliest]
+        return notebook(repr(self).strip("<>"), Bars("The likeliest words", bars, "Probability"))
 
     def __repr__(self) -> str:
         return f"<Words: {self.counts.total():,.12g} words, {len(self.vocabulary):,} distinct>"

@@ -1,7 +1,7 @@
-"""The plots, and the HTML report that embeds them."""
+"""The plots, and the report: one page about a model."""
 
 from deciban.report import plots
-from deciban.report.building import write_report
-from deciban.report.reasoning import plot_bayes_error, plot_hypotheses, plot_posterior
+from deciban.report.page import write_report
+from deciban.report.plots import plot_bayes_error, plot_hypotheses, plot_posterior
 
 __all__ = ["plot_bayes_error", "plot_hypotheses", "plot_posterior", "plots", "write_report"]

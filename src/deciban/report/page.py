@@ -1,1 +1,141 @@
-from deciban.display.html import render, write_page  # noqa: F401  # moved
+"""The report: one page about a model of classes, of tags or of an amount."""
+
+import os
+from typing import Any
+
+from deciban.display import diagrams
+from deciban.display.html import render, write_page
+from deciban.display.pictures import Bar, Bars
+from deciban.display.wording import share
+from deciban.drift import Drift, Monitor
+from deciban.drift.comparing import NOTABLE_PSI, IncomparableError
+from deciban.errors import DecibanError, DecibanTypeError
+from deciban.estimators import Estimator
+from deciban.evaluation import evaluate, weak_subgroups
+from deciban.evaluation.predictions import positive_class
+from deciban.model.explanations.outcomes import outcomes_of
+from deciban.progress import announce
+from deciban.report.drivers import drivers, pictures, shares_of
+from deciban.report.performance import MOST_SUSPECTS, PERFORMANCES
+from deciban.report.privacy import Shareable
+from deciban.report.scoring import packed
+from deciban.tables import Notes, Source, as_source
+from deciban.tables.names import Finder, is_name
+
+_MOST_CLASSES = 200
+_UNSURE = (
+    "The model was saved by an earlier release, which did not count the rows of each word and "
+    "level, so the page leaves out more of them than it need. Train it again to have them."
+)
+
+
+def write_report(
+    model: Estimator,
+    path: str | os.PathLike[str],
+    X: Any = None,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    positive: Any = None,
+    time: Any = None,
+    form: bool = True,
+    everything: bool = False,
+) -> list[str]:
+    """Write one self-contained page about a fitted model, and return the notes that arose.
+
+    Given rows, the page shows whether they have drifted and, if they have labels, how the model
+    does on them. `positive` and `time` are as in `evaluate`. Without the `form`, the model's
+    tables stay out of the page. It holds no word, level or value of fewer than five rows, unless
+    it is to hold `everything`.
+    """
+    if not isinstance(model, Estimator):
+        raise DecibanTypeError(
+            f"A report needs a fitted model first, not a {type(model).__name__}."
+        )
+    model = model.snapshot()
+    if len(model.scorer_.classes) < 2:
+        raise DecibanError(
+            "The model has only one class, so there is nothing to report. Train it on two or more."
+        )
+    outcomes = outcomes_of(model.model_)
+    if positive is not None or outcomes.kind == "classes":
+        outcomes.positive = positive_class(positive, outcomes.labels, outcomes.weights)
+    shown, ranked = Shareable(model.model_, outcomes, everything), model.rank_columns()
+    values: dict[str, Any] = dict.fromkeys(["performance", "drift", "packed", "no_form"])
+    notes: list[str] = []
+    if X is not None:
+        options = {"sample_weight": sample_weight, "positive": positive, "time": time}
+        values |= _on_rows(model, shown, as_source(X), y, options, notes)
+    announce("Drawing")
+    shares, read = shares_of(ranked), {name for x in model.scorer_.forms for name in x.columns}
+    values |= {
+        "unused": [x.name for x in model.model_.schema.used if x.name not in read],
+        "shares": [Bar(name, x, share(x)) for name, x in shares.items()],
+        "drivers": drivers(shown, shares),
+        "pictures": pictures(shown, ranked),
+    }
+    try:
+        values["packed"] = packed(shown, model.answers(), ranked) if form else None
+    except DecibanError as reason:
+        values["no_form"] = str(reason)
+        notes.append(f"{reason} The form is left out; `deciban serve` has one.")
+    notes += [_UNSURE] * shown.is_unsure
+    values |= {"model": model, "shown": shown, "outcomes": outcomes, "notes": notes, "Bars": Bars}
+    write_page(path, render("report.html", "deciban.report", **values))
+    return notes
+
+
+def _on_rows(
+    model: Estimator,
+    shown: Shareable,
+    source: Source,
+    y: Any,
+    options: dict[str, Any],
+    notes: list[str],
+) -> dict[str, Any]:
+    """What the rows add to the page. Their notes are added to `notes`."""
+    schema, weight, values = shown.model.schema, options["sample_weight"], dict[str, Any]()
+    if y is None and schema.target:
+        is_there = Finder(source.names, source.name).find(schema.target) is not None
+        y = schema.target if is_there else None
+    roles = {key: x for key, x in {"y": y, "sample_weight": weight}.items() if is_name(x)}
+    if y is None and weight is None and options["time"] is None:
+        lack = f"{source.name} has no column {schema.target!r}"
+        lack = lack if schema.target else "No labels were given"
+        notes.append(f"{lack}, so the page shows drift, and not how well the model does.")
+    else:
+        result = evaluate(model, source, y, explain=MOST_SUSPECTS, **options)
+        values["performance"] = PERFORMANCES[type(result)](result, model, shown, source, roles)
+        values["weak"] = weak_subgroups(result, source, roles.values())
+        notes += result.notes
+    # Where columns go by position, the reading must know which of them are not inputs.
+    own, named = Notes(), {} if schema.named else roles
+    try:
+        monitor = Monitor(shown.model, own, len(model.described_classes))
+        drift = monitor.conclude(model.over_batches(monitor.observe, source, own, **named))
+    except IncomparableError as reason:
+        notes.append(str(reason))
+        return values
+    return values | {"drift": drift, "shifts": _shifts(drift, shown), "mix": _mix(drift, shown)}
+
+
+def _shifts(drift: Drift, shown: Shareable) -> Bars:
+    columns = []
+    for x in drift.ranked():
+        remark = f"Has shifted: {x.finding}" if x.shifted else ""
+        remark += f". Far commoner now: {', '.join(map(repr, x.surging))}" * (len(x.surging) > 1)
+        columns.append((x.column, x.psi, x.shifted, shown.sentence(remark)))
+    return diagrams.shifts(columns, NOTABLE_PSI)
+
+
+def _mix(drift: Drift, shown: Shareable) -> list[Bar]:
+    """The estimated shares of the classes, where the target has classes."""
+    outcomes, now, before = shown.outcomes, drift.class_shares, drift.training_shares
+    bars = [
+        Bar(name, now[label], share(now[label]), colour, mark=before[label])
+        for label, name, colour in zip(
+            outcomes.labels, outcomes.names, outcomes.colours, strict=True
+        )
+        if label in now
+    ]
+    return sorted(bars, key=lambda bar: -bar.value)[:_MOST_CLASSES]

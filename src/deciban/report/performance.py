@@ -1,119 +1,304 @@
 """What labelled rows add to the page: how good it is, where it fails, and what can be automated."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from deciban.display import diagrams
+from deciban.display.pictures import AGAINST, FOR, Bar, Bars, Chart, Grid
+from deciban.display.wording import amount, share, tally
 from deciban.estimators import Estimator
-from deciban.evaluation import Evaluation, Threshold, metrics
+from deciban.evaluation import AmountEvaluation, Evaluation, TagEvaluation, Threshold, metrics
+from deciban.evaluation.base import Result, figure
 from deciban.evaluation.thresholds import UnreachableError
-from deciban.model.explanations import Explainer, Explanation
-from deciban.report.charts import Chart, Dot, Series, shares
-from deciban.report.naming import NamedClass
+from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.model.explanations import Explanation
+from deciban.report.privacy import MASK, Shareable
 from deciban.tables import Batch, Notes, Source
+from deciban.tables.output import Table
 
-_MOST_CONFUSIONS = 30
-_EXAMPLES = 2
-_TARGETS = (0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999)
-_MOST_TARGETS = 4
+MOST_SUSPECTS = 4
+_MOST_MISTAKES, _EXAMPLES = 30, 2
+_TARGETS, _MOST_TARGETS = (0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999), 4
 _RECALLS = (0.5, 0.8, 0.95)
-_DIAGONAL = np.array([0.0, 1.0])
+_PARTS = (0.25, 0.5, 0.75, 1.0)
+_CLASSES_ACROSS = 6
 
 
 @dataclass(frozen=True)
-class Confusion:
-    """Rows of one class that were given another, and some of them with their row numbers."""
+class Example:
+    """A row of the data, counted from 1, with what spoke for its answer."""
 
-    true: NamedClass
-    answer: NamedClass
+    row: int
+    why: Explanation
+    remark: str = ""
+
+
+@dataclass
+class Mistake:
+    """One sort of wrong answer. `at` are its places among the predictions, the worst first."""
+
+    title: str
+    at: Ints
     rows: float
-    share_of_class: float
-    examples: list[tuple[int, Explanation]]
+    remark: str
+    #: What its examples are explained for and against, with the colours of those.
+    question: tuple[Any, Any] = (None, None)
+    colours: tuple[str, str] = (FOR, AGAINST)
+    #: -1 where it is the evidence against the label that misled.
+    sign: int = 1
+    examples: list[Example] = field(default_factory=list)
 
 
-def confusions(
-    model: Estimator,
-    source: Source,
-    roles: dict[str, Any],
-    result: Evaluation,
-    classes: dict[Any, NamedClass],
-) -> list[Confusion]:
-    """The commonest mistakes. Their examples are of middling confidence, and so are typical."""
-    found, listed = result.predictions, []
-    for true, answer, rows in result.confusions(_MOST_CONFUSIONS):
-        t, a = found.classes.index(true), found.classes.index(answer)
-        own = np.flatnonzero((found.truth == t) & (found.chosen == a))
-        own = own[np.argsort(-found.probabilities[own, a], kind="stable")]
-        picked = found.rows[own[max(len(own) - _EXAMPLES, 0) // 2 :][:_EXAMPLES]]
-        against = true if t < len(model.classes_) else None
-        explainer, notes = Explainer(model.scorer_, model.costs, answer, against), Notes()
-        batches = model.over_batches(lambda batch: batch, source.take(picked), notes, **roles)
-        explained = explainer.explanations(Batch.concat(list(batches)), notes)
-        examples = list(zip((picked + 1).tolist(), explained, strict=True))
-        share = rows / result.per_class[true].rows
-        listed.append(Confusion(classes[true], classes[answer], rows, share, examples))
-    return listed
-
-
-def accuracy_cuts(result: Evaluation) -> list[tuple[float, Threshold | None]]:
-    """The next few round targets above the accuracy on all rows, up to the first out of reach."""
-    cuts: list[tuple[float, Threshold | None]] = []
-    for wanted in [x for x in _TARGETS if x > result.accuracy][:_MOST_TARGETS]:
-        try:
-            cuts.append((wanted, result.threshold(accuracy=wanted)))
-        except UnreachableError:
-            return [*cuts, (wanted, None)]
-    return cuts
-
-
-def recall_cuts(result: Evaluation) -> list[Threshold]:
-    return [result.threshold(recall=wanted) for wanted in _RECALLS]
-
-
-def reliability(result: Evaluation) -> Chart:
-    found = result.predictions
-    bins = metrics.reliability(found.probabilities, found.truth, found.weights)
-    lowest = max(min(bins.confidence.min(), bins.accuracy.min()) - 0.08, 0)
-    diagonal = _DIAGONAL.clip(lowest)
-    each = zip(bins.confidence, bins.accuracy, bins.rows / bins.rows.max(), strict=True)
-    return Chart(
-        f"Confidence and accuracy differ by {100 * result.calibration_error:.1f} points on average",
-        shares("How sure it was", lowest),
-        shares("How often it was right", lowest),
-        [Series(diagonal, diagonal, dashed=True), Series(bins.confidence, bins.accuracy)],
-        [Dot(*dot) for dot in each],
-    )
-
-
-def overconfidence(result: Evaluation) -> float:
-    found = result.predictions
-    bins = metrics.reliability(found.probabilities, found.truth, found.weights)
-    return float(np.average(bins.confidence - bins.accuracy, weights=bins.rows))
-
-
-def coverage(result: Evaluation, cuts: list[tuple[float, Threshold | None]]) -> Chart:
+def coverage_chart(result: Evaluation, cuts: list[Threshold]) -> Chart:
     found = result.predictions
     curve = metrics.coverage(found.probabilities, found.chosen, found.truth, found.weights)
-    # The very surest rows are too few to have an accuracy worth drawing.
-    shown = np.unique(curve.answered.searchsorted(np.linspace(0.04, 1, 160)))
-    lowest = curve.accuracy[shown].min()
-    dots = [Dot(cut.coverage, cut.accuracy or 0) for _, cut in cuts if cut]
-    return Chart(
-        "Accuracy against the share of the rows that are answered",
-        shares("Rows answered, surest first"),
-        shares("Right among them", max(lowest - max(0.12 * (1 - lowest), 0.005), 0)),
-        [Series(curve.answered[shown], curve.accuracy[shown])],
-        dots,
-    )
+    dots = [(cut.coverage, cut.accuracy or 0) for cut in cuts]
+    return diagrams.coverage(curve.answered, curve.accuracy, dots)
 
 
-def gains(result: Evaluation, positive: NamedClass) -> Chart:
+def gains_chart(result: Evaluation, name: str, colour: str | None) -> Chart:
     bands = result.lift(100)
-    x, y = (np.array([0, *(getattr(band, name) for band in bands)]) for name in ("top", "gain"))
-    return Chart(
-        f"The likeliest fifth of the rows holds {y[20]:.0%} of those of {positive.name}",
-        shares("Rows taken, likeliest first"),
-        shares(f"Share of all {positive.name} found"),
-        [Series(_DIAGONAL, _DIAGONAL, dashed=True), Series(x, y, positive.colour)],
-    )
+    return diagrams.gains([x.top for x in bands], [x.gain for x in bands], name, colour)
+
+
+def _measure_bars(about: str, parts: dict[str, Result], key: str) -> Bars:
+    name, style = next(iter(parts.values())).names[key]
+    bars = [
+        Bar(part, value := getattr(own, key), figure(value, style), remark=f"{own.rows:,} rows")
+        for part, own in parts.items()
+    ]
+    return Bars(about, bars, name)
+
+
+def period_bars(result: Result, key: str | None = None) -> Bars:
+    parts = {period.name: period for period in result.periods}
+    return _measure_bars("Does it hold over time?", parts, key or result.leading[0])
+
+
+class Performance(ABC):
+    """An evaluation, in the page's terms. A subclass adds what is particular to its target."""
+
+    def __init__(
+        self, result: Any, model: Estimator, shown: Shareable, source: Source, roles: dict[str, Any]
+    ) -> None:
+        self.result, self.found, self.shown = result, result.predictions, shown
+        self._model, self._source, self._roles = model, source, roles
+        outcomes = shown.outcomes
+        self._names = dict(zip(outcomes.labels, outcomes.names, strict=True))
+        self._colours = dict(zip(outcomes.labels, outcomes.colours, strict=True))
+
+    def name(self, label: Any) -> str:
+        """A label that the model does not know is only a cell of the data, and may be rare."""
+        if label not in self._names:
+            rows = sum(truth.sum() for own, truth, _ in self.found.recalls() if own == label)
+            self._names[label] = str(label) if rows >= self.shown.fewest else MASK
+        return self._names[label]
+
+    def colours(self, label: Any, against: Any) -> tuple[str, str]:
+        first, second = self._colours.get(label), self._colours.get(against)
+        return (first, second) if first and second else (FOR, AGAINST)
+
+    def _rows(self, among: Flags) -> float:
+        return float(among.sum() if self.found.weights is None else self.found.weights[among].sum())
+
+    def leading(self) -> list[tuple[str, str, str]]:
+        """The main measures by name, each with the model and without it."""
+        each = {line[0]: line for line in self.result.comparison()}
+        names = [self.result.names[key][0] for key in self.result.leading]
+        return [each[name] for name in names if name in each]
+
+    def reliability(self) -> Chart | None:
+        return diagrams.reliability(*self.result.calibration())
+
+    def miscalibrated(self) -> list[Any]:
+        return []
+
+    def matrix(self) -> Grid | None:
+        return None
+
+    def suspects(self) -> list[tuple[Any, Explanation]]:
+        return []
+
+    def periods(self) -> Bars | None:
+        parts = enumerate(self.result.periods, 1)
+        named = {f"{number}: {self.shown.sentence(x.name)}": x for number, x in parts}
+        return _measure_bars("Over time", named, self.result.leading[0]) if named else None
+
+    def breakdown(self) -> Table:
+        """How well each class or tag is found."""
+        lines, noun = [], self.shown.outcomes.noun
+        for label, truth, given in self.found.recalls():
+            right, rows, said = map(self._rows, (truth & given, truth, given))
+            figures = (
+                tally(rows),
+                share(right / rows),
+                share(right / said) if said else "never said",
+            )
+            lines.append((right / (rows + said), [self.name(label), *figures]))
+        headings = [noun.capitalize(), "Rows", "Found (recall)", "Right when said (precision)"]
+        return Table(f"Each {noun}, weakest first", headings, [x for _, x in sorted(lines)])
+
+    @abstractmethod
+    def _mistakes(self) -> Iterator[Mistake]:
+        """The commonest sorts, in any order."""
+
+    def _remark(self, at: int) -> str:
+        return ""
+
+    @cached_property
+    def mistakes(self) -> list[Mistake]:
+        """The commonest, with examples that are middling, and so typical."""
+        listed = sorted(self._mistakes(), key=lambda one: -one.rows)[:_MOST_MISTAKES]
+        picked = [x.at[max(len(x.at) - _EXAMPLES, 0) // 2 :][:_EXAMPLES] for x in listed]
+        if not listed:
+            return []
+        rows, notes = np.unique(self.found.rows[np.concatenate(picked)]), Notes()
+        taken = self._source.take(rows)
+        every = Batch.concat([*self._model.over_batches(lambda x: x, taken, notes, **self._roles)])
+        for mistake, own in zip(listed, picked, strict=True):
+            batch = every.take(rows.searchsorted(self.found.rows[own]))
+            explained = self._model.explainer(*mistake.question).explanations(batch, notes)
+            mistake.examples = [
+                Example(int(self.found.rows[at]) + 1, self.shown.explanation(x), self._remark(at))
+                for at, x in zip(own.tolist(), explained, strict=True)
+            ]
+        return listed
+
+    @abstractmethod
+    def _doubts(self) -> Floats:
+        """For each row, how unsure the model was, as far as it could know."""
+
+    @cached_property
+    def surest(self) -> Bars:
+        """The main measure on ever more of the rows, the surest first."""
+        ranks = self._doubts().argsort(kind="stable").argsort() / self.result.rows
+        names = {part: f"The surest {part:.0%}" if part < 1 else "All rows" for part in _PARTS}
+        parts = {name: self.result.take(ranks < part) for part, name in names.items()}
+        return _measure_bars("The surest rows first", parts, self.result.leading[0])
+
+
+class ClassPerformance(Performance):
+    def _mistakes(self) -> Iterator[Mistake]:
+        found = self.found
+        for true, answer, rows in self.result.confusions(_MOST_MISTAKES):
+            t, a = found.classes.index(true), found.classes.index(answer)
+            at = np.flatnonzero((found.truth == t) & (found.chosen == a))
+            yield Mistake(
+                f"{self.name(true)} taken for {self.name(answer)}",
+                at[np.argsort(-found.probabilities[at, a], kind="stable")],
+                rows,
+                f"{share(rows / self.result.per_class[true].rows)} of the class",
+                tuple(x if x in self._colours else None for x in (answer, true)),  # type: ignore[arg-type]
+                self.colours(answer, true),
+            )
+
+    def _doubts(self) -> Floats:
+        return np.asarray(-self.found.probabilities.max(axis=1))
+
+    def miscalibrated(self) -> list[Any]:
+        return list(self.result.miscalibrated()[:_CLASSES_ACROSS])
+
+    def matrix(self) -> Grid | None:
+        names = list(map(self.name, self.result.classes))
+        is_small = len(names) <= _CLASSES_ACROSS
+        return diagrams.confusion(self.result.confusion, names) if is_small else None
+
+    def suspects(self) -> list[tuple[Any, Explanation]]:
+        found = self.result.suspects(MOST_SUSPECTS)
+        return [(x, self.shown.explanation(x.explanation)) for x in found if x.explanation]
+
+    @cached_property
+    def cuts(self) -> list[tuple[float, Threshold | None]]:
+        """The next few round targets above the accuracy, up to the first that is out of reach."""
+        cuts: list[tuple[float, Threshold | None]] = []
+        for wanted in [x for x in _TARGETS if x > self.result.accuracy][:_MOST_TARGETS]:
+            try:
+                cuts.append((wanted, self.result.threshold(accuracy=wanted)))
+            except UnreachableError:
+                return [*cuts, (wanted, None)]
+        return cuts
+
+    @property
+    def best_cut(self) -> Threshold | None:
+        """The strictest ordinary cut that leaves a fair part of the work, or else the mildest."""
+        reached = [cut for _, cut in self.cuts if cut]
+        fair = [cut for cut in reached if cut.wanted <= 0.95 and cut.coverage >= 0.25]
+        return fair[-1] if fair else next(iter(reached), None)
+
+    def coverage(self) -> Chart:
+        return coverage_chart(self.result, [cut for _, cut in self.cuts if cut])
+
+    def recall_cuts(self) -> list[Threshold]:
+        with suppress(UnreachableError):
+            return [self.result.threshold(recall=wanted) for wanted in _RECALLS]
+        return []
+
+    def gains(self) -> Chart:
+        positive = self.result.positive
+        return gains_chart(self.result, self.name(positive), self._colours.get(positive))
+
+
+class TagPerformance(Performance):
+    def _mistakes(self) -> Iterator[Mistake]:
+        found = self.found
+        for c, tag in enumerate(found.tags):
+            truth, given = found.truth[:, c], found.chosen[:, c]
+            sorts = [("missed", truth, -1, "have it"), ("wrongly given", given, 1, "got it")]
+            for what, among, sign, whose in sorts if tag in self._colours else ():
+                if len(at := np.flatnonzero(wrong := among & (truth != given))):
+                    rows, at = self._rows(wrong), at[np.argsort(-sign * found.probabilities[at, c])]
+                    remark = f"{share(rows / self._rows(among))} of those that {whose}"
+                    title = f"{self.name(tag)} {what}"
+                    yield Mistake(title, at, rows, remark, (tag, None), sign=sign)
+
+    def _doubts(self) -> Floats:
+        p = self.found.probabilities
+        return np.asarray(np.where(self.found.chosen, 1 - p, p).sum(axis=1))
+
+
+class AmountPerformance(Performance):
+    """The mean of a few rows is too near to their own amounts, and is left out."""
+
+    def reliability(self) -> Chart | None:
+        bins = np.array(self.result.calibration())
+        bins = bins[:, bins[2] >= self.shown.fewest]
+        return diagrams.reliability(bins[0], bins[1], bins[2], False) if bins.size else None
+
+    def breakdown(self) -> Table:
+        lines = [
+            [amount(x.predicted), amount(x.actual), share(x.coverage), tally(x.rows)]
+            for x in self.result.tenths
+            if x.rows >= self.shown.fewest
+        ]
+        headings = ["Predicted", "Actual", "Within the interval", "Rows"]
+        return Table("The rows in tenths, from the lowest prediction", headings, lines)
+
+    def _mistakes(self) -> Iterator[Mistake]:
+        found = self.found
+        misses = {"high": (found.low - found.truth, 1), "low": (found.truth - found.high, -1)}
+        for way, (beyond, sign) in misses.items():
+            if len(at := np.flatnonzero(wrong := beyond > 0)):
+                error = found.mean(np.abs(found.predicted - found.truth), wrong)
+                remark = f"by {amount(self.shown.number(error))} on average"
+                title, at = f"The whole interval too {way}", at[np.argsort(-beyond[at])]
+                yield Mistake(title, at, self._rows(wrong), remark, sign=sign)
+
+    def _remark(self, at: int) -> str:
+        truth, answer = (amount(self.shown.number(x)) for x in self.found.spelled(at))
+        return f"Predicted {answer} for about {truth}"
+
+    def _doubts(self) -> Floats:
+        return np.asarray(self.found.high - self.found.low)
+
+
+PERFORMANCES: dict[type, type[Performance]] = {
+    Evaluation: ClassPerformance,
+    TagEvaluation: TagPerformance,
+    AmountEvaluation: AmountPerformance,
+}

@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Axis, Bins, Tokeniser
+from deciban.display.html import css
 from deciban.errors import DecibanError
 from deciban.export.characters import members, plain_forms, ranges
 from deciban.export.texts import token_pattern
 from deciban.export.writers import check_writers
 from deciban.forms import Curve, Form, Linear, Lookup, TokenSum
 from deciban.kernels.scripts import INVISIBLE
-from deciban.model import Scorer
-from deciban.model.decisions import Costs, cost_matrix
+from deciban.model.answers import AmountAnswers, Answers, ClassAnswers, TagAnswers
+from deciban.model.distributions import INTERVAL
 from deciban.model.explanations import Strength
-from deciban.model.explanations.value_counts import ColumnCounts
-from deciban.report.fields import KINDS, fields
+from deciban.report.fields import KINDS, fields_of
+from deciban.report.privacy import Shareable
+from deciban.tables.amounts import SHARES
 
 #: With the pictures, the page then stays well under the 10 MB that mail servers commonly allow.
 MOST_BYTES = 4_000_000
@@ -29,26 +31,28 @@ _MOST_LEVELS = 20_000
 _TOKEN_DECIMALS = 10
 
 
-def packed(counted: ColumnCounts, scorer: Scorer, costs: Costs, ranked: list[Strength]) -> str:
+def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> str:
     """The model in base64, its strongest columns first. A DecibanError says why not."""
+    scorer = answers.scorer
     check_writers(scorer, FORMS, KINDS, "The page")
-    matrix = cost_matrix(costs, scorer.classes)
     for column in scorer.schema.used:
         if column.stored == "matrix":
             raise DecibanError(
                 f"The model reads vectors, in {column.name!r}, which are not typed by hand."
             )
     model = {
-        "classes": [str(label) for label in scorer.classes],
+        "kind": shown.outcomes.kind,
+        "target": scorer.schema.target,
+        "isWhole": not shown.fewest,
         "prior": _numbers(scorer.log_prior),
         "offsets": _numbers(scorer.offsets),
-        "costs": None if matrix is None else matrix.tolist(),
-        "fields": fields(counted.model, ranked),
+        "fields": fields_of(shown, ranked),
         "groups": [
             {"columns": key, "forms": [FORMS[type(form)](form) for form in own]}
-            for key, own in scorer.by_columns.items()
+            for key, own in shown.groups.items()
             if own
         ],
+        **ANSWERS[type(answers)](answers, shown),
     }
     text = json.dumps(model, separators=(",", ":"), allow_nan=False)
     data = base64.b64encode(zlib.compress(text.encode()))
@@ -143,4 +147,43 @@ FORMS: dict[type[Form], Callable[[Any], dict[str, Any]]] = {
     Linear: lambda form: {},  # Its kind, or its encoder, is refused before it is written.
     Lookup: _lookup,
     TokenSum: _tokens,
+}
+
+
+def _named(shown: Shareable) -> dict[str, Any]:
+    outcomes = shown.outcomes
+    labels, colours = list(map(str, outcomes.labels)), list(map(css, outcomes.colours))
+    return {"labels": labels, "names": outcomes.names, "colours": colours}
+
+
+def _classes(answers: ClassAnswers, shown: Shareable) -> dict[str, Any]:
+    return _named(shown) | {"costs": None if answers.costs is None else answers.costs.tolist()}
+
+
+def _tags(answers: TagAnswers, shown: Shareable) -> dict[str, Any]:
+    positions = answers.positions.tolist()
+    (every,) = set(range(len(answers.scorer.classes))) - set(positions)
+    thresholds = answers.thresholds.tolist()
+    return _named(shown) | {"positions": positions, "every": every, "thresholds": thresholds}
+
+
+def _amounts(answers: AmountAnswers, shown: Shareable) -> dict[str, Any]:
+    """The quantiles of a step are its rows' own amounts, and so is the mean of a very small one."""
+    steps, is_small = answers.steps, shown.outcomes.weights < shown.fewest
+    means = np.where(is_small, shown.number(steps.means), steps.means)
+    spans = means[:, None].repeat(len(SHARES), 1) if answers.grades else shown.number(steps.spans)
+    return {
+        "means": means.tolist(),
+        "spans": spans.tolist(),
+        "grades": answers.kind.names and answers.grades,
+        "shares": SHARES,
+        "interval": steps.widened(INTERVAL).tolist(),
+    }
+
+
+#: Each has its twin in `ANSWERS` of scoring.js.
+ANSWERS: dict[type[Answers], Callable[[Any, Shareable], dict[str, Any]]] = {
+    ClassAnswers: _classes,
+    TagAnswers: _tags,
+    AmountAnswers: _amounts,
 }

@@ -53,7 +53,7 @@ function probabilityBars(classes) {
   }));
 }
 
-const longest = (amounts) => amounts.reduce((most, x) => (Number.isFinite(x) ? Math.max(most, Math.abs(x)) : most), 1);
+const longest = (amounts, least = 1) => amounts.reduce((most, x) => (Number.isFinite(x) ? Math.max(most, Math.abs(x)) : most), least);
 
 // A text in pieces, [[piece, decibans], ...], each tinted by its evidence.
 function shadedText(column, pieces) {
@@ -81,35 +81,64 @@ function finding({ column, value, note }) {
   ]);
 }
 
+const figure = (value, signDisplay) => value.toLocaleString("en", { maximumSignificantDigits: 4, signDisplay });
+
 // An explanation: { label, against, prior, evidence: [{ column, value, decibans, note }], total },
-// as `explain --json` gives it, and optionally texts: { column: pieces }.
+// as `explain --json` gives it, and optionally texts: { column: pieces }. That of an amount has no
+// label, and an `effect` in place of `decibans`.
 // `colours` are those of the two classes, and `most` is the number of items before the rest is summed.
 function explanationView(found, { colours = [], most = 8 } = {}) {
-  const amount = (decibans) => Number(String(decibans).replace("inf", "Infinity"));
+  const isAmount = !("label" in found);
+  const written = isAmount ? (x) => figure(x, "exceptZero") : signed;
+  const amount = (x) => Number(String(x).replace("inf", "Infinity"));
+  const all = found.evidence.map((item) => ({ ...item, size: amount(item.decibans ?? item.effect) }));
   const isConstant = ({ column }) => column === "(adjustment)";
-  const items = found.evidence.filter((item) => !isConstant(item)).map((item) => ({ ...item, decibans: amount(item.decibans) }));
-  const sum = (some) => some.reduce((total, { decibans }) => total + amount(decibans), 0);
+  const items = all.filter((item) => item.size && !isConstant(item));
+  const sum = (some) => some.reduce((total, { size }) => total + size, 0);
   const [shown, rest] = [items.slice(0, most), items.slice(most)];
+  const start = amount(found.prior) + sum(all.filter(isConstant));
   const lines = [
-    { heading: ["Starting point"], decibans: amount(found.prior) + sum(found.evidence.filter(isConstant)), colour: "var(--neutral)" },
-    ...shown.map((item) => ({ heading: finding(item), decibans: item.decibans })),
-    ...(rest.length ? [{ heading: [`${rest.length.toLocaleString("en")} more`], decibans: sum(rest) }] : []),
+    { heading: ["Starting point"], size: start, drawn: isAmount ? 0 : start, text: isAmount && figure(start), colour: "var(--neutral)" },
+    ...shown.map((item) => ({ heading: finding(item), size: item.size })),
+    ...(rest.length ? [{ heading: [`${rest.length.toLocaleString("en")} more`], size: sum(rest) }] : []),
   ];
-  const reach = longest(lines.map(({ decibans }) => decibans));
-  const rows = lines.map(({ heading, decibans, colour }) => {
-    const length = 50 * Math.min(Math.abs(decibans) / reach, 1);
-    const paint = colour ?? `var(--${decibans > 0 ? "for" : "against"})`;
-    const row = barRow(heading, signed(decibans), decibans < 0 ? 50 - length : 50, length, paint, "track signed");
-    row.dataset.decibans = decibans;
+  const reach = longest(lines.map(({ size, drawn = size }) => drawn), isAmount ? 1e-12 : 1);
+  const rows = lines.map(({ heading, size, drawn = size, text, colour }) => {
+    const length = 50 * Math.min(Math.abs(drawn) / reach, 1);
+    const paint = colour ?? `var(--${size > 0 ? "for" : "against"})`;
+    const row = barRow(heading, text || written(size), drawn < 0 ? 50 - length : 50, length, paint, "track signed");
+    row.dataset.decibans = size;
     return row;
   });
-  const total = element("tr", { className: "total" },
-    element("th", { scope: "row" }, "Total"), element("td", { className: "number" }, signed(amount(found.total))), element("td", {}));
+  const total = element("tr", { className: "total" }, element("th", { scope: "row" }, "Total"),
+    element("td", { className: "number" }, (isAmount ? figure : signed)(amount(found.total))), element("td", {}));
+  const legend = isAmount ? ["What moves the answer up or down"] : [
+    "Evidence in decibans: plus for ", className(String(found.label), "var(--for)"),
+    ", minus for ", className(String(found.against), "var(--against)")];
   const view = element("div", { className: "explanation" },
-    element("p", { className: "muted" }, "Evidence in decibans: plus for ", className(String(found.label), "var(--for)"),
-      ", minus for ", className(String(found.against), "var(--against)")),
+    element("p", { className: "muted" }, ...legend),
     ...Object.entries(found.texts ?? {}).map(([column, pieces]) => shadedText(column, pieces)),
     element("table", { className: "evidence" }, ...rows, total));
   ["--for", "--against"].forEach((name, i) => colours[i] && view.style.setProperty(name, colours[i]));
   return view;
+}
+
+// An answer as the server gives it, and its explanation: a `verdict` of one line, and a `view`.
+// `named(label)` gives the name and the colour of a class or a tag.
+function answerView(answer, why, named = (label) => ({ name: label })) {
+  const { prediction, probabilities = {}, q10, q90 } = answer;
+  const bold = (...parts) => element("b", {}, ...parts);
+  const shown = (label) => className(named(String(label)).name, named(String(label)).colour);
+  const end = (x) => userText(typeof x === "number" ? figure(x) : x);
+  let verdict = ["No answer"];
+  if (Array.isArray(prediction)) verdict = [bold(...(prediction.length ? prediction.flatMap((tag, i) => [i ? ", " : "", shown(tag)]) : ["No tag"]))];
+  else if (prediction !== null && "q10" in answer) verdict = [bold(figure(prediction)), ", and 8 times in 10 from ", end(q10), " to ", end(q90)];
+  else if (prediction !== null) verdict = [bold(shown(prediction)), ` ${percent(probabilities[prediction] ?? why.probability)}`];
+  const ranked = Object.entries(probabilities).map(([label, probability]) => ({ ...named(label), label, probability }));
+  const bars = ranked.length ? [probabilityBars(ranked.sort((a, b) => b.probability - a.probability).slice(0, 6))] : [];
+  if (!why) return { verdict, view: bars };
+  const sides = "label" in why ? [why.label, why.against].map((label) => named(String(label))) : [];
+  const renamed = sides.length ? { label: sides[0].name, against: sides[1].name } : {};
+  const colours = sides.every(({ colour }) => colour) ? sides.map(({ colour }) => colour) : [];
+  return { verdict, view: [...bars, explanationView({ ...why, ...renamed }, { colours })] };
 }

@@ -2,8 +2,7 @@
 
 from deciban.model.explanations.explainer import Explainer
 from deciban.model.explanations.explanation import Evidence, Explanation
-from deciban.model.explanations.markers import Marker, strongest
-from deciban.model.explanations.ranking import Strength, ranked_columns
+from deciban.model.explanations.ranking import Marker, Strength, ranked_columns, strongest
 
 __all__ = [
     "Evidence",

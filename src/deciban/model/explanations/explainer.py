@@ -1,8 +1,8 @@
 """Explaining batches of rows: as objects, as a table, or as a few reasons each."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +15,16 @@ from deciban.errors import DecibanError
 from deciban.forms.terms import Comparison, Terms, cell_terms
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.scores import softmax
+from deciban.kernels.tokens import normalised
 from deciban.model.decisions import Costs, choices, cost_matrix, position
-from deciban.model.explanations.explanation import ADJUSTMENT, OTHERS, PRIOR, Evidence, Explanation
-from deciban.model.explanations.shading import shading
+from deciban.model.explanations.explanation import (
+    ADJUSTMENT,
+    OTHERS,
+    PRIOR,
+    Evidence,
+    Explanation,
+    Shading,
+)
 from deciban.model.outputs import label_array
 from deciban.model.scorer import Scorer
 from deciban.tables import Batch, Column, Notes
@@ -260,3 +267,42 @@ def _best_other(scores: Floats, taken: Ints) -> Ints:
     others = np.maximum(scores, np.finfo(float).min)
     others[np.arange(len(taken)), taken] = -np.inf
     return others.argmax(axis=1)  # type: ignore[no-any-return]
+
+
+def shading(
+    text: str, tokeniser: Tokeniser, orders: Iterable[int], evidence: Mapping[str, float]
+) -> Shading:
+    """The text in pieces. A token's evidence is shared among its occurrences and their words.
+
+    >>> shading("Not bad, not!", Tokeniser(), [1, 2], {"not": -2.0, "not bad": 6.0})
+    [('Not', 2.0), (' ', 0.0), ('bad', 3.0), (', ', 0.0), ('not', -1.0), ('!', 0.0)]
+    """
+    text = normalised(text, tokeniser.version)
+    words, starts = _located(text, tokeniser)
+    places: dict[str, list[int]] = defaultdict(list)
+    for order in orders:
+        for first in range(len(words) - order + 1):
+            token = tokeniser.joiner.join(words[first : first + order])
+            places[token] += range(first, first + order)
+    shares = [0.0] * len(words)
+    for token, positions in places.items():
+        for position in positions:
+            shares[position] += evidence.get(token, 0.0) / len(positions)
+    pieces, done = [], 0
+    for word, start, share in zip(words, starts, shares, strict=True):
+        pieces += [(text[done:start], 0.0), (text[start : start + len(word)], share)]
+        done = start + len(word)
+    return [piece for piece in [*pieces, (text[done:], 0.0)] if piece[0]]
+
+
+def _located(text: str, tokeniser: Tokeniser) -> tuple[list[str], list[int]]:
+    """The words, and where each starts. Folding keeps every character in its place."""
+    lowered, words, starts, done = tokeniser.folded(text), [], [], 0
+    # Stop words are found too, or "he" would be found inside a dropped "the".
+    for word in replace(tokeniser, stop_words=()).words(text):
+        start = done if word == " " else lowered.index(word, done)
+        done = start + len(word)
+        if word not in tokeniser.stop_words:
+            words.append(word)
+            starts.append(start)
+    return words, starts

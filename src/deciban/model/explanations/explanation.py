@@ -1,15 +1,13 @@
 """One row's explanation, and how it prints."""
 
-import html
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-from deciban.display.wording import odds, percent, shortened, signed, spelled
-
-#: The colours of evidence for a class and against it.
-FOR, AGAINST = "#0072b2", "#d55e00"
+from deciban.display.html import notebook
+from deciban.display.pictures import AGAINST, FOR, NEUTRAL, Bar, Bars, Shaded
+from deciban.display.wording import odds, percent, shortened, signed, spelled, visible
 
 #: What stands in place of a column's name, in the items that belong to none.
 PRIOR, ADJUSTMENT, OTHERS, MISSING = "(prior)", "(adjustment)", "(others)", "(missing)"
@@ -36,6 +34,16 @@ class Evidence:
         if self.value is None:
             return self.note
         return spelled(self.value) + (f" ({self.note})" if self.note else "")
+
+    @property
+    def caption(self) -> str:
+        """The column and the finding or, for a pair, each column beside its own value."""
+        if self.column in (PRIOR, OTHERS):
+            return "Starting point" if self.column == PRIOR else self.note
+        names = self.column.split(" × ")
+        if isinstance(self.value, tuple) and len(self.value) == len(names):
+            return ", ".join(f"{a}: {spelled(b)}" for a, b in zip(names, self.value, strict=True))
+        return f"{self.column}: {visible(self.finding)}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,6 +102,11 @@ class Explanation:
             *([Evidence(MISSING, None, 0.0, ", ".join(gaps))] if gaps else []),
         ]
 
+    def reasons(self, most: int, sign: int = 1) -> list[Evidence]:
+        """The strongest items for the label or, with a `sign` of -1, against it."""
+        own = [x for x in self.evidence if sign * x.decibans > 1e-9 and x.column != ADJUSTMENT]
+        return own[:most]
+
     def lines(self, most: int | None = _MOST_PRINTED) -> list[Evidence]:
         """The prior, then the strongest items, then the rest as one. They add up to the total."""
         shown = (
@@ -147,22 +160,32 @@ class Explanation:
         heads = [shortened(line, 200) for line in (self.headline, self.remark) if line]
         return "\n".join([*heads, *map(str.rstrip, printed)])
 
-    def _repr_html_(self) -> str:
-        remark = self.remark and f"<br>{html.escape(self.remark)}"
-        return f"<p><b>{html.escape(self.headline)}</b>{remark}</p>{self.to_html()}"
+    def bars(self, most: int | None, colours: tuple[str, str] = (FOR, AGAINST)) -> Bars:
+        """The `steps` and the total, in the colours of the label and of its rival."""
+        lines, bars = self.steps(most), []
+        for line, length in zip(lines, self.lengths(lines), strict=True):
+            colour = NEUTRAL if line.column == PRIOR else colours[length < 0]
+            bars.append(Bar(line.caption, length, self.signed(line.decibans), colour))
+        bars.append(Bar("Total", math.nan, self.signed(self.total)))
+        return Bars("The evidence", bars, reach=(-1, 1))
+
+    def shaded(
+        self, colours: tuple[str, str] = (FOR, AGAINST), most: int | None = None
+    ) -> list[Shaded]:
+        """Its texts, up to `most` pieces of each, with each word tinted by its evidence."""
+        found = []
+        for column, pieces in self.texts.items():
+            each = zip(pieces, scaled([x for _, x in pieces]), strict=True)
+            tinted = [(piece, self.signed(x), tint) for (piece, x), tint in each]
+            rest = [(" …", "", 0.0)] * (len(tinted[:most]) < len(tinted))
+            found.append(Shaded(column, tinted[:most] + rest, colours))
+        return found
 
     def to_html(self, most: int | None = _MOST_PRINTED) -> str:
-        """The shaded texts and a table of bars, with their own styles."""
-        lines, total = self.steps(most), self.signed(self.total)
-        figures = [line.decibans for line in lines]
-        texts = "".join(_shaded(column, pieces) for column, pieces in self.texts.items())
-        rows = "".join(map(_table_row, lines, self.lengths(lines), map(self.signed, figures)))
-        total = f"<tr><th>total</th><td></td><th {_RIGHT}>{total}</th><td></td></tr>"
-        # The classes keep a notebook from typesetting what stands between dollar signs.
-        return (
-            f'<div class="explanation tex2jax_ignore mathjax_ignore">{texts}'
-            f"<table>{rows}{total}</table></div>"
-        )
+        """The headline, the shaded texts and the bars, with their own styles."""
+        return notebook(self.headline, self.remark, *self.shaded(), self.bars(most))
+
+    _repr_html_ = to_html
 
 
 def scaled(decibans: Sequence[float]) -> list[float]:
@@ -178,29 +201,3 @@ def bar(length: float) -> str:
     """
     blocks = "█" * round(abs(length) * _HALF_BAR)
     return f"{blocks if length < 0 else '':>{_HALF_BAR}}│{blocks if length > 0 else ''}"
-
-
-_RIGHT = 'style="text-align:right;white-space:nowrap"'
-
-
-def _table_row(line: Evidence, length: float, figure: str) -> str:
-    colour = "#9aa3af" if line.column == PRIOR else FOR if length > 0 else AGAINST
-    place = f"margin-left:{50 + 50 * min(length, 0):.1f}%;width:{50 * abs(length):.1f}%"
-    cells = (html.escape(shortened(text, 60)) for text in (line.column, line.finding))
-    return (
-        "<tr>" + "".join(f'<td style="text-align:left">{cell}</td>' for cell in cells)
-        + f"<td {_RIGHT}>{figure}</td>"
-        '<td style="width:30%;min-width:6em;vertical-align:middle">'
-        f'<div style="{place};height:.8em;background:{colour}"></div></td></tr>'
-    )  # fmt: skip
-
-
-def _shaded(column: str, pieces: Shading) -> str:
-    marked = []
-    for (piece, decibans), tint in zip(pieces, scaled([x for _, x in pieces]), strict=True):
-        text = html.escape(piece)
-        if opacity := round(120 * abs(tint)):
-            colour = f"{FOR if decibans > 0 else AGAINST}{opacity:02x}"
-            text = f'<span style="background:{colour}" title="{signed(decibans)}">{text}</span>'
-        marked.append(text)
-    return f'<p class="text"><small>{html.escape(column)}</small><br>{"".join(marked)}</p>'

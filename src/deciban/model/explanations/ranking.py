@@ -1,20 +1,23 @@
-"""Columns ranked by the evidence that they give."""
+"""What a model relies on: its columns by their evidence, and the words and levels that mark."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from deciban.display.pictures import FOR, Bar, Bars
 from deciban.display.wording import title
+from deciban.errors import DecibanError, suggestion
+from deciban.families.options import whole
 from deciban.forms import Form
 from deciban.forms.base import summed_scores
-from deciban.forms.terms import DECIBANS
 from deciban.kernels.arrays import Floats
-from deciban.model.explanations.contrasts import bounded
+from deciban.model.decisions import position
+from deciban.model.explanations.outcomes import outcomes_of
 from deciban.model.explanations.value_counts import ColumnCounts
 from deciban.model.fitted import Model
 from deciban.tables import Batch
-from deciban.tables.tags import EVERY, Tags
 
 # A level or a word of a few rows seems to tell their class, and says little about new ones.
 _FEWEST_ROWS = 5
@@ -32,38 +35,35 @@ class Strength:
         return title(self.columns)
 
 
+@dataclass(frozen=True)
+class Marker:
+    """A word, a level or a pair's cell, with its evidence for a class against the rest.
+
+    `count` is in that class, and `total` in all.
+    """
+
+    label: Any
+    column: str
+    value: str
+    decibans: float
+    count: float
+    total: float
+
+
 def ranked_columns(model: Model) -> list[Strength]:
     """Every column and pair, strongest first, judged from the counts of the training rows."""
-    counted, groups = ColumnCounts(model), model.scorer().by_columns
-    found = [Strength(names, strength(counted, forms)) for names, forms in groups.items()]
+    counted = ColumnCounts(model)
+    found = [Strength(names, strength(counted, forms)) for names, forms in counted.groups.items()]
     return sorted(found, key=lambda one: -round(one.decibans, 9))
 
 
+def ranking_bars(columns: Sequence[Strength]) -> Bars:
+    bars = [Bar(x.column, x.decibans, f"{x.decibans:,.2f}", FOR) for x in columns]
+    return Bars("How much each column counts", bars, "Mean decibans for the truth")
+
+
 def strength(counted: ColumnCounts, forms: list[Form]) -> float:
-    """Σ share(c)·share(d)·mean over c's rows of (score[c] - score[d]), over the pairs c ≠ d.
-
-    Whatever a form adds to a class in every row cancels out of this.
-    """
-    weights = counted.model.counts.weights
-    if isinstance(counted.model.schema.target_kind, Tags):
-        return _strength_for_tags(counted, forms)
-    shares = weights / weights.sum()
-    total = 0.0
-    for scores, counts in _items(counted, forms):
-        decibans = bounded(scores)
-        total += float((counts * (decibans - (decibans @ shares)[:, None])).sum())
-    return float(total / weights.sum() / ((1 - shares @ shares) or 1.0))
-
-
-def _strength_for_tags(counted: ColumnCounts, forms: list[Form]) -> float:
-    """How much higher a tag's rows score than its others, as a mean over all the tags given."""
-    counts = counted.model.counts
-    every, gaps = counts.keys.index(EVERY), np.zeros(len(counts.classes))
-    tagged, others = counts.weights, counts.weights[every] - counts.weights
-    for scores, own in _items(counted, forms):
-        rest = own[:, [every]] - own
-        gaps += (DECIBANS * scores * (own / tagged.clip(1e-9) - rest / others.clip(1e-9))).sum(0)
-    return float(gaps @ tagged / ((tagged.sum() - tagged[every]) or 1.0))
+    return counted.outcomes.strength(_items(counted, forms))
 
 
 def _items(counted: ColumnCounts, forms: list[Form]) -> Iterator[tuple[Floats, Floats]]:
@@ -80,3 +80,45 @@ def _items(counted: ColumnCounts, forms: list[Form]) -> Iterator[tuple[Floats, F
     if of_values and (values := counted.values(name := of_values[0].columns[0])):
         batch = Batch(len(values.points), {name: values.points})
         yield summed_scores(of_values, batch, len(weights)), values.counts
+
+
+def named_column(model: Model, name: object) -> str:
+    """The name of a column that the model reads."""
+    names = [column.name for column in model.schema.used]
+    if str(name) not in names:
+        raise DecibanError(f"The model reads no column {name!r}. {suggestion(name, names)}")
+    return str(name)
+
+
+def strongest(model: Model, label: Any = None, column: Any = None, most: int = 10) -> list[Marker]:
+    """Up to `most` words and levels for each class, or for one, best first."""
+    counted = ColumnCounts(model, outcomes_of(model).of_labels)
+    wanted = None if label is None else [position(label, counted.outcomes.labels, "The label")]
+    name = None if column is None else named_column(model, column)
+    return markers(counted, name, whole(most, "most", 1), wanted)
+
+
+def markers(
+    counted: ColumnCounts, name: str | None, most: int, wanted: list[int] | None = None
+) -> list[Marker]:
+    """They are ranked by evidence × log(1 + count), and those seen only once come last."""
+    model, outcomes = counted.model, counted.outcomes
+    found: dict[int, list[tuple[float, Marker]]]
+    found = {c: [] for c in wanted or range(len(outcomes.labels))}
+    keys = counted.groups if name is None else [(name,)]
+    for key, form in [(key, form) for key in keys for form in counted.groups[key]]:
+        for items in form.items(model.schema, model.counts):
+            if items.spell is None or len(outcomes.weights) < 2:
+                continue
+            evidence, counts = outcomes.evidence(items.scores), outcomes.members(items.counts)
+            merits, totals = evidence * np.log1p(counts), outcomes.rows(items.counts)
+            for c, own in found.items():
+                useful = np.flatnonzero(merits[:, c] > 1e-9)
+                merit = merits[useful, c]
+                merit = np.where(totals[useful] < 1.5, -1 / merit, merit)
+                best = np.argsort(-merit, kind="stable")[:most]
+                values = items.spell(useful[best])
+                for rank, i, value in zip(merit[best], useful[best], values, strict=True):
+                    figures = float(evidence[i, c]), float(counts[i, c]), float(totals[i])
+                    own.append((rank, Marker(outcomes.labels[c], title(key), value, *figures)))
+    return [x for own in found.values() for _, x in sorted(own, key=lambda x: -x[0])[:most]]

@@ -16,7 +16,8 @@ from deciban.counts import (
 )
 from deciban.counts.moments import root
 from deciban.forms import Form
-from deciban.kernels.arrays import Floats
+from deciban.kernels.arrays import Flags, Floats
+from deciban.model.explanations.outcomes import Outcomes, outcomes_of
 from deciban.model.fitted import Model
 
 # In standard deviations from a class's mean. Skewed families reach far on one side.
@@ -46,25 +47,28 @@ class ValueCounts:
         below = np.cumsum(self.counts.sum(axis=1))
         return np.asarray(self.points[below.searchsorted(np.array(shares) * below[-1])])
 
-    def rebinned(self, edges: Floats) -> Floats:
-        """The rows of each class between other edges: (bins, classes)."""
-        below = np.vstack([np.zeros(self.counts.shape[1]), np.cumsum(self.counts, axis=0)])
-        return np.diff([np.interp(edges, self.edges, rows) for rows in below.T]).T
-
 
 class ColumnCounts:
-    """A model's statistics and views, by column."""
+    """A model's statistics and forms, by column. What has under `fewest` rows is not shown."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, outcomes: Outcomes | None = None) -> None:
+        self.model, self.outcomes = model, outcomes or outcomes_of(model)
+        self.groups, self.fewest = model.scorer().by_columns, 0.0
         self._statistics: dict[tuple[str, ...], dict[Measure[Statistic], Statistic]] = {}
         for measure, statistic in model.counts.statistics.items():
             self._statistics.setdefault(measure.columns, {})[measure] = statistic
         self._views = {v.columns: v for v in model.recipe.views if v.family.is_distribution}
 
+    def statistics(self, name: str) -> dict[Measure[Statistic], Statistic]:
+        """Those of one column alone."""
+        return self._statistics.get((name,), {})
+
+    def is_shown(self, rows: Floats) -> Flags:
+        return np.asarray((rows > 1e-9 * self.model.n_rows) & (rows >= self.fewest))
+
     def values(self, name: str) -> ValueCounts | None:
         """The values of a number, a boolean or a date, unless no value of it was counted."""
-        statistics = self._statistics.get((name,), {})
+        statistics = self.statistics(name)
         for measure, found in statistics.items():
             if isinstance(found, Sketch) and found.table.any():
                 return ValueCounts.around(found.lows / 2 + found.highs / 2, found.table)

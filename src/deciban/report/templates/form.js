@@ -1,7 +1,5 @@
 // The report's "try it" form, which scores in the browser with scoring.js.
 
-const CLASSES_SHOWN = 5;
-
 // A text in pieces, each word with its evidence.
 function piecesOf(form, typed, evidence) {
   const text = normalised(typed, form);
@@ -16,62 +14,55 @@ function piecesOf(form, typed, evidence) {
   return [...pieces, [text.slice(done), 0]];
 }
 
-// Notes the texts and levels that the model does not know, and gives the fields that it does.
-function knownFields(model, entries, found, note) {
+// Notes the words and levels that the page does not know, and gives the fields that tell it something.
+function knownFields(model, entries, note) {
+  const rare = model.isWhole ? "" : " They may be rare ones, which it leaves out, and the model itself may then answer otherwise.";
   return model.fields.filter(({ name, levels }) => {
     const { cell } = entries.get(name);
-    if (cell === null) return false;
-    const own = found.evidence.filter(({ columns }) => columns.length === 1 && columns[0] === name);
-    const isText = typeof cell === "string" && !levels;
-    if (isText && !found.isImpossible && !own.some(({ word }) => word !== "(baseline)")) {
-      note(name, "The model knows none of these words.");
-      return false;
+    if (typeof cell !== "string") return cell !== null;
+    if (levels) {
+      if (!levels.includes(cell)) note(name, `This page knows no other levels.${rare}`);
+      return levels.includes(cell);
     }
-    return typeof cell !== "symbol";
+    const forms = model.groups.flatMap((group) => group.forms).filter((form) => form.column === name);
+    const single = forms.find((form) => form.byWord && form.order === 1);
+    if (!single) return true;
+    const words = new Set(wordsOf(cell, single).map(({ word }) => word));
+    const lacking = [...words].filter((word) => !(single.ids ??= indexed(single.tokens)).has(word));
+    if (lacking.length === words.size) note(name, `This page knows none of these words.${rare}`);
+    else if (lacking.length && rare) note(name, `Words that this page lacks: ${lacking.slice(0, 5).join(", ")}${lacking[5] ? "…" : "."}${rare}`);
+    return lacking.length < words.size;
   });
 }
 
-function show(model, page, entries, note) {
+function show(model, entries, note) {
   const row = new Map(Array.from(entries, ([name, { cell }]) => [name, cell]));
-  let found = weigh(model, row);
-  const isBlank = !knownFields(model, entries, found, note).length;
-  if (isBlank) found = weigh({ ...model, groups: [], offsets: model.offsets.map(() => 0) }, row);
-  const { names, colours } = page;
-  const bars = probabilityBars(found.ranked.slice(0, CLASSES_SHOWN).map((c) => (
-    { name: names[c], label: model.classes[c], probability: found.probabilities[c], colour: colours[c] })));
-  const spelled = (name) => entries.get(name).text?.replace(/(?<=^\d{4}-\d\d-\d\d)T/, " ") ?? null;
-  const texts = model.groups.map(({ forms }) => forms[0]).filter((form) => form.byWord && row.get(form.column));
+  const { answer, why } = weigh(model, row);
+  const isBlank = !knownFields(model, entries, note).length;
+  const texts = model.groups.flatMap(({ forms }) => forms.find((form) => form.byWord && row.get(form.column)) ?? []);
   const explanation = {
-    ...found,
-    label: names[found.label],
-    against: names[found.against],
-    evidence: found.evidence
-      .filter(({ decibans }) => decibans)
-      .map(({ columns, word, decibans }) => ({ column: columns.join(" × "), value: word ?? columns.map(spelled), decibans })),
-    texts: Object.fromEntries(texts.map((form) => [form.column, piecesOf(form, row.get(form.column), found.evidence)])),
+    ...why,
+    evidence: why.evidence.map(({ columns, word, decibans }) => (
+      { column: columns.join(" × "), value: word ?? columns.map((name) => entries.get(name).text), decibans })),
+    texts: Object.fromEntries(texts.map((form) => [form.column, piecesOf(form, row.get(form.column), why.evidence)])),
   };
-  const view = isBlank
-    ? element("p", { className: "muted" }, "These are the shares of the classes before any evidence. Fill in a field to move them.")
-    : explanationView(explanation, { colours: [colours[found.label], colours[found.against]] });
-  document.getElementById("answer").replaceChildren(bars, view);
+  const named = (label, at = model.labels.indexOf(label)) => ({ name: model.names[at] ?? label, colour: model.colours[at] });
+  const { verdict, view } = answerView(answer, explanation, named);
+  document.getElementById("answer").replaceChildren(...view);
 
   const noted = document.querySelectorAll("#row .noted").length;
   const remarks = [
-    isBlank && "Nothing known: this is only the prior, how common the class is.",
-    !isBlank && noted && `Check the note${noted > 1 ? "s" : ""} beside ${noted > 1 ? `${noted} fields` : "one field"} before you trust this.`,
-    found.label !== found.ranked[0] && "It is not the likeliest class, but the one of least expected cost.",
+    isBlank && "Nothing known: fill in a field to move the answer.",
+    !isBlank && noted && `See the note${noted > 1 ? `s beside ${noted} fields` : " beside one field"}.`,
+    ...answer.notes,
   ];
-  const isNamed = !page.target || names[found.label] !== model.classes[found.label];
-  const verdict = document.getElementById("verdict");
-  verdict.dataset.label = model.classes[found.label];
-  verdict.replaceChildren(
-    element("b", {}, className((isNamed ? "" : `${page.target}: `) + names[found.label], colours[found.label])),
-    ` ${percent(found.probabilities[found.label])}`,
+  const isNamed = !model.target || (model.names && model.names[0] !== model.labels[0]);
+  const line = document.getElementById("verdict");
+  line.dataset.answer = JSON.stringify(answer);
+  line.replaceChildren(...(isNamed ? [] : [userText(model.target), ": "]), ...verdict,
     ...remarks.filter(Boolean).map((remark) => element("small", {}, remark)));
 }
 
 unpack(document.getElementById("model").textContent).then((model) => {
-  const { target, names, colours } = document.getElementById("answer").dataset;
-  const page = { target, names: JSON.parse(names), colours: JSON.parse(colours) };
-  schemaForm(document.getElementById("row"), model.fields, (entries, note) => show(model, page, entries, note));
+  schemaForm(document.getElementById("row"), model.fields, (entries, note) => show(model, entries, note));
 });

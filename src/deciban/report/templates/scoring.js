@@ -3,6 +3,7 @@
 
 const DECIBANS = 10 / Math.LN10;
 const DAY = 86400;
+const PATH_POINTS = 1000;
 const TRANSFORMS = { x: (x) => x, log: Math.log, log1m: (x) => Math.log1p(-x) };
 const PARTS = {
   hour: (seconds) => modulo(Math.floor(seconds / 3600), 24),
@@ -114,7 +115,7 @@ const FORMS = {
 
 // Every term of a row's score besides the prior: { columns, word, scores }.
 function termsOf(model, row) {
-  const width = model.classes.length;
+  const width = model.prior.length;
   const plus = (a, b) => a.map((score, c) => score + b[c]);
   const zeros = Array(width).fill(0);
   return model.groups.flatMap(({ columns, forms }) => {
@@ -125,25 +126,77 @@ function termsOf(model, row) {
   });
 }
 
-function weigh(model, row) {
-  const [prior, offsets] = [model.prior.map(Number), model.offsets.map(Number)];
-  let terms = termsOf(model, row);
-  if (offsets.some(Boolean)) terms.push({ columns: ["(adjustment)"], word: "set by tuning", scores: offsets });
-  let scores = prior.map((start, c) => terms.reduce((sum, term) => sum + term.scores[c], start));
-  // Where every class is impossible, the prior answers.
-  const isImpossible = !Number.isFinite(Math.max(...scores));
-  if (isImpossible) [scores, terms] = [prior, []];
+const total = (values) => values.reduce((a, b) => a + b, 0);
+const dot = (a, b) => total(a.map((x, i) => x * b[i]));
+const best = (values, but) => values.reduce((top, x, i) => (i !== but && (top < 0 || x > values[top]) ? i : top), -1);
+const byLabel = (labels, values) => Object.fromEntries(labels.map((label, i) => [label, values[i]]));
+
+function softmax(scores) {
   const top = Math.max(...scores);
   const odds = scores.map((score) => Math.exp(score - top));
-  const sum = odds.reduce((a, b) => a + b);
-  const probabilities = odds.map((share) => share / sum);
-  const ranked = scores.map((_, c) => c).sort((a, b) => scores[b] - scores[a] || a - b);
-  const risks = scores.map((_, c) =>
-    model.costs ? probabilities.reduce((risk, p, t) => risk + p * model.costs[t][c], 0) : -probabilities[c]);
-  const label = risks.indexOf(Math.min(...risks));
-  const against = ranked.find((c) => c !== label);
-  const gap = (values) => DECIBANS * (values[label] - values[against]);
-  const evidence = terms.map((term) => ({ ...term, decibans: gap(term.scores) }));
+  const sum = total(odds);
+  return odds.map((share) => share / sum);
+}
+
+// The twin of `Steps.quantiles`.
+function quantile({ spans, shares }, p, share) {
+  let [step, below] = [0, 0];
+  while (step < p.length - 1 && below + p[step] < share) below += p[step++];
+  const within = Math.min(Math.max((share - below) / (p[step] || 1), 0), 1);
+  const at = Math.max(shares.findIndex((x) => x >= within), 1);
+  const [low, high] = spans[step].slice(at - 1, at + 1);
+  return low + (high - low) * (within - shares[at - 1]) / (shares[at] - shares[at - 1]);
+}
+
+// Each gives the `answer` as the server would, what its explanation is `about`, and `weighed`,
+// which turns a term's scores into its evidence. `start` has the scores before any evidence.
+const ANSWERS = {
+  classes({ labels, costs }, scores, start) {
+    const p = softmax(scores);
+    const label = best(costs ? p.map((_, c) => -dot(p, costs.map((row) => row[c]))) : p);
+    const against = best(scores, label);
+    const weighed = (values) => DECIBANS * (values[label] - values[against]);
+    const notes = label === best(p) ? [] : ["It is not the likeliest class, but the one of least expected cost."];
+    const about = { label: labels[label], against: labels[against], prior: weighed(start), total: weighed(scores) };
+    return { answer: { prediction: labels[label], probabilities: byLabel(labels, p), notes }, about, weighed };
+  },
+  tags({ labels, positions, every, thresholds }, scores, start) {
+    const p = positions.map((c) => 1 / (1 + Math.exp(scores[every] - scores[c])));
+    const label = best(p);
+    const weighed = (values) => DECIBANS * (values[positions[label]] - values[every]);
+    const about = { label: labels[label], against: `not ${labels[label]}`, prior: weighed(start), total: weighed(scores) };
+    const prediction = labels.filter((_, i) => p[i] >= thresholds[i]);
+    return { answer: { prediction, probabilities: byLabel(labels, p), notes: [] }, about, weighed };
+  },
+  // Integrated gradients, as in `AmountExplainer`.
+  amount(model, scores, start) {
+    const { means, grades } = model;
+    const [p, before] = [softmax(scores), dot(softmax(start), means)];
+    const moves = scores.map((score, c) => score - start[c] || 0);
+    const slopes = means.map(() => 0);
+    for (let i = 0.5; i < PATH_POINTS; i++) {
+      const q = softmax(start.map((score, c) => score + moves[c] * i / PATH_POINTS));
+      const mean = dot(q, means);
+      q.forEach((share, c) => (slopes[c] += share * (means[c] - mean) / PATH_POINTS));
+    }
+    const nearest = (x) => (grades.length ? grades[best(means.map((mean) => -Math.abs(mean - x)))] : x);
+    const [q10, q90] = model.interval.map((share) => nearest(quantile(model, p, share)));
+    const answer = { prediction: dot(p, means), q10, q90, notes: [] };
+    return { answer, about: { prior: before, total: answer.prediction }, weighed: (values) => dot(values, slopes) };
+  },
+};
+
+// A row's answer and its explanation, whose items have their `columns` and any `word`.
+function weigh(model, row) {
+  const prior = model.prior.map(Number);
+  let start = prior.map((score, c) => score + Number(model.offsets[c]));
+  let terms = termsOf(model, row);
+  let scores = start.map((score, c) => terms.reduce((sum, term) => sum + term.scores[c], score));
+  // Where every class is impossible, the prior answers.
+  const isImpossible = !Number.isFinite(Math.max(...scores));
+  if (isImpossible) [scores, start, terms] = [prior, prior, []];
+  const { answer, about, weighed } = ANSWERS[model.kind](model, scores, start);
+  const evidence = terms.map((term) => ({ ...term, decibans: weighed(term.scores) }));
   evidence.sort((a, b) => Math.abs(b.decibans) - Math.abs(a.decibans));
-  return { isImpossible, probabilities, ranked, label, against, prior: gap(prior), evidence, total: gap(scores) };
+  return { answer, why: { ...about, evidence }, isImpossible };
 }

@@ -1,0 +1,323 @@
+"""Pictures of a column or a pair: its evidence, and where its training rows lay."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from deciban.counts import Axis, Bins, Levels
+from deciban.display.html import notebook
+from deciban.display.pictures import (
+    COLOURS,
+    NEUTRAL,
+    Bar,
+    Bars,
+    Cell,
+    Chart,
+    Grid,
+    Picture,
+    Scale,
+    Series,
+    linear,
+)
+from deciban.display.wording import rounded_out, share, spelled, tally, title
+from deciban.forms import Form
+from deciban.forms.base import summed_scores
+from deciban.forms.slots import axis_title, cell_names, is_whole, slot_names
+from deciban.kernels.arrays import Floats, Ints
+from deciban.model.explanations.outcomes import Outcomes
+from deciban.model.explanations.ranking import markers, ranked_columns, ranking_bars, strength
+from deciban.model.explanations.value_counts import ColumnCounts, ValueCounts
+from deciban.model.fitted import Model
+from deciban.model.summary import summarise
+from deciban.tables import Batch, Column
+from deciban.tables.output import Table
+
+# What fits on a screen.
+_MOST_BARS, _MOST_LEVELS_IN_A_GRID, _MOST_COLUMNS_IN_A_CELL = 14, 12, 6
+_MOST_VALUES = 10
+_LINE_POINTS, _HISTOGRAM_BINS = 400, 36
+# Less evidence than this is rounding, and favours nothing.
+_NOTHING = 1e-9
+
+
+@dataclass(frozen=True)
+class Profile:
+    evidence: Picture
+    distribution: Picture
+    remarks: list[str] = field(default_factory=list)
+
+
+def facets(forms: list[Form]) -> list[list[Form]]:
+    """The forms of a column or a pair, in the sets that can share a picture."""
+    apart = [f for f in forms if len(f.axes) > 1 or any(map(_part, f.axes))]
+    together = [form for form in forms if form not in apart]
+    return [together] * bool(together) + [[form] for form in apart]
+
+
+def _part(axis: Axis) -> str | None:
+    return axis.part if isinstance(axis, Bins) else None
+
+
+def facet_title(model: Model, facet: list[Form]) -> str:
+    """Its columns in the model's order, with the part of a date that it reads."""
+    axes = sorted(facet[0].axes, key=lambda axis: model.schema.input_names.index(axis.column))
+    return title(list(map(axis_title, axes)) or facet[0].columns)
+
+
+def strongest_facet(counted: ColumnCounts, some: list[list[Form]]) -> Profile | None:
+    return profile(counted, max(some, key=lambda x: strength(counted, x))) if some else None
+
+
+def profile(counted: ColumnCounts, facet: list[Form]) -> Profile | None:
+    """None where the counts hold nothing to show."""
+    model, form = counted.model, facet[0]
+    column, name = model.schema[form.columns[0]], facet_title(model, facet)
+    if column.stored in ("text", "matrix"):
+        return _words(counted, name)
+    for items in form.items(model.schema, model.counts):
+        evidence = counted.outcomes.evidence(items.scores)
+        if len(form.axes) == 2:
+            return _grids(counted, name, form, evidence, items.counts)
+        if len(form.axes) > 2 or isinstance(form.axes[0], Levels) or _part(form.axes[0]):
+            return _cells(counted, name, form, evidence, items.counts)
+    values = counted.values(column.name)
+    return None if values is None else _numbers(counted, column, facet, values)
+
+
+def _favoured(outcomes: Outcomes, evidence: Floats) -> tuple[float, str | None, str]:
+    """One item's figure, its colour, and what it speaks for, unless the sign says that."""
+    best = int(evidence.argmax())
+    if not evidence[best] > _NOTHING:
+        return 0.0, NEUTRAL, ""
+    if outcomes.are_opposed:
+        return float(evidence[outcomes.positive]), outcomes.colours[best], ""
+    return float(evidence[best]), outcomes.colours[best], f"for {outcomes.names[best]}"
+
+
+def _heading(outcomes: Outcomes) -> str:
+    about = f"the {outcomes.noun} that it favours"
+    if outcomes.are_opposed and outcomes.positive is not None:
+        about = outcomes.names[outcomes.positive]
+    return f"{outcomes.unit.capitalize()}: plus for {about}"
+
+
+def _bars(
+    outcomes: Outcomes, name: str, names: list[str], evidence: Floats, members: Floats, rows: Floats
+) -> Profile:
+    """`evidence` and `members` are (items, outcomes)."""
+    weighed, stacked = [], []
+    for item, own, counts, n in zip(names, evidence, members, rows.tolist(), strict=True):
+        value, colour, remark = _favoured(outcomes, own)
+        seen = f"seen {tally(n)} time{'s' * (n != 1)}"
+        remark = f"{remark}, {seen}" if remark else seen
+        weighed.append(Bar(item, value, outcomes.signed(value), colour, remark=remark))
+        parts = [(float(x), paint) for x, paint in zip(counts, outcomes.colours, strict=True) if x]
+        parts.append((max(n - counts.sum(), 0.0), NEUTRAL))
+        stacked.append(Bar(item, max(n, counts.sum()), tally(n), parts=parts))
+    key = [x for x in zip(outcomes.names, outcomes.colours, strict=True) if x[1]]
+    return Profile(
+        Bars(f"The evidence of {name}", weighed, _heading(outcomes)),
+        Bars(f"Training rows by {name}", stacked, "Times seen", key),
+    )
+
+
+def _words(counted: ColumnCounts, name: str) -> Profile | None:
+    outcomes, n_outcomes = counted.outcomes, len(counted.outcomes.labels)
+    found = markers(counted, name, max(_MOST_BARS // n_outcomes, 1))
+    if len(found) > _MOST_BARS:
+        found = sorted(found, key=lambda x: -x.decibans * math.log1p(x.count))[:_MOST_BARS]
+    if not found:
+        return None
+    evidence, members = np.zeros((2, len(found), n_outcomes))
+    for i, marker in enumerate(found):
+        c = outcomes.labels.index(marker.label)
+        if outcomes.are_opposed:
+            evidence[i], members[i] = -marker.decibans, marker.total - marker.count
+        evidence[i, c], members[i, c] = marker.decibans, marker.count
+    order = _by_sign(outcomes, evidence, evidence.argmax(axis=1) - evidence.max(axis=1) / 1e6)
+    names, rows = [found[i].value for i in order], np.array([found[i].total for i in order])
+    drawn = _bars(outcomes, name, names, evidence[order], members[order], rows)
+    return replace(drawn, remarks=["the strongest, in a row of typical length"])
+
+
+def _by_sign(outcomes: Outcomes, evidence: Floats, otherwise: Floats) -> Ints:
+    keys = -evidence[:, outcomes.positive] if outcomes.are_opposed else otherwise
+    return np.argsort(keys, kind="stable")
+
+
+def _cells(
+    counted: ColumnCounts, name: str, form: Form, evidence: Floats, counts: Floats
+) -> Profile | None:
+    outcomes = counted.outcomes
+    rows, members = outcomes.rows(counts), outcomes.members(counts)
+    shown = filled = np.flatnonzero(counted.is_shown(rows))
+    if len(form.axes) > 1 or not _part(form.axes[0]):
+        merit = (evidence.clip(0) * np.log1p(members)).max(axis=1)
+        shown = filled[np.argsort(-merit[filled], kind="stable")[:_MOST_BARS]]
+        shown = shown[_by_sign(outcomes, evidence[shown], -rows[shown])]
+    if not (names := cell_names(form.axes, counted.model.schema, shown)):
+        return None
+    drawn = _bars(outcomes, name, names, evidence[shown], members[shown], rows[shown])
+    remarks = [f"the {len(shown)} strongest of {len(filled):,}"] * (len(shown) < len(filled))
+    return replace(drawn, remarks=remarks)
+
+
+def _grids(
+    counted: ColumnCounts, name: str, form: Form, evidence: Floats, counts: Floats
+) -> Profile | None:
+    outcomes, axes = counted.outcomes, form.axes
+    rows = outcomes.rows(counts).reshape([axis.size for axis in axes])
+    rows = rows * counted.is_shown(rows)
+    if not rows.any():
+        return None
+    kept = []
+    for axis, totals in zip(axes, (rows.sum(axis=1), rows.sum(axis=0)), strict=True):
+        commonest = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+        most = _MOST_LEVELS_IN_A_GRID if isinstance(axis, Levels) else None
+        kept.append(np.sort(commonest[:most]))
+    slots = [slot_names(axis, counted.model.schema[axis.column]) for axis in axes]
+    names = [[own[i] for i in shown] for own, shown in zip(slots, kept, strict=True)]
+    cells, titles = (
+        np.arange(rows.size).reshape(rows.shape)[np.ix_(*kept)],
+        [*map(axis_title, axes)],
+    )
+    if cells.shape[0] < cells.shape[1]:  # The longer side runs down, where there is room for it.
+        cells, names, titles = cells.T, names[::-1], titles[::-1]
+    reach = np.abs(evidence[cells][rows.flat[cells] > 0]).max(initial=_NOTHING)
+
+    def weighed(cell: int) -> Cell:
+        if not (n := rows.flat[cell]):
+            return Cell("")
+        value, colour, remark = _favoured(outcomes, evidence[cell])
+        remark = f"{remark} ({tally(n)})" if remark else tally(n)
+        return Cell(outcomes.signed(value), abs(value) / reach, colour, remark)
+
+    def counted_in(cell: int) -> Cell:
+        return Cell(tally(rows.flat[cell]), rows.flat[cell] / rows.max())
+
+    grids = [
+        Grid(about, *names, [[*map(fill, row)] for row in cells.tolist()], (titles[0], titles[1]))  # type: ignore[arg-type, call-arg]
+        for about, fill in [(f"The evidence of {name}", weighed), (f"Rows by {name}", counted_in)]
+    ]
+    return Profile(grids[0], grids[1], [_heading(outcomes).lower(), "the small figures are rows"])
+
+
+def _numbers(
+    counted: ColumnCounts, column: Column, facet: list[Form], values: ValueCounts
+) -> Profile:
+    outcomes, weights = counted.outcomes, counted.model.counts.weights
+
+    def evidence(x: Floats) -> Floats:
+        batch = Batch(len(x), {column.name: x})
+        return outcomes.evidence(summed_scores(facet, batch, len(weights)))
+
+    if len(values.points) <= _MOST_VALUES and not values.fitted:
+        names = [spelled(column.traits.value(x)) for x in values.points.tolist()] + ["missing"]
+        names = slot_names(values.bins, column) if values.bins else names
+        missing = weights - values.counts.sum(axis=0)
+        counts = np.vstack([values.counts, missing * (missing > 1e-9 * weights)])
+        shown = np.flatnonzero(counted.is_shown(outcomes.rows(counts)))
+        own, counts = evidence(np.append(values.points, np.nan))[shown], counts[shown]
+        figures = own, outcomes.members(counts), outcomes.rows(counts)
+        return _bars(outcomes, column.name, [names[i] for i in shown], *figures)
+    along = _along(column, values)
+    x = _spread(along, _LINE_POINTS)
+    if any(form.is_whole for form in facet) or (values.bins and is_whole(values.bins)):
+        x = np.unique(x.round()).clip(along.low, along.high)
+    y, colours, remarks = evidence(x), outcomes.colours, []
+    drawn = list(range(len(colours)))
+    if not all(colours):
+        drawn = np.argsort(-np.ptp(y, axis=0), kind="stable")[:3].tolist()
+        colours = [COLOURS[drawn.index(c)] if c in drawn else None for c in range(len(colours))]
+        remarks.append("the three that it moves most")
+    series = [Series(x, y[:, c], colours[c], outcomes.names[c]) for c in drawn]
+    if outcomes.are_opposed and (c := outcomes.positive) is not None:
+        sides = {c: y[:, c].clip(0), 1 - c: y[:, c].clip(max=0)}
+        series = [replace(series[at], y=side, style="area") for at, side in sides.items()]
+    gap, _, favours = _favoured(outcomes, evidence(np.array([np.nan]))[0])
+    if abs(gap) >= 0.05:
+        remarks.append(f"if missing, {outcomes.signed(gap)} {favours}".strip())
+    low, high = (1.08 * end([end(one.y) for one in series] + [0]) for end in (np.min, np.max))
+    height = linear(outcomes.unit.capitalize(), low, high if high > low else 1.0)
+    places, density = _densities(values, along, outcomes.members(values.counts)[:, drawn])
+    lying = [
+        Series(places, own, colours[c], outcomes.names[c], "area")
+        for c, own in zip(drawn, density.T, strict=True)
+    ]
+    up = Scale("Density, as fitted" if values.fitted else "Density", 0, 1.05 * density.max() or 1)
+    return Profile(
+        Chart(f"The evidence of {column.name}", along, height, series),
+        Chart(f"Training rows by {column.name}", along, up, lying, height=6),
+        remarks,
+    )
+
+
+def _along(column: Column, values: ValueCounts) -> Scale:
+    """A scale over nearly all the values, on which a long tail is squeezed."""
+    low, lower, median, high = values.quantiles([0.005, 0.25, 0.5, 0.995]).tolist()
+    is_skewed = median >= 0 and high - median > 12 * (median - low)
+    low, high = rounded_out(*((low, high) if low < high else values.points[[0, -1]].tolist()))
+    if not column.traits.amount:
+        places = [low + (high - low) * at for at in (0.15, 0.5, 0.85)]
+        return Scale(column.name, low, high, [(x, column.traits.label(round(x))) for x in places])
+    if not is_skewed:
+        return linear(column.name, low, high)
+    knee = float(f"{max(lower, values.points[values.points > 0][0], high * 1e-6):.1g}")
+    powers = 10.0 ** np.arange(np.ceil(np.log10(knee)), np.log10(high))
+    marks = [0.0, *powers[:: 1 + len(powers) // 4].tolist()]
+    ticks = [(mark, f"{mark:,.10g}") for mark in marks if mark >= low]
+    return Scale(f"{column.name} (tail squeezed)", low, high, ticks, knee=knee)
+
+
+def _spread(scale: Scale, n_points: int) -> Floats:
+    """Values that lie evenly along a scale."""
+    if not (knee := scale.knee):
+        return np.linspace(scale.low, scale.high, n_points)
+    ends = np.arcsinh([scale.low / knee, scale.high / knee])
+    return np.asarray(knee * np.sinh(np.linspace(ends[0], ends[1], n_points)))
+
+
+def _densities(values: ValueCounts, along: Scale, members: Floats) -> tuple[Floats, Floats]:
+    """A fitted curve, or else the corners of a histogram: (points,) and (points, outcomes)."""
+    shares = members / members.sum(axis=0).clip(1e-300)
+    even: Any = (lambda x: np.arcsinh(x / along.knee)) if along.knee else np.asarray
+    if values.fitted:
+        x, stretch = values.points, np.hypot(values.points, along.knee) if along.knee else 1.0
+        inside = (x >= along.low) & (x <= along.high)
+        return x[inside], (shares * (stretch / np.gradient(x))[:, None])[inside]
+    # Bins end where the counts do, or rounding would show as a comb.
+    nearest = np.abs(values.edges[:, None] - _spread(along, _HISTOGRAM_BINS)).argmin(axis=0)
+    edges = np.unique(values.edges[nearest])
+    edges = edges if len(edges) > 2 else np.unique(values.edges)
+    below = np.vstack([np.zeros(shares.shape[1]), np.cumsum(shares, axis=0)])
+    masses = np.diff([np.interp(edges, values.edges, own) for own in below.T]).T
+    density = masses / np.diff(even(edges))[:, None]
+    return edges.repeat(2)[1:-1].clip(along.low, along.high), density.repeat(2, axis=0)
+
+
+def model_cell(model: Model, name: str) -> str:
+    """A model for a notebook: its outcomes, and what it learned of its strongest columns."""
+    if not model.n_rows:
+        return notebook(f"{name} holds no rows.")
+    counted, ranked = ColumnCounts(model), ranked_columns(model)
+    outcomes, total = counted.outcomes.of_labels, model.n_rows
+    (members,) = outcomes.members(outcomes.weights[None])
+    each = zip(outcomes.labels, members.tolist(), strict=True)
+    rows = [[str(label), tally(n), share(n / total)] for label, n in each]
+    parts: list[Any] = [f"{name} has learned {tally(total)} rows."]
+    parts.append(Table("", [model.schema.target or outcomes.noun, "Rows", "Share"], rows))
+    parts += [ranking_bars(ranked[:_MOST_BARS])] * (len(ranked) > 1)
+    parameters = {column.name: column.parameters for column in summarise(model)}
+    for one in ranked[:_MOST_COLUMNS_IN_A_CELL]:
+        found = strongest_facet(counted, facets(counted.groups[one.columns]))
+        own = {} if model.scorer().is_tuned else parameters.get(one.column, {})
+        if 0 < len(own) <= _MOST_BARS:
+            lines = [[key, *(f"{x:.4g}" for x in by.values())] for key, by in own.items()]
+            headings = [one.column, *map(str, model.counts.classes)]
+            parts.append(Table(f"The distribution of {one.column} in each class", headings, lines))
+            parts += [found.distribution] if found and isinstance(found.evidence, Chart) else []
+        elif found:
+            parts.append(found.evidence)
+    return notebook(*parts)

@@ -1,0 +1,231 @@
+"""What a page may hold: no word, run, level or exact value that only a few rows had.
+
+Everything on a page is read through `Shareable`, whose forms lack what is rare.
+"""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deciban.counts import CellsOf, Levels, LevelsOf, Tally, TokensOf
+from deciban.display.wording import rounded_out, spelled
+from deciban.forms import Curve, Form, Lookup, TokenSum
+from deciban.forms.linear import EMBEDDING, MEANING
+from deciban.forms.token_sum import BASELINE
+from deciban.kernels.arrays import Flags, Floats
+from deciban.model import Model
+from deciban.model.explanations import Evidence, Explanation
+from deciban.model.explanations.explanation import Shading
+from deciban.model.explanations.outcomes import Outcomes
+from deciban.model.explanations.value_counts import ColumnCounts
+from deciban.tables import Column
+from deciban.tables.kinds import KINDS
+
+#: What fewer rows than this had may tell who they were.
+FEWEST_ROWS = 5
+MASK = "▒▒▒"
+
+_UNSAID = re.compile(r"[^\s!-/:-@\[-`{-~]+")
+_LETTER, _DIGIT = re.compile(r"[^\W_]"), re.compile(r"\d")
+# What a message may quote: a cell, the time of a day, or a number that counts nothing.
+_QUOTED = re.compile(
+    r"""(?<!\w)(?P<mark>['"])(?P<cell>(?:\\.|.)*?)(?P=mark)(?!\w)"""
+    r"|(?P<day>\d{4}-\d\d-\d\d)(?:[T ]\d\d:[\d:.]*\d)?"
+    r"|(?<![\w.])(?!\d{4}\b(?![.,]\d))(?P<number>(?>\d+(?:,\d{3})*(?:\.\d+)?))"
+    r"(?! (?:rows?|cells?|columns?|more)\b)",
+    re.DOTALL,
+)
+
+
+def rough(values: Any, digits: int = 3) -> Floats:
+    """
+    >>> rough([87654.3, 0.012345]).tolist()
+    [87700.0, 0.0123]
+    """
+    rounded = [float(f"{x:.{digits}g}") for x in np.ravel(values)]
+    return np.reshape(rounded, np.shape(values))
+
+
+class Shareable(ColumnCounts):
+    """A model without what is rare in it. With `everything`, it is the whole model."""
+
+    def __init__(
+        self, model: Model, outcomes: Outcomes | None = None, everything: bool = False
+    ) -> None:
+        super().__init__(model, outcomes)
+        self.fewest = 0 if everything else FEWEST_ROWS
+        #: Whether some word or level is left out only because the model cannot tell its rows.
+        self.is_unsure = False
+        self._common: dict[Any, Flags] = {}
+        self._spelled: dict[tuple[str, int], set[str]] = {}
+        self.groups = {key: list(map(self.form, own)) for key, own in self.groups.items()}
+
+    def _is_common(self, measure: Any) -> Flags:
+        """For each token or level of a tally, whether enough rows are known to have held it."""
+        if measure not in self._common:
+            tally: Tally = self.model.counts[measure]
+            ids = np.arange(tally.size)
+            if (holders := getattr(tally, "holders", None)) is not None:
+                rows = holders.sums(ids)
+            else:
+                # An older file has only counts, which repeats in a text or weights may have raised.
+                is_weighted = self.model.schema.unit is not None
+                is_raised = is_weighted or getattr(measure, "weighting", "") == "counts"
+                self.is_unsure |= is_weighted or isinstance(measure, TokensOf)
+                blocks = (tally.take(block) for block in tally.blocks(ids))
+                parts = [self.outcomes.rows(1.0 * (x > 0) if is_raised else x) for x in blocks]
+                rows = np.concatenate([np.zeros(0), *parts])
+            self._common[measure] = rows >= self.fewest
+        return self._common[measure]
+
+    def words(self, name: str, order: int = 1) -> set[str]:
+        """The common words of a text, or its common runs of words; or a category's levels."""
+        if (name, order) not in self._spelled:
+            found = self._spelled[name, order] = set()
+            for measure, tally in self.statistics(name).items():
+                is_text = isinstance(measure, TokensOf) and measure.tokeniser.mode != "characters"
+                if isinstance(tally, Tally) and (vocabulary := tally.vocabulary) is not None:
+                    is_wanted = vocabulary.order == order and (is_text or measure == LevelsOf(name))
+                    ids = np.flatnonzero(self._is_common(measure)) if is_wanted else np.arange(0)
+                    found.update(vocabulary.spell(ids))
+            if self.model.schema[name].stored == "levels" and self.model.schema.unit is None:
+                found.update(self._levels_in_cells(name))
+        return self._spelled[name, order]
+
+    def _levels_in_cells(self, name: str) -> list[str]:
+        """The common levels of a category that is counted only in grids."""
+        counts = self.model.counts
+        for measure in () if LevelsOf(name) in counts.statistics else counts.statistics:
+            for at, axis in enumerate(measure.axes if isinstance(measure, CellsOf) else ()):
+                if isinstance(axis, Levels) and axis.column == name:
+                    rows = self.outcomes.rows(counts[measure].table)
+                    rows = np.moveaxis(rows.reshape([x.size for x in measure.axes]), at, 0)  # type: ignore[attr-defined]
+                    each = zip(axis.levels, rows, strict=False)
+                    return [level for level, own in each if own.sum() >= self.fewest]
+        return []
+
+    def form(self, form: Form) -> Form:
+        """The form as it scores every row that has nothing rare."""
+        if self.fewest and isinstance(form, TokenSum) and form.counted.vocabulary is not None:
+            return self._tokens(form)
+        if self.fewest and isinstance(form, Lookup):
+            return self._lookup(form)
+        return self._curve(form) if self.fewest and isinstance(form, Curve) else form
+
+    def _tokens(self, form: TokenSum) -> TokenSum:
+        if form.counted.n_seen:
+            is_common = self._is_common(form.measure)
+        else:  # Its words came from rows without labels, which were not counted.
+            words = form.measure.spell(form.counted, np.arange(form.counted.size))
+            is_common = np.array([word in self.words(form.measure.column) for word in words], bool)
+        return replace(form, known=lambda ids: form.known(ids) & is_common[ids])
+
+    def _lookup(self, form: Lookup) -> Lookup:
+        """A rare level is then one that the table does not know."""
+        axes, kept = list(form.axes), [list(range(axis.size)) for axis in form.axes]
+        for at, axis in enumerate(form.axes):
+            if isinstance(axis, Levels):
+                common = self.words(axis.column)
+                slots = [slot for slot, level in enumerate(axis.levels) if level in common]
+                axes[at] = Levels(axis.column, tuple(axis.levels[slot] for slot in slots))
+                kept[at] = slots + kept[at][-2:]
+        sizes = [axis.size for axis in form.axes]
+        cells = np.arange(len(form.table)).reshape(sizes)[np.ix_(*kept)].ravel()
+        items = next(form.items(self.model.schema, self.model.counts), None)
+        rows = None if items is None else items.counts[cells]
+        return replace(form, axes=tuple(axes), table=form.table[cells], rows=rows)
+
+    def _curve(self, form: Curve) -> Curve:
+        """The ends of a range are some row's values, and so is the mean of a class of one row."""
+        statistics = self.statistics(form.column).values()
+        rows = [x.rows for x in statistics if hasattr(x, "powers")]
+        # A trend, which has a `clip`, is fitted to all the classes together.
+        is_small = (np.min([self.outcomes.weights, *rows], axis=0) < self.fewest) & (not form.clip)
+        pieces = [
+            replace(x, shape=np.where(is_small, rough(x.shape), x.shape)) for x in form.pieces
+        ]
+
+        def widened(ends: Any) -> Any:
+            return rounded_out(*ends, 3) if np.isfinite(ends).all() else ends
+
+        bounds = None if form.bounds is None else np.array([*map(widened, form.bounds.T)]).T
+        clip = form.clip and widened(form.clip)
+        return replace(form, pieces=tuple(pieces), bounds=bounds, clip=clip)
+
+    def number(self, value: Any) -> Any:
+        """Some rows' own amounts, too rough to tell whose they are."""
+        return rough(value) if self.fewest else value
+
+    def explanation(self, found: Explanation) -> Explanation:
+        """A row's explanation, with its rare words and levels masked and its numbers rounded."""
+        if not self.fewest:
+            return found
+        texts = {name: self._text(name, pieces) for name, pieces in found.texts.items()}
+        return replace(found, evidence=tuple(map(self._evidence, found.evidence)), texts=texts)
+
+    def _evidence(self, item: Evidence) -> Evidence:
+        schema = self.model.schema
+        if isinstance(item.value, tuple):
+            key = next(key for key in self.groups if " × ".join(key) == item.column)
+            each = zip(key, item.value, strict=True)
+            return replace(item, value=tuple(self._cell(schema[name], x) for name, x in each))
+        is_cell = item.column in schema and item.value not in (BASELINE, EMBEDDING, MEANING)
+        return replace(item, value=self._cell(schema[item.column], item.value)) if is_cell else item
+
+    def _cell(self, column: Column, value: Any) -> Any:
+        if value is None or isinstance(value, bool) or column.stored == "matrix":
+            return value
+        if column.stored != "numbers":
+            is_number = column.stored == "text" and _DIGIT.search(value)
+            return value if value in self.words(column.name) and not is_number else MASK
+        if column.traits.amount:
+            return f"about {rough(value, 2):,.10g}"
+        return (
+            f"in {str(value)[:7]}" if "month" in column.traits.parts else f"{str(value)[:2]}:{MASK}"
+        )
+
+    def _text(self, name: str, pieces: Shading) -> Shading:
+        """Common parts may spell what is rare: a card number, an address, a name in Chinese.
+
+        So digits are masked, and words with no space between them need to be a common pair.
+        """
+        words, pairs = self.words(name), self.words(name, 2)
+        folded = [piece.lower() for piece, _ in pieces]
+        is_shown = [word in words and not _DIGIT.search(word) for word in folded]
+        joined: dict[int, bool] = {}
+        last = None
+        for at, word in enumerate(folded):
+            if any(map(str.isspace, word)):
+                last = None
+            elif _LETTER.search(word):
+                if last is not None:
+                    joined[at] = f"{folded[last]} {word}" in pairs
+                    joined[last] = joined.get(last, False) or joined[at]
+                last = at
+        return [
+            (piece if is_shown[at] and joined.get(at, True) else _UNSAID.sub(MASK, piece), x)
+            for at, (piece, x) in enumerate(pieces)
+        ]
+
+    @cached_property
+    def _quotable(self) -> set[str]:
+        schema = self.model.schema
+        names = {*schema.order, *schema.input_names, *KINDS, *map(spelled, self.outcomes.labels)}
+        for column in schema.used:
+            own = self.words(column.name)
+            names |= {x for x in own if column.stored == "levels" or not _DIGIT.search(x)}
+        return names | {str(schema.target)}
+
+    def sentence(self, text: str) -> str:
+        """A note or a finding, with the rare cells that it quotes masked and its values rounded."""
+
+        def hidden(found: re.Match[str]) -> str:
+            if number := found["number"]:
+                value = float(number.replace(",", ""))
+                return number if rough(value) == value else f"{rough(value):,.15g}"
+            return found["day"] or (found[0] if found["cell"] in self._quotable else MASK)
+
+        return _QUOTED.sub(hidden, text) if self.fewest else text
