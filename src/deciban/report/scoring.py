@@ -15,7 +15,7 @@ from deciban.export.characters import members, plain_forms, ranges
 from deciban.export.texts import token_pattern
 from deciban.export.writers import check_writers
 from deciban.forms import Curve, Form, Linear, Lookup, TokenSum
-from deciban.kernels.scripts import INVISIBLE
+from deciban.kernels.tokens import INVISIBLE
 from deciban.model.answers import AmountAnswers, Answers, ClassAnswers, TagAnswers
 from deciban.model.distributions import INTERVAL
 from deciban.model.explanations import Strength
