@@ -26,8 +26,9 @@ _CLOSE = 1e-6
 
 @dataclass(frozen=True)
 class WeightedRows:
-    """`families` are the columns' own, without parameters."""
+    """`families` are the columns' own, without the parameters that each class was `given`."""
 
+    given: dict[Any, dict[str, Family]]
     families: dict[str, Family]
     table: dict[str, list[Any]]
     labels: list[Any]
@@ -36,13 +37,14 @@ class WeightedRows:
 
 def weighted_rows(classes: Any, priors: Any, rows: float) -> WeightedRows:
     """For each class's distributions by column, with the weights summing to `rows`."""
+    classes = _given(classes)
     families = _families(classes)
     if priors is None:
         priors = dict.fromkeys(classes, 1 / len(classes))
     shares = checked_priors(
         dict(zip(classes, one_each(priors, classes, "prior", "class"), strict=True))
     ).values()
-    found = WeightedRows(families, {name: [] for name in families}, [], [])
+    found = WeightedRows(classes, families, {name: [] for name in families}, [], [])
     for (label, own), share in zip(classes.items(), shares, strict=True):
         cells = {name: _cells(name, own[name]) for name in families}
         # Each column's cells lie along the same line from 0 to 1, which is cut at all their ends.
@@ -56,20 +58,39 @@ def weighted_rows(classes: Any, priors: Any, rows: float) -> WeightedRows:
     return found
 
 
-def _families(classes: Any) -> dict[str, Family]:
+def _given(classes: Any) -> dict[Any, dict[str, Family]]:
     is_nested = isinstance(classes, Mapping) and len(classes) > 1
     if not is_nested or not all(isinstance(own, Mapping) and own for own in classes.values()):
         raise DecibanTypeError(
             "Give two or more classes, each with a distribution for each column, as in "
             "{'cat': {'weight': Normal(mean=4, std=1)}, 'dog': {'weight': Normal(mean=9, std=3)}}."
         )
+    return {
+        label: {name: _as_family(value) for name, value in own.items()}
+        for label, own in classes.items()
+    }
+
+
+def _as_family(value: Any) -> Any:
+    """
+    >>> _as_family(0.3), _as_family({"mean": 4, "std": 1}).name, _as_family({"a": 1}).name
+    (Bernoulli(p=0.3), 'normal', 'categorical')
+    """
+    if not isinstance(value, Mapping):
+        return Bernoulli(value) if isinstance(value, int | float) else value
+    is_normal = set(value) in ({"mean", "std"}, {"mean", "variance"})
+    return Normal(**value) if is_normal else Categorical(value)
+
+
+def _families(classes: Mapping[Any, Mapping[str, Family]]) -> dict[str, Family]:
     families: dict[str, Family] = {}
     for name in dict.fromkeys(name for own in classes.values() for name in own):
         for label, own in classes.items():
             if not isinstance(own.get(name), Family):
                 raise DecibanTypeError(
                     f"The class {label!r} has no distribution for the column {name!r}. "
-                    "Give it a family with its parameters, such as Bernoulli(0.3)."
+                    "Give it a family with its parameters, such as Bernoulli(0.3), or a mapping from level to "
+                    "probability."
                 )
             own[name].check_given()
             if families.setdefault(name, family := _to_be_learned(own[name])) != family:

@@ -286,8 +286,8 @@ def shading(
             places[token] += range(first, first + order)
     shares = [0.0] * len(words)
     for token, positions in places.items():
-        for position in positions:
-            shares[position] += evidence.get(token, 0.0) / len(positions)
+        for at in positions:
+            shares[at] += evidence.get(token, 0.0) / len(positions)
     pieces, done = [], 0
     for word, start, share in zip(words, starts, shares, strict=True):
         pieces += [(text[done:start], 0.0), (text[start : start + len(word)], share)]

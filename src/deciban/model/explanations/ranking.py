@@ -106,7 +106,8 @@ def markers(
     found: dict[int, list[tuple[float, Marker]]]
     found = {c: [] for c in wanted or range(len(outcomes.labels))}
     keys = counted.groups if name is None else [(name,)]
-    for key, form in [(key, form) for key in keys for form in counted.groups[key]]:
+    forms = [(key, form) for key in keys for form in counted.groups[key]]
+    for key, form in forms:
         for items in form.items(model.schema, model.counts):
             if items.spell is None or len(outcomes.weights) < 2:
                 continue
