@@ -90,7 +90,7 @@ def test_the_parameters_count_as_rows_when_it_learns_more():
     ("a", "b", "message"),
     [
         (f.Bernoulli(0.5), f.Poisson(rate=1), "Give it one family"),
-        (f.Bernoulli(0.5), 0.3, "'b' has no distribution"),
+        (f.Bernoulli(0.5), "often", "'b' has no distribution"),
         (f.Normal(mean=1), f.Normal(mean=2), "lacks parameters"),
         (f.Dirichlet([1, 2]), f.Dirichlet([2, 2]), "only be learned from rows"),
         (f.Multinomial({"new york": 1}), f.Multinomial({"rome": 1}), "use Categorical"),

@@ -43,7 +43,9 @@ def test_a_dirichlet_answers_by_level():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: posterior(Normal(mean=0, std=1)), "Give a Beta"),
+        (lambda: posterior(0.5), "Give a Beta"),
+        (lambda: posterior(Normal(mean=0, std=1), [1]), "standard deviation of one"),
+        (lambda: posterior(Beta(1, 1), [1], std=2), "and no other"),
         (lambda: posterior(Beta()), "lacks parameters"),
         (lambda: posterior(Beta(1, 1), [7, 3]), "or their counts"),
         (lambda: posterior(Beta(1, 1), {True: -1}), "0 or more"),

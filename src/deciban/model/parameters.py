@@ -89,8 +89,8 @@ def _families(classes: Mapping[Any, Mapping[str, Family]]) -> dict[str, Family]:
             if not isinstance(own.get(name), Family):
                 raise DecibanTypeError(
                     f"The class {label!r} has no distribution for the column {name!r}. "
-                    "Give it a family with its parameters, such as Bernoulli(0.3), or a mapping from level to "
-                    "probability."
+                    "Give it a family with its parameters, such as Bernoulli(0.3), or a mapping "
+                    "from level to probability."
                 )
             own[name].check_given()
             if families.setdefault(name, family := _to_be_learned(own[name])) != family:

@@ -34,7 +34,12 @@ def fields_of(shown: Shareable, ranked: list[Strength]) -> list[Field]:
     for names, forms in shown.groups.items():
         for name in names:
             readers[name] += forms
-    columns = [shown.model.schema[name] for name, forms in readers.items() if forms]
+    # Whether a column is filled may count, even where its value does not.
+    gaps = shown.model.scorer().gaps
+    asked = (
+        {c.name for c, x in zip(gaps.columns, gaps.costs, strict=True) if x.any()} if gaps else ()
+    )
+    columns = [shown.model.schema[name] for name, own in readers.items() if own or name in asked]
     return [
         {"name": c.name, "kind": c.kind} | KINDS[c.kind](shown, c, readers[c.name]) for c in columns
     ]

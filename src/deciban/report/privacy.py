@@ -68,8 +68,8 @@ class Shareable(ColumnCounts):
         if measure not in self._common:
             tally: Tally = self.model.counts[measure]
             ids = np.arange(tally.size)
-            if (holders := getattr(tally, "holders", None)) is not None:
-                rows = holders.sums(ids)
+            if tally.holders is not None:
+                rows = tally.holders.sums(ids)
             else:
                 # An older file has only counts, which repeats in a text or weights may have raised.
                 is_weighted = self.model.schema.unit is not None

@@ -15,10 +15,14 @@ from deciban.export.characters import members, plain_forms, ranges
 from deciban.export.texts import token_pattern
 from deciban.export.writers import check_writers
 from deciban.forms import Curve, Form, Linear, Lookup, TokenSum
+from deciban.kernels.arrays import Floats
 from deciban.kernels.tokens import INVISIBLE
+from deciban.model import Scorer
 from deciban.model.answers import AmountAnswers, Answers, ClassAnswers, TagAnswers
 from deciban.model.distributions import INTERVAL
 from deciban.model.explanations import Strength
+from deciban.model.explanations.explainer import scorer_parts
+from deciban.model.gaps import Gaps
 from deciban.report.fields import KINDS, fields_of
 from deciban.report.privacy import Shareable
 from deciban.tables.amounts import SHARES
@@ -45,19 +49,29 @@ def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> str:
         "target": scorer.schema.target,
         "isWhole": not shown.fewest,
         "prior": _numbers(scorer.log_prior),
-        "offsets": _numbers(scorer.offsets),
         "fields": fields_of(shown, ranked),
-        "groups": [
-            {"columns": key, "forms": [FORMS[type(form)](form) for form in own]}
-            for key, own in shown.groups.items()
-            if own
-        ],
+        "gaps": scorer.gaps and _gaps(scorer.gaps),
+        "parts": [_part(own, factors, shown) for own, factors in scorer_parts(scorer)],
         **ANSWERS[type(answers)](answers, shown),
     }
     text = json.dumps(model, separators=(",", ":"), allow_nan=False)
     data = base64.b64encode(zlib.compress(text.encode()))
     _check_size(len(data), MOST_BYTES, "bytes")
     return data.decode()
+
+
+def _gaps(gaps: Gaps) -> dict[str, Any]:
+    names = [column.name for column in gaps.columns]
+    return {"columns": names, "starts": gaps.starts.tolist(), "costs": gaps.costs.tolist()}
+
+
+def _part(scorer: Scorer, factors: Floats, shown: Shareable) -> dict[str, Any]:
+    groups = [
+        {"columns": key, "forms": [FORMS[type(form)](shown.form(form)) for form in own]}
+        for key, own in scorer.by_columns.items()
+        if own
+    ]
+    return {"factors": factors.tolist(), "offsets": _numbers(scorer.offsets), "groups": groups}
 
 
 def _check_size(size: int, most: int, unit: str) -> None:

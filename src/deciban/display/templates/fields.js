@@ -73,7 +73,7 @@ function category({ name, levels }) {
   const other = box("input", { ariaLabel: `Another ${name}`, hidden: true }, (input) => ({ cell: input.value.trim() }));
   const read = () => {
     other.inputs[0].hidden = list.inputs[0].selectedIndex <= levels.length;
-    return other.inputs[0].hidden ? list.read() : other.read();
+    return other.inputs[0].hidden || !other.read().cell ? list.read() : other.read();
   };
   return { inputs: [...list.inputs, ...other.inputs], read, set: list.set };
 }

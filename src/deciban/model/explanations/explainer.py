@@ -13,7 +13,7 @@ from deciban.counts import Tokeniser, TokensOf
 from deciban.display.wording import signed, spelled, title
 from deciban.errors import DecibanError
 from deciban.forms.terms import Comparison, Terms, cell_terms
-from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.arrays import Floats, Ints, times
 from deciban.kernels.scores import softmax
 from deciban.kernels.tokens import normalised
 from deciban.model.decisions import Costs, choices, cost_matrix, position
@@ -25,6 +25,7 @@ from deciban.model.explanations.explanation import (
     Explanation,
     Shading,
 )
+from deciban.model.gaps import missing_cells
 from deciban.model.outputs import label_array
 from deciban.model.scorer import Scorer
 from deciban.tables import Batch, Column, Notes
@@ -88,6 +89,16 @@ class _Odds:
         return by_row
 
 
+def scorer_parts(scorer: Scorer) -> list[tuple[Scorer, Floats]]:
+    """Each part of a score as a scorer, with its factor in each of the three sets of weights."""
+    if scorer.gaps is None:
+        return [(scorer, np.ones(3))]
+    return [
+        (replace(scorer, forms=part.forms, offsets=part.offsets), part.factors)
+        for part in scorer.gaps.parts
+    ]
+
+
 class Explainer:
     """Explains `label` against `against`: by default, each row's answer against its runner-up."""
 
@@ -104,6 +115,8 @@ class Explainer:
                 "against. Train it on two classes or more."
             )
         self._scorer, self._groups = scorer, scorer.by_columns
+        #: The part of tuning's offsets that counts as the start, and so is no item.
+        self._settled = np.zeros(len(classes))
         self._costs = cost_matrix(costs, classes)
         self._label = None if label is None else position(label, classes, "The label")
         self._rival = None if against is None else position(against, classes, "'against'")
@@ -119,18 +132,34 @@ class Explainer:
         rivals = np.full(len(scores), self._rival)
         return Comparison(np.where(labels == rivals, _best_other(scores, rivals), labels), rivals)
 
+    def _parts(self, batch: Batch) -> list[tuple[Scorer, Floats]]:
+        """The sets of forms that score a batch, each with its factor in every row."""
+        if (gaps := self._scorer.gaps) is not None:
+            shares = gaps.shares(missing_cells(batch, gaps.columns))
+            if (shares[:, 0] < 1).any():
+                return [(own, shares @ factors) for own, factors in self._with_gaps]
+        return [(self._scorer, np.ones(batch.n_rows))]
+
+    @cached_property
+    def _with_gaps(self) -> list[tuple[Scorer, Floats]]:
+        return scorer_parts(self._scorer)
+
     def _terms(self, batch: Batch, comparison: Comparison) -> Iterator[tuple[str, Terms]]:
-        """Everything that the odds hold besides the prior, with the title of its columns."""
-        schema, offsets = self._scorer.schema, self._scorer.offsets
-        for names, forms in self._groups.items():
-            parts: dict[Any, Terms] = {}
-            for part in (part for form in forms for part in form.terms(schema, batch, comparison)):
-                parts[part.key] = parts[part.key].plus(part) if part.key in parts else part
-            for part in [*parts.values(), *_unlisted(schema[names[0]], batch, parts.values())]:
-                yield title(names), part
+        """Everything that the odds hold besides the start, with the title of its columns."""
+        schema, parts = self._scorer.schema, self._parts(batch)
+        for names in dict.fromkeys(names for own, _ in parts for names in own.by_columns):
+            found: dict[Any, Terms] = {}
+            for own, factors in parts:
+                forms = own.by_columns.get(names, ())
+                for x in (x for form in forms for x in form.terms(schema, batch, comparison)):
+                    x = replace(x, decibans=times(x.decibans, factors[x.rows]))
+                    found[x.key] = found[x.key].plus(x) if x.key in found else x
+            for x in [*found.values(), *_unlisted(schema[names[0]], batch, found.values())]:
+                yield title(names), x
+        offsets = sum(np.outer(factors, own.offsets) for own, factors in parts) - self._settled
         if offsets.any():
-            rows, decibans = np.arange(batch.n_rows), comparison.of_constant(offsets)
-            yield ADJUSTMENT, Terms.alike(rows, decibans, None, "set by tuning")
+            rows = np.arange(batch.n_rows)
+            yield ADJUSTMENT, Terms.alike(rows, comparison.of(offsets), None, "set by tuning")
 
     def _odds(self, batch: Batch, notes: Notes) -> _Odds:
         scorer, every = self._scorer, np.arange(batch.n_rows)
@@ -146,7 +175,7 @@ class Explainer:
             decibans[impossible[rows]] = 0.0
         total = comparison.of(scores, every)
         notes.count("undefined", int(np.isnan(total).sum()), _UNDEFINED)
-        prior = comparison.of_constant(scorer.log_prior)
+        prior = comparison.of_constant(scorer.log_prior + self._settled)
         return _Odds(comparison, prior, total, probabilities, parts, rows, decibans)
 
     def _in_pieces(self, batch: Batch, notes: Notes) -> Iterator[tuple[int, _Odds]]:

@@ -88,7 +88,7 @@ class Explanation:
     def steps(self, most: int | None = _MOST_PRINTED) -> list[Evidence]:
         """`lines` for people: tuning's constant joins the prior, and silent gaps share a line."""
         constant = sum(item.decibans for item in self.evidence if item.column == ADJUSTMENT)
-        note = f"with {signed(constant)} from tuning" if abs(constant) >= 0.05 else ""
+        note = f"with {self.signed(constant)} from tuning" if abs(constant) >= 0.05 else ""
         items, gaps = [], []
         for item in self.evidence:
             if item.note == "missing" and not item.decibans:

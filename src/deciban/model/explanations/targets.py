@@ -108,14 +108,12 @@ class AmountExplainer(Explainer):
             raise DecibanError(
                 "An amount has no classes to weigh. Leave out 'label' and 'against'."
             )
-        # What tuning adds to every row belongs to the starting point.
-        scorer = answers.scorer
-        super().__init__(replace(scorer, log_prior=scorer.bias, offsets=0 * scorer.offsets))
-        self._means = answers.steps.means
+        super().__init__(scorer := answers.scorer)
+        self._settled, self._means = scorer.offsets, answers.steps.means
         self._start = float(softmax(np.array([scorer.bias]))[0] @ self._means)
 
     def _comparison(self, scores: Floats, probabilities: Floats) -> Comparison:
-        prior, means = np.maximum(self._scorer.log_prior, _LOWEST_SCORE), self._means
+        prior, means = np.maximum(self._scorer.bias, _LOWEST_SCORE), self._means
         moves, slopes = np.maximum(scores, _LOWEST_SCORE) - prior, np.zeros(scores.shape)
         moves -= moves.mean(axis=1, keepdims=True)
         for point, weight in zip(*np.polynomial.legendre.leggauss(_POINTS), strict=True):

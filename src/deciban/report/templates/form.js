@@ -14,6 +14,10 @@ function piecesOf(form, typed, evidence) {
   return [...pieces, [text.slice(done), 0]];
 }
 
+// The form that scores a column's single words, if it has one.
+const wordForm = (model, name) => model.parts.flatMap(({ groups }) => groups).flatMap(({ forms }) => forms)
+  .find((form) => form.column === name && form.byWord && form.order === 1);
+
 // Notes the words and levels that the page does not know, and gives the fields that tell it something.
 function knownFields(model, entries, note) {
   const rare = model.isWhole ? "" : " They may be rare ones, which it leaves out, and the model itself may then answer otherwise.";
@@ -24,8 +28,7 @@ function knownFields(model, entries, note) {
       if (!levels.includes(cell)) note(name, `This page knows no other levels.${rare}`);
       return levels.includes(cell);
     }
-    const forms = model.groups.flatMap((group) => group.forms).filter((form) => form.column === name);
-    const single = forms.find((form) => form.byWord && form.order === 1);
+    const single = wordForm(model, name);
     if (!single) return true;
     const words = new Set(wordsOf(cell, single).map(({ word }) => word));
     const lacking = [...words].filter((word) => !(single.ids ??= indexed(single.tokens)).has(word));
@@ -39,7 +42,7 @@ function show(model, entries, note) {
   const row = new Map(Array.from(entries, ([name, { cell }]) => [name, cell]));
   const { answer, why } = weigh(model, row);
   const isBlank = !knownFields(model, entries, note).length;
-  const texts = model.groups.flatMap(({ forms }) => forms.find((form) => form.byWord && row.get(form.column)) ?? []);
+  const texts = model.fields.flatMap(({ name }) => (row.get(name) && wordForm(model, name)) || []);
   const explanation = {
     ...why,
     evidence: why.evidence.map(({ columns, word, decibans }) => (

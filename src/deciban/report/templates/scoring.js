@@ -113,17 +113,34 @@ const FORMS = {
   tokens: (form, row, width, add) => row.get(form.column) && tokenSum(form, row.get(form.column), width, add),
 };
 
-// Every term of a row's score besides the prior: { columns, word, scores }.
+// The twin of `Gaps.shares`: a row's shares of the three sets of weights.
+function sharesOf(gaps, row) {
+  if (!gaps) return [1, 0, 0];
+  const missing = gaps.columns.map((name) => Number((row.get(name) ?? null) === null));
+  const ramp = (start, i) => Math.min(Math.max(start + dot(missing, gaps.costs.map((costs) => costs[i])), 0), 1);
+  const [important, unusual, littleKnown] = gaps.starts.map(ramp);
+  const moved = Math.min(important + unusual, 1);
+  return [1 - moved, moved * (1 - littleKnown), moved * littleKnown];
+}
+
+// A row's scores before any evidence, and every other term of them: { columns, word, scores }.
 function termsOf(model, row) {
-  const width = model.prior.length;
-  const plus = (a, b) => a.map((score, c) => score + b[c]);
-  const zeros = Array(width).fill(0);
-  return model.groups.flatMap(({ columns, forms }) => {
-    const terms = new Map();
-    const add = (scores, word) => terms.set(word, plus(terms.get(word) ?? zeros, scores));
-    forms.forEach((form) => FORMS[form.type](form, row, width, add));
-    return Array.from(terms, ([word, scores]) => ({ columns, word, scores }));
-  });
+  const [shares, terms] = [sharesOf(model.gaps, row), new Map()];
+  let start = model.prior.map(Number);
+  for (const { factors, offsets, groups } of model.parts) {
+    const factor = dot(shares, factors);
+    if (!factor) continue;
+    const plus = (sums, scores) => scores.map((score, c) => (sums?.[c] ?? 0) + factor * Number(score));
+    start = plus(start, offsets);
+    for (const { columns, forms } of groups) {
+      const add = (scores, word) => {
+        const key = JSON.stringify([columns, word]);
+        terms.set(key, { columns, word, scores: plus(terms.get(key)?.scores, scores) });
+      };
+      forms.forEach((form) => FORMS[form.type](form, row, start.length, add));
+    }
+  }
+  return { start, terms: [...terms.values()] };
 }
 
 const total = (values) => values.reduce((a, b) => a + b, 0);
@@ -189,14 +206,12 @@ const ANSWERS = {
 // A row's answer and its explanation, whose items have their `columns` and any `word`.
 function weigh(model, row) {
   const prior = model.prior.map(Number);
-  let start = prior.map((score, c) => score + Number(model.offsets[c]));
-  let terms = termsOf(model, row);
+  let { start, terms } = termsOf(model, row);
   let scores = start.map((score, c) => terms.reduce((sum, term) => sum + term.scores[c], score));
   // Where every class is impossible, the prior answers.
-  const isImpossible = !Number.isFinite(Math.max(...scores));
-  if (isImpossible) [scores, start, terms] = [prior, prior, []];
+  if (!Number.isFinite(Math.max(...scores))) [scores, start, terms] = [prior, prior, []];
   const { answer, about, weighed } = ANSWERS[model.kind](model, scores, start);
   const evidence = terms.map((term) => ({ ...term, decibans: weighed(term.scores) }));
   evidence.sort((a, b) => Math.abs(b.decibans) - Math.abs(a.decibans));
-  return { answer, why: { ...about, evidence }, isImpossible };
+  return { answer, why: { ...about, evidence } };
 }
