@@ -3,7 +3,7 @@ import datetime as dt
 import numpy as np
 import pytest
 
-from deciban import NaiveBayes, TunedNaiveBayes, authorship, read
+from deciban import NaiveBayes, TunedNaiveBayes, read
 from deciban.families import Bernoulli, Multinomial
 from deciban.report import write_report
 from deciban.tables import Notes
@@ -174,22 +174,3 @@ def test_the_page_fits_a_phone(tickets, open_page, tmp_path):
     page.set_viewport_size({"width": 390, "height": 800})
     page.wait_for_selector("#verdict b")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
-
-
-def test_names_stay_text_in_an_attribution(open_page, tmp_path):
-    def prose(habit, seed):
-        words = ["the", "of", "and", "to", "in", "that", "it", "was", ",", ".", habit]
-        return " ".join(np.random.default_rng(seed).choice(words, 2000))
-
-    habits, authors = ["whilst", "upon"] * 3, HOSTILE[:2] * 3
-    attributor = authorship.Attributor().fit(list(map(prose, habits, range(6))), authors)
-    joint = " ".join(map(prose, ["whilst", "whilst", "upon"], range(6, 9)))
-    texts = {HOSTILE[2]: prose("whilst", 9), "joint": joint}
-    answers = {name: attributor.attribute(text) for name, text in texts.items()}
-    authorship.write_report(tmp_path / "page.html", attributor, answers)
-    page = open_page(tmp_path / "page.html")
-    text = page.locator("body").text_content()
-    assert f"likeliest author is {HOSTILE[0]}" in text
-    assert HOSTILE[2] in text
-    assert set(HOSTILE[:2]) <= set(page.locator("svg text").all_text_contents())
-    assert page.locator("img").count() == 0

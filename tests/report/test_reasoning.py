@@ -30,6 +30,7 @@ def test_each_hypothesis_runs_from_its_prior_to_its_posterior(ax):
     [
         posterior(Beta(2, 2), {True: 7, False: 3}),
         posterior(Gamma(shape=1, rate=0.01), [6, 9]),
+        posterior(Normal(mean=170, std=10), [182, 176], std=6),
         posterior(Dirichlet([1, 1, 1]), [0, 1, 2, 2]),
     ],
 )

@@ -53,12 +53,14 @@ class Scale:
         return np.arcsinh(np.divide(values, self.knee)) if self.knee else np.divide(values, 2)
 
 
-def linear(title: str, low: float, high: float, style: str = ",.10g") -> Scale:
+def linear(title: str, low: float, high: float, style: str = "") -> Scale:
     """A scale with a few round ticks, as many as a phone has room for."""
     from matplotlib.ticker import MaxNLocator
 
     start, end = sorted([low, high])
-    locator = MaxNLocator(5 if max(-start, end) < 1e4 else 3, steps=[1, 2, 5, 10])
+    is_long = max(-start, end) >= 1e4
+    style = style or (",.10g" if is_long else ".10g")
+    locator = MaxNLocator(3 if is_long else 5, steps=[1, 2, 5, 10])
     slack = 1e-9 * (end - start)
     values = [float(x) + 0.0 for x in locator.tick_values(start, end)]
     ticks = [(x, format(x, style)) for x in values if start - slack <= x <= end + slack]

@@ -145,7 +145,7 @@ def _ranges(shown: Shareable, name: str, values: ValueCounts) -> tuple[list[str]
     """A few ranges of about equal rows, and last the missing cells."""
     column, weights = shown.model.schema[name], shown.outcomes.weights
     rows = shown.outcomes.rows(values.counts)
-    ranges = ((np.cumsum(rows) - rows / 2) * _RANGES // rows.sum()).astype(np.intp)
+    ranges = ((np.cumsum(rows) - rows / 2) * _RANGES // rows.sum()).clip(max=_RANGES - 1)
     is_few = len(rows) <= _MOST_VALUES
     cuts = np.arange(len(rows) - 1) if is_few else np.flatnonzero(np.diff(ranges))
     bins = Bins(name, tuple(np.unique(values.edges[cuts + 1]).tolist()))

@@ -109,9 +109,12 @@ class Performance(ABC):
 
     def leading(self) -> list[tuple[str, str, str]]:
         """The main measures by name, each with the model and without it."""
-        each = {line[0]: line for line in self.result.comparison()}
-        names = [self.result.names[key][0] for key in self.result.leading]
-        return [each[name] for name in names if name in each]
+        result, lines = self.result, []
+        for key in (key for key in result.leading if getattr(result, key) is not None):
+            name, style = result.names[key]
+            ours, theirs = (figure(getattr(x, key), style) for x in (result, result.baseline))
+            lines.append((name, ours, theirs))
+        return lines
 
     def reliability(self) -> Chart | None:
         return diagrams.reliability(*self.result.calibration())
@@ -290,8 +293,8 @@ class AmountPerformance(Performance):
                 yield Mistake(title, at, self._rows(wrong), remark, sign=sign)
 
     def _remark(self, at: int) -> str:
-        truth, answer = (amount(self.shown.number(x)) for x in self.found.spelled(at))
-        return f"Predicted {answer} for about {truth}"
+        truth, answer = self.found.spelled(at)
+        return f"Predicted {amount(answer)} for about {amount(self.shown.number(truth, 2))}"
 
     def _doubts(self) -> Floats:
         return np.asarray(self.found.high - self.found.low)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 def explanation(found: Explanation, most: int = 12, ax: "Axes | None" = None) -> "Axes":
     """A waterfall from the prior, through the `most` strongest items, to the total."""
-    values = np.array([line.decibans for line in found.steps(most)])
+    values = np.array([line.decibans for line in found.telling().steps(most)])
     # Certainty is drawn twice as long as anything else.
     longest = 2 * max(np.abs(values[np.isfinite(values)]).max(initial=0), 5)
     steps = np.nan_to_num(values, posinf=longest, neginf=-longest)

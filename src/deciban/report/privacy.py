@@ -35,7 +35,7 @@ _QUOTED = re.compile(
     r"""(?<!\w)(?P<mark>['"])(?P<cell>(?:\\.|.)*?)(?P=mark)(?!\w)"""
     r"|(?P<day>\d{4}-\d\d-\d\d)(?:[T ]\d\d:[\d:.]*\d)?"
     r"|(?<![\w.])(?!\d{4}\b(?![.,]\d))(?P<number>(?>\d+(?:,\d{3})*(?:\.\d+)?))"
-    r"(?! (?:rows?|cells?|columns?|more)\b)",
+    r"(?! (?:rows?|cells?|columns?|more|of the)\b)",
     re.DOTALL,
 )
 
@@ -155,9 +155,9 @@ class Shareable(ColumnCounts):
         clip = form.clip and widened(form.clip)
         return replace(form, pieces=tuple(pieces), bounds=bounds, clip=clip)
 
-    def number(self, value: Any) -> Any:
+    def number(self, value: Any, digits: int = 3) -> Any:
         """Some rows' own amounts, too rough to tell whose they are."""
-        return rough(value) if self.fewest else value
+        return rough(value, digits) if self.fewest else value
 
     def explanation(self, found: Explanation) -> Explanation:
         """A row's explanation, with its rare words and levels masked and its numbers rounded."""
@@ -198,7 +198,7 @@ class Shareable(ColumnCounts):
         joined: dict[int, bool] = {}
         last = None
         for at, word in enumerate(folded):
-            if any(map(str.isspace, word)):
+            if word in ("'", "’") or any(map(str.isspace, word)):
                 last = None
             elif _LETTER.search(word):
                 if last is not None:

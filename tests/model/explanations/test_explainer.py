@@ -201,4 +201,4 @@ def test_it_prints_users_text_as_text():
     assert "\x1b" not in str(found)
     page = found._repr_html_()
     assert "&lt;img src=x&gt;" in page
-    assert "<img" not in page and "<script" not in page and page.count("<b>") == 1
+    assert "<img" not in page and "<script" not in page and "<b>" not in page

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from deciban.display.html import notebook
 from deciban.display.pictures import AGAINST, FOR, NEUTRAL, Bar, Bars, Shaded
@@ -102,6 +102,10 @@ class Explanation:
             *([Evidence(MISSING, None, 0.0, ", ".join(gaps))] if gaps else []),
         ]
 
+    def telling(self) -> Self:
+        """The explanation without the items that say nothing."""
+        return replace(self, evidence=tuple(x for x in self.evidence if x.decibans))
+
     def reasons(self, most: int, sign: int = 1) -> list[Evidence]:
         """The strongest items for the label or, with a `sign` of -1, against it."""
         own = [x for x in self.evidence if sign * x.decibans > 1e-9 and x.column != ADJUSTMENT]
@@ -162,7 +166,7 @@ class Explanation:
 
     def bars(self, most: int | None, colours: tuple[str, str] = (FOR, AGAINST)) -> Bars:
         """The `steps` and the total, in the colours of the label and of its rival."""
-        lines, bars = self.steps(most), []
+        lines, bars = self.telling().steps(most), []
         for line, length in zip(lines, self.lengths(lines), strict=True):
             colour = NEUTRAL if line.column == PRIOR else colours[length < 0]
             bars.append(Bar(line.caption, length, self.signed(line.decibans), colour))
