@@ -11,8 +11,7 @@ import numpy as np
 from deciban.counts import Axis, Bins, Tokeniser
 from deciban.display.html import css
 from deciban.errors import DecibanError
-from deciban.export.characters import members, plain_forms, ranges
-from deciban.export.texts import token_pattern
+from deciban.export.texts import members, plain_forms, ranges, token_pattern
 from deciban.export.writers import check_writers
 from deciban.forms import Curve, Form, Linear, Lookup, TokenSum
 from deciban.kernels.arrays import Floats
