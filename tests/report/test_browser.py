@@ -1,16 +1,19 @@
 import datetime as dt
+import json
 
 import numpy as np
 import pytest
 
-from deciban import NaiveBayes, TunedNaiveBayes, read
+from deciban import NaiveBayes, NaiveBayesRegressor, NaiveBayesTagger, TunedNaiveBayes, read
 from deciban.families import Bernoulli, Multinomial
 from deciban.report import write_report
 from deciban.tables import Notes
+from deciban.tables.kinds.number import parse_number
 
 pytestmark = [pytest.mark.engines, pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")]
 
 HOSTILE = ["</script><img src=x>", "$x^2$", "_{{7*7}}&amp;", "__proto__"]
+PARTS = [(), ("plan",), ("message",), ("seats", "channel", "opened")]
 AWKWARD = [
     "İSTANBUL ΟΔΟΣ Straße ǅ",
     "cafe\u0301 café CAFÉ x\u0301y",
@@ -24,53 +27,47 @@ AWKWARD = [
 
 
 def type_row(page, row):
-    """Fill the form as a reader would, and read the probabilities."""
+    """Fill the form as a reader would, and read its answer."""
     page.locator("button", has_text="Clear").dispatch_event("click")
     names = page.locator("label").all_text_contents()
     for name, label in zip(names, page.locator(".field").all(), strict=True):
-        value, field = row[name.removesuffix(" (UTC)")], label.locator("input, select, textarea")
+        value = row[name.removesuffix(" (UTC)")]
+        field, *others = label.locator("input, select, textarea").all()
         if isinstance(value, dt.date):
-            field.fill(f"{value:%Y-%m-%dT%H:%M}")
+            field.fill(f"{value:%Y-%m-%d}")
+            others[0].fill(f"{value:%H:%M}" if isinstance(value, dt.datetime) else "")
         elif value is not None and label.locator("select").count():
             value = {True: "yes", False: "no"}.get(value, value)
             known = value in field.locator("option").all_text_contents()
             field.select_option(label=value if known else "(another)")
         elif value is not None:
             field.fill(str(value))
-    pairs = "all => all.map(x => [x.dataset.label, +x.dataset.probability])"
-    return dict(page.locator(".probabilities tr").evaluate_all(pairs))
+    return json.loads(page.locator("#verdict").get_attribute("data-answer"))
 
 
 def check_rows(page, model, rows):
     for row in rows:
+        answer, found = type_row(page, row), model.explain(row)
         expected = dict(zip(model.classes_, model.predict_proba([row])[0], strict=True))
-        answer = type_row(page, row)
-        if "Nothing known" in page.locator("#verdict").text_content():
-            assert list(answer.values()) == pytest.approx(
-                sorted(np.exp(model.scorer_.log_prior))[::-1]
-            )
-            assert all(
-                item.note or item.value == "(baseline)"
-                for item in model.explain(row).evidence
-                if len(row) == 1
-            ), row
-            continue
-        assert answer == pytest.approx(expected, abs=1e-6, rel=0), row
-        shown = page.locator(".evidence [data-decibans]")
-        lines = shown.evaluate_all("all => all.map(x => +x.dataset.decibans)")
-        found = model.explain(row)
-        assert page.locator("#verdict").get_attribute("data-label") == found.label
-        assert sum(lines) == pytest.approx(found.total, abs=1e-5)
-        strongest = [
-            abs(item.decibans)
-            for item in found.evidence[:3]
-            if item.decibans and item.column != "(adjustment)"
-        ]
-        assert np.abs(lines[1 : 1 + len(strongest)]) == pytest.approx(strongest, abs=1e-5)
+        assert answer["probabilities"] == pytest.approx(expected, abs=1e-6, rel=0), row
+        assert answer["prediction"] == found.label
+        check_evidence(page, found)
 
 
-def reported(model, tmp_path, *data):
-    write_report(model, tmp_path / "report.html", *data)
+def check_evidence(page, found, **tolerance):
+    shown = page.locator(".evidence [data-decibans]")
+    lines, tolerance = (
+        shown.evaluate_all("all => all.map(x => +x.dataset.decibans)"),
+        tolerance or {"abs": 1e-5},
+    )
+    assert sum(lines) == pytest.approx(found.total, **tolerance)
+    items = [x for x in found.evidence[:3] if abs(x.decibans) > 1e-9 and x.column != "(adjustment)"]
+    strongest = [abs(item.decibans) for item in items]
+    assert np.abs(lines[1 : 1 + len(items)]) == pytest.approx(strongest, **tolerance)
+
+
+def reported(model, tmp_path, *data, everything=True):
+    write_report(model, tmp_path / "report.html", *data, everything=everything)
     return tmp_path / "report.html"
 
 
@@ -87,7 +84,10 @@ def test_the_form_equals_python_in_every_family(family_case, open_page, tmp_path
 
 def test_a_value_of_any_kind_gives_the_same_evidence(example, open_page, tmp_path):
     model = example.fit()
-    column, notes = model.model_.schema["x"], write_report(model, tmp_path / "report.html")
+    column, notes = (
+        model.model_.schema["x"],
+        write_report(model, tmp_path / "report.html", everything=True),
+    )
     if column.stored == "matrix":
         assert "'x'" in notes[0]
         return
@@ -96,7 +96,7 @@ def test_a_value_of_any_kind_gives_the_same_evidence(example, open_page, tmp_pat
     (shown,) = model.over_batches(lambda batch: batch.cells(column), cells, Notes())
     if column.stored == "numbers":
         shown = [x if x is None else column.traits.value(x) for x in shown]
-    found = [type_row(page, {"x": cell})["a"] for cell in shown]
+    found = [type_row(page, {"x": cell})["probabilities"]["a"] for cell in shown]
     assert found == pytest.approx(model.predict_proba(cells)[:, 0], abs=1e-6)
 
 
@@ -106,7 +106,8 @@ def test_the_form_equals_python_on_the_example(estimator, tickets, open_page, tm
     rows = read(tickets).to_arrow().slice(0, 8).to_pylist()
     for row in rows:
         row |= {"opened": dt.date.fromisoformat(row["opened"])}
-    check_rows(open_page(reported(model, tmp_path, tickets)), model, rows)
+    rows += [{name: x if name in known else None for name, x in rows[0].items()} for known in PARTS]
+    check_rows(open_page(reported(model, tmp_path)), model, rows)
 
 
 def test_the_form_equals_python_with_pairs_and_parts_of_dates(open_page, tmp_path):
@@ -159,7 +160,7 @@ def test_users_text_stays_text(open_page, tmp_path):
         target: [*HOSTILE * 6, text],
     }
     model = NaiveBayes(columns={level: "category", text: "text"}).fit(rows, target)
-    page = open_page(reported(model, tmp_path, rows))
+    page = open_page(reported(model, tmp_path, rows | {number: list(range(30, 55))}))
     check_rows(page, model, [{level: level, text: level, number: 3}])
     assert page.locator("img").count() == 0 and page.locator("script").count() == 2
     assert set(HOSTILE) <= set(page.locator("bdi").all_text_contents())
@@ -169,8 +170,76 @@ def test_users_text_stays_text(open_page, tmp_path):
     assert page.title() == f"Predicting {target}"
 
 
-def test_the_page_fits_a_phone(tickets, open_page, tmp_path):
-    page = open_page(reported(NaiveBayes().fit(tickets, "team"), tmp_path, tickets))
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.wait_for_selector("#verdict b")
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
+def shops(n, seed):
+    random = np.random.default_rng(seed)
+    size, area = random.choice(["small", "large"], n), random.uniform(20, 120, n).round(1)
+    words = random.choice(["corner", "cellar", "mall"], n)
+    note = [f"a {word} shop {random.choice(list('abcdefghijklmnopqrst'))}" for word in words]
+    rent = 10 * area + 300 * (size == "large") + 200 * (words == "mall") + random.normal(0, 60, n)
+    tags = [
+        ["staff"] * bool(a > 70) + ["damp"] * (b == "cellar") + ["let"] * (c == "large")
+        for a, b, c in zip(area, words, size, strict=True)
+    ]
+    return {"size": size, "area": area, "note": note}, rent, tags
+
+
+SHOPS = [
+    {"size": "large", "area": 81.5, "note": "a cellar shop"},
+    {"size": "small", "area": 300, "note": "a mall shop"},
+    {"size": None, "area": 33, "note": None},
+    {"size": None, "area": None, "note": None},
+]
+
+
+def test_the_form_gives_the_tags_that_python_gives(open_page, tmp_path):
+    X, _, tags = shops(400, 0)
+    model = NaiveBayesTagger(columns={"note": "text"}).fit(X, tags)
+    page = open_page(reported(model, tmp_path, everything=False))
+    for row in SHOPS:
+        answer, (p,) = type_row(page, row), model.predict_proba([row])
+        assert list(answer["probabilities"].values()) == pytest.approx(p, abs=1e-6)
+        assert answer["prediction"] == list(model.predict([row])[0])
+        check_evidence(page, model.explain(row))
+
+
+@pytest.mark.parametrize("everything", [True, False])
+def test_the_form_gives_the_amount_that_python_gives(everything, open_page, tmp_path):
+    X, rent, _ = shops(400, 0)
+    model = NaiveBayesRegressor(columns={"note": "text"}).fit(X, rent)
+    page = open_page(reported(model, tmp_path, everything=everything))
+    for row in SHOPS:
+        answer, (ends,) = type_row(page, row), model.predict_quantiles([row], [0.1, 0.9])
+        assert answer["prediction"] == pytest.approx(model.predict([row])[0], rel=1e-6)
+        # The amounts that a safe page takes its interval from are rounded.
+        assert [answer["q10"], answer["q90"]] == pytest.approx(
+            ends, rel=1e-6 if everything else 0.01
+        )
+        check_evidence(page, model.explain(row), abs=0.5)
+
+
+def test_the_safe_form_is_exact_where_nothing_is_rare_and_says_what_it_lacks(open_page, tmp_path):
+    X, rent, _ = shops(400, 0)
+    X["note"][:3], X["size"][:3] = ["a mall shop of zanzibar"] * 3, "tiny"
+    model = TunedNaiveBayes(columns={"note": "text"}).fit(X, np.where(rent > 900, "dear", "cheap"))
+    page = open_page(reported(model, tmp_path, everything=False))
+    check_rows(page, model, SHOPS)
+    type_row(page, {"size": "tiny", "area": 50, "note": "a shop of Zanzibar"})
+    notes = " ".join(page.locator(".note").all_text_contents())
+    assert "lacks: of, zanzibar" in notes and "no other levels" in notes
+
+
+NUMBERS = [
+    *["54,65", "$54.65", "1,250.50", "1.250,5", "1 250", "1'250.5", "12%", "12,5 %", "(5)", "5-"],
+    *["-£3", "€ 1.5", "3 EUR", "808.46 DR", "9 CR", "1e3", ".5", "5.", "−2", "１２", "12,34,567"],
+    *["1,250", "2.499", "1,2,3", "2 years", "--5", "(5", "1e999", "inf", "0x10", "1_000", "+7"],
+]
+
+
+def test_a_typed_number_has_the_readings_that_python_gives_it(open_page, tmp_path):
+    random = np.random.default_rng(0)
+    marks = list("0123456789" * 2 + "..,, '-+()$%e")
+    texts = NUMBERS + ["".join(random.choice(marks, random.integers(1, 9))) for _ in range(5000)]
+    page = open_page(reported(NaiveBayes().fit({"x": [1, 2, 4, 7]}, list("aabb")), tmp_path))
+    found = np.array(page.evaluate("(texts) => texts.map(parseNumber)", texts))
+    expected = np.array([parse_number(text) for text in texts])
+    np.testing.assert_array_equal(found, np.where(np.isinf(expected), np.nan, expected))

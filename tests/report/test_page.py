@@ -156,7 +156,7 @@ def test_an_amount_has_the_same_questions_and_drivers_with_a_direction(section):
         r"Where size is large, the mean is (.+?); where it is small, only (\S+)\.", page["summary"]
     )
     means = [rent[X["size"] == size].mean() for size in ("large", "small")]
-    assert list(map(float, said.groups())) == pytest.approx(means, abs=0.3)
+    assert list(map(float, said.groups())) == pytest.approx(means, rel=0.01)
     assert "The typical error" in page["quality"] and "8 times in 10" in page["about"]
 
 

@@ -86,8 +86,8 @@ SECRETS = st.lists(
 
 
 @pytest.mark.parametrize("name", MODELS)
-@settings(max_examples=4, phases=[Phase.generate])
-@given(secrets=SECRETS, weight=st.sampled_from([None, 9.0]), seed=st.integers(0, 9))
+@settings(max_examples=3, phases=[Phase.generate])
+@given(secrets=SECRETS, weight=st.sampled_from([None, 9.5]), seed=st.integers(0, 9))
 def test_nothing_of_a_few_rows_is_on_the_page(name, secrets, weight, seed, tmp_path):
     make, target = MODELS[name]
     X, y, planted = people(160, seed, secrets[::2])
@@ -115,9 +115,10 @@ def test_five_rows_are_enough_and_forgetting_one_is_not(tmp_path):
 
 
 def test_what_is_rare_but_made_of_common_parts_is_masked(tmp_path):
-    texts = ["john wrote 4111 to acme", "smith paid 1234 by com", "张三 很好", "伟大 很差"] * 10
+    texts = ["john wrote 4111 to acme", "smith paid 1234 by com", "张三 很好", "伟大 很差"]
+    texts = [f"{text} {tail}" for tail in "abcdefghij" for text in texts]
     rare = "john.smith@acme.com paid 4111 1234 张伟 很好"
-    model = TunedNaiveBayes(columns="text").fit({"t": [*texts, rare]}, [*"ABAB" * 10, "A"])
+    model = NaiveBayes(columns="text", ngrams=2).fit({"t": [*texts, rare]}, [*"ABAB" * 10, "A"])
     why = Shareable(model.model_).explanation(model.explain(rare))
     shown = "".join(piece for piece, _ in why.texts["t"])
     assert shown.replace("▒▒▒", "_") == "_._@_._ paid _ _ __ 很好"

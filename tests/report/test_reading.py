@@ -1,82 +1,20 @@
 """The report as its readers meet it, in Chromium and in Firefox."""
 
+import datetime as dt
 import json
-import shutil
-from importlib.resources import files
 
 import numpy as np
 import pytest
 
-from deciban import TunedNaiveBayes
+from deciban import NaiveBayes, NaiveBayesRegressor, NaiveBayesTagger, TunedNaiveBayes, evaluate
+from deciban.families import Beta
+from deciban.reasoning import posterior
 from deciban.report import write_report
+from tests.browsers import firefox, open_url  # noqa: F401
 
 pytestmark = [pytest.mark.engines, pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")]
 
-
-class Chromium:
-    def __init__(self, open_page):
-        self._open = open_page
-
-    def open(self, path, width, dark):
-        self._page = self._open(path)
-        self._page.set_viewport_size({"width": width, "height": 700})
-        self._page.emulate_media(color_scheme="dark" if dark else "light")
-
-    def run(self, script):
-        return self._page.evaluate(f"async () => {{ {script} }}")
-
-    def type(self, selector, text):
-        self._page.fill(selector, text)
-
-
-class Firefox:
-    def __init__(self, client):
-        self._client = client
-
-    def open(self, path, width, dark):
-        self._client.set_pref("layout.css.prefers-color-scheme.content-override", int(not dark))
-        # A window cannot be as narrow as a phone, but a frame can.
-        outer = path.with_name("outer.html")
-        outer.write_text(f'<iframe src="{path.name}" width="{width}" height="700"></iframe>')
-        self._client.navigate(outer.as_uri())
-        self._client.switch_to_frame(0)
-
-    def run(self, script):
-        return self._client.execute_script(f"return (async () => {{ {script} }})()", sandbox=None)
-
-    def type(self, selector, text):
-        field = self._client.find_element("css selector", selector)
-        field.clear()
-        field.send_keys(text)
-
-
-@pytest.fixture(scope="module")
-def firefox(tmp_path_factory):
-    from marionette_driver.marionette import Marionette
-
-    path = shutil.which("firefox-esr") or shutil.which("firefox")
-    assert path, "These tests need firefox-esr or firefox on PATH."
-    folder = tmp_path_factory.mktemp("firefox")
-    client = Marionette(
-        bin=path,
-        app="fxdesktop",
-        port=0,
-        headless=True,
-        workspace=str(folder),
-        gecko_log=str(folder / "gecko.log"),
-    )
-    client.start_session()
-    client.timeout.script = 120
-    client.set_window_rect(width=1300, height=900)
-    yield client
-    client.cleanup()
-
-
-@pytest.fixture(params=["chromium", "firefox"])
-def reader(request):
-    if request.param == "firefox":
-        return Firefox(request.getfixturevalue("firefox"))
-    return Chromium(request.getfixturevalue("open_page"))
+LONG = "a_name_that_is_far_too_long_for_the_width_of_any_phone"
 
 
 def customers(n, seed):
@@ -84,75 +22,87 @@ def customers(n, seed):
     tenure, plan = random.integers(0, 73, n), random.choice(["monthly", "yearly"], n)
     leaves = random.random(n) < 0.05 + 0.7 * (plan == "monthly") * (tenure < 30)
     words = np.where(random.random(n) < 0.2 + 0.5 * leaves, "slow and dear 👎\ufe0f", "all is well")
-    return {
-        "tenure": tenure,
-        "a_name_that_is_far_too_long_for_the_width_of_any_phone": plan,
-        "remark": [f"{text} {i % 400}" for i, text in enumerate(words)],
-        "Churn": np.where(leaves, "Yes", "No"),
-    }
+    X = {"tenure": tenure, LONG: plan, "remark": [f"{x} {i % 400}" for i, x in enumerate(words)]}
+    tags = [
+        ["leaving"] * bool(a) + ["new"] * bool(b < 20) for a, b in zip(leaves, tenure, strict=True)
+    ]
+    spent = tenure + 30 * (plan == "yearly") + random.normal(0, 9, n)
+    return X, {"classes": np.where(leaves, "Yes", "No"), "tags": tags, "amount": spent}
 
 
 @pytest.fixture(scope="module")
-def model():
-    return TunedNaiveBayes(columns={"remark": "text"}).fit(customers(1500, 0), "Churn")
+def reports(tmp_path_factory):
+    """The model and the page of a kind of target, each made once."""
+    sorts = {"classes": TunedNaiveBayes, "tags": NaiveBayesTagger, "amount": NaiveBayesRegressor}
+    made = {}
+
+    def of(kind):
+        if kind not in made:
+            (X, y), (new, labels) = customers(900, 0), customers(400, 1)
+            model = sorts[kind](columns={"remark": "text"}).fit(X | {"Churn": y[kind]}, "Churn")
+            path, rows = (
+                tmp_path_factory.mktemp(kind) / "report.html",
+                {"tenure": new["tenure"] // 2},
+            )
+            write_report(model, path, new | rows, labels[kind], time=np.arange(400))
+            made[kind] = model, path
+        return made[kind]
+
+    return of
 
 
-@pytest.fixture(scope="module")
-def report(model, tmp_path_factory):
-    path, rows = tmp_path_factory.mktemp("report") / "report.html", customers(600, 1)
-    write_report(model, path, rows | {"tenure": rows["tenure"] // 2}, time=np.arange(600))
-    return path
+@pytest.fixture
+def opened(open_url):  # noqa: F811
+    def open_(path, width=1100, dark=False):
+        page = open_url(path.as_uri(), width, dark)
+        page.wait("#verdict b")
+        page.run('document.querySelectorAll("details").forEach((one) => (one.open = true));')
+        return page
+
+    return open_
 
 
-def opened(reader, report, width=1100, dark=False):
-    reader.open(report, width, dark)
-    reader.run("""
-        while (!document.querySelector("#verdict b")) await new Promise((go) => setTimeout(go, 20));
-        document.querySelectorAll("details").forEach((one) => (one.open = true));
-    """)
-    return reader
+def retype(page, selector, text):
+    page.run(f"document.querySelector({selector!r}).value = ''")
+    page.click(selector)
+    page.type(text)
 
 
-def text(reader, selector):
-    return reader.run(f"return document.querySelector({json.dumps(selector)}).textContent")
+def answer(page):
+    return json.loads(page.run("return document.querySelector('#verdict').dataset.answer"))
 
 
 @pytest.mark.parametrize(("width", "dark"), [(1100, False), (390, True)])
-def test_an_accessibility_checker_finds_nothing(reader, report, width, dark):
-    page = opened(reader, report, width, dark)
-    page.type("input", "-5")
-    page.type("textarea", "slow but well")
-    axe = files("axe_playwright_python").joinpath("axe.min.js").read_text("utf-8")
-    found = page.run(f"""{axe}
-        const {{ violations, passes }} = await window.axe.run(document, {{ iframes: false }});
-        return [violations.map((x) => [x.id, x.nodes[0].html]), passes.map((x) => x.id)];
-    """)
-    assert found[0] == [] and "color-contrast" in found[1]
+@pytest.mark.parametrize("kind", ["classes", "tags", "amount"])
+def test_it_is_accessible_and_fits_the_screen(opened, reports, kind, width, dark):
+    page = opened(reports(kind)[1], width, dark)
+    retype(page, "input", "-5")
+    retype(page, "textarea", "slow but well")
+    assert page.faults(width) == []
     red = page.run("return +getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
-    assert (red < 50) == dark
+    assert (red < 50) == dark and LONG in page.text("#drivers")
 
 
-def test_a_phone_shows_all_of_it_at_a_size_that_can_be_read(reader, report):
-    page = opened(reader, report, 390)
-    overflow, smallest, outside = page.run("""
-        const root = document.documentElement;
-        const hasText = (one) => [...one.childNodes].some((x) => x.nodeType === 3 && x.data.trim());
-        const all = [...document.querySelectorAll("main *")];
-        const texts = all.filter((one) => one.checkVisibility() && hasText(one));
-        const isOutside = (one) => one.getBoundingClientRect().right > root.clientWidth;
-        return [
-          root.scrollWidth - root.clientWidth,
-          Math.min(...texts.map((one) => parseFloat(getComputedStyle(one).fontSize))),
-          texts.filter((x) => !x.closest(".cells") && isOutside(x)).map((x) => x.textContent),
-        ];
-    """)
-    assert (overflow, outside) == (0, []) and smallest >= 11
-    assert "a_name_that_is_far_too_long_for_the_width_of_any_phone" in text(page, "#importance")
+@pytest.mark.parametrize("dark", [False, True])
+def test_cells_of_a_notebook_are_accessible_and_leave_it_alone(open_url, reports, dark, tmp_path):  # noqa: F811
+    (model, _), (X, y) = reports("classes"), customers(300, 2)
+    row = {"tenure": 3, LONG: "monthly", "remark": "slow and dear"}
+    shown = [model, model.explain(row), evaluate(model, X, y["classes"]), model.drift(X)]
+    cells = "".join(x._repr_html_() for x in [*shown, posterior(Beta(1, 1), [1, 0, 1])])
+    (path := tmp_path / "notebook.html").write_text(
+        '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>Cells</title><main>'
+        f'<h1>A</h1><h2>B</h2><h3>C</h3><table id="own"><tr><td>1</table>{cells}</main>',
+        "utf-8",
+    )
+    page = open_url(path.as_uri(), 1100, dark)
+    assert page.faults(1100) == []
+    assert page.count(".chart svg") >= 3 and page.count(".bars") >= 3
+    assert page.run("return document.querySelector('#own').offsetWidth") < 50
 
 
-def test_the_answer_stays_in_view_while_one_types(reader, report):
-    top, field = opened(reader, report, 390).run("""
-        const field = document.querySelector("#row .field:last-child").lastChild.previousSibling;
+def test_the_answer_stays_in_view_while_one_types(opened, reports):
+    top, field = opened(reports("classes")[1], 390).run("""
+        const field = document.querySelector("#row .field:last-child label + *");
         field.scrollIntoView();
         const both = [document.querySelector("#verdict"), field];
         return both.map((one) => one.getBoundingClientRect().toJSON());
@@ -160,38 +110,62 @@ def test_the_answer_stays_in_view_while_one_types(reader, report):
     assert 0 <= top["top"] < top["bottom"] <= field["top"] < 700
 
 
-def test_a_doubtful_number_gets_a_note(reader, report, model):
-    page = opened(reader, report)
-    page.type("textarea", "all is well")
-    row = dict.fromkeys(model.kinds_) | {"remark": "all is well"}
-    for typed, cell, note in [
-        ("-5", -5, "from 0 to 72"),
-        ("9999", 9999, "from 0 to 72"),
-        ("2 years", None, "Not a number"),
-        ("54,65", None, "comma"),
-        ("12", 12, ""),
+def test_numbers_as_people_type_them_give_what_predict_gives(opened, reports):
+    model, path = reports("classes")
+    page, row = opened(path), {LONG: None, "remark": "all is well"}
+    retype(page, "textarea", "all is well")
+    for typed, note in [
+        ("54,65", ""),
+        ("$54.65", ""),
+        ("1,250.50", "Unlike training"),
+        ("-5", "Unlike training"),
+        ("2 years", "Not a number"),
+        ("1,250", "1250 or 1.25"),
     ]:
-        page.type("input", typed)
-        beside = text(page, "input + .note")
+        retype(page, "input[inputmode]", typed)
+        beside = page.text("input[inputmode] + .note")
         assert note in beside and bool(beside) == bool(note)
-        assert ("Check the note" in text(page, "#verdict")) == bool(note)
-        shown = page.run("return +document.querySelector('tr[data-label=Yes]').dataset.probability")
-        assert shown == pytest.approx(
-            model.predict_proba_one(row | {"tenure": cell})["Yes"], abs=1e-6
-        )
+        assert ("See the note" in page.text("#verdict")) == bool(note)
+        cell = None if typed in ("2 years", "1,250") else typed
+        expected = model.predict_proba_one(row | {"tenure": cell})
+        assert answer(page)["probabilities"] == pytest.approx(expected, abs=1e-6)
 
 
-def test_with_nothing_known_the_answer_is_the_prior(reader, report, model):
-    page, prior = opened(reader, report), model.class_count_[0] / 1500
-    assert text(page, "#verdict").startswith(f"Churn: No {prior:.1%}Nothing known")
-    page.type("textarea", "zzqx vvk")
-    assert text(page, "#verdict").startswith(f"Churn: No {prior:.1%}Nothing known")
-    assert "none of these words" in text(page, "textarea + .note")
+def test_typical_values_keep_a_text_and_clearing_gives_what_predict_gives(opened, reports):
+    model, path = reports("classes")
+    page = opened(path)
+    retype(page, "textarea", "zzqx vvk")
+    assert "none of these words" in page.text("textarea + .note")
+    page.click(".buttons button:first-child")
+    values = page.run(
+        "return [...document.querySelectorAll('textarea, [inputmode]')].map((x) => x.value)"
+    )
+    assert "zzqx vvk" in values and all(values)
+    page.click(".buttons button:last-child")
+    expected = model.predict_proba_one(dict.fromkeys(model.kinds_))
+    assert answer(page)["probabilities"] == pytest.approx(expected, abs=1e-6)
+    assert "Nothing known" in page.text("#verdict")
 
 
-def test_a_class_keeps_its_colour(reader, report):
-    page = opened(reader, report)
-    page.type("textarea", "slow and dear")
+def test_a_day_needs_no_time_and_a_point_among_commas_is_read_as_meant(opened, tmp_path):
+    rows = {
+        "day": [f"2024-06-{day:02}" for day in range(1, 21)],
+        "price": [f"{1 + i % 3},{i}9" for i in range(20)],
+    }
+    model = NaiveBayes().fit(rows, list("A" * 8 + "AB" * 2 + "B" * 8))
+    write_report(model, tmp_path / "report.html")
+    page = opened(tmp_path / "report.html")
+    page.run("document.querySelector('[type=date]').value = '2024-06-10'")
+    for typed in ("2.499", "2,499"):
+        retype(page, "input[inputmode]", typed)
+        expected = model.predict_proba_one({"day": dt.date(2024, 6, 10), "price": 2.499})
+        assert answer(page)["probabilities"] == pytest.approx(expected, abs=1e-6)
+        assert page.text("input[inputmode] + .note") == "Read as 2.499."
+
+
+def test_a_class_keeps_its_colour(opened, reports):
+    page = opened(reports("classes")[1])
+    retype(page, "textarea", "slow and dear")
     pairs = page.run("""
         const colour = (one) => getComputedStyle(one).getPropertyValue("--colour").trim();
         const swatches = [...document.querySelectorAll(".swatch")];

@@ -8,10 +8,11 @@ from typing import Annotated, Any
 from typer import Option
 
 from deciban.cli.options import Json, assignment
-from deciban.cli.terminal import say, say_json, say_table
+from deciban.cli.terminal import say, say_json, say_tables
 from deciban.errors import DecibanError
 from deciban.reasoning import Hypotheses
 from deciban.reasoning.hypotheses import Frequencies, natural_frequencies
+from deciban.tables.output import Table
 
 
 def bayes(
@@ -113,7 +114,7 @@ def _say_results(found: dict[str, Any], hypotheses: Hypotheses) -> None:
         for name, decibans in found["decibans"].items()
     ]
     headings = ["Hypothesis", "Prior", "Likelihood", "Posterior", "Evidence (decibans)"]
-    say_table(headings, rows, right=range(1, 5))
+    say_tables([Table("", headings, rows)])
     say()
     say(f"Most probable (MAP): {_best(hypotheses.posteriors)}")
     say(f"Maximum likelihood:  {_best(hypotheses.log_likelihoods)}")

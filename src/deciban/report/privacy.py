@@ -67,17 +67,16 @@ class Shareable(ColumnCounts):
         """For each token or level of a tally, whether enough rows are known to have held it."""
         if measure not in self._common:
             tally: Tally = self.model.counts[measure]
-            ids = np.arange(tally.size)
-            if tally.holders is not None:
-                rows = tally.holders.sums(ids)
+            # Weights, and repeats within a text, raise a count above its rows.
+            is_raised = self.model.schema.unit is not None
+            is_raised |= getattr(measure, "weighting", "") == "counts"
+            if tally.holders is not None and (is_raised or isinstance(measure, TokensOf)):
+                rows = tally.holders.sums(np.arange(tally.size))
             else:
-                # An older file has only counts, which repeats in a text or weights may have raised.
-                is_weighted = self.model.schema.unit is not None
-                is_raised = is_weighted or getattr(measure, "weighting", "") == "counts"
-                self.is_unsure |= is_weighted or isinstance(measure, TokensOf)
-                blocks = (tally.take(block) for block in tally.blocks(ids))
-                parts = [self.outcomes.rows(1.0 * (x > 0) if is_raised else x) for x in blocks]
-                rows = np.concatenate([np.zeros(0), *parts])
+                self.is_unsure |= is_raised or isinstance(measure, TokensOf)
+                blocks = map(tally.take, tally.blocks(np.arange(tally.size)))
+                least = [self.outcomes.rows(1.0 * (x > 0) if is_raised else x) for x in blocks]
+                rows = np.concatenate([np.zeros(0), *least])
             self._common[measure] = rows >= self.fewest
         return self._common[measure]
 
@@ -153,7 +152,9 @@ class Shareable(ColumnCounts):
 
         bounds = None if form.bounds is None else np.array([*map(widened, form.bounds.T)]).T
         clip = form.clip and widened(form.clip)
-        return replace(form, pieces=tuple(pieces), bounds=bounds, clip=clip)
+        low, high = widened((form.support.low, form.support.high))
+        support = replace(form.support, low=low, high=high)
+        return replace(form, pieces=tuple(pieces), bounds=bounds, clip=clip, support=support)
 
     def number(self, value: Any, digits: int = 3) -> Any:
         """Some rows' own amounts, too rough to tell whose they are."""

@@ -1,10 +1,11 @@
 """Explaining batches of rows: as objects, as a table, or as a few reasons each."""
 
+import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -122,6 +123,12 @@ class Explainer:
         self._rival = None if against is None else position(against, classes, "'against'")
         if self._label is not None and self._label == self._rival:
             raise DecibanError(f"{label!r} cannot be odds against itself. Name another class.")
+
+    def unknown(self, names: Collection[str]) -> Self:
+        """The explainer for rows whose gaps in these columns say nothing: see `Scorer.unknown`."""
+        twin = copy.copy(self)
+        twin._scorer = self._scorer.unknown(names)
+        return twin
 
     def _comparison(self, scores: Floats, probabilities: Floats) -> Comparison:
         labels = choices(probabilities, self._costs)
