@@ -44,15 +44,20 @@ def people(n, seed, secrets):
     """The first rows have the secrets: up to four rows each, and six times in each text."""
     random = np.random.default_rng(seed)
     kind = random.integers(2, size=n)
+
+    def hints():
+        """No column tells all, so that a tuned model has a use for each."""
+        return kind ^ (random.random(n) < 0.2)
+
     words = np.array([["refund", "invoice", "please"], ["crash", "login", "please"]])
     rows = {
-        "text": [" ".join(random.choice(words[k], 4)) for k in kind],
-        "level": [["north", "south"][k ^ (random.random() < 0.2)] for k in kind],
-        "mail": [f"{['sales', 'help'][k]}@example.org" for k in kind],
+        "text": [" ".join(random.choice(words[k], 4)) for k in hints()],
+        "level": [["north", "south"][k] for k in hints()],
+        "mail": [f"{['sales', 'help'][k]}@example.org" for k in hints()],
         "salary": random.normal(40_000 + 9_000 * kind, 5_000).round(2).tolist(),
         "born": [
-            dt.datetime(1980 + 5 * k, 1, 1) + dt.timedelta(int(random.integers(3000)))
-            for k in kind.tolist()
+            dt.datetime(1980 + 3 * k, 1, 1) + dt.timedelta(int(random.integers(3000)))
+            for k in hints().tolist()
         ],
     }
     amounts, planted, row = random.normal(500 + 300 * kind, 90), [], 0

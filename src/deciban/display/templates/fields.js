@@ -68,7 +68,7 @@ function choice(cells, names, values = names) {
 }
 
 // A level that is not listed, perhaps because it is rare, is typed.
-function category({ name, levels }) {
+function levelChoice({ name, levels }) {
   const list = choice([...levels, ANOTHER], [...levels, ANOTHER]);
   const other = box("input", { ariaLabel: `Another ${name}`, hidden: true }, (input) => ({ cell: input.value.trim() }));
   const read = () => {
@@ -100,7 +100,7 @@ const KINDS = {
   time: () => box("input", { type: "time", step: "any" }, (input) => ({ cell: input.valueAsNumber / 1000 })),
   address: () => box("input", { placeholder: "A URL, path or mail address" },
     (input) => ({ cell: input.value.replace(/[0-9]+/g, " $& ").replaceAll("_", " ").normalize("NFC") })),
-  category,
+  category: levelChoice,
   text: () => box("textarea", { rows: 3, placeholder: "Type or paste a text" }, (input) => ({ cell: input.value })),
 };
 
