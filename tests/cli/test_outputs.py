@@ -14,7 +14,7 @@ import typer
 
 from deciban import TunedNaiveBayes, read
 from deciban.cli import application
-from deciban.serve.journal import Journal, journal_path
+from deciban.serve.journal import Entry, Journal, journal_path
 
 MODELS = {
     "train": "train rows.csv -t team --plain -o",
@@ -66,8 +66,8 @@ def inputs(tmp_path_factory):
         for work in range(3):
             words = random.choice(["the", "of", "and", "to", "a", "in", "it", author], 1200)
             (folder / "known" / author / f"{work}.txt").write_text(" ".join(words))
-    with closing(Journal(journal_path(folder / "m.deciban"))):
-        pass
+    with closing(Journal(journal_path(folder / "m.deciban"))) as journal:
+        journal.append([Entry(1, "learn", {"x": 1}, "a")], None, b"")
     with closing(sqlite3.connect(folder / "bank.db")) as bank:
         bank.execute("CREATE TABLE t (x)")
     return folder
@@ -85,7 +85,9 @@ def contents():
 
 def is_refused(deciban, *command):
     before, ran = contents(), deciban(*command)
-    is_told = re.search("^Error: .*(--force|--into|Cannot write a)", ran.err, re.M)
+    is_told = re.search(
+        "^Error: .*(--force|--into|Cannot write a|would be replaced)", ran.err, re.M
+    )
     return ran.status == 2 and is_told and contents() == before
 
 

@@ -259,6 +259,7 @@ def test_the_commands_take_the_same_tables(deciban, tmp_path, monkeypatch):
     for seed, name in enumerate(["old", "new"]):
         with closing(sqlite3.connect(f"{name}.db")) as connection:
             for table, frame in zip(["customers", "orders"], shop(seed=seed), strict=True):
+                frame = frame.astype(dict.fromkeys(frame.select_dtypes(bool), int))
                 frame.to_sql(table, connection, index=False)
                 frame.to_csv(f"{name}-{table}.csv", index=False)
     joining = "--related orders --on customer --event-time day --until cutoff"

@@ -513,7 +513,7 @@ class RelatedSource(Source):
             main.hint,
         )
         self.untyped, self.textual, self.packed = main.untyped, main.textual, main.packed
-        self.n_rows, self.is_part = main.n_rows, main.is_part
+        self.n_rows, self.is_part, self.codes = main.n_rows, main.is_part, main.codes
         return self
 
     @cached_property
@@ -558,6 +558,8 @@ class RelatedSource(Source):
 
     def under(self, related: tuple[Relation, ...]) -> Source:
         """The same rows, with the summaries that a model was trained on."""
+        if vars(self).get("related") == related:
+            return self
         if absent := [relation.name for relation in related if relation.name not in self._joins]:
             raise DecibanError(
                 f"The model needs the related table {absent[0]!r}, and was given "

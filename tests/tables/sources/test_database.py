@@ -210,6 +210,19 @@ def test_other_addresses_are_left_as_they_are():
 
 
 @pytest.mark.engines
+def test_postgresqls_own_types_are_read_as_people_write_them(server):
+    cells = {
+        "uuid": ("a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",) * 2,
+        "inet": ("10.0.0.0/8",) * 2,
+        "money": ("12.50", 12.5),
+        "numeric": ("123456789012345678901",) * 2,
+    }
+    query = ", ".join(f"'{given}'::{name} AS {name}" for name, (given, _) in cells.items())
+    (row,) = read(server[1], query=f"SELECT {query} -- a remark").to_arrow().to_pylist()
+    assert row == {name: value for name, (_, value) in cells.items()}
+
+
+@pytest.mark.engines
 def test_a_password_is_in_no_model_and_no_page(server, deciban, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     engine, url = server

@@ -202,19 +202,34 @@ class _PostgreSQL(Database):
             cursor.execute(statement)
 
     def rows(self, query: str) -> Iterator[pa.Table]:
+        query = query.rstrip("; \t\r\n") + "\n"
         with self.connection.cursor() as cursor:
-            cursor.execute(query.rstrip("; \t\r\n") + "\n")
+            fields = cursor.adbc_execute_schema(query)
+            # Such types as uuid and inet would come as the bytes of the protocol.
+            casts = [self._cast(field) for field in fields]
+            if any(casts):
+                names = [f"c{at}" for at in range(len(casts))]
+                cells = ", ".join(map(str.__add__, names, casts))
+                query = f"SELECT {cells} FROM ({query}) AS q({', '.join(names)})"
+            cursor.execute(query)
             for part in _streamed(cursor.fetch_record_batch()):
-                yield table(map(self._usual, part.columns), part.column_names)
+                yield table(map(self._numbers, part.columns), fields.names)
 
     @staticmethod
-    def _usual(column: pa.ChunkedArray) -> pa.ChunkedArray:
-        """The driver gives NUMERIC as text."""
+    def _cast(field: pa.Field) -> str:
+        if (field.metadata or {}).get(b"POSTGRESQL:type") in (b"money", b"cash"):
+            return "::numeric"
+        is_opaque = isinstance(field.type, pa.BaseExtensionType)
+        return "::text" if is_opaque and not arrays.is_string(field.type.storage_type) else ""
+
+    @staticmethod
+    def _numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """The driver gives NUMERIC as text, which stays so only for whole numbers past 64 bits."""
         if getattr(column.type, "type_name", None) != "numeric":
             return column
         with suppress(pa.ArrowInvalid):
-            return arrays.plain(column).cast(pa.int64())
-        return arrays.plain(column).cast(pa.float64())
+            return (column := arrays.plain(column)).cast(pa.int64())
+        return column.cast(pa.float64()) if arrays.may_hold(column, b".n") else column
 
     def insert(self, name: tuple[str, ...], rows: pa.Table, create: bool) -> None:
         for part in (*name, *rows.column_names):
