@@ -107,3 +107,7 @@ def test_several_columns_of_flags(file, yes, no):
     found, schema = read_tags(source, tag_columns(["billing", "bug"]))
     assert (found, schema.input_names) == (TAGS, ("x",))
     assert read_tags(source, schema.target, schema)[0] == TAGS
+
+
+def test_a_name_that_only_looks_repeated_is_an_input(file, typed):
+    assert typed(file("Q1,Q1.1\na,5\nb,6\n"), "Q1").columns == {"Q1.1": [5, 6]}

@@ -19,7 +19,7 @@ from deciban.tables.kinds.category import EMPTY
 from deciban.tables.kinds.number import DECIMAL_MARK
 from deciban.tables.kinds.vector import check_embedding_width
 from deciban.tables.labels import AS_TAGS
-from deciban.tables.names import Finder, check_width, header_is_data, is_name, locate
+from deciban.tables.names import Finder, check_width, header_is_data, is_name, is_repeated, locate
 from deciban.tables.notes import Notes
 from deciban.tables.schema import Schema, TargetKind
 from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, Survey, join, stack
@@ -86,8 +86,11 @@ def infer_schema(
     order = tuple(n for at, n in enumerate(names) if roles and at not in targets.others)
     if isinstance(kind, Tags):
         kind = structs.replace(kind, columns=getattr(y, "names", kind.columns))
-    elif target and source.headed and f"{target}.1" in names:
-        _refuse_repeated_target(source, target, declared)
+    elif target and is_repeated(source, target) and f"{target}.1" not in (declared or ()):
+        raise DecibanError(
+            f"More than one column of {source.name} is called {target!r}. If they are a row's "
+            f"tags, use {AS_TAGS}. If not, declare a kind for {target + '.1'!r}, such as ignore."
+        )
     if isinstance(kind, Amounts) and not kind.names and targets.target is not None:
         cells = sample.column(targets.target)
         spelling = Speller(source).spelling(targets.target, DECIMAL_MARK, cells)
@@ -97,7 +100,9 @@ def infer_schema(
             f"There is no column to learn from in {source.name}, only {listing(names)}. "
             "If it has more, name what separates them with --delimiter."
         )
-    unit = None if sample_weight is None else _unit(source, y, sample_weight, kind)
+    unit = None
+    if sample_weight is not None:
+        unit = _unit(source, Targets(source, y, sample_weight, Notes(), kind=kind))
     if sample.is_sparse:
         column = _sparse_column(len(names) - len(roles), declared, notes)
         return Schema((column,), target, weight, named=False, unit=unit, target_kind=kind)
@@ -142,31 +147,24 @@ def grown_schema(
     """
     if schema.spread or not (schema.named and source.named) or source.bare_text:
         return schema
-    roles = [schema.target, schema.weight, *filter(is_name, (y, sample_weight))]
+    roles = {schema.target, schema.weight, *map(str, filter(is_name, (y, sample_weight)))}
     empty = [column.name for column in schema.columns if column.empty]
     if not empty and all(name in schema or name in roles for name in source.names):
         return schema
-    finder = Finder(source.names, source.name)
-    settled = [c.name for c in schema.columns if not c.empty] + [
-        str(r) for r in roles if r is not None
-    ]
-    others = Targets(source, y, None, Notes(), kind=schema.target_kind).others
-    known = {*map(finder.find, settled), *others}
+    find = Finder(source.names, source.name).find
+    was_empty = {find(name): name for name in empty}
+    known = {find(name) for name in (*schema.input_names, *roles) if name and name not in empty}
+    known |= Targets(source, y, None, Notes(), kind=schema.target_kind).roles
     positions = [at for at in range(len(source.names)) if at not in known]
-    samples, was_empty = (
-        _samples(source, source.sample, positions),
-        {finder.find(n): n for n in empty},
-    )
+    samples = _samples(source, source.sample, positions)
     speller, grown = Speller(source), {}
     for at, guess in _guesses(source, samples, {}).items():
         if guess.kinds[0] == "ignore":
             continue
-        if at in was_empty:
+        if name := was_empty.get(at):
             column = _column(source, samples[at], at, guess, None, speller, notes)
-            grown[was_empty[at]] = replace(column, name=was_empty[at])
-            notes.add(
-                f"Column {was_empty[at]!r} was empty so far, and is now read as {column.kind}."
-            )
+            grown[name] = replace(column, name=name)
+            notes.add(f"Column {name!r} was empty so far, and is now read as {column.kind}.")
         elif len(samples[at].filled[0]) > 1:
             raise DecibanError(
                 f"The model has no column {source.names[at]!r}, which {source.name} has. Leave it "
@@ -176,49 +174,35 @@ def grown_schema(
     return replace(schema, columns=columns) if grown else schema
 
 
-def _refuse_repeated_target(source: Source, target: str, declared: Declared) -> None:
-    """The second column of one name would give away the first, or hold what it lacks."""
-    if not (isinstance(declared, Mapping) and f"{target}.1" in declared):
-        raise DecibanError(
-            f"More than one column of {source.name} is called {target!r}. If they are a row's "
-            f"tags, use {AS_TAGS}. If not, declare a kind for {target + '.1'!r}, such as ignore."
-        )
-
-
-def _unit(source: Source, y: Any, sample_weight: Any, kind: TargetKind) -> float | None:
-    """The median of the first weights. Whole ones that start at 1 are numbers of rows."""
-    targets = Targets(source, y, sample_weight, Notes(), kind=kind)
+def _selected(source: Source, targets: Targets) -> Iterator[tuple[Chunk, Any, Any]]:
+    """The rows that have a label and a weight, with those, a few at a time."""
     for chunk in source.chunks():
         for first in range(0, chunk.n_rows, SAMPLE_ROWS):
-            weights = targets.select(chunk.slice(first, SAMPLE_ROWS))[2]
-            if weights is not None and len(weights := np.sort(weights[weights > 0])):
-                are_rows = weights[0] == 1 and not (weights % 1).any()
-                return 1.0 if are_rows else float(weights[len(weights) // 2])
+            yield targets.select(chunk.slice(first, SAMPLE_ROWS))
+
+
+def _unit(source: Source, targets: Targets) -> float | None:
+    """The median of the first weights. Whole ones that start at 1 are numbers of rows."""
+    for _, _, weights in _selected(source, targets):
+        if weights is not None and len(weights := np.sort(weights[weights > 0])):
+            are_rows = weights[0] == 1 and not (weights % 1).any()
+            return 1.0 if are_rows else float(weights[len(weights) // 2])
     return None
 
 
-def _used_rows(source: Source, targets: Targets, most: int) -> Iterator[Chunk]:
-    """The first `most` rows that have a label and a weight."""
-    for chunk in source.chunks():
-        first = 0
-        while first < chunk.n_rows:
-            size = max(most, SAMPLE_ROWS)
-            used = targets.select(chunk.slice(first, size))[0].slice(0, most)
-            first, most = first + size, most - used.n_rows
-            if used.n_rows:
-                yield used
-            if not most:
-                return
-
-
 def _sample(source: Source, targets: Targets, weighted: bool) -> Chunk:
+    """The first rows that have a label and a weight."""
     if not source.sample.n_rows or source.n_rows == 0:
         raise DecibanError(f"There are no rows in {source.name}. Training needs at least one.")
     # A file's first rows have been parsed already, and are enough if they are all of use.
     first = source.sample
     if not isinstance(source, MemorySource) and targets.select(first)[0].n_rows == first.n_rows:
         return first
-    parts = list(_used_rows(source, targets, SAMPLE_ROWS))
+    parts, wanted = [], SAMPLE_ROWS
+    for rows, _, _ in _selected(source, targets):
+        parts += [rows.slice(0, wanted)] if rows.n_rows else []
+        if (wanted := wanted - rows.n_rows) <= 0:
+            break
     if not parts and weighted:
         raise DecibanError(
             f"Every row of {source.name} has a weight of zero or no label. "

@@ -12,6 +12,8 @@ from deciban.tables.notes import Notes
 from deciban.tables.source import Source
 from deciban.tables.values import UNNAMED, fold
 
+_REPEATS = "Column names repeat"
+
 
 def check_width(n_columns: int, where: str) -> None:
     if n_columns > MAX_COLUMNS:
@@ -35,8 +37,14 @@ def distinct_names(header: Iterable[str], where: str, notes: Notes) -> list[str]
             renamed.append(names[position])
         repeats.setdefault(name, 0)
     if renamed:
-        notes.add(f"Column names repeat in {where}. The later ones are called {listing(renamed)}.")
+        notes.add(f"{_REPEATS} in {where}. The later ones are called {listing(renamed)}.")
     return names
+
+
+def is_repeated(source: Source, name: str) -> bool:
+    """Whether the source had a second column of this name, before it was made distinct."""
+    renamed = any(note.startswith(_REPEATS) for note in source.notes.messages())
+    return renamed and f"{name}.1" in source.names
 
 
 class Finder:

@@ -1,1 +1,0 @@
-from deciban.tables.kinds.vector import LARGEST  # noqa: F401  # moved

@@ -1,1 +1,0 @@
-from deciban.tables.kinds.date import DAY  # noqa: F401  # moved

@@ -1,1 +1,0 @@
-from deciban.tables.source import path_name  # noqa: F401  # moved

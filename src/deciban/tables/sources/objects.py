@@ -1,1 +1,0 @@
-from deciban.tables.values import from_values  # noqa: F401  # moved
