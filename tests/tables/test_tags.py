@@ -106,7 +106,7 @@ def test_several_columns_of_flags(file, yes, no):
     source = file(f"billing,x,bug\n{yes},5,{yes}\n{no},6,{yes}\n{no},7,{no}\n")
     found, schema = read_tags(source, tag_columns(["billing", "bug"]))
     assert (found, schema.input_names) == (TAGS, ("x",))
-    assert read_tags(source, schema.target, schema)[0] == TAGS
+    assert read_tags(source, schema.target, schema)[0] == read_tags(source, schema.y)[0] == TAGS
 
 
 def test_a_name_that_only_looks_repeated_is_an_input(file, typed):

@@ -13,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from deciban.kernels.arrays import bitmap, string_bytes
+from deciban.kernels.arrays import from_strings as from_strings
 from deciban.kernels.codes import quickly_encoded
 
 Floats = NDArray[np.float64]
@@ -61,16 +62,6 @@ def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
     data = bitmap(values) if values.dtype == bool else pa.py_buffer(values)
     buffers = [None if valid is None else bitmap(valid), data]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-
-
-def from_strings(cells: Sequence[str | None]) -> pa.Array:
-    """Python strings as an Arrow array. Half of a surrogate pair becomes a question mark."""
-    encoded = [cell.encode(errors="replace") if cell else b"" for cell in cells]
-    offsets = np.zeros(len(cells) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, encoded), np.int64, len(cells)), out=offsets[1:])
-    valid = bitmap(np.array([cell is not None for cell in cells], bool))
-    buffers = [valid, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(cells), buffers)
 
 
 def raw_bytes(array: pa.Array) -> memoryview:

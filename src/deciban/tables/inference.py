@@ -107,7 +107,7 @@ def infer_schema(
         column = _sparse_column(len(names) - len(roles), declared, notes)
         return Schema((column,), target, weight, named=False, unit=unit, target_kind=kind)
     positions = [position for position in range(len(names)) if position not in roles]
-    allowed = _allowed(source, declared, positions)
+    allowed = _allowed(source, declared, positions, roles - set(targets.others))
     if sample.is_table:
         samples = _samples(source, sample, positions)
         guesses = _guesses(source, samples, allowed)
@@ -215,14 +215,16 @@ def _sample(source: Source, targets: Targets, weighted: bool) -> Chunk:
     return Chunk(stack([p.data for p in parts], source.names)) if parts[0].is_table else parts[0]
 
 
-def _allowed(source: Source, declared: Declared, positions: list[int]) -> dict[int, Allowed]:
+def _allowed(
+    source: Source, declared: Declared, positions: list[int], roles: set[int]
+) -> dict[int, Allowed]:
     if not isinstance(declared, Mapping):
         return dict.fromkeys(positions, declared) if declared else {}
     finder = Finder(source.names, source.name)
     allowed = {locate(source, name, finder): kinds for name, kinds in declared.items()}
-    if roles := allowed.keys() - set(positions):
+    if wrong := allowed.keys() & roles:
         raise DecibanError(
-            f"The column {source.names[roles.pop()]!r} is the target or the weight, so it cannot "
+            f"The column {source.names[wrong.pop()]!r} is the target or the weight, so it cannot "
             "be given a kind. Leave it out of --column (columns= in Python)."
         )
     return allowed

@@ -13,7 +13,7 @@ from deciban.kernels.tokens import LATEST
 from deciban.tables.amounts import Amounts
 from deciban.tables.kinds import KINDS, Column
 from deciban.tables.related_schema import Relation
-from deciban.tables.tags import Tags
+from deciban.tables.tags import Tags, tag_columns
 
 #: What the target holds. None is one class for each row.
 TargetKind = Amounts | Tags | None
@@ -47,6 +47,12 @@ class Schema:
     def used(self) -> tuple[Column, ...]:
         """The columns that are not ignored."""
         return tuple(column for column in self.columns if column.stored != "nothing")
+
+    @property
+    def y(self) -> str | None:
+        """The target as a new fit takes it, which is with all its columns if it has several."""
+        columns = self.target_kind.columns if isinstance(self.target_kind, Tags) else ()
+        return tag_columns(columns) if columns else self.target
 
     @property
     def spread(self) -> Column | None:
