@@ -198,7 +198,7 @@ def compare(
     source, notes, models = as_source(X), Notes(), (current, challenger)
     if y is None:
         targets = (getattr(getattr(x, "model_", None), "schema", None) for x in models)
-        y = next((schema.target for schema in targets if schema and schema.target), None)
+        y = next((schema.y for schema in targets if schema and schema.target), None)
     kinds = [getattr(model, "predicts", None) for model in models]
     if all(kinds) and kinds[0] != kinds[1]:
         raise DecibanError(

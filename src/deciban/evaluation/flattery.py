@@ -16,7 +16,7 @@ from deciban.evaluation.rows import Labelled, column_of, levels_of, numbers_of
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.declarations import allowed_kinds
 from deciban.tables import Batch, Coded, Notes, Reading, Schema, Source, infer_schema
-from deciban.tables.names import Finder, is_name, locate
+from deciban.tables.names import Finder, locate
 from deciban.tables.source import MemorySource
 from deciban.tuning.folds import bands, group_numbers
 from deciban.tuning.related import FEWEST_GROUPS, copy_groups
@@ -123,13 +123,7 @@ def declared(model: Estimator, known: Labelled) -> dict[str, Any]:
         return {
             name if at is None else source.names[at]: given[name] for name, at in places.items()
         }
-    taken = roles(known)
-    return {name: given for at, name in enumerate(source.names) if at not in taken}
-
-
-def roles(known: Labelled) -> set[int]:
-    """Where the target and the weight are among the columns."""
-    return {locate(known.source, role) for role in (known.y, known.weight) if is_name(role)}
+    return {name: given for at, name in enumerate(source.names) if at not in known.roles}
 
 
 def ignoring(model: Estimator, known: Labelled, names: Iterable[str]) -> Estimator:
@@ -146,7 +140,7 @@ def knowing_group(model: Estimator, known: Labelled, group: Any, n_groups: int) 
     the `n_groups` that the smallest fold trains on are too few for that.
     """
     source, params = known.source, model.get_params()
-    if (at := locate(source, group)) in roles(known):
+    if (at := locate(source, group)) in known.roles:
         raise DecibanError(f"The group {group!r} is also the target or the weight. Name another.")
     if isinstance(model.columns, Mapping) and source.names[at] in declared(model, known):
         return model

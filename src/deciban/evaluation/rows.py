@@ -40,6 +40,8 @@ class Labelled:
     y: Any
     weight: Any
     kind: TargetKind
+    #: Where the target and the weight are among the columns.
+    roles: set[int]
     n_all: int
     #: Where the rows without a label are in the source.
     unlabelled: Ints
@@ -96,7 +98,8 @@ def labelled(
     """Read the labels and weights."""
     if y is None:
         raise DecibanError("Evaluating needs labels. Give y, or the name of their column.")
-    parts = list(map(_Numbered(source, y, weight, notes, kind=kind).numbered, source.chunks()))
+    targets = _Numbered(source, y, weight, notes, kind=kind)
+    parts = list(map(targets.numbered, source.chunks()))
     if not any(batch.n_rows for batch, _ in parts):
         raise DecibanError(
             f"No row of {source.name} has both a label and a weight. Give at least one."
@@ -110,8 +113,8 @@ def labelled(
         values, truth = counts.classes, counts.positions_of(every.labels)
     elif isinstance(kind, Amounts) and kind.names:
         values = [kind.names[int(grade) - 1] for grade in values]
-    found = values, every.columns["row"], truth, every.weights
-    return Labelled(source, y, weight, kind, len(absent), np.flatnonzero(absent), *found)
+    found = len(absent), np.flatnonzero(absent), values, every.columns["row"], truth, every.weights
+    return Labelled(source, y, weight, kind, targets.roles, *found)
 
 
 def column_of(source: Source, column: Any, role: str = "", n_rows: int = 0) -> Source:

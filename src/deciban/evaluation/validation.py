@@ -157,7 +157,7 @@ def labelled_for(model: Estimator, X: Any, y: Any, weight: Any, notes: Notes) ->
     if not model.__sklearn_is_fitted__():
         return labelled(as_source(X), y, weight, notes, model.target_kind(X, y))
     schema = model.model_.schema
-    y = schema.target if y is None else y
+    y = schema.y if y is None or (isinstance(y, str) and y == schema.target) else y
     known = labelled(as_source(X), y, weight, notes, schema.target_kind)
     if known.kind is None:  # One file writes True where another wrote 1.
         known = replace(known, values=as_known(known.values, model.model_.counts.classes))
@@ -208,7 +208,7 @@ def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
     """The cross-validation of a fitted model's settings, on the rows that it has learned."""
     schema, source, others = model.model_.schema, known.source, list[str]()
     if schema.named:  # The file may have columns that training lacked.
-        taken = flattery.roles(known) | {locate(source, column.name) for column in schema.used}
+        taken = known.roles | {locate(source, column.name) for column in schema.used}
         others = [name for at, name in enumerate(source.names) if at not in taken]
     with model.refitting() as unfitted:
         unfitted = flattery.ignoring(
