@@ -54,7 +54,7 @@ def _towering(columns: Iterable[pa.Array]) -> int | None:
 def _both_readings(cells: pa.Array) -> list[tuple[float, float]]:
     found = []
     is_readable = is_string(cells.type) or is_number(cells.type)
-    for cell in cells.to_pylist() if is_readable else [None] * len(cells):
+    for cell in cells.to_pylist() if is_readable else [""] * len(cells):
         try:
             number, in_thousands = float(cell or 0), isinstance(cell, str) and cell[-4:-3] == "."
             found.append((number, 1000 * number if in_thousands else number))

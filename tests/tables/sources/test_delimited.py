@@ -309,3 +309,12 @@ def test_a_header_of_too_many_commas_meets_the_limit(file):
 
 def test_a_row_of_units_belongs_to_the_header(file):
     assert file(f"n,Start,Return\nkg,,\n{BODY}").to_arrow().num_rows == 4
+
+
+def test_a_survey_of_nothing_but_answers(file):
+    table = file("Return?,Why?\nResponse,Open-Ended Response\nYes,good\nNo,bad\n").to_arrow()
+    assert table.to_pydict() == {"Return?": ["Yes", "No"], "Why?": ["good", "bad"]}
+
+
+def test_spaces_after_commas_and_a_short_row_do_not_make_sentences(file):
+    assert len(file("25, Gov, 3\n26, Gov\n27, Gov, 4\n", header=False).names) == 3

@@ -158,8 +158,9 @@ def _is_one_column(rows: list[list[str]], delimiter: str, has_header: bool) -> b
     n_usual = _usual_width(rows)[1]
     if not has_header and delimiter in ",;":
         # Sentences have a space after each mark, and not the same number of marks.
-        spaced = (cell[:1] == " " for row in split for cell in row[1:100])
-        if n_usual < 0.9 * len(rows) and 2 * sum(spaced) > sum(len(row[1:100]) for row in split):
+        later = [cell for row in split for cell in row[1:100]]
+        spaced = 2 * sum(cell[:1] == " " for cell in later) > len(later)
+        if n_usual < 0.9 * len(rows) and spaced and 5 * sum(map(is_numeral, later)) < len(later):
             return True
     if len(rows[0]) > 1:
         return not has_header and 2 * len(split) < len(rows)
@@ -212,6 +213,7 @@ Row = Sequence[str]
 HEAD_ROWS = 100
 # What SurveyMonkey writes under a question that has one column, and in the corner.
 _ANSWERS = {"Response", "Open-Ended Response"}
+_IMPORT_ID = re.compile(r"\{.ImportId.:")
 _RESPONDENT = ("respondent id", "respondent_id", "respondentid")
 
 
@@ -230,7 +232,7 @@ def find_header(rows: Sequence[Row], merged: Container[int] = ()) -> tuple[int, 
     at = _first_full_row(rows)
     for top in range(max(at - 2, 0), at + 1):
         for end in top + 2, top + 3:  # Qualtrics adds the questions, and then their ids.
-            if any(cell.startswith('{"ImportId":') for row in rows[end - 1 : end] for cell in row):
+            if any(_IMPORT_ID.match(cell) for row in rows[end - 1 : end] for cell in row):
                 return top, end, list(rows[top])
         if top + 2 < len(rows) and _has_two_rows(rows[top:], at - top, top in merged):
             return top, top + 2, _joined_names(rows[top], rows[top + 1])
@@ -242,7 +244,8 @@ def _has_two_rows(rows: Sequence[Row], n_sparse: int, merged: bool) -> bool:
     upper, lower, *body = rows
     if len(filled(upper)) < 2 or not filled(lower):
         return False
-    if not lower[0].strip() and (set(lower) & _ANSWERS or fold(upper[0]) in _RESPONDENT):
+    is_survey = set(lower) & _ANSWERS or fold(upper[0]) in _RESPONDENT
+    if is_survey and (not lower[0].strip() or set(lower) <= {"", *_ANSWERS}):
         return True
     if not (n_sparse or merged) and _has_number(lower):
         return False
@@ -274,7 +277,7 @@ def _joined_names(upper: Row, lower: Row) -> list[str]:
     pairs = [(a.strip(), b.strip()) for a, b in zip_longest(upper, lower, fillvalue="")]
     if all(a or not b for a, b in pairs[1:]) and len(set(upper) - {""}) == len(filled(upper)):
         return list(upper)
-    groups = accumulate((a for a, _ in pairs), lambda before, name: name or before)
+    groups: Iterator[str] = accumulate([a for a, _ in pairs], lambda last, name: name or last)
     counts = Counter(b for _, b in pairs)
     return [
         a if not b or b in _ANSWERS else b if counts[b] == 1 else f"{group} {b}"
@@ -293,7 +296,7 @@ def _first_full_row(rows: Sequence[Row]) -> int:
     # Above a bank's statement stands a narrower table about the account.
     last = max(max(fills[at]) for at in present)
     at, *wide = (at for at in present if last in fills[at])
-    apart = at > present[0] and (at - 1 not in present or len(wide) > 2)
+    apart = at > present[0] and (at - 1 not in present or len(wide) > max(1, len(present) / 6))
     if apart and len(fills[at]) > last and _are_names(rows[at], [rows[i] for i in wide]):
         return at
     body = [rows[at] for at in present[len(present) // 2 :]]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -78,7 +78,9 @@ class ParquetSource(Source):
                 and column.total_uncompressed_size * column.num_values > _CHUNK_BYTES
             }
             encoded = [path for path, column in strings.items() if column.has_dictionary_page]
-            with self._open(encoded) if strings else nullcontext() as parquet:
+            if not strings:
+                continue
+            with self._open(encoded) as parquet:
                 for path, column in strings.items():
                     first = next(parquet.iter_batches(1, [number], [path], use_threads=False))
                     longest = max(map(_longest, first.columns)) * column.num_values / group.num_rows
