@@ -89,7 +89,11 @@ def main():
         ("rejection", true[:, 4], true[:, 2] + true[:, 3]),
         ("acceptance", false[:, 4], false[:, 1]),
     ]:
-        print(f"False {name}: stated {stated.mean():.1f}%, measured {measured.mean():.1f}%")
+        stated, measured = stated[~np.isnan(stated)], measured[~np.isnan(stated)]
+        if not len(stated):
+            continue
+        print(f"False {name}, in the {len(stated)} draws that state it:")
+        print(f"  stated {stated.mean():.1f}%, measured {measured.mean():.1f}%")
         print(f"  in a single draw they are {np.abs(stated - measured).mean():.1f} points apart")
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from deciban.authorship import Attributor, Corpus
+from tests.browsers import firefox, open_url  # noqa: F401
 
 WORDS = (  # noqa: SIM905
     "the of and to a in that it was he she i you his her with for as had not be at on but by "
