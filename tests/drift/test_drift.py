@@ -46,7 +46,7 @@ def shifted(model, rows):
 def test_later_rows_of_the_same_source_raise_no_alarm(model, n):
     found = model.drift(table(n, 1))
     assert [column.column for column in found] == list(model.kinds_)
-    assert not found.shifted
+    assert not found.shifted and "balance" in found._repr_html_()
     assert ("few rows" in " ".join(found.notes)) == (n < 100)
 
 

@@ -62,7 +62,7 @@ def test_a_class_that_one_model_lacks_counts_against_it():
 def test_tags_and_amounts_are_compared_too(sort, y):
     poor, good = (sort().fit(TRAIN[[*x, y]], y) for x in (["region"], ["size", "region"]))
     found = compare(poor, good, TEST)
-    assert found.better and found.tables()
+    assert found.better and "<table" in found._repr_html_() + found.current._repr_html_()
     json.dumps(found.to_json(), allow_nan=False)
 
 

@@ -17,6 +17,7 @@ def test_the_measures_of_amounts_are_scikit_learns():
     assert [result.rmse, result.mae, result.r2] == pytest.approx(wanted)
     within = TEST.cost.between(*model.predict_quantiles(NEW, [0.1, 0.9]).T)
     assert result.coverage == pytest.approx(np.average(within, weights=WEIGHTS))
+    assert result.baseline.coverage == pytest.approx(0.8, abs=0.05)
     assert (result.kappa, result.baseline.r2) == (None, pytest.approx(0, abs=0.01))
 
 

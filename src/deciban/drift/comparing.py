@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from deciban.counts import LevelsOf, Measure, TokensOf
+from deciban.display import diagrams
 from deciban.display.html import notebook
 from deciban.display.wording import share
 from deciban.drift.base import Observed, Reference, Shift, between
@@ -117,7 +118,8 @@ class Drift(Sequence[ColumnDrift]):
         ]
 
     def _repr_html_(self) -> str:
-        return notebook(self.headline, *self.tables())
+        shown = [(x.column, x.psi, x.shifted, "") for x in self.ranked()[:_MOST_SHOWN]]
+        return notebook(self.headline, *self.tables(), diagrams.shifts(shown, NOTABLE_PSI))
 
     def to_json(self) -> dict[str, Any]:
         return {

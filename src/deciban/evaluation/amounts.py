@@ -120,8 +120,9 @@ class AmountEvaluation(Result, AmountMeasures):
     ) -> tuple[AmountPredictions, AmountPredictions]:
         given, usual = np.zeros((2, len(known.rows), 3))
         for part in parts:
-            steps = part.answers.steps
-            for out, p in [(given, part.p), (usual, part.prior)]:
+            # The widening was fitted for the model's answers, and the prior needs none.
+            own, plain = part.answers.steps, replace(part.answers.steps, widening=1.0)
+            for out, steps, p in [(given, own, part.p), (usual, plain, part.prior)]:
                 out[part.at] = np.column_stack([steps.mean(p), steps.quantiles(p, INTERVAL)])
         if graded := all(part.answers.kind.are_grades for part in parts):
             notes.add("An interval of grades includes its ends, so it holds over 80% of the rows.")

@@ -9,7 +9,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from deciban.display import diagrams
 from deciban.display.html import notebook
+from deciban.display.pictures import Chart
 from deciban.display.wording import amount
 from deciban.evaluation import metrics
 from deciban.evaluation.rows import Labelled
@@ -345,8 +347,12 @@ class Result(ABC):
         }
         return plain(found)  # type: ignore[no-any-return]
 
+    def reliability(self) -> Chart:
+        """What came true against what was predicted."""
+        return diagrams.reliability(*self.calibration(), are_shares=self.loss == "log loss")
+
     def _repr_html_(self) -> str:
-        return notebook(self.headline, *self.remarks, *self.tables())
+        return notebook(self.headline, *self.remarks, *self.tables(), self.reliability())
 
     def __repr__(self) -> str:
         rows = [("", "Model", "Prior alone"), *self.comparison()]

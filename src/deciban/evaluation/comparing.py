@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from deciban.display.html import notebook
+from deciban.display.pictures import AGAINST, FOR, Bar, Bars
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
@@ -162,7 +163,10 @@ class Comparison:
         return plain(found | {"rows": self.current.rows})  # type: ignore[no-any-return]
 
     def _repr_html_(self) -> str:
-        return notebook(self.headline, *self.tables())
+        gains = [(str(label), x.difference) for label, x in self.per_class.items()]
+        largest = sorted(gains, key=lambda pair: -abs(pair[1]))[:MOST_SHOWN]
+        bars = [Bar(name, x, f"{x:+.1%}", FOR if x > 0 else AGAINST) for name, x in largest]
+        return notebook(self.headline, *self.tables(), bars and Bars("Recall gained", bars))
 
     def __repr__(self) -> str:
         return "\n".join(map(printable, [self.headline, *(f"Note: {x}" for x in self.notes)]))

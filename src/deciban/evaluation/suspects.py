@@ -11,7 +11,6 @@ from deciban.evaluation.predictions import Predictions
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Scorer
 from deciban.model.explanations import Evidence, Explainer, Explanation
-from deciban.model.explanations.explanation import ADJUSTMENT
 from deciban.tables import Batch, Notes
 
 
@@ -31,8 +30,7 @@ class Suspect:
 
     def reasons(self, most: int = 5) -> list[Evidence]:
         """The row's strongest evidence for the suggested class against its label."""
-        items = self.explanation.evidence if self.explanation else ()
-        return [x for x in items if x.decibans > 1e-9 and x.column != ADJUSTMENT][:most]
+        return self.explanation.reasons(most) if self.explanation else []
 
     def to_json(self) -> dict[str, Any]:
         """The fields, with the strongest reasons in place of the explanation."""

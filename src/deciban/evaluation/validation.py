@@ -138,6 +138,9 @@ def cautious_evaluation(model: Estimator, X: Any, y: Any, weight: Any = None) ->
     parts = [x.take(np.flatnonzero(random.random(x.n_rows) < share)).data for x in source.chunks()]
     sample = MemorySource(stack(parts, source.names), like=source)
     try:
+        known = labelled_for(model, sample, y, weight, Notes())
+        if not any(_suspects(model, known, *typed(model, known))):
+            return None
         with warnings.catch_warnings(action="ignore", category=DecibanWarning):
             result: Result = evaluate(
                 model, sample, y, folds=_FOLDS_AFTER_TRAINING, sample_weight=weight, explain=0

@@ -35,7 +35,7 @@ _REMEDY = (
     "which is often a leak. If it is not known when you predict, ignore it with "
     "--column NAME=ignore (columns= in Python)."
 )
-_GROUP_REMEDY = "name it with --group (group= in Python)."
+_GROUP_REMEDY = "as new patients or customers do, name it with --group (group= in Python)."
 
 
 def are_noted(notes: Iterable[str]) -> bool:
@@ -64,7 +64,7 @@ def note_leaks(model: Model, rows: Rows, notes: Notes) -> None:
     if names := recurring(rows.batch, model.schema.used):
         notes.add(
             f"Rows that share a value of {listing(names)} mostly share their label. If new rows "
-            f"will have new values there, as new patients or customers do, {_GROUP_REMEDY}"
+            f"will have new values there, {_GROUP_REMEDY}"
         )
     for measure in counts.statistics:
         is_words = isinstance(measure, TokensOf) and not measure.width and measure.order == 1
