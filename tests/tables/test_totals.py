@@ -33,7 +33,7 @@ def test_a_row_of_totals_is_no_row(file, blocks, rows, size):
     blocks(size)
     found, notes = amounts(file("\n".join(["shop;units;revenue", *rows])))
     assert found == [10 * n for n in UNITS]
-    assert "holds the totals" in " ".join(notes.messages())
+    assert "holding the totals" in " ".join(notes.messages())
 
 
 def test_totals_in_memory_in_shards_and_beside_classes(tmp_path, typed):
@@ -44,6 +44,17 @@ def test_totals_in_memory_in_shards_and_beside_classes(tmp_path, typed):
     for name in "a.csv", "b.csv":
         frame.to_csv(tmp_path / name, index=False)
     assert len(amounts(read(tmp_path))[0]) == 240
+
+
+@pytest.mark.parametrize("above", [False, True])
+def test_subtotals_go_with_their_total(file, above):
+    rows = []
+    for first in range(0, 120, 30):
+        part = sum(UNITS[first : first + 30])
+        rows += ROWS[first : first + 30]
+        rows.insert(len(rows) - 30 * above, f"Subtotal;{part};{10 * part}")
+    found, _ = amounts(file("\n".join(["shop;units;revenue", *rows, f"Total;{SUMS}"])))
+    assert found == [10 * n for n in UNITS]
 
 
 def test_a_large_row_is_no_total(typed):

@@ -1,7 +1,7 @@
 """A source read against a schema: raw chunks in, typed batches out. Or one row, more quickly."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -151,10 +151,8 @@ class Reading:
         if self._is_left_unchecked(chunk, column):
             return arrays.to_floats(array)
         origin = self._origins[column.name]
-        codes = self.source.codes.get(self.source.names[self._positions[column.name]])
-        if codes and column.stored == "numbers":
-            are_flags = column.traits.binary and any(name.lower() in BOOLEANS for name in codes)
-            array = array if are_flags else relabelled(array, codes)
+        if codes := self.source.codes.get(self.source.names[self._positions[column.name]]):
+            array = _as_trained(array, column, codes)
         return column.traits.cast(
             array, replace(origin, start=chunk.start) if chunk.start else origin
         )
@@ -166,6 +164,17 @@ class Reading:
         if data.size <= _SMALL_MATRIX or not data.flags.c_contiguous:
             return finite(data, self.source.name, self._notes, chunk.start)
         return np.asarray(data)
+
+
+def _as_trained(cells: pa.Array, column: Column, codes: Mapping[str, Any]) -> pa.Array:
+    """A codebook's column as its codes or as their labels, whichever the model has learned."""
+    are_labels = pa.types.is_dictionary(cells.type)
+    if column.stored == "numbers" or column.spelling == "numbers":
+        are_flags = column.traits.binary and any(label.lower() in BOOLEANS for label in codes)
+        return relabelled(cells, codes) if are_labels and not are_flags else cells
+    if are_labels or pa.types.is_nested(cells.type):
+        return cells
+    return relabelled(cells, {code: x for x, code in codes.items()})
 
 
 def _match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dict[str, int]:

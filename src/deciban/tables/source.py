@@ -186,7 +186,7 @@ class Source(ABC):
     is_part = False
     #: What to add to a message that a column cannot be found.
     hint = ""
-    #: In the columns that hold the labels of a codebook, the code of each label.
+    #: For each column that has a codebook, the code of each label.
     codes: Mapping[str, Mapping[str, Any]] = MappingProxyType({})
     #: How the columns that summarise related tables are made.
     related: tuple[Relation, ...] = ()

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
+from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
 from deciban.tables import arrays
 from deciban.tables.ambiguity import Speller
 from deciban.tables.amounts import Amounts
@@ -191,9 +191,9 @@ class Targets:
         if totals := sorted(totals_rows(self._source, chunk, self._summed)):
             labels = Coded(labels.codes.copy(), labels.values)
             labels.codes[totals] = -1
-        for row in totals:
-            place = f"row {chunk.start + row + 1:,} of {self._source.name}"
-            self._notes.add(f"Skipped {place}, which holds the totals of the others.")
+            rows = listing(chunk.start + row + 1 for row in totals)
+            place = f"row{'s' * (len(totals) > 1)} {rows} of {self._source.name}"
+            self._notes.add(f"Skipped {place}, for holding the totals of the others.")
         return labels, totals
 
     def _summed(self, chunk: Chunk) -> dict[int, pa.Array]:

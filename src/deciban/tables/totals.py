@@ -34,11 +34,10 @@ def totals_rows(source: Source, chunk: Chunk, columns: Columns) -> set[int]:
     if chunk.n_rows <= _FEWEST_TERMS // 2 or chunk.is_sparse or source.is_part:
         return set()
     end = chunk.n_rows - (int(chunk.blank_rows()[::-1].argmin()) if source.untyped else 0)
-    found = set()
+    found: set[int] = set()
     for first in {max(end - _EDGE_ROWS, 0), *([0] if chunk.start == 0 else [])}:
         row = _towering(columns(chunk.slice(first, _EDGE_ROWS)).values())
-        if row is not None and _adds_up(source, chunk, first + row, columns):
-            found.add(first + row)
+        found |= set() if row is None else _totals(source, chunk, first + row, columns)
     return found
 
 
@@ -63,8 +62,8 @@ def _both_readings(cells: pa.Array) -> list[tuple[float, float]]:
     return found
 
 
-def _adds_up(source: Source, chunk: Chunk, row: int, columns: Columns) -> bool:
-    """Whether a row sums up its chunk, which may be one file among several, or else the source."""
+def _totals(source: Source, chunk: Chunk, row: int, columns: Columns) -> set[int]:
+    """A row and its subtotals, if it sums up the source or its chunk, which may be one shard."""
     speller = Speller(source)
     own = {at: as_text(cells[row : row + 1])[0].as_py() for at, cells in columns(chunk).items()}
     summed = [at for at, cell in own.items() if is_numeral(cell or "")]
@@ -89,7 +88,28 @@ def _adds_up(source: Source, chunk: Chunk, row: int, columns: Columns) -> bool:
 
     here = numbers(chunk)
     total = here[:, row]
-    if sums_up([here]):
-        return True
+    subtotals = _subtotals(here, row)
+    if sums_up([np.delete(here, subtotals, axis=1)]):
+        return {row, *subtotals}
     towers = (np.abs(here) > np.abs(total)[:, None] / 1.5).sum(axis=1) == 1
-    return 2 * towers.sum() >= max((total != 0).sum(), 1) and sums_up(map(numbers, source.chunks()))
+    stands_out = 2 * towers.sum() >= max((total != 0).sum(), 1)
+    return {row} if stands_out and sums_up(map(numbers, source.chunks())) else set()
+
+
+def _subtotals(numbers: Floats, total: int) -> list[int]:
+    """The rows that sum up those before them, or else those after, and together make a total."""
+    thrice = np.isclose(numbers.sum(axis=1), 3 * numbers[:, total], rtol=_ROUNDING, atol=0)
+    if not len(numbers := numbers[thrice & (numbers[:, total] != 0)]):
+        return []
+    rows = np.delete(np.arange(numbers.shape[1]), total).tolist()
+    for order in rows, rows[::-1]:
+        found, running = [], np.zeros(len(numbers))
+        for row in order:
+            if running.any() and np.allclose(numbers[:, row], running, rtol=_ROUNDING):
+                found.append(row)
+                running[:] = 0
+            else:
+                running += numbers[:, row]
+        if not running.any():
+            return found
+    return []

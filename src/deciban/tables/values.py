@@ -115,7 +115,8 @@ def likeness(value: str) -> str:
 def as_text(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Any column as one array of large strings."""
     array = arrays.decoded(array)
-    kind = array.type
+    if (kind := array.type) == pa.large_string():  # Even an idle cast imports Arrow's kernels.
+        return arrays.whole(array)
     if arrays.is_string(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind):
         return arrays.whole(array.cast(pa.large_string()))
     if pa.types.is_float32(kind):

@@ -127,6 +127,8 @@ def test_the_codebook_decides_and_never_the_rows(tmp_path, typed, suffix):
         "scale": [3, 5],
         "age": [40, 99],
     }
+    as_text = typed({"scale": ["low", "high"]}).schema
+    assert typed(later, schema=as_text).columns == {"scale": ["3", "high"]}
     assert typed(later, kinds={"plan": "number"}).columns["plan"] == [2, 3]
 
 

@@ -48,7 +48,7 @@ class ReadstatSource(MemorySource):
                 column = from_values(_first_days(np.array(cells, float), _PERIODS[period]))
             elif labels and _are_names(labels, meta.variable_measure.get(name)):
                 column = relabelled(column, labels)
-                codes[name] = {label: code for code, label in labels.items()}
+            codes[name] = {label: code for code, label in labels.items()}
             columns.append(column)
         super().__init__(table(columns, found))
         self.name, self.options, self.codes = file.name, options, codes
