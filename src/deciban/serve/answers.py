@@ -170,12 +170,16 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
         if cut:
             (at,) = cut.choose(p[None], cost_matrix(model.costs, classes))
             record["prediction"] = classes[at]
-        if policy.min_confidence and p[classes.index(record["prediction"])] < policy.min_confidence:
-            record["prediction"] = None
+        figures = {}
+        if policy.min_confidence:
+            figures["confidence"] = p[classes.index(record["prediction"])]
         if policy.min_familiarity:
-            record["familiarity"] = fitted.familiarity(row_batch(row, fitted.schema)).item()
-            if record["familiarity"] < policy.min_familiarity:
-                record["prediction"] = None
+            batch = row_batch(row, fitted.schema)
+            figures["familiarity"] = record["familiarity"] = fitted.familiarity(batch).item()
+        for name, figure in figures.items():
+            if figure < (least := getattr(policy, f"min_{name}")):
+                reason = f"The {name}, {figure:.1%}, is under the minimum of {100 * least:g}%."
+                record |= {"prediction": None, "reason": reason}
         if policy.top and "probabilities" in record:
             ranked = sorted(record["probabilities"].items(), key=lambda pair: -pair[1])
             record["probabilities"] = dict(ranked[: policy.top])

@@ -96,6 +96,7 @@ class _Routes:
             predicts=model.predicts,
             fields=fields(model.model_),
             inputs=answers.input_names(model.model_.schema),
+            classes=model.model_.shown.values(),
             settings=self.settings,
         )
         return web.page_response(page)

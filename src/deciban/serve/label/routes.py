@@ -121,7 +121,7 @@ class _Page:
         rows = [row for row in rows if asked.label in (None, of_row[row])]
         listed = [
             {"key": str(self.dataset.keys[row]), "number": row + 1, "label": of_row[row]}
-            | {"text": " · ".join(filter(None, self._cells(row).values()))[:_LONGEST_EXCERPT]}
+            | {"text": self._excerpt(row)}
             for row in rows[asked.start :][:_FOUND_AT_ONCE]
         ]
         return {"total": len(rows), "rows": listed, "at_once": _FOUND_AT_ONCE}
@@ -191,9 +191,11 @@ class _Page:
     def _is_text(self, name: str) -> bool:
         return name in self.dataset.schema and self.dataset.schema[name].stored == "text"
 
-    def _cells(self, row: int) -> dict[str, str | None]:
-        """A row's cells, with its texts first."""
-        return dict(sorted(self.dataset.cells(row).items(), key=lambda x: not self._is_text(x[0])))
+    def _excerpt(self, row: int) -> str:
+        """The start of a row's cells, with its texts first."""
+        cells = sorted(self.dataset.cells(row).items(), key=lambda x: not self._is_text(x[0]))
+        text = " · ".join(cell for _, cell in cells if cell)
+        return text[:_LONGEST_EXCERPT] + "…" * (len(text) > _LONGEST_EXCERPT)
 
     def _card(self, shown: _Shown, classes: list[str]) -> dict[str, Any]:
         row, background = shown.row, self.background
