@@ -210,7 +210,7 @@ def test_feedback_outlasts_a_model_that_it_does_not_suit(path):
         served.save()
         assert "only an earlier model: 2" in "".join(said) and load(path).class_count_.sum() == 2
         give(served, ("withdrawn", "a"), action="forget")
-        NaiveBayes(columns="text").fit(FIRST, "label").save(path)
+        NaiveBayes(columns={"text": "text"}).fit(FIRST | {"size": [1.5, 2.5]}, "label").save(path)
         served.save()
     assert learned(path) == {"kept": 1}
 

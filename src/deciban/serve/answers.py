@@ -37,7 +37,7 @@ Top = Annotated[int, Meta(ge=1, le=100_000)]
 
 encoded = msgspec.json.Encoder(enc_hook=lambda x: x.item() if hasattr(x, "item") else str(x)).encode
 
-_FOR_CLASSES = ("min_confidence", "min_familiarity", "cut")
+FOR_CLASSES = ("min_confidence", "min_familiarity", "cut")
 _NOTES: ContextVar[Notes | None] = ContextVar("notes", default=None)
 _ADVICE_OF_FLAGS = re.compile(r"(?<=\. )[A-Z](?:(?!\. ).)* \(?--[a-z].*")
 _PLAIN_CELLS = "Send a number without quotes, and a date as 2024-06-30."
@@ -108,27 +108,28 @@ def input_names(schema: Schema) -> Sequence[str]:
     return schema.input_names if schema.spread else [column.name for column in schema.used]
 
 
-def summarised(row: Row, schema: Schema) -> Row:
-    """The row with the model's summaries in place of the events that it has."""
-    nested = schema.related and tuple(one for one in schema.related if one.name in row)
-    return summarised_row(row, nested) if nested else row
-
-
 def completed(row: Row, schema: Schema) -> tuple[Row, tuple[str, ...]]:
-    """The row with every column, and those that it lacked. A strange key is then a misspelling."""
-    row, names = summarised(row, schema), input_names(schema)
+    """The row with every column, and those that it lacked."""
+    if nested := schema.related and tuple(one for one in schema.related if one.name in row):
+        row = summarised_row(row, nested)
+    names = input_names(schema)
     if all(map(row.__contains__, names)):
         return row, ()
     given = Finder(list(row), "the row")
     absent = tuple(name for name in names if given.find(name) is None)
-    roles = [schema.target, schema.weight, *(x for r in schema.related for x in (r.until, *r.on))]
-    known = Finder([*schema.input_names, *filter(None, roles)], "the model")
-    if absent and (strange := [key for key in row if known.find(key) is None]):
-        raise DecibanError(
-            f"The model has no column {strange[0]!r}, and the row lacks {listing(absent)}. "
-            + suggestion(strange[0], [*absent, *(one.name for one in schema.related)])
-        )
     return row | dict.fromkeys(absent), absent
+
+
+def _refuse_misspelling(row: Row, absent: Sequence[str], schema: Schema) -> None:
+    """A key that the model does not know is harmless, unless the row also lacks a column."""
+    others = [x for one in schema.related for x in (one.name, one.until, *one.on)]
+    names = [*schema.input_names, *filter(None, [schema.target, schema.weight, *others])]
+    known = Finder(names, "the model")
+    for key in (key for key in row if known.find(key) is None):
+        raise DecibanError(
+            f"The model has no column {key!r}, and the row lacks {listing(absent)}. "
+            + suggestion(key, [*absent, *(one.name for one in schema.related)])
+        )
 
 
 def _for_each(
@@ -144,6 +145,7 @@ def _for_each(
             with noting() as notes:
                 row, absent = completed(given, scorer.schema)
                 if absent:
+                    _refuse_misspelling(given, absent, scorer.schema)
                     notes.add(f"The row has no {listing(absent)}, which counted as unknown.")
                 record = answer(row, scorer.unknown(absent) if absent else scorer, notes)
             yield record | {"notes": notes.messages()}
@@ -153,13 +155,13 @@ def _for_each(
 
 def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterator[Record]:
     fitted, answers, classes = model.model_, model.answers(), model.model_.counts.classes
-    asked = [name for name in _FOR_CLASSES if getattr(policy, name)]
+    asked = [name for name in FOR_CLASSES if getattr(policy, name)]
     if asked and not hasattr(model, "decide"):
         raise DecibanError(
             f"{asked[0]} is for a model of classes, and this one predicts {model.predicts}. "
             "Leave it out."
         )
-    cut = Cut.of(policy.cut, classes) if policy.cut else None
+    cut = Cut.of(policy.cut, classes) if policy.cut not in (None, {}) else None
 
     def answer(row: Row, scorer: Scorer, notes: Notes) -> Record:
         if any(type(cell) is str and len(cell) > _LONG_TEXT for cell in row.values()):

@@ -7,9 +7,9 @@ from typing import Annotated, Any, TypeAlias
 
 from msgspec import Meta, Struct
 
-from deciban.errors import DecibanError, suggestion
+from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators import Estimator
-from deciban.serve.answers import Row, Value, noting, summarised
+from deciban.serve.answers import Row, Value, completed, input_names, noting
 from deciban.serve.journal import Entry, Journal
 from deciban.tables import label_key
 from deciban.tables.names import Finder
@@ -28,7 +28,12 @@ class Feedback(Struct, forbid_unknown_fields=True):
 def _as_data(model: Estimator, entry: Entry) -> tuple[list[Row], list[Any]]:
     """X and y. A list of the tags 0 and 1 would pass for a row of a matrix, and a set cannot."""
     label = set(entry.label) if isinstance(entry.label, list) else entry.label
-    return [summarised(entry.row, model.model_.schema)], [label]
+    row, absent = completed(entry.row, model.model_.schema)
+    # A later model may have more columns than there were when the row came.
+    is_fresh = entry.id is None
+    if absent and (is_fresh or len(absent) == len(input_names(model.model_.schema))):
+        raise DecibanError(f"It lacks {listing(absent)}. Give every column, with null if empty.")
+    return [row], [label]
 
 
 def changed(
@@ -108,7 +113,7 @@ def withdrawn(model: Estimator, journal: Journal, forgotten: Iterable[Entry]) ->
     def cells(entry: Entry) -> str:
         try:
             with noting():
-                return repr(model.model_.read_row(summarised(entry.row, model.model_.schema)))
+                return repr(model.model_.read_row(_as_data(model, entry)[0][0]))
         except DecibanError:
             return repr(sorted(entry.row.items()))
 

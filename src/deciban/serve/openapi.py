@@ -1,11 +1,13 @@
 """The routes as an OpenAPI document, with rows made from the model's own columns."""
 
+import re
 from typing import Any
 
 import msgspec
 
 from deciban.estimators import Estimator
 from deciban.serve import answers
+from deciban.serve.answers import Query, Question
 from deciban.serve.feedback import Feedback
 from deciban.serve.served import Settings
 from deciban.version import __version__
@@ -45,9 +47,9 @@ def _like(value: Any, classes: list[Any]) -> dict[str, Any]:
     return {"enum": classes} if is_class else {"type": _TYPES.get(type(value), "string")}
 
 
-def _post(summary: str, body: type, answer: Any, **fields: Any) -> dict[str, Any]:
+def _post(summary: str, body: type, answer: Any, row: Any, **fields: Any) -> dict[str, Any]:
     (schema,) = msgspec.json.schema(body)["$defs"].values()
-    schema["properties"]["rows"]["items"] = {"$ref": "#/components/schemas/Row"}
+    schema["properties"]["rows"]["items"] = row
     for name, more in fields.items():
         schema["properties"][name] |= more
     refusal = _json("The cause and the remedy", _object(error={"type": "string"}))
@@ -72,16 +74,29 @@ def document(model: Estimator, settings: Settings) -> dict[str, Any]:
     own = {name: _like(value, classes) for name, value in example.items()}
     own |= {"prediction": {"anyOf": [label, {"type": "null"}]}, "error": {"type": "string"}}
     predictions = _array(_object(**own | {"notes": notes}))
+    row, names = {"$ref": "#/components/schemas/Row"}, [str(label) for label in classes]
+    needed = [] if model.model_.schema.related else answers.input_names(model.model_.schema)
+    whole = row | {"required": needed, "examples": [dict.fromkeys(needed)]}
+    escaped = "|".join(re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", name) for name in names)
+    pattern = f"^({escaped})=(0|1|0[.][0-9]+)$"
+    limited = {"cut": {"propertyNames": {"enum": names}, "maxProperties": 1, "pattern": pattern}}
+    if not hasattr(model, "decide"):
+        limited = {name: {"enum": [None, 0]} for name in answers.FOR_CLASSES}
+    chosen = {"enum": [*classes, None]}
     paths = {
-        "/predict": _post("Predict rows", answers.Query, _object(predictions=predictions)),
-        "/explain": _post("Explain rows", answers.Question, _array({"type": "object"})),
+        "/predict": _post("Predict rows", Query, _object(predictions=predictions), row, **limited),
+        "/explain": _post(
+            "Explain rows", Question, _array(_object()), row, label=chosen, against=chosen
+        ),
     }
     for action in ("learn", "forget") if settings.learns else ():
         done = _like({"rows": 1, "repeated": False}, [])
         done["properties"] |= {"notes": notes, "predictions": predictions}
         # A class may also be sent in another spelling, as "1" for 1.
         labels = {"examples": [[example["prediction"]]], "description": f"Each like {label}."}
-        paths[f"/{action}"] = path = _post(f"{action.title()} rows", Feedback, done, labels=labels)
+        paths[f"/{action}"] = path = _post(
+            f"{action.title()} rows", Feedback, done, whole, labels=labels
+        )
         key = {"type": "string", "maxLength": LONGEST_KEY}
         path["post"]["parameters"] = [{"name": "Idempotency-Key", "in": "header", "schema": key}]
     for name, summary in _READS.items():
