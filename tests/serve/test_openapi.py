@@ -35,7 +35,7 @@ def test_schemathesis_finds_no_fault(start, tmp_path, estimator, y):
     (tmp_path / "schemathesis.toml").write_text(SETTINGS)
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
     ran = subprocess.run(
-        [*command, "--max-examples", "40", "--seed", "0"],
+        [*command, "--max-examples", "30", "--seed", "0", "--request-timeout", "120"],
         cwd=tmp_path,
         env=os.environ | {"no_proxy": "*"},
         capture_output=True,

@@ -14,7 +14,6 @@ from msgspec import Meta, Struct
 from deciban.errors import DecibanError, DecibanWarning, listing, suggestion
 from deciban.estimators import Estimator
 from deciban.evaluation.thresholds import Cut
-from deciban.model import Scorer
 from deciban.model.decisions import cost_matrix
 from deciban.tables import Notes, Schema
 from deciban.tables.names import Finder
@@ -135,19 +134,19 @@ def _refuse_misspelling(row: Row, absent: Sequence[str], schema: Schema) -> None
 def _for_each(
     model: Estimator,
     rows: Iterable[Row],
-    answer: Callable[[Row, Scorer, Notes], Record],
+    answer: Callable[[Row, Sequence[str], Notes], Record],
     failed: Record,
 ) -> Iterator[Record]:
     """Each row's answer with its notes, or else `failed` with its error."""
-    scorer = model.scorer_
+    schema = model.model_.schema
     for given in rows:
         try:
             with noting() as notes:
-                row, absent = completed(given, scorer.schema)
+                row, absent = completed(given, schema)
                 if absent:
-                    _refuse_misspelling(given, absent, scorer.schema)
+                    _refuse_misspelling(given, absent, schema)
                     notes.add(f"The row has no {listing(absent)}, which counted as unknown.")
-                record = answer(row, scorer.unknown(absent) if absent else scorer, notes)
+                record = answer(row, absent, notes)
             yield record | {"notes": notes.messages()}
         except DecibanError as error:
             yield failed | {"error": str(error), "notes": []}
@@ -163,7 +162,8 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
         )
     cut = Cut.of(policy.cut, classes) if policy.cut not in (None, {}) else None
 
-    def answer(row: Row, scorer: Scorer, notes: Notes) -> Record:
+    def answer(row: Row, absent: Sequence[str], notes: Notes) -> Record:
+        scorer = answers.scorer.unknown(absent) if absent else answers.scorer
         if any(type(cell) is str and len(cell) > _LONG_TEXT for cell in row.values()):
             (p,) = scorer.probabilities(row_batch(row, fitted.schema), notes)
         else:
@@ -193,8 +193,9 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
 def explanations(model: Estimator, question: Question) -> Iterator[Record]:
     explainer = model.explainer(question.label, question.against)
 
-    def answer(row: Row, scorer: Scorer, notes: Notes) -> Record:
-        (why,) = explainer.explanations(row_batch(row, scorer.schema), notes)
+    def answer(row: Row, absent: Sequence[str], notes: Notes) -> Record:
+        batch = row_batch(row, model.model_.schema)
+        (why,) = (explainer.unknown(absent) if absent else explainer).explanations(batch, notes)
         return {**why.to_json(question.top), "texts": why.texts}
 
     records = _for_each(model, question.rows, answer, {})

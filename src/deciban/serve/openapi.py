@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from deciban.errors import listing
 from deciban.estimators import Estimator
 from deciban.serve import answers
 from deciban.serve.answers import Query, Question
@@ -16,7 +17,7 @@ LONGEST_KEY = 255
 #: The reply to feedback gives the probabilities of this many classes.
 MOST_SHOWN = 100
 
-_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
+_LABEL = {"type": ["string", "number", "boolean"]}
 _READS = {
     "/health": "Whether the server is up",
     "/model": "The model's identity, columns, classes and rows",
@@ -37,14 +38,17 @@ def _json(description: str, schema: Any) -> dict[str, Any]:
     return {"description": description, "content": {"application/json": {"schema": schema}}}
 
 
-def _like(value: Any, classes: list[Any]) -> dict[str, Any]:
-    """The schema of a part of an answer, from an example."""
+def _like(value: Any) -> dict[str, Any]:
+    """The schema of a part of an answer, from an example. Classes may be added at any time."""
     if isinstance(value, dict):
-        return _object(**{name: _like(part, []) for name, part in value.items()})
-    if isinstance(value, list):
-        return _array({"enum": classes})
-    is_class = type(value) is not float and value in classes
-    return {"enum": classes} if is_class else {"type": _TYPES.get(type(value), "string")}
+        return _object(**{name: _like(part) for name, part in value.items()})
+    return (
+        _array(_LABEL)
+        if isinstance(value, list)
+        else {"type": "number"}
+        if type(value) is float
+        else _LABEL
+    )
 
 
 def _post(summary: str, body: type, answer: Any, row: Any, **fields: Any) -> dict[str, Any]:
@@ -70,8 +74,8 @@ def _row(model: Estimator) -> dict[str, Any]:
 
 def document(model: Estimator, settings: Settings) -> dict[str, Any]:
     classes, example = [*model.model_.shown.values()], answers.trial(model, answers.Policy())
-    notes, label = _array({"type": "string"}), _like(example["prediction"], classes)
-    own = {name: _like(value, classes) for name, value in example.items()}
+    notes, label = _array({"type": "string"}), _like(example["prediction"])
+    own = {name: _like(value) for name, value in example.items()}
     own |= {"prediction": {"anyOf": [label, {"type": "null"}]}, "error": {"type": "string"}}
     predictions = _array(_object(**own | {"notes": notes}))
     row, names = {"$ref": "#/components/schemas/Row"}, [str(label) for label in classes]
@@ -90,10 +94,13 @@ def document(model: Estimator, settings: Settings) -> dict[str, Any]:
         ),
     }
     for action in ("learn", "forget") if settings.learns else ():
-        done = _like({"rows": 1, "repeated": False}, [])
-        done["properties"] |= {"notes": notes, "predictions": predictions}
+        counted = {"rows": {"type": "integer"}, "repeated": {"type": "boolean"}}
+        done = _object(**counted, notes=notes, predictions=predictions)
         # A class may also be sent in another spelling, as "1" for 1.
-        labels = {"examples": [[example["prediction"]]], "description": f"Each like {label}."}
+        labels = {
+            "examples": [[example["prediction"]]],
+            "description": f"Known: {listing(names, 100)}.",
+        }
         paths[f"/{action}"] = path = _post(
             f"{action.title()} rows", Feedback, done, whole, labels=labels
         )
