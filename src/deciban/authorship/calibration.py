@@ -17,9 +17,9 @@ from deciban.kernels.arrays import Flags, Floats, Ints
 
 NAMED, UNSURE, NOBODY = "named", "unsure", "none of these"
 
-# The bar lies so many standard deviations above the outsiders who were tried, and the floor as
-# many under the true authors.
-_DEVIATIONS = 2.0
+# How many standard deviations the bar lies above the outsiders who were tried, and the floor under
+# the true authors. The bar has a minimum besides, and so needs less of a margin.
+_BAR_DEVIATIONS, _FLOOR_DEVIATIONS = 2.0, 2.5
 # A handful of works can all score alike by chance, so the floor is never higher than this.
 _HIGHEST_FLOOR = 0.5
 # The probability that an answer needs, against all the other authors that were learned.
@@ -245,10 +245,10 @@ def _limits(
     true_weights = _matched(own, attested)
     scale = max(float(true_weights @ true), float(true.std()) / 10, 1e-9)
     mean, deviation = _moments(true, true_weights)
-    floor = min(mean - _DEVIATIONS * deviation, _HIGHEST_FLOOR * scale)
+    floor = min(mean - _FLOOR_DEVIATIONS * deviation, _HIGHEST_FLOOR * scale)
     least = scale * _least_bar(len(authors))
     # With no outsider to try, suppose one like the average text, who varies as true authors do.
-    bar = max(_DEVIATIONS * deviation, least)
+    bar = max(_BAR_DEVIATIONS * deviation, least)
     bars, accepted = np.full(_MOST_GROUPS, bar), 0.0
     if outside is not None:
         false, false_sure = _best(outside, is_candidate, centres, slope)
@@ -257,7 +257,7 @@ def _limits(
         def bar_without(group: int) -> float:
             kept = (groups != group) | (groups == group).all()
             mean, deviation = _moments(false[kept], weights[kept])
-            return max(mean + _DEVIATIONS * deviation, least)
+            return max(mean + _BAR_DEVIATIONS * deviation, least)
 
         # No author's errors are counted at a bar that they helped to set.
         bar, bars = bar_without(-1), np.array(list(map(bar_without, range(_MOST_GROUPS))))
