@@ -88,3 +88,11 @@ def test_an_old_file_decides_as_its_release_did(name, tmp_path):
         assert attributor.decide(rows).tolist() == DECIDED[name]["authors"]
         found = [attributor.attribute(row).resemblance for row in rows]
         assert found == pytest.approx(DECIDED[name]["resemblances"], abs=1e-3)
+
+
+def test_an_attributor_that_never_names_anybody_opens(prose, tmp_path):
+    before = Attributor().fit([prose(0, 400, seed) for seed in range(9)], list("abc") * 3)
+    before.save(tmp_path / "a.deciban")
+    assert Attributor.load(tmp_path / "a.deciban").error_rates(
+        400
+    ).false_rejection == pytest.approx(1)

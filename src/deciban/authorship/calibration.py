@@ -266,7 +266,7 @@ def _limits(
         accepted = float(weights @ (false_sure * (false >= bars[groups]) * openings))
     rejected = float(true_weights @ ~(true_sure & (true >= bars[own.authors % _MOST_GROUPS])))
     scales = np.full(len(centres), scale)
-    return centres, scales, floor / scale, bar / scale, min(accepted, 1), min(rejected, 1)
+    return centres, scales, floor / scale, bar / scale, min(accepted, 1.0), min(rejected, 1.0)
 
 
 def _least_bar(n_authors: int) -> float:

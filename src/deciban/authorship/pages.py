@@ -155,7 +155,7 @@ def write_exploration(path: FilePath, found: Exploration) -> None:
     if len(found.names) > _MOST_TABULATED:
         table = Path(path).with_name(f"{Path(path).stem}-distances.csv")
         _write_table(table, "text", found.names, found.names, found.distances)
-    write_page(path, _exploration_page(found, table and table.name))
+    write_page(path, _exploration_page(found, table.name if table else None))
 
 
 def write_exploration_files(folder: FilePath, found: Exploration) -> None:
@@ -230,28 +230,33 @@ def _tree_chart(
             lines.setdefault(None if others else colours.get(author), []).extend(branch)
         if clade.support is not None and clade is not tree:
             labels.append(Label(clade.height, row, f"{100 * clade.support:.0f}"))
-    series = [Series(*np.transpose(points), colour=paint) for paint, points in lines.items()]
+    series = [_joined(points, paint) for paint, points in lines.items()]
     ticks = [(row, found.names[text]) for row, text in enumerate(leaves)]
     y = Scale("", len(leaves) - 0.5, -0.5, ticks, names=True)
     return Chart(description, x, y, series, labels, height=len(leaves))
 
 
+def _joined(points: Any, paint: str | None, style: Any = "line") -> Series:
+    x, y = np.transpose(points)
+    return Series(x, y, paint, style=style)
+
+
 def _components_chart(found: Exploration, colours: dict[Any, str]) -> Chart:
     """Many texts are tied to their author's name, and only those of no author carry their own."""
     points, is_few = found.components[:, :2], len(found.names) <= _MOST_NAMED_POINTS
-    series, labels = [], []
+    series, labels = [], list[Label]()
     for author in [None, *colours]:
         own = [text for text, whose in enumerate(found.authors) if whose == author]
         names, paint = [found.names[text] for text in own], colours.get(author)
         key = str(author) if paint and len(colours) <= len(COLOURS) else ""
-        series.append(Series(*points[own].T, paint, key, "dots", titles=names))
+        series.append(Series(points[own, 0], points[own, 1], paint, key, "dots", titles=names))
         if is_few or author is None:
             labels += map(Label, *points[own].T, names)
         else:
             centre = points[own].mean(axis=0)
-            ties = np.array([end for point in points[own] for end in (centre, point, _GAP)])
-            series.append(Series(*ties.T, paint, style="dashed"))
-            labels.append(Label(*centre, str(author)))
+            ties = [end for point in points[own] for end in (centre, point, _GAP)]
+            series.append(_joined(ties, paint, "dashed"))
+            labels.append(Label(centre[0], centre[1], str(author)))
     x, y = (
         pictures.linear(f"{nth} component, {share:.1%} of the variance", 1.1 * low, 1.1 * high)
         for nth, share, low, high in zip(

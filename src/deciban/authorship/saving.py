@@ -93,13 +93,13 @@ def _migrated(data: dict[str, Any], old: dict[str, Any]) -> tuple[dict[str, Any]
         parameters |= {"keep_names": True, "keep_pronouns": True, "stop_words": None}
         for then, now in ("leanings", "biases"), ("sharpnesses", "slopes"), ("usuals", "scales"):
             arrays[f"calibration/{now}"] = arrays[f"calibration/{then}"]
-        for name in "false_acceptances", "false_rejections":
-            arrays[f"calibration/{name}"] = 0 * arrays["calibration/sizes"]
         none = np.zeros(0, np.int64)
         arrays |= {"shingles/hashes": none, "shingles/works": none, "shingles/names": []}
         # Its Deltas measured texts of every length in the deviations of passages.
         arrays["scorer/work_deviations"] = arrays.get("scorer/deviations")
         arrays["scorer/sizes"] = np.ones(2)
+    for name in "calibration/false_acceptances", "calibration/false_rejections":
+        arrays[name] = np.asarray(arrays.get(name, 0 * arrays["calibration/sizes"]), np.float64)
     # They had no "unsure": whatever reached the floor was named.
     arrays["calibration/bars"] = arrays["calibration/floors"]
     arrays["calibration/confidence"] = np.array(0.0)

@@ -81,7 +81,7 @@ class _Delta:
     def shares(self, rates: Sparse, sizes: Ints, author: int, rival: int) -> Floats:
         words = sizes.sum(keepdims=True)
         own, other = self._terms(sp.csr_array(sizes[None] / words) @ rates, words, [author, rival])
-        return np.asarray(own - other)[0]
+        return np.asarray(own[0] - other[0])
 
 
 class Burrows(_Delta):
