@@ -51,7 +51,7 @@ def test_a_row_is_tried_called_and_corrected(start, tmp_path, visit, width, dark
 
 
 def test_what_is_typed_is_what_was_meant(start, tmp_path, visit):
-    cells = [(i % 5, i, 1 + i % 12, "ab"[i % 2], "ab"[i % 5 > 2]) for i in range(60)]
+    cells = [(i % 5, i, 1 + i % 5 + i % 7, "ab"[i % 2], "ab"[i % 5 > 2]) for i in range(60)]
     lines = ["{0},{1:02};2024-{2:02}-03;see {3}{1} on it;{4}".format(*own) for own in cells]
     (tmp_path / "t.csv").write_text("\n".join(["price;day;remark;team", *lines]))
     model = NaiveBayes(columns={"remark": "text"}).fit(tmp_path / "t.csv", "team")

@@ -25,7 +25,7 @@ WINDOW = 1000
 #: A longer row is left out of the drift, which bounds the window's memory.
 _MOST_ROW_BYTES = 1 << 15
 #: Between two comparisons with training, rest this many times as long as one took.
-_REST = 50
+_REST, _LONGEST_REST = 50, 60
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
 UNFAIR = "Corrections alone are no fair sample: send right answers back too, or a random share."
 
@@ -83,7 +83,7 @@ class Monitoring:
                     rows, schema = map(msgspec.json.decode, self._rows.copy()), model.model_.schema
                     whole = [answers.completed(row, schema)[0] for row in rows]
                     self._drift = model.drift(whole).to_json()
-                self._drift_due = started + _REST * (time.monotonic() - started)
+                self._drift_due = started + min(_REST * (time.monotonic() - started), _LONGEST_REST)
             return self._drift
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -126,9 +126,13 @@ class Monitoring:
 
 def scores(model: Estimator, feedback: Feedback) -> list[dict[str, float]]:
     """How well a model that has not yet learned some rows answers each of them."""
-    records = answers.predictions(model, feedback.rows, answers.Policy())
-    pairs = zip(records, feedback.labels, strict=True)
-    return [model.answers().measures(x, label) for x, label in pairs if "error" not in x]
+    records, found = answers.predictions(model, feedback.rows, answers.Policy()), []
+    measures = model.answers().measures
+    for record, label in zip(records, feedback.labels, strict=True):
+        # The change is made by now, so a label that only learning can read must not fail it.
+        with suppress(DecibanError):
+            found += [] if "error" in record else [measures(record, label)]
+    return found
 
 
 def _means(window: deque[dict[str, float]]) -> dict[str, Any]:
