@@ -160,7 +160,7 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
         colour = "dim" if line.column == PRIOR else FOR if length > 0 else AGAINST
         drawn = Text(bar(length), colour)
         table.add_row(
-            shortened(line.column, 40),
+            shortened(line.column, 60),
             shortened(line.finding, 40),
             found.signed(line.decibans),
             drawn,

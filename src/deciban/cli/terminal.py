@@ -7,7 +7,7 @@ import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -93,16 +93,6 @@ def say_tables(tables: Iterable[Table]) -> None:
             say(f"  and {more:,} more{table.remedy}")
         for line in table.footer.splitlines():
             say(line)
-
-
-def say_table(
-    headings: Sequence[str],
-    rows: Sequence[Sequence[str]],
-    right: Sequence[int] = (),
-    most: int | None = None,
-    remedy: str = "",
-) -> None:
-    say_tables([Table("", headings, rows, right, most, remedy=remedy)])
 
 
 def is_watched(output: object) -> bool:
