@@ -103,6 +103,12 @@ def test_strings_become_an_arrow_array(cells):
     assert from_strings([*cells, "\ud800"]).to_pylist() == [*cells, "?"]
 
 
+def test_bytes_that_lie_under_a_null_are_no_tokens():
+    _, *buffers = pa.array(["a", "b", "c"]).buffers()
+    array = pa.Array.from_buffers(pa.string(), 3, [pa.py_buffer(bytes([0b101])), *buffers])
+    assert spelled(array[1:], "words")[1] == [[], ["c"]]
+
+
 def test_a_text_that_preparing_lengthens_fits():
     assert spelled(pa.array(["ﷺ" * 900]), "characters")[1] == [oracle("ﷺ" * 900, "characters", 2)]
 

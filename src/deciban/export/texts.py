@@ -76,8 +76,39 @@ def ranges(characters: str, escape: Escape) -> str:
 
 
 UNKNOWN, STOPPED = 0, -1
+# A smaller table is quicker to read whole, and packing saves little of a narrower one.
+_MANY_CELLS, _MANY_CLASSES = 100_000, 12
+_CELLS_AT_ONCE = 500_000
+# Rounding lets equal values share a code. Ten thousand such errors add up to less than 1e-6.
+_PLACES = 10
 #: The ranges of the letters that make a Hangul syllable.
 _JAMO = (0x1100, 0x1112), (0x1161, 0x1175), (0x11A8, 0x11C2)
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A large table as its cells that are not zero, once a product of thin tables is taken out.
+
+    Each cell has a row, and a code for its column and value. Codes rise with the column, and each
+    column's first stands for 0. The last columns are the thin table's, to be multiplied by `right`.
+    """
+
+    n_rows: int
+    rows: Ints
+    codes: Ints
+    columns: Ints
+    values: Floats
+    right: Floats
+
+    @property
+    def firsts(self) -> Ints:
+        """The first code of each column."""
+        return np.flatnonzero(np.diff(self.columns, prepend=-1))
+
+    def lines(self) -> list[str]:
+        """Each row's codes with commas between, and one more row with each column's first."""
+        rows = np.split(self.codes, self.rows.searchsorted(np.arange(1, self.n_rows)))
+        return [",".join(map(str, codes.tolist())) for codes in [*rows, self.firsts]]
 
 
 @dataclass(frozen=True)
@@ -85,12 +116,49 @@ class Sum:
     """A form's table: its score per class, a 1 if known, and any flags of required tokens.
 
     For single words, a word's number is its row. Longer `grams` are their words' numbers, with
-    spaces between, and map to their rows. Row 0 is for all that is unknown, and holds zeros.
+    spaces between, and map to their rows. `ids` has each row's token, or -1 for a row of zeros.
+    Row 0 is for all that is unknown.
     """
 
     form: TokenSum
     grams: dict[str, int]
-    table: Floats
+    ids: Ints
+
+    def table(self) -> Floats:
+        return token_table(self.form, self.ids)
+
+    def packed(self) -> Packed | None:
+        """The table packed, if it is large and that saves most of it."""
+        sparse, n_classes = self.form.sparse_part, len(self.form.counted.rows)
+        if sparse is None or n_classes < _MANY_CLASSES or len(self.ids) * n_classes < _MANY_CELLS:
+            return None
+        cells, values = [], []
+        filled = np.flatnonzero(self.ids >= 0)
+        for rows in np.array_split(filled, len(filled) * n_classes // _CELLS_AT_ONCE + 1):
+            table, (_, left, right) = (
+                token_table(self.form, self.ids[rows]),
+                sparse.factors(self.ids[rows]),
+            )
+            right = np.pad(right, [(0, 0), (0, table.shape[1] - n_classes)])
+            rest = np.hstack([table - left @ right, left]).round(_PLACES)
+            at, columns = np.nonzero(rest)
+            cells.append(rows[at])
+            values.append(columns + 1j * rest[at, columns])
+        width = rest.shape[1]
+        if 2 * sum(map(len, cells)) > len(self.ids) * width:
+            return None
+        # Complex numbers sort by their real part, the column. Each zero stands just before its own.
+        pairs, codes = np.unique(
+            np.concatenate([np.arange(width) - 0.5, *values]), return_inverse=True
+        )
+        return Packed(
+            len(self.ids),
+            np.concatenate(cells),
+            codes[width:],
+            np.ceil(pairs.real).astype(int),
+            pairs.imag,
+            right,
+        )
 
 
 @dataclass(frozen=True)
@@ -107,7 +175,12 @@ def token_table(form: TokenSum, ids: Ints) -> Floats:
     """The rows of a `Sum`'s table for these tokens, or for these entries of a vector."""
     if form.required is None:
         return form.rows(ids)
-    return np.hstack([form.rows(ids), form.required[ids]])
+    return np.hstack([form.rows(ids), form.required[ids] & (ids >= 0)[:, None]])
+
+
+def required_counts(form: TokenSum) -> list[int]:
+    """How many tokens each class requires, if any can."""
+    return [] if form.required is None else form.required[form.known_ids()].sum(axis=0).tolist()
 
 
 def counts_once(form: TokenSum) -> bool:
@@ -137,10 +210,9 @@ def _text(column: str, tokeniser: Tokeniser, forms: Sequence[TokenSum]) -> Text:
             numbered = [" ".join(str(words[word]) for word in gram) for gram in grams]
             keys = {key: row for row, key in enumerate(sorted(numbered), 1)}
             rows, size = [keys[key] for key in numbered], len(keys)
-        values = token_table(form, ids)
-        table = np.zeros((size + 1, values.shape[1]))
-        table[rows] = values
-        sums.append(Sum(form, keys, table))
+        by_row = np.full(size + 1, -1)
+        by_row[rows] = ids
+        sums.append(Sum(form, keys, by_row))
     return Text(column, tokeniser, words | dict.fromkeys(tokeniser.stop_words, STOPPED), sums)
 
 

@@ -190,9 +190,11 @@ def split_with(cut: Callable[[str], Iterable[str]], texts: pa.Array) -> Split:
 
 def split(texts: pa.LargeStringArray, mode: Mode, version: int) -> Split:
     """Split texts into tokens, numbered in order of first appearance."""
-    if texts.null_count:
-        texts = texts.fill_null("")
     data, offsets = string_bytes(texts)
+    if texts.null_count:
+        is_null = np.unpackbits(np.frombuffer(texts.buffers()[0], np.uint8), bitorder="little") == 0
+        if np.diff(offsets)[is_null[texts.offset :][: len(texts)]].any():  # Arrow allows this.
+            data, offsets = string_bytes(from_strings(texts.to_pylist()))
     return Split(*_cutter(mode, version).split(data, typed(offsets, np.int64)))
 
 

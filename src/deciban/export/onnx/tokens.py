@@ -17,13 +17,14 @@ from deciban.export.texts import (
     members,
     plain_forms,
     ranges,
+    required_counts,
     texts_of,
     token_pattern,
     token_table,
 )
 from deciban.export.writers import with_decomposed
 from deciban.forms import TokenSum
-from deciban.kernels.arrays import Floats
+from deciban.kernels.arrays import Ints
 from deciban.kernels.tokens import INVISIBLE, SPACE, VERSIONS
 
 
@@ -39,8 +40,26 @@ def _text_terms(cells: Cells, text: Text) -> Iterator[str]:
     owners, words = _words(g, texts, text)
     present = g.column(g("Not", g("Equal", text.column, g.constant(""))))
     for summed in text.sums:
-        sums = _summed(g, texts, summed.table, *_tokens(g, owners, words, summed))
-        yield _term(g, summed.form, summed.table, g.rows(sums, 1), present)
+        sums = _summed(g, texts, _table(g, summed), *_tokens(g, owners, words, summed))
+        yield _term(g, summed.form, g.rows(sums, 1), present)
+
+
+def _table(g: Graph, summed: Sum) -> str:
+    """The table. A runtime unpacks a packed one once, as it loads the graph."""
+    if (packed := summed.packed()) is None:
+        return g.constant(summed.table())
+
+    def whole(numbers: Ints) -> str:
+        return g.cast(g.constant(numbers.astype(np.min_scalar_type(numbers.max()))), np.int64)
+
+    shape, width = [len(summed.ids), sum(packed.right.shape)], packed.right.shape[1]
+    gaps = np.diff(packed.rows * shape[1] + packed.columns[packed.codes], prepend=0)
+    places, values = (
+        g("CumSum", whole(gaps), np.int64(0)),
+        g("Gather", packed.values, whole(packed.codes)),
+    )
+    cells = g("ScatterElements", g("Expand", 0.0, [shape[0] * shape[1]]), places, values)
+    return g("MatMul", g("Reshape", cells, shape), np.vstack([np.eye(width), packed.right]))
 
 
 def _words(g: Graph, texts: str, text: Text) -> tuple[str, str]:
@@ -67,7 +86,7 @@ def _plain(g: Graph, texts: str) -> str:
 
 def _tokens(g: Graph, owners: str, words: str, summed: Sum) -> tuple[str, str]:
     """For each token that counts, its text and its row of the sum's table."""
-    rows, order, size = words, summed.form.measure.order, len(summed.table)
+    rows, order, size = words, summed.form.measure.order, len(summed.ids)
     if order > 1:
         gram = g.cast(words, object)
         for k in range(1, order):
@@ -81,9 +100,9 @@ def _tokens(g: Graph, owners: str, words: str, summed: Sum) -> tuple[str, str]:
     return g("Div", pairs, size), g("Mod", pairs, size)
 
 
-def _summed(g: Graph, texts: str, table: Floats, owners: str, rows: str) -> str:
+def _summed(g: Graph, texts: str, table: str, owners: str, rows: str) -> str:
     values = g("Gather", table, rows, axis=0)
-    zeros = g("Expand", 0.0, g("Concat", g("Shape", texts), [table.shape[1]], axis=0))
+    zeros = g("Expand", 0.0, g("Concat", g("Shape", texts), g("Shape", table, start=1), axis=0))
     places = g("Expand", g.column(owners), g("Shape", values))
     return g("ScatterElements", zeros, places, values, axis=0, reduction="add")
 
@@ -104,10 +123,10 @@ def _vector_term(cells: Cells, form: TokenSum) -> str:
     for infinity in np.unique(table[np.isinf(table)]):
         met = g("Greater", g("MatMul", amounts, (table == infinity).astype(float)), 0.0)
         sums = g("Add", sums, g("Where", met, infinity, 0.0))
-    return _term(g, form, table, sums, present)
+    return _term(g, form, sums, present)
 
 
-def _term(g: Graph, form: TokenSum, table: Floats, sums: str, present: str) -> str:
+def _term(g: Graph, form: TokenSum, sums: str, present: str) -> str:
     """The form's formula, given the sums of its table's columns over each row's tokens."""
     n_classes = len(form.counted.rows)
 
@@ -121,7 +140,7 @@ def _term(g: Graph, form: TokenSum, table: Floats, sums: str, present: str) -> s
     if form.constant is not None:
         term = g("Add", term, g("Where", present, form.constant, 0.0))
     if form.required is not None:
-        wanted = table[:, n_classes + 1 :].sum(axis=0)
-        lacking = g("Less", columns(n_classes + 1, table.shape[1]), wanted)
+        wanted = np.array(required_counts(form), float)
+        lacking = g("Less", columns(n_classes + 1, 2 * n_classes + 1), wanted)
         term = g("Where", g("And", present, lacking), -np.inf, term)
     return term

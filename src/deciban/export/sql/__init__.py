@@ -1,5 +1,8 @@
 """A scorer as one SELECT."""
 
+import hashlib
+import os
+import re
 from collections.abc import Sequence
 
 from deciban.errors import DecibanError, suggestion
@@ -15,6 +18,11 @@ from deciban.export.sql.stages import Stages
 from deciban.export.writers import entry_columns, refuse_unwritable
 from deciban.model.answers import Answers
 from deciban.model.outputs import refuse_collisions
+from deciban.tables import atomic_write
+
+# A name is matched only so that a quote within it starts no literal.
+_CONSTANT = re.compile(r""""[^"]*"|`[^`]*`|(?P<literal>E?(?:'[^']*')+)(?:::(?P<type>[\w\[\]]+))?""")
+_LONG_CONSTANT = 1000
 
 DIALECTS: dict[str, Dialect] = {
     "duckdb": DuckDB(),
@@ -52,6 +60,26 @@ def to_sql(answers: Answers, table: str | Sequence[str], dialect: str, prefix: s
     values = finish(found)
     added = [f"{value} AS {sql.name(name)}" for value, name in zip(values, outputs, strict=True)]
     return "SELECT " + ",\n  ".join([passed, *added]) + f"\nFROM {rest}"
+
+
+def without_tables(query: str, dialect: str, path: str | os.PathLike[str]) -> str:
+    """Write the statements that store the long constants, and return a query that uses them.
+
+    A constant is named after its content, so a query can never read another model's tables.
+    """
+    sql, statements = _dialect(dialect), {}
+
+    def replaced(match: re.Match[str]) -> str:
+        if len(match["literal"] or "") < _LONG_CONSTANT:
+            return match[0]
+        name = f"deciban_{hashlib.sha256(match[0].encode()).hexdigest()[:16]}"
+        statements[name], use = sql.stored(name, match[0], match["type"])
+        return use
+
+    query = _CONSTANT.sub(replaced, query)
+    with atomic_write(path) as file:
+        file.writelines(f"{statement};\n".encode() for statement in statements.values())
+    return query
 
 
 def _is_name(part: object) -> bool:

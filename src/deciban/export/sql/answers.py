@@ -7,8 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from deciban.export.sql.dialect import Dialect
-from deciban.export.sql.forms import expected
+from deciban.export.sql.dialect import Dialect, expected
 from deciban.export.sql.stages import Stages, joined
 from deciban.kernels.arrays import Floats
 from deciban.model.answers import AmountAnswers, Answers, ClassAnswers, TagAnswers

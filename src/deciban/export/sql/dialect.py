@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import ClassVar, Literal
 
-from deciban.export.sql.stages import OWN, Stage, joined
-from deciban.export.texts import BLANKS, braced, ranges
+from deciban.errors import DecibanError
+from deciban.export.sql.stages import OWN, Stage, Stages, joined
+from deciban.export.texts import BLANKS, Packed, braced, ranges
 from deciban.export.writers import WHOLE
+from deciban.kernels.arrays import Floats
 
 #: A list's item, and its place, inside an expression that is applied to each.
 ITEM = f"{OWN}item"
@@ -21,6 +23,7 @@ PLACE = f"{OWN}place"
 #: Text with none of these is a gap or junk, which the library takes as missing.
 DIGIT = "[0-9０-９]"
 _WALL_CLOCK = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,9})?)?)?"
+_KEYS_PER_MAP = 16
 
 #: What a query can ask of the type of a cell. "exact" is an integer or a decimal.
 Sort = Literal["text", "float", "exact", "boolean", "time", "interval"]
@@ -94,6 +97,10 @@ class Dialect(ABC):
     def shortest(self, cell: str) -> str:
         """A fractional cell as a double. By way of text, a float32 0.1 stays 0.1."""
         return self.as_double(self.as_text(cell))
+
+    def stored(self, name: str, constant: str, kind: str | None) -> tuple[str, str]:
+        """The statement that stores a constant, and what then stands for it in a query."""
+        raise DecibanError(f"{self.title} cannot store a model's tables. Export the whole query.")
 
     @abstractmethod
     def text(self, text: str) -> str:
@@ -210,8 +217,13 @@ class ListDialect(Dialect):
     def total(self, rows: str, values: Sequence[float]) -> str:
         """The sum of the constants that a list indexes from 0. It is 0 for an empty list."""
 
+    @abstractmethod
+    def packed_totals(self, stages: Stages, rows: str, packed: Packed) -> list[str]:
+        """`total` for each column of a packed table."""
 
-_KEYS_PER_MAP = 16
+
+def expected(sql: Dialect, shares: Sequence[str], values: Floats) -> str:
+    return joined([f"{p} * {sql.number(value)}" for p, value in zip(shares, values, strict=True)])
 
 
 def spelled(values: Iterable[float]) -> str:

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from deciban.export.sql.dialect import (
     ITEM,
     ListDialect,
@@ -12,7 +14,8 @@ from deciban.export.sql.dialect import (
     hashed,
     spelled,
 )
-from deciban.export.sql.stages import Stage, nested
+from deciban.export.sql.stages import Stage, Stages, nested
+from deciban.export.texts import Packed
 
 _TYPES = {
     "text": "VARCHAR|ENUM.*",
@@ -42,6 +45,9 @@ class DuckDB(ListDialect):
 
     def text(self, text: str) -> str:
         return concatenated(text, "chr")
+
+    def stored(self, name: str, constant: str, kind: str | None) -> tuple[str, str]:
+        return f"CREATE OR REPLACE MACRO {name}() AS {constant}", f"{name}()"
 
     def has_type(self, cell: str, sort: Sort) -> str:
         return f"typeof({cell}) SIMILAR TO '{_TYPES[sort]}'"
@@ -107,6 +113,22 @@ class DuckDB(ListDialect):
     def total(self, rows: str, values: Sequence[float]) -> str:
         chosen = f"list_select({_doubles(values)}, {self.each(rows, f'{ITEM} + 1')})"
         return f"coalesce(list_sum({chosen}), 0)"
+
+    def packed_totals(self, stages: Stages, rows: str, packed: Packed) -> list[str]:
+        # The subquery is joined to its row by this value, and a text compares quicker than a list.
+        listed = stages.let(f"array_to_string(list_append({rows}, {packed.n_rows}), ',')")
+        sizes = np.diff(packed.firsts, append=len(packed.values))
+        totals = stages.let(f"""(SELECT list(total ORDER BY place) FROM (
+  SELECT place, sum(amount) AS total
+  FROM (SELECT CAST(unnest(string_split({listed}, ',')) AS INTEGER) AS line)
+  JOIN (SELECT line, CAST(unnest(string_split(nullif(codes, ''), ',')) AS INTEGER) AS code
+    FROM (SELECT unnest(range({packed.n_rows + 1})) AS line,
+      unnest(string_split('{";".join(packed.lines())}', ';')) AS codes)) USING (line)
+  JOIN (SELECT unnest(range({len(packed.values)})) AS code,
+    unnest(flatten(list_transform([{spelled(sizes)}], lambda n, i: repeat([i], n)))) AS place,
+    unnest({_doubles(packed.values.tolist())}) AS amount) USING (code)
+  GROUP BY place))""")
+        return [f"{totals}[{c + 1}]" for c in range(len(sizes))]
 
     def select(
         self, table: str, stages: Sequence[Stage], results: Sequence[str]

@@ -7,7 +7,7 @@ from typing import Any
 
 from deciban.counts.moments import Transform
 from deciban.export.sql.cells import KINDS, Cells
-from deciban.export.sql.dialect import Dialect
+from deciban.export.sql.dialect import Dialect, expected
 from deciban.export.sql.stages import Stages, joined
 from deciban.export.sql.tokens import token_sums
 from deciban.export.writers import by_type, check_writers, gap_columns
@@ -34,10 +34,6 @@ def scores(sql: Dialect, stages: Stages, scorer: Scorer) -> list[str]:
             for total, own in zip(totals, _sums(cells, part.offsets, part.forms), strict=True)
         ]
     return totals
-
-
-def expected(sql: Dialect, shares: Sequence[str], values: Floats) -> str:
-    return joined([f"{p} * {sql.number(value)}" for p, value in zip(shares, values, strict=True)])
 
 
 def _sums(cells: Cells, constants: Floats, forms: Sequence[Form]) -> list[str]:

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from deciban.errors import DecibanError
 from deciban.export.sql.dialect import ITEM, PLACE, ListDialect, Sort, as_json, escaped, spelled
-from deciban.export.sql.stages import OWN, ROW, Stage, chained
+from deciban.export.sql.stages import OWN, ROW, Stage, Stages, chained
+from deciban.export.texts import Packed
 
 _TYPES = {
     "text": "text,varchar,bpchar",
@@ -50,6 +51,10 @@ class PostgreSQL(ListDialect):
             raise DecibanError(f"PostgreSQL cannot hold {text!r}, which has a NUL. Rename it.")
         # An E literal means the same whatever standard_conforming_strings is.
         return "E'" + escaped(text, also="'") + "'"
+
+    def stored(self, name: str, constant: str, kind: str | None) -> tuple[str, str]:
+        function = f"FUNCTION {name}() RETURNS {kind or 'text'} IMMUTABLE PARALLEL SAFE"
+        return f"CREATE OR REPLACE {function} RETURN {constant}", f"{name}()"
 
     def escape(self, point: int) -> str:
         return rf"\u{point:04x}" if point < 65536 else rf"\U{point:08x}"
@@ -111,6 +116,18 @@ class PostgreSQL(ListDialect):
 
     def total(self, rows: str, values: Sequence[float]) -> str:
         return f"(SELECT coalesce(sum({self.element(values, ITEM)}), 0) FROM {_rows(rows)})"
+
+    def packed_totals(self, stages: Stages, rows: str, packed: Packed) -> list[str]:
+        # An array of texts would be searched from its start.
+        line = f"{self.text(as_json(packed.lines()))}::jsonb ->> {PLACE}"
+        column = f"width_bucket({ITEM}, '{{{spelled(packed.firsts)}}}'::integer[])"
+        totals = stages.let(
+            f"ARRAY(SELECT sum({self.element(packed.values.tolist(), ITEM)}) "
+            f"FROM unnest({rows} || {packed.n_rows}) AS {PLACE}, "
+            f"unnest(string_to_array({line}, ',')::integer[]) AS {ITEM} "
+            f"GROUP BY {column} ORDER BY {column})"
+        )
+        return [f"{totals}[{c + 1}]" for c in range(len(packed.firsts))]
 
     def select(
         self, table: str, stages: Sequence[Stage], results: Sequence[str]

@@ -14,7 +14,8 @@ from deciban.export.sql.dialect import (
     hashed,
     spelled,
 )
-from deciban.export.sql.stages import OWN, Stage, nested
+from deciban.export.sql.stages import OWN, Stage, Stages, nested
+from deciban.export.texts import Packed
 
 _TYPES = {
     "text": "string.*|(var)?char.*",
@@ -49,6 +50,9 @@ class Spark(ListDialect):
     def text(self, text: str) -> str:
         # Spark fills in ${variables} before it parses, even inside a literal.
         return "'" + escaped(text, also="'$") + "'"
+
+    def stored(self, name: str, constant: str, kind: str | None) -> tuple[str, str]:
+        return f"DECLARE OR REPLACE VARIABLE {name} STRING DEFAULT {constant}", name
 
     def has_type(self, cell: str, sort: Sort) -> str:
         return f"typeof({cell}) RLIKE '^({_TYPES[sort]})$'"
@@ -115,6 +119,19 @@ class Spark(ListDialect):
         return (
             f"aggregate({rows}, 0e0, ({so_far}, {ITEM}) -> {so_far} + {self.element(values, ITEM)})"
         )
+
+    def packed_totals(self, stages: Stages, rows: str, packed: Packed) -> list[str]:
+        line = f"nullif(split('{';'.join(packed.lines())}', ';')[{ITEM}], '')"
+        codes = f"array_join({self.each(f'array_append({rows}, {packed.n_rows})', line)}, ',')"
+        # Sorting puts each column's values together, after its zero.
+        codes = f"sort_array(CAST(split({codes}, ',') AS ARRAY<INT>))"
+        values = stages.let(self.each(codes, self.element(packed.values.tolist(), ITEM)))
+        place = f"({ITEM}, {PLACE}) -> if({ITEM} = 0, {PLACE} + 1, 0)"
+        starts = stages.let(self.without(f"transform({values} || array(0e0), {place})", 0))
+        own = f"slice({values}, {starts}[{PLACE}], {starts}[{PLACE} + 1] - {starts}[{PLACE}])"
+        total = f"aggregate({own}, 0e0, ({OWN}sum, {ITEM}) -> {OWN}sum + {ITEM})"
+        totals = stages.let(f"transform(sequence(0, {len(packed.firsts) - 1}), {PLACE} -> {total})")
+        return [f"{totals}[{c}]" for c in range(len(packed.firsts))]
 
     def select(
         self, table: str, stages: Sequence[Stage], results: Sequence[str]

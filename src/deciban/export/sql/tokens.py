@@ -1,32 +1,32 @@
 """Sums over the tokens of a text, or the entries of a vector, in SQL."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from deciban.counts.tokens import PROPORTION_SLACK
 from deciban.errors import DecibanError
 from deciban.export.sql.cells import Cells
-from deciban.export.sql.dialect import ITEM, ListDialect
+from deciban.export.sql.dialect import ITEM, ListDialect, expected
 from deciban.export.sql.stages import Stages, joined
 from deciban.export.texts import (
     STOPPED,
     UNKNOWN,
+    Sum,
     Text,
     capitals,
     counts_once,
     members,
     plain_forms,
     ranges,
+    required_counts,
     texts_of,
     token_pattern,
     token_table,
 )
 from deciban.export.writers import with_decomposed
 from deciban.forms import TokenSum
-from deciban.kernels.arrays import Floats
 from deciban.kernels.tokens import INVISIBLE, SPACE, VERSIONS
 
 
@@ -53,7 +53,19 @@ def _text_terms(cells: Cells, text: Text) -> Iterator[list[str]]:
             rows = let(sql.find_each(let(sql.grams(words, order)), summed.grams, UNKNOWN))
         if counts_once(summed.form):
             rows = let(sql.distinct(rows))
-        yield _terms(cells, summed.form, summed.table, partial(sql.total, rows), f"{cell} <> ''")
+        yield _terms(cells, summed.form, _totals(sql, cells.stages, rows, summed), f"{cell} <> ''")
+
+
+def _totals(sql: ListDialect, stages: Stages, rows: str, summed: Sum) -> list[str]:
+    """Each column of the table, summed over a list of its rows."""
+    if (packed := summed.packed()) is None:
+        return [sql.total(rows, values) for values in summed.table().T.tolist()]
+    totals = sql.packed_totals(stages, rows, packed)
+    width = packed.right.shape[1]
+    return [
+        joined([total, expected(sql, totals[width:], factors)]) if factors.any() else total
+        for total, factors in zip(totals, packed.right.T, strict=False)
+    ]
 
 
 def _words(sql: ListDialect, stages: Stages, cell: str, text: Text) -> str:
@@ -107,21 +119,16 @@ def _vector_terms(cells: Cells, form: TokenSum) -> list[str]:
         ]
         return joined(terms)
 
-    return _terms(cells, form, token_table(form, np.arange(width)), total, present)
+    columns = token_table(form, np.arange(width)).T.tolist()
+    return _terms(cells, form, list(map(total, columns)), present)
 
 
-def _terms(
-    cells: Cells,
-    form: TokenSum,
-    table: Floats,
-    total: Callable[[Sequence[float]], str],
-    present: str,
-) -> list[str]:
-    """The form's formula, given how to sum a column of its table over a row's tokens."""
-    sql, n_classes, columns = cells.sql, len(form.counted.rows), table.T.tolist()
-    terms = [total(values) for values in columns[:n_classes]]
+def _terms(cells: Cells, form: TokenSum, totals: list[str], present: str) -> list[str]:
+    """The form's formula, given the sums of its table's columns over a row's tokens."""
+    sql, n_classes = cells.sql, len(form.counted.rows)
+    terms = totals[:n_classes]
     if form.power:
-        known = f"{sql.greatest}({total(columns[n_classes])}, 1)"
+        known = f"{sql.greatest}({totals[n_classes]}, 1)"
         divisor = cells.stages.let(f"power({known}, {sql.number(form.power)})")
         terms = [f"{term} / {divisor}" for term in terms]
     if form.constant is not None:
@@ -129,9 +136,9 @@ def _terms(
             f"({term} + CASE WHEN {present} THEN {sql.number(constant)} ELSE 0 END)"
             for term, constant in zip(terms, form.constant, strict=True)
         ]
-    for c, required in enumerate(columns[n_classes + 1 :]):
+    for c, wanted in enumerate(required_counts(form)):
         terms[c] = (
-            f"CASE WHEN {present} AND {total(required)} < {sum(required)} "
+            f"CASE WHEN {present} AND {totals[n_classes + 1 + c]} < {wanted} "
             f"THEN {sql.number(-math.inf)} ELSE {terms[c]} END"
         )
     return terms
