@@ -24,12 +24,13 @@ def tuned_tables(folder: Path) -> None:
 
 
 def first_runs(folder: Path) -> None:
-    for name in ("text", "numpy", "categories"):
+    for name in ("documents", "numpy", "categories"):
         speed_in_memory.first_runs(folder, name)
 
 
 PARTS = {name: partial(speed_in_memory.run, name=name) for name in speed_in_memory.CONTESTS} | {
     "first-runs": first_runs,
+    "one-text": lambda folder: speed_processes.one_text(),
     "one-row": speed_peers.one_row,
     "tuned-text": speed_peers.tuned_text,
     "meaning": speed_peers.meaning,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -116,18 +117,30 @@ def run(folder: Path, name: str) -> None:
     require(same.mean() >= contest.agreement, f"{name}: {1 - same.mean():.2%} of rows differ")
 
 
+# The data comes from a pickle, so that the process has loaded no more than the model needs.
+_FIRST_RUN = """
+import pickle, sys, time, warnings
+warnings.simplefilter("ignore")
+with open(sys.argv[1], "rb") as file:
+    model, X, y, n_fits = pickle.load(file)
+for _ in range(n_fits):
+    start = time.perf_counter()
+    model.fit(X, y)
+    print(time.perf_counter() - start)
+"""
+
+
 def first_runs(folder: Path, name: str) -> None:
-    """The first calls of a new process: once compiling the kernels, and once loading them."""
-    with tempfile.TemporaryDirectory() as cache:
-        env = os.environ | ONE_THREAD | {"NUMBA_CACHE_DIR": cache}
-        for state in ("compiling", "from the cache"):
-            print(f"{name}: first run, {state}:", end=" ", flush=True)
-            subprocess.run([sys.executable, __file__, folder, name], env=env, check=True)
+    """The first fit of a new process: the median of three processes, and one for the peer."""
+    contest = CONTESTS[name](folder)
+    with tempfile.NamedTemporaryFile() as file:
 
+        def fits(model: Any, n_fits: int, n_processes: int) -> np.ndarray:
+            Path(file.name).write_bytes(pickle.dumps((model, contest.X, contest.y, n_fits), 5))
+            command, env = [sys.executable, "-c", _FIRST_RUN, file.name], os.environ | ONE_THREAD
+            runs = [subprocess.check_output(command, env=env).split() for _ in range(n_processes)]
+            return np.median(np.array(runs, float), axis=0)
 
-if __name__ == "__main__":
-    first = CONTESTS[sys.argv[2]](Path(sys.argv[1]))
-    fit = timed(lambda: first.ours.fit(first.X, first.y))
-    print(
-        f"fit {fit:.2f} s, predict_proba {timed(lambda: first.ours.predict_proba(first.X)):.2f} s"
-    )
+        (first, second), (theirs,) = fits(contest.ours, 2, 3), fits(contest.peer, 1, 1)
+    remark = f"{first / second:.2f} times our second fit"
+    compare(f"{name}: first fit", first, contest.peer_name, theirs, remark)

@@ -48,6 +48,17 @@ def small_file(folder: Path) -> None:
             compare(work, ours.seconds, "pandas + scikit-learn script", script.seconds)
 
 
+def one_text() -> None:
+    """A whole command for one text, beside the imports that no answer can do without."""
+    tickets = Path(__file__).parents[1] / "examples" / "tickets.csv"
+    with tempfile.TemporaryDirectory() as scratch:
+        deciban.TunedNaiveBayes().fit(tickets, "team").save(model := Path(scratch, "model"))
+        command = ["-m", "deciban", "predict", model, "--text", "I was charged twice"]
+        turns = [(process(*command), process("-c", "import numpy, pyarrow")) for _ in range(5)]
+    ours, imports = (min(runs).seconds for runs in zip(*turns, strict=True))
+    compare("predict --text", ours, "import numpy, pyarrow", imports, f"{ours / imports:.2f} times")
+
+
 def generated(n_rows: int, seed: int) -> pa.Table:
     """Ten numbers, five categories and fifteen words of 50,000, all shifted by the label."""
     rng = np.random.default_rng(seed)

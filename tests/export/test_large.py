@@ -21,7 +21,7 @@ ROWS = pa.table({"it's": [*documents(12, 1)[0], "", None, "unknown", "w1 w1 w1"]
 @pytest.fixture(scope="module", params=["textbook", "tuned"])
 def model(request):
     estimator = NaiveBayes() if request.param == "textbook" else TunedNaiveBayes(characters=False)
-    cells, labels = documents(500, 0)
+    cells, labels = documents(500 if request.param == "textbook" else 2500, 0)
     return estimator.fit({"it's": cells}, labels)
 
 

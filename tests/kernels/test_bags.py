@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from deciban.kernels.bags import Bags, add_product, class_sums, distinct, summed
+from deciban.kernels.bags import Bags, add_product, class_sums, distinct, holders, summed
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -41,6 +41,13 @@ def test_distinct_keeps_each_id_of_a_row_once(seed, valued):
     bags, dense = random_bags(np.random.default_rng(seed), valued)
     found = summed(distinct(bags), np.eye(7))
     assert (found == (dense > 0)).all()
+
+
+@given(seeds)
+def test_a_row_holds_an_id_once(seed):
+    bags, dense = random_bags(rng := np.random.default_rng(seed), valued=False)
+    weights = rng.random(len(dense))
+    assert np.allclose(holders(bags, weights), weights @ (dense > 0))
 
 
 @given(seeds, st.booleans())

@@ -77,7 +77,7 @@ def ranges(characters: str, escape: Escape) -> str:
 
 UNKNOWN, STOPPED = 0, -1
 # A smaller table is quicker to read whole, and packing saves little of a narrower one.
-_MANY_CELLS, _MANY_CLASSES = 100_000, 12
+_MANY_CELLS, _MANY_CLASSES = 500_000, 12
 _CELLS_AT_ONCE = 500_000
 # Rounding lets equal values share a code. Ten thousand such errors add up to less than 1e-6.
 _PLACES = 10

@@ -75,6 +75,15 @@ def string_bytes(strings: pa.Array) -> tuple[Ints, Ints]:
     return data, offsets
 
 
+def byte_lengths(strings: pa.Array) -> Ints:
+    """Each string's length, which is 0 for a null. Arrow's own function is slow to import."""
+    lengths = np.diff(string_bytes(strings)[1])
+    if strings.null_count:
+        valid = np.unpackbits(np.frombuffer(strings.buffers()[0], np.uint8), bitorder="little")
+        lengths *= valid[strings.offset :][: len(strings)]
+    return lengths
+
+
 def from_strings(cells: Sequence[str | None]) -> pa.Array:
     """Python strings as an Arrow array. Half of a surrogate pair becomes a question mark."""
     data, offsets = joined_strings(cells)

@@ -76,6 +76,14 @@ def distinct(bags: Bags) -> Bags:
     return Bags(starts, ids, bags.width)
 
 
+def holders(bags: Bags, weights: Floats | None) -> Floats:
+    """For each id, the weight of the rows that have it at all. The bags have no values."""
+    starts, ids, _ = _arrays(bags)
+    weights = np.ones(len(starts) - 1) if weights is None else typed(weights, np.float64)
+    compiled.holders(starts, ids, weights, held := np.zeros(bags.width))
+    return held
+
+
 def class_sums(bags: Bags, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
     """The summed value times row weight of each id in each class: (width, classes)."""
     table = np.zeros((bags.width, n_classes))

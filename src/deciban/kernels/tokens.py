@@ -19,7 +19,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from deciban.kernels.arrays import Ints, from_strings, string_bytes, typed
+from deciban.kernels.arrays import Ints, byte_lengths, from_strings, string_bytes, typed
 from deciban.kernels.compiled.tokens import Cutter, Role
 from deciban.kernels.indexes import WordIndex
 
@@ -191,10 +191,8 @@ def split_with(cut: Callable[[str], Iterable[str]], texts: pa.Array) -> Split:
 def split(texts: pa.LargeStringArray, mode: Mode, version: int) -> Split:
     """Split texts into tokens, numbered in order of first appearance."""
     data, offsets = string_bytes(texts)
-    if texts.null_count:
-        is_null = np.unpackbits(np.frombuffer(texts.buffers()[0], np.uint8), bitorder="little") == 0
-        if np.diff(offsets)[is_null[texts.offset :][: len(texts)]].any():  # Arrow allows this.
-            data, offsets = string_bytes(from_strings(texts.to_pylist()))
+    if texts.null_count and byte_lengths(texts).sum() < offsets[-1] - offsets[0]:
+        data, offsets = string_bytes(from_strings(texts.to_pylist()))  # A null may hide bytes.
     return Split(*_cutter(mode, version).split(data, typed(offsets, np.int64)))
 
 

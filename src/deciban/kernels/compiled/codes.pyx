@@ -194,6 +194,22 @@ def distinct(
     return new_starts.base, new_ids.base[:count]
 
 
+def holders(
+    const int64_t[::1] starts, const int32_t[::1] ids, const double[::1] weights, double[::1] held
+):
+    cdef int32_t[::1] last_row = np.full(len(held), -1, np.int32)
+    cdef Py_ssize_t row, i
+    cdef double[2] added = [0, 0]
+    assert len(weights) == len(starts) - 1
+    with nogil:
+        for row in range(weights.shape[0]):
+            added[1] = weights[row]  # A look-up, since a branch could not be predicted.
+            for i in range(starts[row], starts[row + 1]):
+                if <size_t>ids[i] < <size_t>held.shape[0]:
+                    held[ids[i]] += added[last_row[ids[i]] != row]
+                    last_row[ids[i]] = row
+
+
 def class_sums(
     const int64_t[::1] starts,
     const int32_t[::1] ids,
