@@ -129,8 +129,9 @@ class Sum:
 
     def packed(self) -> Packed | None:
         """The table packed, if it is large and that saves most of it."""
-        sparse, n_classes = self.form.sparse_part, len(self.form.counted.rows)
-        if sparse is None or n_classes < _MANY_CLASSES or len(self.ids) * n_classes < _MANY_CELLS:
+        n_classes = len(self.form.counted.rows)
+        is_large = n_classes >= _MANY_CLASSES and len(self.ids) * n_classes >= _MANY_CELLS
+        if not is_large or (sparse := self.form.sparse_part) is None:
             return None
         cells, values = [], []
         filled = np.flatnonzero(self.ids >= 0)
