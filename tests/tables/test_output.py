@@ -7,7 +7,7 @@ import stat
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from deciban.errors import DecibanError
@@ -122,3 +122,15 @@ def test_the_apostrophe_before_a_formula_comes_off_again(tmp_path, cells):
     written = [row[0] for row in csv_rows(tmp_path / "a.csv")[1:]]
     assert not any(cell.lstrip().startswith(("=", "@")) for cell in written)
     assert unescaped(pa.array(written)).to_pylist() == cells
+
+
+PIECES = st.sampled_from([*"a1@=-+'\",;|#{\\\t\n", "b c", "  ", "Total", "sep="])
+CELLS = st.lists(PIECES, min_size=1, max_size=3).map("".join).map(str.strip).filter(bool)
+
+
+@given(st.integers(1, 3).flatmap(lambda n: st.lists(st.tuples(*[CELLS] * n), min_size=1)))
+@example([(",",), ("|",), ("Total|b c",), ("+",)])
+def test_any_text_that_is_written_reads_back(tmp_path, rows):
+    columns = {f"@{at}": list(cells) for at, cells in enumerate(zip(*rows, strict=True))}
+    write(tmp_path / "a.csv", pa.table(columns))
+    assert read(tmp_path / "a.csv").to_arrow().to_pydict() == columns

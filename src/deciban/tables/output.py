@@ -24,6 +24,9 @@ _CONTROL = re.compile(f"[{_CONTROLS}]")
 _CONTROL_OR_BREAK = re.compile(f"[\t\n{_CONTROLS}\ud800-\udfff]")
 # What a spreadsheet would run gets an apostrophe, and so does what only looks as if it had got one.
 _FORMULA = r"'*(?:[\t\r\n]|\s*[-=+@＝＋－＠])"
+# Where a spreadsheet splits on semicolons or tabs, a formula could follow one. A leading apostrophe
+# could be taken for a quotation mark.
+_QUOTED = r"""^'|[",;\t\r\n]"""
 _SIGNED_NUMBER = r"^\s*[-+]([$€£]?[\d.,]*\d\.?([eE][-+]?\d+)?\s?[%€]?)?\s*$"
 
 
@@ -102,7 +105,9 @@ class Writer:
 
         marks = [_DELIMITERS[self._format], "\n", "", '""']
         delimiter, newline, empty, quotes = arrays.from_strings(marks)
-        cells = [_cells(column, self._shown) for column in columns]
+        # With no delimiter in the file, a reader could take a bar for one.
+        quoted = _QUOTED + r"|\|" * (len(columns) == 1)
+        cells = [_cells(column, self._shown, quoted) for column in columns]
         if len(cells) == 1:  # An empty line would not count as a row.
             cells = [pc.coalesce(cells[0], quotes)]
         lines = pc.binary_join_element_wise(*cells, delimiter, null_handling="replace")
@@ -119,11 +124,11 @@ class Writer:
         self._parquet.write_table(table)
 
 
-def _cells(array: pa.Array, shown: bool) -> pa.Array:
+def _cells(array: pa.Array, shown: bool, quoted: str) -> pa.Array:
     import pyarrow.compute as pc
 
     if pa.types.is_dictionary(array.type):
-        return _cells(arrays.plain(array.dictionary), shown).take(array.indices)
+        return _cells(arrays.plain(array.dictionary), shown, quoted).take(array.indices)
     if arrays.is_number(array.type):
         return array.cast(pa.large_string())
     text = as_text(array)
@@ -132,9 +137,7 @@ def _cells(array: pa.Array, shown: bool) -> pa.Array:
     if (formulas := pc.match_substring_regex(text, f"^{_FORMULA}")).true_count:
         formulas = pc.and_not(formulas, pc.match_substring_regex(text, _SIGNED_NUMBER))
         text = pc.if_else(formulas, pc.utf8_replace_slice(text, 0, 0, "'"), text)
-    # Where a spreadsheet splits on semicolons or tabs, a formula could follow one. A leading
-    # apostrophe could be taken for a quotation mark.
-    if (special := pc.match_substring_regex(text, "^'|[\",;\t\r\n]")).true_count:
+    if (special := pc.match_substring_regex(text, quoted)).true_count:
         mark, empty = arrays.from_strings(['"', ""])
         inner = pc.replace_substring(text, '"', '""')
         text = pc.if_else(special, pc.binary_join_element_wise(mark, inner, mark, empty), text)
