@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import typer
 
-from deciban import TunedNaiveBayes, read
+from deciban import NaiveBayes, TunedNaiveBayes, read
 from deciban.cli import application
 from deciban.serve.journal import Entry, Journal, journal_path
 
@@ -30,6 +30,7 @@ WRITERS = {name: (command, "out.deciban") for name, command in MODELS.items()} |
     "next-to-label": ("next-to-label m.deciban pile.csv -o", "out.csv"),
     "suspects": ("suspects rows.csv -t team --plain -o", "out.csv"),
     "export": ("export m.deciban --to duckdb --table t -o", "out.sql"),
+    "export tables": ("export words.deciban --to duckdb --table t --tables", "out.sql"),
     "export onnx": ("export m.deciban --to onnx -o", "out.onnx"),
     "export scorecard": ("export m.deciban --to scorecard -o", "out.csv"),
     "report": ("report m.deciban -o", "out.html"),
@@ -61,6 +62,8 @@ def inputs(tmp_path_factory):
     model = TunedNaiveBayes().fit(folder / "rows.csv", "team")
     model.save(folder / "m.deciban")
     model.blank().partial_fit(folder / "more.csv", "team").save(folder / "n.deciban")
+    texts = [" ".join(f"w{n}x{k}" for k in range(99)) for n in range(20)]
+    NaiveBayes().fit(texts, ["a", "b"] * 10).save(folder / "words.deciban")
     for author in ("ann", "bob", "cy"):
         (folder / "known" / author).mkdir(parents=True)
         for work in range(3):

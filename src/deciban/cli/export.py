@@ -11,6 +11,7 @@ from deciban.cli.options import Decisions, ModelPath, Prefix
 from deciban.cli.terminal import note, say_code
 from deciban.errors import DecibanError, suggestion
 from deciban.estimators import load
+from deciban.export.sql import ALIASES, DIALECTS, without_tables
 from deciban.tables import atomic_write, table_writer
 from deciban.tables.atomic import check_output
 
@@ -53,6 +54,10 @@ def export(
         Path | None,
         Option("--output", "-o", metavar="FILE", help="The file to write. SQL may be printed."),
     ] = None,
+    tables: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write SQL that loads the model's tables, for a short query."),
+    ] = None,
     prefix: Prefix = "",
     scale: Scale,
     decisions: Decisions,
@@ -70,7 +75,10 @@ def export(
         raise DecibanError(
             "Only a scorecard has classes and a scale to choose. Add --to scorecard."
         )
-    check_output(output, model_path)
+    if tables is not None and (table is None or (output and output.resolve() == tables.resolve())):
+        raise DecibanError("--tables is for SQL, and takes a file of its own. Change or drop it.")
+    for path in output, tables:
+        check_output(path, model_path)
     model = load(model_path)
     decisions.apply(model)
     if target == "scorecard":
@@ -82,16 +90,14 @@ def export(
     elif target == "onnx":
         model.to_onnx(output or "", prefix=prefix)
     else:
-        _write(model.to_sql(table or "", target, prefix=prefix), output)
+        query = model.to_sql(table or "", target, prefix=prefix)
+        _write(query if tables is None else without_tables(query, target, tables), output)
     if target in _LIMITS and any(c.stored in ("levels", "text") for c in model.model_.schema.used):
         note(_LIMITS[target])
-    if output is not None:
-        note(f"Wrote {output}.")
+    note(*(f"Wrote {path}." for path in (tables, output) if path))
 
 
 def _target(to: str | None, table: str | None, output: Path | None) -> str:
-    from deciban.export.sql import ALIASES, DIALECTS
-
     targets = [*DIALECTS, "onnx", "scorecard"]
     is_onnx_file = output is not None and output.suffix.lower() == ".onnx"
     if to is None and not is_onnx_file:
