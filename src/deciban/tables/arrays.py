@@ -223,3 +223,8 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
         pa.float16(): pa.float32(),
     }
     return common.get(kind, kind)
+
+
+def is_masked(values: Any) -> bool:
+    """Whether this is one of numpy's masked arrays, without the time to import their module."""
+    return isinstance(values, np.ndarray) and hasattr(values, "mask")

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError, DecibanTypeError
+from deciban.kernels.arrays import byte_lengths
 from deciban.tables.arrays import (
     Indices,
     Mask,
@@ -116,8 +117,11 @@ class Survey:
         self.distinct: dict[int, list[pa.Array]] = {at: [] for at in watched}
         #: What was made of the first rows, by a judge who did not wait for the rest.
         self.judged: dict[int, Any] = {}
-        self._random = np.random.default_rng(0)
         self._tables, self._keys = list[pa.Table](), np.zeros(0, np.float32)
+
+    @cached_property
+    def _random(self) -> Any:
+        return np.random.default_rng(0)
 
     @property
     def share(self) -> float:
@@ -274,13 +278,11 @@ class MemorySource(Source):
         """Where to cut for equal work. Long texts often lie together, so some rows are weighed."""
         if n_slices <= 1 or not self.n_rows:
             return sorted({0, self.n_rows})
-        marks = np.unique(np.linspace(0, self.n_rows, _ROWS_WEIGHED + 1, dtype=np.int64))
+        marks = np.linspace(0, self.n_rows, min(_ROWS_WEIGHED, self.n_rows) + 1).round().astype(int)
         work = np.full(len(marks) - 1, 8.0 * len(self.names))
         for column in self._whole.data.columns if self._whole.is_table else ():
             if is_string(column.type) and column.nbytes > _LONG_CELL * self.n_rows:
-                work += [
-                    len(cell or "") for cell in column.take(from_numpy(marks[:-1])).to_pylist()
-                ]
+                work += np.concatenate(list(map(byte_lengths, column.chunks)))[marks[:-1]]
         done = np.append(0, np.cumsum(work * np.diff(marks)))
         edges = np.interp(np.linspace(0, done[-1], n_slices + 1), done, marks)
         return sorted(set(np.rint(edges).astype(int).tolist()))

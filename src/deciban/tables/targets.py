@@ -104,7 +104,7 @@ class Targets:
             converted = from_values(values)
             if not arrays.is_string(converted.type) or str(dtype).lower().startswith("str"):
                 return converted
-        if isinstance(values, np.ma.MaskedArray):
+        if arrays.is_masked(values):
             values = np.array(values.tolist(), object)
         values = np.asarray(values)
         if what == "y" and values.ndim == 2 and values.shape[1] == 1:

@@ -117,7 +117,9 @@ def as_text(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     array = arrays.decoded(array)
     if (kind := array.type) == pa.large_string():  # Even an idle cast imports Arrow's kernels.
         return arrays.whole(array)
-    if arrays.is_string(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind):
+    if pa.types.is_null(kind):
+        return pa.nulls(len(array), pa.large_string())
+    if arrays.is_string(kind) or pa.types.is_integer(kind):
         return arrays.whole(array.cast(pa.large_string()))
     if pa.types.is_float32(kind):
         return arrays.from_strings([spell(x) for x in arrays.to_floats(array).astype(np.float32)])
@@ -198,7 +200,7 @@ def _from_numpy(values: Any) -> pa.Array:
     kind = values.dtype.kind
     if kind == "c":
         raise DecibanError(COMPLEX)
-    if isinstance(values, np.ma.MaskedArray) or values.ndim != 1:
+    if arrays.is_masked(values) or values.ndim != 1:
         return _from_objects(values.tolist())
     if kind == "f" and values.dtype.itemsize not in (4, 8):
         values = values.astype(np.float64)

@@ -43,6 +43,7 @@ def test_an_aligned_row_that_lacks_a_cell_is_refused(file):
 
 
 def test_what_only_looks_aligned(file):
+    assert file("a\tb\tc\n2.5\tFrom Total\t\n").to_arrow()["b"].to_pylist() == ["From Total"]
     assert file("full name\nJane Austen\nGeorge Eliot\n").names == ["full name"]
     assert file("a\tb\tc\n1\t\t3\n4\t5\t6\n").to_arrow()["b"].to_pylist() == [None, "5"]
 

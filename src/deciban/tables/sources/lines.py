@@ -27,7 +27,8 @@ def cell_pattern(head: str) -> re.Pattern[str] | None:
     if len(lines) < 2 or delimiter not in ("\t", NO_DELIMITER):
         return None
     # With as many tabs in each line, two in a row are an empty cell.
-    if delimiter == "\t" and len({line.rstrip().count("\t") for line in lines}) == 1:
+    tabs = [{line.count("\t") for line in lines}, {line.rstrip().count("\t") for line in lines}]
+    if delimiter == "\t" and 1 in map(len, tabs):
         return None
     for pattern in [_BETWEEN_TABS] * (delimiter == "\t") + [_BETWEEN_BLANKS]:
         rows = [pattern.findall(line) for line in lines]

@@ -41,7 +41,7 @@ def from_memory(X: Any) -> Source:
     if isinstance(X, Mapping):
         return _from_mapping(X)
     if hasattr(X, "__array__"):
-        return _from_array(X if isinstance(X, np.ma.MaskedArray) else np.asarray(X))
+        return _from_array(X if arrays.is_masked(X) else np.asarray(X))
     if isinstance(X, Iterable) and not isinstance(X, bytes | set) and not hasattr(X, "read"):
         return _from_rows(X if isinstance(X, list) else list(X))
     raise DecibanTypeError(
@@ -118,7 +118,7 @@ def _from_array(X: Any) -> Source:
     _check_shape(X.shape)
     if X.dtype.kind not in "iuf":
         return _from_columns(range(X.shape[1]), list(X.T))
-    if isinstance(X, np.ma.MaskedArray):
+    if arrays.is_masked(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     return MemorySource(X if X.dtype.kind != "f" or X.itemsize in (4, 8) else X.astype(float))
 
