@@ -26,23 +26,33 @@ AWKWARD = [
 ]
 
 
+FILL = """async (row) => {
+  while (!document.querySelector("#verdict b")) await new Promise((go) => setTimeout(go, 20));
+  const cells = new Map(row);
+  for (const field of document.querySelectorAll(".field")) {
+    const [text, time] = cells.get(field.querySelector("label bdi").textContent);
+    const [first, second] = field.querySelectorAll("input, select, textarea");
+    const at = [...first.options ?? []].findIndex((option) => option.textContent === text);
+    if (first.options) first.selectedIndex = at < 0 ? first.options.length - 1 : at;
+    else first.value = text;
+    if (second) second.value = time;
+  }
+  document.querySelector("#row").dispatchEvent(new Event("input"));
+  return document.querySelector("#verdict").dataset.answer;
+}"""
+
+
+def typed(value):
+    if isinstance(value, dt.date):
+        return f"{value:%Y-%m-%d}", f"{value:%H:%M}" if isinstance(value, dt.datetime) else ""
+    if isinstance(value, bool):
+        return "yes" if value else "no", ""
+    return "" if value is None else str(value), ""
+
+
 def type_row(page, row):
-    """Fill the form as a reader would, and read its answer."""
-    page.locator("button", has_text="Clear").dispatch_event("click")
-    names = page.locator("label").all_text_contents()
-    for name, label in zip(names, page.locator(".field").all(), strict=True):
-        value = row[name.removesuffix(" (UTC)")]
-        field, *others = label.locator("input, select, textarea").all()
-        if isinstance(value, dt.date):
-            field.fill(f"{value:%Y-%m-%d}")
-            others[0].fill(f"{value:%H:%M}" if isinstance(value, dt.datetime) else "")
-        elif value is not None and label.locator("select").count():
-            value = {True: "yes", False: "no"}.get(value, value)
-            known = value in field.locator("option").all_text_contents()
-            field.select_option(label=value if known else "(another)")
-        elif value is not None:
-            field.fill(str(value))
-    return json.loads(page.locator("#verdict").get_attribute("data-answer"))
+    """Fill the form, and read its answer."""
+    return json.loads(page.evaluate(FILL, [[name, typed(x)] for name, x in row.items()]))
 
 
 def check_rows(page, model, rows):
@@ -198,7 +208,7 @@ def test_the_form_gives_the_tags_that_python_gives(open_page, tmp_path):
     for row in SHOPS:
         answer, (p,) = type_row(page, row), model.predict_proba([row])
         assert list(answer["probabilities"].values()) == pytest.approx(p, abs=1e-6)
-        assert answer["prediction"] == list(model.predict([row])[0])
+        assert answer["prediction"] == model.classes_[model.predict([row])[0] > 0].tolist()
         check_evidence(page, model.explain(row))
 
 

@@ -56,7 +56,7 @@ function box(tag, properties, typed) {
   const blank = () => ({ ...EMPTY, note: input.validity.badInput ? "Not complete, so it is left out." : "" });
   return {
     inputs: [input],
-    read: () => (input.value.trim() === "" ? blank() : { text: input.value, value: input.value, ...typed(input) }),
+    read: () => (input.value === "" ? blank() : { text: input.value, value: input.value, ...typed(input) }),
     set: (value) => (input.value = value),
   };
 }
