@@ -229,10 +229,11 @@ def test_the_form_gives_the_amount_that_python_gives(everything, open_page, tmp_
 
 def test_the_safe_form_is_exact_where_nothing_is_rare_and_says_what_it_lacks(open_page, tmp_path):
     X, rent, _ = shops(400, 0)
-    X["note"][:3], X["size"][:3] = ["a mall shop of zanzibar"] * 3, "tiny"
+    X["note"][:3], X["size"][:3] = ["shop mall of zanzibar"] * 3, "tiny"
     model = TunedNaiveBayes(columns={"note": "text"}).fit(X, np.where(rent > 900, "dear", "cheap"))
     page = open_page(reported(model, tmp_path, everything=False))
-    check_rows(page, model, SHOPS)
+    # Only three rows had the first pair, and none the last.
+    check_rows(page, model, [*SHOPS, SHOPS[0] | {"note": "shop mall shop shop"}])
     type_row(page, {"size": "tiny", "area": 50, "note": "a shop of Zanzibar"})
     notes = " ".join(page.locator(".note").all_text_contents())
     assert "lacks: of, zanzibar" in notes and "no other levels" in notes

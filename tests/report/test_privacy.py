@@ -4,6 +4,7 @@ import html
 import json
 import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -155,3 +156,24 @@ def test_a_file_that_did_not_count_rows_shows_only_what_is_surely_common(tmp_pat
             if any(kind == "text" for kind in model.kinds_.values()):
                 notes = write_report(model, tmp_path / "page.html")
                 assert any("earlier release" in note for note in notes), path
+
+
+def test_a_text_of_common_words_scores_as_in_the_whole_model():
+    random = np.random.default_rng(0)
+    common = [f"{a}{b}ing" for a in ("walk", "re", "o") for b in "abcdefghijklmnopqrst"]
+    y = random.integers(2, size=500)
+
+    def text(label):
+        return " ".join(random.choice(common[20 * label :][:40], 5)) + random.choice([".", "!"])
+
+    rare = ["".join(random.choice(list("abcdefg"), 7)) for _ in y]
+    model = TunedNaiveBayes(columns="text").fit(
+        {"t": [f"{x} {text(c)}" for x, c in zip(rare, y, strict=True)]}, y
+    )
+    shown, scorer, rows = Shareable(model.model_), model.scorer_, [{"t": text(c)} for c in y[:100]]
+    assert any(form.within for form in scorer.forms) and not shown.words("t") & set(rare)
+    exact, found = [scorer.probabilities_one(row)[0] for row in rows], {}
+    for joins in (True, False):
+        own = replace(scorer, forms=tuple(shown.form(form, joins) for form in scorer.forms))
+        found[joins] = [own.probabilities_one(row)[0] for row in rows]
+    assert found[True] == pytest.approx(exact, abs=1e-9) != found[False]

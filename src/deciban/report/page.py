@@ -75,7 +75,8 @@ def write_report(
         "pictures": pictures(shown, ranked),
     }
     try:
-        values["packed"] = packed(shown, model.answers(), ranked) if form else None
+        if form:
+            values["packed"], values["has_pairs"] = packed(shown, model.answers(), ranked)
     except DecibanError as reason:
         values["no_form"] = str(reason)
         notes.append(f"{reason} The form is left out; `deciban serve` has one.")

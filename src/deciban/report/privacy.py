@@ -4,11 +4,13 @@ Everything on a page is read through `Shareable`, whose forms lack what is rare.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import regex
 
 from deciban.counts import CellsOf, Levels, LevelsOf, Tally, TokensOf
 from deciban.display.wording import rounded_out, spelled
@@ -30,6 +32,8 @@ MASK = "▒▒▒"
 
 _UNSAID = re.compile(r"[^\s!-/:-@\[-`{-~]+")
 _LETTER, _DIGIT = re.compile(r"[^\W_]"), re.compile(r"\d")
+# Parts that say little alone, and in a row may be a card's number or a name.
+_PART = regex.compile(r"[\p{N}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 # What a message may quote: a cell, the time of a day, or a number that counts nothing.
 _QUOTED = re.compile(
     r"""(?<!\w)(?P<mark>['"])(?P<cell>(?:\\.|.)*?)(?P=mark)(?!\w)"""
@@ -106,21 +110,54 @@ class Shareable(ColumnCounts):
                     return [level for level, own in each if own.sum() >= self.fewest]
         return []
 
-    def form(self, form: Form) -> Form:
-        """The form as it scores every row that has nothing rare."""
+    def form(self, form: Form, joins: bool = False) -> Form:
+        """The form without what is rare.
+
+        With `joins` it keeps a rare pair of common words, and the runs of characters across one.
+        They are shown nowhere, and a text of common words then scores as in the whole model.
+        """
         if self.fewest and isinstance(form, TokenSum) and form.counted.vocabulary is not None:
-            return self._tokens(form)
+            return self._tokens(form, joins)
         if self.fewest and isinstance(form, Lookup):
             return self._lookup(form)
         return self._curve(form) if self.fewest and isinstance(form, Curve) else form
 
-    def _tokens(self, form: TokenSum) -> TokenSum:
+    def _tokens(self, form: TokenSum, joins: bool) -> TokenSum:
         if form.counted.n_seen:
             is_common = self._is_common(form.measure)
         else:  # Its words came from rows without labels, which were not counted.
             words = form.measure.spell(form.counted, np.arange(form.counted.size))
             is_common = np.array([word in self.words(form.measure.column) for word in words], bool)
+        is_pair = form.has_words and form.measure.order == 2
+        if joins and (is_pair or form.within) and self.model.schema[form.columns[0]].kind == "text":
+            rare, is_common = np.flatnonzero(~is_common), is_common.copy()
+            is_common[rare] = [*map(self._is_join(form), form.measure.spell(form.counted, rare))]
         return replace(form, known=lambda ids: form.known(ids) & is_common[ids])
+
+    def _is_join(self, form: TokenSum) -> Callable[[str], bool]:
+        """The test of whether common words alone spell a token."""
+        words, sizes = self.words(form.measure.column), range(1, form.measure.order + 1)
+        # By whether a piece is known to start a word, and to end one.
+        allowed = {
+            (True, True): words,
+            (True, False): {word[:n] for word in words for n in sizes},
+            (False, True): {word[-n:] for word in words for n in sizes},
+            (False, False): set(),
+        }
+
+        def is_join(token: str) -> bool:
+            token = token if form.within else f" {token} "
+            pieces = form.within.words(token) if form.within else token.split()
+            last = len(pieces) - 1
+            return (
+                all(
+                    piece in allowed[at > 0 or token[0] == " ", at < last or token[-1] == " "]
+                    for at, piece in enumerate(pieces)
+                )
+                and sum(bool(_PART.search(piece)) for piece in pieces) < 2
+            )
+
+        return is_join
 
     def _lookup(self, form: Lookup) -> Lookup:
         """A rare level is then one that the table does not know."""

@@ -4,6 +4,7 @@ import base64
 import json
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,12 @@ from deciban.tables.amounts import SHARES
 MOST_BYTES = 4_000_000
 _MOST_SCORES = 2_500_000
 _MOST_LEVELS = 20_000
-# A text would need thousands of words for this rounding to reach a millionth.
-_TOKEN_DECIMALS = 10
+# A text would need hundreds of words for this rounding to reach a millionth.
+_TOKEN_DECIMALS = 8
 
 
-def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> str:
-    """The model in base64, its strongest columns first. A DecibanError says why not."""
+def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> tuple[str, bool]:
+    """The model in base64, and whether it has its rare pairs. A DecibanError says why not."""
     scorer = answers.scorer
     check_writers(scorer, FORMS, KINDS, "The page")
     for column in scorer.schema.used:
@@ -50,13 +51,20 @@ def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> str:
         "prior": _numbers(scorer.log_prior),
         "fields": fields_of(shown, ranked),
         "gaps": scorer.gaps and _gaps(scorer.gaps),
-        "parts": [_part(own, factors, shown) for own, factors in scorer_parts(scorer)],
         **ANSWERS[type(answers)](answers, shown),
     }
-    text = json.dumps(model, separators=(",", ":"), allow_nan=False)
-    data = base64.b64encode(zlib.compress(text.encode()))
-    _check_size(len(data), MOST_BYTES, "bytes")
-    return data.decode()
+
+    def pack(joins: bool) -> str:
+        parts = [_part(own, factors, shown, joins) for own, factors in scorer_parts(scorer)]
+        text = json.dumps(model | {"parts": parts}, separators=(",", ":"), allow_nan=False)
+        data = base64.b64encode(zlib.compress(text.encode()))
+        _check_size(len(data), MOST_BYTES, "bytes")
+        return data.decode()
+
+    # Rare pairs of common words are most of a large model, and it does nearly as well without.
+    with suppress(DecibanError):
+        return pack(joins=True), True
+    return pack(joins=False), False
 
 
 def _gaps(gaps: Gaps) -> dict[str, Any]:
@@ -64,9 +72,9 @@ def _gaps(gaps: Gaps) -> dict[str, Any]:
     return {"columns": names, "starts": gaps.starts.tolist(), "costs": gaps.costs.tolist()}
 
 
-def _part(scorer: Scorer, factors: Floats, shown: Shareable) -> dict[str, Any]:
+def _part(scorer: Scorer, factors: Floats, shown: Shareable, joins: bool) -> dict[str, Any]:
     groups = [
-        {"columns": key, "forms": [FORMS[type(form)](shown.form(form)) for form in own]}
+        {"columns": key, "forms": [FORMS[type(form)](shown.form(form, joins)) for form in own]}
         for key, own in scorer.by_columns.items()
         if own
     ]
