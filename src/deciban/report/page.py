@@ -76,7 +76,7 @@ def write_report(
     }
     try:
         if form:
-            values["packed"], values["has_pairs"] = packed(shown, model.answers(), ranked)
+            values["packed"], values["is_full"] = packed(shown, model.answers(), ranked)
     except DecibanError as reason:
         values["no_form"] = str(reason)
         notes.append(f"{reason} The form is left out; `deciban serve` has one.")

@@ -5,6 +5,7 @@ import json
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,11 @@ _MOST_SCORES = 2_500_000
 _MOST_LEVELS = 20_000
 # A text would need hundreds of words for this rounding to reach a millionth.
 _TOKEN_DECIMALS = 8
+_ROUGH_DECIMALS = 2
 
 
 def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> tuple[str, bool]:
-    """The model in base64, and whether it has its rare pairs. A DecibanError says why not."""
+    """The model in base64, and whether it is there in full. A DecibanError says why not."""
     scorer = answers.scorer
     check_writers(scorer, FORMS, KINDS, "The page")
     for column in scorer.schema.used:
@@ -54,17 +56,17 @@ def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> tuple[
         **ANSWERS[type(answers)](answers, shown),
     }
 
-    def pack(joins: bool) -> str:
-        parts = [_part(own, factors, shown, joins) for own, factors in scorer_parts(scorer)]
+    def pack(is_full: bool) -> str:
+        parts = [_part(own, factors, shown, is_full) for own, factors in scorer_parts(scorer)]
         text = json.dumps(model | {"parts": parts}, separators=(",", ":"), allow_nan=False)
         data = base64.b64encode(zlib.compress(text.encode()))
         _check_size(len(data), MOST_BYTES, "bytes")
         return data.decode()
 
-    # Rare pairs of common words are most of a large model, and it does nearly as well without.
+    # Rare pairs of words and last digits are most of a large model, and change few of its answers.
     with suppress(DecibanError):
-        return pack(joins=True), True
-    return pack(joins=False), False
+        return pack(is_full=True), True
+    return pack(is_full=False), False
 
 
 def _gaps(gaps: Gaps) -> dict[str, Any]:
@@ -72,12 +74,16 @@ def _gaps(gaps: Gaps) -> dict[str, Any]:
     return {"columns": names, "starts": gaps.starts.tolist(), "costs": gaps.costs.tolist()}
 
 
-def _part(scorer: Scorer, factors: Floats, shown: Shareable, joins: bool) -> dict[str, Any]:
-    groups = [
-        {"columns": key, "forms": [FORMS[type(form)](shown.form(form, joins)) for form in own]}
-        for key, own in scorer.by_columns.items()
-        if own
-    ]
+def _part(scorer: Scorer, factors: Floats, shown: Shareable, is_full: bool) -> dict[str, Any]:
+    def written(form: Form) -> dict[str, Any]:
+        form = shown.form(form, joins=is_full)
+        if isinstance(form, TokenSum) and not is_full:
+            scores = form.scores
+            form = replace(form, scores=lambda ids: scores(ids).round(_ROUGH_DECIMALS))
+        return FORMS[type(form)](form)
+
+    each = scorer.by_columns.items()
+    groups = [{"columns": key, "forms": list(map(written, own))} for key, own in each if own]
     return {"factors": factors.tolist(), "offsets": _numbers(scorer.offsets), "groups": groups}
 
 
