@@ -17,6 +17,8 @@ from .kind_examples import EXAMPLES
 
 # Without this, scikit-learn skips one of its estimator checks.
 os.environ["SCIPY_ARRAY_API"] = "1"
+# Equal models then give equal files, whenever they are saved.
+os.environ["SOURCE_DATE_EPOCH"] = "1700000000"
 
 settings.register_profile(
     "seeded",

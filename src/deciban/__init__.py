@@ -13,6 +13,7 @@ _HOMES = {
     "NaiveBayesTagger": "estimators",
     "TunedNaiveBayes": "estimators",
     "load": "estimators",
+    "compare": "evaluation",
     "evaluate": "evaluation",
     "read": "tables",
     "Related": "tables.related",
@@ -28,6 +29,7 @@ __all__ = [
     "Related",
     "TunedNaiveBayes",
     "__version__",
+    "compare",
     "evaluate",
     "load",
     "read",
@@ -41,7 +43,7 @@ if TYPE_CHECKING:
         TunedNaiveBayes,
         load,
     )
-    from deciban.evaluation import evaluate
+    from deciban.evaluation import compare, evaluate
     from deciban.tables import read
     from deciban.tables.related import Related
 else:

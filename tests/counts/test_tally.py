@@ -70,8 +70,7 @@ def test_every_version_keeps_its_counts_through_small_and_large_changes(sparse, 
 
 
 @pytest.mark.parametrize("estimator", [NaiveBayes, TunedNaiveBayes])
-def test_a_small_update_copies_nothing_large(estimator, monkeypatch):
-    monkeypatch.setenv("DECIBAN_KERNELS", "plain")
+def test_a_small_update_copies_nothing_large(estimator):
     texts = [
         " ".join(["ab"[i % 2], *(f"w{j}" for j in range(i, 100_000, 100))]) for i in range(100)
     ]

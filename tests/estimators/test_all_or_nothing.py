@@ -125,13 +125,11 @@ def test_every_family_survives_interrupts(family_case):
     assert_survives_interrupts(model, lambda m: m.forget(more), rows, "counts")
 
 
-@pytest.mark.parametrize(("kernels", "package"), [("plain", None), ("compiled", "kernels")])
-def test_a_large_tuned_model_survives_interrupts(kernels, package, as_if_large, monkeypatch):
-    monkeypatch.setenv("DECIBAN_KERNELS", kernels)
+def test_a_large_tuned_model_survives_interrupts(as_if_large):
     rows, more = texts(0, 200), texts(200, 2)
     model = TunedNaiveBayes(columns=KINDS, pairs=0).fit(rows, "label")
     for change in (TunedNaiveBayes.partial_fit, TunedNaiveBayes.forget):
-        assert_survives_interrupts(model, lambda m, f=change: f(m, more), texts(190, 12), package)
+        assert_survives_interrupts(model, lambda m, f=change: f(m, more), texts(190, 12), None)
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit", "forget"])
@@ -229,12 +227,10 @@ def test_every_family_is_whole_beside_reading_threads(family_case, quick_switche
     assert_readers_see_whole_models(model, updates, family_case.rows(9, missing=0), tmp_path)
 
 
-@pytest.mark.parametrize("kernels", ["plain", "compiled"])
 @pytest.mark.parametrize("estimator_class", [NaiveBayes, TunedNaiveBayes, NaiveBayesTagger])
 def test_a_large_model_is_whole_beside_reading_threads(
-    estimator_class, kernels, as_if_large, quick_switches, tmp_path, monkeypatch
+    estimator_class, as_if_large, quick_switches, tmp_path
 ):
-    monkeypatch.setenv("DECIBAN_KERNELS", kernels)
     model = estimator_class(columns=KINDS, ngrams=2).fit(texts(0, 200), "label")
     updates = [texts(first, 1) for first in range(200, 220)]
     assert_readers_see_whole_models(model, updates, texts(190, 30), tmp_path)

@@ -12,7 +12,7 @@ from deciban.counts import entries
 from deciban.estimators import base
 from deciban.families import Bernoulli, Complement, Multinomial
 from deciban.tables import Batch, Coded, Column, Notes
-from deciban.tuning import fitting, growth
+from deciban.tuning import growth, weighing
 from deciban.views import tokens
 
 
@@ -69,8 +69,7 @@ def test_sparse_counts_give_the_answers_of_dense_ones(name, monkeypatch, tmp_pat
 
 
 @pytest.mark.parametrize("family", [Multinomial, Complement, Bernoulli])
-def test_memory_follows_the_counts(family, tmp_path, monkeypatch):
-    monkeypatch.setenv("DECIBAN_KERNELS", "plain")
+def test_memory_follows_the_counts(family, tmp_path):
     rows = texts(4000, 2000)
     NaiveBayes(columns=family).fit(texts(400, 400), "y").predict(texts(9, 9))  # For its imports.
     tracemalloc.start()
@@ -99,9 +98,9 @@ def test_common_weights_are_calibrated_where_each_class_cannot_have_its_own(monk
     rows, new = texts(1500, 150), texts(1500, 150, seed=1)
     # Where classes share their weights, words get none of their own.
     own = evaluate(TunedNaiveBayes(columns="text", word_weights=False).fit(rows, "y"), new, "y")
-    monkeypatch.setattr(fitting, "EVIDENCE_BYTES", 4 << 20)
+    monkeypatch.setattr(weighing, "EVIDENCE_BYTES", 4 << 20)
     model = TunedNaiveBayes(columns="text").fit(rows, "y")
-    assert all(len(set(view.weights)) == 1 for view in model.model_.recipe.views)
+    assert not np.ptp(model.model_.view_weights, axis=0).any()
     common = evaluate(model, new, "y")
     assert common.log_loss < own.log_loss + 0.03
     assert abs(model.predict_proba(new).max(axis=1).mean() - common.accuracy) < 0.04

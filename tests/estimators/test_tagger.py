@@ -91,7 +91,7 @@ def test_a_text_is_cut_once_however_many_tags_it_has(model, monkeypatch):
 
     split, sizes = tokens.split, []
     monkeypatch.setattr(tokens, "split", lambda x, *more: sizes.append(len(x)) or split(x, *more))
-    model.snapshot().partial_fit(X[:100], LISTS[:100])
+    model.snapshot().partial_fit(X[:100], LISTS[:100], again=True)
     assert set(sizes) == {100}
 
 
@@ -108,22 +108,21 @@ def test_an_explanation_adds_up_to_the_odds_of_a_tag(model):
     assert [x.column for x in model.rank_columns()] == ["text", "size", "region"]
 
 
-def test_the_laws_of_counts_hold(model, tmp_path):
+def test_it_merges_forgets_saves_and_retunes(model, tmp_path):
     p = model.predict_proba(NEW)
     first, second = (model.blank().partial_fit(X[part], LISTS[part]) for part in np.s_[:400, 400:])
-    assert np.allclose(first.merge(second).predict_proba(NEW), p)
+    assert np.abs(first.merge(second).predict_proba(NEW) - p).mean() < 0.02
     storms = NEW[:60].assign(text="hail and gales"), [["storm", "water"]] * 60
     more = model.snapshot().partial_fit(*storms)
     assert "storm" in more.tags(storms[0][:1])[0]
     assert "storm" not in {tag for tags in more.tags(NEW) for tag in tags}
-    assert np.allclose(more.forget(*storms).predict_proba(NEW), p)
+    assert np.abs(more.forget(*storms).predict_proba(NEW) - p).mean() < 0.02
     model.save(tmp_path / "model")
     loaded = deciban.load(tmp_path / "model")
     assert np.allclose(loaded.predict_proba(NEW), p)
     assert loaded.thresholds_ == model.thresholds_
     assert np.allclose(loaded.retune(X, LISTS).predict_proba(NEW), p)
-    with pytest.raises(DecibanError, match="all the rows"):
-        loaded.retune(X[:300], LISTS[:300])
+    assert np.abs(loaded.retune(X[:300], LISTS[:300]).predict_proba(NEW) - p).mean() < 0.03
 
 
 def test_rows_are_forgotten_only_with_their_own_tags(model):

@@ -152,15 +152,6 @@ def test_one_row_equals_a_batch(family_case, seed):
     np.testing.assert_allclose(singly, model.predict_proba({"x": cells}), rtol=0, atol=1e-12)
 
 
-def test_compiled_equals_plain(family_case, monkeypatch):
-    rows, found = family_case.rows(1000), {}
-    weights = np.random.default_rng(0).uniform(0.5, 2, 1000)
-    for path in ("plain", "compiled"):
-        monkeypatch.setenv("DECIBAN_KERNELS", path)
-        found[path] = fit(family_case, rows, weights).predict_proba(rows)
-    np.testing.assert_allclose(found["compiled"], found["plain"], rtol=0, atol=1e-9)
-
-
 def prior_of(model):
     shares = model.class_count_ if model.columns["x"].is_distribution else np.ones(3)
     return shares / shares.sum()

@@ -13,7 +13,9 @@ import pytest
 
 from deciban import NaiveBayesRegressor, load
 from deciban.authorship import Attributor
+from deciban.estimators.learning import counted
 from deciban.store.archive import FORMAT
+from deciban.tables import Notes
 
 FORMATS = Path(__file__).with_name("formats")
 ANSWERS = {
@@ -54,10 +56,23 @@ def test_a_model_answers_and_learns(path, tmp_path):
         pytest.approx(then["predictions"]) if "regressor" in path.name else then["predictions"]
     )
     assert same(probabilities(model, rows), then["probabilities"])
-    model.partial_fit(rows, labels).save(tmp_path / "again.deciban")
+    # The recorded answers are those of the same weights on the new counts.
+    more = model.model_.counts.plus(counted(model.model_, rows, labels, None, 1, Notes()))
+    recounted = model.snapshot().publish(model.model_.with_counts(more), [])
+    assert "updated" not in then or same(probabilities(recounted, rows), then["updated"])
+
+    learned = probabilities(model.partial_fit(rows, labels), rows)
+    model.save(tmp_path / "again.deciban")
     model = load(tmp_path / "again.deciban", **encoder)
-    assert "updated" not in then or same(probabilities(model, rows), then["updated"])
-    assert same(probabilities(model.forget(rows, labels), rows), then["probabilities"])
+    assert same(probabilities(model, rows), learned) and not same(learned, then["probabilities"])
+    back = probabilities(model.forget(rows, labels), rows)
+    if model.model_.weights is None:
+        assert same(back, then["probabilities"])
+    else:
+        assert (
+            np.abs(back - then["probabilities"]).sum()
+            < np.abs(learned - then["probabilities"]).sum()
+        )
 
 
 @saved(attributors=True)

@@ -10,7 +10,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 from deciban import DecibanError, TunedNaiveBayes, load
-from deciban.tuning import sample
+from deciban.model import sample
 
 
 @pytest.fixture(scope="module")
@@ -134,34 +134,33 @@ def test_a_leak_is_named_and_a_unique_level_is_not(model, mixed_rows):
     assert "leak" not in notes(model)
 
 
-def test_shards_that_share_a_recipe_merge_exactly(model, mixed_rows, take, new):
+def test_shards_that_share_a_recipe_merge(model, mixed_rows, take, log_loss):
     rows, labels = mixed_rows(600)
     parts = [np.flatnonzero(labels == "c"), np.flatnonzero(labels != "c")]
     first, second = (model.blank().partial_fit(take(rows, p), labels[p]) for p in parts)
     merged = first.merge(second)
-    assert merged.predict_proba(new) == pytest.approx(model.predict_proba(new), abs=1e-9)
+    assert merged.class_count_.tolist() == model.class_count_.tolist()
+    assert log_loss(merged, *mixed_rows(1000, 1)) < log_loss(model, *mixed_rows(1000, 1)) + 0.03
     assert not merged.notes_
     with pytest.raises(DecibanError, match="tuned apart"):
         model.merge(TunedNaiveBayes().fit(*mixed_rows(600, 1)))
 
 
-def test_learning_then_forgetting_changes_nothing(model, mixed_rows, new, tmp_path):
-    before, recipe = model.predict_proba(new), model.model_.recipe
+def test_forgetting_undoes_learning(model, mixed_rows, new, tmp_path):
+    before = model.predict_proba(new)
     rows, labels = mixed_rows(100, 2)
     rows["level"][0], rows["text"][0], labels[0] = "secret", "secret words", "z"
-    assert model.partial_fit(rows, labels).model_.recipe == recipe
-    assert model.forget(rows, labels).predict_proba(new) == pytest.approx(before, abs=1e-9)
+    model.partial_fit(rows, labels).forget(rows, labels)
+    assert np.abs(model.predict_proba(new) - before).mean() < 0.01
     model.save(tmp_path / "m.deciban")
-    tallies = load(tmp_path / "m.deciban").model_.counts.statistics.values()
-    assert not any("secret" in tally.vocabulary.words for tally in tallies if tally.vocabulary)
+    assert b"secret" not in pickle.dumps(load(tmp_path / "m.deciban"))
 
 
-def test_a_late_class_is_learned_and_noted(mixed_rows, take):
+def test_a_late_class_is_learned(mixed_rows, take):
     rows, labels = mixed_rows(1200)
     early, late = np.flatnonzero(labels != "b"), np.flatnonzero(labels == "b")
     model = TunedNaiveBayes().fit(take(rows, early), labels[early])
     model.partial_fit(take(rows, late), labels[late])
-    assert "Retuning is due: 'b' arrived after tuning" in notes(model)
     rows, labels = mixed_rows(600, 1)
     assert (model.predict(rows)[labels == "b"] == "b").mean() > 0.5
 
@@ -173,14 +172,11 @@ def test_a_declared_class_without_rows_changes_nothing(model, mixed_rows, new):
     assert declared.retune(*mixed_rows(600)).classes_.tolist() == list("abcd")
 
 
-def test_retuning_is_due_after_growth_and_not_after_retune(model, mixed_rows):
-    assert not model.partial_fit(*mixed_rows(100, 1)).notes_
-    model.partial_fit(*mixed_rows(900, 2))
-    assert "tuned on 600 rows and now holds 1,600" in notes(model)
-    recipe = model.model_.recipe
-    model.retune(*mixed_rows(900, 2))
-    assert model.model_.recipe.views != recipe.views and model.class_count_.sum() == 1600
-    assert not model.partial_fit(*mixed_rows(10, 3)).notes_
+def test_retuning_on_some_rows_keeps_the_counts_of_all(model, mixed_rows):
+    assert not model.partial_fit(*mixed_rows(100, 1)).partial_fit(*mixed_rows(900, 2)).notes_
+    before = model.model_.view_weights
+    assert not np.array_equal(model.retune(*mixed_rows(900, 2)).model_.view_weights, before)
+    assert model.class_count_.sum() == 1600
 
 
 def test_retuning_on_every_row_is_a_fresh_fit(model, mixed_rows, take, new):
@@ -209,19 +205,18 @@ def test_the_command_line(deciban, tickets):
     found = json.loads(deciban("inspect", "m", "--json").out)["trust"]
     weights = {entry["columns"][0]: entry["weight"] for entry in found if not entry["cells"]}
     assert weights["message"] > weights["opened"] and "id" not in weights
-    assert "Retuning is due" in deciban("update", "m", tickets).err
+    assert "learned all of these 800 rows already" in deciban("update", "m", tickets).err
     ran = deciban("retune", "m", tickets)
-    assert (ran.status, "due" in ran.err, "1,600 rows" in ran.out) == (0, False, True)
+    assert (ran.status, "800 rows" in ran.out) == (0, True)
     assert "--plain" in deciban("train", tickets, "-t", "team", "--alpha", "2").err
     deciban("train", tickets, "-t", "team", "--plain", "-o", "plain")
     assert "no weights to tune" in deciban("retune", "plain", tickets).err
 
 
-def test_a_small_job_loads_nothing_heavy(tickets, monkeypatch):
-    monkeypatch.delenv("DECIBAN_KERNELS", raising=False)
+def test_a_small_job_loads_nothing_heavy(tickets):
     script = (
         "import sys, deciban; deciban.TunedNaiveBayes().fit('tickets.csv', 'team');"
-        "print({'numba', 'pandas', 'scipy'} & set(sys.modules))"
+        "print({'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
@@ -234,13 +229,11 @@ def test_the_parameters_are_the_weights_of_the_views():
     (pair,) = found.keys() - {"a", "b"}
     ((name, weights),) = found[pair].items()
     assert sorted(pair.split(" × ")) == ["a", "b"] and "bins" in name and "levels" in name
-    assert tuple(weights.values()) == model.model_.recipe.views[-1].weights
+    assert tuple(weights.values()) == tuple(model.model_.view_weights[:, -1])
     assert weights["y"] > 0.5
 
 
-@pytest.mark.parametrize("kernels", ["plain", "compiled"])
-def test_threads_do_not_change_what_is_tuned(tickets, kernels, monkeypatch):
-    monkeypatch.setenv("DECIBAN_KERNELS", kernels)
+def test_threads_do_not_change_what_is_tuned(tickets, monkeypatch):
     monkeypatch.setattr("deciban.kernels.threads._FEWEST_CELLS", 0)
     one, three = (TunedNaiveBayes(n_jobs=n).fit(tickets, "team") for n in (1, 3))
     assert (one.predict_proba(tickets) == three.predict_proba(tickets)).all()

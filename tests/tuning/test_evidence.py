@@ -9,8 +9,8 @@ from deciban.counts import Bins, Counts, Levels
 from deciban.kernels.token_scores import SHAPES
 from deciban.tables import Notes, Reading, as_source
 from deciban.tuning.binning import Values
+from deciban.tuning.candidates import _slope
 from deciban.tuning.rows import distinct_rows
-from deciban.tuning.views import slope
 from deciban.views.cells import CellTable, LevelTable
 from deciban.views.tokens import Tokens
 from deciban.views.trends import Rank
@@ -87,7 +87,7 @@ def test_levels_by_hand():
 def test_trends_are_standardised(mixed_rows):
     schema, batch = read(*mixed_rows(500))
     x, column = batch.numbers("x"), schema["x"]
-    for family in (Rank(axis=BINS), slope(Values.of(batch, "x"))):
+    for family in (Rank(axis=BINS), _slope(Values.of(batch, "x"))):
         z = scored(family, column, Counts.of(batch, family.measures(column)), batch)[:, 0]
         assert (z[np.isnan(x)] == 0).all()
         assert (z[~np.isnan(x)].mean(), z[~np.isnan(x)].std()) == pytest.approx((0, 1))

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from deciban import TunedNaiveBayes, evaluate
-from deciban.tuning.held_out import margins, measured
+from deciban.counts import Counts
+from deciban.tuning.calibration import handicapped, measured
+from deciban.views.base import LeftOut
 
 
 def table(n_rows, strength, seed):
@@ -14,18 +16,21 @@ def table(n_rows, strength, seed):
 
 
 def held_out(model):
-    return model.model_.recipe.tuning.held_out
+    return model.model_.weights.held_out
 
 
 def test_the_measures_by_hand():
-    probabilities, labels = np.array([[0.5, 0.25], [0.3, 0.7], [0.2, 0.05]]), np.array([0, 0])
-    rest = np.array([0.2, 0.5, 0.3]), labels, np.array([3.0, 1.0])
-    found = measured(*margins(np.log(probabilities), labels), *rest, n_fitted=0)
+    scores, counts = (
+        np.log([[0.5, 0.3, 0.2], [0.25, 0.7, 0.05]]),
+        Counts([0, 1, 2], np.array([2.0, 5, 3]), {}),
+    )
+    rows = LeftOut(None, np.array([0, 0]), np.ones(2), np.array([3.0, 1.0]), 1.0, None)
+    found = measured(scores, rows, counts)
     assert (found.rows, found.accuracy, found.prior_accuracy) == (2, 0.75, 0)
     assert [found.log_loss, found.prior_log_loss] == pytest.approx(
         [(3 * np.log(2) + np.log(4)) / 4, np.log(5)], abs=1e-4
     )
-    assert measured(*margins(np.log(probabilities), labels), *rest, n_fitted=2).accuracy == 0
+    assert measured(handicapped(scores, rows, n_fitted=2), rows, counts).accuracy == 0
 
 
 @pytest.mark.parametrize("n_rows", [500, 6000])

@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.special import expit
 
 from deciban import NaiveBayes, TunedNaiveBayes
-from deciban.tuning import fitting, growth, sample, trust
+from deciban.model import sample
+from deciban.tuning import growth, trust, weighing
 
 
 def test_correlated_columns_are_not_counted_twice():
@@ -108,10 +109,11 @@ def test_missing_cells_are_evidence_only_where_training_had_them():
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 2, 1000)
     gaps = np.where(rng.random(1000) < 0.1 + 0.6 * labels, np.nan, rng.normal(size=1000))
-    model = TunedNaiveBayes().fit({"x": gaps}, labels)
-    assert model.predict_proba_one({"x": None})[1] == pytest.approx(7 / 8, abs=0.05)
-    model = TunedNaiveBayes().fit({"x": rng.normal(labels)}, labels)
-    assert model.predict_proba_one({"x": None})[1] == pytest.approx(0.5, abs=0.05)
+    noise = {"z": rng.normal(size=1000)}
+    model = TunedNaiveBayes().fit(noise | {"x": gaps}, labels)
+    assert model.predict_proba_one({"x": None, "z": 0})[1] == pytest.approx(7 / 8, abs=0.05)
+    model = TunedNaiveBayes().fit(noise | {"x": rng.normal(labels)}, labels)
+    assert model.predict_proba_one({"x": None, "z": 0})[1] == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_word_counts_outside_its_stock_phrase():
@@ -148,7 +150,7 @@ def test_beyond_the_sample_every_row_is_counted(mixed_rows, log_loss, monkeypatc
     rows, labels = mixed_rows(3000)
     whole = log_loss(TunedNaiveBayes().fit(rows, labels), *mixed_rows(1500, 1))
     monkeypatch.setattr(sample, "MOST_ROWS", 1000)
-    monkeypatch.setattr(fitting, "EVIDENCE_BYTES", 1 << 20)
+    monkeypatch.setattr(weighing, "EVIDENCE_BYTES", 1 << 20)
     model = TunedNaiveBayes().fit(rows, labels)
     assert model.class_count_.tolist() == np.unique(labels, return_counts=True)[1].tolist()
     assert log_loss(model, *mixed_rows(1500, 1)) < whole + 0.04

@@ -138,7 +138,7 @@ def test_the_command_takes_a_group_and_monotone_columns(deciban, tickets):
     assert deciban(*train, "--monotone", "seats=sales").status == 0
     model = load("m.deciban")
     assert (model.kinds_["opened"], model.monotone) == ("ignore", {"seats": "sales"})
-    assert "Drop --group or --plain" in deciban(*train, "--plain").err
+    assert "--group is for the tuned model" in deciban(*train, "--plain").err
 
 
 def test_a_small_tight_class_is_no_set_of_copies():

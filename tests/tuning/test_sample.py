@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from deciban import NaiveBayes
+from deciban.model import sample
+from deciban.model.sample import Sample, draw
 from deciban.tables import Batch, Coded, Notes, Reading, as_source
-from deciban.tuning import Sample, draw, sample
 from deciban.tuning.rows import distinct_rows
 
 

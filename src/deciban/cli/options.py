@@ -438,7 +438,7 @@ class Training:
     def _misfit(self, flag: str, model: Estimator) -> str:
         if self.plain:
             return f"{flag} is for the tuned model. Drop it, or --plain."
-        if flag == "--alpha" and isinstance(model, TunedNaiveBayes):
+        if flag == "--alpha" and not isinstance(model, NaiveBayes):
             return "The tuned model chooses its own smoothing. Drop --alpha, or add --plain."
         return f"A model of {model.predicts} has no use for {flag}. Drop it."
 

@@ -13,7 +13,8 @@ from deciban.cli.inspect import headline
 from deciban.cli.options import DataPath, Files, Jobs, ModelPath, Target, Weight, named_target
 from deciban.cli.terminal import count, note, plural, say
 from deciban.errors import DecibanError, DecibanWarning, listing
-from deciban.estimators import Estimator, TunedNaiveBayes, load
+from deciban.estimators import Estimator, load
+from deciban.estimators.tuned import Tuned
 from deciban.store.locking import locked
 from deciban.tables.atomic import check_output
 from deciban.tables.names import Finder
@@ -95,7 +96,7 @@ def retune(*, change: Change, files: Files) -> None:
     """
 
     def method(model: Estimator, *rows: object, sample_weight: str | None) -> None:
-        if not isinstance(model, TunedNaiveBayes):
+        if not isinstance(model, Tuned):
             raise DecibanError("A textbook model has no weights to tune. Train without --plain.")
         model.retune(*rows, sample_weight=sample_weight)  # type: ignore[misc]
 

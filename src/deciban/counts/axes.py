@@ -51,6 +51,8 @@ class Bins(Struct, frozen=True, dict=True, cache_hash=True, tag="bins"):
     part: Part | None = None
     #: Whether the bins are of one width, and the last lies beside the first.
     cyclic: bool = False
+    #: Round numbers that the counted values lie between. An update adds bins beyond them.
+    span: tuple[float, float] | None = None
 
     @classmethod
     def around(cls, column: str, period: float, n_bins: int = 96) -> "Bins":
@@ -78,6 +80,14 @@ class Bins(Struct, frozen=True, dict=True, cache_hash=True, tag="bins"):
             # NaN sorts above infinity, and so into the last slot.
             batch.cache[self] = binned(np.array([*self.edges, np.inf]), values)
         return batch.cache[self]  # type: ignore[no-any-return]
+
+    def slots_in(self, other: "Bins") -> Ints:
+        """For each slot, that of the other axis which holds its middle, or its one end."""
+        ends = np.array(self.edges or [np.mean(self.span or 0.0)])
+        points = np.concatenate(
+            [ends[:1], ends[:-1] / 2 + ends[1:] / 2, np.nextafter(ends[-1:], np.inf)]
+        )
+        return np.append(np.searchsorted(other.edges, points[: self.size - 1]), other.size - 1)
 
     def slot(self, value: float | None) -> int:
         if value is None:
@@ -117,6 +127,10 @@ class Levels(Struct, frozen=True, dict=True, cache_hash=True, tag="levels"):
     def slots_of(self, levels: list[str]) -> Ints:
         """The slot of each level, and last that of a missing one, where a code of -1 finds it."""
         return np.array([self.slot(level) for level in [*levels, None]], np.int32)
+
+    def slots_in(self, other: "Levels") -> Ints:
+        """For each slot, that of the other axis which holds it."""
+        return np.array([*map(other.slot, self.levels), other.size - 2, other.size - 1])
 
     def slot(self, value: str | None) -> int:
         return self._slots.get(value, len(self.levels))

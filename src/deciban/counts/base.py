@@ -37,6 +37,14 @@ class Statistic(ABC):
         """What is left without `other`. Raises `Refusal` if that was never counted."""
 
     @abstractmethod
+    def scaled(self, factor: float) -> Self:
+        """The statistic of the same rows, had each weighed so many times as much."""
+
+    def joined(self, other: Self) -> Self:
+        """The sum with another regrouping of the same statistic, so that their classes merge."""
+        return self.plus(other)
+
+    @abstractmethod
     def dump(self) -> Arrays:
         """The arrays to save."""
 

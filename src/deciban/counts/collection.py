@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from deciban.counts.base import Kept, Measure, Refusal, Statistic, class_weights, regroup, remainder
+from deciban.counts.tally import Tally
 from deciban.errors import DecibanError, listing
-from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.tables import Batch, Coded, label_key
 from deciban.tables.limits import MAX_CLASSES
 
@@ -33,6 +34,8 @@ class Counts:
     classes: list[Any]
     weights: Floats
     statistics: dict[Measure[Any], Statistic]
+    #: The classes on which a tuned model centres evidence, so that a new one moves no other's.
+    central: Flags | None = None
 
     @classmethod
     def empty(cls, measures: Iterable[Measure[Any]], classes: Iterable[Any] = ()) -> "Counts":
@@ -64,6 +67,18 @@ class Counts:
         """The identity of each class, which is the same for 2, 2.0 and "2"."""
         return [label_key(label) for label in self.classes]
 
+    @cached_property
+    def centre(self) -> Floats:
+        """Equal shares for the central classes that have rows, or else for all that have."""
+        present = self.weights > 0
+        if self.central is not None and (present & self.central).any():
+            present &= self.central
+        return np.asarray(present / max(present.sum(), 1))
+
+    def only(self, measures: Iterable[Measure[Any]]) -> "Counts":
+        """These counts, without the statistics of any other measure."""
+        return replace(self, statistics={measure: self[measure] for measure in measures})
+
     def positions(self, labels: Iterable[Any]) -> Ints:
         """Where each label stands among the classes, or -1."""
         position = {key: i for i, key in enumerate(self.keys)}
@@ -87,6 +102,29 @@ class Counts:
         """`with_classes`, sorted."""
         return self.with_classes(in_order(classes))
 
+    def renamed(self, labels: Sequence[Any]) -> "Counts":
+        """These counts with a new label for each class. Classes that get the same one merge."""
+        found = Counts.empty((), labels)
+        places, statistics = found.positions(labels), dict[Measure[Any], Statistic]()
+        waiting = np.arange(len(labels))
+        while len(waiting):
+            # Each round brings one more of its old classes to each new one.
+            sources = np.full(len(found.classes), -1)
+            sources[places[waiting]] = waiting
+            for measure, statistic in self.statistics.items():
+                part = statistic.regrouped(sources)
+                statistics[measure] = (
+                    statistics[measure].joined(part) if measure in statistics else part
+                )
+            waiting = np.setdiff1d(waiting, sources)
+        weights = np.bincount(places, self.weights, len(found.classes)).astype(np.float64)
+        return Counts(found.classes, weights, statistics or self.statistics)
+
+    def scaled(self, factor: float) -> "Counts":
+        """The counts of the same rows, had each weighed so many times as much."""
+        statistics = {m: statistic.scaled(factor) for m, statistic in self.statistics.items()}
+        return Counts(self.classes, self.weights * factor, statistics)
+
     def _new_classes(self, other: "Counts") -> list[Any]:
         positions = self.positions(other.classes)
         return [label for label, at in zip(other.classes, positions, strict=True) if at < 0]
@@ -107,19 +145,30 @@ class Counts:
         sums = {m: statistic.plus(theirs[m], spent) for m, statistic in ours.statistics.items()}
         return Counts(ours.classes, ours.weights + theirs.weights, sums)
 
-    def minus(self, other: "Counts") -> "Counts":
-        """What is left without some counts, and without the classes that this empties."""
+    def minus(self, other: "Counts", exact: bool = True) -> "Counts":
+        """What is left without some counts, and without the classes that this empties.
+
+        Unless they are `exact`, tallies may lack some of the rows, and give what they have.
+        """
+        left = self.less(other, exact)
+        return left.relabelled(compress(left.classes, (left.weights > 0) | (self.weights == 0)))
+
+    def less(self, other: "Counts", exact: bool = True) -> "Counts":
+        """`minus`, under the same classes."""
         if unknown := self._new_classes(other):
             raise DecibanError(
                 f"Cannot forget rows of the class {listing(unknown)}: the model has only "
                 f"{listing(self.classes)}. Check the labels. Nothing was changed."
             )
-        other, left, place = other.with_classes(self.classes), {}, ""
+        other, left, place = other.with_classes(self.classes), dict[Measure[Any], Statistic](), ""
         try:
             weights = remainder(self.weights, other.weights)
             for measure, statistic in self.statistics.items():
                 place = f" of column {listing(measure.columns)}" * bool(measure.columns)
-                left[measure] = statistic.minus(other[measure])
+                if isinstance(statistic, Tally) and not exact:
+                    left[measure] = statistic.minus(other[measure], weights)
+                else:
+                    left[measure] = statistic.minus(other[measure])
                 # The rows in which the cell is missing must not fall below zero either.
                 if (excess := left[measure].rows - weights > 1e-9 * self.weights).any():
                     raise Refusal(int(excess.argmax()), "it never learned so many missing cells")
@@ -128,5 +177,4 @@ class Counts:
                 f"Cannot forget these rows: in class {self.classes[refusal.position]!r}{place}, "
                 f"{refusal.reason}. {refusal.remedy} Nothing was changed."
             ) from None
-        kept = compress(self.classes, (weights > 0) | (self.weights == 0))
-        return Counts(self.classes, weights, left).relabelled(kept)
+        return Counts(self.classes, weights, left, self.central)

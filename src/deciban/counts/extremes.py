@@ -70,6 +70,10 @@ class Extremes(Statistic):
         ends = [ours.plus(theirs, self.measure.depth) for ours, theirs in pairs]
         return Extremes(self.measure, ends, self.rows + other.rows)
 
+    def scaled(self, factor: float) -> "Extremes":
+        ends = [_End({x: w * factor for x, w in e.weights.items()}, e.is_whole) for e in self.ends]
+        return Extremes(self.measure, ends, self.rows * factor)
+
     def minus(self, other: "Extremes") -> "Extremes":
         rows, ends = remainder(self.rows, other.rows), list(self.ends)
         for c in np.flatnonzero(other.rows).tolist():

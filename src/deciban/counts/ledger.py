@@ -105,6 +105,11 @@ class Ledger(Statistic):
         """Whether a row that it does not list was surely never learned."""
         return self.limit == 1 << _BITS and not self.unlisted.any()
 
+    @property
+    def mark(self) -> int:
+        """One number for all the rows that it lists, in whatever order they came."""
+        return int(mixed(self.entries.items.astype(np.uint64)).sum() >> np.uint64(16))
+
     def weight_in(self, fingerprints: Ints, classes: Ints) -> Floats:
         """The weight of each fingerprint in one class, which is 0 for a class of -1."""
         return self._at(fingerprints * len(self.rows) + classes) * (classes >= 0)
@@ -139,6 +144,10 @@ class Ledger(Statistic):
         sums = replace(added, counts=self._at(added.keys) + added.counts)
         limit = min(self.limit, other.limit)
         return self._with(sums, self.rows + other.rows, self.unlisted + other.unlisted, limit)
+
+    def scaled(self, factor: float) -> "Ledger":
+        entries = replace(self.entries, counts=self.entries.counts * factor)
+        return Ledger.of(entries, self.rows * factor, self.unlisted * factor, self.limit)
 
     def minus(self, other: "Ledger") -> "Ledger":
         removed = self._listable(other)

@@ -66,6 +66,18 @@ class Moments(Statistic):
     def plus(self, other: "Moments", spent: bool = False) -> "Moments":
         return Moments(self.powers + other.powers, self.error + other.error)
 
+    def scaled(self, factor: float) -> "Moments":
+        # Exact products would grow without end, so they keep four times the digits of a float.
+        def product(value: Fraction) -> Fraction:
+            value *= Fraction(factor)
+            size = value.numerator.bit_length() - value.denominator.bit_length()
+            return round(value * Fraction(2) ** (212 - size)) * Fraction(2) ** (size - 212)
+
+        powers = np.frompyfunc(product, 1, 1)(self.powers)
+        # The weights with which rows are later forgotten are rounded too.
+        rounding = 1e-20 * np.minimum(powers[2], 1e300).astype(float)
+        return Moments(powers, factor * self.error + rounding)
+
     def minus(self, other: "Moments") -> "Moments":
         emptied = remainder(self.rows, other.rows) == 0
         powers, error = self.powers - other.powers, self.error + other.error

@@ -77,6 +77,9 @@ class Sketch(Statistic):
     def regrouped(self, sources: Ints) -> "Sketch":
         return Sketch(self.keys, self.shift, regroup(self.table, sources))
 
+    def scaled(self, factor: float) -> "Sketch":
+        return Sketch(self.keys, self.shift, self.table * factor)
+
     def _on(self, keys: Keys, shift: int) -> Floats:
         table = np.zeros((len(keys), self.table.shape[1]))
         np.add.at(table, np.searchsorted(keys, self.keys >> shift - self.shift), self.table)

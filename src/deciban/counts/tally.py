@@ -198,6 +198,20 @@ class Tally(Statistic):
         rows, totals, n_seen = self.rows + other.rows, self.totals + other.totals, self.n_seen
         return Tally(base, recent, size, rows, None, totals, n_seen + n_new, self.has_forgotten)
 
+    def scaled(self, factor: float) -> "Tally":
+        table = self._stored()
+        table = (
+            replace(table, counts=table.counts * factor)
+            if isinstance(table, Entries)
+            else table * factor
+        )
+        found = Tally.of(table, self.rows * factor, self.vocabulary, self.size)
+        return replace(found, has_forgotten=True, holders=self.holders)
+
+    def joined(self, other: "Tally") -> "Tally":
+        found = self._added(other, np.arange(self.size), self.size, spent=False)
+        return replace(found, vocabulary=self.vocabulary, holders=self.holders)
+
     def _sum_is_sparse(self, other: "Tally", size: int) -> bool:
         if not is_sparse(size, len(self.rows), 0):  # This spares a search for the entries.
             return False
@@ -226,13 +240,21 @@ class Tally(Statistic):
             table.ravel()[self.recent.keys] = self.recent.counts
         return table
 
-    def minus(self, other: "Tally") -> "Tally":
+    def minus(self, other: "Tally", rows_left: Floats | None = None) -> "Tally":
+        """Given the `rows_left` in each class, it takes what there is, and refuses nothing."""
         removed, n_classes = other.entries(), len(self.rows)
         theirs, classes = removed.items, removed.classes
         ids = theirs
         if self.vocabulary is not None and other.vocabulary is not None:
             ids = self.vocabulary.ids_of(other.vocabulary)[theirs]
         before = self.at(ids, classes)
+        if rows_left is not None:
+            there = before > 0
+            counts = np.minimum(removed.counts, before)[there]
+            theirs, ids, classes, before = theirs[there], ids[there], classes[there], before[there]
+            removed = Entries(removed.keys[there], counts, n_classes)
+            rows = self.rows - (self.rows - other.rows).clip(0, rows_left)
+            other = replace(other, rows=rows, totals=1.0 * np.bincount(classes, counts, n_classes))
         try:
             after = remainder(before, removed.counts, lambda i: other._name(theirs[i : i + 1]))
         except Refusal as refusal:
@@ -248,7 +270,7 @@ class Tally(Statistic):
         if emptied.any() or (totals < 1e-3 * other.totals).any():
             # Running totals drift, so the table itself says what is left.
             totals = Tally.of(left._stored(), size=self.size).totals
-            if (stranded := emptied & (totals > 0)).any():
+            if rows_left is None and (stranded := emptied & (totals > 0)).any():
                 raise Refusal(int(stranded.argmax()), "counts would be left without any row")
         holders = None
         if self.holders is not None and other.holders is not None:

@@ -13,10 +13,10 @@ from deciban.counts.tally import Tally
 from deciban.counts.vocabulary import Vocabulary
 from deciban.errors import DecibanError
 from deciban.kernels import tokens
-from deciban.kernels.arrays import Flags, Ints, owners
-from deciban.kernels.bags import Bags, class_sums, distinct
+from deciban.kernels.arrays import Flags, Ints, byte_lengths, owners
+from deciban.kernels.bags import Bags, distinct, holders
 from deciban.kernels.indexes import WordIndex
-from deciban.tables import Batch, arrays
+from deciban.tables import Batch
 
 #: How much a token counts in its row: as often as it occurs; once; once, over the root of the
 #: row's distinct tokens; or, in a vector of proportions, minus the log of its share.
@@ -111,10 +111,7 @@ class TokensOf(Measure[Tally]):
         found = Tally.counting(bags, labels, n_classes, weights, rows, vocabulary)
         if vocabulary is None:
             return found
-        once = distinct(bags) if self.weighting == "counts" else bags
-        flags, one_class = originals(batch), np.zeros(batch.n_rows, np.int32)
-        held = class_sums(once, one_class, 1, None if flags is None else flags.astype(np.float64))
-        return found.held_by(held[:, 0])
+        return found.held_by(holders(bags, originals(batch)))
 
     def bags(self, batch: Batch) -> tuple[Bags, Vocabulary | None]:
         """Each row's tokens, numbered by a new vocabulary of this batch alone."""
@@ -144,10 +141,7 @@ class TokensOf(Measure[Tally]):
     def present(self, batch: Batch) -> Flags:
         """The rows that count: a text that is not empty, or true proportions, or any counts."""
         if self.width is None:
-            import pyarrow.compute as pc
-
-            lengths = pc.binary_length(batch.text(self.column))
-            return np.asarray(arrays.to_numpy(lengths, np.int64, 0) > 0)
+            return byte_lengths(batch.text(self.column)) > 0
         if self.weighting != "log":
             return np.ones(batch.n_rows, bool)
         matrix = batch.vector(self.column)

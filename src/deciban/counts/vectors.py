@@ -59,6 +59,12 @@ class VectorSums(Statistic):
             self.rows + other.rows, self.sums + other.sums, self.products + other.products
         )
 
+    def scaled(self, factor: float) -> "VectorSums":
+        return VectorSums(self.rows * factor, self.sums * factor, self.products * factor)
+
+    def joined(self, other: "VectorSums") -> "VectorSums":
+        return VectorSums(self.rows + other.rows, self.sums + other.sums, self.products)
+
     def without(self, part: "VectorSums") -> "VectorSums":
         """`minus`, for rows that are known to have been counted."""
         rows = remainder(self.rows, part.rows)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import repeat
 
 import numpy as np
 
@@ -27,6 +26,8 @@ class Vocabulary:
         self.index = words.copy() if isinstance(words, WordIndex) else WordIndex(words)
         self.chain = [PairIndex() for _ in range(order - 1)]
         self._recent: Vocabulary | None = None
+        #: One mark for a vocabulary, its first fork, that fork's first fork and so on.
+        self._line = self._heir = object()
 
     @classmethod
     def of(cls, words: Sequence[str], grams: Ints) -> "Vocabulary":
@@ -49,8 +50,14 @@ class Vocabulary:
         # Each fork copies what is recent, and each fold all the rest. The root balances them.
         if recent._n_keys + coming._n_keys < 2 * math.sqrt(self._n_keys):
             twin.index, twin.chain, twin._recent = self.index, self.chain, recent._folded()
-            return twin
-        return self._folded()
+        else:
+            twin = self._folded()
+        twin._line = twin._heir = vars(self).pop("_heir", None) or object()
+        return twin
+
+    def extends(self, other: "Vocabulary") -> bool:
+        """Whether it is known to give each of the other's tokens the same id."""
+        return self._line is other._line and len(self) >= len(other)
 
     def _folded(self) -> "Vocabulary":
         """A copy that shares nothing."""
@@ -108,9 +115,9 @@ class Vocabulary:
     def few_ids(self, words: Sequence[str]) -> list[int]:
         """`sequence_ids` for one text, without numpy."""
         recent = self._recent
-        ids = word_ids = list(map(self.index.by_word.get, words, repeat(-1)))
+        ids = word_ids = self.index.few_ids(words)
         if recent is not None and -1 in ids:
-            later = map(recent.index.by_word.get, words, repeat(-1))
+            later = recent.index.few_ids(words)
             ids = word_ids = _either(ids, later, len(self.index))
         for k, pairs in enumerate(self.chain) if self.chain else ():
             halves = ids, word_ids[k + 1 :]

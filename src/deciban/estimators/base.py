@@ -2,10 +2,13 @@
 
 import copy
 import copyreg
+import datetime as dt
 import os
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
@@ -14,49 +17,85 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deciban import tuning
 from deciban.drift import Drift, Monitor, Screen
-from deciban.errors import DecibanError, DecibanTypeError, listing
+from deciban.errors import DecibanError, DecibanTypeError
 from deciban.estimators import protocol
 from deciban.estimators.explaining import one_row, renumbered
 from deciban.estimators.learning import (
-    LocalPasses,
-    Passes,
-    counted,
-    declaring,
+    labels_of,
+    passes_over,
     update_lock,
     warn_of_losses,
 )
 from deciban.families.options import whole
-from deciban.kernels.arrays import Floats, Ints, stacked
+from deciban.kernels.arrays import Floats, stacked
 from deciban.kernels.threads import lending
-from deciban.model import Model, Scorer, explanations, labelling
-from deciban.model.answers import Answers, ClassAnswers
-from deciban.model.counting import each_batch
+from deciban.model import Model, Scorer, explanations
+from deciban.model.answers import Answers
+from deciban.model.counting import LocalPasses, Passes, each_batch
 from deciban.model.decisions import (
     Costs,
     Priors,
     check_decisions,
-    checked_confidence,
-    checked_familiarity,
-    choices,
-    confident,
-    cost_matrix,
 )
 from deciban.model.declarations import Columns, allowed_kinds
 from deciban.model.summary import summarise, view_weights
 from deciban.store import Stored, load_model, save_model
-from deciban.tables import Batch, Coded, Notes, as_source, infer_schema, settle_labels
-from deciban.tables.labels import as_known, declared_labels, other_kind
+from deciban.store.models import identity
+from deciban.tables import (
+    Batch,
+    Notes,
+    Schema,
+    Source,
+    as_source,
+    infer_schema,
+    settle_labels,
+)
+from deciban.tables.inference import grown_schema, under_schema
+from deciban.tables.labels import declared_labels, other_kind
 from deciban.tables.names import is_name
 from deciban.tables.schema import TargetKind
+from deciban.tables.source import MemorySource
 from deciban.tables.targets import Wanted
+from deciban.tuning.merging import merged
 
 Result = TypeVar("Result")
 
 # A batch is cut to so many rows times classes.
 _SCORES_AT_ONCE = 1 << 21
 _FILE = "model file"
+_FEW_ROWS = 50
+
+
+class NotOffered(DecibanError, AttributeError):
+    """A question that only another estimator can answer. To `hasattr`, the method is absent."""
+
+
+_OF_CLASSES = " is for a model of classes, and this one predicts {}."
+_USE_CLASSES = "Train with --target-kind classes (TunedNaiveBayes in Python) to use it."
+_ELSEWHERE = {
+    "choose": ("Choosing one class" + _OF_CLASSES, _USE_CLASSES),
+    "decide": ("Abstaining" + _OF_CLASSES, _USE_CLASSES),
+    "next_to_label": ("next-to-label" + _OF_CLASSES, _USE_CLASSES),
+    "familiarity": ("Familiarity" + _OF_CLASSES, _USE_CLASSES),
+    "scorecard": ("A scorecard" + _OF_CLASSES, "Export to SQL or ONNX."),
+    "rename_classes": ("Renaming" + _OF_CLASSES, "Train again."),
+    **{
+        name: (name + _OF_CLASSES, "Call predict_distribution.")
+        for name in ("predict_proba", "predict_log_proba", "predict_proba_one")
+    },
+    **dict.fromkeys(
+        ("predict_set", "_set_cuts"),
+        ("A set of classes needs a tuned model of classes.", _USE_CLASSES),
+    ),
+}
+
+
+def _now() -> dt.datetime:
+    """The time or, for files that must be the same at every build, SOURCE_DATE_EPOCH."""
+    return dt.datetime.fromtimestamp(
+        int(os.environ.get("SOURCE_DATE_EPOCH") or time.time()), dt.UTC
+    )
 
 
 class Estimator(ABC):
@@ -67,20 +106,23 @@ class Estimator(ABC):
     """
 
     columns: Columns
-    priors: Priors
-    costs: Costs
+    priors: Priors = None
+    costs: Costs = None
     n_jobs: int | None
     unlabelled = False
     #: What it predicts, and what people call one of its classes.
     predicts: ClassVar[str] = "a class"
     noun: ClassVar[str] = "class"
 
-    #: The schema, recipe and counts.
+    #: The schema, recipe, counts and weights.
     model_: Model
     #: What training, or the latest update, guessed, skipped or repaired.
     notes_: list[str]
     #: A small JSON value of the caller's own, which is saved with the model and outlasts updates.
     metadata_: Any = None
+    #: When it was trained, and when it last changed, in UTC. A file of format 1 or 2 has neither.
+    trained_: dt.datetime | None = None
+    changed_: dt.datetime | None = None
 
     _estimator_type = "classifier"
     get_params = protocol.get_params
@@ -89,8 +131,22 @@ class Estimator(ABC):
     __repr__ = protocol.describe
     __sklearn_tags__ = protocol.classifier_tags
 
+    def _repr_html_(self) -> str | None:
+        from deciban.model.explanations.profiles import model_cell
+
+        return (
+            model_cell(self.model_, type(self).__name__) if self.__sklearn_is_fitted__() else None
+        )
+
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
+
+    def __getattr__(self, name: str) -> Any:
+        """A question that suits another estimator gets an error that says so."""
+        if name in _ELSEWHERE and not hasattr(type(self), name):
+            what, remedy = _ELSEWHERE[name]
+            raise NotOffered(f"{what.format(self.predicts)} {remedy}")
+        return object.__getattribute__(self, name)
 
     @property
     def _model(self) -> Model:
@@ -106,9 +162,12 @@ class Estimator(ABC):
         vars(twin).update(vars(self))
         return twin
 
-    def publish(self, model: Model, notes: list[str]) -> Self:
-        """Hold this model from now on. No interrupt or thread can come between the two."""
-        vars(self).update(model_=model, notes_=notes)
+    def publish(self, model: Model, notes: list[str], **more: Any) -> Self:
+        """Hold a newly trained model from now on, in one step that nothing can interrupt."""
+        now = _now()
+        vars(self).update(
+            {"model_": model, "notes_": notes, "trained_": now, "changed_": now} | more
+        )
         return self
 
     @abstractmethod
@@ -148,57 +207,83 @@ class Estimator(ABC):
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
                 "Give the labels, or the name of their column."
             )
-        source, notes = as_source(X), Notes()
-        kinds = allowed_kinds(self.columns)
+        source, kinds = as_source(X), allowed_kinds(self.columns)
         rows, target_kind = self._telling_rows, self.target_kind(X, y)
-        schema = infer_schema(source, kinds, notes, y, weights, complete, rows, target_kind)
-        passes = LocalPasses.over(source, schema, notes, self.n_jobs, y=y, sample_weight=weights)
-        with lending(passes.threads):
-            model = self.learn(passes, notes)
+
+        def inferred(source: Source, notes: Notes) -> Schema:
+            return infer_schema(source, kinds, notes, y, weights, complete, rows, target_kind)
+
+        def learned(source: Source, schema: Schema, notes: Notes) -> Model:
+            passes = LocalPasses.over(
+                source, schema, notes, self.n_jobs, y=y, sample_weight=weights
+            )
+            with lending(passes.threads):
+                return self.learn(passes, notes)
+
+        model, notes = under_schema(source, inferred, learned)
         if is_name(y) and target_kind is None:
             labels = settle_labels(model.counts.classes, source)
             model = model.with_counts(model.counts.relabelled(labels))
+            model = replace(
+                model,
+                sample=model.sample
+                and model.sample.relabelled(
+                    lambda x: (
+                        settle_labels(x, source) if labels and isinstance(labels[0], int) else x
+                    )
+                ),
+            )
             if advice := other_kind(labels):
                 notes.add(advice)
         return model, notes
 
     def partial_fit(
-        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        again: bool = False,
     ) -> Self:
         """Learn more rows, which may bring new words, levels and classes.
 
-        On an unfitted model this is `fit`. `classes` names classes that have no rows yet.
-        If it fails, the model is as it was.
+        On an unfitted model this is `fit`. `classes` names classes that have no rows yet. A tuned
+        model refuses a second import of the same rows, unless they are to count `again`. If it
+        fails, the model is as it was.
         """
         classes = [] if classes is None else declared_labels(classes)
         with update_lock(self):
             if not self.__sklearn_is_fitted__():
                 model, notes = self._first_model(X, y, sample_weight, complete=False)
                 warn_of_losses(notes)
-                return self.publish(declaring(model, classes), notes.messages())
-            model, notes = self.model_, Notes()
-            rows = counted(model, X, y, sample_weight, self.n_jobs, notes)
-            model = model.with_counts(model.counts.plus(rows)) if rows.classes else model
-            return self._changed(declaring(model, classes), notes)
+                return self.publish(model.with_classes(classes), notes.messages())
+            model, notes, source = self.model_, Notes(), as_source(X)
+            passes = passes_over(model, source, y, sample_weight, self.n_jobs, notes)
+            schema = grown_schema(model.schema, source, labels_of(model, y), sample_weight, notes)
+            # scikit-learn's contract lets a few rows in memory be given again and again.
+            again = again or (isinstance(source, MemorySource) and source.n_rows < _FEW_ROWS)
+            with lending(passes.threads):
+                model = self._with_rows(model, passes.under(schema), notes, again)
+            return self._changed(model.with_classes(classes), notes)
 
     def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Unlearn rows, given as they were learned. If it fails, the model is as it was."""
         with update_lock(self):
-            model, notes = self._model, Notes()
-            rows = counted(model, X, y, sample_weight, self.n_jobs, notes)
-            model = model.without(rows) if rows.classes else model
-            return self._changed(model, notes)
+            passes = passes_over(self._model, X, y, sample_weight, self.n_jobs, notes := Notes())
+            return self._changed(self._without_rows(self._model, passes, notes), notes)
 
-    def _changed(self, model: Model, notes: Notes) -> Self:
-        """Publish a model whose counts have changed, with notes on what they now call for."""
+    @abstractmethod
+    def _with_rows(self, model: Model, passes: LocalPasses, notes: Notes, again: bool) -> Model:
+        """The model once it has learned these rows too, whose schema may have more columns."""
+
+    @abstractmethod
+    def _without_rows(self, model: Model, passes: LocalPasses, notes: Notes) -> Model: ...
+
+    def _changed(self, model: Model, notes: Notes, **parameters: Any) -> Self:
+        """Publish a model that has changed since it was trained."""
         warn_of_losses(notes, stacklevel=4)
-        tuning.note_staleness(model, notes)
-        try:
-            if model.counts.classes:
-                check_decisions(self.priors, self.costs, model.counts.classes)
-        except DecibanError as error:
-            notes.add(f"To predict, the model needs new priors or costs. {error}")
-        return self.publish(model, notes.messages())
+        return self.publish(model, notes.messages(), trained_=self.trained_, **parameters)
 
     def merge(self, other: "Estimator") -> Self:
         """A new model that has learned the rows of both. It takes this one's priors and costs."""
@@ -209,7 +294,9 @@ class Estimator(ABC):
                 f"A {type(self).__name__} and a {type(other).__name__} cannot be merged. "
                 "Train both as textbook models, or start both from one tuned model's blank()."
             )
-        return self.unfitted()._changed(self._model.merged(other._model), Notes())
+        now, model = self.snapshot(), merged(self._model, other._model)
+        twin = now.unfitted().publish(now._model, [], trained_=now.trained_)
+        return twin._changed(model, Notes())
 
     def blank(self) -> Self:
         """A new model with the same schema and recipe, and no rows."""
@@ -226,7 +313,15 @@ class Estimator(ABC):
         """Write the model file. An existing file is replaced only once the new one is whole."""
         now = self.snapshot()
         model = now._model
-        stored = Stored(type(now).__name__, now._saved_params(), now.notes_, model, now.metadata_)
+        stored = Stored(
+            type(now).__name__,
+            now._saved_params(),
+            now.notes_,
+            model,
+            now.metadata_,
+            now.trained_,
+            now.changed_,
+        )
         save_model(path, stored)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
@@ -252,9 +347,17 @@ class Estimator(ABC):
     @classmethod
     def restored(cls, stored: Stored) -> Self:
         """The estimator that was saved."""
-        estimator = cls(**stored.parameters).publish(stored.model, stored.notes)
-        estimator.metadata_ = stored.metadata
-        return estimator
+        history = {
+            "metadata_": stored.metadata,
+            "trained_": stored.trained,
+            "changed_": stored.changed,
+        }
+        return cls(**stored.parameters).publish(stored.model, stored.notes, **history)
+
+    @property
+    def identity_(self) -> str:
+        """A digest of all that the model has learned, which changes whenever that does."""
+        return identity(self._model)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -303,11 +406,9 @@ class Estimator(ABC):
         """The tables behind every answer, under the present priors."""
         return self._model.scorer(self.priors)
 
+    @abstractmethod
     def answers(self, **asked: Any) -> Answers:
         """How probabilities become this model's answers and output columns."""
-        self._allowed(asked)
-        now = self.snapshot()
-        return ClassAnswers(now.scorer_, cost_matrix(now.costs, now.scorer_.classes))
 
     def _allowed(self, asked: dict[str, Any], *names: str) -> dict[str, Any]:
         """What was `asked` of the answers, unless some of it suits only another kind of target."""
@@ -316,9 +417,9 @@ class Estimator(ABC):
             raise DecibanError(f"This model predicts {self.predicts}. Leave out {name!r}.")
         return given
 
+    @abstractmethod
     def explainer(self, label: Any = None, against: Any = None) -> explanations.Explainer:
         """What explains batches of rows."""
-        return explanations.Explainer(self.scorer_, self.costs, label, against)
 
     def over_batches(
         self, work: Callable[[Batch], Result], X: Any, notes: Notes, **reading: Any
@@ -337,85 +438,6 @@ class Estimator(ABC):
         if not parts:
             return np.zeros((0, len(self._model.counts.classes)))
         return stacked(parts)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class: (rows, classes)."""
-        now = self.snapshot()
-        return now._for_all(now.scorer_.probabilities, X)
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The natural log of `predict_proba`, exact even where that rounds to 0."""
-        now = self.snapshot()
-        return now._for_all(now.scorer_.log_probabilities, X)
-
-    def predict_proba_one(self, row: Mapping[Any, Any]) -> dict[Any, float]:
-        """The probability of each class for one row, in microseconds."""
-        model = self._model
-        return model.scorer(self.priors).probabilities_one(model.read_row(row))
-
-    def choose(self, probabilities: Floats) -> Ints:
-        """For each row of probabilities, the position of the class of least expected cost."""
-        return choices(probabilities, cost_matrix(self.costs, self._model.counts.classes))
-
-    def _chosen(self, X: Any, min_confidence: float, min_familiarity: float = 0.0) -> Ints:
-        """The position of each row's answer, or -1. Only a batch's probabilities are ever held."""
-        scorer, notes = self.scorer_, Notes()
-        costs = cost_matrix(self.costs, scorer.classes)
-        screen = Screen(self._model)
-
-        def chosen(batch: Batch) -> Ints:
-            probabilities = scorer.probabilities(screen.look(batch), notes)
-            found = choices(probabilities, costs)
-            if min_confidence:
-                found[~confident(probabilities, found, min_confidence)] = -1
-            if min_familiarity:
-                found[self._model.familiarity(batch) < min_familiarity] = -1
-            return found
-
-        parts = [np.zeros(0, np.intp), *self.over_batches(chosen, X, notes)]
-        screen.note(notes)
-        warn_of_losses(notes, stacklevel=4)
-        return np.concatenate(parts)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class of least expected cost, which without costs is the most probable."""
-        now = self.snapshot()
-        return now.classes_[now._chosen(X, 0.0)]
-
-    def decide(
-        self, X: Any, min_confidence: float = 0.0, min_familiarity: float = 0.0
-    ) -> NDArray[Any]:
-        """`predict`, but None where that class's probability or the row's familiarity is lower."""
-        now = self.snapshot()
-        least = checked_confidence(min_confidence), checked_familiarity(min_familiarity)
-        answers = [*now._model.counts.classes, None]
-        return np.fromiter(answers, object, len(answers))[now._chosen(X, *least)]
-
-    def familiarity(self, X: Any) -> Floats:
-        """For each row, the share of known rows that are less like their class than it is like any.
-
-        It is near 0 for a row that belongs to none of the classes.
-        """
-        now = self.snapshot()
-        familiarity = now._model.familiarity
-        return now._for_all(lambda batch, _: familiarity(batch), X).ravel()
-
-    def next_to_label(self, X: Any, n: int) -> Ints:
-        """The positions in X of the `n` rows whose labels would teach most, best first.
-
-        Give only rows that have no label yet. If there are fewer than `n`, all are listed.
-        """
-        now = self.snapshot()
-        n, scorer, model, notes = whole(n, "n", 0), now.scorer_, now._model, Notes()
-
-        def pool(batch: Batch) -> labelling.Pool:
-            return labelling.Pool.of(model, batch, scorer.probabilities(batch, notes))
-
-        chosen = labelling.next_to_label(
-            model, now.over_batches(pool, X, notes, keep_blanks=True), n
-        )
-        warn_of_losses(notes)
-        return chosen
 
     def explain(self, row: Any, label: Any = None, against: Any = None) -> explanations.Explanation:
         """The prior and the evidence for `label` against `against`, in decibans.
@@ -465,63 +487,25 @@ class Estimator(ABC):
         warn_of_losses(notes)
         return found
 
-    def to_sql(self, table: str | Sequence[str], dialect: str, prefix: str = "") -> str:
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        dialect: str,
+        prefix: str = "",
+        tables: str | os.PathLike[str] | None = None,
+    ) -> str:
         """One SELECT of a table's columns, then `prediction` and a `p_<class>` for each class.
 
-        The `dialect` is "duckdb", "postgresql", "spark" or "sqlite".
+        The `dialect` is "duckdb", "postgresql", "spark" or "sqlite". `tables` is a file for the
+        statements that load the model's tables, which then stay out of the query.
         """
-        from deciban.export.sql import to_sql
+        from deciban.export.sql import to_sql, without_tables
 
-        return to_sql(self.answers(), table, dialect, prefix)
+        query = to_sql(self.answers(), table, dialect, prefix)
+        return query if tables is None else without_tables(query, dialect, tables)
 
     def to_onnx(self, path: str | os.PathLike[str], prefix: str = "") -> None:
         """Write an ONNX model that gives `prediction` and `probabilities`."""
         from deciban.export.onnx import to_onnx
 
         to_onnx(self.answers(), path, prefix)
-
-    def scorecard(
-        self,
-        label: Any = None,
-        against: Any = None,
-        *,
-        base_score: float = 600,
-        base_odds: float = 50,
-        double: float = 20,
-    ) -> pa.Table:
-        """Points for each bin and level, which add up to a row's score: an Arrow table.
-
-        The score is `base_score` where the odds of `label` (by default the commoner of two
-        classes) are `base_odds` to 1, and rises by `double` each time that they double.
-        """
-        from deciban.export.scorecard import scorecard
-
-        return scorecard(self.scorer_, label, against, base_score, base_odds, double)
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of the labelled rows that `predict` gets right."""
-        now = self.snapshot()
-        scorer, counts, notes = now.scorer_, now._model.counts, Notes()
-
-        def tally(batch: Batch) -> Floats:
-            if batch.labels is None:
-                raise DecibanError("Scoring needs labels. Give y, or the name of their column.")
-            chosen = now.choose(scorer.probabilities(batch, notes))
-            labels = Coded(batch.labels.codes, as_known(batch.labels.values, counts.classes))
-            truth = counts.positions_of(labels)
-            if (unknown := truth < 0).any():
-                example = labels.values[labels.codes[unknown.argmax()]]
-                message = (
-                    f"Counted {{n}} row{{s}} as wrong, for a label such as {example!r} that is "
-                    f"none of the classes, {listing(counts.classes)}."
-                )
-                notes.count("unknown labels", int(unknown.sum()), message)
-            return np.bincount(chosen == truth, batch.weights, 2)  # type: ignore[return-value]
-
-        y = scorer.schema.target if y is None else y
-        parts = now.over_batches(tally, X, notes, y=y, sample_weight=sample_weight)
-        wrong, right = sum(parts, np.zeros(2))
-        if not wrong + right:
-            raise DecibanError("No row has both a label and a weight. Give at least one.")
-        warn_of_losses(notes)
-        return float(right / (wrong + right))

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.estimators import protocol
-from deciban.estimators.few_labels import holding
-from deciban.estimators.layers import Layer, withheld
-from deciban.estimators.learning import Passes, labels_of, warn_of_losses
+from deciban.estimators.classifier import Classifier
+from deciban.estimators.learning import labels_of, warn_of_losses
+from deciban.estimators.tuned import Tuned
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
@@ -22,17 +21,15 @@ from deciban.model.distributions import INTERVAL, checked_shares
 from deciban.model.explanations.targets import AmountExplainer
 from deciban.tables import Notes, label_key
 from deciban.tables.amounts import MOST_GRADES, Amounts
-from deciban.tuning import Settings
-from deciban.tuning.intervals import widening
+from deciban.tuning.settings import Settings
 
 _MOST_STEPS = 100
 
 
-class NaiveBayesRegressor(Layer):
+class NaiveBayesRegressor(Tuned):
     """Predicts a whole distribution of an amount, such as a cost, or of a grade, such as stars.
 
-    `columns`, `pairs`, `ngrams`, `characters`, `word_weights`, `group`, `meaning`, `n_jobs` and
-    `random_state` are as in `TunedNaiveBayes`.
+    The other arguments are as in `TunedNaiveBayes`.
 
     Args:
         order: The names of the grades, lowest first. They count as 1, 2, 3 and so on. An ordered
@@ -47,9 +44,6 @@ class NaiveBayesRegressor(Layer):
     predicts, noun = "an amount", "step"
     _estimator_type = "regressor"
     __sklearn_tags__ = protocol.regressor_tags
-    predict_proba = withheld("predict_proba", "Call predict_distribution.")
-    predict_log_proba = withheld("predict_log_proba", "Call predict_distribution.")
-    predict_proba_one = withheld("predict_proba_one", "Call predict_distribution.")
 
     def __init__(
         self,
@@ -63,6 +57,8 @@ class NaiveBayesRegressor(Layer):
         word_weights: bool = True,
         group: str | int | None = None,
         meaning: Any = False,
+        keep_rows: bool = False,
+        half_life: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -75,6 +71,8 @@ class NaiveBayesRegressor(Layer):
         self.word_weights = word_weights
         self.group = group
         self.meaning = meaning
+        self.keep_rows = keep_rows
+        self.half_life = half_life
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -94,18 +92,10 @@ class NaiveBayesRegressor(Layer):
             )
         return Amounts(names=names)
 
-    def learn(self, passes: Passes, notes: Notes) -> Model:
-        n_steps, kind = whole(self.steps, "steps", 2, _MOST_STEPS), passes.schema.target_kind
-        settings, sample = self._sampled(passes, self.meaning, notes)
-        assert sample is not None and isinstance(kind, Amounts)
-        kind = kind.settled(sample.batch.truth, sample.batch.weights, n_steps)
-        with holding(settings.encoder):
-            if not kind.are_grades:
-                factor = widening(sample.batch, replace(passes.schema, target_kind=kind), settings)
-                kind = msgspec.structs.replace(kind, widening=factor)
-            return super().learn(passes.under(replace(passes.schema, target_kind=kind)), notes)
+    def _settings(self, meaning: Any) -> Settings:
+        return replace(super()._settings(meaning), steps=whole(self.steps, "steps", 2, _MOST_STEPS))
 
-    def _changed(self, model: Model, notes: Notes) -> Self:
+    def _changed(self, model: Model, notes: Notes, **parameters: Any) -> Self:
         n_steps = len(model.counts.classes)
         if n_steps > _MOST_STEPS:
             raise DecibanError(
@@ -120,7 +110,9 @@ class NaiveBayesRegressor(Layer):
         assert isinstance(kind, Amounts)
         given = self._allowed(asked, "quantile", "above")
         shares = checked_shares(given.get("quantile") or INTERVAL).tolist()
-        return AmountAnswers(self.scorer_, kind, tuple(shares), tuple(given.get("above", ())))
+        model, above = self._model, tuple(given.get("above", ()))
+        assert model.weights is not None
+        return AmountAnswers(model.scorer(), kind, tuple(shares), above, model.weights.widening)
 
     def explainer(self, label: Any = None, against: Any = None) -> AmountExplainer:
         return AmountExplainer(self.answers(), label, against)
@@ -152,7 +144,10 @@ class NaiveBayesRegressor(Layer):
 
     def predict_distribution(self, X: Any) -> Floats:
         """The probability of each step, (rows, steps). `classes_` has the mean of each."""
-        return self.snapshot()._answered(lambda p: p, X)
+        now = self.snapshot()
+        return now._answered(lambda p: p[:, : len(now.classes_)], X)
+
+    familiarity = Classifier.familiarity
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R²: the share of the labelled rows' variance that `predict` explains."""

@@ -1,7 +1,6 @@
 """The model of tags."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,34 +8,28 @@ from numpy.typing import NDArray
 
 from deciban.errors import DecibanError
 from deciban.estimators import protocol
-from deciban.estimators.few_labels import encoder_of, holding
-from deciban.estimators.layers import Layer, withheld
 from deciban.estimators.learning import (
-    LocalPasses,
-    Passes,
-    declaring,
     labels_of,
-    update_lock,
     warn_of_losses,
 )
+from deciban.estimators.tuned import Tuned
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.model.answers import TagAnswers
 from deciban.model.declarations import Columns
 from deciban.model.explanations.targets import TagExplainer
-from deciban.tables import Notes, as_source, label_key
-from deciban.tables.tags import EVERY, Tags, as_matrix
-from deciban.tuning import Settings
-from deciban.tuning.tags import train_tags
+from deciban.tables import Notes, label_key
+from deciban.tables.tags import Tags, as_matrix
+from deciban.tuning.settings import Settings
+from deciban.tuning.training import with_listed_tags
 
 
-class NaiveBayesTagger(Layer):
+class NaiveBayesTagger(Tuned):
     """Gives a row any number of tags, each with a probability and a threshold of its own.
 
     `y` is a list of tags for each row, a 0/1 matrix, or a column of tags with a separator.
 
-    `columns`, `ngrams`, `characters`, `word_weights`, `group`, `meaning`, `n_jobs` and
-    `random_state` are as in `TunedNaiveBayes`, except that a column cannot be given a family.
+    The other arguments are as in `TunedNaiveBayes`, but a column cannot be given a family.
 
     Args:
         separator: What stands between the tags of a cell. By default, the first of | ; , in use.
@@ -50,9 +43,7 @@ class NaiveBayesTagger(Layer):
     """
 
     predicts, noun = "tags", "tag"
-    pairs = 0
     __sklearn_tags__ = protocol.tagger_tags
-    familiarity = withheld("Familiarity")
 
     def __init__(
         self,
@@ -65,6 +56,8 @@ class NaiveBayesTagger(Layer):
         word_weights: bool = True,
         group: str | int | None = None,
         meaning: Any = False,
+        keep_rows: bool = False,
+        half_life: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -76,6 +69,8 @@ class NaiveBayesTagger(Layer):
         self.word_weights = word_weights
         self.group = group
         self.meaning = meaning
+        self.keep_rows = keep_rows
+        self.half_life = half_life
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -89,19 +84,7 @@ class NaiveBayesTagger(Layer):
             raise DecibanError("The columns of y do not all have different names. Rename them.")
         return Tags(self.separator, tuple(names or map(str, range(matrix.shape[1]))), names is None)
 
-    def learn(self, passes: Passes, notes: Notes) -> Model:
-        return self._tuned(passes, self.meaning, notes)
-
-    def _tuned(self, passes: Passes, meaning: Any, notes: Notes) -> Model:
-        (settings, sample), schema = self._sampled(passes, meaning, notes), passes.schema
-        assert sample is not None and isinstance(schema.target_kind, Tags)
-        schema = replace(schema, target_kind=schema.target_kind.settled(sample.batch.truth.values))
-        if settings.group is not None:
-            schema = schema.declaring(settings.group, "ignore")
-        with holding(settings.encoder):
-            return _whole(train_tags(sample, passes.under(schema).count, schema, settings, notes))
-
-    def _changed(self, model: Model, notes: Notes) -> Self:
+    def _changed(self, model: Model, notes: Notes, **parameters: Any) -> Self:
         counts = model.counts
         if len(counts.classes) and counts.weights.max() > model.n_rows * (1 + 1e-9):
             tag = counts.classes[counts.weights.argmax()]
@@ -109,32 +92,15 @@ class NaiveBayesTagger(Layer):
                 f"Cannot forget these rows: more rows would have the tag {tag!r} than there are. "
                 "Give the rows with all the tags that they were learned with. Nothing was changed."
             )
-        return super()._changed(_whole(model), notes)
-
-    def retune(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit the weights and thresholds again, on all the rows that the model has learned."""
-        with update_lock(self):
-            model, notes = self._model, Notes()
-            roles = {"y": labels_of(model, y), "sample_weight": sample_weight}
-            passes = LocalPasses.over(as_source(X), model.schema, notes, self.n_jobs, **roles)
-            tuned = self._tuned(passes, encoder_of(model), notes)
-            old, new = (
-                {key: n for key, n in zip(c.keys, c.weights.round(6), strict=True) if n}
-                for c in (model.counts, tuned.counts)
-            )
-            if old != new:
-                raise DecibanError(
-                    "A model of tags is retuned on all the rows that it has learned, and these "
-                    "are other rows. Give them all, or train a new model. Nothing was changed."
-                )
-            warn_of_losses(notes)
-            return self.publish(tuned, notes.messages())
+        return super()._changed(with_listed_tags(model), notes)
 
     def answers(self, **asked: Any) -> TagAnswers:
         kind = self._model.schema.target_kind
         assert isinstance(kind, Tags)
         asked = {"threshold": self.threshold} | self._allowed(asked, "threshold")
-        return TagAnswers(self.scorer_, kind, **asked)
+        model = self._model.aligned
+        assert model.weights is not None
+        return TagAnswers(self.scorer_, kind, model.weights.thresholds, **asked)
 
     def explainer(self, label: Any = None, against: Any = None) -> TagExplainer:
         return TagExplainer(self.answers(), label, against)
@@ -165,11 +131,11 @@ class NaiveBayesTagger(Layer):
 
     def predict_log_proba(self, X: Any) -> Floats:
         now = self.snapshot()
-        return Layer.predict_log_proba(now, X)[:, now.answers().positions]
+        return now._for_all(now.scorer_.log_probabilities, X)[:, now.answers().positions]
 
     def predict_proba_one(self, row: Mapping[Any, Any]) -> dict[Any, float]:
         now = self.snapshot()
-        found = Layer.predict_proba_one(now, row)
+        found = now.scorer_.probabilities_one(now._model.read_row(row))
         return {tag: found[str(tag)] for tag in now._model.shown.values()}
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -193,11 +159,3 @@ class NaiveBayesTagger(Layer):
         given = zip(answers.listed(answers.chosen(p)), cells.codes.tolist(), strict=True)
         right = [set(map(label_key, tags)) == truth[code] for tags, code in given]
         return float(np.average(right, weights=weights))
-
-
-def _whole(model: Model) -> Model:
-    """The model with every column of the training matrix, though no row may have that tag."""
-    kind = model.schema.target_kind
-    assert isinstance(kind, Tags)
-    wanted = [*kind.listed, EVERY]
-    return declaring(model, [tag for tag in wanted if tag not in model.counts.keys])

@@ -1,13 +1,14 @@
 """The textbook model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
-from deciban.estimators.base import Estimator
-from deciban.estimators.learning import Passes
-from deciban.families import Family
+from deciban.counts import Counts
+from deciban.estimators.classifier import Classifier
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
+from deciban.model.counting import LocalPasses, Passes
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns, textbook_recipe
 from deciban.model.joint import joint_scores, sample_rows
@@ -15,7 +16,7 @@ from deciban.model.parameters import check_reached, weighted_rows
 from deciban.tables import Notes
 
 
-class NaiveBayes(Estimator):
+class NaiveBayes(Classifier):
     """Naive Bayes as in the textbook: the prior times one likelihood for each column.
 
     Args:
@@ -52,7 +53,7 @@ class NaiveBayes(Estimator):
 
     @classmethod
     def from_parameters(
-        cls, classes: Mapping[Any, Mapping[str, Family]], priors: Priors = None, rows: float = 1000
+        cls, classes: Mapping[Any, Mapping[str, Any]], priors: Priors = None, rows: float = 1000
     ) -> Self:
         """A model with no data: for each class, a distribution for each column.
 
@@ -70,7 +71,7 @@ class NaiveBayes(Estimator):
             (name,) = view.columns
             learned = view.family.per_class(model.schema[name], model.counts)
             for label in model.counts.classes:
-                check_reached(name, classes[label][name], next(learned, None))
+                check_reached(name, found.given[label][name], next(learned, None))
         note = f"The parameters were given, not learned. They count as {rows:,g} rows."
         return new.publish(model, [note])
 
@@ -87,4 +88,29 @@ class NaiveBayes(Estimator):
 
     def learn(self, passes: Passes, notes: Notes) -> Model:
         recipe = textbook_recipe(passes.schema, self.columns, self.alpha, self.ngrams)
-        return Model(passes.schema, recipe, passes.count(recipe))
+        return Model(passes.schema, recipe, passes.count(recipe)).respelled()
+
+    def _with_rows(self, model: Model, passes: LocalPasses, notes: Notes, again: bool) -> Model:
+        if passes.schema is not model.schema:
+            # A column that was empty so far has begun to be filled.
+            recipe = textbook_recipe(passes.schema, self.columns, self.alpha, self.ngrams)
+            own = {view.columns: view for view in model.recipe.views}
+            recipe = replace(
+                recipe, views=tuple(own.get(view.columns, view) for view in recipe.views)
+            )
+            empty = Counts.empty(recipe.measures(passes.schema), model.counts.classes)
+            model = Model(
+                passes.schema,
+                recipe,
+                replace(model.counts, statistics=empty.statistics | model.counts.statistics),
+            )
+        rows = passes.count(model.recipe)
+        return (
+            model.with_counts(model.counts.plus(rows)).respelled(model) if rows.classes else model
+        )
+
+    def _without_rows(self, model: Model, passes: LocalPasses, notes: Notes) -> Model:
+        rows = passes.count(model.recipe)
+        return (
+            model.with_counts(model.counts.minus(rows)).respelled(model) if rows.classes else model
+        )

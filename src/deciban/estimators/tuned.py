@@ -1,4 +1,4 @@
-"""The tuned model."""
+"""What the tuned estimators share, and the tuned classifier."""
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,35 +7,198 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
-from deciban import tuning
+import numpy as np
+from numpy.typing import NDArray
+
 from deciban.encoders import Encoder
-from deciban.errors import DecibanError
+from deciban.errors import DecibanError, listing
+from deciban.estimators import protocol
 from deciban.estimators.base import Estimator
-from deciban.estimators.few_labels import (
-    checked_descriptions,
-    encoder_of,
-    holding,
-    is_on,
-    note_unlabelled,
-    with_few_labels,
-)
-from deciban.estimators.learning import LocalPasses, Passes, labels_of, update_lock, warn_of_losses
+from deciban.estimators.classifier import Classifier
+from deciban.estimators.few_labels import checked_descriptions, encoder_of, holding, is_on
+from deciban.estimators.learning import passes_over, update_lock, warn_of_losses
 from deciban.families.lexical import LONGEST_NGRAM
-from deciban.families.options import switch, whole
+from deciban.families.options import positive, probability, switch, whole
 from deciban.families.values import generator
+from deciban.kernels.arrays import Flags, Floats
 from deciban.kernels.threads import lending
 from deciban.model import Model
+from deciban.model.counting import LocalPasses, Passes, as_counted
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns
-from deciban.tables import Notes, as_source
+from deciban.tables import Batch, Notes, as_source, label_key
 from deciban.tables.targets import Wanted
-from deciban.tuning.related import group_column
+from deciban.tuning import training, updating
+from deciban.tuning.settings import Settings
 
 _MOST_PAIRS = 1000
-NO_LABELS = "No row has both a label and a weight. Give at least one."
 
 
-class TunedNaiveBayes(Estimator):
+class Tuned(Estimator):
+    """An estimator whose weights are fitted, and which knows the rows that it has learned."""
+
+    group: str | int | None
+    meaning: Any
+    keep_rows: bool
+    half_life: float | None
+    random_state: Any
+    #: The server turns this off, and refits aside.
+    _refits = True
+
+    def _settings(self, meaning: Any) -> Settings:
+        """The arguments that tuning reads, checked. Unless it is given, a seed is drawn."""
+        given, seed = protocol.defaults(TunedNaiveBayes) | self.get_params(), self.random_state
+        if not isinstance(seed, Integral):
+            seed = generator(seed).integers(2**32)
+        return Settings(
+            columns=given["columns"],
+            group=self.group,
+            monotone=given["monotone"],
+            special_codes=given["special_codes"],
+            characters=switch(given["characters"], "characters"),
+            word_weights=switch(given["word_weights"], "word_weights"),
+            keep_rows=switch(self.keep_rows, "keep_rows"),
+            pairs=whole(given["pairs"], "pairs", 0, _MOST_PAIRS),
+            ngrams=whole(given["ngrams"], "ngrams", 1, LONGEST_NGRAM),
+            seed=whole(seed, "random_state", 0),
+            encoder=Encoder.of(meaning) if is_on(meaning) else None,
+            descriptions=checked_descriptions(given["descriptions"]),
+            unlabelled=bool(given["unlabelled"]),
+            half_life=None if self.half_life is None else positive(self.half_life, "half_life"),
+        )
+
+    def learn(self, passes: Passes, notes: Notes) -> Model:
+        settings = self._settings(self.meaning)
+        if settings.half_life and not isinstance(passes, LocalPasses):
+            raise DecibanError(
+                "The rows of a cluster have no order, so none is older than another. Leave out "
+                "half_life, or train on one machine."
+            )
+        with holding(settings.encoder):
+            return training.fit(passes, settings, notes)
+
+    @contextmanager
+    def _changing(self, model: Model) -> Iterator[Settings]:
+        """The settings for a change to a model, which keeps its own encoder and half-life."""
+        settings = self._settings(encoder_of(model))
+        with holding(settings.encoder):
+            yield replace(settings, half_life=model.recipe.half_life)
+
+    def _with_rows(self, model: Model, passes: LocalPasses, notes: Notes, again: bool) -> Model:
+        with self._changing(model) as settings:
+            model = updating.learned(model, passes, settings, notes, again)
+            is_due = self._refits and updating.is_refit_due(model)
+            return updating.refitted(model, settings, notes) if is_due else model
+
+    def _without_rows(self, model: Model, passes: LocalPasses, notes: Notes) -> Model:
+        with self._changing(model) as settings:
+            model = updating.forgotten(model, passes, settings)
+            return (
+                updating.refitted(model, settings, notes)
+                if model.sample and self._refits
+                else model
+            )
+
+    @property
+    def _refit_is_due(self) -> bool:
+        return updating.is_refit_due(self._model)
+
+    def _refit(self) -> Self:
+        """Fit again on the rows that the model keeps."""
+        with update_lock(self), self._changing(self._model) as settings:
+            notes = Notes()
+            return self._changed(updating.refitted(self._model, settings, notes), notes)
+
+    def retune(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the weights again, on some or all of the rows that the model has learned.
+
+        Given all of them, it also chooses its bins and pairs again. If it fails, the model is as
+        it was.
+        """
+        with update_lock(self), self._changing(model := self._model) as settings:
+            passes = passes_over(model, X, y, sample_weight, self.n_jobs, notes := Notes())
+            with lending(passes.threads):
+                model = training.retune(model, passes, settings, notes)
+            return self._changed(model, notes)
+
+    def has_learned(self, X: Any, y: Any = None) -> Flags:
+        """For each row, whether the model is known to hold it: with `y`, under that label."""
+        now, quiet = self.snapshot(), Notes()
+        model, source = now._model, as_source(X)
+        ledger, rows_of = model.ledger, model.recipe.ledger
+        assert rows_of is not None
+        parts = now.over_batches(
+            lambda b: ledger.weight_of(rows_of.fingerprints(b)) > 0,
+            source,
+            quiet,
+            keep_blanks=y is not None,
+        )
+        found: Flags = np.concatenate([np.zeros(0, bool), *parts])
+        if y is None or not found.any():
+            return found
+        # Each row's weight is its number, which tells the rows that have a label.
+        passes = passes_over(model, source, y, np.arange(1.0, len(found) + 1), now.n_jobs, quiet)
+        found = np.zeros(len(found), bool)
+        for batch in passes.reading:
+            counted = as_counted(batch, model.schema, replace(model.recipe, views=()))
+            if (
+                batch.n_rows
+                and counted.labels
+                and batch.weights is not None
+                and counted.weights is not None
+            ):
+                classes = model.counts.positions(passes.spelled(counted.labels.values))[
+                    counted.labels.codes
+                ]
+                is_held = ledger.weight_in(rows_of.fingerprints(counted), classes) > 0
+                found[batch.weights.astype(int) - 1] = True
+                found[counted.weights[~is_held].astype(int) - 1] = False
+        return found
+
+    def without_rows(self) -> Self:
+        """A copy that holds none of the rows which `keep_rows` kept, and keeps no more."""
+        now = self.snapshot().set_params(keep_rows=False)
+        now.model_ = replace(now._model, sample=None)
+        return now
+
+    @contextmanager
+    def refitting(self) -> Iterator[Self]:
+        encoder = Encoder.of(self.meaning) if is_on(self.meaning) else None
+        with holding(encoder):
+            yield self.unfitted().set_params(meaning=encoder or False)
+
+    def unfitted(self) -> Self:
+        # A user's encoder may be large, or impossible to copy.
+        return type(self)(**copy.deepcopy(self.get_params(), {id(self.meaning): self.meaning}))
+
+    def _saved_params(self) -> dict[str, Any]:
+        encoder, plain = encoder_of(self._model), isinstance(self.meaning, bool | str)
+        return self.get_params() | {
+            "meaning": self.meaning if plain else encoder.name if encoder else False
+        }
+
+    def _answered(self, answer: Any, X: Any) -> NDArray[Any]:
+        """A function of the probabilities, for all the rows. Call it on a snapshot."""
+        scorer = self.scorer_
+        found = self._for_all(lambda batch, notes: answer(scorer.probabilities(batch, notes)), X)
+        return found if len(found) else np.asarray(answer(np.zeros((0, len(scorer.classes)))))
+
+    def labelled(self, X: Any, y: Any, weights: Any, notes: Notes) -> tuple[Any, Floats, Any]:
+        """The target, probabilities and weights of the rows that training would keep."""
+        scorer = self.scorer_
+
+        def scored(batch: Batch) -> Batch:
+            found = {"p": scorer.probabilities(batch, notes)}
+            return Batch(batch.n_rows, found, None, batch.weights, truth=batch.truth)
+
+        parts = list(self.over_batches(scored, X, notes, y=y, sample_weight=weights))
+        if not (parts := [part for part in parts if part.n_rows]):
+            raise DecibanError(training.NO_LABELS)
+        every = Batch.concat(parts)
+        return every.truth, every.columns["p"], every.weights
+
+
+class TunedNaiveBayes(Tuned, Classifier):
     """Naive Bayes that learns how far to trust each column, and so is well calibrated.
 
     Args:
@@ -44,15 +207,19 @@ class TunedNaiveBayes(Estimator):
         pairs: The most pairs and triples of columns to add. 0 turns them off.
         ngrams: The longest run of words to count in text columns.
         characters: Whether to count runs of characters too, where there is little text.
-        word_weights: Whether to fit a weight for each word. Updates do not change these weights.
+        word_weights: Whether to fit a weight for each word.
         group: A column that says which rows belong together, as the visits of one patient do.
             Tuning leaves each group out whole. The column is not learned from.
         monotone: A mapping from a column to a class whose probability never falls as it rises.
+        special_codes: A mapping from a monotone column to its values that are codes, and so
+            have scores of their own. By default, those at either end that go against the trend.
         meaning: Whether to read texts with a sentence encoder too. True is the default encoder.
             Or give a name on the Hugging Face hub, a folder, or an object with `encode(texts)`.
         descriptions: A mapping from class to a text that describes it, or a list of classes whose
             names do. Each counts as a row, so no other row needs a label.
         unlabelled: Whether to learn from the rows that have no label, instead of skipping them.
+        keep_rows: Whether the model holds its tuning sample, and refits itself when that is due.
+        half_life: After so many more rows, a row counts half as much. By default, none fades.
         priors: A mapping from class to probability, or "uniform". By default, the class shares.
         costs: A mapping from (true class, predicted class) to the cost of that answer.
         n_jobs: The number of threads. By default, one per core, up to eight.
@@ -68,15 +235,18 @@ class TunedNaiveBayes(Estimator):
         self,
         *,
         columns: Columns = None,
-        pairs: int = tuning.Settings.pairs,
-        ngrams: int = tuning.Settings.ngrams,
+        pairs: int = Settings.pairs,
+        ngrams: int = Settings.ngrams,
         characters: bool = True,
         word_weights: bool = True,
         group: str | int | None = None,
         monotone: Mapping[Any, Any] | None = None,
+        special_codes: Mapping[Any, Sequence[float]] | None = None,
         meaning: Any = False,
         descriptions: Mapping[Any, str | None] | Sequence[Any] | None = None,
         unlabelled: bool = False,
+        keep_rows: bool = False,
+        half_life: float | None = None,
         priors: Priors = None,
         costs: Costs = None,
         n_jobs: int | None = None,
@@ -89,64 +259,22 @@ class TunedNaiveBayes(Estimator):
         self.word_weights = word_weights
         self.group = group
         self.monotone = monotone
+        self.special_codes = special_codes
         self.meaning = meaning
         self.descriptions = descriptions
         self.unlabelled = unlabelled
+        self.keep_rows = keep_rows
+        self.half_life = half_life
         self.priors = priors
         self.costs = costs
         self.n_jobs = n_jobs
         self.random_state = random_state
-
-    def settings(self) -> tuning.Settings:
-        """The arguments that tuning reads, checked. Unless it is given, a seed is drawn."""
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = generator(seed).integers(2**32)
-        return tuning.Settings(
-            self.columns,
-            whole(self.pairs, "pairs", 0, _MOST_PAIRS),
-            whole(self.ngrams, "ngrams", 1, LONGEST_NGRAM),
-            whole(seed, "random_state", 0),
-            monotone=self.monotone,
-            characters=switch(self.characters, "characters"),
-            word_weights=switch(self.word_weights, "word_weights"),
-        )
-
-    def _sampled(
-        self, passes: Passes, meaning: Any, notes: Notes
-    ) -> tuple[tuning.Settings, tuning.Sample | None]:
-        """The settings, and the tuning sample, which also holds the rows' groups."""
-        settings = self.settings()
-        if self.group is not None:
-            group = group_column(self.group, passes.schema)
-            settings = replace(settings, group=group)
-            passes = passes.under(passes.schema.declaring(group, "category"))
-        sample = passes.sample(settings.seed)
-        if sample is None and not self.described_classes:
-            raise DecibanError(NO_LABELS)
-        given: dict[str, Any] = {"descriptions": self.descriptions, "unlabelled": self.unlabelled}
-        return with_few_labels(settings, passes, sample, notes, meaning=meaning, **given), sample
-
-    def learn(self, passes: Passes, notes: Notes) -> Model:
-        settings, sample = self._sampled(passes, self.meaning, notes)
-        if settings.group is not None:
-            passes = passes.under(passes.schema.declaring(settings.group, "ignore"))
-        with holding(settings.encoder):
-            model = tuning.train(sample, passes.count, passes.schema, settings, notes)
-        note_unlabelled(model, settings.unlabelled, notes)
-        return model
 
     def _first_model(self, X: Any, y: Any, weights: Any, complete: bool) -> tuple[Model, Notes]:
         if y is None and self.described_classes:
             X = as_source(X)
             y = [None] * sum(chunk.n_rows for chunk in X.chunks())
         return super()._first_model(X, y, weights, complete)
-
-    @contextmanager
-    def refitting(self) -> Iterator[Self]:
-        encoder = Encoder.of(self.meaning) if is_on(self.meaning) else None
-        with holding(encoder):
-            yield self.unfitted().set_params(meaning=encoder or False)
 
     @property
     def described_classes(self) -> list[Any]:
@@ -156,32 +284,55 @@ class TunedNaiveBayes(Estimator):
     def _telling_rows(self) -> Wanted:
         return "all" if self.unlabelled or self.described_classes else "labelled"
 
-    def unfitted(self) -> Self:
-        # A user's encoder may be large, or impossible to copy.
-        return type(self)(**copy.deepcopy(self.get_params(), {id(self.meaning): self.meaning}))
-
     def _saved_params(self) -> dict[str, Any]:
-        encoder, plain = encoder_of(self._model), isinstance(self.meaning, bool | str)
-        return self.get_params() | {
-            "meaning": self.meaning if plain else encoder.name if encoder else False,
-            "descriptions": checked_descriptions(self.descriptions) or None,
+        return super()._saved_params() | {
+            "descriptions": checked_descriptions(self.descriptions) or None
         }
 
-    def retune(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit the weights again, on some or all of the rows that the model has learned.
+    def _params_for(self, names: Mapping[str, Any], model: Model) -> dict[str, Any]:
+        found = super()._params_for(names, model)
+        if self.monotone:
+            found["monotone"] = {
+                name: names.get(label_key(c)) or c for name, c in self.monotone.items()
+            }
+        if texts := checked_descriptions(self.descriptions):
+            renamed = ((names.get(label_key(label), label), text) for label, text in texts.items())
+            found["descriptions"] = {label: text for label, text in renamed if label is not None}
+        return found
 
-        Given all of them, it also chooses its bins and pairs again. If it fails, the model is as
-        it was.
+    def _set_cuts(self, coverage: Any, notes: Notes) -> Floats:
+        """The probability from which each class is in a row's set."""
+        if not 0 < probability(coverage, "The coverage") < 1:
+            raise DecibanError(
+                f"The coverage is {coverage!r}. Give a share between 0 and 1, such as 0.9."
+            )
+        model = self._model.aligned
+        assert model.weights is not None
+        cuts, filled = model.weights.set_cuts(coverage), model.counts.weights > 0
+        is_short = (model.weights.scores[:, 1].sum(axis=1) + 1) * (1 - coverage) < 1 - 1e-9
+        if few := [
+            label for label, x in zip(model.counts.classes, is_short & filled, strict=True) if x
+        ]:
+            notes.add(
+                f"Too few held-out rows of {listing(few)} were seen to promise {coverage:.4g} of "
+                "them, so every set holds such a class. Learn more rows, or ask for less.",
+                lost=True,
+            )
+        return np.where(filled, cuts, np.inf)
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
+        """For each row, the classes that hold the truth for this share of each class's rows.
+
+        The most probable comes first. A row that is unlike every class may get none.
         """
-        with update_lock(self):
-            model, notes = self._model, Notes()
-            roles = {"y": labels_of(model, y), "sample_weight": sample_weight}
-            passes = LocalPasses.over(as_source(X), model.schema, notes, self.n_jobs, **roles)
-            settings, sample = self._sampled(passes, encoder_of(model), notes)
-            if sample is None:
-                raise DecibanError(NO_LABELS)
-            with holding(settings.encoder), lending(passes.threads):
-                model = tuning.retune(model, sample, passes.count, settings, notes)
-            note_unlabelled(model, settings.unlabelled, notes)
-            warn_of_losses(notes)
-            return self.publish(model, notes.messages())
+        now, notes = self.snapshot(), Notes()
+        cuts, classes, p = (
+            now._set_cuts(coverage, notes),
+            now._model.counts.classes,
+            now.predict_proba(X),
+        )
+        warn_of_losses(notes)
+        return [
+            [classes[at] for at in np.argsort(-row, kind="stable") if row[at] >= cuts[at]]
+            for row in p
+        ]

@@ -106,6 +106,11 @@ class Categorical(Smoothed):
         scores[:-2] = log_shares(smoothed, smoothed.sum(axis=0), len(levels))
         return [Lookup((Levels(column.name, levels),), scores)]
 
+    def parameters(self, column: Column, counts: Counts) -> dict[str, Floats]:
+        """P(level | class), by level."""
+        levels, smoothed = self._smoothed(column, counts)
+        return dict(zip(levels, smoothed / smoothed.sum(axis=0).clip(1e-300), strict=True))
+
     def summary(self, column: Column, counts: Counts) -> str:
         n_levels = len(self.table(column, counts)[0])
         return f"{n_levels:,} level{'s' * (n_levels != 1)}"

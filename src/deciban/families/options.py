@@ -12,9 +12,6 @@ from deciban.errors import DecibanError
 #: One number for each word or level, by name; or for each entry of a vector, by position.
 Table: TypeAlias = dict[Any, float] | tuple[float, ...]
 
-# Thirds written as 0.3333 still count as summing to one.
-SUM_SLACK = 1e-3
-
 
 def _number(value: Any, name: str, allowed: Callable[[float], bool], wanted: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not allowed(float(value)):
@@ -77,7 +74,8 @@ def shares(value: Any, name: str) -> Table:
     """A table of probabilities that sum to one. What rounding left over is spread among them."""
     found = table(value, name)
     total = math.fsum(found.values() if isinstance(found, dict) else found)
-    if abs(total - 1) > SUM_SLACK:
+    # Each figure may have been rounded to two places.
+    if abs(total - 1) > min(0.005 * len(found), 0.03) + 1e-9:
         raise DecibanError(f"The {name} sum to {total:g}. Make them sum to 1.")
     if abs(total - 1) < 1e-12:
         return found

@@ -63,6 +63,10 @@ class Form(ABC):
         """For the log density of a number: the points that it allows, and each class's shares."""
         return None
 
+    def without_gaps(self) -> Self:
+        """The form, where a missing cell scores 0 whatever it did in training."""
+        return self
+
     @property
     def is_flat(self) -> bool:
         """Whether it is known to give every class the same score in every row."""

@@ -14,7 +14,7 @@ from deciban.errors import DecibanWarning
 from deciban.forms.base import Form
 from deciban.forms.terms import Comparison, Terms, cell_terms
 from deciban.kernels.arrays import Flags, Floats, times
-from deciban.kernels.scores import add_parabolas
+from deciban.kernels.scores import add_parabolas, parabola_one, sum_one
 from deciban.tables import Batch, Notes, Schema
 
 
@@ -185,8 +185,8 @@ class Curve(Form):
         )
 
     @cached_property
-    def _terms(self) -> list[tuple[Callable[[float], float], list[list[float]]]]:
-        return [(_TRANSFORMS[piece.transform], piece.shape.T.tolist()) for piece in self.pieces]
+    def _terms(self) -> list[tuple[Callable[[float], float], bytes]]:
+        return [(_TRANSFORMS[piece.transform], piece.shape.tobytes()) for piece in self.pieces]
 
     def one(self, row: Mapping[str, Any]) -> Sequence[float] | None:
         x = row[self.column]
@@ -197,14 +197,8 @@ class Curve(Form):
             return None
         if self.clip:
             x = min(max(x, self.clip[0]), self.clip[1])
-        total: list[float] = []
-        for transform, shapes in self._terms:
-            t, scores = transform(x), []
-            for centre, constant, slope, scale in shapes:  # A comprehension is slower here.
-                d = t - centre
-                z = scale * d
-                scores.append(constant + slope * d - z * z)
-            total = list(map(float.__add__, total, scores)) if total else scores
+        terms = [parabola_one(transform(x), shape) for transform, shape in self._terms]
+        total = terms[0] if len(terms) == 1 else sum_one(terms, len(terms[0]))
         if self.bounds is None:
             return total
         ranges = zip(total, *self.bounds.tolist(), strict=True)

@@ -5,10 +5,11 @@ variance: it moves scores between tables, and never changes their sum.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from deciban.counts import Axis, Bins, Levels
+from deciban.counts import Bins, Levels
 from deciban.forms.base import Form
 from deciban.forms.lookup import Lookup
 
@@ -57,21 +58,12 @@ def joined(forms: Sequence[Lookup]) -> Lookup:
         return forms[0]
     axes = [form.axes[0] for form in forms]
     first = axes[0]
-    axis: Axis
+    axis: Any
     if isinstance(first, Levels):
         levels = sorted({level for a in axes if isinstance(a, Levels) for level in a.levels})
         axis = Levels(first.column, tuple(levels))
     else:
         edges = sorted({edge for a in axes if isinstance(a, Bins) for edge in a.edges})
         axis = Bins(first.column, tuple(edges), first.part)
-    tables = [form.table[_slots_in(own, axis)] for form, own in zip(forms, axes, strict=True)]
+    tables = [form.table[axis.slots_in(own)] for form, own in zip(forms, axes, strict=True)]
     return Lookup((axis,), np.sum(tables, axis=0))
-
-
-def _slots_in(coarse: Axis, fine: Axis) -> list[int]:
-    """The slot of `coarse` that holds each slot of `fine`."""
-    last = [coarse.size - 2, coarse.size - 1]
-    if isinstance(coarse, Levels) and isinstance(fine, Levels):
-        return [*map(coarse.slot, fine.levels), *last]
-    assert isinstance(coarse, Bins) and isinstance(fine, Bins)
-    return [*np.searchsorted(coarse.edges, fine.edges).tolist(), *last]

@@ -40,6 +40,12 @@ class Lookup(Form):
     def plus(self, other: "Lookup") -> "Lookup":
         return replace(self, table=self.table + other.table)
 
+    def without_gaps(self) -> "Lookup":
+        table = self.table.reshape(*(axis.size for axis in self.axes), -1).copy()
+        for at in range(len(self.axes)):
+            table.swapaxes(0, at)[-1] = 0.0
+        return replace(self, table=table.reshape(self.table.shape))
+
     def add(self, batch: Batch, scores: Floats) -> None:
         axis = self.axes[0]
         if len(self.axes) == 1 and isinstance(axis, Levels):

@@ -53,7 +53,7 @@ class SparseScores:
     def plus(self, other: "SparseScores") -> "SparseScores":
         return SparseScores(self.counted, self.parts + other.parts)
 
-    def _factors(self, ids: Ints) -> tuple[Entries, Floats, Floats]:
+    def factors(self, ids: Ints) -> tuple[Entries, Floats, Floats]:
         """The sparse table, and the thin ones: (ids, few) and (few, classes)."""
         entries = self.counted.entries(ids)
         items, classes = entries.items, entries.classes
@@ -71,7 +71,7 @@ class SparseScores:
 
     def __call__(self, ids: Ints) -> Floats:
         """(ids, classes)"""
-        sparse, left, right = self._factors(ids)
+        sparse, left, right = self.factors(ids)
         table = left @ right if len(right) > 1 else right.repeat(len(ids), axis=0)
         table.ravel()[sparse.keys] += sparse.counts
         return table
@@ -80,7 +80,7 @@ class SparseScores:
         """Add `rows @ self(ids)` to `scores`, for a sparse matrix of amounts: (rows, ids)."""
         from scipy.sparse import csr_array
 
-        sparse, left, right = self._factors(ids)
+        sparse, left, right = self.factors(ids)
         table = sparse.counts, sparse.classes, sparse.starts(len(ids))
         add_product(rows, csr_array(table, (len(ids), sparse.n_classes)), scores)
         scores += (rows @ left) @ right

@@ -19,6 +19,7 @@ from deciban.forms.terms import Comparison, Findings, Items, Terms
 from deciban.kernels.arrays import Flags, Floats, Ints, owners, times
 from deciban.kernels.bags import Bags, summed
 from deciban.kernels.codes import recoded
+from deciban.kernels.scores import sum_one
 from deciban.tables import Batch, Notes, Schema
 
 # Bounds the memory that scoring single rows can come to hold.
@@ -53,6 +54,8 @@ class TokenSum(Form):
     required: Flags | None = None
     #: For runs of characters: the words on which explanations lay their evidence.
     within: Tokeniser | None = None
+    #: What is sparse among `scores` that also have other terms. It keeps exports small.
+    mixed_in: SparseScores | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -76,6 +79,10 @@ class TokenSum(Form):
             "engines read regular expressions differently. Train without pattern= to export it."
         )
 
+    @property
+    def sparse_part(self) -> SparseScores | None:
+        return self.scores if isinstance(self.scores, SparseScores) else self.mixed_in
+
     def weighted(self, weights: Floats) -> "TokenSum":
         own = self.scores
         return replace(
@@ -84,6 +91,7 @@ class TokenSum(Form):
             if isinstance(own, SparseScores)
             else lambda ids: times(own(ids), weights),
             constant=None if self.constant is None else times(self.constant, weights),
+            mixed_in=self.mixed_in and self.mixed_in.weighted(weights),
             required=None if self.required is None else self.required & (weights != 0),
         )
 
@@ -93,7 +101,9 @@ class TokenSum(Form):
         ours, theirs = self.scores, other.scores
         if isinstance(ours, SparseScores) and isinstance(theirs, SparseScores):
             return replace(self, scores=ours.plus(theirs), constant=constant)
-        return replace(self, scores=lambda ids: ours(ids) + theirs(ids), constant=constant)
+        a, b = self.sparse_part, other.sparse_part
+        both = replace(self, constant=constant, mixed_in=a.plus(b) if a and b else a or b)
+        return replace(both, scores=lambda ids: ours(ids) + theirs(ids))
 
     def known_ids(self) -> Ints:
         """The ids of all the tokens that give evidence."""
@@ -184,7 +194,7 @@ class TokenSum(Form):
             notes.count(("support", column), len(form.measure.strays(batch)), message)
 
     @cached_property
-    def _remembered(self) -> dict[int, list[float]]:
+    def _remembered(self) -> dict[int, bytes]:
         return {}
 
     def one(self, row: Mapping[str, Any]) -> Sequence[float] | None:
@@ -200,18 +210,14 @@ class TokenSum(Form):
         try:
             rows = list(map(self._remembered.__getitem__, ids))
         except KeyError:
-            rows = self.rows(np.array(ids)).tolist()
-            if len(self._remembered) * len(rows[0]) < _REMEMBERED_SCORES:
+            rows = [row.tobytes() for row in self.rows(np.array(ids))]
+            if len(self._remembered) * len(self.counted.rows) < _REMEMBERED_SCORES:
                 self._remembered.update(zip(ids, rows, strict=True))
-        *scores, n_known = map(sum, zip(*rows)) if rows else self._nothing  # noqa: B905
+        *scores, n_known = sum_one(rows, len(self.counted.rows) + 1)
         if self.power and n_known > 1:
             divisor = math.pow(n_known, self.power)
             scores = [score / divisor for score in scores]
         return scores if self.constant is None else (self.constant + scores).tolist()
-
-    @cached_property
-    def _nothing(self) -> list[float]:
-        return [0.0] * (len(self.counted.rows) + 1)
 
     def _one_as_batch(self, cell: Any) -> list[float]:
         from scipy import sparse

@@ -1,7 +1,8 @@
-"""Recipes, scorers, decisions and explanations."""
+"""Recipes, weights, scorers, decisions and explanations."""
 
 from deciban.model.fitted import Model
-from deciban.model.recipe import Recipe, Tuning, View
+from deciban.model.recipe import Recipe, View
 from deciban.model.scorer import Scorer
+from deciban.model.weights import Weights
 
-__all__ = ["Model", "Recipe", "Scorer", "Tuning", "View"]
+__all__ = ["Model", "Recipe", "Scorer", "View", "Weights"]

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ import pyarrow as pa
 from deciban.errors import DecibanError, suggestion
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.decisions import choices
-from deciban.model.distributions import INTERVAL, Steps
+from deciban.model.distributions import DOUBT, INTERVAL, Steps
 from deciban.model.outputs import label_array, output_names
 from deciban.model.scorer import Scorer
 from deciban.tables import label_key
@@ -82,11 +82,13 @@ class AmountAnswers(Answers):
     kind: Amounts
     quantiles: tuple[float, ...] = INTERVAL
     above: tuple[Any, ...] = ()
+    widening: float = 1.0
+    doubt: ClassVar[float] = DOUBT
 
     @cached_property
     def steps(self) -> Steps:
         classes = self.scorer.classes
-        return Steps(np.array(classes, np.float64), self.kind.spans(classes), self.kind.widening)
+        return Steps(np.array(classes, np.float64), self.kind.spans(classes), self.widening)
 
     @cached_property
     def grades(self) -> list[Any]:
@@ -136,6 +138,8 @@ class TagAnswers(Answers):
     """The tags that reach their thresholds, and the probability of each tag."""
 
     kind: Tags
+    #: The threshold that tuning chose for each class.
+    tuned: Floats
     #: In place of the tuned thresholds: one for all tags, or a mapping for some.
     threshold: Any = None
 
@@ -160,8 +164,8 @@ class TagAnswers(Answers):
                 )
             if not (isinstance(value, int | float | np.floating) and 0 <= value <= 1):
                 raise DecibanError(f"A threshold is {value!r}. Give a probability, such as 0.3.")
-        found = dict(self.kind.thresholds) | {label_key(tag): x for tag, x in given.items()}
-        return np.array([found.get(key, 0.5) for key in keys], np.float64)
+        found = {label_key(tag): x for tag, x in given.items()}
+        return np.array(list(map(found.get, keys, self.tuned[self.positions])), np.float64)
 
     def chosen(self, p: Floats) -> Flags:
         """(rows, tags)."""

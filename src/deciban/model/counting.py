@@ -1,17 +1,25 @@
 """Passes over the rows, a batch at a time and on several threads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
-from deciban.counts import Counts
-from deciban.kernels.choice import as_one_of
-from deciban.kernels.threads import in_order
+import numpy as np
+
+from deciban.counts import Counts, Measure, TokensOf
+from deciban.kernels.arrays import Ints
+from deciban.kernels.threads import in_order, thread_count
+from deciban.kernels.tokens import Split
+from deciban.model.distributions import shifts
 from deciban.model.recipe import Recipe
-from deciban.model.tagging import by_tag
+from deciban.model.sample import Sample, draw
 from deciban.progress import announce
-from deciban.tables import Batch, Chunk, Reading, Schema
-from deciban.tables.tags import Tags
+from deciban.tables import Batch, Chunk, Coded, Notes, Reading, Schema, Source
+from deciban.tables.amounts import Amounts
+from deciban.tables.tags import EVERY, Tags
+from deciban.tables.targets import Wanted
 
 Result = TypeVar("Result")
 
@@ -25,11 +33,8 @@ def each_batch(
 ) -> Iterator[Result]:
     """The result of `work` on each batch, in order."""
 
-    def typed_work(numbered: tuple[int, Chunk]) -> tuple[Result, float | None]:
-        number, chunk = numbered
-        with as_one_of(round(number / chunk.progress) if chunk.progress else number):
-            batch = reading.typed(chunk)
-            result = work(batch)
+    def typed_work(chunk: Chunk) -> tuple[Result, float | None]:
+        result = work(batch := reading.typed(chunk))
         reading.audit(batch, chunk)
         return result, chunk.progress
 
@@ -43,29 +48,153 @@ def each_batch(
     # Starting threads costs more than a small job does.
     threads = threads if len(first) > 1 else 1
     chunks = chain((first.pop(0) for _ in range(len(first))), chunks)
-    for result, done in in_order(typed_work, enumerate(chunks, 1), threads):
+    for result, done in in_order(typed_work, chunks, threads):
         announce(stage, done)
         yield result
 
 
-def counter(schema: Schema, recipe: Recipe) -> Callable[[Batch], Counts]:
-    """The function that checks and counts one batch. All training comes down to it."""
-    measures = recipe.measures(schema)
+def by_tag(batch: Batch, kind: Tags, measures: Iterable[Measure[Any]]) -> Batch:
+    """Each row once for each of its tags, and once more. Its texts are cut into words only once."""
+    matrix, tags = kind.matrix(batch.truth)
+    rows, codes = matrix.nonzero()
+    rows = np.concatenate([rows, np.arange(batch.n_rows)])
+    codes = np.concatenate([codes, np.full(batch.n_rows, len(tags))]).astype(np.int32)
+    repeated = replace(batch.take(rows), labels=Coded(codes, [*tags, EVERY]))
+    for measure in measures:
+        if isinstance(measure, TokensOf) and measure.width is None:
+            key = measure.tokeniser, measure.column
+            if key not in repeated.cache:
+                repeated.cache[key] = _taken(measure.tokeniser.split(batch, measure.column), rows)
+    return repeated
 
-    def count(batch: Batch) -> Counts:
-        for view in recipe.views:
-            view.family.check(schema[view.columns[0]], batch)
-        if isinstance(schema.target_kind, Tags):
-            batch = by_tag(batch, schema.target_kind, measures)
-        return Counts.of(batch, measures)
 
-    return count
+def _taken(split: Split, rows: Ints) -> Split:
+    lengths = np.diff(split.starts)[rows]
+    starts = np.concatenate([[0], np.cumsum(lengths)]).astype(split.starts.dtype)
+    places = np.repeat(split.starts[rows] - starts[:-1], lengths)
+    places += np.arange(len(places), dtype=places.dtype)
+    return replace(split, ids=split.ids[places], starts=starts)
 
 
-def count_rows(reading: Reading, recipe: Recipe, threads: int, stage: str = "Counting") -> Counts:
+def in_steps(batch: Batch, kind: Amounts, recipe: Recipe | None = None) -> Batch:
+    """The rows under the steps of their amounts, less what the recipe's trends add to those."""
+    amounts = batch.truth - shifts(recipe.trends if recipe else (), batch)
+    values, codes = np.unique(amounts, return_inverse=True)
+    steps = kind.classes(Coded(codes.astype(np.int32), values.tolist()), Notes())[1]
+    return replace(batch, labels=steps)
+
+
+def as_counted(batch: Batch, schema: Schema, recipe: Recipe) -> Batch:
+    """The rows under the classes that count them."""
+    kind = schema.target_kind
+    if batch.truth is None or not batch.n_rows:
+        return batch
+    if isinstance(kind, Tags):
+        return by_tag(batch, kind, recipe.measures(schema))
+    return in_steps(batch, kind, recipe) if kind and recipe.trends else batch
+
+
+def count_batch(batch: Batch, schema: Schema, recipe: Recipe) -> Counts:
+    """Check and count one batch. All training comes down to it."""
+    for view in recipe.views:
+        view.family.check(schema[view.columns[0]], batch)
+    return Counts.of(as_counted(batch, schema, recipe), recipe.measures(schema))
+
+
+def fading(n_rows: Any, half_life: float | None) -> Any:
+    """What is left of a row's weight after so many more. It never rounds to nothing."""
+    return 0.5 ** np.minimum(n_rows / half_life, 200) if half_life else 1.0
+
+
+def count_in_turn(batch: Batch, schema: Schema, recipe: Recipe) -> Counts:
+    """`count_batch`, where each row has faded with those that came after it."""
+    if recipe.half_life:
+        weights = fading(np.arange(batch.n_rows)[::-1], recipe.half_life)
+        batch = replace(
+            batch, weights=weights if batch.weights is None else weights * batch.weights
+        )
+    return count_batch(batch, schema, recipe)
+
+
+def count_rows(reading: Reading, recipe: Recipe, threads: int) -> Counts:
     """The counts of all the rows."""
-    parts = each_batch(counter(reading.schema, recipe), reading, threads, stage)
-    total = next(parts, None) or Counts.empty(recipe.measures(reading.schema))
-    for part in parts:
+
+    def counted(batch: Batch) -> tuple[Counts, int]:
+        return count_in_turn(batch, reading.schema, recipe), batch.n_rows
+
+    parts = each_batch(counted, reading, threads, "Counting")
+    total, _ = next(parts, None) or (Counts.empty(recipe.measures(reading.schema)), 0)
+    for part, n_rows in parts:
+        if recipe.half_life:
+            total = total.scaled(fading(n_rows, recipe.half_life))
         total = total.plus(part, spent=True)
     return total
+
+
+class Passes(Protocol):
+    """What training needs of the rows, whether they are on this machine or on a cluster."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    def under(self, schema: Schema) -> "Passes":
+        """Passes over the same rows, read with another schema."""
+
+    def count(self, recipe: Recipe) -> Counts:
+        """The counts of all the rows."""
+
+    def sample(self, seed: int, wanted: Wanted = "labelled") -> Sample | None:
+        """A sample of the `wanted` rows, if there are any."""
+
+
+@dataclass(frozen=True)
+class LocalPasses:
+    """Passes over a source, on threads. `spelled` gives labels the form of a model's classes."""
+
+    read: Callable[..., Reading]
+    schema: Schema
+    threads: int
+    spelled: Callable[[list[Any]], list[Any]] = list
+
+    @classmethod
+    def over(
+        cls, source: Source, schema: Schema, notes: Notes, n_jobs: int | None, **options: Any
+    ) -> "LocalPasses":
+        threads = thread_count(n_jobs)
+        parts = min(threads, source.most_parts())
+        return cls(partial(Reading, source, notes=notes, parts=parts, **options), schema, threads)
+
+    @cached_property
+    def reading(self) -> Reading:
+        return self.read(self.schema)
+
+    def under(self, schema: Schema) -> "LocalPasses":
+        return self if schema is self.schema else replace(self, schema=schema)
+
+    def count(self, recipe: Recipe) -> Counts:
+        counts = count_rows(self.reading, recipe, self.threads)
+        labels = self.spelled(counts.classes)
+        is_same = list(map(repr, labels)) == list(map(repr, counts.classes))
+        return counts if is_same else counts.renamed(labels)
+
+    def sample(self, seed: int, wanted: Wanted = "labelled") -> Sample | None:
+        reading = self.reading if wanted == "labelled" else self.read(self.schema, wanted=wanted)
+        sample = draw(each_batch(lambda batch: batch, reading, self.threads, "Sampling"), seed)
+        return sample and sample.relabelled(self.spelled)
+
+
+@dataclass(frozen=True)
+class SamplePasses:
+    """Passes over the rows that a model keeps."""
+
+    kept: Sample
+    schema: Schema
+
+    def under(self, schema: Schema) -> "SamplePasses":
+        return replace(self, schema=schema)
+
+    def count(self, recipe: Recipe) -> Counts:
+        return count_batch(self.kept.batch, self.schema, recipe)
+
+    def sample(self, seed: int, wanted: Wanted = "labelled") -> Sample | None:
+        return replace(self.kept, n_seen=len(self.kept.keys)) if wanted == "labelled" else None

@@ -1,5 +1,6 @@
 """What the probabilities of ordered steps say about an amount."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +8,32 @@ import numpy as np
 
 from deciban.errors import DecibanError
 from deciban.kernels.arrays import Floats
+from deciban.tables import Batch
 from deciban.tables.amounts import SHARES
 
 #: The ends of the interval that predictions come with, which holds 80% of the amounts.
 INTERVAL = (0.1, 0.9)
+#: A trend is taken to be uncertain by this share of what it adds.
+DOUBT = 0.25
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Each unit of a column below `low` or above `high` moves the amount by `slope`."""
+
+    column: str
+    low: float
+    high: float
+    slope: float
+
+    def at(self, x: Any) -> Any:
+        return self.slope * (x - np.clip(x, self.low, self.high))
+
+
+def shifts(trends: Iterable[Trend], batch: Batch) -> Floats:
+    """What the trends add to each row's amount."""
+    found = (np.nan_to_num(trend.at(batch.numbers(trend.column))) for trend in trends)
+    return sum(found, np.zeros(batch.n_rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +41,7 @@ class Steps:
     """The steps, lowest first: their `means`, and their `spans`, the amounts at `SHARES` of each.
 
     Within a step, amounts are spread evenly from one of those to the next. Every method takes
-    probabilities, (rows, steps).
+    probabilities, (rows, steps), which may have a last column with each row's shift by trends.
     """
 
     means: Floats
@@ -26,12 +49,17 @@ class Steps:
     #: Above 1, quantiles are taken further from the median, and below 1 nearer to it.
     widening: float = 1.0
 
+    def _parted(self, p: Floats) -> tuple[Floats, Floats]:
+        return p[:, : len(self.means)], p[:, len(self.means) :].sum(axis=1)
+
     def mean(self, p: Floats) -> Floats:
-        return np.asarray(p @ self.means)
+        p, shift = self._parted(p)
+        return np.asarray(p @ self.means + shift)
 
     def quantiles(self, p: Floats, shares: Any) -> Floats:
         """The lowest amounts that these shares of a row's probability do not exceed."""
-        shares, every = self.widened(checked_shares(shares)), np.arange(len(p))
+        (p, shift), asked = self._parted(p), checked_shares(shares)
+        shares, every = self.widened(asked), np.arange(len(p))
         found, through = np.empty((len(p), len(shares))), p.cumsum(axis=1)
         for j, share in enumerate(shares):
             steps = (through[:, :-1] < share).sum(axis=1)
@@ -39,11 +67,22 @@ class Steps:
             within = ((share - through[every, steps] + own) / own).clip(0, 1)
             found[:, j] = (self.spans[steps] * _blend(within)).sum(axis=1)
             found[:, j] = found[:, j].clip(self.spans[steps, 0], self.spans[steps, -1])
+        if shift.any():
+            from scipy.special import ndtri
+
+            found += shift[:, None] + DOUBT * np.outer(np.abs(shift), ndtri(asked).clip(-8, 8))
         return found
 
     def above(self, p: Floats, amount: float) -> Floats:
         """The probability of more than an amount."""
-        return self.widened((p @ (1 - self.below(np.array([amount]))[0])).clip(0, 1), -1)
+        steps, shift = self._parted(p)
+        found = self.widened((steps @ (1 - self.below(np.array([amount]))[0])).clip(0, 1), -1)
+        if len(moved := np.flatnonzero(shift)):
+            # Shifted quantiles have no inverse in closed form.
+            found[moved] = (self.quantiles(p[moved], np.arange(0.5, 200) / 200) > amount).mean(
+                axis=1
+            )
+        return found
 
     def below(self, amounts: Floats) -> Floats:
         """The share of each step that is no more than each amount: (amounts, steps)."""

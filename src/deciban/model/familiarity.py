@@ -11,9 +11,10 @@ from deciban.counts import CellsOf, Counts, Measure, TokensOf
 from deciban.counts.vectors import VectorsOf
 from deciban.errors import DecibanError
 from deciban.kernels.arrays import Flags, Floats
-from deciban.model.recipe import Recipe, Reference
+from deciban.model.recipe import Recipe
 from deciban.model.scorer import check_filled
 from deciban.model.surprise import SURPRISES, Surprise, Unseen, beyond
+from deciban.model.weights import Weights
 from deciban.tables import Batch, Column, Schema
 from deciban.views.trends import Slope
 
@@ -22,6 +23,8 @@ _MOST_COLUMNS = 50
 #: The correlation between the surprises of two columns.
 _BETWEEN_COLUMNS = 0.05
 _SCORES_AT_ONCE = 1 << 20
+#: Strangeness is rounded to so many places, so that equal rows tie.
+DIGITS = 4
 
 
 def _describes(measure: Measure[Any], column: Column) -> bool:
@@ -33,20 +36,22 @@ def _describes(measure: Measure[Any], column: Column) -> bool:
     return type(measure) in SURPRISES and "month" not in column.traits.parts
 
 
-def compared(schema: Schema, recipe: Recipe) -> list[Measure[Any]]:
+def compared(schema: Schema, recipe: Recipe, fitted: Weights | None) -> list[Measure[Any]]:
     """What rows are compared on: their meaning if the model has it, or else a measure a column."""
     found: dict[str, Measure[Any]] = {}
     weights: dict[str, float] = {}
-    for view in recipe.views:
+    for at, view in enumerate(recipe.views):
         for name in view.columns:
-            weights[name] = weights.get(name, 0.0) + float(np.abs(view.weights or 1.0).mean())
+            weights[name] = weights.get(name, 0.0) + (
+                float(np.abs(fitted.views[0, :, at]).mean()) if fitted else 1.0
+            )
         for measure in view.measures(schema):
             if _describes(measure, schema[measure.columns[0]]):
                 found.setdefault(measure.columns[0], measure)
     if vectors := [m for m in recipe.measures(schema) if isinstance(m, VectorsOf) and m.encoder]:
         return list(vectors)
     names = sorted(found, key=lambda name: -weights[name])
-    return [found[name] for name in (names[:_MOST_COLUMNS] if recipe.tuning else names)]
+    return [found[name] for name in (names[:_MOST_COLUMNS] if fitted else names)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,23 +60,25 @@ class Familiarity:
 
     surprises: Sequence[Surprise]
     filled: Flags
-    reference: Reference | None
+    #: Quantiles of the strangeness of held-out rows, if tuning had enough.
+    reference: tuple[float, ...]
 
     @classmethod
-    def of(cls, schema: Schema, recipe: Recipe, counts: Counts) -> "Familiarity":
+    def of(
+        cls, schema: Schema, recipe: Recipe, counts: Counts, weights: Weights | None
+    ) -> "Familiarity":
         check_filled(counts)
-        reference = recipe.tuning.reference if recipe.tuning else None
-        unit = reference.unit if reference else schema.unit or 1.0
+        unit = weights.unit if weights else schema.unit or 1.0
         slopes = {v.columns: v.family for v in recipe.views if isinstance(v.family, Slope)}
         surprises = []
-        for measure in compared(schema, recipe):
+        for measure in compared(schema, recipe, weights):
             counted = counts[measure]
             if getattr(counted, "totals", counted.rows).any():
                 found = SURPRISES[type(measure)](measure, counted, unit)
                 if slope := slopes.get(measure.columns):
                     found = beyond(found, measure.columns[0], slope)
                 surprises.append(found)
-        return cls(surprises, counts.weights > 0, reference)
+        return cls(surprises, counts.weights > 0, weights.strangeness if weights else ())
 
     def strangeness(self, batch: Batch) -> Floats:
         """The surprise in the class that suits each row best, in standard deviations.
@@ -107,10 +114,10 @@ class Familiarity:
                 "count. For familiarity, train with a text, a category or a number."
             )
         z = self.strangeness(batch) if batch.n_rows else np.zeros(0)
-        if self.reference is None or not self.reference.strangeness:
+        if not self.reference:
             from scipy.special import ndtr
 
             return np.asarray(ndtr(-z - self._luck))
-        known, z = np.array(self.reference.strangeness), z.round(Reference.DIGITS)
+        known, z = np.array(self.reference), z.round(DIGITS)
         ranks = (known.searchsorted(z, "left") + known.searchsorted(z, "right")) / 2
         return np.asarray(1 - ranks / len(known))

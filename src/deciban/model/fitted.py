@@ -1,37 +1,59 @@
-"""A fitted model: its schema, recipe and counts."""
+"""A fitted model: its schema, recipe, counts and weights."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from deciban.counts import Counts
-from deciban.errors import DecibanError, listing
+from deciban.counts import Counts, LevelsOf
+from deciban.counts.ledger import Ledger
+from deciban.kernels.arrays import Floats
 from deciban.model.decisions import Priors, prior_vector
 from deciban.model.familiarity import Familiarity
-from deciban.model.recipe import Recipe, Tuning
-from deciban.model.scorer import Scorer
-from deciban.model.tagging import TagScorer
+from deciban.model.recipe import Recipe
+from deciban.model.sample import Sample
+from deciban.model.scorer import AmountScorer, Scorer, TagScorer
+from deciban.model.weights import Weights
 from deciban.tables import Schema, row_reader
-from deciban.tables.labels import as_known
+from deciban.tables.amounts import Amounts
 from deciban.tables.tags import EVERY, Tags
+
+#: A level that fewer rows have could tell who they are, so no recipe names it.
+FEWEST_HOLDERS = 5
+_SCORERS: dict[type, type[Scorer]] = {Tags: TagScorer, Amounts: AmountScorer}
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Everything that is saved. It never changes, and the scorer is a cache of it."""
+    """Everything that is saved. It never changes, and the scorer is a cache of it.
+
+    The textbook model has no `weights`. A `sample` of the rows is there only if it was asked for.
+    """
 
     schema: Schema
     recipe: Recipe
     counts: Counts
+    weights: Weights | None = None
+    sample: Sample | None = None
+
+    @cached_property
+    def aligned(self) -> "Model":
+        """The model with weights for just the classes of its counts, which are centred on them.
+
+        They differ in a blank, whose weights wait for classes that it has not met.
+        """
+        if self.weights is None:
+            return self
+        weights = self.weights.for_classes(self.counts.keys)
+        return replace(self, counts=replace(self.counts, central=weights.central), weights=weights)
 
     @cached_property
     def _scorers(self) -> dict[str, Scorer]:
         """By the spelling of their priors: the class shares, and the last that were given."""
-        sort = TagScorer if isinstance(self.schema.target_kind, Tags) else Scorer
-        return {"None": sort.of(self.schema, self.recipe, self.counts)}
+        sort, own = _SCORERS.get(type(self.schema.target_kind), Scorer), self.aligned
+        return {"None": sort.of(own.schema, own.recipe, own.counts, own.weights)}
 
     def scorer(self, priors: Priors = None) -> Scorer:
         """The scorer under the given priors, or under the class shares."""
@@ -44,18 +66,26 @@ class Model:
             vars(self)["_scorers"] = {"None": scorers["None"], key: scorer}
         return scorer
 
-    @property
-    def weights(self) -> Tuning | None:
-        """What tuning fitted. The textbook model has none."""
-        return self.recipe.tuning
-
     @cached_property
     def read_row(self) -> Callable[..., dict[str, Any]]:
         return row_reader(self.schema)
 
     @cached_property
     def familiarity(self) -> Familiarity:
-        return Familiarity.of(self.schema, self.recipe, self.counts)
+        return Familiarity.of(self.schema, self.recipe, self.counts, self.weights)
+
+    @property
+    def ledger(self) -> Ledger:
+        """That of a tuned model."""
+        assert self.recipe.ledger is not None
+        return self.counts[self.recipe.ledger]
+
+    @property
+    def view_weights(self) -> Floats:
+        """(classes, views). The textbook's are all 1."""
+        weights = self.aligned.weights
+        shape = len(self.counts.classes), len(self.recipe.views)
+        return np.ones(shape) if weights is None else weights.views[0]
 
     @property
     def n_rows(self) -> float:
@@ -75,35 +105,49 @@ class Model:
         return self.with_counts(self.counts.with_classes([EVERY]))
 
     def with_counts(self, counts: Counts) -> "Model":
-        return Model(self.schema, self.recipe, counts)
+        weights = self.weights
+        if weights is not None and set(weights.classes) <= set(counts.keys):
+            weights = weights.for_classes(counts.keys)
+        return replace(self, counts=counts, weights=weights)
 
-    def without(self, removed: Counts) -> "Model":
-        """A new model that has forgotten the rows of these counts."""
-        left, schema = self.counts.minus(removed), self.schema
-        views = (view.after_forgetting(schema, removed, left) for view in self.recipe.views)
-        return Model(schema, replace(self.recipe, views=tuple(views)), left)
+    def with_classes(self, classes: Sequence[Any]) -> "Model":
+        """The model with these classes too, which have no rows yet."""
+        if (self.counts.positions(classes) >= 0).all():
+            return self
+        return self.with_counts(self.counts.plus(Counts.empty(self.counts.statistics, classes)))
+
+    def with_views(self, positions: Sequence[int]) -> "Model":
+        """The model with only these views, and only the counts and weights that they need."""
+        recipe = replace(self.recipe, views=tuple(self.recipe.views[at] for at in positions))
+        counts, weights = self.counts.only(recipe.measures(self.schema)), self.weights
+        return replace(
+            self, recipe=recipe, counts=counts, weights=weights and weights.for_views(positions)
+        )
+
+    def respelled(self, before: "Model | None" = None, fewest: int = 0) -> "Model":
+        """The model whose schema spells just the levels that more than so many rows hold.
+
+        Nothing needs doing if the model `before` a change had as many levels.
+        """
+        tallies = {m: self.counts[m] for m in self.counts.statistics if type(m) is LevelsOf}
+        earlier: Any = before.counts.statistics if before else {}
+        if all(m in earlier and earlier[m].n_seen == tally.n_seen for m, tally in tallies.items()):
+            return self
+        levels = {}
+        for measure, tally in tallies.items():
+            assert tally.vocabulary is not None
+            held = tally.seen() & ((tally.holders or tally).sums() > fewest if fewest else True)
+            levels[measure.column] = tally.vocabulary.spell(np.flatnonzero(held))
+        return replace(self, schema=self.schema.with_levels(levels))
 
     def blank(self) -> "Model":
-        return self.with_counts(Counts.empty(self.recipe.measures(self.schema)))
-
-    def merged(self, other: "Model") -> "Model":
-        """A new model with the counts of both."""
-        _check_tokenisers(self.schema, other.schema)
-        if difference := next(_differences(self, other), None):
-            raise DecibanError(
-                f"These models cannot be merged: {difference}. Train both with the same declared "
-                "columns and options, or start both from one model's blank()."
-            )
-        classes = as_known(other.counts.classes, self.counts.classes)
-        counts = self.counts.plus(replace(other.counts, classes=classes))
-        if self.recipe.tuning is None:
-            return self.with_counts(counts)
-        pairs = zip(self.recipe.views, other.recipe.views, strict=True)
-        views = tuple(ours.merged(theirs, self.schema, counts) for ours, theirs in pairs)
-        return Model(self.schema, replace(self.recipe, views=views), counts)
+        """The model without its rows, and without what names a word or a rare level of them."""
+        counts, weights = Counts.empty(self.recipe.measures(self.schema)), self.weights
+        weights = weights and replace(weights, tables={}, imports=(), n_changes=0, n_unfaded=0)
+        return Model(self.respelled(fewest=FEWEST_HOLDERS - 1).schema, self.recipe, counts, weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.schema, self.recipe, self.counts)
+        return Model, tuple(getattr(self, field.name) for field in fields(self))
 
 
 def rows_in(counts: Counts, schema: Schema) -> float:
@@ -111,43 +155,3 @@ def rows_in(counts: Counts, schema: Schema) -> float:
     if isinstance(schema.target_kind, Tags) and EVERY in counts.keys:
         return float(counts.weights[counts.keys.index(EVERY)])
     return float(counts.weights.sum())
-
-
-def _check_tokenisers(first: Schema, second: Schema) -> None:
-    for a in first.columns:
-        if a.name in second and (b := second[a.name]).kind == a.kind and a.tokeniser != b.tokeniser:
-            raise DecibanError(
-                f"These models cannot be merged: column {a.name!r} is cut into words by tokeniser "
-                f"{a.tokeniser} in one and by tokeniser {b.tokeniser} in the other. Train the "
-                "older model again, or update it with the other's rows."
-            )
-
-
-def _differences(first: Model, second: Model) -> Iterator[str]:
-    ours, theirs = ({c.name: c for c in model.schema.columns} for model in (first, second))
-    for name in ours | theirs:
-        a, b = ours.get(name), theirs.get(name)
-        if a is None or b is None:
-            if (a or b).stored != "nothing":  # type: ignore[union-attr]
-                yield f"only the {'first' if a else 'second'} has the column {name!r}"
-        elif a.kind != b.kind:
-            yield f"column {name!r} is of the kind {a.kind!r} in one and {b.kind!r} in the other"
-        elif (a.width, a.features) != (b.width, b.features):
-            yield f"the vector {name!r} has different entries ({a.width} and {b.width} of them)"
-    targets = [model.schema.target for model in (first, second) if model.schema.named]
-    if len({target.strip().casefold() for target in targets if target}) > 1:
-        yield f"they predict different targets, {listing(targets)}"
-    if first.schema.target_kind != second.schema.target_kind:
-        yield "they were tuned apart, so their steps or thresholds differ"
-    if first.recipe.tuning or second.recipe.tuning:
-        if first.recipe != second.recipe:
-            yield "they were tuned apart, so their recipes (bins, pairs and weights) differ"
-        return
-    families = {view.columns: view.family for view in second.recipe.views}
-    for view in first.recipe.views:
-        one, other, name = view.family, families[view.columns], view.columns[0]
-        if one.name != other.name:
-            yield f"column {name!r} is {one.name} in one and {other.name} in the other"
-        for option in (field.name for field in fields(one)):
-            if (x := getattr(one, option)) != (y := getattr(other, option)):
-                yield f"column {name!r} has {option}={x!r} in one and {option}={y!r} in the other"

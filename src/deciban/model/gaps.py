@@ -5,15 +5,16 @@ wildly wrong. A tuned model therefore has two more sets of weights, for rows of 
 and hardly anything is known. A row's gaps decide its shares of the three.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from deciban.forms import Form
-from deciban.kernels.arrays import Flags, Floats
+from deciban.kernels.arrays import Flags, Floats, byte_lengths
 from deciban.tables import Batch, Column
-from deciban.tables.arrays import to_numpy
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,23 @@ class Part:
     forms: tuple[Form, ...]
     offsets: Floats
     factors: Floats
+
+
+class LazyParts(Sequence[Part]):
+    """Parts that are made only once a row has a gap, since every update makes a new scorer."""
+
+    def __init__(self, make: Callable[[], list[Part]]) -> None:
+        self._make = make
+
+    @cached_property
+    def _parts(self) -> list[Part]:
+        return self._make()
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._parts[at]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +55,7 @@ class Gaps:
     columns: tuple[Column, ...]
     starts: Floats
     costs: Floats
-    parts: tuple[Part, ...]
+    parts: Sequence[Part]
 
     def shares(self, missing: Flags) -> Floats:
         """Each row's shares of the three sets of weights, from its gaps: (rows, 3)."""
@@ -62,7 +80,5 @@ def missing_cells(batch: Batch, columns: Collection[Column]) -> Flags:
         elif column.stored == "levels":
             line[:] = batch.levels(column.name).codes < 0
         else:
-            import pyarrow.compute as pc
-
-            line[:] = to_numpy(pc.binary_length(batch.text(column.name)), np.int64, 0) == 0
+            line[:] = byte_lengths(batch.text(column.name)) == 0
     return missing.T

@@ -1,11 +1,10 @@
 """The tables that predictions, explanations and exports all read."""
 
-import math
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,10 +14,15 @@ from deciban.forms import Form
 from deciban.forms.base import summed_scores
 from deciban.forms.effects import with_own_effects
 from deciban.kernels.arrays import Floats, log, times
-from deciban.kernels.scores import softmax
-from deciban.model.gaps import Gaps, missing_cells
+from deciban.kernels.scores import softmax, softmax_one, sum_one
+from deciban.model.distributions import Trend, shifts
+from deciban.model.gaps import Gaps, LazyParts, Part, missing_cells
 from deciban.model.recipe import Recipe
+from deciban.model.weights import Weights
 from deciban.tables import Batch, Notes, Schema
+from deciban.tables.tags import EVERY
+from deciban.views.base import Fitted
+from deciban.views.tags import tag_shares
 
 _IMPOSSIBLE = (
     "Every class has probability zero for {n} row{s}, so the prior is the answer there. "
@@ -47,12 +51,17 @@ def folded(forms: Iterable[Form]) -> list[Form]:
     return list(by_key.values())
 
 
+def _useful(forms: Iterable[Form]) -> tuple[Form, ...]:
+    # A flat curve cancels out, but a value far in its tail would drown the other columns.
+    return tuple(folded(form for form in forms if not form.is_flat))
+
+
 @dataclass(frozen=True, eq=False)
 class Scorer:
     """score[c] = log_prior[c] + offsets[c] + Σ form[c], and probabilities follow exp(score).
 
     The `offsets` are 0 unless the model is tuned. Where every score is -inf, the prior answers.
-    A scorer reads the counts that it came from, and is out of date once they change.
+    A row with unexpected `gaps` mixes that score with others.
     """
 
     schema: Schema
@@ -62,23 +71,49 @@ class Scorer:
     forms: tuple[Form, ...]
     is_tuned: bool = False
     gaps: Gaps | None = None
+    trends: tuple[Trend, ...] = ()
 
     @classmethod
-    def of(cls, schema: Schema, recipe: Recipe, counts: Counts) -> "Scorer":
+    def of(cls, schema: Schema, recipe: Recipe, counts: Counts, weights: Weights | None) -> Self:
+        """The `weights` are for the classes of the counts."""
         check_filled(counts)
-        extra = recipe.tuning.extra_rows if recipe.tuning else 0.0
-        rows = counts.weights + extra * (counts.weights > 0)
-        log_prior = log(rows / rows.sum())
-        offsets = np.zeros(len(log_prior))
-        if recipe.tuning is not None:
-            offsets = recipe.tuning.offsets(counts)
-        elif recipe.views and not any(view.family.is_distribution for view in recipe.views):
-            log_prior = log((counts.weights > 0) / np.count_nonzero(counts.weights))
-        forms = (f for view in recipe.views for f in recipe.weighted_forms(view, schema, counts))
-        # A flat curve cancels out, but a value far in its tail would drown the other columns.
-        useful = folded(form for form in forms if not form.is_flat)
-        is_tuned = recipe.tuning is not None
-        return cls(schema, tuple(counts.classes), log_prior, offsets, tuple(useful), is_tuned)
+        rows = counts.weights + (weights.extra_rows if weights else 0.0) * (counts.weights > 0)
+        classes, log_prior = tuple(counts.classes), log(rows / rows.sum())
+        if weights is None:
+            if recipe.views and not any(view.family.is_distribution for view in recipe.views):
+                log_prior = log((counts.weights > 0) / np.count_nonzero(counts.weights))
+            forms = _useful(form for view in recipe.views for form in view.forms(schema, counts))
+            return cls(schema, classes, log_prior, np.zeros(len(classes)), forms)
+
+        @cache
+        def own_forms(at: int) -> Sequence[Form]:
+            view = recipe.views[at]
+            if isinstance(view.family, Fitted) and at in weights.tables:
+                return view.family.fitted_forms(schema[view.columns[0]], counts, weights.tables[at])
+            return view.forms(schema, counts)
+
+        def weighted(table: Floats) -> tuple[Form, ...]:
+            used = np.flatnonzero(table.any(axis=0)).tolist()
+            return _useful(form.weighted(table[:, at]) for at in used for form in own_forms(at))
+
+        forms, gaps = weighted(weights.views[0]), None
+        if ramps := weights.ramps:
+
+            def parts() -> list[Part]:
+                bags, none = ramps.factors, np.zeros(len(classes))
+                sets = [tuple(form for form in forms if form.columns[0] not in bags)]
+                sets += [
+                    tuple(f.without_gaps() for f in weighted(own)) for own in weights.views[1:]
+                ]
+                found = list(map(Part, sets, [weights.offsets, none, none], np.eye(3)))
+                for name, factors in bags.items():
+                    own = tuple(form for form in forms if form.columns[0] == name)
+                    found.append(Part(own, none, np.array([1.0, *factors])))
+                return found
+
+            columns = tuple(schema[name] for name in ramps.columns)
+            gaps = Gaps(columns, np.array(ramps.starts), np.array(ramps.costs), LazyParts(parts))
+        return cls(schema, classes, log_prior, weights.offsets, forms, True, gaps, recipe.trends)
 
     def with_priors(self, priors: Floats) -> "Scorer":
         return replace(self, log_prior=log(priors))
@@ -175,24 +210,69 @@ class Scorer:
     def _for_one(self) -> tuple[list[float], list[Callable[[Any], Sequence[float] | None]]]:
         return self.bias.tolist(), [form.one for form in self.forms]
 
-    def probabilities_one(self, row: Mapping[str, Any]) -> dict[Any, float]:
-        """The probabilities for one row of typed cells, in plain Python."""
+    def _scores_one(self, row: Mapping[str, Any]) -> list[float]:
+        """The scores of one row of typed cells, without numpy unless it has gaps."""
+        if self.gaps is not None and (None in row.values() or "" in row.values()):
+            missing = [[row[column.name] in (None, "") for column in self.gaps.columns]]
+            if (shares := self.gaps.shares(np.array(missing))[0])[0] < 1:
+                scores = self.log_prior.copy()
+                for part in self.gaps.parts:
+                    if factor := shares @ part.factors:
+                        own: Any = filter(None, (form.one(row) for form in part.forms))
+                        scores += factor * np.sum([part.offsets, *own], axis=0)
+                return scores.tolist()  # type: ignore[no-any-return]
         bias, forms = self._for_one
-        terms: list[Sequence[float]] = [bias]
-        # Plain loops and a plain zip: here a comprehension or a keyword costs more than the sums.
-        for one in forms:
-            if term := one(row):
-                terms.append(term)
-        scores = list(map(sum, zip(*terms)))  # noqa: B905
-        if scores == bias and self.is_tuned and self._reads_only_text:
+        return sum_one([bias, *filter(None, [one(row) for one in forms])], len(bias))
+
+    def probabilities_one(self, row: Mapping[str, Any]) -> dict[Any, float]:
+        """The probabilities for one row of typed cells."""
+        scores = self._scores_one(row)
+        if self.is_tuned and self._reads_only_text and scores == self._for_one[0]:
             warnings.warn(self._unknown.format(n="this", s=""), DecibanWarning, stacklevel=3)
-        top, odds = max(scores), []
-        for score in scores:
-            odds.append(math.exp(score - top))
-        total = float(sum(odds))
-        if total != total:
+        shares, top = softmax_one(scores), max(scores)
+        if shares[0] != shares[0]:
             warnings.warn(_IMPOSSIBLE.format(n="this", s=""), DecibanWarning, stacklevel=3)
-            odds, total = np.exp(self.log_prior).tolist(), 1.0
-        elif top < _LOWEST_PRECISE and total > 1:
+            shares = np.exp(self.log_prior).tolist()
+        elif top < _LOWEST_PRECISE and scores.count(top) > 1:
             warnings.warn(_DROWNED.format(n="this", s=""), DecibanWarning, stacklevel=3)
-        return dict(zip(self.classes, map(total.__rtruediv__, odds)))  # noqa: B905
+        return dict(zip(self.classes, shares))  # noqa: B905
+
+
+def logistic(scores: Floats) -> Floats:
+    return np.asarray(np.exp(-np.logaddexp(0, -scores)))
+
+
+def tag_log_odds(counts: Counts) -> Floats:
+    """Those of each tag before any evidence, and 0 for the class of all rows."""
+    shares = tag_shares(counts)
+    log_odds = log(shares * (counts.weights > 0)) - np.log1p(-shares)
+    return np.asarray(log_odds * (np.array(counts.keys) != EVERY))
+
+
+class TagScorer(Scorer):
+    """A tag's score is its log odds, so a row's probabilities do not add up to 1."""
+
+    @classmethod
+    def of(cls, schema: Schema, recipe: Recipe, counts: Counts, weights: Weights | None) -> Self:
+        return replace(super().of(schema, recipe, counts, weights), log_prior=tag_log_odds(counts))
+
+    def probabilities(self, batch: Batch, notes: Notes) -> Floats:
+        return logistic(self.scores(batch, notes))
+
+    def log_probabilities(self, batch: Batch, notes: Notes) -> Floats:
+        return np.asarray(-np.logaddexp(0, -self.scores(batch, notes)))
+
+    def probabilities_one(self, row: Mapping[str, Any]) -> dict[Any, float]:
+        found = logistic(np.array(self._scores_one(row)))
+        return dict(zip(self.classes, found.tolist(), strict=True))
+
+
+class AmountScorer(Scorer):
+    """After the probabilities of the steps comes what the trends add to the amount."""
+
+    def probabilities(self, batch: Batch, notes: Notes) -> Floats:
+        return np.column_stack([super().probabilities(batch, notes), shifts(self.trends, batch)])
+
+    def probabilities_one(self, row: Mapping[str, Any]) -> dict[Any, float]:
+        moves = (trend.at(x) for trend in self.trends if (x := row[trend.column]) is not None)
+        return super().probabilities_one(row) | {"shift": float(sum(moves))}

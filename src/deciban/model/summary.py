@@ -48,14 +48,11 @@ def summarise(model: Model) -> list[ColumnSummary]:
 
 def view_weights(model: Model) -> dict[str, dict[str, dict[Any, float]]]:
     """A tuned model's weights: by column or pair, by view and by class."""
-    tuning, counts = model.recipe.tuning, model.counts
     found: dict[str, dict[str, dict[Any, float]]] = {}
-    for view in model.recipe.views:
-        if tuning is not None and view.weights is not None:
-            own = found.setdefault(" × ".join(view.columns), {})
-            name = f"weight of {view.family.title}"
-            weights = tuning.aligned(view.weights, counts).tolist()
-            own[f"{name} ({len(own) + 1})" if name in own else name] = dict(
-                zip(counts.classes, weights, strict=True)
-            )
+    for view, weights in (
+        zip(model.recipe.views, model.view_weights.T, strict=True) if model.weights else ()
+    ):
+        own, name = found.setdefault(" × ".join(view.columns), {}), f"weight of {view.family.title}"
+        name = f"{name} ({len(own) + 1})" if name in own else name
+        own[name] = dict(zip(model.counts.classes, weights.tolist(), strict=True))
     return found

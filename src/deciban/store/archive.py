@@ -26,7 +26,7 @@ from deciban.tables.limits import MAX_MODEL_BYTES
 from deciban.tables.source import path_name
 from deciban.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 SUFFIX = ".deciban"
 
 Table = Literal["floats", "integers", "strings"]

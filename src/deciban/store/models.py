@@ -1,26 +1,37 @@
 """A model as a manifest and arrays, and back again."""
 
+import datetime as dt
+import hashlib
 import json
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from deciban.counts import Arrays, Counts, Measure, Saved
+from deciban.counts.ledger import RowsOf
 from deciban.counts.saved import expect
 from deciban.errors import DecibanError
 from deciban.kernels.threads import thread_count
 from deciban.kernels.tokens import LATEST
-from deciban.model import Model, Recipe, Tuning, View
+from deciban.model import Model, Recipe, View
 from deciban.model.decisions import check_decisions
-from deciban.store.archive import read_archive, write_archive
+from deciban.model.distributions import Trend
+from deciban.store.archive import FORMAT, read_archive, write_archive
 from deciban.store.values import decode, decode_family, encode, encode_family
+from deciban.store.weights import (
+    Described,
+    KeptRows,
+    dump_sample,
+    dump_weights,
+    restore_sample,
+    restore_weights,
+)
 from deciban.tables import Schema
 from deciban.tables.limits import MAX_CLASSES
-from deciban.views.base import Tunable
 
 
 @dataclass(frozen=True)
@@ -32,14 +43,25 @@ class Stored:
     notes: list[str]
     model: Model
     metadata: Any = None
+    trained: dt.datetime | None = None
+    changed: dt.datetime | None = None
 
 
 @dataclass(frozen=True)
 class _View:
     family: dict[str, Any]
     columns: tuple[str, ...]
-    weights: tuple[float, ...] | None
-    fallback: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """A recipe, but for its views."""
+
+    ledger: RowsOf | None = None
+    origin: str = ""
+    is_exact: bool = True
+    half_life: float | None = None
+    trends: tuple[Trend, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,25 +73,31 @@ class _Manifest:
     classes: list[Any]
     schema: dict[str, Any]
     views: list[_View]
-    tuning: Tuning | None
     statistics: list[list[str]]
+    recipe: _Recipe = field(default_factory=_Recipe)
+    weights: Described | None = None
+    sample: KeptRows | None = None
     metadata: Any = None
+    trained: dt.datetime | None = None
+    changed: dt.datetime | None = None
 
 
 def _described(measures: list[Measure[Any]]) -> list[list[str]]:
     return [[type(measure).__name__, *measure.columns] for measure in measures]
 
 
-def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
-    schema, recipe, counts = stored.model.schema, stored.model.recipe, stored.model.counts
+def _dumped(stored: Stored) -> tuple[dict[str, Any], Arrays]:
+    model = stored.model
+    schema, recipe, counts = model.schema, model.recipe, model.counts
     measures = recipe.measures(schema)
     _check_parameters(stored.parameters)
     arrays: Arrays = {"weights": counts.weights}
-    views = []
-    for i, view in enumerate(recipe.views):
-        family, own = view.family.split() if isinstance(view.family, Tunable) else (view.family, {})
-        views.append(_View(encode_family(family), view.columns, view.weights, view.fallback))
-        arrays |= {f"views/{i}/{name}": array for name, array in own.items()}
+    for i, measure in enumerate(measures):
+        arrays |= {f"{i}/{name}": array for name, array in counts[measure].dump().items()}
+    weights, fitted = dump_weights(model.weights) if model.weights else (None, {})
+    sample, rows = dump_sample(model.sample, schema) if model.sample else (None, {})
+    for prefix, own in (("fitted", fitted), ("rows", rows)):
+        arrays |= {f"{prefix}/{name}": array for name, array in own.items()}
     manifest = _Manifest(
         stored.estimator,
         {name: encode(value) for name, value in stored.parameters.items()},
@@ -77,32 +105,60 @@ def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
         max((column.tokeniser for column in schema.columns), default=1),
         encode(counts.classes),
         schema.to_json(),
-        views,
-        recipe.tuning,
+        [_View(encode_family(view.family), view.columns) for view in recipe.views],
         _described(measures),
+        _Recipe(*(getattr(recipe, own.name) for own in fields(_Recipe))),
+        weights,
+        sample,
         _checked_metadata(stored.metadata),
+        stored.trained,
+        stored.changed,
     )
-    for i, measure in enumerate(measures):
-        arrays |= {f"{i}/{name}": array for name, array in counts[measure].dump().items()}
-    write_archive(path, "model", msgspec.to_builtins(manifest, enc_hook=float), arrays)
+    return msgspec.to_builtins(manifest, enc_hook=np.generic.item), arrays
+
+
+def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
+    write_archive(path, "model", *_dumped(stored))
+
+
+def identity(model: Model) -> str:
+    """A digest of all that the model has learned, which saving and loading do not change."""
+    manifest, arrays = _dumped(Stored("", {}, [], replace(model, sample=None)))
+    digest = hashlib.sha256(json.dumps(manifest).encode())
+    for array in arrays.values():
+        digest.update(
+            json.dumps(array).encode() if isinstance(array, list) else array.astype("<f8").tobytes()
+        )
+    return digest.hexdigest()[:16]
 
 
 def load_model(path: str | os.PathLike[str], estimators: dict[str, list[str]]) -> Stored:
     """Read and check a model. `estimators` gives the parameters that each estimator takes."""
     with read_archive(path, "model") as (data, saved):
+        if data["format"] < FORMAT:
+            from deciban.store.migration import migrated
+
+            data, saved = migrated(data, saved)
         manifest = msgspec.convert(data, _Manifest)
         expect(1 <= manifest.tokeniser <= LATEST, f"its tokeniser is version {manifest.tokeniser}")
         expect(manifest.estimator in estimators, f"its estimator is {manifest.estimator!r}")
         known = estimators[manifest.estimator]
         expect(set(manifest.parameters) <= set(known), "it has an unknown parameter")
         schema = Schema.from_json(manifest.schema)
-        recipe = _recipe(manifest, schema, saved)
-        model = Model(schema, recipe, _counts(manifest, recipe.measures(schema), saved))
+        recipe = _recipe(manifest, schema)
+        counts = _counts(manifest, recipe.measures(schema), saved)
+        weights, sample = None, None
+        if manifest.weights is not None:
+            weights = restore_weights(manifest.weights, saved.under("fitted/"), schema, recipe)
+        if manifest.sample is not None:
+            sample = restore_sample(manifest.sample, saved.under("rows/"), schema)
+        model = Model(schema, recipe, counts, weights, sample)
         if model.counts.weights.any():
             model.scorer()  # Whatever is wrong with the options shows now, and not at prediction.
         parameters = {name: decode(value) for name, value in manifest.parameters.items()}
         _check_parameters(parameters)
-        return Stored(manifest.estimator, parameters, manifest.notes, model, manifest.metadata)
+        history = manifest.metadata, manifest.trained, manifest.changed
+        return Stored(manifest.estimator, parameters, manifest.notes, model, *history)
 
 
 def _checked_metadata(metadata: Any) -> Any:
@@ -124,15 +180,8 @@ def _check_parameters(parameters: dict[str, Any]) -> None:
     thread_count(parameters.get("n_jobs"))
 
 
-def _view(found: _View, saved: Saved) -> View:
-    family = decode_family(found.family)
-    family = family.joined(saved) if isinstance(family, Tunable) else family
-    return View(family, found.columns, found.weights, found.fallback)
-
-
-def _recipe(manifest: _Manifest, schema: Schema, saved: Saved) -> Recipe:
-    views = [_view(view, saved.under(f"views/{i}/")) for i, view in enumerate(manifest.views)]
-    tuning = manifest.tuning
+def _recipe(manifest: _Manifest, schema: Schema) -> Recipe:
+    views = [View(decode_family(view.family), view.columns) for view in manifest.views]
     for view in views:
         expect(
             view.columns and all(name in schema for name in view.columns), "a view has no column"
@@ -141,19 +190,19 @@ def _recipe(manifest: _Manifest, schema: Schema, saved: Saved) -> Recipe:
         expect(kind in view.family.kinds, f"a {view.family.name} cannot model a {kind}")
         read = {name for measure in view.measures(schema) for name in measure.columns}
         expect(read <= set(view.columns), "a view reads a column that it does not name")
-    if tuning is None:
+    recipe = Recipe(tuple(views), **vars(manifest.recipe))
+    if manifest.weights is None:
         used = [(column.name,) for column in schema.used]
         expect([view.columns for view in views] == used, "its views do not match its columns")
-        expect(all(view.weights is None for view in views), "it has weights but no tuning")
-    else:
-        weights = [view.weights or () for view in views]
-        weights += [view.fallback for view in views if view.fallback is not None]
-        for values in (tuning.rows, tuning.biases, *weights):
-            sound = len(values) == len(set(tuning.classes)) and all(map(math.isfinite, values))
-            expect(sound, "its weights are not one finite number for each class")
-        expect(0 <= tuning.extra_rows < math.inf, "its prior is out of range")
-        expect(min(tuning.rows) > 0, "it was tuned on a class without rows")
-    return Recipe(tuple(views), tuning)
+        expect(
+            manifest.recipe == _Recipe() and not manifest.sample, "it is tuned but has no weights"
+        )
+        return recipe
+    kinds = {(column.name, column.kind) for column in schema.used}
+    expect(recipe.ledger and set(recipe.ledger.read) <= kinds, "its ledger reads other columns")
+    expect(0 < (recipe.half_life or 1) < math.inf, "its half-life is out of range")
+    expect(all(schema[t.column].traits.continuous for t in recipe.trends), "a trend has no number")
+    return recipe
 
 
 def _counts(manifest: _Manifest, measures: list[Measure[Any]], saved: Saved) -> Counts:

@@ -14,7 +14,11 @@ import numpy as np
 from deciban.counts.saved import expect
 from deciban.errors import DecibanTypeError
 from deciban.families import Family
-from deciban.views.registry import SAVED_FAMILIES
+from deciban.families.registry import FAMILIES
+from deciban.views import VIEWS
+
+#: The families that a user can declare, and the ones that only tuning chooses.
+SAVED_FAMILIES = FAMILIES | VIEWS
 
 # A datetime is also a date, so it comes first.
 _SPELLED: dict[str, type[Any]] = {
@@ -29,7 +33,7 @@ def encode_family(family: Family) -> dict[str, Any]:
             f"{type(family).__name__} is not a registered family, so it cannot be saved. "
             "Add it to deciban.families.registry."
         )
-    return {"name": family.name, "options": msgspec.to_builtins(family)}
+    return {"name": family.name, "options": msgspec.to_builtins(family, enc_hook=float)}
 
 
 def decode_family(data: Any) -> Family:

@@ -1,11 +1,32 @@
-"""Cutting a number into bins, from a sample in which equal rows stand as one weighted row."""
+"""Cutting columns into bins, from a sample in which equal rows stand as one weighted row."""
 
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from deciban.counts import Axis, Bins, Levels
 from deciban.kernels.arrays import Floats, Ints
-from deciban.tables import Batch
+from deciban.model.fitted import FEWEST_HOLDERS
+from deciban.tables import Batch, Column
+
+_PARTS = {"weekday": range(6), "month": range(1, 12), "hour": range(23)}
+
+
+def rounded_out(low: float, high: float) -> tuple[float, float]:
+    """A range a little wider than this one, whose ends give away no row's value.
+
+    >>> rounded_out(1234.5, 98765.4), rounded_out(1, 5), rounded_out(2.5, 2.5)
+    ((1000.0, 99000.0), (1.0, 5.0), (2.5, 2.5))
+    """
+    if not 1e-290 < high - low < 1e290:
+        return float(low), float(high)
+    digits = 1 - math.floor(math.log10(high - low))
+    below, above, step = round(float(low), digits), round(float(high), digits), 10.0**-digits
+    return min(round(below - step * (below > low), digits), low), max(
+        round(above + step * (above < high), digits), high
+    )
 
 
 class Values(NamedTuple):
@@ -51,3 +72,46 @@ class Values(NamedTuple):
         below, above = self.values[cuts], self.values[cuts + 1]
         middle = below / 2 + above / 2
         return tuple(np.where((below <= middle) & (middle < above), middle, below).tolist())
+
+    def bins(self, name: str, n_bins: int) -> Bins:
+        span = rounded_out(*self.values[[0, -1]].tolist()) if len(self.values) else None
+        return Bins(name, self.edges(n_bins), span=span)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A column, or a part of a date, as one side of a pair."""
+
+    column: Column
+    fixed: Bins | None = None
+
+    def axis(self, batch: Batch, n_bins: int, n_levels: int) -> Axis:
+        name = self.column.name
+        if self.fixed is not None:
+            return self.fixed
+        if self.column.stored != "levels":
+            return Values.of(batch, name).bins(name, n_bins)
+        found = batch.levels(name)
+        sizes = np.bincount(found.codes + 1, batch.weights, len(found.values) + 1)[1:]
+        unit = 1.0 if batch.weights is None else min(batch.weights.min(), 1)
+        commonest = sorted(zip((-sizes).tolist(), found.values, strict=True))[:n_levels]
+        return Levels(
+            name,
+            tuple(sorted(level for count, level in commonest if -count >= FEWEST_HOLDERS * unit)),
+        )
+
+
+def factors(column: Column) -> list[Factor]:
+    """The ways in which a column can take part in pairs."""
+    if column.stored in ("text", "matrix"):
+        return []
+    if column.traits.binary:
+        return [Factor(column, Bins(column.name, (0.5,)))]
+    return [Factor(column), *(Factor(column, axis) for axis in date_parts(column))]
+
+
+def date_parts(column: Column) -> list[Bins]:
+    return [
+        Bins(column.name, tuple(i + 0.5 for i in _PARTS[part]), part)
+        for part in column.traits.parts
+    ]

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.counts.ledger import cell_fingerprints, mixed
+from deciban.counts.ledger import Fingerprints, cell_fingerprints, entry_fingerprints, mixed
 from deciban.kernels.arrays import Flags, Ints
 from deciban.kernels.threads import side_by_side
 from deciban.tables import Batch, Column
-from deciban.tuning.fingerprints import item_fingerprints
+from deciban.views.tokens import tokeniser_of
 
 Distances = NDArray[np.float32]
 
@@ -144,9 +144,23 @@ class _Bags:
         return np.asarray(_TEXT_NATS * unequal**2, np.float32)
 
 
+def _item_fingerprints(batch: Batch, column: Column) -> tuple[Fingerprints, Ints]:
+    """A number for each entry of a vector or bigram of a text, and where each row's items start.
+
+    Those of a text hold only within the batch.
+    """
+    if column.stored == "text":
+        split = tokeniser_of(column).split(batch, column.name)
+        words: Fingerprints = split.ids.astype(np.uint64) + np.uint64(1)
+        following = np.roll(words, -1)
+        following[split.starts[1:][np.diff(split.starts) > 0] - 1] = 0
+        return mixed(words << np.uint64(32) | following), split.starts
+    return entry_fingerprints(batch, column)
+
+
 def _rare_items(batch: Batch, column: Column) -> tuple[NDArray[np.uint32], Ints]:
     """What is commoner than any group is boilerplate, such as the heading of a forward."""
-    found, starts = item_fingerprints(batch, column)
+    found, starts = _item_fingerprints(batch, column)
     items = mixed(found).astype(np.uint32)
     slots = items >> max(32 - len(items).bit_length(), 12)
     rare = np.bincount(slots).take(slots) <= _LARGEST_SHARE * batch.n_rows
@@ -161,6 +175,7 @@ def near_copies(batch: Batch, columns: Sequence[Column]) -> Ints:
     rows = np.arange(batch.n_rows)
     if batch.labels is None or batch.n_rows * _LARGEST_SHARE < 2:
         return rows
+    columns = sorted(columns, key=lambda column: column.name)
     bags = [column for column in columns if column.traits.bag]
     spaces: list[_Cells | _Bags] = [_Bags.of(batch, bags)] if bags else []
     if len(columns) > 2 and len((cells := _Cells.of(batch, columns)).nats) > 2:

@@ -1,7 +1,7 @@
 """Finding the pairs and triples of columns that say more together than apart."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +11,7 @@ from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.codes import cell_sums
 from deciban.model import View
 from deciban.tables import Batch
-from deciban.tuning.views import Factor
+from deciban.tuning.binning import Factor
 from deciban.views.cells import CellTable
 
 #: The factors that may pair, and those that may join a chosen pair as its third.
@@ -49,6 +49,17 @@ class PairSearch:
         padding = np.zeros(batch.n_rows, np.uint8)
         self._slots = np.array([*(slots for _, slots in found.values()), padding], np.uint8)
         self._sizes = self._slots.max(axis=1).astype(np.int64) + 1
+
+    def skip(self, views: Iterable[View]) -> None:
+        """Take the groups of these views as chosen."""
+        places = {
+            (f.column.name, f.fixed and f.fixed.part): at for at, f in enumerate(self._factors)
+        }
+        for view in views:
+            axes = getattr(view.family, "axes", ())
+            group = [places.get((axis.column, getattr(axis, "part", None)), -1) for axis in axes]
+            if len(group) > 1 and min(group) >= 0:
+                self._chosen.append(tuple(sorted(group)))
 
     def best(self, errors: Floats, curvatures: Floats, most: int) -> list[View]:
         """Views of the new groups in whose cells the errors (classes, rows) clearly add up."""

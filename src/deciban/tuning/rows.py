@@ -4,18 +4,23 @@ Leaving one row out tells nothing if a copy of it stays in. But in a table of a 
 equal rows are natural, and leaving them all out would be as wrong.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from deciban.counts import Counts
 from deciban.counts.ledger import Fingerprints, cell_fingerprints, mixed, row_fingerprints
 from deciban.kernels.arrays import Floats, Ints
-from deciban.tables import Batch, Schema
-from deciban.tuning.sample import lowest
-from deciban.views.base import LeftOut, dealt
+from deciban.model.sample import lowest
+from deciban.tables import Batch, Notes, Schema
+from deciban.tables.tags import EVERY, Tags
+from deciban.tuning.folds import stratified_folds
+from deciban.views.base import LeftOut
 
+#: Weights are trimmed if they leave under this share of the rows, and under this many.
+_LEAST_SHARE, _ENOUGH_ROWS = 0.2, 2000
 #: Equal rows are copies if independent columns would give this many times fewer of them.
 _SURPRISE = 100
 #: Among fewer distinct rows than this, a common divisor of their numbers may be chance.
@@ -42,6 +47,8 @@ class Rows:
     are_merged: bool = False
     #: Rows that have no label, if those are to be learned from.
     unlabelled: Batch | None = None
+    #: The kind of a target of tags. Each set of tags is then a label.
+    tags: Tags | None = None
 
     @property
     def size(self) -> float:
@@ -75,20 +82,31 @@ class Rows:
             kept=None if self.kept is None else self.kept[at],
         )
 
+    @staticmethod
+    def concat(parts: Sequence["Rows"]) -> "Rows":
+        """Rows of one sort, end to end."""
+        batch = Batch.concat([replace(part.batch, weights=part.totals) for part in parts])
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ("copies", "weights", "groups", "kept")
+            if getattr(parts[0], name) is not None
+        }
+        return replace(parts[0], batch=batch, **arrays)
+
     def at_most(self, n_rows: int, seed: int) -> "Rows":
         """A random subset of about this many distinct rows, with every class in it."""
         if self.batch.n_rows <= n_rows:
             return self
         keys = np.random.default_rng(seed).random(self.batch.n_rows)
         copies = np.zeros(len(keys))
-        kept = lowest(keys, self.codes, n_rows)
+        kept = lowest(keys, self.codes * (self.tags is None), n_rows)
         copies[kept] = self.copies[kept]
         return self.part(copies)
 
     def folds(self, n_folds: int, seed: int) -> Iterator[tuple["Rows", "Rows"]]:
         """The rest and the fold, for folds that share each class's copies evenly."""
         if self.groups is not None:
-            folds = dealt(self.codes, self.groups, n_folds)
+            folds = stratified_folds(self.codes, n_folds, groups=self.groups)
             for fold in np.unique(folds) if np.ptp(folds) else ():
                 held = self.copies * (folds == fold)
                 yield self.part(self.copies - held), self.part(held)
@@ -100,24 +118,55 @@ class Rows:
             held = (ends + fold) // n_folds - (ends - self.copies + fold) // n_folds
             yield self.part(self.copies - held), self.part(held)
 
-    def left_out(self, counts: Counts) -> LeftOut:
-        """The rows against counts that include them, with the classes in the counts' shares."""
+    def left_out(self, counts: Counts, seed: int = 0, unit: float | None = None) -> LeftOut:
+        """The rows against counts that include them.
+
+        They stand for all those rows, and so take the classes' shares, unless they are a change to
+        a model whose typical row has the weight `unit`.
+        """
         assert self.batch.labels is not None
-        labels = counts.positions_of(self.batch.labels)
-        wanted = counts.weights
-        if self.kept is not None:
-            kept = np.bincount(labels, self.totals * self.kept, len(wanted))
-            wanted = (
-                wanted * kept / np.maximum(np.bincount(labels, self.totals, len(wanted)), 1e-300)
-            )
-        wanted = wanted * (self.size / wanted.sum())
-        given = np.bincount(labels, self.weights)[labels]
-        weights = self.weights * wanted[labels] / np.where(given > 0, given, 1)
+        labels, tagged = counts.positions_of(self.batch.labels), None
+        weights = self.weights * (self.size / (self.weights.sum() or 1.0))
+        if self.tags is not None:
+            from scipy import sparse
+
+            matrix, tags = self.tags.matrix(self.batch.truth)
+            matrix = sparse.hstack([matrix, sparse.csr_array(np.ones((len(labels), 1)))], "csr")
+            layout = matrix.data, counts.positions([*tags, EVERY])[matrix.indices], matrix.indptr
+            tagged = sparse.csr_array(layout, (len(labels), len(counts.classes)))
+            labels = np.full(len(labels), counts.keys.index(EVERY))
+        if unit is not None:
+            weights = weights * min(self.unit / unit, 1.0)
+        elif tagged is None:
+            wanted = counts.weights
+            if self.kept is not None:
+                kept, whole = (
+                    np.bincount(labels, self.totals * x, len(wanted)) for x in (self.kept, 1)
+                )
+                wanted = wanted * kept / np.maximum(whole, 1e-300)
+            wanted = wanted * (self.size / wanted.sum())
+            given = np.bincount(labels, self.weights)[labels]
+            weights = self.weights * wanted[labels] / np.where(given > 0, given, 1)
         # A group takes all the copies of its rows with it.
         amounts = self.totals / self.copies if self.groups is None else self.totals
         return LeftOut(
-            self.batch, labels, amounts, weights, self.unit, self.groups, self.unlabelled
+            self.batch,
+            labels,
+            amounts,
+            weights,
+            unit or self.unit,
+            _deal,
+            self.groups,
+            self.unlabelled,
+            tagged,
+            seed=seed,
         )
+
+
+def _deal(rows: LeftOut, n_folds: int) -> Ints:
+    assert rows.batch.labels is not None
+    strata = rows.labels if rows.tagged is None else rows.batch.labels.codes
+    return stratified_folds(strata, n_folds, groups=rows.groups)
 
 
 def labelled_fingerprints(batch: Batch, schema: Schema) -> Fingerprints:
@@ -153,21 +202,6 @@ def distinct_rows(batch: Batch, schema: Schema) -> Rows:
     return rows
 
 
-def with_unsampled_copies(
-    rows: Rows, schema: Schema, own: Floats, every: Floats, growth: float
-) -> Rows:
-    """The rows of a sample, where those that were copied stand for their copies outside it too.
-
-    `own` and `every` are the weight of a row's equals among all the rows, in its class and in any.
-    Those rows weigh `growth` times as much as the sample.
-    """
-    suspects = np.flatnonzero((rows.copies == 1) & (own > rows.totals) & (own == every))
-    copied = _surprising(rows, schema, suspects, own / (rows.unit * growth))
-    totals = rows.totals.copy()
-    totals[copied] = own[copied]
-    return replace(rows, batch=replace(rows.batch, weights=totals))
-
-
 def _divisor(numbers: Ints) -> int:
     return int(np.gcd.reduce(numbers)) if len(numbers) >= _FEWEST_FOR_DIVISOR else 1
 
@@ -177,7 +211,7 @@ def _surprising(rows: Rows, schema: Schema, suspects: Ints, seen: Floats) -> Int
     labels, copies = rows.codes.astype(np.uint64), rows.copies
     in_class = np.bincount(rows.codes, copies)[rows.codes]
     expected, found = in_class[suspects].astype(np.float64), [suspects[:0]]
-    for column in schema.used:
+    for column in sorted(schema.used, key=lambda column: column.name):
         if not len(suspects):
             break
         fingerprints = cell_fingerprints(rows.batch, column)
@@ -201,3 +235,32 @@ def _sums_alike(keys: Fingerprints, amounts: Floats, chosen: Ints) -> Floats:
     wanted = np.unique(keys[chosen])
     places = wanted.searchsorted(keys).clip(max=len(wanted) - 1)
     return np.asarray(np.bincount(places, amounts * (wanted[places] == keys))[places[chosen]])
+
+
+def effective_rows(rows: Rows, weights: Floats) -> float:
+    """Kish's number of equal rows that would tell as much, summed over the classes."""
+    each = weights / weights.max()
+    sums, squares = (np.bincount(rows.codes, x) for x in (each, each**2 / rows.copies))
+    return float((sums[squares > 0] ** 2 / squares[squares > 0]).sum())
+
+
+def trimmed(rows: Rows, notes: Notes) -> Rows:
+    """The rows, worth only their effective number, and with wild weights capped for the loss.
+
+    A weight is judged against the median of its class, since weighing a whole class is deliberate.
+    """
+    if np.ptp(each := rows.weights / rows.copies) == 0:
+        return rows
+    n_rows, n_effective = float(rows.copies.sum()), effective_rows(rows, rows.weights)
+    if n_effective < min(_LEAST_SHARE * n_rows, _ENOUGH_ROWS):
+        notes.add(
+            f"The weights are so uneven that the {n_rows:,.0f} rows tell only as much as about "
+            f"{n_effective:,.0f} equal ones. The counts keep them, but tuning capped the largest. "
+            "Check the weights, or cap them yourself."
+        )
+        order, sizes = np.lexsort((each, rows.codes)), np.bincount(rows.codes)
+        medians = each[order[np.cumsum(sizes) - sizes // 2 - 1]]
+        relative = each / medians[rows.codes]
+        kept = np.minimum(np.average(relative, weights=rows.copies) / relative, 1)
+        rows = replace(rows, weights=rows.weights * kept, kept=kept)
+    return replace(rows, efficiency=rows.efficiency * effective_rows(rows, rows.weights) / n_rows)

@@ -1,187 +1,274 @@
-"""The views' leave-one-out evidence, side by side, and the weights that go with it."""
+"""The views' held-out evidence, side by side, and the weights that go with it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from deciban.counts import Counts
-from deciban.kernels.arrays import Floats
-from deciban.model import Recipe, Tuning, View
-from deciban.model.recipe import HeldOut
-from deciban.tables import Schema
-from deciban.tuning.cross_fitting import cross_fitted
-from deciban.tuning.held_out import margins, measured
-from deciban.tuning.weights import CommonProblem, Problem, fit_weights, variances
-from deciban.views.base import Evidence, LeftOut, Tunable
+from deciban.kernels.arrays import Flags, Floats, Ints, log
+from deciban.model import Model, View
+from deciban.model.counting import count_batch
+from deciban.model.scorer import tag_log_odds
+from deciban.model.weights import Precision
+from deciban.progress import announce
+from deciban.tables import Batch, Column
+from deciban.tables.tags import EVERY
+from deciban.tuning.binning import factors
+from deciban.tuning.evidence import held_out_evidence, smoothed
+from deciban.tuning.pairs import PairSearch
+from deciban.tuning.problem import (
+    LOWEST_SCORE,
+    CommonProblem,
+    Problem,
+    TagProblem,
+    fit_weights,
+    variances,
+)
+from deciban.views.base import Evidence, LeftOut, Table, Tunable
 
 PENALTY = 1.5
 #: Sets the weight of a view that adds next to nothing to exactly zero.
 LASSO = 0.5
+ROUGH, FINE = 1e-3, 2e-4
 _BIAS_PENALTY = 0.01
-#: A pair was chosen because it suits these rows, which flatters about as much as so many weights.
-_COST_OF_A_PAIR = 5
 _MOST_UPDATES, _SETTLED = 3, 1.6
 #: These keep an estimated penalty from running to either extreme.
 _LEAST_PENALTY, _LEAST_SQUARES = 0.5, 0.1
-
-
-class _Pool(NamedTuple):
-    """Views that share a penalty: on a shared score's weights, or else on how classes differ."""
-
-    is_shared: bool
-    of_tokens: bool
+_PAIRS_PER_ROUND = 16
 
 
 def is_shared(view: View) -> bool:
     return isinstance(view.family, Tunable) and view.family.is_shared
 
 
-class Stacker:
-    """Working state of one fit. Its first line of evidence is a constant, for the biases.
+def log_prior(counts: Counts) -> Floats:
+    """Each class's score before any evidence. One without rows is merely far behind."""
+    found = (
+        tag_log_odds(counts) if EVERY in counts.keys else log(counts.weights / counts.weights.sum())
+    )
+    return np.maximum(found, LOWEST_SCORE)
 
-    With `common`, each view has one weight for all classes, and the biases are the log shares.
+
+class Stack:
+    """The working state of one fit. Its first line of evidence is a constant, for the biases.
+
+    The others are those of the views at the positions `taken`. Two classes are held as one, their
+    difference, and the class of all rows is left out. If it `is_common`, each view has one weight
+    for all classes.
     """
 
     def __init__(
-        self, schema: Schema, counts: Counts, rows: LeftOut, most_views: int, common: bool = False
+        self,
+        model: Model,
+        rows: LeftOut,
+        most_views: int,
+        has_biases: bool,
+        is_common: bool = False,
     ) -> None:
-        self.schema, self.counts, self.rows, self._common = schema, counts, rows, common
-        self.views: list[View] = []
-        self._log_shares = np.log(counts.weights / counts.weights.sum())
-        self._base = self._contrast(self._log_shares)
-        self._evidence = np.empty((most_views + 1, len(self._base), rows.batch.n_rows), np.float32)
-        # Texts alone need no biases, and without them a text of unknown words gets the prior.
-        self._is_text = all(column.stored == "text" for column in schema.used)
-        self._evidence[0] = not self._is_text
-        self._weights = np.zeros((1 if common else len(self._base), 1))
-        self._probe = np.random.default_rng(0).random(rows.batch.n_rows, np.float32)
-        self._pools: list[_Pool] = []
-        self._penalties: dict[_Pool, float] = {}
+        self.schema, self.recipe, self.counts, self.rows = (
+            model.schema,
+            model.recipe,
+            model.counts,
+            rows,
+        )
+        self.has_biases, self.is_common = has_biases and not is_common, is_common
+        self.views, self.tables = list(model.recipe.views), dict[int, Table]()
+        #: Views that gave no evidence at all are `silent`, and may yet begin to.
+        self.taken, self.silent = list[int](), list[int]()
+        self.tying: dict[int, float] = {}
+        self.is_class = np.array(self.counts.keys) != EVERY
+        self.is_binary = len(self.is_class) == 2 and rows.tagged is None
+        self.base = self.contrast(log_prior(self.counts))
+        self.evidence = np.empty((most_views + 1, len(self.base), rows.batch.n_rows), np.float32)
+        self.evidence[0] = 1.0
+        self.weights = np.zeros((1 if is_common else len(self.base), 1))
+        self.truth = (
+            rows.labels if rows.tagged is None else rows.truth(len(self.is_class))[self.is_class]
+        )
         self._alike: dict[bytes, int] = {}
 
-    @staticmethod
-    def _contrast(values: Floats | Evidence) -> Floats:
-        return np.asarray(values[1:] - values[:1] if len(values) == 2 else values)
+    def contrast(self, values: Floats | Evidence) -> Floats:
+        """Values for each class, as the stack holds them."""
+        if self.is_binary:
+            return np.asarray(values[1:] - values[:1])
+        return np.asarray(values if self.rows.tagged is None else values[self.is_class])
 
-    def add(self, view: View) -> None:
-        """Take a view in, unless it says nothing or just what another says."""
-        family, column = view.family, self.schema[view.columns[0]]
-        line = self._evidence[len(self.views) + 1]
-        is_alone = self.rows.groups is None
-        if isinstance(family, Tunable) and (is_alone or family.is_shared or family.deals_folds):
-            evidence = family.left_out(column, self.counts, self.rows)
-            line[:] = evidence[0] if family.is_shared else self._contrast(evidence)
-        else:
-            line[:] = self._contrast(cross_fitted(view, self.schema, self.counts, self.rows))
-        twin = self._alike.setdefault(np.sum(line[0] * self._probe).tobytes(), len(self.views) + 1)
-        repeats = twin <= len(self.views) and np.array_equal(self._evidence[twin], line)
-        if not repeats and line.any():
-            self.views.append(view)
-            self._pools.append(_Pool(is_shared(view), column.traits.bag))
+    def _shared(self, positions: Iterable[int]) -> Flags:
+        return np.array([True, *(is_shared(self.views[at]) for at in positions)])
 
-    def problem(self) -> Problem:
-        tunable = [v.family if isinstance(v.family, Tunable) else None for v in self.views]
-        lowest = np.array([-np.inf] + [family.least_weight if family else 0 for family in tunable])
-        penalties = [(pool.is_shared, self._penalties.get(pool, PENALTY)) for pool in self._pools]
-        return (CommonProblem if self._common else Problem)(
-            self._evidence[: len(lowest)],
-            self._base,
-            self.rows.labels,
+    def by_class(self, weights: Floats, positions: Sequence[int]) -> Floats:
+        """The stack's weights of the bias and these views, for each class: (classes, 1 + views)."""
+        found = np.zeros((len(self.is_class), weights.shape[1]))
+        found[self.is_class] = weights
+        return (
+            found * np.where(self._shared(positions), [[-0.5], [0.5]], 1)
+            if self.is_binary
+            else found
+        )
+
+    def of_classes(self, weights: Floats, positions: Sequence[int]) -> Floats:
+        """The inverse of `by_class`."""
+        mean = weights.mean(axis=0, keepdims=True)
+        if self.is_binary:
+            return np.where(self._shared(positions), self.contrast(weights), mean)
+        return np.asarray(mean if self.is_common else weights[self.is_class])
+
+    def add(self, positions: Iterable[int], tables: Mapping[int, Table] | None = None) -> None:
+        """Take views in. Unless they go on from `tables`, those that say nothing new stay out."""
+        views = {at: self.views[at] for at in positions}
+        for at, evidence, table in held_out_evidence(
+            views, tables or {}, self.schema, self.counts, self.rows
+        ):
+            if table is not None:
+                self.tables[at] = table
+            line = self.evidence[len(self.taken) + 1]
+            line[:] = evidence[0] if is_shared(views[at]) else self.contrast(evidence)
+            if tables is None and not line.any():
+                self.silent.append(at)
+            elif tables is not None or not self._repeats(line):
+                self.taken.append(at)
+        self.weights = np.pad(
+            self.weights, ((0, 0), (0, len(self.taken) + 1 - self.weights.shape[1]))
+        )
+
+    def _repeats(self, line: Evidence) -> bool:
+        twin = self._alike.setdefault(
+            line[0, :: line.shape[1] // 500 + 1].tobytes(), len(self.taken) + 1
+        )
+        return twin <= len(self.taken) and np.array_equal(self.evidence[twin], line)
+
+    def problem(self, positions: Sequence[int] | None = None) -> Problem:
+        """That of the views that were taken, or the penalties for others."""
+        positions = self.taken if positions is None else positions
+        families = [self.views[at].family for at in positions]
+        lowest = np.array(
+            [-np.inf, *(f.least_weight if isinstance(f, Tunable) else 0 for f in families)]
+        )
+        tying = np.array([_BIAS_PENALTY, *(self.tying.get(at, PENALTY) for at in positions)])
+        sort = (
+            CommonProblem if self.is_common else Problem if self.rows.tagged is None else TagProblem
+        )
+        return sort(
+            self.evidence[: len(lowest)],
+            self.base,
+            self.truth,
             self.rows.weights,
-            np.array([_BIAS_PENALTY] + [p if shared else PENALTY for shared, p in penalties]),
-            np.array([_BIAS_PENALTY] + [p for _, p in penalties]),
-            LASSO * np.isfinite(lowest),
-            lowest,
+            ridge=np.where(self._shared(positions), tying, PENALTY),
+            tying=tying,
+            lasso=LASSO * np.isfinite(lowest),
+            lowest=lowest,
             # A declared family's score is a log density, whose level depends on the units.
-            np.array([False] + [family is None for family in tunable]),
+            tied=np.array([False, *(not isinstance(family, Tunable) for family in families)]),
+            fixed=(np.arange(len(lowest)) == 0) & (not self.has_biases),
         )
 
     def fit(self, tolerance: float) -> Evidence:
         """Fit the weights, starting from the last ones, and give the rows' probabilities."""
-        start = np.pad(self._weights, ((0, 0), (0, len(self.views) + 1 - self._weights.shape[1])))
-        self._weights, probabilities = fit_weights(self.problem(), start, tolerance)
+        self.weights, probabilities = fit_weights(self.problem(), self.weights, tolerance)
         return probabilities
 
     def settle(self, tolerance: float) -> Evidence:
-        """`fit`, and estimate each pool's penalty from how large its weights turn out to be.
+        """`fit`, and estimate the penalties from how large the weights turn out to be.
 
-        This is MacKay's update: the weights that the rows determine, over their summed squares.
-        It is what keeps a hundred useless slopes from adding up to noise.
+        Views of one sort share a penalty. This is MacKay's update: the weights that the rows
+        determine, over their summed squares. It keeps a hundred useless slopes from adding up.
         """
-        probabilities, k = self.fit(tolerance), len(self._weights)
-        pools = [pool for pool in dict.fromkeys(self._pools) if pool.is_shared or k > 1]
+        probabilities, k = self.fit(tolerance), len(self.weights)
+        pools: dict[tuple[bool, bool], list[int]] = {}
+        for line, view in enumerate(map(self.views.__getitem__, self.taken), 1):
+            if is_shared(view) or k > 1:
+                pools.setdefault(
+                    (is_shared(view), self.schema[view.columns[0]].traits.bag), []
+                ).append(line)
         for _ in range(_MOST_UPDATES if pools else 0):
-            weights, change, determined = self._weights, 1.0, self._determined(probabilities)
+            weights, change, determined = self.weights, 1.0, self.determined(probabilities)
             squares = ((weights - weights.mean(axis=0) if k > 1 else weights) ** 2).sum(axis=0)
-            for pool in pools:
-                views = 1 + np.flatnonzero([other == pool for other in self._pools])
-                found = (determined[views].sum() + 2) / (2 * squares[views].sum() + _LEAST_SQUARES)
+            for lines in pools.values():
+                found = (determined[lines].sum() + 2) / (2 * squares[lines].sum() + _LEAST_SQUARES)
                 found = max(float(found), _LEAST_PENALTY)
-                ratio = found / self._penalties.get(pool, PENALTY)
-                self._penalties[pool], change = found, max(change, ratio, 1 / ratio)
+                ratio = found / self.tying.get(self.taken[lines[0] - 1], PENALTY)
+                self.tying |= {self.taken[line - 1]: found for line in lines}
+                change = max(change, ratio, 1 / ratio)
             if change < _SETTLED:
                 break
             probabilities = self.fit(tolerance)
         return probabilities
 
-    def _determined(self, probabilities: Evidence) -> Floats:
-        """For each view, how many of its weights the rows determine, rather than the penalty."""
-        problem, k = self.problem(), len(self._weights)
-        shares = 1 - 2 * problem.tying * variances(problem, self._weights, probabilities)
+    def determined(self, probabilities: Evidence) -> Floats:
+        """For each line, how many of its weights the rows determine, rather than the penalty."""
+        problem, k = self.problem(), len(self.weights)
+        shares = 1 - 2 * problem.tying * variances(problem, self.weights, probabilities)
         return np.asarray(
             np.nan_to_num(shares).clip(0, 1).sum(axis=0) * (1 - 1 / k if k > 1 else 1)
         )
 
-    def set_aside(self, sort: type[Tunable]) -> None:
-        """From now on, fit the other views' weights without those of this sort, and no biases."""
-        self._base = self._base + self._weights[:, 0] * self._evidence[0, 0, 0]
-        lines = [0, *(v for v, view in enumerate(self.views, 1) if isinstance(view.family, sort))]
-        self._evidence[lines], self._weights[:, lines] = 0.0, 0.0
+    def scores(self, probabilities: Evidence) -> Any:
+        """The scores that give these probabilities: (rows, classes)."""
+        if self.rows.tagged is None:
+            return np.asarray(np.log(probabilities).T)
+        scores = np.zeros((len(self.is_class), probabilities.shape[1]), np.float32)
+        scores[self.is_class] = np.log(probabilities / (1 - probabilities).clip(1e-7))
+        return scores.T
 
-    def optimism(self, probabilities: Evidence, n_views: int) -> tuple[float, float]:
-        """Per row: the most loss that fitting this many views could hide, and the loss saved."""
-        weights, labels = self.rows.weights, self.rows.labels
-        saved = (np.log(probabilities.ravel()[self.rows.own]) - self._log_shares[labels]) @ weights
-        n_weights = n_views * max(len(self._weights) - 1, 1.0)
-        if self._is_text:
-            # Texts have no pairs to choose among, and the penalties tie most of their weights.
-            n_weights = n_views + self._determined(probabilities).sum() * (len(self._weights) > 1)
-        return n_weights / (2 * weights.sum()), float(saved / weights.sum())
+    def importance(self) -> Floats:
+        """How far each view that was taken moves the scores."""
+        some = self.evidence[1 : len(self.taken) + 1, :, :: self.evidence.shape[2] // 2000 + 1]
+        return np.asarray((np.abs(self.weights[:, 1:]).T * some.std(axis=2)).sum(axis=1))
 
-    def held_out(self, probabilities: Evidence, n_pairs: int) -> HeldOut:
-        """The measures of the left-out rows, allowing for the weights and pairs that saw them."""
-        n_fitted = np.count_nonzero(self._weights.any(axis=0)) + _COST_OF_A_PAIR * n_pairs
-        if len(self._weights) > 1:
-            n_fitted += self._determined(probabilities).sum()
-        labels, shares = self.rows.labels, np.exp(self._log_shares)
-        lead, odds = margins(np.log(probabilities), labels)
-        return measured(lead, odds, shares, labels, self.rows.weights, float(n_fitted))
-
-    def importance(self) -> dict[str, float]:
-        """How far the views of each column move the scores."""
-        importance: dict[str, float] = {}
-        for v, view in enumerate(self.views[: self._weights.shape[1] - 1], 1):
-            moved = float(np.abs(self._weights[:, v]) @ self._evidence[v].std(axis=1))
-            importance[view.columns[0]] = importance.get(view.columns[0], 0.0) + moved
-        return importance
-
-    def recipe(self, views: Sequence[View]) -> Recipe:
-        """These views with their weights, which are zero for those that were not taken in."""
-        n_classes = len(self.counts.classes)
-        fitted = {id(view): w for view, w in zip(self.views, self._weights.T[1:], strict=True)}
-
-        def per_class(weights: Floats, shared: bool) -> Floats:
-            return weights * ([-0.5, 0.5] if shared and n_classes == 2 else np.ones(n_classes))
-
-        weighted = []
-        for view in views:
-            weights = per_class(fitted[id(view)], is_shared(view)) if id(view) in fitted else None
-            found = (0.0,) * n_classes if weights is None else tuple(weights.tolist())
-            weighted.append(replace(view, weights=found, fallback=None))
-        biases = self._log_shares + per_class(self._weights[:, 0], shared=True)
-        rows = tuple(self.counts.weights.tolist())
-        return Recipe(
-            tuple(weighted), Tuning(tuple(self.counts.keys), rows, tuple(biases.tolist()))
+    def curvature(self, probabilities: Evidence, lines: Ints) -> Precision:
+        """What these rows add to the precision of the bias and the views of some lines."""
+        problem, positions = self.problem(), np.array([self.taken[at - 1] for at in lines], np.intp)
+        blocks = problem.row_hessians(probabilities, lines := np.append(0, lines))
+        if self.is_binary or self.is_common:
+            common, blocks = blocks[0], blocks[:0]
+        elif self.rows.tagged is None:
+            common = problem.common_hessian(probabilities, lines)
+        else:
+            common, blocks = 0 * blocks[0], np.insert(blocks, self.is_class.argmin(), 0.0, axis=0)
+        rows = float(self.rows.weights.sum())
+        return Precision(
+            positions,
+            common,
+            blocks,
+            problem.tying[lines[1:]],
+            rows,
+            self.has_biases,
+            self.is_common,
         )
+
+    def add_pairs(
+        self, probabilities: Evidence, batch: Batch, most: int, columns: Sequence[Column]
+    ) -> Iterable[int]:
+        """Add up to `most` pairs and triples in rounds, and yield their number after each.
+
+        They are counted on `batch`. After a round, fit the weights and set `probabilities`.
+        """
+        strengths: dict[str, float] = {}
+        for at, moved in zip(self.taken, self.importance().tolist(), strict=True):
+            name = self.views[at].columns[0]
+            strengths[name] = strengths.get(name, 0.0) + moved
+        ranked = sorted(columns, key=lambda column: -strengths.get(column.name, 0.0))
+        search = PairSearch([f for column in ranked for f in factors(column)], self.rows.batch)
+        search.skip(self.views)
+        n_views = len(self.views)
+        for _ in range(math.ceil(most / _PAIRS_PER_ROUND)):
+            n_added, problem = len(self.views) - n_views, self.problem()
+            announce("Pairing", n_added / most)
+            probabilities = problem.row_losses(self.weights)[1] if n_added else probabilities
+            errors, curvatures = problem.errors(probabilities), problem.curvatures(probabilities)
+            room = min(_PAIRS_PER_ROUND, most - n_added)
+            if not (
+                views := search.best(errors.astype(np.float64), curvatures.astype(np.float64), room)
+            ):
+                return
+            recipe = replace(self.recipe, views=tuple(views), ledger=None)
+            counted = count_batch(batch, self.schema, recipe).with_classes(self.counts.classes)
+            self.counts = replace(
+                self.counts, statistics=self.counts.statistics | counted.statistics
+            )
+            self.views += [smoothed(view, self.schema, self.counts, self.rows)[0] for view in views]
+            self.add(range(len(self.views) - len(views), len(self.views)))
+            yield len(views)

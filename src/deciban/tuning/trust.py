@@ -1,19 +1,17 @@
 """How far a tuned model trusts each column, and which pairs it chose."""
 
-import math
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 
+from deciban.forms.terms import DECIBANS
 from deciban.kernels.arrays import Floats
 from deciban.model import Model, View
 from deciban.tuning.stacking import is_shared
 from deciban.views.ordered import Tilting, heights
 from deciban.views.token_weights import TokenWeights
-
-_DECIBANS = 10 / math.log(10)
 
 
 @dataclass(frozen=True)
@@ -33,41 +31,36 @@ class Trust:
 
 def trust(model: Model) -> list[Trust]:
     """The columns by falling weight, then the pairs likewise. A textbook model gives none."""
-    if model.recipe.tuning is None or not model.counts.weights.any():
+    if model.weights is None or not model.counts.weights.any():
         return []
-    by_column: dict[str, list[View]] = {}
+    by_column: dict[str, list[tuple[View, Floats]]] = {}
     pairs = []
-    for view in model.recipe.views:
+    for view, weights in zip(model.recipe.views, model.view_weights.T, strict=True):
         if len(getattr(view.family, "axes", ())) > 1:
             cells = view.family.summary(model.schema[view.columns[0]], model.counts)
-            pairs.append(Trust(view.columns, _mean(view), cells=cells))
+            pairs.append(Trust(view.columns, float(weights.mean()), cells=cells))
         else:
-            by_column.setdefault(view.columns[0], []).append(view)
-    columns = [_of_column(model, name, views) for name, views in by_column.items()]
+            by_column.setdefault(view.columns[0], []).append((view, weights))
+    columns = [
+        _of_column(model, c.name, by_column[c.name])
+        for c in model.schema.used
+        if c.name in by_column
+    ]
     return [
         t for part in (columns, pairs) for t in sorted(part, key=lambda t: (-t.weight, -t.trend))
     ]
 
 
-def _mean(view: View) -> float:
-    return float(np.mean(view.weights or 0.0))
-
-
-def _of_column(model: Model, name: str, views: list[View]) -> Trust:
+def _of_column(model: Model, name: str, views: list[tuple[View, Floats]]) -> Trust:
     by_counts: defaultdict[Hashable, float] = defaultdict(float)
     trends = np.zeros(1)
-    for view in views:
+    for view, weights in views:
         if isinstance(view.family, TokenWeights):
             continue
         if isinstance(view.family, Tilting):
-            trends = trends + np.array(view.weights) * _tuned_heights(model)
+            trends = trends + weights * heights(model.counts)
         elif not is_shared(view):
-            by_counts[tuple(view.measures(model.schema))] += _mean(view)
+            by_counts[tuple(view.measures(model.schema))] += float(weights.mean())
         elif model.schema[name].traits.continuous:
-            trends = trends + np.array(view.weights)
-    return Trust((name,), max(by_counts.values(), default=0.0), float(np.ptp(trends)) * _DECIBANS)
-
-
-def _tuned_heights(model: Model) -> Floats:
-    assert model.recipe.tuning is not None
-    return heights(model.counts)[model.counts.positions(model.recipe.tuning.classes)]
+            trends = trends + weights
+    return Trust((name,), max(by_counts.values(), default=0.0), float(np.ptp(trends)) * DECIBANS)

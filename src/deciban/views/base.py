@@ -1,32 +1,27 @@
 """What the families that only tuning chooses have in common."""
 
 import math
-from abc import abstractmethod
-from dataclasses import dataclass, field
-from functools import cached_property
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.counts import Arrays, Counts, Saved
+from deciban.counts import Arrays, Axis, Counts, Saved
 from deciban.families.base import Family
+from deciban.forms import Form
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column
 
 #: (classes, rows), in single precision because tuning holds it for every view at once.
 Evidence: TypeAlias = NDArray[np.float32]
 
-
-def dealt(labels: Ints, groups: Ints | None, n_folds: int) -> Ints:
-    """Each row's fold, when rows or whole groups are dealt round in the order of their labels.
-
-    >>> dealt(np.array([0, 0, 1, 0, 1]), np.array([5, 5, 6, 7, 8]), 2).tolist()
-    [0, 0, 0, 1, 1]
-    """
-    groups = np.arange(len(labels)) if groups is None else groups
-    _, first, places = np.unique(groups, return_index=True, return_inverse=True)
-    return np.asarray(np.argsort(np.argsort(labels[first], kind="stable"))[places] % n_folds)
+#: An update with under this share of the rows is scored by what was fitted before it, not in folds.
+_SMALL_UPDATE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +30,7 @@ class LeftOut:
 
     `amounts` is the weight of that copy in the counts, and `unit` that of a typical one.
     `weights` is how much each row matters in the loss, and is 0 for a description. Rows with one
-    number in `groups` are related, and must be left out together.
+    number in `groups` are related, and must be left out together. `deal` gives each row's fold.
     """
 
     batch: Batch
@@ -43,19 +38,37 @@ class LeftOut:
     amounts: Floats
     weights: Floats
     unit: float
+    deal: Callable[["LeftOut", int], Ints]
     groups: Ints | None = None
     #: Rows that have no label, for the views that make `guesses`.
     unlabelled: Batch | None = None
-    cache: dict[Any, Any] = field(default_factory=dict, repr=False)
+    #: In a model of tags: a sparse 1 for each of a row's classes, (rows, classes).
+    tagged: Any = None
+    #: In an update: how many rows the weights had learned before these.
+    n_earlier: float = 0.0
+    seed: int = 0
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def folds(self, n_folds: int) -> Ints:
-        """Each row's fold. The classes are dealt evenly, and no group is parted."""
-        return dealt(self.labels, self.groups, n_folds)
+    @property
+    def is_small_update(self) -> bool:
+        return len(self.labels) < max(_SMALL_UPDATE * self.n_earlier, 10 * bool(self.n_earlier))
 
     def held_out(self, n_folds: int) -> list[Ints]:
         """The rows of each fold that has any. A row with no part in the loss is in none."""
-        folds = np.where(self.weights > 0, self.folds(n_folds), -1)
+        folds = 0 if self.is_small_update else self.deal(self, n_folds)
+        folds = np.where(self.weights > 0, folds, -1)
         return [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
+
+    def take(self, rows: Ints) -> "LeftOut":
+        return replace(
+            self,
+            batch=self.batch.take(rows),
+            labels=self.labels[rows],
+            amounts=self.amounts[rows],
+            weights=self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            tagged=None if self.tagged is None else self.tagged[rows],
+        )
 
     def at_most(self, n_rows: int, seed: int) -> "LeftOut":
         """So many of the rows, drawn at random whatever their classes, a group at a time."""
@@ -63,11 +76,13 @@ class LeftOut:
             return self
         groups = np.arange(len(self.labels)) if self.groups is None else self.groups
         keys = np.random.default_rng(seed).random(groups.max() + 1)[groups]
-        kept = np.sort(keys.argsort(kind="stable")[:n_rows])
-        parts = self.batch.take(kept), self.labels[kept], self.amounts[kept], self.weights[kept]
-        return LeftOut(
-            *parts, self.unit, None if self.groups is None else groups[kept], self.unlabelled
-        )
+        return self.take(np.sort(keys.argsort(kind="stable")[:n_rows]))
+
+    def truth(self, n_classes: int) -> Evidence:
+        """1 for each of a row's classes, and 0 for the others: (classes, rows)."""
+        if self.tagged is not None:
+            return np.asarray(self.tagged.T.toarray(), np.float32)
+        return np.asarray(self.labels == np.arange(n_classes)[:, None], np.float32)
 
     @cached_property
     def own(self) -> Ints:
@@ -82,13 +97,13 @@ class LeftOut:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Tunable(Family):
-    """A family whose leave-one-out evidence has a closed form."""
+    """A family that gives its own evidence for rows that are left out."""
 
     is_distribution = False
     #: Whether it learns from unlabelled rows.
     guesses: ClassVar[bool] = False
-    #: Whether it is fitted on the rows, so that only its own `left_out` can hold a group out.
-    deals_folds: ClassVar[bool] = False
+    #: Whether its `left_out` keeps the rows' groups whole.
+    knows_groups: ClassVar[bool] = False
 
     @property
     def least_weight(self) -> float:
@@ -107,20 +122,8 @@ class Tunable(Family):
         """
         return self, None
 
-    def after_forgetting(self, column: Column, removed: Counts, left: Counts) -> Self:
-        """This family, without what it holds of the things that are now wholly forgotten."""
-        return self
-
-    def merged(self, other: Self, column: Column, counts: Counts) -> Self:
-        """The family for the summed counts of two models, which may have forgotten apart."""
-        return self
-
-    def split(self) -> tuple[Self, Arrays]:
-        """This family as it is saved: its options, and the arrays that are too large for those."""
-        return self, {}
-
-    def joined(self, saved: Saved) -> Self:
-        """The inverse of `split`."""
+    def with_axes(self, moved: Mapping[Axis, Axis]) -> Self:
+        """This family, with other axes in the place of these."""
         return self
 
     @abstractmethod
@@ -128,8 +131,90 @@ class Tunable(Family):
         """What `forms` would score for each row, had the counts lacked it."""
 
 
+class Table(ABC):
+    """What was fitted for one view, in each class. The model's weights hold it."""
+
+    @abstractmethod
+    def regrouped(self, shares: Floats) -> Self:
+        """The table for other classes, each made of these shares of the old: (new, old)."""
+
+    @abstractmethod
+    def dump(self) -> Arrays:
+        """The arrays to save."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Fitted(Tunable):
+    """A family whose score needs a table that was fitted to predict, and so is no count.
+
+    Its methods give a new table and leave the old one as it is. None is a table of zeros.
+    """
+
+    knows_groups = True
+
+    @staticmethod
+    @abstractmethod
+    def fit_together(
+        views: Sequence[tuple[Any, Any]], column: Column, counts: Counts, rows: LeftOut
+    ) -> Sequence[tuple[Table | None, Evidence]]:
+        """For each family and its table so far, the table after these rows, and their evidence.
+
+        A column's families that share this method are fitted at once. The evidence is from fits
+        that had not seen the row. Families that would cost too much are left off the end.
+        """
+
+    @abstractmethod
+    def fitted_forms(self, column: Column, counts: Counts, table: Any) -> Sequence[Form]: ...
+
+    @abstractmethod
+    def without(
+        self, column: Column, table: Any, before: Counts, removed: Counts, left: Counts
+    ) -> Table:
+        """The table less what the `removed` rows shaped."""
+
+    @abstractmethod
+    def merged(self, column: Column, sides: Sequence[tuple[Any, Counts]], counts: Counts) -> Table:
+        """One table for the summed `counts`, from each side's table and counts."""
+
+    @abstractmethod
+    def restore(self, saved: Saved, n_classes: int) -> Table:
+        """The inverse of the table's `dump`."""
+
+    def forms(self, column: Column, counts: Counts) -> Sequence[Any]:
+        return []
+
+    def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
+        return self.fit_together([(self, None)], column, counts, rows)[0][1]
+
+
 def centred(scores: Floats, counts: Counts) -> Floats:
-    """Scores (items, classes) less their mean over the classes that have rows, in place."""
-    present = counts.weights > 0
-    scores -= (scores @ (present / max(present.sum(), 1)))[:, None]
+    """Scores (items, classes) less their mean over the classes of `counts.centre`, in place."""
+    scores -= (scores @ counts.centre.astype(scores.dtype))[:, None]
     return scores
+
+
+def best_factor(
+    scores: Any, targets: Any, factors: Floats, prior: Any = 0.0
+) -> tuple[float, float]:
+    """The factor for which softmax(prior + factor·scores) has the least log loss, and that loss.
+
+    Both are (rows, classes), and the `targets` carry the rows' weights. The `factors` rise.
+
+    >>> best_factor(np.log([[1.0, 3.0]]), np.array([[1.0, 9.0]]), np.arange(4.0))[0]
+    2.0
+    """
+    scores, weights = np.ascontiguousarray(np.transpose(scores)), targets.sum(axis=1)
+    prior = np.broadcast_to(prior, targets.shape).T
+    own, base = np.vdot(scores, targets.T), np.vdot(prior, targets.T)
+
+    @cache
+    def loss(at: int) -> float:
+        found = prior + factors[at] * scores
+        top = found.max(axis=0)
+        return float(
+            (top + np.log(np.exp(found - top).sum(axis=0))) @ weights - base - factors[at] * own
+        )
+
+    # The loss is convex in the factor, so it is enough to find where it stops falling.
+    best = bisect_left(range(len(factors) - 1), True, key=lambda at: loss(at + 1) >= loss(at))
+    return float(factors[best]), loss(best)

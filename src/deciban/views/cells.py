@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -74,14 +75,17 @@ class Shrunk(Tunable):
     def table(self, column: Column, counts: Counts) -> tuple[tuple[Axis, ...], Floats]:
         """The axes, and the raw counts: (cells, classes)."""
 
-    def _scores(self, table: Floats, counts: Counts) -> Floats:
-        weights = counts.weights
-        per_share = np.divide(weights.sum(), weights, out=np.zeros(len(weights)), where=weights > 0)
-        return np.asarray(np.log1p(table * (per_share / self.shrinkage)))
+    def _scores(self, table: Floats, rows: Floats, counts: Counts) -> Floats:
+        per_share = np.divide(rows.sum(), rows, out=np.zeros(len(rows)), where=rows > 0)
+        scores = np.log1p(table * (per_share / self.shrinkage))
+        # A table that was added by an update knows nothing of a class that has not come since.
+        if not rows.all() and (unmet := (rows == 0) & (counts.weights > 0)).any():
+            scores[:, unmet] = np.log1p(table.sum(axis=1, keepdims=True) / self.shrinkage)
+        return np.asarray(scores)
 
     def forms(self, column: Column, counts: Counts) -> list[Lookup]:
         axes, table = self.table(column, counts)
-        scores = self._scores(blurred(axes, table, self.bandwidth), counts)
+        scores = self._scores(blurred(axes, table, self.bandwidth), table.sum(axis=0), counts)
         return [Lookup(axes, centred(scores, counts), table if len(axes) > 1 else None)]
 
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, float]:
@@ -94,13 +98,14 @@ class Shrunk(Tunable):
         if not rows.is_even:
             amounts = np.bincount(places, rows.weights * rows.amounts)[filled] / weights
         shrinkages = SHRINKAGES[:, None] * rows.unit
-        share = counts.weights[label] / counts.weights.sum()
+        sizes = table.sum(axis=0)
+        share = sizes[label] / sizes.sum()
         bandwidths = BANDWIDTHS if len(axes) == 1 else JOINT_BANDWIDTHS
         gains: list[Floats] = []
         for bandwidth in bandwidths if any(map(is_ordered, axes)) else bandwidths[:1]:
             smooth = blurred(axes, table, bandwidth)
             found = smooth.ravel()[filled]
-            own = _without(found, amounts, label, counts)
+            own = _without(found, amounts, label, sizes)
             total = np.einsum("ic->i", smooth)[cell] - found + own * share
             gains.append(np.log((own + shrinkages) / (total + shrinkages)) @ weights)
             if len(gains) > 2 and gains[-1].max() < gains[-2].max() > gains[0].max():
@@ -111,12 +116,16 @@ class Shrunk(Tunable):
 
     def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
         axes, table = self.table(column, counts)
-        table, found = blurred(axes, table, self.bandwidth), cells(axes, rows.batch)
-        evidence = self._scores(table, counts).T.astype(np.float32, order="C").take(found, axis=1)
+        sizes, found = table.sum(axis=0), cells(axes, rows.batch)
+        table = blurred(axes, table, self.bandwidth)
+        if len(found) < len(table):
+            table, found = table[found], np.arange(len(found))
+        scores = self._scores(table, sizes, counts)
+        evidence = scores.T.astype(np.float32, order="C").take(found, axis=1)
         own = table.ravel().take(found.astype(np.intp) * table.shape[1] + rows.labels)
-        own = _without(own, rows.amounts, rows.labels, counts)
+        own = _without(own, rows.amounts, rows.labels, sizes)
         evidence.ravel()[rows.own] = np.log1p(own / self.shrinkage)
-        evidence -= evidence.mean(axis=0)
+        evidence -= counts.centre.astype(np.float32) @ evidence
         return evidence
 
     def summary(self, column: Column, counts: Counts) -> str:
@@ -124,10 +133,10 @@ class Shrunk(Tunable):
         return " × ".join(map(_described, axes))
 
 
-def _without(found: Floats, amounts: Floats, labels: Ints, counts: Counts) -> Floats:
+def _without(found: Floats, amounts: Floats, labels: Ints, sizes: Floats) -> Floats:
     """A count over its class's share, once an amount has left both. A class may be left empty."""
-    rest = np.maximum(counts.weights.take(labels) - amounts, amounts / 2)
-    return np.asarray(np.maximum(found - amounts, 0) * (counts.weights.sum() / rest))
+    rest = np.maximum(sizes.take(labels) - amounts, amounts / 2)
+    return np.asarray(np.maximum(found - amounts, 0) * (sizes.sum() / rest))
 
 
 def _described(axis: Axis) -> str:
@@ -154,6 +163,9 @@ class CellTable(Shrunk):
     def measures(self, column: Column) -> list[CellsOf]:
         expect(self.axes, "a grid has no axis")
         return [CellsOf(self.axes)]
+
+    def with_axes(self, moved: Mapping[Axis, Axis]) -> Self:
+        return replace(self, axes=tuple(moved.get(axis, axis) for axis in self.axes))
 
     def table(self, column: Column, counts: Counts) -> tuple[tuple[Axis, ...], Floats]:
         return self.axes, counts[CellsOf(self.axes)].table

@@ -1,20 +1,22 @@
 """The view of a text that learns from unlabelled rows where there is no encoder."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from deciban.counts import Arrays, Counts, Saved, Tally, TokensOf, Vocabulary
-from deciban.counts.saved import expect
-from deciban.counts.token_table import TokenTable
+from deciban.counts import Counts, Saved, Tally, TokensOf, Vocabulary
 from deciban.forms import TokenSum
+from deciban.forms.base import summed_scores
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.logistic import RIDGE, Singles, fit_logistic
 from deciban.tables import Batch, Column
 from deciban.tables.kinds import kinds_like
-from deciban.views.base import Evidence, LeftOut, Tunable, centred
+from deciban.views.base import Evidence, Fitted, LeftOut, centred
 from deciban.views.guesses import FOLDS, GUESS_WEIGHT, guesses, hurts, neighbours
+from deciban.views.token_table import TokenTable
 from deciban.views.tokens import tokeniser_of
 
 _MOST_WORDS = 20_000
@@ -25,69 +27,71 @@ _BOLDNESS = 1.5
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class GuessedWords(Tunable):
+class GuessedWords(Fitted):
     """Weights for the words of the unlabelled rows, summed, over the root of their number.
 
-    They are fitted to the labelled rows and to guesses, so they are no counts, and updates leave
-    them as they are. The `table` has a column for each of `classes`.
+    They are fitted to the labelled rows and to guesses. An update brings no unlabelled rows, and
+    leaves them as they are.
     """
 
     name = "guessed words"
     kinds = kinds_like("text")
-    guesses = deals_folds = True
-
-    classes: tuple[str, ...] = ()
-    table: Any = field(default=None, compare=False)
+    guesses = True
 
     def measures(self, column: Column) -> list[TokensOf]:
         return []
 
-    def forms(self, column: Column, counts: Counts) -> list[TokenSum]:
-        if self.table is None:
-            return []
-        vocabulary, position = self.table.vocabulary, {c: i for i, c in enumerate(self.classes)}
-        places = np.array([position.get(key, -1) for key in counts.keys])
-
-        def scores(ids: Ints) -> Floats:
-            return np.asarray(self.table.weights(vocabulary, ids)[:, places] * (places >= 0))
-
+    def fitted_forms(self, column: Column, counts: Counts, table: TokenTable) -> list[TokenSum]:
+        vocabulary = table.vocabulary
         measure = TokensOf(column.name, "binary", tokeniser_of(column))
-        uncounted = Tally.empty(len(vocabulary), len(places), vocabulary)
-        known = np.bincount(self.table.ids, minlength=len(vocabulary)) > 0
+        uncounted = Tally.of(np.zeros((len(vocabulary), len(counts.classes))), None, vocabulary)
+        known = np.bincount(table.ids, minlength=len(vocabulary)) > 0
+        scores = partial(table.weights, vocabulary)
         return [TokenSum(measure, uncounted, scores, known.take, power=0.5)]
 
-    def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, None]:
-        pool = rows.unlabelled and _Pool.of(column, rows.unlabelled)
-        guessed, plain = np.zeros((2, rows.batch.n_rows, len(counts.classes)))
-        rows.cache[column.name, self.name] = guessed
-        if not pool:
-            return replace(self, classes=(), table=None), None
-        x, every = pool.features(column, rows.batch), np.arange(rows.batch.n_rows)
-        targets = (rows.labels[:, None] == np.arange(len(counts.classes))).astype(np.float32)
-        weights = (1.0 if rows.batch.weights is None else rows.batch.weights) / rows.unit
-        weights = np.broadcast_to(weights, every.shape)
-        for held in rows.held_out(FOLDS):
-            rest = np.delete(every, held)
-            first, second = pool.fitted(x[rest], targets[rest], weights[rest])
-            plain[held], guessed[held] = x[held] @ first, x[held] @ second
-        if hurts(guessed, plain, counts, rows):
-            guessed[:] = 0.0
-            return replace(self, classes=(), table=None), None
-        found = pool.fitted(x, targets, weights)[1] * pool.idf[:, None]
-        table = TokenTable.of(pool.vocabulary, np.arange(len(found)), found)
-        return replace(self, classes=tuple(counts.keys), table=table), None
+    @staticmethod
+    def fit_together(
+        views: Sequence[tuple[Any, TokenTable | None]],
+        column: Column,
+        counts: Counts,
+        rows: LeftOut,
+    ) -> list[tuple[TokenTable | None, Evidence]]:
+        ((family, table),), n_classes = views, len(counts.classes)
+        guessed, plain = np.zeros((2, rows.batch.n_rows, n_classes))
+        if table is not None:
+            guessed = summed_scores(
+                family.fitted_forms(column, counts, table), rows.batch, n_classes
+            )
+        elif pool := rows.unlabelled and _Pool.of(column, rows.unlabelled):
+            x, every = pool.features(column, rows.batch), np.arange(rows.batch.n_rows)
+            targets = rows.truth(n_classes).T
+            weights = (1.0 if rows.batch.weights is None else rows.batch.weights) / rows.unit
+            weights = np.broadcast_to(weights, every.shape)
+            for held in rows.held_out(FOLDS):
+                rest = np.delete(every, held)
+                first, second = pool.fitted(x[rest], targets[rest], weights[rest])
+                plain[held], guessed[held] = x[held] @ first, x[held] @ second
+            if hurts(guessed, plain, counts, rows):
+                guessed[:] = 0.0
+            else:
+                found = pool.fitted(x, targets, weights)[1] * pool.idf[:, None]
+                table = TokenTable.of(pool.vocabulary, np.arange(len(found)), found)
+        return [(table, centred(guessed, counts).T.astype(np.float32))]
 
-    def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
-        return np.asarray(centred(rows.cache[column.name, self.name], counts).T, np.float32)
+    def without(
+        self, column: Column, table: TokenTable, before: Counts, removed: Counts, left: Counts
+    ) -> TokenTable:
+        """Every label shaped every guess, so all the weights fall with the square of the rows."""
+        share = max(left.weights.sum() / before.weights.sum(), 1e-9)
+        return replace(table, step=table.step * share**2)
 
-    def split(self) -> tuple[Self, Arrays]:
-        return replace(self, table=None), {} if self.table is None else self.table.dump()
+    def merged(
+        self, column: Column, sides: Sequence[tuple[TokenTable, Counts]], counts: Counts
+    ) -> TokenTable:
+        return sides[0][0]
 
-    def joined(self, saved: Saved) -> Self:
-        expect(self.table is None, "its weights of words are not arrays")
-        if not self.classes:
-            return self
-        return replace(self, table=TokenTable.restore(saved, 1, len(self.classes)))
+    def restore(self, saved: Saved, n_classes: int) -> TokenTable:
+        return TokenTable.restore(saved, 1, n_classes)
 
 
 class _Pool:

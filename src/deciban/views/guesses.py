@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Counts
-from deciban.kernels.arrays import Floats
+from deciban.kernels.arrays import Floats, log
 from deciban.kernels.logistic import Singles, probabilities
-from deciban.views.base import LeftOut
+from deciban.views.base import LeftOut, best_factor
 
 FOLDS = 5
 #: What a guessed row counts for, beside a labelled one.
@@ -72,16 +72,18 @@ def guesses(graph: Any, scores: Any, class_rows: Floats) -> Singles:
     return probabilities(_POWER * np.log(spread))
 
 
-def log_loss(scores: Floats, counts: Counts, rows: LeftOut) -> float:
-    """The loss of some held-out evidence (rows, classes) beside the class shares."""
-    found = probabilities(np.add(scores, np.log(counts.weights), dtype=np.float32))
-    return float(-np.log(found[np.arange(len(found)), rows.labels]) @ rows.weights)
+def held_out_factor(
+    scores: Floats, counts: Counts, rows: LeftOut, factors: Floats
+) -> tuple[float, float]:
+    """The best factor on some held-out evidence (rows, classes) beside the shares, and its loss."""
+    targets = rows.truth(len(counts.classes)).T * rows.weights[:, None]
+    return best_factor(scores, targets, factors, log(counts.weights).clip(-700))
 
 
 def hurts(guessed: Floats, plain: Floats, counts: Counts, rows: LeftOut) -> bool:
     """Whether held-out labels are predicted worse when the guesses have half of the say."""
     mixed, alone = (
-        min(log_loss(factor * scores, counts, rows) for factor in _TEMPERATURES)
+        held_out_factor(scores, counts, rows, _TEMPERATURES)[1]
         for scores in ((guessed + plain) / 2, plain)
     )
     return mixed > alone

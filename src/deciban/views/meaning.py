@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from functools import reduce
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from deciban.counts import Counts
+from deciban.counts import Arrays, Counts, Saved
 from deciban.counts.saved import expect
 from deciban.counts.vectors import VectorsOf, VectorSums
 from deciban.encoders import Encoder
@@ -17,8 +19,8 @@ from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.logistic import RIDGE, Singles, fit_logistic
 from deciban.tables import Column
 from deciban.tables.kinds import kinds_like
-from deciban.views.base import Evidence, LeftOut, Tunable, centred
-from deciban.views.guesses import FOLDS, GUESS_WEIGHT, guesses, hurts, log_loss, neighbours
+from deciban.views.base import Evidence, Fitted, LeftOut, Table, Tunable, centred
+from deciban.views.guesses import FOLDS, GUESS_WEIGHT, guesses, held_out_factor, hurts, neighbours
 from deciban.views.tokens import tokeniser_of
 
 _SHARPNESSES = 2.0 ** np.arange(1.5, 6.1, 0.5)
@@ -26,6 +28,8 @@ _SHARPNESSES = 2.0 ** np.arange(1.5, 6.1, 0.5)
 _SOFTENING = 0.6
 #: Names are used if they alone get this share of the way from chance to every row right.
 _TELLING_NAMES = 0.25
+#: What each earlier row of a class adds to the curvature that holds a correction in place.
+_STIFFNESS = 0.003
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -37,7 +41,7 @@ class Meaning(Tunable):
 
     name = "meaning"
     kinds = kinds_like("text", "embedding")
-    deals_folds = True
+    knows_groups = True
     by_angle: ClassVar[bool] = False
 
     width: int
@@ -86,9 +90,9 @@ class Meaning(Tunable):
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, None]:
         if not rows.weights.any():
             return replace(self, unit=rows.unit), None
-        scores = Meaning._held_out(self, column, counts, rows) / self.sharpness
-        best = min(_SHARPNESSES, key=lambda sharpness: log_loss(sharpness * scores, counts, rows))
-        return replace(self, unit=rows.unit, sharpness=float(best)), None
+        scores = self._held_out(column, counts, rows) / self.sharpness
+        best, _ = held_out_factor(scores, counts, rows, _SHARPNESSES)
+        return replace(self, unit=rows.unit, sharpness=best), None
 
     def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
         return np.asarray(centred(self._held_out(column, counts, rows), counts).T, np.float32)
@@ -97,62 +101,91 @@ class Meaning(Tunable):
         return f"meaning by {self.encoder.name}" if self.encoder else f"{self.width:,} entries"
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class FittedMeaning(Meaning):
-    """The discriminant, plus a correction by logistic regression that tells close classes apart.
+@dataclass(frozen=True, eq=False)
+class Slopes(Table):
+    """A slope for each entry of a vector and each class, and a constant for each class."""
 
-    The correction is no count: updates leave it as it is, and a class that came later has none.
-    `correction` holds its slopes and then its constant for each of `classes`, as float32.
-    """
+    slopes: Floats
+    constant: Floats
+
+    def regrouped(self, shares: Floats) -> "Slopes":
+        return Slopes(self.slopes @ shares.T, self.constant @ shares.T)
+
+    def times(self, factors: Floats) -> "Slopes":
+        return Slopes(self.slopes * factors, self.constant * factors)
+
+    def plus(self, other: "Slopes | None") -> "Slopes":
+        return Slopes(self.slopes + other.slopes, self.constant + other.constant) if other else self
+
+    def dump(self) -> Arrays:
+        return {"slopes": self.slopes, "constant": self.constant}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class FittedMeaning(Meaning, Fitted):
+    """The discriminant, plus a correction by logistic regression that tells close classes apart."""
 
     name = "fitted meaning"
     by_angle = True
 
-    classes: tuple[str, ...] = ()
-    correction: bytes = b""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        fits = len(self.correction) == 4 * (self.width + 1) * len(self.classes)
-        expect(fits and np.isfinite(self._table).all(), "a correction of meaning is not whole")
-
-    @property
-    def _table(self) -> Singles:
-        return np.frombuffer(self.correction, "<f4").reshape(self.width + 1, len(self.classes))
-
-    def forms(self, column: Column, counts: Counts) -> list[Linear]:
-        (form,), position = (
-            super().forms(column, counts),
-            {c: i for i, c in enumerate(self.classes)},
-        )
-        padded = np.pad(self._table.astype(np.float64), [(0, 0), (0, 1)])
-        table = padded[:, [position.get(key, -1) for key in counts.keys]]
-        return [form.plus(replace(form, slopes=table[:-1], constant=table[-1]))]
-
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, None]:
         view, _ = super().smoothed(column, counts, rows)
-        view = replace(view, sharpness=_SOFTENING * view.sharpness)
+        return replace(view, sharpness=_SOFTENING * view.sharpness), None
+
+    def fitted_forms(self, column: Column, counts: Counts, table: Slopes) -> list[Linear]:
+        return [_plus(self.forms(column, counts)[0], table)]
+
+    @staticmethod
+    def fit_together(
+        views: Sequence[tuple[Any, Slopes | None]], column: Column, counts: Counts, rows: LeftOut
+    ) -> list[tuple[Slopes, Evidence]]:
+        found = [family._learned(table, column, counts, rows) for family, table in views]
+        # Guesses come last, and are judged beside the fit without them.
+        (_, plain), (_, guessed) = found[0], found[-1]
+        if len(found) > 1 and rows.weights.any() and not rows.n_earlier:
+            guessed *= rows.unlabelled is not None and not hurts(guessed, plain, counts, rows)
+        return [(table, centred(scores, counts).T.astype(np.float32)) for table, scores in found]
+
+    def _learned(
+        self, table: Slopes | None, column: Column, counts: Counts, rows: LeftOut
+    ) -> tuple[Slopes, Floats]:
+        """The correction after these rows, and their scores from the folds: (rows, classes)."""
         (measure,) = self.measures(column)
-        normals = Normals(counts[measure], rows.unit)
-        lessons = Lessons.of(measure, counts, rows)
+        examples = _Examples.of(measure, counts, rows)
         scores = np.zeros((rows.batch.n_rows, len(counts.classes)))
-        for held, fewer in view._folds(column, counts, rows):
-            start = view._linear(column, fewer)
-            form = start.plus(view._correction(start, fewer, lessons.without(held), rows))
+        for held, fewer in self._folds(column, counts, rows):
+            start = _plus(self._linear(column, fewer), table)
+            form = _plus(start, self._correction(start, fewer, examples.without(held), rows))
             scores[held] = form.at(measure.vectors(rows.batch)[held])
-        found = view._correction(view._linear(column, normals), normals, lessons, rows)
-        table = np.vstack([found.slopes, found.constant]).astype("<f4")
-        view = replace(view, classes=tuple(counts.keys), correction=table.tobytes())
-        rows.cache[column.name, self.name] = scores
-        return view, None
+        normals = Normals(counts[measure], rows.unit)
+        start = _plus(self._linear(column, normals), table)
+        return self._correction(start, normals, examples, rows).plus(table), scores
 
     def _correction(
-        self, start: Linear, normals: Normals, lessons: "Lessons", rows: LeftOut
-    ) -> Linear:
-        return lessons.correction(start, normals)
+        self, start: Linear, normals: Normals, examples: "_Examples", rows: LeftOut
+    ) -> Slopes:
+        return examples.correction(start, normals)
 
-    def _held_out(self, column: Column, counts: Counts, rows: LeftOut) -> Floats:
-        return rows.cache[column.name, self.name]  # type: ignore[no-any-return]
+    def without(
+        self, column: Column, table: Slopes, before: Counts, removed: Counts, left: Counts
+    ) -> Slopes:
+        """No slope can be traced to a row, so each class's fall with the square of its rows."""
+        return table.times((left.weights / np.maximum(before.weights, 1e-300)) ** 2)
+
+    def merged(
+        self, column: Column, sides: Sequence[tuple[Slopes, Counts]], counts: Counts
+    ) -> Slopes:
+        parts = (t.times(own.weights / np.maximum(counts.weights, 1e-300)) for t, own in sides)
+        return reduce(Slopes.plus, parts)
+
+    def restore(self, saved: Saved, n_classes: int) -> Slopes:
+        return Slopes(
+            saved.floats("slopes", self.width, n_classes), saved.floats("constant", n_classes)
+        )
+
+
+def _plus(form: Linear, table: Slopes | None) -> Linear:
+    return form.plus(replace(form, slopes=table.slopes, constant=table.constant)) if table else form
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -166,9 +199,9 @@ class GuessedMeaning(FittedMeaning):
     guesses = True
 
     def _correction(
-        self, start: Linear, normals: Normals, lessons: "Lessons", rows: LeftOut
-    ) -> Linear:
-        found, pool, measure = lessons.correction(start, normals), rows.unlabelled, start.measure
+        self, start: Linear, normals: Normals, examples: "_Examples", rows: LeftOut
+    ) -> Slopes:
+        found, pool, measure = examples.correction(start, normals), rows.unlabelled, start.measure
         if pool is None or not measure.present(pool).any():
             return found
         if (key := (measure, neighbours)) not in pool.cache:
@@ -177,56 +210,58 @@ class GuessedMeaning(FittedMeaning):
             x /= np.linalg.norm(x, axis=1, keepdims=True).clip(1e-30)
             pool.cache[key] = vectors, neighbours(x)
         vectors, graph = pool.cache[key]
-        targets = guesses(graph, start.plus(found).at(vectors), lessons.class_rows)
-        more = Lessons(
-            np.vstack([lessons.vectors, vectors]),
-            np.vstack([lessons.targets, targets]),
-            np.append(lessons.weights, np.full(len(vectors), GUESS_WEIGHT)),
+        targets = guesses(graph, _plus(start, found).at(vectors), examples.class_rows)
+        more = _Examples(
+            np.vstack([examples.vectors, vectors]),
+            np.vstack([examples.targets, targets]),
+            np.append(examples.weights, np.full(len(vectors), GUESS_WEIGHT)),
+            examples.earlier,
         )
         return more.correction(start, normals)
 
-    def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
-        guessed, plain = (rows.cache[column.name, v.name] for v in (self, FittedMeaning))
-        useless = rows.unlabelled is None or hurts(guessed, plain, counts, rows)
-        return super().left_out(column, counts, rows) * (not useless)
-
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
-    """Vectors to fit a correction to, with each one's shares of the classes, and its weight."""
+class _Examples:
+    """Vectors to fit a correction to, with each one's shares of the classes, and its weight.
+
+    `earlier` is the rows of each class that came before an update.
+    """
 
     vectors: Singles
     targets: Singles
     weights: Floats
+    earlier: Floats
 
     @classmethod
-    def of(cls, measure: VectorsOf, counts: Counts, rows: LeftOut) -> "Lessons":
-        """The rows and, unless some of them are descriptions, the names of the classes."""
+    def of(cls, measure: VectorsOf, counts: Counts, rows: LeftOut) -> "_Examples":
+        """The rows and, in a first fit without descriptions, the names of the classes."""
         vectors, labels = measure.vectors(rows.batch).astype(np.float32, copy=False), rows.labels
-        weights = measure.weights(rows.batch) / rows.unit
-        if rows.weights.all() and (names := _names(measure, counts, rows)) is not None:
+        weights, is_first = measure.weights(rows.batch) / rows.unit, not rows.n_earlier
+        if is_first and rows.weights.all() and (names := _names(measure, counts, rows)) is not None:
             vectors, labels = np.vstack([vectors, names]), np.append(labels, np.arange(len(names)))
             weights = np.append(weights, np.ones(len(names)))
-        targets = labels[:, None] == np.arange(len(counts.classes))
-        return cls(vectors, targets.astype(np.float32), weights)
+        targets = (labels[:, None] == np.arange(len(counts.classes))).astype(np.float32)
+        return cls(
+            vectors, targets, weights, rows.n_earlier * counts.weights / counts.weights.sum()
+        )
 
     @property
     def class_rows(self) -> Floats:
-        return np.asarray(self.weights @ self.targets)
+        return np.asarray(self.weights @ self.targets + self.earlier)
 
-    def without(self, held: Ints) -> "Lessons":
+    def without(self, held: Ints) -> "_Examples":
         kept = np.delete(np.arange(len(self.weights)), held)
-        return Lessons(self.vectors[kept], self.targets[kept], self.weights[kept])
+        return _Examples(self.vectors[kept], self.targets[kept], self.weights[kept], self.earlier)
 
-    def correction(self, start: Linear, normals: Normals) -> Linear:
+    def correction(self, start: Linear, normals: Normals) -> Slopes:
         """What logistic regression adds to `start`."""
-        length = math.sqrt(normals.spread)
+        length, ridge = math.sqrt(normals.spread), RIDGE + _STIFFNESS * float(self.earlier.mean())
         x = (self.vectors - normals.centre.astype(np.float32)) / length
         # With the class shares among the scores, the correction need not learn them.
         scores = x @ (length * start.slopes).astype(np.float32)
         scores += normals.centre @ start.slopes + start.constant + np.log(self.class_rows + 0.5)
-        slopes = fit_logistic(x, self.targets, self.weights, scores, RIDGE) / np.float64(length)
-        return replace(start, slopes=slopes, constant=-normals.centre @ slopes)
+        slopes = fit_logistic(x, self.targets, self.weights, scores, ridge) / np.float64(length)
+        return Slopes(slopes, -normals.centre @ slopes)
 
 
 def spoken(name: str) -> str:

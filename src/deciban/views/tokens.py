@@ -76,6 +76,13 @@ class TokenView(Tunable):
             rows.cache[measure] = bags, amounts, lengths
         return rows.cache[measure]  # type: ignore[no-any-return]
 
+    def summary(self, column: Column, counts: Counts) -> str:
+        n_seen, noun = (
+            counts[self.measures(column)[0]].n_seen,
+            "entries" if column.width else "words",
+        )
+        return f"{n_seen:,} {noun}" if self.order == 1 else ""
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Tokens(TokenView):
@@ -119,7 +126,7 @@ class Tokens(TokenView):
         (measure,) = self.measures(column)
         counted, shape = counts[measure], self.shape
         shares, factor = _shares(counted.totals), self.size**-_POWER
-        sizes = shares * np.count_nonzero(counts.weights)
+        sizes = shares * np.count_nonzero(counts.centre)
 
         def present(found: Floats, classes: Ints, totals: Floats) -> Floats:
             if shape == "length":
@@ -131,8 +138,7 @@ class Tokens(TokenView):
             scores = SparseScores.of(counted, present, np.full(len(shares), factor))
         else:
             absent = factor * np.log1p(-shares) * (shape == "complement")
-            centre = (counts.weights > 0) / max(int(np.count_nonzero(counts.weights)), 1)
-            scores = SparseScores.of(counted, present, absent, centre)
+            scores = SparseScores.of(counted, present, absent, counts.centre)
         return [self.summing(column, counts, scores)]
 
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, None]:
@@ -160,7 +166,7 @@ class Tokens(TokenView):
             labels, totals = rows.labels[block], np.tile(counted.totals, (len(length[block]), 1))
             totals[np.arange(len(labels)), labels] -= amounts[block] * lengths[block]
             shares = _shares(totals.clip(0))
-            sizes = shares * shares.shape[1]
+            sizes = shares * np.count_nonzero(counts.centre)
             sums, known = left_out_sums(some, table, self.scale, labels, amounts[block], sizes)
             sums[:, SHAPES.index("complement")] += known[:, None] * np.log1p(-shares)
             divisor = (self.size * np.maximum(known, 1)) ** _POWER
@@ -169,17 +175,14 @@ class Tokens(TokenView):
             length[block] = known / divisor
         return {**found, "length": np.broadcast_to(length, size)}
 
-    def summary(self, column: Column, counts: Counts) -> str:
-        noun = "entries" if column.width else "words" if self.order == 1 else self.runs
-        return f"{counts[self.measures(column)[0]].n_seen:,} {noun}"
-
 
 def _blocks(bags: Bags, counted: Tally) -> Iterator[tuple[slice, Bags, Floats]]:
     """Runs of rows, each with its bags and a dense table for their ids, all of bounded size."""
     n_rows, n_classes = len(bags.starts) - 1, len(counted.rows)
-    work = np.arange(n_rows) * _SUMS_PER_SCORE + bags.starts[:-1] * counted.is_sparse
+    is_whole = not counted.is_sparse and len(bags.ids) >= counted.size
+    work = np.arange(n_rows) * _SUMS_PER_SCORE + bags.starts[:-1] * (not is_whole)
     firsts = np.flatnonzero(np.diff(work // (_COUNTS_AT_ONCE // n_classes), prepend=-1)).tolist()
-    whole = None if counted.is_sparse else counted.table
+    whole = counted.table if is_whole else None
     for first, end in pairwise([*firsts, n_rows]):
         some = bags.part(first, end)
         if whole is None:

@@ -100,6 +100,12 @@ def models():
         "textbook-sparse": (NaiveBayes(columns="text"), many_classes, 400),
         "regressor": (NaiveBayesRegressor(steps=4), amounts, 120),
         "tagger": (NaiveBayesTagger(), tagged, 120),
+        "tuned-kept": (TunedNaiveBayes(keep_rows=True), table, 60),
+        "tuned-fading": (
+            TunedNaiveBayes(half_life=50, monotone={"amount": "c"}, special_codes={"amount": [0]}),
+            table,
+            120,
+        ),
         "tuned-few": (TunedNaiveBayes(), table, 15),
     }
 
@@ -159,7 +165,6 @@ def record(folder):
             "labels": labels,
             "predictions": model.predict(rows).tolist(),
             "probabilities": probabilities(model, rows),
-            "updated": probabilities(model.partial_fit(rows, labels), rows),
         }
     authors = np.arange(9) % 3
     texts = [text(author, PROSE, 400) for author in authors]

@@ -15,7 +15,7 @@ from deciban.kernels.scores import softmax
 from deciban.model.answers import AmountAnswers, TagAnswers
 from deciban.model.explanations.explainer import Explainer, _Odds
 from deciban.model.explanations.explanation import Evidence, Explanation
-from deciban.model.tagging import logistic
+from deciban.model.scorer import logistic
 from deciban.tables import Batch, Notes, label_key
 from deciban.tables.arrays import from_strings
 from deciban.tables.tags import EVERY

@@ -1,0 +1,232 @@
+"""What an estimator can be asked where each row has one class."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from deciban.drift import Screen
+from deciban.errors import DecibanError, DecibanTypeError, listing
+from deciban.estimators.base import Estimator
+from deciban.estimators.learning import (
+    update_lock,
+    warn_of_losses,
+)
+from deciban.families.options import whole
+from deciban.kernels.arrays import Floats, Ints
+from deciban.model import Model, explanations, labelling
+from deciban.model.answers import Answers, ClassAnswers
+from deciban.model.decisions import (
+    checked_confidence,
+    checked_familiarity,
+    choices,
+    confident,
+    cost_matrix,
+    position,
+)
+from deciban.tables import Batch, Coded, Notes, label_key
+from deciban.tables.labels import as_known, declared_labels
+from deciban.tuning.merging import renamed
+
+
+class Classifier(Estimator):
+    """Its priors and costs follow its classes as they come, go and are renamed."""
+
+    def answers(self, **asked: Any) -> Answers:
+        self._allowed(asked)
+        now = self.snapshot()
+        return ClassAnswers(now.scorer_, cost_matrix(now.costs, now.scorer_.classes))
+
+    def explainer(self, label: Any = None, against: Any = None) -> explanations.Explainer:
+        return explanations.Explainer(self.scorer_, self.costs, label, against)
+
+    def rename_classes(self, names: Mapping[Any, Any]) -> Self:
+        """Give some classes new labels. Classes that get the same one are merged."""
+        if not isinstance(names, Mapping):
+            raise DecibanTypeError(
+                f"names is {names!r}. Give a mapping from old labels to new ones."
+            )
+        with update_lock(self):
+            model, classes = self._model, self._model.counts.classes
+            labels = list(classes)
+            for old, new in names.items():
+                labels[position(old, classes, "The renaming")] = as_known(
+                    declared_labels([new]), classes
+                )[0]
+            # A class that others join keeps its own spelling.
+            spelled = {label_key(label): label for label in (*labels, *classes)}
+            labels = [spelled[label_key(label)] for label in labels]
+            found = renamed(model, labels)
+            parameters = self._params_for(dict(zip(model.counts.keys, labels, strict=True)), found)
+            return super()._changed(found, Notes(), **parameters)
+
+    def _changed(self, model: Model, notes: Notes, **parameters: Any) -> Self:
+        before, after = self._model.counts, model.counts
+        if before.keys != after.keys and before.classes and after.classes:
+            gone, given = set(before.keys) - set(after.keys), self.priors
+            # Priors may have been given for classes that are still to come.
+            is_waiting = isinstance(given, Mapping) and not {*map(label_key, given)} <= {
+                *before.keys,
+                *after.keys,
+            }
+            parameters = {} if is_waiting else self._params_for(dict.fromkeys(gone), model)
+        return super()._changed(model, notes, **parameters)
+
+    def _params_for(self, names: Mapping[str, Any], model: Model) -> dict[str, Any]:
+        """The arguments that name classes, for a model whose classes have these names, or None.
+
+        A new class has its share of the rows as its prior.
+        """
+        found: dict[str, Any] = {}
+        classes, counts, priors = self._model.counts.classes, model.counts, self.priors
+
+        def name(label: Any) -> Any:
+            return names.get(label_key(as_known([label], classes)[0]), label)
+
+        if isinstance(self.costs, Mapping):
+            pairs = (((a, b), (name(a), name(b)), cost) for (a, b), cost in self.costs.items())
+            found["costs"] = {
+                new: cost
+                for old, new, cost in pairs
+                if None not in new and (new[0] != new[1] or old[0] == old[1])
+            }
+        if priors is not None and not isinstance(priors, str):
+            given = list(
+                priors.items()
+                if isinstance(priors, Mapping)
+                else zip(classes, priors, strict=False)
+            )
+            places = counts.positions(name(label) for label, _ in given)
+            is_new = ~np.isin(range(len(counts.classes)), places)
+            kept = np.bincount(places + 1, [p for _, p in given], len(is_new) + 1)[1:]
+            shares = counts.weights / (counts.weights.sum() or 1.0) * (is_new if kept.any() else 1)
+            shares += kept / (kept.sum() or 1.0) * (1 - shares.sum())
+            found["priors"] = dict(zip(counts.classes, shares.tolist(), strict=True))
+        return found
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class: (rows, classes)."""
+        now = self.snapshot()
+        return now._for_all(now.scorer_.probabilities, X)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The natural log of `predict_proba`, exact even where that rounds to 0."""
+        now = self.snapshot()
+        return now._for_all(now.scorer_.log_probabilities, X)
+
+    def predict_proba_one(self, row: Mapping[Any, Any]) -> dict[Any, float]:
+        """The probability of each class for one row, in microseconds."""
+        model = self._model
+        return model.scorer(self.priors).probabilities_one(model.read_row(row))
+
+    def choose(self, probabilities: Floats) -> Ints:
+        """For each row of probabilities, the position of the class of least expected cost."""
+        return choices(probabilities, cost_matrix(self.costs, self._model.counts.classes))
+
+    def _chosen(self, X: Any, min_confidence: float, min_familiarity: float = 0.0) -> Ints:
+        """The position of each row's answer, or -1. Only a batch's probabilities are ever held."""
+        scorer, notes = self.scorer_, Notes()
+        costs = cost_matrix(self.costs, scorer.classes)
+        screen = Screen(self._model)
+
+        def chosen(batch: Batch) -> Ints:
+            probabilities = scorer.probabilities(screen.look(batch), notes)
+            found = choices(probabilities, costs)
+            if min_confidence:
+                found[~confident(probabilities, found, min_confidence)] = -1
+            if min_familiarity:
+                found[self._model.familiarity(batch) < min_familiarity] = -1
+            return found
+
+        parts = [np.zeros(0, np.intp), *self.over_batches(chosen, X, notes)]
+        screen.note(notes)
+        warn_of_losses(notes, stacklevel=4)
+        return np.concatenate(parts)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of least expected cost, which without costs is the most probable."""
+        now = self.snapshot()
+        return now.classes_[now._chosen(X, 0.0)]
+
+    def decide(
+        self, X: Any, min_confidence: float = 0.0, min_familiarity: float = 0.0
+    ) -> NDArray[Any]:
+        """`predict`, but None where that class's probability or the row's familiarity is lower."""
+        now = self.snapshot()
+        least = checked_confidence(min_confidence), checked_familiarity(min_familiarity)
+        answers = [*now._model.counts.classes, None]
+        return np.fromiter(answers, object, len(answers))[now._chosen(X, *least)]
+
+    def familiarity(self, X: Any) -> Floats:
+        """For each row, the share of known rows that are less like their class than it is like any.
+
+        It is near 0 for a row that belongs to none of the classes.
+        """
+        now = self.snapshot()
+        familiarity = now._model.familiarity
+        return now._for_all(lambda batch, _: familiarity(batch), X).ravel()
+
+    def next_to_label(self, X: Any, n: int) -> Ints:
+        """The positions in X of the `n` rows whose labels would teach most, best first.
+
+        Give only rows that have no label yet. If there are fewer than `n`, all are listed.
+        """
+        now = self.snapshot()
+        n, scorer, model, notes = whole(n, "n", 0), now.scorer_, now._model, Notes()
+
+        def pool(batch: Batch) -> labelling.Pool:
+            return labelling.Pool.of(model, batch, scorer.probabilities(batch, notes))
+
+        chosen = labelling.next_to_label(
+            model, now.over_batches(pool, X, notes, keep_blanks=True), n
+        )
+        warn_of_losses(notes)
+        return chosen
+
+    def scorecard(
+        self,
+        label: Any = None,
+        against: Any = None,
+        *,
+        base_score: float = 600,
+        base_odds: float = 50,
+        double: float = 20,
+    ) -> pa.Table:
+        """Points for each bin and level, which add up to a row's score: an Arrow table.
+
+        The score is `base_score` where the odds of `label` (by default the commoner of two
+        classes) are `base_odds` to 1, and rises by `double` each time that they double.
+        """
+        from deciban.export.scorecard import scorecard
+
+        return scorecard(self.scorer_, label, against, base_score, base_odds, double)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The share of the labelled rows that `predict` gets right."""
+        now = self.snapshot()
+        scorer, counts, notes = now.scorer_, now._model.counts, Notes()
+
+        def tally(batch: Batch) -> Floats:
+            if batch.labels is None:
+                raise DecibanError("Scoring needs labels. Give y, or the name of their column.")
+            chosen = now.choose(scorer.probabilities(batch, notes))
+            labels = Coded(batch.labels.codes, as_known(batch.labels.values, counts.classes))
+            truth = counts.positions_of(labels)
+            if (unknown := truth < 0).any():
+                example = labels.values[labels.codes[unknown.argmax()]]
+                message = (
+                    f"Counted {{n}} row{{s}} as wrong, for a label such as {example!r} that is "
+                    f"none of the classes, {listing(counts.classes)}."
+                )
+                notes.count("unknown labels", int(unknown.sum()), message)
+            return np.bincount(chosen == truth, batch.weights, 2)  # type: ignore[return-value]
+
+        y = scorer.schema.target if y is None else y
+        parts = now.over_batches(tally, X, notes, y=y, sample_weight=sample_weight)
+        wrong, right = sum(parts, np.zeros(2))
+        if not wrong + right:
+            raise DecibanError("No row has both a label and a weight. Give at least one.")
+        warn_of_losses(notes)
+        return float(right / (wrong + right))

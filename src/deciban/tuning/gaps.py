@@ -1,0 +1,113 @@
+"""Fitting the weights for rows with gaps, by hiding cells of the rows at hand."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from deciban.kernels.arrays import Flags, Floats
+from deciban.model.gaps import missing_cells
+from deciban.model.weights import Ramps
+from deciban.tuning.problem import fit_weights
+from deciban.tuning.stacking import Stack, is_shared
+
+#: The chances with which a row's cells are hidden, for the second and the third set of weights.
+_HIDDEN = (0.1, 0.65), (0.7, 0.95)
+#: The third set takes over between these shares of what is worth knowing.
+_LITTLE_KNOWN = 0.45, 0.85
+#: A row has left the first set once its unexpected gaps hold this share of the evidence, or once
+#: its gaps are this share of the way from those of training to a row of nothing but gaps.
+_IMPORTANT, _UNUSUAL = float(os.environ.get("IMP", 0.15)), float(os.environ.get("UNU", 0.4))
+#: Gaps in a column are expected, and are evidence, if training had so many, and this share.
+_FEWEST_GAPS, _LEAST_SHARE = 15, 0.01
+#: Rows are drawn again or left out to come within these, and other views fill up to so many.
+_FEWEST_ROWS, MOST_ROWS, _MOST_VIEWS = 1000, int(os.environ.get("GROWS", 3000)), 120
+_TOLERANCE = float(os.environ.get("GTOL", 3e-3))
+
+
+def fit_gaps(stack: Stack) -> tuple[Floats, Ramps | None]:
+    """The second and third set of weights, (2, classes, views), and the ramps that lead to them."""
+    schema, found = stack.schema, np.zeros((2, len(stack.is_class), len(stack.views)))
+    columns = sorted((c for c in schema.used if c.stored != "matrix"), key=lambda c: c.name)
+    if not columns or not (stack.has_biases or any(c.stored != "text" for c in columns)):
+        return found, None
+    random, rows = np.random.default_rng(stack.rows.seed), np.flatnonzero(stack.rows.weights)
+    weights, n_rows = stack.rows.weights[rows], len(rows)
+    drawn = np.sort(np.resize(random.permutation(rows), np.clip(n_rows, _FEWEST_ROWS, MOST_ROWS)))
+    missing = missing_cells(stack.rows.batch, columns)
+
+    # The views of a text or a vector keep their proportions, and so stand as one line.
+    importance, bags, cells = stack.importance(), dict[str, list[int]](), list[int]()
+    for line, at in enumerate(stack.taken, 1):
+        if (column := schema[stack.views[at].columns[0]]).stored in ("text", "matrix"):
+            bags.setdefault(column.name, []).append(line)
+        elif importance[line - 1] or (len(cells) < _MOST_VIEWS and not is_shared(stack.views[at])):
+            cells.append(line)
+    positions = [stack.taken[line - 1] for line in (*cells, *(own[0] for own in bags.values()))]
+    every = stack.evidence[: len(stack.taken) + 1, :, drawn]
+    summed = [(stack.weights.T[own, :, None] * every[own]).sum(axis=0) for own in bags.values()]
+    evidence = np.array([*every[[0, *cells]], *summed], np.float32)
+    reads = np.array(
+        [[c.name in stack.views[at].columns for c in columns] for at in positions], np.float32
+    )
+    reads = reads.reshape(len(positions), len(columns))
+
+    problem, is_bag = stack.problem(positions), np.arange(len(evidence)) > len(cells)
+    problem = replace(
+        problem,
+        truth=problem.truth[..., drawn],
+        row_weights=stack.rows.weights[drawn] * min(n_rows / len(drawn), 1),
+        lowest=np.where(is_bag, 0.0, problem.lowest),
+        tied=problem.tied | is_bag,
+        fixed=np.arange(len(evidence)) == 0,
+    )
+    fitted = np.column_stack(
+        [
+            0 * stack.weights[:, 0],
+            stack.weights[:, cells] / 2,
+            np.ones((len(stack.weights), len(bags))),
+        ]
+    )
+    factors, worth = [], np.zeros(len(columns))
+    for own, chances in zip(found, _HIDDEN, strict=True):
+        hidden = random.random((len(drawn), len(columns))) < random.uniform(
+            *chances, (len(drawn), 1)
+        )
+        hidden[np.arange(len(drawn)), random.integers(len(columns), size=len(drawn))] = False
+        is_known = np.vstack([np.ones(len(drawn), bool), reads @ (hidden | missing[drawn]).T == 0])
+        fitted, _ = fit_weights(
+            replace(problem, evidence=evidence * is_known[:, None]), fitted, _TOLERANCE
+        )
+        own[:, positions[: len(cells)]] = stack.by_class(fitted, positions)[:, 1 : len(cells) + 1]
+        factors.append(fitted[0, is_bag].tolist())
+        worth += (np.abs(fitted).T * evidence.std(axis=2)).sum(axis=1)[1:] @ reads
+
+    moved = np.array(
+        [*importance[np.array(cells, int) - 1], *(line.std(axis=1).sum() for line in summed)]
+    )
+    starts, costs = _ramps(missing[rows], weights, moved @ reads / (moved.sum() or 1.0), worth)
+    by_bag = {name: (half, few) for name, half, few in zip(bags, *factors, strict=True)}
+    names = tuple(column.name for column in columns)
+    return found, Ramps(
+        names, starts, tuple(map(tuple, costs.tolist())), by_bag, min(n_rows, MOST_ROWS)
+    )
+
+
+def _ramps(
+    missing: Flags, weights: Floats, importance: Floats, worth: Floats
+) -> tuple[tuple[float, ...], Floats]:
+    """The starts and the costs, from each column's share of the evidence with and without gaps."""
+    n_gaps, n_rows = np.einsum("r,rc->c", weights, missing), weights.sum()
+    is_expected = n_gaps >= max(_FEWEST_GAPS, _LEAST_SHARE * n_rows)
+    important = np.where(is_expected, 0.0, importance / _IMPORTANT + 1e-6)
+    surprises = -np.log((n_gaps / (n_rows + 1)).clip(_LEAST_SHARE))
+    usual = np.quantile(
+        np.einsum("rc,c->r", missing, surprises * is_expected), 0.99, method="lower"
+    )
+    usual = min(usual, surprises.sum() - surprises.min())
+    reach = _UNUSUAL * (surprises.sum() - usual)
+    low, high = _LITTLE_KNOWN
+    worth = (worth + 1e-9) / (worth + 1e-9).sum()
+    # The margin keeps rounding from moving a row that is just as unusual as training's.
+    starts = 0.0, float(-usual / reach - 1e-9), -low / (high - low)
+    return starts, np.column_stack([important, surprises / reach, worth / (high - low)])

@@ -1,0 +1,208 @@
+"""Joining two models, or classes of one."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from deciban.errors import DecibanError, listing
+from deciban.model import Model, View, Weights
+from deciban.model.sample import Sample
+from deciban.tables import Schema, label_key
+from deciban.tables.labels import as_known
+from deciban.tuning.calibration import with_scores
+from deciban.tuning.grids import axes_of, covering, regridded, with_axes
+from deciban.views.base import Fitted
+from deciban.views.trends import Rising
+
+
+def merged(first: Model, second: Model) -> Model:
+    """A new model that has learned the rows of both."""
+    _check_tokenisers(first.schema, second.schema)
+    if difference := next(_differences(first, second), None):
+        raise DecibanError(
+            f"These models cannot be merged: {difference}. Train both with the same declared "
+            "columns and options, or start both from one model's blank()."
+        )
+    second = replace(
+        second,
+        counts=replace(
+            second.counts, classes=as_known(second.counts.classes, first.counts.classes)
+        ),
+    )
+    if first.weights is None:
+        return first.with_counts(first.counts.plus(second.counts)).respelled()
+    first, second = _with_same_views(first, second)
+    counts, sides = first.counts.plus(second.counts), [m for m in (first, second) if m.n_rows]
+    samples = [model.sample for model in sides if model.sample]
+    recipe = replace(first.recipe, is_exact=first.recipe.is_exact and second.recipe.is_exact)
+    model = Model(
+        first.schema,
+        recipe,
+        counts,
+        (sides or [first])[0].weights,
+        Sample.join(samples) if samples else None,
+    )
+    if len(sides) > 1:
+        model = replace(model, weights=_averaged(model, first, second))
+    return model.with_counts(counts).respelled()
+
+
+def _by_key(model: Model) -> dict[Any, View]:
+    """Each view, by what its twin in a model of the same origin shares with it."""
+    seen, found = Counter[Any](), {}
+    for view in model.recipe.views:
+        key = (
+            view.family.title,
+            *((a.column, getattr(a, "part", None)) for a in axes_of(view, model.schema)),
+            *view.columns,
+        )
+        seen[key] += 1
+        found[key, seen[key]] = view
+    return found
+
+
+def _with_same_views(first: Model, second: Model) -> list[Model]:
+    """Both models, with every view that either has, on axes that cover those of both."""
+    schema, ours, theirs = first.schema, _by_key(first), _by_key(second)
+    views = theirs | ours
+    for key in ours.keys() & theirs.keys():
+        own, other = axes_of(ours[key], schema), axes_of(theirs[key], schema)
+        views[key] = with_axes(
+            ours[key], {a: covering(a, b) for a, b in zip(own, other, strict=True)}
+        )
+    keys = [*ours, *(key for key in theirs if key not in ours)]
+    found = []
+    for model, has in ((first, ours), (second, theirs)):
+        if any(axes_of(has[key], schema) != axes_of(views[key], schema) for key in has):
+            model = regridded(model, (views[key] for key in has))
+        place = {key: at for at, key in enumerate(has)}
+        recipe = replace(
+            model.recipe,
+            views=tuple(views[key] for key in keys),
+            is_exact=model.recipe.is_exact and len(has) == len(keys),
+        )
+        empty = {m: m.empty(len(model.counts.classes)) for m in recipe.measures(schema)}
+        counts = replace(model.counts, statistics=empty | model.counts.statistics)
+        assert model.weights is not None
+        weights = model.weights.for_views([place.get(key, -1) for key in keys])
+        found.append(replace(model, recipe=recipe, counts=counts, weights=weights))
+    return found
+
+
+def _averaged(model: Model, first: Model, second: Model) -> Weights:
+    """The mean of two sides' weights, by their rows. Weights within their bounds stay so."""
+    assert first.weights is not None and second.weights is not None
+    met = model.counts.keys
+    keys = [
+        *met,
+        *(k for k in dict.fromkeys(first.weights.classes + second.weights.classes) if k not in met),
+    ]
+    classes = [*model.counts.classes, *keys[len(met) :]]
+    ours, theirs = (side.for_classes(keys) for side in (first.weights, second.weights))
+    # A class that only one side has weights for keeps them.
+    says = [
+        side.n_rows * np.isin(keys, side.weights.classes)
+        for side in (first, second)
+        if side.weights
+    ]
+    share = says[1] / (says[0] + says[1])
+    counts, tables = model.counts.with_classes(classes), {}
+    sides = [
+        (ours, first.counts.with_classes(classes)),
+        (theirs, second.counts.with_classes(classes)),
+    ]
+    for at in sorted({*ours.tables, *theirs.tables}):
+        view = model.recipe.views[at]
+        assert isinstance(view.family, Fitted)
+        parts = [(side.tables[at], own) for side, own in sides if at in side.tables]
+        tables[at] = view.family.merged(model.schema[view.columns[0]], parts, counts)
+    views = ours.views + share[:, None] * (theirs.views - ours.views)
+    if ours.ramps != theirs.ramps:
+        views[1:] = (ours if ours.ramps else theirs).views[1:]
+    weights = replace(
+        ours,
+        central=ours.central | theirs.central,
+        offsets=ours.offsets + share * (theirs.offsets - ours.offsets),
+        views=views,
+        precision=ours.precision.plus(theirs.precision),
+        tables=tables,
+        ramps=ours.ramps or theirs.ramps,
+        imports=ours.imports + theirs.imports,
+        n_changes=ours.n_changes + theirs.n_changes,
+    )
+    return with_scores(model, weights, ours.scores + theirs.scores)
+
+
+def renamed(model: Model, labels: Sequence[Any]) -> Model:
+    """The model with a new label for each of its classes. Those that get the same one merge."""
+    counts, weights, new = (
+        model.counts.renamed(labels),
+        model.weights,
+        dict(zip(model.counts.keys, labels, strict=True)),
+    )
+    if weights is None:
+        return model.with_counts(counts)
+    keys = [label_key(new.get(key, key)) for key in weights.classes]
+    rows = np.append(model.counts.weights, 0.0)[model.counts.positions(weights.classes)] + 1e-9
+    distinct = list(dict.fromkeys(keys))
+    parts = rows * (np.array(distinct)[:, None] == np.array(keys))
+    weights = weights.regrouped(distinct, parts / parts.sum(axis=1, keepdims=True))
+    views = tuple(
+        replace(view, family=replace(view.family, label=label_key(new[view.family.label])))
+        if isinstance(view.family, Rising) and view.family.label in new
+        else view
+        for view in model.recipe.views
+    )
+    sample = model.sample and model.sample.relabelled(lambda old: [new[label_key(x)] for x in old])
+    weights = replace(
+        weights, n_changes=weights.n_changes + int(model.n_rows) * (len(distinct) < len(keys))
+    )
+    return Model(
+        model.schema, replace(model.recipe, views=views), counts, weights, sample
+    ).with_counts(counts)
+
+
+def _check_tokenisers(first: Schema, second: Schema) -> None:
+    for a in first.columns:
+        if a.name in second and (b := second[a.name]).kind == a.kind and a.tokeniser != b.tokeniser:
+            raise DecibanError(
+                f"These models cannot be merged: column {a.name!r} is cut into words by tokeniser "
+                f"{a.tokeniser} in one and by tokeniser {b.tokeniser} in the other. Train the "
+                "older model again, or update it with the other's rows."
+            )
+
+
+def _differences(first: Model, second: Model) -> Iterator[str]:
+    ours, theirs = ({c.name: c for c in model.schema.columns} for model in (first, second))
+    for name in ours | theirs:
+        a, b = ours.get(name), theirs.get(name)
+        if a is None or b is None:
+            if (a or b).stored != "nothing":  # type: ignore[union-attr]
+                yield f"only the {'first' if a else 'second'} has the column {name!r}"
+        elif a.kind != b.kind:
+            yield f"column {name!r} is of the kind {a.kind!r} in one and {b.kind!r} in the other"
+        elif (a.width, a.features) != (b.width, b.features):
+            yield f"the vector {name!r} has different entries ({a.width} and {b.width} of them)"
+    targets = [model.schema.target for model in (first, second) if model.schema.named]
+    if len({target.strip().casefold() for target in targets if target}) > 1:
+        yield f"they predict different targets, {listing(targets)}"
+    if first.schema.target_kind != second.schema.target_kind:
+        yield "they were tuned apart, so their steps or tags differ"
+    related = [[replace(r, repeats=False) for r in m.schema.related] for m in (first, second)]
+    if related[0] != related[1]:
+        yield "they summarise related tables in different ways"
+    if first.weights or second.weights:
+        if first.recipe.origin != second.recipe.origin:
+            yield "they were tuned apart, so their recipes (bins, pairs and weights) differ"
+        return
+    families = {view.columns: view.family for view in second.recipe.views}
+    for view in first.recipe.views:
+        one, other, name = view.family, families[view.columns], view.columns[0]
+        if one.name != other.name:
+            yield f"column {name!r} is {one.name} in one and {other.name} in the other"
+        for option in (field.name for field in fields(one)):
+            if (x := getattr(one, option)) != (y := getattr(other, option)):
+                yield f"column {name!r} has {option}={x!r} in one and {option}={y!r} in the other"
