@@ -1,12 +1,14 @@
 """Filtering mail: a verdict on each message, the header that tells it, corrections, and sorting."""
 
 import base64
+import io
 import math
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ import numpy as np
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.tables.arrays import from_strings
 from deciban.tables.source import table
-from deciban.tables.sources.mail import COLUMNS, is_maildir, is_trashed, read_message
+from deciban.tables.sources.mail import COLUMNS, is_maildir, is_trashed, read_message, split_mbox
 from deciban.tables.sources.message import Mail
 
 UNSURE = "unsure"
@@ -88,9 +90,9 @@ def classes_of(model: Any) -> dict[str, Any]:
     return {str(label): label for label in model.classes_.tolist()}
 
 
-def check_class(name: str, classes: Sequence[str]) -> None:
+def check_class(name: str, classes: Sequence[str], hint: str = "") -> None:
     if name not in classes:
-        raise DecibanError(f"The model has no class {name!r}. {suggestion(name, classes)}")
+        raise DecibanError(f"The model has no class {name!r}. {suggestion(name, classes)}{hint}")
 
 
 def as_rows(messages: Sequence[Mail]) -> Any:
@@ -116,6 +118,37 @@ def stamped(data: bytes, verdict: Verdict) -> bytes:
     indented = re.match(rb"(?:[ \t].*\n)*", head)[0]  # type: ignore[index]
     ours = f"X-Deciban: {label}; p={verdict.shown}".encode() + ending
     return b"".join([data[:start], indented, ours, head[len(indented) :], rest[end:]])
+
+
+def correct(model: Any, data: bytes, name: str, is_new: bool = False) -> list[str] | None:
+    """Make a model hold a message under the class `name`, and under no other.
+
+    It gives the classes under which the message was forgotten, or None if nothing had to change.
+    """
+    classes = classes_of(model)
+    if not hasattr(model, "has_learned"):
+        raise DecibanError(
+            "A textbook model cannot tell whether it has learned a message. Train without --plain."
+        )
+    if not is_new:
+        check_class(name, list(classes), " For a new class, add --new-class.")
+    # A message that comes from an mbox has an envelope, but so may one that never was in one.
+    unpacked = list(islice(split_mbox(io.BytesIO(data)), 2)) if _ENVELOPE.match(data) else []
+    messages = [Mail(one) for one in (data, *unpacked)]
+    if len(unpacked) > 1 and messages[2].header("from"):
+        raise DecibanError("This is an mbox of several messages. Give one, or use deciban update.")
+    if not any(messages[0].cells):
+        raise DecibanError("The message is empty. Name its file, or send it to standard input.")
+    forms, forgotten = [as_rows([mail]) for mail in messages[:2]], []
+    for rows, (other, label) in product(forms, classes.items()):
+        while other != name and model.has_learned(rows, [label])[0]:
+            model.forget(rows, [label])
+            forgotten.append(other)
+    labels = [classes.get(name, name)]
+    if name in classes and any(model.has_learned(rows, labels)[0] for rows in forms):
+        return forgotten or None
+    model.partial_fit(forms[0], labels)
+    return forgotten
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import types
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deciban import NaiveBayesRegressor, TunedNaiveBayes, cli
-from deciban.filtering import Filter, Verdict, stamped
+from deciban import NaiveBayes, NaiveBayesRegressor, TunedNaiveBayes, cli, load
+from deciban.filtering import Filter, Verdict, as_rows, stamped
 from deciban.tables import limits
 from deciban.tables.sources.message import Mail
 
@@ -215,6 +216,73 @@ def test_the_band_of_unsure(classes, shares, verdict):
     by_class = dict(zip(classes, shares, strict=True))
     prior.predict_proba = lambda _: np.array([[by_class[label] for label in prior.classes_]])
     assert Filter(prior).verdicts([Mail(GOOD)]) == [verdict]
+
+
+def rows_of(model):
+    found = load(model)
+    return dict(zip(found.classes_.tolist(), found.class_count_.tolist(), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("data", "rows"),
+    [
+        (GOOD, {"good": 150, "spam": 151}),
+        (letter("good", 7), {"good": 149, "spam": 151}),
+        (letter("spam", 7), {"good": 150, "spam": 150}),
+    ],
+    ids=["new", "wrong", "right"],
+)
+def test_a_correction_counts_once(model, piped, data, rows):
+    delivered = piped(data, "filter", model)[1]
+    assert piped(delivered.replace(b"\n", b"\r\n"), "correct", model, "spam")[0] == 0
+    assert rows_of(model) == rows
+    saved = Path(model).read_bytes()
+    Path("message").write_bytes(b"From al Mon Jan  1 09:00:00 2024\nStatus: RO\n" + data)
+    assert b"already" in piped(b"", "correct", model, "spam", "message")[1]
+    assert Path(model).read_bytes() == saved
+    assert piped(data, "correct", model, "good")[0] == 0
+    assert rows_of(model) == {"good": rows["good"] + 1, "spam": rows["spam"] - 1}
+
+
+def test_a_correction_undoes_every_copy_from_an_mbox(model, piped):
+    box = b"From al Mon Jan  1 09:00:00 2024\n" + SPAM + b">From me\n\n"
+    Path("more").mkdir()
+    Path("more/good.mbox").write_bytes(box * 2)
+    load(model).partial_fit("more", "label").save(model)
+    assert b"no longer as 'good'" in piped(box, "correct", model, "spam")[1]
+    assert rows_of(model) == {"good": 150, "spam": 151}
+
+
+def test_a_mistake_in_correcting_changes_nothing(model, piped):
+    NaiveBayes().fit(as_rows([Mail(GOOD), Mail(SPAM)]), ["good", "spam"]).save("plain")
+    saved, two = Path(model).read_bytes(), (b"From al Mon Jan  1 09:00:00 2024\n" + SPAM) * 2
+    for data, arguments, reason in [
+        (SPAM, [model, "spma"], b"Did you mean 'spam'"),
+        (SPAM, ["plain", "spam"], b"without --plain"),
+        (SPAM, [model, "spam", "absent"], b"no file"),
+        (b"", [model, "spam"], b"is empty"),
+        (two, [model, "spam"], b"several messages"),
+    ]:
+        status, _, err = piped(data, "correct", *arguments)
+        assert status == 2 and reason in err
+    assert Path(model).read_bytes() == saved
+    assert piped(SPAM, "correct", model, "ads", "--new-class")[0] == 0
+    assert rows_of(model)["ads"] == 1
+
+
+@pytest.mark.engines
+def test_twenty_deliveries_and_twenty_corrections_at_once(model):
+    def run(job):
+        data, command, *rest = job
+        words = [sys.executable, "-m", "deciban", command, model, *rest]
+        return subprocess.run(words, input=data, stdout=subprocess.PIPE, check=True).stdout
+
+    messages = [letter("good", seed) for seed in range(140, 160)]  # Ten are learned, and ten new.
+    jobs = [job for data in messages for job in ((data, "filter"), (data, "correct", "spam"))]
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        assert list(map(without_ours, list(pool.map(run, jobs))[::2])) == messages
+    assert rows_of(model) == {"good": 140, "spam": 170}
+    assert load(model).has_learned(as_rows(list(map(Mail, messages))), ["spam"] * 20).all()
 
 
 def contents(folder):

@@ -9,12 +9,16 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from deciban.cli.command import register
+from deciban import filtering
+from deciban.cli.command import register, save
 from deciban.cli.options import ModelPath, assignments
 from deciban.cli.terminal import complain, count, discard, note, say, say_tables
+from deciban.errors import listing
 from deciban.estimators import load
 from deciban.filtering import CUTOFF, SPAM_CUTOFF, UNSURE, Filter, moves, stamped
+from deciban.store.locking import locked
 from deciban.tables.output import Table
+from deciban.tables.sources.file import File
 from deciban.tables.sources.mail import read_message
 from deciban.tables.sources.message import Mail
 
@@ -89,6 +93,34 @@ def deliver(arguments: list[str]) -> int:
         discard(sys.stdout)
         status = failed
     return status if status in (_SPAM, _GOOD, _UNSURE) else failed
+
+
+def correct(
+    *,
+    model_path: ModelPath,
+    label: Annotated[str, Argument(metavar="CLASS", help="The message's true class.")],
+    message: Annotated[
+        Path, Argument(metavar="MESSAGE", help="Its file, or - for standard input.")
+    ] = Path("-"),
+    new_class: Annotated[bool, Option("--new-class", help="Allow a class that is new.")] = False,
+) -> None:
+    """Teach a model one message's true class, whatever it has learned of the message before.
+
+    \b
+    Example:
+      deciban correct mail.deciban spam < message.eml
+    """
+    with File(None if str(message) == "-" else message).open() as (stream, _):
+        data = read_message(stream)
+    with locked(model_path):
+        model = load(model_path)
+        forgotten = filtering.correct(model, data, label, new_class)
+        if forgotten is not None:
+            save(model, model_path)
+    if forgotten is None:
+        return say(f"The model has learned this message as {label!r} already.")
+    before = f", and no longer as {listing(dict.fromkeys(forgotten))}" if forgotten else ""
+    say(f"The model has now learned this message as {label!r}{before}.")
 
 
 def sort(

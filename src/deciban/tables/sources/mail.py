@@ -114,7 +114,9 @@ class MailSource(SpooledSource):
 
         with file.open() as (stream, _):
             is_mbox = _is_mbox(Path(file.name), stream.peek(8))  # type: ignore[attr-defined]
-            for number, data in enumerate(_split(stream) if is_mbox else [read_message(stream)], 1):
+            for number, data in enumerate(
+                split_mbox(stream) if is_mbox else [read_message(stream)], 1
+            ):
                 mail, place = Mail(data, self.options.encoding), f"#{number}" * is_mbox
                 if (is_mbox or not self._is_alone) and _is_deleted(name, mail.delivered):
                     note = "Left out {n} deleted message{s}."
@@ -154,7 +156,7 @@ def _mailboxes(paths: list[Path]) -> set[Path]:
 
     def is_evident(path: Path) -> bool:
         with File(path).open() as (stream, _):
-            return Path(f"{path}.msf").exists() or len(list(islice(_split(stream), 2))) > 1
+            return Path(f"{path}.msf").exists() or len(list(islice(split_mbox(stream), 2))) > 1
 
     if not any(map(is_evident, unnamed[:20])):
         return named
@@ -175,7 +177,7 @@ def read_message(stream: BinaryIO) -> bytes:
     return data + stream.read(limits.MAX_MAIL_BYTES) if len(data) == 1 << 20 else data
 
 
-def _split(stream: BinaryIO) -> Iterator[bytes]:
+def split_mbox(stream: BinaryIO) -> Iterator[bytes]:
     """The messages of an mbox.
 
     `mailbox` reads no pipe or packed file, bounds no size, and cuts at every line with From.

@@ -150,10 +150,11 @@ class Mail:
         return "".join(self._text(p, c) if isinstance(p, bytes) else p for p, c in pieces)
 
     def _read(self, part: Message) -> None:
-        is_text = part.get_content_maintype() in ("text", "multipart", "message")
+        main, _, sort = part.get_content_type().partition("/")
+        is_text = main in ("text", "multipart", "message")
         if part.get_content_disposition() == "attachment" or not is_text:
             name = self._decoded(part.get_filename(""))
-            self._attachments.append(f"{name} {part.get_content_type()}".lstrip())
+            self._attachments.append(f"{name} {main}/{sort}".lstrip())
         elif part.is_multipart():
             for inner in part.get_payload():
                 self._read(inner)  # type: ignore[arg-type]
@@ -161,9 +162,9 @@ class Mail:
             payload: Any = part.get_payload(decode=True)
             text = self._text(payload, part.get_content_charset()).replace("\r\n", "\n")
             text = _INLINE_REPORT.sub("", text, 1) if "SPAM:" in text[:100] else text
-            if part.get_content_subtype() == "html":
+            if sort == "html":
                 text = self._shown(text)
-            elif str(part.get_param("format")).lower() == "flowed":
+            elif " \n" in text and str(part.get_param("format")).lower() == "flowed":
                 is_added = str(part.get_param("delsp")).lower() == "yes"
                 text = _SOFT_BREAK.sub("" if is_added else " ", text)
             self._texts.append(text)
