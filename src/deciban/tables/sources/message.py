@@ -122,14 +122,16 @@ class Mail:
 
     def _unwrapped(self, message: Message) -> Message:
         """The message itself, where a filter has attached it to a report in its sender's name."""
-        parts: Any = message.get_payload() if message.is_multipart() else []
+        if not message.is_multipart():
+            return message
+        parts: Any = message.get_payload()
+        report = f"{message['subject']} {parts and parts[0].get_payload()}"[:_LONGEST_HEADER]
+        accused = re.search(_VERDICT, report.lower()) and self._title(message)
         for part in parts:
             marked = part.get_param("x-spam-type") == "original"
             if part.get_content_type() == "message/rfc822":
-                inner, report = part.get_payload(0), parts[0].get_payload()
-                accuses = re.search(_VERDICT, f"{message['subject']} {report}".lower())
-                if marked or (accuses and self._title(inner) == self._title(message)):
-                    return self._unwrapped(inner)
+                if marked or self._title(part.get_payload(0)) == accused:
+                    return self._unwrapped(part.get_payload(0))
             elif marked and not part.is_multipart():
                 return _PARSER.parsebytes(part.get_payload(decode=True))
         return message
