@@ -10,8 +10,8 @@ from sklearn.metrics import log_loss
 from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes, load
 from deciban.cluster import passes
 from deciban.cluster.partitions import FAN_IN, unwrap
+from deciban.model.sample import MOST_ROWS, ROWS_PER_CLASS
 from deciban.tables import Notes
-from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
 
 pytestmark = pytest.mark.engines
 

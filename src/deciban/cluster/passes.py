@@ -20,14 +20,13 @@ from deciban.model.decisions import check_decisions
 from deciban.model.declarations import allowed_kinds
 from deciban.model.fitted import rows_in
 from deciban.model.outputs import label_array
+from deciban.model.sample import MOST_ROWS, ROWS_PER_CLASS, Sample, draw
 from deciban.tables import Notes, Reading, Schema, as_source, infer_schema, label_key
 from deciban.tables.inference import Declared
 from deciban.tables.names import is_name, locate
 from deciban.tables.schema import TargetKind
 from deciban.tables.source import MemorySource, Survey
 from deciban.tables.targets import Wanted
-from deciban.tuning import Sample, draw
-from deciban.tuning.sample import MOST_ROWS, ROWS_PER_CLASS
 
 Fitted = TypeVar("Fitted", bound=Estimator)
 
