@@ -1,6 +1,5 @@
 """Sentence encoders, which turn a text into a vector. Their libraries are the extra `meaning`."""
 
-from deciban.encoders import encoder as memory  # noqa: F401  # moved
 from deciban.encoders.encoder import Encoder
 
 __all__ = ["Encoder"]
