@@ -23,7 +23,7 @@ from deciban.tables.sources.message import Mail
 ODD = b"From: al@example.org\nSubject: quarterly zebra\n\nzebra figures\n"
 
 
-def test_sort_correct_and_forget(tickets, deciban, monkeypatch):
+def test_a_message_is_one_row_in_any_format(tickets, deciban, monkeypatch):
     def asked(command, *flags):
         monkeypatch.setattr(sys, "stdin", types.SimpleNamespace(buffer=io.BytesIO(ODD)))
         ran = deciban(command, "mail.deciban", "-", *flags)
@@ -46,7 +46,8 @@ def test_sort_correct_and_forget(tickets, deciban, monkeypatch):
     Path("wrong").mkdir()
     Path("wrong/spam.mbox").write_bytes(b"From al\nStatus: RO\n" + ODD + b"\n")
     assert deciban("forget", "mail.deciban", "wrong").status == 0
-    assert asked("predict", "--format", "jsonl") == before
+    assert rows_of("mail.deciban") == {"good": 30, "spam": 30}
+    assert not load("mail.deciban").has_learned("missed")[0]
 
 
 def test_a_long_text_is_shown_in_part(tickets, deciban):

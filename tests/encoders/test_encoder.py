@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from deciban import DecibanError, TunedNaiveBayes, load
+from deciban import DecibanError, DecibanWarning, TunedNaiveBayes, load
 from deciban.encoders import Encoder
 from deciban.encoders import encoder as memory
 from deciban.progress import listening
@@ -289,3 +289,13 @@ def test_the_default_encoder_tells_which_texts_it_suits():
         assert encoder.unsuited([text]) is None
     for text in "لم يصل الطرد بعد", "我的卡丢了", "Ich kann mich seit gestern nicht anmelden":
         assert "paraphrase-multilingual" in encoder.unsuited([text])
+
+
+@pytest.mark.engines
+def test_the_default_encoder_costs_arabic_nothing():
+    table = {"text": ["لم يصل الطرد بعد", "أين طردي", "تم خصم المبلغ مرتين", "أريد استرداد المبلغ"]}
+    labels = ["parcel", "parcel", "money", "money"]
+    with pytest.warns(DecibanWarning, match="paraphrase-multilingual"):
+        model = TunedNaiveBayes(meaning=True, columns="text").fit(table, labels)
+    expected = TunedNaiveBayes(columns="text").fit(table, labels).predict_proba(table)
+    np.testing.assert_allclose(model.predict_proba(table), expected)
