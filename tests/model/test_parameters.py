@@ -110,3 +110,11 @@ def test_priors_are_checked():
     ):
         with pytest.raises(DecibanError, match=message):
             NaiveBayes.from_parameters(VOTERS, priors)
+
+
+def test_plain_figures_are_distributions_though_they_were_rounded():
+    flu = {"fever": 0.9, "age": {"mean": 30, "std": 10}, "day": dict.fromkeys("abc", 0.33)}
+    cold = {"fever": 0.3, "age": {"mean": 30, "variance": 100}, "day": {"a": 0.5, "b": 0.5}}
+    model = NaiveBayes.from_parameters({"flu": flu, "cold": cold})
+    p = model.predict_proba_one({"fever": True, "age": 41, "day": "a"})["flu"]
+    assert p == pytest.approx(0.9 / 3 / (0.9 / 3 + 0.3 / 2))

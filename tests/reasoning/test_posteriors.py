@@ -60,3 +60,12 @@ def test_a_dirichlet_answers_by_level():
 def test_mistakes_are_named(call, message):
     with pytest.raises(DecibanError, match=message):
         call()
+
+
+def test_a_normal_prior_gives_the_posterior_that_a_grid_gives():
+    seen, means = [182.0, 176.0, 176.0], np.linspace(100, 240, 20_001)
+    found = posterior(Normal(mean=170, std=10), seen[:1], std=6).given(seen[1:])
+    weights = stats.norm(170, 10).pdf(means) * stats.norm(means[:, None], 6).pdf(seen).prod(axis=1)
+    assert found.mean == pytest.approx(np.average(means, weights=weights))
+    ends = np.interp([0.025, 0.975], np.cumsum(weights) / weights.sum(), means)
+    assert found.interval() == pytest.approx(ends, abs=0.01)

@@ -65,7 +65,7 @@ def test_among_many_classes_a_silent_level_favours_none(ax):
     model = NaiveBayes(columns="category").fit({"c": [*"ppqqqqqqq", None]}, list("AABCDEFGHH"))
     plots.evidence(model, "c", ax=ax)
     favoured = dict(zip(bars(ax), (text.get_text() for text in ax.texts), strict=True))
-    assert "for Class: A" in favoured["p"] and favoured["missing"] == "0.0  seen 1 time"
+    assert "for Class: A" in favoured["p"] and favoured["missing"] == "0.0  seen once"
 
 
 def test_a_pair_is_a_heat_map(ax):

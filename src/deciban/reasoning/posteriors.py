@@ -136,7 +136,7 @@ class Posterior:
             for name, part in self._parts().items()
         ]
         table = Table("", ["", "Mean", "95% credible from", "to"], rows)
-        return notebook(f"From {self.prior!r} to {self.distribution!r}.", table, self.chart())
+        return notebook(table, self.chart())
 
 
 def bulk(distribution: Any, tail: float = 0.001) -> Floats:

@@ -1,7 +1,7 @@
 """What labelled rows add to the page: how good it is, where it fails, and what can be automated."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -67,18 +67,18 @@ def gains_chart(result: Evaluation, name: str, colour: str | None) -> Chart:
     return diagrams.gains([x.top for x in bands], [x.gain for x in bands], name, colour)
 
 
-def _measure_bars(about: str, parts: dict[str, Result], key: str) -> Bars:
-    name, style = next(iter(parts.values())).names[key]
+def _measure_bars(about: str, parts: list[tuple[str, Result]], key: str) -> Bars:
+    name, style = parts[0][1].names[key]
     bars = [
         Bar(part, value := getattr(own, key), figure(value, style), remark=f"{own.rows:,} rows")
-        for part, own in parts.items()
+        for part, own in parts
     ]
     return Bars(about, bars, name)
 
 
-def period_bars(result: Result, key: str | None = None) -> Bars:
-    parts = {period.name: period for period in result.periods}
-    return _measure_bars("Does it hold over time?", parts, key or result.leading[0])
+def period_bars(result: Result, key: str | None, named: Callable[[str], str] = str) -> Bars:
+    parts = [(named(period.name), period) for period in result.periods]
+    return _measure_bars("Over time", parts, key or result.leading[0])
 
 
 class Performance(ABC):
@@ -117,7 +117,7 @@ class Performance(ABC):
         return lines
 
     def reliability(self) -> Chart | None:
-        return diagrams.reliability(*self.result.calibration())
+        return self.result.reliability()
 
     def miscalibrated(self) -> list[Any]:
         return []
@@ -128,10 +128,8 @@ class Performance(ABC):
     def suspects(self) -> list[tuple[Any, Explanation]]:
         return []
 
-    def periods(self) -> Bars | None:
-        parts = enumerate(self.result.periods, 1)
-        named = {f"{number}: {self.shown.sentence(x.name)}": x for number, x in parts}
-        return _measure_bars("Over time", named, self.result.leading[0]) if named else None
+    def periods(self) -> Bars:
+        return period_bars(self.result, None, self.shown.sentence)
 
     def breakdown(self) -> Table:
         """How well each class or tag is found."""
@@ -182,7 +180,7 @@ class Performance(ABC):
         """The main measure on ever more of the rows, the surest first."""
         ranks = self._doubts().argsort(kind="stable").argsort() / self.result.rows
         names = {part: f"The surest {part:.0%}" if part < 1 else "All rows" for part in _PARTS}
-        parts = {name: self.result.take(ranks < part) for part, name in names.items()}
+        parts = [(name, self.result.take(ranks < part)) for part, name in names.items()]
         return _measure_bars("The surest rows first", parts, self.result.leading[0])
 
 

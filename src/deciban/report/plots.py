@@ -85,7 +85,7 @@ def confusion(matrix: Floats, classes: Sequence[Any], ax: "Axes | None" = None) 
 
 def reliability(result: Result, ax: "Axes | None" = None) -> "Axes":
     """What came true against what was predicted, for classes, tags or amounts."""
-    return draw(diagrams.reliability(*result.calibration(), "log_loss" in result.names), ax)
+    return draw(result.reliability(), ax)
 
 
 def coverage(result: Evaluation, ax: "Axes | None" = None, cut: Threshold | None = None) -> "Axes":

@@ -55,6 +55,8 @@ class Outcomes:
     signed: Callable[[float], str] = staticmethod(signed)
     spelled: Callable[[float], str] = staticmethod(share)
     claim = "{rate} are {name}"
+    #: An axis of evidence reaches at least so far, so that next to none looks like it.
+    notable = 1.0
 
     def __init__(self, model: Model, positive: int | None = None) -> None:
         self.model, self.weights = model, model.counts.weights
@@ -145,7 +147,7 @@ class AmountOutcomes(Outcomes):
 
     kind, noun, unit = "amount", "amount", "effect"
     signed, spelled = staticmethod(pushed), staticmethod(amount)
-    claim = "the mean is {rate}"
+    claim, notable = "the mean is {rate}", 0.0
 
     @cached_property
     def labels(self) -> list[Any]:

@@ -21,7 +21,7 @@ from deciban.display.pictures import (
     Series,
     linear,
 )
-from deciban.display.wording import rounded_out, share, spelled, tally, title
+from deciban.display.wording import amount, rounded_out, share, spelled, tally, title
 from deciban.forms import Form
 from deciban.forms.base import summed_scores
 from deciban.forms.slots import axis_title, cell_names, is_whole, slot_names
@@ -110,7 +110,7 @@ def _bars(
     weighed, stacked = [], []
     for item, own, counts, n in zip(names, evidence, members, rows.tolist(), strict=True):
         value, colour, remark = _favoured(outcomes, own)
-        seen = f"seen {tally(n)} time{'s' * (n != 1)}"
+        seen = f"seen {n:,.0f} times" if n >= 1.5 else "seen once"
         remark = f"{remark}, {seen}" if remark else seen
         weighed.append(Bar(item, value, outcomes.signed(value), colour, remark=remark))
         parts = [(float(x), paint) for x, paint in zip(counts, outcomes.colours, strict=True) if x]
@@ -118,7 +118,7 @@ def _bars(
         stacked.append(Bar(item, max(n, counts.sum()), tally(n), parts=parts))
     key = [x for x in zip(outcomes.names, outcomes.colours, strict=True) if x[1]]
     return Profile(
-        Bars(f"The evidence of {name}", weighed, _heading(outcomes)),
+        Bars(f"The evidence of {name}", weighed, _heading(outcomes), (), (0, outcomes.notable)),
         Bars(f"Training rows by {name}", stacked, "Times seen", key),
     )
 
@@ -314,7 +314,7 @@ def model_cell(model: Model, name: str) -> str:
         found = strongest_facet(counted, facets(counted.groups[one.columns]))
         own = {} if model.scorer().is_tuned else parameters.get(one.column, {})
         if 0 < len(own) <= _MOST_BARS:
-            lines = [[key, *(f"{x:.4g}" for x in by.values())] for key, by in own.items()]
+            lines = [[key, *map(amount, by.values())] for key, by in own.items()]
             headings = [one.column, *map(str, model.counts.classes)]
             parts.append(Table(f"The distribution of {one.column} in each class", headings, lines))
             parts += [found.distribution] if found and isinstance(found.evidence, Chart) else []
