@@ -113,7 +113,8 @@ class Posterior:
                 right = float(np.clip(before.isf(0.05), high, high + 2 * (high - low)))
                 left = float(np.clip(before.ppf(0.05), low - 2 * (high - low), low))
             x = np.union1d(np.linspace(left, right, _POINTS)[1:-1], bulk(after))
-            inside = np.linspace(*part.interval(mass), _POINTS)
+            start, end = part.interval(mass)
+            inside = np.linspace(start, end, _POINTS)
             series += [
                 Series(x, before.pdf(x), colour(i), style="dashed"),
                 Series(x, after.pdf(x), colour(i), name),

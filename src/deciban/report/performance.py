@@ -1,7 +1,7 @@
 """What labelled rows add to the page: how good it is, where it fails, and what can be automated."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -67,7 +67,7 @@ def gains_chart(result: Evaluation, name: str, colour: str | None) -> Chart:
     return diagrams.gains([x.top for x in bands], [x.gain for x in bands], name, colour)
 
 
-def _measure_bars(about: str, parts: list[tuple[str, Result]], key: str) -> Bars:
+def _measure_bars(about: str, parts: Sequence[tuple[str, Result]], key: str) -> Bars:
     name, style = parts[0][1].names[key]
     bars = [
         Bar(part, value := getattr(own, key), figure(value, style), remark=f"{own.rows:,} rows")
@@ -117,7 +117,8 @@ class Performance(ABC):
         return lines
 
     def reliability(self) -> Chart | None:
-        return self.result.reliability()
+        result: Result = self.result
+        return result.reliability()
 
     def miscalibrated(self) -> list[Any]:
         return []

@@ -79,7 +79,7 @@ class Shareable(ColumnCounts):
             else:
                 self.is_unsure |= is_raised or isinstance(measure, TokensOf)
                 blocks = map(tally.take, tally.blocks(np.arange(tally.size)))
-                least = [self.outcomes.rows(1.0 * (x > 0) if is_raised else x) for x in blocks]
+                least = [self.outcomes.rows(np.sign(x) if is_raised else x) for x in blocks]
                 rows = np.concatenate([np.zeros(0), *least])
             self._common[measure] = rows >= self.fewest
         return self._common[measure]
@@ -185,7 +185,7 @@ class Shareable(ColumnCounts):
         ]
 
         def widened(ends: Any) -> Any:
-            return rounded_out(*ends, 3) if np.isfinite(ends).all() else ends
+            return rounded_out(ends[0], ends[1], 3) if np.isfinite(ends).all() else ends
 
         bounds = None if form.bounds is None else np.array([*map(widened, form.bounds.T)]).T
         clip = form.clip and widened(form.clip)
