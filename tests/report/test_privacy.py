@@ -93,7 +93,7 @@ SECRETS = st.lists(
 
 @pytest.mark.parametrize("name", MODELS)
 @settings(max_examples=3, phases=[Phase.generate])
-@given(secrets=SECRETS, weight=st.sampled_from([None, 9.5]), seed=st.integers(0, 9))
+@given(secrets=SECRETS, weight=st.sampled_from([None, 9.0, 9.5]), seed=st.integers(0, 9))
 def test_nothing_of_a_few_rows_is_on_the_page(name, secrets, weight, seed, tmp_path):
     make, target = MODELS[name]
     X, y, planted = people(160, seed, secrets[::2])

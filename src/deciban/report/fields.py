@@ -11,6 +11,7 @@ from deciban.forms import Curve, Form
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.model.explanations import Strength, ranked_columns
+from deciban.model.explanations.explainer import scorer_parts
 from deciban.report.drivers import importances
 from deciban.report.privacy import Shareable
 from deciban.tables import Column
@@ -34,11 +35,14 @@ def fields_of(shown: Shareable, ranked: list[Strength]) -> list[Field]:
     for names, forms in shown.groups.items():
         for name in names:
             readers[name] += forms
-    # Whether a column is filled may count, even where its value does not.
-    gaps = shown.model.scorer().gaps
-    asked = (
-        {c.name for c, x in zip(gaps.columns, gaps.costs, strict=True) if x.any()} if gaps else ()
-    )
+    # A column may count only in rows with gaps, by its trend, or by whether it is filled.
+    scorer = shown.model.scorer()
+    asked = {trend.column for trend in scorer.trends}
+    for part, _ in scorer_parts(scorer):
+        for form in part.forms:
+            readers |= {name: [shown.form(form)] for name in form.columns if not readers[name]}
+    if gaps := scorer.gaps:
+        asked |= {c.name for c, costs in zip(gaps.columns, gaps.costs, strict=True) if costs.any()}
     columns = [shown.model.schema[name] for name, own in readers.items() if own or name in asked]
     return [
         {"name": c.name, "kind": c.kind} | KINDS[c.kind](shown, c, readers[c.name]) for c in columns

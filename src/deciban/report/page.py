@@ -58,8 +58,10 @@ def write_report(
             "The model has only one class, so there is nothing to report. Train it on two or more."
         )
     outcomes = outcomes_of(model.model_)
-    if positive is not None or outcomes.kind == "classes":
+    if outcomes.kind == "classes":
         outcomes.positive = positive_class(positive, outcomes.labels, outcomes.weights)
+    elif positive is not None:
+        raise DecibanError(f"This model predicts {model.predicts}. Leave out 'positive'.")
     shown, ranked = Shareable(model.model_, outcomes, everything), model.rank_columns()
     values: dict[str, Any] = dict.fromkeys(["performance", "drift", "packed", "no_form"])
     notes: list[str] = []

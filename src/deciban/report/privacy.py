@@ -74,7 +74,7 @@ class Shareable(ColumnCounts):
             # Weights, and repeats within a text, raise a count above its rows.
             is_raised = self.model.schema.unit is not None
             is_raised |= getattr(measure, "weighting", "") == "counts"
-            if tally.holders is not None and (is_raised or isinstance(measure, TokensOf)):
+            if tally.holders is not None:
                 rows = tally.holders.sums(np.arange(tally.size))
             else:
                 self.is_unsure |= is_raised or isinstance(measure, TokensOf)

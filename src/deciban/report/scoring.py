@@ -5,7 +5,8 @@ import json
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -205,6 +206,8 @@ def _amounts(answers: AmountAnswers, shown: Shareable) -> dict[str, Any]:
         "grades": answers.kind.names and answers.grades,
         "shares": SHARES,
         "interval": steps.widened(INTERVAL).tolist(),
+        "trends": list(map(asdict, answers.scorer.trends)),
+        "doubts": [answers.doubt * NormalDist().inv_cdf(share) for share in INTERVAL],
     }
 
 

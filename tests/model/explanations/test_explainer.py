@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes
+from deciban import DecibanError, DecibanWarning, NaiveBayes, NaiveBayesRegressor, TunedNaiveBayes
 from deciban.families import Multinomial
 
 DOUBLE = 10 * math.log10(2)
@@ -202,3 +202,22 @@ def test_it_prints_users_text_as_text():
     page = found._repr_html_()
     assert "&lt;img src=x&gt;" in page
     assert "<img" not in page and "<script" not in page and "<b>" not in page
+
+
+@pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")
+def test_rows_with_gaps_and_beyond_training_add_up_too():
+    random = np.random.default_rng(0)
+    area, town = random.uniform(20, 120, 400), random.choice(["north", "south"], 400)
+    X = {"area": area, "rooms": area / 25 + random.normal(0, 0.3, 400), "town": town}
+    rent = 10 * area + 100 * (town == "north") + random.normal(0, 30, 400)
+    cells = [(300, 12, "north"), (None, 3, None), (50, None, "south"), (None, None, None)]
+    rows = [dict(zip(X, row, strict=True)) for row in cells]
+    amounts, classes = NaiveBayesRegressor().fit(X, rent), TunedNaiveBayes().fit(X, rent > 750)
+    odds = [np.abs(np.diff(10 * np.log10(p)))[0] for p in classes.predict_proba(rows)]
+    for model, totals in [(amounts, amounts.predict(rows)), (classes, odds)]:
+        assert model.scorer_.gaps is not None
+        table = model.explain_rows(rows)
+        sums = np.bincount(table["row"], table.column(table.num_columns - 2))
+        assert sums == pytest.approx(totals)
+        assert [model.explain(row).total for row in rows] == pytest.approx(totals)
+    assert amounts.explain(rows[0]).evidence[0].note == "beyond training"

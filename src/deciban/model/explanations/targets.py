@@ -1,6 +1,6 @@
 """Explaining a tag and an amount."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from deciban.display.wording import amount, pushed
 from deciban.errors import DecibanError, suggestion
-from deciban.forms.terms import DECIBANS, Comparison
+from deciban.forms.terms import DECIBANS, Comparison, Terms, cell_terms
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.scores import softmax
 from deciban.model.answers import AmountAnswers, TagAnswers
+from deciban.model.distributions import shifts
 from deciban.model.explanations.explainer import Explainer, _Odds
 from deciban.model.explanations.explanation import Evidence, Explanation
 from deciban.model.scorer import logistic
@@ -125,9 +126,17 @@ class AmountExplainer(Explainer):
         nowhere = np.zeros(len(scores), np.intp)
         return Slopes(nowhere, nowhere, slopes)
 
+    def _terms(self, batch: Batch, comparison: Comparison) -> Iterator[tuple[str, Terms]]:
+        yield from super()._terms(batch, comparison)
+        for trend in self._scorer.trends:
+            moves = shifts([trend], batch)
+            rows = np.flatnonzero(moves)
+            found = cell_terms([self._scorer.schema[trend.column]], batch.take(rows), moves[rows])
+            yield trend.column, replace(found, rows=rows, silent=rows >= 0, why="beyond training")
+
     def _odds(self, batch: Batch, notes: Notes) -> _Odds:
         odds = super()._odds(batch, notes)
-        total = self._start + odds.total - odds.prior
+        total = self._start + odds.total - odds.prior + shifts(self._scorer.trends, batch)
         return replace(odds, prior=np.full(len(total), self._start), total=total)
 
     def explanations(self, batch: Batch, notes: Notes) -> list[Explanation]:

@@ -186,7 +186,7 @@ const ANSWERS = {
     return { answer: { prediction, probabilities: byLabel(labels, p), notes: [] }, about, weighed };
   },
   // Integrated gradients, as in `AmountExplainer`.
-  amount(model, scores, start) {
+  amount(model, scores, start, row) {
     const { means, grades } = model;
     const [p, before] = [softmax(scores), dot(softmax(start), means)];
     const moves = scores.map((score, c) => score - start[c] || 0);
@@ -197,9 +197,14 @@ const ANSWERS = {
       q.forEach((share, c) => (slopes[c] += share * (means[c] - mean) / PATH_POINTS));
     }
     const nearest = (x) => (grades.length ? grades[best(means.map((mean) => -Math.abs(mean - x)))] : x);
-    const [q10, q90] = model.interval.map((share) => nearest(quantile(model, p, share)));
-    const answer = { prediction: dot(p, means), q10, q90, notes: [] };
-    return { answer, about: { prior: before, total: answer.prediction }, weighed: (values) => dot(values, slopes) };
+    const beyond = model.trends.map(({ column, low, high, slope }) => {
+      const x = row.get(column) ?? NaN;
+      return { columns: [column], decibans: slope * (x - Math.min(Math.max(x, low), high)) || 0 };
+    });
+    const shift = total(beyond.map(({ decibans }) => decibans));
+    const [q10, q90] = model.interval.map((share, i) => nearest(quantile(model, p, share) + shift + model.doubts[i] * Math.abs(shift)));
+    const answer = { prediction: dot(p, means) + shift, q10, q90, notes: [] };
+    return { answer, beyond, about: { prior: before, total: answer.prediction }, weighed: (values) => dot(values, slopes) };
   },
 };
 
@@ -210,8 +215,8 @@ function weigh(model, row) {
   let scores = start.map((score, c) => terms.reduce((sum, term) => sum + term.scores[c], score));
   // Where every class is impossible, the prior answers.
   if (!Number.isFinite(Math.max(...scores))) [scores, start, terms] = [prior, prior, []];
-  const { answer, about, weighed } = ANSWERS[model.kind](model, scores, start);
-  const evidence = terms.map((term) => ({ ...term, decibans: weighed(term.scores) }));
+  const { answer, about, weighed, beyond = [] } = ANSWERS[model.kind](model, scores, start, row);
+  const evidence = terms.map((term) => ({ ...term, decibans: weighed(term.scores) })).concat(beyond);
   evidence.sort((a, b) => Math.abs(b.decibans) - Math.abs(a.decibans));
   return { answer, why: { ...about, evidence } };
 }
