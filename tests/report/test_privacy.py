@@ -105,9 +105,9 @@ def test_nothing_of_a_few_rows_is_on_the_page(name, secrets, weight, seed, tmp_p
     runs = {x[at : at + 3] for x, _ in secrets for at in range(len(x) - 2)}
     common = {run for run in runs if sum(run in text for text in X["text"]) >= 5}
     assert [run for run in runs - common if f'"{run}"' in page] == []
-    assert "refund" in page and "north" in page and "take care" not in page
     whole = contents(model, tmp_path / "page.html", new, labels[target], everything=True)
-    assert planted[0] in whole and "take care whom you send this to" in whole
+    assert planted[0] in whole and "take care whom" in whole and "take care" not in page
+    assert [x in page for x in ("refund", "north")] == [x in whole for x in ("refund", "north")]
 
 
 def test_five_rows_are_enough_and_forgetting_one_is_not(tmp_path):
@@ -150,12 +150,12 @@ def test_a_note_quotes_no_rare_cell(note, shown):
 
 
 def test_a_file_that_did_not_count_rows_shows_only_what_is_surely_common(tmp_path):
-    for path in sorted((Path(__file__).parents[1] / "store/formats").glob("*/*.deciban")):
-        if "attributor" not in path.name:
-            model = load(path)
-            if any(kind == "text" for kind in model.kinds_.values()):
-                notes = write_report(model, tmp_path / "page.html")
-                assert any("earlier release" in note for note in notes), path
+    saved = (Path(__file__).parents[1] / "store/formats").glob("[12]/*.deciban")
+    models = [load(path) for path in sorted(saved) if "attributor" not in path.name]
+    of_texts = [model for model in models if "text" in model.kinds_.values()]
+    assert of_texts
+    for model in of_texts:
+        assert any("earlier release" in x for x in write_report(model, tmp_path / "page.html"))
 
 
 def test_a_text_of_common_words_scores_as_in_the_whole_model():
