@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
 
 from deciban import NaiveBayes, TunedNaiveBayes, load, read
@@ -213,6 +214,51 @@ def test_feedback_outlasts_a_model_that_it_does_not_suit(path):
         NaiveBayes(columns={"text": "text"}).fit(FIRST | {"size": [1.5, 2.5]}, "label").save(path)
         served.save()
     assert learned(path) == {"kept": 1}
+
+
+def test_a_model_that_is_fitted_anew_in_place_is_taught_again(path, monkeypatch):
+    with serving(path) as served:
+        give(served, ("kept", "a"))
+        served.save()
+        monkeypatch.setenv("SOURCE_DATE_EPOCH", "4000000000")
+        load(path).fit(FIRST, "label").save(path)
+        served.save()
+    assert learned(path) == {"kept": 1}
+
+
+@pytest.mark.parametrize("estimator", [NaiveBayes, TunedNaiveBayes])
+def test_a_new_class_is_learned_beside_saved_priors(path, estimator):
+    estimator(columns="text", priors={"a": 0.9, "b": 0.1}).fit(FIRST, "label").save(path)
+    with serving(path, Settings(learns=True, new_classes=True)) as served:
+        served.change("learn", Feedback([{"text": "new", "ticket": 7}] * 3, ["c"] * 3), None)
+        served.save()
+    assert load(path).predict_proba_one({"text": "new"})["c"] > 0.5
+    assert list(load(path).kinds_) == ["text"]
+
+
+def test_a_model_that_keeps_rows_is_refitted_aside_and_misses_no_change(path, monkeypatch):
+    def doses(low, high, n):
+        found = np.linspace(low, high, n).tolist()
+        return Feedback([{"dose": x} for x in found], ["ab"[3 < x < 12] for x in found])
+
+    first = doses(0, 10, 100)
+    TunedNaiveBayes(keep_rows=True).fit(first.rows, first.labels).save(path)
+    refit, refitted = TunedNaiveBayes._refit, []
+
+    def slow_refit(model):
+        give(served, (19.5, "a"), column="dose")
+        refitted.append(refit(model).model_.recipe)
+
+    monkeypatch.setattr(TunedNaiveBayes, "_refit", slow_refit)
+    with serving(path) as served:
+        served.refit()
+        served.change("learn", doses(10, 20, 200), None)
+        assert not refitted and served.model._refit_is_due
+        served.refit()
+        served.save()
+    model = load(path)
+    assert len(refitted) == 1 and not model._refit_is_due and model.class_count_.sum() == 301
+    assert model.predict({"dose": [11, 13]}).tolist() == ["b", "a"]
 
 
 def test_the_journal_of_the_first_release_opens_whole(tmp_path):

@@ -2,8 +2,10 @@
 
 import json
 import socket
+from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -92,10 +94,38 @@ def test_a_cut_decides_for_its_class(server, model):
     assert "Did you mean 'sales'" in server.post("/predict", rows=[ROW], cut="slaes=0.3").text
 
 
-def test_it_describes_itself(server):
+def test_sets_are_those_of_the_library(server, model):
+    rows = [ROW, ROW | {"message": "Hello"}, ROW | {"message": "I cannot log in"}]
+    found = server.post("/predict", rows=rows, coverage=0.95).json()["predictions"]
+    assert [one["set"] for one in found] == model.predict_set(rows, 0.95)
+    assert "coverage" in server.post("/predict", rows=rows, coverage=90).json()["error"]
+
+
+def test_an_absent_key_is_unknown_and_null_is_an_empty_cell(start, tmp_path):
+    random = np.random.default_rng(0)
+    income, age = random.normal(50, 10, (2, 1000))
+    defaults = random.random(1000) < 0.2
+    income[defaults & (random.random(1000) < 0.9)] = np.nan
+    model = TunedNaiveBayes().fit({"income": income, "age": age}, np.where(defaults, "bad", "good"))
+    model.save(tmp_path / "m.deciban")
+    server, rows = (
+        start("serve", tmp_path / "m.deciban"),
+        [{"age": 50, "income": None}, {"age": 50}],
+    )
+    empty, absent = (
+        x["probabilities"]["bad"] for x in server.post("/predict", rows=rows).json()["predictions"]
+    )
+    assert empty > 0.9 and absent == pytest.approx(defaults.mean(), abs=0.05)
+    why = server.post("/explain", rows=rows, label="bad").json()
+    assert [x["probability"] for x in why] == pytest.approx([empty, absent])
+
+
+def test_it_describes_itself(server, model):
     assert server.get("/health").json() == {"status": "ok"}
     found = server.get("/model").json()
     assert (found["target"], found["rows"], found["columns"]["seats"]) == ("team", 800, "number")
+    assert found["id"] == model.identity_
+    assert datetime.fromisoformat(found["trained"]) == model.trained_
     document = server.get("/openapi.json").json()
     assert list(document["components"]["schemas"]["Row"]["properties"]) == list(ROW)
     learn = document["paths"]["/learn"]["post"]["requestBody"]["content"]["application/json"]

@@ -53,6 +53,7 @@ class Policy(Struct, kw_only=True, forbid_unknown_fields=True):
     min_familiarity: Share | None = None
     #: CLASS=P: that class is the answer from this probability on, and never below it.
     cut: str | dict[str, Share] | None = None
+    coverage: Annotated[float, Meta(gt=0, lt=1)] | None = None
     top: Top | None = None
 
     def under(self, defaults: "Policy") -> "Policy":
@@ -162,6 +163,9 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
         )
     cut = Cut.of(policy.cut, classes) if policy.cut not in (None, {}) else None
 
+    short = Notes()
+    cuts = model._set_cuts(policy.coverage, short) if policy.coverage else None
+
     def answer(row: Row, absent: Sequence[str], notes: Notes) -> Record:
         scorer = answers.scorer.unknown(absent) if absent else answers.scorer
         if any(type(cell) is str and len(cell) > _LONG_TEXT for cell in row.values()):
@@ -172,6 +176,11 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
         if cut:
             (at,) = cut.choose(p[None], cost_matrix(model.costs, classes))
             record["prediction"] = classes[at]
+        if cuts is not None:
+            record["set"] = [
+                classes[at] for at in np.argsort(-p, kind="stable") if p[at] >= cuts[at]
+            ]
+            notes.absorb(short)
         figures = {}
         if policy.min_confidence:
             figures["confidence"] = p[classes.index(record["prediction"])]

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, compress
+from contextlib import suppress
+from itertools import accumulate, compress, groupby, islice
 from typing import Annotated, Any, TypeAlias
 
 from msgspec import Meta, Struct
@@ -11,7 +12,8 @@ from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators import Estimator
 from deciban.serve.answers import Row, Value, completed, input_names, noting
 from deciban.serve.journal import Entry, Journal
-from deciban.tables import label_key
+from deciban.tables import Schema, label_key
+from deciban.tables.kinds.base import Unusual
 from deciban.tables.names import Finder
 
 MOST_ROWS = 1000
@@ -25,53 +27,91 @@ class Feedback(Struct, forbid_unknown_fields=True):
     labels: Annotated[list[Label], Meta(min_length=1, max_length=MOST_ROWS)]
 
 
-def _as_data(model: Estimator, entry: Entry) -> tuple[list[Row], list[Any]]:
-    """X and y. A list of the tags 0 and 1 would pass for a row of a matrix, and a set cannot."""
-    label = set(entry.label) if isinstance(entry.label, list) else entry.label
-    row, absent = completed(entry.row, model.model_.schema)
+def _whole_row(schema: Schema, entry: Entry) -> Row:
+    """The model's columns alone: a key such as a ticket's number must not become another."""
+    row, absent = completed(entry.row, schema)
     # A later model may have more columns than there were when the row came.
-    is_fresh = entry.id is None
-    if absent and (is_fresh or len(absent) == len(input_names(model.model_.schema))):
+    if absent and (entry.id is None or len(absent) == len(input_names(schema))):
         raise DecibanError(f"It lacks {listing(absent)}. Give every column, with null if empty.")
-    return [row], [label]
+    cells, given = list(row.values()), Finder(list(row), "the row")
+    return {x: None if (at := given.find(x)) is None else cells[at] for x in schema.input_names}
 
 
-def changed(
-    model: Estimator, entry: Entry, new_classes: bool = True
-) -> tuple[Estimator, list[str]]:
-    """Another model that has learned or forgotten a row, and what was lost in reading the row.
+def _as_data(model: Estimator, entries: Sequence[Entry]) -> tuple[list[Row], list[Any]]:
+    """X and y. A list of the tags 0 and 1 would pass for a row of a matrix, and a set cannot."""
+    labels = [set(x.label) if isinstance(x.label, list) else x.label for x in entries]
+    return [_whole_row(model.model_.schema, entry) for entry in entries], labels
 
-    Rows go one at a time, so that each is read alike whichever others it comes with.
-    """
+
+def _batches(model: Estimator, entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """Plain rows go together. Any other goes alone, or its neighbours could bear on its reading."""
+    readers = [(c.name, c.traits.cell_reader(c)) for c in model.model_.schema.used]
+
+    def is_plain(entry: Entry) -> bool:
+        try:
+            for name, read in readers:
+                read(entry.row[name])
+        except (KeyError, Unusual):
+            return False
+        return True
+
+    for are_plain, run in groupby(entries, is_plain):
+        while batch := list(islice(run, MOST_ROWS if are_plain else 1)):
+            yield batch
+
+
+def _after(model: Estimator, entries: Sequence[Entry], new_classes: bool) -> Estimator:
     after, known = model.snapshot(), [*model.model_.shown.values()]
-    with noting() as lost:
-        change = after.partial_fit if entry.action == "learn" else after.forget
-        change(*_as_data(model, entry))
+    if entries[0].action == "learn":
+        after.partial_fit(*_as_data(model, entries), again=True)
+    else:
+        after.forget(*_as_data(model, entries))
     if after.model_ is model.model_:
         raise DecibanError("Its label is empty. Give each row its own.")
-    if not new_classes:
-        for label in set(after.model_.shown.values()).difference(known):
-            raise DecibanError(
-                f"The label {label!r} is no class of the model. {suggestion(label, known)} "
-                "To add classes, start the server with --new-classes."
-            )
-    return after, lost.messages()
+    for label in () if new_classes else set(after.model_.shown.values()).difference(known):
+        raise DecibanError(
+            f"The label {label!r} is no class of the model. {suggestion(label, known)} "
+            "To add classes, start the server with --new-classes."
+        )
+    return after
+
+
+def changing(
+    model: Estimator, entries: Iterable[Entry], new_classes: bool = True
+) -> Iterator[tuple[Estimator, Entry, list[str], DecibanError | None]]:
+    """For each entry of one action: a model that has taken it, what was lost, or why it failed."""
+    for batch in _batches(model, entries):
+        after, error = model, None
+        try:
+            with noting() as lost:
+                after = _after(model, batch, new_classes)
+        except DecibanError as found:
+            error = found
+        if len(batch) == 1 or not (error or lost.messages()):
+            model = after
+            yield from ((model, entry, lost.messages(), error) for entry in batch)
+            continue
+        for entry in batch:  # One at a time tells which rows were at fault.
+            yield (outcome := next(changing(model, [entry], new_classes)))
+            model = outcome[0]
 
 
 def _knows_rows(model: Estimator) -> bool:
     return hasattr(model, "has_learned")
 
 
-def may_hold(model: Estimator, entry: Entry) -> bool:
-    """False if the model surely lacks the row. A textbook model can only look at its counts."""
-    try:
-        with noting():
+def may_hold(model: Estimator, entries: Sequence[Entry]) -> list[bool]:
+    """False where the model surely lacks the row. A textbook model can only look at its counts."""
+
+    def of(batch: list[Entry]) -> list[bool]:
+        with suppress(DecibanError), noting():
             if _knows_rows(model):
-                return bool(model.has_learned(*_as_data(model, entry))[0])  # type: ignore[attr-defined]
-            model.snapshot().forget(*_as_data(model, entry))
-    except DecibanError:
-        return False
-    return True
+                return list(map(bool, model.has_learned(*_as_data(model, batch))))
+            model.snapshot().forget(*_as_data(model, batch))
+            return [True] * len(batch)
+        return [of([entry])[0] for entry in batch] if len(batch) > 1 else [False]
+
+    return [found for batch in _batches(model, entries) for found in of(batch)]
 
 
 def class_rows(model: Estimator, less: Iterable[tuple[Label, int]] = ()) -> dict[str, float]:
@@ -90,7 +130,7 @@ def held(model: Estimator, entries: Sequence[Entry], trained: Mapping[str, float
     the feedback up to some moment, so the others tell: the last novel row that it may hold, or
     the number of rows in each class, if the other training rows are still the same.
     """
-    possible = [may_hold(model, entry) for entry in entries]
+    possible = may_hold(model, entries)
 
     def accounts_for(chosen: Sequence[bool]) -> bool:
         rows = Counter(label_key(entry.label) for entry in compress(entries, chosen))
@@ -113,7 +153,7 @@ def withdrawn(model: Estimator, journal: Journal, forgotten: Iterable[Entry]) ->
     def cells(entry: Entry) -> str:
         try:
             with noting():
-                return repr(model.model_.read_row(_as_data(model, entry)[0][0]))
+                return repr(model.model_.read_row(_whole_row(model.model_.schema, entry)))
         except DecibanError:
             return repr(sorted(entry.row.items()))
 
@@ -123,7 +163,9 @@ def withdrawn(model: Estimator, journal: Journal, forgotten: Iterable[Entry]) ->
     for entry in journal.entries(action="learn") if wanted else ():
         for other in (others := wanted.get(cells(entry), [])):
             # Labels can be spelled in many ways, and classes can be renamed.
-            is_same = label_key(entry.label) == label_key(other.label) or not may_hold(model, entry)
+            is_same = label_key(entry.label) == label_key(other.label) or may_hold(
+                model, [entry]
+            ) == [False]
             if is_same and entry.position < other.position:
                 others.remove(other)
                 yield entry

@@ -66,6 +66,9 @@ class _Routes:
         shown, rows = model.model_.shown, model.model_.counts.weights
         return web.json_response(
             {
+                "id": model.identity_,
+                "trained": model.trained_,
+                "changed": model.changed_,
                 "estimator": type(model).__name__,
                 "target": model.model_.schema.target,
                 "rows": model.model_.n_rows,

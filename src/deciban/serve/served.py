@@ -24,11 +24,11 @@ import msgspec
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.serve import answers
-from deciban.serve.feedback import Feedback, changed, class_rows, held, may_hold, withdrawn
+from deciban.serve.feedback import Feedback, changing, class_rows, held, may_hold, withdrawn
 from deciban.serve.journal import ANOTHER_LEARNER, Action, Entry, Journal, journal_path
 from deciban.store.locking import locked
 
-_SECONDS_BETWEEN_LOOKS = 0.25
+_SECONDS_BETWEEN_LOOKS, _SECONDS_AFTER_FAILURE = 0.25, 600
 #: The file is written early after this many changes, so that a restart has little to redo.
 _MOST_PENDING = 1000
 #: A model that takes longer over a row, as one with an encoder does, always answers on a thread.
@@ -59,6 +59,9 @@ class Served:
         self.problem = self.refusal = ""
         #: The last change in the model, and in its file, which lacks `n_pending` changes.
         self._position = self._saved = self.n_pending = 0
+        #: While the model is refitted aside, the changes that have come since.
+        self._since_refit: list[list[Entry]] | None = None
+        self._has_forgotten = False
         self._take_up()  # A wrong path must fail before it gets a journal.
         with ExitStack() as stack:
             if settings.learns:
@@ -76,8 +79,10 @@ class Served:
         self._stamp = _stamp(self.path)
         model = load(self.path)
         n_jobs, model = model.n_jobs, model.set_params(n_jobs=1)
+        model._refits = False  # type: ignore[attr-defined]
         tries = timeit.repeat(lambda: answers.trial(model, self.settings.policy), number=1)
         self.model = self._caught_up(model, self.journal) if self.journal else model
+        self._since_refit = None
         self.is_quick, self._saved_jobs, self.problem = min(tries) < _QUICK_SECONDS, n_jobs, ""
 
     def _caught_up(self, model: Estimator, journal: Journal) -> Estimator:
@@ -88,12 +93,10 @@ class Served:
         for action, run in groupby(entries, lambda entry: entry.action):
             same = list(run)
             has = held(model, same, trained) if action == "learn" else [False] * len(same)
-            for entry in (entry for entry, is_held in zip(same, has, strict=True) if not is_held):
-                try:
-                    model, _ = changed(model, entry)
-                    n_taught += action == "learn"
-                except DecibanError as error:
-                    errors += [error] * (action == "learn")
+            lacking = [entry for entry, is_held in zip(same, has, strict=True) if not is_held]
+            for after, _, _, error in changing(model, lacking):
+                model, n_taught = after, n_taught + (action == "learn" and not error)
+                errors += [error] if error and action == "learn" else []
         answers.trial(model, self.settings.policy)
         journal.record_trained(class_rows(model, less=journal.net_rows()))
         self._saved, self._position = mark or 0, max(mark or 0, journal.position)
@@ -138,6 +141,10 @@ class Served:
                 self.journal.append(entries, key, digest)
                 self.model, self._position = model, self._position + 1
                 self.n_pending += 1
+                if self._since_refit is not None:
+                    self._since_refit.append(entries)
+                # Only a refit takes the last of a row out of a model that keeps its rows.
+                self._has_forgotten |= action == "forget"
             position = before[1] if before else self._position
         # Only once the model's file lacks a row can the journal do without it.
         if action == "forget" and (problem := self._tried_saving()):
@@ -147,19 +154,18 @@ class Served:
     def _changed(self, action: Action, feedback: Feedback) -> tuple[Estimator, list[Entry], Any]:
         """The model after all of a change, made aside, with the change's entries and notes."""
         assert self.journal is not None
-        model, entries, notes, lost = self.model, [], [], list[str]()
-        for number, (row, label) in enumerate(zip(feedback.rows, feedback.labels, strict=True), 1):
-            entry = Entry(self._position + 1, action, row, label)
-            entries.append(
-                entry._replace(is_novel=action == "learn" and not may_hold(model, entry))
-            )
-            try:
-                model, lost = changed(model, entry, self.settings.new_classes)
-            except DecibanError as error:
-                # A row that only an earlier model learned can still be erased.
-                if action == "learn" or not [*withdrawn(model, self.journal, [entry])]:
-                    raise DecibanError(f"Row {number:,}: {error}") from None
+        model, notes, pairs = self.model, [], zip(feedback.rows, feedback.labels, strict=True)
+        entries = [Entry(self._position + 1, action, row, label) for row, label in pairs]
+        outcomes = changing(model, entries, self.settings.new_classes)
+        for number, (after, entry, lost, error) in enumerate(outcomes, 1):
+            # A row that only an earlier model learned can still be erased.
+            if error and (action == "learn" or not [*withdrawn(model, self.journal, [entry])]):
+                raise DecibanError(f"Row {number:,}: {error}")
+            model = after
             notes += [f"Row {number:,}: {message}" for message in lost]
+        if action == "learn":
+            known = zip(entries, may_hold(self.model, entries), strict=True)
+            entries = [entry._replace(is_novel=not is_known) for entry, is_known in known]
         answers.trial(model, self.settings.policy)
         # The last row's notes also say what the whole model now calls for.
         notes += [note for note in model.notes_ if not any(note in x for x in lost)]
@@ -185,7 +191,7 @@ class Served:
         model = self.model.snapshot().set_params(n_jobs=self._saved_jobs)
         own = {} if model.metadata_ is None else model.metadata_
         others = own if isinstance(own, dict) else {"metadata": own}
-        model.metadata_ = others | {"journals": {journal_name: self._position}}
+        model.metadata_ = others | {"journals": {journal_name: self._position}, **_origin(model)}
         target = Path(os.path.realpath(self.path))
         # In a folder of its own, whatever a kill leaves of a file is found and removed next time.
         folder = target.with_name(f".{target.name[:200]}.saving")
@@ -213,6 +219,34 @@ class Served:
             return str(error)
         return ""
 
+    def refit(self) -> None:
+        """Refit a model that keeps its rows, if that is due, while the present one answers."""
+        with self._lock:
+            model, since = self.model.snapshot(), list[list[Entry]]()
+            if not (self.journal and getattr(model, "keep_rows", False)):
+                return
+            if not (self._has_forgotten or model._refit_is_due):
+                return
+            self._since_refit, self._has_forgotten = since, False
+        model._refit()
+        with self._lock:
+            if self._since_refit is not since:  # Another file has been taken up.
+                return
+            self._since_refit = None
+            for entries in since:
+                *_, (model, *_) = changing(model, entries)
+            answers.trial(model, self.settings.policy)
+            self.model, self.n_pending = model, self.n_pending + 1
+
+    def _keep_refitting(self, stop: threading.Event) -> None:
+        while not stop.wait(_SECONDS_BETWEEN_LOOKS):
+            try:
+                self.refit()
+            except DecibanError as error:
+                self._since_refit = None
+                self._say(f"The model goes on learning, but could not be refitted. {error}")
+                stop.wait(_SECONDS_AFTER_FAILURE)
+
     def _watch(self, stop: threading.Event) -> None:
         tried, problem = time.monotonic(), ""
         while not stop.wait(_SECONDS_BETWEEN_LOOKS):
@@ -230,6 +264,8 @@ class Served:
         stop = threading.Event()
         thread = threading.Thread(target=self._watch, args=[stop], daemon=True)
         thread.start()
+        # Stopping does not wait for a refit, which is due again at the next start.
+        threading.Thread(target=self._keep_refitting, args=[stop], daemon=True).start()
         try:
             yield
         finally:
@@ -267,6 +303,13 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return found.st_ino, found.st_mtime_ns, found.st_size
 
 
+def _origin(model: Estimator) -> dict[str, str | None]:
+    """What tells a model from one that was fitted anew in the same object, with its metadata."""
+    return {"journals_trained": model.trained_ and model.trained_.isoformat()}
+
+
 def _marks(model: Estimator) -> dict[str, int]:
     """The position up to which the model holds a journal, by that journal's name."""
-    return model.metadata_.get("journals", {}) if isinstance(model.metadata_, dict) else {}
+    own = model.metadata_ if isinstance(model.metadata_, dict) else {}
+    is_same = all(own.get(name) == value for name, value in _origin(model).items())
+    return own.get("journals", {}) if is_same else {}
