@@ -8,13 +8,13 @@ from itertools import islice, takewhile
 import numpy as np
 
 from deciban.estimators import Estimator
-from deciban.estimators.few_labels import MOST_UNLABELLED
 from deciban.evaluation import evaluate
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explainer, Explanation
 from deciban.serve.label.dataset import Dataset
 from deciban.serve.label.labels import Snapshot
 from deciban.tables import Batch, Notes, label_key
+from deciban.tuning.few_labels import MOST_UNLABELLED
 from deciban.tuning.folds import splits, stratified_folds
 
 #: One row in so many is drawn at random, to measure accuracy on.
