@@ -38,7 +38,7 @@ encoded = msgspec.json.Encoder(enc_hook=lambda x: x.item() if hasattr(x, "item")
 
 FOR_CLASSES = ("min_confidence", "min_familiarity", "cut")
 _NOTES: ContextVar[Notes | None] = ContextVar("notes", default=None)
-_ADVICE_OF_FLAGS = re.compile(r"(?<=\. )[A-Z](?:(?!\. ).)* \(?--[a-z].*")
+_ADVICE_OF_FLAGS = re.compile(r"(?<=\. )[A-Z](?:(?!\. ).)* \(?--(?!new-classes)[a-z].*")
 _PLAIN_CELLS = "Send a number without quotes, and a date as 2024-06-30."
 
 
