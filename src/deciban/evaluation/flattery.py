@@ -18,8 +18,8 @@ from deciban.model.declarations import allowed_kinds
 from deciban.tables import Batch, Coded, Notes, Reading, Schema, Source, infer_schema
 from deciban.tables.names import Finder, locate
 from deciban.tables.source import MemorySource
+from deciban.tuning.copies import FEWEST_GROUPS, copy_groups
 from deciban.tuning.folds import bands, group_numbers
-from deciban.tuning.related import FEWEST_GROUPS, copy_groups
 
 # A fitted model reads a file of any size a batch at a time, and so many rows stand for it.
 _MOST_TYPED = 50_000
