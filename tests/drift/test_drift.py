@@ -190,3 +190,17 @@ def test_adapted_priors_find_the_mix_and_rule_out_no_class():
     assert adapted(table(3000, 1, bad=0.8))["bad"] == pytest.approx(0.8, abs=0.04)
     assert adapted({"weight": [130.0]})["bad"] == pytest.approx(0.3, abs=0.1)
     assert adapted({"weight": [130.0] * 500})["good"] > 0
+
+
+@pytest.mark.parametrize("estimator", [NaiveBayes, TunedNaiveBayes])
+def test_a_constant_that_moves_and_a_code_far_past_the_last_have_shifted(estimator):
+    random = np.random.default_rng(0)
+    old = pd.DataFrame(
+        {"fee": 2.5, "code": random.integers(1, 6, 800), "x": random.normal(size=800)}
+    )
+    model = estimator().fit(old, old.x > 0)
+    assert not shifted(model, old)
+    assert list(shifted(model, old.assign(fee=250, code=old.code.replace(5, 999)))) == [
+        "fee",
+        "code",
+    ]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from deciban import (
     NaiveBayesTagger,
     TunedNaiveBayes,
     evaluate,
+    load,
 )
 from deciban.evaluation import cautious_evaluation
 
@@ -156,3 +159,28 @@ def test_calibration_is_judged_for_each_class_and_costs_are_named():
     assert result.cost == pytest.approx((wrong * np.where(new.y == "left", 5, 1)).mean())
     assert result.baseline.cost == pytest.approx((new.y == "kept").mean())
     assert "with the model" in result.remarks[0]
+
+
+def test_a_tuned_model_knows_its_rows_in_any_order_and_number():
+    rows = noise(440)
+    model, shuffled = (
+        TunedNaiveBayes().fit(rows[:400], "y"),
+        rows[1:].sample(frac=1, random_state=0),
+    )
+    result = evaluate(model, shuffled)
+    assert sorted(shuffled.index[result.predictions.rows]) == list(range(400, 440))
+    assert evaluate(model, rows[1:400]).in_sample
+
+
+def test_rows_are_known_where_columns_go_by_position():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    X[:, 2] = X[:, 0] > 0
+    result = evaluate(TunedNaiveBayes().fit(X[100:], 2), X, 2)
+    assert result.predictions.rows.tolist() == list(range(100))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_model_of_the_first_format_is_measured():
+    model = load(Path(__file__).parents[1] / "store" / "formats" / "1" / "tuned.deciban")
+    rows, labels = {name: [None] * 4 for name in model.kinds_}, model.classes_[[0, 1, 0, 1]]
+    assert evaluate(model, rows, labels).rows == 4

@@ -19,29 +19,24 @@ _ROWS_PER_SLOT = 50
 _EDGE = 0.1
 _FAR = 4.0
 _LIGHT_TAILS = 6.0
-# By Chebyshev's inequality, at most 1% of any training lies so many deviations from its mean.
-_BEYOND = 10.0
+# A value is far outside the trained range beyond this share of its width.
+_BEYOND = 0.5
 _SKETCH_BINS = 50
 
 
 class BinnedNumbers(Reference):
     strange_name = "out of range"
 
-    def __init__(
-        self, column: Column, bins: Bins, counts: Floats, summed: "SummedNumbers | None" = None
-    ) -> None:
-        """`counts` are the training rows in each bin, without the slot for missing.
-
-        The outer bins have no end, and only the moments in `summed` tell what lies far beyond.
-        """
+    def __init__(self, column: Column, bins: Bins, counts: Floats) -> None:
+        """`counts` are the training rows in each bin, without the slot for missing."""
         super().__init__(column, float(counts.sum()))
-        self._bins, self._counts, self._summed = bins, counts, summed
+        self._bins, self._counts = bins, counts
 
     def _n_beyond(self, batch: Batch) -> int:
-        if (summed := self._summed) is None:
-            return 0
-        reach = _BEYOND * summed.deviation + 1e-9 * abs(summed.mean)
-        return int(np.count_nonzero(np.abs(batch.numbers(self.column.name) - summed.mean) > reach))
+        """The outer bins have no end, so what lies far past the trained range is counted apart."""
+        low, high = self._bins.span or (-math.inf, math.inf)
+        x, slack = batch.numbers(self.column.name), _BEYOND * (high - low)
+        return int(np.count_nonzero((x < low - slack) | (x > high + slack)))
 
     def _binned(self, batch: Batch) -> Floats:
         return np.bincount(self._bins.slots(batch), minlength=self._bins.size)[:-1].astype(float)
@@ -58,14 +53,10 @@ class BinnedNumbers(Reference):
         slots = ((np.cumsum(both) - both / 2) // size).astype(np.intp)
         tables = (np.bincount(slots, x).astype(np.float64) for x in (self._counts, counts))
         within = Shift(*between(*tables), self._widest_gap(np.cumsum(old), np.cumsum(new)))
-        usual = _BEYOND**-2 if self._summed and self._summed.deviation else 0.0
-        if (far := n_beyond / seen.present) <= usual:
-            return within
+        far = n_beyond / seen.present
+        psi, p_value = between(np.array([0, self.present]), seen.present * np.array([far, 1 - far]))
         beyond = Shift(
-            *between(
-                *(n * np.array([x, 1 - x]) for n, x in [(self.present, usual), (seen.present, far)])
-            ),
-            f"{share(far)} of the values lie far outside the range of training",
+            psi, p_value, f"{share(far)} of the values lie far outside those of training"
         )
         return max(within, beyond, key=lambda shift: shift.psi)
 
@@ -140,25 +131,23 @@ def _two_sided(z: float) -> float:
 
 def of_numbers(column: Column, statistics: dict[Measure[Any], Any], unit: float) -> Reference:
     """The best reference that a model's statistics of one number give."""
-    moments = [m for m, x in statistics.items() if isinstance(m, MomentsOf) and x.rows.any()]
-    summed = plain = None
-    if best := min(moments, key=lambda m: m.transform != "x", default=None):
-        summed = SummedNumbers(column, best, statistics[best].pooled(), unit)
-        plain = summed if best.transform == "x" else None
     for measure, counted in statistics.items():
         if isinstance(measure, SketchOf):
             edges = counted.edges(_SKETCH_BINS)
             bins = Bins(column.name, tuple(edges.tolist()))
-            return BinnedNumbers(column, bins, counted.binned(edges).sum(axis=1) / unit, plain)
+            return BinnedNumbers(column, bins, counted.binned(edges).sum(axis=1) / unit)
         if isinstance(measure, CellsOf):
             (axis,) = measure.axes
             if isinstance(axis, Bins) and not axis.part:
-                return BinnedNumbers(column, axis, counted.table[:-1].sum(axis=1) / unit, plain)
-    if summed is None:
+                return BinnedNumbers(column, axis, counted.table[:-1].sum(axis=1) / unit)
+    moments = [m for m, x in statistics.items() if isinstance(m, MomentsOf) and x.rows.any()]
+    if not moments:
         return Reference(column, max(float(x.rows.sum()) for x in statistics.values()) / unit)
+    measure = min(moments, key=lambda m: m.transform != "x")
+    summed = SummedNumbers(column, measure, statistics[measure].pooled(), unit)
     if summed.deviation:
         return summed
-    if plain is None:
+    if measure.transform != "x":
         return Reference(column, summed.present)
     constant = Bins(column.name, (math.nextafter(summed.mean, -math.inf), summed.mean))
     return BinnedNumbers(column, constant, np.array([0, summed.present, 0]))

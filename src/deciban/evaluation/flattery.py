@@ -70,12 +70,16 @@ def related(known: Labelled, group: Any, batch: Batch, schema: Schema, n_folds: 
 def learned_rows(model: Estimator, known: Labelled, batch: Batch) -> Flags:
     """Which of the rows a fitted model has learned. `batch` is the first of them, typed."""
     first, fitted = _first_rows_learned(model, known), model.model_
-    if first.all() or not hasattr(model, "has_learned"):
+    if first.all() or (rows_of := fitted.recipe.ledger) is None:
         return first
-    found: Flags = model.has_learned(known.arguments()[0])
+    source, y, weight = known.arguments()
+    batches = Reading(source, fitted.schema, Notes(), y, weight)
+    found = np.concatenate([fitted.ledger.weight_of(rows_of.fingerprints(x)) > 0 for x in batches])
     # In a table of a few coarse columns, new rows equal old ones too.
     share, n_learned = found[~first].mean(), fitted.n_rows / (fitted.schema.unit or 1.0)
-    is_chance = not share or share <= _CHANCE_SLACK * _chance(batch, fitted.schema, n_learned)
+    is_chance = not share or share <= _CHANCE_SLACK * _chance(
+        batch, known.truth, fitted.schema, n_learned
+    )
     return first if is_chance else first | found
 
 
@@ -97,9 +101,10 @@ def _first_rows_learned(model: Estimator, known: Labelled) -> Flags:
     return nothing
 
 
-def _chance(batch: Batch, schema: Schema, n_learned: float) -> float:
+def _chance(batch: Batch, truth: Ints, schema: Schema, n_learned: float) -> float:
     """The share of new rows like these that would equal one of so many others by chance."""
-    batch = batch.take(np.unique(copy_groups(batch, schema), return_index=True)[1])
+    copies = np.column_stack([copy_groups(batch, schema), truth[: batch.n_rows]])
+    batch = batch.take(np.unique(copies, axis=0, return_index=True)[1])
 
     def alike(fingerprints: Any) -> Floats:
         _, places, sizes = np.unique(fingerprints, return_inverse=True, return_counts=True)

@@ -5,14 +5,11 @@ number for each row that related rows share, be they copies or one patient's vis
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from deciban.counts.ledger import row_fingerprints
 from deciban.errors import DecibanError
 from deciban.kernels.arrays import Flags, Floats, Ints
-from deciban.tables import Batch, Schema
 
 #: The fold of a row that every model learns and none is tested on.
 TRAIN_ONLY = -1
@@ -104,20 +101,3 @@ def splits(
         test = folds == fold
         train = folds < fold if in_time else ~test
         yield (train if groups is None else train & ~np.isin(groups, groups[test])), test
-
-
-def random_folds(batch: Batch, schema: Schema, settings: Any, n_folds: int) -> list[Ints]:
-    """The rows of each fold. A group stays in one, and so do equal texts or measurements."""
-    keys: Any = np.arange(batch.n_rows)
-    if settings.group is not None:
-        codes = batch.levels(settings.group).codes
-        keys = np.where(codes < 0, -1 - keys, codes)
-    elif any(column.traits.bag or column.traits.amount for column in schema.used):
-        keys = row_fingerprints(batch, schema.used)
-    _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
-    if settings.group is None and len(first) < batch.n_rows / 4:
-        # Where rows repeat this often, new ones will be repeats too.
-        first = groups = np.arange(batch.n_rows)
-    dealt = np.random.default_rng(settings.seed).permutation(len(first)) % n_folds
-    folds = dealt[np.argsort(np.argsort(first))][groups]
-    return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
