@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes, load
+from deciban import (
+    DecibanError,
+    DecibanWarning,
+    NaiveBayes,
+    NaiveBayesRegressor,
+    TunedNaiveBayes,
+    load,
+)
 from deciban.drift.class_shares import adapted_priors
 from deciban.tables import Notes, Reading, as_source
 
@@ -204,3 +211,9 @@ def test_a_constant_that_moves_and_a_code_far_past_the_last_have_shifted(estimat
         "fee",
         "code",
     ]
+
+
+def test_a_model_of_amounts_is_compared_too():
+    old, new = (table(400, seed)[["weight", "balance", "plan"]] for seed in (0, 1))
+    found = NaiveBayesRegressor().fit(old, "weight").drift(new.assign(plan="gold"))
+    assert [column.shifted for column in found] == [False, True]

@@ -181,6 +181,7 @@ class Monitor:
 
     def observe(self, batch: Batch) -> Part:
         probabilities = self._scorer.probabilities(batch, self._notes)
+        probabilities = probabilities[:, : len(self._scorer.classes)]  # Less an amount's shift.
         return probabilities, [reference.observe(batch) for reference in self._references]
 
     def conclude(self, parts: Iterable[Part]) -> Drift:
