@@ -72,7 +72,7 @@ def test_every_version_keeps_its_counts_through_small_and_large_changes(sparse, 
 @pytest.mark.parametrize("estimator", [NaiveBayes, TunedNaiveBayes])
 def test_a_small_update_copies_nothing_large(estimator):
     texts = [
-        " ".join(["ab"[i % 2], *(f"w{j}" for j in range(i, 100_000, 100))]) for i in range(100)
+        " ".join(["ab"[i % 2], *(f"w{j}" for j in range(i, 200_000, 100))]) for i in range(100)
     ]
     model = estimator(columns="text").fit({"t": [t[:30] for t in texts]}, list("ab" * 50))
     model.partial_fit({"t": texts}, list("ab" * 50))
@@ -87,4 +87,4 @@ def test_a_small_update_copies_nothing_large(estimator):
     learn_and_forget("second")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 100_000  # One byte for each word.
+    assert peak < 200_000  # One byte for each word.

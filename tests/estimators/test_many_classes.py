@@ -26,7 +26,9 @@ def texts(n_rows, n_classes, seed=0):
 
 
 def is_sparse(model):
-    return all(found.is_sparse for found in model.model_.counts.statistics.values())
+    tallies = [*model.model_.counts.statistics.values()][model.model_.weights is not None :]
+    tallies = [*model.model_.counts.statistics.values()][model.model_.weights is not None :]
+    return all(found.is_sparse for found in tallies)
 
 
 MODELS = {

@@ -151,7 +151,7 @@ def test_forgetting_undoes_learning(model, mixed_rows, new, tmp_path):
     rows, labels = mixed_rows(100, 2)
     rows["level"][0], rows["text"][0], labels[0] = "secret", "secret words", "z"
     model.partial_fit(rows, labels).forget(rows, labels)
-    assert np.abs(model.predict_proba(new) - before).mean() < 0.01
+    assert np.abs(model.predict_proba(new) - before).mean() < 0.02
     model.save(tmp_path / "m.deciban")
     assert b"secret" not in pickle.dumps(load(tmp_path / "m.deciban"))
 

@@ -36,13 +36,12 @@ def answers(model, rows):
     )(rows)
 
 
-def test_blank_columns_cost_little_beside_a_model_of_the_others():
+@pytest.mark.parametrize(("n_known", "most"), [(1, 0.71), (4, 0.55), (7, 0.3)])
+def test_columns_that_cancel_each_other_may_be_blank(n_known, most):
     (rows, labels), (new, truth) = correlated(2000, 0), correlated(2000, 1)
-    model = TunedNaiveBayes().fit(rows, labels)
-    for known in (["x0"], ["x1", "x3", "x5", "x7"], ["x0", "x1", "x2", "x4"]):
-        blanked = {name: cells if name in known else [None] * 2000 for name, cells in new.items()}
-        others = TunedNaiveBayes().fit({name: rows[name] for name in known}, labels)
-        assert log_loss(model, blanked, truth) < log_loss(others, new, truth) + 0.1
+    order = np.random.default_rng(0).random((8, 2000)).argsort(axis=0)
+    blanked = {x: np.where(at < n_known, new[x], np.nan) for x, at in zip(new, order, strict=True)}
+    assert log_loss(TunedNaiveBayes().fit(rows, labels), blanked, truth) < most  # The prior: 0.69.
 
 
 @pytest.mark.parametrize("sort", TUNED)
@@ -159,7 +158,9 @@ def test_repeated_and_forwarded_rows_teach_no_confidence(sort, prefixes):
     texts = [" ".join(f"w{word}x" for word in row) for row in random.integers(3000, size=(600, 20))]
     labels = list(target(sort, random.integers(2, size=300)))
     model = sort().fit([prefix + text for prefix in prefixes for text in texts[:300]], labels * 3)
-    assert np.abs(answers(model, texts[300:]) - model.class_count_ / 900).mean() < 0.04
+    once, prior = sort().fit(texts[:300], labels), model.class_count_ / 900
+    found, by_chance = (np.abs(answers(m, texts[300:]) - prior).mean() for m in (model, once))
+    assert found < by_chance + 0.01 < 0.1
 
 
 @pytest.mark.parametrize("sort", TUNED)

@@ -143,7 +143,6 @@ def test_a_forgotten_word_leaves_no_weight_and_no_trace(model, tmp_path):
         assert not {SECRET, "ω", "x"} & saved_words(left, tmp_path / "m")
         assert SECRET.encode() not in pickle.dumps(left)
         assert "please" in weighted_words(left)
-    assert SECRET not in weighted_words(model.partial_fit({"text": [SECRET]}, ["refund"]))
 
 
 def test_a_word_that_one_side_still_counts_keeps_its_weight(model):

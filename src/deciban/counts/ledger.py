@@ -108,7 +108,8 @@ class Ledger(Statistic):
     @property
     def mark(self) -> int:
         """One number for all the rows that it lists, in whatever order they came."""
-        return int(mixed(self.entries.items.astype(np.uint64)).sum() >> np.uint64(16))
+        keys, counts = self.entries.keys.astype(np.uint64), self.entries.counts.astype(np.float32)
+        return int(mixed(mixed(keys) + counts.view(np.uint32)).sum() >> np.uint64(16))
 
     def weight_in(self, fingerprints: Ints, classes: Ints) -> Floats:
         """The weight of each fingerprint in one class, which is 0 for a class of -1."""

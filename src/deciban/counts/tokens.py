@@ -136,7 +136,13 @@ class TokensOf(Measure[Tally]):
 
     def weighed(self, bags: Bags) -> Bags:
         """The bags with each token once, where the weighting asks for that."""
-        return distinct(bags) if self.weighting in ("binary", "unit") else bags
+        if self.weighting not in ("binary", "unit"):
+            return bags
+        if 64 * len(bags.ids) >= bags.width:
+            return distinct(bags)
+        # The work of a small update must not grow with the vocabulary.
+        few, ids = bags.compacted()
+        return Bags((few := distinct(few)).starts, ids[few.ids], bags.width)
 
     def present(self, batch: Batch) -> Flags:
         """The rows that count: a text that is not empty, or true proportions, or any counts."""

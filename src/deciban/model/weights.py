@@ -62,7 +62,10 @@ class Precision:
         """
         matrices = np.concatenate([self.common[None], self.blocks])
         diagonal = np.einsum("cvv->cv", matrices)
-        diagonal += 1e-5 * diagonal + 1e-9 * (diagonal.max() + 1e-20)
+        diagonal += 1e-9 * (diagonal.max() + 1e-20)
+        # Sums in single precision can leave a matrix short of positive definite.
+        scaled = matrices / np.sqrt(diagonal[:, None] * diagonal[:, :, None])
+        diagonal *= 1 + 1e-5 - np.linalg.eigvalsh(scaled)[:, :1].clip(max=0)
         fractions, exponents = np.frexp(
             np.linalg.cholesky(matrices)[:, *np.tril_indices(len(self.common))]
         )

@@ -124,7 +124,8 @@ def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
 def identity(model: Model) -> str:
     """A digest of all that the model has learned, which saving and loading do not change."""
     manifest, arrays = _dumped(Stored("", {}, [], replace(model, sample=None)))
-    digest = hashlib.sha256(json.dumps(manifest).encode())
+    # Loading may turn a 1 into 1.0.
+    digest = hashlib.sha256(repr(json.loads(json.dumps(manifest), parse_int=float)).encode())
     for array in arrays.values():
         digest.update(
             json.dumps(array).encode() if isinstance(array, list) else array.astype("<f8").tobytes()

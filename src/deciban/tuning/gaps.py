@@ -1,6 +1,5 @@
 """Fitting the weights for rows with gaps, by hiding cells of the rows at hand."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -17,12 +16,14 @@ _HIDDEN = (0.1, 0.65), (0.7, 0.95)
 _LITTLE_KNOWN = 0.45, 0.85
 #: A row has left the first set once its unexpected gaps hold this share of the evidence, or once
 #: its gaps are this share of the way from those of training to a row of nothing but gaps.
-_IMPORTANT, _UNUSUAL = float(os.environ.get("IMP", 0.15)), float(os.environ.get("UNU", 0.4))
+_IMPORTANT, _UNUSUAL = 0.15, 0.4
 #: Gaps in a column are expected, and are evidence, if training had so many, and this share.
 _FEWEST_GAPS, _LEAST_SHARE = 15, 0.01
 #: Rows are drawn again or left out to come within these, and other views fill up to so many.
-_FEWEST_ROWS, MOST_ROWS, _MOST_VIEWS = 1000, int(os.environ.get("GROWS", 3000)), 120
-_TOLERANCE = float(os.environ.get("GTOL", 3e-3))
+_FEWEST_ROWS, _MOST_ROWS, _MOST_VIEWS = 1000, 3000, 120
+#: Many classes need more, so many each.
+_ROWS_PER_CLASS = 300
+_TOLERANCE = 3e-3
 
 
 def fit_gaps(stack: Stack) -> tuple[Floats, Ramps | None]:
@@ -33,7 +34,8 @@ def fit_gaps(stack: Stack) -> tuple[Floats, Ramps | None]:
         return found, None
     random, rows = np.random.default_rng(stack.rows.seed), np.flatnonzero(stack.rows.weights)
     weights, n_rows = stack.rows.weights[rows], len(rows)
-    drawn = np.sort(np.resize(random.permutation(rows), np.clip(n_rows, _FEWEST_ROWS, MOST_ROWS)))
+    most = max(_MOST_ROWS, _ROWS_PER_CLASS * len(stack.weights))
+    drawn = np.sort(np.resize(random.permutation(rows), np.clip(n_rows, _FEWEST_ROWS, most)))
     missing = missing_cells(stack.rows.batch, columns)
 
     # The views of a text or a vector keep their proportions, and so stand as one line.
@@ -88,9 +90,7 @@ def fit_gaps(stack: Stack) -> tuple[Floats, Ramps | None]:
     starts, costs = _ramps(missing[rows], weights, moved @ reads / (moved.sum() or 1.0), worth)
     by_bag = {name: (half, few) for name, half, few in zip(bags, *factors, strict=True)}
     names = tuple(column.name for column in columns)
-    return found, Ramps(
-        names, starts, tuple(map(tuple, costs.tolist())), by_bag, min(n_rows, MOST_ROWS)
-    )
+    return found, Ramps(names, starts, tuple(map(tuple, costs.tolist())), by_bag, min(n_rows, most))
 
 
 def _ramps(

@@ -58,18 +58,20 @@ def _is_own(batch: Batch, label: str) -> Flags:
 def _evident_codes(batch: Batch, name: str, label: str) -> list[float]:
     """The common values at either end that stand apart from the rest, and go against the trend."""
     x, own, values = batch.numbers(name), _is_own(batch, label), Values.of(batch, name).values
-    codes = []
+    weights, codes = np.ones(len(x)) if batch.weights is None else batch.weights, []
     for sign in (-1, 1) if len(values) > 3 else ():
         last, *rest = (sign * values)[::-sign]
         gap, steps = last - rest[0], -np.diff(rest)
-        is_code, n_rows = sign * x == last, np.count_nonzero(sign * x == last)
+        n_rows = weights @ (is_code := sign * x == last)
         # A code is far from its neighbours, or is the one negative value.
         is_apart = gap > 2 * steps.max() or values[0] == sign * last < 0 <= values[1]
-        if is_apart and n_rows >= _HEAVY * len(x):
+        if is_apart and n_rows >= _HEAVY * weights.sum():
             near = np.flatnonzero(sign * x < last)
-            near = near[np.argsort(-sign * x[near])[: max(n_rows, len(x) // 10)]]
-            error = own.std() * (1 / n_rows + 1 / len(near)) ** 0.5
-            if sign * (own[near].mean() - own[is_code].mean()) > _OFF_TREND * error:
+            near = near[np.argsort(-sign * x[near])]
+            near = near[: weights[near].cumsum().searchsorted(max(n_rows, weights.sum() / 10)) + 1]
+            usual, coded = (np.average(own[at], weights=weights[at]) for at in (near, is_code))
+            error = own.std() * (1 / n_rows + 1 / weights[near].sum()) ** 0.5
+            if sign * (usual - coded) > _OFF_TREND * error:
                 codes.append(float(sign * last))
     return codes
 

@@ -270,6 +270,13 @@ def _problem(stack: Stack, weights: Weights, start: Floats, shift: Floats) -> Pr
         )
     else:
         blocks = precision.by_class(len(stack.is_class))[stack.is_class]
+        if (is_late := ~weights.central[stack.is_class]).any():
+            # No earlier row has pressed on a late class. If it fills this update, nothing here does
+            # either, and it would claim every row. So its own rows hold it, as far as they fill it.
+            own = stack.rows.truth(len(stack.is_class))[stack.is_class] * is_late[:, None]
+            shares = np.average(own, axis=1, weights=stack.rows.weights + 1e-9)
+            doubts = (own * shares[:, None] / 2).astype(np.float32)
+            blocks = blocks + 4 * problem.row_hessians(doubts, np.arange(start.shape[1]))
         prior = Prior(start, pull, precision.common if stack.rows.tagged is None else None, blocks)
     return replace(problem, prior=prior)
 
