@@ -37,8 +37,6 @@ class Amounts(msgspec.Struct, frozen=True, tag="amounts"):
     means: tuple[float, ...] = ()
     #: The amounts of each step at `SHARES` of its rows.
     quantiles: tuple[tuple[float, ...], ...] = ()
-    #: The factor on the normal scores of quantiles that gave held-out rows the right coverage.
-    widening: float = 1.0
     #: The decimal mark of the training file, if it came up.
     spelling: str | None = None
 
@@ -46,8 +44,7 @@ class Amounts(msgspec.Struct, frozen=True, tag="amounts"):
         amounts = [x for step in self.quantiles for x in step]
         n_steps = len(self.cuts) + 1 if self.cuts or self.means else 0
         if not (
-            0 < self.widening < 10
-            and len(self.means) == len(self.quantiles) == n_steps
+            len(self.means) == len(self.quantiles) == n_steps
             and all(len(step) == len(SHARES) for step in self.quantiles)
             and all(a <= b for run in (self.cuts, self.means, amounts) for a, b in pairwise(run))
         ):

@@ -58,22 +58,12 @@ class Tags(msgspec.Struct, frozen=True, tag="tags"):
     listed: tuple[str, ...] = ()
     #: Whether training knew the tags as integers.
     integers: bool = False
-    #: Each tag, with the probability from which a row gets it.
-    thresholds: tuple[tuple[str, float], ...] = ()
     #: The columns of the target, if several were named.
     columns: tuple[str, ...] = ()
     #: Whether each cell is a row of a 0/1 matrix, such as [1, 0, 0].
     indicators: bool = False
     #: Whether training has seen the cells.
     is_settled: bool = False
-
-    def __post_init__(self) -> None:
-        if not all(0 <= threshold <= 1 for _, threshold in self.thresholds):
-            raise ValueError("a threshold is no probability")
-
-    @property
-    def _is_trained(self) -> bool:
-        return self.is_settled or bool(self.thresholds)
 
     def further_columns(self, source: Source, y: Any) -> list[int]:
         """The positions of the target's columns after the first. A repeated name is one target."""
@@ -99,7 +89,7 @@ class Tags(msgspec.Struct, frozen=True, tag="tags"):
                 f"y has {matrix.shape[1]:,} columns, and the model was trained on "
                 f"{len(self.listed):,}. Give the same columns, or a list of tags for each row."
             )
-        if names is None and self._is_trained and not self.listed:
+        if names is None and self.is_settled and not self.listed:
             raise DecibanError(
                 "The model was trained on lists of tags, so the columns of a matrix need names. "
                 "Give a list of tags for each row, or a frame with a column for each tag."
@@ -131,7 +121,7 @@ class Tags(msgspec.Struct, frozen=True, tag="tags"):
             self, separator=separator, integers=self.integers or integers, is_settled=True
         )
         rows = [keys for cell in cells if (keys := kind._keys(cell))]
-        if self.listed or self._is_trained or len(widths := set(map(len, rows))) != 1:
+        if self.listed or self.is_settled or len(widths := set(map(len, rows))) != 1:
             return kind
         if widths == {1} or not all(key in ("0", "1", "false", "true") for r in rows for key in r):
             return kind
@@ -193,7 +183,7 @@ def as_matrix(y: Any, kind: Tags) -> tuple[Any, list[str] | None] | None:
         if not rows or len(widths := set(map(len, y))) > 1 or widths <= {0, 1}:
             return None
         # Lists of the tags 0 and 1 look like a matrix only if the model has no such tags.
-        if (kind._is_trained and not kind.listed) or not all(x in (0, 1) for r in y for x in r):
+        if (kind.is_settled and not kind.listed) or not all(x in (0, 1) for r in y for x in r):
             return None
     elif len(getattr(y, "shape", ())) != 2:
         return None

@@ -1,9 +1,12 @@
 import datetime as dt
+import pickle
 from decimal import Decimal
 from uuid import UUID
 
 import pyarrow as pa
 
+from deciban import NaiveBayes
+from deciban.store.migration import _aliases
 from deciban.tables import Column, Schema
 
 
@@ -43,7 +46,8 @@ def test_a_uuid_that_comes_as_bytes(typed):
 
 
 def test_a_column_of_format_1_keeps_its_levels(typed):
-    schema = Schema((Column("id", "category"), Column("span", "category")))
+    levels = {"id": r"\xff" * 16, "span": "1 day, 0:00:00"}
+    schema = Schema(tuple(Column(n, "category", aliases=_aliases([x])) for n, x in levels.items()))
     rows = pa.table({"id": [b"\xff" * 16], "span": [dt.timedelta(days=1)]})
     assert typed(rows, schema=schema).columns == {"id": [r"\xff" * 16], "span": ["1 day, 0:00:00"]}
 
@@ -62,3 +66,10 @@ def test_spellings_come_and_go_with_their_levels(typed):
     ]
     assert "007" not in str(shrunk.to_json())
     assert grown.with_levels({})["x"].aliases == ()
+
+
+def test_a_forgotten_level_takes_its_spellings_along():
+    model = NaiveBayes().fit({"x": ["0010", "0020"]}, ["a", "b"])
+    model.partial_fit(rows := {"x": ["0731942"]}, ["b"])
+    assert ("731942", "0731942") in model.model_.schema["x"].aliases
+    assert b"731942" not in pickle.dumps(model.forget(rows, ["b"]))

@@ -50,9 +50,8 @@ class Column:
     spread: bool = False
     features: tuple[str, ...] | None = None
     #: The level that a typed cell stands for, where they are spelled apart: ("0.1", "0.10").
-    #: A category saved in format 1 has None, and keeps its own spelling of bytes and durations.
-    aliases: tuple[tuple[str, str], ...] | None = None
-    #: The version of the tokeniser that cuts a text. Format 1 knew only the first.
+    aliases: tuple[tuple[str, str], ...] | None = ()
+    #: The version of the tokeniser that cuts a text.
     tokeniser: int = 1
     #: Whether it is ignored only because it has had no cell so far.
     empty: bool = False

@@ -50,7 +50,7 @@ class Category(Kind):
 
     def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
         if not arrays.is_string(sort := sample.cells.type):
-            return replace(column, spelling=_spelling_of(sort), aliases=())
+            return replace(column, spelling=_spelling_of(sort))
         cells = sample.coded.values
         # Formats that have a null of their own need no marks for one.
         gaps = level_gaps(cells) if sample.untyped else ()
@@ -80,10 +80,7 @@ class Category(Kind):
     def cast(self, cells: pa.Array, at: Origin) -> Coded:
         column, sort = at.column, cells.type
         sort = sort.value_type if pa.types.is_dictionary(sort) else sort
-        if column.aliases is None and "binary" in str(sort) and not pa.types.is_nested(sort):
-            texts = [cell and cell.decode(errors="backslashreplace") for cell in cells.to_pylist()]
-            cells = arrays.from_strings([text or None for text in texts])
-        elif column.aliases is not None and arrays.is_duration(sort):
+        if arrays.is_duration(sort):
             cells = arrays.from_numpy(arrays.to_seconds(arrays.decoded(cells)))
         coded = distinct_text(cells)
         level_of, typed = _level_finder(column), not arrays.is_string(sort)
