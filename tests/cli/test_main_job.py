@@ -201,3 +201,14 @@ def test_a_command_imports_no_other_and_nothing_heavy(model):
     assert "deciban.cli.predict" in loaded
     heavy = {"scipy", "pandas", "rich", "matplotlib", "jinja2", "sqlite3", "deciban.evaluation"}
     assert not loaded & {"deciban.cli.train", *heavy}
+
+
+def test_sets_are_those_of_python_whatever_the_priors(model, tickets, deciban):
+    assert "runs of" not in deciban(*TRAIN[:-1], "-o", "tuned").out
+    expected = ["|".join(one) for one in load("tuned").predict_set(tickets, 0.97)]
+    assert any("|" in one for one in expected)
+    for flags in [], ["--prior", "uniform"]:
+        rows = table(deciban("predict", "tuned", tickets, "--coverage", 0.97, *flags))
+        assert [row["set"] for row in rows] == expected
+    for name, coverage in ("tuned", 1.5), ("m.deciban", 0.9):
+        assert deciban("predict", name, tickets, "--coverage", coverage).status == 2

@@ -21,6 +21,8 @@ MODELS = {
     "update": "update m.deciban more.csv -o",
     "forget": "forget m.deciban rows.csv -o",
     "retune": "retune m.deciban rows.csv -o",
+    "rename": "rename m.deciban a=c -o",
+    "export model": "export m.deciban --to model -o",
     "merge": "merge m.deciban n.deciban -o",
 }
 WRITERS = {name: (command, "out.deciban") for name, command in MODELS.items()} | {

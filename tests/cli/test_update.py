@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -80,3 +81,29 @@ def test_rows_of_which_none_can_be_used_are_an_error(deciban, tickets, command, 
     ran = deciban(command, "a.deciban", "b.csv")
     assert ran.status == 2
     assert "has a label in 'y' and a weight above 0, so nothing was changed" in ran.err
+
+
+def test_a_second_import_needs_again(tickets, deciban):
+    deciban("train", tickets, "-t", "team", "-o", "m")
+    refused = deciban("update", "m", tickets)
+    assert refused.status == 2 and "--again" in refused.err
+    assert "Learned 800 rows" in deciban("update", "m", tickets, "--again").out
+
+
+def test_rename_merges_classes_that_meet(halves, deciban):
+    before = dict(zip(load("a.deciban").classes_, load("a.deciban").class_count_, strict=True))
+    assert deciban("rename", "a.deciban", "sales=account", "technical=help").status == 0
+    after = load("a.deciban")
+    assert after.classes_.tolist() == ["account", "billing", "help"]
+    assert after.class_count_[0] == before["account"] + before["sales"]
+    assert "'sales'" in deciban("rename", "a.deciban", "sales=x").err
+
+
+def test_inspect_tells_of_kept_rows_and_a_copy_has_none(tickets, deciban):
+    deciban("train", tickets, "-t", "team", "--keep-rows", "--half-life", 500, "-o", "m")
+    deciban("export", "m", "--to", "model", "-o", "copy")
+    shown = deciban("inspect", "m").out
+    assert "It holds 800 rows" in shown and "half after 500 more rows" in shown
+    assert load("m").identity_ in shown and f"trained {load('m').trained_:%Y-%m-%d}" in shown
+    assert json.loads(deciban("inspect", "copy", "--json").out)["kept_rows"] == 0
+    assert (load("copy").predict_proba(tickets) == load("m").predict_proba(tickets)).all()

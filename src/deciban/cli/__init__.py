@@ -37,6 +37,7 @@ _COMMANDS = {
         "update": "update:update",
         "forget": "update:forget",
         "retune": "update:retune",
+        "rename": "update:rename",
         "merge": "update:merge",
     },
     "Put it to work": {
@@ -44,7 +45,7 @@ _COMMANDS = {
         "feedback": "serve:feedback",
         "export": "export:export",
     },
-    "Filter mail": {"filter": "mail:filter_", "sort": "mail:sort"},
+    "Filter mail": {"filter": "mail:filter_", "correct": "mail:correct", "sort": "mail:sort"},
     "Beyond tables": {"bayes": "bayes:bayes", "authors": "authors:app"},
 }
 _HELP = {"-h", "--help"}

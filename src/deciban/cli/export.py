@@ -11,6 +11,7 @@ from deciban.cli.options import Decisions, ModelPath, Prefix
 from deciban.cli.terminal import note, say_code
 from deciban.errors import DecibanError, suggestion
 from deciban.estimators import load
+from deciban.estimators.tuned import Tuned
 from deciban.export.sql import ALIASES, DIALECTS, without_tables
 from deciban.tables import atomic_write, table_writer
 from deciban.tables.atomic import check_output
@@ -43,7 +44,8 @@ def export(
         Option(
             "--to",
             metavar="NAME",
-            help="duckdb, postgresql, spark, sqlite, onnx or scorecard.  [default: by suffix]",
+            help="duckdb, postgresql, spark, sqlite, onnx, scorecard, or model for a copy without "
+            "kept rows.  [default: by suffix]",
         ),
     ] = None,
     table: Annotated[
@@ -87,6 +89,8 @@ def export(
             writer.write(card)
         if any(len(form.columns) > 1 for form in model.scorer_.forms):
             note("Pairs of columns make the card long. For one without, train with --pairs 0.")
+    elif target == "model":
+        (model.without_rows() if isinstance(model, Tuned) else model).save(output or "")
     elif target == "onnx":
         model.to_onnx(output or "", prefix=prefix)
     else:
@@ -98,7 +102,7 @@ def export(
 
 
 def _target(to: str | None, table: str | None, output: Path | None) -> str:
-    targets = [*DIALECTS, "onnx", "scorecard"]
+    targets = [*DIALECTS, "onnx", "scorecard", "model"]
     is_onnx_file = output is not None and output.suffix.lower() == ".onnx"
     if to is None and not is_onnx_file:
         raise DecibanError(f"Say what to export to, with --to. {suggestion('', targets)}")
@@ -107,14 +111,14 @@ def _target(to: str | None, table: str | None, output: Path | None) -> str:
     if target not in targets:
         raise DecibanError(f"--to {to!r} is unknown. {suggestion(to, targets)}")
     if target != "onnx" and is_onnx_file:
-        writes = "SQL" if target in DIALECTS else "a table"
+        writes = "SQL" if target in DIALECTS else f"a {target.replace('scorecard', 'table')}"
         raise DecibanError(f"--to {to} writes {writes}, not ONNX. Give -o another file.")
     if target in DIALECTS and table is None:
         raise DecibanError("A query needs a table to score. Name it with --table.")
     if target not in DIALECTS and table is not None:
         raise DecibanError(f"--to {target} reads no table. Drop --table, or give --to a dialect.")
-    if target == "onnx" and output is None:
-        raise DecibanError("An ONNX model cannot be printed. Name its file with -o.")
+    if target in ("onnx", "model") and output is None:
+        raise DecibanError("A model cannot be printed. Name its file with -o.")
     return target
 
 

@@ -42,6 +42,13 @@ def inspect(
         say_json(_as_json(model, columns))
         return
     say(f"A {headline(model)}.")
+    times = {"trained": model.trained_, "last changed": model.changed_}
+    history = [f"{name} {time:%Y-%m-%d %H:%M} UTC" for name, time in times.items() if time]
+    say("; ".join([f"Identity {model.identity_}", *history]) + ".")
+    if n_kept := _kept_rows(model):
+        say(f"It holds {count(n_kept, 'row')}. For a copy without them, export it --to model.")
+    if half_life := model.model_.recipe.half_life:
+        say(f"A row counts half after {count(half_life, 'more row')}.")
     say()
     say_tables(
         [
@@ -58,6 +65,10 @@ def inspect(
         say()
     for remark in remarks:
         say(remark)
+
+
+def _kept_rows(model: Estimator) -> int:
+    return 0 if model.model_.sample is None else model.model_.sample.n_rows
 
 
 def headline(model: Estimator) -> str:
@@ -177,6 +188,11 @@ def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:
 
     return {
         "estimator": type(model).__name__,
+        "identity": model.identity_,
+        "trained": model.trained_ and model.trained_.isoformat(),
+        "changed": model.changed_ and model.changed_.isoformat(),
+        "rows": model.model_.n_rows,
+        "kept_rows": _kept_rows(model),
         "target": model.model_.schema.target,
         "classes": by_class(
             dict(zip(model.model_.shown.values(), model.class_count_, strict=True))

@@ -349,6 +349,12 @@ class Training:
         list[str] | None,
         Option(metavar="COL=CLASS", help="More of COL never counts against CLASS. Repeatable."),
     ] = None
+    keep_rows: Annotated[
+        bool, Option("--keep-rows", help="Hold a sample of the rows, to refit as more are learned.")
+    ] = False
+    half_life: Annotated[
+        float | None, Option(metavar="ROWS", help="A row counts half after so many more.")
+    ] = None
     meaning: Annotated[
         bool,
         Option(
@@ -393,6 +399,8 @@ class Training:
             "--no-characters": ("characters", False if self.no_characters else None),
             "--no-word-weights": ("word_weights", False if self.no_word_weights else None),
             "--monotone": ("monotone", assignments(self.monotone, "--monotone", "COL=CLASS")),
+            "--keep-rows": ("keep_rows", self.keep_rows or None),
+            "--half-life": ("half_life", self.half_life),
             "--meaning": ("meaning", self.encoder or self.meaning or None),
             "--descriptions": ("descriptions", described and read_descriptions(described)),
             "--unlabelled": ("unlabelled", self.unlabelled or None),

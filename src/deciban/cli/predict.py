@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
@@ -36,7 +36,7 @@ from deciban.model.decisions import (
 )
 from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, Source, table_writer
-from deciban.tables.arrays import from_numpy
+from deciban.tables.arrays import from_numpy, from_strings
 from deciban.tables.atomic import check_output, is_forced
 from deciban.tables.names import Finder
 from deciban.tables.output import Writer
@@ -44,6 +44,7 @@ from deciban.tables.sources.database import DatabaseWriter, database_writer, is_
 from deciban.tables.targets import Targets
 
 _CLASSES_ACROSS = 10
+_Columns = dict[str, pa.Array]
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,10 @@ class Answers:
         str | None,
         Option(metavar="CLASS=P", help="Answer CLASS from this probability, as threshold finds."),
     ] = None
+    coverage: Annotated[
+        float | None,
+        Option(metavar="P", help="Add the set of classes that holds the truth this often."),
+    ] = None
     reasons: Annotated[
         int, Option(metavar="N", min=0, max=100, help="Add each row's N strongest reasons.")
     ] = 0
@@ -88,14 +93,28 @@ class Answers:
     ] = None
     prefix: Prefix = ""
 
-    def reason_columns(self, model: Estimator, batch: Batch) -> dict[str, pa.Array]:
+    def columns(self, model: Estimator, batch: Batch, p: Floats, notes: Notes) -> _Columns:
+        """The output for a batch whose classes have the probabilities `p`."""
+        sets = {} if self.coverage is None else self._sets(model, batch, p, notes)
+        return self._answers(model, batch, p) | sets | self._reasons(model, batch)
+
+    def _sets(self, model: Any, batch: Batch, p: Floats, notes: Notes) -> _Columns:
+        cuts, names = model._set_cuts(self.coverage, notes), list(map(str, model.scorer_.classes))
+        if model.priors is not None and batch.n_rows:  # The cuts are for the priors of training.
+            p = model.model_.scorer().probabilities(batch, Notes())
+        mark = next((mark for mark in "|;," if mark not in "".join(names)), "\t")
+        ranked = np.argsort(-p, axis=1, kind="stable")
+        is_in = np.take_along_axis(p >= cuts, ranked, axis=1)
+        sets = (row[own].tolist() for row, own in zip(ranked, is_in, strict=True))
+        return {f"{self.prefix}set": from_strings([mark.join(names[at] for at in s) for s in sets])}
+
+    def _reasons(self, model: Estimator, batch: Batch) -> _Columns:
         if self.label is not None and not self.reasons:
             raise DecibanError("--label names the class that reasons are for. Add --reasons N.")
         if not self.reasons:
             return {}
-        # Scoring the batch has made its notes already.
         explainer = model.explainer(self.label or (self.cut and self.cut.rpartition("=")[0]))
-        found = explainer.reasons(batch, Notes(), self.reasons)
+        found = explainer.reasons(batch, Notes(), self.reasons)  # Scoring has made the notes.
         return {f"{self.prefix}reason_{rank}": column for rank, column in enumerate(found, 1)}
 
     def _chosen(self, model: Estimator, probabilities: Floats) -> Ints:
@@ -107,7 +126,7 @@ class Answers:
 
         return Cut.of(self.cut, classes).choose(probabilities, costs)
 
-    def columns(self, model: Estimator, batch: Batch, probabilities: Floats) -> dict[str, pa.Array]:
+    def _answers(self, model: Estimator, batch: Batch, probabilities: Floats) -> _Columns:
         asked = {"quantile": self.quantile, "above": self.above, "threshold": self.threshold}
         answers = model.answers(**asked)
         deciding = {
@@ -209,8 +228,7 @@ def predict(
         batches = model.over_batches(lambda batch: batch, source, Notes())
         model.set_params(priors=adapted_priors(model.model_, batches, notes))
     scorer, kept = model.scorer_, kept_columns(source, keep)
-    empty = answers.columns(model, Batch(0, {}), np.zeros((0, len(scorer.classes))))
-    empty |= answers.reason_columns(model, Batch(0, {}))
+    empty = answers.columns(model, Batch(0, {}), np.zeros((0, len(scorer.classes))), notes)
     if into is not None and not keep:  # A table has no order, so its rows need what names them.
         schema = model.model_.schema
         taken = {*(c.name for c in schema.used), schema.target, schema.weight, *empty}
@@ -220,8 +238,8 @@ def predict(
     screen, is_brief = Screen(model.model_), is_watched(output) and format is None
 
     def answered(batch: Batch) -> pa.Table:
-        columns = answers.columns(model, batch, scorer.probabilities(screen.look(batch), notes))
-        columns |= answers.reason_columns(model, batch)
+        p = scorer.probabilities(screen.look(batch), notes)
+        columns = answers.columns(model, batch, p, notes)
         if is_brief:
             columns = {name: rounded(column, 3) for name, column in columns.items()}
         return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])

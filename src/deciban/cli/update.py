@@ -1,16 +1,26 @@
-"""deciban update, forget, retune and merge: the commands that change a model."""
+"""deciban update, forget, retune, rename and merge: the commands that change a model."""
 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from deciban.cli.command import save
 from deciban.cli.inspect import headline
-from deciban.cli.options import DataPath, Files, Jobs, ModelPath, Target, Weight, named_target
+from deciban.cli.options import (
+    DataPath,
+    Files,
+    Jobs,
+    ModelPath,
+    Target,
+    Weight,
+    assignments,
+    named_target,
+)
 from deciban.cli.terminal import count, note, plural, say
 from deciban.errors import DecibanError, DecibanWarning, listing
 from deciban.estimators import Estimator, load
@@ -19,6 +29,11 @@ from deciban.store.locking import locked
 from deciban.tables.atomic import check_output
 from deciban.tables.names import Finder
 
+_Copy = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="MODEL", help="Write here, and leave MODEL as it is."),
+]
+
 
 @dataclass(frozen=True)
 class Change:
@@ -26,10 +41,7 @@ class Change:
 
     model_path: ModelPath
     data: DataPath
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="MODEL", help="Write here, and leave MODEL as it is."),
-    ] = None
+    output: _Copy = None
     target: Target = None
     weight: Weight = None
     jobs: Jobs = None
@@ -63,18 +75,26 @@ class Change:
             had = f"{plural(model.noun)} {listing(known)}"
             note(f"The model had the {had}, and now also has {listing(new)}.")
         rows = count(abs(model.model_.n_rows - before), "row")
-        done = "Retuned" if verb == "Retuned" else f"{verb} {rows}"
+        # Where rows fade, the change in their weight is not their number.
+        done = verb if verb == "Retuned" or old.recipe.half_life else f"{verb} {rows}"
         say(f"{done}. {output} is now a {headline(model)}.")
 
 
-def update(*, change: Change, files: Files) -> None:
+def update(
+    *,
+    change: Change,
+    again: Annotated[
+        bool, Option("--again", help="Count rows that the model has learned once more.")
+    ] = False,
+    files: Files,
+) -> None:
     """Teach a model more rows. New words, levels and classes are welcome.
 
     \b
     Example:
       deciban update tickets.deciban today.csv
     """
-    change.run(files, "Learned", Estimator.partial_fit)
+    change.run(files, "Learned", partial(Estimator.partial_fit, again=again))
 
 
 def forget(*, change: Change, files: Files) -> None:
@@ -101,6 +121,27 @@ def retune(*, change: Change, files: Files) -> None:
         model.retune(*rows, sample_weight=sample_weight)  # type: ignore[misc]
 
     change.run(files, "Retuned", method)
+
+
+def rename(
+    *,
+    model_path: ModelPath,
+    names: Annotated[list[str], Argument(metavar="OLD=NEW", help="A class, and its new name.")],
+    output: _Copy = None,
+) -> None:
+    """Rename classes. Those that get one name are merged.
+
+    \b
+    Example:
+      deciban rename tickets.deciban sales=account technical=support
+    """
+    check_output(output)
+    renaming, output = assignments(names, "The renaming", "OLD=NEW"), output or model_path
+    with locked(output):
+        model: Any = load(model_path)
+        save(model.rename_classes(renaming), output)
+    note(*model.notes_)
+    say(f"Renamed {count(len(renaming), 'class')}. {output} is now a {headline(model)}.")
 
 
 def merge(
