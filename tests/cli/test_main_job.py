@@ -212,3 +212,18 @@ def test_sets_are_those_of_python_whatever_the_priors(model, tickets, deciban):
         assert [row["set"] for row in rows] == expected
     for name, coverage in ("tuned", 1.5), ("m.deciban", 0.9):
         assert deciban("predict", name, tickets, "--coverage", coverage).status == 2
+
+
+def test_special_codes_reach_the_model(tickets, deciban):
+    flags = [
+        "--monotone",
+        "seats=sales",
+        "--special-code",
+        "seats=1",
+        "--special-code",
+        "seats=2",
+        "-o",
+        "m",
+    ]
+    assert deciban(*TRAIN[:-1], *flags.split()).status == 0
+    assert {name: list(x) for name, x in load("m").special_codes.items()} == {"seats": [1, 2]}

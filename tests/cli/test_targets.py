@@ -40,7 +40,8 @@ def test_every_command(deciban, trained, target):
 
     assert "300 rows" in trained(target).out
     before = pd.read_csv(io.StringIO(said("predict", "m.deciban", "new.csv", "--reasons", 1)))
-    assert before.reason_1.notna().mean() > 0.9
+    # A row that gets no tag may have nothing in favour of one.
+    assert before.reason_1[before.prediction.notna()].notna().mean() > 0.9
     assert "total" in said("explain", "m.deciban", "new.csv", "--row", 1)
     assert "Mean evidence" in said("explain", "m.deciban")
     assert "300 rows" in said("inspect", "m.deciban")
@@ -52,7 +53,9 @@ def test_every_command(deciban, trained, target):
     said("report", "m.deciban", "new.csv", "-o", "page.html")
     assert ("Macro F1" if target == "tags" else "RMSE") in Path("page.html").read_text("utf-8")
     assert "Learned 200 rows" in said("update", "m.deciban", "new.csv")
-    assert "1,000 rows" in said("merge", "m.deciban", "m.deciban", "-o", "two.deciban")
+    load("m.deciban").blank().partial_fit(TRAIN[[*INPUTS, target]][300:400], target).save("more")
+    assert "600 rows" in said("merge", "m.deciban", "more", "-o", "two.deciban")
+    assert "named twice" in deciban("merge", "more", "more", "-o", "two.deciban").err
     assert "Forgot 200 rows" in said("forget", "m.deciban", "new.csv")
     said("retune", "m.deciban", "old.csv")
     after = pd.read_csv(io.StringIO(said("predict", "m.deciban", "new.csv", "--reasons", 1)))
@@ -88,8 +91,8 @@ def test_messages_name_the_flag(deciban, trained):
 
 def test_several_columns_are_one_target_of_tags(deciban, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rows = (f"{n % 2 * 10 + n % 5},{n % 2},{int(n % 5 > 2)}\n" for n in range(100))
-    Path("rows.csv").write_text("x,billing,bug\n" + "".join(rows))
+    rows = (f"{n % 2},{n % 5},{n % 2},{int(n % 5 > 2)}\n" for n in range(100))
+    Path("rows.csv").write_text("x,z,billing,bug\n" + "".join(rows))
     assert deciban("train", "rows.csv", "-t", "billing", "-t", "bug").status == 0
     lines = deciban("predict", "rows.deciban", "rows.csv").out.splitlines()
     assert lines[0] == "prediction,p_billing,p_bug" and lines[4].startswith("billing|bug,")

@@ -31,13 +31,15 @@ def test_probabilities_are_short_on_a_screen_and_exact_elsewhere(model, deciban,
 
 
 def test_tunings_constant_joins_the_prior_on_a_screen_but_not_in_json(model, deciban):
-    command = "explain", model, "--text", "I was charged twice for my seats"
+    command = "explain", model, "tickets.csv", "--row", 2
     (found,) = json.loads(deciban(*command, "--json").out)
     (constant,) = (x["decibans"] for x in found["evidence"] if x["column"] == "(adjustment)")
     out = deciban(*command).out
     prior = next(line for line in out.splitlines() if "(prior)" in line)
     assert "adjustment" not in out and f"{found['prior'] + constant:+.1f}  " in prior
-    assert "opened, plan, channel, attachment" in out
+    command = "explain", model, "--text", "I was charged twice for my seats"
+    assert "opened, plan, channel, seats, attachment" in deciban(*command).out
+    (found,) = json.loads(deciban(*command, "--json").out)
     assert found["evidence"][0]["value"] == "charged"
 
 

@@ -47,6 +47,8 @@ def inspect(
     say("; ".join([f"Identity {model.identity_}", *history]) + ".")
     if n_kept := _kept_rows(model):
         say(f"It holds {count(n_kept, 'row')}. For a copy without them, export it --to model.")
+    if model.model_.weights and not model.model_.ledger.is_whole:
+        say("It knows only some of its rows again, so forget cannot check each one.")
     if half_life := model.model_.recipe.half_life:
         say(f"A row counts half after {count(half_life, 'more row')}.")
     say()
@@ -68,7 +70,7 @@ def inspect(
 
 
 def _kept_rows(model: Estimator) -> int:
-    return 0 if model.model_.sample is None else model.model_.sample.n_rows
+    return 0 if model.model_.sample is None else model.model_.sample.batch.n_rows
 
 
 def headline(model: Estimator) -> str:

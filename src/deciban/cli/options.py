@@ -349,6 +349,10 @@ class Training:
         list[str] | None,
         Option(metavar="COL=CLASS", help="More of COL never counts against CLASS. Repeatable."),
     ] = None
+    special_code: Annotated[
+        list[str] | None,
+        Option(metavar="COL=X", help="In a monotone COL, X is a code and no amount. Repeatable."),
+    ] = None
     keep_rows: Annotated[
         bool, Option("--keep-rows", help="Hold a sample of the rows, to refit as more are learned.")
     ] = False
@@ -399,6 +403,7 @@ class Training:
             "--no-characters": ("characters", False if self.no_characters else None),
             "--no-word-weights": ("word_weights", False if self.no_word_weights else None),
             "--monotone": ("monotone", assignments(self.monotone, "--monotone", "COL=CLASS")),
+            "--special-code": ("special_codes", self._special_codes()),
             "--keep-rows": ("keep_rows", self.keep_rows or None),
             "--half-life": ("half_life", self.half_life),
             "--meaning": ("meaning", self.encoder or self.meaning or None),
@@ -414,6 +419,13 @@ class Training:
                 raise DecibanError(self._misfit(flag, model))
             model.set_params(**{name: value})
         return model.set_params(random_state=self.seed) if "random_state" in known else model
+
+    def _special_codes(self) -> dict[str, list[float]]:
+        codes: dict[str, list[float]] = {}
+        for text in self.special_code or ():
+            ((name, code),) = numbers([text], "--special-code", "COL=X").items()
+            codes.setdefault(name, []).append(code)
+        return codes
 
     def _default(self) -> Estimator:
         """The estimator for the kind of target."""

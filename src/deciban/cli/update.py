@@ -161,7 +161,7 @@ def merge(
         raise DecibanError("Merging takes two models or more. Name another.")
     check_output(output, *paths)
     if len({path.resolve() for path in paths}) < len(paths):
-        note("A model is named twice, so its rows count twice.")
+        raise DecibanError("A model is named twice, so its rows would count twice. Name it once.")
     with locked(output):
         merged = load(paths[0])
         for path in paths[1:]:
