@@ -225,5 +225,5 @@ def test_special_codes_reach_the_model(tickets, deciban):
         "-o",
         "m",
     ]
-    assert deciban(*TRAIN[:-1], *flags.split()).status == 0
+    assert deciban(*TRAIN[:-1], *flags).status == 0
     assert {name: list(x) for name, x in load("m").special_codes.items()} == {"seats": [1, 2]}

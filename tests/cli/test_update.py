@@ -100,10 +100,16 @@ def test_rename_merges_classes_that_meet(halves, deciban):
 
 
 def test_inspect_tells_of_kept_rows_and_a_copy_has_none(tickets, deciban):
-    deciban("train", tickets, "-t", "team", "--keep-rows", "--half-life", 500, "-o", "m")
+    deciban("train", tickets, "-t", "team", "--keep-rows", "-o", "m")
     deciban("export", "m", "--to", "model", "-o", "copy")
     shown = deciban("inspect", "m").out
-    assert "It holds 800 rows" in shown and "half after 500 more rows" in shown
+    assert "It holds 800 rows" in shown
     assert load("m").identity_ in shown and f"trained {load('m').trained_:%Y-%m-%d}" in shown
     assert json.loads(deciban("inspect", "copy", "--json").out)["kept_rows"] == 0
     assert (load("copy").predict_proba(tickets) == load("m").predict_proba(tickets)).all()
+
+
+def test_rows_fade_with_a_half_life(tickets, deciban):
+    out = deciban("train", tickets, "-t", "team", "--half-life", 500, "-o", "m").out
+    assert f"{(0.5 ** (np.arange(800) / 500)).sum():.0f} rows after fading" in out
+    assert "half after 500 more rows" in deciban("inspect", "m").out

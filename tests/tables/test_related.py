@@ -158,8 +158,8 @@ def test_times_may_be_numbers_and_keys_may_have_other_names():
     assert rows["visits: last dose"] == [3.5, None, None]
 
 
-def test_a_level_of_few_rows_names_no_column():
-    customers, orders = shop()
+def test_a_level_of_few_keys_names_no_column():
+    customers, orders = shop(cut_offs=range(200, 208))
     orders.loc[orders.customer == orders.customer.mode()[0], "channel"] = "Ann's van"
     assert not any("Ann" in name for name in joined(customers, orders).names)
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from deciban.cli.options import Json, ModelPath
-from deciban.cli.terminal import count, say, say_json, say_tables
+from deciban.cli.terminal import amount, count, say, say_json, say_tables
 from deciban.estimators import Estimator, NaiveBayesRegressor, load
 from deciban.evaluation.metrics import wilson_interval
 from deciban.families.registry import FAMILIES
@@ -77,7 +77,8 @@ def headline(model: Estimator) -> str:
     target = model.model_.schema.target
     return (
         f"{'tuned' if model.model_.weights else 'textbook'} model"
-        f"{f' of {target!r}' if target else ''}: {count(model.model_.n_rows, 'row')}, "
+        f"{f' of {target!r}' if target else ''}: {count(model.model_.n_rows, 'row')}"
+        f"{' after fading' * bool(model.model_.recipe.half_life)}, "
         f"{count(len(model.classes_), model.noun)}"
     )
 
@@ -109,7 +110,7 @@ def classes_table(model: Estimator, most: int | None) -> Table:
         most = None  # The steps are few, and are read in their order.
     else:
         classes.sort(key=lambda found: -found[1])
-    rows = [(str(label), f"{rows:,.12g}", f"{rows / total:.1%}") for label, rows in classes]
+    rows = [(str(label), amount(rows), f"{rows / total:.1%}") for label, rows in classes]
     return Table("", [model.noun.title(), "Rows", "Share"], rows, most=most, remedy=_REMEDY)
 
 

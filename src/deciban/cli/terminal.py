@@ -136,7 +136,12 @@ def count(n: float, noun: str) -> str:
     >>> count(1, "row"), count(1200.0, "class"), count(2.5, "row")
     ('1 row', '1,200 classes', '2.5 rows')
     """
-    return f"{n:,.12g} {noun if n == 1 else plural(noun)}"
+    return f"{amount(n)} {noun if n == 1 else plural(noun)}"
+
+
+def amount(n: float) -> str:
+    """A number of rows, which with weights may be a fraction."""
+    return f"{n:,.0f}" if n >= 100 else f"{n:.3g}"
 
 
 def plural(noun: str) -> str:

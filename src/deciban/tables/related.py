@@ -39,8 +39,8 @@ from deciban.tables.values import canonical, distinct_text, from_values
 _PAIRS_AT_ONCE = 1 << 19
 # Keys hardly ever match below this share. Fewer main keys than this may all be new ones.
 _LEAST_MATCHED, _FEWEST_KEYS = 0.05, 10
-# The commonest levels get columns. A level of fewer rows would put a person in a column's name.
-_MOST_LEVELS, _FEWEST_ROWS = 12, 5
+# The commonest levels get columns. A level of fewer keys would put a person in a column's name.
+_MOST_LEVELS, _FEWEST_HOLDERS = 12, 5
 # With no more levels than this, each also gets the time since its last event.
 _FEW_LEVELS = 6
 _DAYS = (1, 7, 30, 90, 365)
@@ -246,10 +246,11 @@ class _Join:
             name: sorted(counter, key=lambda level: (-counter[level], level))[:_MOST_LEVELS]
             for name, counter in levels.items()
         }
+        keys = self._keys(relation.numeric_keys)
         windows = _windows(2 * total_age / n_pairs, relation) if n_pairs else []
         relation = replace(
             relation,
-            repeats=bool(self._keys(relation.numeric_keys).counts().max(initial=0) > 1),
+            repeats=bool(keys.counts().max(initial=0) > 1),
             columns=columns,
         )
         relation = replace(relation, summaries=tuple(_summaries(relation, commonest, windows)))
@@ -257,7 +258,7 @@ class _Join:
             summary.where
             for summary, cells in zip(relation.summaries, self.columns(relation), strict=True)
             if summary.where and summary.statistic == "count"
-            if np.count_nonzero(arrays.to_floats(cells)) < _FEWEST_ROWS
+            if len(_distinct(keys.codes[arrays.to_floats(cells) > 0])) < _FEWEST_HOLDERS
         }
         return replace(
             relation, summaries=tuple(s for s in relation.summaries if s.where not in rare)
