@@ -46,6 +46,20 @@ def test_sums_are_exact_or_within_their_stated_error(seed, layout, unit, weighte
             assert float(kernel.powers[1, c]) == pytest.approx(float(truth[1]), rel=1e-9, abs=0)
 
 
+@given(st.lists(st.tuples(st.floats(), st.floats(0, 1e308)), max_size=9), st.booleans())
+def test_any_floats_are_summed_exactly(pairs, weighted):
+    x, weights = np.array(pairs).reshape(-1, 2).T
+    (found,) = moments([x], np.zeros(len(x), int), 1, weights if weighted else None)
+    assert list(found.powers[:, 0]) == exact(x, weights if weighted else np.ones(len(x)))
+
+
+def test_the_digits_of_many_rows_do_not_overflow(monkeypatch):
+    monkeypatch.setattr("deciban.kernels.moments._EXACT_CELLS", np.inf)
+    x = np.full(n := 2**20 + 5, np.nextafter(2.0**-2, 0))
+    (found,) = moments([-x], np.zeros(n, int), 1, x)
+    assert list(found.powers[:, 0]) == [n * term for term in exact(-x[:1], x[:1])]
+
+
 def parabolas(matrix, shapes):
     d = np.where(np.isfinite(matrix), matrix, np.nan)[..., None] - shapes[:, 0]
     return np.nansum(shapes[:, 1] + shapes[:, 2] * d - (shapes[:, 3] * d) ** 2, axis=1)

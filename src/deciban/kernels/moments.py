@@ -17,8 +17,8 @@ from deciban.kernels.arrays import Floats, Ints, typed
 from deciban.kernels.codes import cross
 from deciban.kernels.compiled import numbers as compiled
 
-# Up to so many rows the cost is in the fractions, and so many more cells take only milliseconds.
-_EXACT_ROWS, _EXACT_CELLS = 2000, 50_000
+# So many cells take about ten milliseconds to sum exactly, and a fifteenth of that in float64.
+_EXACT_CELLS = 1_000_000
 _EPSILON = float(np.finfo(np.float64).eps)
 # A class is counted exactly when its spread comes from fewer values than this.
 _FEW_VALUES = 100
@@ -35,14 +35,14 @@ def moments(
     columns: Sequence[Floats] | Floats, labels: Ints, n_classes: int, weights: Floats | None
 ) -> list[Sums]:
     """The sums of each column. `columns` may be the transpose of a row-major matrix."""
-    if len(columns) * (len(labels) - _EXACT_ROWS) <= _EXACT_CELLS:
+    labels, weights = typed(labels, np.int32), typed(weights, np.float64)
+    if len(columns) * len(labels) <= _EXACT_CELLS:
         return [
             Sums(_exact(column, labels, n_classes, weights), np.zeros(n_classes))
             for column in columns
         ]
-    labels = typed(labels, np.int32)
     rows = np.maximum(cross(np.zeros(len(labels), np.int32), 1, labels, n_classes, None)[0], 1)
-    sums = compiled.centred_sums(columns, labels, n_classes, typed(weights, np.float64))
+    sums = compiled.centred_sums(columns, labels, n_classes, weights)
     return [_checked(s, x, labels, rows, weights) for s, x in zip(sums, columns, strict=True)]
 
 
@@ -66,49 +66,17 @@ def _checked(found: Floats, x: Floats, labels: Ints, rows: Floats, weights: Floa
 
 
 def _exact(x: Floats, labels: Ints, n_classes: int, weights: Floats | None) -> NDArray[Any]:
-    present = np.isfinite(x)
-    w, w_unit = (np.ones(len(x)), Fraction(1)) if weights is None else _scaled(weights)
-    sums = [_exact_sum(w[present], labels[present], n_classes) * w_unit]
-    counted = present & (x != 0)
-    x, x_unit = _scaled(x[counted])
-    labels = labels[counted]
-    terms = x[None] if weights is None else _exact_product(w[counted][None], x)
-    sums.append(_exact_sum(terms, labels, n_classes) * (w_unit * x_unit))
-    sums.append(_exact_sum(_exact_product(terms, x), labels, n_classes) * (w_unit * x_unit**2))
-    return np.array(sums)
-
-
-def _scaled(values: Floats) -> tuple[Floats, Fraction]:
-    """Values over a power of two, and that power, such that products keep every bit.
-
-    The largest becomes about 2**300: a product of three still fits, and most room is left below.
-    """
-    exponent = int(np.frexp(np.abs(values).max(initial=0.0))[1]) - 300
-    return np.ldexp(values, -exponent), Fraction(2) ** exponent
-
-
-def _exact_product(a: Floats, b: Floats) -> Floats:
-    """Rows that add up to exactly a·b: the rounded products, then what rounding lost (Dekker)."""
-    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
-    product = a * b
-    lost = a_low * b_low - (((product - a_high * b_high) - a_low * b_high) - a_high * b_low)
-    return np.concatenate([product, lost]) if lost.any() else product
-
-
-def _halves(values: Floats) -> tuple[Floats, Floats]:
-    stretched = values * (2.0**27 + 1)
-    high = stretched - (stretched - values)
-    return high, values - high
-
-
-def _exact_sum(terms: Floats, labels: Ints, n_classes: int) -> NDArray[Any]:
-    """Sum by class, a band of leading bits at a time; each band's sum fits a float (Rump)."""
-    total = np.full(n_classes, Fraction(0))
-    labels = np.broadcast_to(labels, terms.shape).ravel()
-    rest = terms.ravel()
-    while largest := np.abs(rest).max(initial=0.0):
-        ceiling = np.ldexp(1.0, np.frexp(largest * (len(rest) + 2))[1] + 1)
-        band = (ceiling + rest) - ceiling
-        total += as_fractions(np.bincount(labels, band, n_classes))
-        rest = rest - band
-    return total
+    x, bits = np.require(x, np.float64, "A"), int(compiled.DIGIT_BITS)
+    x_place, x_span = compiled.places(x)
+    w_place, w_span = (0, 0) if weights is None else compiled.places(weights)
+    # A product of three numbers has eleven digits.
+    worths = np.array([1 << bits * at for at in range(w_span + 2 * x_span + 11)], object)
+    wholes = np.zeros((n_classes, 3), object)
+    for some in (slice(first, first + 2**bits) for first in range(0, len(x), 2**bits)):
+        digits = np.zeros((n_classes, 3, len(worths)), np.int64)
+        own = None if weights is None else weights[some]
+        compiled.exact_sums(x[some], labels[some], own, x_place, w_place, digits)
+        wholes += digits @ worths
+    x_unit = Fraction(2) ** (bits * x_place - 1075)
+    w_unit = Fraction(2) ** (0 if weights is None else bits * w_place - 1075)
+    return np.asarray(wholes.T * np.array([[w_unit], [w_unit * x_unit], [w_unit * x_unit**2]]))

@@ -7,7 +7,7 @@ has the same bits on every processor, and for one row as for a batch.
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.math cimport INFINITY, exp, fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from deciban.kernels.compiled.hints cimport apart, prefetch, vectorised
@@ -171,6 +171,88 @@ cdef inline void add_values(apart sums, const double** rows, const double* weigh
         sums[2 * LANES + k] += first
         sums[3 * LANES + k] += second
         sums[4 * LANES + k] += absolute
+
+
+cpdef enum:
+    # Exact sums are in digits of so many bits, of which 2**20 products fit an int64 uncarried.
+    DIGIT_BITS = 20
+
+
+cdef inline int digits_of(double value, int64_t* digits) noexcept nogil:
+    """Fill four signed digits, and return the place of the first. Place 0 is worth 2**-1075."""
+    cdef uint64_t bits, mask = (1 << DIGIT_BITS) - 1
+    memcpy(&bits, &value, 8)
+    cdef int k, exponent = bits >> 52 & 0x7FF, sign = 1 - 2 * <int>(bits >> 63)
+    cdef uint64_t mantissa = bits << 12 >> 12 | <uint64_t>(exponent > 0) << 52
+    exponent = max(exponent, 1)
+    digits[0] = sign * <int64_t>(mantissa << exponent % DIGIT_BITS & mask)
+    for k in range(1, 4):
+        digits[k] = sign * <int64_t>(mantissa >> (k * DIGIT_BITS - exponent % DIGIT_BITS) & mask)
+    return exponent // DIGIT_BITS
+
+
+cdef inline void add_product(int64_t* total, int64_t* a, int n, int64_t* four) noexcept nogil:
+    cdef int i, k
+    for i in range(n):
+        for k in range(4):
+            total[i + k] += a[i] * four[k]
+
+
+def exact_sums(
+    const double[:] x,
+    const int32_t[::1] labels,
+    const double[::1] weights,
+    int x_place,
+    int w_place,
+    int64_t[:, :, ::1] sums,
+):
+    """Add the digits of Σw, Σw·x and Σw·x² to `sums`, (classes, 3, digits).
+
+    They are in units of the lowest places that x and w have. Without weights, w's unit is 1.
+    """
+    cdef int64_t[4] a, w
+    cdef int64_t[8] wx
+    cdef Py_ssize_t i, k, c, at, w_at
+    cdef bint is_weighted = weights is not None
+    assert len(labels) == len(x) <= 1 << DIGIT_BITS and (not is_weighted or len(weights) == len(x))
+    with nogil:
+        for i in range(x.shape[0]):
+            c = labels[i]
+            if <size_t>c >= <size_t>sums.shape[0]:
+                raise IndexError("A label is no class.")
+            if not fabs(x[i]) < INFINITY or is_weighted and not 0 < fabs(weights[i]) < INFINITY:
+                continue
+            at = digits_of(x[i], a) - x_place if x[i] != 0 else -1
+            if not is_weighted:
+                sums[c, 0, 0] += 1
+                if at >= 0:
+                    for k in range(4):
+                        sums[c, 1, at + k] += a[k]
+                    add_product(&sums[c, 2, 2 * at], a, 4, a)
+                continue
+            w_at = digits_of(weights[i], w) - w_place
+            for k in range(4):
+                sums[c, 0, w_at + k] += w[k]
+            if at >= 0:
+                add_product(<int64_t*>memset(wx, 0, sizeof(wx)), w, 4, a)
+                for k in range(7):
+                    sums[c, 1, w_at + at + k] += wx[k]
+                for k in range(7):
+                    wx[k + 1] += wx[k] >> DIGIT_BITS
+                    wx[k] &= (1 << DIGIT_BITS) - 1
+                add_product(&sums[c, 2, w_at + 2 * at], wx, 8, a)
+
+
+def places(const double[:] values):
+    """The lowest place of the finite values but zero, and how many more the highest has."""
+    cdef int64_t[4] digits
+    cdef double lowest = INFINITY, highest = 0
+    cdef Py_ssize_t i
+    for i in range(values.shape[0]):
+        if 0 < fabs(values[i]) < INFINITY:
+            lowest, highest = min(lowest, fabs(values[i])), max(highest, fabs(values[i]))
+    first = digits_of(min(lowest, highest), digits)
+    return first, digits_of(highest, digits) - first
 
 
 cdef inline double parabola(double x, const double* shape, Py_ssize_t n_classes) noexcept nogil:
