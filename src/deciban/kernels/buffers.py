@@ -1,1 +1,0 @@
-from deciban.kernels.arrays import bitmap, string_bytes  # noqa: F401  # moved

@@ -1,1 +1,0 @@
-from deciban.kernels.indexes import PairIndex  # noqa: F401  # moved

@@ -1,1 +1,0 @@
-from deciban.kernels.codes import cell_sums  # noqa: F401  # moved

@@ -1,1 +1,0 @@
-from deciban.kernels.indexes import WordIndex  # noqa: F401  # moved
