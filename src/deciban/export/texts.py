@@ -157,7 +157,7 @@ class Sum:
             np.concatenate(cells),
             codes[width:],
             np.ceil(pairs.real).astype(int),
-            pairs.imag,
+            pairs.imag.astype(float),
             right,
         )
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+import deciban.kernels.compiled.codes as compiled
 from deciban.kernels.arrays import Floats, Ints, owners, typed
-from deciban.kernels.compiled import codes as compiled
 
 # The types of values that are read without a copy.
 _AMOUNTS = np.float64, np.float32, np.int64

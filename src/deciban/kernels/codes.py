@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+import deciban.kernels.compiled.codes as compiled
 from deciban.kernels.arrays import Floats, Ints, string_bytes, typed
-from deciban.kernels.compiled import codes as compiled
 from deciban.kernels.indexes import WordIndex
 from deciban.kernels.threads import in_parts
 

@@ -229,13 +229,6 @@ cdef class WordIndex:
                 self.number(other, &found[0], grow)
         return ids
 
-    @property
-    def by_word(self):
-        return self
-
-    def get(self, word, default):
-        return self.few_ids([word])[0]
-
     def few_ids(self, words):
         """`ids` for the words of one text, without numpy."""
         cdef int32_t found

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+import deciban.kernels.compiled.numbers as compiled
 from deciban.kernels.arrays import Floats, Ints, typed
 from deciban.kernels.codes import cross
-from deciban.kernels.compiled import numbers as compiled
 
 # So many cells take about ten milliseconds to sum exactly, and a fifteenth of that in float64.
 _EXACT_CELLS = 1_000_000

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+import deciban.kernels.compiled.numbers as compiled
 from deciban.kernels.arrays import Floats, typed
-from deciban.kernels.compiled import numbers as compiled
 
 # One row's scores are lists, since a call of numpy costs more than its sums.
 

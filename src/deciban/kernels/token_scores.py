@@ -4,9 +4,9 @@ from typing import Literal, get_args
 
 import numpy as np
 
+import deciban.kernels.compiled.tuning as compiled
 from deciban.kernels.arrays import Floats, Ints, typed
 from deciban.kernels.bags import Bags
-from deciban.kernels.compiled import tuning as compiled
 from deciban.kernels.threads import in_parts
 
 Shape = Literal["sharp", "smooth", "complement", "purity"]

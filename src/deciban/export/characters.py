@@ -1,1 +1,0 @@
-from deciban.export.texts import members, plain_forms, ranges  # noqa: F401  # moved

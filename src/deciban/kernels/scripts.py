@@ -1,7 +1,0 @@
-from deciban.kernels.tokens import (  # noqa: F401  # moved
-    CLUSTER,
-    CLUSTER_CLASSES,
-    COMPATIBLE,
-    INVISIBLE,
-    UNSPACED,
-)
