@@ -45,6 +45,32 @@ def test_sql(model, database):
         assert list(found[name]) == pytest.approx(column.to_pylist(), abs=1e-6), name
 
 
+@pytest.fixture(scope="module")
+def trending():
+    x = np.random.default_rng(0).uniform(0, 100, 600)
+    model = NaiveBayesRegressor().fit({"x": x}, 3 * x + np.random.default_rng(1).normal(size=600))
+    rows = pa.table({"x": [-50, 50, None, 200.0], "n": range(4)})
+    assert model.predict(rows)[3] > 500
+    return (
+        model,
+        rows,
+        np.column_stack([model.predict(rows), model.predict_quantiles(rows, [0.1, 0.9])]),
+    )
+
+
+def test_sql_follows_a_trend_beyond_training(trending, database):
+    model, rows, wanted = trending
+    database.load("cases", rows)
+    found = sorted(row[1:] for row in database.run(model.to_sql("cases", database.dialect))[1])
+    np.testing.assert_allclose(np.array(found, float)[:, 1:], wanted, rtol=0, atol=1e-6)
+
+
+def test_onnx_follows_a_trend_beyond_training(trending, on_onnx):
+    model, rows, wanted = trending
+    found = on_onnx.session(model).run(["prediction", "interval"], {"x": rows["x"].to_numpy()})
+    np.testing.assert_allclose(np.column_stack(found), wanted, rtol=0, atol=1e-6)
+
+
 def test_onnx(model, on_onnx):
     session, wanted = on_onnx.session(model), expected(model)
     feed = {given.name: on_onnx.tensor(given, ROWS, model) for given in session.get_inputs()}

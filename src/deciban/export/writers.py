@@ -6,11 +6,14 @@ import unicodedata
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 
+import numpy as np
+
 from deciban.counts.axes import Levels, Part
 from deciban.errors import DecibanError
 from deciban.forms import Form, Lookup
 from deciban.kernels.arrays import Floats
 from deciban.model import Scorer
+from deciban.model.answers import AmountAnswers
 from deciban.tables import Column, Schema
 from deciban.tables.values import BOOLEANS, spell
 
@@ -46,6 +49,13 @@ def gap_columns(scorer: Scorer) -> Iterator[tuple[Column, Levels | None, Floats]
         if costs.any():
             axis = levels.get(column.name, Levels(column.name, ()))
             yield column, axis if column.stored == "levels" else None, costs
+
+
+def doubts(answers: AmountAnswers) -> Floats:
+    """How far each quantile moves beyond a trend's shift, for each unit of that."""
+    from scipy.special import ndtri
+
+    return np.asarray(answers.doubt * ndtri(answers.quantiles).clip(-8, 8))
 
 
 def refuse_unwritable(names: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ from deciban.errors import DecibanError
 from deciban.export.onnx.cells import KINDS, Cells
 from deciban.export.onnx.forms import FORMS, raw_scores
 from deciban.export.onnx.graph import Graph
-from deciban.export.writers import check_writers, refuse_unwritable
+from deciban.export.writers import check_writers, doubts, refuse_unwritable
 from deciban.kernels.arrays import Floats
 from deciban.model.answers import AmountAnswers, Answers, ClassAnswers, TagAnswers
 from deciban.model.outputs import label_array, refuse_collisions
@@ -79,8 +79,19 @@ def _amounts(cells: Cells, scores: str, answers: AmountAnswers) -> Written:
         return g("Add", g("Gather", steps.spans[:, :1], step), g("ReduceSum", rises, [1]))
 
     ends = g("Concat", *map(quantile, steps.widened(answers.quantiles)), axis=1)
+    mean = g("ReduceSum", g("Mul", shares, steps.means), [1])
+    shift = g.constant(0.0)
+    for trend in answers.scorer.trends:
+        x = g.column(cells.read(trend.column))
+        move = g(
+            "Mul",
+            g("Sub", x, g("Clip", x, float(trend.low), float(trend.high))),
+            float(trend.slope),
+        )
+        shift = g("Add", shift, g("Where", g("IsNaN", x), 0.0, move))
+    ends = g("Add", ends, g("Add", shift, g("Mul", g("Abs", shift), doubts(answers))))
     outputs = {
-        "prediction": (g("ReduceSum", g("Mul", shares, steps.means), [1], keepdims=0), np.float64),
+        "prediction": (g("Squeeze", g("Add", mean, shift), [1]), np.float64),
         "interval": (ends, np.float64, len(answers.quantiles)),
         "probabilities": (shares, np.float64, len(steps.means)),
     }

@@ -7,10 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from deciban.export.sql.cells import Cells
 from deciban.export.sql.dialect import Dialect, expected
 from deciban.export.sql.stages import Stages, joined
+from deciban.export.writers import doubts
 from deciban.kernels.arrays import Floats
 from deciban.model.answers import AmountAnswers, Answers, ClassAnswers, TagAnswers
+from deciban.model.distributions import Trend
 from deciban.model.outputs import label_array
 from deciban.tables.amounts import SHARES
 
@@ -53,7 +56,8 @@ def _amounts(
 ) -> Written:
     let, steps, grades = stages.let, answers.steps, answers.grades
     shares = _shares(sql, stages, scores, answers.scorer.log_prior)
-    mean = let(expected(sql, shares, steps.means))
+    shift = _shift(Cells(sql, stages, answers.scorer.schema), answers.scorer.trends)
+    mean = let(f"{expected(sql, shares, steps.means)} + {shift}")
     through = [let(joined(some)) for some in accumulate([share] for share in shares)]
 
     def n_true(conditions: Sequence[str]) -> str:
@@ -77,7 +81,8 @@ def _amounts(
 
     ends = list(map(quantile, steps.widened(answers.quantiles).tolist()))
     if not grades:
-        return [mean, *ends], list
+        moves = (f"{shift} + {sql.number(z)} * abs({shift})" for z in doubts(answers))
+        return [mean, *(let(f"{a} + {b}") for a, b in zip(ends, moves, strict=True))], list
     nearest = n_true([f"{mean} > {sql.number((a + b) / 2)}" for a, b in pairwise(steps.means)])
     n = 2 + len(ends)
     return [mean, nearest, *ends, *shares], lambda found: [
@@ -85,6 +90,16 @@ def _amounts(
         *(label(sql, position, grades) for position in found[1:n]),
         *found[n:],
     ]
+
+
+def _shift(cells: Cells, trends: Sequence[Trend]) -> str:
+    """What the trends add to a row's amount."""
+    sql, terms = cells.sql, []
+    for trend in trends:
+        x = cells.read(trend.column)
+        beyond = f"({x} - {sql.clipped(x, trend.low, trend.high)})"
+        terms.append(f"coalesce({sql.number(trend.slope)} * {beyond}, 0)")
+    return cells.stages.let(joined(terms or [sql.number(0)]))
 
 
 def _tags(sql: Dialect, stages: Stages, scores: Sequence[str], answers: TagAnswers) -> Written:
