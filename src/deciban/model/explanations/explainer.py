@@ -116,8 +116,6 @@ class Explainer:
                 "against. Train it on two classes or more."
             )
         self._scorer, self._groups = scorer, scorer.by_columns
-        #: The part of tuning's offsets that counts as the start, and so is no item.
-        self._settled = np.zeros(len(classes))
         self._costs = cost_matrix(costs, classes)
         self._label = None if label is None else position(label, classes, "The label")
         self._rival = None if against is None else position(against, classes, "'against'")
@@ -130,7 +128,7 @@ class Explainer:
         twin._scorer = self._scorer.unknown(names)
         return twin
 
-    def _comparison(self, scores: Floats, probabilities: Floats) -> Comparison:
+    def _comparison(self, batch: Batch, scores: Floats, probabilities: Floats) -> Comparison:
         labels = choices(probabilities, self._costs)
         if self._label is not None:
             labels = np.full(len(scores), self._label)
@@ -152,7 +150,7 @@ class Explainer:
         return scorer_parts(self._scorer)
 
     def _terms(self, batch: Batch, comparison: Comparison) -> Iterator[tuple[str, Terms]]:
-        """Everything that the odds hold besides the start, with the title of its columns."""
+        """Everything that the odds hold besides the prior, with the title of its columns."""
         schema, parts = self._scorer.schema, self._parts(batch)
         for names in dict.fromkeys(names for own, _ in parts for names in own.by_columns):
             found: dict[Any, Terms] = {}
@@ -163,16 +161,23 @@ class Explainer:
                     found[x.key] = found[x.key].plus(x) if x.key in found else x
             for x in [*found.values(), *_unlisted(schema[names[0]], batch, found.values())]:
                 yield title(names), x
-        offsets = sum(np.outer(factors, own.offsets) for own, factors in parts) - self._settled
-        if offsets.any():
-            rows = np.arange(batch.n_rows)
-            yield ADJUSTMENT, Terms.alike(rows, comparison.of(offsets), None, "set by tuning")
+        yield from self._other_terms(batch, comparison)
+
+    def _offsets(self, batch: Batch) -> Floats:
+        """What tuning adds to each row's prior: (rows, classes)."""
+        return np.asarray(sum(np.outer(x, own.offsets) for own, x in self._parts(batch)))
+
+    def _other_terms(self, batch: Batch, comparison: Comparison) -> Iterator[tuple[str, Terms]]:
+        """Those that no form gives."""
+        if self._scorer.offsets.any():
+            rows, decibans = np.arange(batch.n_rows), comparison.of(self._offsets(batch))
+            yield ADJUSTMENT, Terms.alike(rows, decibans, None, "set by tuning")
 
     def _odds(self, batch: Batch, notes: Notes) -> _Odds:
         scorer, every = self._scorer, np.arange(batch.n_rows)
         scores = scorer.scores(batch, notes)
         probabilities = softmax(scores.copy())
-        comparison = self._comparison(scores, probabilities)
+        comparison = self._comparison(batch, scores, probabilities)
         parts = list(self._terms(batch, comparison))
         rows = np.concatenate([every[:0], *(part.rows for _, part in parts)])
         decibans = np.concatenate([np.zeros(0), *(part.decibans for _, part in parts)])
@@ -182,7 +187,7 @@ class Explainer:
             decibans[impossible[rows]] = 0.0
         total = comparison.of(scores, every)
         notes.count("undefined", int(np.isnan(total).sum()), _UNDEFINED)
-        prior = comparison.of_constant(scorer.log_prior + self._settled)
+        prior = comparison.of_constant(scorer.log_prior)
         return _Odds(comparison, prior, total, probabilities, parts, rows, decibans)
 
     def _in_pieces(self, batch: Batch, notes: Notes) -> Iterator[tuple[int, _Odds]]:

@@ -109,25 +109,27 @@ class AmountExplainer(Explainer):
             raise DecibanError(
                 "An amount has no classes to weigh. Leave out 'label' and 'against'."
             )
-        super().__init__(scorer := answers.scorer)
-        self._settled, self._means = scorer.offsets, answers.steps.means
-        self._start = float(softmax(np.array([scorer.bias]))[0] @ self._means)
+        super().__init__(answers.scorer)
+        self._means = answers.steps.means
 
-    def _comparison(self, scores: Floats, probabilities: Floats) -> Comparison:
-        prior, means = np.maximum(self._scorer.bias, _LOWEST_SCORE), self._means
+    def _start(self, batch: Batch) -> Floats:
+        """Each row's scores before any evidence. What tuning adds belongs to them."""
+        return np.maximum(self._scorer.log_prior + self._offsets(batch), _LOWEST_SCORE)
+
+    def _comparison(self, batch: Batch, scores: Floats, probabilities: Floats) -> Comparison:
+        prior, means = self._start(batch), self._means
         moves, slopes = np.maximum(scores, _LOWEST_SCORE) - prior, np.zeros(scores.shape)
         moves -= moves.mean(axis=1, keepdims=True)
         for point, weight in zip(*np.polynomial.legendre.leggauss(_POINTS), strict=True):
             p = softmax(prior + moves * (point + 1) / 2)
             slopes += weight / 2 * p * (means - (p @ means)[:, None])
         # What the quadrature misses is spread along the path, so that the sum is exact.
-        missed = probabilities @ means - self._start - (slopes * moves).sum(axis=1)
+        missed = (probabilities - softmax(prior)) @ means - (slopes * moves).sum(axis=1)
         slopes += moves * (missed / (moves**2).sum(axis=1).clip(1e-12))[:, None]
         nowhere = np.zeros(len(scores), np.intp)
         return Slopes(nowhere, nowhere, slopes)
 
-    def _terms(self, batch: Batch, comparison: Comparison) -> Iterator[tuple[str, Terms]]:
-        yield from super()._terms(batch, comparison)
+    def _other_terms(self, batch: Batch, comparison: Comparison) -> Iterator[tuple[str, Terms]]:
         for trend in self._scorer.trends:
             moves = shifts([trend], batch)
             rows = np.flatnonzero(moves)
@@ -136,8 +138,8 @@ class AmountExplainer(Explainer):
 
     def _odds(self, batch: Batch, notes: Notes) -> _Odds:
         odds = super()._odds(batch, notes)
-        total = self._start + odds.total - odds.prior + shifts(self._scorer.trends, batch)
-        return replace(odds, prior=np.full(len(total), self._start), total=total)
+        total = odds.probabilities @ self._means + shifts(self._scorer.trends, batch)
+        return replace(odds, prior=softmax(self._start(batch)) @ self._means, total=total)
 
     def explanations(self, batch: Batch, notes: Notes) -> list[Explanation]:
         target = self._scorer.schema.target or "prediction"
