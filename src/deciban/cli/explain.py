@@ -10,18 +10,13 @@ from typer import Option
 
 from deciban.cli.options import Decisions, Files, Json, ModelPath, Query
 from deciban.cli.terminal import console, count, note, say, say_json, say_tables, showing_progress
+from deciban.display.pictures import AGAINST, FOR
 from deciban.display.wording import shortened, signed
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.estimators.explaining import renumbered
 from deciban.model.explanations import Explainer, Explanation
-from deciban.model.explanations.explanation import (
-    AGAINST,
-    FOR,
-    PRIOR,
-    bar,
-    scaled,
-)
+from deciban.model.explanations.explanation import PRIOR, bar, scaled
 from deciban.tables import Batch, Notes, Source, printable, table_writer
 from deciban.tables.atomic import check_output
 from deciban.tables.output import Table

@@ -208,7 +208,7 @@ class Files:
             return self._open(events, table=None if name == stem(events) else name)
         if is_database(data) and re.match(r"(?i)\s*(select|with)\s", events):
             return self._open(data, query=events)
-        if is_database(data) and not glob.glob(events):  # noqa: PTH207
+        if is_database(data) and (events.isidentifier() or not glob.glob(events)):  # noqa: PTH207
             return self._open(data, table=events)
         return self._open(events)
 

@@ -66,16 +66,20 @@ class Related:
 
     def __post_init__(self) -> None:
         if self.time is not None and self.until is None:
-            raise DecibanError(
-                f"The events have a time, {self.time!r}, and no cut-off, so those that came after "
-                "the outcome would give it away. Give --until (until= in Python) a column of the "
-                "main table, or one value."
-            )
+            raise _no_cut_off(self.time)
         if self.time is None and self.until is not None:
             raise DecibanError(
                 "A cut-off needs the events' times. Name their column with --event-time "
                 "(time= in Python)."
             )
+
+
+def _no_cut_off(time: str) -> DecibanError:
+    return DecibanError(
+        f"The events have a time, {time!r}, and no cut-off, so those that came after the outcome "
+        "would give it away. Name the time with --event-time, and give --until a column of the "
+        "main table or one value (time= and until= in Python)."
+    )
 
 
 class _Cells:
@@ -196,9 +200,9 @@ class _Join:
                 age = self._ages(chunk, event, row)
                 counts = age > 0
                 if counts.any():
-                    used, event = _renumbered(event[counts])
+                    used, place = _renumbered(event[counts])
                     events = chunk if len(used) == chunk.n_rows else chunk.take(used)
-                    yield _Pairs(events, event, row[counts], age[counts])
+                    yield _Pairs(events, place, row[counts], age[counts])
         self._check_keys(matched, keys)
         self._main.notes.absorb(self._events.notes)
 
@@ -278,14 +282,10 @@ class _Join:
                 continue
             kind: Any = self._cells.kind(at, sample.column(at))
             if kind == "date" and relation.time is None:
-                raise DecibanError(
-                    f"The events of {relation.name} have a time, {name!r}, and no cut-off, so "
-                    "those after the outcome would give it away. Give --event-time and --until "
-                    "(time= and until= in Python), or leave that column out."
-                )
+                raise _no_cut_off(name)
             if kind in ("number", "boolean"):
                 question = KINDS[kind].question if kind == "number" else None
-                spelling = question and self._cells.speller.spelling(at, question)
+                spelling = self._cells.speller.spelling(at, question) if question else None
                 sizes = np.abs(self._cells.numbers(sample, name, kind, spelling))
                 typical = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
                 decimals = min(9 - math.floor(math.log10(typical)), 100)
@@ -304,7 +304,7 @@ class _Join:
     def columns(self, relation: Relation) -> list[pa.Array]:
         """Each summary of a relation, for all the main rows."""
         if relation.time is not None and self.relation.time is None:
-            Related(None, relation.on, relation.time)  # Refused, for having no cut-off.
+            raise _no_cut_off(relation.time)
         if self.relation.time is not None and relation.time is None:
             raise DecibanError(f"The model has no times for {relation.name}. Drop the cut-off.")
         if relation.dated != self.relation.dated and not np.isnan(self._cut_offs).all():
