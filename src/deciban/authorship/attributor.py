@@ -17,6 +17,7 @@ from deciban.authorship.method import method_of
 from deciban.authorship.styles import Styles, fitted
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.estimators import protocol
+from deciban.estimators.learning import warn_of_losses
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats
 from deciban.tables import Notes, Source
@@ -73,7 +74,7 @@ class Attributor:
         method, notes = method_of(self.get_params()), Notes()
         styles = fitted(as_works(texts, authors, works, background, notes), method, notes)
         self._hold(styles, notes.messages())
-        warn(notes.losses())
+        warn_of_losses(notes)
         return self
 
     def _hold(self, styles: Styles, notes: list[str]) -> None:
@@ -92,7 +93,8 @@ class Attributor:
         doubts = [(i, note) for i, note in enumerate(cautions) if note]
         if doubts:
             more = f" Other texts with such a note: {len(doubts) - 1:,}." * (len(doubts) > 1)
-            warn([f"Text {doubts[0][0] + 1}: {doubts[0][1]}{more}"], stacklevel=4)
+            message = f"Text {doubts[0][0] + 1}: {doubts[0][1]}{more}"
+            warnings.warn(message, DecibanWarning, stacklevel=3)
         return verdicts
 
     def predict_log_proba(self, texts: Iterable[str]) -> Floats:
@@ -205,8 +207,3 @@ def _as_corpus(texts: Known, authors: Iterable[Any] | None, works: Iterable[Any]
             "or name its columns in read_corpus."
         )
     return texts if isinstance(texts, Corpus) else read_corpus(texts)
-
-
-def warn(messages: list[str], stacklevel: int = 3) -> None:
-    if messages:
-        warnings.warn(" ".join(messages), DecibanWarning, stacklevel=stacklevel)

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.views.base import best_factor
 
 NAMED, UNSURE, NOBODY = "named", "unsure", "none of these"
 
@@ -25,6 +25,8 @@ _HIGHEST_FLOOR = 0.5
 # The probability that an answer needs, against all the other authors that were learned.
 _CONFIDENCE = 0.9
 _MOST_GROUPS = 10
+# The slopes to try, for scores with a standard deviation of 1.
+_SLOPES = np.exp(np.linspace(-5, 4, 10_000))
 
 
 @dataclass(frozen=True)
@@ -225,12 +227,7 @@ def _slope(level: Trials) -> float:
     targets[np.arange(n), level.authors] = 1 - doubt
     targets *= level.weights()[:, None]
     unit = 1 / max(float(level.scores.std(axis=1).mean()), 1e-9)
-
-    def loss(log_multiple: float) -> float:
-        log_odds = level.scores * unit * np.exp(log_multiple)
-        return -float((targets * log_softmax(log_odds, axis=1)).sum())
-
-    return float(unit * np.exp(minimize_scalar(loss, bounds=(-5, 4), method="bounded").x))
+    return best_factor(level.scores, targets, unit * _SLOPES)[0]
 
 
 def _limits(

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from deciban.authorship import features, learners, training
-from deciban.authorship.attributor import Attributor, Background, Known, as_works, warn
+from deciban.authorship.attributor import Attributor, Background, Known, as_works
 from deciban.authorship.calibration import NAMED, NOBODY
 from deciban.authorship.corpus import Works
 from deciban.authorship.method import Method, method_of
 from deciban.authorship.training import CountedCorpus
 from deciban.display.wording import percent
 from deciban.errors import DecibanError, listing
+from deciban.estimators.learning import warn_of_losses
 from deciban.evaluation import metrics
 from deciban.kernels.arrays import Flags
 from deciban.progress import announce
@@ -170,7 +171,7 @@ def evaluate(
     tested = np.any(held_out, axis=0) & (corpus.fractions == 1)
     truth, probabilities = corpus.authors[tested], np.exp(log_probabilities[tested])
     confusion = metrics.confusion_matrix(probabilities.argmax(axis=1), truth, len(known.classes))
-    warn(notes.losses())
+    warn_of_losses(notes)
     return Evaluation(
         authors=known.classes,
         folds=len(held_out),
@@ -224,7 +225,7 @@ def grid(
                 right[0, i, j] += (found.scores.argmax(axis=1) == corpus.authors[rows]).sum()
                 right[1, i, j] += (wholes.argmax(1) == known.authors[np.unique(in_works)]).sum()
     tested = corpus.works[np.any(held_out, axis=0) & (corpus.fractions == 1)]
-    warn(notes.losses())
+    warn_of_losses(notes)
     return Grid(
         features=["+".join(sets) for sets in rows_of_grid],
         learners=names,

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from deciban.authorship import features as feature_sets
-from deciban.authorship.attributor import Attributor, warn
+from deciban.authorship.attributor import Attributor
 from deciban.authorship.corpus import Corpus, FilePath, Reader, as_list, whole_works
 from deciban.authorship.features import FEATURE_SETS, Usage, shown
 from deciban.authorship.method import Method, counting_for, method_of
 from deciban.errors import DecibanError, listing, suggestion
+from deciban.estimators.learning import warn_of_losses
 from deciban.kernels.arrays import Floats
 from deciban.tables import Notes
 from deciban.tables.output import Table
@@ -174,7 +175,7 @@ def explore(
     bands = [ranks < band / _BANDS for band in range(1, _BANDS + 1)]
     tables = [_distances(z[:, band], ranks[band], distance) for band in bands]
     trees = [dendrogram(table, linkage) for table in tables]
-    warn(notes.losses())
+    warn_of_losses(notes)
     return Exploration(
         *(names, authors, words, spellings, frequencies, tables[-1], trees[-1]),
         consensus(trees, strength),
