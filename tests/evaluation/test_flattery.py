@@ -184,3 +184,10 @@ def test_a_model_of_the_first_format_is_measured():
     model = load(Path(__file__).parents[1] / "store" / "formats" / "1" / "tuned.deciban")
     rows, labels = {name: [None] * 4 for name in model.kinds_}, model.classes_[[0, 1, 0, 1]]
     assert evaluate(model, rows, labels).rows == 4
+
+
+def test_a_model_that_lists_only_some_rows_is_measured_on_no_learned_one(monkeypatch):
+    monkeypatch.setattr("deciban.counts.ledger.MOST_ENTRIES", 200)
+    rows = noise(600)
+    result = evaluate(TunedNaiveBayes().fit(rows[200:], "y"), rows)
+    assert result.predictions.rows.max() < 200 and 60 < result.rows < 140

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from deciban import evaluation
-from deciban.cli.measuring import By, Measuring, Positive
+from deciban.cli.measuring import By, Group, Measuring, Positive
 from deciban.cli.options import DataPath, Decisions, Files, Jobs, Json, Target, Training, Weight
 from deciban.cli.terminal import say_result
 from deciban.errors import DecibanWarning
@@ -45,9 +45,7 @@ def compare(
     data: DataPath,
     target: Target = None,
     weight: Weight = None,
-    group: Annotated[
-        str | None, typer.Option(metavar="COL", help="Rows that agree here are not independent.")
-    ] = None,
+    group: Group = None,
     json: Json = False,
     files: Files,
     jobs: Jobs = None,

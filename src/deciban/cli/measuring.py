@@ -22,6 +22,11 @@ Positive = Annotated[
 By = Annotated[
     str | None, Option(metavar="COL", help="Give the figures for each level or band of a column.")
 ]
+Saved = Annotated[
+    Path | None, Option("--model", metavar="MODEL", help="Measure a saved model.", readable=False)
+]
+Folds = Annotated[int | None, Option(metavar="N", help="The number of folds.  [default: 5]")]
+Group = Annotated[str | None, Option(metavar="COL", help="Rows that agree here belong together.")]
 Time = Annotated[
     str | None,
     Option(metavar="COL", help="Dates or numbers. Test later rows, and measure each period."),
@@ -33,18 +38,9 @@ class Measuring:
     """Which model to measure, and how to hold rows out."""
 
     target: Target = None
-    model_path: Annotated[
-        Path | None,
-        Option(
-            "--model", metavar="MODEL", help="Measure this saved model on DATA.", readable=False
-        ),
-    ] = None
-    folds: Annotated[int | None, Option(metavar="N", help="The number of folds.  [default: 5]")] = (
-        None
-    )
-    group: Annotated[
-        str | None, Option(metavar="COL", help="Keep rows that agree in this column in one fold.")
-    ] = None
+    model_path: Saved = None
+    folds: Folds = None
+    group: Group = None
     time: Time = None
     weight: Weight = None
 
@@ -75,11 +71,8 @@ class Measuring:
         """The result. A command that `needs_classes` gives its name."""
         if self.model_path is None:
             model, target = training.estimator(), named_target(self.target, source)
-            known = (
-                labelled(source, target, self.weight, Notes()).values
-                if decisions.cost and model.target_kind() is None
-                else []
-            )
+            has_classes = decisions.cost and model.target_kind() is None
+            known = labelled(source, target, self.weight, Notes()).values if has_classes else []
             model.set_params(**decisions.parameters([label_key(label) for label in known]))
         else:
             model = self._saved[0].set_params(n_jobs=training.jobs)

@@ -38,14 +38,8 @@ def threshold(
       deciban threshold new.csv --model tickets.deciban --positive sales --recall 0.9
     """
     goal(accuracy, precision, recall)  # A mistake shows before the long work.
-    result = measuring.evaluation(
-        measuring.read(data, files, training),
-        training,
-        decisions,
-        positive,
-        by,
-        needs_classes="threshold",
-    )
+    source = measuring.read(data, files, training)
+    result = measuring.evaluation(source, training, decisions, positive, by, 0, "threshold")
     note(*result.notes)
     found = result.threshold(accuracy=accuracy, precision=precision, recall=recall)
     if json:

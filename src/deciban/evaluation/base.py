@@ -136,21 +136,24 @@ def level_name(level: Any) -> str:
     return "(missing)" if level is None else str(level)
 
 
+def _parts_table(title: str, noun: str, parts: Any, names: Names, intervals: bool) -> Table:
+    rows = [[level_name(level), f"{part.rows:,}"] for level, part in parts.items()]
+    for row, part in zip(rows, parts.values(), strict=True):
+        for key, (_, style) in names.items():
+            interval = part.intervals[key] if intervals else None
+            row.append(figure(getattr(part, key), style, interval))
+    return Table(title, [noun, "Rows", *(x[0] for x in names.values())], rows, most=MOST_SHOWN)
+
+
 def subgroup_tables(by: str, found: Any, names: Names, shown: Any) -> list[Table]:
     """The measures `shown` for each of the `groups` of a result, and all its `gaps`."""
-    shown = [key for key in shown if key in found.gaps]
-    rows = [
-        [level_name(level), f"{own.rows:,}"]
-        + [figure(getattr(own, key), names[key][1], own.intervals[key]) for key in shown]
-        for level, own in found.groups.items()
-    ]
+    shown = {key: names[key] for key in shown if key in found.gaps}
     gaps = [
         [names[key][0], figure(x.size, names[key][1]), *map(level_name, (x.lowest, x.highest))]
         for key, x in found.gaps.items()
     ]
-    headings = [by, "Rows", *(names[key][0] for key in shown)]
     return [
-        Table(f"By {by}, with 95% intervals", headings, rows, most=MOST_SHOWN),
+        _parts_table(f"By {by}, with 95% intervals", by, found.groups, shown, True),
         Table("The largest gaps", ["Measure", "Gap", "Lowest in", "Highest in"], gaps, [1]),
     ]
 
@@ -317,19 +320,12 @@ class Result(ABC):
             rows = [[*a, b[1]] for a, b in zip(rows, self.flattered.comparison(), strict=True)]
         tables = [Table("Overall", headings, rows), *self._details()[0]]
         if self.periods:
-            shown = [(key, *self.names[key]) for key in self.leading if key in self._measured]
-            rows = [
-                [
-                    x.name,
-                    f"{x.rows:,}",
-                    *(figure(getattr(x, key), style) for key, _, style in shown),
-                ]
-                for x in self.periods
-            ]
-            tables.append(Table("Through time", ["Period", "Rows", *(x[1] for x in shown)], rows))
-        return tables + (
-            subgroup_tables(self.by, self, self.names, self.leading) if self.by else []
-        )
+            periods = {period.name: period for period in self.periods}
+            shown = {key: self.names[key] for key in self.leading if key in self._measured}
+            tables.append(_parts_table("Through time", "Period", periods, shown, False))
+        if self.by:
+            tables += subgroup_tables(self.by, self, self.names, self.leading)
+        return tables
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the rows' own predictions, with None for an undefined measure."""

@@ -74,12 +74,10 @@ class Comparison:
         """Those of the loss, and of the share of rows that are right or within their interval."""
         old, new = self.current.predictions, self.challenger.predictions
         key = "accuracy" if "accuracy" in self.current.names else "coverage"
-        values = {
-            "loss": (old.losses(), new.losses()),
-            key: (old.shares()[key][1], new.shares()[key][1]),
-        }
+        values = {"loss": [x.losses() for x in (old, new)]}
+        values[key] = [x.shares()[key][1] for x in (old, new)]
         if getattr(old, "costs", None) is not None and new.costs is not None:
-            values["cost"] = old.costs, new.costs
+            values["cost"] = [old.costs, new.costs]
         return {name: Difference.of(old, *both) for name, both in values.items()}
 
     @property
@@ -127,9 +125,7 @@ class Comparison:
 
     @property
     def headline(self) -> str:
-        verdict = (
-            "better" if self.better else "worse" if self.worse else "not surely better or worse"
-        )
+        verdict = "better" if self.better else "worse" if self.worse else "not surely better"
         rows, loss = self.current.rows, self.differences["loss"]
         return (
             f"The challenger is {verdict}: its {self.current.loss} is "
@@ -229,14 +225,13 @@ def _of_fitted(
             f"Every row of {known.source.name} was learned by one of the models, and would flatter "
             "it. Give labelled rows that neither was trained or updated on."
         )
-    request.notes.count(
-        "learned", int(learned.sum()), "Left out {n} row{s} that a model had learned.", False
-    )
+    n_learned = int(learned.sum())
+    request.notes.count("learned", n_learned, "Left out {n} row{s} that a model learned.", False)
     group = shared_key(known.source.related) if group is None else group
     groups = flattery.related(known, group, batch, schema, 0)
     rows = [replace(known, groups=groups).take(~learned) for known in both]
     old, new = (validation.measured(*x, request) for x in zip(models, rows, strict=True))
-    return (old, new), int(learned.sum())
+    return (old, new), n_learned
 
 
 def _of_unfitted(

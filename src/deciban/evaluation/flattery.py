@@ -28,6 +28,7 @@ _MOST_COMPARED = 5_000
 _FEWEST_PER_CLASS, _FEWEST_DISTINCT = 10, 100
 # The estimate of chance matches is rough, so those that are found may exceed it by this factor.
 _CHANCE_SLACK = 1.5
+_NOTABLE_LEARNED = 0.01
 _FEWEST_UNLABELLED, _NOTABLE_UNLABELLED = 30, 0.02
 # The class goes with time if the period removes this share of its entropy, and not by chance.
 _NOTABLE_INFORMATION = 0.01
@@ -74,13 +75,17 @@ def learned_rows(model: Estimator, known: Labelled, batch: Batch) -> Flags:
         return first
     source, y, weight = known.arguments()
     batches = Reading(source, fitted.schema, Notes(), y, weight)
-    found = np.concatenate([fitted.ledger.weight_of(rows_of.fingerprints(x)) > 0 for x in batches])
+    fingerprints = np.concatenate([rows_of.fingerprints(batch) for batch in batches])
+    found = fitted.ledger.weight_of(fingerprints) > 0
+    # A large model lists a random share of all rows. If it learned some, the rest are in doubt.
+    unlisted = fingerprints >= fitted.ledger.limit
+    judged = found[~first & ~unlisted]
+    n_learned = fitted.n_rows / (fitted.schema.unit or 1.0)
     # In a table of a few coarse columns, new rows equal old ones too.
-    share, n_learned = found[~first].mean(), fitted.n_rows / (fitted.schema.unit or 1.0)
-    is_chance = not share or share <= _CHANCE_SLACK * _chance(
-        batch, known.truth, fitted.schema, n_learned
-    )
-    return first if is_chance else first | found
+    chance = _chance(batch, known.truth, fitted.schema, n_learned) if judged.any() else 0.0
+    if judged.sum() <= _CHANCE_SLACK * chance * len(judged):
+        return first
+    return np.asarray(first | found | (unlisted & (judged.mean() >= _NOTABLE_LEARNED)))
 
 
 def _first_rows_learned(model: Estimator, known: Labelled) -> Flags:

@@ -132,18 +132,15 @@ class Evaluation(Result, Measures):
                 f"{listing(counts.classes)}. Check the target, and spell the labels as in training."
             )
         if new:
-            message = (
-                f"The model has never seen the class {listing(new)}, whose rows count as wrong."
-            )
-            notes.add(message, lost=True)
+            lacked = f"The model has never seen the class {listing(new)}"
+            notes.add(f"{lacked}, whose rows count as wrong.", lost=True)
         classes = [*counts.classes, *new]
         truth, p = places[known.truth], np.zeros((len(known.rows), len(classes)))
         for part in parts:
             p[np.ix_(part.at, counts.positions(part.answers.scorer.classes))] = part.p
         rows: Any = counts.weights if known.folds is None else np.bincount(truth, known.weights, n)
-        prior = (
-            rows / rows.sum() if model.priors is None else prior_vector(model.priors, classes[:n])
-        )
+        shares = rows / rows.sum() if model.priors is None else model.priors
+        prior = prior_vector(shares, counts.classes)
         found = Predictions(
             *(classes, known.rows, truth, truth, p, known.weights, known.folds, known.groups),
             positive=positive_class(positive, counts.classes, rows),
@@ -263,16 +260,8 @@ class Evaluation(Result, Measures):
         lowest = curve.scores[curve.rows.searchsorted(tops * curve.rows[-1] * (1 - 1e-12))]
         positives, gain = np.diff(reached, prepend=0), reached / curve.hits[-1]
         rate, sizes = positives / size, np.full(n_bands, size)
-        columns = (
-            tops,
-            lowest,
-            sizes,
-            positives,
-            rate,
-            rate / curve.precision[-1],
-            gain,
-            gain / tops,
-        )
+        lift = rate / curve.precision[-1]
+        columns = tops, lowest, sizes, positives, rate, lift, gain, gain / tops
         return [Band(*values) for values in np.column_stack(columns).tolist()]
 
     def suspects(self, most: int = 20) -> list[Suspect]:
@@ -282,9 +271,8 @@ class Evaluation(Result, Measures):
     def confusions(self, most: int) -> list[tuple[Any, Any, float]]:
         """The commonest mistakes: the true class, the answer and the rows."""
         wrong = self.confusion * (1 - np.eye(len(self.classes)))
-        cells = zip(
-            *np.divmod(np.argsort(-wrong.ravel(), kind="stable")[:most], len(wrong)), strict=True
-        )
+        largest = np.argsort(-wrong.ravel(), kind="stable")[:most]
+        cells = (divmod(cell, len(wrong)) for cell in largest)
         return [(self.classes[i], self.classes[j], wrong[i, j]) for i, j in cells if wrong[i, j]]
 
     def _details(self) -> tuple[list[Table], dict[str, Any]]:
@@ -292,9 +280,8 @@ class Evaluation(Result, Measures):
         tables = [class_table("class", self.per_class)]
         if len(labels) > _CLASSES_ACROSS:
             rows = [[str(a), str(b), f"{n:,.10g}"] for a, b, n in self.confusions(10)]
-            tables.append(
-                Table("Commonest mistakes", ["True class", "Mistaken for", "Rows"], rows, [2])
-            )
+            headings = ["True class", "Mistaken for", "Rows"]
+            tables.append(Table("Commonest mistakes", headings, rows, [2]))
         else:
             rows = [[x, *(f"{n:,.10g}" for n in self.confusion[at])] for at, x in enumerate(labels)]
             tables.append(Table("Confusion", ["True \\ predicted", *labels], rows))

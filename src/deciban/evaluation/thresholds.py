@@ -103,9 +103,8 @@ class Cut:
     def of(cls, given: Any, classes: Sequence[Any]) -> "Cut":
         """From "CLASS=P", or a mapping of one class to its probability."""
         try:
-            ((label, least),) = (
-                given.items() if isinstance(given, Mapping) else [given.rsplit("=", 1)]
-            )
+            pairs = given.items() if isinstance(given, Mapping) else [given.rsplit("=", 1)]
+            ((label, least),) = pairs
             is_sound = not isinstance(least, bool) and 0 <= float(least) <= 1
         except (AttributeError, TypeError, ValueError, OverflowError):
             is_sound = False

@@ -202,12 +202,12 @@ def _is_beyond_chance(own: Floats, every: Floats, at: int) -> bool:
 def _telling_words(measure: TokensOf, rows: Rows) -> list[str]:
     """A few words for each class, if having one of them tells nearly every row's class."""
     step = -(-rows.batch.n_rows // _ROWS_FOR_WORDS)
-    split, sizes = (
-        measure.tokeniser.split(rows.batch, measure.column),
-        np.bincount(rows.codes[::step]),
-    )
+    split = measure.tokeniser.split(rows.batch, measure.column)
+    sizes = np.bincount(rows.codes[::step])
     owner, width = owners(split.starts).astype(np.int64), max(len(split.words), 1)
-    row, word = np.divmod(np.unique((owner * width + split.ids)[owner % step == 0]), width)
+    # Asked for the counts too, np.unique sorts, which is quicker than its hashing.
+    pairs, _ = np.unique((owner * width + split.ids)[owner % step == 0], return_counts=True)
+    row, word = np.divmod(pairs, width)
     label = rows.codes[row]
     _, pair, hits = np.unique(word * len(sizes) + label, return_inverse=True, return_counts=True)
     is_telling = hits[pair] >= np.maximum(_PURE * np.bincount(word)[word], _FEWEST_ERRORS)
