@@ -160,7 +160,7 @@ def test_it_is_a_scikit_learn_estimator(attributor, corpus):
         ({"most_frequent": 0}, "from 1 to 50,000"),
         ({"culling": 0.5}, "percentage from 1"),
         ({"features": "cng", "keep_pronouns": False}, "does not apply to 'cng'"),
-        ({"passage_words": 0}, "from 20 up"),
+        ({"passage_words": 0}, "20 or more"),
         ({"function_words": ["the"]}, "Add fw to the features"),
         ({"features": "fw", "function_words": []}, "is empty"),
         ({"features": "fw", "function_words": ["nirgends"]}, "none of the features"),

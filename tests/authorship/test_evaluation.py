@@ -71,5 +71,5 @@ def test_an_only_work_is_trained_on_but_not_tested(corpus):
 def test_what_cannot_be_evaluated_is_refused(corpus):
     with pytest.raises(DecibanError, match="Every author has a single work"):
         evaluate(Attributor(), corpus.texts[::4], corpus.authors[::4])
-    with pytest.raises(DecibanError, match="from 2 up"):
+    with pytest.raises(DecibanError, match="2 or more"):
         evaluate(Attributor(), corpus, folds=1)

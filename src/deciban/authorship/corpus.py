@@ -23,6 +23,8 @@ from deciban.tables.sources.opening import suffix_format
 from deciban.tables.values import as_text, is_missing, spell
 
 FilePath: TypeAlias = str | os.PathLike[str]
+#: Texts, by the author and the name of their work.
+ByWork: TypeAlias = dict[tuple[Any, str], str]
 
 _TEXTS = ("", ".txt", ".text", ".md")
 _MARKED_UP = (".htm", ".html", ".xml", ".rtf", ".pdf", ".doc", ".docx", ".odt", ".epub")
@@ -213,7 +215,7 @@ class Works:
     names: list[str]
     authors: Ints
     classes: list[Any]
-    background: list[Any] = field(default_factory=list)
+    background: list[Any]
 
     def author_names(self) -> list[Any]:
         """Of each work."""
@@ -255,45 +257,40 @@ def as_texts(values: Any, notes: Notes) -> list[str]:
 
 def gathered(corpus: Corpus, notes: Notes, background: Corpus | None = None) -> Works:
     """Join the texts of each work, leaving out what cannot be learned from."""
-    known = _works(corpus, notes)
-    if len(known.classes) < (2 if background is None else 1):
-        found = f"only by {known.classes[0]!r}" if known.classes else "by nobody"
+    known = _signed_works(corpus, notes)
+    classes = _authors_in_order(known)
+    if len(classes) < (2 if background is None else 1):
+        found = f"only by {classes[0]!r}" if classes else "by nobody"
         skipped = "".join(f" {loss}" for loss in notes.losses())
         raise DecibanError(
             f"Attribution compares two authors or more, and the known texts are {found}. Add "
             f"texts by another candidate, or a background, of the same genre and period.{skipped}"
         )
-    if background is not None:
-        known = _with_background(known, _works(background, notes), notes)
-    _note_namesakes(known.classes + known.background, notes)
-    return known
+    others = {} if background is None else _rivals(_signed_works(background, notes), known, notes)
+    outsiders, works = _authors_in_order(others), known | others
+    _note_namesakes(classes + outsiders, notes)
+    rank = {author: i for i, author in enumerate(classes + outsiders)}
+    keys = sorted(works, key=lambda key: rank[key[0]])
+    codes = np.array([rank[author] for author, _ in keys], np.int64)
+    return Works([works[key] for key in keys], [n for _, n in keys], codes, classes, outsiders)
 
 
-def _with_background(known: Works, others: Works, notes: Notes) -> Works:
-    """A candidate in the background would be their own rival."""
-    candidates, texts = set(map(_bare, known.classes)), set(known.texts)
-    pairs = zip(others.author_names(), others.texts, strict=True)
-    kept = [_bare(author) not in candidates and text not in texts for author, text in pairs]
-    if dropped := [name for name, stays in zip(others.names, kept, strict=True) if not stays]:
-        notes.add(f"Left the candidates' own works out of the background: {listing(dropped, 3)}.")
-    at = np.flatnonzero(kept)
-    codes, authors = np.unique(others.authors[at], return_inverse=True)
-    if not len(codes):
+def _rivals(others: ByWork, known: ByWork, notes: Notes) -> ByWork:
+    """The background without the candidates, who would be their own rivals."""
+    candidates, texts = {_bare(author) for author, _ in known}, set(known.values())
+    own = [key for key in others if _bare(key[0]) in candidates or others[key] in texts]
+    if len(own) == len(others):
         raise DecibanError(
             "The background has no works by anybody but the candidates. "
             "Give it works by other authors, of the same genre and period."
         )
-    return Works(
-        known.texts + [others.texts[i] for i in at],
-        known.names + [others.names[i] for i in at],
-        np.concatenate([known.authors, len(known.classes) + authors]),
-        known.classes,
-        [others.classes[code] for code in codes],
-    )
+    if dropped := [name for _, name in own]:
+        notes.add(f"Left the candidates' own works out of the background: {listing(dropped, 3)}.")
+    return {key: text for key, text in others.items() if key not in own}
 
 
-def whole_works(corpus: Corpus, notes: Notes) -> dict[tuple[Any, str], str]:
-    """The text of each work that has words, by its author, who may be None, and its name."""
+def whole_works(corpus: Corpus, notes: Notes) -> ByWork:
+    """The text of each work that has words. Its author may be None."""
     notes.add_up(corpus.notes)
     texts = as_texts(corpus.texts, notes)
     authors = as_list(corpus.authors, "authors")
@@ -320,20 +317,14 @@ def whole_works(corpus: Corpus, notes: Notes) -> dict[tuple[Any, str], str]:
     return {key: "\n\n".join(some) for key, some in parts.items()}
 
 
-def _works(corpus: Corpus, notes: Notes) -> Works:
-    found = whole_works(corpus, notes)
-    signed = {key: text for key, text in found.items() if key[0] is not None}
-    notes.count("anonymous", len(found) - len(signed), "Skipped {n} text{s} without an author.")
-    authors = list(dict.fromkeys(author for author, _ in signed))
+def _authors_in_order(works: ByWork) -> list[Any]:
+    authors = dict.fromkeys(author for author, _ in works)
     try:
-        rank = {author: i for i, author in enumerate(sorted(authors))}
+        return sorted(authors)
     except TypeError as error:
         raise DecibanTypeError(
             f"The authors {listing(authors)} are of mixed types. Give them all as strings."
         ) from error
-    keys = sorted(_without_copies(signed, notes), key=lambda key: rank[key[0]])
-    codes = np.array([rank[author] for author, _ in keys], np.int64)
-    return Works([signed[key] for key in keys], [name for _, name in keys], codes, list(rank))
 
 
 def _bare(author: Any) -> str:
@@ -349,13 +340,15 @@ def _note_namesakes(authors: list[Any], notes: Notes) -> None:
             notes.add(f"{listing(some)} count as different authors. If they are one, spell it so.")
 
 
-def _without_copies(works: dict[tuple[Any, str], str], notes: Notes) -> list[tuple[Any, str]]:
-    """A work that is there twice would be recognised when held out, and flatter the model."""
+def _signed_works(corpus: Corpus, notes: Notes) -> ByWork:
+    """The works that have an author, each once. A copy would be recognised when held out."""
     holders: dict[str, dict[Any, str]] = defaultdict(dict)
-    kept, copies = [], []
-    for (author, name), text in works.items():
-        if holders[text].setdefault(author, name) == name:
-            kept.append((author, name))
+    kept, copies = {}, []
+    for (author, name), text in whole_works(corpus, notes).items():
+        if author is None:
+            notes.count("anonymous", 1, "Skipped {n} text{s} without an author.")
+        elif holders[text].setdefault(author, name) == name:
+            kept[author, name] = text
         else:
             copies.append(name)
     if copies:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from deciban.display.wording import percent
 from deciban.errors import DecibanError, listing
 from deciban.estimators.learning import warn_of_losses
 from deciban.evaluation import metrics
+from deciban.families.options import whole
 from deciban.kernels.arrays import Flags
 from deciban.progress import announce
 from deciban.tables import Notes
@@ -242,8 +242,7 @@ def _counted_in_folds(
     known: Works, method: Method, most: int, notes: Notes
 ) -> tuple[CountedCorpus, list[Flags]]:
     """The counted works, and the rows that each fold tests."""
-    if not isinstance(most, Integral) or most < 2:
-        raise DecibanError(f"There cannot be {most!r} folds. Give a whole number from 2 up.")
+    most = whole(most, "folds", 2)
     lone = known.lone_authors()
     if len(lone) == len(known.classes):
         raise DecibanError(

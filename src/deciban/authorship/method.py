@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -56,15 +56,10 @@ class Method:
 
 def method_of(options: Mapping[str, Any]) -> Method:
     """Check an attributor's options, and read the word lists that they need."""
-    names, passage_words = features.named(options["features"]), options["passage_words"]
+    names = features.named(options["features"])
     culling, stop_words = options["culling"], options["stop_words"]
     size, ngram = options["most_frequent"], options["ngram"]
     own = {"fw": options["function_words"], "sfl": options["trees"]}
-    if not isinstance(passage_words, Integral) or passage_words < SHORTEST_PASSAGE:
-        raise DecibanError(
-            f"Passages cannot be of {passage_words!r} words. "
-            f"Give a whole number from {SHORTEST_PASSAGE} up."
-        )
     if not isinstance(culling, Real) or not (culling == 0 or 1 <= float(culling) <= 100):
         raise DecibanError(f"culling is {culling!r}. Give a percentage from 1 to 100, or 0.")
     leaves_out = stop_words is not None or not options["keep_pronouns"]
@@ -85,7 +80,7 @@ def method_of(options: Mapping[str, Any]) -> Method:
     return Method(
         names,
         learners.named(options["learner"]),
-        int(passage_words),
+        whole(options["passage_words"], "passage_words", SHORTEST_PASSAGE),
         lists,
         tuple(name for name in names if FEATURE_SETS[name].english and own.get(name) is None),
         None if size is None else whole(size, "most_frequent", 1, MOST_FEATURES),

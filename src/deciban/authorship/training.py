@@ -121,7 +121,11 @@ def training_set(corpus: CountedCorpus, rows: Flags, columns: Mapping[str, Ints]
 
 def train(corpus: CountedCorpus, rows: Flags) -> Trained:
     columns = choose(corpus, rows, corpus.sets)
-    scorer, scores, rates = _learned(corpus, rows, columns)
+    known = training_set(corpus, rows, columns)
+    scorer, by_author = LEARNERS[corpus.method.learner](known), membership(known.authors)
+    rates = (by_author @ known.counts).toarray() / (by_author @ known.sizes)[:, None]
+    scores = ScoredPassages(scorer, known.counts, known.sizes).scores
+    del known  # The trials need its room.
     notes, parts = [], corpus.works
     attested = _works_per_author(corpus, rows, parts)
     if np.count_nonzero(attested > 1) < 2:
@@ -153,17 +157,6 @@ def train(corpus: CountedCorpus, rows: Flags) -> Trained:
         # tell neither how often a true author is missed, nor how low their new works can score.
         found = replace(found, works=0, floors=np.minimum(found.floors, 0))
     return Trained(columns, scorer, found, rates, notes)
-
-
-def _learned(
-    corpus: CountedCorpus, rows: Flags, columns: Mapping[str, Ints]
-) -> tuple[StyleScorer, Floats, Floats]:
-    """The scorer, its scores of the passages that it learned, and each author's rates."""
-    passages = training_set(corpus, rows, columns)
-    scorer = LEARNERS[corpus.method.learner](passages)
-    by_author = membership(passages.authors)
-    rates = (by_author @ passages.counts).toarray() / (by_author @ passages.sizes)[:, None]
-    return scorer, ScoredPassages(scorer, passages.counts, passages.sizes).scores, rates
 
 
 def _works_per_author(corpus: CountedCorpus, rows: Flags, works: Ints) -> Ints:
