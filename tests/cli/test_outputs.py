@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 import typer
 
-from deciban import NaiveBayes, TunedNaiveBayes, read
+from deciban import NaiveBayes, TunedNaiveBayes, load, read
 from deciban.cli import application
+from deciban.report import write_report
 from deciban.serve.journal import Entry, Journal, journal_path
 
 MODELS = {
@@ -191,3 +192,9 @@ def test_rows_to_label_read_back_as_they_were(deciban, suffix):
     assert sorted(read(f"ask.{suffix}").to_arrow()["@who"].to_pylist()) == sorted(levels)
     if suffix == "csv":
         assert not re.search(r"^[=@]|^[-+]\D", Path("ask.csv").read_text(), re.MULTILINE)
+
+
+def test_what_the_library_wrote_is_replaced_only_by_its_like(deciban):
+    write_report(load("m.deciban"), "out.html")
+    assert is_refused(deciban, "predict", "m.deciban", "rows.csv", "-o", "out.html")
+    assert deciban("report", "m.deciban", "-o", "out.html").status == 0

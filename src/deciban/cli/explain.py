@@ -143,10 +143,8 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
         if (more := len(text) - _CHARACTERS_SHOWN) > 100:  # A mail would fill many screens.
             text = text[:_CHARACTERS_SHOWN].append(f"... and {more:,} more characters")
         out.print(text)
-    table, lines = (
-        rich.table.Table.grid(padding=(0, 0, 0, 2), pad_edge=True),
-        found.steps(most or _ITEMS_SHOWN),
-    )
+    table = rich.table.Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+    lines = found.steps(most or _ITEMS_SHOWN)
     table.add_column(overflow="fold")
     table.add_column(overflow="fold")
     table.add_column(justify="right", no_wrap=True)

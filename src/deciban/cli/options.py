@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,7 +29,12 @@ from deciban.tables.sources.database import is_database, without_password
 from deciban.tables.values import as_text
 
 _DATA = "A file, a folder, a pattern, a database, or - for standard input."
-_FEW, _RELATED = "With few labels", "Related tables"
+_EVENTS = (
+    "A file of events, or a table or query of DATA's database. NAME= may be left out. Repeatable; "
+    "give the next three once, or once for each."
+)
+_few = partial(Option, rich_help_panel="With few labels")
+_related = partial(Option, rich_help_panel="Related tables")
 _JOINING = "on", "event_time", "until"
 _TARGET_KINDS = {
     **dict.fromkeys(["class", "classes"], "class"),
@@ -112,37 +118,17 @@ class Files:
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None
-
     query: Annotated[str | None, Option(metavar="SQL", help="The rows of a database.")] = None
     table: Annotated[str | None, Option(metavar="NAME", help="The table of a database.")] = None
-    related: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME=EVENTS",
-            help="A file of events, or a table or query of DATA's database. NAME= may be left "
-            "out. Repeatable; give the next three once, or once for each.",
-            rich_help_panel=_RELATED,
-        ),
-    ] = None
+    related: Annotated[list[str] | None, _related(metavar="NAME=EVENTS", help=_EVENTS)] = None
     on: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COL",
-            help="The key. If the events call it otherwise, COL=THEIRS.",
-            rich_help_panel=_RELATED,
-        ),
+        list[str] | None, _related(metavar="COL", help="The key, or COL=ITS_NAME_IN_EVENTS.")
     ] = None
     event_time: Annotated[
-        list[str] | None,
-        Option(metavar="COL", help="The events' dates or numbers.", rich_help_panel=_RELATED),
+        list[str] | None, _related(metavar="COL", help="The events' dates or numbers.")
     ] = None
     until: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COL",
-            help="A column of DATA, or one value. Only earlier events count.",
-            rich_help_panel=_RELATED,
-        ),
+        list[str] | None, _related(metavar="COL", help="The cut-off: a column of DATA, or a value.")
     ] = None
 
     def read(self, path: str, *models: Estimator) -> Source:
@@ -313,10 +299,7 @@ class Training:
 
     target_kind: Annotated[
         str | None,
-        Option(
-            metavar="KIND",
-            help="What the target holds: class, tags, amount or grade.  [default: class]",
-        ),
+        Option(metavar="KIND", help="class, tags, amount or grade.  [default: class]"),
     ] = None
     order: Annotated[
         str | None, Option(metavar="A,B,C", help="The names of the grades, lowest first.")
@@ -360,35 +343,15 @@ class Training:
         float | None, Option(metavar="ROWS", help="A row counts half after so many more.")
     ] = None
     meaning: Annotated[
-        bool,
-        Option(
-            "--meaning",
-            help="Read texts with a sentence encoder, downloaded once.",
-            rich_help_panel=_FEW,
-        ),
+        bool, _few("--meaning", help="Read texts with a sentence encoder, downloaded once.")
     ] = False
     encoder: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="--meaning, with this model of the hub or folder.",
-            rich_help_panel=_FEW,
-        ),
+        str | None, _few(metavar="NAME", help="--meaning, with this model of the hub or folder.")
     ] = None
     descriptions: Annotated[
-        str | None,
-        Option(
-            metavar="FILE",
-            help="A table of classes, and a text to describe each.",
-            rich_help_panel=_FEW,
-        ),
+        str | None, _few(metavar="FILE", help="A table of classes, and a text to describe each.")
     ] = None
-    unlabelled: Annotated[
-        bool,
-        Option(
-            "--unlabelled", help="Learn from the rows that have no label too.", rich_help_panel=_FEW
-        ),
-    ] = False
+    unlabelled: Annotated[bool, _few("--unlabelled", help="Use the unlabelled rows too.")] = False
     seed: Annotated[int, Option(metavar="S", help="The seed of all that is random.")] = 0
     jobs: Jobs = None
 
@@ -435,12 +398,10 @@ class Training:
         if (kind := _TARGET_KINDS.get(named.lower())) is None:
             choices = ["class", "tags", "amount", "grade"]
             raise DecibanError(f"--target-kind {named!r} is unknown. {suggestion(named, choices)}")
-        for flag, value, suits in (
-            ("order", self.order, "grade"),
-            ("separator", self.separator, "tags"),
-        ):
-            if value is not None and kind != _TARGET_KINDS[suits]:
-                raise DecibanError(f"--{flag} is for --target-kind {suits}. Drop one of the two.")
+        if self.order is not None and kind != "amount":
+            raise DecibanError("--order is for --target-kind grade. Drop one of the two.")
+        if self.separator is not None and kind != "tags":
+            raise DecibanError("--separator is for --target-kind tags. Drop one of the two.")
         if kind == "class":
             return NaiveBayes() if self.plain else TunedNaiveBayes()
         order = self.order and self.order.split(

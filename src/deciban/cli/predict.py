@@ -259,12 +259,8 @@ def predict(
             writer.write(pa.Table.from_arrays([*blanks, *empty.values()], [*kept, *empty]))
     screen.note(notes)
     note(*notes.messages())
-    if (
-        is_brief
-        and answers.top is None
-        and model.target_kind() is None
-        and len(scorer.classes) > _CLASSES_ACROSS
-    ):
+    is_wide = answers.top is None and len(scorer.classes) > _CLASSES_ACROSS
+    if is_brief and is_wide and model.target_kind() is None:
         note("For only the most probable classes of each row, add --top 3.")
     if output is not None or not n_rows:
         place = f"the table {into!r} of {output}" if into else output

@@ -29,7 +29,7 @@ _REMEDIES = {
         [errno.ENOSPC, errno.EDQUOT, errno.EFBIG], "Free some space, or use another disk."
     ),
 }
-_ATTRIBUTE = "user.deciban"
+_ATTRIBUTE, _LIBRARY = "user.deciban", "python"
 _OVERRIDE = "Give another path, or add --force to replace it."
 
 
@@ -72,8 +72,8 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
         return
     if any(is_read_from(output, given) for given in inputs if given):
         raise DecibanError(f"The output {str(output)!r} is also an input. {_OVERRIDE}")
-    # Whether a model is to replace a model shows only when the new file is there.
-    _refuse_loss(output, _saved_content(output))
+    # Whether the new file is of the same sort shows only when it is there.
+    _refuse_loss(output, output)
 
 
 def is_read_from(path: Path, given: str | Path) -> bool:
@@ -88,7 +88,7 @@ def is_read_from(path: Path, given: str | Path) -> bool:
 
 def is_untouched(path: Path) -> bool:
     """Whether the running command wrote this file, and nobody has changed it since."""
-    return _seal_of(path) == _new_seal(path)
+    return _seal_of(path) == f"{_rule.command} {_checksum(path)}"
 
 
 def adopt(path: Path) -> None:
@@ -96,16 +96,20 @@ def adopt(path: Path) -> None:
     _put_seal(path, path)
 
 
-def _refuse_loss(path: Path, content: str | None) -> None:
-    """Refuse to replace a file with a saved `content`, such as "model", or with None any other."""
+def _refuse_loss(path: Path, new: Path) -> None:
+    """Refuse to replace a file with a new one."""
     if _rule.command is None or _rule.is_forced or not path.exists() or not path.stat().st_size:
         return
-    old, author = _saved_content(path), _seal_of(path).partition(" ")[0]
-    if old == content and (old or (author and is_untouched(path))):
+    content, (author, _, checksum) = _saved_content(path), _seal_of(path).partition(" ")
+    if author == _LIBRARY:  # Its sort shows by how it begins.
+        with path.open("rb") as old, new.open("rb") as file:
+            author = _rule.command if old.read(4) == file.read(4) else author
+    is_own = author == _rule.command
+    if content == _saved_content(new) and (content or (is_own and checksum == _checksum(path))):
         return
-    if old:
-        problem = f"holds a deciban {old}, which is not what this command writes"
-    elif author == _rule.command and not content:
+    if content:
+        problem = f"holds a deciban {content}, which is not what this command writes"
+    elif is_own:
         problem = f"was changed after deciban {author} wrote it, and the changes would be lost"
     else:
         problem = f"exists, and is not as deciban {_rule.command} left it"
@@ -124,9 +128,9 @@ def _saved_content(path: Path) -> str | None:
     return None
 
 
-def _new_seal(path: Path) -> str:
+def _checksum(path: Path) -> str:
     with path.open("rb") as file:
-        return f"{_rule.command} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _seal_file(path: Path) -> Path:
@@ -145,11 +149,12 @@ def _seal_of(path: Path) -> str:
 
 def _put_seal(file: Path, path: Path) -> None:
     """Seal a file that is at `path`, or is about to be."""
-    seal = _new_seal(file)
+    seal = f"{_rule.command or _LIBRARY} {_checksum(file)}"
     if sys.platform == "linux":
         with suppress(OSError):
             return os.setxattr(file, _ATTRIBUTE, seal.encode())
-    _seal_file(path).write_text(seal)
+    if _rule.command is not None:  # The library leaves no file that it was not asked for.
+        _seal_file(path).write_text(seal)
 
 
 @contextmanager
@@ -187,10 +192,9 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if _rule.command is not None:
-            _refuse_loss(path, content := _saved_content(temporary))
-            if not content:
-                _put_seal(temporary, target)
+        _refuse_loss(path, temporary)
+        if not _saved_content(temporary):
+            _put_seal(temporary, target)
         temporary.replace(target)
     finally:
         with suppress(OSError):

@@ -87,24 +87,18 @@ class _Cells:
 
     def __init__(self, source: Source) -> None:
         self.source, self.speller = source, Speller(source)
-        self._origins: dict[tuple[str, str], tuple[int, Origin]] = {}
+        self._origins: dict[Column, Origin] = {}
 
     def kind(self, at: int, cells: pa.Array) -> str:
         sample = Sample(self.source, cells, at)
         return next(filter(None, (kind.recognise(sample) for kind in KINDS.values()))).kinds[0]
 
     def numbers(self, chunk: Chunk, name: str, kind: str, spelling: str | None = None) -> Floats:
-        if (name, kind) not in self._origins:
-            source, at = self.source, locate(self.source, name)
-            answer: Callable[[], Answer] = Answer
-            if question := KINDS[kind].question:
-                answer = partial(self.speller.answer, at, question, spelling)
-            column, place = (
-                Column(name, kind, spelling=spelling),
-                f"column {name!r} of {source.name}",
-            )
-            self._origins[name, kind] = at, Origin(column, place, source.notes, answer)
-        at, origin = self._origins[name, kind]
+        source, column = self.source, Column(name, kind, spelling=spelling)
+        at, question = locate(source, name), KINDS[kind].question
+        answer = partial(self.speller.answer, at, question, spelling) if question else Answer
+        place = f"column {name!r} of {source.name}"
+        origin = self._origins.setdefault(column, Origin(column, place, source.notes, answer))
         return np.asarray(KINDS[kind].cast(chunk.column(at), replace(origin, start=chunk.start)))
 
     def levels(self, chunk: Chunk, name: str) -> Coded:
@@ -252,11 +246,8 @@ class _Join:
         }
         keys = self._keys(relation.numeric_keys)
         windows = _windows(2 * total_age / n_pairs, relation) if n_pairs else []
-        relation = replace(
-            relation,
-            repeats=bool(keys.counts().max(initial=0) > 1),
-            columns=columns,
-        )
+        repeats = bool(keys.counts().max(initial=0) > 1)
+        relation = replace(relation, repeats=repeats, columns=columns)
         relation = replace(relation, summaries=tuple(_summaries(relation, commonest, windows)))
         rare = {
             summary.where
@@ -264,9 +255,8 @@ class _Join:
             if summary.where and summary.statistic == "count"
             if len(_distinct(keys.codes[arrays.to_floats(cells) > 0])) < _FEWEST_HOLDERS
         }
-        return replace(
-            relation, summaries=tuple(s for s in relation.summaries if s.where not in rare)
-        )
+        common = tuple(summary for summary in relation.summaries if summary.where not in rare)
+        return replace(relation, summaries=common)
 
     def _columns(self) -> tuple[EventColumn, ...]:
         """The events' columns that can be summarised, judged by the first events that count."""
@@ -491,9 +481,7 @@ class RelatedSource(Source):
     def __init__(
         self, main: Source, related: Mapping[str, Related], as_source: Callable[[Any], Source]
     ) -> None:
-        if not isinstance(related, Mapping) or not all(
-            type(r) is Related for r in related.values()
-        ):
+        if not isinstance(related, Mapping) or set(map(type, related.values())) != {Related}:
             raise DecibanTypeError('related= is a dict such as {"orders": deciban.Related(...)}.')
         joins = {str(n): _Join(main, str(n), r, as_source(r.events)) for n, r in related.items()}
         self._view(main, joins, None, None)
@@ -507,14 +495,10 @@ class RelatedSource(Source):
     ) -> "RelatedSource":
         """Be these `rows` of the joins, with the summaries of a model or else with their own."""
         self._main, self._joins, self._rows, self._related = main, joins, rows, related
-        self.name, self.options, self.notes, self.hint = (
-            main.name,
-            main.options,
-            main.notes,
-            main.hint,
-        )
+        self.name, self.options, self.notes = main.name, main.options, main.notes
         self.untyped, self.textual, self.packed = main.untyped, main.textual, main.packed
-        self.n_rows, self.is_part, self.codes = main.n_rows, main.is_part, main.codes
+        self.n_rows, self.is_part = main.n_rows, main.is_part
+        self.hint, self.codes = main.hint, main.codes
         return self
 
     @cached_property
@@ -550,8 +534,6 @@ class RelatedSource(Source):
             yield replace(chunk, data=table([*own, *added], self.names))
 
     def take(self, indices: Any) -> Source:
-        if not self._joins:
-            return self._main.take(indices)
         n_rows = next(iter(self._joins.values())).n_rows
         rows = (np.arange(n_rows) if self._rows is None else self._rows)[indices]
         view = object.__new__(RelatedSource)
@@ -605,9 +587,8 @@ def _nested(source: Source, relation: Relation) -> _Join:
     """The join of rows that each hold their own events. A row's number serves as its key."""
     rows, needed = source.to_arrow(), [c.name for c in relation.columns]
     needed += [relation.time] if relation.time else []
-    lists = [
-        _events(cell, relation) for cell in rows.column(locate(source, relation.name)).to_pylist()
-    ]
+    nests = rows.column(locate(source, relation.name)).to_pylist()
+    lists = [_events(cell, relation) for cell in nests]
     events = [event for own in lists for event in own]
     if absent := [name for name in needed if events and not any(name in e for e in events)]:
         raise DecibanError(
