@@ -40,29 +40,6 @@ def reliability(claimed: Floats, observed: Floats, rows: Floats, are_shares: boo
     return Chart("What it claimed, and what came true", *scales, series)
 
 
-def coverage(answered: Floats, accuracy: Floats, cuts: Sequence[tuple[float, float]] = ()) -> Chart:
-    """Accuracy as ever less sure rows are answered, with a dot at each cut's two figures."""
-    # The very surest rows are too few to have an accuracy worth drawing.
-    shown = np.unique(answered.searchsorted(np.linspace(0.04, 1, 160)).clip(max=len(answered) - 1))
-    lowest, dots = accuracy[shown].min(), np.reshape(cuts, (-1, 2)).T
-    return Chart(
-        "The fewer it answers, the more are right",
-        shares("Rows answered, surest first"),
-        shares("Right among them", max(lowest - max(0.12 * (1 - lowest), 0.005), 0)),
-        [Series(answered[shown], accuracy[shown]), Series(dots[0], dots[1], style="dots")],
-    )
-
-
-def gains(taken: Sequence[float], found: Sequence[float], name: str, colour: str | None) -> Chart:
-    """The share of one class that is found, against the share of the rows that are taken."""
-    return Chart(
-        "What the ranking gains",
-        shares("Rows taken, likeliest first"),
-        shares(f"Share of all {name} found"),
-        [Series([0, 1], [0, 1], style="dashed"), Series([0, *taken], [0, *found], colour)],
-    )
-
-
 def confusion(matrix: Floats, classes: Sequence[Any]) -> Grid:
     """A (true, predicted) matrix, shaded by the share of each true class."""
     matrix, shown = np.asarray(matrix, np.float64), list(range(len(classes)))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deciban.display import diagrams
-from deciban.display.pictures import AGAINST, FOR, Bar, Bars, Chart, Grid
+from deciban.display.pictures import AGAINST, FOR, Bar, Bars, Chart, Grid, Series, shares
 from deciban.display.wording import amount, share, tally
 from deciban.estimators import Estimator
 from deciban.evaluation import AmountEvaluation, Evaluation, TagEvaluation, Threshold, metrics
@@ -58,13 +58,21 @@ class Mistake:
 def coverage_chart(result: Evaluation, cuts: list[Threshold]) -> Chart:
     found = result.predictions
     curve = metrics.coverage(found.probabilities, found.chosen, found.truth, found.weights)
-    dots = [(cut.coverage, cut.accuracy or 0) for cut in cuts]
-    return diagrams.coverage(curve.answered, curve.accuracy, dots)
+    # The very surest rows are too few to have an accuracy worth drawing.
+    shown = np.unique(curve.answered[:-1].searchsorted(np.linspace(0.04, 1, 160)))
+    line = Series(curve.answered[shown], curve.accuracy[shown])
+    dots = Series([x.coverage for x in cuts], [x.accuracy for x in cuts], style="dots")
+    lowest = line.y.min()
+    up = shares("Right among them", max(lowest - max(0.12 * (1 - lowest), 0.005), 0))
+    along = shares("Rows answered, surest first")
+    return Chart("The fewer it answers, the more are right", along, up, [line, dots])
 
 
 def gains_chart(result: Evaluation, name: str, colour: str | None) -> Chart:
-    bands = result.lift(100)
-    return diagrams.gains([x.top for x in bands], [x.gain for x in bands], name, colour)
+    taken, found = np.transpose([(0, 0), *((x.top, x.gain) for x in result.lift(100))])
+    series = [Series([0, 1], [0, 1], style="dashed"), Series(taken, found, colour)]
+    scales = shares("Rows taken, likeliest first"), shares(f"Share of all {name} found")
+    return Chart("What the ranking gains", *scales, series)
 
 
 def _measure_bars(about: str, parts: Sequence[tuple[str, Result]], key: str) -> Bars:
