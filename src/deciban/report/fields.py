@@ -62,6 +62,8 @@ def _category(shown: Shareable, column: Column, forms: list[Form]) -> Field:
                 totals = np.moveaxis(grid, at, 0).reshape(axis.size, -1).sum(axis=1)
                 for level, total in zip(axis.levels, totals.tolist(), strict=False):
                     rows[level] = max(total, rows.get(level, 0.0))
+    if not forms:  # Only whether it is filled counts, so any level will do to start with.
+        rows = dict.fromkeys(sorted(shown.words(column.name)), model.n_rows)
     is_typical = max(rows.values(), default=0) >= _TYPICAL_SHARE * model.n_rows
     return {"levels": sorted(rows), "start": max(rows, key=rows.__getitem__) if is_typical else ""}
 
