@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators import Estimator
+from deciban.estimators.tuned import Tuned
 from deciban.serve.answers import Row, Value, completed, input_names, noting
 from deciban.serve.journal import Entry, Journal
 from deciban.tables import Schema, label_key
@@ -96,16 +97,12 @@ def changing(
             model = outcome[0]
 
 
-def _knows_rows(model: Estimator) -> bool:
-    return hasattr(model, "has_learned")
-
-
 def may_hold(model: Estimator, entries: Sequence[Entry]) -> list[bool]:
     """False where the model surely lacks the row. A textbook model can only look at its counts."""
 
     def of(batch: list[Entry]) -> list[bool]:
         with suppress(DecibanError), noting():
-            if _knows_rows(model):
+            if isinstance(model, Tuned):
                 return list(map(bool, model.has_learned(*_as_data(model, batch))))
             model.snapshot().forget(*_as_data(model, batch))
             return [True] * len(batch)
@@ -139,7 +136,7 @@ def held(model: Estimator, entries: Sequence[Entry], trained: Mapping[str, float
     def up_to(end: int) -> list[bool]:
         return [may and at < end for at, may in enumerate(possible)]
 
-    if not _knows_rows(model) and not accounts_for(possible):
+    if not isinstance(model, Tuned) and not accounts_for(possible):
         # Counts can contain a row by chance, but hardly every row from the first on.
         possible = list(accumulate(possible, min))
     novel = (at for at, entry in enumerate(entries, 1) if entry.is_novel and possible[at - 1])
@@ -163,9 +160,8 @@ def withdrawn(model: Estimator, journal: Journal, forgotten: Iterable[Entry]) ->
     for entry in journal.entries(action="learn") if wanted else ():
         for other in (others := wanted.get(cells(entry), [])):
             # Labels can be spelled in many ways, and classes can be renamed.
-            is_same = label_key(entry.label) == label_key(other.label) or may_hold(
-                model, [entry]
-            ) == [False]
+            is_same = label_key(entry.label) == label_key(other.label)
+            is_same = is_same or not may_hold(model, [entry])[0]
             if is_same and entry.position < other.position:
                 others.remove(other)
                 yield entry
@@ -178,9 +174,8 @@ def feedback_rows(model: Estimator, journal: Journal) -> list[dict[str, Any]]:
     gone = {x.id for x in withdrawn(model, journal, list(journal.entries(action="forget")))}
     target, rows = schema.target or "label", []
     made = {summary.name for relation in schema.related for summary in relation.summaries}
-    names = [
-        x for x in dict.fromkeys([*(schema.order or schema.input_names), target]) if x not in made
-    ]
+    columns = dict.fromkeys([*(schema.order or schema.input_names), target])
+    names = [name for name in columns if name not in made]
     known, weight = Finder(names, "the model"), {schema.weight: 1} if schema.weight else {}
     for entry in journal.entries(action="learn"):
         if entry.id not in gone:

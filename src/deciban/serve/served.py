@@ -23,6 +23,7 @@ import msgspec
 
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
+from deciban.estimators.tuned import Tuned
 from deciban.serve import answers
 from deciban.serve.feedback import Feedback, changing, class_rows, held, may_hold, withdrawn
 from deciban.serve.journal import ANOTHER_LEARNER, Action, Entry, Journal, journal_path
@@ -79,7 +80,8 @@ class Served:
         self._stamp = _stamp(self.path)
         model = load(self.path)
         n_jobs, model = model.n_jobs, model.set_params(n_jobs=1)
-        model._refits = False  # type: ignore[attr-defined]
+        if isinstance(model, Tuned):
+            model._refits = False
         tries = timeit.repeat(lambda: answers.trial(model, self.settings.policy), number=1)
         self.model = self._caught_up(model, self.journal) if self.journal else model
         self._since_refit = None
@@ -223,7 +225,7 @@ class Served:
         """Refit a model that keeps its rows, if that is due, while the present one answers."""
         with self._lock:
             model, since = self.model.snapshot(), list[list[Entry]]()
-            if not (self.journal and getattr(model, "keep_rows", False)):
+            if not (self.journal and isinstance(model, Tuned) and model.keep_rows):
                 return
             if not (self._has_forgotten or model._refit_is_due):
                 return

@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 import numpy as np
 
 from deciban.estimators import Estimator
+from deciban.estimators.tuned import Tuned
 from deciban.evaluation import evaluate
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explainer, Explanation
@@ -143,7 +144,7 @@ class ActiveLearner:
             are_right += [label_key(work.labels[row]) == keys[at] for row, at in pairs]
             claimed += p.max(axis=1).tolist()
             expected.append((p if unlabelled is None else model.predict_proba(unlabelled)).max(1))
-        shift = _SHIFT_IF_TUNED if hasattr(self._estimator, "retune") else _SHIFT
+        shift = _SHIFT_IF_TUNED if isinstance(self._estimator, Tuned) else _SHIFT
         found = _calibrated_mean(*map(np.array, (claimed, are_right, np.hstack(expected))), shift)
         return Accuracy(*found, len(rows), len(work.labels), work.version)
 
