@@ -19,6 +19,9 @@ def test_amounts(start, tmp_path):
     (why,) = server.post("/explain", rows=[ROW]).json()
     assert why["prior"] + sum(x["effect"] for x in why["evidence"]) == pytest.approx(wanted[0])
     assert "model of classes" in server.post("/predict", rows=[ROW], min_confidence=0.5).text
+    assert "tuned model of classes" in server.post("/predict", rows=[ROW], coverage=0.9).text
+    (far,) = server.post("/predict", rows=[ROW | {"size": 500}]).json()["predictions"]
+    assert far["prediction"] == pytest.approx(model.predict([ROW | {"size": 500}])[0])
     assert "not numbers" in server.post("/learn", rows=[ROW], labels=["much"]).text
     assert server.post("/learn", rows=[ROW], labels=[61.5]).status_code == 200
     assert server.get("/model").json()["rows"] == len(TRAIN) + 1

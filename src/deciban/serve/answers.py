@@ -36,7 +36,6 @@ Top = Annotated[int, Meta(ge=1, le=100_000)]
 
 encoded = msgspec.json.Encoder(enc_hook=lambda x: x.item() if hasattr(x, "item") else str(x)).encode
 
-FOR_CLASSES = ("min_confidence", "min_familiarity", "cut")
 _NOTES: ContextVar[Notes | None] = ContextVar("notes", default=None)
 _ADVICE_OF_FLAGS = re.compile(r"(?<=\. )[A-Z](?:(?!\. ).)* \(?--(?!new-classes)[a-z].*")
 _PLAIN_CELLS = "Send a number without quotes, and a date as 2024-06-30."
@@ -153,16 +152,20 @@ def _for_each(
             yield failed | {"error": str(error), "notes": []}
 
 
+def unsuited(model: Estimator) -> dict[str, str]:
+    """The parts of a policy that a model cannot follow, each with the sort of model that can."""
+    found = {} if hasattr(model, "predict_set") else {"coverage": "a tuned model of classes"}
+    deciding = () if hasattr(model, "decide") else ("min_confidence", "min_familiarity", "cut")
+    return found | dict.fromkeys(deciding, f"a model of classes, not of {model.predicts}")
+
+
 def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterator[Record]:
     fitted, answers, classes = model.model_, model.answers(), model.model_.counts.classes
-    asked = [name for name in FOR_CLASSES if getattr(policy, name)]
-    if asked and not hasattr(model, "decide"):
-        raise DecibanError(
-            f"{asked[0]} is for a model of classes, and this one predicts {model.predicts}. "
-            "Leave it out."
-        )
+    if policy.min_confidence or policy.min_familiarity or policy.cut or policy.coverage:
+        for name, sort in unsuited(model).items():
+            if getattr(policy, name):
+                raise DecibanError(f"{name} is for {sort}. Leave it out.")
     cut = Cut.of(policy.cut, classes) if policy.cut not in (None, {}) else None
-
     short = Notes()
     cuts = model._set_cuts(policy.coverage, short) if policy.coverage else None
 
@@ -177,9 +180,8 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
             (at,) = cut.choose(p[None], cost_matrix(model.costs, classes))
             record["prediction"] = classes[at]
         if cuts is not None:
-            record["set"] = [
-                classes[at] for at in np.argsort(-p, kind="stable") if p[at] >= cuts[at]
-            ]
+            order = np.argsort(-p, kind="stable")
+            record["set"] = [classes[at] for at in order if p[at] >= cuts[at]]
             notes.absorb(short)
         figures = {}
         if policy.min_confidence:

@@ -42,13 +42,9 @@ def _like(value: Any) -> dict[str, Any]:
     """The schema of a part of an answer, from an example. Classes may be added at any time."""
     if isinstance(value, dict):
         return _object(**{name: _like(part) for name, part in value.items()})
-    return (
-        _array(_LABEL)
-        if isinstance(value, list)
-        else {"type": "number"}
-        if type(value) is float
-        else _LABEL
-    )
+    if isinstance(value, list):
+        return _array(_LABEL)
+    return {"type": "number"} if isinstance(value, float) else _LABEL
 
 
 def _post(summary: str, body: type, answer: Any, row: Any, **fields: Any) -> dict[str, Any]:
@@ -72,48 +68,43 @@ def _row(model: Estimator) -> dict[str, Any]:
     return row | {"properties": cells}
 
 
-def document(model: Estimator, settings: Settings) -> dict[str, Any]:
-    classes, example = [*model.model_.shown.values()], answers.trial(model, answers.Policy())
-    notes, label = _array({"type": "string"}), _like(example["prediction"])
+def _predictions(example: answers.Record) -> dict[str, Any]:
     own = {name: _like(value) for name, value in example.items()}
-    own |= {"prediction": {"anyOf": [label, {"type": "null"}]}, "error": {"type": "string"}}
-    predictions = _array(_object(**own | {"notes": notes}))
-    row, names = {"$ref": "#/components/schemas/Row"}, [str(label) for label in classes]
-    needed = [] if model.model_.schema.related else answers.input_names(model.model_.schema)
-    whole = row | {"required": needed, "examples": [dict.fromkeys(needed)]}
+    own["prediction"] = {"anyOf": [own["prediction"], {"type": "null"}]}
+    text = {"type": "string"}
+    return _array(_object(**own | {"set": _array(_LABEL), "reason": text, "error": text}))
+
+
+def document(model: Estimator, settings: Settings) -> dict[str, Any]:
+    schema, classes = model.model_.schema, [*model.model_.shown.values()]
+    example, names = answers.trial(model, answers.Policy()), [str(label) for label in classes]
+    row, predictions = {"$ref": "#/components/schemas/Row"}, _predictions(example)
     escaped = "|".join(re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", name) for name in names)
     pattern = f"^({escaped})=(0|1|0[.][0-9]+)$"
-    limited = {"cut": {"propertyNames": {"enum": names}, "maxProperties": 1, "pattern": pattern}}
-    if not hasattr(model, "decide"):
-        limited = {name: {"enum": [None, 0]} for name in answers.FOR_CLASSES}
-    chosen = {"enum": [*classes, None]}
+    policy = {"cut": {"propertyNames": {"enum": names}, "maxProperties": 1, "pattern": pattern}}
+    policy |= {name: {"enum": [None, 0]} for name in answers.unsuited(model)}
+    sides = {name: {"enum": [*classes, None]} for name in ("label", "against")}
     paths = {
-        "/predict": _post("Predict rows", Query, _object(predictions=predictions), row, **limited),
-        "/explain": _post(
-            "Explain rows", Question, _array(_object()), row, label=chosen, against=chosen
-        ),
+        "/predict": _post("Predict rows", Query, _object(predictions=predictions), row, **policy),
+        "/explain": _post("Explain rows", Question, _array(_object()), row, **sides),
     }
+    needed = [] if schema.related else answers.input_names(schema)
+    whole = row | {"required": needed, "examples": [dict.fromkeys(needed)]}
+    # The classes are no `enum`, since one may be sent in another spelling, as "1" for 1.
+    labels = {"examples": [[example["prediction"]]], "description": listing(names, 100)}
+    done = _object(repeated={"type": "boolean"}, notes=_like([]), predictions=predictions)
+    key = {"type": "string", "maxLength": LONGEST_KEY}
     for action in ("learn", "forget") if settings.learns else ():
-        counted = {"rows": {"type": "integer"}, "repeated": {"type": "boolean"}}
-        done = _object(**counted, notes=notes, predictions=predictions)
-        # A class may also be sent in another spelling, as "1" for 1.
-        labels = {
-            "examples": [[example["prediction"]]],
-            "description": f"Known: {listing(names, 100)}.",
-        }
-        paths[f"/{action}"] = path = _post(
-            f"{action.title()} rows", Feedback, done, whole, labels=labels
-        )
-        key = {"type": "string", "maxLength": LONGEST_KEY}
+        path = _post(f"{action.title()} rows", Feedback, done, whole, labels=labels)
         path["post"]["parameters"] = [{"name": "Idempotency-Key", "in": "header", "schema": key}]
+        paths[f"/{action}"] = path
     for name, summary in _READS.items():
         responses = {"200": {"description": summary}, "4XX": {"description": "Not allowed"}}
         paths[name] = {"get": {"summary": summary, "responses": responses}}
     paths["/health"]["get"]["security"] = []
-    target = model.model_.schema.target
     return {
         "openapi": "3.1.0",
-        "info": {"title": f"deciban: {target or 'model'}", "version": __version__},
+        "info": {"title": f"deciban: {schema.target or 'model'}", "version": __version__},
         "paths": paths,
         "security": [{"token": []}] if settings.has_token else [],
         "components": {

@@ -12,7 +12,7 @@ import threading
 import time
 import timeit
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -277,7 +277,7 @@ class Served:
             self.close()
 
 
-def _only_learner(path: Path) -> filelock.AcquireReturnProxy:
+def _only_learner(path: Path) -> AbstractContextManager[object]:
     journal = journal_path(path)
     try:
         return filelock.FileLock(journal.with_name(f".{journal.name}.lock")).acquire(timeout=2)
@@ -307,7 +307,7 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
 
 def _origin(model: Estimator) -> dict[str, str | None]:
     """What tells a model from one that was fitted anew in the same object, with its metadata."""
-    return {"journals_trained": model.trained_ and model.trained_.isoformat()}
+    return {"journals_trained": model.trained_.isoformat() if model.trained_ else None}
 
 
 def _marks(model: Estimator) -> dict[str, int]:

@@ -80,9 +80,8 @@ class ActiveLearner:
     def unseen(self, work: Snapshot, most: int, from_end: bool = False) -> list[int]:
         """The first rows, in the random order, that were neither labelled nor skipped."""
         rows = map(int, self.dataset.shuffled[:: -1 if from_end else 1])
-        return list(
-            islice((r for r in rows if r not in work.labels and r not in work.skipped), most)
-        )
+        left = (row for row in rows if row not in work.labels and row not in work.skipped)
+        return list(islice(left, most))
 
     def random_rows(self, work: Snapshot) -> list[int]:
         """The labelled rows that come before any unseen one in the random order: a fair sample.
@@ -119,9 +118,8 @@ class ActiveLearner:
 
         if not rows:
             return {}
-        parts = model.over_batches(
-            suggested, self.dataset.source(rows, {}), notes, keep_blanks=True
-        )
+        source = self.dataset.source(rows, {})
+        parts = model.over_batches(suggested, source, notes, keep_blanks=True)
         return dict(zip(rows, (one for part in parts for one in part), strict=True))
 
     def accuracy(self, work: Snapshot) -> Accuracy | None:
@@ -145,7 +143,7 @@ class ActiveLearner:
             claimed += p.max(axis=1).tolist()
             expected.append((p if unlabelled is None else model.predict_proba(unlabelled)).max(1))
         shift = _SHIFT_IF_TUNED if isinstance(self._estimator, Tuned) else _SHIFT
-        found = _calibrated_mean(*map(np.array, (claimed, are_right, np.hstack(expected))), shift)
+        found = _calibrated_mean(np.array(claimed), np.array(are_right), np.hstack(expected), shift)
         return Accuracy(*found, len(rows), len(work.labels), work.version)
 
     def suspects(self, work: Snapshot, reviewed: set[int]) -> dict[int, Suggestion]:
