@@ -3,20 +3,13 @@
 from deciban.families.base import Family
 from deciban.families.bernoulli import Bernoulli
 from deciban.families.best_fit import BestFit
-from deciban.families.beta import Beta
-from deciban.families.binomial import Binomial
 from deciban.families.categorical import Categorical
-from deciban.families.complement import Complement
-from deciban.families.dirichlet import Dirichlet
 from deciban.families.discriminant import Discriminant
-from deciban.families.exponential import Exponential
-from deciban.families.gamma import Gamma
-from deciban.families.geometric import Geometric
+from deciban.families.events import Binomial, Exponential, Geometric, Poisson
 from deciban.families.histogram import Histogram
-from deciban.families.lognormal import LogNormal
-from deciban.families.multinomial import Multinomial
-from deciban.families.normal import Normal
-from deciban.families.poisson import Poisson
+from deciban.families.multinomial import Complement, Multinomial
+from deciban.families.normal import LogNormal, Normal
+from deciban.families.shapes import Beta, Dirichlet, Gamma
 from deciban.families.uniform import Uniform
 
 __all__ = [
@@ -39,3 +32,9 @@ __all__ = [
     "Poisson",
     "Uniform",
 ]
+
+
+#: The families that a user can declare for a column, by name.
+FAMILIES: dict[str, type[Family]] = {
+    x.name: x for x in map(globals().__getitem__, __all__) if x is not Family
+}

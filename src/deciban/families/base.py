@@ -10,10 +10,10 @@ import numpy as np
 
 from deciban.counts import Counts, Measure
 from deciban.errors import DecibanError
-from deciban.families.options import whole
+from deciban.families.options import Alpha, Check, amount, checked_alpha, whole
 from deciban.families.values import Values, generator, read_values
 from deciban.forms import Form
-from deciban.kernels.arrays import Floats
+from deciban.kernels.arrays import Floats, log
 from deciban.tables import Batch, Column
 
 Own = TypeVar("Own")
@@ -109,6 +109,8 @@ class Family(ABC):
         if self.given:
             raise DecibanError(f"{self!r} has its parameters already. Fit a family without any.")
         found = read_values(values, self._own_kinds, weights)
+        if found.column.traits.amount and np.isinf(found.cells).any():
+            raise DecibanError("The values hold an infinity. Leave it out.")
         family, column, batch = self._for_values(found), found.column, found.batch
         if batch.weights is not None:
             batch = batch.take(batch.weights > 0)
@@ -146,9 +148,9 @@ class Family(ABC):
         self.check_given()
         found = read_values(values, self._own_kinds)
         logs, weights = self._log_densities(found), found.batch.weights
-        return float(
-            np.nansum(logs if weights is None else logs[weights > 0] * weights[weights > 0])
-        )
+        if weights is not None:
+            logs = logs[weights > 0] * weights[weights > 0]
+        return float(np.nansum(logs))
 
     def likelihood(self, values: Any) -> float:
         """The probability, or density, of one value or of several independent ones together."""
@@ -204,8 +206,34 @@ def settle(family: Family, **options: Any) -> None:
         object.__setattr__(family, name, value)
 
 
-def settle_given(family: Family, **checks: Callable[[Any, str], Any]) -> None:
-    """Check and store each of these fields that is not None."""
+def check_options(family: Family, **checks: Check) -> None:
+    """Check and settle each of these fields, unless it is None and may be."""
     for name, check in checks.items():
-        if (value := getattr(family, name)) is not None:
+        if (value := getattr(family, name)) is not None or getattr(type(family), name) is not None:
             object.__setattr__(family, name, check(value, name))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Smoothed(Family):
+    """A family that adds `alpha` to every count.
+
+    `alpha` is a number; or a mapping from word or level to number, with `default_alpha` for the
+    rest; or a sequence with a number for each entry of a vector. None leaves it to the model.
+    """
+
+    alpha: Alpha | None = None
+    default_alpha: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_options(self, alpha=checked_alpha, default_alpha=amount)
+
+    @property
+    def usual_alpha(self) -> float:
+        """The alpha of whatever has none of its own."""
+        return self.alpha if isinstance(self.alpha, float) else self.default_alpha
+
+
+def log_shares(smoothed: Floats, totals: Floats, n_outcomes: int) -> Floats:
+    """log(smoothed / totals). A class with neither counts nor smoothing spreads evenly."""
+    shares = np.full(smoothed.shape, 1 / max(n_outcomes, 1))
+    return log(np.divide(smoothed, totals, out=shares, where=totals > 0))

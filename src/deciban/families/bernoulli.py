@@ -9,11 +9,13 @@ import numpy as np
 
 from deciban.counts import Bins, CellsOf, Counts, Measure
 from deciban.errors import DecibanError
-from deciban.families import documents
-from deciban.families.base import Family, settle, settle_given
-from deciban.families.lexical import Lexical, Lexicon
-from deciban.families.options import conjugate, positive, probability, table
-from deciban.families.smoothing import log_shares
+from deciban.families.base import Family, check_options, log_shares
+from deciban.families.lexical import Lexical, Lexicon, tables
+from deciban.families.options import (
+    beta_prior,
+    probability,
+    table,
+)
 from deciban.families.values import Values
 from deciban.forms import Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats, Ints, log
@@ -42,8 +44,7 @@ class Bernoulli(Lexical):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        settle(self, prior=conjugate(self.prior, "beta", a=positive, b=positive))
-        settle_given(self, p=probability if isinstance(self.p, Real) else table)
+        check_options(self, prior=beta_prior, p=probability if isinstance(self.p, Real) else table)
 
     @property
     def counts_once(self) -> bool:
@@ -51,7 +52,7 @@ class Bernoulli(Lexical):
 
     def measures(self, column: Column) -> Sequence[Measure[Any]]:
         if not column.traits.binary:
-            return self.token_measures(column)
+            return super().measures(column)
         if not isinstance(self.alpha, float | None):
             raise DecibanError(f"Column {column.name!r} is one flag. Give it one number as alpha.")
         return [_flag(column)]
@@ -75,11 +76,9 @@ class Bernoulli(Lexical):
         return np.broadcast_to(log_shares(smoothed, smoothed.sum(axis=0), 2), seen.shape)
 
     def parameters(self, column: Column, counts: Counts) -> dict[str, Floats]:
-        return (
-            {"p": np.exp(self._log_probabilities(column, counts)[1])}
-            if column.traits.binary
-            else {}
-        )
+        if not column.traits.binary:
+            return {}
+        return {"p": np.exp(self._log_probabilities(column, counts)[1])}
 
     def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
         probabilities: Any
@@ -87,15 +86,9 @@ class Bernoulli(Lexical):
             probabilities = self.parameters(column, counts)["p"].tolist()
         else:
             lexicons = self.lexicons(column, counts)
-            forms = [_presence(lexicon, self.prior) for lexicon in lexicons]
             present = [np.exp(_token_probabilities(x, self.prior, x.ids)[0]) for x in lexicons]
-            probabilities = documents.tables(column, forms, present)
+            probabilities = tables(lexicons, present)
         return (replace(self, p=p) for p in probabilities)
-
-    @property
-    def _own_kinds(self) -> tuple[str, ...]:
-        by_type: dict[type, str] = {float: "boolean", dict: "text", tuple: "vector"}
-        return self.kinds if self.p is None else (by_type[type(self.p)],)
 
     def _for_values(self, values: Values) -> Family:
         x = values.cells
@@ -107,21 +100,20 @@ class Bernoulli(Lexical):
         if isinstance(self.p, float):
             x = values.cells
             return log(np.select([x == 1, x == 0, x == x], [self.p, 1 - self.p, 0.0], np.nan))
-        p = documents.as_array(self.p)
-        present = documents.bags(values, self.p, self.tokeniser(), self.orders)[:, :-1].sign()
+        p = self._chances
+        present = self._bags(values)[:, :-1].sign()
         certain = p == 1
         log_absent = np.log1p(-np.where(certain, 0.0, p))
         logs = present @ (log(p) - log_absent) + log_absent.sum()
         logs[present @ certain.astype(float) < certain.sum()] = -np.inf
-        return np.where(documents.missing(values), np.nan, logs)
+        return values.blanked(logs)
 
     def _draws(self, n: int, rng: np.random.Generator) -> Any:
         if isinstance(self.p, float):
             return rng.random(n) < self.p
-        self.check_drawable(self.p)
-        p = documents.as_array(self.p)
+        p = self._chances
         drawn = [np.flatnonzero(rng.random(len(p)) < p) for _ in range(n)]
-        return documents.rows_of(drawn, self.p, self.tokeniser())
+        return self._rows(drawn)
 
 
 def _token_probabilities(
@@ -151,9 +143,8 @@ def _presence(lexicon: Lexicon, prior: Sequence[float] | None) -> TokenSum:
     for ids in counted.blocks(lexicon.ids):
         log_absent = _token_probabilities(lexicon, prior, ids)[1]
         if (certain := np.isneginf(log_absent)).any():
-            required = (
-                np.zeros((counted.size, len(constant)), bool) if required is None else required
-            )
+            if required is None:
+                required = np.zeros((counted.size, len(constant)), bool)
             required[ids] = certain
         constant += log_absent.sum(axis=0, where=~certain)
     return TokenSum(lexicon.measure, lexicon.counted, odds, lexicon.known, constant, 0.0, required)

@@ -9,9 +9,8 @@ import numpy as np
 from deciban.counts import Counts, Levels, LevelsOf
 from deciban.counts.collection import in_order
 from deciban.errors import DecibanError
-from deciban.families.base import Family, settle, settle_given
+from deciban.families.base import Family, Smoothed, check_options, log_shares, settle
 from deciban.families.options import shares
-from deciban.families.smoothing import Smoothed, log_shares
 from deciban.families.values import Values
 from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, log
@@ -54,7 +53,7 @@ class Categorical(Smoothed):
         if isinstance(self.levels, str) or not np.iterable(self.levels):
             raise DecibanError(f"levels is {self.levels!r}. Give a list of levels.")
         settle(self, levels=tuple(_by_key(self.levels).values()))
-        settle_given(self, probabilities=shares)
+        check_options(self, probabilities=shares)
         if (given := self.probabilities) is None:
             return
         levels = list(given if isinstance(given, Mapping) else self.levels or range(len(given)))
@@ -134,10 +133,7 @@ class Categorical(Smoothed):
 
     def _draws(self, n: int, rng: np.random.Generator) -> Any:
         probabilities = self.given["probabilities"]
-        is_plain = set(map(type, probabilities)) in ({int}, {float}, {bool})
-        levels = (
-            np.array(list(probabilities))
-            if is_plain
-            else np.fromiter(probabilities, object, len(probabilities))
-        )
+        levels = np.fromiter(probabilities, object, len(probabilities))
+        if set(map(type, probabilities)) in ({int}, {float}, {bool}):
+            levels = np.array(levels.tolist())
         return levels[rng.choice(len(levels), n, p=list(probabilities.values()))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,9 @@ import numpy as np
 from deciban.counts import Bins, CellsOf, Counts, SketchOf
 from deciban.counts.sketch import MOST_KEYS
 from deciban.errors import DecibanError
-from deciban.families.base import Family, settle, settle_given
+from deciban.families.base import Family, check_options, log_shares
 from deciban.families.options import amount, finite, is_list, shares, table, whole
-from deciban.families.smoothing import log_shares
-from deciban.families.values import Values, refuse_infinity
+from deciban.families.values import Values
 from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import Column
@@ -40,15 +40,11 @@ class Histogram(Family):
     probabilities: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        settle(
-            self,
-            bins=None if self.bins is None else whole(self.bins, "bins", 2, MOST_KEYS),
-            alpha=None if self.alpha is None else amount(self.alpha),
-        )
+        check_options(self, bins=partial(whole, lowest=2, highest=MOST_KEYS), alpha=amount)
         edges, probabilities = map(self.given.get, self.parameter_names)
         if edges is None and probabilities is None:
             return
-        settle_given(self, edges=lambda x, name: table(x, name, finite), probabilities=shares)
+        check_options(self, edges=partial(table, check=finite), probabilities=shares)
         fitting = is_list(edges) and is_list(probabilities) and len(edges) == len(probabilities) + 1  # type: ignore[arg-type]
         if not (fitting and (np.diff(self.given["edges"]) > 0).all()):
             raise DecibanError(
@@ -68,9 +64,8 @@ class Histogram(Family):
         if ring := self._ring(column):
             return np.array(ring.edges)
         sketch = counts[SketchOf(column.name)]
-        return sketch.edges(
-            self.bins or int(np.clip(round(2 * np.cbrt(sketch.rows.sum())), 2, 128))
-        )
+        usual = int(np.clip(round(2 * np.cbrt(sketch.rows.sum())), 2, 128))
+        return sketch.edges(self.bins or usual)
 
     def forms(self, column: Column, counts: Counts) -> list[Lookup]:
         edges = self.cuts(column, counts)
@@ -93,11 +88,8 @@ class Histogram(Family):
             return
         else:
             cuts = self.cuts(column, counts).tolist()
-            edges = [
-                min([sketch.lows[0], *np.nextafter(cuts[:1], -np.inf)]),
-                *cuts,
-                sketch.highs[-1],
-            ]
+            lowest = min([sketch.lows[0], *np.nextafter(cuts[:1], -np.inf)])
+            edges = [lowest, *cuts, sketch.highs[-1]]
         for probabilities in np.exp(self.forms(column, counts)[0].table[:-1]).T:
             yield replace(self, edges=edges, probabilities=probabilities.tolist())
 
@@ -114,10 +106,6 @@ class Histogram(Family):
 
         self.check_given()
         return stats.rv_histogram((self.probabilities, self.edges), density=False)
-
-    def _for_values(self, values: Values) -> Family:
-        refuse_infinity(values)
-        return super()._for_values(values)
 
     def _log_densities(self, values: Values) -> Floats:
         x, edges = values.cells, np.array(self.edges)

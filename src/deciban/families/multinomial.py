@@ -1,4 +1,4 @@
-"""The multinomial distribution."""
+"""The multinomial distribution, and its complement."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,11 +9,9 @@ import numpy as np
 
 from deciban.counts import Counts, TokensOf
 from deciban.errors import DecibanError
-from deciban.families import documents
-from deciban.families.base import settle_given
-from deciban.families.lexical import Lexical, Lexicon
+from deciban.families.base import check_options, log_shares
+from deciban.families.lexical import WIDEST_DENSE, Lexical, Lexicon, tables
 from deciban.families.options import shares, whole
-from deciban.families.smoothing import log_shares
 from deciban.families.values import Values
 from deciban.forms import TokenSum
 from deciban.forms.sparse_scores import SparseScores
@@ -48,10 +46,7 @@ class Multinomial(Lexical):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        settle_given(self, probabilities=shares, length=whole)
-
-    def measures(self, column: Column) -> tuple[TokensOf, ...]:
-        return self.token_measures(column)
+        check_options(self, probabilities=shares, length=whole)
 
     def forms(self, column: Column, counts: Counts) -> list[TokenSum]:
         lexicons = self.lexicons(column, counts)
@@ -78,37 +73,63 @@ class Multinomial(Lexical):
         tokens, rows = forms[0].counted.totals, forms[0].counted.rows
         lengths = np.full(len(rows), tokens.sum() / (rows.sum() or 1))
         np.divide(tokens, rows, out=lengths, where=rows > 0)
-        for table, mean in zip(
-            documents.tables(column, forms, probabilities), lengths, strict=False
-        ):
+        found = tables(self.lexicons(column, counts), probabilities)
+        for table, mean in zip(found, lengths, strict=False):
             yield replace(self, probabilities=table, length=self.length or max(round(mean), 1))
-
-    @property
-    def _own_kinds(self) -> tuple[str, ...]:
-        if self.probabilities is None:
-            return self.kinds
-        return ("text",) if isinstance(self.probabilities, Mapping) else ("vector",)
 
     def _log_densities(self, values: Values) -> Floats:
         from scipy.special import gammaln
 
-        bags = documents.bags(values, self.probabilities, self.tokeniser(), self.orders)
+        bags = self._bags(values)
         bags = bags.sign() if self.binary else bags
-        logs = bags @ log(np.append(documents.as_array(self.probabilities), 0.0))
+        logs = bags @ log(np.append(self._chances, 0.0))
         if values.column.width:
             logs += gammaln(bags.sum(axis=1) + 1)
             bags.data = gammaln(bags.data + 1)
             logs -= bags.sum(axis=1)
-        return np.where(documents.missing(values), np.nan, logs)
+        return values.blanked(logs)
 
     def _draws(self, n: int, rng: np.random.Generator) -> Any:
-        table, probabilities = self.probabilities, documents.as_array(self.probabilities)
-        self.check_drawable(table)
+        probabilities = self._chances
         if self.length is None:
             raise DecibanError(
                 "A multinomial does not say how long a row is. Give it a length, such as length=10."
             )
-        if documents.is_narrow(table):
+        if isinstance(self.probabilities, tuple) and len(probabilities) <= WIDEST_DENSE:
             return rng.multinomial(self.length, probabilities, n)
         drawn = rng.choice(len(probabilities), (n, self.length), p=probabilities)
-        return documents.rows_of(list(drawn), table, self.tokeniser())
+        return self._rows(list(drawn))
+
+
+def _of_others(counts: Floats) -> Floats:
+    return np.asarray(np.maximum(counts.sum(axis=-1, keepdims=True) - counts, 0.0))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Complement(Lexical):
+    """Scores a token by how rare it is in all other classes, which suits unbalanced classes.
+
+    It is the method of Rennie and others (2003), without weight normalisation.
+    """
+
+    name = "complement"
+    kinds = kinds_like("text", "vector")
+    is_distribution = False
+
+    def measures(self, column: Column) -> Sequence[TokensOf]:
+        own = self.alpha.values() if isinstance(self.alpha, Mapping) else self.alpha
+        if self.usual_alpha == 0 or (not isinstance(own, float | None) and 0 in own):
+            raise DecibanError(
+                f"Column {column.name!r} is a complement, whose scores are infinite without "
+                "smoothing. Give it an alpha above 0."
+            )
+        return super().measures(column)
+
+    def forms(self, column: Column, counts: Counts) -> list[TokenSum]:
+        lexicons = self.lexicons(column, counts)
+        totals = sum(_of_others(lexicon.totals) + lexicon.summed_alpha for lexicon in lexicons)
+
+        def scores(lexicon: Lexicon, ids: Ints) -> Floats:
+            return -np.log((_of_others(lexicon.counted.take(ids)) + lexicon.alphas(ids)) / totals)
+
+        return [TokenSum(x.measure, x.counted, partial(scores, x), x.known) for x in lexicons]

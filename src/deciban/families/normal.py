@@ -1,4 +1,4 @@
-"""The normal distribution."""
+"""The normal distribution, of a number or of its log."""
 
 import math
 from collections.abc import Sequence
@@ -11,13 +11,17 @@ import numpy as np
 from deciban.counts import Counts, Moments, MomentsOf
 from deciban.counts.moments import root
 from deciban.errors import DecibanError
-from deciban.families.base import settle, settle_given
+from deciban.families.base import check_options, settle
 from deciban.families.numeric import Estimate, Numeric, is_constant
 from deciban.families.options import above_one, conjugate, finite, positive
-from deciban.forms import Curve, Piece
+from deciban.forms import Curve, Piece, Support
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
 from deciban.tables.kinds import kinds_like
+
+_PRIOR = conjugate(
+    "normal-inverse-gamma", mean=finite, rows=positive, shape=above_one, scale=positive
+)
 
 
 def deviations(moments: Moments) -> Floats:
@@ -37,11 +41,6 @@ def deviations(moments: Moments) -> Floats:
         ss / n if ss else pooled if n else overall for ss, n in zip(squares, weights, strict=True)
     ]
     return np.array([root(variance) for variance in variances])
-
-
-def checked_prior(prior: Any) -> tuple[float, ...] | None:
-    checks = {"mean": finite, "rows": positive, "shape": above_one, "scale": positive}
-    return conjugate(prior, "normal-inverse-gamma", **checks)
 
 
 def mean_and_deviation(moments: Moments, prior: Sequence[float] | None) -> tuple[Floats, ...]:
@@ -84,10 +83,9 @@ class Normal(Numeric):
     prior: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        settle(self, prior=checked_prior(self.prior))
-        settle_given(self, mean=finite, std=positive)
+        check_options(self, prior=_PRIOR, mean=finite, std=positive)
         if self.std is None:
-            settle_given(self, variance=positive)
+            check_options(self, variance=positive)
             settle(self, std=self.variance and math.sqrt(self.variance))
         elif self.variance is None:
             settle(self, variance=self.std * self.std)
@@ -109,3 +107,36 @@ class Normal(Numeric):
 
     def _in_scipy(self, stats: Any) -> Any:
         return stats.norm(self.mean, self.std)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class LogNormal(Numeric):
+    """A positive number whose log is normal, with mean `mu` and standard deviation `sigma`.
+
+    `prior` is the normal family's, for the log.
+    """
+
+    name = "lognormal"
+    parameter_names = ("mu", "sigma")
+    support = Support(0, open=True)
+    transforms = ("x", "log")
+
+    mu: float | None = None
+    sigma: float | None = None
+    prior: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        check_options(self, prior=_PRIOR, mu=finite, sigma=positive)
+
+    def estimate(self, column: Column, counts: Counts) -> Estimate:
+        found = mean_and_deviation(counts[MomentsOf(column.name, "log")], self.prior)
+        return dict(zip(self.parameter_names, found, strict=False))
+
+    def curve(self, name: str, estimate: Estimate) -> Curve:
+        mu, fields = estimate["mu"], bell(estimate["mu"], estimate["sigma"])
+        # The density is over x, which takes away log x = mu + (log x - mu).
+        fields["constant"] -= mu
+        return Curve(name, (Piece.of("log", slope=-1.0, **fields),), self.support)
+
+    def _in_scipy(self, stats: Any) -> Any:
+        return stats.lognorm(self.sigma, scale=np.exp(self.given["mu"]))

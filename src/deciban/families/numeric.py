@@ -11,7 +11,7 @@ from deciban.counts import Counts, Measure, Moments, MomentsOf
 from deciban.counts.moments import Transform
 from deciban.errors import DecibanError
 from deciban.families.base import Family
-from deciban.families.values import Values, refuse_infinity
+from deciban.families.values import Values
 from deciban.forms import Curve, Support
 from deciban.kernels.arrays import Flags, Floats
 from deciban.tables import Batch, Column
@@ -111,10 +111,6 @@ class Numeric(Family):
             return drawn
         return [np.full(size, moments.means()[0]) for size in sizes]
 
-    def _for_values(self, values: Values) -> Family:
-        refuse_infinity(values)
-        return self
-
     def _log_densities(self, values: Values) -> Floats:
         estimate = {name: np.array([value], float) for name, value in self.given.items()}
         return log_densities(self.curve(values.column.name, estimate), values.cells)[:, 0]
@@ -183,6 +179,4 @@ def only_at(low: Flags, high: Flags, support: Support) -> Floats | None:
     """Bounds that confine the flagged classes to the low or the high end of the support."""
     if not (low | high).any():
         return None
-    return np.array(
-        [np.where(high, support.high, support.low), np.where(low, support.low, support.high)], float
-    )
+    return np.where([high, ~low], float(support.high), support.low)

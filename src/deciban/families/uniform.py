@@ -9,7 +9,7 @@ import numpy as np
 from deciban.counts import Bins, Counts, Measure, MomentsOf
 from deciban.counts.extremes import SPARE_DEPTH, ExtremesOf
 from deciban.errors import DecibanError
-from deciban.families.base import settle, settle_given
+from deciban.families.base import check_options
 from deciban.families.numeric import Estimate, Numeric, pooled_dispersions, rows_and_sums
 from deciban.families.options import above_one, conjugate, finite
 from deciban.forms import Curve, Lookup, Piece, Support
@@ -39,11 +39,10 @@ class Uniform(Numeric):
     prior: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        prior = conjugate(self.prior, "bilateral Pareto", low=finite, high=finite, shape=above_one)
-        settle(self, prior=prior)
-        settle_given(self, low=finite, high=finite)
-        if prior is not None:
-            _check_order(prior[0], prior[1], "The prior")
+        prior = conjugate("bilateral Pareto", low=finite, high=finite, shape=above_one)
+        check_options(self, prior=prior, low=finite, high=finite)
+        if self.prior is not None:
+            _check_order(self.prior[0], self.prior[1], "The prior")
         if self.low is not None and self.high is not None:
             _check_order(self.low, self.high, "The uniform")
 

@@ -27,6 +27,19 @@ class Values(NamedTuple):
     cells: Any
     is_single: bool
 
+    def check_width(self, width: int) -> None:
+        if self.column.width != width:
+            raise DecibanError(
+                f"The distribution has {width:,} entries, but a vector has {self.column.width:,}. "
+                "Give vectors of its length."
+            )
+
+    def blanked(self, logs: Floats) -> Floats:
+        """The log densities, with NaN for each missing text, which an empty one is too."""
+        if self.column.width:
+            return logs
+        return np.where([bool(text) for text in self.cells.to_pylist()], logs, np.nan)
+
 
 def read_values(values: Any, kinds: Sequence[str], weights: Any = None) -> Values:
     """One value, several, or a mapping from value to weight, as the first kind that suits them."""
@@ -44,7 +57,9 @@ def read_values(values: Any, kinds: Sequence[str], weights: Any = None) -> Value
     n_rows = cells.shape[0] if column.width else len(getattr(cells, "codes", cells))
     batch = Batch(n_rows, {NAME: held}, Coded(np.zeros(n_rows, np.int32), [0]))
     if weights is not None:
-        amounts = _weights(weights, n_rows)
+        amounts = _floats(weights, "The weights")
+        if amounts.shape != (n_rows,) or not ((amounts >= 0) & (amounts < np.inf)).all():
+            raise DecibanError(f"The weights do not fit. Give {n_rows:,} numbers of 0 or more.")
         batch = replace(batch, weights=amounts)
     return Values(column, batch, cells, is_single or is_one_vector)
 
@@ -86,18 +101,6 @@ def _floats(values: Any, what: str) -> Floats:
         raise DecibanTypeError(
             f"{what} are not all numbers, or lists of one length ({error}). Mend them."
         ) from error
-
-
-def _weights(weights: Any, n_rows: int) -> Floats:
-    amounts = _floats(weights, "The weights")
-    if amounts.shape != (n_rows,) or not ((amounts >= 0) & (amounts < np.inf)).all():
-        raise DecibanError(f"The weights do not fit. Give {n_rows:,} numbers of 0 or more.")
-    return amounts
-
-
-def refuse_infinity(values: Values) -> None:
-    if np.isinf(values.cells).any():
-        raise DecibanError("The values hold an infinity. Leave it out.")
 
 
 def generator(random_state: Any) -> np.random.Generator:

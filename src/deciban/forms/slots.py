@@ -25,15 +25,10 @@ def axis_title(axis: Axis) -> str:
 def cell_names(axes: tuple[Axis, ...], schema: Schema, cells: Ints) -> list[str]:
     """The slots of some cells of a grid, in the order of the schema's columns."""
     slots = np.unravel_index(cells, [axis.size for axis in axes])
-    named = [
-        (
-            schema.input_names.index(axis.column),
-            np.array(slot_names(axis, schema[axis.column]), object)[own],
-        )
-        for axis, own in zip(axes, slots, strict=True)
-    ]
-    named.sort(key=lambda found: found[0])
-    return [", ".join(names) for names in zip(*(own for _, own in named), strict=True)]
+    place = schema.input_names.index
+    pairs = sorted(zip(axes, slots, strict=True), key=lambda pair: place(pair[0].column))
+    named = [np.array(slot_names(axis, schema[axis.column]), object)[own] for axis, own in pairs]
+    return [", ".join(names) for names in zip(*named, strict=True)]
 
 
 def slot_names(axis: Axis, column: Column) -> list[str]:

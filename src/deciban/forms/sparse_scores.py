@@ -10,6 +10,8 @@ from deciban.counts import Entries, Tally
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.bags import add_product
 
+Present = Callable[[Floats, Ints, Floats], Floats]
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -19,7 +21,7 @@ class Part:
     The score, less its mean under the class shares `centre`, is multiplied by `weights`.
     """
 
-    present: Callable[[Floats, Ints, Floats], Floats]
+    present: Present
     absent: Floats
     centre: Floats
     weights: Floats
@@ -37,11 +39,7 @@ class SparseScores:
 
     @classmethod
     def of(
-        cls,
-        counted: Tally,
-        present: Callable[[Floats, Ints, Floats], Floats],
-        absent: Floats,
-        centre: Floats | None = None,
+        cls, counted: Tally, present: Present, absent: Floats, centre: Floats | None = None
     ) -> "SparseScores":
         centre = np.zeros(len(absent)) if centre is None else centre
         return cls(counted, (Part(present, absent, centre, np.ones(len(absent))),))

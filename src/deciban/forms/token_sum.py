@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,10 +13,9 @@ from deciban.counts import Counts, Tally, Tokeniser, TokensOf
 from deciban.errors import DecibanWarning
 from deciban.forms import words
 from deciban.forms.base import Form, summed_scores
-from deciban.forms.characters import shared_among_words
 from deciban.forms.sparse_scores import SparseScores
 from deciban.forms.terms import Comparison, Findings, Items, Terms
-from deciban.kernels.arrays import Flags, Floats, Ints, owners, times
+from deciban.kernels.arrays import Flags, Floats, Ints, from_strings, owners, times
 from deciban.kernels.bags import Bags, summed
 from deciban.kernels.codes import recoded
 from deciban.kernels.scores import sum_one
@@ -181,9 +180,7 @@ class TokenSum(Form):
                 scores += rows[:, block] @ self.scores(ids[block])
 
     @classmethod
-    def add_all(
-        cls, forms: Sequence["TokenSum"], batch: Batch, scores: Floats, notes: Notes
-    ) -> None:
+    def add_all(cls, forms: Sequence[Self], batch: Batch, scores: Floats, notes: Notes) -> None:
         for form in forms:
             form.add(batch, scores)
             column = form.measure.column
@@ -222,8 +219,6 @@ class TokenSum(Form):
     def _one_as_batch(self, cell: Any) -> list[float]:
         from scipy import sparse
 
-        from deciban.tables.arrays import from_strings
-
         column = from_strings([cell]) if isinstance(cell, str) else sparse.csr_array([cell])
         scores = np.zeros((1, len(self.counted.rows)))
         batch, notes = Batch(1, {self.measure.column: column}), Notes()
@@ -252,7 +247,7 @@ class TokenSum(Form):
         elif vocabulary is not None and self.within is not None:
             found = words.Words.of(self.within, batch, measure.column)
             shares = rows, ids, decibans
-            yield found.terms(*shared_among_words(measure, vocabulary, batch, found, shares))
+            yield found.terms(*words.shared_among_words(measure, vocabulary, batch, found, shares))
         else:
             runs = None if measure.width else (measure.tokeniser, measure.order)
             yield Terms(self, rows, decibans, describe, runs=runs)
@@ -272,10 +267,8 @@ class TokenSum(Form):
         scores, width = self.rows(distinct), max(len(distinct), 1)
         known = scores[lines, -1] > 0
         keys, merged = np.unique((rows * width + lines)[known], return_inverse=True)
-        (rows, lines), amounts = (
-            np.divmod(keys, width),
-            words.sums(merged, values[known], len(keys)),
-        )
+        rows, lines = np.divmod(keys, width)
+        amounts = words.sums(merged, values[known], len(keys))
         divisors = np.maximum(words.sums(rows, amounts, batch.n_rows), 1) ** self.power
         decibans = amounts / divisors[rows] * comparison.of(scores, lines, rows)
         return rows, distinct[lines], amounts, decibans

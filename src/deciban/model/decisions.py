@@ -1,12 +1,12 @@
 """Priors, costs and abstaining: how probabilities become answers."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
+from deciban.families.options import finite, number
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.tables import label_key
 from deciban.tables.labels import as_known
@@ -28,12 +28,6 @@ def position(label: Any, classes: Sequence[Any], what: str) -> int:
     return keys.index(label_key(label))
 
 
-def _number(value: Any, what: str) -> float:
-    if not isinstance(value, Real) or not np.isfinite(float(value)):
-        raise DecibanError(f"{what} is {value!r}. Give a finite number.")
-    return float(value)
-
-
 def prior_vector(priors: Priors, classes: Sequence[Any]) -> Floats:
     """The given priors in the order of the classes."""
     if isinstance(priors, str) and priors == "uniform":
@@ -47,7 +41,7 @@ def prior_vector(priors: Priors, classes: Sequence[Any]) -> Floats:
         )
     vector = np.full(len(classes), np.nan)
     for label, value in priors.items():
-        vector[position(label, classes, "A prior")] = _number(value, f"The prior of {label!r}")
+        vector[position(label, classes, "A prior")] = finite(value, f"The prior of {label!r}")
         if value < 0:
             raise DecibanError(f"The prior of {label!r} is negative. Give a probability.")
     if absent := [label for label, value in zip(classes, vector, strict=True) if np.isnan(value)]:
@@ -70,7 +64,7 @@ def cost_matrix(costs: Costs, classes: Sequence[Any]) -> Floats | None:
     matrix = 1 - np.eye(len(classes))
     for pair, cost in costs.items():
         true, predicted = (position(label, classes, "A cost") for label in pair)
-        matrix[true, predicted] = _number(cost, f"The cost of {pair!r}")
+        matrix[true, predicted] = finite(cost, f"The cost of {pair!r}")
     return matrix
 
 
@@ -88,21 +82,14 @@ def choices(probabilities: Floats, costs: Floats | None) -> Ints:
     return (probabilities @ costs).argmin(axis=1)  # type: ignore[no-any-return]
 
 
-def checked_confidence(min_confidence: Any) -> float:
-    if not 0 <= _number(min_confidence, "The minimum confidence") <= 1:
-        raise DecibanError(
-            f"The minimum confidence is {min_confidence!r}. Give a probability, such as 0.9."
-        )
-    return float(min_confidence)
+def checked_confidence(value: Any) -> float:
+    wanted = "a probability, such as 0.9"
+    return number(value, "The minimum confidence", lambda x: 0 <= x <= 1, wanted)
 
 
-def checked_familiarity(min_familiarity: Any) -> float:
-    if not 0 <= _number(min_familiarity, "The minimum familiarity") <= 1:
-        raise DecibanError(
-            f"The minimum familiarity is {min_familiarity!r}. Give the share of known rows that "
-            "may be turned away, such as 0.05."
-        )
-    return float(min_familiarity)
+def checked_familiarity(value: Any) -> float:
+    wanted = "the share of known rows that may be turned away, such as 0.05"
+    return number(value, "The minimum familiarity", lambda x: 0 <= x <= 1, wanted)
 
 
 def confident(probabilities: Floats, chosen: Ints, min_confidence: float) -> Flags:

@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from deciban.errors import DecibanError, DecibanTypeError, suggestion
-from deciban.families import BestFit, Family
-from deciban.families.lexical import checked_ngrams
-from deciban.families.registry import FAMILIES
-from deciban.families.smoothing import checked_alpha
+from deciban.families import FAMILIES, BestFit, Family
+from deciban.families.options import checked_alpha, checked_ngrams
 from deciban.model.recipe import Recipe, View
 from deciban.tables import KINDS, Schema
 from deciban.tables.names import Finder

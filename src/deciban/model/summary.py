@@ -32,16 +32,10 @@ def summarise(model: Model) -> list[ColumnSummary]:
             for name, values in family.parameters(column, counts).items()
         }
         names = list(dict.fromkeys(family.name for family in families))
-        learned = dict.fromkeys(family.summary(column, counts) for family in fitted)
+        words = dict.fromkeys(family.summary(column, counts) for family in fitted)
+        learned = ", ".join(filter(None, words))
         summaries.append(
-            ColumnSummary(
-                column.name,
-                column.kind,
-                column.declared,
-                names,
-                ", ".join(filter(None, learned)),
-                parameters,
-            )
+            ColumnSummary(column.name, column.kind, column.declared, names, learned, parameters)
         )
     return summaries
 
@@ -49,9 +43,9 @@ def summarise(model: Model) -> list[ColumnSummary]:
 def view_weights(model: Model) -> dict[str, dict[str, dict[Any, float]]]:
     """A tuned model's weights: by column or pair, by view and by class."""
     found: dict[str, dict[str, dict[Any, float]]] = {}
-    for view, weights in (
-        zip(model.recipe.views, model.view_weights.T, strict=True) if model.weights else ()
-    ):
+    if not model.weights:
+        return found
+    for view, weights in zip(model.recipe.views, model.view_weights.T, strict=True):
         own, name = found.setdefault(" × ".join(view.columns), {}), f"weight of {view.family.title}"
         name = f"{name} ({len(own) + 1})" if name in own else name
         own[name] = dict(zip(model.counts.classes, weights.tolist(), strict=True))

@@ -12,18 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from deciban.counts import (
-    CellsOf,
-    LevelsOf,
-    Measure,
-    Moments,
-    MomentsOf,
-    Sketch,
-    SketchOf,
-    Tally,
-    TokensOf,
-)
-from deciban.counts.moments import root, transformed
+from deciban.counts import CellsOf, LevelsOf, Measure, Sketch, SketchOf, Tally, TokensOf
+from deciban.counts.moments import Moments, MomentsOf, root, transformed
 from deciban.counts.vectors import VectorsOf, VectorSums
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.bags import Bags, summed
