@@ -7,7 +7,7 @@ from scipy.special import expit
 from deciban import TunedNaiveBayes
 from deciban.counts import Levels
 from deciban.forms import Lookup
-from deciban.forms.effects import with_own_effects
+from deciban.forms.lookup import with_own_effects
 from deciban.tuning import trust
 
 

@@ -14,7 +14,7 @@ import pytest
 
 from deciban import load
 from deciban.errors import DecibanError
-from deciban.families.registry import FAMILIES
+from deciban.families import FAMILIES
 from deciban.tables import KINDS
 
 from ...kind_examples import UNTESTED
