@@ -227,8 +227,8 @@ def sets(options):
                 hinge(other.predict_proba(rows)),
             )
             held = [
-                conformal.predict_set(new, bins=np.full(len(new), c), confidence=0.9)[:, c]
-                for c in range(len(classes))
+                conformal.predict_set(x[:, None], bins=np.full(len(x), at), confidence=0.9)[:, 0]
+                for at, x in enumerate(new.T)
             ]
             theirs = [classes[own].tolist() for own in np.transpose(held) > 0]
             line = f"{data.name:18}"
