@@ -22,7 +22,7 @@ from deciban.tables.sources.message import Mail
 
 UNSURE = "unsure"
 #: Losing a good message costs far more than seeing a spam, so spam needs the higher probability.
-SPAM_CUTOFF, CUTOFF = 0.99, 0.9
+SPAM_CUTOFF, CUTOFF = 0.995, 0.9
 _SPAM_NAME = re.compile(r"(?i)(?<![a-z])(?<!no[nt].)(?<!no.)(spam|junk|bulk)")
 _ENVELOPE = re.compile(rb"From (?! *:).*\n")
 _OUR_HEADER = re.compile(rb"(?im)(?:^|(?<=\r))x-deciban\s*:.*(?:\n[ \t].*)*\n?")

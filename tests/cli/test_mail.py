@@ -203,7 +203,7 @@ def test_the_statuses_of_bogofilter(model, piped):
 @pytest.mark.parametrize(
     ("classes", "shares", "verdict"),
     [
-        (["good", "spam"], [0.005, 0.995], Verdict("spam", 0.995, True)),
+        (["good", "spam"], [0.002, 0.998], Verdict("spam", 0.998, True)),
         (["good", "spam"], [0.02, 0.98], Verdict("unsure", 0.98)),
         (["good", "spam"], [0.8, 0.2], Verdict("unsure", 0.2)),
         (["Inbox", "Junk E-mail"], [0.95, 0.05], Verdict("Inbox", 0.95)),
