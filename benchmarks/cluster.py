@@ -177,7 +177,7 @@ def planned(rate):
     while levels[-1] > FAN_IN:
         levels.append(math.ceil(levels[-1] / FAN_IN))
     step = rate["merge"] + rate["all counts"] / BYTES_PER_SECOND
-    passes = math.ceil(PARTITIONS / PLANNED_CORES) * rate["partition"]
+    passes = math.ceil(PARTITIONS / PLANNED_CORES) * (rate["inference"] + rate["partition"])
     tree = sum(math.ceil(tasks / PLANNED_CORES) * FAN_IN * step for tasks in levels[1:])
     driver = levels[-1] * step + rate["driver"]
     between = PARTITIONS * rate["counts"] + sum(levels[1:-1]) * rate["all counts"]
@@ -189,7 +189,7 @@ def planned(rate):
         "passes": passes,
         "tree": tree,
         "driver": driver,
-        "total": rate["inference"] + passes + tree + driver,
+        "total": passes + tree + driver,
     }
 
 

@@ -82,12 +82,8 @@ def _refuse_cases(outputs: Sequence[str], session: Any) -> None:
 def _check_first_rows(frame: "SparkFrame", schema: Schema) -> None:
     """Warn of unreadable cells where numbers come as text, and workers cannot tell the driver."""
     names, notes = header(frame).names, Notes()
-    texts = {
-        name
-        for name, (_, sort) in zip(names, frame.portable.dtypes, strict=True)
-        if sort == "string"
-    }
-    if any(column.stored == "numbers" and column.name in texts for column in schema.used):
+    sorts = dict(zip(names, dict(frame.portable.dtypes).values(), strict=True))
+    if any(c.stored == "numbers" and sorts.get(c.name) == "string" for c in schema.used):
         first = frame.portable.limit(SAMPLE_ROWS).toArrow()
         list(Reading(Partition([first], names, frame.name), schema, notes))
         warn_of_losses(notes, stacklevel=4)
@@ -121,9 +117,8 @@ class SparkFrame:
     def portable(self) -> Any:
         """The numbered frame, with text for the types that Arrow lacks, such as intervals."""
         rows = self.numbered
-        return rows.select(
-            [rows[f.name].cast("string") if _lacks_arrow(f) else rows[f.name] for f in rows.schema]
-        ).toDF(*rows.columns)
+        cells = [rows[f.name].cast("string") if _lacks_arrow(f) else f.name for f in rows.schema]
+        return rows.select(cells).toDF(*rows.columns)
 
     @property
     def is_remote(self) -> bool:

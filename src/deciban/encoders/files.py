@@ -73,9 +73,7 @@ def find(name: str, revision: str = "", recorded: str = "") -> Files:
                 return files
     announce("Downloading the encoder")
     try:
-        folder = Path(
-            hub.snapshot_download(name, revision=revision or None, allow_patterns=_WANTED)
-        )
+        fetched = hub.snapshot_download(name, revision=revision or None, allow_patterns=_WANTED)
     except Exception as error:
         # The client raises its own errors, its HTTP library's and the system's.
         raise DecibanError(
@@ -83,7 +81,7 @@ def find(name: str, revision: str = "", recorded: str = "") -> Files:
             f"huggingface.co: {' '.join(str(error).split())[:500].rstrip('.')}. Mend that, or copy "
             "its files to a folder and name that: meaning=folder in Python, or --encoder."
         ) from error
-    return _read(name, folder.name, folder, recorded, any_network=False)
+    return _read(name, Path(fetched).name, Path(fetched), recorded, any_network=False)
 
 
 def _read(name: str, revision: str, folder: Path, recorded: str, any_network: bool = True) -> Files:
@@ -98,11 +96,8 @@ def _read(name: str, revision: str, folder: Path, recorded: str, any_network: bo
         )
     network, pooling, reading = found[0], _settings(folder / _POOLING), _settings(folder / _READING)
     modes = _pooling_modes(pooling)
-    paths = [
-        network,
-        Path(f"{network}_data"),
-        *(folder / n for n in (TOKENISER, _POOLING, _READING)),
-    ]
+    paths = [network, Path(f"{network}_data")]
+    paths += [folder / file for file in (TOKENISER, _POOLING, _READING)]
     weights, is_quantised = _scan(network, _stamp(network))
     first_only, window = bool(_FIRSTS.intersection(modes)), reading.get("max_seq_length")
     digest = _fingerprint(paths)
@@ -144,13 +139,8 @@ def _pooling_modes(pooling: dict[str, Any]) -> list[str]:
 
 def _unapplied(modules: Any, pooling: Any, settings: Any, prompt: str) -> list[str]:
     """What sentence-transformers would do to a text or a vector, and `Transformer` would not."""
-    found = [
-        f"a {sort} module"
-        for module in modules
-        if (sort := module["type"].rpartition(".")[2])
-        not in ("Transformer", "Normalize", "Dropout")
-        and f"{module['path']}/config.json" != _POOLING
-    ]
+    sorts = [m["type"].rpartition(".")[2] for m in modules if m["path"] != "1_Pooling"]
+    found = [f"a {sort} module" for sort in sorts if sort not in ("Transformer", "Normalize")]
     if len(modes := _pooling_modes(pooling)) > 1 or not set(modes) <= _MEANS | _FIRSTS:
         found.append(f"pooling by {' and '.join(modes)}")
     if prompt and not pooling.get("include_prompt", True):
