@@ -49,10 +49,14 @@ def held_out_evidence(
     Fitted views come last, without those that would cost too much.
     """
     together: dict[tuple[str, Any], list[int]] = {}
+    # Next to nothing is left out of the earlier counts, which lack the rows already.
+    earlier = rows.earlier and (rows.earlier, replace(rows, amounts=1e-9 * rows.amounts))
     for at, view in views.items():
         family, column = view.family, schema[view.columns[0]]
         if isinstance(family, Fitted):
             together.setdefault((column.name, family.fit_together), []).append(at)
+        elif earlier and isinstance(family, Shrunk) and _is_counted(view, schema, earlier[0]):
+            yield at, family.left_out(column, *earlier), None
         elif isinstance(family, Tunable) and (
             rows.groups is None or family.is_shared or family.knows_groups
         ):
@@ -65,6 +69,10 @@ def held_out_evidence(
             positions, fit(given, schema[name], counts, rows), strict=False
         ):
             yield at, evidence, table
+
+
+def _is_counted(view: View, schema: Schema, counts: Counts) -> bool:
+    return all(m in counts.statistics and counts[m].rows.any() for m in view.measures(schema))
 
 
 def _folds(

@@ -14,8 +14,8 @@ from deciban.model.counting import count_batch
 from deciban.model.scorer import tag_log_odds
 from deciban.model.weights import Precision
 from deciban.progress import announce
-from deciban.tables import Batch, Column
-from deciban.tables.tags import EVERY
+from deciban.tables import Batch, Column, Schema
+from deciban.tables.tags import EVERY, Tags
 from deciban.tuning.binning import factors
 from deciban.tuning.evidence import held_out_evidence, smoothed
 from deciban.tuning.pairs import PairSearch
@@ -42,6 +42,11 @@ _PAIRS_PER_ROUND = 16
 
 def is_shared(view: View) -> bool:
     return isinstance(view.family, Tunable) and view.family.is_shared
+
+
+def needs_biases(schema: Schema) -> bool:
+    """Texts alone need none, and without them a text of unknown words gets the prior."""
+    return isinstance(schema.target_kind, Tags) or any(c.stored != "text" for c in schema.used)
 
 
 def log_prior(counts: Counts) -> Floats:

@@ -6,7 +6,6 @@ Forgetting takes the same step backwards.
 """
 
 import math
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -38,18 +37,20 @@ from deciban.tuning.grids import pruned, widened
 from deciban.tuning.problem import Prior, Problem, fit_weights
 from deciban.tuning.rows import Rows
 from deciban.tuning.settings import Settings
-from deciban.tuning.stacking import FINE, PENALTY, Stack, log_prior
+from deciban.tuning.stacking import FINE, PENALTY, Stack, log_prior, needs_biases
 from deciban.tuning.training import draw_sample, recent_rows, retune, reweigh
-from deciban.tuning.weighing import EVIDENCE_BYTES, shortfall
+from deciban.tuning.weighing import EVIDENCE_BYTES, rows_needed, shortfall
 from deciban.views.base import Fitted
 
 #: Evidence grows sharper with the counts, so earlier rows' hold on the weights falls by this power
 #: of their share of all the rows.
-_DISCOUNT = float(os.environ.get("DISC", 1.0))
+_DISCOUNT = 1.5
 #: A few rows move the weights so little that one step finds the place.
 _FEW_ROWS = 10
 #: With so many rows, an update looks for new pairs.
-_ROWS_FOR_PAIRS = int(os.environ.get("PROWS", 100))
+_ROWS_FOR_PAIRS = 100
+#: An update is novel if this share of it is in classes that it more than doubles.
+_NOVEL_SHARE = 0.2
 #: Counts fade in steps, so many to a half-life.
 _FADES = 32
 #: Fewer rows than this may be honest repeats, whatever the model has learned.
@@ -57,7 +58,6 @@ _FEWEST_IN_AN_IMPORT = 10
 _MOST_IMPORTS = 1000
 #: A model that keeps rows is fitted again once this share of them has come.
 _REFIT_SHARE = 0.05
-SHIFT = os.environ.get("SHIFT", "1") == "1"
 
 
 def learned(model: Model, passes: Passes, settings: Settings, notes: Notes, again: bool) -> Model:
@@ -179,36 +179,38 @@ def _with_new_views(
 ) -> Model:
     """The model with views for the columns that had none, which count only the rows from now on.
 
-    An untuned model takes tuning's views from the first update that is large enough for them.
+    An untuned model takes tuning's views from the first update that is large enough for them. If
+    it grows by small steps, it takes those that read the counts which it has.
     """
     weights, views = model.weights, list[View]()
     assert weights is not None
-    is_growing_up = (
-        weights.held_out is None and not rows.tags and rows.size > 2 * weights.precision.rows
-    )
-    if schema is model.schema and not is_growing_up:
+    is_untuned, n_rows = weights.held_out is None and not rows.tags, weights.precision.rows
+    is_large = is_untuned and rows.size > 2 * n_rows and not shortfall(rows, schema, False)
+    needed = rows_needed(len(model.counts.classes), schema, has_meaning=False)
+    comes_of_age = is_untuned and n_rows < needed <= n_rows + rows.size
+    if schema is model.schema and not is_large and not comes_of_age:
         return model
-    is_growing_up = is_growing_up and not shortfall(rows, schema, has_meaning=False)
     for column in free_columns(schema, settings):
-        if column not in model.schema.used or is_growing_up:
-            own = [
-                type(view.family) for view in model.recipe.views if view.columns == (column.name,)
-            ]
-            offered = column_views(column, rows, 1.0, schema, settings, notes)
-            views += [view for view in offered if type(view.family) not in own]
-    recipe = replace(model.recipe, views=tuple(views), ledger=None)
-    counts = count_batch(rows.batch, schema, recipe)
-    left_out = rows.left_out(counts, settings.seed)
-    views = [smoothed(view, schema, counts, left_out)[0] for view in views]
+        own = [type(view.family) for view in model.recipe.views if view.columns == (column.name,)]
+        for view in column_views(column, rows, 1.0, schema, settings, notes):
+            is_counted = {*view.measures(schema)} & {*model.counts.statistics}
+            is_due = is_large or (comes_of_age and is_counted) or column not in model.schema.used
+            views += [view] * bool(is_due and type(view.family) not in own)
+    counts = count_batch(rows.batch, schema, replace(model.recipe, views=tuple(views), ledger=None))
+    if rows.size >= needed:
+        left_out = rows.left_out(counts, settings.seed)
+        views = [smoothed(view, schema, counts, left_out)[0] for view in views]
     n_views, empty = len(model.recipe.views), Counts.empty(counts.statistics, model.counts.classes)
     recipe = replace(
         model.recipe,
         views=(*model.recipe.views, *views),
-        is_exact=model.recipe.is_exact and not views,
+        is_exact=model.recipe.is_exact
+        and counts.statistics.keys() <= model.counts.statistics.keys(),
     )
     weights = weights.for_views([*range(n_views), *[-1] * len(views)])
     learning = np.append(weights.precision.views, np.arange(n_views, len(recipe.views)))
-    weights = replace(weights, precision=weights.precision.over(learning, PENALTY))
+    precision = weights.precision.over(learning, PENALTY)
+    weights = replace(weights, precision=replace(precision, has_biases=needs_biases(schema)))
     counts = replace(model.counts, statistics=empty.statistics | model.counts.statistics)
     return Model(schema, recipe, counts, weights, model.sample)
 
@@ -235,6 +237,14 @@ def _stack(
     left_out = replace(
         left_out, n_earlier=1e12 if frozen else max(model.n_rows / weights.unit, 1e-9)
     )
+    if not frozen and len(left_out.labels) > 1:
+        earlier = replace(model.counts.with_classes(counts.classes), central=weights.central)
+        added = counts.weights - earlier.weights
+        is_novel = added[added > earlier.weights].sum() > _NOVEL_SHARE * added.sum()
+        # Rows that came together resemble each other more than they will the next ones. So the
+        # earlier counts alone score them, unless they change those too much.
+        if added.sum() < earlier.weights.sum() / 2 and not is_novel:
+            left_out = replace(left_out, earlier=earlier)
     stack = Stack(
         Model(model.schema, model.recipe, counts),
         left_out,
@@ -261,7 +271,7 @@ def _problem(stack: Stack, weights: Weights, start: Floats, shift: Floats) -> Pr
         precision = precision.over(np.array(stack.taken, np.intp))
     start = np.pad(start, ((0, 0), (0, len(stack.taken) + 1 - start.shape[1])))
     pull = problem.penalty_gradient(start) * (start > problem.lowest)
-    if not stack.is_common and SHIFT:
+    if not stack.is_common:
         start[:, 0] -= stack.contrast(shift * weights.central)
     if stack.is_binary or stack.is_common:
         is_paired = stack.is_binary and len(precision.blocks)
@@ -450,9 +460,7 @@ def _unweighed(model: Model, left: Counts, rows: Rows, growth: float) -> Weights
     problem = replace(
         problem, row_weights=problem.row_weights * growth * (shares[stack.rows.labels] > 0)
     )
-    pull = prior.pull + problem.row_gradient(problem.row_losses(stack.weights)[1]) * float(
-        os.environ.get("UNL", 1)
-    )
+    pull = prior.pull + problem.row_gradient(problem.row_losses(stack.weights)[1])
     problem = replace(problem.without_rows(), prior=replace(prior, pull=pull))
     stack.weights, _ = fit_weights(problem, stack.weights, FINE)
     return _with_stack(weights, stack)

@@ -21,12 +21,12 @@ from deciban.model.counting import count_batch
 from deciban.model.weights import Precision
 from deciban.progress import announce
 from deciban.tables import Column, Notes, Schema
-from deciban.tables.tags import EVERY
+from deciban.tables.tags import EVERY, Tags
 from deciban.tuning.calibration import counted_scores, handicapped, measured, with_scores
 from deciban.tuning.evidence import held_out_evidence, smoothed
 from deciban.tuning.gaps import fit_gaps
 from deciban.tuning.rows import Rows
-from deciban.tuning.stacking import FINE, PENALTY, ROUGH, Stack, is_shared, log_prior
+from deciban.tuning.stacking import FINE, PENALTY, ROUGH, Stack, is_shared, log_prior, needs_biases
 from deciban.views.base import Evidence, Fitted, LeftOut, best_factor
 from deciban.views.meaning import Meaning
 from deciban.views.token_weights import TokenWeights
@@ -67,15 +67,22 @@ _TRUSTED_COLUMNS = 3
 _WEIGHT_OF_TOKENS, _WEIGHT_BESIDE_MEANING = 0.5, 0.2
 
 
+def rows_needed(n_classes: int, schema: Schema, has_meaning: bool) -> int:
+    """The fewest independent rows that can be tuned on."""
+    texts = [column.stored == "text" for column in schema.used]
+    # Meaning has a scale of its own, which a dozen rows would only spoil.
+    is_easy = isinstance(schema.target_kind, Tags) or (
+        any(texts) and all(texts) and not has_meaning
+    )
+    per_class = _TEXTS_PER_CLASS if any(texts) else _FEWEST_PER_CLASS
+    return max(_FEWEST_TEXTS if is_easy else _FEWEST_ROWS, per_class * n_classes)
+
+
 def shortfall(rows: Rows, schema: Schema, has_meaning: bool) -> str:
     """Why these rows cannot be tuned on, or nothing."""
     n_classes = 2 if rows.tags else len(np.unique(rows.codes))
     rows = rows if rows.weights.all() else rows.part(rows.copies * (rows.weights > 0))
-    texts = [column.stored == "text" for column in schema.used]
-    # Meaning has a scale of its own, which a dozen rows would only spoil.
-    is_easy = rows.tags or (any(texts) and all(texts) and not has_meaning)
-    per_class = _TEXTS_PER_CLASS if any(texts) else _FEWEST_PER_CLASS
-    needed = max(_FEWEST_TEXTS if is_easy else _FEWEST_ROWS, per_class * n_classes)
+    needed = rows_needed(n_classes, schema, has_meaning)
     if n_classes == 1:
         return "one class is too few to tune on"
     if rows.size < needed:
@@ -210,9 +217,7 @@ class _Fit:
                 for at in taken
                 if not is_shared(views[at]) and not isinstance(views[at].family, TokenWeights)
             ]
-        # Texts alone need no biases, and without them a text of unknown words gets the prior.
-        has_biases = bool(rows.tags) or any(column.stored != "text" for column in schema.used)
-        stack = Stack(model, left_out, len(taken) + pairs, has_biases, is_common)
+        stack = Stack(model, left_out, len(taken) + pairs, needs_biases(schema), is_common)
         stack.add(taken)
         left_out.cache.clear()
         probabilities, n_pairs = stack.settle(ROUGH), 0

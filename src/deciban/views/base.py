@@ -46,6 +46,8 @@ class LeftOut:
     tagged: Any = None
     #: In an update: how many rows the weights had learned before these.
     n_earlier: float = 0.0
+    #: The counts before the update, if those are to score its rows.
+    earlier: Counts | None = None
     seed: int = 0
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
