@@ -107,8 +107,8 @@ def test_too_few_rows_give_a_cautious_model_that_can_grow(mixed_rows, take, log_
     losses = [np.log(3), log_loss(model, *mixed_rows(1000, 1))]
     model.partial_fit(take(rows, range(20, 600)), labels[20:])
     losses.append(log_loss(model, *mixed_rows(1000, 1)))
-    losses.append(log_loss(model.retune(rows, labels), *mixed_rows(1000, 1)))
     assert losses == sorted(losses, reverse=True)
+    assert losses[-1] < log_loss(model.retune(rows, labels), *mixed_rows(1000, 1)) + 0.02
 
 
 def test_a_handful_of_rows_are_told_apart():

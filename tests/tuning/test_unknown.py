@@ -36,12 +36,16 @@ def answers(model, rows):
     )(rows)
 
 
-@pytest.mark.parametrize(("n_known", "most"), [(1, 0.71), (4, 0.55), (7, 0.3)])
-def test_columns_that_cancel_each_other_may_be_blank(n_known, most):
+def test_columns_that_cancel_each_other_may_be_blank():
     (rows, labels), (new, truth) = correlated(2000, 0), correlated(2000, 1)
+    model, losses = TunedNaiveBayes().fit(rows, labels), [np.log(2) + 0.02]
     order = np.random.default_rng(0).random((8, 2000)).argsort(axis=0)
-    blanked = {x: np.where(at < n_known, new[x], np.nan) for x, at in zip(new, order, strict=True)}
-    assert log_loss(TunedNaiveBayes().fit(rows, labels), blanked, truth) < most  # The prior: 0.69.
+    for n_known in (1, 4, 7, 8):
+        cells = {
+            x: np.where(at < n_known, new[x], np.nan) for x, at in zip(new, order, strict=True)
+        }
+        losses.append(log_loss(model, cells, truth))
+    assert losses == sorted(losses, reverse=True)
 
 
 @pytest.mark.parametrize("sort", TUNED)

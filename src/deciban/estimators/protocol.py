@@ -31,6 +31,7 @@ def not_fitted(message: str) -> NotFittedError:
     return (_joint_error(theirs) if theirs else NotFittedError)(message)
 
 
+@cache
 def defaults(estimator: type) -> dict[str, Any]:
     """The parameters of an estimator's constructor, with their default values."""
     return {name: found.default for name, found in inspect.signature(estimator).parameters.items()}

@@ -21,7 +21,7 @@ from deciban.families.lexical import LONGEST_NGRAM
 from deciban.families.options import positive, probability, switch, whole
 from deciban.families.values import generator
 from deciban.kernels.arrays import Flags, Floats
-from deciban.kernels.threads import lending
+from deciban.kernels.threads import ONE_BLAS_THREAD, lending
 from deciban.model import Model
 from deciban.model.counting import LocalPasses, Passes, as_counted
 from deciban.model.decisions import Costs, Priors
@@ -74,14 +74,14 @@ class Tuned(Estimator):
                 "The rows of a cluster have no order, so none is older than another. Leave out "
                 "half_life, or train on one machine."
             )
-        with holding(settings.encoder):
+        with holding(settings.encoder), ONE_BLAS_THREAD:
             return training.fit(passes, settings, notes)
 
     @contextmanager
     def _changing(self, model: Model) -> Iterator[Settings]:
         """The settings for a change to a model, which keeps its own encoder and half-life."""
         settings = self._settings(encoder_of(model))
-        with holding(settings.encoder):
+        with holding(settings.encoder), ONE_BLAS_THREAD:
             yield replace(settings, half_life=model.recipe.half_life)
 
     def _with_rows(self, model: Model, passes: LocalPasses, notes: Notes, again: bool) -> Model:
@@ -326,11 +326,9 @@ class TunedNaiveBayes(Tuned, Classifier):
         The most probable comes first. A row that is unlike every class may get none.
         """
         now, notes = self.snapshot(), Notes()
-        cuts, classes, p = (
-            now._set_cuts(coverage, notes),
-            now._model.counts.classes,
-            now.predict_proba(X),
-        )
+        cuts = now._set_cuts(coverage, notes)
+        classes = now._model.counts.classes
+        p = now.predict_proba(X)
         warn_of_losses(notes)
         return [
             [classes[at] for at in np.argsort(-row, kind="stable") if row[at] >= cuts[at]]

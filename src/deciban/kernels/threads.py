@@ -1,14 +1,16 @@
 """Running kernels, which release the interpreter lock, on several threads."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from deciban.errors import DecibanError
 
@@ -58,6 +60,37 @@ def lending(threads: int) -> Iterator[None]:
         yield
     finally:
         _lent.reset(token)
+
+
+class _Algebra:
+    """Keeps BLAS to one thread while any caller is within it.
+
+    Tuning's matrices are small and its own threads share the work. Those of BLAS would only spin.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._limits = threading.Lock(), 0, ExitStack()
+
+    @cached_property
+    def _pools(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limits.enter_context(self._pools.limit(limits=1, user_api="blas"))
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limits.close()
+
+
+ONE_BLAS_THREAD = _Algebra()
 
 
 def side_by_side(

@@ -85,7 +85,7 @@ class Precision:
             return self.blocks
         return np.broadcast_to(self.common / max(n_classes - 1, 1), (n_classes, *self.common.shape))
 
-    def times(self, factor: float) -> "Precision":
+    def times(self, factor: Any) -> "Precision":
         return replace(self, common=self.common * factor, blocks=self.blocks * factor)
 
     def plus(self, other: "Precision") -> "Precision":

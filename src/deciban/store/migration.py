@@ -51,10 +51,8 @@ def migrated(manifest: Any, saved: Saved) -> tuple[Any, Saved]:
 
     # The ledger comes first among the statistics, and knows none of the rows so far.
     classes = decode(manifest["classes"])
-    counts, read = (
-        Counts(classes, saved.counts("weights", len(classes)), {}),
-        Schema.from_json(schema),
-    )
+    counts = Counts(classes, saved.counts("weights", len(classes)), {})
+    read = Schema.from_json(schema)
     ledger = RowsOf.of(read.used)
     arrays = {
         re.sub(r"^\d+", lambda at: str(int(at[0]) + 1), name): x for name, x in arrays.items()

@@ -88,10 +88,8 @@ def counted_scores(model: Model, scores: Any, rows: LeftOut) -> Floats:
 
 def _ranks(model: Model, kind: Amounts, p: Floats, rows: LeftOut) -> Floats:
     """The share of each row's distribution that lies below its amount."""
-    classes, amounts = (
-        model.counts.classes,
-        rows.batch.truth - shifts(model.recipe.trends, rows.batch),
-    )
+    classes = model.counts.classes
+    amounts = rows.batch.truth - shifts(model.recipe.trends, rows.batch)
     steps = Steps(np.array(classes, np.float64), kind.spans(classes))
     # An amount that many rows share has a range of ranks, and takes any of them.
     low, high = (

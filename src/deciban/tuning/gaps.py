@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from deciban.counts import CellsOf
 from deciban.kernels.arrays import Flags, Floats
+from deciban.model import Model
 from deciban.model.gaps import missing_cells
 from deciban.model.weights import Ramps
+from deciban.tables import Batch
 from deciban.tuning.problem import fit_weights
 from deciban.tuning.stacking import Stack, is_shared
 
@@ -93,18 +96,51 @@ def fit_gaps(stack: Stack) -> tuple[Floats, Ramps | None]:
     return found, Ramps(names, starts, tuple(map(tuple, costs.tolist())), by_bag, min(n_rows, most))
 
 
+def accustomed(model: Model, batch: Batch) -> Ramps | None:
+    """The model's ramps, once gaps that it has now counted often, as in these rows, are usual."""
+    ramps = model.weights and model.weights.ramps
+    if (
+        not ramps
+        or not (
+            missing := missing_cells(batch, [*map(model.schema.__getitem__, ramps.columns)])
+        ).any()
+    ):
+        return ramps
+    counts, n_gaps = model.disjoint.counts, dict[tuple[str, ...], float]()
+    for measure, counted in counts.statistics.items():
+        absent = (
+            counts[measure].table[-1]
+            if isinstance(measure, CellsOf)
+            else counts.weights - counted.rows
+        )
+        n_gaps.setdefault(measure.columns, absent.sum())
+    is_expected = _expected(np.array([n_gaps.get((x,), 0) for x in ramps.columns]), model.n_rows)
+    starts, costs = list(ramps.starts), np.array(ramps.costs)
+    costs[is_expected, 0] = 0.0
+    if batch.n_rows >= _FEWEST_GAPS:
+        starts[1] = min(starts[1], -_usual(missing, costs[:, 1], is_expected) - 1e-9)
+    return replace(ramps, starts=tuple(starts), costs=tuple(map(tuple, costs.tolist())))
+
+
+def _expected(n_gaps: Floats, n_rows: float) -> Flags:
+    return n_gaps >= max(_FEWEST_GAPS, _LEAST_SHARE * n_rows)
+
+
+def _usual(missing: Flags, costs: Floats, is_expected: Flags) -> float:
+    """The cost that the expected gaps of hardly any row exceed. A row of only gaps always does."""
+    found = np.quantile(np.einsum("rc,c->r", missing, costs * is_expected), 0.99, method="lower")
+    return float(min(found, costs.sum() - costs.min()))
+
+
 def _ramps(
     missing: Flags, weights: Floats, importance: Floats, worth: Floats
 ) -> tuple[tuple[float, ...], Floats]:
     """The starts and the costs, from each column's share of the evidence with and without gaps."""
     n_gaps, n_rows = np.einsum("r,rc->c", weights, missing), weights.sum()
-    is_expected = n_gaps >= max(_FEWEST_GAPS, _LEAST_SHARE * n_rows)
+    is_expected = _expected(n_gaps, n_rows)
     important = np.where(is_expected, 0.0, importance / _IMPORTANT + 1e-6)
     surprises = -np.log((n_gaps / (n_rows + 1)).clip(_LEAST_SHARE))
-    usual = np.quantile(
-        np.einsum("rc,c->r", missing, surprises * is_expected), 0.99, method="lower"
-    )
-    usual = min(usual, surprises.sum() - surprises.min())
+    usual = _usual(missing, surprises, is_expected)
     reach = _UNUSUAL * (surprises.sum() - usual)
     low, high = _LITTLE_KNOWN
     worth = (worth + 1e-9) / (worth + 1e-9).sum()

@@ -138,11 +138,9 @@ def _averaged(model: Model, first: Model, second: Model) -> Weights:
 
 def renamed(model: Model, labels: Sequence[Any]) -> Model:
     """The model with a new label for each of its classes. Those that get the same one merge."""
-    counts, weights, new = (
-        model.counts.renamed(labels),
-        model.weights,
-        dict(zip(model.counts.keys, labels, strict=True)),
-    )
+    counts = model.counts.renamed(labels)
+    weights = model.weights
+    new = dict(zip(model.counts.keys, labels, strict=True))
     if weights is None:
         return model.with_counts(counts)
     keys = [label_key(new.get(key, key)) for key in weights.classes]

@@ -30,10 +30,13 @@ Group = tuple[int, ...]
 
 
 class PairSearch:
-    """Proposes groups of factors, round after round. The strongest factors come first."""
+    """Proposes groups of factors, round after round. The strongest factors come first.
 
-    def __init__(self, factors: Sequence[Factor], batch: Batch) -> None:
-        self._batch, self._chosen = batch, list[Group]()
+    A group needs `proof` times the usual lead over noise.
+    """
+
+    def __init__(self, factors: Sequence[Factor], batch: Batch, proof: float) -> None:
+        self._batch, self._proof, self._chosen = batch, proof, list[Group]()
         self._fine: dict[tuple[int, int], Axis] = {}
         found: dict[bytes, tuple[Factor, Ints]] = {}
         for factor in factors:
@@ -67,7 +70,7 @@ class PairSearch:
             return []
         groups = self._candidates()
         scores, noise = self._scores(groups, np.vstack([errors, curvatures]).T)
-        own = _beyond_parts(groups, scores)
+        own, noise = _beyond_parts(groups, scores), noise * self._proof
         clear = np.flatnonzero((scores > _THRESHOLD * noise) & (own > _OWN_THRESHOLD * noise))
         uses, picked = Counter[int](), list[Group]()
         for i in clear[np.argsort(-scores[clear], kind="stable")]:

@@ -164,10 +164,8 @@ class Problem:
         doubts = self.curvatures(probabilities).sum(axis=0)
         drawn, weights = _drawn(doubts, _n_drawn(views))
         weights = weights / doubts[drawn].clip(1e-30) * self._row_weights[drawn]
-        block, step = (
-            np.zeros((len(views), len(views))),
-            (1 << 20) // self.evidence[:, :, 0].size + 1,
-        )
+        block = np.zeros((len(views), len(views)))
+        step = (1 << 20) // self.evidence[:, :, 0].size + 1
         for first in range(0, len(drawn), step):
             rows = drawn[first : first + step]
             evidence, p = self.evidence[:, :, rows][views], probabilities[:, rows]

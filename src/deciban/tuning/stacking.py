@@ -27,7 +27,7 @@ from deciban.tuning.problem import (
     fit_weights,
     variances,
 )
-from deciban.views.base import Evidence, LeftOut, Table, Tunable
+from deciban.views.base import Evidence, LeftOut, Table
 
 PENALTY = 1.5
 #: Sets the weight of a view that adds next to nothing to exactly zero.
@@ -41,7 +41,12 @@ _PAIRS_PER_ROUND = 16
 
 
 def is_shared(view: View) -> bool:
-    return isinstance(view.family, Tunable) and view.family.is_shared
+    return getattr(view.family, "is_shared", False)
+
+
+def is_joint(view: View) -> bool:
+    """Whether it is a pair or a triple."""
+    return len(getattr(view.family, "axes", ())) > 1
 
 
 def needs_biases(schema: Schema) -> bool:
@@ -73,12 +78,10 @@ class Stack:
         has_biases: bool,
         is_common: bool = False,
     ) -> None:
-        self.schema, self.recipe, self.counts, self.rows = (
-            model.schema,
-            model.recipe,
-            model.counts,
-            rows,
-        )
+        self.schema = model.schema
+        self.recipe = model.recipe
+        self.counts = model.counts
+        self.rows = rows
         self.has_biases, self.is_common = has_biases and not is_common, is_common
         self.views, self.tables = list(model.recipe.views), dict[int, Table]()
         #: Views that gave no evidence at all are `silent`, and may yet begin to.
@@ -149,9 +152,7 @@ class Stack:
         """That of the views that were taken, or the penalties for others."""
         positions = self.taken if positions is None else positions
         families = [self.views[at].family for at in positions]
-        lowest = np.array(
-            [-np.inf, *(f.least_weight if isinstance(f, Tunable) else 0 for f in families)]
-        )
+        lowest = np.array([-np.inf, *(getattr(f, "least_weight", 0) for f in families)])
         tying = np.array([_BIAS_PENALTY, *(self.tying.get(at, PENALTY) for at in positions)])
         sort = (
             CommonProblem if self.is_common else Problem if self.rows.tagged is None else TagProblem
@@ -166,7 +167,7 @@ class Stack:
             lasso=LASSO * np.isfinite(lowest),
             lowest=lowest,
             # A declared family's score is a log density, whose level depends on the units.
-            tied=np.array([False, *(not isinstance(family, Tunable) for family in families)]),
+            tied=np.array([False, *(not hasattr(f, "least_weight") for f in families)]),
             fixed=(np.arange(len(lowest)) == 0) & (not self.has_biases),
         )
 
@@ -245,7 +246,12 @@ class Stack:
         )
 
     def add_pairs(
-        self, probabilities: Evidence, batch: Batch, most: int, columns: Sequence[Column]
+        self,
+        probabilities: Evidence,
+        batch: Batch,
+        most: int,
+        columns: Sequence[Column],
+        proof: float = 1.0,
     ) -> Iterable[int]:
         """Add up to `most` pairs and triples in rounds, and yield their number after each.
 
@@ -256,7 +262,9 @@ class Stack:
             name = self.views[at].columns[0]
             strengths[name] = strengths.get(name, 0.0) + moved
         ranked = sorted(columns, key=lambda column: -strengths.get(column.name, 0.0))
-        search = PairSearch([f for column in ranked for f in factors(column)], self.rows.batch)
+        search = PairSearch(
+            [f for column in ranked for f in factors(column)], self.rows.batch, proof
+        )
         search.skip(self.views)
         n_views = len(self.views)
         for _ in range(math.ceil(most / _PAIRS_PER_ROUND)):

@@ -9,7 +9,7 @@ import numpy as np
 from deciban.forms.terms import DECIBANS
 from deciban.kernels.arrays import Floats
 from deciban.model import Model, View
-from deciban.tuning.stacking import is_shared
+from deciban.tuning.stacking import is_joint, is_shared
 from deciban.views.ordered import Tilting, heights
 from deciban.views.token_weights import TokenWeights
 
@@ -36,7 +36,7 @@ def trust(model: Model) -> list[Trust]:
     by_column: dict[str, list[tuple[View, Floats]]] = {}
     pairs = []
     for view, weights in zip(model.recipe.views, model.view_weights.T, strict=True):
-        if len(getattr(view.family, "axes", ())) > 1:
+        if is_joint(view):
             cells = view.family.summary(model.schema[view.columns[0]], model.counts)
             pairs.append(Trust(view.columns, float(weights.mean()), cells=cells))
         else:

@@ -37,18 +37,23 @@ from deciban.tuning.grids import pruned, widened
 from deciban.tuning.problem import Prior, Problem, fit_weights
 from deciban.tuning.rows import Rows
 from deciban.tuning.settings import Settings
-from deciban.tuning.stacking import FINE, PENALTY, Stack, log_prior, needs_biases
+from deciban.tuning.stacking import FINE, PENALTY, Stack, is_joint, log_prior, needs_biases
 from deciban.tuning.training import draw_sample, recent_rows, retune, reweigh
 from deciban.tuning.weighing import EVIDENCE_BYTES, rows_needed, shortfall
 from deciban.views.base import Fitted
+from deciban.views.cells import Shrunk
+from deciban.views.ordered import Means
 
 #: Evidence grows sharper with the counts, so earlier rows' hold on the weights falls by this power
 #: of their share of all the rows.
 _DISCOUNT = 1.5
 #: A few rows move the weights so little that one step finds the place.
 _FEW_ROWS = 10
-#: With so many rows, an update looks for new pairs.
-_ROWS_FOR_PAIRS = 100
+#: With so many rows, an update can cut new bins, look for pairs, and fit the weights for gaps.
+_ROWS_FOR_BINS, _ROWS_FOR_PAIRS, _ROWS_FOR_GAPS = 15, 40, 100
+#: Each time that the rows have grown by this factor, smoothing is chosen again, pairs without a
+#: weight go, and others come on trial. A few rows can prove none, so they need not.
+_GROWTH, _PROOF_ON_TRIAL = 1.5, -0.5
 #: An update is novel if this share of it is in classes that it more than doubles.
 _NOVEL_SHARE = 0.2
 #: Counts fade in steps, so many to a half-life.
@@ -63,36 +68,60 @@ _REFIT_SHARE = 0.05
 def learned(model: Model, passes: Passes, settings: Settings, notes: Notes, again: bool) -> Model:
     """The model with more rows. The passes' schema may have columns that were empty so far."""
     assert model.weights is not None
-    before, seed = model, settings.seed + model.weights.n_changes + int(model.n_rows)
+    before, n_rows = model, model.weights.precision.rows
+    seed = settings.seed + model.weights.n_changes + int(model.n_rows)
     if (sample := draw_sample(passes, settings, seed)) is None:
         return model
     rows = _rows(model, sample.batch, passes.schema, settings, notes)
+    then, now = (int(math.log(n + 1, _GROWTH)) for n in (n_rows, n_rows + rows.size))
+    if now > then:
+        is_used = model.weights.views.any(axis=(0, 1))
+        views = enumerate(model.recipe.views)
+        model = model.with_views([at for at, view in views if is_used[at] or not is_joint(view)])
     model = _with_new_views(widened(model, sample.batch), passes.schema, rows, settings, notes)
     schema, recipe = model.schema, model.recipe
     added = count_in_turn(sample.batch, schema, recipe) if sample.is_whole else passes.count(recipe)
     model = _faded(_with_import(model, added, sample, again), sample.n_seen)
     counts = model.counts.plus(added)
+    model = _resmoothed(model, counts) if now > then else model
 
     # A row is left out of counts that hold just one of its near copies, and that at full weight.
     is_plain = sample.is_whole and not rows.are_merged and not recipe.half_life
     held = counts if is_plain else model.counts.plus(count_batch(rows.batch, schema, recipe))
-    found = _weighed(model, held, _without_repeats(before, rows), sample.n_seen, settings, seed)
+    proof = _PROOF_ON_TRIAL if now > then else 1.0
+    found = _weighed(model, held, _without_repeats(before, rows), settings, seed, proof)
 
-    weights = found.weights
-    assert weights is not None
-    if len(found.recipe.views) > len(recipe.views):
-        new = found.counts.only(m for m in found.counts.statistics if m not in counts.statistics)
-        counts = replace(
-            counts, statistics=counts.statistics | new.with_classes(counts.classes).statistics
-        )
-    share = 1 - before.n_rows / rows_in(counts, schema) if before.n_rows else 1.0
-    strangeness = with_strangeness(
-        before, rows, float(np.clip(1 - (1 - share) ** (1 + _DISCOUNT), 0, 1))
+    if new := [m for m in found.counts.statistics if m not in counts.statistics]:
+        pairs = found.counts.only(new).with_classes(counts.classes)
+        counts = replace(counts, statistics=counts.statistics | pairs.statistics)
+    found = replace(
+        found, counts=counts, sample=_kept(model, sample) if settings.keep_rows else None
     )
-    weights = replace(weights, strangeness=strangeness, n_changes=weights.n_changes + sample.n_seen)
-    kept = _kept(model, sample) if settings.keep_rows else None
-    model = Model(schema, found.recipe, counts, weights, kept).with_counts(counts)
-    return model.respelled(before)
+    assert found.weights is not None
+    share = 1 - min(before.n_rows / found.n_rows, 1) ** (1 + _DISCOUNT)
+    weights = replace(
+        found.weights,
+        ramps=gaps.accustomed(found, rows.batch),
+        strangeness=with_strangeness(before, rows, share),
+        n_changes=found.weights.n_changes + sample.n_seen,
+    )
+    return replace(found, weights=weights).with_counts(counts).respelled(before)
+
+
+def _resmoothed(model: Model, counts: Counts) -> Model:
+    """The model with tables as sharp as these counts allow, and weights that make up for that."""
+    weights, views = model.weights, list(model.recipe.views)
+    assert weights is not None
+    scales = np.ones(len(views))
+    for at, view in enumerate(views):
+        if isinstance(view.family, Shrunk) and not isinstance(view.family, Means):
+            column = model.schema[view.columns[0]]
+            family, scales[at] = view.family.resmoothed(column, counts, weights.unit)
+            views[at] = replace(view, family=family)
+    own = np.append(1.0, scales[weights.precision.views])
+    precision = weights.precision.times(np.outer(own, own))
+    weights = replace(weights, views=weights.views / scales, precision=precision)
+    return replace(model, recipe=replace(model.recipe, views=tuple(views)), weights=weights)
 
 
 def _rows(model: Model, batch: Batch, schema: Schema, settings: Settings, notes: Notes) -> Rows:
@@ -114,10 +143,8 @@ def _with_import(model: Model, added: Counts, sample: Sample, again: bool) -> Mo
         return model
     entries, ledger = added[model.recipe.ledger].entries, model.ledger
     listable = entries.items < ledger.limit
-    items, classes = (
-        entries.items[listable],
-        model.counts.positions(added.classes)[entries.classes[listable]],
-    )
+    items = entries.items[listable]
+    classes = model.counts.positions(added.classes)[entries.classes[listable]]
     is_known, mark = ledger.weight_in(items, classes) > 0, added[model.recipe.ledger].mark
     share = is_known.sum() / max(len(is_known), 1)
     # Good and Turing's chance that a new row is a repeat, and Hoeffding's bound on so many.
@@ -188,6 +215,7 @@ def _with_new_views(
     is_large = is_untuned and rows.size > 2 * n_rows and not shortfall(rows, schema, False)
     needed = rows_needed(len(model.counts.classes), schema, has_meaning=False)
     comes_of_age = is_untuned and n_rows < needed <= n_rows + rows.size
+    is_large = is_large or (comes_of_age and rows.size >= _ROWS_FOR_BINS)
     if schema is model.schema and not is_large and not comes_of_age:
         return model
     for column in free_columns(schema, settings):
@@ -261,16 +289,17 @@ def _stack(
     return stack, weights
 
 
-def _problem(stack: Stack, weights: Weights, start: Floats, shift: Floats) -> Problem:
+def _problem(stack: Stack, weights: Weights, start: Floats, shift: Floats, left: float) -> Problem:
     """The stack's problem, under the prior that the weights' precision sets about `start`.
 
-    The earlier rows are best suited by biases that undo the `shift` in the classes' shares.
+    The earlier rows are best suited by biases that undo the `shift` in the classes' shares. They
+    balanced the penalties, and the share of them that is `left` still pulls against those.
     """
     problem, precision = stack.problem(), weights.precision
     if len(precision.views) < len(stack.taken):
         precision = precision.over(np.array(stack.taken, np.intp))
     start = np.pad(start, ((0, 0), (0, len(stack.taken) + 1 - start.shape[1])))
-    pull = problem.penalty_gradient(start) * (start > problem.lowest)
+    pull = left * problem.penalty_gradient(start) * (start > problem.lowest)
     if not stack.is_common:
         start[:, 0] -= stack.contrast(shift * weights.central)
     if stack.is_binary or stack.is_common:
@@ -314,7 +343,7 @@ def _with_stack(weights: Weights, stack: Stack) -> Weights:
 
 
 def _weighed(
-    model: Model, counts: Counts, rows: Rows, n_seen: int, settings: Settings, seed: int
+    model: Model, counts: Counts, rows: Rows, settings: Settings, seed: int, proof: float
 ) -> Model:
     """The model under counts that include some new rows, with weights that have learned those."""
     schema, n_pairs, pairable = model.schema, 0, []
@@ -323,13 +352,11 @@ def _weighed(
         return model.with_counts(counts)
     if rows.size >= _ROWS_FOR_PAIRS and not model.weights.precision.is_common:
         pairable = pairable_columns(schema, settings)
-        n_joint = sum(len(getattr(view.family, "axes", ())) > 1 for view in model.recipe.views)
+        n_joint = sum(map(is_joint, model.recipe.views))
         n_pairs = min(settings.pairs - n_joint, settings.pairs // 3 + 1) if pairable else 0
     stack, weights = _stack(model, counts, rows, seed, max(n_pairs, 0))
-    weights, n_new = (
-        replace(weights, tables={**weights.tables, **stack.tables}),
-        stack.rows.weights.sum(),
-    )
+    weights = replace(weights, tables={**weights.tables, **stack.tables})
+    n_new = stack.rows.weights.sum()
     if not n_new:
         return Model(schema, model.recipe, counts, weights)
     precision, start = weights.precision, stack.weights
@@ -344,35 +371,26 @@ def _weighed(
     def fit() -> np.ndarray:
         most_steps = 1 if n_new < _FEW_ROWS else 30
         stack.weights, found = fit_weights(
-            _problem(stack, weights, start, shift), stack.weights, FINE, most_steps
+            _problem(stack, weights, start, shift, left), stack.weights, FINE, most_steps
         )
         return found
 
     probabilities = fit()
-    for _ in stack.add_pairs(probabilities, rows.batch, n_pairs, pairable) if n_pairs > 0 else ():
+    for _ in (
+        stack.add_pairs(probabilities, rows.batch, n_pairs, pairable, proof) if n_pairs > 0 else ()
+    ):
         probabilities = fit()
     added = stack.curvature(probabilities, np.arange(len(stack.taken)) + 1)
     weights = replace(_with_stack(weights, stack), precision=weights.precision.plus(added))
     if (
-        rows.size >= (weights.ramps.rows if weights.ramps else _ROWS_FOR_PAIRS)
+        rows.size >= (weights.ramps.rows if weights.ramps else _ROWS_FOR_GAPS)
         and stack.counts.weights.all()
     ):
         weights.views[1:], ramps = gaps.fit_gaps(stack)
         weights = replace(weights, ramps=ramps)
-    n_views = len(model.recipe.views)
-    recipe = replace(model.recipe, views=tuple(stack.views))
-    found = Model(schema, recipe, stack.counts, with_scores(model, weights, scores))
-    if len(stack.views) == n_views:
-        return found
-    found = found.with_views(
-        [at for at in range(len(stack.views)) if at < n_views or weights.views[:, :, at].any()]
-    )
-    return replace(
-        found,
-        recipe=replace(
-            found.recipe, is_exact=recipe.is_exact and len(found.recipe.views) == n_views
-        ),
-    )
+    is_exact = model.recipe.is_exact and len(stack.views) == len(model.recipe.views)
+    recipe = replace(model.recipe, views=tuple(stack.views), is_exact=is_exact)
+    return Model(schema, recipe, stack.counts, with_scores(model, weights, scores))
 
 
 def forgotten(model: Model, passes: Passes, settings: Settings) -> Model:
@@ -385,11 +403,9 @@ def forgotten(model: Model, passes: Passes, settings: Settings) -> Model:
     removed = count_batch(batch, schema, recipe) if sample.is_whole else passes.count(recipe)
     left = model.counts.minus(removed, recipe.is_exact and not recipe.half_life)
 
-    before, weights = (
-        model.counts,
-        weights.for_classes(
-            [*model.counts.keys, *(k for k in weights.classes if k not in model.counts.keys)]
-        ),
+    before = model.counts
+    weights = weights.for_classes(
+        [*model.counts.keys, *(k for k in weights.classes if k not in model.counts.keys)]
     )
     every = [*before.classes, *weights.classes[len(before.classes) :]]
     before, gone, rest = (counts.with_classes(every) for counts in (before, removed, left))
@@ -453,7 +469,9 @@ def _unweighed(model: Model, left: Counts, rows: Rows, growth: float) -> Weights
         precision=replace(precision.times(share), rows=precision.rows * share),
         scores=weights.scores * shares[:, None, None],
     )
-    problem = _problem(stack, weights, stack.weights, _shift(model.counts, left, stack.counts.keys))
+    problem = _problem(
+        stack, weights, stack.weights, _shift(model.counts, left, stack.counts.keys), share
+    )
     prior = problem.prior
     assert prior is not None
     # The rows of a class that has gone say nothing about how to tell the others apart.
@@ -477,10 +495,8 @@ def _without(model: Model, kept: Sample, gone: Sample, left: Counts) -> Sample |
     theirs.sort()
     stays = later >= theirs.searchsorted(ours, "right") - theirs.searchsorted(ours)
     if not gone.is_whole:
-        fingerprints, ledger = (
-            model.recipe.ledger.fingerprints(kept.batch),
-            left[model.recipe.ledger],
-        )
+        fingerprints = model.recipe.ledger.fingerprints(kept.batch)
+        ledger = left[model.recipe.ledger]
         stays &= ledger.weight_of(fingerprints) > 0
     return kept.take(np.flatnonzero(stays), gone.n_seen) if stays.any() else None
 

@@ -26,7 +26,16 @@ from deciban.tuning.calibration import counted_scores, handicapped, measured, wi
 from deciban.tuning.evidence import held_out_evidence, smoothed
 from deciban.tuning.gaps import fit_gaps
 from deciban.tuning.rows import Rows
-from deciban.tuning.stacking import FINE, PENALTY, ROUGH, Stack, is_shared, log_prior, needs_biases
+from deciban.tuning.stacking import (
+    FINE,
+    PENALTY,
+    ROUGH,
+    Stack,
+    is_joint,
+    is_shared,
+    log_prior,
+    needs_biases,
+)
 from deciban.views.base import Evidence, Fitted, LeftOut, best_factor
 from deciban.views.meaning import Meaning
 from deciban.views.token_weights import TokenWeights
@@ -234,10 +243,8 @@ class _Fit:
         before, after = (
             problem.row_losses(w)[0] @ weights for w in (0 * stack.weights, stack.weights)
         )
-        n_weights, n_targets = (
-            len(stack.views) * max(n_lines - 1, 1.0),
-            1 if stack.rows.tagged is None else n_lines,
-        )
+        n_weights = len(stack.views) * max(n_lines - 1, 1.0)
+        n_targets = 1 if stack.rows.tagged is None else n_lines
         if all(column.stored == "text" for column in stack.schema.used):
             # Texts have no pairs to choose among, and the penalties tie most of their weights.
             n_weights = len(stack.views) + determined
@@ -254,10 +261,8 @@ class _Fit:
     def model(self, is_final: bool = False) -> Model:
         """Only a final model can go on learning, and has weights for rows with gaps."""
         stack, keys = self.stack, tuple(self.stack.counts.keys)
-        fitted, table = (
-            stack.by_class(stack.weights, stack.taken),
-            np.zeros((3, len(keys), len(stack.views))),
-        )
+        fitted = stack.by_class(stack.weights, stack.taken)
+        table = np.zeros((3, len(keys), len(stack.views)))
         table[0][:, stack.taken] = fitted[:, 1:]
         precision, ramps = Precision.assumed(np.arange(0), PENALTY, 0.0, False), None
         if is_final:
@@ -267,18 +272,9 @@ class _Fit:
             stack.schema, replace(stack.recipe, views=tuple(stack.views)), stack.counts, weights
         )
         # A column's own counts stay even at weight zero, so that they can gain one later.
-        return model.with_views(
-            [
-                at
-                for at, view in enumerate(stack.views)
-                if table[:, :, at].any()
-                or at in stack.tables
-                or (
-                    len(getattr(view.family, "axes", ())) < 2
-                    and not isinstance(view.family, TokenWeights)
-                )
-            ]
-        )
+        is_own = [not is_joint(v) and not isinstance(v.family, TokenWeights) for v in stack.views]
+        is_kept = table.any(axis=(0, 1)) | np.isin(range(len(is_own)), list(stack.tables)) | is_own
+        return model.with_views(np.flatnonzero(is_kept).tolist())
 
     def _precision(self) -> Precision:
         stack = self.stack

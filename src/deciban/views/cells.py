@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -92,13 +92,28 @@ class Shrunk(Tunable):
         axes, table = self.table(column, counts)
         places = cells(axes, rows.batch).astype(np.intp) * table.shape[1] + rows.labels
         weights = np.bincount(places, rows.weights)
-        filled = np.flatnonzero(weights)
-        weights, (cell, label) = weights[filled], np.divmod(filled, table.shape[1])
         amounts = rows.amounts[0]
         if not rows.is_even:
-            amounts = np.bincount(places, rows.weights * rows.amounts)[filled] / weights
-        shrinkages = SHRINKAGES[:, None] * rows.unit
-        sizes = table.sum(axis=0)
+            amounts = np.bincount(places, rows.weights * rows.amounts)[weights > 0]
+            amounts /= weights[weights > 0]
+        return self._best(axes, table, weights, amounts, rows.unit)
+
+    def resmoothed(self, column: Column, counts: Counts, unit: float) -> tuple[Self, float]:
+        """The smoothing that suits all the counted rows, and how it scales the evidence."""
+        axes, table = self.table(column, counts)
+        if not table.any():
+            return self, 1.0
+        best = self._best(axes, table, table.ravel() / unit, unit, unit)[0]
+        old, new = (table.sum(axis=1) @ f.forms(column, counts)[0].table ** 2 for f in (self, best))
+        return best, math.sqrt(new.sum() / old.sum()) if old.any() and new.any() else 1.0
+
+    def _best(
+        self, axes: tuple[Axis, ...], table: Floats, weights: Floats, amounts: Any, unit: float
+    ) -> tuple[Self, float]:
+        """From the weights of rows that are left out, by their place in the flattened table."""
+        filled = np.flatnonzero(weights)
+        weights, (cell, label) = weights[filled], np.divmod(filled, table.shape[1])
+        shrinkages, sizes = SHRINKAGES[:, None] * unit, table.sum(axis=0)
         share = sizes[label] / sizes.sum()
         bandwidths = BANDWIDTHS if len(axes) == 1 else JOINT_BANDWIDTHS
         gains: list[Floats] = []

@@ -77,10 +77,8 @@ class TokenView(Tunable):
         return rows.cache[measure]  # type: ignore[no-any-return]
 
     def summary(self, column: Column, counts: Counts) -> str:
-        n_seen, noun = (
-            counts[self.measures(column)[0]].n_seen,
-            "entries" if column.width else "words",
-        )
+        n_seen = counts[self.measures(column)[0]].n_seen
+        noun = "entries" if column.width else "words"
         return f"{n_seen:,} {noun}" if self.order == 1 else ""
 
 
