@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from deciban import cli
-from deciban.families.registry import FAMILIES
+from deciban.families import FAMILIES
 from deciban.forms import Support
 
 from .kind_examples import EXAMPLES

@@ -17,8 +17,7 @@ from deciban.estimators.base import Estimator
 from deciban.estimators.classifier import Classifier
 from deciban.estimators.few_labels import checked_descriptions, encoder_of, holding, is_on
 from deciban.estimators.learning import passes_over, update_lock, warn_of_losses
-from deciban.families.lexical import LONGEST_NGRAM
-from deciban.families.options import positive, probability, switch, whole
+from deciban.families.options import LONGEST_NGRAM, positive, probability, switch, whole
 from deciban.families.values import generator
 from deciban.kernels.arrays import Flags, Floats
 from deciban.kernels.threads import ONE_BLAS_THREAD, lending

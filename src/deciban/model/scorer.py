@@ -12,7 +12,7 @@ from deciban.counts import Counts
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.forms import Form
 from deciban.forms.base import summed_scores
-from deciban.forms.effects import with_own_effects
+from deciban.forms.lookup import with_own_effects
 from deciban.kernels.arrays import Floats, log, times
 from deciban.kernels.scores import softmax, softmax_one, sum_one
 from deciban.model.distributions import Trend, shifts

@@ -13,8 +13,7 @@ import numpy as np
 
 from deciban.counts.saved import expect
 from deciban.errors import DecibanTypeError
-from deciban.families import Family
-from deciban.families.registry import FAMILIES
+from deciban.families import FAMILIES, Family
 from deciban.views import VIEWS
 
 #: The families that a user can declare, and the ones that only tuning chooses.

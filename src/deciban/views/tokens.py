@@ -10,7 +10,7 @@ import numpy as np
 
 from deciban.counts import Counts, Tally, Tokeniser, TokensOf
 from deciban.counts.saved import expect
-from deciban.families.lexical import LONGEST_NGRAM
+from deciban.families.options import LONGEST_NGRAM
 from deciban.forms import TokenSum
 from deciban.forms.sparse_scores import SparseScores
 from deciban.kernels.arrays import Floats, Ints, owners
