@@ -18,11 +18,13 @@ from deciban.forms.terms import Comparison, Findings, Items, Terms
 from deciban.kernels.arrays import Flags, Floats, Ints, from_strings, owners, times
 from deciban.kernels.bags import Bags, summed
 from deciban.kernels.codes import recoded
-from deciban.kernels.scores import sum_one
+from deciban.kernels.scores import sum_lines, sum_one
 from deciban.tables import Batch, Notes, Schema
 
 # Bounds the memory that scoring single rows can come to hold.
 _REMEMBERED_SCORES = 2_000_000
+# Once single rows have cost about as much as the whole table, that is made, if it is small enough.
+_SCORES_PER_MISS, _MOST_SCORES = 1000, 8_000_000
 _BLOCK_SCORES = 30_000
 _ITEMS_AT_ONCE = 1_000_000
 # A batch with under one in this many of the tokens has only its own scores worked out.
@@ -204,12 +206,17 @@ class TokenSum(Form):
         ids = vocabulary.few_ids(measure.tokeniser.words(cell))
         if measure.weighting != "counts":
             ids = list(dict.fromkeys(ids))
+        if self.power and self.constant is None and "_whole" in vars(self):
+            return sum_lines(ids, self._whole, self.power)
         try:
             rows = list(map(self._remembered.__getitem__, ids))
         except KeyError:
             rows = [row.tobytes() for row in self.rows(np.array(ids))]
             if len(self._remembered) * len(self.counted.rows) < _REMEMBERED_SCORES:
                 self._remembered.update(zip(ids, rows, strict=True))
+            paid = min(len(self._remembered) * _SCORES_PER_MISS, _MOST_SCORES)
+            if self.power and self.counted.size * len(self.counted.rows) < paid:
+                self._whole  # noqa: B018
         *scores, n_known = sum_one(rows, len(self.counted.rows) + 1)
         if self.power and n_known > 1:
             divisor = math.pow(n_known, self.power)

@@ -141,8 +141,10 @@ def _widening(ranks: Floats) -> float:
 
 def held_out_strangeness(model: Model, rows: Rows, seed: int) -> tuple[float, ...]:
     """Quantiles of the strangeness of some rows, each under the counts less its fold."""
-    schema, recipe = model.schema, model.recipe
-    counts = model.counts.only(measures := compared(schema, recipe, model.weights))
+    measures = compared(schema := model.schema, model.recipe, model.weights)
+    names = {measure.columns for measure in measures}
+    model = model.with_views([at for at, v in enumerate(model.recipe.views) if v.columns in names])
+    recipe, counts = model.recipe, model.counts.only(measures)
     n_rows = rows.copies.sum()
     n_folds = int(np.clip(n_rows // _ENOUGH_ROWS, 5, 100))
     wanted = int(np.ceil(n_folds * _ENOUGH_ROWS / n_rows)) if measures and not rows.tags else 0

@@ -67,7 +67,7 @@ def candidate_views(
             f"A model of tags chooses its own views, so column {listing(declared)} cannot have a "
             "family. Declare a kind, such as number or text, in its place."
         )
-    textbook = textbook_recipe(schema, settings.columns, 1.0, 1).views
+    textbook = textbook_recipe(schema, settings.columns, 1.0, 1).views if declared else ()
     views = sorted((v for v in textbook if v.columns[0] in declared), key=lambda v: v.columns)
     views += monotone_views(settings, schema, declared, rows.batch)
     for column in free_columns(schema, settings):
