@@ -116,13 +116,10 @@ class Amounts(msgspec.Struct, frozen=True, tag="amounts"):
         totals = np.bincount(places, weights).astype(np.float64)
         starts = _starts(values, rows, n_steps)
         steps = [(values[a:b], totals[a:b]) for a, b in pairwise([*starts, len(values)])]
-        return msgspec.structs.replace(
-            self,
-            is_settled=True,
-            cuts=tuple(((values[starts[1:] - 1] + values[starts[1:]]) / 2).tolist()),
-            means=tuple(float(np.average(x, weights=w).clip(x[0], x[-1])) for x, w in steps),
-            quantiles=tuple(_quantiles(x, w) for x, w in steps),
-        )
+        cuts = tuple(((values[starts[1:] - 1] + values[starts[1:]]) / 2).tolist())
+        means = tuple(float(np.average(x, weights=w).clip(x[0], x[-1])) for x, w in steps)
+        quantiles = tuple(_quantiles(x, w) for x, w in steps)
+        return Amounts(True, self.names, cuts, means, quantiles, self.spelling)
 
     def spans(self, classes: Sequence[float]) -> Floats:
         """The amounts of each of these classes at `SHARES` of its rows: (classes, shares)."""

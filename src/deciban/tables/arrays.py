@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pyarrow import types
 
 from deciban.kernels.arrays import bitmap, string_bytes
 from deciban.kernels.arrays import from_strings as from_strings
@@ -112,7 +113,7 @@ def to_floats(array: pa.Array) -> Floats:
 
 def to_seconds(array: pa.Array) -> Floats:
     """Arrow durations in seconds, or dates in seconds since 1970, with NaN for null."""
-    if pa.types.is_interval(array.type):  # Databases count a month as 30 days.
+    if types.is_interval(array.type):  # Databases count a month as 30 days.
         spans = [span or (np.nan, 0, 0) for span in array.to_pylist()]
         return np.array([(30 * months + days) * 86_400 + ns / 1e9 for months, days, ns in spans])
     if is_date(array.type):
@@ -138,7 +139,7 @@ def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def encode(array: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
     """Each cell's position among the distinct values (-1 for null), and those values."""
-    if pa.types.is_dictionary(array.type):
+    if types.is_dictionary(array.type):
         array = whole(array)
         indices, distinct = array.indices.cast(pa.int32()), array.dictionary
     elif found := quickly_encoded(array):
@@ -168,21 +169,19 @@ def encode_fixed(cells: NDArray[np.str_]) -> tuple[NDArray[np.int32], list[str]]
 
 
 def is_string(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+    return bool(types.is_string(kind) or types.is_large_string(kind))
 
 
 def is_number(kind: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
-    )
+    return bool(types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind))
 
 
 def is_date(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+    return bool(types.is_timestamp(kind) or types.is_date(kind))
 
 
 def is_duration(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_duration(kind) or pa.types.is_interval(kind))
+    return bool(types.is_duration(kind) or types.is_interval(kind))
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -201,7 +200,7 @@ def plain(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         return array
     if isinstance(kind, pa.BaseExtensionType):
         return plain(whole(array).storage)
-    if pa.types.is_run_end_encoded(kind):
+    if types.is_run_end_encoded(kind):
         import pyarrow.compute as pc
 
         return plain(pc.run_end_decode(array))
@@ -211,18 +210,14 @@ def plain(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
+    if types.is_dictionary(kind):
         return pa.dictionary(pa.int32(), _plain_type(kind.value_type))
-    if is_list(kind) and pa.types.is_string_view(kind.value_type):
+    if is_list(kind) and types.is_string_view(kind.value_type):
         return pa.large_list(pa.large_string())
-    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+    if types.is_decimal(kind) and kind.bit_width < 128:
         return pa.decimal128(kind.precision, kind.scale)
-    common = {
-        pa.string_view(): pa.large_string(),
-        pa.binary_view(): pa.large_binary(),
-        pa.float16(): pa.float32(),
-    }
-    return common.get(kind, kind)
+    views = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return pa.float32() if types.is_float16(kind) else views.get(kind, kind)
 
 
 def is_masked(values: Any) -> bool:

@@ -13,8 +13,8 @@ from deciban.tables.kinds import Column
 from deciban.tables.labels import label_key
 from deciban.tables.source import stack
 
-#: The key in `Batch.cache` of the names whose numbers some work found to be all finite.
-_FINITE = "finite"
+#: The optional fields of a batch that have an item for each row.
+_BY_ROW = ("labels", "weights", "dense", "truth")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Batch:
     @property
     def found_finite(self) -> set[str]:
         """Work adds the columns that it found all finite, which spares a search for infinities."""
-        return self.cache.setdefault(_FINITE, set())  # type: ignore[no-any-return]
+        return self.cache.setdefault("finite", set())  # type: ignore[no-any-return]
 
     def matrix(self, names: Sequence[str]) -> Floats | None:
         """The row-major matrix of exactly these columns, if any. It may hold infinities."""
@@ -93,16 +93,10 @@ class Batch:
     def take(self, indices: Any) -> "Batch":
         """The rows at these positions."""
         rows = np.arange(self.n_rows)[indices]
-        return replace(
-            self,
-            n_rows=len(rows),
-            columns={name: _take(column, rows) for name, column in self.columns.items()},
-            labels=_take(self.labels, rows),
-            weights=_take(self.weights, rows),
-            kept=_take(self.kept, rows) if self.kept.num_columns else self.kept,
-            dense=_take(self.dense, rows),
-            truth=_take(self.truth, rows),
-        )
+        columns = {name: _take(column, rows) for name, column in self.columns.items()}
+        kept = _take(self.kept, rows) if self.kept.num_columns else self.kept
+        others = {name: _take(getattr(self, name), rows) for name in _BY_ROW}
+        return replace(self, n_rows=len(rows), columns=columns, kept=kept, **others)
 
     @staticmethod
     def concat(batches: Sequence["Batch"]) -> "Batch":
@@ -114,12 +108,9 @@ class Batch:
             first,
             n_rows=sum(batch.n_rows for batch in batches),
             columns={name: _join([b.columns[name] for b in batches]) for name in first.columns},
-            labels=_join([batch.labels for batch in batches]),
-            weights=_join([batch.weights for batch in batches]),
             kept=stack([batch.kept for batch in batches], first.kept.column_names),
             unchecked=frozenset().union(*(batch.unchecked for batch in batches)),
-            dense=_join([batch.dense for batch in batches]),
-            truth=_join([batch.truth for batch in batches]),
+            **{name: _join([getattr(batch, name) for batch in batches]) for name in _BY_ROW},
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -29,6 +29,9 @@ from deciban.tables.values import UNNAMED
 
 Allowed = tuple[str, ...]
 Declared = Mapping[Any, Allowed] | Allowed | None
+#: By the position of each column, its cells and the kinds that it may take.
+Samples = dict[int, Sample]
+Kinds = dict[int, Allowed]
 Result = TypeVar("Result")
 
 #: A few different words are more likely the levels of a small example.
@@ -115,20 +118,15 @@ def infer_schema(
         samples, guesses = {}, dict.fromkeys(positions, Guess(("number", "category", "boolean")))
     if _is_one_vector(declared, guesses):
         features = tuple(names[at] for at in positions) if source.named or roles else None
-        column = Column(
-            "counts", "vector", True, width=len(positions), spread=True, features=features
-        )
+        width = len(positions)
+        column = Column("counts", "vector", True, width=width, spread=True, features=features)
         if declared == ("embedding",):
-            check_embedding_width(len(positions), source.name)
+            check_embedding_width(width, source.name)
             column = replace(column, name="embedding", kind="embedding")
         return Schema((column,), target, weight, source.named, order, unit, kind, source.related)
     check_width(len(positions), source.name)
-    speller = Speller(source)
-    columns = [
-        _column(source, samples.get(at), at, guesses[at], allowed.get(at), speller, notes)
-        for at in positions
-    ]
-    _explain(columns, [guesses[at] for at in positions], notes, complete)
+    columns = list(_columns(source, samples, guesses, allowed, notes))
+    _explain(columns, list(guesses.values()), notes, complete)
     _note_labels_among(columns, getattr(y, "name", None), notes)
     if header_is_data(source) and sum(c.traits.amount and c.name[-1].isdigit() for c in columns):
         notes.add(
@@ -157,12 +155,12 @@ def grown_schema(
     known |= Targets(source, y, None, Notes(), kind=schema.target_kind).roles
     positions = [at for at in range(len(source.names)) if at not in known]
     samples = _samples(source, source.sample, positions)
-    speller, grown = Speller(source), {}
+    grown = {}
     for at, guess in _guesses(source, samples, {}).items():
         if guess.kinds[0] == "ignore":
             continue
         if name := was_empty.get(at):
-            column = _column(source, samples[at], at, guess, None, speller, notes)
+            (column,) = _columns(source, samples, {at: guess}, {}, notes)
             grown[name] = replace(column, name=name)
             notes.add(f"Column {name!r} was empty so far, and is now read as {column.kind}.")
         elif len(samples[at].filled[0]) > 1:
@@ -215,9 +213,7 @@ def _sample(source: Source, targets: Targets, weighted: bool) -> Chunk:
     return Chunk(stack([p.data for p in parts], source.names)) if parts[0].is_table else parts[0]
 
 
-def _allowed(
-    source: Source, declared: Declared, positions: list[int], roles: set[int]
-) -> dict[int, Allowed]:
+def _allowed(source: Source, declared: Declared, positions: list[int], roles: set[int]) -> Kinds:
     if not isinstance(declared, Mapping):
         return dict.fromkeys(positions, declared) if declared else {}
     finder = Finder(source.names, source.name)
@@ -242,7 +238,7 @@ def _sparse_column(width: int, declared: Declared, notes: Notes) -> Column:
     return Column("counts", "vector", bool(declared), width=width, spread=True)
 
 
-def _samples(source: Source, head: Chunk, positions: list[int]) -> dict[int, Sample]:
+def _samples(source: Source, head: Chunk, positions: list[int]) -> Samples:
     """Each column's cells, from all over the source if its first rows may be unlike the rest."""
     samples = {at: Sample(source, head.column(at), at) for at in positions}
     samples |= source.survey.judged if source.survey else {}
@@ -262,15 +258,12 @@ def _is_plain(sample: Sample) -> bool:
     first = sample.cells[:40].to_pylist()
     if pa.types.is_floating(sample.cells.type):
         return any(cell and cell % 1 > 0 for cell in first)
-    found = {
-        x for x in first if isinstance(x, str) and (x.count(" ") > 5 or _FRACTION.fullmatch(x))
-    }
+    strings = {cell for cell in first if isinstance(cell, str)}
+    found = [cell for cell in strings if cell.count(" ") > 5 or _FRACTION.fullmatch(cell)]
     return len(found) > len(first) / 2
 
 
-def _guesses(
-    source: Source, samples: dict[int, Sample], allowed: dict[int, Allowed]
-) -> dict[int, Guess]:
+def _guesses(source: Source, samples: Samples, allowed: Kinds) -> dict[int, Guess]:
     guesses = {}
     for at, sample in samples.items():
         kinds = allowed.get(at, ())
@@ -318,26 +311,23 @@ def _is_one_vector(declared: Declared, guesses: dict[int, Guess]) -> bool:
     return numeric and not {"number", "boolean"} & set(declared)
 
 
-def _column(
-    source: Source,
-    sample: Sample | None,
-    position: int,
-    found: Guess,
-    allowed: Allowed | None,
-    speller: Speller,
-    notes: Notes,
-) -> Column:
-    name, declared = source.names[position], bool(allowed)
-    kind = next((k for k in found.kinds if k in allowed), allowed[0]) if allowed else found.kinds[0]
-    traits = KINDS[kind]
-    if found == EMPTY and not declared:
-        return Column(name, kind, empty=True)
-    if traits.stored != "numbers":
-        cells = sample or Sample(source, source.sample.column(position), position)
-        return traits.describe(Column(name, kind, declared), cells, notes)
-    asked = traits.continuous and traits.question
-    spelling = speller.spelling(position, asked, sample.cells) if asked and sample else None
-    return Column(name, kind, declared, spelling)
+def _columns(
+    source: Source, samples: Samples, guesses: dict[int, Guess], allowed: Kinds, notes: Notes
+) -> Iterator[Column]:
+    speller = Speller(source)
+    for at, found in guesses.items():
+        kinds, sample = allowed.get(at) or found.kinds, samples.get(at)
+        kind = next((kind for kind in found.kinds if kind in kinds), kinds[0])
+        column, traits = Column(source.names[at], kind, bool(allowed.get(at))), KINDS[kind]
+        if found == EMPTY and not column.declared:
+            yield replace(column, empty=True)
+        elif traits.stored != "numbers":
+            cells = sample or Sample(source, source.sample.column(at), at)
+            yield traits.describe(column, cells, notes)
+        elif sample and traits.continuous and traits.question:
+            yield replace(column, spelling=speller.spelling(at, traits.question, sample.cells))
+        else:
+            yield column
 
 
 def _note_labels_among(columns: list[Column], name: Any, notes: Notes) -> None:

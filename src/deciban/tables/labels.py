@@ -49,9 +49,7 @@ def as_known(labels: Sequence[Any], classes: Sequence[Any]) -> list[Any]:
     [0, 1, 2]
     """
     known = {label: label for label in classes if isinstance(label, int | float)}
-    return [
-        known.get(label, label) if isinstance(label, int | float) else label for label in labels
-    ]
+    return [known.get(x, x) if isinstance(x, int | float) else x for x in labels]
 
 
 def encode_labels(cells: Any) -> Coded:
@@ -62,10 +60,8 @@ def encode_labels(cells: Any) -> Coded:
             raise DecibanError(COMPLEX)
         if isinstance(value, float) and math.isinf(value):
             raise DecibanError("Input y contains infinity, which is not a class. Drop those rows.")
-    values = [
-        None if is_missing(value) or (isinstance(value, str) and not value.strip()) else value
-        for value in coded.values
-    ]
+    blank = (is_missing(x) or (isinstance(x, str) and not x.strip()) for x in coded.values)
+    values = [None if gap else x for x, gap in zip(coded.values, blank, strict=True)]
     return coded.recode(values, [label_key(value) for value in values])
 
 
@@ -137,10 +133,9 @@ def other_kind(classes: Sequence[Any]) -> str | None:
             f"The {len(classes):,} classes are all numbers, whose order the model does not know. "
             f"If they are amounts or grades, use {AS_AMOUNT}."
         )
+    texts = [label for label in some if type(label) is str]
     for mark in "|;,":
-        parts = {
-            x: [part.strip("[]'\" ") for part in x.split(mark)] for x in some if type(x) is str
-        }
+        parts = {x: [part.strip("[]'\" ") for part in x.split(mark)] for x in texts}
         lists = [label for label, own in parts.items() if len(own) > 1]
         alone = {own[0] for own in parts.values() if len(own) == 1}
         if len(lists) > 1 and sum(set(parts[label]) <= alone for label in lists) > len(lists) / 4:

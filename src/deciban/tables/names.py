@@ -76,11 +76,8 @@ class Finder:
         found = {name: self.find(name) for name in wanted}
         # Where a model has both "a" and "A", one column cannot serve for the two.
         claimed = {self._exact.get(name) for name in wanted}
-        positions = {
-            name: at
-            for name, at in found.items()
-            if at is not None and (name in self._exact or at not in claimed)
-        }
+        taken = {name for name, at in found.items() if at in claimed and name not in self._exact}
+        positions = {name: at for name, at in found.items() if at is not None and name not in taken}
         if absent := [name for name in wanted if name not in positions]:
             raise DecibanError(
                 f"The column{'s' * (len(absent) > 1)} {listing(absent)} cannot be found in "
@@ -124,7 +121,6 @@ def header_hint(source: Source, by_position: bool = False) -> str:
     if source.headed and (by_position or header_is_data(source)):
         return f"{source.hint} If the first row is data, add --no-header (header=False in Python)."
     if source.headed and len(source.names) == 1:
-        return (
-            f"{source.hint} If there are more columns, name what separates them with --delimiter."
-        )
+        remedy = "If there are more columns, name what separates them with --delimiter."
+        return f"{source.hint} {remedy}"
     return source.hint

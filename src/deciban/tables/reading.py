@@ -62,11 +62,8 @@ class Reading:
             self._positions = _match(source, schema, self._targets.roles, notes)
         columns = [Column(n, "number") if schema.spread else schema[n] for n in self._positions]
         # The numbers of a matrix stay in it, and every other column is typed by itself.
-        self._dense = {
-            column.name: self._positions[column.name]
-            for column in columns
-            if column.traits.amount and not source.sample.is_table
-        }
+        dense = [] if source.sample.is_table else [c.name for c in columns if c.traits.amount]
+        self._dense = {name: self._positions[name] for name in dense}
         self._columns = [column for column in columns if column.name not in self._dense]
         speller = Speller(source)
         self._origins = {c.name: self._origin(c, speller) for c in self._columns}
@@ -141,9 +138,8 @@ class Reading:
     def _without_blanks(self, chunk: Chunk) -> Chunk:
         rows = np.flatnonzero(~chunk.blank_rows())
         note = f"Skipped {{n}} blank row{{s}} in {self.source.name}."
-        self._notes.count(
-            ("blank", self.source.name), chunk.n_rows - len(rows), note, False, chunk.start
-        )
+        n_blank = chunk.n_rows - len(rows)
+        self._notes.count(("blank", self.source.name), n_blank, note, False, chunk.start)
         return chunk if len(rows) == chunk.n_rows else chunk.take(rows)
 
     def _column(self, chunk: Chunk, column: Column) -> Any:
@@ -153,9 +149,8 @@ class Reading:
         origin = self._origins[column.name]
         if codes := self.source.codes.get(self.source.names[self._positions[column.name]]):
             array = _as_trained(array, column, codes)
-        return column.traits.cast(
-            array, replace(origin, start=chunk.start) if chunk.start else origin
-        )
+        origin = replace(origin, start=chunk.start) if chunk.start else origin
+        return column.traits.cast(array, origin)
 
     def _matrix(self, chunk: Chunk) -> arrays.Floats:
         data = chunk.data.toarray() if chunk.is_sparse else chunk.data
@@ -203,10 +198,8 @@ def _match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dic
     free = [position for position in range(len(source.names)) if position not in roles]
     unweighted = [name for name in schema.order if name != schema.weight]
     # A file may still hold the target. A matrix with a column too many is a mistake.
-    layouts = (
-        [inputs, schema.order, unweighted] if source.sample.is_table and not roles else [inputs]
-    )
-    for layout in layouts:
+    may_hold_target = source.sample.is_table and not roles
+    for layout in [inputs, schema.order, unweighted] if may_hold_target else [inputs]:
         if len(layout) == len(free):
             positions = dict(zip(layout, free, strict=True))
             return {name: positions[name] for name in used}

@@ -15,17 +15,8 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.kernels.arrays import byte_lengths
-from deciban.tables.arrays import (
-    Indices,
-    Mask,
-    decoded,
-    from_numpy,
-    is_number,
-    is_string,
-    plain,
-    to_mask,
-    whole,
-)
+from deciban.tables import arrays
+from deciban.tables.arrays import Indices, Mask, from_numpy, whole
 from deciban.tables.notes import Notes
 from deciban.tables.related_schema import Relation
 from deciban.tables.values import as_text
@@ -80,7 +71,7 @@ class Chunk:
         """Which rows of a table have no cell at all."""
         blank = np.full(self.n_rows, self.is_table and all(c.null_count for c in self.data.columns))
         for column in self.data.columns if blank.any() else ():
-            blank &= to_mask(column.is_null())
+            blank &= arrays.to_mask(column.is_null())
         return blank
 
     def slice(self, first: int, n_rows: int) -> "Chunk":
@@ -147,7 +138,7 @@ class Survey:
             self._thin()
         for at, found in self.distinct.items():
             if sum(map(len, found)) < SAMPLE_ROWS:
-                cells = whole(decoded(rows.column(at)).drop_null())
+                cells = whole(arrays.decoded(rows.column(at)).drop_null())
                 found.append(cells[:1] if pa.types.is_nested(cells.type) else cells.unique())
 
     def _thin(self) -> None:
@@ -281,7 +272,7 @@ class MemorySource(Source):
         marks = np.linspace(0, self.n_rows, min(_ROWS_WEIGHED, self.n_rows) + 1).round().astype(int)
         work = np.full(len(marks) - 1, 8.0 * len(self.names))
         for column in self._whole.data.columns if self._whole.is_table else ():
-            if is_string(column.type) and column.nbytes > _LONG_CELL * self.n_rows:
+            if arrays.is_string(column.type) and column.nbytes > _LONG_CELL * self.n_rows:
                 work += np.concatenate(list(map(byte_lengths, column.chunks)))[marks[:-1]]
         done = np.append(0, np.cumsum(work * np.diff(marks)))
         edges = np.interp(np.linspace(0, done[-1], n_slices + 1), done, marks)
@@ -324,7 +315,7 @@ class Positions(Sequence[str]):
 
 def table(columns: Iterable[pa.Array], names: Iterable[str]) -> pa.Table:
     """An Arrow table whose columns all have common layouts."""
-    return pa.Table.from_arrays([plain(column) for column in columns], names=list(names))
+    return pa.Table.from_arrays([arrays.plain(column) for column in columns], names=list(names))
 
 
 def stack(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
@@ -339,7 +330,7 @@ def stack(tables: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
 def join(pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
     """Pieces of a column, end to end. If their types differ, it is numbers or else text."""
     kinds = {piece.type for piece in pieces} - {pa.null()}
-    if len(kinds) > 1 and not all(map(is_number, kinds)):
+    if len(kinds) > 1 and not all(map(arrays.is_number, kinds)):
         return pa.chunked_array([as_text(piece) for piece in pieces])
     kind = pa.float64() if len(kinds) > 1 else next(iter(kinds), pa.null())
     return pa.chunked_array([whole(piece.cast(kind, safe=False)) for piece in pieces], kind)

@@ -12,9 +12,10 @@ from typing import Any, ClassVar
 import msgspec
 import numpy as np
 import pyarrow as pa
+from msgspec import structs
 
 from deciban.errors import DecibanError, DecibanTypeError
-from deciban.tables.arrays import Coded
+from deciban.tables.arrays import Coded, encode_values
 from deciban.tables.kinds.base import Origin
 from deciban.tables.labels import label_key
 from deciban.tables.names import locate
@@ -104,9 +105,7 @@ class Tags(msgspec.Struct, frozen=True, tag="tags"):
         if isinstance(cells, np.ndarray) and cells.dtype.kind in "cf":
             labels()  # It refuses infinities and complex numbers.
         cells = cells.to_pylist() if isinstance(cells, pa.Array | pa.ChunkedArray) else cells
-        codes: dict[str, int] = {}
-        found = [codes.setdefault(_spelled(cell), len(codes)) for cell in cells]
-        return Coded(np.array(found, np.int32), list(codes))
+        return Coded(*encode_values(list(map(_spelled, cells))))
 
     def classes(self, found: Coded, notes: Notes) -> tuple[Coded, Coded]:
         """Each row's cell, and the class that every row has."""
@@ -117,16 +116,15 @@ class Tags(msgspec.Struct, frozen=True, tag="tags"):
         plain = re.sub(_ENCLOSED, "", "".join(cell for cell in cells if _listed(cell) is None))
         separator = self.separator or next((x for x in SEPARATORS if x in plain), SEPARATORS[0])
         integers = not plain and all(type(x) is int for c in cells for x in _listed(c) or ())
-        kind = msgspec.structs.replace(
-            self, separator=separator, integers=self.integers or integers, is_settled=True
-        )
+        integers |= self.integers
+        kind = structs.replace(self, separator=separator, integers=integers, is_settled=True)
         rows = [keys for cell in cells if (keys := kind._keys(cell))]
         if self.listed or self.is_settled or len(widths := set(map(len, rows))) != 1:
             return kind
         if widths == {1} or not all(key in ("0", "1", "false", "true") for r in rows for key in r):
             return kind
         listed = tuple(map(str, range(widths.pop())))
-        return msgspec.structs.replace(kind, listed=listed, integers=True, indicators=True)
+        return structs.replace(kind, listed=listed, integers=True, indicators=True)
 
     def _keys(self, cell: str) -> list[str]:
         if (items := _listed(cell)) is None:
@@ -205,10 +203,9 @@ def as_matrix(y: Any, kind: Tags) -> tuple[Any, list[str] | None] | None:
 
 def joined(columns: dict[str, pa.Array]) -> list[str]:
     """Several columns as one cell for each row. Flags give their column's name as the tag."""
-    coded = {name: distinct_text(cells) for name, cells in columns.items()}
-    marks = {
-        canonical(x.strip()).lower() for c in coded.values() for x in c.values if not is_gap(x)
-    }
+    coded = {name: distinct_text(array) for name, array in columns.items()}
+    cells = (cell for column in coded.values() for cell in column.values)
+    marks = {canonical(cell.strip()).lower() for cell in cells if not is_gap(cell)}
     are_flags = marks <= _FLAGS.keys()
     rows: list[list[Any]] = [[] for _ in next(iter(coded.values())).codes]
     for name, column in coded.items():
@@ -255,9 +252,9 @@ def _items(value: Any) -> list[Any]:
 
 def _listed(cell: str) -> list[Any] | None:
     """The items of a list as JSON, Python, numpy, R or PostgreSQL writes it, if the cell is one."""
-    cell = (
-        cell[1:] if cell.startswith('c("') else "[]" if cell in ("set()", "character(0)") else cell
-    )
+    if cell in ("set()", "character(0)"):
+        return []
+    cell = cell[1:] if cell.startswith('c("') else cell
     if (brackets := cell[:1] + cell[-1:]) not in ("[]", "{}", "()"):
         return None
     # numpy writes no commas.

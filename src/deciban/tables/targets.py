@@ -69,29 +69,25 @@ class Targets:
         if source.n_rows is not None:
             self.check_length(source.n_rows)
         weight = "sample_weight" if self.weight is None else source.names[self.weight]
-        at, place = self.weight, f"column {weight!r} of {source.name}"
+        place, answer = f"column {weight!r} of {source.name}", Speller(source).answer
         self._origin = Origin(Column(weight, "number"), place, Notes(), tolerated=sys.maxsize)
-        if at is not None:
-            answer = partial(Speller(source).answer, at, DECIMAL_MARK)
-            self._origin = replace(self._origin, answer=answer)
+        if self.weight is not None:
+            self._origin.answer = partial(answer, self.weight, DECIMAL_MARK)
         self._what = "y" if self.target is None else f"the target {source.names[self.target]!r}"
         place = "y" if self.target is None else f"{self._what} of {source.name}"
-        self._of_target = Origin(
-            Column("y", "number"), place, notes, tolerated=100 * source.is_part
-        )
+        self._of_target = Origin(Column("y", "number"), place, notes)
+        self._of_target.tolerated = 100 * source.is_part
         if self.target is not None and kind:
-            answer = partial(Speller(source).answer, self.target, DECIMAL_MARK, kind.spelling)
-            self._of_target = replace(self._of_target, answer=answer)
+            self._of_target.answer = partial(answer, self.target, DECIMAL_MARK, kind.spelling)
         self._seen: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def _one_dimensional(self, values: Any, what: str) -> Any:
         """Something that can be sliced: a list, a numpy array or an Arrow array."""
         if isinstance(values, list | tuple | range):
-            if len(values) and isinstance(values[0], list | np.ndarray):
-                values = np.array(values, object)
-            else:
+            if not (len(values) and isinstance(values[0], list | np.ndarray)):
                 return values
+            values = np.array(values, object)
         elif isinstance(values, pa.Array | pa.ChunkedArray):
             return arrays.plain(values)
         elif isinstance(values, Mapping) or not hasattr(values, "__array__"):
@@ -145,12 +141,9 @@ class Targets:
             rows = np.flatnonzero(wanted if weights is None else wanted & (weights != 0))
             # As one class, they can be sampled as labelled rows are.
             return chunk.take(rows), Coded(np.zeros(len(rows), np.int32), [UNLABELLED]), None
-        self._notes.count(
-            (UNLABELLED, self._source.name),
-            int(np.count_nonzero(absent)),
-            f"Skipped {{n}} row{{s}} without a label in {self._source.name}.",
-            part=chunk.start,
-        )
+        note = f"Skipped {{n}} row{{s}} without a label in {self._source.name}."
+        n_absent = int(np.count_nonzero(absent))
+        self._notes.count((UNLABELLED, self._source.name), n_absent, note, part=chunk.start)
         if weights is not None:
             wanted &= weights > 0
         if not wanted.all():
@@ -230,9 +223,7 @@ class Targets:
                 )
                 break
         gaps = ("", *self._gaps) if self._untyped else ("",)
-        values = [
-            None if value in gaps else unicodedata.normalize("NFC", value) for value in trimmed
-        ]
+        values = [None if x in gaps else unicodedata.normalize("NFC", x) for x in trimmed]
         return coded.recode(values, [label_key(value) for value in values])
 
     def _weights(self, chunk: Chunk, labelled: arrays.Mask) -> Floats | None:

@@ -258,9 +258,7 @@ def _numbers(cells: Sequence[Any], dtype: type) -> pa.Array:
 
 
 def _lists(cells: Sequence[Any]) -> pa.Array:
-    lists = [
-        () if c is None else np.atleast_1d(c).tolist() if hasattr(c, "ndim") else c for c in cells
-    ]
+    lists = [np.atleast_1d(c).tolist() if hasattr(c, "ndim") else c or () for c in cells]
     items = _from_objects(list(chain.from_iterable(lists)))
     if arrays.is_number(items.type):
         items = items.cast(pa.float64(), safe=False)

@@ -12,21 +12,12 @@ from typing import Any
 import pyarrow as pa
 
 from deciban.errors import listing
-from deciban.tables import arrays
+from deciban.tables import arrays, values
 from deciban.tables.arrays import Coded
 from deciban.tables.kinds.base import Column, Guess, Kind, Origin, Sample, Unusual
 from deciban.tables.kinds.text import Text
 from deciban.tables.notes import Notes, quote
-from deciban.tables.values import (
-    BOOLEANS,
-    LEVEL_GAPS,
-    UNNAMED,
-    canonical,
-    distinct_text,
-    is_gap,
-    likeness,
-    spell,
-)
+from deciban.tables.values import BOOLEANS, LEVEL_GAPS, UNNAMED, distinct_text, is_gap, spell
 
 _NUMERAL = re.compile(r"[-+]?(?:[0-9]{1,40}\.?[0-9]*|\.[0-9]+)(?:[eE][-+][0-9][0-9]?)?")
 _ODD = re.compile(r"[-+.0]|1$|\d+\D")  # Plain words and integers have only one spelling.
@@ -123,12 +114,12 @@ def level(cell: str | None, gaps: tuple[str, ...]) -> str | None:
     text = cell.strip() if cell else ""
     if text[:2] == '="' and text[-1] == '"':  # How exports keep Excel from dropping zeros.
         text = text[2:-1]
-    return canonical(text) if text and text not in gaps else None
+    return values.canonical(text) if text and text not in gaps else None
 
 
-def level_gaps(values: list[str]) -> tuple[str, ...]:
+def level_gaps(cells: list[str]) -> tuple[str, ...]:
     """The marks that mean a gap among these levels. Beside "EU" or "ZA", "NA" is a place."""
-    others = {value.strip() for value in values} - {"", *LEVEL_GAPS}
+    others = {cell.strip() for cell in cells} - {"", *LEVEL_GAPS}
     codes = all(re.fullmatch("[A-Z]{2,5}", value) for value in others)
     if others and codes and not any(value.lower() in BOOLEANS for value in others - {"NO", "ON"}):
         return tuple(mark for mark in LEVEL_GAPS if mark != "NA")
@@ -207,7 +198,7 @@ def _aliases(levels: Collection[str]) -> tuple[tuple[str, str], ...]:
 def _note_slips(levels: list[str], name: str, notes: Notes) -> None:
     seen: dict[str, str] = {}
     for value in levels:
-        if (first := seen.setdefault(likeness(value), value)) != value:
+        if (first := seen.setdefault(values.likeness(value), value)) != value:
             notes.add(
                 f"In column {name!r}, {quote(first)} and {quote(value)} differ only in letter "
                 "case, spaces or a full stop, but are separate levels."

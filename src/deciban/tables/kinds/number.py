@@ -171,9 +171,7 @@ class Number(Scalar):
         sort = type(cell)
         if sort is float and cell - cell == 0:
             return cell  # type: ignore[no-any-return]
-        if (sort is int and -1e300 < cell < 1e300) or (
-            isinstance(cell, float) and cell - cell == 0
-        ):
+        if (sort is int or isinstance(cell, float)) and -1e300 < cell < 1e300:
             return float(cell)
         if cell is None or (isinstance(cell, float) and cell != cell):
             return None

@@ -45,9 +45,8 @@ class Scalar(Kind):
         coded = distinct_text(cells)
         values = self._settled(readings(self.parse, coded.values), coded, at)
         strays = [i for i in np.flatnonzero(np.isnan(values)) if not is_gap(coded.values[i])]
-        n, first = (
-            (int(coded.counts()[strays].sum()), coded.values[strays[0]]) if strays else (0, "")
-        )
+        first = coded.values[strays[0]] if strays else ""
+        n = int(coded.counts()[strays].sum()) if strays else 0
         return np.append(values, np.nan)[coded.codes], n, first
 
     def checked(self, read: Read, at: Origin) -> Read:
@@ -81,13 +80,9 @@ class Scalar(Kind):
                 f"{read + unread:,} cells, such as {quote(example)}. {remedy}, or train with "
                 f"--column {at.column.name + '=category'!r} (columns= in Python)."
             )
-        at.notes.count(
-            ("unreadable", at.place),
-            n,
-            f"Took {{n}} cell{{s}} in {at.place} as missing, for not being a "
-            f"{self.name}{how}, such as {quote(example)}.",
-            part=at.start,
-        )
+        note = f"Took {{n}} cell{{s}} in {at.place} as missing, for not being a {self.name}{how}"
+        note += f", such as {quote(example)}."
+        at.notes.count(("unreadable", at.place), n, note, part=at.start)
 
     def _settled(self, both: Floats, coded: Coded, at: Origin) -> Floats:
         """The reading that the column takes, of each distinct cell."""
@@ -102,14 +97,10 @@ class Scalar(Kind):
         values, others = both[:, choice], both[:, 1 - choice]
         contrary = np.isnan(values) & ~np.isnan(others)
         if contrary.any() and (answer.choice is not None or min(votes(both))):
-            at.notes.count(
-                ("contrary", at.place),
-                coded.counts()[contrary].sum(),
-                f"Read {{n}} cell{{s}} in {at.place} with {self.question.meanings[1 - choice]}, "
-                f"unlike the rest, such as {quote(cells[contrary.argmax()])}.",
-                lost=False,
-                part=at.start,
-            )
+            n, meaning = coded.counts()[contrary].sum(), self.question.meanings[1 - choice]
+            note = f"Read {{n}} cell{{s}} in {at.place} with {meaning}, unlike the rest, "
+            note += f"such as {quote(cells[contrary.argmax()])}."
+            at.notes.count(("contrary", at.place), n, note, lost=False, part=at.start)
         return np.where(contrary, others, values)
 
     def justify(
@@ -119,9 +110,8 @@ class Scalar(Kind):
         question, answer = self.question, at.answer()
         assert question
         unsure = [cell for cell in cells if not question.presumed(cell)]
-        if contradicted or (
-            answer.choice is None and (unsure or (answer.continental and not lenient))
-        ):
+        doubtful = unsure or (answer.continental and not lenient)
+        if contradicted or (answer.choice is None and doubtful):
             raise DecibanError(
                 f"Cannot tell whether {quote((unsure or cells)[0])} in {at.place} is written with "
                 f"{', or with '.join(question.meanings)}. Settle it with {question.remedy}."

@@ -48,16 +48,11 @@ DIGITS, JOINER = "([0-9]+)", "_"
 _DIGITS = re.compile(DIGITS)
 _MAILBOX = r"[^\s@<>]+@[\w-]+(?:\.[\w-]+)+"
 _ADDRESS = re.compile(
-    "|".join(
-        [
-            r"[a-z][a-z0-9+.-]*://\S+",
-            r"(?:[\w-]+\.)+[a-z][a-z0-9]+(?::\d+)?(?:[/?#]\S*)?",  # A host, or a file's name.
-            rf"{_MAILBOX}|[^<>@]*<{_MAILBOX}>",
-            r"(?:[a-z]:|~|\.\.?)?[/\\]\S.*",
-            r"(?:[\w.-]+[/\\])+[\w. -]+\.[a-z][a-z0-9]*|(?=.*[a-z])(?:[\w.-]+[/\\]){2,}[\w.-]*",
-        ]
-    ),
-    re.IGNORECASE,
+    r"(?i)[a-z][a-z0-9+.-]*://\S+"
+    r"|(?:[\w-]+\.)+[a-z][a-z0-9]+(?::\d+)?(?:[/?#]\S*)?"  # A host, or a file's name.
+    rf"|{_MAILBOX}|[^<>@]*<{_MAILBOX}>"
+    r"|(?:[a-z]:|~|\.\.?)?[/\\]\S.*"
+    r"|(?:[\w.-]+[/\\])+[\w. -]+\.[a-z][a-z0-9]*|(?=.*[a-z])(?:[\w.-]+[/\\]){2,}[\w.-]*"
 )
 _MOST_LEVELS = 30
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.csv as pv
 
 from deciban.errors import DecibanError, listing
 from deciban.tables.arrays import from_strings
@@ -18,14 +18,7 @@ from deciban.tables.names import distinct_names
 from deciban.tables.output import unescaped
 from deciban.tables.source import Chunk, Options, Source, stack
 from deciban.tables.sources.file import BLOCK, File
-from deciban.tables.sources.layout import (
-    HEAD_ROWS,
-    Dialect,
-    Layout,
-    check_lines,
-    find_layout,
-    note_header,
-)
+from deciban.tables.sources.layout import HEAD_ROWS, Dialect, Layout, check_lines, find_layout
 
 # Each column of a chunk has a fixed cost, so wide files are read in larger blocks.
 _BLOCK_PER_COLUMN = 8 << 10
@@ -50,20 +43,18 @@ class DelimitedSource(Source):
             if (n_lines := head.count("\n")) < 10 * HEAD_ROWS:
                 head = "".join(line for _, line in islice(file.lines(), n_lines + 3))
         try:
-            layout = find_layout(head, options, self.name)
+            layout = find_layout(head, self)
         except csv.Error as error:
             raise cell_too_long(f"the first lines of {self.name}") from error
         if layout is None:
             raise file.empty()
         self.options = replace(options, delimiter=layout.dialect.delimiter)
-        note_header(self, layout.titles, layout.height)
         self._layout, self._first_line = layout, head.count("\n", 0, layout.start) + 1
         names = unescaped(from_strings(layout.names)).to_pylist()
         self.names = distinct_names(map(str.strip, names), self.name, self.notes)
         if layout.kinds:
-            self.kinds = {
-                n: kind for n, kind in zip(self.names, layout.kinds, strict=False) if kind
-            }
+            pairs = zip(self.names, layout.kinds, strict=False)
+            self.kinds = {name: kind for name, kind in pairs if kind}
             unused = [name for name, kind in self.kinds.items() if kind == "ignore"]
             roles = f" By them, {listing(unused)} cannot be learned from unless declared."
             self.notes.add(f"Read Orange's types and roles in {self.name}.{roles * bool(unused)}")
@@ -136,21 +127,14 @@ class _Records:
         names, data = self._source.names, text.encode()
         if not text:
             return stack([], names)
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=len(data) + 1
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self._dialect.delimiter, ignore_empty_lines=self._width > 1
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
+        read = pv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1)
+        mark = self._dialect.delimiter
+        parse = pv.ParseOptions(delimiter=mark, ignore_empty_lines=self._width > 1)
+        types = dict.fromkeys(names, pa.string())
+        convert = pv.ConvertOptions(
+            check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True
         )
+        return pv.read_csv(pa.BufferReader(data), read, parse, convert)
 
     def _as_it_is(self, text: str) -> tuple[pa.Table, int] | None:
         """The first rows and their length, if they need no mending. In most files none does."""

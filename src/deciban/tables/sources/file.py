@@ -117,9 +117,8 @@ class File:
         )
 
     def empty(self) -> DecibanError:
-        return EmptyFileError(
-            f"There is nothing in {self.name}: it is empty. Give a file with rows."
-        )
+        message = f"There is nothing in {self.name}: it is empty. Give a file with rows."
+        return EmptyFileError(message)
 
     def not_text(self, error: UnicodeError | None = None) -> DecibanError:
         found = ""

@@ -115,12 +115,10 @@ class ShardedSource(Source):
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
         start = 0
         for index, shard in chain([self._first], self._shards(self._first[0] + 1)):
-            positions = self._match(shard)
+            found = self._match(shard)
             for chunk in shard.chunks():
                 absent = pa.nulls(chunk.n_rows)
-                columns = [
-                    chunk.column(positions[n]) if n in positions else absent for n in self._names
-                ]
+                columns = [chunk.column(found[n]) if n in found else absent for n in self._names]
                 columns += [pa.repeat(cells[index], chunk.n_rows) for cells in self._partitions]
                 progress = (index + (chunk.progress or 0)) / len(self._paths)
                 yield Chunk(table(columns, self.names), start, progress)
@@ -136,11 +134,8 @@ class ShardedSource(Source):
         wanted = [n for n in self._names if not n.startswith(UNNAMED) or n in shard.names]
         hint = f" Every file in {self.name} must have the columns of the first."
         positions = Finder(shard.names, shard.name).find_all(wanted, hint)
-        taken = set(positions.values())
-        extra = [
-            n for i, n in enumerate(shard.names) if i not in taken and not n.startswith(UNNAMED)
-        ]
-        if extra:
+        taken = {shard.names[at] for at in positions.values()}
+        if extra := [n for n in shard.names if n not in taken and not n.startswith(UNNAMED)]:
             note = f"Left out {listing(extra)}, which the first file in {self.name} does not have."
             self.notes.add(note, lost=True)
         return positions

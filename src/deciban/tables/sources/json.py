@@ -79,10 +79,8 @@ class JsonSource(SpooledSource):
     def _table(self, rows: list[dict[str, Any]]) -> pa.Table:
         names = dict.fromkeys(chain(self.names[:1], chain.from_iterable(rows)))
         check_width(len(names), self.name)
-        columns = [
-            from_values(list(map(dict.get, rows, repeat(name))), self.options.decimal)
-            for name in names
-        ]
+        cells = (list(map(dict.get, rows, repeat(name))) for name in names)
+        columns = [from_values(column, self.options.decimal) for column in cells]
         return table(columns, [name.encode(errors="replace").decode() for name in names])
 
 

@@ -14,7 +14,7 @@ from deciban.tables.kinds.number import is_numeral
 from deciban.tables.limits import MAX_COLUMNS
 from deciban.tables.names import check_width
 from deciban.tables.notes import quote
-from deciban.tables.source import Options, Source
+from deciban.tables.source import Source
 from deciban.tables.values import fold, is_gap
 
 # In a tie the comma loses, since it is also a decimal mark and punctuation.
@@ -60,23 +60,21 @@ class Layout:
     """The rows of data begin at character `start`. `header_line` is the header's first row."""
 
     dialect: Dialect
-    titles: list[list[str]]
     names: list[str]
     header_line: str
     start: int
-    height: int = 1
     #: The kind of each column, where the file declares any.
     kinds: list[str | None] | None = None
 
 
-def find_layout(head: str, options: Options, name: str) -> Layout | None:
+def find_layout(head: str, source: Source) -> Layout | None:
     """The layout of a file that begins so, or None if it has no cells."""
-    declared = _SEP_LINE.match(head)
+    options, declared = source.options, _SEP_LINE.match(head)
     skipped = declared.end() if declared else 0
     head = head[skipped:]
     delimiter = options.delimiter or (declared[1] if declared else None)
     delimiter = delimiter or find_delimiter(head[:_JUDGED], options.header)
-    check_lines(head, delimiter, name)
+    check_lines(head, delimiter, source.name)
     dialect = _dialect(head, delimiter)
     lines = io.StringIO(head)
     rows, ends = list[list[str]](), [0]
@@ -94,7 +92,8 @@ def find_layout(head: str, options: Options, name: str) -> Layout | None:
     if not options.header:
         at = next(i for i, row in enumerate(rows) if len(row) > 1 or (row and width == 1))
         names = [str(position) for position in range(max(width, len(rows[at])))]
-        return Layout(dialect, rows[:at], names, "", skipped + ends[at])
+        note_header(source, rows[:at], 0)
+        return Layout(dialect, names, "", skipped + ends[at])
     at, end, names = find_header(rows)
     line = head[ends[at] : ends[at + 1]]
     while len(names) > width and not names[-1].strip():
@@ -104,15 +103,8 @@ def find_layout(head: str, options: Options, name: str) -> Layout | None:
     kinds = None
     if dialect.delimiter == "\t" and len(rows) > at + 2:
         kinds = declared_kinds(rows[at + 1], rows[at + 2])
-    return Layout(
-        dialect,
-        rows[:at],
-        names,
-        line,
-        skipped + ends[at + 3 if kinds else end],
-        1 if kinds else end - at,
-        kinds,
-    )
+    note_header(source, rows[:at], 1 if kinds else end - at)
+    return Layout(dialect, names, line, skipped + ends[at + 3 if kinds else end], kinds)
 
 
 def check_lines(text: str, delimiter: str, name: str) -> None:
@@ -141,14 +133,9 @@ def find_delimiter(head: str, has_header: bool = True) -> str:
         if runs and not _is_one_column(rows, delimiter, has_header):
             support[delimiter] = max(runs), _usual_width(rows)[1]
             # A comma in a cell such as -6,50 is no rival to the marks around that cell.
-            lines = (
-                [
-                    delimiter.join("0" if "," in x and is_numeral(x) else x for x in row)
-                    for row in rows
-                ]
-                if delimiter != ","
-                else lines
-            )
+            if delimiter != ",":
+                cells = (("0" if "," in x and is_numeral(x) else x for x in row) for row in rows)
+                lines = list(map(delimiter.join, cells))
     return max(support, key=support.__getitem__, default=NO_DELIMITER)
 
 

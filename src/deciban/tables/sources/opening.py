@@ -13,15 +13,8 @@ from typing import Any
 from deciban.errors import DecibanError
 from deciban.tables.related import Related, RelatedSource
 from deciban.tables.source import Options, Source, path_name
-from deciban.tables.sources import database, mail
+from deciban.tables.sources import database, folder, mail
 from deciban.tables.sources.file import File, absent, codec, suffix
-from deciban.tables.sources.folder import (
-    FolderSource,
-    ShardedSource,
-    files_under,
-    natural,
-    partition,
-)
 from deciban.tables.sources.lines import cell_pattern
 from deciban.tables.sources.memory import from_memory
 
@@ -41,14 +34,7 @@ _MAGIC = {
 _FASTTEXT = re.compile(r"\s*(__label__[^\s,;]+[^\S\n]|.*[^\S\n]__label__[^\s,;]+\n)")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _ARFF = re.compile(r"(\s*+%.*+)*+\s*@relation\s", re.IGNORECASE)
-_DELIMITER_NAMES = {
-    "\\t": "\t",
-    "tab": "\t",
-    "space": " ",
-    "comma": ",",
-    "semicolon": ";",
-    "pipe": "|",
-}
+_DELIMITERS = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
 def as_source(X: Any) -> Source:
@@ -82,8 +68,15 @@ def read(
     From a database's file or URL come the rows of a `query` or a `table`. Each of the `related`
     tables adds columns that summarise it, and `path` may then be a table in memory.
     """
-    delimiter = delimiter and _DELIMITER_NAMES.get(delimiter, delimiter)
-    options = _checked(Options(encoding, sheet, bool(header), delimiter, decimal, day_first))
+    mark = delimiter and _DELIMITERS.get(delimiter, delimiter)
+    codec(encoding)
+    if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+        raise DecibanError(
+            f"The delimiter cannot be {mark!r}. Give --delimiter one ASCII character, or 'tab'."
+        )
+    if decimal not in (None, ".", ","):
+        raise DecibanError(f"The decimal mark cannot be {decimal!r}. Give '.' or ','.")
+    options = Options(encoding, sheet, bool(header), mark, decimal, day_first)
     if related and not isinstance(path, str | os.PathLike):
         return RelatedSource(as_source(path), related, as_source)
     name = path_name(path, "Pass data in memory straight to fit.")
@@ -101,11 +94,11 @@ def _open_all(name: str, options: Options) -> Source:
     if name == "-":
         return open_file(None)
     if os.path.isdir(name):  # noqa: PTH112  Path.is_dir raises for a name that is too long.
-        root, paths = Path(name), files_under(Path(name))
+        root, paths = Path(name), folder.files_under(Path(name))
         if not paths or not all(_is_shard(path.relative_to(root)) for path in paths):
             if mail.are_mail(paths):
                 return mail.MailSource(root, options, paths)
-            return FolderSource(root, paths, options)
+            return folder.FolderSource(root, paths, options)
     elif os.path.exists(name):  # noqa: PTH110
         return open_file(Path(name))
     else:
@@ -115,19 +108,7 @@ def _open_all(name: str, options: Options) -> Source:
             raise absent(name)
         if mail.are_mail(paths):
             return mail.MailSource(root, options, sorted(paths))
-    return ShardedSource(name, root, sorted(paths, key=natural), open_file)
-
-
-def _checked(options: Options) -> Options:
-    codec(options.encoding)
-    mark = options.delimiter
-    if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
-        raise DecibanError(
-            f"The delimiter cannot be {mark!r}. Give --delimiter one ASCII character, or 'tab'."
-        )
-    if options.decimal not in (None, ".", ","):
-        raise DecibanError(f"The decimal mark cannot be {options.decimal!r}. Give '.' or ','.")
-    return options
+    return folder.ShardedSource(name, root, sorted(paths, key=folder.natural), open_file)
 
 
 def suffix_format(name: str) -> str | None:
@@ -137,7 +118,7 @@ def suffix_format(name: str) -> str | None:
 
 def _is_shard(path: Path) -> bool:
     """Whether a file within a folder is a part of one table, rather than a text of some class."""
-    return bool(suffix_format(path.name)) and len(partition(path)) == len(path.parts) - 1
+    return bool(suffix_format(path.name)) and len(folder.partition(path)) == len(path.parts) - 1
 
 
 def _format(file: File, options: Options) -> str:
@@ -181,19 +162,14 @@ def _open(path: Path | None, options: Options) -> Source:
 # Formats that are not read, each known by its name and given the line that converts it.
 _PANDAS = "In Python, pandas.read_{}(PATH).to_csv('data.csv', index=False) converts it."
 _NUMBER = rb"[-+]?[\d.]++(?:[eE][-+]?\d+)?"
-_LIBSVM = rb"(?:#.*\n)*+%b(?:,\d+)*+(?: +qid:\d+)?(?:[ \t]+\d+:%b)++[ \t]*(?:#.*|\r)?\n" % (
-    _NUMBER,
-    _NUMBER,
+_LIBSVM = rb"(?:#.*\n)*+%b(?:,\d+)*+(?: +qid:\d+)?(?:[ \t]+\d+:%b)++[ \t]*(?:#.*|\r)?\n"
+_SCIKIT_LEARN = (
+    "In Python, NaiveBayes().fit(*sklearn.datasets.load_svmlight_file(PATH)) learns it as "
+    "counts. If they are other numbers, pass X.toarray()."
 )
 # The name of each, its suffixes, how it begins, and the remedy.
 _FOREIGN = [
-    (
-        "libsvm",
-        "",
-        _LIBSVM,
-        "In Python, NaiveBayes().fit(*sklearn.datasets.load_svmlight_file(PATH)) learns it as "
-        "counts. If they are other numbers, pass X.toarray().",
-    ),
+    ("libsvm", "", _LIBSVM % (_NUMBER, _NUMBER), _SCIKIT_LEARN),
     ("SAS", ".sas7bdat .xpt", rb"HEADER RECORD\*{7}", _PANDAS.format("sas")),
     ("Feather", ".feather .arrow", rb"ARROW1\0", _PANDAS.format("feather")),
     ("HDF5", ".h5 .hdf5", rb"\x89HDF", _PANDAS.format("hdf")),

@@ -41,10 +41,7 @@ class ParquetSource(Source):
         by_size = _CHUNK_BYTES * self.n_rows // max(1, size)
         self._chunk_rows = max(1, min(by_size, _MOST_CHUNK_CELLS // max(1, len(self.names))))
         self._labels = dict(_class_names((schema.metadata or {}).get(b"huggingface", b"{}")))
-        self.codes = {
-            name: {label: code for code, label in enumerate(labels)}
-            for name, labels in self._labels.items()
-        }
+        self.codes = {n: {x: at for at, x in enumerate(own)} for n, own in self._labels.items()}
 
     @contextmanager
     def _open(self, encoded: list[str] | None = None) -> Iterator[Any]:
@@ -111,9 +108,8 @@ class ParquetSource(Source):
             return cells
         labels = {-1: None} | dict(enumerate(self._labels[name]))
         if arrays.is_list(cells.type):
-            return from_values(
-                [row and [labels.get(x, x) for x in row] for row in cells.to_pylist()]
-            )
+            rows = cells.to_pylist()
+            return from_values([row and [labels.get(x, x) for x in row] for row in rows])
         return relabelled(cells, labels)
 
 

@@ -30,9 +30,7 @@ class ReadstatSource(MemorySource):
             pyreadstat = require("pyreadstat", "readstat")
         except MissingExtraError as error:
             raise MissingExtraError(f"{file.name} is in {program}'s format. {error}") from error
-        read = getattr(
-            pyreadstat, "read_por" if portable else "read_sav" if is_spss else "read_dta"
-        )
+        read = getattr(pyreadstat, f"read_{'por' if portable else 'sav' if is_spss else 'dta'}")
         try:
             found, meta = read(io.BytesIO(data), output_format="dict")
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
@@ -42,9 +40,8 @@ class ReadstatSource(MemorySource):
         for name, cells in found.items():
             column = from_values([None if cell == "" else cell for cell in cells])
             labels = meta.variable_value_labels.get(name, {})
-            if (
-                period := (meta.original_variable_types[name] or "").replace("-", "")[:3]
-            ) in _PERIODS:
+            period = (meta.original_variable_types[name] or "").replace("-", "")[:3]
+            if period in _PERIODS:
                 column = from_values(_first_days(np.array(cells, float), _PERIODS[period]))
             elif labels and _are_names(labels, meta.variable_measure.get(name)):
                 column = relabelled(column, labels)
@@ -72,8 +69,7 @@ def _are_names(labels: dict[Any, str], measure: str | None) -> bool:
 
 def _first_days(periods: Any, months: int) -> Any:
     """When each period begins. Those of no `months` are weeks, of which a year has 52."""
-    passed, weeks = (
-        (periods * months, 0 * periods) if months else (periods // 52 * 12, periods % 52)
-    )
+    passed = periods * months if months else periods // 52 * 12
+    weeks = 0 * periods if months else periods % 52
     first = np.datetime64("1960-01") + passed.astype("timedelta64[M]")
     return first.astype("datetime64[D]") + (7 * weeks).astype("timedelta64[D]")

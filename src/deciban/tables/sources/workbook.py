@@ -25,16 +25,8 @@ from deciban.tables.sources.file import BLOCK, File
 from deciban.tables.sources.layout import HEAD_ROWS, filled, find_header, note_header
 from deciban.tables.values import fold, from_values
 
-_DAMAGE = (
-    fastexcel.FastExcelError,
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    RuntimeError,
-    ValueError,
-    KeyError,
-    ElementTree.ParseError,
-)
+_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_DAMAGE = (*_BAD_ZIP, fastexcel.FastExcelError, ElementTree.ParseError, ValueError, KeyError)
 _EARLY_DATE = r"^1(8\d|9[0-4])\d-\d\d-\d\d \d\d:"
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,9}):[A-Z]{1,3}(\d{1,9})"')
@@ -143,10 +135,8 @@ def _columns(
 
 def _merged(archive: Any, ranges: dict[str, list[Merged]], sheet: str, load: Any) -> list[Merged]:
     """A sheet's merged ranges, counted from its first filled row and column."""
-    book, links = (
-        ElementTree.fromstring(archive.read(name))
-        for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
-    )
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     ids = next(x.attrib.values() for x in book.iterfind(".//{*}sheet") if x.get("name") == sheet)
     part = next(Path(link.attrib["Target"]).name for link in links if link.get("Id") in ids)
     cells = load(dtypes="string")
@@ -163,9 +153,7 @@ def _filled_down(
     for at, rows in merged:
         if rows.start >= first:
             sources[at][rows.start - first : rows.stop - first] = rows.start - first
-    strings = (
-        at for at in sources if 0 <= at < len(columns) and arrays.is_string(columns[at].type)
-    )
+    strings = (at for at, x in enumerate(columns) if at in sources and arrays.is_string(x.type))
     sizes = (pc.binary_length(columns[at]).take(arrays.from_numpy(sources[at])) for at in strings)
     _check_bytes(sum(pc.sum(size).as_py() or 0 for size in sizes), file)
     return [
