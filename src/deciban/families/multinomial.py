@@ -14,7 +14,7 @@ from deciban.families.lexical import WIDEST_DENSE, Lexical, Lexicon, tables
 from deciban.families.options import shares, whole
 from deciban.families.values import Values
 from deciban.forms import TokenSum
-from deciban.forms.sparse_scores import SparseScores
+from deciban.forms.token_sum import SparseScores
 from deciban.kernels.arrays import Floats, Ints, log
 from deciban.tables import Column
 from deciban.tables.kinds import kinds_like

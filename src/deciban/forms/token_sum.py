@@ -9,14 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from deciban.counts import Counts, Tally, Tokeniser, TokensOf
+from deciban.counts import Counts, Entries, Tally, Tokeniser, TokensOf
 from deciban.errors import DecibanWarning
-from deciban.forms import words
 from deciban.forms.base import Form, summed_scores
-from deciban.forms.sparse_scores import SparseScores
 from deciban.forms.terms import Comparison, Findings, Items, Terms
+from deciban.forms.words import Words, repeats, shared_among_words, sums
 from deciban.kernels.arrays import Flags, Floats, Ints, from_strings, owners, times
-from deciban.kernels.bags import Bags, summed
+from deciban.kernels.bags import Bags, add_product, summed
 from deciban.kernels.codes import recoded
 from deciban.kernels.scores import sum_lines, sum_one
 from deciban.tables import Batch, Notes, Schema
@@ -32,6 +31,79 @@ _SMALL_SHARE = 20
 
 #: The value of the term that holds what a text or a vector scores before any of its tokens.
 BASELINE = "(baseline)"
+Present = Callable[[Floats, Ints, Floats], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """A token scores `absent` in each class, plus what `present` gives for each of its entries.
+
+    `present` takes the entries' counts, their classes and their tokens' counts in all classes.
+    The score, less its mean under the class shares `centre`, is multiplied by `weights`.
+    """
+
+    present: Present
+    absent: Floats
+    centre: Floats
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class SparseScores:
+    """The sum of some parts: a sparse table, plus a product of two thin ones.
+
+    It is the `scores` of a `TokenSum`, and takes work only where a class has counted the token.
+    With thousands of classes it is never needed whole.
+    """
+
+    counted: Tally
+    parts: tuple[_Part, ...]
+
+    @classmethod
+    def of(
+        cls, counted: Tally, present: Present, absent: Floats, centre: Floats | None = None
+    ) -> "SparseScores":
+        centre = np.zeros(len(absent)) if centre is None else centre
+        return cls(counted, (_Part(present, absent, centre, np.ones(len(absent))),))
+
+    def weighted(self, weights: Floats) -> "SparseScores":
+        scaled = (_Part(p.present, p.absent, p.centre, p.weights * weights) for p in self.parts)
+        return SparseScores(self.counted, tuple(scaled))
+
+    def plus(self, other: "SparseScores") -> "SparseScores":
+        return SparseScores(self.counted, self.parts + other.parts)
+
+    def factors(self, ids: Ints) -> tuple[Entries, Floats, Floats]:
+        """The sparse table, and the thin ones: (ids, few) and (few, classes)."""
+        entries = self.counted.entries(ids)
+        items, classes = entries.items, entries.classes
+        totals: Any = np.bincount(items, entries.counts)[items]
+        left: list[Any] = [np.ones(len(ids))]
+        sparse, right = np.zeros(len(entries)), [np.zeros(1)]
+        for part in self.parts:
+            present = part.present(entries.counts, classes, totals)
+            sparse += present * part.weights[classes]
+            right[0] = right[0] + (part.absent - part.absent @ part.centre) * part.weights
+            if part.centre.any():
+                left.append(np.bincount(items, present * part.centre[classes], len(ids)))
+                right.append(-part.weights)
+        return Entries(entries.keys, sparse, entries.n_classes), np.array(left).T, np.array(right)
+
+    def __call__(self, ids: Ints) -> Floats:
+        """(ids, classes)"""
+        sparse, left, right = self.factors(ids)
+        table = left @ right if len(right) > 1 else right.repeat(len(ids), axis=0)
+        table.ravel()[sparse.keys] += sparse.counts
+        return table
+
+    def add(self, rows: Any, ids: Ints, scores: Floats) -> None:
+        """Add `rows @ self(ids)` to `scores`, for a sparse matrix of amounts: (rows, ids)."""
+        from scipy.sparse import csr_array
+
+        sparse, left, right = self.factors(ids)
+        table = sparse.counts, sparse.classes, sparse.starts(len(ids))
+        add_product(rows, csr_array(table, (len(ids), sparse.n_classes)), scores)
+        scores += (rows @ left) @ right
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,8 +228,8 @@ class TokenSum(Form):
         if self.counted.is_sparse:
             self._add_sparse(bags, ids, scores)
         elif self.power:
-            sums = summed(bags, self._whole if ids is None else self._useful(ids))
-            scores += sums[:, :-1] / np.maximum(sums[:, -1:], 1) ** self.power
+            totals = summed(bags, self._whole if ids is None else self._useful(ids))
+            scores += totals[:, :-1] / np.maximum(totals[:, -1:], 1) ** self.power
         else:
             summed(bags, self._whole if ids is None else self._useful(ids), onto=scores)
         if self.constant is not None:
@@ -241,10 +313,10 @@ class TokenSum(Form):
         def describe(items: Ints) -> Findings:
             tokens = measure.spell(self.counted, ids[items], schema[measure.column].features)
             shown = np.ones(len(items)) if measure.weighting == "log" else amounts[items]
-            return list(zip(tokens, map(words.times, shown.tolist()), strict=True))
+            return list(zip(tokens, map(repeats, shown.tolist()), strict=True))
 
         if vocabulary is not None and self.has_words:
-            found = words.Words.of(measure.tokeniser, batch, measure.column)
+            found = Words.of(measure.tokeniser, batch, measure.column)
             # The last place takes the words that the vocabulary lacks.
             in_split = np.zeros(len(vocabulary.words) + 1, np.int64)
             in_split[vocabulary.word_ids(found.split.index)] = np.arange(len(found.split.index))
@@ -252,9 +324,9 @@ class TokenSum(Form):
             grams, n = in_split[vocabulary.grams(ids)], measure.order
             yield found.terms(rows.repeat(n), grams.ravel(), decibans.repeat(n) / n)
         elif vocabulary is not None and self.within is not None:
-            found = words.Words.of(self.within, batch, measure.column)
+            found = Words.of(self.within, batch, measure.column)
             shares = rows, ids, decibans
-            yield found.terms(*words.shared_among_words(measure, vocabulary, batch, found, shares))
+            yield found.terms(*shared_among_words(measure, vocabulary, batch, found, shares))
         else:
             runs = None if measure.width else (measure.tokeniser, measure.order)
             yield Terms(self, rows, decibans, describe, runs=runs)
@@ -275,8 +347,8 @@ class TokenSum(Form):
         known = scores[lines, -1] > 0
         keys, merged = np.unique((rows * width + lines)[known], return_inverse=True)
         rows, lines = np.divmod(keys, width)
-        amounts = words.sums(merged, values[known], len(keys))
-        divisors = np.maximum(words.sums(rows, amounts, batch.n_rows), 1) ** self.power
+        amounts = sums(merged, values[known], len(keys))
+        divisors = np.maximum(sums(rows, amounts, batch.n_rows), 1) ** self.power
         decibans = amounts / divisors[rows] * comparison.of(scores, lines, rows)
         return rows, distinct[lines], amounts, decibans
 

@@ -14,7 +14,7 @@ from deciban.tables import Batch
 Shares = tuple[Ints, Ints, Floats]
 
 
-def times(amount: float) -> str:
+def repeats(amount: float) -> str:
     return "" if amount == 1 else f"×{amount:,.6g}"
 
 
@@ -47,7 +47,7 @@ class Words:
 
         def describe(items: Ints) -> Findings:
             pairs = zip(word[items].tolist(), self.counts[items].tolist(), strict=True)
-            return [(spelled[i], times(n)) for i, n in pairs]
+            return [(spelled[i], repeats(n)) for i, n in pairs]
 
         unknown, runs = np.bincount(places, minlength=size) == 0, (self.tokeniser, 1)
         return Terms(runs, owner, sums(places, decibans, size), describe, unknown, "unknown", runs)
