@@ -12,7 +12,7 @@ from deciban.cli.options import Json, ModelPath
 from deciban.cli.terminal import amount, count, say, say_json, say_tables
 from deciban.estimators import Estimator, NaiveBayesRegressor, load
 from deciban.evaluation.metrics import wilson_interval
-from deciban.families.registry import FAMILIES
+from deciban.families import FAMILIES
 from deciban.model.summary import ColumnSummary, summarise
 from deciban.tables import KINDS
 from deciban.tables.output import Table
