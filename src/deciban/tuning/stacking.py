@@ -257,6 +257,8 @@ class Stack:
 
         They are counted on `batch`. After a round, fit the weights and set `probabilities`.
         """
+        if most <= 0:
+            return
         strengths: dict[str, float] = {}
         for at, moved in zip(self.taken, self.importance().tolist(), strict=True):
             name = self.views[at].columns[0]

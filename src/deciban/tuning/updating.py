@@ -26,7 +26,7 @@ from deciban.model.counting import (
 )
 from deciban.model.fitted import rows_in
 from deciban.model.sample import Sample
-from deciban.tables import Batch, Notes, Schema
+from deciban.tables import Batch, Notes, Schema, label_key
 from deciban.tables.amounts import Amounts
 from deciban.tuning import gaps
 from deciban.tuning.calibration import counted_scores, with_scores, with_strangeness
@@ -35,6 +35,7 @@ from deciban.tuning.copies import independent_rows
 from deciban.tuning.evidence import smoothed
 from deciban.tuning.grids import pruned, widened
 from deciban.tuning.problem import Prior, Problem, fit_weights
+from deciban.tuning.replay import with_stand_ins
 from deciban.tuning.rows import Rows
 from deciban.tuning.settings import Settings
 from deciban.tuning.stacking import FINE, PENALTY, Stack, is_joint, log_prior, needs_biases
@@ -265,14 +266,12 @@ def _stack(
     left_out = replace(
         left_out, n_earlier=1e12 if frozen else max(model.n_rows / weights.unit, 1e-9)
     )
-    if not frozen and len(left_out.labels) > 1:
+    # Rows that came together resemble each other more than they will the next ones. So the earlier
+    # counts alone score them, unless they change those too much.
+    is_small = len(left_out.labels) > 1 and counts.weights.sum() < 1.5 * model.counts.weights.sum()
+    if is_small and not frozen and not _is_novel(model.counts, counts):
         earlier = replace(model.counts.with_classes(counts.classes), central=weights.central)
-        added = counts.weights - earlier.weights
-        is_novel = added[added > earlier.weights].sum() > _NOVEL_SHARE * added.sum()
-        # Rows that came together resemble each other more than they will the next ones. So the
-        # earlier counts alone score them, unless they change those too much.
-        if added.sum() < earlier.weights.sum() / 2 and not is_novel:
-            left_out = replace(left_out, earlier=earlier)
+        left_out = replace(left_out, earlier=earlier)
     stack = Stack(
         Model(model.schema, model.recipe, counts),
         left_out,
@@ -287,6 +286,12 @@ def _stack(
     if stack.taken != precision.views.tolist():
         weights = replace(weights, precision=precision.over(np.array(stack.taken, np.intp)))
     return stack, weights
+
+
+def _is_novel(before: Counts, after: Counts) -> bool:
+    earlier = np.append(before.weights, 0.0)[before.positions(after.classes)]
+    added = after.weights - earlier
+    return bool(added[added > earlier].sum() > _NOVEL_SHARE * added.sum())
 
 
 def _problem(stack: Stack, weights: Weights, start: Floats, shift: Floats, left: float) -> Problem:
@@ -350,7 +355,10 @@ def _weighed(
     assert model.weights is not None
     if len({*counts.keys, *model.weights.classes}) < 2:
         return model.with_counts(counts)
-    if rows.size >= _ROWS_FOR_PAIRS and not model.weights.precision.is_common:
+    real = rows
+    if rows.size >= _FEW_ROWS and _is_novel(model.counts, counts):
+        rows = with_stand_ins(model, rows, seed)
+    if rows is real and rows.size >= _ROWS_FOR_PAIRS and not model.weights.precision.is_common:
         pairable = pairable_columns(schema, settings)
         n_joint = sum(map(is_joint, model.recipe.views))
         n_pairs = min(settings.pairs - n_joint, settings.pairs // 3 + 1) if pairable else 0
@@ -363,10 +371,11 @@ def _weighed(
     left = (precision.rows / (precision.rows + n_new)) ** _DISCOUNT
     weights = replace(weights, precision=precision.times(left))
     shift = _shift(model.counts, counts, stack.counts.keys)
-    before = stack.problem().row_losses(start)[1]
-    scores = left * weights.scores + counted_scores(
-        Model(schema, model.recipe, stack.counts), stack.scores(before), stack.rows
-    )
+    before = stack.scores(stack.problem().row_losses(start)[1])
+    scores = counted_scores(Model(schema, model.recipe, stack.counts), before, stack.rows)
+    if rows is not real:  # Stand-ins are no test of the model.
+        scores[~np.isin(stack.counts.keys, [*map(label_key, real.batch.labels.values)])] = 0.0  # type: ignore[union-attr]
+    scores += left * weights.scores
 
     def fit() -> np.ndarray:
         most_steps = 1 if n_new < _FEW_ROWS else 30
@@ -376,16 +385,12 @@ def _weighed(
         return found
 
     probabilities = fit()
-    for _ in (
-        stack.add_pairs(probabilities, rows.batch, n_pairs, pairable, proof) if n_pairs > 0 else ()
-    ):
+    for _ in stack.add_pairs(probabilities, rows.batch, n_pairs, pairable, proof):
         probabilities = fit()
     added = stack.curvature(probabilities, np.arange(len(stack.taken)) + 1)
     weights = replace(_with_stack(weights, stack), precision=weights.precision.plus(added))
-    if (
-        rows.size >= (weights.ramps.rows if weights.ramps else _ROWS_FOR_GAPS)
-        and stack.counts.weights.all()
-    ):
+    needed = weights.ramps.rows if weights.ramps else _ROWS_FOR_GAPS
+    if rows.size >= needed and stack.counts.weights.all():
         weights.views[1:], ramps = gaps.fit_gaps(stack)
         weights = replace(weights, ramps=ramps)
     is_exact = model.recipe.is_exact and len(stack.views) == len(model.recipe.views)

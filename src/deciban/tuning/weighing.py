@@ -230,7 +230,7 @@ class _Fit:
         stack.add(taken)
         left_out.cache.clear()
         probabilities, n_pairs = stack.settle(ROUGH), 0
-        for n_added in stack.add_pairs(probabilities, rows.batch, pairs, pairable) if pairs else ():
+        for n_added in stack.add_pairs(probabilities, rows.batch, pairs, pairable):
             if (n_pairs := n_pairs + n_added) < pairs:
                 stack.fit(ROUGH)
         return cls(stack, stack.fit(FINE), n_pairs)

@@ -1,0 +1,95 @@
+"""Stand-ins for rows that a model has counted and does not keep.
+
+If an update holds little but a new class, nothing in it shows where that class ends. Rows of the
+absent classes are then drawn from their counts, a column at a time.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from deciban.counts import Bins, CellsOf, Counts, LevelsOf, Measure, Tally, TokensOf
+from deciban.kernels.arrays import Ints
+from deciban.model import Model
+from deciban.tables import Batch, Coded
+from deciban.tables.arrays import from_strings
+from deciban.tuning.rows import Rows
+
+#: A class is absent if its share of the update is under this part of its share so far.
+_ABSENT = 0.25
+_MOST_ROWS, _MOST_PER_NEW_ROW = 3000, 10
+
+
+def with_stand_ins(model: Model, rows: Rows, seed: int) -> Rows:
+    """The rows of an update and, where the counts can give them, some of the absent classes."""
+    counts, schema, batch = model.counts, model.schema, rows.batch
+    assert model.weights is not None and batch.labels is not None
+    given = np.bincount(counts.positions_of(batch.labels) + 1, rows.totals, len(counts.keys) + 1)
+    absent = counts.weights * (given[1:] / given.sum() < _ABSENT * counts.weights / model.n_rows)
+    n_absent = absent.sum() / model.weights.unit
+    n_rows = int(min(n_absent, _MOST_ROWS, _MOST_PER_NEW_ROW * rows.size))
+    # Pairs of words make likelier texts than words do.
+    sources = {m.columns[0]: m for m in sorted(filter(_is_source, counts.statistics), key=_order)}
+    is_plain = rows.groups is None and rows.kept is None and not schema.target_kind
+    if not (n_rows and is_plain and all(column.name in sources for column in schema.used)):
+        return rows
+    random = np.random.default_rng(seed)
+    labels = np.sort(random.choice(len(absent), n_rows, p=absent / absent.sum())).astype(np.int32)
+    cells = {name: _cells(measure, counts, labels, random) for name, measure in sources.items()}
+    weights = np.full(n_rows, model.weights.unit)
+    drawn = Batch(n_rows, cells, Coded(labels, counts.classes), weights)
+    cells = {
+        name: batch.columns[name] if name in batch.columns else batch.numbers(name)
+        for name in cells
+    }
+    real = replace(rows, batch=Batch(batch.n_rows, cells, batch.labels, batch.weights))
+    return Rows.concat([real, Rows(drawn, np.ones(n_rows), weights * n_absent / n_rows)])
+
+
+def _is_source(measure: Measure[Any]) -> bool:
+    if isinstance(measure, CellsOf):
+        axis, *others = measure.axes
+        return isinstance(axis, Bins) and not (others or axis.part or axis.cyclic)
+    if isinstance(measure, TokensOf):
+        return measure.width is None and measure.tokeniser.mode != "characters"
+    return isinstance(measure, LevelsOf)
+
+
+def _order(measure: Any) -> int:
+    return getattr(
+        measure, "order", len(getattr(measure, "axes", ())) and len(measure.axes[0].edges)
+    )
+
+
+def _items(tally: Tally, labels: Ints, random: np.random.Generator) -> Ints:
+    """For each label, an item as often as its class holds it, or -1 if that holds none."""
+    entries, found = tally.entries(), np.full(len(labels), -1)
+    for label in np.intersect1d(labels, classes := entries.classes):
+        own, counts = entries.items[classes == label], entries.counts[classes == label]
+        found[labels == label] = random.choice(
+            own, (labels == label).sum(), p=counts / counts.sum()
+        )
+    return found
+
+
+def _cells(measure: Any, counts: Counts, labels: Ints, random: np.random.Generator) -> Any:
+    tally: Any = counts[measure]
+    if isinstance(measure, CellsOf):
+        axis: Any = measure.axes[0]
+        low, high = axis.span or (
+            min(axis.edges, default=0) - 0.5,
+            max(axis.edges, default=0) + 0.5,
+        )
+        ends, bins = np.array([low, *axis.edges, high, np.nan]), _items(tally, labels, random)
+        return ends[bins] + random.random(len(bins)) * (ends[bins + 1] - ends[bins])
+    is_filled = random.random(len(labels)) * counts.weights[labels] < tally.rows[labels]
+    if isinstance(measure, LevelsOf):
+        codes = np.where(is_filled, _items(tally, labels, random), -1)
+        return Coded(codes.astype(np.int32), tally.vocabulary.words)
+    sizes = tally.totals[labels] / tally.rows[labels].clip(1e-300)
+    sizes = np.ceil(sizes ** (2 if measure.weighting == "unit" else 1) / measure.order) * is_filled
+    sizes = sizes.astype(int) * (tally.totals[labels] > 0)
+    tokens = tally.vocabulary.spell(_items(tally, labels.repeat(sizes), random))
+    ends = sizes.cumsum()
+    return from_strings([" ".join(tokens[a:b]) for a, b in zip(ends - sizes, ends, strict=True)])
