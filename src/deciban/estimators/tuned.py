@@ -327,7 +327,7 @@ class TunedNaiveBayes(Tuned, Classifier):
         now, notes = self.snapshot(), Notes()
         cuts = now._set_cuts(coverage, notes)
         classes = now._model.counts.classes
-        p = now.predict_proba(X)
+        p = now._for_all(now._model.scorer().probabilities, X)  # The cuts knew no other priors.
         warn_of_losses(notes)
         return [
             [classes[at] for at in np.argsort(-row, kind="stable") if row[at] >= cuts[at]]

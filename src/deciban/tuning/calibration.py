@@ -62,7 +62,7 @@ def measured(scores: Any, rows: LeftOut, counts: Counts) -> HeldOut | None:
     losses, is_commonest = np.logaddexp(0, -odds), rows.labels == shares.argmax()
     measures = lead > 0, losses, is_commonest, -np.log(shares[rows.labels])
     means = (round(float(np.average(x, weights=rows.weights)), 4) for x in measures)
-    return HeldOut(int(np.count_nonzero(rows.weights)), *means)
+    return HeldOut(round(rows.weights.sum()), *means)
 
 
 def counted_scores(model: Model, scores: Any, rows: LeftOut) -> Floats:

@@ -5,7 +5,6 @@ Each sort is then a view of its own, so that tuning decides how far to trust it.
 the machine from the weights so far, and a token moves less the more rows have had it.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -33,9 +32,9 @@ _MOST_OCCURRENCES, _MOST_WEIGHTS = 3_000_000, 24_000_000
 #: A tag's machine visits its own rows, and no more others than this, or than its share of this.
 _MOST_OTHERS, _OTHERS_OF_ALL_TAGS = 30_000, 1_500_000
 #: Each earlier row that had a token adds this to the curvature that holds its weight in place.
-_STIFFNESS = float(os.environ.get("STIFF", 0.05))
+_STIFFNESS = 0.05
 #: A weight is taken to rest on its class's n rows as (n / (n + _FEW_ROWS)) ** _STEEPNESS.
-_FEW_ROWS, _STEEPNESS = float(os.environ.get("FEW", 5)), float(os.environ.get("STEEP", 3))
+_FEW_ROWS, _STEEPNESS = 5, 3
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -184,7 +183,9 @@ class _Features:
         is_known = (n_old > 0) | ((n_new > 1) & (not rows.is_small_update))
         known = np.bincount(owner, is_known[bags.ids], len(lengths))
         # Many machines cannot each afford the tokens of a single row.
-        kept = is_known if rows.tagged is not None and not rows.n_earlier else n_new > 0
+        kept = n_new > 0
+        if rows.tagged is not None and not rows.n_earlier:
+            kept, lengths = is_known, known
         if np.count_nonzero(kept) > most:
             kept[np.argsort(-n_new, kind="stable")[most:]] = False
         features = (np.cumsum(kept, dtype=np.int32) - 1)[bags.ids]
@@ -296,7 +297,9 @@ def machines(
             announce("Weighing words", fold / (len(folds) + 1))
             yield slice(None), fold if fold < len(folds) else None, weights
         return
-    x, tagged, total = _with_constant(x), rows.tagged.tocsc(), counts.keys.index(EVERY)
+    # One feature says how rare a tag is. In an update it is too small to move from its start.
+    constant = 1e-3 if rows.n_earlier else 1.0
+    x, tagged, total = _with_constant(x, constant), rows.tagged.tocsc(), counts.keys.index(EVERY)
     most = min(_MOST_OTHERS, _OTHERS_OF_ALL_TAGS // len(counts.classes))
     for tag in np.flatnonzero((counts.weights > 0) & (counts.weights < counts.weights[total])):
         announce("Weighing words", tag / len(counts.classes))
@@ -306,15 +309,15 @@ def machines(
         share = counts.weights[tag] / counts.weights[total]
         own_costs = costs * np.where(labels, share**-0.5, 1.0)
         first = np.zeros((x.width, 2), np.float32)
-        first[:-1, 1] = 0.0 if start is None else start[:, tag] * _TAG_SCALE
-        first[-1, 1] = (share**0.5 - 1 + share) / (share**0.5 + 1 - share) / _CONSTANT
+        first[:-1, 1] = 0.0 if start is None else start[:, tag]
+        first[-1, 1] = (share**0.5 - 1 + share) / (share**0.5 + 1 - share) / constant
         first[:, 0] = -first[:, 1]
         visited = []
         for some in [*taught, every] if rows.n_earlier or not taught else taught:
             own, others = some[labels[some] > 0], some[labels[some] == 0]
             visited.append(np.append(own, random.permutation(others)[: max(most, len(own))]))
         fits = fit_svms(x, labels, 2, own_costs, map(passes, visited), first)
-        found = [weights[:-1, 1:] / _TAG_SCALE for weights in fits]
+        found = [weights[:-1, 1:] for weights in fits]
         for fold, weights in enumerate(found[: len(folds)]):
             yield slice(tag, tag + 1), fold, weights
         # The mean of the folds spares a first fit one machine in four.
@@ -322,13 +325,8 @@ def machines(
         yield slice(tag, tag + 1), None, kept
 
 
-#: The feature that says how rare a tag is. It is so small that its weight stays as it was set.
-_CONSTANT = 1e-3
-_TAG_SCALE = float(os.environ.get("TAGS", 1.0))
-
-
-def _with_constant(x: Bags) -> Bags:
+def _with_constant(x: Bags, value: float) -> Bags:
     assert x.values is not None
     ends, starts = x.starts[1:], x.starts + np.arange(len(x.starts))
-    ids, values = np.insert(x.ids, ends, x.width), np.insert(x.values, ends, _CONSTANT)
+    ids, values = np.insert(x.ids, ends, x.width), np.insert(x.values, ends, value)
     return Bags(starts, ids, x.width + 1, values)
