@@ -64,6 +64,9 @@ def test_an_attribution_can_be_read(open_url, answers, tmp_path, width, dark):
 def test_an_exploration_of_many_books_can_be_read(open_url, books, tmp_path, width, dark):
     write_exploration(tmp_path / "page.html", books)
     page = open_url((tmp_path / "page.html").as_uri(), width, dark)
+    assert page.count(".cells tr") == 68
+    # The rows of the matrix are alike, and axe takes long over thousands of cells.
+    page.run('document.querySelectorAll(".cells tr:nth-child(n+8)").forEach((x) => x.remove())')
     assert page.faults(width) == []
     assert page.run(OVERPRINTED) == []
     assert all(name in page.text(".chart") for name in books.names)
