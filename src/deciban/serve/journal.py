@@ -72,24 +72,6 @@ def _insert(db: sqlite3.Connection, entries: Iterable[Entry]) -> None:
     db.executemany("INSERT INTO feedback VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
 
 
-def _keep_rows(db: sqlite3.Connection) -> None:
-    """The first release kept whole requests, and only until they were saved or refused."""
-    for statement in _TABLES.split(";"):
-        db.execute(statement)
-    if not db.execute("SELECT * FROM journal").fetchone():
-        db.execute("INSERT INTO journal (name) VALUES (?)", [uuid.uuid4().hex])
-    db.execute("UPDATE journal SET position = coalesce((SELECT seq FROM sqlite_sequence), 0)")
-    changes = "SELECT * FROM changes UNION ALL SELECT * FROM refused ORDER BY position"
-    for position, action, body in db.execute(changes).fetchall():
-        change = json.decode(body)
-        pairs = zip(change["rows"], change["labels"], strict=True)
-        _insert(db, (Entry(position, action, row, label) for row, label in pairs))
-    db.execute("DROP TABLE changes")
-    db.execute("DROP TABLE refused")
-    db.create_function("bare_key", 1, bare_key)
-    db.execute("UPDATE OR IGNORE keys SET key = bare_key(key)")
-
-
 class Journal(Database):
     """Changes in order, and the keys under which they were made."""
 
@@ -101,7 +83,7 @@ class Journal(Database):
         except OSError as error:
             raise StorageError(f"Cannot use {path}: {error.strerror}. Check its folder.") from None
         pragmas = "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON"
-        super().__init__(path, pragmas, [_keep_rows], ANOTHER_LEARNER)
+        super().__init__(path, pragmas, _TABLES, ANOTHER_LEARNER)
         with self.transaction() as db:
             name, position, trained = db.execute("SELECT * FROM journal").fetchone()
         self.name: str = name
@@ -109,6 +91,21 @@ class Journal(Database):
         self.position: int = position
         #: The rows in each class that the served model has from elsewhere than this journal.
         self.trained: dict[str, float] = json.decode(trained)
+
+    def _migrate(self, db: sqlite3.Connection) -> None:
+        """The first release kept whole requests, and only until they were saved or refused."""
+        if not db.execute("SELECT * FROM journal").fetchone():
+            db.execute("INSERT INTO journal (name) VALUES (?)", [uuid.uuid4().hex])
+        db.execute("UPDATE journal SET position = coalesce((SELECT seq FROM sqlite_sequence), 0)")
+        changes = "SELECT * FROM changes UNION ALL SELECT * FROM refused ORDER BY position"
+        for position, action, body in db.execute(changes).fetchall():
+            change = json.decode(body)
+            pairs = zip(change["rows"], change["labels"], strict=True)
+            _insert(db, (Entry(position, action, row, label) for row, label in pairs))
+        db.execute("DROP TABLE changes")
+        db.execute("DROP TABLE refused")
+        db.create_function("bare_key", 1, bare_key)
+        db.execute("UPDATE OR IGNORE keys SET key = bare_key(key)")
 
     def recalled(self, key: str) -> tuple[bytes, int] | None:
         """The digest and the position of the change that was made under a key."""

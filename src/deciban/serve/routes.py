@@ -32,9 +32,8 @@ class _Routes:
         return self.served.is_quick and is_plain and len(query.rows) <= _QUICK_ROWS
 
     def predict(self, query: Query, request: Request) -> Any:
-        found = answers.predictions(
-            self.served.model, query.rows, query.under(self.settings.policy)
-        )
+        policy = query.under(self.settings.policy)
+        found = answers.predictions(self.served.model, query.rows, policy)
         if query.monitor:
             found = self.monitoring.observed(query.rows, found)
         return {"predictions": answers.packed(found)}
@@ -90,18 +89,10 @@ class _Routes:
         return Response(generate_latest(self.monitoring.registry), media_type=CONTENT_TYPE_LATEST)
 
     def page(self, request: Request) -> Response:
-        model = self.served.model
-        page = render(
-            "try.html",
-            "deciban.serve",
-            name=self.served.path.name,
-            target=model.model_.schema.target,
-            predicts=model.predicts,
-            fields=fields(model.model_),
-            inputs=answers.input_names(model.model_.schema),
-            classes=model.model_.shown.values(),
-            settings=self.settings,
-        )
+        model, name = self.served.model, self.served.path.name
+        values = {"name": name, "model": model, "settings": self.settings}
+        inputs, shown = answers.input_names(model.model_.schema), fields(model.model_)
+        page = render("try.html", "deciban.serve", inputs=inputs, fields=shown, **values)
         return web.page_response(page)
 
 

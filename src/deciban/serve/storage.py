@@ -1,11 +1,13 @@
 """The SQLite files in which the servers keep what people told them."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from deciban.errors import DecibanError
+
+_VERSION = 1
 
 
 class StorageError(DecibanError):
@@ -15,17 +17,10 @@ class StorageError(DecibanError):
 class Database:
     """A file of which every transaction is on disk once it ends. Use it from one thread at a time.
 
-    `migrations[v]` turns version v into the next. A new file goes through them all, from the
-    tables of the first release, which recorded no version.
+    A new file, or one of the first release, which recorded no version, is given `tables`.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        pragmas: str,
-        migrations: Sequence[Callable[[sqlite3.Connection], None]],
-        if_busy: str,
-    ) -> None:
+    def __init__(self, path: Path, pragmas: str, tables: str, if_busy: str) -> None:
         self.path, self._if_busy = path, if_busy
         with self._explained():
             self._db = sqlite3.connect(path, timeout=2, check_same_thread=False)
@@ -34,14 +29,19 @@ class Database:
             with self.transaction() as db:
                 db.execute("BEGIN EXCLUSIVE")
                 (version,) = db.execute("PRAGMA user_version").fetchone()
-                if version > len(migrations):
+                if version > _VERSION:
                     raise StorageError(f"A later deciban wrote {path}. Upgrade deciban.")
-                for done, migrate in enumerate(migrations[version:], version + 1):
-                    migrate(db)
-                    db.execute(f"PRAGMA user_version = {done}")
+                if version < _VERSION:
+                    for statement in tables.split(";"):  # A script would end the transaction.
+                        db.execute(statement)
+                    self._migrate(db)
+                    db.execute(f"PRAGMA user_version = {_VERSION}")
         except BaseException:
             self.close()
             raise
+
+    def _migrate(self, db: sqlite3.Connection) -> None:
+        """Move what the first release kept into today's tables."""
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

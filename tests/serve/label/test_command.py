@@ -102,10 +102,12 @@ def test_settings_and_edited_labels_are_kept_and_other_edits_are_not_lost(
     assert written() == edited
     assert (model.ngrams, model.descriptions) == (1, {"@ann": "Whatever Ann handles"})
 
-    table.write_text(annotated := table.read_text().replace(texts[5], "A text that was mended"))
-    refused = deciban(*COMMAND)
-    assert refused.status == 2 and "would be lost" in refused.err
-    assert table.read_text() == annotated
+    whole = table.read_text()
+    for other in (whole.replace(texts[5], "A mended text"), "\n".join(whole.split("\n")[:-9])):
+        table.write_text(other)
+        refused = deciban(*COMMAND)
+        assert refused.status == 2 and "would be lost" in refused.err
+        assert table.read_text() == other
 
 
 def test_the_work_of_the_first_release_is_taken_up(start, tmp_path):

@@ -31,6 +31,8 @@ _MOST_STEPS_A_ROUND, _IDLE_SECONDS = 10, 5.0
 _REST = 2
 _MOST_POINTS = 200
 
+Say = Callable[[str], None]
+
 
 @dataclass(frozen=True)
 class Round:
@@ -60,12 +62,7 @@ class Background:
     """One thread keeps `round` up with the labels, and another `measured` and the outputs."""
 
     def __init__(
-        self,
-        labels: Labels,
-        learner: ActiveLearner,
-        table: Path,
-        model: Path,
-        say: Callable[[str], None],
+        self, labels: Labels, learner: ActiveLearner, table: Path, model: Path, say: Say
     ) -> None:
         self.labels, self.learner, self.table_path, self.model_path = labels, learner, table, model
         self.round, self.measured = Round(), Measured()
@@ -170,16 +167,10 @@ class Background:
         if len(points) < 2:
             return ""
         n_labels, share, low, high = np.array(points).T
-        chart = pictures.Chart(
-            f"Accuracy went from {share[0]:.0%} at {n_labels[0]:,.0f} labels to {now.share:.0%}.",
-            pictures.linear("Labels", 0, now.n_labels),
-            pictures.shares("Accuracy, and its 95% interval"),
-            [
-                pictures.Series(n_labels, high, style="area", base=low),
-                pictures.Series(n_labels, share),
-            ],
-            height=8,
-        )
+        band = pictures.Series(n_labels, high, style="area", base=low)
+        said = f"Accuracy went from {share[0]:.0%} at {n_labels[0]:,.0f} labels to {now.share:.0%}."
+        x, y = pictures.linear("Labels", 0, now.n_labels), pictures.shares("Accuracy")
+        chart = pictures.Chart(said, x, y, [band, pictures.Series(n_labels, share)], height=8)
         return render("curve.html", "deciban.serve.label", chart=chart)
 
     def suggestion(self, row: int) -> Suggestion | None:

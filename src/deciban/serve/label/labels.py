@@ -20,6 +20,7 @@ from deciban.tables.kinds.category import level_gaps
 from deciban.tables.values import likeness
 
 _LONGEST_NAME = 200
+#: The first release's tables, and then what renaming, redo and the kept settings need.
 _TABLES = """
 CREATE TABLE IF NOT EXISTS target (name TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS classes (name TEXT PRIMARY KEY, description TEXT NOT NULL);
@@ -33,18 +34,12 @@ CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL)
 """
 
 
-def _add_renaming(db: sqlite3.Connection) -> None:
-    """The first release had no renaming, no redo, and kept no settings."""
-    for statement in _TABLES.split(";"):
-        db.execute(statement)
-
-
 class LabelFile(Database):
     """It is locked while it is open, so two commands cannot share it."""
 
     def __init__(self, path: Path) -> None:
         busy = "Another deciban label is using it. Go to its page, or stop it."
-        super().__init__(path, "PRAGMA locking_mode = EXCLUSIVE", [_add_renaming], busy)
+        super().__init__(path, "PRAGMA locking_mode = EXCLUSIVE", _TABLES, busy)
 
     def recalled(self, name: str) -> Any:
         """A value that was kept beside the labels, or None."""
@@ -90,12 +85,8 @@ class Labels:
     def __init__(
         self, file: LabelFile, dataset: Dataset, descriptions: Mapping[str, str | None]
     ) -> None:
-        self.file, self.dataset, self.changed, self.version = (
-            file,
-            dataset,
-            threading.Condition(),
-            0,
-        )
+        self.file, self.dataset = file, dataset
+        self.changed, self.version = threading.Condition(), 0
         self.of_row, self.counts = dict(dataset.given), Counter(dataset.given.values())
         #: Each step with the labels that it replaced, and the steps to redo, of which next is last.
         self.steps: list[tuple[Step, dict[int, str | None]]] = []
@@ -137,9 +128,15 @@ class Labels:
         self.n_strays = sum(bool(rows[key]) for key in rows.keys() - dataset.positions.keys())
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
+    def _writing(self, texts: Mapping[str, str | None]) -> Iterator[sqlite3.Connection]:
+        """A transaction that also changes some descriptions, where None removes one."""
+        after = {k: text for k, text in {**self.described, **texts}.items() if text is not None}
         with self.file.transaction() as db:
             yield db
+            if texts:
+                db.execute("DELETE FROM classes")
+                db.executemany("INSERT INTO classes VALUES (?, ?)", after.items())
+        self.described = after
         with self.changed:
             self.version += 1
             self.changed.notify_all()
@@ -194,24 +191,13 @@ class Labels:
 
     def _do(self, *steps: Step, described: Mapping[str, str | None] | None = None) -> None:
         """Take new steps and change some descriptions, all or none. Nothing is left to redo."""
-        with self._writing() as db:
+        with self._writing(described or {}) as db:
             db.execute("DELETE FROM steps WHERE is_undone")
             added = "INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, 0)"
             numbered = [x._replace(number=db.execute(added, x[1:]).lastrowid or 0) for x in steps]
-            after = self._describing(db, described or {})
-        self.described, self.undone = after, []
+        self.undone = []
         for step in numbered:
             self._apply(step)
-
-    def _describing(
-        self, db: sqlite3.Connection, texts: Mapping[str, str | None]
-    ) -> dict[str, str]:
-        """Write these descriptions, where None removes one, and give them all."""
-        after = {k: text for k, text in {**self.described, **texts}.items() if text is not None}
-        if texts:
-            db.execute("DELETE FROM classes")
-            db.executemany("INSERT INTO classes VALUES (?, ?)", after.items())
-        return after
 
     def _known(self, name: str) -> str:
         if name not in self.classes:
@@ -243,7 +229,8 @@ class Labels:
         if not self.steps:
             raise DecibanError("There is nothing to undo.")
         step, before = self.steps[-1]
-        self._mark(step, True, json.decode(step.descriptions or b"{}"))
+        with self._writing(json.decode(step.descriptions or b"{}")) as db:
+            db.execute("UPDATE steps SET is_undone = 1 WHERE number = ?", [step.number])
         self.undone.append(self.steps.pop()[0])
         for row, label in before.items():
             self._set(row, label)
@@ -252,15 +239,10 @@ class Labels:
     def redo(self) -> Step:
         if not self.undone:
             raise DecibanError("There is nothing to redo.")
-        self._mark(step := self.undone[-1], False, self._moved_description(step))
+        with self._writing(self._moved_description(step := self.undone[-1])) as db:
+            db.execute("UPDATE steps SET is_undone = 0 WHERE number = ?", [step.number])
         self._apply(self.undone.pop())
         return step
-
-    def _mark(self, step: Step, is_undone: bool, described: Mapping[str, str | None]) -> None:
-        with self._writing() as db:
-            db.execute("UPDATE steps SET is_undone = ? WHERE number = ?", [is_undone, step.number])
-            after = self._describing(db, described)
-        self.described = after
 
     def _alike(self, name: str, but: str = "") -> str | None:
         """The class that a name differs from only in case or spacing, if any."""
@@ -291,17 +273,20 @@ class Labels:
     def record_written(self, labels: Mapping[int, str]) -> None:
         """Keep the labels that the table was written with, to tell later which ones were edited."""
         with self.changed:
-            self.file.keep("written", [(self.dataset.keys[row], x) for row, x in labels.items()])
+            keyed = [(self.dataset.keys[row], label) for row, label in labels.items()]
+            self.file.keep("written", [self.dataset.n_rows, keyed])
 
     def take_in(self, table: Dataset) -> int | None:
         """Take the labels that were edited in the written table, and say how many there were.
 
-        It gives None, and takes nothing, if any other cell was edited.
+        It gives None, and takes nothing, if anything else was edited.
         """
         positions, recorded = self.dataset.positions, self.file.recalled("written")
-        if not (table.had_target and table.positions.keys() <= positions.keys()):
+        n_rows, keyed = recorded or (table.n_rows, ())
+        has_same_rows = table.n_rows == n_rows and table.positions.keys() <= positions.keys()
+        if not (table.had_target and has_same_rows):
             return None
-        written, steps = dict(recorded or ()), []
+        written, steps = dict(keyed), []
         for row, key in enumerate(table.keys):
             label, own = table.given.get(row, ""), self.of_row.get(positions[key], "")
             # The first release kept no record, and its table may lag behind the last labels.

@@ -83,9 +83,7 @@ class _Page:
         try:
             return self.dataset.positions[int(key or "")]
         except (KeyError, ValueError):
-            raise DecibanError(
-                f"{self.dataset.name} has no such row. Load the page again."
-            ) from None
+            raise DecibanError("There is no such row. Load the page again.") from None
 
     def changing(self, change: Callable[[Any], object]) -> Callable[[Any], dict[str, Any]]:
         """A handler that makes a change once, and then shows the row that the change calls for."""
@@ -147,16 +145,13 @@ class _Page:
             ]
             n_seen = len(labels.of_row) + sum(row not in labels.of_row for row in skipped)
             n_left, accuracy = self.dataset.n_rows - n_seen, measured.accuracy
+            queues = {"unlabelled": n_left, "suspects": len(suspects), "skipped": len(skipped)}
             found = {
                 "step": labels.last_step,
                 "can_redo": bool(labels.undone),
                 "classes": classes,
                 "labelled": len(labels.of_row),
-                "queues": {
-                    "unlabelled": n_left,
-                    "suspects": len(suspects),
-                    "skipped": len(skipped),
-                },
+                "queues": queues,
                 "measuring": measured.work is None or measured.work.version != labels.version,
                 "accuracy": accuracy and asdict(accuracy),
                 "is_current": accuracy and accuracy.version == labels.version,
@@ -172,9 +167,7 @@ class _Page:
     def _suspects(self) -> list[int]:
         now, measured = self.labels.of_row, self.background.measured
         then, reviewed = measured.work.labels if measured.work else {}, self.labels.reviewed
-        return [
-            row for row in measured.suspects if row not in reviewed and now.get(row) == then[row]
-        ]
+        return [r for r in measured.suspects if r not in reviewed and now.get(r) == then[r]]
 
     def _next_unlabelled(self, turn: int, passed: set[int]) -> _Shown | None:
         of_row, shuffled = self.labels.of_row, self.dataset.shuffled
@@ -207,9 +200,8 @@ class _Page:
             pieces = explanation.texts.get(name) if explanation else None
             if cell and len(cell) > _LONGEST_CELL:
                 cell, pieces = f"{cell[:_LONGEST_CELL]}… ({len(cell):,} characters in all)", None
-            cells.append(
-                {"column": name, "text": cell, "is_text": self._is_text(name), "pieces": pieces}
-            )
+            is_text = self._is_text(name)
+            cells.append({"column": name, "text": cell, "is_text": is_text, "pieces": pieces})
         shares = suggestion.probabilities if suggestion else {}
         suggested = [(c, shares[key]) for c in classes if (key := label_key(c)) in shares]
         return {
