@@ -10,6 +10,7 @@ from deciban import (
     NaiveBayesRegressor,
     NaiveBayesTagger,
     TunedNaiveBayes,
+    compare,
     evaluate,
     load,
 )
@@ -158,7 +159,7 @@ def test_calibration_is_judged_for_each_class_and_costs_are_named():
     wrong = model.predict(new) != new.y
     assert result.cost == pytest.approx((wrong * np.where(new.y == "left", 5, 1)).mean())
     assert result.baseline.cost == pytest.approx((new.y == "kept").mean())
-    assert "with the model" in result.remarks[0]
+    assert "with the model" in result.remarks[1]
 
 
 def test_a_tuned_model_knows_its_rows_in_any_order_and_number():
@@ -183,7 +184,24 @@ def test_rows_are_known_where_columns_go_by_position():
 def test_a_model_of_the_first_format_is_measured():
     model = load(Path(__file__).parents[1] / "store" / "formats" / "1" / "tuned.deciban")
     rows, labels = {name: [None] * 4 for name in model.kinds_}, model.classes_[[0, 1, 0, 1]]
-    assert evaluate(model, rows, labels).rows == 4
+    result = evaluate(model, rows, labels)
+    assert result.rows == 4 and "cannot tell which rows" in result.remarks[0]
+
+
+def test_a_model_that_cannot_tell_its_rows_says_so_beside_the_figure():
+    rows = noise(240)
+    textbook, tuned = (x().fit(rows[:200], "y") for x in (NaiveBayes, TunedNaiveBayes))
+    assert evaluate(textbook, rows[:200][::-1]).in_sample
+    for mixed in rows[::-1], rows[:150]:
+        result = evaluate(textbook, mixed)
+        assert "cannot tell which rows" in str(result).splitlines()[1]
+        assert result.to_json()["maybe_learned"]
+    assert not evaluate(textbook, rows).maybe_learned
+    assert not evaluate(tuned, rows[::-1]).maybe_learned
+    found = compare(tuned, textbook, rows[::-1])
+    assert "The challenger cannot tell" in str(found) and len(found.remarks) == 1
+    assert "neither" not in found.headline
+    assert "neither has learned" in compare(tuned, textbook, rows).headline
 
 
 def test_a_model_that_lists_only_some_rows_is_measured_on_no_learned_one(monkeypatch):

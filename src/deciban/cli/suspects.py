@@ -61,10 +61,9 @@ def suspects(
     result = measuring.evaluation(
         source, training, decisions, explain=top, needs_classes="suspects"
     )
-    note(
-        *result.notes,
-        *([result.headline, *result.remarks] if result.n_learned or result.flattered else ()),
-    )
+    note(*result.notes)
+    if result.n_learned or result.maybe_learned or result.flattered:
+        note(result.headline, *result.remarks)
     found = result.suspects(top)
     cells = _kept_cells(source, kept, found)
     if output is not None:

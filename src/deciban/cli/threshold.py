@@ -43,8 +43,8 @@ def threshold(
     note(*result.notes)
     found = result.threshold(accuracy=accuracy, precision=precision, recall=recall)
     if json:
-        held_out = {"condition": result.condition, "n_learned": result.n_learned}
-        say_json(found.to_json() | held_out | {"notes": result.notes})
+        keys = "condition", "n_learned", "maybe_learned", "notes"
+        say_json(found.to_json() | {key: getattr(result, key) for key in keys})
         return
     for line in (repr(found), f"Without a cut: {result.headline}", *result.remarks):
         say(line)

@@ -28,6 +28,10 @@ Names = Mapping[str, tuple[str, str | None]]
 
 #: The most rows of a table that a screen shows.
 MOST_SHOWN = 30
+MAYBE_LEARNED = (
+    "{} cannot tell which rows it has learned. If any of these are among them, the figures "
+    "flatter it, so give only new rows."
+)
 _JACKKNIFE_PARTS = 20
 
 
@@ -194,6 +198,8 @@ class Result(ABC):
     #: The rows of the data that a fitted model had learned, and whether those were nearly all.
     n_learned: int = 0
     in_sample: bool = False
+    #: Whether it may have learned some of these rows, since it has no record of all its own.
+    maybe_learned: bool = False
     #: How a leak or a recurring person was kept out of these figures, and the result with it.
     condition: str = ""
     flattered: Self | None = None
@@ -300,6 +306,8 @@ class Result(ABC):
             )
         elif self.n_learned:
             remarks.append(f"Left out are {self.n_learned:,} more, which the model had learned.")
+        if self.maybe_learned:
+            remarks.append(MAYBE_LEARNED.format("This model"))
         if other := self.flattered:
             remarks.append(f"{other.summary} {other.condition}.")
         return remarks + [self.unlike] * bool(self.unlike)
@@ -335,6 +343,7 @@ class Result(ABC):
 
         found = own(self, "baseline", "condition", "in_sample", "n_learned", "unlike", "by", "gaps")
         found |= self._details()[1] | {
+            "maybe_learned": self.maybe_learned,
             "folds": self.n_folds,
             "flattered": self.flattered and own(self.flattered, "condition"),
             "periods": [own(period, "start", "end") for period in self.periods],

@@ -13,7 +13,15 @@ from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
 from deciban.evaluation import flattery, validation
-from deciban.evaluation.base import MOST_SHOWN, Answered, Interval, Result, figure, plain
+from deciban.evaluation.base import (
+    MAYBE_LEARNED,
+    MOST_SHOWN,
+    Answered,
+    Interval,
+    Result,
+    figure,
+    plain,
+)
 from deciban.evaluation.rows import Labelled
 from deciban.families.options import whole
 from deciban.tables import Notes, as_source, printable
@@ -131,8 +139,14 @@ class Comparison:
             f"The challenger is {verdict}: its {self.current.loss} is "
             f"{figure(loss.challenger, None)} against {figure(loss.current, None)}, "
             f"on {rows:,} row{'s' * (rows != 1)}"
-            f"{self.current.method or ' that neither has learned'}."
+            f"{self.current.method or ' that neither has learned' * (not self.remarks)}."
         )
+
+    @property
+    def remarks(self) -> list[str]:
+        """What must be said beside the headline."""
+        both = {"The current model": self.current, "The challenger": self.challenger}
+        return [MAYBE_LEARNED.format(name) for name, own in both.items() if own.maybe_learned]
 
     def tables(self) -> list[Table]:
         names = {**self.current.names, "loss": (self.current.loss.capitalize(), None)}
@@ -162,10 +176,12 @@ class Comparison:
         gains = [(str(label), x.difference) for label, x in self.per_class.items()]
         largest = sorted(gains, key=lambda pair: -abs(pair[1]))[:MOST_SHOWN]
         bars = [Bar(name, x, f"{x:+.1%}", FOR if x > 0 else AGAINST) for name, x in largest]
-        return notebook(self.headline, *self.tables(), bars and Bars("Recall gained", bars))
+        chart = bars and Bars("Recall gained", bars)
+        return notebook(self.headline, *self.remarks, *self.tables(), chart)
 
     def __repr__(self) -> str:
-        return "\n".join(map(printable, [self.headline, *(f"Note: {x}" for x in self.notes)]))
+        notes = [f"Note: {note}" for note in self.notes]
+        return "\n".join(map(printable, [self.headline, *self.remarks, *notes]))
 
 
 def _spelled(answer: Any) -> str:
@@ -217,9 +233,12 @@ def _of_fitted(
     models: Any, both: list[Labelled], group: Any, request: validation.Request
 ) -> tuple[tuple[Result, Result], int]:
     models, learned = [model.snapshot() for model in models], np.zeros(len(both[0].rows), bool)
+    doubts = []
     for model, known in zip(models, both, strict=True):
         batch, schema = validation.typed(model, known)
-        learned |= flattery.learned_rows(model, known, batch)
+        own, is_unsure = flattery.learned_rows(model, known, batch)
+        learned |= own
+        doubts.append(is_unsure)
     if learned.all():
         raise DecibanError(
             f"Every row of {known.source.name} was learned by one of the models, and would flatter "
@@ -231,7 +250,7 @@ def _of_fitted(
     groups = flattery.related(known, group, batch, schema, 0)
     rows = [replace(known, groups=groups).take(~learned) for known in both]
     old, new = (validation.measured(*x, request) for x in zip(models, rows, strict=True))
-    return (old, new), n_learned
+    return (replace(old, maybe_learned=doubts[0]), replace(new, maybe_learned=doubts[1])), n_learned
 
 
 def _of_unfitted(

@@ -68,11 +68,15 @@ def related(known: Labelled, group: Any, batch: Batch, schema: Schema, n_folds: 
     return group_numbers(np.pad(groups, (0, len(known.rows) - len(groups)), constant_values=-1))
 
 
-def learned_rows(model: Estimator, known: Labelled, batch: Batch) -> Flags:
-    """Which of the rows a fitted model has learned. `batch` is the first of them, typed."""
+def learned_rows(model: Estimator, known: Labelled, batch: Batch) -> tuple[Flags, bool]:
+    """Which of the rows a fitted model has learned, and whether it may have learned others too.
+
+    `batch` is the first of them, typed.
+    """
     first, fitted = _first_rows_learned(model, known), model.model_
     if first.all() or (rows_of := fitted.recipe.ledger) is None:
-        return first
+        return first, not first.any()
+    is_unsure = bool(fitted.ledger.unlisted.any() and not first.any())
     source, y, weight = known.arguments()
     batches = Reading(source, fitted.schema, Notes(), y, weight)
     fingerprints = np.concatenate([rows_of.fingerprints(batch) for batch in batches])
@@ -84,8 +88,8 @@ def learned_rows(model: Estimator, known: Labelled, batch: Batch) -> Flags:
     # In a table of a few coarse columns, new rows equal old ones too.
     chance = _chance(batch, known.truth, fitted.schema, n_learned) if judged.any() else 0.0
     if judged.sum() <= _CHANCE_SLACK * chance * len(judged):
-        return first
-    return np.asarray(first | found | (unlisted & (judged.mean() >= _NOTABLE_LEARNED)))
+        return first, is_unsure
+    return first | found | (unlisted & (judged.mean() >= _NOTABLE_LEARNED)), is_unsure
 
 
 def _first_rows_learned(model: Estimator, known: Labelled) -> Flags:

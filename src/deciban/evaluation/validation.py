@@ -192,7 +192,7 @@ def _periods(result: Result, times: Any, kind: str, notes: Notes) -> list[Any]:
 
 def _of_fitted(model: Estimator, known: Labelled, request: Request) -> Result:
     batch, schema = typed(model, known)
-    learned = flattery.learned_rows(model, known, batch)
+    learned, is_unsure = flattery.learned_rows(model, known, batch)
     n_learned = int(learned.sum())
     if len(learned) - n_learned < min(_FEWEST_NEW, n_learned):
         return replace(_instead(model, known, request), in_sample=True, n_learned=n_learned)
@@ -204,7 +204,7 @@ def _of_fitted(model: Estimator, known: Labelled, request: Request) -> Result:
         blind = replace(known, source=flattery.emptied(known.source, names))
         other = measured(model, blind, replace(request, notes=Notes()))
         result = _cautious(other, result, leaking, recurring, request.notes)
-    return replace(result, n_learned=n_learned, unlike=unlike)
+    return replace(result, n_learned=n_learned, maybe_learned=is_unsure, unlike=unlike)
 
 
 def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
