@@ -53,7 +53,7 @@ def thresholds(options):
                 old, new = map(found.take, halves(len(found.rows), seed))
                 curve = metrics.coverage(new.probabilities, new.chosen, new.truth)
                 with suppress(DecibanError):
-                    cut = threshold(old, "accuracy", wanted).min_confidence
+                    cut = threshold(old, "accuracy", wanted, {}).min_confidence
                     at = np.count_nonzero(curve.confidence >= cut) - 1
                     best = curve.answered[curve.accuracy >= wanted].max(initial=0)
                     trials.append((curve.accuracy[at] >= wanted, curve.answered[at], best))

@@ -15,7 +15,8 @@ def answered(p, truth, weights=None, groups=None):
     """An evaluation in which the second class, the positive one, has these probabilities."""
     p, truth = np.asarray(p, float), np.asarray(truth, int)
     both, rows = np.column_stack([1 - p, p]), np.arange(len(p))
-    found = Predictions(["no", "yes"], rows, truth, both.argmax(1), both, weights, None, groups, 1)
+    beside = {"rows": rows, "weights": weights, "groups": groups}
+    found = Predictions(["no", "yes"], truth, both.argmax(1), both, positive=1, **beside)
     return Evaluation.of(found, found, [])
 
 

@@ -1,4 +1,4 @@
-"""What the commands that measure a model share: their flags, and the evaluation itself."""
+"""deciban evaluate, compare, threshold and suspects: the commands that measure a model."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -6,14 +6,38 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+import numpy as np
+import pyarrow as pa
+from typer import Argument, Exit, Option
 
-from deciban.cli.options import Decisions, Files, Target, Training, Weight, named_target
+from deciban import evaluation
+from deciban.cli.options import (
+    DataPath,
+    Decisions,
+    Files,
+    Jobs,
+    Json,
+    Keep,
+    TableOutput,
+    Target,
+    Training,
+    Weight,
+    kept_columns,
+    named_target,
+)
+from deciban.cli.terminal import count, note, say, say_json, say_result, say_tables
+from deciban.display.wording import percent, shortened, signed
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.estimators import Estimator, load
-from deciban.evaluation import evaluate
+from deciban.evaluation import Suspect
 from deciban.evaluation.rows import labelled
-from deciban.tables import Notes, Source, label_key
+from deciban.evaluation.thresholds import goal
+from deciban.tables import Notes, Source, label_key, table_writer
+from deciban.tables.arrays import from_numpy, from_strings
+from deciban.tables.atomic import check_output
+from deciban.tables.names import locate
+
+_COLUMNS = ("row", "label", "suggested", "probability", "label_probability", "evidence")
 
 Positive = Annotated[
     str | None,
@@ -58,7 +82,7 @@ class Measuring:
             )
         return files.read(data, *self._saved)
 
-    def evaluation(
+    def result(
         self,
         source: Source,
         training: Training,
@@ -84,7 +108,7 @@ class Measuring:
                 f"{model.predicts}. Measure it with deciban evaluate."
             )
         with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-            return evaluate(
+            return evaluation.evaluate(
                 model,
                 source,
                 target,
@@ -97,3 +121,182 @@ class Measuring:
                 seed=training.seed,
                 explain=explain,
             )
+
+
+def evaluate(
+    *,
+    data: DataPath,
+    measuring: Measuring,
+    positive: Positive = None,
+    by: By = None,
+    json: Json = False,
+    training: Training,
+    decisions: Decisions,
+    files: Files,
+) -> None:
+    """Measure accuracy, calibration and lift. Without --model, it cross-validates.
+
+    \b
+    Examples:
+      deciban evaluate tickets.csv --target team
+      deciban evaluate tickets.csv --target team --time opened --positive sales
+      deciban evaluate claims.csv --target cost --target-kind amount
+      deciban evaluate new.csv --model tickets.deciban --by plan --json
+    """
+    source = measuring.read(data, files, training)
+    say_result(measuring.result(source, training, decisions, positive, by), json)
+
+
+def compare(
+    *,
+    current: Annotated[Path, Argument(help="The model in use.", readable=False)],
+    challenger: Annotated[Path, Argument(help="The one to replace it.", readable=False)],
+    data: DataPath,
+    target: Target = None,
+    weight: Weight = None,
+    group: Group = None,
+    json: Json = False,
+    files: Files,
+    jobs: Jobs = None,
+) -> None:
+    """Tell whether a new model is better, on rows that neither has learned.
+
+    The exit status is 0 if the challenger is surely better, 1 if not, and 2 after an error.
+
+    \b
+    Example:
+      deciban compare live.deciban new.deciban june.csv && cp new.deciban live.deciban
+    """
+    old, new = (load(path).set_params(n_jobs=jobs) for path in (current, challenger))
+    with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+        found = evaluation.compare(
+            old, new, files.read(data, old, new), target, sample_weight=weight, group=group
+        )
+    say_result(found, json)
+    if not found.better:
+        raise Exit(1)
+
+
+def threshold(
+    *,
+    data: DataPath,
+    accuracy: Annotated[
+        float | None, Option(metavar="P", help="The share of the answers that must be right.")
+    ] = None,
+    precision: Annotated[
+        float | None, Option(metavar="P", help="The share of the flagged that must be positive.")
+    ] = None,
+    recall: Annotated[
+        float | None, Option(metavar="P", help="The share of the positives that must be flagged.")
+    ] = None,
+    positive: Positive = None,
+    by: By = None,
+    measuring: Measuring,
+    json: Json = False,
+    training: Training,
+    decisions: Decisions,
+    files: Files,
+) -> None:
+    """Find the cut that gives a wanted accuracy, precision or recall.
+
+    \b
+    Examples:
+      deciban threshold tickets.csv --target team --accuracy 0.95
+      deciban threshold new.csv --model tickets.deciban --positive sales --recall 0.9
+    """
+    goal(accuracy, precision, recall)  # A mistake shows before the long work.
+    source = measuring.read(data, files, training)
+    result = measuring.result(source, training, decisions, positive, by, 0, "threshold")
+    note(*result.notes)
+    found = result.threshold(accuracy=accuracy, precision=precision, recall=recall)
+    if json:
+        keys = "condition", "n_learned", "maybe_learned", "notes"
+        say_json(found.to_json() | {key: getattr(result, key) for key in keys})
+        return
+    for line in (repr(found), f"Without a cut: {result.headline}", *result.remarks):
+        say(line)
+    if by is not None:
+        say()
+        say_tables(found.tables(result.by))
+    if found.min_confidence or found.measure != "accuracy":
+        say(f"Next: deciban predict MODEL DATA {found.flag}")
+
+
+def suspects(
+    *,
+    data: DataPath,
+    top: Annotated[int, Option(metavar="N", min=1, help="List the N most doubtful rows.")] = 20,
+    output: TableOutput = None,
+    keep: Keep = None,
+    measuring: Measuring,
+    json: Json = False,
+    training: Training,
+    decisions: Decisions,
+    files: Files,
+) -> None:
+    """List the rows whose labels are likely to be wrong, with the evidence.
+
+    \b
+    Examples:
+      deciban suspects tickets.csv --target team
+      deciban suspects tickets.csv --target team --top 200 --keep id -o check.csv
+    """
+    check_output(output, data, measuring.model_path)
+    if output is not None and json:
+        raise DecibanError("-o writes a table. Drop it, or drop --json.")
+    source = measuring.read(data, files, training)
+    # A column called "label" is usually the target, whose values the output has anyway.
+    kept = [x for x in kept_columns(source, keep) if not (x == "label" == measuring.target)]
+    if clash := [name for name in kept if name.casefold() in _COLUMNS]:
+        raise DecibanError(f"The output has a column {clash[0]!r} of its own. Keep another.")
+    result = measuring.result(source, training, decisions, explain=top, needs_classes="suspects")
+    note(*result.notes)
+    if result.n_learned or result.maybe_learned or result.flattered:
+        note(result.headline, *result.remarks)
+    found = result.suspects(top)
+    cells = _kept_cells(source, kept, found)
+    if output is not None:
+        with table_writer(output, None) as writer:
+            writer.write(_table(found, cells))
+        note(f"Wrote {count(len(found), 'doubtful row')} to {output}.")
+        return
+    rows = cells.to_pylist() or [{}] * len(found)
+    if json:
+        pairs = zip(found, rows, strict=True)
+        say_json([one.to_json() | {"row": one.row + 1} | row for one, row in pairs])
+        return
+    for one, row in zip(found, rows, strict=True):
+        say(
+            f"Row {one.row + 1:,} is labelled {one.label} ({percent(one.label_probability)}), "
+            f"but looks like {one.suggested} ({percent(one.probability)})"
+        )
+        texts = one.explanation.texts if one.explanation else {}
+        for name, cell in (row | {c: "".join(x for x, _ in t) for c, t in texts.items()}).items():
+            say(f"  {name}: {shortened(cell, 160)}")
+        say(f"  Evidence: {_evidence(one) or 'none but the prior'}")
+        say()
+    if not found:
+        say("No label is in doubt: each is the most probable class of its row.")
+
+
+def _evidence(one: Suspect) -> str:
+    return "; ".join(f"{x.column}: {x.finding} ({signed(x.decibans)})" for x in one.reasons())
+
+
+def _kept_cells(source: Source, names: list[str], found: list[Suspect]) -> pa.Table:
+    if not names:
+        return pa.Table.from_arrays([], [])
+    rows = source.take(np.array([one.row for one in found], np.intp)).to_arrow()
+    return pa.Table.from_arrays([rows.column(locate(source, name)) for name in names], names)
+
+
+def _table(found: list[Suspect], kept: pa.Table) -> pa.Table:
+    columns = [
+        from_numpy(np.array([one.row + 1 for one in found], np.int64)),
+        from_strings([str(one.label) for one in found]),
+        from_strings([str(one.suggested) for one in found]),
+        from_numpy(np.array([one.probability for one in found])),
+        from_numpy(np.array([one.label_probability for one in found])),
+        from_strings([_evidence(one) or None for one in found]),
+    ]
+    return pa.Table.from_arrays([*kept.columns, *columns], [*kept.column_names, *_COLUMNS])

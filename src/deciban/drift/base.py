@@ -32,8 +32,6 @@ def between(before: Floats, after: Floats) -> tuple[float, float]:
     >>> round(between(np.array([5e5, 5e5]), np.array([2e5, 8e5]))[0], 3)  # 0.3 · ln 4
     0.416
     """
-    from scipy.special import chdtrc, xlogy
-
     table = np.array([before, after])[:, before + after > 0]
     sizes, freedom = table.sum(axis=1, keepdims=True), table.shape[1] - 1
     if freedom < 1 or not sizes.all():
@@ -41,9 +39,16 @@ def between(before: Floats, after: Floats) -> tuple[float, float]:
     # Half a row of the smaller sample keeps an empty slot finite.
     old, new = table / sizes + 0.5 / max(sizes.min(), 1)
     psi = (new - old) @ np.log(new / old) - freedom * (1 / sizes).sum()
-    expected = sizes * table.sum(axis=0) / sizes.sum()
-    g = 2 * xlogy(table, table / expected).sum()
-    return max(float(psi), 0.0), float(chdtrc(freedom, max(g, 0.0)))
+    return max(float(psi), 0.0), g_test(table)[1]
+
+
+def g_test(table: Floats) -> tuple[float, float]:
+    """G less what chance gives, and the p-value, for a table with no empty row or column."""
+    from scipy.special import chdtrc, xlogy
+
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    g, freedom = 2 * xlogy(table, table / expected).sum(), (len(table) - 1) * (len(table.T) - 1)
+    return float(g - freedom), float(chdtrc(freedom, max(g, 0.0)))
 
 
 @dataclass(eq=False)

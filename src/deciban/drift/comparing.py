@@ -97,24 +97,17 @@ class Drift(Sequence[ColumnDrift]):
     def tables(self) -> list[Table]:
         """The columns, and the classes whose shares moved most."""
         rows = [(x.column, f"{x.psi:.3f}", x.finding or "steady") for x in self.ranked()]
-        surging = [
-            f"Far commoner in {x.column}: {', '.join(x.surging)}." for x in self if x.surging[1:]
-        ]
+        several = [x for x in self if len(x.surging) > 1]
+        surging = [f"Far commoner in {x.column}: {', '.join(x.surging)}." for x in several]
         most = sum(column.shifted for column in self) + _MOST_SHOWN
         old, new = self.training_shares, self.class_shares
         labels = sorted(old, key=lambda label: -abs(new[label] - old[label]))
         shares = [(str(label), f"{old[label]:.1%}", f"{new[label]:.1%}") for label in labels]
         caution = "The estimate assumes that each class looks as it did, which a shift may belie."
+        headings = ["Share of", "In training", "Estimated here"]
         return [
             Table("", ["Column", "Shift (PSI)", "Finding"], rows, [1], most, " ".join(surging)),
-            Table(
-                "",
-                ["Share of", "In training", "Estimated here"],
-                shares,
-                None,
-                _MOST_SHOWN,
-                caution * self.shifted,
-            ),
+            Table("", headings, shares, most=_MOST_SHOWN, footer=caution * self.shifted),
         ]
 
     def _repr_html_(self) -> str:
@@ -235,15 +228,13 @@ class Monitor:
         old = max(1 - reference.present / n_old, 0.0) if n_old else 1.0
         new = float(1 - seen.present / n_rows)
         old = old if old > 1e-9 else 0.0
-        gaps = Shift(
-            *between(n_old * np.array([old, 1 - old]), n_rows * np.array([new, 1 - new])),
-            f"missing in {share(new)} of the rows, against {share(old)} in training",
-        )
+        of_gaps, p_value = between(n_old * np.r_[old, 1 - old], n_rows * np.r_[new, 1 - new])
+        gaps = f"missing in {share(new)} of the rows, against {share(old)} in training"
         values = reference.compare(seen, level) if reference.present and seen.present else Shift()
         # The index of all the slots is that of the gaps, plus that of the values where present.
         of_values = values.psi * (1 - (old + new) / 2)
-        psi, p_value = gaps.psi + of_values, min(gaps.p_value, values.p_value)
-        finding = values.finding if values.surging or of_values > gaps.psi else gaps.finding
+        psi, p_value = of_gaps + of_values, min(p_value, values.p_value)
+        finding = values.finding if values.surging or of_values > of_gaps else gaps
         shifted = (psi >= NOTABLE_PSI and p_value < level) or bool(values.surging)
         return ColumnDrift(
             reference.column.name,

@@ -65,16 +65,14 @@ class Items(Reference, ABC):
             return Shift()
 
         def name(at: int) -> str:
-            return (
-                self._spell(np.array([at]))[0] if at < len(known) else unknown[at - len(known)][0]
-            )
+            if at >= len(known):
+                return unknown[at - len(known)][0]
+            return self._spell(np.array([at]))[0]
 
         own = (before + after) * min(totals) / sum(totals) >= _FEWEST_EXPECTED
         # As Good and Turing saw, the items seen once foretell how many will be unknown.
-        once, new = (
-            before[~own & (before < 1.5)].sum(),
-            found[-1] - after[own & (before == 0)].sum(),
-        )
+        once = before[~own & (before < 1.5)].sum()
+        new = found[-1] - after[own & (before == 0)].sum()
         if new / totals[1] < once / totals[0]:
             once = new = 0.0  # Fewer is no news: rows that the model has learned have none.
         old_slots, new_slots = (

@@ -55,10 +55,8 @@ class BinnedNumbers(Reference):
         within = Shift(*between(*tables), self._widest_gap(np.cumsum(old), np.cumsum(new)))
         far = n_beyond / seen.present
         psi, p_value = between(np.array([0, self.present]), seen.present * np.array([far, 1 - far]))
-        beyond = Shift(
-            psi, p_value, f"{share(far)} of the values lie far outside those of training"
-        )
-        return max(within, beyond, key=lambda shift: shift.psi)
+        finding = f"{share(far)} of the values lie far outside those of training"
+        return Shift(psi, p_value, finding) if psi > within.psi else within
 
     def _widest_gap(self, old: Floats, new: Floats) -> str:
         if not self._bins.edges:
@@ -91,10 +89,9 @@ class SummedNumbers(Reference):
         x = batch.numbers(self.column.name)
         x = transformed(x[~np.isnan(x)], self._transform)
         with np.errstate(over="ignore"):
-            # A value that has no logarithm is as far out as can be.
-            return np.asarray(
-                np.nan_to_num((x - self.mean) / self.deviation, nan=-1e6).clip(-1e6, 1e6)
-            )
+            z = (x - self.mean) / self.deviation
+        # A value that has no logarithm is as far out as can be.
+        return np.asarray(np.nan_to_num(z, nan=-1e6).clip(-1e6, 1e6))
 
     def observe(self, batch: Batch) -> Observed:
         z = self._standardised(batch)

@@ -3,30 +3,19 @@
 import math
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from deciban.display.wording import amount
 from deciban.estimators.regressor import r_squared
-from deciban.evaluation.base import Answered, Result, Share, Tested
+from deciban.evaluation.base import Answered, Result, Share, Tested, names_of
 from deciban.evaluation.rows import Labelled
-from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.arrays import Floats
 from deciban.model.distributions import INTERVAL
 from deciban.tables import Notes
 from deciban.tables.output import Table
 from deciban.tuning.folds import bands
-
-_NAMES = {
-    "rmse": ("RMSE", None),
-    "mae": ("MAE", None),
-    "r2": ("R²", ".3f"),
-    "coverage": ("Within the 80% interval", ".1%"),
-    "width": ("Width of that interval", None),
-    "kappa": ("Weighted kappa", ".3f"),
-}
-# So few that the rows of one person or one copied row mostly share theirs.
-_STRATA = 4
 
 
 @dataclass(frozen=True)
@@ -36,26 +25,22 @@ class AmountMeasures:
     `kappa` is for grades: Cohen's, with quadratic weights, of the grade nearest to the mean.
     """
 
-    rmse: float
-    mae: float
-    r2: float
-    coverage: float
-    width: float
-    kappa: float | None
+    rmse: Annotated[float, "RMSE", None]
+    mae: Annotated[float, "MAE", None]
+    r2: Annotated[float, "R²", ".3f"]
+    coverage: Annotated[float, "Within the 80% interval", ".1%"]
+    width: Annotated[float, "Width of that interval", None]
+    kappa: Annotated[float | None, "Weighted kappa", ".3f"]
 
 
 @dataclass(frozen=True, eq=False)
 class AmountPredictions(Answered):
     """Each row's amount, its predicted mean, and the ends of its 80% interval."""
 
-    rows: Ints
     truth: Floats
     predicted: Floats
     low: Floats
     high: Floats
-    weights: Floats | None
-    folds: Ints | None
-    groups: Ints | None
     are_grades: bool
 
     def measures(self) -> AmountMeasures:
@@ -98,37 +83,29 @@ class Tenth:
     coverage: float
 
 
-def _amounts(known: Labelled) -> Floats:
-    names = getattr(known.kind, "names", ())
-    values = [names.index(name) + 1 for name in known.values] if names else known.values
-    return np.array(values, np.float64)[known.truth]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class AmountEvaluation(Result, AmountMeasures):
     """The `baseline` answers every row with the distribution of the training rows."""
 
-    names, leading, loss = _NAMES, ("rmse", "mae", "coverage"), "squared error"
-
-    @staticmethod
-    def strata(known: Labelled) -> Ints:
-        return bands(_amounts(known), _STRATA)
+    names, leading, loss = names_of(AmountMeasures), ("rmse", "mae", "coverage"), "squared error"
 
     @classmethod
     def answered(
         cls, known: Labelled, parts: list[Tested], model: Any, positive: Any, notes: Notes
     ) -> tuple[AmountPredictions, AmountPredictions]:
-        given, usual = np.zeros((2, len(known.rows), 3))
+        given, usual = np.zeros((2, 3, len(known.rows)))
         for part in parts:
             # The widening was fitted for the model's answers, and the prior needs none.
             own, plain = part.answers.steps, replace(part.answers.steps, widening=1.0)
             for out, steps, p in [(given, own, part.p), (usual, plain, part.prior)]:
-                out[part.at] = np.column_stack([steps.mean(p), steps.quantiles(p, INTERVAL)])
+                out[:, part.at] = np.vstack([steps.mean(p), steps.quantiles(p, INTERVAL).T])
         if graded := all(part.answers.kind.are_grades for part in parts):
             notes.add("An interval of grades includes its ends, so it holds over 80% of the rows.")
-        beside = known.weights, known.folds, known.groups, graded
-        found = AmountPredictions(known.rows, _amounts(known), *given.T, *beside)  # type: ignore[call-arg]
-        return found, replace(found, predicted=usual[:, 0], low=usual[:, 1], high=usual[:, 2])
+        names = getattr(known.kind, "names", ())
+        values = [names.index(name) + 1 for name in known.values] if names else known.values
+        truth = np.array(values, np.float64)[known.truth]
+        found = AmountPredictions(truth, given[0], given[1], given[2], graded, **known.beside())
+        return found, replace(found, predicted=usual[0], low=usual[1], high=usual[2])
 
     @property
     def summary(self) -> str:
@@ -140,12 +117,8 @@ class AmountEvaluation(Result, AmountMeasures):
         found = self.predictions
         numbers, within = bands(found.predicted, 10), found.shares()["coverage"][1]
         rows = np.bincount(numbers, found.weights).astype(float).tolist()
-        return [
-            Tenth(
-                n, *(found.mean(x, numbers == at) for x in (found.predicted, found.truth, within))
-            )
-            for at, n in enumerate(rows)
-        ]
+        each = found.predicted, found.truth, within
+        return [Tenth(n, *(found.mean(x, numbers == i) for x in each)) for i, n in enumerate(rows)]
 
     def calibration(self) -> tuple[Floats, Floats, Floats]:
         rows, predicted, actual, _ = np.array([astuple(tenth) for tenth in self.tenths]).T

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -48,13 +48,22 @@ class Tested:
     explanations: dict[int, Explanation]
 
 
+def names_of(measures: Any) -> Names:
+    """What the fields of a dataclass of measures are `Annotated` with."""
+    return {one.name: one.type.__metadata__ for one in fields(measures)}  # type: ignore[union-attr]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Answered(ABC):
-    """Answers beside the truth. A subclass is a dataclass, whose arrays have an item per row."""
+    """Answers beside the truth, for the `rows` of the data. Every array has an item for each.
+
+    `folds` says where each row was held out, and related rows share a number in `groups`.
+    """
 
     rows: Ints
-    weights: Floats | None
-    folds: Ints | None
-    groups: Ints | None
+    weights: Floats | None = None
+    folds: Ints | None = None
+    groups: Ints | None = None
 
     @abstractmethod
     def measures(self) -> Any:
@@ -79,7 +88,7 @@ class Answered(ABC):
     def take(self, kept: Flags | Ints) -> Self:
         """The answers for some of the rows."""
         per_row = {name: x[kept] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
-        return replace(self, **per_row)  # type: ignore[type-var]
+        return replace(self, **per_row)
 
     def mean(self, values: Any, among: Flags | None = None) -> float:
         """The weighted mean of a value of each row. NaN if it is `among` no rows."""
@@ -141,11 +150,11 @@ def level_name(level: Any) -> str:
 
 
 def _parts_table(title: str, noun: str, parts: Any, names: Names, intervals: bool) -> Table:
-    rows = [[level_name(level), f"{part.rows:,}"] for level, part in parts.items()]
-    for row, part in zip(rows, parts.values(), strict=True):
-        for key, (_, style) in names.items():
-            interval = part.intervals[key] if intervals else None
-            row.append(figure(getattr(part, key), style, interval))
+    rows = []
+    for level, part in parts.items():
+        ends = part.intervals if intervals else {}
+        cells = [figure(getattr(part, key), x[1], ends.get(key)) for key, x in names.items()]
+        rows.append([level_name(level), f"{part.rows:,}", *cells])
     return Table(title, [noun, "Rows", *(x[0] for x in names.values())], rows, most=MOST_SHOWN)
 
 
@@ -220,11 +229,6 @@ class Result(ABC):
         cls, known: Labelled, parts: list[Tested], model: Any, positive: Any, notes: Notes
     ) -> tuple[Any, Any]:
         """The `predictions` and `guesses` for all the rows, which the parts share out."""
-
-    @staticmethod
-    @abstractmethod
-    def strata(known: Labelled) -> Ints:
-        """For each row, the class, or what stands for it when folds are dealt and copies found."""
 
     @property
     @abstractmethod

@@ -224,18 +224,28 @@ def compare(
     if (is_fitted := current.__sklearn_is_fitted__()) != challenger.__sklearn_is_fitted__():
         raise DecibanError("Only one of the models is fitted. Fit both, or neither.")
     request = validation.Request(notes, whole(folds, "folds", 2), whole(seed, "seed", 0))
-    results, n_learned = (_of_fitted if is_fitted else _of_unfitted)(models, both, group, request)
+    n_learned, results = 0, list[Result]()
+    if is_fitted:
+        n_learned, results = _of_fitted([x.snapshot() for x in models], both, group, request)
+    else:
+        groups = (group, *(model.get_params().get("group") for model in models))
+        group = next((x for x in groups if x is not None), None)
+        plan = validation.planned(both[0], group, *flattery.typed(current, both[0]), request)
+        for model, known in zip(models, both, strict=True):
+            with model.refitting() as unfitted:
+                known = replace(known, groups=plan.groups, folds=plan.folds)
+                results.append(validation.cross_validated(unfitted, known, group, request))
     warn_of_losses(notes)
-    return Comparison(*results, n_learned, notes.messages())
+    return Comparison(results[0], results[1], n_learned, notes.messages())
 
 
 def _of_fitted(
-    models: Any, both: list[Labelled], group: Any, request: validation.Request
-) -> tuple[tuple[Result, Result], int]:
-    models, learned = [model.snapshot() for model in models], np.zeros(len(both[0].rows), bool)
-    doubts = []
+    models: list[Estimator], both: list[Labelled], group: Any, request: validation.Request
+) -> tuple[int, list[Result]]:
+    """How many rows either model has learned, and the result of each on the others."""
+    learned, doubts, results = np.zeros(len(both[0].rows), bool), [], []
     for model, known in zip(models, both, strict=True):
-        batch, schema = validation.typed(model, known)
+        batch, schema = flattery.typed(model, known)
         own, is_unsure = flattery.learned_rows(model, known, batch)
         learned |= own
         doubts.append(is_unsure)
@@ -248,19 +258,7 @@ def _of_fitted(
     request.notes.count("learned", n_learned, "Left out {n} row{s} that a model learned.", False)
     group = shared_key(known.source.related) if group is None else group
     groups = flattery.related(known, group, batch, schema, 0)
-    rows = [replace(known, groups=groups).take(~learned) for known in both]
-    old, new = (validation.measured(*x, request) for x in zip(models, rows, strict=True))
-    return (replace(old, maybe_learned=doubts[0]), replace(new, maybe_learned=doubts[1])), n_learned
-
-
-def _of_unfitted(
-    models: Any, both: list[Labelled], group: Any, request: validation.Request
-) -> tuple[tuple[Result, Result], int]:
-    groups = (group, *(model.get_params().get("group") for model in models))
-    group, results = next((x for x in groups if x is not None), None), []
-    plan = validation.planned(both[0], group, *validation.typed(models[0], both[0]), request)
-    for model, known in zip(models, both, strict=True):
-        with model.refitting() as unfitted:
-            known = replace(known, groups=plan.groups, folds=plan.folds)
-            results.append(validation.cross_validated(unfitted, known, group, request))
-    return (results[0], results[1]), 0
+    for model, known, is_unsure in zip(models, both, doubts, strict=True):
+        result = validation.measured(model, replace(known, groups=groups).take(~learned), request)
+        results.append(replace(result, maybe_learned=is_unsure))
+    return n_learned, results

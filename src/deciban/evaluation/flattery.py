@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.counts.ledger import cell_fingerprints, row_fingerprints
+from deciban.drift.base import g_test
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.estimators import Estimator, NaiveBayes
 from deciban.estimators.learning import counted
@@ -36,14 +37,13 @@ _CHANCE = 0.001
 _PERIODS_COMPARED = 10
 
 
-def typed(model: Estimator, known: Labelled, strata: Ints) -> tuple[Batch, Schema]:
+def typed(model: Estimator, known: Labelled) -> tuple[Batch, Schema]:
     """The rows as the model reads them, labelled by their strata. If it is fitted, the first."""
     source, y, weight = known.arguments()
-    most = _MOST_TYPED if model.__sklearn_is_fitted__() else len(strata)
     if model.__sklearn_is_fitted__():
-        schema = model.model_.schema
+        schema, most = model.model_.schema, _MOST_TYPED
     else:
-        kinds = allowed_kinds(model.columns)
+        kinds, most = allowed_kinds(model.columns), len(known.rows)
         schema = infer_schema(source, kinds, Notes(), y, weight, False, "labelled", known.kind)
     batches, n_rows = [], 0
     for batch in Reading(source, schema, Notes(), y, weight):
@@ -51,7 +51,7 @@ def typed(model: Estimator, known: Labelled, strata: Ints) -> tuple[Batch, Schem
         if (n_rows := n_rows + batch.n_rows) >= most:
             break
     batch = Batch.concat(batches).take(slice(most))
-    labels = Coded(strata[:most].astype(np.int32), [*range(strata.max() + 1)])
+    labels = Coded(known.strata[:most].astype(np.int32), [*range(known.strata.max() + 1)])
     return replace(batch, labels=labels, weights=None), schema
 
 
@@ -60,9 +60,8 @@ def related(known: Labelled, group: Any, batch: Batch, schema: Schema, n_folds: 
     if group is not None:
         codes = levels_of(column_of(known.source, group, "group", known.n_all)).codes
         return group_numbers(codes[known.rows])
-    assert batch.labels is not None
     groups = copy_groups(batch, schema) if schema.used else np.arange(batch.n_rows)
-    fewest = max(min(_FEWEST_PER_CLASS * len(batch.labels.values), _FEWEST_DISTINCT), n_folds)
+    fewest = max(min(_FEWEST_PER_CLASS * (known.strata.max() + 1), _FEWEST_DISTINCT), n_folds)
     if not fewest <= groups.max() + 1 < batch.n_rows:
         return None
     return group_numbers(np.pad(groups, (0, len(known.rows) - len(groups)), constant_values=-1))
@@ -133,18 +132,15 @@ def declared(model: Estimator, known: Labelled) -> dict[str, Any]:
     source, given = known.source, model.columns or {}
     if isinstance(given, Mapping):
         finder = Finder(source.names, source.name)
-        places = {name: name if isinstance(name, int) else finder.find(name) for name in given}
-        return {
-            name if at is None else source.names[at]: given[name] for name, at in places.items()
-        }
+        at = {name: name if isinstance(name, int) else finder.find(name) for name in given}
+        return {name if i is None else source.names[i]: given[name] for name, i in at.items()}
     return {name: given for at, name in enumerate(source.names) if at not in known.roles}
 
 
 def ignoring(model: Estimator, known: Labelled, names: Iterable[str]) -> Estimator:
     """An unfitted copy that does not learn from these columns."""
-    if not (ignored := dict.fromkeys(names, "ignore")):
-        return model.unfitted()
-    return model.unfitted().set_params(columns=declared(model, known) | ignored)
+    model, ignored = model.unfitted(), dict.fromkeys(names, "ignore")
+    return model.set_params(columns=declared(model, known) | ignored) if ignored else model
 
 
 def knowing_group(model: Estimator, known: Labelled, group: Any, n_groups: int) -> Estimator:
@@ -197,11 +193,11 @@ def unlike_unlabelled(known: Labelled, schema: Schema) -> str:
     return ""
 
 
-def note_dates(known: Labelled, schema: Schema, strata: Ints, notes: Notes) -> None:
+def note_dates(known: Labelled, schema: Schema, notes: Notes) -> None:
     """Say where shuffling lets a model learn from the future."""
     for name in (c.name for c in schema.used if c.traits.parts and c.name in known.source.names):
         times = numbers_of(column_of(known.source, name))
-        if times and _goes_with(times[0][known.rows], strata):
+        if times and _goes_with(times[0][known.rows], known.strata):
             notes.add(
                 f"The date {name!r} predicts the target, and shuffled folds learn from the future, "
                 f"so later rows may do worse. To test them, add --time {name} (time= in Python)."
@@ -210,17 +206,13 @@ def note_dates(known: Labelled, schema: Schema, strata: Ints, notes: Notes) -> N
 
 def _goes_with(times: Floats, truth: Ints) -> bool:
     """Whether the shares of the classes differ between periods, notably and beyond chance."""
-    from scipy.special import chdtrc, xlogy
-
     timed = ~np.isnan(times)
     times, truth = times[timed], np.unique(truth[timed], return_inverse=True)[1]
     if not truth.any():
         return False
     table = np.zeros((_PERIODS_COMPARED, truth.max() + 1))
     np.add.at(table, (bands(times, _PERIODS_COMPARED), truth), 1)
-    table = table[table.any(axis=1)]
-    shares, freedom = table.sum(axis=0) / len(truth), (len(table) - 1) * (table.shape[1] - 1)
-    expected = np.outer(table.sum(axis=1), shares)
-    g = 2 * xlogy(table, table / expected).sum()
-    information, entropy = (g - freedom) / (2 * len(truth)), -shares @ np.log(shares)
-    return bool(information > _NOTABLE_INFORMATION * entropy and chdtrc(freedom, g) < _CHANCE)
+    g, p_value = g_test(table[table.any(axis=1)])
+    shares = table.sum(axis=0) / len(truth)
+    information, entropy = g / (2 * len(truth)), -shares @ np.log(shares)
+    return bool(information > _NOTABLE_INFORMATION * entropy and p_value < _CHANCE)

@@ -46,15 +46,15 @@ def wilson_interval(share: float, n_rows: float) -> tuple[float, float]:
     >>> [round(end, 4) for end in wilson_interval(0.8, 10)]
     [0.4902, 0.9433]
     """
-    low, high = wilson_bounds(np.array([share]), np.array([n_rows]))
-    return float(low[0]), float(high[0])
+    low, high = wilson_bounds(share, n_rows)
+    return float(low), float(high)
 
 
-def wilson_bounds(shares: Floats, n_rows: Floats, z: float = _Z_95) -> tuple[Floats, Floats]:
-    """The ends of the Wilson intervals of many shares, `z` standard errors wide on each side."""
+def wilson_bounds(shares: Any, n_rows: Any, z: float = _Z_95) -> tuple[Any, Any]:
+    """The ends of the Wilson intervals of one or many shares, `z` standard errors to each side."""
     pull = z**2 / n_rows
     centre = (shares + pull / 2) / (1 + pull)
-    half = np.sqrt(pull * (shares * (1 - shares)).clip(0) + pull**2 / 4) / (1 + pull)
+    half = np.sqrt(pull * np.maximum(shares * (1 - shares), 0) + pull**2 / 4) / (1 + pull)
     return np.maximum(centre - half, 0.0), np.minimum(centre + half, 1.0)
 
 

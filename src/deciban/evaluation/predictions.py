@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -28,37 +28,32 @@ class Measures:
     `cost` is the mean per row, if the model has costs.
     """
 
-    accuracy: float
-    balanced_accuracy: float
-    log_loss: float
-    brier_score: float
-    roc_auc: float
-    calibration_error: float
-    average_precision: float
-    ks: float
-    cost: float | None
-    precision: float | None = None
-    recall: float | None = None
-    flagged: float | None = None
+    accuracy: Annotated[float, "Accuracy", ".1%"]
+    balanced_accuracy: Annotated[float, "Balanced accuracy", ".1%"]
+    log_loss: Annotated[float, "Log loss", ".4f"]
+    brier_score: Annotated[float, "Brier score", ".4f"]
+    roc_auc: Annotated[float, "ROC AUC", ".4f"]
+    calibration_error: Annotated[float, "Calibration error", ".4f"]
+    average_precision: Annotated[float, "Average precision", ".4f"]
+    ks: Annotated[float, "KS", ".4f"]
+    precision: Annotated[float | None, "Precision", ".1%"] = None
+    recall: Annotated[float | None, "Recall", ".1%"] = None
+    flagged: Annotated[float | None, "Rows flagged", ".1%"] = None
+    cost: Annotated[float | None, "Cost per row", None] = None
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions(Answered):
-    """The answers for the labelled rows, which stand at `rows` in the data.
+    """`truth`, `chosen` and `positive` are positions in `classes`.
 
-    `truth`, `chosen` and `positive` are positions in `classes`. `folds` says where each row was
-    held out. `explanations` are those of the most doubtful labels, by their row in the data.
+    `explanations` are those of the most doubtful labels, by their row in the data.
     The last `n_unseen` classes are labels that the model does not know.
     """
 
     classes: list[Any]
-    rows: Ints
     truth: Ints
     chosen: Ints
     probabilities: Floats
-    weights: Floats | None = None
-    folds: Ints | None = None
-    groups: Ints | None = None
     positive: int | None = None
     explanations: Mapping[int, Explanation] = field(default_factory=dict)
     n_unseen: int = 0

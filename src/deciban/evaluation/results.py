@@ -1,6 +1,6 @@
 """What the evaluation of a model of classes found."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,32 +9,17 @@ import numpy as np
 from deciban.counts import Counts
 from deciban.errors import DecibanError, listing
 from deciban.evaluation import metrics
-from deciban.evaluation.base import MOST_SHOWN, Interval, Result, Tested, figure
+from deciban.evaluation.base import MOST_SHOWN, Interval, Result, Tested, figure, names_of
 from deciban.evaluation.predictions import Measures, Predictions, positive_class
 from deciban.evaluation.rows import Labelled
-from deciban.evaluation.suspects import Suspect, suspects
+from deciban.evaluation.suspects import Suspect, most_doubtful
 from deciban.evaluation.thresholds import Threshold, UnreachableError, goal, threshold
 from deciban.families.options import whole
-from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.arrays import Floats
 from deciban.model.decisions import choices, cost_matrix, prior_vector
 from deciban.tables import Notes
 from deciban.tables.output import Table
 
-#: Each measure's name for people, and its format.
-MEASURES = {
-    "accuracy": ("Accuracy", ".1%"),
-    "balanced_accuracy": ("Balanced accuracy", ".1%"),
-    "log_loss": ("Log loss", ".4f"),
-    "brier_score": ("Brier score", ".4f"),
-    "roc_auc": ("ROC AUC", ".4f"),
-    "calibration_error": ("Calibration error", ".4f"),
-    "average_precision": ("Average precision", ".4f"),
-    "ks": ("KS", ".4f"),
-    "precision": ("Precision", ".1%"),
-    "recall": ("Recall", ".1%"),
-    "flagged": ("Rows flagged", ".1%"),
-    "cost": ("Cost per row", None),
-}
 # With more classes than this, a matrix is too wide to read.
 _CLASSES_ACROSS = 10
 # A class is miscalibrated where a fifth of the range of its probability is this far off, and
@@ -110,13 +95,9 @@ class Miscalibration:
 class Evaluation(Result, Measures):
     """The measures of a model of classes, beside those of always answering the prior."""
 
-    names = MEASURES
+    names = names_of(Measures)
     leading = "accuracy", "precision", "recall", "log_loss", "cost"
     unlisted = "precision", "recall", "flagged", "cost"
-
-    @staticmethod
-    def strata(known: Labelled) -> Ints:
-        return known.truth
 
     @classmethod
     def answered(
@@ -141,18 +122,16 @@ class Evaluation(Result, Measures):
         rows: Any = counts.weights if known.folds is None else np.bincount(truth, known.weights, n)
         shares = rows / rows.sum() if model.priors is None else model.priors
         prior = prior_vector(shares, counts.classes)
-        found = Predictions(
-            *(classes, known.rows, truth, truth, p, known.weights, known.folds, known.groups),
-            positive=positive_class(positive, counts.classes, rows),
-            explanations={row: x for part in parts for row, x in part.explanations.items()},
-            n_unseen=len(new),
-        )
+        about = known.beside() | {
+            "positive": positive_class(positive, counts.classes, rows),
+            "explanations": {row: x for part in parts for row, x in part.explanations.items()},
+        }
 
         def deciding(p: Floats) -> Predictions:
             chosen = choices(p[:, :n], cost_matrix(model.costs, counts.classes))
             costs = cost_matrix(model.costs, classes)
             costs = None if costs is None else costs[truth, chosen]
-            return replace(found, probabilities=p, chosen=chosen, costs=costs)
+            return Predictions(classes, truth, chosen, p, n_unseen=len(new), costs=costs, **about)
 
         return deciding(p), deciding(np.broadcast_to(np.pad(prior, (0, len(new))), p.shape))
 
@@ -218,10 +197,10 @@ class Evaluation(Result, Measures):
             ranges = np.minimum(p * _RANGES, _RANGES - 1).astype(int)
             for among in (ranges == number for number in np.unique(ranges)):
                 claimed, observed = found.mean(p, among), found.mean(is_own, among)
-                n_rows = np.array([found.effective_rows(is_own, among)])
-                low, high = metrics.wilson_bounds(np.array([observed]), n_rows, z)
+                n_rows = found.effective_rows(is_own, among)
+                low, high = metrics.wilson_bounds(observed, n_rows, z)
                 # Half a row is the correction for continuity.
-                beyond = max(low[0] - claimed, claimed - high[0]) - 0.5 / n_rows[0]
+                beyond = max(low - claimed, claimed - high) - 0.5 / n_rows
                 if abs(claimed - observed) >= _NOTABLE_GAP and beyond > worst.get(at, [0])[0]:
                     figures = int(among.sum()), claimed, observed
                     worst[at] = beyond, Miscalibration(self.classes[at], *figures)
@@ -266,7 +245,13 @@ class Evaluation(Result, Measures):
 
     def suspects(self, most: int = 20) -> list[Suspect]:
         """Up to `most` rows whose label is likely to be wrong, most doubtful first."""
-        return suspects(self.predictions, whole(most, "most", 0))
+        found, classes, listed = self.predictions, self.classes, []
+        known = found.probabilities[:, : len(classes) - found.n_unseen]
+        for at in most_doubtful(known, found.truth, whole(most, "most", 0)).tolist():
+            row, label, p = int(found.rows[at]), found.truth[at], known[at]
+            figures = float(p.max()), float(p[label]), found.explanations.get(row)
+            listed.append(Suspect(row, classes[label], classes[p.argmax()], *figures))
+        return listed
 
     def confusions(self, most: int) -> list[tuple[Any, Any, float]]:
         """The commonest mistakes: the true class, the answer and the rows."""

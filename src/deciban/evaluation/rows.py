@@ -9,24 +9,20 @@ import pyarrow as pa
 from deciban.counts import Counts
 from deciban.errors import DecibanError
 from deciban.kernels.arrays import Flags, Floats, Ints
-from deciban.tables import (
-    Batch,
-    Chunk,
-    Coded,
-    Notes,
-    Reading,
-    Source,
-    as_source,
-    infer_schema,
-    settle_labels,
-)
+from deciban.tables import Batch, Chunk, Coded, Notes, Reading, Source, as_source, infer_schema
 from deciban.tables.amounts import Amounts
 from deciban.tables.arrays import is_string
-from deciban.tables.labels import as_known, encode_labels
+from deciban.tables.labels import as_known, encode_labels, settle_labels
 from deciban.tables.names import is_name, locate
 from deciban.tables.schema import TargetKind
 from deciban.tables.source import stack
 from deciban.tables.targets import Targets
+from deciban.tuning.folds import bands
+
+# So few bands of amounts that the rows of one person or one copied row mostly share theirs.
+_BANDS = 4
+# Most sets of tags are too rare to stand for a class, so they are pooled into this many.
+_POOLS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +44,8 @@ class Labelled:
     values: list[Any]
     rows: Ints
     truth: Ints
+    #: Each row's class, or what stands for it when folds are dealt and copies found.
+    strata: Ints
     weights: Floats | None
     #: A number that related rows share, each row's time, and the fold that tests it.
     groups: Ints | None = None
@@ -55,9 +53,13 @@ class Labelled:
     folds: Ints | None = None
 
     def take(self, kept: Any) -> "Labelled":
-        names = "rows", "truth", "weights", "groups", "times", "folds"
+        names = "rows", "truth", "strata", "weights", "groups", "times", "folds"
         arrays = {name: x for name in names if (x := getattr(self, name)) is not None}
         return replace(self, **{name: x[kept] for name, x in arrays.items()})
+
+    def beside(self) -> dict[str, Any]:
+        """What the answers for these rows keep of them."""
+        return {name: getattr(self, name) for name in ("rows", "weights", "folds", "groups")}
 
     def with_classes(self, more: list[Any]) -> "Labelled":
         """The same rows, among these classes too."""
@@ -111,10 +113,14 @@ def labelled(
     if kind is None:
         counts = Counts.empty((), settle_labels(values, source) if is_name(y) else values)
         values, truth = counts.classes, counts.positions_of(every.labels)
-    elif isinstance(kind, Amounts) and kind.names:
-        values = [kind.names[int(grade) - 1] for grade in values]
-    found = len(absent), np.flatnonzero(absent), values, every.columns["row"], truth, every.weights
-    return Labelled(source, y, weight, kind, targets.roles, *found)
+        strata = truth
+    elif isinstance(kind, Amounts):
+        strata = bands(np.array(values, np.float64)[truth], _BANDS)
+        values = [kind.names[int(grade) - 1] for grade in values] if kind.names else values
+    else:
+        strata = truth % _POOLS
+    found = len(absent), np.flatnonzero(absent), values, every.columns["row"], truth, strata
+    return Labelled(source, y, weight, kind, targets.roles, *found, every.weights)
 
 
 def column_of(source: Source, column: Any, role: str = "", n_rows: int = 0) -> Source:

@@ -13,13 +13,14 @@ from deciban.errors import DecibanError
 from deciban.evaluation.base import Result, level_name
 from deciban.evaluation.rows import column_of, levels_of, numbers_of
 from deciban.kernels.arrays import Flags, Floats, Ints
-from deciban.tables import KINDS, Source, as_source, settle_labels
+from deciban.tables import KINDS, Notes, Source, as_source, settle_labels
 from deciban.tables.names import is_name, locate
 from deciban.tuning.folds import bands
 
 #: Numbers of more values than this are cut into so many bands.
 _FEW_VALUES, _BANDS = 20, 4
 _MOST_LEVELS = 200
+_PERIODS = 5
 # A subgroup does clearly worse if it has so many rows, trails the others by this share, and
 # chance would do that to any of those looked at less than once in twenty.
 _FEWEST_ROWS, _NOTABLE_GAP, _CHANCE = 20, 0.05, 0.05
@@ -32,10 +33,17 @@ _SHARES = {
 }
 
 
-def period(result: Result, times: Floats, kind: str, kept: Flags) -> Any:
-    """The result for the rows of one stretch of dates or numbers."""
-    start, end = (KINDS[kind].value(float(x(times[kept]))) for x in (np.min, np.max))
-    return replace(result.take(kept), name=_span(start, end), start=start, end=end)
+def periods(result: Result, times: Floats, kind: str, notes: Notes) -> list[Any]:
+    """The result for each stretch of dates or numbers: the folds, or else equal parts."""
+    numbers, timed, found = result.predictions.folds, ~np.isnan(times), []
+    if numbers is None:
+        notes.count("timeless", int((~timed).sum()), "The periods leave out {n} row{s} of no time.")
+        numbers = np.full(len(times), -1)
+        numbers[timed] = bands(times[timed], _PERIODS)
+    for kept in (numbers == at for at in np.unique(numbers[timed])):
+        start, end = (KINDS[kind].value(float(x(times[kept]))) for x in (np.min, np.max))
+        found.append(replace(result.take(kept), name=_span(start, end), start=start, end=end))
+    return found
 
 
 def _span(start: Any, end: Any) -> str:

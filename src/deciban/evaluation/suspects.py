@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from deciban.evaluation.predictions import Predictions
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Scorer
 from deciban.model.explanations import Evidence, Explainer, Explanation
@@ -82,14 +81,3 @@ def explained(
         found = explainer.explanations(batch.take(own), Notes())
         explanations.update(zip(at[own].tolist(), found, strict=True))
     return probabilities, explanations
-
-
-def suspects(found: Predictions, most: int) -> list[Suspect]:
-    classes, listed = found.classes, []
-    for i in most_doubtful(
-        found.probabilities[:, : len(classes) - found.n_unseen], found.truth, most
-    ).tolist():
-        row, label, p = int(found.rows[i]), found.truth[i], found.probabilities[i]
-        figures = float(p.max()), float(p[label]), found.explanations.get(row)
-        listed.append(Suspect(row, classes[label], classes[p.argmax()], *figures))
-    return listed

@@ -4,29 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from deciban.errors import DecibanError, listing
 from deciban.evaluation import metrics
-from deciban.evaluation.base import Answered, Result, Share, Tested
+from deciban.evaluation.base import Answered, Result, Share, Tested, names_of
 from deciban.evaluation.results import ClassMeasures, class_table
 from deciban.evaluation.rows import Labelled
-from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.kernels.arrays import Flags, Floats
 from deciban.tables import Coded, Notes
 from deciban.tables.output import Table
-
-_NAMES = {
-    "micro_f1": ("Micro F1", ".3f"),
-    "macro_f1": ("Macro F1", ".3f"),
-    "precision": ("Precision", ".1%"),
-    "recall": ("Recall", ".1%"),
-    "accuracy": ("Every tag right", ".1%"),
-    "log_loss": ("Log loss", ".4f"),
-}
-# Most sets of tags are too rare to stand for a class, so they are pooled into this many.
-_STRATA = 8
 
 
 @dataclass(frozen=True)
@@ -36,12 +25,12 @@ class TagMeasures:
     `accuracy` is the share of rows with all their tags right, and `log_loss` is per row and tag.
     """
 
-    micro_f1: float
-    macro_f1: float
-    precision: float
-    recall: float
-    accuracy: float
-    log_loss: float
+    micro_f1: Annotated[float, "Micro F1", ".3f"]
+    macro_f1: Annotated[float, "Macro F1", ".3f"]
+    precision: Annotated[float, "Precision", ".1%"]
+    recall: Annotated[float, "Recall", ".1%"]
+    accuracy: Annotated[float, "Every tag right", ".1%"]
+    log_loss: Annotated[float, "Log loss", ".4f"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +38,9 @@ class TagPredictions(Answered):
     """`truth`, `chosen` and `probabilities` are (rows, tags)."""
 
     tags: list[Any]
-    rows: Ints
     truth: Flags
     chosen: Flags
     probabilities: Any
-    weights: Floats | None
-    folds: Ints | None
-    groups: Ints | None
 
     def sums(self) -> Floats:
         """For each tag, the rows where it is rightly given, that have it, and that are given it."""
@@ -66,44 +51,32 @@ class TagPredictions(Answered):
         sums = self.sums()
         micro = ClassMeasures.of(*sums.sum(axis=1).tolist())
         met = [ClassMeasures.of(*own).f1 for own in sums.T.tolist() if any(own)]
-        return TagMeasures(
-            micro.f1,
-            float(np.mean(met)) if met else 0.0,
-            micro.precision,
-            micro.recall,
-            self.mean(self.shares()["accuracy"][1]),
-            self.mean(self.losses()),
-        )
+        macro_f1 = float(np.mean(met)) if met else 0.0
+        accuracy, loss = self.mean(self.shares()["accuracy"][1]), self.mean(self.losses())
+        return TagMeasures(micro.f1, macro_f1, micro.precision, micro.recall, accuracy, loss)
 
     def losses(self) -> Floats:
         p = self.probabilities
         return metrics.surprise(np.where(self.truth, p, 1 - p)).mean(axis=1, dtype=np.float64)  # type: ignore[no-any-return]
 
     def shares(self) -> dict[str, Share]:
-        return {
-            "accuracy": (np.ones(len(self.rows), bool), (self.truth == self.chosen).all(axis=1))
-        }
+        is_right = (self.truth == self.chosen).all(axis=1)
+        return {"accuracy": (np.ones_like(is_right), is_right)}
 
     def recalls(self) -> Iterator[tuple[Any, Flags, Flags]]:
         for at in np.flatnonzero(self.truth.any(axis=0)).tolist():
             yield self.tags[at], self.truth[:, at], self.chosen[:, at]
 
     def spelled(self, at: int) -> tuple[Any, Any]:
-        truth, chosen = (
-            sorted(compress(self.tags, x[at]), key=str) for x in (self.truth, self.chosen)
-        )
-        return truth, chosen
+        truth, chosen = compress(self.tags, self.truth[at]), compress(self.tags, self.chosen[at])
+        return sorted(truth, key=str), sorted(chosen, key=str)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TagEvaluation(Result, TagMeasures):
     """The `baseline` gives every row the commonest tags, as many as a row has on average."""
 
-    names, leading = _NAMES, ("micro_f1", "accuracy", "log_loss")
-
-    @staticmethod
-    def strata(known: Labelled) -> Ints:
-        return known.truth % _STRATA
+    names, leading = names_of(TagMeasures), ("micro_f1", "accuracy", "log_loss")
 
     @classmethod
     def answered(
@@ -128,8 +101,7 @@ class TagEvaluation(Result, TagMeasures):
             at = part.at[:, None], [place[str(tag)] for tag in part.answers.tags]
             given[at] = part.answers.chosen(part.p)
             p[at], usual[at] = (x[:, part.answers.positions] for x in (part.p, part.prior))
-        beside = known.weights, known.folds, known.groups
-        found = TagPredictions([*(tags | new).values()], known.rows, truth, given, p, *beside)
+        found = TagPredictions([*(tags | new).values()], truth, given, p, **known.beside())
         n_usual = max(round(float(usual.sum(axis=1).mean())), 1)
         commonest = (-usual).argsort(axis=1, kind="stable").argsort(axis=1) < n_usual
         return found, replace(found, chosen=commonest, probabilities=usual)

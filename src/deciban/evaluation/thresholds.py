@@ -144,10 +144,7 @@ def _scored(found: Predictions, measure: Goal) -> tuple[Floats, Flags]:
 
 
 def threshold(
-    found: Predictions,
-    measure: Goal,
-    wanted: float,
-    groups: Mapping[Any, Predictions] | None = None,
+    found: Predictions, measure: Goal, wanted: float, groups: Mapping[Any, Predictions]
 ) -> Threshold:
     """The cut that keeps the most rows, or for recall the fewest, while its margin allows."""
     scores, is_hit = _scored(found, measure) if measure == "accuracy" else found.positive_rows()
@@ -164,7 +161,13 @@ def threshold(
     if measure == "recall":
         assured[-1] = 1.0  # Flagging every row misses none.
     if not len(passing := np.flatnonzero(assured >= wanted)):
-        raise _unreachable(measure, wanted, assured, curve)
+        at = int(assured.argmax())
+        best, kept = math.floor(1000 * assured[at]) / 1000, curve.rows[at] / curve.rows[-1]
+        raise UnreachableError(
+            f"No cut reaches {100 * wanted:.6g}% {measure} with a margin for the number of rows. "
+            f"The most that these rows can promise is {best:.1%}, on the surest {kept:.1%} of "
+            "them. Ask for that or less, or evaluate on more rows."
+        )
     at = int(passing[0 if measure == "recall" else -1])
     cut = 0.0 if at + 1 == len(curve.scores) else _shortest(*curve.scores[at : at + 2].tolist())
     positive = None if measure == "accuracy" else found.classes[found.positive or 0]
@@ -179,7 +182,7 @@ def threshold(
         figures["intervals"] = {key: rows.interval(*share) for key, share in shares.items()}
         return Threshold(measure, wanted, cut, positive=positive, rows=len(scores), **figures)
 
-    return replace(applied(found), groups={key: applied(x) for key, x in (groups or {}).items()})
+    return replace(applied(found), groups={key: applied(x) for key, x in groups.items()})
 
 
 def _shortest(lowest_kept: float, highest_dropped: float) -> float:
@@ -193,15 +196,3 @@ def _shortest(lowest_kept: float, highest_dropped: float) -> float:
         if cut > highest_dropped:
             return cut
     return lowest_kept
-
-
-def _unreachable(
-    measure: Goal, wanted: float, assured: Floats, curve: metrics.Gains
-) -> UnreachableError:
-    at = int(assured.argmax())
-    best, kept = math.floor(1000 * assured[at]) / 1000, curve.rows[at] / curve.rows[-1]
-    return UnreachableError(
-        f"No cut reaches {100 * wanted:.6g}% {measure} with a margin for the number of rows. The "
-        f"most that these rows can promise is {best:.1%}, on the surest {kept:.1%} of them. Ask "
-        "for that or less, or evaluate on more rows."
-    )

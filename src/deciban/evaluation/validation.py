@@ -15,7 +15,7 @@ from deciban.evaluation.amounts import AmountEvaluation
 from deciban.evaluation.base import Result, Tested
 from deciban.evaluation.results import Evaluation
 from deciban.evaluation.rows import Labelled, column_of, labelled, numbers_of
-from deciban.evaluation.subgroups import period, subgroups
+from deciban.evaluation.subgroups import periods, subgroups
 from deciban.evaluation.suspects import explained
 from deciban.evaluation.tags import TagEvaluation
 from deciban.families.options import whole
@@ -31,14 +31,10 @@ from deciban.tables.source import MemorySource, stack
 from deciban.tables.tags import Tags
 from deciban.tables.targets import UNLABELLED
 from deciban.tuning import leaks
-from deciban.tuning.folds import bands, splits, stratified_folds, time_folds
+from deciban.tuning.folds import splits, stratified_folds, time_folds
 
 FOLDS = 5
-RESULTS: dict[type, type[Result]] = {
-    type(None): Evaluation,
-    Tags: TagEvaluation,
-    Amounts: AmountEvaluation,
-}
+RESULTS: dict[type, type[Result]] = {Tags: TagEvaluation, Amounts: AmountEvaluation}
 # With fewer new rows than this among learned ones, cross-validating says more.
 _FEWEST_NEW = 20
 # A leak or a person flatters if it saves this share of the prior's loss.
@@ -51,8 +47,8 @@ class Request:
     """What is wanted of an evaluation, and the notes that it gathers."""
 
     notes: Notes
-    n_folds: int = FOLDS
-    seed: int = 0
+    n_folds: int
+    seed: int
     positive: Any = None
     n_explained: int = 0
 
@@ -102,9 +98,8 @@ def evaluate(
     if known.kind is not None and positive is not None:
         raise DecibanError(f"This model predicts {model.predicts}. Leave out 'positive'.")
     n_folds = whole(FOLDS if folds is None else folds, "folds", 1 if is_timed else 2)
-    request = Request(
-        notes, n_folds, whole(seed, "seed", 0), positive, whole(explain, "explain", 0)
-    )
+    seed, explain = whole(seed, "seed", 0), whole(explain, "explain", 0)
+    request = Request(notes, n_folds, seed, positive, explain)
     by_column = None if by is None else column_of(known.source, by, "by", known.n_all)
     if by_column is not None:  # A mistake shows before the long work.
         is_category = flattery.declared(model, known).get(by_column.names[0]) == "category"
@@ -117,7 +112,7 @@ def evaluate(
             result = _of_unfitted(model, known, group, request)
     if known.times is not None:
         times = known.times[np.isin(known.rows, result.predictions.rows)]
-        result = replace(result, periods=_periods(result, times, time_kind, notes))
+        result = replace(result, periods=periods(result, times, time_kind, notes))
     if by_column is not None:
         parts = subgroups(by_column, result.predictions.rows, is_category)
         groups = {level: result.take(kept) for level, kept in parts.items()}
@@ -139,7 +134,7 @@ def cautious_evaluation(model: Estimator, X: Any, y: Any, weight: Any = None) ->
     sample = MemorySource(stack(parts, source.names), like=source)
     try:
         known = labelled_for(model, sample, y, weight, Notes())
-        if not any(_suspects(model, known, *typed(model, known))):
+        if not any(_suspects(model, known, *flattery.typed(model, known))):
             return None
         with warnings.catch_warnings(action="ignore", category=DecibanWarning):
             result: Result = evaluate(
@@ -167,10 +162,6 @@ def labelled_for(model: Estimator, X: Any, y: Any, weight: Any, notes: Notes) ->
     return known
 
 
-def typed(model: Estimator, known: Labelled) -> tuple[Batch, Schema]:
-    return flattery.typed(model, known, RESULTS[type(known.kind)].strata(known))
-
-
 def _timed(known: Labelled, time: Any) -> tuple[Labelled, str]:
     column = column_of(known.source, time, "time", known.n_all)
     if (found := numbers_of(column)) is None:
@@ -181,17 +172,8 @@ def _timed(known: Labelled, time: Any) -> tuple[Labelled, str]:
     return replace(known, times=found[0][known.rows]), found[1]
 
 
-def _periods(result: Result, times: Any, kind: str, notes: Notes) -> list[Any]:
-    numbers, timed = result.predictions.folds, ~np.isnan(times)
-    if numbers is None:
-        notes.count("timeless", int((~timed).sum()), "The periods leave out {n} row{s} of no time.")
-        numbers = np.full(len(times), -1)
-        numbers[timed] = bands(times[timed], FOLDS)
-    return [period(result, times, kind, numbers == at) for at in np.unique(numbers[timed])]
-
-
 def _of_fitted(model: Estimator, known: Labelled, request: Request) -> Result:
-    batch, schema = typed(model, known)
+    batch, schema = flattery.typed(model, known)
     learned, is_unsure = flattery.learned_rows(model, known, batch)
     n_learned = int(learned.sum())
     if len(learned) - n_learned < min(_FEWEST_NEW, n_learned):
@@ -209,14 +191,12 @@ def _of_fitted(model: Estimator, known: Labelled, request: Request) -> Result:
 
 def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
     """The cross-validation of a fitted model's settings, on the rows that it has learned."""
-    schema, source, others = model.model_.schema, known.source, list[str]()
+    schema, source, others = model.model_.schema, known.source, set[str]()
     if schema.named:  # The file may have columns that training lacked.
         taken = known.roles | {locate(source, column.name) for column in schema.used}
-        others = [name for at, name in enumerate(source.names) if at not in taken]
+        others = {name for at, name in enumerate(source.names) if at not in taken}
     with model.refitting() as unfitted:
-        unfitted = flattery.ignoring(
-            unfitted, known, set(others) - {model.get_params().get("group")}
-        )
+        unfitted = flattery.ignoring(unfitted, known, others - {model.get_params().get("group")})
         try:
             return _of_unfitted(unfitted, known, None, request)
         except DecibanError as error:
@@ -227,12 +207,12 @@ def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
 
 
 def _of_unfitted(model: Estimator, known: Labelled, group: Any, request: Request) -> Result:
-    (batch, schema), notes = typed(model, known), request.notes
+    (batch, schema), notes = flattery.typed(model, known), request.notes
     group = model.get_params().get("group") if group is None else group
     unlike = flattery.unlike_unlabelled(known, schema)
     leaking, recurring = _suspects(model, known, batch, schema)
     if known.times is None:
-        flattery.note_dates(known, schema, RESULTS[type(known.kind)].strata(known), notes)
+        flattery.note_dates(known, schema, notes)
     # Through time, the people who come again are those who will in use.
     recurring = recurring[:1] if group is None and known.times is None else []
     result = cross_validated(model, planned(known, group, batch, schema, request), group, request)
@@ -301,8 +281,7 @@ def planned(
             f"{n_folds:,} folds need as many {'labelled row' if groups is None else 'group'}s, and "
             f"the data has {n_units:,}. Use fewer folds, or more data."
         )
-    strata = RESULTS[type(known.kind)].strata(known)
-    return replace(known, folds=stratified_folds(strata, n_folds, request.seed, groups))
+    return replace(known, folds=stratified_folds(known.strata, n_folds, request.seed, groups))
 
 
 def measured(model: Estimator, known: Labelled, request: Request) -> Result:
@@ -332,10 +311,8 @@ def cross_validated(model: Estimator, known: Labelled, group: Any, request: Requ
     tested = known.take(is_tested)
     for fold, (train, test) in enumerate(plan):
         announce("Cross-validating", fold / len(plan))
-        with (
-            listening(lambda *_: None),
-            warnings.catch_warnings(action="ignore", category=DecibanWarning),
-        ):
+        quiet = warnings.catch_warnings(action="ignore", category=DecibanWarning)
+        with listening(lambda *_: None), quiet:
             trained, own = _trained(model, known.take(train), notes), Notes()
             at = np.flatnonzero(test[is_tested])
             parts.append(_tested(trained, tested, at, request.n_explained, own))
@@ -390,10 +367,7 @@ def _tested(model: Estimator, known: Labelled, at: Ints, n_explained: int, notes
     scorer, fitted, rows = model.scorer_, model.model_, known.take(at)
     source, y, weights = rows.arguments()
     batches = model.over_batches(
-        lambda batch: (batch, scorer.probabilities(batch, notes)),
-        *(source, notes),
-        y=y,
-        sample_weight=weights,
+        lambda x: (x, scorer.probabilities(x, notes)), source, notes, y=y, sample_weight=weights
     )
     # Only a class can be doubted.
     truth = np.full(len(at), -1)
@@ -405,5 +379,5 @@ def _tested(model: Estimator, known: Labelled, at: Ints, n_explained: int, notes
 
 
 def _result(model: Estimator, known: Labelled, parts: list[Tested], request: Request) -> Result:
-    sort = RESULTS[type(known.kind)]
+    sort = RESULTS.get(type(known.kind), Evaluation)
     return sort.of(*sort.answered(known, parts, model, request.positive, request.notes), [])

@@ -147,9 +147,8 @@ def _restates(codes: Ints, labels: Ints, copies: Floats | None) -> bool:
     table = np.bincount(labels.astype(np.intp) * width + codes, copies, n_classes * width)
     table = table.reshape(n_classes, width)
     variety = table.sum() - table.sum(axis=0).max()
-    return bool(
-        variety >= _FEWEST_ERRORS and table.sum() - table.max(axis=1).sum() <= _RESTATED * variety
-    )
+    unsettled = table.sum() - table.max(axis=1).sum()
+    return bool(variety >= _FEWEST_ERRORS and unsettled <= _RESTATED * variety)
 
 
 def recurring(batch: Batch, columns: Sequence[Column]) -> list[str]:
@@ -193,9 +192,8 @@ def _is_beyond_chance(own: Floats, every: Floats, at: int) -> bool:
     if 1 - purity > _LEAK_ERRORS * (1 - share):
         return False
     # Chernoff's bound on the chance of so pure a draw.
-    divergence = purity * math.log(purity / share) + (1 - purity) * math.log(
-        (1 - purity) / (1 - share)
-    )
+    divergence = purity * math.log(purity / share)
+    divergence += (1 - purity) * math.log((1 - purity) / (1 - share))
     return bool(own.sum() * divergence > -math.log(_CHANCE))
 
 
