@@ -122,7 +122,7 @@ class Evaluation(Result, Measures):
         rows: Any = counts.weights if known.folds is None else np.bincount(truth, known.weights, n)
         shares = rows / rows.sum() if model.priors is None else model.priors
         prior = prior_vector(shares, counts.classes)
-        about = known.beside() | {
+        about: dict[str, Any] = known.beside() | {
             "positive": positive_class(positive, counts.classes, rows),
             "explanations": {row: x for part in parts for row, x in part.explanations.items()},
         }
