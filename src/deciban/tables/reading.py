@@ -14,8 +14,7 @@ from deciban.tables import arrays
 from deciban.tables.ambiguity import Answer, Speller
 from deciban.tables.batch import Batch
 from deciban.tables.kinds import Column
-from deciban.tables.kinds.base import Origin, Unusual
-from deciban.tables.kinds.scalar import finite
+from deciban.tables.kinds.base import Origin, Unusual, finite
 from deciban.tables.kinds.vector import Vector
 from deciban.tables.names import Finder, header_hint, header_is_data, locate
 from deciban.tables.notes import Notes

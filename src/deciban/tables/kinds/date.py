@@ -12,8 +12,7 @@ import pyarrow as pa
 from deciban.tables import arrays
 from deciban.tables.ambiguity import Question
 from deciban.tables.arrays import Floats
-from deciban.tables.kinds.base import Guess, Sample, Unusual
-from deciban.tables.kinds.scalar import Scalar, by_arrow
+from deciban.tables.kinds.base import Guess, Sample, Scalar, Unusual, by_arrow
 from deciban.tables.values import spell
 
 _EPOCH = dt.datetime(1970, 1, 1)

@@ -11,10 +11,19 @@ import pyarrow as pa
 from deciban.tables import arrays
 from deciban.tables.ambiguity import Answer, Question
 from deciban.tables.arrays import Floats
-from deciban.tables.kinds.base import FEWEST_ROWS_FOR_IDS, Guess, Origin, Sample, Unusual
+from deciban.tables.kinds.base import (
+    FEWEST_ROWS_FOR_IDS,
+    GLANCE,
+    Guess,
+    Origin,
+    Read,
+    Sample,
+    Scalar,
+    Unusual,
+    by_arrow,
+)
 from deciban.tables.kinds.category import EMPTY, ID_REASON, as_level_or_id, first_code
 from deciban.tables.kinds.date import Date
-from deciban.tables.kinds.scalar import GLANCE, Read, Scalar, by_arrow
 from deciban.tables.notes import quote
 from deciban.tables.values import BOOLEANS, UNNAMED
 

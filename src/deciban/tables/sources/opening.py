@@ -153,7 +153,7 @@ def _open(path: Path | None, options: Options) -> Source:
             f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet."
         )
     # A format's module is imported when it is needed, since some are slow to load.
-    home = "lines" if format in ("aligned", "fasttext") else format
+    home = "lines" if format in ("aligned", "arff", "fasttext") else format
     module = import_module(f"{__package__}.{home}")
     source: Source = getattr(module, f"{format.title()}Source")(file, options)
     return source
