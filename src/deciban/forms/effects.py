@@ -1,1 +1,1 @@
-from deciban.forms.lookup import joined, with_own_effects  # noqa: F401  # moved
+from deciban.forms.lookup import joined as joined  # moved

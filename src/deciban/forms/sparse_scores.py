@@ -1,1 +1,1 @@
-from deciban.forms.token_sum import SparseScores  # noqa: F401  # moved
+from deciban.forms.token_sum import SparseScores as SparseScores  # moved

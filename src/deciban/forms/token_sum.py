@@ -284,9 +284,10 @@ class TokenSum(Form):
             rows = list(map(self._remembered.__getitem__, ids))
         except KeyError:
             rows = [row.tobytes() for row in self.rows(np.array(ids))]
+            # Only earlier rows pay for the whole table, so one row after an update never does.
+            paid = min(len(self._remembered) * _SCORES_PER_MISS, _MOST_SCORES)
             if len(self._remembered) * len(self.counted.rows) < _REMEMBERED_SCORES:
                 self._remembered.update(zip(ids, rows, strict=True))
-            paid = min(len(self._remembered) * _SCORES_PER_MISS, _MOST_SCORES)
             if self.power and self.counted.size * len(self.counted.rows) < paid:
                 self._whole  # noqa: B018
         *scores, n_known = sum_one(rows, len(self.counted.rows) + 1)

@@ -1,1 +1,0 @@
-from deciban.families import FAMILIES  # noqa: F401  # moved
