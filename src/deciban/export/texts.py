@@ -136,10 +136,8 @@ class Sum:
         cells, values = [], []
         filled = np.flatnonzero(self.ids >= 0)
         for rows in np.array_split(filled, len(filled) * n_classes // _CELLS_AT_ONCE + 1):
-            table, (_, left, right) = (
-                token_table(self.form, self.ids[rows]),
-                sparse.factors(self.ids[rows]),
-            )
+            table = token_table(self.form, self.ids[rows])
+            _, left, right = sparse.factors(self.ids[rows])
             right = np.pad(right, [(0, 0), (0, table.shape[1] - n_classes)])
             rest = np.hstack([table - left @ right, left]).round(_PLACES)
             at, columns = np.nonzero(rest)
@@ -149,17 +147,10 @@ class Sum:
         if 2 * sum(map(len, cells)) > len(self.ids) * width:
             return None
         # Complex numbers sort by their real part, the column. Each zero stands just before its own.
-        pairs, codes = np.unique(
-            np.concatenate([np.arange(width) - 0.5, *values]), return_inverse=True
-        )
-        return Packed(
-            len(self.ids),
-            np.concatenate(cells),
-            codes[width:],
-            np.ceil(pairs.real).astype(int),
-            pairs.imag.astype(float),
-            right,
-        )
+        zeros = np.arange(width) - 0.5
+        pairs, codes = np.unique(np.concatenate([zeros, *values]), return_inverse=True)
+        columns, rows = np.ceil(pairs.real).astype(int), np.concatenate(cells)
+        return Packed(len(self.ids), rows, codes[width:], columns, pairs.imag.astype(float), right)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
-from deciban.kernels.compiled.hints cimport AHEAD, prefetch
+from deciban.kernels.compiled.common cimport AHEAD, Ids, Longs, prefetch
 
 import numpy as np
 import pyarrow as pa
@@ -329,8 +329,8 @@ cdef class PairIndex:
 
     def ids(self, left, right, *, bint grow):
         """Each pair's id: -1 where either half is -1, or the pair is new and `grow` is off."""
-        cdef const int32_t[::1] a = np.ascontiguousarray(left, np.int32)
-        cdef const int32_t[::1] b = np.ascontiguousarray(right, np.int32)
+        cdef Ids a = np.ascontiguousarray(left, np.int32)
+        cdef Ids b = np.ascontiguousarray(right, np.int32)
         assert len(a) == len(b)
         ids = np.empty(len(a), np.int32)
         cdef int32_t[::1] found = ids
@@ -366,7 +366,7 @@ cdef class PairIndex:
 
     cdef int index_all(self) except -1:
         """Enter the pairs that the hash table lacks."""
-        cdef const int64_t[::1] keys
+        cdef Longs keys
         cdef Py_ssize_t i
         self.slots.reserve(self.size)
         if self.slots.size < self.size:

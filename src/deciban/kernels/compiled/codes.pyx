@@ -5,7 +5,9 @@ An id from users' data is compared as unsigned, which skips both -1 and any that
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from deciban.kernels.compiled.hints cimport AHEAD, apart, prefetch, vectorised
+from deciban.kernels.compiled.common cimport (
+    AHEAD, Ids, Longs, Table, Values, apart, prefetch, vectorised
+)
 
 import numpy as np
 
@@ -23,11 +25,9 @@ cdef enum:
     INTEGERS = 65536
     # Values are searched for in blocks that stay in the cache.
     BLOCK = 512
-    # Up to so many classes, running sums stay in registers, four at a time.
-    NARROW = 8
 
 
-def number_integers(const int64_t[::1] values, int32_t[::1] codes):
+def number_integers(Longs values, int32_t[::1] codes):
     """Fill `codes`, and return the distinct values; or None if two share their low bits."""
     cdef int32_t[::1] known = np.full(INTEGERS, -1, np.int32)
     cdef int64_t[::1] distinct = np.empty(INTEGERS, np.int64)
@@ -45,14 +45,14 @@ def number_integers(const int64_t[::1] values, int32_t[::1] codes):
     return distinct.base[:size] if size else None
 
 
-def recode(const int32_t[::1] new_codes, const int32_t[::1] codes, int32_t[::1] found):
+def recode(Ids new_codes, Ids codes, int32_t[::1] found):
     cdef Py_ssize_t i
     with nogil:
         for i in range(codes.shape[0]):
             found[i] = new_codes[codes[i]] if <size_t>codes[i] < <size_t>new_codes.shape[0] else -1
 
 
-def search(const double[::1] edges, int32_t most, const double[::1] values, int32_t[::1] places):
+def search(Values edges, int32_t most, Values values, int32_t[::1] places):
     """A binary search among a power of two of edges, a step for a whole block at a time.
 
     So no branch is mispredicted, and no step waits for the one before.
@@ -71,12 +71,7 @@ def search(const double[::1] edges, int32_t most, const double[::1] values, int3
             first = end
 
 
-def cross(
-    const int32_t[::1] codes,
-    const int32_t[::1] labels,
-    const double[::1] weights,
-    double[:, ::1] table,
-):
+def cross(Ids codes, Ids labels, Values weights, double[:, ::1] table):
     """The table's first row takes the code -1."""
     cdef bint is_weighted = weights is not None
     cdef size_t i, row, label, n_rows = table.shape[0], n_classes = table.shape[1]
@@ -89,38 +84,30 @@ def cross(
             table[row, label] += weights[i] if is_weighted else 1.0
 
 
-def add_rows(const double[:, ::1] table, const int32_t[::1] codes, double[:, ::1] scores):
+def add_rows(Table table, Ids codes, double[:, ::1] scores):
     assert len(scores) == len(codes) and scores.shape[1] == table.shape[1] and len(table)
     with nogil:
-        if table.shape[1] == 2:  # A width that the compiler knows needs no inner loop.
-            add_rows_of(table, codes, scores, 2)
-        elif table.shape[1] == 3:
-            add_rows_of(table, codes, scores, 3)
-        else:
-            add_wide_rows(table, codes, scores)
+        add_each_row(table, codes, scores)
 
 
-cdef vectorised add_wide_rows(
-    const double[:, ::1] table, const int32_t[::1] codes, double[:, ::1] scores
-) noexcept nogil:
-    add_rows_of(table, codes, scores, table.shape[1])
-
-
-cdef inline void add_rows_of(
-    const double[:, ::1] table, const int32_t[::1] codes, double[:, ::1] scores, Py_ssize_t width
-) noexcept nogil:
+cdef vectorised add_each_row(Table table, Ids codes, double[:, ::1] scores) noexcept nogil:
     cdef size_t i, last = table.shape[0] - 1
     for i in range(<size_t>codes.shape[0]):
-        add_times(&scores[i, 0], 1.0, &table[min(<size_t>codes[i], last), 0], width)
+        add_row(&scores[i, 0], 1.0, &table[min(<size_t>codes[i], last), 0], table.shape[1])
 
 
-cdef inline void add_times(apart sums, double value, const real* row, Py_ssize_t n) noexcept nogil:
+cdef inline void add_row(apart sums, double value, const real* row, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t c
-    for c in range(n):
-        sums[c] += value * row[c]
+    if n <= 4:  # Setting up a vector loop would cost more than these few additions.
+        for c in range(4):
+            if c < n:
+                sums[c] += value * row[c]
+    else:
+        for c in range(n):
+            sums[c] += value * row[c]
 
 
-def add_at(double[:, ::1] table, const int32_t[::1] ids, const double[:, :] counts):
+def add_at(double[:, ::1] table, Ids ids, const double[:, :] counts):
     cdef Py_ssize_t i, c, started = 0
     cdef double before, added
     assert len(counts) == len(ids) and counts.shape[1] == table.shape[1]
@@ -140,10 +127,10 @@ def add_at(double[:, ::1] table, const int32_t[::1] ids, const double[:, :] coun
 
 def cell_sums(
     const uint8_t[:, ::1] slots,
-    const int64_t[::1] sizes,
+    Longs sizes,
     const int64_t[:, ::1] grids,
-    const int64_t[::1] firsts,
-    const double[:, ::1] values,
+    Longs firsts,
+    Table values,
     double[:, ::1] sums,
 ):
     cdef int32_t[::1] cells = np.empty(len(values), np.int32)
@@ -156,10 +143,10 @@ def cell_sums(
 
 cdef vectorised add_to_cells(
     const uint8_t[:, ::1] slots,
-    const int64_t[::1] sizes,
+    Longs sizes,
     const int64_t* axes,
     int32_t first,
-    const double[:, ::1] values,
+    Table values,
     int32_t[::1] cells,
     double[:, ::1] sums,
 ) noexcept nogil:
@@ -167,17 +154,16 @@ cdef vectorised add_to_cells(
     cdef int32_t size_b = sizes[b], size_c = sizes[c]
     for i in range(values.shape[0]):
         cells[i] = first + (slots[a, i] * size_b + slots[b, i]) * size_c + slots[c, i]
-    if values.shape[1] == 2:  # Two classes: an inner loop would cost more than its work.
+    if values.shape[1] == 2:  # Two classes: a width that the compiler knows needs no tests.
         for i in range(values.shape[0]):
-            add_times(&sums[cells[i], 0], 1.0, &values[i, 0], 2)
+            add_row(&sums[cells[i], 0], 1.0, &values[i, 0], 2)
     else:
         for i in range(values.shape[0]):
-            add_times(&sums[cells[i], 0], 1.0, &values[i, 0], values.shape[1])
+            for c in range(values.shape[1]):
+                sums[cells[i], c] += values[i, c]
 
 
-def distinct(
-    const int64_t[::1] starts, const int32_t[::1] ids, const amount[::1] values, size_t width
-):
+def distinct(Longs starts, Ids ids, const amount[::1] values, size_t width):
     cdef int64_t[::1] new_starts = np.zeros(len(starts), np.int64)
     cdef int32_t[::1] new_ids = np.empty(len(ids), np.int32)
     cdef int32_t[::1] last_row = np.full(width, -1, np.int32)
@@ -194,9 +180,7 @@ def distinct(
     return new_starts.base, new_ids.base[:count]
 
 
-def holders(
-    const int64_t[::1] starts, const int32_t[::1] ids, const double[::1] weights, double[::1] held
-):
+def holders(Longs starts, Ids ids, Values weights, double[::1] held):
     cdef int32_t[::1] last_row = np.full(len(held), -1, np.int32)
     cdef Py_ssize_t row, i
     cdef double[2] added = [0, 0]
@@ -211,11 +195,11 @@ def holders(
 
 
 def class_sums(
-    const int64_t[::1] starts,
-    const int32_t[::1] ids,
+    Longs starts,
+    Ids ids,
     const amount[::1] values,
-    const int32_t[::1] labels,
-    const double[::1] weights,
+    Ids labels,
+    Values weights,
     double[:, ::1] table,
 ):
     cdef Py_ssize_t row, i, label, last = ids.shape[0] - 1, n_classes = table.shape[1]
@@ -234,43 +218,41 @@ def class_sums(
 
 
 def summed(
-    const int64_t[::1] starts,
-    const int32_t[::1] ids,
-    const amount[::1] values,
-    const real[:, ::1] table,
-    double[:, :] sums,
+    Longs starts, Ids ids, const amount[::1] values, const real[:, ::1] table, double[:, :] sums
 ):
     cdef double[::1] total = np.zeros(table.shape[1])
     cdef Py_ssize_t row, c
-    cdef bint has_values = values is not None
+    cdef const amount* given = NULL
+    if values is not None and len(values):
+        given = &values[0]
     assert len(sums) == len(starts) - 1 and sums.shape[1] == table.shape[1]
     with nogil:
         for row in range(sums.shape[0] if table.shape[0] else 0):
-            if table.shape[1] > NARROW:
-                sum_wide(ids, values, has_values, starts[row], starts[row + 1], table, &total[0])
-            else:
-                sum_narrow(ids, values, has_values, starts[row], starts[row + 1], table, &total[0])
+            sum_bag(ids, given, starts[row], starts[row + 1], table, &total[0])
             for c in range(table.shape[1]):
                 sums[row, c] += total[c]
                 total[c] = 0
 
 
-cdef inline void sum_narrow(
-    const int32_t[::1] ids,
-    const amount[::1] values,
-    bint has_values,
-    Py_ssize_t start,
-    Py_ssize_t end,
-    const real[:, ::1] table,
-    double* total,
+cdef vectorised sum_bag(
+    Ids ids, const amount* values, int64_t start, int64_t end, const real[:, ::1] table, apart total
 ) noexcept nogil:
-    cdef Py_ssize_t i, a, b, c, d, last = table.shape[1] - 1
+    cdef Py_ssize_t i, a, b, c, d, last = ids.shape[0] - 1, width = table.shape[1]
     cdef double value, sum_a, sum_b, sum_c, sum_d
-    for a in range(0, last + 1, 4):
-        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+    if width > 8:
+        for i in range(start, end):
+            for c in range(0, width, 8):
+                prefetch(&table[0, c] + ids[min(i + AHEAD, last)] * width)
+            value = values[i] if values else 1.0
+            if <size_t>ids[i] < <size_t>table.shape[0] and value != 0:
+                add_row(total, value, &table[ids[i], 0], width)
+        return
+    # Four classes at a time, so that their running sums stay in registers.
+    for a in range(0, width, 4):
+        b, c, d = min(a + 1, width - 1), min(a + 2, width - 1), min(a + 3, width - 1)
         sum_a = sum_b = sum_c = sum_d = 0
         for i in range(start, end):
-            value = values[i] if has_values else 1.0
+            value = values[i] if values else 1.0
             if <size_t>ids[i] < <size_t>table.shape[0] and value != 0:
                 sum_a += value * table[ids[i], a]
                 sum_b += value * table[ids[i], b]
@@ -279,34 +261,13 @@ cdef inline void sum_narrow(
         total[a], total[b], total[c], total[d] = sum_a, sum_b, sum_c, sum_d
 
 
-cdef vectorised sum_wide(
-    const int32_t[::1] ids,
-    const amount[::1] values,
-    bint has_values,
-    Py_ssize_t start,
-    Py_ssize_t end,
-    const real[:, ::1] table,
-    double* total,
-) noexcept nogil:
-    cdef Py_ssize_t i, c, last = ids.shape[0] - 1, n_classes = table.shape[1]
-    cdef const real* coming
-    cdef double value
-    for i in range(start, end):
-        coming = &table[0, 0] + ids[min(i + AHEAD, last)] * n_classes
-        for c in range(0, n_classes, 8):
-            prefetch(coming + c)
-        value = values[i] if has_values else 1.0
-        if <size_t>ids[i] < <size_t>table.shape[0] and value != 0:
-            add_times(total, value, &table[ids[i], 0], n_classes)
-
-
 def add_product(
-    const int64_t[::1] starts,
-    const int32_t[::1] ids,
-    const double[::1] values,
-    const int64_t[::1] firsts,
-    const int32_t[::1] classes,
-    const double[::1] scores,
+    Longs starts,
+    Ids ids,
+    Values values,
+    Longs firsts,
+    Ids classes,
+    Values scores,
     double[:, :] sums,
 ):
     cdef double[::1] total = np.zeros(sums.shape[1])

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, exp, fabs, pow
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from deciban.kernels.compiled.hints cimport apart, prefetch, vectorised
+from deciban.kernels.compiled.common cimport Ids, Values, apart, prefetch, vectorised
 
 import numpy as np
 
@@ -43,7 +43,7 @@ cdef class Columns:
     cdef Py_ssize_t width, step, size
 
     def __cinit__(self, columns, Py_ssize_t n_rows):
-        cdef const double[::1] cells
+        cdef Values cells
         cdef Py_ssize_t j
         self.width, self.addresses = len(columns), np.zeros(len(columns), np.uintp)
         is_matrix = isinstance(columns, np.ndarray) and columns.T.flags.c_contiguous
@@ -77,7 +77,7 @@ cdef lined_up(shape):
     return room[first : first + len(room) - LANES].reshape(shape)
 
 
-def centred_sums(columns, const int32_t[::1] labels, int n_classes, const double[::1] weights):
+def centred_sums(columns, Ids labels, int n_classes, Values weights):
     """(columns, 5, classes): a centre, then Σw, Σw·d, Σw·d² and Σw·|d| for d = x - centre.
 
     The centre is the class's first value, so that a class without spread sums to exactly zero.
@@ -119,7 +119,7 @@ cdef vectorised add_moments(
     Py_ssize_t first,
     Py_ssize_t block,
     const int32_t* order,
-    const int32_t[::1] starts,
+    Ids starts,
     const double* weights,
     apart tile,
     double[:, :, :, ::1] sums,
@@ -199,12 +199,7 @@ cdef inline void add_product(int64_t* total, int64_t* a, int n, int64_t* four) n
 
 
 def exact_sums(
-    const double[:] x,
-    const int32_t[::1] labels,
-    const double[::1] weights,
-    int x_place,
-    int w_place,
-    int64_t[:, :, ::1] sums,
+    const double[:] x, Ids labels, Values weights, int x_place, int w_place, int64_t[:, :, ::1] sums
 ):
     """Add the digits of Σw, Σw·x and Σw·x² to `sums`, (classes, 3, digits).
 

@@ -3,7 +3,7 @@
 from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t
 
-from deciban.kernels.compiled.hints cimport apart, prefetch, vectorised
+from deciban.kernels.compiled.common cimport Ids, Longs, Table, Values, apart, prefetch, vectorised
 
 import numpy as np
 
@@ -17,14 +17,14 @@ cdef double LARGE = 1e200
 
 
 def ascend(
-    const int64_t[::1] starts,
-    const int32_t[::1] ids,
+    Longs starts,
+    Ids ids,
     const float[::1] values,
-    const double[::1] squares,
-    const int32_t[::1] labels,
-    const double[::1] costs,
+    Values squares,
+    Ids labels,
+    Values costs,
     double margin,
-    const int64_t[::1] visits,
+    Longs visits,
     float[:, ::1] weights,
     double[:, ::1] multipliers,
 ):
@@ -67,7 +67,7 @@ def ascend(
 
 
 cdef vectorised score(
-    const int32_t[::1] ids,
+    Ids ids,
     const float[::1] x,
     Py_ssize_t start,
     Py_ssize_t end,
@@ -100,7 +100,7 @@ cdef vectorised score(
 
 
 cdef vectorised move(
-    const int32_t[::1] ids,
+    Ids ids,
     const float[::1] x,
     Py_ssize_t start,
     Py_ssize_t end,
@@ -129,13 +129,13 @@ cdef struct Constants:
 
 
 def left_out_sums(
-    const int64_t[::1] starts,
-    const int32_t[::1] ids,
-    const double[::1] values,
-    const int32_t[::1] labels,
-    const double[::1] amounts,
-    const double[:, ::1] sizes,
-    const double[:, ::1] table,
+    Longs starts,
+    Ids ids,
+    Values values,
+    Ids labels,
+    Values amounts,
+    Table sizes,
+    Table table,
     Constants k,
     double[:, :, ::1] sums,
     double[::1] known,
@@ -159,13 +159,13 @@ def left_out_sums(
 
 
 cdef vectorised leave_out(
-    const int32_t[::1] ids,
+    Ids ids,
     const double* values,
     Py_ssize_t start,
     Py_ssize_t end,
     Py_ssize_t own,
     double amount,
-    const double[:, ::1] table,
+    Table table,
     Constants k,
     double[:, ::1] work,
     apart totals,

@@ -1,4 +1,11 @@
-"""Hints to the compiler and the processor. None changes a result."""
+"""The types of arrays, and hints to the compiler and the processor that change no result."""
+
+from libc.stdint cimport int32_t, int64_t
+
+ctypedef const int32_t[::1] Ids
+ctypedef const int64_t[::1] Longs
+ctypedef const double[::1] Values
+ctypedef const double[:, ::1] Table
 
 cdef extern from *:
     """
