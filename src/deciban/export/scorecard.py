@@ -13,7 +13,7 @@ from deciban.counts import Axis, Bins
 from deciban.errors import DecibanError
 from deciban.families.options import finite, positive
 from deciban.forms import Curve, Form, Lookup, Support
-from deciban.forms.effects import joined
+from deciban.forms.lookup import joined
 from deciban.forms.slots import axis_title, slot_names
 from deciban.kernels.arrays import Floats
 from deciban.model import Scorer
