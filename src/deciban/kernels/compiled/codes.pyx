@@ -25,6 +25,8 @@ cdef enum:
     INTEGERS = 65536
     # Values are searched for in blocks that stay in the cache.
     BLOCK = 512
+    # Up to so many classes, running sums stay in registers, four at a time.
+    NARROW = 8
 
 
 def number_integers(Longs values, int32_t[::1] codes):
@@ -87,24 +89,30 @@ def cross(Ids codes, Ids labels, Values weights, double[:, ::1] table):
 def add_rows(Table table, Ids codes, double[:, ::1] scores):
     assert len(scores) == len(codes) and scores.shape[1] == table.shape[1] and len(table)
     with nogil:
-        add_each_row(table, codes, scores)
+        if table.shape[1] == 2:  # A width that the compiler knows needs no inner loop.
+            add_rows_of(table, codes, scores, 2)
+        elif table.shape[1] == 3:
+            add_rows_of(table, codes, scores, 3)
+        else:
+            add_wide_rows(table, codes, scores)
 
 
-cdef vectorised add_each_row(Table table, Ids codes, double[:, ::1] scores) noexcept nogil:
+cdef vectorised add_wide_rows(Table table, Ids codes, double[:, ::1] scores) noexcept nogil:
+    add_rows_of(table, codes, scores, table.shape[1])
+
+
+cdef inline void add_rows_of(
+    Table table, Ids codes, double[:, ::1] scores, Py_ssize_t width
+) noexcept nogil:
     cdef size_t i, last = table.shape[0] - 1
     for i in range(<size_t>codes.shape[0]):
-        add_row(&scores[i, 0], 1.0, &table[min(<size_t>codes[i], last), 0], table.shape[1])
+        add_times(&scores[i, 0], 1.0, &table[min(<size_t>codes[i], last), 0], width)
 
 
-cdef inline void add_row(apart sums, double value, const real* row, Py_ssize_t n) noexcept nogil:
+cdef inline void add_times(apart sums, double value, const real* row, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t c
-    if n <= 4:  # Setting up a vector loop would cost more than these few additions.
-        for c in range(4):
-            if c < n:
-                sums[c] += value * row[c]
-    else:
-        for c in range(n):
-            sums[c] += value * row[c]
+    for c in range(n):
+        sums[c] += value * row[c]
 
 
 def add_at(double[:, ::1] table, Ids ids, const double[:, :] counts):
@@ -154,13 +162,12 @@ cdef vectorised add_to_cells(
     cdef int32_t size_b = sizes[b], size_c = sizes[c]
     for i in range(values.shape[0]):
         cells[i] = first + (slots[a, i] * size_b + slots[b, i]) * size_c + slots[c, i]
-    if values.shape[1] == 2:  # Two classes: a width that the compiler knows needs no tests.
+    if values.shape[1] == 2:  # Two classes: an inner loop would cost more than its work.
         for i in range(values.shape[0]):
-            add_row(&sums[cells[i], 0], 1.0, &values[i, 0], 2)
+            add_times(&sums[cells[i], 0], 1.0, &values[i, 0], 2)
     else:
         for i in range(values.shape[0]):
-            for c in range(values.shape[1]):
-                sums[cells[i], c] += values[i, c]
+            add_times(&sums[cells[i], 0], 1.0, &values[i, 0], values.shape[1])
 
 
 def distinct(Longs starts, Ids ids, const amount[::1] values, size_t width):
@@ -222,43 +229,62 @@ def summed(
 ):
     cdef double[::1] total = np.zeros(table.shape[1])
     cdef Py_ssize_t row, c
-    cdef const amount* given = NULL
-    if values is not None and len(values):
-        given = &values[0]
+    cdef bint has_values = values is not None
     assert len(sums) == len(starts) - 1 and sums.shape[1] == table.shape[1]
     with nogil:
         for row in range(sums.shape[0] if table.shape[0] else 0):
-            sum_bag(ids, given, starts[row], starts[row + 1], table, &total[0])
+            if table.shape[1] > NARROW:
+                sum_wide(ids, values, has_values, starts[row], starts[row + 1], table, &total[0])
+            else:
+                sum_narrow(ids, values, has_values, starts[row], starts[row + 1], table, &total[0])
             for c in range(table.shape[1]):
                 sums[row, c] += total[c]
                 total[c] = 0
 
 
-cdef vectorised sum_bag(
-    Ids ids, const amount* values, int64_t start, int64_t end, const real[:, ::1] table, apart total
+cdef inline void sum_narrow(
+    Ids ids,
+    const amount[::1] values,
+    bint has_values,
+    Py_ssize_t start,
+    Py_ssize_t end,
+    const real[:, ::1] table,
+    double* total,
 ) noexcept nogil:
-    cdef Py_ssize_t i, a, b, c, d, last = ids.shape[0] - 1, width = table.shape[1]
+    cdef Py_ssize_t i, a, b, c, d, last = table.shape[1] - 1
     cdef double value, sum_a, sum_b, sum_c, sum_d
-    if width > 8:
-        for i in range(start, end):
-            for c in range(0, width, 8):
-                prefetch(&table[0, c] + ids[min(i + AHEAD, last)] * width)
-            value = values[i] if values else 1.0
-            if <size_t>ids[i] < <size_t>table.shape[0] and value != 0:
-                add_row(total, value, &table[ids[i], 0], width)
-        return
-    # Four classes at a time, so that their running sums stay in registers.
-    for a in range(0, width, 4):
-        b, c, d = min(a + 1, width - 1), min(a + 2, width - 1), min(a + 3, width - 1)
+    for a in range(0, last + 1, 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
         sum_a = sum_b = sum_c = sum_d = 0
         for i in range(start, end):
-            value = values[i] if values else 1.0
+            value = values[i] if has_values else 1.0
             if <size_t>ids[i] < <size_t>table.shape[0] and value != 0:
                 sum_a += value * table[ids[i], a]
                 sum_b += value * table[ids[i], b]
                 sum_c += value * table[ids[i], c]
                 sum_d += value * table[ids[i], d]
         total[a], total[b], total[c], total[d] = sum_a, sum_b, sum_c, sum_d
+
+
+cdef vectorised sum_wide(
+    Ids ids,
+    const amount[::1] values,
+    bint has_values,
+    Py_ssize_t start,
+    Py_ssize_t end,
+    const real[:, ::1] table,
+    double* total,
+) noexcept nogil:
+    cdef Py_ssize_t i, c, last = ids.shape[0] - 1, n_classes = table.shape[1]
+    cdef const real* coming
+    cdef double value
+    for i in range(start, end):
+        coming = &table[0, 0] + ids[min(i + AHEAD, last)] * n_classes
+        for c in range(0, n_classes, 8):
+            prefetch(coming + c)
+        value = values[i] if has_values else 1.0
+        if <size_t>ids[i] < <size_t>table.shape[0] and value != 0:
+            add_times(total, value, &table[ids[i], 0], n_classes)
 
 
 def add_product(
