@@ -8,7 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import is_dataclass
+from dataclasses import Field, field, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -16,7 +16,6 @@ from typer import Option, Typer
 from typer.core import TyperCommand
 from typer.models import OptionInfo
 
-from deciban.cli.options import Target
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.tables.atomic import guarding
@@ -25,26 +24,36 @@ from deciban.tables.tags import tag_columns
 
 # A command that has one of these parameters writes files.
 _OUTPUTS = {"output", "save", "report", "plot"}
-_FORCE = inspect.Parameter(
-    "force",
-    inspect.Parameter.KEYWORD_ONLY,
-    default=False,
-    annotation=Annotated[bool, Option("--force", help="Replace an output, whatever it holds.")],
-)
+_SHORT = {"output": ["-o"], "target": ["-t"]}
 
 #: Set once the running command has put its model in place. Otherwise a failure to print, or a late
 #: Ctrl-C, would make a script teach the same rows again.
 saved = threading.Event()
 
 
+def option(metavar: str | None, help: str, default: Any = None, **settings: Any) -> Any:
+    """A flag, as the default of a command's parameter or a dataclass's field, which names it.
+
+    `settings` are Typer's, and `heading` is what the flag stands under in `--help`.
+    """
+    panel = settings.pop("heading", None)
+    info = Option(metavar=metavar, help=help, rich_help_panel=panel, **settings)
+    return field(default=default, metadata={"option": info})
+
+
+def switch(help: str, heading: str | None = None) -> Any:
+    """A flag that takes no value."""
+    return option(None, help, default=False, heading=heading)
+
+
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuse an option that is given twice, of which the last would win silently."""
         *_, given = self.make_parser(ctx).parse_args(list(args))
-        for option, times in Counter[Any](given).items():
-            is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
-            if times > 1 and not (option.multiple or is_switch):
-                flag = "/".join([option.opts[0], *option.secondary_opts])
+        for one, times in Counter[Any](given).items():
+            is_switch = getattr(one, "is_flag", False) and not one.secondary_opts
+            if times > 1 and not (one.multiple or is_switch):
+                flag = "/".join([one.opts[0], *one.secondary_opts])
                 raise DecibanError(f"{flag} is given {times} times, and takes one value. Keep one.")
         try:
             return super().parse_args(ctx, args)
@@ -66,12 +75,14 @@ def register(
     for parameter in inspect.signature(command).parameters.values():
         if is_dataclass(group := parameter.annotation):
             groups[parameter.name] = group
-            fields = inspect.signature(groups[parameter.name]).parameters.values()
-            flags += [_flag(field, (group.__doc__ or "").split(".")[0]) for field in fields]
+            title = (group.__doc__ or "").split(".")[0]
+            for own in inspect.signature(groups[parameter.name]).parameters.values():
+                flags.append(_flag(own, group.__dataclass_fields__[own.name], title))
         else:
-            flags.append(_flag(parameter, None))
-    writes = any(flag.name in _OUTPUTS for flag in flags)
-    flags += [_FORCE] * writes
+            flags.append(_flag(parameter, parameter.default))
+    if writes := any(flag.name in _OUTPUTS for flag in flags):
+        force = inspect.Parameter("force", inspect.Parameter.KEYWORD_ONLY, annotation=bool)
+        flags.append(_flag(force, switch("Replace an output, whatever it holds.")))
     # The commands of a group write the same sorts of files, so they go by their module's name.
     author = name or command.__module__.rpartition(".")[2]
 
@@ -80,7 +91,7 @@ def register(
         if isinstance(values.get("target"), list):
             values |= _target(values)
         built = {
-            name: group(**{field: values.pop(field) for field in group.__dataclass_fields__})
+            name: group(**{own: values.pop(own) for own in group.__dataclass_fields__})
             for name, group in groups.items()
         }
         with guarding(author, values.pop("force")) if writes else nullcontext():
@@ -104,16 +115,22 @@ def _target(values: dict[str, Any]) -> dict[str, Any]:
     return {"target": tag_columns(names), "target_kind": kind}
 
 
-def _flag(parameter: inspect.Parameter, heading: str | None) -> inspect.Parameter:
-    """A parameter under its heading, with the default that ends its help as Typer wants that."""
-    kind, option = get_args(parameter.annotation)
-    kind = list[str] | None if parameter.annotation == Target else kind
-    if isinstance(option, OptionInfo):
-        option = copy.copy(option)
-        option.rich_help_panel = option.rich_help_panel or heading
-        if found := re.fullmatch(r"(.*?) +\[default: (.*)]", option.help or ""):
-            option.help, option.show_default = found.groups()
-    return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, option])
+def _flag(parameter: inspect.Parameter, declared: Any, heading: str = "") -> inspect.Parameter:
+    """A parameter as Typer wants it: under its heading, and with the default that ends its help."""
+    if isinstance(declared, Field) and declared.metadata:
+        kind, info = parameter.annotation, copy.copy(declared.metadata["option"])
+        info.param_decls = ["--" + parameter.name.replace("_", "-"), *_SHORT.get(parameter.name, [])]
+        parameter = parameter.replace(default=declared.default)
+    else:
+        kind, shared = get_args(parameter.annotation)
+        info = copy.copy(shared)
+    if parameter.name == "target" and parameter.default is None:
+        kind = list[str] | None
+    if isinstance(info, OptionInfo):
+        info.rich_help_panel = info.rich_help_panel or heading or None
+        if found := re.fullmatch(r"(.*?) +\[default: (.*)]", info.help or ""):
+            info.help, info.show_default = found.groups()
+    return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, info])
 
 
 def save(model: Estimator, path: Path) -> None:

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
-
+from deciban.cli.command import option
 from deciban.cli.options import Decisions, Files, Json, ModelPath, Query
 from deciban.cli.terminal import console, count, note, say, say_json, say_tables, showing_progress
 from deciban.display.pictures import AGAINST, FOR
@@ -32,21 +30,12 @@ _CLASSES_SHOWN = 10
 class Question:
     """What to explain."""
 
-    row: Annotated[
-        list[int] | None,
-        Option(
-            metavar="N", min=1, help="A row to show, from 1. May be repeated.  [default: 1 to 5]"
-        ),
-    ] = None
-    label: Annotated[
-        str | None, Option(metavar="CLASS", help="The class to explain.  [default: the prediction]")
-    ] = None
-    against: Annotated[
-        str | None, Option(metavar="CLASS", help="The class to beat.  [default: the runner-up]")
-    ] = None
-    top: Annotated[
-        int | None, Option(metavar="N", min=1, help="List the N strongest items, and sum the rest.")
-    ] = None
+    row: list[int] | None = option(
+        "N", "A row to show, from 1. May be repeated.  [default: 1 to 5]", min=1
+    )
+    label: str | None = option("CLASS", "The class to explain.  [default: the prediction]")
+    against: str | None = option("CLASS", "The class to beat.  [default: the runner-up]")
+    top: int | None = option("N", "List the N strongest items, and sum the rest.", min=1)
 
 
 def explain(
@@ -54,12 +43,7 @@ def explain(
     model_path: ModelPath,
     query: Query,
     question: Question,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output", "-o", metavar="FILE", help="Write every row to a .csv, .jsonl or .parquet."
-        ),
-    ] = None,
+    output: Path | None = option("FILE", "Write every row to a .csv, .jsonl or .parquet."),
     json: Json = False,
     decisions: Decisions,
     files: Files,

@@ -3,10 +3,8 @@
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
-
+from deciban.cli.command import option
 from deciban.cli.options import Decisions, ModelPath, Prefix
 from deciban.cli.terminal import note, say_code
 from deciban.errors import DecibanError, suggestion
@@ -27,39 +25,26 @@ _LIMITS = {
 class Scale:
     """The classes and the scale of a scorecard."""
 
-    label: Annotated[
-        str | None, Option(metavar="CLASS", help="The class of high scores.  [default: commoner]")
-    ] = None
-    against: Annotated[str | None, Option(metavar="CLASS", help="The class of low scores.")] = None
-    base_score: Annotated[float, Option(metavar="N", help="The score at the base odds.")] = 600
-    base_odds: Annotated[float, Option(metavar="N", help="The base odds, as N to 1.")] = 50
-    double: Annotated[float, Option(metavar="N", help="The points that double the odds.")] = 20
+    label: str | None = option("CLASS", "The class of high scores.  [default: commoner]")
+    against: str | None = option("CLASS", "The class of low scores.")
+    base_score: float = option("N", "The score at the base odds.", default=600)
+    base_odds: float = option("N", "The base odds, as N to 1.", default=50)
+    double: float = option("N", "The points that double the odds.", default=20)
 
 
 def export(
     *,
     model_path: ModelPath,
-    to: Annotated[
-        str | None,
-        Option(
-            "--to",
-            metavar="NAME",
-            help="duckdb, postgresql, spark, sqlite, onnx, scorecard, or model for a copy without "
-            "kept rows.  [default: by suffix]",
-        ),
-    ] = None,
-    table: Annotated[
-        str | None,
-        Option(metavar="NAME", help="The table or view to score, maybe SCHEMA.NAME."),
-    ] = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="The file to write. SQL may be printed."),
-    ] = None,
-    tables: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Write SQL that loads the model's tables, for a short query."),
-    ] = None,
+    to: str | None = option(
+        "NAME",
+        "duckdb, postgresql, spark, sqlite, onnx, scorecard, or model for a copy without "
+        "kept rows.  [default: by suffix]",
+    ),
+    table: str | None = option("NAME", "The table or view to score, maybe SCHEMA.NAME."),
+    output: Path | None = option("FILE", "The file to write. SQL may be printed."),
+    tables: Path | None = option(
+        "FILE", "Write SQL that loads the model's tables, for a short query."
+    ),
     prefix: Prefix = "",
     scale: Scale,
     decisions: Decisions,

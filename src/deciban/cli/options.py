@@ -5,12 +5,12 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from deciban.cli.command import option, switch
 from deciban.cli.terminal import count, note
 from deciban.counts import Tally
 from deciban.errors import DecibanError, listing, suggestion
@@ -33,8 +33,7 @@ _EVENTS = (
     "A file of events, or a table or query of DATA's database. NAME= may be left out. Repeatable; "
     "give the next three once, or once for each."
 )
-_few = partial(Option, rich_help_panel="With few labels")
-_related = partial(Option, rich_help_panel="Related tables")
+_FEW, _RELATED = "With few labels", "Related tables"
 _JOINING = "on", "event_time", "until"
 _TARGET_KINDS = {
     **dict.fromkeys(["class", "classes"], "class"),
@@ -108,28 +107,22 @@ def named_target(target: str | None, source: Source) -> str:
 class Files:
     """How to read DATA."""
 
-    encoding: Annotated[str, Option(metavar="NAME", help="The data's encoding.")] = "utf-8"
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
-    no_header: Annotated[
-        bool, Option("--no-header", help="The first row is data; columns are named 0, 1, ...")
-    ] = False
-    delimiter: Annotated[str | None, Option(metavar="CHAR", help="What separates cells.")] = None
-    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")] = None
+    encoding: str = option("NAME", "The data's encoding.", default="utf-8")
+    sheet: str | None = option("NAME", "The sheet of a workbook.")
+    no_header: bool = switch("The first row is data; columns are named 0, 1, ...")
+    delimiter: str | None = option("CHAR", "What separates cells.")
+    decimal: str | None = option("CHAR", "The decimal mark: . or ,")
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None
-    query: Annotated[str | None, Option(metavar="SQL", help="The rows of a database.")] = None
-    table: Annotated[str | None, Option(metavar="NAME", help="The table of a database.")] = None
-    related: Annotated[list[str] | None, _related(metavar="NAME=EVENTS", help=_EVENTS)] = None
-    on: Annotated[
-        list[str] | None, _related(metavar="COL", help="The key, or COL=ITS_NAME_IN_EVENTS.")
-    ] = None
-    event_time: Annotated[
-        list[str] | None, _related(metavar="COL", help="The events' dates or numbers.")
-    ] = None
-    until: Annotated[
-        list[str] | None, _related(metavar="COL", help="The cut-off: a column of DATA, or a value.")
-    ] = None
+    query: str | None = option("SQL", "The rows of a database.")
+    table: str | None = option("NAME", "The table of a database.")
+    related: list[str] | None = option("NAME=EVENTS", _EVENTS, heading=_RELATED)
+    on: list[str] | None = option("COL", "The key, or COL=ITS_NAME_IN_EVENTS.", heading=_RELATED)
+    event_time: list[str] | None = option("COL", "The events' dates or numbers.", heading=_RELATED)
+    until: list[str] | None = option(
+        "COL", "The cut-off: a column of DATA, or a value.", heading=_RELATED
+    )
 
     def read(self, path: str, *models: Estimator) -> Source:
         """DATA. Models know how their related tables are joined, and what those are called."""
@@ -223,12 +216,8 @@ class Query:
     """The rows to classify: DATA, or one text."""
 
     data: OptionalData = None
-    text: Annotated[
-        str | None, Option(metavar="TEXT", help="One text to classify, in place of DATA.")
-    ] = None
-    text_column: Annotated[
-        str | None, Option(metavar="COL", help="The column for --text, if there are several.")
-    ] = None
+    text: str | None = option("TEXT", "One text to classify, in place of DATA.")
+    text_column: str | None = option("COL", "The column for --text, if there are several.")
 
     def rows(self, model: Estimator, files: Files) -> Source:
         if (self.data is None) == (self.text is None):
@@ -258,14 +247,12 @@ class Query:
 class Decisions:
     """Priors and costs."""
 
-    prior: Annotated[
-        list[str] | None,
-        Option(metavar="CLASS=P", help="A class's prior, given for every class; or 'uniform'."),
-    ] = None
-    cost: Annotated[
-        list[str] | None,
-        Option(metavar="TRUE:PREDICTED=COST", help="The cost of one mistake; others cost 1."),
-    ] = None
+    prior: list[str] | None = option(
+        "CLASS=P", "A class's prior, given for every class; or 'uniform'."
+    )
+    cost: list[str] | None = option(
+        "TRUE:PREDICTED=COST", "The cost of one mistake; others cost 1."
+    )
 
     def parameters(self, keys: list[str]) -> dict[str, Any]:
         """Those that were given, as the arguments of an estimator whose classes have these keys."""
@@ -297,62 +284,35 @@ def _pair(text: str, keys: list[str]) -> tuple[str, str]:
 class Training:
     """Which model to train."""
 
-    target_kind: Annotated[
-        str | None,
-        Option(metavar="KIND", help="class, tags, amount or grade.  [default: class]"),
-    ] = None
-    order: Annotated[
-        str | None, Option(metavar="A,B,C", help="The names of the grades, lowest first.")
-    ] = None
-    separator: Annotated[
-        str | None, Option(metavar="TEXT", help="What stands between tags.  [default: | ; or ,]")
-    ] = None
-    plain: Annotated[bool, Option("--plain", help="Train the textbook model.")] = False
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=KIND", help="Declare a column's kind or family. May be repeated."),
-    ] = None
-    alpha: Annotated[
-        float | None, Option(metavar="A", help="Smoothing, with --plain.  [default: 1]")
-    ] = None
-    ngrams: Annotated[
-        int | None,
-        Option(metavar="N", help="The longest run of words.  [default: 2; 1 with --plain]"),
-    ] = None
-    pairs: Annotated[
-        int | None, Option(metavar="N", help="The most pairs of columns to use; 0 for none.")
-    ] = None
-    no_characters: Annotated[
-        bool, Option("--no-characters", help="Count only words, and no runs of characters.")
-    ] = False
-    no_word_weights: Annotated[
-        bool, Option("--no-word-weights", help="Fit no weight for each word: use only its counts.")
-    ] = False
-    monotone: Annotated[
-        list[str] | None,
-        Option(metavar="COL=CLASS", help="More of COL never counts against CLASS. Repeatable."),
-    ] = None
-    special_code: Annotated[
-        list[str] | None,
-        Option(metavar="COL=X", help="In a monotone COL, X is a code and no amount. Repeatable."),
-    ] = None
-    keep_rows: Annotated[
-        bool, Option("--keep-rows", help="Hold a sample of the rows, to refit as more are learned.")
-    ] = False
-    half_life: Annotated[
-        float | None, Option(metavar="ROWS", help="A row counts half after so many more.")
-    ] = None
-    meaning: Annotated[
-        bool, _few("--meaning", help="Read texts with a sentence encoder, downloaded once.")
-    ] = False
-    encoder: Annotated[
-        str | None, _few(metavar="NAME", help="--meaning, with this model of the hub or folder.")
-    ] = None
-    descriptions: Annotated[
-        str | None, _few(metavar="FILE", help="A table of classes, and a text to describe each.")
-    ] = None
-    unlabelled: Annotated[bool, _few("--unlabelled", help="Use the unlabelled rows too.")] = False
-    seed: Annotated[int, Option(metavar="S", help="The seed of all that is random.")] = 0
+    target_kind: str | None = option("KIND", "class, tags, amount or grade.  [default: class]")
+    order: str | None = option("A,B,C", "The names of the grades, lowest first.")
+    separator: str | None = option("TEXT", "What stands between tags.  [default: | ; or ,]")
+    plain: bool = switch("Train the textbook model.")
+    column: list[str] | None = option(
+        "NAME=KIND", "Declare a column's kind or family. May be repeated."
+    )
+    alpha: float | None = option("A", "Smoothing, with --plain.  [default: 1]")
+    ngrams: int | None = option("N", "The longest run of words.  [default: 2; 1 with --plain]")
+    pairs: int | None = option("N", "The most pairs of columns to use; 0 for none.")
+    no_characters: bool = switch("Count only words, and no runs of characters.")
+    no_word_weights: bool = switch("Fit no weight for each word: use only its counts.")
+    monotone: list[str] | None = option(
+        "COL=CLASS", "More of COL never counts against CLASS. Repeatable."
+    )
+    special_code: list[str] | None = option(
+        "COL=X", "In a monotone COL, X is a code and no amount. Repeatable."
+    )
+    keep_rows: bool = switch("Hold a sample of the rows, to refit as more are learned.")
+    half_life: float | None = option("ROWS", "A row counts half after so many more.")
+    meaning: bool = switch("Read texts with a sentence encoder, downloaded once.", heading=_FEW)
+    encoder: str | None = option(
+        "NAME", "--meaning, with this model of the hub or folder.", heading=_FEW
+    )
+    descriptions: str | None = option(
+        "FILE", "A table of classes, and a text to describe each.", heading=_FEW
+    )
+    unlabelled: bool = switch("Use the unlabelled rows too.", heading=_FEW)
+    seed: int = option("S", "The seed of all that is random.", default=0)
     jobs: Jobs = None
 
     def estimator(self, **others: Any) -> Estimator:

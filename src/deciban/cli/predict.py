@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from typer import Option
 
+from deciban.cli.command import option, switch
 from deciban.cli.options import (
     DataPath,
     Decisions,
@@ -51,46 +52,26 @@ _Columns = dict[str, pa.Array]
 class Answers:
     """What to write for each row."""
 
-    min_confidence: Annotated[
-        float, Option(metavar="P", help="Leave the prediction empty below this probability.")
-    ] = 0.0
-    min_familiarity: Annotated[
-        float | None,
-        Option(
-            metavar="F",
-            help="Add each row's familiarity, from 0 to 1, and leave the prediction empty below F.",
-        ),
-    ] = None
-    top: Annotated[
-        int | None, Option(metavar="N", min=1, help="Write only the N most probable classes.")
-    ] = None
-    cut: Annotated[
-        str | None,
-        Option(metavar="CLASS=P", help="Answer CLASS from this probability, as threshold finds."),
-    ] = None
-    coverage: Annotated[
-        float | None,
-        Option(metavar="P", help="Add the set of classes that holds the truth this often."),
-    ] = None
-    reasons: Annotated[
-        int, Option(metavar="N", min=0, max=100, help="Add each row's N strongest reasons.")
-    ] = 0
-    label: Annotated[
-        str | None,
-        Option(metavar="CLASS", help="The reasons' class.  [default: the cut's, or the answer]"),
-    ] = None
-    quantile: Annotated[
-        list[float] | None,
-        Option(metavar="Q", help="For an amount, a quantile. Repeatable.  [default: 0.1 and 0.9]"),
-    ] = None
-    above: Annotated[
-        list[str] | None,
-        Option(metavar="X", help="For an amount, add the probability of more than X. Repeatable."),
-    ] = None
-    threshold: Annotated[
-        float | None,
-        Option(metavar="P", help="Give each tag that is this probable.  [default: its own]"),
-    ] = None
+    min_confidence: float = option(
+        "P", "Leave the prediction empty below this probability.", default=0.0
+    )
+    min_familiarity: float | None = option(
+        "F", "Add each row's familiarity, from 0 to 1, and leave the prediction empty below F."
+    )
+    top: int | None = option("N", "Write only the N most probable classes.", min=1)
+    cut: str | None = option("CLASS=P", "Answer CLASS from this probability, as threshold finds.")
+    coverage: float | None = option("P", "Add the set of classes that holds the truth this often.")
+    reasons: int = option("N", "Add each row's N strongest reasons.", default=0, min=0, max=100)
+    label: str | None = option("CLASS", "The reasons' class.  [default: the cut's, or the answer]")
+    quantile: list[float] | None = option(
+        "Q", "For an amount, a quantile. Repeatable.  [default: 0.1 and 0.9]"
+    )
+    above: list[str] | None = option(
+        "X", "For an amount, add the probability of more than X. Repeatable."
+    )
+    threshold: float | None = option(
+        "P", "Give each tag that is this probable.  [default: its own]"
+    )
     prefix: Prefix = ""
 
     def columns(self, model: Estimator, batch: Batch, p: Floats, notes: Notes) -> _Columns:
@@ -171,33 +152,17 @@ def predict(
     *,
     model_path: ModelPath,
     query: Query,
-    output: Annotated[
-        str | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="A .csv, .jsonl or .parquet file to write. With --into, a database.",
-        ),
-    ] = None,
-    into: Annotated[
-        str | None,
-        Option(metavar="TABLE", help="Write a table in the database of -o, or else of DATA."),
-    ] = None,
-    format: Annotated[
-        str | None, Option(metavar="NAME", help="csv, jsonl or parquet.  [default: by suffix]")
-    ] = None,
+    output: str | None = option(
+        "FILE", "A .csv, .jsonl or .parquet file to write. With --into, a database."
+    ),
+    into: str | None = option("TABLE", "Write a table in the database of -o, or else of DATA."),
+    format: str | None = option("NAME", "csv, jsonl or parquet.  [default: by suffix]"),
     keep: Keep = None,
     answers: Answers,
     decisions: Decisions,
-    adapt_priors: Annotated[
-        bool,
-        Option(
-            "--adapt-priors",
-            help="Estimate the mix of classes from DATA.",
-            rich_help_panel="Priors and costs",
-        ),
-    ] = False,
+    adapt_priors: bool = switch(
+        "Estimate the mix of classes from DATA.", heading="Priors and costs"
+    ),
     files: Files,
     jobs: Jobs = None,
 ) -> None:

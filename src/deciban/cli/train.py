@@ -4,11 +4,8 @@ import itertools
 import shlex
 import warnings
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
-
-from deciban.cli.command import save
+from deciban.cli.command import option, save
 from deciban.cli.inspect import classes_table, columns_table, headline, held_out
 from deciban.cli.options import (
     DataPath,
@@ -33,14 +30,9 @@ def train(
     *,
     data: DataPath,
     target: Target = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="MODEL", help="The file to write.  [default: after DATA]"),
-    ] = None,
+    output: Path | None = option("MODEL", "The file to write.  [default: after DATA]"),
     weight: Weight = None,
-    group: Annotated[
-        str | None, Option(metavar="COL", help="Rows that agree in this column belong together.")
-    ] = None,
+    group: str | None = option("COL", "Rows that agree in this column belong together."),
     training: Training,
     decisions: Decisions,
     files: Files,

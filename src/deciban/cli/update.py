@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from deciban.cli.command import save
+from deciban.cli.command import save, switch
 from deciban.cli.inspect import headline
 from deciban.cli.options import (
     DataPath,
@@ -83,9 +83,7 @@ class Change:
 def update(
     *,
     change: Change,
-    again: Annotated[
-        bool, Option("--again", help="Count rows that the model has learned once more.")
-    ] = False,
+    again: bool = switch("Count rows that the model has learned once more."),
     files: Files,
 ) -> None:
     """Teach a model more rows. New words, levels and classes are welcome.
