@@ -24,26 +24,24 @@ from deciban.tables.tags import tag_columns
 
 # A command that has one of these parameters writes files.
 _OUTPUTS = {"output", "save", "report", "plot"}
-_SHORT = {"output": ["-o"], "target": ["-t"]}
+_NAMES = {"output": ["--output", "-o"], "target": ["--target", "-t"]}
 
 #: Set once the running command has put its model in place. Otherwise a failure to print, or a late
 #: Ctrl-C, would make a script teach the same rows again.
 saved = threading.Event()
 
 
-def option(metavar: str | None, help: str, default: Any = None, **settings: Any) -> Any:
-    """A flag, as the default of a command's parameter or a dataclass's field, which names it.
-
-    `settings` are Typer's, and `heading` is what the flag stands under in `--help`.
-    """
-    panel = settings.pop("heading", None)
-    info = Option(metavar=metavar, help=help, rich_help_panel=panel, **settings)
+def option(
+    metavar: str | None, help: str, default: Any = None, heading: str | None = None, **bounds: Any
+) -> Any:
+    """A flag, as the default of a command's parameter or a dataclass's field, which names it."""
+    info = Option(metavar=metavar, help=help, rich_help_panel=heading, **bounds)
     return field(default=default, metadata={"option": info})
 
 
 def switch(help: str, heading: str | None = None) -> Any:
     """A flag that takes no value."""
-    return option(None, help, default=False, heading=heading)
+    return option(None, help, False, heading)
 
 
 class _Command(TyperCommand):
@@ -119,7 +117,7 @@ def _flag(parameter: inspect.Parameter, declared: Any, heading: str = "") -> ins
     """A parameter as Typer wants it: under its heading, and with the default that ends its help."""
     if isinstance(declared, Field) and declared.metadata:
         kind, info = parameter.annotation, copy.copy(declared.metadata["option"])
-        info.param_decls = ["--" + parameter.name.replace("_", "-"), *_SHORT.get(parameter.name, [])]
+        info.param_decls = _NAMES.get(parameter.name, ["--" + parameter.name.replace("_", "-")])
         parameter = parameter.replace(default=declared.default)
     else:
         kind, shared = get_args(parameter.annotation)

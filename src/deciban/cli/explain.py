@@ -135,13 +135,8 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
     table.add_column(no_wrap=True)
     for line, length in zip(lines, found.lengths(lines), strict=True):
         colour = "dim" if line.column == PRIOR else FOR if length > 0 else AGAINST
-        drawn = Text(bar(length), colour)
-        table.add_row(
-            shortened(line.column, 60),
-            shortened(line.finding, 40),
-            found.signed(line.decibans),
-            drawn,
-        )
+        column, finding = shortened(line.column, 60), shortened(line.finding, 40)
+        table.add_row(column, finding, found.signed(line.decibans), Text(bar(length), colour))
     table.add_row("total", "", found.signed(found.total), style="bold")
     out.print(table)
     say()

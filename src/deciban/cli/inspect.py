@@ -52,15 +52,9 @@ def inspect(
     if half_life := model.model_.recipe.half_life:
         say(f"A row counts half after {count(half_life, 'more row')}.")
     say()
-    say_tables(
-        [
-            *held_out(model, " when it was tuned,"),
-            classes_table(model, most),
-            columns_table(columns, None),
-            *_parameters(columns, model.classes_.tolist(), most),
-            *_trust(trust(model.model_), most),
-        ]
-    )
+    tables = [*held_out(model, " when it was tuned,"), classes_table(model, most)]
+    tables += [columns_table(columns, None), *_parameters(columns, model.classes_.tolist(), most)]
+    say_tables([*tables, *_trust(trust(model.model_), most)])
     settings = {"Priors": model.priors, "Costs": model.costs}
     remarks = [f"{name}: {value}" for name, value in settings.items() if value is not None]
     if remarks := remarks + [f"Note: {note}" for note in model.notes_]:
@@ -128,14 +122,9 @@ def columns_table(columns: list[ColumnSummary], most: int | None) -> Table:
     headings = ["Column", "Kind", "Family", "Learned"]
     filled = [at for at in range(len(headings)) if at < 2 or any(row[at] for row in rows)]
     rest = Counter(column.kind for column in columns[most:]).most_common()
-    return Table(
-        "",
-        [headings[at] for at in filled],
-        [[row[at] for at in filled] for row in rows],
-        right=(),
-        most=most,
-        remedy=f" ({', '.join(f'{n:,} {kind}' for kind, n in rest)}), which deciban inspect lists",
-    )
+    remedy = f" ({', '.join(f'{n:,} {kind}' for kind, n in rest)}), which deciban inspect lists"
+    headings, *rows = ([row[at] for at in filled] for row in [headings, *rows])
+    return Table("", headings, rows, right=(), most=most, remedy=remedy)
 
 
 def _parameters(
@@ -151,11 +140,7 @@ def _parameters(
         headings, rows = labels, [[column, name, *values] for column, name, values in found]
     else:
         headings = ["Class", "Value"]
-        rows = [
-            [c, name, *pair]
-            for c, name, values in found
-            for pair in zip(labels, values, strict=True)
-        ]
+        rows = [[c, name, *x] for c, name, own in found for x in zip(labels, own, strict=True)]
     if rows:
         right = range(2, 2 + len(headings))
         yield Table("", ["Column", "Parameter", *headings], rows, right, most, remedy=_REMEDY)
@@ -189,6 +174,7 @@ def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:
     def by_class(values: dict[Any, float]) -> dict[str, float | None]:
         return {str(label): x if math.isfinite(x) else None for label, x in values.items()}
 
+    classes = dict(zip(model.model_.shown.values(), model.class_count_, strict=True))
     return {
         "estimator": type(model).__name__,
         "identity": model.identity_,
@@ -197,9 +183,7 @@ def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:
         "rows": model.model_.n_rows,
         "kept_rows": _kept_rows(model),
         "target": model.model_.schema.target,
-        "classes": by_class(
-            dict(zip(model.model_.shown.values(), model.class_count_, strict=True))
-        ),
+        "classes": by_class(classes),
         "columns": [
             asdict(column) | {"parameters": {k: by_class(v) for k, v in column.parameters.items()}}
             for column in columns

@@ -10,17 +10,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from deciban import estimators
 from deciban.cli.command import option, switch
 from deciban.cli.terminal import count, note
 from deciban.counts import Tally
 from deciban.errors import DecibanError, listing, suggestion
-from deciban.estimators import (
-    Estimator,
-    NaiveBayes,
-    NaiveBayesRegressor,
-    NaiveBayesTagger,
-    TunedNaiveBayes,
-)
+from deciban.estimators import Estimator, NaiveBayes
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
 from deciban.tables.names import locate
@@ -83,9 +78,8 @@ def numbers(texts: Sequence[str] | None, flag: str, shape: str) -> dict[str, flo
         try:
             found[name] = float(value)
         except ValueError:
-            raise DecibanError(
-                f"{flag} gives {name!r} the value {value!r}. Give a number."
-            ) from None
+            message = f"{flag} gives {name!r} the value {value!r}. Give a number."
+            raise DecibanError(message) from None
     return found
 
 
@@ -234,9 +228,7 @@ class Query:
         if self.text_column is not None and self.text_column not in texts:
             raise DecibanError(f"The text columns are {listing(texts)}. Give one of them.")
         counted = reversed(model.model_.counts.statistics.items())
-        size = {
-            m.columns[0]: found.totals.sum() for m, found in counted if isinstance(found, Tally)
-        }
+        size = {m.columns[0]: x.totals.sum() for m, x in counted if isinstance(x, Tally)}
         chosen = self.text_column or max(texts, key=lambda name: size.get(name, 0))
         if len(texts) > 1 and self.text_column is None:
             note(f"The text was taken as column {chosen!r}. Choose another with --text-column.")
@@ -352,9 +344,8 @@ class Training:
 
     def _default(self) -> Estimator:
         """The estimator for the kind of target."""
-        named = self.target_kind or (
-            "grade" if self.order else "tags" if self.separator else "class"
-        )
+        implied = "grade" if self.order else "tags" if self.separator else "class"
+        named = self.target_kind or implied
         if (kind := _TARGET_KINDS.get(named.lower())) is None:
             choices = ["class", "tags", "amount", "grade"]
             raise DecibanError(f"--target-kind {named!r} is unknown. {suggestion(named, choices)}")
@@ -363,15 +354,14 @@ class Training:
         if self.separator is not None and kind != "tags":
             raise DecibanError("--separator is for --target-kind tags. Drop one of the two.")
         if kind == "class":
-            return NaiveBayes() if self.plain else TunedNaiveBayes()
-        order = self.order and self.order.split(
-            "<" if "<" in self.order and "," not in self.order else ","
-        )
-        model: Estimator = (
-            NaiveBayesTagger(separator=self.separator)
-            if kind == "tags"
-            else NaiveBayesRegressor(order=order or None)
-        )
+            return NaiveBayes() if self.plain else estimators.TunedNaiveBayes()
+        if kind == "tags":
+            model: Estimator = estimators.NaiveBayesTagger(separator=self.separator)
+        else:
+            mark = "<" if self.order and "<" in self.order and "," not in self.order else ","
+            model = estimators.NaiveBayesRegressor(
+                order=self.order.split(mark) if self.order else None
+            )
         if self.plain:
             raise DecibanError(f"A model of {model.predicts} has no use for --plain. Drop it.")
         return model

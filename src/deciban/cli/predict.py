@@ -1,6 +1,5 @@
 """deciban predict and next-to-label: the commands that write rows."""
 
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,20 +27,13 @@ from deciban.drift.class_shares import adapted_priors
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Flags, Floats, Ints
-from deciban.model.decisions import (
-    checked_confidence,
-    checked_familiarity,
-    choices,
-    confident,
-    cost_matrix,
-)
+from deciban.model.decisions import checked_confidence, checked_familiarity, confident, cost_matrix
 from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, Source, table_writer
 from deciban.tables.arrays import from_numpy, from_strings
 from deciban.tables.atomic import check_output, is_forced
 from deciban.tables.names import Finder
-from deciban.tables.output import Writer
-from deciban.tables.sources.database import DatabaseWriter, database_writer, is_database
+from deciban.tables.sources.database import database_writer, is_database
 from deciban.tables.targets import Targets
 
 _CLASSES_ACROSS = 10
@@ -99,17 +91,15 @@ class Answers:
         return {f"{self.prefix}reason_{rank}": column for rank, column in enumerate(found, 1)}
 
     def _chosen(self, model: Estimator, probabilities: Floats) -> Ints:
-        classes = model.scorer_.classes
-        costs = cost_matrix(model.costs, classes)
         if self.cut is None:
-            return choices(probabilities, costs)
+            return model.choose(probabilities)
         from deciban.evaluation.thresholds import Cut
 
-        return Cut.of(self.cut, classes).choose(probabilities, costs)
+        classes = model.scorer_.classes
+        return Cut.of(self.cut, classes).choose(probabilities, cost_matrix(model.costs, classes))
 
     def _answers(self, model: Estimator, batch: Batch, probabilities: Floats) -> _Columns:
-        asked = {"quantile": self.quantile, "above": self.above, "threshold": self.threshold}
-        answers = model.answers(**asked)
+        answers = model.answers(quantile=self.quantile, above=self.above, threshold=self.threshold)
         deciding = {
             "--min-confidence": self.min_confidence or None,
             "--min-familiarity": self.min_familiarity,
@@ -160,9 +150,7 @@ def predict(
     keep: Keep = None,
     answers: Answers,
     decisions: Decisions,
-    adapt_priors: bool = switch(
-        "Estimate the mix of classes from DATA.", heading="Priors and costs"
-    ),
+    adapt_priors: bool = switch("Estimate the mix of classes from DATA.", "Priors and costs"),
     files: Files,
     jobs: Jobs = None,
 ) -> None:
@@ -210,12 +198,8 @@ def predict(
         return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])
 
     tables, n_rows = model.over_batches(answered, source, notes, keep=kept), 0
-    writing: AbstractContextManager[Writer | DatabaseWriter] = (
-        table_writer(output, format)
-        if into is None
-        else database_writer(output or "", into, replace=is_forced())
-    )
-    with writing as writer, showing_progress(output is not None):
+    writing = database_writer(output, into, is_forced()) if into is not None and output else None
+    with writing or table_writer(output, format) as writer, showing_progress(output is not None):
         for table in tables:
             writer.write(table)
             n_rows += table.num_rows

@@ -72,10 +72,8 @@ def train(
         say_tables(estimate)
         say("For a cross-validation, and each class's errors, run deciban evaluate.")
     else:
-        say(
-            "No rows were held out. " * (model.target_kind() is None)
-            + "To see how good it is, run deciban evaluate."
-        )
+        none_held = "No rows were held out. " if model.target_kind() is None else ""
+        say(f"{none_held}To see how good it is, run deciban evaluate.")
     say()
     say_code(f"Saved {output}. Next: deciban predict {shlex.quote(str(output))} DATA")
 

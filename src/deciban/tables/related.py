@@ -23,15 +23,7 @@ from deciban.tables.arrays import Coded, Floats, Indices, Mask
 from deciban.tables.kinds import KINDS, Column
 from deciban.tables.kinds.base import Origin, Sample
 from deciban.tables.names import Finder, locate
-from deciban.tables.related_schema import (
-    AGE_DECIMALS,
-    DAY,
-    MOST_TEXTS,
-    UNTIL,
-    EventColumn,
-    Relation,
-    Summary,
-)
+from deciban.tables.related_schema import MOST_TEXTS, UNTIL, EventColumn, Relation, Summary
 from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, stack, table
 from deciban.tables.values import canonical, distinct_text, from_values
 
@@ -203,7 +195,7 @@ class _Join:
     def _ages(self, chunk: Chunk, event: Indices, row: Indices) -> Floats:
         if (name := self.relation.time) is None:
             return np.ones(len(event))
-        kind, unit = ("date", DAY) if self.relation.dated else ("number", 1.0)
+        kind = "date" if self.relation.dated else "number"
         try:
             times = self._cells.numbers(chunk, name, kind)
         except DecibanError as error:
@@ -211,7 +203,7 @@ class _Join:
             raise DecibanError(f"The cut-offs are {kind}s, so times must be. {problem}.") from None
         message = f"Left out {{n}} event{{s}} of {self.relation.name} without a time."
         self._main.notes.count(message, int(np.isnan(times).sum()), message, part=chunk.start)
-        return (self._cut_offs[row] - times[event]) / unit
+        return (self._cut_offs[row] - times[event]) / self.relation.unit
 
     def _check_keys(self, matched: Indices, keys: Coded) -> None:
         """Many keys without events are usual, and many events of other keys. Both is a mistake."""
@@ -306,8 +298,7 @@ class _Join:
         if (numeric, relation.columns) != self._read_as:
             self._summaries, self._read_as = {}, (numeric, relation.columns)
         if wanted := [summary for summary in relation.summaries if summary not in self._summaries]:
-            columns = {column.name: column for column in relation.columns}
-            totals = [_Total(s, self.n_rows, columns.get(s.column or "")) for s in wanted]
+            totals = [_Total(s, self.n_rows, relation.decimals(s)) for s in wanted]
             for pairs in self._pairs(numeric):
                 self._add(pairs, totals, relation.columns)
             self._summaries |= {total.summary: total.finished() for total in totals}
@@ -412,7 +403,7 @@ class _Total:
 
     summary: Summary
     n_rows: int
-    column: EventColumn | None
+    decimals: int
     texts: dict[int, list[tuple[float, str]]] = field(default_factory=dict)
     days: list[Indices] = field(default_factory=lambda: [np.zeros(0, np.int64)])
 
@@ -428,7 +419,7 @@ class _Total:
             return self._add_texts(row, age, cells)
         if statistic == "days":
             return self._add_days(row * _MOST_DAYS + np.ceil(age).astype(np.int64) % _MOST_DAYS)
-        if self.column is not None and (gaps := np.isnan(cells)).any():
+        if self.summary.column is not None and (gaps := np.isnan(cells)).any():
             chosen = ~gaps if chosen is None else chosen & ~gaps
         if chosen is not None:
             kept = np.flatnonzero(chosen)
@@ -471,35 +462,27 @@ class _Total:
         if statistic == "mean":
             value = value / np.where(self.n > 0, self.n, np.nan)
         if statistic in ("sum", "mean"):
-            value = np.round(value, self.column.decimals if self.column else AGE_DECIMALS)
+            value = np.round(value, self.decimals)
         return arrays.from_numpy(value, ~np.isnan(value))
 
 
-class RelatedSource(Source):
+@dataclass(eq=False, repr=False)
+class _Summarised(Source):
     """A main table, and after its columns the summaries of its related tables."""
 
-    def __init__(
-        self, main: Source, related: Mapping[str, Related], as_source: Callable[[Any], Source]
-    ) -> None:
-        if not isinstance(related, Mapping) or set(map(type, related.values())) != {Related}:
-            raise DecibanTypeError('related= is a dict such as {"orders": deciban.Related(...)}.')
-        joins = {str(n): _Join(main, str(n), r, as_source(r.events)) for n, r in related.items()}
-        self._view(main, joins, None, None)
+    _main: Source
+    _joins: dict[str, _Join]
+    #: Which of the joins' rows these are, if not all.
+    _rows: Indices | None = None
+    #: A model's summaries, in place of those that the events call for.
+    _related: tuple[Relation, ...] | None = None
 
-    def _view(
-        self,
-        main: Source,
-        joins: dict[str, _Join],
-        rows: Indices | None,
-        related: tuple[Relation, ...] | None,
-    ) -> "RelatedSource":
-        """Be these `rows` of the joins, with the summaries of a model or else with their own."""
-        self._main, self._joins, self._rows, self._related = main, joins, rows, related
+    def __post_init__(self) -> None:
+        main = self._main
         self.name, self.options, self.notes = main.name, main.options, main.notes
         self.untyped, self.textual, self.packed = main.untyped, main.textual, main.packed
         self.n_rows, self.is_part = main.n_rows, main.is_part
         self.hint, self.codes = main.hint, main.codes
-        return self
 
     @cached_property
     def related(self) -> tuple[Relation, ...]:  # type: ignore[override]
@@ -536,8 +519,7 @@ class RelatedSource(Source):
     def take(self, indices: Any) -> Source:
         n_rows = next(iter(self._joins.values())).n_rows
         rows = (np.arange(n_rows) if self._rows is None else self._rows)[indices]
-        view = object.__new__(RelatedSource)
-        return view._view(self._main.take(indices), self._joins, rows, self._related)
+        return replace(self, _main=self._main.take(indices), _rows=rows)
 
     def under(self, related: tuple[Relation, ...]) -> Source:
         """The same rows, with the summaries that a model was trained on."""
@@ -548,12 +530,25 @@ class RelatedSource(Source):
                 f"The model needs the related table {absent[0]!r}, and was given "
                 f"{listing(self._joins)}. Give it under that name."
             )
-        return object.__new__(RelatedSource)._view(self._main, self._joins, self._rows, related)
+        return replace(self, _related=related)
+
+
+def with_related(
+    main: Source, related: Mapping[str, Related], as_source: Callable[[Any], Source]
+) -> Source:
+    """A source with the summaries that its related tables call for."""
+    if not isinstance(related, Mapping) or set(map(type, related.values())) != {Related}:
+        raise DecibanTypeError('related= is a dict such as {"orders": deciban.Related(...)}.')
+    joins = {str(n): _Join(main, str(n), r, as_source(r.events)) for n, r in related.items()}
+    return _Summarised(main, joins)
+
+
+RelatedSource = with_related
 
 
 def summarised(source: Source, related: tuple[Relation, ...]) -> Source:
     """A source with a model's summaries: of its related tables, or of events nested in its rows."""
-    if isinstance(source, RelatedSource):
+    if isinstance(source, _Summarised):
         return source.under(related)
     columns = Finder(source.names, source.name)
     nested = [relation for relation in related if columns.find(relation.name) is not None]
@@ -567,7 +562,7 @@ def summarised(source: Source, related: tuple[Relation, ...]) -> Source:
     if not nested:
         return source
     joins = {relation.name: _nested(source, relation) for relation in nested}
-    return object.__new__(RelatedSource)._view(source, joins, None, tuple(nested))
+    return _Summarised(source, joins, None, tuple(nested))
 
 
 def summarised_row(row: Mapping[str, Any], related: tuple[Relation, ...]) -> dict[str, Any]:

@@ -8,9 +8,8 @@ from typing import Literal
 UNTIL = "until"
 #: How many of a row's latest texts are read.
 MOST_TEXTS = 20
-DAY = 86_400.0
-#: A mean of ages is rounded to these.
-AGE_DECIMALS = 6
+# A mean of ages is rounded to these.
+_AGE_DECIMALS = 6
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,15 @@ class Relation:
     repeats: bool = False
     columns: tuple[EventColumn, ...] = ()
     summaries: tuple[Summary, ...] = ()
+
+    @property
+    def unit(self) -> float:
+        """What an age is measured in: the seconds of a day, or 1 where times are numbers."""
+        return 86_400.0 if self.dated else 1.0
+
+    def decimals(self, summary: Summary) -> int:
+        """What a sum or a mean is rounded to."""
+        return next((c.decimals for c in self.columns if c.name == summary.column), _AGE_DECIMALS)
 
 
 def shared_key(relations: Sequence[Relation]) -> str | None:

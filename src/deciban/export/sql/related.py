@@ -5,14 +5,7 @@ from collections.abc import Sequence
 
 from deciban.errors import DecibanError
 from deciban.export.sql.dialect import Dialect
-from deciban.tables.related_schema import (
-    AGE_DECIMALS,
-    DAY,
-    MOST_TEXTS,
-    EventColumn,
-    Relation,
-    Summary,
-)
+from deciban.tables.related_schema import MOST_TEXTS, EventColumn, Relation, Summary
 from deciban.tables.values import BOOLEANS
 
 _AGGREGATES = {"sum": "sum", "mean": "avg", "least": "min", "greatest": "max"}
@@ -47,14 +40,13 @@ def with_summaries(sql: Dialect, table: Sequence[str], relations: Sequence[Relat
 
 def _grouped(sql: Dialect, rows: str, events: str, relation: Relation) -> str:
     """The summaries for each key and cut-off among the `rows`."""
-    unit, time = sql.number(DAY if relation.dated else 1), _time(sql, "e", relation.time, relation)
+    unit, time = sql.number(relation.unit), _time(sql, "e", relation.time, relation)
     age = f"(r.cut - {time}) / {unit}" if relation.time else sql.number(1)
     names = {column.name: f"c{at}" for at, column in enumerate(relation.columns)}
     cells = [f"{_cell(sql, column)} AS {names[column.name]}" for column in relation.columns]
     key = _key(sql, f"e.{sql.name(relation.on[1])}", relation)
-    decimals = {column.name: column.decimals for column in relation.columns}
     summaries = [
-        f"{_summary(sql, summary, names, decimals)} AS s{at}"
+        f"{_summary(sql, summary, names, relation.decimals(summary))} AS s{at}"
         for at, summary in enumerate(relation.summaries)
     ]
     pairs = ",\n  ".join(["r.k", "r.cut", f"{age} AS age", *cells])
@@ -66,9 +58,7 @@ def _grouped(sql: Dialect, rows: str, events: str, relation: Relation) -> str:
     )
 
 
-def _summary(
-    sql: Dialect, summary: Summary, names: dict[str, str], decimals: dict[str, int]
-) -> str:
+def _summary(sql: Dialect, summary: Summary, names: dict[str, str], decimals: int) -> str:
     statistic, x = summary.statistic, names[summary.column] if summary.column else "age"
     tests = [f"{x} IS NOT NULL"]
     if summary.where is not None:
@@ -87,7 +77,7 @@ def _summary(
         return f"array_to_string({latest}, chr(10))"
     value = f"{_AGGREGATES[statistic]}({x}) {only}"
     if statistic in ("sum", "mean"):
-        scale = sql.number(10.0 ** decimals.get(summary.column or "", AGE_DECIMALS))
+        scale = sql.number(10.0**decimals)
         return f"round({value} * {scale}) / {scale}"
     return value
 
@@ -99,11 +89,8 @@ def _level(sql: Dialect, cell: str) -> str:
 
 def _key(sql: Dialect, cell: str, relation: Relation) -> str:
     text = _level(sql, cell)
-    return (
-        f"regexp_replace({text}, '^0+([0-9]+)$', {sql.text(_FIRST)})"
-        if relation.numeric_keys
-        else text
-    )
+    unpadded = f"regexp_replace({text}, '^0+([0-9]+)$', {sql.text(_FIRST)})"
+    return unpadded if relation.numeric_keys else text
 
 
 def _time(sql: Dialect, table: str, column: str | None, relation: Relation) -> str:

@@ -27,6 +27,7 @@ _PASSWORD = re.compile(
     r"(:/+[^/:\s]*:)(?!\d+(?:/\w*\?\w+=|/?[.,]?\s))((?:(?!\?\w+=|[.,:] ).)*)(?=@)"
     r"|((?<![\w'])(?:ssl)?password=)('[^']*'|[^&\s]*)"
 )
+_SQLITE = b"SQLite format 3\0"
 _FETCHED_ROWS = 2000
 
 
@@ -53,7 +54,7 @@ def _engine(name: str) -> "type[Database] | None":
         if Path(name).is_file():
             with Path(name).open("rb") as file:
                 start = file.read(16)
-            return _SQLite if start == b"SQLite format 3\0" else _MAGIC.get(start[8:12])
+            return _DuckDB if start[8:12] == b"DUCK" else _SQLite if start == _SQLITE else None
     return None
 
 
@@ -72,15 +73,12 @@ class Database(ABC):
         "FROM information_schema.tables "
         "WHERE table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2"
     )
+    #: The name of the driver's module, which follows the DB-API.
+    driver: str
     connection: Any
 
     @abstractmethod
-    def __init__(self, address: str, writes: bool) -> None: ...
-
-    @staticmethod
-    @abstractmethod
-    def errors() -> tuple[type[Exception], ...]:
-        """What the driver raises."""
+    def __init__(self, driver: Any, address: str, writes: bool) -> None: ...
 
     @abstractmethod
     def rows(self, query: str) -> Iterator[pa.Table]:
@@ -111,24 +109,17 @@ class Database(ABC):
 class _SQLite(Database):
     """Python's own driver, since a column's cells may be of any types, which Arrow's refuses."""
 
+    driver = "sqlite3"
     catalogue = (
         "SELECT 'main', name, 1 FROM sqlite_master "
         "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY 2"
     )
 
-    def __init__(self, address: str, writes: bool) -> None:
-        import sqlite3
-
+    def __init__(self, driver: Any, address: str, writes: bool) -> None:
         uri = f"{Path(address).resolve().as_uri()}?mode={'rwc' if writes else 'ro'}"
-        self.connection = sqlite3.connect(uri, uri=True, isolation_level=None)
-        self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # Attaching can make a file.
+        self.connection = driver.connect(uri, uri=True, isolation_level=None)
+        self.connection.setlimit(driver.SQLITE_LIMIT_ATTACHED, 0)  # Attaching can make a file.
         self.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-
-    @staticmethod
-    def errors() -> tuple[type[Exception], ...]:
-        import sqlite3
-
-        return sqlite3.Error, OverflowError
 
     def rows(self, query: str) -> Iterator[pa.Table]:
         return _fetched(self.connection.execute(query))
@@ -142,10 +133,8 @@ class _SQLite(Database):
             (as_text(column) if kind == "TEXT" else column).to_pylist()
             for column, kind in zip(rows.columns, types, strict=True)
         ]
-        marks = ", ".join("?" * len(cells))
-        self.connection.executemany(
-            f"INSERT INTO {target} VALUES ({marks})", zip(*cells, strict=True)
-        )
+        statement = f"INSERT INTO {target} VALUES ({', '.join('?' * len(cells))})"
+        self.connection.executemany(statement, zip(*cells, strict=True))
 
     @staticmethod
     def _type(kind: pa.DataType) -> str:
@@ -155,14 +144,12 @@ class _SQLite(Database):
 
 
 class _DuckDB(Database):
-    def __init__(self, address: str, writes: bool) -> None:
-        offline = {"autoinstall_known_extensions": False}
-        self.connection = require("duckdb", "databases").connect(address, not writes, offline)
-        self.connection.begin()
+    driver = "duckdb"
 
-    @staticmethod
-    def errors() -> tuple[type[Exception], ...]:
-        return (require("duckdb", "databases").Error,)
+    def __init__(self, driver: Any, address: str, writes: bool) -> None:
+        offline = {"autoinstall_known_extensions": False}
+        self.connection = driver.connect(address, not writes, offline)
+        self.connection.begin()
 
     def rows(self, query: str) -> Iterator[pa.Table]:
         # Even a read-only connection would COPY to a file.
@@ -182,20 +169,16 @@ class _DuckDB(Database):
 
 
 class _PostgreSQL(Database):
+    driver = "adbc_driver_postgresql.dbapi"
     _LONGEST_NAME = 63
 
-    def __init__(self, address: str, writes: bool) -> None:
+    def __init__(self, driver: Any, address: str, writes: bool) -> None:
         def escaped(found: re.Match[str]) -> str:
             return (found[1] or found[3]) + quote(unquote(found[2] or found[4] or ""), safe="")
 
-        driver = require("adbc_driver_postgresql.dbapi", "databases")
         self.connection = driver.connect("postgresql" + _PASSWORD.sub(escaped, f"://{address}"))
         if not writes:
             self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-
-    @staticmethod
-    def errors() -> tuple[type[Exception], ...]:
-        return (require("adbc_driver_postgresql.dbapi", "databases").Error,)
 
     def execute(self, statement: str) -> None:
         with self.connection.cursor() as cursor:
@@ -246,7 +229,6 @@ _SCHEMES: dict[str, type[Database]] = {
     "sqlite": _SQLite,
     "duckdb": _DuckDB,
 }
-_MAGIC = {b"DUCK": _DuckDB}
 
 
 def _qualified(name: tuple[str, ...]) -> str:
@@ -263,20 +245,19 @@ def _connected(name: str, engine: type[Database] | None, writes: bool) -> Iterat
         )
     if url := _URL.fullmatch(name):
         address = url[2] if engine is _PostgreSQL else url[2].removeprefix("/")
-    errors = engine.errors()
+    driver = require(engine.driver, "databases")
     try:
-        database = engine(address, writes)
+        database = engine(driver, address, writes)
         with closing(database.connection):
             yield database
     except DecibanError:
         raise
-    except (*errors, pa.ArrowException, OSError, UnicodeError) as error:
+    except (driver.Error, pa.ArrowException, OSError, OverflowError, UnicodeError) as error:
         reason = re.sub(r"^[A-Z_]+: (\[libpq] )?|Query was:.*", "", str(error), flags=re.DOTALL)
         reason = without_password(" ".join(reason.split())).rstrip(".")
+        verb = "write to" if writes else "read"
         # The driver's own exception may quote the URL, so it is not chained.
-        raise DecibanError(
-            f"Cannot {'write to' if writes else 'read'} {shown}: {reason}."
-        ) from None
+        raise DecibanError(f"Cannot {verb} {shown}: {reason}.") from None
 
 
 def _streamed(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
@@ -320,10 +301,8 @@ class DatabaseSource(CursorSource):
         with _connected(name, _engine(name), writes=False) as database:
             if query is None or re.fullmatch(r"[\w.]+", query):
                 parts = self._chosen(database, query or table)
-                query, self.name = (
-                    f"SELECT * FROM {_qualified(parts)}",
-                    f"{parts[1]} in {self.name}",
-                )
+                query = f"SELECT * FROM {_qualified(parts)}"
+                self.name = f"{parts[1]} in {self.name}"
             self._fetch(database.rows(query))
 
     def _chosen(self, database: Database, name: str | None) -> tuple[str, str]:
