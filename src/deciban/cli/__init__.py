@@ -13,40 +13,16 @@ from deciban.cli.terminal import complain, discard, note, showing_progress
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.version import __version__
 
-# Each command, under its heading in the help, with the module and the function that it is.
+# The commands under each heading of the help. Each is the function of its name, in the module of
+# that name or else in the one before the dot. A module with an `app` is a group of commands.
 _COMMANDS = {
-    "Train a model and use it": {
-        "train": "train:train",
-        "predict": "predict:predict",
-        "explain": "explain:explain",
-        "inspect": "inspect:inspect",
-    },
-    "Judge it": {
-        "evaluate": "evaluate:evaluate",
-        "compare": "evaluate:compare",
-        "report": "report:report",
-        "threshold": "threshold:threshold",
-        "drift": "drift:drift",
-    },
-    "Get and check labels": {
-        "label": "label:label",
-        "next-to-label": "predict:next_to_label",
-        "suspects": "suspects:suspects",
-    },
-    "Change it": {
-        "update": "update:update",
-        "forget": "update:forget",
-        "retune": "update:retune",
-        "rename": "update:rename",
-        "merge": "update:merge",
-    },
-    "Put it to work": {
-        "serve": "serve:serve",
-        "feedback": "serve:feedback",
-        "export": "export:export",
-    },
-    "Filter mail": {"filter": "mail:filter_", "correct": "mail:correct", "sort": "mail:sort"},
-    "Beyond tables": {"bayes": "bayes:bayes", "authors": "authors:app"},
+    "Train a model and use it": ["train", "predict", "explain", "inspect"],
+    "Judge it": ["evaluate", "evaluate.compare", "report", "threshold", "drift"],
+    "Get and check labels": ["label", "predict.next_to_label", "suspects"],
+    "Change it": ["update", "update.forget", "update.retune", "update.rename", "update.merge"],
+    "Put it to work": ["serve", "serve.feedback", "export"],
+    "Filter mail": ["mail.filter_", "mail.correct", "mail.sort"],
+    "Beyond tables": ["bayes", "authors"],
 }
 _HELP = {"-h", "--help"}
 
@@ -64,15 +40,18 @@ def application(arguments: list[str] | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_options)
-    listed = [(heading, *one) for heading, own in _COMMANDS.items() for one in own.items()]
-    for heading, name, home in [one for one in listed if [one[1]] == words[:1]] or listed:
-        module, attribute = home.split(":")
-        command = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=heading)
+    listed = [(heading, home) for heading, homes in _COMMANDS.items() for home in homes]
+    for heading, home in [one for one in listed if [_name(one[1])] == words[:1]] or listed:
+        module = importlib.import_module(f"{__name__}.{home.partition('.')[0]}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=_name(home), rich_help_panel=heading)
         else:
-            register(app, command, name, heading)
+            register(app, getattr(module, home.rpartition(".")[2]), _name(home), heading)
     return app
+
+
+def _name(home: str) -> str:
+    return home.rpartition(".")[2].strip("_").replace("_", "-")
 
 
 def _print_version(wanted: bool) -> None:

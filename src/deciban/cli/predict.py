@@ -1,5 +1,6 @@
 """deciban predict and next-to-label: the commands that write rows."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,20 +9,9 @@ import numpy as np
 import pyarrow as pa
 from typer import Option
 
+from deciban.cli import options
 from deciban.cli.command import option, switch
-from deciban.cli.options import (
-    DataPath,
-    Decisions,
-    Files,
-    Jobs,
-    Keep,
-    ModelPath,
-    Prefix,
-    Query,
-    TableOutput,
-    kept_columns,
-)
-from deciban.cli.terminal import count, is_watched, note, rounded, showing_progress
+from deciban.cli.terminal import count, note, showing_progress
 from deciban.drift import Screen
 from deciban.drift.class_shares import adapted_priors
 from deciban.errors import DecibanError
@@ -64,7 +54,7 @@ class Answers:
     threshold: float | None = option(
         "P", "Give each tag that is this probable.  [default: its own]"
     )
-    prefix: Prefix = ""
+    prefix: options.Prefix = ""
 
     def columns(self, model: Estimator, batch: Batch, p: Floats, notes: Notes) -> _Columns:
         """The output for a batch whose classes have the probabilities `p`."""
@@ -140,19 +130,19 @@ class Answers:
 
 def predict(
     *,
-    model_path: ModelPath,
-    query: Query,
+    model_path: options.ModelPath,
+    query: options.Query,
     output: str | None = option(
         "FILE", "A .csv, .jsonl or .parquet file to write. With --into, a database."
     ),
     into: str | None = option("TABLE", "Write a table in the database of -o, or else of DATA."),
     format: str | None = option("NAME", "csv, jsonl or parquet.  [default: by suffix]"),
-    keep: Keep = None,
+    keep: options.Keep = None,
     answers: Answers,
-    decisions: Decisions,
+    decisions: options.Decisions,
     adapt_priors: bool = switch("Estimate the mix of classes from DATA.", "Priors and costs"),
-    files: Files,
-    jobs: Jobs = None,
+    files: options.Files,
+    jobs: options.Jobs = None,
 ) -> None:
     """Write each row's prediction and the probability of each class.
 
@@ -180,7 +170,7 @@ def predict(
             raise DecibanError("--adapt-priors and --prior both set the priors. Keep one.")
         batches = model.over_batches(lambda batch: batch, source, Notes())
         model.set_params(priors=adapted_priors(model.model_, batches, notes))
-    scorer, kept = model.scorer_, kept_columns(source, keep)
+    scorer, kept = model.scorer_, options.kept_columns(source, keep)
     empty = answers.columns(model, Batch(0, {}), np.zeros((0, len(scorer.classes))), notes)
     if into is not None and not keep:  # A table has no order, so its rows need what names them.
         schema = model.model_.schema
@@ -188,13 +178,14 @@ def predict(
         taken |= {summary.name for relation in schema.related for summary in relation.summaries}
         kept = [name for name in source.names if name not in taken and query.text is None]
     refuse_collisions(empty, kept)
-    screen, is_brief = Screen(model.model_), is_watched(output) and format is None
+    screen = Screen(model.model_)
+    is_brief = output is None and format is None and sys.stdout.isatty()
 
     def answered(batch: Batch) -> pa.Table:
         p = scorer.probabilities(screen.look(batch), notes)
         columns = answers.columns(model, batch, p, notes)
         if is_brief:
-            columns = {name: rounded(column, 3) for name, column in columns.items()}
+            columns = {name: _rounded(column) for name, column in columns.items()}
         return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])
 
     tables, n_rows = model.over_batches(answered, source, notes, keep=kept), 0
@@ -216,14 +207,21 @@ def predict(
         note(f"Wrote {count(n_rows, 'prediction')}{f' to {place}' if place else ''}.")
 
 
+def _rounded(column: pa.Array) -> pa.Array:
+    """A column of fractions as text with three decimals. Any other is returned as it is."""
+    if not pa.types.is_floating(column.type):
+        return column
+    return from_strings([x if x is None else f"{x:.3f}" for x in column.to_pylist()])
+
+
 def next_to_label(
     *,
-    model_path: ModelPath,
-    data: DataPath,
+    model_path: options.ModelPath,
+    data: options.DataPath,
     n: Annotated[int, Option("--rows", "-n", metavar="N", min=1, help="How many rows.")] = 20,
-    output: TableOutput = None,
-    files: Files,
-    jobs: Jobs = None,
+    output: options.TableOutput = None,
+    files: options.Files,
+    jobs: options.Jobs = None,
 ) -> None:
     """Write the rows whose labels would teach the model most.
 

@@ -11,10 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
-import pyarrow as pa
-
 from deciban.progress import listening
-from deciban.tables.arrays import from_strings
 from deciban.tables.output import Table, printable
 from deciban.tables.sources.database import without_password
 
@@ -93,18 +90,6 @@ def say_tables(tables: Iterable[Table]) -> None:
             say(f"  and {more:,} more{table.remedy}")
         for line in table.footer.splitlines():
             say(line)
-
-
-def is_watched(output: object) -> bool:
-    """Whether a table goes to a person's screen, and not to a file or a pipe."""
-    return output is None and sys.stdout.isatty()
-
-
-def rounded(column: pa.Array, digits: int) -> pa.Array:
-    """A column of fractions as text with so many decimals. Any other is returned as it is."""
-    if not pa.types.is_floating(column.type):
-        return column
-    return from_strings([x if x is None else f"{x:.{digits}f}" for x in column.to_pylist()])
 
 
 def note(*messages: str) -> None:

@@ -5,18 +5,9 @@ import shlex
 import warnings
 from pathlib import Path
 
+from deciban.cli import options
 from deciban.cli.command import option, save
 from deciban.cli.inspect import classes_table, columns_table, headline, held_out
-from deciban.cli.options import (
-    DataPath,
-    Decisions,
-    Files,
-    Target,
-    Training,
-    Weight,
-    named_target,
-    stem,
-)
 from deciban.cli.terminal import note, say, say_code, say_tables
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.evaluation import cautious_evaluation
@@ -28,14 +19,14 @@ from deciban.tables.atomic import check_output
 
 def train(
     *,
-    data: DataPath,
-    target: Target = None,
+    data: options.DataPath,
+    target: options.Target = None,
     output: Path | None = option("MODEL", "The file to write.  [default: after DATA]"),
-    weight: Weight = None,
+    weight: options.Weight = None,
     group: str | None = option("COL", "Rows that agree in this column belong together."),
-    training: Training,
-    decisions: Decisions,
-    files: Files,
+    training: options.Training,
+    decisions: options.Decisions,
+    files: options.Files,
 ) -> None:
     """Train a model on a table, and save it.
 
@@ -47,7 +38,11 @@ def train(
     check_output(output, data, training.descriptions, *files.inputs)
     model, source = training.estimator(group=group), files.read(data)
     with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-        model.fit(source, target if training.descriptions else named_target(target, source), weight)
+        model.fit(
+            source,
+            target if training.descriptions else options.named_target(target, source),
+            weight,
+        )
     if len(model.model_.counts.classes) < 2:
         raise DecibanError(
             f"The target {target!r} has only one class, {model.classes_.tolist()[0]!r}, so there "
@@ -80,6 +75,6 @@ def train(
 
 def _free_name(data: str) -> Path:
     """A name in the working folder, after the data. It never replaces a model."""
-    first = stem(data)
+    first = options.stem(data)
     names = itertools.chain([first], (f"{first}-{n}" for n in itertools.count(2)))
     return next(path for name in names if not (path := Path(name + SUFFIX)).exists())

@@ -9,18 +9,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from deciban.cli import options
 from deciban.cli.command import save, switch
 from deciban.cli.inspect import headline
-from deciban.cli.options import (
-    DataPath,
-    Files,
-    Jobs,
-    ModelPath,
-    Target,
-    Weight,
-    assignments,
-    named_target,
-)
 from deciban.cli.terminal import count, note, plural, say
 from deciban.errors import DecibanError, DecibanWarning, listing
 from deciban.estimators import Estimator, load
@@ -39,21 +30,21 @@ _Copy = Annotated[
 class Change:
     """The change. The target and the weight are those of training unless named."""
 
-    model_path: ModelPath
-    data: DataPath
+    model_path: options.ModelPath
+    data: options.DataPath
     output: _Copy = None
-    target: Target = None
-    weight: Weight = None
-    jobs: Jobs = None
+    target: options.Target = None
+    weight: options.Weight = None
+    jobs: options.Jobs = None
 
-    def run(self, files: Files, verb: str, method: Callable[..., object]) -> None:
+    def run(self, files: options.Files, verb: str, method: Callable[..., object]) -> None:
         output = self.output or self.model_path
         check_output(self.output, self.data, *files.inputs)
         with locked(output), warnings.catch_warnings(action="ignore", category=DecibanWarning):
             model = load(self.model_path)
             source = files.read(self.data, model)
             schema, before, jobs = model.model_.schema, model.model_.n_rows, model.n_jobs
-            target = named_target(self.target or schema.target, source)
+            target = options.named_target(self.target or schema.target, source)
             weight, columns = self.weight or schema.weight, Finder(source.names, source.name)
             if weight and not self.weight and columns.find(weight) is None:
                 raise DecibanError(
@@ -84,7 +75,7 @@ def update(
     *,
     change: Change,
     again: bool = switch("Count rows that the model has learned once more."),
-    files: Files,
+    files: options.Files,
 ) -> None:
     """Teach a model more rows. New words, levels and classes are welcome.
 
@@ -95,7 +86,7 @@ def update(
     change.run(files, "Learned", partial(Estimator.partial_fit, again=again))
 
 
-def forget(*, change: Change, files: Files) -> None:
+def forget(*, change: Change, files: options.Files) -> None:
     """Make a model unlearn rows, given as they were learned.
 
     \b
@@ -105,7 +96,7 @@ def forget(*, change: Change, files: Files) -> None:
     change.run(files, "Forgot", Estimator.forget)
 
 
-def retune(*, change: Change, files: Files) -> None:
+def retune(*, change: Change, files: options.Files) -> None:
     """Fit a tuned model's weights again. Give some or all of the rows that it has learned.
 
     \b
@@ -123,7 +114,7 @@ def retune(*, change: Change, files: Files) -> None:
 
 def rename(
     *,
-    model_path: ModelPath,
+    model_path: options.ModelPath,
     names: Annotated[list[str], Argument(metavar="OLD=NEW", help="A class, and its new name.")],
     output: _Copy = None,
 ) -> None:
@@ -134,7 +125,7 @@ def rename(
       deciban rename tickets.deciban sales=account technical=support
     """
     check_output(output)
-    renaming, output = assignments(names, "The renaming", "OLD=NEW"), output or model_path
+    renaming, output = options.assignments(names, "The renaming", "OLD=NEW"), output or model_path
     with locked(output):
         model: Any = load(model_path)
         save(model.rename_classes(renaming), output)
