@@ -17,8 +17,14 @@ from deciban.version import __version__
 # that name or else in the one before the dot. A module with an `app` is a group of commands.
 _COMMANDS = {
     "Train a model and use it": ["train", "predict", "explain", "inspect"],
-    "Judge it": ["evaluate", "evaluate.compare", "report", "threshold", "drift"],
-    "Get and check labels": ["label", "predict.next_to_label", "suspects"],
+    "Judge it": [
+        "measuring.evaluate",
+        "measuring.compare",
+        "report",
+        "measuring.threshold",
+        "drift",
+    ],
+    "Get and check labels": ["label", "predict.next_to_label", "measuring.suspects"],
     "Change it": ["update", "update.forget", "update.retune", "update.rename", "update.merge"],
     "Put it to work": ["serve", "serve.feedback", "export"],
     "Filter mail": ["mail.filter_", "mail.correct", "mail.sort"],
