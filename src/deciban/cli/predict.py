@@ -82,7 +82,7 @@ class Answers:
 
     def _chosen(self, model: Estimator, probabilities: Floats) -> Ints:
         if self.cut is None:
-            return model.choose(probabilities)
+            return np.asarray(model.choose(probabilities))
         from deciban.evaluation.thresholds import Cut
 
         classes = model.scorer_.classes
