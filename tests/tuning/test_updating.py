@@ -148,7 +148,40 @@ def test_a_class_that_arrives_late_is_learned():
         ], kinds
 
     model = TunedNaiveBayes().fit(*birds([0, 1] * 80)).partial_fit(*birds([2] * 50))
-    assert model.score(*birds([0, 1, 2] * 200)) > 0.95
+    assert model.score(*birds([0, 1, 2] * 200)) > 0.97
+
+
+def test_a_class_of_texts_that_arrives_alone_claims_no_others():
+    (rows, labels), new = texts(1600), texts(2000, 1)
+    late = labels == 3
+    model = TunedNaiveBayes().fit(rows[~late], labels[~late]).partial_fit(rows[late], labels[late])
+    assert model.score(*new) > TunedNaiveBayes().fit(rows, labels).score(*new) - 0.03
+
+
+def test_gaps_become_usual_as_small_updates_bring_them():
+    random = np.random.default_rng(0)
+    labels = random.random(660) < 0.4
+    income = np.where(labels & (np.arange(660) >= 60), np.nan, random.normal(-2.0 * labels))
+    rows = [{"income": x, "age": random.normal()} for x in income.tolist()]
+    model = grown(TunedNaiveBayes(), rows, labels, 60, 30)
+    assert model.predict_proba_one({"income": None, "age": 0.0})[True] > 0.9
+
+
+def test_an_update_is_judged_by_the_rows_before_it():
+    """Each run of rows shares a level and, by chance, a label. That tells nothing of the next."""
+    random, runs = np.random.default_rng(0), np.arange(3000) // 50
+    labels = (random.random(60) < 0.5)[runs]
+    labels[:1000] = random.random(1000) < 0.5
+    rows = [{"day": f"d{run}", "x": random.normal()} for run in runs]
+    model = grown(TunedNaiveBayes(columns={"day": "category"}), rows, labels, 1000, 100)
+    assert model.predict_proba([{"day": "d59", "x": 0.0}]).max() < 0.8
+
+
+def test_sets_do_not_follow_priors():
+    rows, labels = table(400)
+    model = TunedNaiveBayes().fit(rows, labels)
+    expected = model.predict_set(rows)
+    assert model.set_params(priors={"yes": 0.01, "no": 0.99}).predict_set(rows) == expected
 
 
 @pytest.mark.parametrize("parts", [1, 30])

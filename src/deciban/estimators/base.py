@@ -21,36 +21,19 @@ from deciban.drift import Drift, Monitor, Screen
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.estimators import protocol
 from deciban.estimators.explaining import one_row, renumbered
-from deciban.estimators.learning import (
-    labels_of,
-    passes_over,
-    update_lock,
-    warn_of_losses,
-)
+from deciban.estimators.learning import labels_of, passes_over, update_lock, warn_of_losses
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, stacked
 from deciban.kernels.threads import lending
 from deciban.model import Model, Scorer, explanations
 from deciban.model.answers import Answers
 from deciban.model.counting import LocalPasses, Passes, each_batch
-from deciban.model.decisions import (
-    Costs,
-    Priors,
-    check_decisions,
-)
+from deciban.model.decisions import Costs, Priors, check_decisions
 from deciban.model.declarations import Columns, allowed_kinds
 from deciban.model.summary import summarise, view_weights
 from deciban.store import Stored, load_model, save_model
 from deciban.store.models import identity
-from deciban.tables import (
-    Batch,
-    Notes,
-    Schema,
-    Source,
-    as_source,
-    infer_schema,
-    settle_labels,
-)
+from deciban.tables import Batch, Notes, Schema, Source, as_source, infer_schema, settle_labels
 from deciban.tables.inference import grown_schema, under_schema
 from deciban.tables.labels import declared_labels, other_kind
 from deciban.tables.names import is_name

@@ -10,10 +10,7 @@ from numpy.typing import NDArray
 from deciban.drift import Screen
 from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.estimators.base import Estimator
-from deciban.estimators.learning import (
-    update_lock,
-    warn_of_losses,
-)
+from deciban.estimators.learning import update_lock, warn_of_losses
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Model, explanations, labelling

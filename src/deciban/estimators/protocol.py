@@ -32,9 +32,13 @@ def not_fitted(message: str) -> NotFittedError:
 
 
 @cache
+def _parameters(constructor: Any) -> dict[str, Any]:
+    return {name: x.default for name, x in inspect.signature(constructor).parameters.items()}
+
+
 def defaults(estimator: type) -> dict[str, Any]:
     """The parameters of an estimator's constructor, with their default values."""
-    return {name: found.default for name, found in inspect.signature(estimator).parameters.items()}
+    return _parameters(estimator)
 
 
 def get_params(self: Any, deep: bool = True) -> dict[str, Any]:

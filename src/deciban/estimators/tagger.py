@@ -8,10 +8,7 @@ from numpy.typing import NDArray
 
 from deciban.errors import DecibanError
 from deciban.estimators import protocol
-from deciban.estimators.learning import (
-    labels_of,
-    warn_of_losses,
-)
+from deciban.estimators.learning import labels_of, warn_of_losses
 from deciban.estimators.tuned import Tuned
 from deciban.kernels.arrays import Floats
 from deciban.model import Model

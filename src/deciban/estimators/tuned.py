@@ -28,6 +28,7 @@ from deciban.model.declarations import Columns
 from deciban.tables import Batch, Notes, as_source, label_key
 from deciban.tables.targets import Wanted
 from deciban.tuning import training, updating
+from deciban.tuning.forgetting import forgotten
 from deciban.tuning.settings import Settings
 
 _MOST_PAIRS = 1000
@@ -91,12 +92,9 @@ class Tuned(Estimator):
 
     def _without_rows(self, model: Model, passes: LocalPasses, notes: Notes) -> Model:
         with self._changing(model) as settings:
-            model = updating.forgotten(model, passes, settings)
-            return (
-                updating.refitted(model, settings, notes)
-                if model.sample and self._refits
-                else model
-            )
+            model = forgotten(model, passes, settings)
+            is_due = self._refits and model.sample
+            return updating.refitted(model, settings, notes) if is_due else model
 
     @property
     def _refit_is_due(self) -> bool:

@@ -98,13 +98,9 @@ def fit_gaps(stack: Stack) -> tuple[Floats, Ramps | None]:
 
 def accustomed(model: Model, batch: Batch) -> Ramps | None:
     """The model's ramps, once gaps that it has now counted often, as in these rows, are usual."""
-    ramps = model.weights and model.weights.ramps
-    if (
-        not ramps
-        or not (
-            missing := missing_cells(batch, [*map(model.schema.__getitem__, ramps.columns)])
-        ).any()
-    ):
+    if model.weights is None or (ramps := model.weights.ramps) is None:
+        return None
+    if not (missing := missing_cells(batch, [model.schema[x] for x in ramps.columns])).any():
         return ramps
     counts, n_gaps = model.disjoint.counts, dict[tuple[str, ...], float]()
     for measure, counted in counts.statistics.items():

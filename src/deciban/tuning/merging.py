@@ -22,16 +22,14 @@ def merged(first: Model, second: Model) -> Model:
     """A new model that has learned the rows of both."""
     _check_tokenisers(first.schema, second.schema)
     if difference := next(_differences(first, second), None):
-        raise DecibanError(
-            f"These models cannot be merged: {difference}. Train both with the same declared "
-            "columns and options, or start both from one model's blank()."
+        remedy = (
+            "Update one with the other's rows or, in Python, start both from one model's blank()."
+            if first.weights
+            else "Train both with the same declared columns and options."
         )
-    second = replace(
-        second,
-        counts=replace(
-            second.counts, classes=as_known(second.counts.classes, first.counts.classes)
-        ),
-    )
+        raise DecibanError(f"These models cannot be merged: {difference}. {remedy}")
+    classes = as_known(second.counts.classes, first.counts.classes)
+    second = replace(second, counts=replace(second.counts, classes=classes))
     if first.weights is None:
         return first.with_counts(first.counts.plus(second.counts)).respelled()
     first, second = _with_same_views(first, second)

@@ -233,10 +233,12 @@ def retune(model: Model, passes: Passes, settings: Settings, notes: Notes) -> Mo
     else:
         described, settings = None, replace(settings, descriptions={})  # It began as a blank.
     if (rest := _rest(model, held, given)) is None:
+        unknown = [label for label in given.classes if held.positions([label]) < 0]
+        lacks = f" (it has no class {listing(unknown)})" * bool(unknown)
         raise DecibanError(
-            "Cannot retune on these rows, because the model has not learned them all. Give rows "
-            "that it has learned, with the same labels and weights, or update it with them first. "
-            "Nothing was changed."
+            f"Cannot retune on these rows, because the model has not learned them all{lacks}. "
+            "Give rows that it has learned, with the same labels and weights, or update it with "
+            "them first. Nothing was changed."
         )
     if rest.weights.sum() <= 1e-3 * held.weights.sum() * bool(model.recipe.half_life):
         fresh = fit(passes, settings, notes)

@@ -91,11 +91,11 @@ class Shrunk(Tunable):
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, float]:
         axes, table = self.table(column, counts)
         places = cells(axes, rows.batch).astype(np.intp) * table.shape[1] + rows.labels
-        weights = np.bincount(places, rows.weights)
+        weights: Any = np.bincount(places, rows.weights)
         amounts = rows.amounts[0]
         if not rows.is_even:
             amounts = np.bincount(places, rows.weights * rows.amounts)[weights > 0]
-            amounts /= weights[weights > 0]
+            amounts = amounts / weights[weights > 0]
         return self._best(axes, table, weights, amounts, rows.unit)
 
     def resmoothed(self, column: Column, counts: Counts, unit: float) -> tuple[Self, float]:
