@@ -28,7 +28,12 @@ NEEDS_AN_ENGINE = re.compile(
 COMMANDS = typer.main.get_command(application())
 
 #: What the changelog tells users of the released manual to change.
-UPGRADE_STEPS = {" --dialect": ""}
+UPGRADE_STEPS = {
+    " --dialect": "",
+    'partial_fit("tickets.csv", "team")\nprint(model.notes_[-1])': (
+        'partial_fit("tickets.csv", "team", again=True)'
+    ),
+}
 
 
 def blocks(text, languages):
@@ -73,7 +78,8 @@ def examples(tickets, model):
     Path("examples").symlink_to(".")
     model.save("tickets.deciban")
     header, *rows = tickets.read_text().splitlines(keepends=True)
-    Path("new.csv").write_text("".join([header, *rows[-200:]]))
+    later = (row.replace(",2025-", ",2026-") for row in rows[-200:])
+    Path("new.csv").write_text("".join([header, *later]))
 
 
 @pytest.mark.parametrize("page", list(with_examples()))

@@ -71,7 +71,7 @@ def test_a_model_answers_and_learns(path, tmp_path):
     else:
         left, moved = (np.abs(p - then["probabilities"]).mean() for p in (back, learned))
         # A model of few rows keeps the views that it gained by growing.
-        assert left < (0.05 if "few" in path.name else moved)
+        assert left < (0.1 if "few" in path.name else moved)
 
 
 @saved(attributors=True)

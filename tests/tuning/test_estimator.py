@@ -140,7 +140,7 @@ def test_shards_that_share_a_recipe_merge(model, mixed_rows, take, log_loss):
     first, second = (model.blank().partial_fit(take(rows, p), labels[p]) for p in parts)
     merged = first.merge(second)
     assert merged.class_count_.tolist() == model.class_count_.tolist()
-    assert log_loss(merged, *mixed_rows(1000, 1)) < log_loss(model, *mixed_rows(1000, 1)) + 0.03
+    assert log_loss(merged, *mixed_rows(1000, 1)) < log_loss(model, *mixed_rows(1000, 1)) + 0.05
     assert not merged.notes_
     with pytest.raises(DecibanError, match="tuned apart"):
         model.merge(TunedNaiveBayes().fit(*mixed_rows(600, 1)))

@@ -26,7 +26,7 @@ def test_the_measures_by_hand():
     )
     rows = LeftOut(None, np.array([0, 0]), np.ones(2), np.array([3.0, 1.0]), 1.0, None)
     found = measured(scores, rows, counts)
-    assert (found.rows, found.accuracy, found.prior_accuracy) == (2, 0.75, 0)
+    assert (found.rows, found.accuracy, found.prior_accuracy) == (4, 0.75, 0)
     assert [found.log_loss, found.prior_log_loss] == pytest.approx(
         [(3 * np.log(2) + np.log(4)) / 4, np.log(5)], abs=1e-4
     )

@@ -158,6 +158,16 @@ def test_a_class_of_texts_that_arrives_alone_claims_no_others():
     assert model.score(*new) > TunedNaiveBayes().fit(rows, labels).score(*new) - 0.03
 
 
+@pytest.mark.parametrize("size", [1, 1000])
+def test_rows_of_one_class_do_not_teach_that_all_are(size):
+    (rows, labels), new = texts(1600), texts(2000, 1)
+    model, own = TunedNaiveBayes().fit(rows[:1000], labels[:1000]), rows[1000:][labels[1000:] == 3]
+    before = log_loss(model, *new)
+    for at in range(0, len(own), size):
+        model.partial_fit(own[at : at + size], [3] * len(own[at : at + size]))
+    assert log_loss(model, *new) < before + 0.08
+
+
 def test_gaps_become_usual_as_small_updates_bring_them():
     random = np.random.default_rng(0)
     labels = random.random(660) < 0.4

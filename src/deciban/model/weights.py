@@ -161,17 +161,16 @@ class Weights:
 
     #: A fingerprint of each of the latest imports, by which one is known if it comes again.
     imports: tuple[int, ...] = ()
+    #: How far each class's share of the latest rows is from its share of all.
+    skew: Floats = field(default_factory=lambda: np.zeros(0))
     #: The rows that came or went since tuning, and those that came since the counts last faded.
     n_changes: int = 0
     n_unfaded: int = 0
 
     def __post_init__(self) -> None:
-        if not len(self.scores):
-            n_classes = len(self.classes)
-            vars(self)["scores"] = np.zeros((n_classes, *self.scores.shape[1:]))
-            vars(self)["thresholds"] = (
-                self.thresholds if len(self.thresholds) else np.full(n_classes, 0.5)
-            )
+        for name, usual in {"scores": 0.0, "thresholds": 0.5, "skew": 0.0}.items():
+            if not len(own := getattr(self, name)):
+                vars(self)[name] = np.full((len(self.classes), *own.shape[1:]), usual)
 
     def for_classes(self, keys: Sequence[str]) -> "Weights":
         """The weights of these classes. A new one gets the mean of the others, and no table."""
@@ -201,6 +200,7 @@ class Weights:
             tables={at: table.regrouped(shares) for at, table in self.tables.items()},
             scores=np.tensordot(parts, self.scores, 1),
             thresholds=np.where(is_new, 0.5, shares @ self.thresholds),
+            skew=parts @ self.skew,
         )
 
     def for_views(self, sources: Sequence[int]) -> "Weights":

@@ -45,7 +45,8 @@ _OF_WEIGHTS = [f.name for f in fields(Described) if f.name not in ("tables", *_O
 def dump_weights(weights: Weights) -> tuple[Described, Arrays]:
     precision = weights.precision
     arrays: Arrays = {
-        name: getattr(weights, name) for name in ("offsets", "views", "scores", "thresholds")
+        name: getattr(weights, name)
+        for name in ("offsets", "views", "scores", "thresholds", "skew")
     }
     arrays |= {
         "central": weights.central.astype(np.int64),
@@ -92,6 +93,7 @@ def restore_weights(found: Described, saved: Saved, schema: Schema, recipe: Reci
         tables=tables,
         scores=saved.counts("scores", k, 2, len(EDGES) + 1),
         thresholds=thresholds,
+        skew=saved.floats("skew", k),
         imports=tuple(saved.integers("imports", None).tolist()),
         **{name: getattr(found, name) for name in _OF_WEIGHTS},
     )

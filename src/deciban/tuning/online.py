@@ -26,6 +26,7 @@ from deciban.tuning.rows import Rows
 from deciban.tuning.settings import Settings
 from deciban.tuning.stacking import FINE, Stack, is_joint, log_prior
 from deciban.tuning.weighing import EVIDENCE_BYTES
+from deciban.views.base import LeftOut
 
 #: Evidence grows sharper with the counts, so earlier rows' hold on the weights falls by this power
 #: of their share of all the rows.
@@ -34,6 +35,8 @@ DISCOUNT = 1.5
 _FEW_ROWS = 10
 #: With so many rows, an update looks for pairs, and fits the weights for gaps.
 _ROWS_FOR_PAIRS, _ROWS_FOR_GAPS = 40, 100
+#: Rows teach the weights half as much if a class's share of the latest is so far from the usual.
+_LATEST, _LOPSIDED = 30, 0.2
 #: An update is novel if this share of it is in classes that it more than doubles.
 _NOVEL_SHARE = 0.2
 
@@ -84,7 +87,7 @@ def weighed(
     scores += left * weights.scores
 
     def fit() -> np.ndarray:
-        most_steps = 1 if n_new < _FEW_ROWS else 30
+        most_steps = 1 if rows.size < _FEW_ROWS else 30
         stack.weights, found = fit_weights(
             _problem(stack, weights, start, shift, left), stack.weights, FINE, most_steps
         )
@@ -148,6 +151,11 @@ def _stack(
     left_out = replace(
         left_out, n_earlier=1e12 if frozen else max(model.n_rows / weights.unit, 1e-9)
     )
+    # Rows of mostly one class, as of a folder of spam, would teach that every row is of that class.
+    skew = _skew(left_out, counts, weights)
+    trust = 1 / (1 + (np.abs(skew).max() / _LOPSIDED) ** 6)
+    left_out = replace(left_out, weights=left_out.weights * trust)
+    weights = weights if frozen else replace(weights, skew=skew)
     # Rows that came together resemble each other more than they will the next ones. So the earlier
     # counts alone score them, unless they change those too much.
     is_small = len(left_out.labels) > 1 and counts.weights.sum() < 1.5 * model.counts.weights.sum()
@@ -186,20 +194,23 @@ def _problem(stack: Stack, weights: Weights, start: Floats, shift: Floats, left:
         start[:, 0] -= stack.contrast(shift * weights.central)
     if stack.is_binary or stack.is_common:
         is_paired = stack.is_binary and len(precision.blocks)
-        prior = Prior(
-            start, pull, precision.blocks.mean(axis=0) if is_paired else precision.common, None
-        )
-    else:
-        blocks = precision.by_class(len(stack.is_class))[stack.is_class]
-        if (is_late := ~weights.central[stack.is_class]).any():
-            # No earlier row has pressed on a late class. If it fills this update, nothing here does
-            # either, and it would claim every row. So its own rows hold it, as far as they fill it.
-            own = stack.rows.truth(len(stack.is_class))[stack.is_class] * is_late[:, None]
-            shares = np.average(own, axis=1, weights=stack.rows.weights + 1e-9)
-            doubts = (own * shares[:, None] / 2).astype(np.float32)
-            blocks = blocks + 4 * problem.row_hessians(doubts, np.arange(start.shape[1]))
-        prior = Prior(start, pull, precision.common if stack.rows.tagged is None else None, blocks)
-    return replace(problem, prior=prior)
+        common = precision.blocks.mean(axis=0) if is_paired else precision.common
+        return replace(problem, prior=Prior(start, pull, common, None))
+    blocks = precision.by_class(len(stack.is_class))[stack.is_class]
+    shared = precision.common if stack.rows.tagged is None else None
+    return replace(problem, prior=Prior(start, pull, shared, blocks))
+
+
+def _skew(rows: LeftOut, counts: Counts, weights: Weights) -> Floats:
+    """How far each class's share of the latest rows, these among them, is from its share of all."""
+    # A blank has only its held-out rows to say what is usual.
+    held = weights.scores.sum(axis=2)
+    usual = counts.weights / weights.unit + held[:, 1]
+    usual /= usual.sum() if rows.tagged is None else usual[rows.labels[0]] + held.sum(axis=1).max()
+    excess = rows.truth(len(usual)) @ rows.weights - usual * rows.weights.sum()
+    if rows.tagged is not None:
+        excess[rows.labels[0]] = 0.0
+    return np.asarray((_LATEST * weights.skew + excess) / (_LATEST + rows.weights.sum()))
 
 
 def _shift(before: Counts, after: Counts, keys: list[str]) -> Floats:

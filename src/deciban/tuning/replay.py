@@ -1,7 +1,8 @@
 """Stand-ins for rows that a model has counted and does not keep.
 
 If an update holds little but a new class, nothing in it shows where that class ends. Rows of the
-absent classes are then drawn from their counts, a column at a time.
+absent classes are then drawn from their counts, a column at a time. Texts drawn so are too easy to
+teach anything, so this is for tables of numbers and levels.
 """
 
 from dataclasses import replace
@@ -9,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from deciban.counts import Bins, CellsOf, Counts, LevelsOf, Measure, Tally, TokensOf
+from deciban.counts import Bins, CellsOf, Counts, LevelsOf, Measure, Tally
 from deciban.kernels.arrays import Ints
 from deciban.model import Model
 from deciban.tables import Batch, Coded
-from deciban.tables.arrays import from_strings
 from deciban.tuning.rows import Rows
 
 #: A class is absent if its share of the update is under this part of its share so far.
@@ -29,8 +29,7 @@ def with_stand_ins(model: Model, rows: Rows, seed: int) -> Rows:
     absent = counts.weights * (given[1:] / given.sum() < _ABSENT * counts.weights / model.n_rows)
     n_absent = absent.sum() / model.weights.unit
     n_rows = int(min(n_absent, _MOST_ROWS, _MOST_PER_NEW_ROW * rows.size))
-    # Pairs of words make likelier texts than words do.
-    sources = {m.columns[0]: m for m in sorted(filter(_is_source, counts.statistics), key=_order)}
+    sources = {m.columns[0]: m for m in reversed(counts.statistics) if _is_source(m)}
     is_plain = rows.groups is None and rows.kept is None and not schema.target_kind
     if not (n_rows and is_plain and all(column.name in sources for column in schema.used)):
         return rows
@@ -51,15 +50,7 @@ def _is_source(measure: Measure[Any]) -> bool:
     if isinstance(measure, CellsOf):
         axis, *others = measure.axes
         return isinstance(axis, Bins) and not (others or axis.part or axis.cyclic)
-    if isinstance(measure, TokensOf):
-        return measure.width is None and measure.tokeniser.mode != "characters"
     return isinstance(measure, LevelsOf)
-
-
-def _order(measure: Any) -> int:
-    return getattr(
-        measure, "order", len(getattr(measure, "axes", ())) and len(measure.axes[0].edges)
-    )
 
 
 def _items(tally: Tally, labels: Ints, random: np.random.Generator) -> Ints:
@@ -84,12 +75,5 @@ def _cells(measure: Any, counts: Counts, labels: Ints, random: np.random.Generat
         ends, bins = np.array([low, *axis.edges, high, np.nan]), _items(tally, labels, random)
         return ends[bins] + random.random(len(bins)) * (ends[bins + 1] - ends[bins])
     is_filled = random.random(len(labels)) * counts.weights[labels] < tally.rows[labels]
-    if isinstance(measure, LevelsOf):
-        codes = np.where(is_filled, _items(tally, labels, random), -1)
-        return Coded(codes.astype(np.int32), tally.vocabulary.words)
-    sizes = tally.totals[labels] / tally.rows[labels].clip(1e-300)
-    sizes = np.ceil(sizes ** (2 if measure.weighting == "unit" else 1) / measure.order) * is_filled
-    sizes = sizes.astype(int) * (tally.totals[labels] > 0)
-    tokens = tally.vocabulary.spell(_items(tally, labels.repeat(sizes), random))
-    ends = sizes.cumsum()
-    return from_strings([" ".join(tokens[a:b]) for a, b in zip(ends - sizes, ends, strict=True)])
+    codes = np.where(is_filled, _items(tally, labels, random), -1)
+    return Coded(codes.astype(np.int32), tally.vocabulary.words)

@@ -25,6 +25,8 @@ from deciban.views.tokens import TokenView
 
 #: What the machine pays for a row inside its margin.
 _COST_OF_CLASSES, _COST_OF_TAGS = 0.25, 0.08
+#: However little an update is trusted, a new class must have some weights for its words.
+_LEAST_COST = 0.03
 #: Puts a margin on the scale of log odds, where the penalties on the views' weights suit it.
 _SCALE = 4.0
 #: The sorts of token are taken in turn while these last: their occurrences, and their weights.
@@ -285,7 +287,8 @@ def machines(
     every, random = np.arange(len(rows.labels)), np.random.default_rng(rows.seed)
     taught = [np.delete(every, held) for held in folds]
     # A row that has no part in the loss, as a description has none, still teaches.
-    costs = np.where(rows.weights > 0, rows.weights, 1.0) * cost
+    costs = np.where(rows.weights > 0, rows.weights, 1.0)
+    costs = cost * (costs.clip(_LEAST_COST) if rows.n_earlier else costs)
 
     def passes(some: Ints) -> Ints:
         return np.concatenate([random.permutation(some) for _ in range(n_passes)])
