@@ -92,7 +92,7 @@ def test_a_forgotten_outlier_leaves_no_trace(together, outlier, spread):
 
 def test_a_forget_that_rounding_would_spoil_is_refused():
     rng = np.random.default_rng(0)
-    wild, tame = rng.normal(0, 1e9, (40_000, 4)), rng.normal(0, 0.1, (40_000, 4))
+    wild, tame = rng.normal(0, 1e9, (40_000, 40)), rng.normal(0, 0.1, (40_000, 40))
     model = NaiveBayes().fit(np.vstack([wild, tame]), np.zeros(80_000))
     with pytest.raises(DecibanError, match=r"lost in rounding\. Train again"):
         model.forget(wild, np.zeros(40_000))

@@ -30,7 +30,7 @@ def encode_family(family: Family) -> dict[str, Any]:
     if SAVED_FAMILIES.get(family.name) is not type(family):
         raise DecibanTypeError(
             f"{type(family).__name__} is not a registered family, so it cannot be saved. "
-            "Add it to deciban.families.registry."
+            "List it in deciban.families."
         )
     return {"name": family.name, "options": msgspec.to_builtins(family, enc_hook=float)}
 

@@ -95,7 +95,8 @@ def weighed(
 
     probabilities = fit()
     for _ in stack.add_pairs(probabilities, rows.batch, n_pairs, pairable, proof):
-        probabilities = fit()
+        # A pair on trial was chosen for suiting these rows, so only later ones may weigh it.
+        probabilities = fit() if proof > 0 else probabilities
     added = stack.curvature(probabilities, np.arange(len(stack.taken)) + 1)
     weights = replace(_with_stack(weights, stack), precision=weights.precision.plus(added))
     needed = weights.ramps.rows if weights.ramps else _ROWS_FOR_GAPS

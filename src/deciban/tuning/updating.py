@@ -35,8 +35,9 @@ _FADES = 32
 #: Fewer rows than this may be honest repeats, whatever the model has learned.
 _FEWEST_IN_AN_IMPORT = 10
 _MOST_IMPORTS = 1000
-#: A model that keeps rows is fitted again once this share of them has come.
-_REFIT_SHARE = 0.05
+#: A model that keeps rows is fitted again once this share of them has come, which costs about as
+#: much as learning those one by one.
+_REFIT_SHARE = 0.02
 
 
 def learned(model: Model, passes: Passes, settings: Settings, notes: Notes, again: bool) -> Model:
@@ -62,7 +63,7 @@ def learned(model: Model, passes: Passes, settings: Settings, notes: Notes, agai
     # A row is left out of counts that hold just one of its near copies, and that at full weight.
     is_plain = sample.is_whole and not rows.are_merged and not recipe.half_life
     held = counts if is_plain else model.counts.plus(count_batch(rows.batch, schema, recipe))
-    proof = _PROOF_ON_TRIAL if now > then else 1.0
+    proof = _PROOF_ON_TRIAL if now > then and rows.size < n_rows else 1.0
     found = weighed(model, held, _without_repeats(before, rows), settings, seed, proof)
 
     if new := [m for m in found.counts.statistics if m not in counts.statistics]:
