@@ -11,8 +11,7 @@ from deciban.counts import Tokeniser
 from deciban.display.html import notebook
 from deciban.display.pictures import Bar, Bars
 from deciban.errors import DecibanError, DecibanTypeError
-from deciban.families.lexical import LONGEST_NGRAM
-from deciban.families.options import amount, whole
+from deciban.families.options import LONGEST_NGRAM, amount, whole
 
 Context = tuple[str, ...]
 

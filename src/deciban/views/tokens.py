@@ -12,7 +12,7 @@ from deciban.counts import Counts, Tally, Tokeniser, TokensOf
 from deciban.counts.saved import expect
 from deciban.families.options import LONGEST_NGRAM
 from deciban.forms import TokenSum
-from deciban.forms.sparse_scores import SparseScores
+from deciban.forms.token_sum import SparseScores
 from deciban.kernels.arrays import Floats, Ints, owners
 from deciban.kernels.bags import Bags
 from deciban.kernels.token_scores import SHAPES, Shape, left_out_sums, shape_of
