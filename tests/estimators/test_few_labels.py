@@ -6,7 +6,7 @@ import pyarrow.csv
 import pytest
 
 from deciban import DecibanError, DecibanWarning, TunedNaiveBayes, evaluate, load
-from deciban.tuning import sample
+from deciban.model import sample
 
 from ..topics import CLASSES, Bag, rows, write_encoder
 

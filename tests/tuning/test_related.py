@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 from deciban import DecibanError, TunedNaiveBayes, evaluate, load
-from deciban.tuning import sample
+from deciban.model import sample
 
 
 def said(model):

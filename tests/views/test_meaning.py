@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes, evaluate
 from deciban.encoders import encoder as memory
 from deciban.kernels.logistic import fit_logistic, probabilities
-from deciban.tuning import sample
+from deciban.model import sample
 
 from ..topics import Bag, rows, write_encoder
 

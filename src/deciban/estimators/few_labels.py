@@ -12,7 +12,6 @@ from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.model import Model
 from deciban.tables import label_key
 from deciban.tables.labels import declared_labels
-from deciban.tuning.few_labels import MOST_UNLABELLED  # noqa: F401  # moved
 from deciban.views.meaning import Meaning, spoken
 
 

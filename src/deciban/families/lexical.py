@@ -12,7 +12,6 @@ from deciban.counts import Counts, Tally, Tokeniser, TokensOf
 from deciban.errors import DecibanError
 from deciban.families.base import Smoothed, check_options, settle
 from deciban.families.options import (
-    LONGEST_NGRAM,  # noqa: F401  # moved
     Table,
     amount,
     checked_ngrams,

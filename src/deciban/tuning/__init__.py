@@ -1,6 +1,5 @@
 """Learning how far to trust each view of the counts, and keeping that true as rows come and go."""
 
-from deciban.model.sample import Sample, draw  # noqa: F401  # moved
 from deciban.tuning.trust import Trust, trust
 
 __all__ = ["Trust", "trust"]

@@ -1,1 +1,0 @@
-from deciban.forms.lookup import joined as joined  # moved

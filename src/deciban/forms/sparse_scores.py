@@ -1,1 +1,0 @@
-from deciban.forms.token_sum import SparseScores as SparseScores  # moved
