@@ -1,7 +1,6 @@
 """Accuracy, log loss, calibration error and fit time of the tuned model beside its peers.
 
 python benchmarks/accuracy.py DATA_FOLDER            every model's figures on every suite
-python benchmarks/accuracy.py DATA_FOLDER --time     fit time beside LightGBM and LinearSVC
 """
 
 import argparse
@@ -21,7 +20,6 @@ OURS = {
     "textbook": lambda data: deciban.NaiveBayes(n_jobs=1),
     "tuned": lambda data: deciban.TunedNaiveBayes(n_jobs=1),
 }
-TIMED_PEER = {"tables": "LightGBM", "text": "LinearSVC"}
 
 
 def figures(make: Callable, data: DataSet, first_seed: int) -> np.ndarray:
@@ -50,31 +48,18 @@ def show(suite: str, name: str, model: str, result: np.ndarray) -> None:
 
 
 def run_suite(suite: str, options: argparse.Namespace) -> None:
-    wanted = ["tuned", TIMED_PEER[suite]] if options.time else options.models
+    wanted = options.models
     models = {
         name: make for name, make in (OURS | PEERS[suite]).items() if not wanted or name in wanted
     }
     results = {name: [] for name in models}
     for data in data_sets(options.folder, suite, options.sets):
         for name, make in models.items():
-            found = figures(make, data, options.seed)
-            # One run may load modules or kernels, so a short one is the best of three.
-            for _ in range(2 if options.time and found[3] < 10 else 0):
-                found[3] = min(found[3], figures(make, data, options.seed)[3])
-            results[name].append(found)
+            results[name].append(figures(make, data, options.seed))
             show(suite, data.name, name, results[name][-1])
     means = {name: np.mean(rows, axis=0) for name, rows in results.items() if rows}
     for name, mean in means.items():
         show(suite, "MEAN", name, mean)
-    if options.time and means:
-        peer = TIMED_PEER[suite]
-        theirs, ours = (np.array(results[name])[:, 3] for name in (peer, "tuned"))
-        rest = theirs < theirs.max() if len(theirs) > 1 else [0]
-        print(
-            f"{suite}: {peer} takes {theirs.sum() / ours.sum():.1f} times as long in all, "
-            f"{theirs[rest].sum() / ours[rest].sum():.1f} without its slowest set, and "
-            f"{np.median(theirs / ours):.1f} on the median set"
-        )
 
 
 def main() -> None:
@@ -82,7 +67,6 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("folder", type=Path, help="the data folder, which holds index.json")
-    parser.add_argument("--time", action="store_true", help="compare warm fit times")
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=SUITES)
     parser.add_argument("--sets", nargs="+", help="only these data sets")
     parser.add_argument("--models", nargs="+", help="only these models")
@@ -92,8 +76,7 @@ def main() -> None:
     print(f"{'suite':7}{'data':18}{'model':21} accuracy log loss calibration  seconds")
     with threadpool_limits(1):
         for suite in options.suites:
-            if suite in TIMED_PEER or not options.time:
-                run_suite(suite, options)
+            run_suite(suite, options)
 
 
 if __name__ == "__main__":

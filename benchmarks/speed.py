@@ -4,8 +4,6 @@ python benchmarks/speed.py DATA_FOLDER [--only PART...]
 """
 
 import argparse
-import subprocess
-import sys
 import warnings
 from functools import partial
 from pathlib import Path
@@ -16,11 +14,6 @@ import speed_peers
 import speed_processes
 import speed_scaling
 from threadpoolctl import threadpool_limits
-
-
-def tuned_tables(folder: Path) -> None:
-    script = Path(__file__).with_name("accuracy.py")
-    subprocess.run([sys.executable, script, folder, "--time", "--suites", "tables"], check=True)
 
 
 def first_runs(folder: Path) -> None:
@@ -34,7 +27,7 @@ PARTS = {name: partial(speed_in_memory.run, name=name) for name in speed_in_memo
     "one-row": speed_peers.one_row,
     "tuned-text": speed_peers.tuned_text,
     "meaning": speed_peers.meaning,
-    "tuned-tables": tuned_tables,
+    "tuned-tables": speed_peers.tuned_tables,
     "small-file": speed_processes.small_file,
     "large-file": lambda folder: speed_processes.large_file(2.0),
     "threads": speed_scaling.threads,

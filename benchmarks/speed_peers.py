@@ -1,17 +1,17 @@
-"""One row beside a pipeline and river, tuned text beside LinearSVC and fastText, and meaning."""
+"""The tuned model beside LinearSVC and LightGBM, one row beside river, and meaning."""
 
 import json
 import os
 import subprocess
-import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import fasttext
 import numpy as np
 import pandas as pd
 from accuracy_protocol import data_sets, splits
 from few_labels import intents
+from lightgbm import LGBMClassifier
 from river import feature_extraction, naive_bayes
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -80,52 +80,53 @@ def one_row(folder: Path) -> None:
             compare(f"one mixed row, {name}", ours, peer, theirs)
 
 
-class FastText:
-    """With bigrams, and enough epochs to be accurate."""
+def _spread(work: str, peer: str, ratios: dict[str, float]) -> None:
+    worst = min(ratios, key=ratios.get)
+    figures = f"median {np.median([*ratios.values()]):.2f}x, worst {ratios[worst]:.2f}x ({worst})"
+    print(f"{work:34}{peer:34}{figures}")
 
-    @staticmethod
-    def _lines(texts: pd.Series) -> list[str]:
-        spaced = texts.str.lower().str.replace(r"([^\w\s])", r" \1 ", regex=True)
-        return [" ".join(text.split()) for text in spaced]
 
-    def fit(self, texts: pd.Series, labels: np.ndarray) -> None:
-        self.classes, codes = np.unique(labels, return_inverse=True)
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-            file.writelines(map("__label__{} {}\n".format, codes, self._lines(texts)))
-            file.flush()
-            options = {"wordNgrams": 2, "epoch": 25, "lr": 0.5, "thread": 1, "verbose": 0}
-            self.model = fasttext.train_supervised(file.name, **options)
-
-    def predict(self, texts: pd.Series) -> np.ndarray:
-        tops = self.model.predict(self._lines(texts))[0]
-        return self.classes[[int(top[0].removeprefix("__label__")) for top in tops]]
+def _one_by_one(predict: Callable, texts: pd.Series) -> float:
+    """The seconds for each of 200 new texts, after 200 others."""
+    for text in texts[:200]:
+        predict(text)
+    return timed(lambda: [predict(text) for text in texts[200:400]]) / 200
 
 
 def tuned_text(folder: Path) -> None:
+    ours = TunedNaiveBayes(n_jobs=1)
     svm = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC())
-    models = {
-        "tuned": TunedNaiveBayes(n_jobs=1),
-        "TF-IDF with bigrams + LinearSVC": svm,
-        "fastText": FastText(),
-    }
-    results = {name: [] for name in models}
+    ones = lambda text: ours.predict_proba_one({"text": text}), lambda text: svm.predict([text])
+    ratios = {work: {} for work in ("fit", "first predict", "predict again", "one text")}
     for data in data_sets(folder, "text"):
-        train, test, train_labels, test_labels = next(splits(data))
-        train, test = train["text"].fillna(""), test["text"].fillna("")
-        models["tuned"].fit(train, train_labels).predict(test)  # Loads the kernels.
-        for name, model in models.items():
-            fit = timed(partial(model.fit, train, train_labels))
-            accuracy = np.mean(model.predict(test) == test_labels)
-            results[name].append((fit, best(partial(model.predict, test), 0.5), accuracy))
-        print(data.name, *(f"{r[-1][0]:.2f} s, {r[-1][1]:.3f} s;" for r in results.values()))
-    ours = np.array(results.pop("tuned"))
-    for name, theirs in results.items():
-        ratios = np.median(theirs / ours, axis=0)
-        for at, work in enumerate(["fit", "predict"]):
-            remark = f"median set {ratios[at]:.2f}x"
-            times = ours[:, at].sum(), name, sum(row[at] for row in theirs)
-            compare(f"tuned {work}, the 10 text sets", *times, remark)
-        print(f"Accuracy: {ours[:, 2].mean():.3f} against {np.mean(theirs, axis=0)[2]:.3f}")
+        train, test, labels, truth = next(splits(data))
+        train, test, found = train["text"].fillna(""), test["text"].fillna(""), []
+        for model, one in zip((ours, svm), ones, strict=True):
+            fit, predict = partial(model.fit, train, labels), partial(model.predict, test)
+            found.append([timed(fit), timed(predict), best(predict, 0.5)])
+            found[-1][0] = min(found[-1][0], timed(fit))
+            found[-1].append(_one_by_one(one, test))
+            require(model.score(test, truth) > 0.7, f"a model of {data.name} is poor")
+        for work, mine, theirs in zip(ratios, *found, strict=True):
+            ratios[work][data.name] = theirs / mine
+            compare(f"{data.name}, {work}", mine, "TF-IDF with bigrams + LinearSVC", theirs)
+    for work, own in ratios.items():
+        _spread(f"tuned {work}", "TF-IDF with bigrams + LinearSVC", own)
+
+
+def tuned_tables(folder: Path) -> None:
+    ratios, peer = {}, "LightGBM at its defaults"
+    for data in data_sets(folder, "tables"):
+        train, _, labels, _ = next(splits(data))
+        coded = train.astype(
+            dict.fromkeys(train.select_dtypes(exclude=["number", "bool"]), "category")
+        )
+        coded.columns = [f"c{at}" for at in range(coded.shape[1])]
+        ours = best(partial(TunedNaiveBayes(n_jobs=1).fit, train, labels), 1)
+        theirs = best(partial(LGBMClassifier(n_jobs=1, verbose=-1).fit, coded, labels), 1)
+        compare(data.name, ours, peer, theirs)
+        ratios[data.name] = theirs / ours
+    _spread("tuned fit", peer, ratios)
 
 
 def meaning(folder: Path) -> None:
