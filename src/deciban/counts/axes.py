@@ -10,11 +10,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 from msgspec import Struct
 
-from deciban.counts.base import Measure, cross_table
+from deciban.counts.base import Measure
 from deciban.counts.saved import Saved, expect
 from deciban.counts.tally import Tally
 from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.codes import binned
+from deciban.kernels.codes import binned, cross
 from deciban.tables import Batch
 
 Part = Literal["weekday", "month", "hour"]
@@ -84,9 +84,8 @@ class Bins(Struct, frozen=True, dict=True, cache_hash=True, tag="bins"):
     def slots_in(self, other: "Bins") -> Ints:
         """For each slot, that of the other axis which holds its middle, or its one end."""
         ends = np.array(self.edges or [np.mean(self.span or 0.0)])
-        points = np.concatenate(
-            [ends[:1], ends[:-1] / 2 + ends[1:] / 2, np.nextafter(ends[-1:], np.inf)]
-        )
+        middles, above = ends[:-1] / 2 + ends[1:] / 2, np.nextafter(ends[-1:], np.inf)
+        points = np.concatenate([ends[:1], middles, above])
         return np.append(np.searchsorted(other.edges, points[: self.size - 1]), other.size - 1)
 
     def slot(self, value: float | None) -> int:
@@ -162,8 +161,7 @@ class CellsOf(Measure[Tally]):
         return math.prod(axis.size for axis in self.axes)
 
     def count(self, batch: Batch, labels: Ints, n_classes: int) -> Tally:
-        table = cross_table(cells(self.axes, batch), self.size, batch, labels, n_classes)
-        return Tally.of(table)
+        return Tally.of(cross(cells(self.axes, batch), self.size, labels, n_classes, batch.weights))
 
     def empty(self, n_classes: int) -> Tally:
         return Tally.empty(self.size, n_classes)

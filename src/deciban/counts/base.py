@@ -129,8 +129,3 @@ def originals(batch: Batch) -> Flags | None:
     if labels is None or EVERY not in labels.values:
         return None
     return np.asarray(labels.codes == labels.values.index(EVERY))
-
-
-def cross_table(codes: Ints, size: int, batch: Batch, labels: Ints, n_classes: int) -> Floats:
-    """The weight of each code in each class: (size, classes). A code of -1 is skipped."""
-    return cross(codes, size, labels, n_classes, batch.weights)

@@ -113,9 +113,8 @@ class Counts:
             sources[places[waiting]] = waiting
             for measure, statistic in self.statistics.items():
                 part = statistic.regrouped(sources)
-                statistics[measure] = (
-                    statistics[measure].joined(part) if measure in statistics else part
-                )
+                earlier = statistics.get(measure)
+                statistics[measure] = part if earlier is None else earlier.joined(part)
             waiting = np.setdiff1d(waiting, sources)
         weights = np.bincount(places, self.weights, len(found.classes)).astype(np.float64)
         return Counts(found.classes, weights, statistics or self.statistics)

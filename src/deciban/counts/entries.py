@@ -74,9 +74,14 @@ class Entries:
         places[sources] = np.arange(len(sources))
         return self.moved(self.items, places[self.classes], len(sources))
 
-    def nonzero(self) -> "Entries":
-        kept = self.counts != 0
+    def __mul__(self, factor: float) -> "Entries":
+        return Entries(self.keys, self.counts * factor, self.n_classes)
+
+    def where(self, kept: Flags) -> "Entries":
         return self if kept.all() else Entries(self.keys[kept], self.counts[kept], self.n_classes)
+
+    def nonzero(self) -> "Entries":
+        return self.where(self.counts != 0)
 
     def take(self, ids: Ints) -> "Entries":
         """The table whose item i is item `ids[i]` of this one."""

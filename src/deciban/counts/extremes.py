@@ -6,14 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deciban.counts.base import (
-    Measure,
-    Refusal,
-    Statistic,
-    class_weights,
-    regroup,
-    remainder,
-)
+from deciban.counts.base import Measure, Refusal, Statistic, class_weights, regroup, remainder
 from deciban.counts.saved import Arrays, Saved, expect
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch

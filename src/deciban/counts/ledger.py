@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from deciban.counts.base import Measure, Refusal, Statistic, class_weights, regroup, remainder
 from deciban.counts.entries import Entries
 from deciban.counts.saved import Arrays, Saved, expect
-from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import Batch, Column
 
 Fingerprints: TypeAlias = NDArray[np.uint64]
@@ -93,8 +93,7 @@ class Ledger(Statistic):
         if len(entries) > MOST_ENTRIES:
             limit = min(limit, int(entries.keys[MOST_ENTRIES]) // entries.n_classes)
         kept = (entries.keys < limit * entries.n_classes) & (entries.counts > 0)
-        base = Entries(entries.keys[kept], entries.counts[kept], entries.n_classes)
-        return cls(base, Entries.of(np.zeros((0, len(rows)))), rows, unlisted, limit)
+        return cls(entries.where(kept), Entries.of(np.zeros((0, len(rows)))), rows, unlisted, limit)
 
     @cached_property
     def entries(self) -> Entries:
@@ -129,29 +128,22 @@ class Ledger(Statistic):
             return Ledger(self.base, recent, rows, unlisted, limit)
         return Ledger.of(self.base.updated(recent), rows, unlisted, limit)
 
-    def _listable(self, other: "Ledger") -> Entries:
-        entries = other.entries
-        kept: Flags = entries.items < self.limit
-        return Entries(entries.keys[kept], entries.counts[kept], entries.n_classes)
-
     def regrouped(self, sources: Ints) -> "Ledger":
-        entries = self.entries.regrouped(sources)
-        return Ledger.of(
-            entries, regroup(self.rows, sources), regroup(self.unlisted, sources), self.limit
-        )
+        rows, unlisted = regroup(self.rows, sources), regroup(self.unlisted, sources)
+        return Ledger.of(self.entries.regrouped(sources), rows, unlisted, self.limit)
 
     def plus(self, other: "Ledger", spent: bool = False) -> "Ledger":
-        added = self._listable(other)
+        added = other.entries.where(other.entries.items < self.limit)
         sums = replace(added, counts=self._at(added.keys) + added.counts)
         limit = min(self.limit, other.limit)
         return self._with(sums, self.rows + other.rows, self.unlisted + other.unlisted, limit)
 
     def scaled(self, factor: float) -> "Ledger":
-        entries = replace(self.entries, counts=self.entries.counts * factor)
+        entries = self.entries * factor
         return Ledger.of(entries, self.rows * factor, self.unlisted * factor, self.limit)
 
     def minus(self, other: "Ledger") -> "Ledger":
-        removed = self._listable(other)
+        removed = other.entries.where(other.entries.items < self.limit)
         have = self._at(removed.keys)
         is_short = have < removed.counts * (1 - 1e-9)
         short = np.bincount(removed.classes, (removed.counts - have) * is_short, len(self.rows))

@@ -51,10 +51,8 @@ class Moments(Statistic):
     def means(self) -> Floats:
         """Each class's mean. A class without values takes that of all the others."""
         n, total, _ = self.powers
-        return np.array(
-            [t / w if w else total.sum() / (n.sum() or 1) for w, t in zip(n, total, strict=True)],
-            np.float64,
-        )
+        overall = total.sum() / (n.sum() or 1)
+        return np.array([t / w if w else overall for w, t in zip(n, total, strict=True)], float)
 
     def squares(self) -> list[Fraction]:
         """Each class's centred sum of squares, Σw·(x - mean)²."""
@@ -84,11 +82,9 @@ class Moments(Statistic):
         for c in np.flatnonzero(other.rows).tolist():
             allowed = Fraction(_MARGIN * error[c])
             if emptied[c]:
-                gap = (
-                    self.powers[1, c] / self.powers[0, c] - other.powers[1, c] / other.powers[0, c]
-                )
-                excess = abs(_centred(*self.powers[:, c]) - _centred(*other.powers[:, c]))
-                if excess + gap**2 * self.powers[0, c] > allowed:
+                ours, theirs = self.powers[:, c], other.powers[:, c]
+                gap = ours[1] / ours[0] - theirs[1] / theirs[0]
+                if abs(_centred(*ours) - _centred(*theirs)) + gap**2 * ours[0] > allowed:
                     raise Refusal(c, "these are not the values that it learned")
                 powers[:, c], error[c] = 0, 0.0
             elif (square := _centred(*powers[:, c])) < -allowed:

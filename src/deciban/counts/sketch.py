@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.counts.base import Measure, Refusal, Statistic, cross_table, regroup, remainder
+from deciban.counts.base import Measure, Refusal, Statistic, regroup, remainder
 from deciban.counts.saved import Arrays, Saved, expect
 from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.codes import cross
 from deciban.tables import Batch
 
 MOST_KEYS = 1024
@@ -119,7 +120,7 @@ class SketchOf(Measure[Sketch]):
         exact = _mirrored(values.view(np.int64))
         keys, shift = _coarsened(np.sort(exact[present]))
         codes = np.where(present, np.searchsorted(keys, exact >> shift), -1)
-        return Sketch(keys, shift, cross_table(codes, len(keys), batch, labels, n_classes))
+        return Sketch(keys, shift, cross(codes, len(keys), labels, n_classes, batch.weights))
 
     def empty(self, n_classes: int) -> Sketch:
         return Sketch(np.zeros(0, np.int64), 0, np.zeros((0, n_classes)))

@@ -128,11 +128,8 @@ class Tally(Statistic):
         """Each item's count in all classes."""
         if not self.is_sparse:
             return np.asarray(np.einsum("ic->i", self.table if ids is None else self.take(ids)))
-        entries = self.entries(ids)
-        return np.asarray(
-            np.bincount(entries.items, entries.counts, self.size if ids is None else len(ids)),
-            float,
-        )
+        entries, size = self.entries(ids), self.size if ids is None else len(ids)
+        return np.asarray(np.bincount(entries.items, entries.counts, size), float)
 
     def seen(self, ids: Ints | None = None) -> Flags:
         """Whether each item has a count in any class."""
@@ -199,13 +196,7 @@ class Tally(Statistic):
         return Tally(base, recent, size, rows, None, totals, n_seen + n_new, self.has_forgotten)
 
     def scaled(self, factor: float) -> "Tally":
-        table = self._stored()
-        table = (
-            replace(table, counts=table.counts * factor)
-            if isinstance(table, Entries)
-            else table * factor
-        )
-        found = Tally.of(table, self.rows * factor, self.vocabulary, self.size)
+        found = Tally.of(self._stored() * factor, self.rows * factor, self.vocabulary, self.size)
         return replace(found, has_forgotten=True, holders=self.holders)
 
     def joined(self, other: "Tally") -> "Tally":
@@ -215,17 +206,15 @@ class Tally(Statistic):
     def _sum_is_sparse(self, other: "Tally", size: int) -> bool:
         if not is_sparse(size, len(self.rows), 0):  # This spares a search for the entries.
             return False
-        return is_sparse(size, len(self.rows), self._n_entries() + other._n_entries())
-
-    def _n_entries(self) -> int:
-        return len(self.entries()) if self.is_sparse else int(np.count_nonzero(self.table))
+        stored = self._stored(), other._stored()
+        sizes = (len(x) if isinstance(x, Entries) else np.count_nonzero(x) for x in stored)
+        return is_sparse(size, len(self.rows), int(sum(sizes)))
 
     def _has_room(self, n_changes: int) -> bool:
         """Each change copies the recent counts, and each fold the base. The root balances them."""
         n_held = len(self.base) if isinstance(self.base, Entries) else self.base.size
-        return n_held > _CHEAP_TO_COPY and n_changes + len(self.recent or ()) < 2 * math.sqrt(
-            n_held
-        )
+        n_recent = n_changes + len(self.recent or ())
+        return n_held > _CHEAP_TO_COPY and n_recent < 2 * math.sqrt(n_held)
 
     def _recent_with(self, changes: Entries) -> Entries:
         return changes if self.recent is None else self.recent.updated(changes)

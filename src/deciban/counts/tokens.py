@@ -71,9 +71,8 @@ class Tokeniser:
         if (self, column) not in batch.cache:
             texts = batch.text(column)
             if self.pattern is None:
-                batch.cache[self, column] = self._without_stop_words(
-                    tokens.split(texts, self.mode, self.version)
-                )
+                split = tokens.split(texts, self.mode, self.version)
+                batch.cache[self, column] = self._without_stop_words(split)
             else:
                 batch.cache[self, column] = tokens.split_with(self.words, texts)
         return batch.cache[self, column]  # type: ignore[no-any-return]
@@ -109,9 +108,7 @@ class TokensOf(Measure[Tally]):
             weights = (1.0 if weights is None else weights) / lengths
         rows = class_weights(batch, labels, n_classes, self.present(batch))
         found = Tally.counting(bags, labels, n_classes, weights, rows, vocabulary)
-        if vocabulary is None:
-            return found
-        return found.held_by(holders(bags, originals(batch)))
+        return found if vocabulary is None else found.held_by(holders(bags, originals(batch)))
 
     def bags(self, batch: Batch) -> tuple[Bags, Vocabulary | None]:
         """Each row's tokens, numbered by a new vocabulary of this batch alone."""

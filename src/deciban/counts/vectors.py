@@ -1,6 +1,6 @@
 """Sums of dense vectors: those of an embedding column, or those that an encoder gives texts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,9 +55,7 @@ class VectorSums(Statistic):
         return VectorSums(regroup(self.rows, sources), regroup(self.sums, sources), self.products)
 
     def plus(self, other: "VectorSums", spent: bool = False) -> "VectorSums":
-        return VectorSums(
-            self.rows + other.rows, self.sums + other.sums, self.products + other.products
-        )
+        return replace(self.joined(other), products=self.products + other.products)
 
     def scaled(self, factor: float) -> "VectorSums":
         return VectorSums(self.rows * factor, self.sums * factor, self.products * factor)
@@ -130,16 +128,13 @@ class VectorsOf(Measure[VectorSums]):
         return VectorSums.of(self.vectors(batch), labels, self.weights(batch), n_classes)
 
     def empty(self, n_classes: int) -> VectorSums:
-        width = self.width
-        return VectorSums(
-            np.zeros(n_classes), np.zeros((width, n_classes)), np.zeros((width, width))
-        )
+        sums, products = np.zeros((self.width, n_classes)), np.zeros((self.width, self.width))
+        return VectorSums(np.zeros(n_classes), sums, products)
 
     def restore(self, saved: Saved, n_classes: int) -> VectorSums:
         width = self.width
         upper = saved.floats("products", width * (width + 1) // 2)
         products, (above, beside) = np.zeros((width, width)), np.triu_indices(width)
         products[above, beside] = products[beside, above] = upper
-        return VectorSums(
-            saved.counts("rows", n_classes), saved.floats("sums", width, n_classes), products
-        )
+        rows, sums = saved.counts("rows", n_classes), saved.floats("sums", width, n_classes)
+        return VectorSums(rows, sums, products)

@@ -189,9 +189,8 @@ def is_its_class(groups: Ints, labels: Ints) -> Flags:
     """The rows of a sizeable group that is most of a class: the class is tight, and not copied."""
     keys = groups.astype(np.int64) * (labels.max() + 1) + labels
     _, places, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    return np.asarray(
-        sizes[places] >= np.maximum(np.bincount(labels)[labels] / 2, _FEWEST_IN_TIGHT)
-    )
+    half = np.bincount(labels)[labels] / 2
+    return np.asarray(sizes[places] >= np.maximum(half, _FEWEST_IN_TIGHT))
 
 
 def _copies(space: _Cells | _Bags, labels: Ints) -> Ints:

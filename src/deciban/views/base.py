@@ -97,7 +97,6 @@ class LeftOut:
         return bool((self.amounts == self.amounts[0]).all())
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Tunable(Family):
     """A family that gives its own evidence for rows that are left out."""
 
@@ -145,7 +144,6 @@ class Table(ABC):
         """The arrays to save."""
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Fitted(Tunable):
     """A family whose score needs a table that was fitted to predict, and so is no count.
 
@@ -213,9 +211,8 @@ def best_factor(
     def loss(at: int) -> float:
         found = prior + factors[at] * scores
         top = found.max(axis=0)
-        return float(
-            (top + np.log(np.exp(found - top).sum(axis=0))) @ weights - base - factors[at] * own
-        )
+        normalisers = top + np.log(np.exp(found - top).sum(axis=0))
+        return float(normalisers @ weights - base - factors[at] * own)
 
     # The loss is convex in the factor, so it is enough to find where it stops falling.
     best = bisect_left(range(len(factors) - 1), True, key=lambda at: loss(at + 1) >= loss(at))

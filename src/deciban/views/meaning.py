@@ -121,7 +121,6 @@ class Slopes(Table):
         return {"slopes": self.slopes, "constant": self.constant}
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class FittedMeaning(Meaning, Fitted):
     """The discriminant, plus a correction by logistic regression that tells close classes apart."""
 
@@ -179,16 +178,14 @@ class FittedMeaning(Meaning, Fitted):
         return reduce(Slopes.plus, parts)
 
     def restore(self, saved: Saved, n_classes: int) -> Slopes:
-        return Slopes(
-            saved.floats("slopes", self.width, n_classes), saved.floats("constant", n_classes)
-        )
+        slopes = saved.floats("slopes", self.width, n_classes)
+        return Slopes(slopes, saved.floats("constant", n_classes))
 
 
 def _plus(form: Linear, table: Slopes | None) -> Linear:
     return form.plus(replace(form, slopes=table.slopes, constant=table.constant)) if table else form
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class GuessedMeaning(FittedMeaning):
     """The same, with the correction fitted to unlabelled rows too, under guessed classes.
 
@@ -241,9 +238,8 @@ class _Examples:
             vectors, labels = np.vstack([vectors, names]), np.append(labels, np.arange(len(names)))
             weights = np.append(weights, np.ones(len(names)))
         targets = (labels[:, None] == np.arange(len(counts.classes))).astype(np.float32)
-        return cls(
-            vectors, targets, weights, rows.n_earlier * counts.weights / counts.weights.sum()
-        )
+        earlier = rows.n_earlier * counts.weights / counts.weights.sum()
+        return cls(vectors, targets, weights, earlier)
 
     @property
     def class_rows(self) -> Floats:

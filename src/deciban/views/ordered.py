@@ -5,7 +5,7 @@ steps share one slope, as in a linear regression, and each is learned from the r
 """
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -44,17 +44,11 @@ def heights(counts: Counts) -> Floats:
     return standard(standard(amounts) + standard(np.arange(len(amounts), dtype=np.float64)))
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Tilting(Tunable):
     """A trend that tilts the whole distribution up or down."""
 
-    @property
-    def is_shared(self) -> bool:
-        return False
-
-    @property
-    def least_weight(self) -> float:
-        return -math.inf
+    is_shared = False
+    least_weight = -math.inf
 
     def forms(self, column: Column, counts: Counts) -> list[Any]:
         return [form.weighted(heights(counts)) for form in super().forms(column, counts)]  # type: ignore[safe-super]
@@ -64,17 +58,14 @@ class Tilting(Tunable):
         return np.outer(heights(counts), figures).astype(np.float32)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class TiltingSlope(Tilting, Slope):
     name = "tilting slope"
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class TiltingRank(Tilting, Rank):
     name = "tilting rank"
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Means(Shrunk):
     """A cell's figure is the mean height of its rows, shrunk towards that of all."""
 
@@ -110,12 +101,10 @@ class Means(Shrunk):
         return np.outer(_GAIN * heights(counts), total / (n + self.shrinkage)).astype(np.float32)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class CellMeans(Means, CellTable):
     name = "grid means"
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class LevelMeans(Means, LevelTable):
     name = "level means"
 

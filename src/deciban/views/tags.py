@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from deciban.counts import Axis, Bins, Counts, Measure
+from deciban.counts import Bins, Counts, Measure
 from deciban.counts.axes import cells
 from deciban.counts.saved import expect
 from deciban.forms import Linear, Lookup, TokenSum
-from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.arrays import Floats
 from deciban.kernels.bags import Bags
 from deciban.tables import Column
 from deciban.tables.kinds import kinds_like
@@ -98,7 +98,6 @@ class TagCells(TagOdds):
         return view, float(gains.max())
 
     def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
-        axes: tuple[Axis, ...]
         axes, table = self._counted.table(column, counts)
         if self.name not in rows.cache:
             rows.cache[self.name] = rows.truth(len(counts.classes)).T * rows.amounts[:, None]
@@ -127,11 +126,7 @@ class TagTokens(TagOdds, TokenView):
 
     def forms(self, column: Column, counts: Counts) -> list[TokenSum]:
         counted = counts[self.measures(column)[0]]
-
-        def scores(ids: Ints) -> Floats:
-            return self._scores(counted.take(ids), counts)  # type: ignore[no-any-return]
-
-        return [self.summing(column, counts, scores)]
+        return [self.summing(column, counts, lambda ids: self._scores(counted.take(ids), counts))]
 
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, None]:
         length = max(float(self.bags(column, counts, rows)[2].mean()), 1.0)
@@ -156,7 +151,6 @@ class TagTokens(TagOdds, TokenView):
         return found.T
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class TagMeaning(FittedMeaning):
     """A fitted slope for each entry of a vector and each tag, with no discriminant beneath it."""
 

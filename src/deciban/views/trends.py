@@ -18,15 +18,14 @@ from deciban.views.base import Evidence, LeftOut, Tunable
 from deciban.views.cells import mid_ranks
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Shared(Tunable):
     """A standardised score that every class shares, and that is 0 for a missing cell."""
 
     kinds = kinds_like("number", "date")
+    is_shared = True
 
-    @property
-    def is_shared(self) -> bool:
-        return True
+    def measures(self, column: Column) -> list[CellsOf]:
+        return []
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -43,9 +42,6 @@ class Slope(Shared):
     def __post_init__(self) -> None:
         ordered = -math.inf < self.low <= self.mean <= self.high < math.inf
         expect(ordered and self.deviation > 0, "a slope is out of range")
-
-    def measures(self, column: Column) -> list[CellsOf]:
-        return []
 
     def within(self, low: float, high: float) -> Self:
         """The slope, limited to this range too as far as its mean allows."""
@@ -147,9 +143,6 @@ class Code(Shared):
     @property
     def title(self) -> str:
         return f"the code {self.value:g}"
-
-    def measures(self, column: Column) -> list[CellsOf]:
-        return []
 
     def forms(self, column: Column, counts: Counts) -> list[Lookup]:
         below = self.value - 1e-6 * max(abs(self.value), 1)
