@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from deciban import NaiveBayes, NaiveBayesRegressor, NaiveBayesTagger, TunedNaiveBayes, load
 from deciban.families import Multinomial
+from deciban.model.explanations import Evidence, Explanation
 from deciban.report import write_report
 from deciban.report.privacy import Shareable
 
@@ -130,6 +131,18 @@ def test_what_is_rare_but_made_of_common_parts_is_masked(tmp_path):
     assert shown.replace("▒▒▒", "_") == "_._@_._ paid _ _ __ 很好"
     page = contents(model, tmp_path / "page.html")
     assert "john wrote" in page and "4111 1234" not in page and "张 伟" not in page
+
+
+def test_a_pair_that_counts_only_in_rows_with_gaps_is_masked_too():
+    a, b, c = np.random.default_rng(0).integers(2, size=(3, 400))
+    rows = {"a": np.take(["p", "q"], a), "b": np.take(["r", "s"], b), "c": c + 0.5}
+    model = TunedNaiveBayes().fit(rows, a ^ b).model_
+    is_pair = [len(view.columns) > 1 for view in model.recipe.views]
+    views = model.weights.views.copy()
+    views[0][:, is_pair] = 0.0
+    model = replace(model, weights=replace(model.weights, views=views))
+    why = Explanation(0, 1, 0.0, (Evidence("a × b", ("p", "Ann Lee"), 1.0),), 1.0, 0.5)
+    assert Shareable(model).explanation(why).evidence[0].value == ("p", "▒▒▒")
 
 
 @pytest.mark.parametrize(

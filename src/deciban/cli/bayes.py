@@ -59,9 +59,9 @@ def bayes(
         hypotheses.update({name: ps[turn] for name, ps in likelihoods.items() if turn < len(ps)})
     found = _results(hypotheses, {name: math.prod(likelihoods[name]) for name in hypotheses})
     are_densities = any(p > 1 for values in likelihoods.values() for p in values)
-    frequencies = (
-        None if are_densities else natural_frequencies(found["priors"], found["likelihoods"])
-    )
+    frequencies = None
+    if not are_densities:
+        frequencies = natural_frequencies(found["priors"], found["likelihoods"])
     if json:
         for key in ("likelihoods", "decibans"):
             found[key] = {name: x if math.isfinite(x) else None for name, x in found[key].items()}
@@ -93,26 +93,21 @@ def _numbers(texts: Sequence[str] | None, flag: str) -> dict[str, list[float]]:
 
 def _results(hypotheses: Hypotheses, likelihoods: dict[str, float]) -> dict[str, Any]:
     rivalled = [n for n in hypotheses if any(p for m, p in hypotheses.priors.items() if m != n)]
-    logs = hypotheses.log_likelihoods
     return {
         "priors": hypotheses.priors,
         "likelihoods": likelihoods,
         "posteriors": hypotheses.posteriors,
-        "decibans": {n: hypotheses.decibans(n) if n in rivalled else math.nan for n in logs},
+        "decibans": {n: hypotheses.decibans(n) if n in rivalled else math.nan for n in hypotheses},
         "map": hypotheses.map,
         "maximum_likelihood": hypotheses.maximum_likelihood,
     }
 
 
 def _say_results(found: dict[str, Any], hypotheses: Hypotheses) -> None:
-    rows = [
-        [
-            name,
-            *(f"{found[key][name]:.6g}" for key in ("priors", "likelihoods", "posteriors")),
-            "" if math.isnan(decibans) else f"{decibans:+.2f}",
-        ]
-        for name, decibans in found["decibans"].items()
-    ]
+    rows = []
+    for name, decibans in found["decibans"].items():
+        figures = (f"{found[key][name]:.6g}" for key in ("priors", "likelihoods", "posteriors"))
+        rows.append([name, *figures, "" if math.isnan(decibans) else f"{decibans:+.2f}"])
     headings = ["Hypothesis", "Prior", "Likelihood", "Posterior", "Evidence (decibans)"]
     say_tables([Table("", headings, rows)])
     say()

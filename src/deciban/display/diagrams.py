@@ -1,28 +1,19 @@
 """The usual diagrams of how well a model does, from plain figures."""
 
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from deciban.display.pictures import (
     AGAINST,
-    FOR,
     NEUTRAL,
     Bar,
     Bars,
-    Cell,
     Chart,
-    Grid,
     Series,
     linear,
     shares,
 )
-from deciban.display.wording import rounded_out, tally
+from deciban.display.wording import rounded_out
 from deciban.kernels.arrays import Floats
-
-#: A larger confusion matrix shows only the classes that are confused most.
-MOST_CONFUSED = 20
 
 
 def reliability(claimed: Floats, observed: Floats, rows: Floats, are_shares: bool = True) -> Chart:
@@ -38,23 +29,6 @@ def reliability(claimed: Floats, observed: Floats, rows: Floats, are_shares: boo
         Series(claimed, observed, style="dots", sizes=rows / rows.max()),
     ]
     return Chart("What it claimed, and what came true", *scales, series)
-
-
-def confusion(matrix: Floats, classes: Sequence[Any]) -> Grid:
-    """A (true, predicted) matrix, shaded by the share of each true class."""
-    matrix, shown = np.asarray(matrix, np.float64), list(range(len(classes)))
-    if len(matrix) > MOST_CONFUSED:
-        order = np.argsort(-(matrix * (1 - np.eye(len(matrix)))).ravel(), kind="stable")
-        pairs = np.column_stack(np.divmod(order[: MOST_CONFUSED**2], len(matrix)))
-        shown = list(dict.fromkeys(pairs.ravel().tolist()))[:MOST_CONFUSED]
-    # Among many classes each mistake is a small share, which a root keeps visible.
-    shades = np.sqrt(matrix / matrix.sum(axis=1, keepdims=True).clip(1e-300))
-    cells = [
-        [Cell(tally(matrix[i, j]) if matrix[i, j] else "", shades[i, j], FOR) for j in shown]
-        for i in shown
-    ]
-    names = [str(classes[c]) for c in shown]
-    return Grid("Rows by true class and answer", names, names, cells, ("True", "Predicted"))
 
 
 def shifts(columns: Sequence[tuple[str, float, bool, str]], notable: float) -> Bars:

@@ -33,19 +33,14 @@ def shortened(text: object, most: int) -> str:
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
-def is_blank(text: str) -> bool:
-    """Whether it has characters, but none with a glyph of its own."""
-    kinds = map(unicodedata.category, text)
-    return bool(text) and all(kind[0] in "MZ" or kind in ("Cf", "Cc") for kind in kinds)
-
-
 def visible(text: object, most: int = 300) -> str:
     r"""Users' text on one line, whole unless it is very long. What has no glyph is named.
 
     >>> visible("\ufe0f")
     '(invisible U+FE0F)'
     """
-    if is_blank(text := str(text)):
+    kinds = map(unicodedata.category, text := str(text))
+    if text and all(kind[0] in "MZ" or kind in ("Cf", "Cc") for kind in kinds):
         return f"(invisible {' '.join(f'U+{ord(point):04X}' for point in text[:5])})"
     return shortened(" ".join(text.splitlines()), most)
 
@@ -57,9 +52,8 @@ def signed(decibans: float) -> str:
     """
     if math.isnan(decibans):
         return "undefined"
-    return (
-        "0.0" if abs(decibans) < 0.05 else f"{decibans:{'+.1f' if abs(decibans) < 1e5 else '+.2g'}}"
-    )
+    style = "+.1f" if abs(decibans) < 1e5 else "+.2g"
+    return "0.0" if abs(decibans) < 0.05 else format(decibans, style)
 
 
 def amount(value: float) -> str:

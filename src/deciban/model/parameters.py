@@ -15,7 +15,7 @@ from deciban.families import Bernoulli, Categorical, Family, Multinomial, Normal
 from deciban.families.numeric import Numeric
 from deciban.families.options import positive
 from deciban.kernels.tokens import LATEST, folded
-from deciban.reasoning.names import checked_priors, one_each
+from deciban.reasoning.hypotheses import class_priors
 from deciban.tables import label_key
 
 # A few cells, and the share of the rows that has each.
@@ -39,11 +39,7 @@ def weighted_rows(classes: Any, priors: Any, rows: float) -> WeightedRows:
     """For each class's distributions by column, with the weights summing to `rows`."""
     classes = _given(classes)
     families = _families(classes)
-    if priors is None:
-        priors = dict.fromkeys(classes, 1 / len(classes))
-    shares = checked_priors(
-        dict(zip(classes, one_each(priors, classes, "prior", "class"), strict=True))
-    ).values()
+    shares = class_priors(priors, list(classes)).values()
     found = WeightedRows(classes, families, {name: [] for name in families}, [], [])
     for (label, own), share in zip(classes.items(), shares, strict=True):
         cells = {name: _cells(name, own[name]) for name in families}
@@ -65,10 +61,7 @@ def _given(classes: Any) -> dict[Any, dict[str, Family]]:
             "Give two or more classes, each with a distribution for each column, as in "
             "{'cat': {'weight': Normal(mean=4, std=1)}, 'dog': {'weight': Normal(mean=9, std=3)}}."
         )
-    return {
-        label: {name: _as_family(value) for name, value in own.items()}
-        for label, own in classes.items()
-    }
+    return {c: {name: _as_family(x) for name, x in own.items()} for c, own in classes.items()}
 
 
 def _as_family(value: Any) -> Any:

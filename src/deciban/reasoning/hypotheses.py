@@ -1,8 +1,8 @@
-"""Bayes' rule over a few hypotheses."""
+"""Bayes' rule over a few hypotheses, and the priors and likelihoods that users give by name."""
 
 import copy
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,12 +12,11 @@ from deciban.display.html import notebook
 from deciban.display.pictures import Chart, Scale, Series, colour, linear
 from deciban.display.pictures import shares as percentages
 from deciban.display.wording import shortened
-from deciban.errors import DecibanError, DecibanTypeError, suggestion
-from deciban.families.options import amount, shares, whole
+from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
+from deciban.families.options import amount, probability, shares, whole
 from deciban.families.values import generator
 from deciban.forms.terms import DECIBANS
 from deciban.kernels.arrays import Floats, log
-from deciban.reasoning.names import checked_priors, known, one_each, priors_from_odds
 from deciban.tables.output import Table
 
 _FEWEST_CASES, _MOST_CASES = 10**3, 10**12
@@ -54,9 +53,9 @@ class Hypotheses:
         self._log_priors = log(list(self.priors.values()))
         self._logs = np.zeros(len(self._names))
         self._steps: list[tuple[Any, Floats]] = []
-        self._models = (
-            [] if likelihoods is None else one_each(likelihoods, self.priors, "likelihood")
-        )
+        self._models: list[Any] = []
+        if likelihoods is not None:
+            self._models = one_each(likelihoods, self.priors, "likelihood")
         for name, model in zip(self._names, self._models, strict=False):
             _check_model(name, model)
 
@@ -196,19 +195,16 @@ class Hypotheses:
             return float(np.exp(self.decibans(name, against) / DECIBANS))
 
     def _forecasts(self, predictions: Mapping[Any, Any] | None) -> list[dict[Any, float]]:
-        found = self._models
         if predictions is not None:
             found = one_each(predictions, self.priors, "prediction")
         else:
-            found = [getattr(model, "probabilities", model) for model in found]
+            found = [getattr(model, "probabilities", model) for model in self._models]
             if not found or not all(isinstance(table, Mapping) for table in found):
                 raise DecibanError(
                     "The likelihoods do not list their outcomes. Give what each hypothesis "
                     "predicts: an outcome, or a mapping from outcome to probability."
                 )
-        return [
-            _forecast(name, prediction) for name, prediction in zip(self._names, found, strict=True)
-        ]
+        return list(map(_forecast, self._names, found))
 
     def predict(self, predictions: Mapping[Any, Any] | None = None) -> dict[Any, float]:
         """The probability of each outcome, with every hypothesis weighed by its posterior.
@@ -217,9 +213,8 @@ class Hypotheses:
         these are the likelihoods, so that the answer is about the next observation.
         """
         probabilities: dict[Any, float] = {}
-        for share, table in zip(
-            self.posteriors.values(), self._forecasts(predictions), strict=True
-        ):
+        forecasts = self._forecasts(predictions)
+        for share, table in zip(self.posteriors.values(), forecasts, strict=True):
             for outcome, p in table.items():
                 probabilities[outcome] = probabilities.get(outcome, 0.0) + share * p
         return probabilities
@@ -237,10 +232,8 @@ class Hypotheses:
         """The answer of one hypothesis, drawn by its posterior. With `n`, a list of that many."""
         answers = [_likeliest(table) for table in self._forecasts(predictions)]
         size, posteriors = 1 if n is None else whole(n, "n"), list(self.posteriors.values())
-        drawn = [
-            answers[i] for i in generator(random_state).choice(len(answers), size, p=posteriors)
-        ]
-        return drawn[0] if n is None else drawn
+        drawn = generator(random_state).choice(len(answers), size, p=posteriors)
+        return answers[drawn[0]] if n is None else [answers[i] for i in drawn]
 
     def chart(self) -> Chart:
         """Each hypothesis's probability, from its prior through each observation in turn."""
@@ -331,3 +324,62 @@ def natural_frequencies(
         cases *= 10
     holds = {name: prior * cases for name, prior in priors.items()}
     return Frequencies(cases, holds, {name: n * likelihoods[name] for name, n in holds.items()})
+
+
+def known(name: Any, names: Collection[Any], noun: str = "hypothesis") -> Any:
+    """The name, if it is one of these."""
+    if name not in list(names):
+        raise DecibanError(f"{name!r} is an unknown {noun}. {suggestion(name, names)}")
+    return name
+
+
+def one_each(values: Any, names: Collection[Any], what: str, noun: str = "hypothesis") -> list[Any]:
+    """The values of a mapping that has exactly these names, in their order."""
+    if not isinstance(values, Mapping):
+        raise DecibanTypeError(
+            f"{values!r} gives no {what} by name. Give a mapping from each {noun} to its {what}."
+        )
+    for name in values.keys() - set(names):
+        known(name, names, noun)
+    if absent := [name for name in names if name not in values]:
+        raise DecibanError(f"There is no {what} for {listing(absent)}. Give every {noun} one.")
+    return [values[name] for name in names]
+
+
+def priors_from_odds(odds: Any) -> dict[Any, float]:
+    """
+    >>> priors_from_odds({"rain": 1, "dry": 3})
+    {'rain': 0.25, 'dry': 0.75}
+    """
+    if not isinstance(odds, Mapping) or len(odds) < 2:
+        raise DecibanError(
+            f"The odds are {odds!r}. Give a number for each side, as in {{'ill': 1, 'well': 124}}."
+        )
+    checked = {name: amount(value, f"The odds of {name!r}") for name, value in odds.items()}
+    if not (total := sum(checked.values())):
+        raise DecibanError("The odds are all 0. Give some hypothesis a number above 0.")
+    return {name: value / total for name, value in checked.items()}
+
+
+def checked_priors(priors: Any) -> dict[Any, float]:
+    """Priors by name, from a mapping, or from names that are all equally probable."""
+    names = [] if isinstance(priors, str) or not np.iterable(priors) else list(priors)
+    if not names:
+        raise DecibanError(
+            f"The priors are {priors!r}. Give a mapping from each name to its probability, or a "
+            "list of names that are equally probable."
+        )
+    if not isinstance(priors, Mapping):
+        priors = dict.fromkeys(names, 1 / len(names))
+        if len(priors) < len(names):
+            raise DecibanError(f"The names {listing(names)} are not distinct. Give each once.")
+    checked = {name: probability(p, f"The prior of {name!r}") for name, p in priors.items()}
+    return dict(shares(checked, "priors"))  # type: ignore[arg-type]
+
+
+def class_priors(priors: Any, labels: list[Any]) -> dict[Any, float]:
+    """A prior for each of these classes, in their order. They are equal unless they are given."""
+    if priors is None:
+        return checked_priors(labels)
+    given = one_each(priors, labels, "prior", "class")
+    return checked_priors(dict(zip(labels, given, strict=True)))

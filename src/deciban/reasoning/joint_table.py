@@ -13,19 +13,10 @@ from deciban.display.html import notebook
 from deciban.errors import DecibanError, DecibanWarning, listing, suggestion
 from deciban.families.options import amount, shares
 from deciban.kernels.arrays import Floats, owners
-from deciban.reasoning.names import known
-from deciban.tables import (
-    Batch,
-    Coded,
-    Notes,
-    Reading,
-    as_source,
-    infer_schema,
-    label_key,
-    printable,
-)
+from deciban.reasoning.hypotheses import known
+from deciban.tables import Batch, Coded, Notes, Reading, as_source, infer_schema, label_key
 from deciban.tables.names import locate
-from deciban.tables.output import Table
+from deciban.tables.output import Table, printable
 
 Outcome = tuple[Any, ...]
 

@@ -14,7 +14,7 @@ from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
 from deciban.families import Beta, Dirichlet, Gamma, Normal
 from deciban.families.options import amount, finite, positive, probability
 from deciban.kernels.arrays import Floats
-from deciban.reasoning.names import known
+from deciban.reasoning.hypotheses import known
 from deciban.tables.output import Table
 
 _LIKELIHOODS = {

@@ -13,7 +13,7 @@ from deciban.display.pictures import NEUTRAL, Chart, Series, colour, linear
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.families.options import is_list
 from deciban.kernels.arrays import Floats, log
-from deciban.reasoning.names import checked_priors, one_each
+from deciban.reasoning.hypotheses import class_priors
 from deciban.reasoning.posteriors import bulk
 from deciban.tables.output import Table
 
@@ -47,7 +47,7 @@ class BayesError:
 
     def chart(self) -> Chart:
         """Each class's density times its prior, with what goes to another class shaded."""
-        rivals = _Rivals(list(self.distributions.values()), np.array(list(self.priors.values())))
+        rivals = _Rivals(self.distributions, self.priors)
         x = np.unique(np.concatenate([bulk(distribution) for distribution in rivals.frozen]))
         cuts = [threshold for threshold in self.thresholds if x[0] < threshold < x[-1]]
         x = np.union1d(x, np.linspace(x[0], x[-1], len(x)))
@@ -62,9 +62,8 @@ class BayesError:
         series.append(Series(x, errors, NEUTRAL, "errors", "area"))
         series += [Series([cut, cut], [0, top], style="dashed") for cut in cuts]
         up = linear(f"Prior × {'probability' if rivals.is_whole else 'density'}", 0, top, ".3g")
-        return Chart(
-            f"Bayes error {100 * self.error:.3g}%", linear("Value", x[0], x[-1]), up, series
-        )
+        along = linear("Value", x[0], x[-1])
+        return Chart(f"Bayes error {100 * self.error:.3g}%", along, up, series)
 
     def _repr_html_(self) -> str:
         rows = [[str(x.label), f"{x.low:.6g}", f"{x.high:.6g}"] for x in self.regions]
@@ -88,7 +87,10 @@ def bayes_error(
     named = dict(enumerate(distributions)) if is_list(distributions) else distributions
     if not isinstance(named, Mapping) or len(named) < 2:
         raise DecibanError("There is nothing to tell apart. Give two or more distributions.")
-    rivals = _Rivals([_frozen(*pair) for pair in named.items()], _priors(priors, list(named)))
+    if is_list(priors) and len(given := list(priors)) == len(named):  # type: ignore[arg-type]
+        priors = dict(zip(named, given, strict=True))
+    frozen = {label: _frozen(label, distribution) for label, distribution in named.items()}
+    rivals = _Rivals(frozen, priors := class_priors(priors, list(named)))
     x, winners = rivals.winners()
     changes = np.flatnonzero(np.diff(winners)).tolist()
     thresholds = [rivals.crossing(x[i], x[i + 1], winners[i], winners[i + 1]) for i in changes]
@@ -98,22 +100,8 @@ def bayes_error(
         for c, (distribution, prior) in enumerate(zip(rivals.frozen, rivals.priors, strict=True))
     )
     labels = [list(named)[c] for c in answers]
-    return BayesError(
-        float(error),
-        thresholds,
-        list(map(Region, ends, ends[1:], labels)),
-        dict(zip(named, rivals.frozen, strict=True)),
-        dict(zip(named, rivals.priors.tolist(), strict=True)),
-    )
-
-
-def _priors(priors: Any, labels: list[Any]) -> Floats:
-    if is_list(priors) and len(priors) == len(labels):
-        priors = dict(zip(labels, priors, strict=True))
-    given = [1 / len(labels)] * len(labels)
-    if priors is not None:
-        given = one_each(priors, labels, "prior", "class")
-    return np.array(list(checked_priors(dict(zip(labels, given, strict=True))).values()))
+    regions = list(map(Region, ends, ends[1:], labels))
+    return BayesError(float(error), thresholds, regions, frozen, priors)
 
 
 def _frozen(label: Any, distribution: Any) -> Any:
@@ -135,9 +123,9 @@ def _masses(distribution: Any, ends: Floats) -> Floats:
 
 
 class _Rivals:
-    def __init__(self, frozen: list[Any], priors: Floats) -> None:
-        self.frozen, self.priors = frozen, priors
-        sorts = {hasattr(getattr(found, "dist", found), "pmf") for found in frozen}
+    def __init__(self, frozen: dict[Any, Any], priors: dict[Any, float]) -> None:
+        self.frozen, self.priors = list(frozen.values()), np.array(list(priors.values()))
+        sorts = {hasattr(getattr(found, "dist", found), "pmf") for found in self.frozen}
         if len(sorts) > 1:
             raise DecibanError(
                 "A distribution of counts and a continuous one never give the same value, so they "

@@ -10,9 +10,9 @@ from deciban.display.wording import tally
 from deciban.forms.slots import slot_names
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Marker, Strength
+from deciban.model.explanations.outcomes import ValueCounts
 from deciban.model.explanations.profiles import Profile, facet_title, facets, profile
 from deciban.model.explanations.ranking import markers, strength
-from deciban.model.explanations.value_counts import ValueCounts
 from deciban.report.privacy import Shareable
 
 #: Less evidence than this, in decibans, is not worth a mention.
@@ -129,10 +129,8 @@ def _values(shown: Shareable, names: list[str], counts: Floats) -> list[Value]:
     """The rates are of the positive outcome or, without one, of the one that is raised most."""
     outcomes = shown.outcomes
     rows, rates = outcomes.rows(counts), outcomes.rates(counts)
-    (overall,), filled = (
-        outcomes.rates(outcomes.weights[None]),
-        np.flatnonzero(shown.is_shown(rows)),
-    )
+    (overall,) = outcomes.rates(outcomes.weights[None])
+    filled = np.flatnonzero(shown.is_shown(rows))
     telling = np.argsort(-_surprise(shown, counts[filled]), kind="stable")
     found = []
     for i in np.sort(filled[telling[: _MOST_VALUES + (len(filled) == _MOST_VALUES + 1)]]).tolist():

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from deciban.counts import Levels
 from deciban.display.wording import rounded_out
 from deciban.forms import Curve, Form
 from deciban.kernels.arrays import Floats
@@ -52,16 +51,9 @@ def fields_of(shown: Shareable, ranked: list[Strength]) -> list[Field]:
 def _category(shown: Shareable, column: Column, forms: list[Form]) -> Field:
     model, rows = shown.model, dict[str, float]()
     for form in forms:
-        shape = [axis.size for axis in form.axes]
         items = next(form.items(model.schema, model.counts), None)
-        grid = (
-            np.zeros(shape) if items is None else shown.outcomes.rows(items.counts).reshape(shape)
-        )
-        for at, axis in enumerate(form.axes):
-            if isinstance(axis, Levels) and axis.column == column.name:
-                totals = np.moveaxis(grid, at, 0).reshape(axis.size, -1).sum(axis=1)
-                for level, total in zip(axis.levels, totals.tolist(), strict=False):
-                    rows[level] = max(total, rows.get(level, 0.0))
+        for level, total in shown.level_rows(column.name, form.axes, items and items.counts):
+            rows[level] = max(total, rows.get(level, 0.0))
     if not forms:  # Only whether it is filled counts, so any level will do to start with.
         rows = dict.fromkeys(sorted(shown.words(column.name)), model.n_rows)
     is_typical = max(rows.values(), default=0) >= _TYPICAL_SHARE * model.n_rows
@@ -102,8 +94,5 @@ KINDS: dict[str, Callable[[Shareable, Column, list[Form]], Field]] = {
     "date": _median(lambda column, x, _: f"{str(column.traits.value(x))[:7]}-15"),
     "time": _median(lambda column, x, _: f"{str(column.traits.value(x))[:2]}:00"),
     "category": _category,
-    "address": lambda *_: {"start": ""},
-    "text": lambda *_: {"start": ""},
-    "vector": lambda *_: {"start": ""},
-    "embedding": lambda *_: {"start": ""},
+    **dict.fromkeys(["address", "text", "vector", "embedding"], lambda *_: {"start": ""}),
 }

@@ -134,11 +134,8 @@ def _shifts(drift: Drift, shown: Shareable) -> Bars:
 def _mix(drift: Drift, shown: Shareable) -> list[Bar]:
     """The estimated shares of the classes, where the target has classes."""
     outcomes, now, before = shown.outcomes, drift.class_shares, drift.training_shares
-    bars = [
-        Bar(name, now[label], share(now[label]), colour, mark=before[label])
-        for label, name, colour in zip(
-            outcomes.labels, outcomes.names, outcomes.colours, strict=True
-        )
-        if label in now
-    ]
+    bars = []
+    for label, name, colour in zip(outcomes.labels, outcomes.names, outcomes.colours, strict=True):
+        if label in now:
+            bars.append(Bar(name, now[label], share(now[label]), colour, mark=before[label]))
     return sorted(bars, key=lambda bar: -bar.value)[:_MOST_CLASSES]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deciban.display import diagrams
-from deciban.display.pictures import AGAINST, FOR, Bar, Bars, Chart, Grid, Series, shares
+from deciban.display.pictures import AGAINST, FOR, Bar, Bars, Cell, Chart, Grid, Series, shares
 from deciban.display.wording import amount, share, tally
 from deciban.estimators import Estimator
 from deciban.evaluation import AmountEvaluation, Evaluation, TagEvaluation, Threshold, metrics
@@ -28,6 +28,8 @@ _TARGETS, _MOST_TARGETS = (0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999), 4
 _RECALLS = (0.5, 0.8, 0.95)
 _PARTS = (0.25, 0.5, 0.75, 1.0)
 _CLASSES_ACROSS = 6
+#: A larger confusion matrix shows only the classes that are confused most.
+_MOST_CONFUSED = 20
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,23 @@ class Mistake:
     #: -1 where it is the evidence against the label that misled.
     sign: int = 1
     examples: list[Example] = field(default_factory=list)
+
+
+def confusion_grid(matrix: Floats, classes: Sequence[Any]) -> Grid:
+    """A (true, predicted) matrix, shaded by the share of each true class."""
+    matrix, shown = np.asarray(matrix, np.float64), list(range(len(classes)))
+    if len(matrix) > _MOST_CONFUSED:
+        order = np.argsort(-(matrix * (1 - np.eye(len(matrix)))).ravel(), kind="stable")
+        pairs = np.column_stack(np.divmod(order[: _MOST_CONFUSED**2], len(matrix)))
+        shown = list(dict.fromkeys(pairs.ravel().tolist()))[:_MOST_CONFUSED]
+    # Among many classes each mistake is a small share, which a root keeps visible.
+    shades = np.sqrt(matrix / matrix.sum(axis=1, keepdims=True).clip(1e-300))
+    cells = [
+        [Cell(tally(matrix[i, j]) if matrix[i, j] else "", shades[i, j], FOR) for j in shown]
+        for i in shown
+    ]
+    names = [str(classes[c]) for c in shown]
+    return Grid("Rows by true class and answer", names, names, cells, ("True", "Predicted"))
 
 
 def coverage_chart(result: Evaluation, cuts: list[Threshold]) -> Chart:
@@ -145,11 +164,8 @@ class Performance(ABC):
         lines, noun = [], self.shown.outcomes.noun
         for label, truth, given in self.found.recalls():
             right, rows, said = map(self._rows, (truth & given, truth, given))
-            figures = (
-                tally(rows),
-                share(right / rows),
-                share(right / said) if said else "never said",
-            )
+            precision = share(right / said) if said else "never said"
+            figures = tally(rows), share(right / rows), precision
             lines.append((right / (rows + said), [self.name(label), *figures]))
         headings = [noun.capitalize(), "Rows", "Found (recall)", "Right when said (precision)"]
         return Table(f"Each {noun}, weakest first", headings, [x for _, x in sorted(lines)])
@@ -217,7 +233,7 @@ class ClassPerformance(Performance):
     def matrix(self) -> Grid | None:
         names = list(map(self.name, self.result.classes))
         is_small = len(names) <= _CLASSES_ACROSS
-        return diagrams.confusion(self.result.confusion, names) if is_small else None
+        return confusion_grid(self.result.confusion, names) if is_small else None
 
     def suspects(self) -> list[tuple[Any, Explanation]]:
         found = self.result.suspects(MOST_SUSPECTS)

@@ -17,11 +17,11 @@ from deciban.estimators import Estimator
 from deciban.evaluation import Evaluation, Result, Threshold
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explanation, Strength
+from deciban.model.explanations.outcomes import ColumnCounts
 from deciban.model.explanations.profiles import Profile, facet_title, facets, strongest_facet
 from deciban.model.explanations.ranking import named_column, ranking_bars
-from deciban.model.explanations.value_counts import ColumnCounts
 from deciban.reasoning import BayesError, Hypotheses, Posterior
-from deciban.report.performance import coverage_chart, gains_chart, period_bars
+from deciban.report.performance import confusion_grid, coverage_chart, gains_chart, period_bars
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,7 +80,7 @@ def _profile(model: Estimator, columns: Sequence[Any], part: str | None) -> Prof
 
 def confusion(matrix: Floats, classes: Sequence[Any], ax: "Axes | None" = None) -> "Axes":
     """A (true, predicted) matrix, or the part of a large one that has the commonest mistakes."""
-    return draw(diagrams.confusion(matrix, classes), ax)
+    return draw(confusion_grid(matrix, classes), ax)
 
 
 def reliability(result: Result, ax: "Axes | None" = None) -> "Axes":

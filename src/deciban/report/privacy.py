@@ -4,7 +4,7 @@ Everything on a page is read through `Shareable`, whose forms lack what is rare.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import regex
 
-from deciban.counts import CellsOf, Levels, LevelsOf, Tally, TokensOf
-from deciban.display.wording import rounded_out, spelled
+from deciban.counts import Axis, CellsOf, Levels, LevelsOf, Tally, TokensOf
+from deciban.display.wording import rounded_out, spelled, title
 from deciban.forms import Curve, Form, Lookup, TokenSum
 from deciban.forms.linear import EMBEDDING, MEANING
 from deciban.forms.token_sum import BASELINE
@@ -21,8 +21,7 @@ from deciban.kernels.arrays import Flags, Floats
 from deciban.model import Model
 from deciban.model.explanations import Evidence, Explanation
 from deciban.model.explanations.explanation import Shading
-from deciban.model.explanations.outcomes import Outcomes
-from deciban.model.explanations.value_counts import ColumnCounts
+from deciban.model.explanations.outcomes import ColumnCounts, Outcomes
 from deciban.tables import Column
 from deciban.tables.kinds import KINDS
 
@@ -102,12 +101,19 @@ class Shareable(ColumnCounts):
         """The common levels of a category that is counted only in grids."""
         counts = self.model.counts
         for measure in () if LevelsOf(name) in counts.statistics else counts.statistics:
-            for at, axis in enumerate(measure.axes if isinstance(measure, CellsOf) else ()):
-                if isinstance(axis, Levels) and axis.column == name:
-                    rows = self.outcomes.rows(counts[measure].table)
-                    rows = np.moveaxis(rows.reshape([x.size for x in measure.axes]), at, 0)  # type: ignore[attr-defined]
-                    each = zip(axis.levels, rows, strict=False)
-                    return [level for level, own in each if own.sum() >= self.fewest]
+            if isinstance(measure, CellsOf) and name in measure.columns:
+                each = self.level_rows(name, measure.axes, counts[measure].table)
+                return [level for level, rows in each if rows >= self.fewest]
+        return []
+
+    def level_rows(self, name: str, axes: Sequence[Axis], counts: Any) -> list[tuple[str, float]]:
+        """A category's levels in a grid, with their rows in its `counts`, or 0 without those."""
+        shape = [axis.size for axis in axes]
+        grid = np.zeros(shape) if counts is None else self.outcomes.rows(counts).reshape(shape)
+        for at, axis in enumerate(axes):
+            if isinstance(axis, Levels) and axis.column == name:
+                totals = np.moveaxis(grid, at, 0).reshape(axis.size, -1).sum(axis=1)
+                return list(zip(axis.levels, totals.tolist(), strict=False))
         return []
 
     def form(self, form: Form, joins: bool = False) -> Form:
@@ -149,13 +155,10 @@ class Shareable(ColumnCounts):
             token = token if form.within else f" {token} "
             pieces = form.within.words(token) if form.within else token.split()
             last = len(pieces) - 1
-            return (
-                all(
-                    piece in allowed[at > 0 or token[0] == " ", at < last or token[-1] == " "]
-                    for at, piece in enumerate(pieces)
-                )
-                and sum(bool(_PART.search(piece)) for piece in pieces) < 2
-            )
+            for at, piece in enumerate(pieces):
+                if piece not in allowed[at > 0 or token[0] == " ", at < last or token[-1] == " "]:
+                    return False
+            return sum(bool(_PART.search(piece)) for piece in pieces) < 2
 
         return is_join
 
@@ -204,12 +207,17 @@ class Shareable(ColumnCounts):
         texts = {name: self._text(name, pieces) for name, pieces in found.texts.items()}
         return replace(found, evidence=tuple(map(self._evidence, found.evidence)), texts=texts)
 
+    @cached_property
+    def _pairs(self) -> dict[str, list[Column]]:
+        """The columns of each pair, by its title. One may count only in rows with gaps."""
+        schema, views = self.model.schema, self.model.recipe.views
+        pairs = ([c for c in schema.used if c.name in x.columns] for x in views if x.columns[1:])
+        return {title([column.name for column in pair]): pair for pair in pairs}
+
     def _evidence(self, item: Evidence) -> Evidence:
         schema = self.model.schema
         if isinstance(item.value, tuple):
-            key = next(key for key in self.groups if " × ".join(key) == item.column)
-            each = zip(key, item.value, strict=True)
-            return replace(item, value=tuple(self._cell(schema[name], x) for name, x in each))
+            return replace(item, value=tuple(map(self._cell, self._pairs[item.column], item.value)))
         is_cell = item.column in schema and item.value not in (BASELINE, EMBEDDING, MEANING)
         return replace(item, value=self._cell(schema[item.column], item.value)) if is_cell else item
 
@@ -221,9 +229,8 @@ class Shareable(ColumnCounts):
             return value if value in self.words(column.name) and not is_number else MASK
         if column.traits.amount:
             return f"about {rough(value, 2):,.10g}"
-        return (
-            f"in {str(value)[:7]}" if "month" in column.traits.parts else f"{str(value)[:2]}:{MASK}"
-        )
+        text = str(value)
+        return f"in {text[:7]}" if "month" in column.traits.parts else f"{text[:2]}:{MASK}"
 
     def _text(self, name: str, pieces: Shading) -> Shading:
         """Common parts may spell what is rare: a card number, an address, a name in Chinese.

@@ -110,11 +110,8 @@ def _axis(axis: Axis) -> dict[str, Any]:
 def _lookup(form: Lookup) -> dict[str, Any]:
     _check_size(form.table.size, _MOST_SCORES, "scores")
     _check_size(max(axis.size for axis in form.axes), _MOST_LEVELS, "levels")
-    return {
-        "type": "lookup",
-        "axes": list(map(_axis, form.axes)),
-        "table": _numbers(form.table.ravel()),
-    }
+    axes = list(map(_axis, form.axes))
+    return {"type": "lookup", "axes": axes, "table": _numbers(form.table.ravel())}
 
 
 def _curve(form: Curve) -> dict[str, Any]:
@@ -146,9 +143,8 @@ def _tokens(form: TokenSum) -> dict[str, Any]:
     _check_size(len(ids) * len(form.counted.rows), _MOST_SCORES, "scores")
     scores = form.scores(ids)
     # Only differences between classes matter, and zeros and runs of equal rows compress well.
-    scores = (scores - np.nan_to_num(scores.max(axis=1, keepdims=True), neginf=0.0)).round(
-        _TOKEN_DECIMALS
-    )
+    largest = np.nan_to_num(scores.max(axis=1, keepdims=True), neginf=0.0)
+    scores = (scores - largest).round(_TOKEN_DECIMALS)
     order = np.lexsort(scores.T)
     required = None if form.required is None else form.required[ids[order]].T
     return {

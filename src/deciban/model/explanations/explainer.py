@@ -1,8 +1,8 @@
-"""Explaining batches of rows: as objects, as a table, or as a few reasons each."""
+"""Explaining rows of a class, a tag or an amount: as objects, a table, or a few reasons each."""
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,32 +11,31 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.counts import Tokeniser, TokensOf
-from deciban.display.wording import signed, spelled, title
-from deciban.errors import DecibanError
-from deciban.forms.terms import Comparison, Terms, cell_terms
+from deciban.display.wording import amount, pushed, signed, spelled, title
+from deciban.errors import DecibanError, suggestion
+from deciban.forms.terms import DECIBANS, Comparison, Terms, cell_terms
 from deciban.kernels.arrays import Floats, Ints, times
 from deciban.kernels.scores import softmax
 from deciban.kernels.tokens import normalised
+from deciban.model.answers import AmountAnswers, TagAnswers
 from deciban.model.decisions import Costs, choices, cost_matrix, position
-from deciban.model.explanations.explanation import (
-    ADJUSTMENT,
-    OTHERS,
-    PRIOR,
-    Evidence,
-    Explanation,
-    Shading,
-)
+from deciban.model.distributions import shifts
+from deciban.model.explanations.explanation import ADJUSTMENT, OTHERS, PRIOR, Evidence, Explanation
 from deciban.model.gaps import missing_cells
 from deciban.model.outputs import label_array
-from deciban.model.scorer import Scorer
-from deciban.tables import Batch, Column, Notes
+from deciban.model.scorer import Scorer, logistic
+from deciban.tables import Batch, Column, Notes, label_key
 from deciban.tables.arrays import from_numpy, from_strings
+from deciban.tables.tags import EVERY
 
 # Bounds the items that are held at once.
 _MOST_CELLS = 2_000_000
 _MOST_ROWS = 20_000
 
 _UNDEFINED = "Both classes have probability zero for {n} row{s}, so their odds are undefined (NaN)."
+_POINTS = 48
+# Beyond this a probability is 0, and an infinite score would spoil the sums.
+_LOWEST_SCORE = -1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,23 +64,18 @@ class _Odds:
         # Rounding keeps items that are equal on paper in the order of their columns.
         order = np.lexsort((-np.minimum(strength, 1e290).round(9), self.rows))
         rows = self.rows[order]
-        return (
-            order if most is None else order[np.arange(len(rows)) - rows.searchsorted(rows) < most]
-        )
+        ranks = np.arange(len(rows)) - rows.searchsorted(rows)
+        return order if most is None else order[ranks < most]
 
     def evidence(self, items: Ints) -> list[list[Evidence]]:
         """These items, in this order, in a list for each row."""
         wanted = np.sort(items)
         starts = np.cumsum([0, *(len(part.rows) for _, part in self.parts)])
         cuts = wanted.searchsorted(starts).tolist()
-        found = [
-            (column, *finding)
-            for (column, part), start, low, high in zip(
-                self.parts, starts, cuts, cuts[1:], strict=False
-            )
-            if high > low
-            for finding in part.findings(wanted[low:high] - start)
-        ]
+        found: list[tuple[str, Any, str]] = []
+        for at, (column, part) in enumerate(self.parts):
+            if len(own := wanted[cuts[at] : cuts[at + 1]]):
+                found += [(column, *finding) for finding in part.findings(own - starts[at])]
         by_row: list[list[Evidence]] = [[] for _ in self.total]
         columns = wanted.searchsorted(items), self.rows[items], self.decibans[items] + 0.0
         for at, row, decibans in zip(*(column.tolist() for column in columns), strict=True):
@@ -94,10 +88,8 @@ def scorer_parts(scorer: Scorer) -> list[tuple[Scorer, Floats]]:
     """Each part of a score as a scorer, with its factor in each of the three sets of weights."""
     if scorer.gaps is None:
         return [(scorer, np.ones(3))]
-    return [
-        (replace(scorer, forms=part.forms, offsets=part.offsets), part.factors)
-        for part in scorer.gaps.parts
-    ]
+    parts = scorer.gaps.parts
+    return [(replace(scorer, forms=x.forms, offsets=x.offsets), x.factors) for x in parts]
 
 
 class Explainer:
@@ -115,8 +107,7 @@ class Explainer:
                 f"The model has only the class {classes[0]!r}, so there is none to weigh it "
                 "against. Train it on two classes or more."
             )
-        self._scorer, self._groups = scorer, scorer.by_columns
-        self._costs = cost_matrix(costs, classes)
+        self._scorer, self._costs = scorer, cost_matrix(costs, classes)
         self._label = None if label is None else position(label, classes, "The label")
         self._rival = None if against is None else position(against, classes, "'against'")
         if self._label is not None and self._label == self._rival:
@@ -191,7 +182,7 @@ class Explainer:
         return _Odds(comparison, prior, total, probabilities, parts, rows, decibans)
 
     def _in_pieces(self, batch: Batch, notes: Notes) -> Iterator[tuple[int, _Odds]]:
-        size = int(np.clip(_MOST_CELLS // max(len(self._groups), 1), 1, _MOST_ROWS))
+        size = int(np.clip(_MOST_CELLS // max(len(self._scorer.by_columns), 1), 1, _MOST_ROWS))
         for first in range(0, batch.n_rows, size):
             piece = batch if batch.n_rows <= size else batch.take(slice(first, first + size))
             yield first, self._odds(piece, notes)
@@ -206,17 +197,10 @@ class Explainer:
                     for name, cut in odds.runs.items()
                     if (text := batch.text(name)[first + row].as_py())
                 }
-                explanation = Explanation(
-                    classes[odds.comparison.labels[row]],
-                    classes[odds.comparison.rivals[row]],
-                    float(odds.prior[row]),
-                    tuple(items),
-                    float(odds.total[row]),
-                    float(odds.probabilities[row, odds.comparison.labels[row]]),
-                    texts,
-                    self._deciding_costs(odds, row),
-                )
-                found.append(explanation)
+                label, rival = odds.comparison.labels[row], odds.comparison.rivals[row]
+                figures = float(odds.prior[row]), tuple(items), float(odds.total[row])
+                p, costs = float(odds.probabilities[row, label]), self._deciding_costs(odds, row)
+                found.append(Explanation(classes[label], classes[rival], *figures, p, texts, costs))
         return found
 
     def _deciding_costs(self, odds: _Odds, row: int) -> tuple[float, float] | None:
@@ -260,20 +244,15 @@ class Explainer:
 
     def reasons(self, batch: Batch, notes: Notes, most: int) -> list[pa.Array]:
         """Each row's strongest evidence for its label, as `most` columns of text."""
-        by_row: list[list[str]] = []
+        by_row, spell = list[list[str]](), self.signed
         for _, odds in self._in_pieces(batch, notes):
             # The adjustment is the same for every row, and so is no reason for this one.
             adjusts = [column == ADJUSTMENT for column, _ in odds.parts]
             own = ~np.repeat(np.array(adjusts, bool), [len(part.rows) for _, part in odds.parts])
             strength = self._strength(odds) * own
             items = odds.ranked(strength, most)
-            by_row += [
-                [
-                    f"{item.column}: {item.finding} ({self.signed(item.decibans)})"
-                    for item in evidence
-                ]
-                for evidence in odds.evidence(items[strength[items] > 1e-9])
-            ]
+            for evidence in odds.evidence(items[strength[items] > 1e-9]):
+                by_row.append([f"{x.column}: {x.finding} ({spell(x.decibans)})" for x in evidence])
         return [
             from_strings([reasons[rank] if rank < len(reasons) else None for reasons in by_row])
             for rank in range(most)
@@ -312,7 +291,7 @@ def _best_other(scores: Floats, taken: Ints) -> Ints:
 
 def shading(
     text: str, tokeniser: Tokeniser, orders: Iterable[int], evidence: Mapping[str, float]
-) -> Shading:
+) -> list[tuple[str, float]]:
     """The text in pieces. A token's evidence is shared among its occurrences and their words.
 
     >>> shading("Not bad, not!", Tokeniser(), [1, 2], {"not": -2.0, "not bad": 6.0})
@@ -347,3 +326,128 @@ def _located(text: str, tokeniser: Tokeniser) -> tuple[list[str], list[int]]:
             words.append(word)
             starts.append(start)
     return words, starts
+
+
+class TagExplainer(Explainer):
+    """Explains a tag against its absence: by default, each row's most probable tag."""
+
+    def __init__(self, answers: TagAnswers, label: Any = None, against: Any = None) -> None:
+        if against is not None:
+            raise DecibanError("A tag is weighed against its own absence. Leave out 'against'.")
+        if label is not None and label_key(label) not in map(str, answers.tags):
+            raise DecibanError(f"{label!r} is an unknown tag. {suggestion(label, answers.tags)}")
+        super().__init__(answers.scorer, None, label, EVERY)
+        self._tags = dict(zip(map(str, answers.tags), answers.tags, strict=True))
+
+    def explanations(self, batch: Batch, notes: Notes) -> list[Explanation]:
+        found = []
+        for x in super().explanations(batch, notes):
+            tag, p = self._tags[x.label], float(logistic(np.array(x.total / DECIBANS)))
+            found.append(replace(x, label=tag, against=f"not {x.label}", probability=p))
+        return found
+
+    def table(self, batch: Batch, notes: Notes, most: int | None = None) -> pa.Table:
+        found = super().table(batch, notes, most)
+        against = from_strings([f"not {tag}" for tag in found["label"].to_pylist()])
+        return found.set_column(2, "against", against)
+
+
+class AmountExplanation(Explanation):
+    """prior + Σ evidence = total, in the target's own units and not in decibans.
+
+    The prior is the answer before any evidence, near the middle of the amounts. The total is
+    the row's prediction.
+    """
+
+    unit = "effect"
+    signed = staticmethod(pushed)  # type: ignore[assignment]
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"{self.label}: {amount(self.total)}, which is a starting point of "
+            f"{amount(self.prior)} and {pushed(self.total - self.prior)} from this row"
+        )
+
+    def lengths(self, lines: Sequence[Evidence]) -> list[float]:
+        """The starting point is no move, and has no bar. The unit may be of any size."""
+        moves = [0.0, *(line.decibans for line in lines[1:])]
+        longest = max(map(abs, moves)) or 1.0
+        return [move / longest for move in moves]
+
+    def to_json(self, most: int | None = None) -> dict[str, Any]:
+        found = super().to_json(most)
+        return {key: found[key] for key in ("prior", "evidence", "total")}
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes(Comparison):
+    """How far each row's mean moves for one unit of each step's score: (rows, steps)."""
+
+    slopes: Floats
+
+    def of(self, scores: Floats, lines: Ints | None = None, rows: Any = slice(None)) -> Floats:
+        scores = scores[slice(None) if lines is None else lines, : self.slopes.shape[1]]
+        scores = np.maximum(scores, _LOWEST_SCORE)
+        return np.asarray((scores * self.slopes[rows]).sum(axis=1))
+
+
+class AmountExplainer(Explainer):
+    """Turns all of a row's evidence up together, from none to full, and sees what moves the mean.
+
+    These are integrated gradients, so the items add up to the whole move.
+    """
+
+    signed = staticmethod(pushed)
+    legend = "Each item moves the answer up or down by so much, in the target's own units."
+
+    def __init__(self, answers: AmountAnswers, label: Any = None, against: Any = None) -> None:
+        if label is not None or against is not None:
+            raise DecibanError(
+                "An amount has no classes to weigh. Leave out 'label' and 'against'."
+            )
+        super().__init__(answers.scorer)
+        self._means = answers.steps.means
+
+    def _start(self, batch: Batch) -> Floats:
+        """Each row's scores before any evidence. What tuning adds belongs to them."""
+        return np.maximum(self._scorer.log_prior + self._offsets(batch), _LOWEST_SCORE)
+
+    def _comparison(self, batch: Batch, scores: Floats, probabilities: Floats) -> Comparison:
+        prior, means = self._start(batch), self._means
+        moves, slopes = np.maximum(scores, _LOWEST_SCORE) - prior, np.zeros(scores.shape)
+        moves -= moves.mean(axis=1, keepdims=True)
+        for point, weight in zip(*np.polynomial.legendre.leggauss(_POINTS), strict=True):
+            p = softmax(prior + moves * (point + 1) / 2)
+            slopes += weight / 2 * p * (means - (p @ means)[:, None])
+        # What the quadrature misses is spread along the path, so that the sum is exact.
+        missed = (probabilities - softmax(prior)) @ means - (slopes * moves).sum(axis=1)
+        slopes += moves * (missed / (moves**2).sum(axis=1).clip(1e-12))[:, None]
+        nowhere = np.zeros(len(scores), np.intp)
+        return Slopes(nowhere, nowhere, slopes)
+
+    def _other_terms(self, batch: Batch, comparison: Comparison) -> Iterator[tuple[str, Terms]]:
+        for trend in self._scorer.trends:
+            moves = shifts([trend], batch)
+            rows = np.flatnonzero(moves)
+            found = cell_terms([self._scorer.schema[trend.column]], batch.take(rows), moves[rows])
+            yield trend.column, replace(found, rows=rows, silent=rows >= 0, why="beyond training")
+
+    def _odds(self, batch: Batch, notes: Notes) -> _Odds:
+        odds = super()._odds(batch, notes)
+        total = odds.probabilities @ self._means + shifts(self._scorer.trends, batch)
+        return replace(odds, prior=softmax(self._start(batch)) @ self._means, total=total)
+
+    def explanations(self, batch: Batch, notes: Notes) -> list[Explanation]:
+        target = self._scorer.schema.target or "prediction"
+        return [
+            AmountExplanation(target, None, x.prior, x.evidence, x.total, 1.0, x.texts)
+            for x in super().explanations(batch, notes)
+        ]
+
+    def table(self, batch: Batch, notes: Notes, most: int | None = None) -> pa.Table:
+        found = super().table(batch, notes, most).drop_columns(["label", "against"])
+        return found.rename_columns({"decibans": AmountExplanation.unit})
+
+    def _strength(self, odds: _Odds) -> Floats:
+        return np.abs(odds.decibans)

@@ -113,11 +113,8 @@ class Explanation:
 
     def lines(self, most: int | None = _MOST_PRINTED) -> list[Evidence]:
         """The prior, then the strongest items, then the rest as one. They add up to the total."""
-        shown = (
-            self.evidence
-            if most is None or len(self.evidence) == most + 1
-            else self.evidence[:most]
-        )
+        is_whole = most is None or len(self.evidence) == most + 1
+        shown = self.evidence if is_whole else self.evidence[:most]
         lines = [Evidence(PRIOR, None, self.prior), *shown]
         if rest := self.evidence[len(shown) :]:
             decibans = sum(item.decibans for item in rest)
@@ -130,21 +127,16 @@ class Explanation:
         def number(decibans: float) -> float | str:
             return decibans if math.isfinite(decibans) else str(decibans)
 
-        items = self.lines(most)[1:]
+        items = [
+            {"column": x.column, "value": x.value, self.unit: number(x.decibans), "note": x.note}
+            for x in self.lines(most)[1:]
+        ]
         return {
             "label": self.label,
             "against": self.against,
             "probability": self.probability,
             "prior": number(self.prior),
-            "evidence": [
-                {
-                    "column": x.column,
-                    "value": x.value,
-                    self.unit: number(x.decibans),
-                    "note": x.note,
-                }
-                for x in items
-            ],
+            "evidence": items,
             "total": number(self.total),
         }
 

@@ -1,4 +1,4 @@
-"""What evidence can speak for: a class, a tag, or a lower or a higher amount.
+"""The counts, read for what evidence can speak for: a class, a tag, a lower or higher amount.
 
 Counts and scores come as (items, classes of the counts), and leave as (items, outcomes). What
 describes a whole model reads them through this, and so need not know the kind of target.
@@ -6,15 +6,19 @@ describes a whole model reads them through this, and so need not know the kind o
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from deciban.counts import Bins, CellsOf, Measure, Moments, MomentsOf, Sketch, Statistic, Tally
+from deciban.counts.moments import root
 from deciban.display.pictures import class_colours
 from deciban.display.wording import amount, pushed, share, signed
+from deciban.forms import Form
 from deciban.forms.terms import DECIBANS
-from deciban.kernels.arrays import Floats, log
+from deciban.kernels.arrays import Flags, Floats, log
 from deciban.kernels.scores import softmax
 from deciban.model.fitted import Model
 from deciban.tables.amounts import Amounts
@@ -24,6 +28,8 @@ from deciban.tables.tags import EVERY, Tags
 OVERWHELMING = 60.0
 _BEYOND_FLOATS = 2500.0
 _SAYS_NOTHING = re.compile(r"yes|no|true|false|.|[-+\d.]+", re.IGNORECASE)
+# In standard deviations from a class's mean. Skewed families reach far on one side.
+_REACH = np.sinh(np.linspace(-3, 3, 81))
 
 
 def bounded(scores: Floats, most: float = OVERWHELMING) -> Floats:
@@ -119,10 +125,7 @@ class TagOutcomes(Outcomes):
     """Each tag against its own absence."""
 
     kind, noun, claim = "tags", "tag", "{rate} have the tag {name}"
-
-    @property
-    def are_opposed(self) -> bool:
-        return False
+    are_opposed = False
 
     def rows(self, counts: Floats) -> Floats:
         return counts[:, self.model.counts.keys.index(EVERY)]
@@ -177,3 +180,89 @@ class AmountOutcomes(Outcomes):
 def outcomes_of(model: Model, positive: int | None = None) -> Outcomes:
     sorts: dict[type, type[Outcomes]] = {Tags: TagOutcomes, Amounts: AmountOutcomes}
     return sorts.get(type(model.schema.target_kind), Outcomes)(model, positive)
+
+
+@dataclass(frozen=True, eq=False)
+class ValueCounts:
+    """`counts[i, c]` rows of class c lay near `points[i]`, between `edges[i]` and `edges[i + 1]`.
+
+    Where the model keeps only a few sums, the counts are those that it `fitted`.
+    """
+
+    points: Floats
+    edges: Floats
+    counts: Floats
+    fitted: bool = False
+    #: The bins that were counted, where the points are only their middles.
+    bins: Bins | None = None
+
+    @classmethod
+    def around(cls, points: Floats, counts: Floats, fitted: bool = False) -> "ValueCounts":
+        edges = np.concatenate([points[:1], points[:-1] / 2 + points[1:] / 2, points[-1:]])
+        return cls(points, edges, counts, fitted)
+
+    def quantiles(self, shares: list[float]) -> Floats:
+        below = np.cumsum(self.counts.sum(axis=1))
+        return np.asarray(self.points[below.searchsorted(np.array(shares) * below[-1])])
+
+
+class ColumnCounts:
+    """A model's statistics and forms, by column. What has under `fewest` rows is not shown."""
+
+    def __init__(self, model: Model, outcomes: Outcomes | None = None) -> None:
+        self.model, self.outcomes = model, outcomes or outcomes_of(model)
+        self.groups, self.fewest = model.scorer().by_columns, 0.0
+        self._statistics: dict[tuple[str, ...], dict[Measure[Statistic], Statistic]] = {}
+        for measure, statistic in model.counts.statistics.items():
+            self._statistics.setdefault(measure.columns, {})[measure] = statistic
+        self._views = {v.columns: v for v in model.recipe.views if v.family.is_distribution}
+
+    def statistics(self, name: str) -> dict[Measure[Statistic], Statistic]:
+        """Those of one column alone."""
+        return self._statistics.get((name,), {})
+
+    def is_shown(self, rows: Floats) -> Flags:
+        return np.asarray((rows > 1e-9 * self.model.n_rows) & (rows >= self.fewest))
+
+    def values(self, name: str) -> ValueCounts | None:
+        """The values of a number, a boolean or a date, unless no value of it was counted."""
+        statistics = self.statistics(name)
+        for measure, found in statistics.items():
+            if isinstance(found, Sketch) and found.table.any():
+                return ValueCounts.around(found.lows / 2 + found.highs / 2, found.table)
+            if isinstance(measure, CellsOf) and isinstance(found, Tally) and found.table[:-1].any():
+                (axis,) = measure.axes
+                if isinstance(axis, Bins) and axis.edges and not axis.part:
+                    return _of_bins(axis, found.table[:-1])
+        moments = {
+            measure: found
+            for measure, found in statistics.items()
+            if isinstance(measure, MomentsOf) and isinstance(found, Moments) and found.rows.any()
+        }
+        view = self._views.get((name,))
+        forms = view.forms(self.model.schema, self.model.counts) if view else ()
+        return _of_density(forms[0], moments) if forms and moments else None
+
+
+def _of_bins(axis: Bins, counts: Floats) -> ValueCounts:
+    inner = np.array(axis.edges)
+    first, last = np.diff(inner)[[0, -1]] if len(inner) > 1 else (1.0, 1.0)
+    edges = np.concatenate([[inner[0] - first], inner, [inner[-1] + last]])
+    return ValueCounts(edges[:-1] / 2 + edges[1:] / 2, edges, counts, bins=axis)
+
+
+def _of_density(form: Form, moments: dict[MomentsOf, Moments]) -> ValueCounts | None:
+    """The form of an unweighted distribution is its log density, read here on a grid."""
+    rows = np.max([found.rows for found in moments.values()], axis=0)
+    with np.errstate(all="ignore"):
+        grids = []
+        for measure, found in moments.items():
+            squares = [*found.squares(), *found.pooled().squares()]
+            weights = [*found.powers[0], found.powers[0].sum()]
+            deviations = [root(s / n) if n else 0.0 for s, n in zip(squares, weights, strict=True)]
+            t = np.outer(_REACH, deviations) + np.append(found.means(), found.pooled().means())
+            grids.append({"x": t, "log": np.exp(t), "log1m": -np.expm1(t)}[measure.transform])
+        masses = form.masses(np.concatenate(grids, axis=None))
+    if masses is None or not (counts := masses[1] * rows).any():
+        return None
+    return ValueCounts.around(masses[0], counts, fitted=True)

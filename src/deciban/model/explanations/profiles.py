@@ -7,28 +7,16 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
+from deciban.display import pictures
 from deciban.display.html import notebook
-from deciban.display.pictures import (
-    COLOURS,
-    NEUTRAL,
-    Bar,
-    Bars,
-    Cell,
-    Chart,
-    Grid,
-    Picture,
-    Scale,
-    Series,
-    linear,
-)
+from deciban.display.pictures import NEUTRAL, Bar, Bars, Cell, Chart, Grid, Picture, Scale, Series
 from deciban.display.wording import amount, rounded_out, share, spelled, tally, title
 from deciban.forms import Form
 from deciban.forms.base import summed_scores
 from deciban.forms.slots import axis_title, cell_names, is_whole, slot_names
 from deciban.kernels.arrays import Floats, Ints
-from deciban.model.explanations.outcomes import Outcomes
+from deciban.model.explanations.outcomes import ColumnCounts, Outcomes, ValueCounts
 from deciban.model.explanations.ranking import markers, ranked_columns, ranking_bars, strength
-from deciban.model.explanations.value_counts import ColumnCounts, ValueCounts
 from deciban.model.fitted import Model
 from deciban.model.summary import summarise
 from deciban.tables import Batch, Column
@@ -179,10 +167,8 @@ def _grids(
         kept.append(np.sort(commonest[:most]))
     slots = [slot_names(axis, counted.model.schema[axis.column]) for axis in axes]
     names = [[own[i] for i in shown] for own, shown in zip(slots, kept, strict=True)]
-    cells, titles = (
-        np.arange(rows.size).reshape(rows.shape)[np.ix_(*kept)],
-        [*map(axis_title, axes)],
-    )
+    cells = np.arange(rows.size).reshape(rows.shape)[np.ix_(*kept)]
+    titles = [*map(axis_title, axes)]
     if cells.shape[0] < cells.shape[1]:  # The longer side runs down, where there is room for it.
         cells, names, titles = cells.T, names[::-1], titles[::-1]
     reach = np.abs(evidence[cells][rows.flat[cells] > 0]).max(initial=_NOTHING)
@@ -230,7 +216,8 @@ def _numbers(
     drawn = list(range(len(colours)))
     if not all(colours):
         drawn = np.argsort(-np.ptp(y, axis=0), kind="stable")[:3].tolist()
-        colours = [COLOURS[drawn.index(c)] if c in drawn else None for c in range(len(colours))]
+        paints = dict(zip(drawn, pictures.COLOURS, strict=False))
+        colours = [paints.get(c) for c in range(len(colours))]
         remarks.append("the three that it moves most")
     series = [Series(x, y[:, c], colours[c], outcomes.names[c]) for c in drawn]
     if outcomes.are_opposed and (c := outcomes.positive) is not None:
@@ -240,7 +227,7 @@ def _numbers(
     if abs(gap) >= 0.05:
         remarks.append(f"if missing, {outcomes.signed(gap)} {favours}".strip())
     low, high = (1.08 * end([end(one.y) for one in series] + [0]) for end in (np.min, np.max))
-    height = linear(outcomes.unit.capitalize(), low, high if high > low else 1.0)
+    height = pictures.linear(outcomes.unit.capitalize(), low, high if high > low else 1.0)
     places, density = _densities(values, along, outcomes.members(values.counts)[:, drawn])
     lying = [
         Series(places, own, colours[c], outcomes.names[c], "area")
@@ -263,7 +250,7 @@ def _along(column: Column, values: ValueCounts) -> Scale:
         places = [low + (high - low) * at for at in (0.15, 0.5, 0.85)]
         return Scale(column.name, low, high, [(x, column.traits.label(round(x))) for x in places])
     if not is_skewed:
-        return linear(column.name, low, high)
+        return pictures.linear(column.name, low, high)
     knee = float(f"{max(lower, values.points[values.points > 0][0], high * 1e-6):.1g}")
     powers = 10.0 ** np.arange(np.ceil(np.log10(knee)), np.log10(high))
     marks = [0.0, *powers[:: 1 + len(powers) // 4].tolist()]

@@ -14,8 +14,7 @@ from deciban.forms import Form
 from deciban.forms.base import summed_scores
 from deciban.kernels.arrays import Floats
 from deciban.model.decisions import position
-from deciban.model.explanations.outcomes import outcomes_of
-from deciban.model.explanations.value_counts import ColumnCounts
+from deciban.model.explanations.outcomes import ColumnCounts, outcomes_of
 from deciban.model.fitted import Model
 from deciban.tables import Batch
 
