@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
-
+from deciban.cli.command import option
 from deciban.cli.options import Json, assignment
 from deciban.cli.terminal import say, say_json, say_tables
 from deciban.errors import DecibanError
@@ -17,22 +16,15 @@ from deciban.tables.output import Table
 
 def bayes(
     *,
-    prior: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=P", help="A hypothesis and its probability.  [default: all equal]"),
-    ] = None,
-    odds: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=N", help="In place of --prior, a number in proportion to it."),
-    ] = None,
-    likelihood: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME=P",
-            help="How probable the evidence is under a hypothesis. For a second, independent "
-            "observation, give every hypothesis another.",
-        ),
-    ] = None,
+    prior: list[str] | None = option(
+        "NAME=P", "A hypothesis and its probability.  [default: all equal]"
+    ),
+    odds: list[str] | None = option("NAME=N", "In place of --prior, a number in proportion to it."),
+    likelihood: list[str] | None = option(
+        "NAME=P",
+        "How probable the evidence is under a hypothesis. For a second, independent "
+        "observation, give every hypothesis another.",
+    ),
     json: Json = False,
 ) -> None:
     """Apply Bayes' rule to priors and likelihoods. Write them as 0.25, 25% or 1/4.

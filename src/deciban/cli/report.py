@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from deciban.cli.command import switch
 from deciban.cli.measuring import Positive, Time
 from deciban.cli.options import Decisions, Files, ModelPath, OptionalData, Target, Weight
 from deciban.cli.terminal import note, say
@@ -23,16 +24,8 @@ def report(
     weight: Weight = None,
     positive: Positive = None,
     time: Time = None,
-    no_form: Annotated[
-        bool, Option("--no-form", help="Leave out the form, and so the model's tables.")
-    ] = False,
-    everything: Annotated[
-        bool,
-        Option(
-            "--everything",
-            help="Also put in the words, levels and values of fewer than five rows.",
-        ),
-    ] = False,
+    no_form: bool = switch("Leave out the form, and so the model's tables."),
+    everything: bool = switch("Also put in the words, levels and values of fewer than five rows."),
     decisions: Decisions,
     files: Files,
 ) -> None:
