@@ -71,6 +71,7 @@ nav:
       - authorship.md
       - model-file.md
       - benchmarks.md
+      - changelog.md
   - Contributing:
       - How to contribute: contributing.md
       - architecture.md

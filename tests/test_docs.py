@@ -21,7 +21,7 @@ from deciban import TunedNaiveBayes
 from deciban.cli import application
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS_AN_ENGINE = re.compile(
     r"^(?:from|import) (?:pyspark|dask|distributed|psycopg)|meaning=True|--meaning", re.MULTILINE
 )
