@@ -18,7 +18,7 @@ from deciban.model import Model
 from deciban.model.answers import AmountAnswers
 from deciban.model.declarations import Columns
 from deciban.model.distributions import INTERVAL, checked_shares
-from deciban.model.explanations.targets import AmountExplainer
+from deciban.model.explanations.explainer import AmountExplainer
 from deciban.tables import Notes, label_key
 from deciban.tables.amounts import MOST_GRADES, Amounts
 from deciban.tuning.settings import Settings

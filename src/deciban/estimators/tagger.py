@@ -14,7 +14,7 @@ from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.model.answers import TagAnswers
 from deciban.model.declarations import Columns
-from deciban.model.explanations.targets import TagExplainer
+from deciban.model.explanations.explainer import TagExplainer
 from deciban.tables import Notes, label_key
 from deciban.tables.tags import Tags, as_matrix
 from deciban.tuning.settings import Settings

@@ -23,7 +23,7 @@ from deciban.tuning.rows import Rows
 from deciban.tuning.settings import Settings
 from deciban.views.base import Tunable
 from deciban.views.cells import CellTable, LevelTable
-from deciban.views.guessed_words import GuessedWords
+from deciban.views.guesses import GuessedWords
 from deciban.views.meaning import FittedMeaning, GuessedMeaning, Meaning
 from deciban.views.ordered import ordered
 from deciban.views.tags import TagCells, TagMeaning, TagTokens
