@@ -79,7 +79,7 @@ def test_a_row_that_cannot_be_read_is_an_error_of_that_row_alone(server):
 
 
 def test_top_gives_the_likeliest_classes_in_order(server, model):
-    (found,) = server.post("/predict", rows=[ROW], top=2).json()["predictions"]
+    (found,) = server.post("/predict", rows=[ROW], top=2.0).json()["predictions"]
     expected = sorted(model.predict_proba_one(ROW).items(), key=lambda pair: -pair[1])[:2]
     assert list(found["probabilities"]) == [name for name, _ in expected]
     assert found["probabilities"] == pytest.approx(dict(expected))

@@ -32,7 +32,8 @@ Value: TypeAlias = str | int | float | bool
 Row: TypeAlias = dict[str, Value | list[str | float | dict[str, Value | None] | None] | None]
 Record: TypeAlias = dict[str, Any]
 Share = Annotated[float, Meta(ge=0, le=1)]
-Top = Annotated[int, Meta(ge=1, le=100_000)]
+#: In JSON, 3.0 is as much a whole number as 3.
+Top = Annotated[float, Meta(ge=1, le=100_000, multiple_of=1)]
 
 encoded = msgspec.json.Encoder(enc_hook=lambda x: x.item() if hasattr(x, "item") else str(x)).encode
 
@@ -195,7 +196,7 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
                 record |= {"prediction": None, "reason": reason}
         if policy.top and "probabilities" in record:
             ranked = sorted(record["probabilities"].items(), key=lambda pair: -pair[1])
-            record["probabilities"] = dict(ranked[: policy.top])
+            record["probabilities"] = dict(ranked[: int(policy.top)])
         return record
 
     return _for_each(model, rows, answer, {"prediction": None})
@@ -203,11 +204,12 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
 
 def explanations(model: Estimator, question: Question) -> Iterator[Record]:
     explainer = model.explainer(question.label, question.against)
+    top = int(question.top) if question.top else None
 
     def answer(row: Row, absent: Sequence[str], notes: Notes) -> Record:
         batch = row_batch(row, model.model_.schema)
         (why,) = (explainer.unknown(absent) if absent else explainer).explanations(batch, notes)
-        return {**why.to_json(question.top), "texts": why.texts}
+        return {**why.to_json(top), "texts": why.texts}
 
     records = _for_each(model, question.rows, answer, {})
     return ({"row": number} | record for number, record in enumerate(records, 1))
