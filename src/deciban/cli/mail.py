@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Typer
 
 from deciban import filtering
-from deciban.cli.command import register, save
+from deciban.cli.command import option, register, save, switch
 from deciban.cli.options import ModelPath, assignments
 from deciban.cli.terminal import complain, count, discard, note, say, say_tables
 from deciban.errors import listing
@@ -31,16 +31,13 @@ _SPAM, _GOOD, _UNSURE, _FAILED = range(4)  # The statuses of bogofilter.
 class Band:
     """When it is sure. Otherwise a message is "unsure"."""
 
-    spam: Annotated[
-        list[str] | None,
-        Option(metavar="CLASS", help="A class of spam.  [default: any named spam, junk or bulk]"),
-    ] = None
-    spam_cutoff: Annotated[
-        float, Option(metavar="P", help="Call a message spam from this probability.")
-    ] = SPAM_CUTOFF
-    cutoff: Annotated[
-        float, Option(metavar="P", help="Give it any other class from this probability.")
-    ] = CUTOFF
+    spam: list[str] | None = option(
+        "CLASS", "A class of spam.  [default: any named spam, junk or bulk]"
+    )
+    spam_cutoff: float = option(
+        "P", "Call a message spam from this probability.", default=SPAM_CUTOFF
+    )
+    cutoff: float = option("P", "Give it any other class from this probability.", default=CUTOFF)
 
     def around(self, model_path: Path) -> Filter:
         return Filter(load(model_path), self.spam or (), self.spam_cutoff, self.cutoff)
@@ -50,10 +47,7 @@ def filter_(
     *,
     model_path: ModelPath,
     band: Band,
-    bogofilter_status: Annotated[
-        bool,
-        Option("--bogofilter-status", help="Exit with 0 for spam, 1 good, 2 unsure and 3 error."),
-    ] = False,
+    bogofilter_status: bool = switch("Exit with 0 for spam, 1 good, 2 unsure and 3 error."),
 ) -> None:
     """Pass one message through, and add the header X-Deciban with its class.
 
@@ -102,7 +96,7 @@ def correct(
     message: Annotated[
         Path, Argument(metavar="MESSAGE", help="Its file, or - for standard input.")
     ] = Path("-"),
-    new_class: Annotated[bool, Option("--new-class", help="Allow a class that is new.")] = False,
+    new_class: bool = switch("Allow a class that is new."),
 ) -> None:
     """Teach a model one message's true class, whatever it has learned of the message before.
 
@@ -127,14 +121,10 @@ def sort(
     *,
     model_path: ModelPath,
     maildir: Annotated[Path, Argument(metavar="MAILDIR", help="The Maildir to sort.")],
-    move: Annotated[bool, Option("--move", help="Move them, and not only show them.")] = False,
-    to: Annotated[
-        list[str] | None,
-        Option(
-            metavar="CLASS=FOLDER",
-            help="A class's folder, from MAILDIR on. Repeatable.  [default: .Junk for spam]",
-        ),
-    ] = None,
+    move: bool = switch("Move them, and not only show them."),
+    to: list[str] | None = option(
+        "CLASS=FOLDER", "A class's folder, from MAILDIR on. Repeatable.  [default: .Junk for spam]"
+    ),
     band: Band,
 ) -> None:
     """Show which messages of a Maildir belong in another folder, or move them there.
