@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
+from deciban.cli.command import option, switch
 from deciban.cli.options import DataPath, Files, Training, stem
 from deciban.cli.serve import Host, Port, TokenFile, read_token
 from deciban.cli.terminal import count, note, say, showing_progress
@@ -34,20 +35,13 @@ def label(
     target: Annotated[
         str, Option("--target", "-t", metavar="COL", help="The labels' column, which may be new.")
     ],
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="The labelled table: .csv, .jsonl or .parquet. The model and the saved work go "
-            "beside it.  [default: DATA-labelled.csv]",
-        ),
-    ] = None,
+    output: Path | None = option(
+        "FILE",
+        "The labelled table: .csv, .jsonl or .parquet. The model and the saved work go "
+        "beside it.  [default: DATA-labelled.csv]",
+    ),
     browser: Annotated[bool, Option(help="Open the page, if run from a terminal.")] = True,
-    reset_settings: Annotated[
-        bool, Option("--reset-settings", help="Drop the flags that are kept from earlier runs.")
-    ] = False,
+    reset_settings: bool = switch("Drop the flags that are kept from earlier runs."),
     host: Host = "127.0.0.1",
     port: Port = 0,
     token_file: TokenFile = None,

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
+from deciban.cli.command import option, switch
 from deciban.cli.options import ModelPath, TableOutput
 from deciban.cli.terminal import count, note, showing_progress
 from deciban.errors import DecibanError, require
@@ -35,25 +36,19 @@ def serve(
     model_path: ModelPath,
     host: Host = "127.0.0.1",
     port: Port = 8000,
-    learn: Annotated[bool, Option("--learn", help="Take feedback at /learn and /forget.")] = False,
-    new_classes: Annotated[
-        bool, Option("--new-classes", help="Let an unknown label become a class.")
-    ] = False,
-    save_every: Annotated[
-        float, Option(metavar="SECONDS", min=0, help="How often feedback is written to MODEL.")
-    ] = 60,
-    keep_days: Annotated[
-        float, Option(metavar="DAYS", min=0, help="How long rows of feedback are kept.")
-    ] = 365,
-    min_confidence: Annotated[
-        float, Option(metavar="P", min=0, max=1, help="Answer null below this probability.")
-    ] = 0,
-    min_familiarity: Annotated[
-        float, Option(metavar="F", min=0, max=1, help="Answer null for a less familiar row.")
-    ] = 0,
-    cut: Annotated[
-        str | None, Option(metavar="CLASS=P", help="Answer CLASS from this probability on.")
-    ] = None,
+    learn: bool = switch("Take feedback at /learn and /forget."),
+    new_classes: bool = switch("Let an unknown label become a class."),
+    save_every: float = option(
+        "SECONDS", "How often feedback is written to MODEL.", default=60, min=0
+    ),
+    keep_days: float = option("DAYS", "How long rows of feedback are kept.", default=365, min=0),
+    min_confidence: float = option(
+        "P", "Answer null below this probability.", default=0, min=0, max=1
+    ),
+    min_familiarity: float = option(
+        "F", "Answer null for a less familiar row.", default=0, min=0, max=1
+    ),
+    cut: str | None = option("CLASS=P", "Answer CLASS from this probability on."),
     token_file: TokenFile = None,
 ) -> None:
     """Answer over HTTP, with a page to try a row, and learn from feedback.
