@@ -123,9 +123,9 @@ def class_weights(batch: Batch, labels: Ints, n_classes: int, rows: Flags | None
     return cross(codes, 1, labels, n_classes, batch.weights)[0]  # type: ignore[no-any-return]
 
 
-def originals(batch: Batch) -> Flags | None:
-    """A flag on one copy of each row, where rows were repeated for each of their tags."""
+def originals(batch: Batch) -> Floats | None:
+    """A 1 on one copy of each row, where rows were repeated for each of their tags."""
     labels = batch.labels
     if labels is None or EVERY not in labels.values:
         return None
-    return np.asarray(labels.codes == labels.values.index(EVERY))
+    return np.asarray(labels.codes == labels.values.index(EVERY), np.float64)

@@ -37,9 +37,9 @@ class LevelsOf(Measure[Tally]):
             found = Tally.counting(bags, labels, n_classes, batch.weights, None, vocabulary)
         else:
             found = Tally.of(cross(codes, size, labels, n_classes, batch.weights), None, vocabulary)
-        if (flags := originals(batch)) is None and batch.weights is None:
+        if (once := originals(batch)) is None and batch.weights is None:
             return found.held_by(found.sums())
-        return found.held_by(np.bincount(codes + 1, flags, size + 1)[1:])
+        return found.held_by(np.bincount(codes + 1, once, size + 1)[1:])
 
     def empty(self, n_classes: int) -> Tally:
         return Tally.empty(0, n_classes, Vocabulary())

@@ -155,11 +155,8 @@ class Tally(Statistic):
         return counts if self.recent is None else self.recent.at(keys, counts)
 
     def regrouped(self, sources: Ints) -> "Tally":
-        table: Floats | Entries
-        if self.is_sparse or is_sparse(self.size, len(sources), 0):
-            table = self.entries().regrouped(sources)
-        else:
-            table = regroup(self.table, sources)
+        as_entries = self.is_sparse or is_sparse(self.size, len(sources), 0)
+        table = self.entries().regrouped(sources) if as_entries else regroup(self.table, sources)
         found = Tally.of(table, regroup(self.rows, sources), self.vocabulary, self.size)
         return replace(found, has_forgotten=self.has_forgotten, holders=self.holders)
 
@@ -243,7 +240,8 @@ class Tally(Statistic):
             theirs, ids, classes, before = theirs[there], ids[there], classes[there], before[there]
             removed = Entries(removed.keys[there], counts, n_classes)
             rows = self.rows - (self.rows - other.rows).clip(0, rows_left)
-            other = replace(other, rows=rows, totals=1.0 * np.bincount(classes, counts, n_classes))
+            totals = np.bincount(classes, counts, n_classes).astype(np.float64)
+            other = replace(other, rows=rows, totals=totals)
         try:
             after = remainder(before, removed.counts, lambda i: other._name(theirs[i : i + 1]))
         except Refusal as refusal:

@@ -6,6 +6,7 @@ A model made from them is counts like any other, so it explains, saves, exports 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -153,11 +154,8 @@ def check_reached(name: str, given: Family, learned: Family | None) -> None:
     """Refuse a model whose distribution for a column is not the one that was given."""
     wanted, found = _flat(given), _flat(learned) if learned else {}
     size = given.given.get("std") or given.given.get("sigma", 0.0)
-    if wrong := [
-        key
-        for key, value in wanted.items()
-        if not math.isclose(found.get(key, 0), value, rel_tol=_CLOSE, abs_tol=_CLOSE * size)
-    ]:
+    close = partial(math.isclose, rel_tol=_CLOSE, abs_tol=_CLOSE * size)
+    if wrong := [key for key, value in wanted.items() if not close(found.get(key, 0), value)]:
         remedy = "Give less extreme parameters, or change the units."
         if isinstance(given, Bernoulli | Multinomial):
             remedy = "Give single words. For one choice among several names, use Categorical."

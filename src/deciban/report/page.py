@@ -49,9 +49,8 @@ def write_report(
     it is to hold `everything`.
     """
     if not isinstance(model, Estimator):
-        raise DecibanTypeError(
-            f"A report needs a fitted model first, not a {type(model).__name__}."
-        )
+        given = type(model).__name__
+        raise DecibanTypeError(f"A report needs a fitted model first, not a {given}.")
     model = model.snapshot()
     if len(model.scorer_.classes) < 2:
         raise DecibanError(

@@ -96,10 +96,8 @@ def gains_chart(result: Evaluation, name: str, colour: str | None) -> Chart:
 
 def _measure_bars(about: str, parts: Sequence[tuple[str, Result]], key: str) -> Bars:
     name, style = parts[0][1].names[key]
-    bars = [
-        Bar(part, value := getattr(own, key), figure(value, style), remark=f"{own.rows:,} rows")
-        for part, own in parts
-    ]
+    values = [(part, getattr(own, key), f"{own.rows:,} rows") for part, own in parts]
+    bars = [Bar(part, x, figure(x, style), remark=rows) for part, x, rows in values]
     return Bars(about, bars, name)
 
 

@@ -144,23 +144,20 @@ class _Bags:
         return np.asarray(_TEXT_NATS * unequal**2, np.float32)
 
 
-def _item_fingerprints(batch: Batch, column: Column) -> tuple[Fingerprints, Ints]:
+def _rare_items(batch: Batch, column: Column) -> tuple[NDArray[np.uint32], Ints]:
     """A number for each entry of a vector or bigram of a text, and where each row's items start.
 
-    Those of a text hold only within the batch.
+    Those of a text hold only within the batch. What is commoner than any group is boilerplate,
+    such as the heading of a forward, and is left out.
     """
     if column.stored == "text":
         split = tokeniser_of(column).split(batch, column.name)
         words: Fingerprints = split.ids.astype(np.uint64) + np.uint64(1)
         following = np.roll(words, -1)
         following[split.starts[1:][np.diff(split.starts) > 0] - 1] = 0
-        return mixed(words << np.uint64(32) | following), split.starts
-    return entry_fingerprints(batch, column)
-
-
-def _rare_items(batch: Batch, column: Column) -> tuple[NDArray[np.uint32], Ints]:
-    """What is commoner than any group is boilerplate, such as the heading of a forward."""
-    found, starts = _item_fingerprints(batch, column)
+        found, starts = mixed(words << np.uint64(32) | following), split.starts
+    else:
+        found, starts = entry_fingerprints(batch, column)
     items = mixed(found).astype(np.uint32)
     slots = items >> max(32 - len(items).bit_length(), 12)
     rare = np.bincount(slots).take(slots) <= _LARGEST_SHARE * batch.n_rows

@@ -16,7 +16,6 @@ from deciban.counts import Counts, Saved, Tally, TokensOf, Vocabulary
 from deciban.forms import TokenSum
 from deciban.forms.base import summed_scores
 from deciban.kernels.arrays import Floats, Ints, log
-from deciban.kernels.bags import Bags, distinct
 from deciban.kernels.logistic import RIDGE, Singles, fit_logistic, probabilities
 from deciban.tables import Batch, Column
 from deciban.tables.kinds import kinds_like
@@ -210,7 +209,14 @@ class _Pool:
 
 def _incidence(ids: Ints, starts: Ints, width: int) -> Any:
     """A 1 for each id that a row has. An id of -1 is skipped."""
-    return distinct(Bags(starts, ids, width)).matrix().sorted_indices().astype(np.float32)
+    from scipy import sparse
+
+    ends = np.append(0, np.cumsum(ids >= 0))[starts]
+    ones = np.ones(ends[-1], np.float32)
+    matrix = sparse.csr_array((ones, ids[ids >= 0], ends), (len(starts) - 1, width))
+    matrix.sum_duplicates()
+    matrix.data[:] = 1.0
+    return matrix
 
 
 def _unit_rows(matrix: Any) -> Any:

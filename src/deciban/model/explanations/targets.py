@@ -1,2 +1,0 @@
-from deciban.model.explanations.explainer import AmountExplainer as AmountExplainer  # moved
-from deciban.model.explanations.explainer import TagExplainer as TagExplainer  # moved

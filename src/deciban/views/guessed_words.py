@@ -1,1 +1,0 @@
-from deciban.views.guesses import GuessedWords as GuessedWords  # moved
