@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Counts, Measure, MomentsOf
-from deciban.counts.census import Census, CensusOf
+from deciban.counts.levels import Census, CensusOf
 from deciban.counts.moments import root
 from deciban.families.base import Family, check_options
 from deciban.families.bernoulli import Bernoulli
