@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from deciban.errors import DecibanError
-from deciban.tables.related import Related, RelatedSource
+from deciban.tables.related import Related, with_related
 from deciban.tables.source import Options, Source, path_name
 from deciban.tables.sources import database, folder, mail
 from deciban.tables.sources.file import File, absent, codec, suffix
@@ -78,7 +78,7 @@ def read(
         raise DecibanError(f"The decimal mark cannot be {decimal!r}. Give '.' or ','.")
     options = Options(encoding, sheet, bool(header), mark, decimal, day_first)
     if related and not isinstance(path, str | os.PathLike):
-        return RelatedSource(as_source(path), related, as_source)
+        return with_related(as_source(path), related, as_source)
     name = path_name(path, "Pass data in memory straight to fit.")
     if database.is_database(name):
         source: Source = database.DatabaseSource(name, options, query, table)
@@ -86,7 +86,7 @@ def read(
         raise DecibanError(f"{name} is no database. Leave out --query and --table.")
     else:
         source = _open_all(name, options)
-    return RelatedSource(source, related, as_source) if related else source
+    return with_related(source, related, as_source) if related else source
 
 
 def _open_all(name: str, options: Options) -> Source:
