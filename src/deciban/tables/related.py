@@ -543,9 +543,6 @@ def with_related(
     return _Summarised(main, joins)
 
 
-RelatedSource = with_related
-
-
 def summarised(source: Source, related: tuple[Relation, ...]) -> Source:
     """A source with a model's summaries: of its related tables, or of events nested in its rows."""
     if isinstance(source, _Summarised):
