@@ -11,6 +11,7 @@ import pyarrow as pa
 from typer import Argument, Exit, Option
 
 from deciban import evaluation
+from deciban.cli.command import option
 from deciban.cli.options import (
     DataPath,
     Decisions,
@@ -180,15 +181,9 @@ def compare(
 def threshold(
     *,
     data: DataPath,
-    accuracy: Annotated[
-        float | None, Option(metavar="P", help="The share of the answers that must be right.")
-    ] = None,
-    precision: Annotated[
-        float | None, Option(metavar="P", help="The share of the flagged that must be positive.")
-    ] = None,
-    recall: Annotated[
-        float | None, Option(metavar="P", help="The share of the positives that must be flagged.")
-    ] = None,
+    accuracy: float | None = option("P", "The share of the answers that must be right."),
+    precision: float | None = option("P", "The share of the flagged that must be positive."),
+    recall: float | None = option("P", "The share of the positives that must be flagged."),
     positive: Positive = None,
     by: By = None,
     measuring: Measuring,
@@ -225,7 +220,7 @@ def threshold(
 def suspects(
     *,
     data: DataPath,
-    top: Annotated[int, Option(metavar="N", min=1, help="List the N most doubtful rows.")] = 20,
+    top: int = option("N", "List the N most doubtful rows.", default=20, min=1),
     output: TableOutput = None,
     keep: Keep = None,
     measuring: Measuring,

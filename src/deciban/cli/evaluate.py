@@ -1,1 +1,0 @@
-from deciban.cli.measuring import compare, evaluate  # noqa: F401  # moved

@@ -1,1 +1,0 @@
-from deciban.cli.measuring import suspects  # noqa: F401  # moved

@@ -1,1 +1,0 @@
-from deciban.cli.measuring import threshold  # noqa: F401  # moved
