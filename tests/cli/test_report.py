@@ -16,7 +16,8 @@ def model(tmp_path, monkeypatch):
 def test_data_adds_the_measures_and_the_surest_mistakes_first(deciban, model):
     assert deciban("report", model, "new.csv", "-o", "r.html", "--everything").status == 0
     page = Path("r.html").read_text("utf-8")
-    assert "<b>Accuracy 60.0%" in page and "flatter" not in page
+    assert "<b>Accuracy 60.0%" in page and "model had learned" not in page
+    assert "cannot tell which rows it has learned" in page  # It keeps no fingerprints.
     assert page.index("Row 4 ·") < page.index("Row 2 ·")
     assert "+52.1" in page  # At 0 the log odds are 12 nats.
     assert 'id="automation"' in page and "<form" in page and "Take care whom" in page
