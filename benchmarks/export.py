@@ -49,7 +49,7 @@ def split(folder, name):
 def with_timestamps(model, rows):
     """The rows with their dates parsed, as a database would hold them."""
     for name in (name for name, kind in model.kinds_.items() if kind == "date"):
-        parts = model.over_batches(lambda batch, name=name: batch.numbers(name), rows, Notes())
+        parts = model._over_batches(lambda batch, name=name: batch.numbers(name), rows, Notes())
         times = (np.concatenate(list(parts)) * 1e6).astype("datetime64[us]")
         rows = rows.set_column(rows.column_names.index(name), name, pa.array(times))
     return rows

@@ -86,7 +86,7 @@ def assert_survives_interrupts(model, change, rows, package=None):
             assert model.notes_ is old.notes_
         else:
             np.testing.assert_equal(state(model, rows), after)
-            model.publish(old.model_, old.notes_)
+            model._publish(old.model_, old.notes_)
     assert True in outcomes and len(lines) > 100
     np.testing.assert_equal(state(model, rows), before)
     np.testing.assert_equal(state(change(model), rows), after)
@@ -169,7 +169,7 @@ def test_a_reader_sees_one_model_whenever_the_next_is_published(reader):
 
         def update(reached, line=line, model=model):
             if reached == line:
-                model.publish(new.model_, new.notes_)
+                model._publish(new.model_, new.notes_)
 
         traced(lambda: found.append(repr(read(model, rows))), update)  # noqa: B023
         assert found[0] in answers

@@ -96,9 +96,9 @@ def test_unlabelled_rows_teach_words_that_no_labelled_row_has(tmp_path):
 def test_the_first_few_labels_do_not_skew_the_prior():
     table = rows(5, classes=["money"])
     model = TunedNaiveBayes(meaning=Bag(), descriptions=CLASSES).fit(table, "label")
-    assert 1 / 3 < np.exp(model.scorer_.log_prior[1]) < 0.6  # Its share is 6 of 8.
+    assert 1 / 3 < np.exp(model._scorer.log_prior[1]) < 0.6  # Its share is 6 of 8.
     model.set_params(priors="uniform")
-    np.testing.assert_allclose(np.exp(model.scorer_.log_prior), 1 / 3)
+    np.testing.assert_allclose(np.exp(model._scorer.log_prior), 1 / 3)
 
 
 def clusters(n, seed):

@@ -71,7 +71,7 @@ class Database(Engine):
             warnings.simplefilter("ignore", DecibanWarning)
             expected = model.predict_proba({"x": cells})
         np.testing.assert_allclose(np.array(found, float), expected, rtol=0, atol=1e-6)
-        assert np.abs(expected - np.exp(model.scorer_.log_prior)).max() > 0.01
+        assert np.abs(expected - np.exp(model._scorer.log_prior)).max() > 0.01
 
     def execute(self, statement):
         self.connection.execute(statement)

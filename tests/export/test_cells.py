@@ -122,4 +122,4 @@ def test_random_spellings_of_levels(quick_engine):
     cells = ["".join(pieces[i] for i in rng.integers(0, len(pieces), 3)) for _ in range(3000)]
     model = NaiveBayes(columns="category").fit({"c": cells[:600]}, rng.integers(0, 3, 600))
     found = quick_engine.agrees(model, {"c": cells[600:]})
-    assert (np.abs(found - np.exp(model.scorer_.log_prior)).max(axis=1) > 0.01).sum() > 500
+    assert (np.abs(found - np.exp(model._scorer.log_prior)).max(axis=1) > 0.01).sum() > 500

@@ -23,7 +23,7 @@ def table(n, share_blank):
 def test_each_part_counts_by_the_rows_shares(engine):
     has_text = getattr(engine, "dialect", "") != "sqlite"
     model = NaiveBayes(columns={"text": "text" if has_text else "ignore"}).fit(*table(200, 0))
-    rows, scorer, rng = table(60, 0.4)[0], model.scorer_, np.random.default_rng(0)
+    rows, scorer, rng = table(60, 0.4)[0], model._scorer, np.random.default_rng(0)
     before = engine.agrees(model, rows)
     cells = tuple(form for form in scorer.forms if form.columns != ("text",))
     parts = (

@@ -32,7 +32,7 @@ def as_if_large(monkeypatch):
 
 
 def test_packed_tables_give_the_same_answers(model, text_engine, as_if_large):
-    (text,) = texts.texts_of(model.scorer_.forms)
+    (text,) = texts.texts_of(model._scorer.forms)
     assert any(summed.packed() for summed in text.sums)
     text_engine.agrees(model, ROWS)
 

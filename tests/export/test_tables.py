@@ -49,7 +49,7 @@ def fitted(estimator):
 
 
 def test_the_tuned_case_has_pairs_date_parts_and_slopes():
-    forms = fitted(TunedNaiveBayes).scorer_.forms
+    forms = fitted(TunedNaiveBayes)._scorer.forms
     grids = [form.axes for form in forms if isinstance(form, Lookup)]
     assert any(len(axes) > 1 for axes in grids)
     assert any(getattr(axis, "part", None) for axes in grids for axis in axes)
@@ -106,7 +106,7 @@ def test_values_on_the_edges_of_bins(engine):
     rng = np.random.default_rng(0)
     x = rng.normal(size=4000) * 10.0 ** rng.integers(-30, 30, 4000)
     model = NaiveBayes(columns="histogram").fit({"x": x}, rng.integers(0, 2, 4000))
-    edges = np.array(model.scorer_.forms[0].axes[0].edges)
+    edges = np.array(model._scorer.forms[0].axes[0].edges)
     around = [np.nextafter(edges, -np.inf), edges, np.nextafter(edges, np.inf)]
     probabilities = engine.agrees(model, {"x": np.concatenate(around)}).reshape(3, -1, 2)
     assert (probabilities[1] != probabilities[2]).any()
@@ -117,7 +117,7 @@ def test_parts_of_dates(engine):
     times = rng.integers(0, 40 * 365 * 86_400, 4000).astype("datetime64[s]").tolist()
     odds = [(t.month % 2) + (t.hour % 3 == 0) + (t.weekday() == 2) - 1.0 for t in times]
     model = TunedNaiveBayes(n_jobs=1, pairs=0).fit({"t": times}, odds + rng.normal(size=4000) > 0)
-    axes = [axis for form in model.scorer_.forms for axis in getattr(form, "axes", ())]
+    axes = [axis for form in model._scorer.forms for axis in getattr(form, "axes", ())]
     assert {axis.part for axis in axes} >= {"hour", "weekday", "month"}
     years = (1600, 1900, 1969, 1970, 2000, 2023, 2024, 2100)
     starts = [dt.datetime(year, month, 1) for year in years for month in range(1, 13)]
@@ -142,7 +142,7 @@ def wide(estimator):
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_fifteen_hundred_columns(engine, estimator):
     model, rows = wide(estimator)
-    used = {name for form in model.scorer_.forms for name in form.columns}
+    used = {name for form in model._scorer.forms for name in form.columns}
     assert len(used) > (1490 if estimator is NaiveBayes else 200)  # Tuning keeps the best.
     probabilities = engine.agrees(model, rows)
     assert ((probabilities > 0.01) & (probabilities < 0.99)).any()

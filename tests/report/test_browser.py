@@ -103,7 +103,7 @@ def test_a_value_of_any_kind_gives_the_same_evidence(example, open_page, tmp_pat
         return
     page, cells = open_page(tmp_path / "report.html"), example.table(example.queries)
     # The form offers levels from a list, and takes times in UTC.
-    (shown,) = model.over_batches(lambda batch: batch.cells(column), cells, Notes())
+    (shown,) = model._over_batches(lambda batch: batch.cells(column), cells, Notes())
     if column.stored == "numbers":
         shown = [x if x is None else column.traits.value(x) for x in shown]
     found = [type_row(page, {"x": cell})["probabilities"]["a"] for cell in shown]
@@ -137,7 +137,7 @@ def test_the_form_equals_python_with_pairs_and_parts_of_dates(open_page, tmp_pat
     ]  # fmt: skip
     y = np.where(scores + random.normal(0, 0.5, 3000) > 1, "high", "low")
     model = TunedNaiveBayes().fit(rows, y)
-    axes = [axis for form in model.scorer_.forms for axis in getattr(form, "axes", ())]
+    axes = [axis for form in model._scorer.forms for axis in getattr(form, "axes", ())]
     assert {"weekday", "hour", "month"} <= {getattr(axis, "part", None) for axis in axes}
     page = open_page(reported(model, tmp_path))
     assert "a × b" in page.locator("#columns").text_content()

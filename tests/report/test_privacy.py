@@ -183,7 +183,7 @@ def test_a_text_of_common_words_scores_as_in_the_whole_model():
     model = TunedNaiveBayes(columns="text").fit(
         {"t": [f"{x} {text(c)}" for x, c in zip(rare, y, strict=True)]}, y
     )
-    shown, scorer, rows = Shareable(model.model_), model.scorer_, [{"t": text(c)} for c in y[:100]]
+    shown, scorer, rows = Shareable(model.model_), model._scorer, [{"t": text(c)} for c in y[:100]]
     assert any(form.within for form in scorer.forms) and not shown.words("t") & set(rare)
     exact, found = [scorer.probabilities_one(row)[0] for row in rows], {}
     for joins in (True, False):

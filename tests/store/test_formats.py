@@ -58,7 +58,7 @@ def test_a_model_answers_and_learns(path, tmp_path):
     assert same(probabilities(model, rows), then["probabilities"])
     # The recorded answers are those of the same weights on the new counts.
     more = model.model_.counts.plus(counted(model.model_, rows, labels, None, 1, Notes()))
-    recounted = model.snapshot().publish(model.model_.with_counts(more), [])
+    recounted = model.snapshot()._publish(model.model_.with_counts(more), [])
     assert "updated" not in then or same(probabilities(recounted, rows), then["updated"])
 
     learned = probabilities(model.partial_fit(rows, labels), rows)

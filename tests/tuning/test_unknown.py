@@ -85,7 +85,7 @@ def test_a_usual_gap_is_evidence_unless_the_cell_is_unknown():
     }
     model, row = TunedNaiveBayes().fit(rows, labels), {"income": None, "a": 0.0, "b": 0.0, "c": 0.0}
     assert model.predict_proba_one(row)[True] > 0.95
-    assert model.scorer_.unknown(["income"]).probabilities_one(row)[True] == pytest.approx(
+    assert model._scorer.unknown(["income"]).probabilities_one(row)[True] == pytest.approx(
         0.2, abs=0.07
     )
 

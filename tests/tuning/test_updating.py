@@ -101,7 +101,7 @@ def test_single_rows_teach_the_weights():
     rows, new = table(400), table(2000, 1)
     first = TunedNaiveBayes().fit(rows[0][:60], rows[1][:60])
     updated = grown(TunedNaiveBayes(), *rows, 60, 1)
-    recounted = first.publish(replace(updated.model_, weights=first.model_.weights), [])
+    recounted = first._publish(replace(updated.model_, weights=first.model_.weights), [])
     assert log_loss(updated, *new) < log_loss(recounted, *new)
 
 

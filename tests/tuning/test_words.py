@@ -86,7 +86,7 @@ def test_weights_learn_nothing_from_random_labels():
 
 
 def test_weights_fold_into_the_tables_of_the_counts(model):
-    measures = [form.measure for form in model.scorer_.forms]
+    measures = [form.measure for form in model._scorer.forms]
     assert len(measures) == len(set(measures))
 
 

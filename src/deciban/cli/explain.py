@@ -70,7 +70,7 @@ def explain(
     source = query.rows(model, files)
     if output is not None:
         most = question.top
-        parts = model.over_batches(
+        parts = model._over_batches(
             lambda b: (b.n_rows, explainer.table(b, notes, most)), source, notes
         )
         with table_writer(output, None) as writer, showing_progress():
@@ -94,7 +94,7 @@ def _chosen(
 ) -> Iterator[tuple[int, Explanation]]:
     """The rows asked for, with their explanations. Reading stops after the last of them."""
     wanted, done = sorted(set(rows or range(1, _ROWS_SHOWN + 1))), 0
-    for batch in model.set_params(n_jobs=1).over_batches(lambda batch: batch, source, notes):
+    for batch in model.set_params(n_jobs=1)._over_batches(lambda batch: batch, source, notes):
         here = [row for row in wanted if done < row <= done + batch.n_rows]
         picked = batch.take([row - done - 1 for row in here] or slice(0))
         yield from zip(here, explainer.explanations(picked, notes), strict=True)

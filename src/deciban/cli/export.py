@@ -72,7 +72,7 @@ def export(
         card = model.scorecard(**asdict(scale))
         with table_writer(output) as writer:
             writer.write(card)
-        if any(len(form.columns) > 1 for form in model.scorer_.forms):
+        if any(len(form.columns) > 1 for form in model._scorer.forms):
             note("Pairs of columns make the card long. For one without, train with --pairs 0.")
     elif target == "model":
         (model.without_rows() if isinstance(model, Tuned) else model).save(output or "")

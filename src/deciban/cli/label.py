@@ -79,7 +79,7 @@ def label(
     listener, url = web.listen(host, port, token)
     # Each of hundreds of fits would repeat its warnings.
     quiet = warnings.catch_warnings(action="ignore", category=DecibanWarning)
-    with listener, quiet, estimator.refitting() as estimator:
+    with listener, quiet, estimator._refitting() as estimator:
         dataset = Dataset(files.read(data), target, estimator.columns)
         learner = ActiveLearner(dataset, estimator)
         with closing(LabelFile(store_path)) as file:

@@ -62,7 +62,7 @@ class Answers:
         return self._answers(model, batch, p) | sets | self._reasons(model, batch)
 
     def _sets(self, model: Any, batch: Batch, p: Floats, notes: Notes) -> _Columns:
-        cuts, names = model._set_cuts(self.coverage, notes), list(map(str, model.scorer_.classes))
+        cuts, names = model._set_cuts(self.coverage, notes), list(map(str, model._scorer.classes))
         if model.priors is not None and batch.n_rows:  # The cuts are for the priors of training.
             p = model.model_.scorer().probabilities(batch, Notes())
         mark = next((mark for mark in "|;," if mark not in "".join(names)), "\t")
@@ -82,10 +82,10 @@ class Answers:
 
     def _chosen(self, model: Estimator, probabilities: Floats) -> Ints:
         if self.cut is None:
-            return np.asarray(model.choose(probabilities))
+            return np.asarray(model._choose(probabilities))
         from deciban.evaluation.thresholds import Cut
 
-        classes = model.scorer_.classes
+        classes = model._scorer.classes
         return Cut.of(self.cut, classes).choose(probabilities, cost_matrix(model.costs, classes))
 
     def _answers(self, model: Estimator, batch: Batch, probabilities: Floats) -> _Columns:
@@ -103,7 +103,7 @@ class Answers:
                 f"{given[0]} is for a model of classes, and this one predicts {model.predicts}. "
                 "Drop it."
             )
-        classes = model.scorer_.classes
+        classes = model._scorer.classes
         labels = label_array(classes)
 
         def labelled(positions: Ints, valid: Flags | None = None) -> pa.Array:
@@ -168,9 +168,9 @@ def predict(
     if adapt_priors:
         if decisions.prior:
             raise DecibanError("--adapt-priors and --prior both set the priors. Keep one.")
-        batches = model.over_batches(lambda batch: batch, source, Notes())
+        batches = model._over_batches(lambda batch: batch, source, Notes())
         model.set_params(priors=adapted_priors(model.model_, batches, notes))
-    scorer, kept = model.scorer_, options.kept_columns(source, keep)
+    scorer, kept = model._scorer, options.kept_columns(source, keep)
     empty = answers.columns(model, Batch(0, {}), np.zeros((0, len(scorer.classes))), notes)
     if into is not None and not keep:  # A table has no order, so its rows need what names them.
         schema = model.model_.schema
@@ -188,7 +188,7 @@ def predict(
             columns = {name: _rounded(column) for name, column in columns.items()}
         return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])
 
-    tables, n_rows = model.over_batches(answered, source, notes, keep=kept), 0
+    tables, n_rows = model._over_batches(answered, source, notes, keep=kept), 0
     writing = database_writer(output, into, is_forced()) if into is not None and output else None
     with writing or table_writer(output, format) as writer, showing_progress(output is not None):
         for table in tables:

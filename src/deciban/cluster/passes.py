@@ -53,10 +53,10 @@ def fit(model: Fitted, frame: Frame, target: Any) -> Fitted:
     work = partial(_infer, frame.name, allowed_kinds(model.columns), position, model.target_kind())
     schema = unwrap([frame.survey(work, position, _SURVEYED_ROWS)], None, notes)
     with update_lock(model):
-        learned = model.learn(ClusterPasses(frame, schema, notes), notes)
+        learned = model._learn(ClusterPasses(frame, schema, notes), notes)
         check_decisions(model.priors, model.costs, learned.counts.classes)
         warn_of_losses(notes, stacklevel=4)
-        return model.publish(learned, notes.messages())
+        return model._publish(learned, notes.messages())
 
 
 class _Drawn(Survey):

@@ -48,7 +48,7 @@ def predict_spark(model: Estimator, frame: Any, *, prefix: str = "") -> Any:
 
     check_estimator(model)
     model = model.snapshot()  # The job may run long after this call.
-    scorer, columns = model.scorer_, header(from_spark)
+    scorer, columns = model._scorer, header(from_spark)
     check_decisions(model.priors, model.costs, scorer.classes)
     Reading(columns, scorer.schema, Notes())  # A missing column shows now, not inside a job.
     answers, rows = model.answers(), from_spark.portable
@@ -230,7 +230,7 @@ def _payloads(pieces: pa.Table) -> Iterator[bytes]:
 def _predict(
     model: Estimator, names: Sequence[str], name: str, heard: Any, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    scorer, notes = model.scorer_, Notes()
+    scorer, notes = model._scorer, Notes()
     reading = Reading(Partition(_gathered(batches), names, name), scorer.schema, notes)
     answers = model.answers()
     for chunk in reading.chunks():

@@ -57,7 +57,7 @@ class NotOffered(DecibanError, AttributeError):
 _OF_CLASSES = " is for a model of classes, and this one predicts {}."
 _USE_CLASSES = "Train with --target-kind classes (TunedNaiveBayes in Python) to use it."
 _ELSEWHERE = {
-    "choose": ("Choosing one class" + _OF_CLASSES, _USE_CLASSES),
+    "_choose": ("Choosing one class" + _OF_CLASSES, _USE_CLASSES),
     "decide": ("Abstaining" + _OF_CLASSES, _USE_CLASSES),
     "next_to_label": ("next-to-label" + _OF_CLASSES, _USE_CLASSES),
     "familiarity": ("Familiarity" + _OF_CLASSES, _USE_CLASSES),
@@ -85,7 +85,7 @@ class Estimator(ABC):
     """Some arguments and a model. A subclass says only how that model is first learned.
 
     A model never changes. An update makes the next one aside, under the `update_lock`, and then
-    `publish`es it. A method that looks at the model more than once looks at a `snapshot`.
+    publishes it. A method that looks at the model more than once looks at a `snapshot`.
     """
 
     columns: Columns
@@ -145,7 +145,7 @@ class Estimator(ABC):
         vars(twin).update(vars(self))
         return twin
 
-    def publish(self, model: Model, notes: list[str], **more: Any) -> Self:
+    def _publish(self, model: Model, notes: list[str], **more: Any) -> Self:
         """Hold a newly trained model from now on, in one step that nothing can interrupt."""
         now = _now()
         vars(self).update(
@@ -154,7 +154,7 @@ class Estimator(ABC):
         return self
 
     @abstractmethod
-    def learn(self, passes: Passes, notes: Notes) -> Model:
+    def _learn(self, passes: Passes, notes: Notes) -> Model:
         """Choose a recipe and count the rows, without changing this estimator."""
 
     def target_kind(self, X: Any = None, y: Any = None) -> TargetKind:
@@ -167,15 +167,15 @@ class Estimator(ABC):
             model, notes = self._first_model(X, y, sample_weight, complete=True)
             check_decisions(self.priors, self.costs, model.counts.classes)
             warn_of_losses(notes)
-            return self.publish(model, notes.messages())
+            return self._publish(model, notes.messages())
 
     @contextmanager
-    def refitting(self) -> Iterator[Self]:
+    def _refitting(self) -> Iterator[Self]:
         """An unfitted copy. Within the block, it and its own copies encode no text twice."""
         yield self.unfitted()
 
     @property
-    def described_classes(self) -> list[Any]:
+    def _described_classes(self) -> list[Any]:
         """The classes that a fit will have even if no row has them."""
         return []
 
@@ -201,7 +201,7 @@ class Estimator(ABC):
                 source, schema, notes, self.n_jobs, y=y, sample_weight=weights
             )
             with lending(passes.threads):
-                return self.learn(passes, notes)
+                return self._learn(passes, notes)
 
         model, notes = under_schema(source, inferred, learned)
         if is_name(y) and target_kind is None:
@@ -240,7 +240,7 @@ class Estimator(ABC):
             if not self.__sklearn_is_fitted__():
                 model, notes = self._first_model(X, y, sample_weight, complete=False)
                 warn_of_losses(notes)
-                return self.publish(model.with_classes(classes), notes.messages())
+                return self._publish(model.with_classes(classes), notes.messages())
             model, notes, source = self.model_, Notes(), as_source(X)
             passes = passes_over(model, source, y, sample_weight, self.n_jobs, notes)
             schema = grown_schema(model.schema, source, labels_of(model, y), sample_weight, notes)
@@ -266,7 +266,7 @@ class Estimator(ABC):
     def _changed(self, model: Model, notes: Notes, **parameters: Any) -> Self:
         """Publish a model that has changed since it was trained."""
         warn_of_losses(notes, stacklevel=4)
-        return self.publish(model, notes.messages(), trained_=self.trained_, **parameters)
+        return self._publish(model, notes.messages(), trained_=self.trained_, **parameters)
 
     def merge(self, other: "Estimator") -> Self:
         """A new model that has learned the rows of both. It takes this one's priors and costs."""
@@ -278,12 +278,12 @@ class Estimator(ABC):
                 "Train both as textbook models, or start both from one tuned model's blank()."
             )
         now, model = self.snapshot(), merged(self._model, other._model)
-        twin = now.unfitted().publish(now._model, [], trained_=now.trained_)
+        twin = now.unfitted()._publish(now._model, [], trained_=now.trained_)
         return twin._changed(model, Notes())
 
     def blank(self) -> Self:
         """A new model with the same schema and recipe, and no rows."""
-        return self.unfitted().publish(self._model.blank(), [])
+        return self.unfitted()._publish(self._model.blank(), [])
 
     def unfitted(self) -> Self:
         """A new model with the same arguments, as from scikit-learn's `clone`."""
@@ -324,18 +324,18 @@ class Estimator(ABC):
             with TemporaryDirectory() as folder:
                 (path := Path(folder, "model")).write_bytes(state[_FILE])
                 stored = load_model(path, {type(self).__name__: [*protocol.defaults(type(self))]})
-            state = vars(self.restored(stored))
+            state = vars(self._restored(stored))
         vars(self).update(state)
 
     @classmethod
-    def restored(cls, stored: Stored) -> Self:
+    def _restored(cls, stored: Stored) -> Self:
         """The estimator that was saved."""
         history = {
             "metadata_": stored.metadata,
             "trained_": stored.trained,
             "changed_": stored.changed,
         }
-        return cls(**stored.parameters).publish(stored.model, stored.notes, **history)
+        return cls(**stored.parameters)._publish(stored.model, stored.notes, **history)
 
     @property
     def identity_(self) -> str:
@@ -385,7 +385,7 @@ class Estimator(ABC):
         return found | {key: found.get(key, {}) | own for key, own in view_weights(model).items()}
 
     @property
-    def scorer_(self) -> Scorer:
+    def _scorer(self) -> Scorer:
         """The tables behind every answer, under the present priors."""
         return self._model.scorer(self.priors)
 
@@ -404,7 +404,7 @@ class Estimator(ABC):
     def explainer(self, label: Any = None, against: Any = None) -> explanations.Explainer:
         """What explains batches of rows."""
 
-    def over_batches(
+    def _over_batches(
         self, work: Callable[[Batch], Result], X: Any, notes: Notes, **reading: Any
     ) -> Iterator[Result]:
         """Read X against the schema and apply `work` to each batch, in order and on threads."""
@@ -415,7 +415,7 @@ class Estimator(ABC):
 
     def _for_all(self, score: Callable[[Batch, Notes], NDArray[Any]], X: Any) -> NDArray[Any]:
         notes, screen = Notes(), Screen(self._model)
-        parts = list(self.over_batches(lambda batch: score(screen.look(batch), notes), X, notes))
+        parts = list(self._over_batches(lambda batch: score(screen.look(batch), notes), X, notes))
         screen.note(notes)
         warn_of_losses(notes, stacklevel=4)
         if not parts:
@@ -430,7 +430,7 @@ class Estimator(ABC):
         now = self.snapshot()
         explainer, notes = now.explainer(label, against), Notes()
         source = one_row(row, now._model.schema)
-        parts = list(now.over_batches(lambda b: explainer.explanations(b, notes), source, notes))
+        parts = list(now._over_batches(lambda b: explainer.explanations(b, notes), source, notes))
         warn_of_losses(notes)
         return parts[0][0]
 
@@ -444,7 +444,7 @@ class Estimator(ABC):
         now = self.snapshot()
         explainer, notes = now.explainer(label, against), Notes()
         most = None if most is None else whole(most, "most", 1)
-        parts = now.over_batches(lambda b: (b.n_rows, explainer.table(b, notes, most)), X, notes)
+        parts = now._over_batches(lambda b: (b.n_rows, explainer.table(b, notes, most)), X, notes)
         table = pa.concat_tables([explainer.table(Batch(0, {}), notes), *renumbered(parts)])
         warn_of_losses(notes)
         return table
@@ -465,8 +465,8 @@ class Estimator(ABC):
         The rows need no labels, and are read a batch at a time.
         """
         now, notes = self.snapshot(), Notes()
-        monitor = Monitor(now._model, notes, len(now.described_classes))
-        found = monitor.conclude(now.over_batches(monitor.observe, X, notes))
+        monitor = Monitor(now._model, notes, len(now._described_classes))
+        found = monitor.conclude(now._over_batches(monitor.observe, X, notes))
         warn_of_losses(notes)
         return found
 

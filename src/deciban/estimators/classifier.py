@@ -34,10 +34,10 @@ class Classifier(Estimator):
     def answers(self, **asked: Any) -> Answers:
         self._allowed(asked)
         now = self.snapshot()
-        return ClassAnswers(now.scorer_, cost_matrix(now.costs, now.scorer_.classes))
+        return ClassAnswers(now._scorer, cost_matrix(now.costs, now._scorer.classes))
 
     def explainer(self, label: Any = None, against: Any = None) -> explanations.Explainer:
-        return explanations.Explainer(self.scorer_, self.costs, label, against)
+        return explanations.Explainer(self._scorer, self.costs, label, against)
 
     def rename_classes(self, names: Mapping[Any, Any]) -> Self:
         """Give some classes new labels. Classes that get the same one are merged."""
@@ -106,25 +106,25 @@ class Classifier(Estimator):
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class: (rows, classes)."""
         now = self.snapshot()
-        return now._for_all(now.scorer_.probabilities, X)
+        return now._for_all(now._scorer.probabilities, X)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural log of `predict_proba`, exact even where that rounds to 0."""
         now = self.snapshot()
-        return now._for_all(now.scorer_.log_probabilities, X)
+        return now._for_all(now._scorer.log_probabilities, X)
 
     def predict_proba_one(self, row: Mapping[Any, Any]) -> dict[Any, float]:
         """The probability of each class for one row, in microseconds."""
         model = self._model
         return model.scorer(self.priors).probabilities_one(model.read_row(row))
 
-    def choose(self, probabilities: Floats) -> Ints:
+    def _choose(self, probabilities: Floats) -> Ints:
         """For each row of probabilities, the position of the class of least expected cost."""
         return choices(probabilities, cost_matrix(self.costs, self._model.counts.classes))
 
     def _chosen(self, X: Any, min_confidence: float, min_familiarity: float = 0.0) -> Ints:
         """The position of each row's answer, or -1. Only a batch's probabilities are ever held."""
-        scorer, notes = self.scorer_, Notes()
+        scorer, notes = self._scorer, Notes()
         costs = cost_matrix(self.costs, scorer.classes)
         screen = Screen(self._model)
 
@@ -137,7 +137,7 @@ class Classifier(Estimator):
                 found[self._model.familiarity(batch) < min_familiarity] = -1
             return found
 
-        parts = [np.zeros(0, np.intp), *self.over_batches(chosen, X, notes)]
+        parts = [np.zeros(0, np.intp), *self._over_batches(chosen, X, notes)]
         screen.note(notes)
         warn_of_losses(notes, stacklevel=4)
         return np.concatenate(parts)
@@ -171,13 +171,13 @@ class Classifier(Estimator):
         Give only rows that have no label yet. If there are fewer than `n`, all are listed.
         """
         now = self.snapshot()
-        n, scorer, model, notes = whole(n, "n", 0), now.scorer_, now._model, Notes()
+        n, scorer, model, notes = whole(n, "n", 0), now._scorer, now._model, Notes()
 
         def pool(batch: Batch) -> labelling.Pool:
             return labelling.Pool.of(model, batch, scorer.probabilities(batch, notes))
 
         chosen = labelling.next_to_label(
-            model, now.over_batches(pool, X, notes, keep_blanks=True), n
+            model, now._over_batches(pool, X, notes, keep_blanks=True), n
         )
         warn_of_losses(notes)
         return chosen
@@ -198,17 +198,17 @@ class Classifier(Estimator):
         """
         from deciban.export.scorecard import scorecard
 
-        return scorecard(self.scorer_, label, against, base_score, base_odds, double)
+        return scorecard(self._scorer, label, against, base_score, base_odds, double)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled rows that `predict` gets right."""
         now = self.snapshot()
-        scorer, counts, notes = now.scorer_, now._model.counts, Notes()
+        scorer, counts, notes = now._scorer, now._model.counts, Notes()
 
         def tally(batch: Batch) -> Floats:
             if batch.labels is None:
                 raise DecibanError("Scoring needs labels. Give y, or the name of their column.")
-            chosen = now.choose(scorer.probabilities(batch, notes))
+            chosen = now._choose(scorer.probabilities(batch, notes))
             labels = Coded(batch.labels.codes, as_known(batch.labels.values, counts.classes))
             truth = counts.positions_of(labels)
             if (unknown := truth < 0).any():
@@ -221,7 +221,7 @@ class Classifier(Estimator):
             return np.bincount(chosen == truth, batch.weights, 2)  # type: ignore[return-value]
 
         y = scorer.schema.target if y is None else y
-        parts = now.over_batches(tally, X, notes, y=y, sample_weight=sample_weight)
+        parts = now._over_batches(tally, X, notes, y=y, sample_weight=sample_weight)
         wrong, right = sum(parts, np.zeros(2))
         if not wrong + right:
             raise DecibanError("No row has both a label and a weight. Give at least one.")

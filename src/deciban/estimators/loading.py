@@ -30,4 +30,4 @@ def load(path: str | os.PathLike[str], meaning: Any = None) -> Estimator:
     if meaning is not None:
         parameters = stored.parameters | {"meaning": meaning}
         stored = replace(stored, model=with_encoder(stored.model, meaning), parameters=parameters)
-    return ESTIMATORS[stored.estimator].restored(stored)
+    return ESTIMATORS[stored.estimator]._restored(stored)

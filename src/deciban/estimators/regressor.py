@@ -152,7 +152,7 @@ class NaiveBayesRegressor(Tuned):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R²: the share of the labelled rows' variance that `predict` explains."""
         now, notes = self.snapshot(), Notes()
-        truth, p, weights = now.labelled(X, labels_of(now._model, y), sample_weight, notes)
+        truth, p, weights = now._labelled(X, labels_of(now._model, y), sample_weight, notes)
         warn_of_losses(notes)
         return r_squared(truth, now.answers().steps.mean(p), weights)
 

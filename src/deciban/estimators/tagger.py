@@ -97,7 +97,7 @@ class NaiveBayesTagger(Tuned):
         asked = {"threshold": self.threshold} | self._allowed(asked, "threshold")
         model = self._model.aligned
         assert model.weights is not None
-        return TagAnswers(self.scorer_, kind, model.weights.thresholds, **asked)
+        return TagAnswers(self._scorer, kind, model.weights.thresholds, **asked)
 
     def explainer(self, label: Any = None, against: Any = None) -> TagExplainer:
         return TagExplainer(self.answers(), label, against)
@@ -128,11 +128,11 @@ class NaiveBayesTagger(Tuned):
 
     def predict_log_proba(self, X: Any) -> Floats:
         now = self.snapshot()
-        return now._for_all(now.scorer_.log_probabilities, X)[:, now.answers().positions]
+        return now._for_all(now._scorer.log_probabilities, X)[:, now.answers().positions]
 
     def predict_proba_one(self, row: Mapping[Any, Any]) -> dict[Any, float]:
         now = self.snapshot()
-        found = now.scorer_.probabilities_one(now._model.read_row(row))
+        found = now._scorer.probabilities_one(now._model.read_row(row))
         return {tag: found[str(tag)] for tag in now._model.shown.values()}
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -149,7 +149,7 @@ class NaiveBayesTagger(Tuned):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the rows whose tags are all right, as in scikit-learn."""
         now, notes = self.snapshot(), Notes()
-        cells, p, weights = now.labelled(X, labels_of(now._model, y), sample_weight, notes)
+        cells, p, weights = now._labelled(X, labels_of(now._model, y), sample_weight, notes)
         warn_of_losses(notes)
         answers = now.answers()
         truth = [set(answers.kind.tags_in(cell)) for cell in cells.values]

@@ -73,7 +73,7 @@ class NaiveBayes(Classifier):
             for label in model.counts.classes:
                 check_reached(name, found.given[label][name], next(learned, None))
         note = f"The parameters were given, not learned. They count as {rows:,g} rows."
-        return new.publish(model, [note])
+        return new._publish(model, [note])
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """log P(row, class), the prior times the likelihoods: (rows, classes)."""
@@ -86,7 +86,7 @@ class NaiveBayes(Classifier):
         rows, positions = sample_rows(now._model, now.priors, n, random_state, label)
         return rows, now.classes_[positions]
 
-    def learn(self, passes: Passes, notes: Notes) -> Model:
+    def _learn(self, passes: Passes, notes: Notes) -> Model:
         recipe = textbook_recipe(passes.schema, self.columns, self.alpha, self.ngrams)
         return Model(passes.schema, recipe, passes.count(recipe)).respelled()
 

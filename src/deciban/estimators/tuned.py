@@ -67,7 +67,7 @@ class Tuned(Estimator):
             half_life=None if self.half_life is None else positive(self.half_life, "half_life"),
         )
 
-    def learn(self, passes: Passes, notes: Notes) -> Model:
+    def _learn(self, passes: Passes, notes: Notes) -> Model:
         settings = self._settings(self.meaning)
         if settings.half_life and not isinstance(passes, LocalPasses):
             raise DecibanError(
@@ -124,7 +124,7 @@ class Tuned(Estimator):
         model, source = now._model, as_source(X)
         ledger, rows_of = model.ledger, model.recipe.ledger
         assert rows_of is not None
-        parts = now.over_batches(
+        parts = now._over_batches(
             lambda b: ledger.weight_of(rows_of.fingerprints(b)) > 0,
             source,
             quiet,
@@ -159,7 +159,7 @@ class Tuned(Estimator):
         return now
 
     @contextmanager
-    def refitting(self) -> Iterator[Self]:
+    def _refitting(self) -> Iterator[Self]:
         encoder = Encoder.of(self.meaning) if is_on(self.meaning) else None
         with holding(encoder):
             yield self.unfitted().set_params(meaning=encoder or False)
@@ -176,19 +176,19 @@ class Tuned(Estimator):
 
     def _answered(self, answer: Any, X: Any) -> NDArray[Any]:
         """A function of the probabilities, for all the rows. Call it on a snapshot."""
-        scorer = self.scorer_
+        scorer = self._scorer
         found = self._for_all(lambda batch, notes: answer(scorer.probabilities(batch, notes)), X)
         return found if len(found) else np.asarray(answer(np.zeros((0, len(scorer.classes)))))
 
-    def labelled(self, X: Any, y: Any, weights: Any, notes: Notes) -> tuple[Any, Floats, Any]:
+    def _labelled(self, X: Any, y: Any, weights: Any, notes: Notes) -> tuple[Any, Floats, Any]:
         """The target, probabilities and weights of the rows that training would keep."""
-        scorer = self.scorer_
+        scorer = self._scorer
 
         def scored(batch: Batch) -> Batch:
             found = {"p": scorer.probabilities(batch, notes)}
             return Batch(batch.n_rows, found, None, batch.weights, truth=batch.truth)
 
-        parts = list(self.over_batches(scored, X, notes, y=y, sample_weight=weights))
+        parts = list(self._over_batches(scored, X, notes, y=y, sample_weight=weights))
         if not (parts := [part for part in parts if part.n_rows]):
             raise DecibanError(training.NO_LABELS)
         every = Batch.concat(parts)
@@ -268,18 +268,18 @@ class TunedNaiveBayes(Tuned, Classifier):
         self.random_state = random_state
 
     def _first_model(self, X: Any, y: Any, weights: Any, complete: bool) -> tuple[Model, Notes]:
-        if y is None and self.described_classes:
+        if y is None and self._described_classes:
             X = as_source(X)
             y = [None] * sum(chunk.n_rows for chunk in X.chunks())
         return super()._first_model(X, y, weights, complete)
 
     @property
-    def described_classes(self) -> list[Any]:
+    def _described_classes(self) -> list[Any]:
         return list(checked_descriptions(self.descriptions))
 
     @property
     def _telling_rows(self) -> Wanted:
-        return "all" if self.unlabelled or self.described_classes else "labelled"
+        return "all" if self.unlabelled or self._described_classes else "labelled"
 
     def _saved_params(self) -> dict[str, Any]:
         return super()._saved_params() | {

@@ -232,7 +232,7 @@ def compare(
         group = next((x for x in groups if x is not None), None)
         plan = validation.planned(both[0], group, *flattery.typed(current, both[0]), request)
         for model, known in zip(models, both, strict=True):
-            with model.refitting() as unfitted:
+            with model._refitting() as unfitted:
                 known = replace(known, groups=plan.groups, folds=plan.folds)
                 results.append(validation.cross_validated(unfitted, known, group, request))
     warn_of_losses(notes)

@@ -94,7 +94,7 @@ def learned_rows(model: Estimator, known: Labelled, batch: Batch) -> tuple[Flags
 def _first_rows_learned(model: Estimator, known: Labelled) -> Flags:
     """The first rows, if they add up to the model's counts. It needs no fingerprints to tell."""
     fitted, nothing = model.model_, np.zeros(len(known.rows), bool)
-    n_rows = fitted.n_rows - len(model.described_classes) * (fitted.schema.unit or 1.0)
+    n_rows = fitted.n_rows - len(model._described_classes) * (fitted.schema.unit or 1.0)
     unweighted = [] if known.weights is None else [replace(known, weight=None, weights=None)]
     for rows in [known, *unweighted]:
         ends = np.cumsum(np.ones(len(nothing)) if rows.weights is None else rows.weights)

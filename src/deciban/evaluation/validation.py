@@ -108,7 +108,7 @@ def evaluate(
     if model.__sklearn_is_fitted__() and folds is None and group is None:
         result = _of_fitted(model.snapshot(), known, request)
     else:
-        with model.refitting() as model:
+        with model._refitting() as model:
             result = _of_unfitted(model, known, group, request)
     if known.times is not None:
         times = known.times[np.isin(known.rows, result.predictions.rows)]
@@ -195,7 +195,7 @@ def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
     if schema.named:  # The file may have columns that training lacked.
         taken = known.roles | {locate(source, column.name) for column in schema.used}
         others = {name for at, name in enumerate(source.names) if at not in taken}
-    with model.refitting() as unfitted:
+    with model._refitting() as unfitted:
         unfitted = flattery.ignoring(unfitted, known, others - {model.get_params().get("group")})
         try:
             return _of_unfitted(unfitted, known, None, request)
@@ -294,7 +294,7 @@ def cross_validated(model: Estimator, known: Labelled, group: Any, request: Requ
     """The result of an unfitted model, trained for each of the rows' folds."""
     notes, in_time, parts = request.notes, known.times is not None, list[Tested]()
     if known.kind is None:
-        known = known.with_classes(model.described_classes)
+        known = known.with_classes(model._described_classes)
         if len(known.values) < 2:
             raise DecibanError(
                 f"Every label is {known.values[0]!r}, so there is nothing to tell apart. "
@@ -364,9 +364,9 @@ def _trained(model: Estimator, rows: Labelled, notes: Notes) -> Estimator:
 
 
 def _tested(model: Estimator, known: Labelled, at: Ints, n_explained: int, notes: Notes) -> Tested:
-    scorer, fitted, rows = model.scorer_, model.model_, known.take(at)
+    scorer, fitted, rows = model._scorer, model.model_, known.take(at)
     source, y, weights = rows.arguments()
-    batches = model.over_batches(
+    batches = model._over_batches(
         lambda x: (x, scorer.probabilities(x, notes)), source, notes, y=y, sample_weight=weights
     )
     # Only a class can be doubted.

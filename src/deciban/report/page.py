@@ -52,7 +52,7 @@ def write_report(
         given = type(model).__name__
         raise DecibanTypeError(f"A report needs a fitted model first, not a {given}.")
     model = model.snapshot()
-    if len(model.scorer_.classes) < 2:
+    if len(model._scorer.classes) < 2:
         raise DecibanError(
             "The model has only one class, so there is nothing to report. Train it on two or more."
         )
@@ -68,7 +68,7 @@ def write_report(
         options = {"sample_weight": sample_weight, "positive": positive, "time": time}
         values |= _on_rows(model, shown, as_source(X), y, options, notes)
     announce("Drawing")
-    shares, read = shares_of(ranked), {name for x in model.scorer_.forms for name in x.columns}
+    shares, read = shares_of(ranked), {name for x in model._scorer.forms for name in x.columns}
     values |= {
         "unused": [x.name for x in model.model_.schema.used if x.name not in read],
         "shares": [Bar(name, x, share(x)) for name, x in shares.items()],
@@ -113,8 +113,8 @@ def _on_rows(
     # Where columns go by position, the reading must know which of them are not inputs.
     own, named = Notes(), {} if schema.named else roles
     try:
-        monitor = Monitor(shown.model, own, len(model.described_classes))
-        drift = monitor.conclude(model.over_batches(monitor.observe, source, own, **named))
+        monitor = Monitor(shown.model, own, len(model._described_classes))
+        drift = monitor.conclude(model._over_batches(monitor.observe, source, own, **named))
     except IncomparableError as reason:
         notes.append(str(reason))
         return values

@@ -184,7 +184,7 @@ class Performance(ABC):
             return []
         rows, notes = np.unique(self.found.rows[np.concatenate(picked)]), Notes()
         taken = self._source.take(rows)
-        every = Batch.concat([*self._model.over_batches(lambda x: x, taken, notes, **self._roles)])
+        every = Batch.concat([*self._model._over_batches(lambda x: x, taken, notes, **self._roles)])
         for mistake, own in zip(listed, picked, strict=True):
             batch = every.take(rows.searchsorted(self.found.rows[own]))
             explained = self._model.explainer(*mistake.question).explanations(batch, notes)

@@ -215,7 +215,7 @@ def test_rows_with_gaps_and_beyond_training_add_up_too():
     amounts, classes = NaiveBayesRegressor().fit(X, rent), TunedNaiveBayes().fit(X, rent > 750)
     odds = [np.abs(np.diff(10 * np.log10(p)))[0] for p in classes.predict_proba(rows)]
     for model, totals in [(amounts, amounts.predict(rows)), (classes, odds)]:
-        assert model.scorer_.gaps is not None
+        assert model._scorer.gaps is not None
         table = model.explain_rows(rows)
         sums = np.bincount(table["row"], table.column(table.num_columns - 2))
         assert sums == pytest.approx(totals)

@@ -62,7 +62,7 @@ def test_kinds_are_those_of_the_whole_dataset_however_few_the_labels():
 def test_a_wrong_label_is_suspected_and_no_text_is_encoded_twice():
     made, bag = rows(20), Bag()
     labels = dict(enumerate(made["label"][:45])) | {0: "parcel"}
-    with TunedNaiveBayes(meaning=bag).refitting() as estimator:
+    with TunedNaiveBayes(meaning=bag)._refitting() as estimator:
         learner = learning({"text": made["text"]}, estimator)
         for so_far in (work({}, described=CLASSES), work(labels)):
             model = learner.fit(so_far)

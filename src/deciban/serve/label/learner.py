@@ -108,7 +108,7 @@ class ActiveLearner:
         return [rows[at] for at in model.next_to_label(self.dataset.source(rows, {}), n)]
 
     def suggest(self, model: Estimator, rows: Sequence[int]) -> dict[int, Suggestion]:
-        scorer, notes, keys = model.scorer_, Notes(), model.model_.counts.keys
+        scorer, notes, keys = model._scorer, Notes(), model.model_.counts.keys
         explainer = Explainer(scorer, model.costs)
 
         def suggested(batch: Batch) -> list[Suggestion]:
@@ -119,7 +119,7 @@ class ActiveLearner:
         if not rows:
             return {}
         source = self.dataset.source(rows, {})
-        parts = model.over_batches(suggested, source, notes, keep_blanks=True)
+        parts = model._over_batches(suggested, source, notes, keep_blanks=True)
         return dict(zip(rows, (one for part in parts for one in part), strict=True))
 
     def accuracy(self, work: Snapshot) -> Accuracy | None:
