@@ -2,16 +2,7 @@
 
 from collections.abc import Sequence
 
-from deciban.display.pictures import (
-    AGAINST,
-    NEUTRAL,
-    Bar,
-    Bars,
-    Chart,
-    Series,
-    linear,
-    shares,
-)
+from deciban.display.pictures import AGAINST, NEUTRAL, Bar, Bars, Chart, Series, linear, shares
 from deciban.display.wording import rounded_out
 from deciban.kernels.arrays import Floats
 

@@ -11,11 +11,7 @@ from deciban.counts import Bins, CellsOf, Counts, Measure
 from deciban.errors import DecibanError
 from deciban.families.base import Family, check_options, log_shares
 from deciban.families.lexical import Lexical, Lexicon, tables
-from deciban.families.options import (
-    beta_prior,
-    probability,
-    table,
-)
+from deciban.families.options import beta_prior, probability, table
 from deciban.families.values import Values
 from deciban.forms import Form, Lookup, TokenSum
 from deciban.kernels.arrays import Floats, Ints, log

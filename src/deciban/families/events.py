@@ -12,14 +12,7 @@ from deciban.counts.extremes import SPARE_DEPTH, ExtremesOf
 from deciban.errors import DecibanError
 from deciban.families.base import check_options, settle
 from deciban.families.numeric import Estimate, Numeric, inner_means, only_at, rows_and_sums
-from deciban.families.options import (
-    amount,
-    beta_prior,
-    gamma_prior,
-    positive,
-    probability,
-    whole,
-)
+from deciban.families.options import amount, beta_prior, gamma_prior, positive, probability, whole
 from deciban.forms import Curve, Piece, Support
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column

@@ -11,11 +11,7 @@ import numpy as np
 from deciban.counts import Counts, Tally, Tokeniser, TokensOf
 from deciban.errors import DecibanError
 from deciban.families.base import Smoothed, check_options, settle
-from deciban.families.options import (
-    Table,
-    amount,
-    checked_ngrams,
-)
+from deciban.families.options import Table, amount, checked_ngrams
 from deciban.families.values import Values
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.kernels.tokens import LATEST, Mode, folded

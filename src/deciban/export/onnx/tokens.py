@@ -54,10 +54,8 @@ def _table(g: Graph, summed: Sum) -> str:
 
     shape, width = [len(summed.ids), sum(packed.right.shape)], packed.right.shape[1]
     gaps = np.diff(packed.rows * shape[1] + packed.columns[packed.codes], prepend=0)
-    places, values = (
-        g("CumSum", whole(gaps), np.int64(0)),
-        g("Gather", packed.values, whole(packed.codes)),
-    )
+    places = g("CumSum", whole(gaps), np.int64(0))
+    values = g("Gather", packed.values, whole(packed.codes))
     cells = g("ScatterElements", g("Expand", 0.0, [shape[0] * shape[1]]), places, values)
     return g("MatMul", g("Reshape", cells, shape), np.vstack([np.eye(width), packed.right]))
 

@@ -107,10 +107,8 @@ class Cells:
         clock = f"replace(substr({text}, 12), '-', '+')"
         zones = (f"WHEN {clock} LIKE '%{z}' THEN {len(z)}" for z in ("Z", "+__", "+____", "+__:__"))
         end = let(f"length({text}) - CASE {' '.join(zones)} ELSE 0 END")
-        wall, zone = (
-            let(f"substr({text}, 1, {end})"),
-            let(f"replace(substr({text}, {end} + 1), ':', '')"),
-        )
+        wall = let(f"substr({text}, 1, {end})")
+        zone = let(f"replace(substr({text}, {end} + 1), ':', '')")
         hhmm = sql.as_double(f"substr({zone} || '00', 2, 4)")
         east = (
             f"CASE WHEN {zone} IN ('', 'Z') THEN 0 WHEN {sql.is_numeral(zone)} "
