@@ -98,7 +98,7 @@ def test_a_task_that_fails_halfway_is_counted_once(on_connect, mixed, tmp_path):
             (tmp_path / str(task.stageId())).touch()
             raise OSError("The disk is gone.")
 
-    rows = mixed(300)
+    rows = mixed(300).drop_columns("plan.name")  # Spark cannot map a frame with a dot in a name.
     frame = on_connect.frame(rows[:100], rows[100:])
     model = fit_spark(NaiveBayes(), frame.mapInArrow(failing, frame.schema), "team")
     expected = NaiveBayes().fit(rows, "team")
