@@ -87,7 +87,7 @@ class MailSource(SpooledSource):
 
     def _in(self, root: Path, paths: list[Path] | None) -> Iterator[tuple[File, str | None, str]]:
         """Each file of a folder, with its label and its name there."""
-        holds_maildir, folders = cache(is_maildir), dict[Any, Any]()
+        holds_maildir, folders = cache(is_maildir), dict[Path, Any]()
         for folder, files in groupby(paths or (), lambda path: path.parent):
             # A Maildir also holds indexes, and in tmp the messages that are still arriving.
             if folder.name in ("cur", "new") or not (
