@@ -21,7 +21,10 @@ from deciban import TunedNaiveBayes
 from deciban.cli import application
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    *(ROOT / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")),
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 NEEDS_AN_ENGINE = re.compile(
     r"^(?:from|import) (?:pyspark|dask|distributed|psycopg)|meaning=True|--meaning", re.MULTILINE
 )
@@ -130,7 +133,7 @@ def test_the_tutorials_server_answers_and_learns(examples):
 
 def test_the_readme_lists_every_page():
     linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text("utf-8")))
-    assert linked == {page.name for page in PAGES[2:]}
+    assert linked == {page.name for page in PAGES[3:]}
 
 
 def test_the_map_of_the_code_has_every_package():

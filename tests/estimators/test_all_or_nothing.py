@@ -59,8 +59,9 @@ def state(model, rows):
     return [
         model.classes_,
         model.class_count_,
-        model.predict_proba(rows),
-        one,
+        # A pickle numbers the words anew, which orders their sums otherwise.
+        model.predict_proba(rows).round(12),
+        np.round([*one.values()], 12),
         model.notes_,
         counts,
     ]
