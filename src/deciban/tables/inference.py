@@ -249,7 +249,8 @@ def _samples(source: Source, head: Chunk, positions: list[int]) -> Samples:
         source.survey, survey.judged = survey, samples
         return samples
     for at, cells in survey.columns(source.chunks).items():
-        samples[at] = Sample(source, cells, at, survey.share)
+        if at in samples:  # A cluster's survey also holds the target.
+            samples[at] = Sample(source, cells, at, survey.share)
     return samples
 
 
