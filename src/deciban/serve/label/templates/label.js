@@ -21,7 +21,7 @@ const EMPTY = {
   skipped: "No skipped row is waiting.",
 };
 
-let state = null, row = null, queue = "unlabelled", options = [], picked = -1, shownAt = 0, foundFrom = 0;
+let state = null, row = null, queue = "unlabelled", options = [], picked = -1, shownAt = 0, offeredAt = 0, foundFrom = 0;
 let refusal = "", isUnreachable = false, nWaiting = 0, nChanges = 0, nRefusals = 0, lastChange = Promise.resolve();
 const tab = Math.random().toString(36).slice(2);
 
@@ -91,7 +91,9 @@ async function move(path, body, said = [], next = undefined) {
 // The event's own time counts, since a busy page may come to it late.
 function give(option, { timeStamp }) {
   if (row === null) return;
-  if (!row || timeStamp - shownAt < READING_MILLISECONDS) {
+  // A typed class does not depend on the suggestions, which may have come later than the row.
+  const isTyped = ![option?.key, ""].includes($("find").value.trim());
+  if (!row || timeStamp - (isTyped ? shownAt : offeredAt) < READING_MILLISECONDS) {
     $("hint").replaceChildren("That came before the row could be read, so it was not taken.");
     return;
   }
@@ -108,7 +110,7 @@ const redo = () => (state.can_redo || nWaiting) && move("redo", () => ({ step: s
 
 // `next` is null if the queue is empty, and undefined while its row is on the way.
 function showRow(next, since = performance.now()) {
-  [row, shownAt] = [next, since];
+  [row, shownAt, offeredAt] = [next, since, since];
   $("row").ariaBusy = String(row === undefined);
   $("choosing").classList.toggle("waiting", row === undefined);
   if (row === undefined) return;
@@ -255,7 +257,8 @@ async function poll() {
     if (!row) showRow((state = found).row);
     else if (isBare && found.row?.suggestions.length && !$("find").value && picked < 0) {
       // A few classes keep their places, so what was read of the row still counts.
-      showRow({ ...found.row, why: row.why }, state.classes.length <= MOST_KEYS ? shownAt : undefined);
+      showRow({ ...found.row, why: row.why }, shownAt);
+      if (state.classes.length > MOST_KEYS) offeredAt = performance.now();
     }
     if (isFirst && hasKeyboard) $("find").focus({ preventScroll: true });
   }
