@@ -119,6 +119,8 @@ def add_at(double[:, ::1] table, Ids ids, const double[:, :] counts):
     cdef Py_ssize_t i, c, started = 0
     cdef double before, added
     assert len(counts) == len(ids) and counts.shape[1] == table.shape[1]
+    if not table.shape[1]:
+        return 0
     with nogil:
         for i in range(ids.shape[0]):
             if <size_t>ids[i] >= <size_t>table.shape[0]:
