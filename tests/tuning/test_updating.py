@@ -192,6 +192,7 @@ def test_sets_do_not_follow_priors():
     model = TunedNaiveBayes().fit(rows, labels)
     expected = model.predict_set(rows)
     assert model.set_params(priors={"yes": 0.01, "no": 0.99}).predict_set(rows) == expected
+    assert model.set_params(priors={"yes": 0, "no": 1}).predict_set(rows) == [["no"]] * 400
 
 
 @pytest.mark.parametrize("parts", [1, 30])
@@ -352,6 +353,11 @@ def test_classes_are_renamed_and_merged(sort):
     assert model.forget(rows, labels.clip(1)).class_count_.sum() == 0
     with pytest.raises(DecibanError, match="unknown class"):
         fresh.rename_classes({"nine": 1})
+
+
+def test_a_monotone_column_follows_its_class_to_a_label_of_zero():
+    model = TunedNaiveBayes(monotone={"x": "yes"}).fit(*table(300))
+    assert model.rename_classes({"yes": 0, "no": 1}).monotone == {"x": 0}
 
 
 def test_a_new_class_takes_its_share_of_given_priors():

@@ -79,6 +79,11 @@ class Counts:
         """These counts, without the statistics of any other measure."""
         return replace(self, statistics={measure: self[measure] for measure in measures})
 
+    def with_measures(self, measures: Iterable[Measure[Any]]) -> "Counts":
+        """These counts, with an empty statistic for each of these measures that they lack."""
+        empty = {measure: measure.empty(len(self.classes)) for measure in measures}
+        return replace(self, statistics=empty | self.statistics)
+
     def positions(self, labels: Iterable[Any]) -> Ints:
         """Where each label stands among the classes, or -1."""
         position = {key: i for i, key in enumerate(self.keys)}

@@ -68,7 +68,7 @@ _ELSEWHERE = {
         for name in ("predict_proba", "predict_log_proba", "predict_proba_one")
     },
     **dict.fromkeys(
-        ("predict_set", "_set_cuts"),
+        ("predict_set", "_sets", "_set_cuts"),
         ("A set of classes needs a tuned model of classes.", _USE_CLASSES),
     ),
 }

@@ -26,6 +26,7 @@ from deciban.model.decisions import (
 from deciban.tables import Batch, Coded, Notes, label_key
 from deciban.tables.labels import as_known, declared_labels
 from deciban.tuning.merging import renamed
+from deciban.tuning.training import NO_LABELS
 
 
 class Classifier(Estimator):
@@ -224,6 +225,6 @@ class Classifier(Estimator):
         parts = now._over_batches(tally, X, notes, y=y, sample_weight=sample_weight)
         wrong, right = sum(parts, np.zeros(2))
         if not wrong + right:
-            raise DecibanError("No row has both a label and a weight. Give at least one.")
+            raise DecibanError(NO_LABELS)
         warn_of_losses(notes)
         return float(right / (wrong + right))

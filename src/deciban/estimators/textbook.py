@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
-from deciban.counts import Counts
 from deciban.estimators.classifier import Classifier
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
@@ -98,12 +97,8 @@ class NaiveBayes(Classifier):
             recipe = replace(
                 recipe, views=tuple(own.get(view.columns, view) for view in recipe.views)
             )
-            empty = Counts.empty(recipe.measures(passes.schema), model.counts.classes)
-            model = Model(
-                passes.schema,
-                recipe,
-                replace(model.counts, statistics=empty.statistics | model.counts.statistics),
-            )
+            counts = model.counts.with_measures(recipe.measures(passes.schema))
+            model = Model(passes.schema, recipe, counts)
         rows = passes.count(model.recipe)
         return (
             model.with_counts(model.counts.plus(rows)).respelled(model) if rows.classes else model

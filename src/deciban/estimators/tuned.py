@@ -1,7 +1,7 @@
 """What the tuned estimators share, and the tuned classifier."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
@@ -289,8 +289,9 @@ class TunedNaiveBayes(Tuned, Classifier):
     def _params_for(self, names: Mapping[str, Any], model: Model) -> dict[str, Any]:
         found = super()._params_for(names, model)
         if self.monotone:
+            kept = {key: label for key, label in names.items() if label is not None}
             found["monotone"] = {
-                name: names.get(label_key(c)) or c for name, c in self.monotone.items()
+                name: kept.get(label_key(c), c) for name, c in self.monotone.items()
             }
         if texts := checked_descriptions(self.descriptions):
             renamed = ((names.get(label_key(label), label), text) for label, text in texts.items())
@@ -317,17 +318,47 @@ class TunedNaiveBayes(Tuned, Classifier):
             )
         return np.where(filled, cuts, np.inf)
 
+    def _sets(self, coverage: Any, notes: Notes) -> Callable[[Floats], list[list[Any]]]:
+        """What gives the sets of some rows, from their probabilities under the present priors."""
+        if not 0 < probability(coverage, "The coverage") < 1:
+            raise DecibanError(
+                f"The coverage is {coverage!r}. Give a share between 0 and 1, such as 0.9."
+            )
+        model = self._model.aligned
+        assert model.weights is not None
+        cuts, filled = model.weights.set_cuts(coverage), model.counts.weights > 0
+        is_short = (model.weights.scores[:, 1].sum(axis=1) + 1) * (1 - coverage) < 1 - 1e-9
+        if few := [
+            label for label, x in zip(model.counts.classes, is_short & filled, strict=True) if x
+        ]:
+            notes.add(
+                f"Too few held-out rows of {listing(few)} were seen to promise {coverage:.4g} of "
+                "them, so every set holds such a class. Learn more rows, or ask for less.",
+                lost=True,
+            )
+        # The cuts were made under the priors of training.
+        given, trained = self._scorer.log_prior, self._model.scorer().log_prior
+        is_possible = filled & (given > -np.inf)
+        factors = np.exp(trained - np.where(is_possible, given, np.inf))
+
+        def sets(p: Floats) -> list[list[Any]]:
+            p = p * factors
+            p /= p.sum(axis=1, keepdims=True)
+            ranked = np.argsort(-p, axis=1, kind="stable")
+            is_in = np.take_along_axis((p >= cuts) & is_possible, ranked, axis=1)
+            return [
+                [model.counts.classes[at] for at in row[own]]
+                for row, own in zip(ranked, is_in, strict=True)
+            ]
+
+        return sets
+
     def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
         """For each row, the classes that hold the truth for this share of each class's rows.
 
         The most probable comes first. A row that is unlike every class may get none.
         """
         now, notes = self.snapshot(), Notes()
-        cuts = now._set_cuts(coverage, notes)
-        classes = now._model.counts.classes
-        p = now._for_all(now._model.scorer().probabilities, X)  # The cuts knew no other priors.
+        sets = now._sets(coverage, notes)(now.predict_proba(X))
         warn_of_losses(notes)
-        return [
-            [classes[at] for at in np.argsort(-row, kind="stable") if row[at] >= cuts[at]]
-            for row in p
-        ]
+        return sets

@@ -82,8 +82,7 @@ def _with_same_views(first: Model, second: Model) -> list[Model]:
             views=tuple(views[key] for key in keys),
             is_exact=model.recipe.is_exact and len(has) == len(keys),
         )
-        empty = {m: m.empty(len(model.counts.classes)) for m in recipe.measures(schema)}
-        counts = replace(model.counts, statistics=empty | model.counts.statistics)
+        counts = model.counts.with_measures(recipe.measures(schema))
         assert model.weights is not None
         weights = model.weights.for_views([place.get(key, -1) for key in keys])
         found.append(replace(model, recipe=recipe, counts=counts, weights=weights))

@@ -183,14 +183,14 @@ def _with_new_views(
     if rows.size >= needed:
         left_out = rows.left_out(counts, settings.seed)
         views = [smoothed(view, schema, counts, left_out)[0] for view in views]
-    n_views, empty = len(model.recipe.views), Counts.empty(counts.statistics, model.counts.classes)
+    n_views = len(model.recipe.views)
     is_exact = model.recipe.is_exact and {*counts.statistics} <= {*model.counts.statistics}
     recipe = replace(model.recipe, views=(*model.recipe.views, *views), is_exact=is_exact)
     weights = weights.for_views([*range(n_views), *[-1] * len(views)])
     learning = np.append(weights.precision.views, np.arange(n_views, len(recipe.views)))
     precision = weights.precision.over(learning, PENALTY)
     weights = replace(weights, precision=replace(precision, has_biases=needs_biases(schema)))
-    counts = replace(model.counts, statistics=empty.statistics | model.counts.statistics)
+    counts = model.counts.with_measures(counts.statistics)
     return Model(schema, recipe, counts, weights, model.sample)
 
 
