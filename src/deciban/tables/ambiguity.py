@@ -5,12 +5,12 @@ other columns.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from deciban.tables import arrays
 from deciban.tables.arrays import Floats
@@ -19,8 +19,7 @@ from deciban.tables.source import SAMPLE_ROWS, Options, Source, Survey, join
 _ENOUGH_VOTES = 20
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     """What a kind of cell leaves open. Its two answers are numbered 0 and 1."""
 
     #: A cell's value under each answer, or NaN.
@@ -40,8 +39,7 @@ class Question:
     presumed: Callable[[str], bool] = lambda cell: False
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """Which reading a column takes, and on what grounds."""
 
     choice: int | None = None

@@ -1,7 +1,6 @@
 """Decide a schema from the cells of a source, and from what the user declared."""
 
 import copy
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -25,7 +24,7 @@ from deciban.tables.schema import Schema, TargetKind
 from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, Survey, join, stack
 from deciban.tables.tags import Tags
 from deciban.tables.targets import Targets, Wanted
-from deciban.tables.values import UNNAMED
+from deciban.tables.values import UNNAMED, regex
 
 Allowed = tuple[str, ...]
 Declared = Mapping[Any, Allowed] | Allowed | None
@@ -37,7 +36,7 @@ Result = TypeVar("Result")
 #: A few different words are more likely the levels of a small example.
 _FEWEST_TEXTS = 8
 #: Codes such as 250.01 have fewer decimals.
-_FRACTION = re.compile(r"-?\d+[.,]\d{3,}")
+_FRACTION = regex(r"-?\d+[.,]\d{3,}")
 
 
 def under_schema(
@@ -302,7 +301,11 @@ def _guess(sample: Sample) -> Guess:
     if sample.listed and found is not EMPTY and found.kinds[0] != "boolean":
         return Guess(("category", *found.kinds))
     # A remark explains why a column that is nearly of one kind was left to the last ones.
-    return replace(found, reason=sample.remark or found.reason) if "text" in found.kinds else found
+    return (
+        structs.replace(found, reason=sample.remark or found.reason)
+        if "text" in found.kinds
+        else found
+    )
 
 
 def _is_one_vector(declared: Declared, guesses: dict[int, Guess]) -> bool:

@@ -2,7 +2,6 @@
 
 import enum
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,9 +13,9 @@ from deciban.tables import arrays
 from deciban.tables.arrays import Coded
 from deciban.tables.kinds.number import parse_number
 from deciban.tables.source import Source
-from deciban.tables.values import COMPLEX, canonical, is_missing, spell
+from deciban.tables.values import COMPLEX, canonical, is_missing, regex, spell
 
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_INTEGER = regex(r"0|-?[1-9][0-9]{0,17}")
 AS_AMOUNT = "--target-kind amount (NaiveBayesRegressor in Python)"
 AS_TAGS = "--target-kind tags (NaiveBayesTagger in Python)"
 OTHER_KINDS = f"For numbers, use {AS_AMOUNT}, and for lists of tags, {AS_TAGS}."

@@ -2,15 +2,16 @@
 
 import threading
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
 
-@dataclass(frozen=True)
-class _Note:
+
+class _Note(Struct, frozen=True):
     text: str
     lost: bool
-    parts: dict[Hashable, int] = field(default_factory=dict)
+    parts: dict[Hashable, int] = {}
 
     def __str__(self) -> str:
         if not self.parts:

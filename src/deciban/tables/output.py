@@ -1,6 +1,5 @@
 """Tables out: for people, and as CSV, JSON Lines or Parquet. Users' text stays text."""
 
-import gzip
 import json
 import math
 import os
@@ -17,11 +16,11 @@ import pyarrow as pa
 from deciban.errors import DecibanError, suggestion
 from deciban.tables import arrays
 from deciban.tables.atomic import atomic_write
-from deciban.tables.values import as_text, spell
+from deciban.tables.values import as_text, regex, spell
 
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
-_CONTROL = re.compile(f"[{_CONTROLS}]")
-_CONTROL_OR_BREAK = re.compile(f"[\t\n{_CONTROLS}\ud800-\udfff]")
+_CONTROL = regex(f"[{_CONTROLS}]")
+_CONTROL_OR_BREAK = regex(f"[\t\n{_CONTROLS}\ud800-\udfff]")
 # What a spreadsheet would run gets an apostrophe, and so does what only looks as if it had got one.
 _FORMULA = r"'*(?:[\t\r\n]|\s*[-=+@＝＋－＠])"
 # Where a spreadsheet splits on semicolons or tabs, a formula could follow one. A leading apostrophe
@@ -215,7 +214,9 @@ def table_writer(
         file: Any = sys.stdout.buffer if printed else stack.enter_context(atomic_write(path or ""))
         shown = printed or not file.seekable() or file.isatty()
         if name.endswith(".gz"):
-            file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+            from gzip import GzipFile
+
+            file = stack.enter_context(GzipFile("", "wb", 6, file, mtime=0))
         writer = Writer(file, format, shown)
         try:
             yield writer

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import structs
 
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.tables import arrays
@@ -18,7 +19,6 @@ from deciban.tables.kinds.base import Origin, Unusual, finite
 from deciban.tables.kinds.vector import Vector
 from deciban.tables.names import Finder, header_hint, header_is_data, locate
 from deciban.tables.notes import Notes
-from deciban.tables.related import summarised
 from deciban.tables.schema import Schema
 from deciban.tables.source import Chunk, Options, Source
 from deciban.tables.sources.opening import as_source
@@ -48,7 +48,10 @@ class Reading:
         wanted: Wanted = "labelled",
         keep_blanks: bool = False,
     ) -> None:
-        source = summarised(source, schema.related) if schema.related else source
+        if schema.related:
+            from deciban.tables.related import summarised
+
+            source = summarised(source, schema.related)
         self.source, self.schema, self._notes, self._parts = source, schema, notes, parts
         self._targets = Targets(source, y, sample_weight, notes, wanted, schema.target_kind)
         self._targets.warn_of_column_vector()
@@ -148,7 +151,7 @@ class Reading:
         origin = self._origins[column.name]
         if codes := self.source.codes.get(self.source.names[self._positions[column.name]]):
             array = _as_trained(array, column, codes)
-        origin = replace(origin, start=chunk.start) if chunk.start else origin
+        origin = structs.replace(origin, start=chunk.start) if chunk.start else origin
         return column.traits.cast(array, origin)
 
     def _matrix(self, chunk: Chunk) -> arrays.Floats:

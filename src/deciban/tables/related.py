@@ -4,17 +4,18 @@ The main rows' keys and summaries are held in memory, and the events are streame
 decided from an event at or after the cut-off, not even the kind of a column.
 """
 
+import dataclasses
 import json
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.tables import arrays
@@ -23,9 +24,17 @@ from deciban.tables.arrays import Coded, Floats, Indices, Mask
 from deciban.tables.kinds import KINDS, Column
 from deciban.tables.kinds.base import Origin, Sample
 from deciban.tables.names import Finder, locate
-from deciban.tables.related_schema import MOST_TEXTS, UNTIL, EventColumn, Relation, Summary
+from deciban.tables.related_schema import (
+    MOST_TEXTS,
+    UNTIL,
+    EventColumn,
+    Relation,
+    Summary,
+    no_cut_off,
+)
+from deciban.tables.related_schema import Related as Related  # moved
 from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, stack, table
-from deciban.tables.values import canonical, distinct_text, from_values
+from deciban.tables.values import canonical, distinct_text, from_values, regex
 
 # An event makes a pair with each main row of its key. So many pairs are held at a time.
 _PAIRS_AT_ONCE = 1 << 19
@@ -37,41 +46,7 @@ _MOST_LEVELS, _FEWEST_HOLDERS = 12, 5
 _FEW_LEVELS = 6
 _DAYS = (1, 7, 30, 90, 365)
 _MOST_DAYS = 1 << 24
-_PADDING = re.compile(r"^0+(?=\d+$)")
-
-
-@dataclass(frozen=True, eq=False)
-class Related:
-    """A table of events, for the `related` of `read`.
-
-    Args:
-        events: Anything that `fit` takes.
-        on: The column of the key, or a pair: its name in the main table, and in the events.
-        time: The events' column of dates or numbers.
-        until: The cut-off, as a column of the main table or one value. Only earlier events count.
-    """
-
-    events: Any
-    on: str | tuple[str, str]
-    time: str | None = None
-    until: Any = None
-
-    def __post_init__(self) -> None:
-        if self.time is not None and self.until is None:
-            raise _no_cut_off(self.time)
-        if self.time is None and self.until is not None:
-            raise DecibanError(
-                "A cut-off needs the events' times. Name their column with --event-time "
-                "(time= in Python)."
-            )
-
-
-def _no_cut_off(time: str) -> DecibanError:
-    return DecibanError(
-        f"The events have a time, {time!r}, and no cut-off, so those that came after the outcome "
-        "would give it away. Name the time with --event-time, and give --until a column of the "
-        "main table or one value (time= and until= in Python)."
-    )
+_PADDING = regex(r"^0+(?=\d+$)")
 
 
 class _Cells:
@@ -264,7 +239,7 @@ class _Join:
                 continue
             kind: Any = self._cells.kind(at, sample.column(at))
             if kind == "date" and relation.time is None:
-                raise _no_cut_off(name)
+                raise no_cut_off(name)
             if kind in ("number", "boolean"):
                 question = KINDS[kind].question if kind == "number" else None
                 spelling = self._cells.speller.spelling(at, question) if question else None
@@ -286,7 +261,7 @@ class _Join:
     def columns(self, relation: Relation) -> list[pa.Array]:
         """Each summary of a relation, for all the main rows."""
         if relation.time is not None and self.relation.time is None:
-            raise _no_cut_off(relation.time)
+            raise no_cut_off(relation.time)
         if self.relation.time is not None and relation.time is None:
             raise DecibanError(f"The model has no times for {relation.name}. Drop the cut-off.")
         if relation.dated != self.relation.dated and not np.isnan(self._cut_offs).all():
@@ -519,7 +494,7 @@ class _Summarised(Source):
     def take(self, indices: Any) -> Source:
         n_rows = next(iter(self._joins.values())).n_rows
         rows = (np.arange(n_rows) if self._rows is None else self._rows)[indices]
-        return replace(self, _main=self._main.take(indices), _rows=rows)
+        return dataclasses.replace(self, _main=self._main.take(indices), _rows=rows)
 
     def under(self, related: tuple[Relation, ...]) -> Source:
         """The same rows, with the summaries that a model was trained on."""
@@ -530,7 +505,7 @@ class _Summarised(Source):
                 f"The model needs the related table {absent[0]!r}, and was given "
                 f"{listing(self._joins)}. Give it under that name."
             )
-        return replace(self, _related=related)
+        return dataclasses.replace(self, _related=related)
 
 
 def with_related(

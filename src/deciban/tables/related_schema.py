@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from deciban.errors import DecibanError
 
 #: The column of the cut-offs, for a model that was trained with one value for all rows.
 UNTIL = "until"
@@ -12,8 +16,41 @@ MOST_TEXTS = 20
 _AGE_DECIMALS = 6
 
 
-@dataclass(frozen=True)
-class EventColumn:
+@dataclass(frozen=True, eq=False)
+class Related:
+    """A table of events, for the `related` of `read`.
+
+    Args:
+        events: Anything that `fit` takes.
+        on: The column of the key, or a pair: its name in the main table, and in the events.
+        time: The events' column of dates or numbers.
+        until: The cut-off, as a column of the main table or one value. Only earlier events count.
+    """
+
+    events: Any
+    on: str | tuple[str, str]
+    time: str | None = None
+    until: Any = None
+
+    def __post_init__(self) -> None:
+        if self.time is not None and self.until is None:
+            raise no_cut_off(self.time)
+        if self.time is None and self.until is not None:
+            raise DecibanError(
+                "A cut-off needs the events' times. Name their column with --event-time "
+                "(time= in Python)."
+            )
+
+
+def no_cut_off(time: str) -> DecibanError:
+    return DecibanError(
+        f"The events have a time, {time!r}, and no cut-off, so those that came after the outcome "
+        "would give it away. Name the time with --event-time, and give --until a column of the "
+        "main table or one value (time= and until= in Python)."
+    )
+
+
+class EventColumn(Struct, frozen=True):
     """A column of the events, and how its cells are read."""
 
     name: str
@@ -23,8 +60,7 @@ class EventColumn:
     decimals: int = 0
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Struct, frozen=True):
     """One statistic of each main row's events."""
 
     name: str
@@ -36,8 +72,7 @@ class Summary:
     window: float | None = None
 
 
-@dataclass(frozen=True)
-class Relation:
+class Relation(Struct, frozen=True):
     """A table of events, how it joins the main table, and its summaries."""
 
     name: str

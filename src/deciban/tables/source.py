@@ -4,7 +4,6 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from types import MappingProxyType
@@ -12,6 +11,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
+from msgspec.structs import replace
 
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.kernels.arrays import byte_lengths
@@ -28,8 +29,7 @@ _ROWS_PER_THREAD, _BYTES_PER_THREAD, _ENTRIES_PER_COLUMN = 25_000, 4 << 20, 100
 _ROWS_WEIGHED, _LONG_CELL = 500, 50
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     """What the caller of `read` said about a file."""
 
     encoding: str = "utf-8"
@@ -40,8 +40,7 @@ class Options:
     day_first: bool | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Chunk:
+class Chunk(Struct, frozen=True, eq=False):
     """Raw rows: an Arrow table, a numpy matrix or a CSR matrix. `start` counts the rows before."""
 
     data: Any

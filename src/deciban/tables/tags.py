@@ -21,7 +21,15 @@ from deciban.tables.labels import label_key
 from deciban.tables.names import locate
 from deciban.tables.notes import Notes, quote
 from deciban.tables.source import Source
-from deciban.tables.values import BOOLEANS, canonical, distinct_text, fold, is_gap, is_missing
+from deciban.tables.values import (
+    BOOLEANS,
+    canonical,
+    distinct_text,
+    fold,
+    is_gap,
+    is_missing,
+    regex,
+)
 
 #: The class of every row. The rows without a tag are these, less the tag's.
 EVERY = "(all rows)"
@@ -33,7 +41,7 @@ _FLAGS = BOOLEANS | {"1": 1.0, "0": 0.0, "x": 1.0, "checked": 1.0, "unchecked": 
 _KEYS = ("choices", "labels", "tags", "name", "label", "title", "value", "text")
 #: A separator within these is part of a tag's name.
 _ENCLOSED = r'\([^()]*\)|"[^"]*"'
-_BETWEEN = re.compile(r"""(?<=['"])\s+(?=['"])|(?<=[\d.])\s+(?=\d+\.?[\s\]])""")
+_BETWEEN = regex(r"""(?<=['"])\s+(?=['"])|(?<=[\d.])\s+(?=\d+\.?[\s\]])""")
 
 
 class _Columns(str):

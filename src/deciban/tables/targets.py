@@ -5,12 +5,12 @@ import threading
 import unicodedata
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
 from deciban.tables import arrays

@@ -1,6 +1,5 @@
 """Rows of totals, which are known by their arithmetic, whatever they are called."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -16,7 +15,7 @@ from deciban.tables.kinds.base import Column, Origin
 from deciban.tables.kinds.number import DECIMAL_MARK, Number, is_numeral, parse_number
 from deciban.tables.notes import Notes
 from deciban.tables.source import Chunk, Source
-from deciban.tables.values import as_text
+from deciban.tables.values import as_text, regex
 
 #: Totals stand this near to the top or the foot of a table.
 _EDGE_ROWS = 12
@@ -24,7 +23,7 @@ _EDGE_ROWS = 12
 _FEWEST_TERMS = 8
 #: A sum of rounded numbers is not quite the rounded sum.
 _ROUNDING = 2e-3
-_DIGIT = re.compile(r"\d")
+_DIGIT = regex(r"\d")
 #: By its position in the source, or -1 for the amounts beside it, each column that may be summed.
 Columns = Callable[[Chunk], dict[int, pa.Array]]
 

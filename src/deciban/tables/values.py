@@ -10,8 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, filterfalse
-from typing import Any
-from uuid import UUID
+from typing import Any, AnyStr, cast
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +18,21 @@ import pyarrow as pa
 from deciban.errors import DecibanError
 from deciban.tables import arrays
 from deciban.tables.arrays import Coded
+
+
+class _Pattern:
+    def __init__(self, pattern: Any, flags: int) -> None:
+        self.pattern, self.flags = pattern, flags
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, method := getattr(re.compile(self.pattern, self.flags), name))
+        return method
+
+
+def regex(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
+    """`re.compile`, put off until the first use, since it takes longer than scoring a row."""
+    return cast(re.Pattern[AnyStr], _Pattern(pattern, flags))
+
 
 #: What a column without a name is called, before its position.
 UNNAMED = "unnamed_"
@@ -36,8 +50,8 @@ BOOLEANS = dict.fromkeys(
 
 COMPLEX = "Complex data not supported. Pass the real and imaginary parts as separate columns."
 _LONG = 20_000
-_THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_THREE_DECIMALS = regex(r"-?\d{1,3}\.\d{3}")
+_WHOLE = regex(r"(-?(?:0|[1-9][0-9]*))\.0+")
 
 
 def is_gap(cell: str) -> bool:
@@ -74,6 +88,8 @@ def spell(value: object) -> str | None:
 
 def _spell_bytes(value: bytes) -> str:
     """Parquet keeps a UUID as 16 bytes, and not every reader says that they are one."""
+    from uuid import UUID
+
     with suppress(UnicodeError):
         if (text := value.decode()).isprintable():
             return text

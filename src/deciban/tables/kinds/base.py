@@ -1,15 +1,15 @@
 """A column, what its kind is asked and is given to answer with, and what the kinds share."""
 
 import math
-import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from deciban.errors import DecibanError
 from deciban.tables import arrays
@@ -17,7 +17,7 @@ from deciban.tables.ambiguity import Answer, Question, readings, votes, winner
 from deciban.tables.arrays import Coded, Floats
 from deciban.tables.notes import Notes, quote
 from deciban.tables.source import Source
-from deciban.tables.values import as_text, distinct_text, is_gap
+from deciban.tables.values import as_text, distinct_text, is_gap, regex
 
 Stored = Literal["numbers", "levels", "text", "matrix", "nothing"]
 Part = Literal["hour", "weekday", "month"]
@@ -25,11 +25,11 @@ Part = Literal["hour", "weekday", "month"]
 FEWEST_ROWS_FOR_IDS = 50
 # About a word, in scripts without spaces: Han and kana, and Thai, Lao, Burmese and Khmer.
 # Korean has spaces, but joins to a word what English says in several.
-_UNSPACED = re.compile(
+_UNSPACED = regex(
     "[\u3040-\u30ff\u3400-\u9fff]|[\u0e01-\u0edf\u1000-\u109f\u1780-\u17dd]{1,5}|[가-힣]{1,3}"
 )
-_DIGIT = re.compile(r"\d")
-_LETTER = re.compile(r"[^\W\d]")
+_DIGIT = regex(r"\d")
+_LETTER = regex(r"[^\W\d]")
 
 #: The values of some cells, how many of them were unreadable, and the first of those.
 Read = tuple[Floats, int, str]
@@ -80,8 +80,7 @@ class Column:
         return KINDS[self.kind].stored
 
 
-@dataclass(frozen=True)
-class Guess:
+class Guess(Struct, frozen=True):
     """The kinds that could read a column, from the likeliest down."""
 
     kinds: tuple[str, ...]
@@ -148,8 +147,7 @@ def _count_words(cell: str) -> int:
     return n if n > 1 and _LETTER.search(cell) else 1
 
 
-@dataclass(slots=True)
-class Origin:
+class Origin(Struct):
     """Where the cells that are being cast come from: a column of an input, from row `start`."""
 
     column: Column
@@ -162,7 +160,7 @@ class Origin:
     tolerated: int = 0
     start: int = 0
     #: For each chunk so far, how many cells were read, and how many were unreadable.
-    tally: dict[int, tuple[int, int]] = field(default_factory=dict)
+    tally: dict[int, tuple[int, int]] = {}
 
 
 class Unusual(Exception):

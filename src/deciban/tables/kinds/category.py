@@ -17,13 +17,13 @@ from deciban.tables.arrays import Coded
 from deciban.tables.kinds.base import Column, Guess, Kind, Origin, Sample, Unusual
 from deciban.tables.kinds.text import Text
 from deciban.tables.notes import Notes, quote
-from deciban.tables.values import BOOLEANS, LEVEL_GAPS, UNNAMED, distinct_text, is_gap, spell
+from deciban.tables.values import BOOLEANS, LEVEL_GAPS, UNNAMED, distinct_text, is_gap, regex, spell
 
-_NUMERAL = re.compile(r"[-+]?(?:[0-9]{1,40}\.?[0-9]*|\.[0-9]+)(?:[eE][-+][0-9][0-9]?)?")
-_ODD = re.compile(r"[-+.0]|1$|\d+\D")  # Plain words and integers have only one spelling.
-_ZEROS = re.compile(r"0[0-9]+")
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]|$)")
-_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
+_NUMERAL = regex(r"[-+]?(?:[0-9]{1,40}\.?[0-9]*|\.[0-9]+)(?:[eE][-+][0-9][0-9]?)?")
+_ODD = regex(r"[-+.0]|1$|\d+\D")  # Plain words and integers have only one spelling.
+_ZEROS = regex(r"0[0-9]+")
+_MOMENT = regex(r"\d{4}-\d\d-\d\d(?:[T ]|$)")
+_DURATION = regex(r"(?:(-?\d{1,9}) days?,? \+?)?(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
 
 
 class Category(Kind):

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import re
-from functools import cache
 from math import isnan, nan
 from typing import Any
 
@@ -13,14 +12,14 @@ from deciban.tables import arrays
 from deciban.tables.ambiguity import Question
 from deciban.tables.arrays import Floats
 from deciban.tables.kinds.base import Guess, Sample, Scalar, Unusual, by_arrow
-from deciban.tables.values import spell
+from deciban.tables.values import regex, spell
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {"sept": 9} | {
     name[:length]: number for number, name in enumerate(_NAMES.split(), 1) for length in (3, 9)
 }
-_MAY_BE_A_DATE = re.compile(r"\d[-/.年]\d\d?[-/.月]\d|^\d{8}|" + "|".join(m[:3] for m in _MONTHS))
+_MAY_BE_A_DATE = regex(r"\d[-/.年]\d\d?[-/.月]\d|^\d{8}|" + "|".join(m[:3] for m in _MONTHS))
 _TIME = (
     r"(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)"
     r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?|(?= ?[ap]m)) ?(?P<half>[ap]m)?"
@@ -40,12 +39,7 @@ _FORMS = (
     r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)" + _TIME,
     r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日" + _TIME,
 )
-
-
-@cache
-def _patterns() -> list[re.Pattern[str]]:
-    """Compiled on first use, since that takes longer than reading a small file."""
-    return [re.compile(form, re.ASCII) for form in _FORMS]
+_PATTERNS = [regex(form, re.ASCII) for form in _FORMS]
 
 
 def parse_date(cell: str) -> tuple[float, float]:
@@ -58,7 +52,7 @@ def parse_date(cell: str) -> tuple[float, float]:
     if len(text) > 60 or not _MAY_BE_A_DATE.search(text):
         return nan, nan
     text = text.replace("\xa0", " ").replace("\u202f", " ")
-    for form in _patterns():
+    for form in _PATTERNS:
         if match := form.fullmatch(text):
             parts = match.groupdict()
             if "a" in parts:
@@ -139,12 +133,12 @@ class Date(Scalar):
 
 DAY = 86_400
 # 9.30 and 9 are times only before am or pm.
-_CLOCK = re.compile(
+_CLOCK = regex(
     r"(?P<hour>\d\d?)(?:(?::|h|\.(?=[\d.]+ *[ap]))(?P<minute>[0-5]\d)"
     r"(?:[:.](?P<second>[0-5]\d(?:[.,]\d{1,9})?))?|(?= *[ap])) *(?:(?P<half>[ap])\.?m\.?)?",
     re.ASCII,
 )
-_SPAN = re.compile(r"\d+:\d\d(?:[:.]\d+)*$")
+_SPAN = regex(r"\d+:\d\d(?:[:.]\d+)*$")
 
 
 def parse_time(cell: str) -> float:

@@ -25,13 +25,13 @@ from deciban.tables.kinds.base import (
 from deciban.tables.kinds.category import EMPTY, ID_REASON, as_level_or_id, first_code
 from deciban.tables.kinds.date import Date
 from deciban.tables.notes import quote
-from deciban.tables.values import BOOLEANS, UNNAMED
+from deciban.tables.values import BOOLEANS, UNNAMED, regex
 
 
 def _digits(group: str, mark: str) -> re.Pattern[str]:
     thousands = rf"[1-9]\d{{0,2}}(?P<group>[{group} '’])\d{{3}}(?:(?P=group)\d{{3}})*"
     lakhs = rf"[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}" if group == "," else "(?!)"
-    return re.compile(
+    return regex(
         rf"(?=[{mark}]?\d)(?P<whole>\d*|{thousands}|{lakhs})"
         rf"(?:[{mark}](?P<fraction>\d*))?(?:[eE](?P<power>[-+]?\d{{1,4}}))?",
         re.ASCII,
@@ -43,7 +43,7 @@ _CURRENCY = (
     r"(?:(?:US|[ACRS]|AU|CA|HK|NZ)?\$|[¢£¥\u20a0-\u20bf]|(?:USD|EUR|GBP|CHF|JPY|INR) "
     r"|(?<=[\d ])(?:USD|EUR|GBP|CHF|JPY|INR|kr\.?|zł|Kč))"
 )
-_DRESSED = re.compile(
+_DRESSED = regex(
     rf"(?P<sign>[-+]?) ?{_CURRENCY}? ?(?P<open>\(?){_CURRENCY}?(?P<inner>[-+]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?)"
     rf" ?(?P<percent>%?){_CURRENCY}?(?P<close>\)?)(?P<after>-?)(?: ?{_CURRENCY})?"
@@ -114,10 +114,10 @@ _NUMBER = Guess(("number", "category", "boolean"))
 _PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _WHOLE = r"^-?\d+$"
 _LIKE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[%s]\d{3}$"
-_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°[CF])")
-_CODE = re.compile(r"[A-Za-z]{1,3}[-.]?\d[\w.-]*|\d+[A-Z][A-Z\d]*")
-_CHOICES = re.compile(r"\d{1,2}(?:(?:[,;|] ?| )\d{1,2})*")
-_ID_NAME = re.compile(r"(?:^|[\W_])(?i:id)$|[a-z]I[dD]$")
+_UNIT = regex(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6}|°[CF])")
+_CODE = regex(r"[A-Za-z]{1,3}[-.]?\d[\w.-]*|\d+[A-Z][A-Z\d]*")
+_CHOICES = regex(r"\d{1,2}(?:(?:[,;|] ?| )\d{1,2})*")
+_ID_NAME = regex(r"(?:^|[\W_])(?i:id)$|[a-z]I[dD]$")
 # What becomes of the index of a pandas frame in a file.
 _INDEX_NAMES = (f"{UNNAMED}0", "Unnamed: 0", "__index_level_0__")
 

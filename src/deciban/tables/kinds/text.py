@@ -1,6 +1,5 @@
 """Text, which is counted by its words, and addresses, which are counted by their parts."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ from deciban.kernels.tokens import LATEST
 from deciban.tables import arrays
 from deciban.tables.kinds.base import Column, Guess, Kind, Origin, Sample, Unusual
 from deciban.tables.notes import Notes
-from deciban.tables.values import as_text
+from deciban.tables.values import as_text, regex
 
 
 class Text(Kind):
@@ -45,9 +44,9 @@ class Text(Kind):
 #: A tokeniser cuts at all other punctuation, but would keep offer_12, offer12 and %20offer whole.
 DIGITS, JOINER = "([0-9]+)", "_"
 
-_DIGITS = re.compile(DIGITS)
+_DIGITS = regex(DIGITS)
 _MAILBOX = r"[^\s@<>]+@[\w-]+(?:\.[\w-]+)+"
-_ADDRESS = re.compile(
+_ADDRESS = regex(
     r"(?i)[a-z][a-z0-9+.-]*://\S+"
     r"|(?:[\w-]+\.)+[a-z][a-z0-9]+(?::\d+)?(?:[/?#]\S*)?"  # A host, or a file's name.
     rf"|{_MAILBOX}|[^<>@]*<{_MAILBOX}>"

@@ -3,9 +3,8 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -14,21 +13,19 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError, listing, require, suggestion
 from deciban.tables import arrays
-from deciban.tables.names import distinct_names
 from deciban.tables.output import conformed
-from deciban.tables.source import Options, table
-from deciban.tables.sources.spool import SpooledSource, groups
-from deciban.tables.values import as_text, from_values
+from deciban.tables.source import Options, Source, table
+from deciban.tables.sources.spool import FetchedSource, fetched, streamed
+from deciban.tables.values import as_text, regex
 
-_URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
+_URL = regex(r"([a-z][a-z0-9]+)(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
 # People leave @, / and spaces in a password unescaped, so it runs to the last @ that comes before
 # the parameters or the end of a sentence.
-_PASSWORD = re.compile(
+_PASSWORD = regex(
     r"(:/+[^/:\s]*:)(?!\d+(?:/\w*\?\w+=|/?[.,]?\s))((?:(?!\?\w+=|[.,:] ).)*)(?=@)"
     r"|((?<![\w'])(?:ssl)?password=)('[^']*'|[^&\s]*)"
 )
 _SQLITE = b"SQLite format 3\0"
-_FETCHED_ROWS = 2000
 
 
 def without_password(text: str) -> str:
@@ -122,7 +119,7 @@ class _SQLite(Database):
         self.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
 
     def rows(self, query: str) -> Iterator[pa.Table]:
-        return _fetched(self.connection.execute(query))
+        return fetched(self.connection.execute(query))
 
     def insert(self, name: tuple[str, ...], rows: pa.Table, create: bool) -> None:
         target, types = _qualified(name), list(map(self._type, rows.schema.types))
@@ -155,7 +152,7 @@ class _DuckDB(Database):
         # Even a read-only connection would COPY to a file.
         if [one.type.name for one in self.connection.extract_statements(query)] != ["SELECT"]:
             raise DecibanError("deciban only reads. Give --query one SELECT statement.")
-        return _streamed(pa.RecordBatchReader.from_stream(self.connection.sql(query)))
+        return streamed(pa.RecordBatchReader.from_stream(self.connection.sql(query)))
 
     def insert(self, name: tuple[str, ...], rows: pa.Table, create: bool) -> None:
         if len({column.lower() for column in rows.column_names}) < rows.num_columns:
@@ -195,7 +192,7 @@ class _PostgreSQL(Database):
                 cells = ", ".join(map(str.__add__, names, casts))
                 query = f"SELECT {cells} FROM ({query}) AS q({', '.join(names)})"
             cursor.execute(query)
-            for part in _streamed(cursor.fetch_record_batch()):
+            for part in streamed(cursor.fetch_record_batch()):
                 yield table(map(self._numbers, part.columns), fields.names)
 
     @staticmethod
@@ -260,62 +257,29 @@ def _connected(name: str, engine: type[Database] | None, writes: bool) -> Iterat
         raise DecibanError(f"Cannot {verb} {shown}: {reason}.") from None
 
 
-def _streamed(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
-    for batches in chain([[]], groups(reader, lambda batch: batch.nbytes)):
-        yield pa.Table.from_batches(batches, reader.schema).combine_chunks()
-
-
-def _fetched(cursor: Any) -> Iterator[pa.Table]:
-    """The rows of a DB-API cursor."""
-    if not cursor.description:
-        raise DecibanError("The statement gives no rows. Give a query, such as a SELECT.")
-    names = [str(column[0]) for column in cursor.description]
-    yield table([pa.nulls(0)] * len(names), names)
-    found = chain.from_iterable(iter(lambda: cursor.fetchmany(_FETCHED_ROWS) or None, None))
-    rows = (tuple(row.values()) if isinstance(row, Mapping) else row for row in found)
-    for group in groups(rows, lambda row: sum(len(c) if type(c) is str else 16 for c in row) + 16):
-        yield table((from_values(list(cells)) for cells in zip(*group, strict=True)), names)
-
-
-class CursorSource(SpooledSource):
-    """The rows of a cursor. They are fetched once, so every pass sees one state of the data."""
-
-    def __init__(self, cursor: Any) -> None:
-        super().__init__()
-        self._fetch(_fetched(cursor))
-
-    def _fetch(self, parts: Iterator[pa.Table]) -> None:
-        with closing(parts):  # type: ignore[type-var]
-            first = next(parts)
-            names = distinct_names(first.column_names, self.name, self.notes)
-            self._keep(table(part.columns, names) for part in chain([first], parts))
-
-
-class DatabaseSource(CursorSource):
+def read_database(name: str, options: Options, query: str | None, table: str | None) -> Source:
     """The rows of a query, of a named table, or of a database's only table."""
+    if query is not None and table is not None:
+        raise DecibanError("Give either --query or --table, but not both.")
+    shown = without_password(name)
+    with _connected(name, _engine(name), writes=False) as database:
+        if query is None or re.fullmatch(r"[\w.]+", query):
+            parts = _chosen(database, query or table, shown)
+            query, shown = f"SELECT * FROM {_qualified(parts)}", f"{parts[1]} in {shown}"
+        return FetchedSource(database.rows(query), shown, options)
 
-    def __init__(self, name: str, options: Options, query: str | None, table: str | None) -> None:
-        SpooledSource.__init__(self, without_password(name), options)
-        if query is not None and table is not None:
-            raise DecibanError("Give either --query or --table, but not both.")
-        with _connected(name, _engine(name), writes=False) as database:
-            if query is None or re.fullmatch(r"[\w.]+", query):
-                parts = self._chosen(database, query or table)
-                query = f"SELECT * FROM {_qualified(parts)}"
-                self.name = f"{parts[1]} in {self.name}"
-            self._fetch(database.rows(query))
 
-    def _chosen(self, database: Database, name: str | None) -> tuple[str, str]:
-        if not (tables := database.tables()):
-            raise DecibanError(f"There are no tables in {self.name}. Check that it is the one.")
-        if name is None and len(tables) > 1:
-            raise DecibanError(
-                f"{self.name} has the tables {listing(tables, most=25)}. Name one with --table, or "
-                "give a --query (table= or query= in deciban.read)."
-            )
-        if found := database.find(next(iter(tables)) if name is None else name):
-            return found
-        raise DecibanError(f"There is no table {name!r} in {self.name}. {suggestion(name, tables)}")
+def _chosen(database: Database, name: str | None, shown: str) -> tuple[str, str]:
+    if not (tables := database.tables()):
+        raise DecibanError(f"There are no tables in {shown}. Check that it is the one.")
+    if name is None and len(tables) > 1:
+        raise DecibanError(
+            f"{shown} has the tables {listing(tables, most=25)}. Name one with --table, or "
+            "give a --query (table= or query= in deciban.read)."
+        )
+    if found := database.find(next(iter(tables)) if name is None else name):
+        return found
+    raise DecibanError(f"There is no table {name!r} in {shown}. {suggestion(name, tables)}")
 
 
 class DatabaseWriter:

@@ -5,11 +5,11 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.csv as pv
+from msgspec.structs import replace
 
 from deciban.errors import DecibanError, listing
 from deciban.tables.arrays import from_strings

@@ -15,9 +15,9 @@ from deciban.tables.notes import quote
 from deciban.tables.source import Options, table
 from deciban.tables.sources.file import BLOCK, File
 from deciban.tables.sources.spool import SpooledSource, groups
-from deciban.tables.values import fold, from_values
+from deciban.tables.values import fold, from_values, regex
 
-_BETWEEN = re.compile(r"[\s,\x1e\ufeff]*")
+_BETWEEN = regex(r"[\s,\x1e\ufeff]*")
 _NESTED = {dict, list}
 _REMEDY = (
     "Give one object for each row, on its own line or in an array. "

@@ -15,16 +15,16 @@ from deciban.tables.limits import MAX_COLUMNS
 from deciban.tables.names import check_width
 from deciban.tables.notes import quote
 from deciban.tables.source import Source
-from deciban.tables.values import fold, is_gap
+from deciban.tables.values import fold, is_gap, regex
 
 # In a tie the comma loses, since it is also a decimal mark and punctuation.
 _DELIMITERS = "\t;|,"
 #: Where there is one column, no cell may be split.
 NO_DELIMITER = "\x1f"
-_QUOTED = re.compile(r'"(?<![^\t;|,\n ]")(?:[^"]++|"")*+(?:"(?![^\t;|,\n ])|\Z)')
+_QUOTED = regex(r'"(?<![^\t;|,\n ]")(?:[^"]++|"")*+(?:"(?![^\t;|,\n ])|\Z)')
 #: The delimiter shows in this many characters, however long the lines are.
 _JUDGED = 4 << 20
-_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_SEP_LINE = regex(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -200,7 +200,7 @@ Row = Sequence[str]
 HEAD_ROWS = 100
 # What SurveyMonkey writes under a question that has one column, and in the corner.
 _ANSWERS = {"Response", "Open-Ended Response"}
-_IMPORT_ID = re.compile(r"\{.ImportId.:")
+_IMPORT_ID = regex(r"\{.ImportId.:")
 _RESPONDENT = ("respondent id", "respondent_id", "respondentid")
 
 
@@ -327,8 +327,8 @@ def note_header(source: Source, titles: Sequence[Row], height: int) -> None:
         source.hint += f" The row {quote(found[0])} was taken as a title."
 
 
-_TYPE = re.compile(r"([dcst]|discrete|continuous|string|text|time)|\S+( +\S+)+|")
-_ROLES = re.compile(r"((class|meta|ignore|weight|[cmiw]|\S+=(\\ |\S)*)( +|$))*")
+_TYPE = regex(r"([dcst]|discrete|continuous|string|text|time)|\S+( +\S+)+|")
+_ROLES = regex(r"((class|meta|ignore|weight|[cmiw]|\S+=(\\ |\S)*)( +|$))*")
 
 
 def declared_kinds(types: Sequence[str], roles: Sequence[str]) -> list[str | None] | None:

@@ -18,9 +18,10 @@ from deciban.tables.source import Options, stack, table
 from deciban.tables.sources.file import File
 from deciban.tables.sources.layout import NO_DELIMITER, find_delimiter
 from deciban.tables.sources.spool import GROUP_SIZE, SpooledSource, groups, string_tables
+from deciban.tables.values import regex
 
-_BETWEEN_BLANKS = re.compile(r'"[^"\n]*"(?!\S)|\S+')
-_BETWEEN_TABS = re.compile(r"[^\t\n ][^\t\n]*")
+_BETWEEN_BLANKS = regex(r'"[^"\n]*"(?!\S)|\S+')
+_BETWEEN_TABS = regex(r"[^\t\n ][^\t\n]*")
 
 
 def _is_row(line: str) -> bool:
@@ -79,7 +80,7 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
-_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+_LABEL = regex(r"(?<!\S)__label__(\S+)")
 
 
 class FasttextSource(SpooledSource):
@@ -104,8 +105,8 @@ class FasttextSource(SpooledSource):
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 # Commas and white space both separate values. What is none of these is a quote left open.
-_TOKEN = re.compile(rf"""{_QUOTED}|[{{}}]|%.*|[^\s,{{}}%'"][^\s,{{}}%]*|['"]""")
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
+_TOKEN = regex(rf"""{_QUOTED}|[{{}}]|%.*|[^\s,{{}}%'"][^\s,{{}}%]*|['"]""")
+_ESCAPE = regex(r"\\(u[0-9a-fA-F]{4}|.)")
 # The fields of Java's date patterns, as those of strptime.
 _DATE_FIELDS = {
     "yy": "%y", "y+": "%Y", "MM?": "%m", "MMM": "%b", "M+": "%B", "d+": "%d", "D+": "%j",

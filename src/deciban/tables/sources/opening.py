@@ -1,39 +1,27 @@
-"""Whatever a caller gives as a table, as a Source."""
+"""Whatever a caller gives as a table, as a Source.
 
-import glob
+What reads files, databases and streams is imported when one comes, so that a row is scored sooner.
+"""
+
 import os
-import re
-from collections.abc import Mapping
-from functools import partial
-from importlib import import_module
-from itertools import takewhile
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from deciban.errors import DecibanError
-from deciban.tables.related import Related, with_related
-from deciban.tables.source import Options, Source, path_name
-from deciban.tables.sources import database, folder, mail
-from deciban.tables.sources.file import File, absent, codec, suffix
-from deciban.tables.sources.lines import cell_pattern
-from deciban.tables.sources.memory import from_memory
+import numpy as np
+import pyarrow as pa
 
-_SUFFIXES = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "delimited"),
-    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"], "workbook"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    **dict.fromkeys([".sav", ".zsav", ".por", ".dta"], "readstat"),
-    ".arff": "arff",
-}
-_MAGIC = {
-    b"PAR1": "parquet",
-    **dict.fromkeys([b"PK\x03\x04", b"\xd0\xcf\x11\xe0"], "workbook"),
-    **dict.fromkeys([b"$FL2", b"$FL3", b"<stata_dta>"], "readstat"),
-}
-_FASTTEXT = re.compile(r"\s*(__label__[^\s,;]+[^\S\n]|.*[^\S\n]__label__[^\s,;]+\n)")
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
-_ARFF = re.compile(r"(\s*+%.*+)*+\s*@relation\s", re.IGNORECASE)
+from deciban.errors import DecibanError, DecibanTypeError
+from deciban.tables import arrays
+from deciban.tables.names import distinct_names
+from deciban.tables.notes import Notes
+from deciban.tables.related_schema import Related
+from deciban.tables.source import MemorySource, Options, Source, path_name, table
+from deciban.tables.values import COMPLEX, from_values, shared_strings
+
+_RESHAPE = (
+    "X must have rows and columns, but it has {} dimension(s). Reshape your data with "
+    "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
+)
 _DELIMITERS = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -42,8 +30,10 @@ def as_source(X: Any) -> Source:
     if isinstance(X, Source):
         return X
     if hasattr(type(X), "fetchmany") and not hasattr(X, "__arrow_c_stream__"):
-        return database.CursorSource(X)
-    return read(X) if isinstance(X, str | os.PathLike) else from_memory(X)
+        from deciban.tables.sources.spool import FetchedSource, fetched
+
+        return FetchedSource(fetched(X))
+    return read(X) if isinstance(X, str | os.PathLike) else _from_memory(X)
 
 
 def read(
@@ -68,6 +58,9 @@ def read(
     From a database's file or URL come the rows of a `query` or a `table`. Each of the `related`
     tables adds columns that summarise it, and `path` may then be a table in memory.
     """
+    from deciban.tables.sources import database, paths
+    from deciban.tables.sources.file import codec
+
     mark = delimiter and _DELIMITERS.get(delimiter, delimiter)
     codec(encoding)
     if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
@@ -78,114 +71,151 @@ def read(
         raise DecibanError(f"The decimal mark cannot be {decimal!r}. Give '.' or ','.")
     options = Options(encoding, sheet, bool(header), mark, decimal, day_first)
     if related and not isinstance(path, str | os.PathLike):
-        return with_related(as_source(path), related, as_source)
-    name = path_name(path, "Pass data in memory straight to fit.")
-    if database.is_database(name):
-        source: Source = database.DatabaseSource(name, options, query, table)
+        source = as_source(path)
+    elif database.is_database(name := path_name(path, "Pass data in memory straight to fit.")):
+        source = database.read_database(name, options, query, table)
     elif query or table:
         raise DecibanError(f"{name} is no database. Leave out --query and --table.")
     else:
-        source = _open_all(name, options)
-    return with_related(source, related, as_source) if related else source
+        source = paths.open_path(name, options)
+    if not related:
+        return source
+    from deciban.tables.related import with_related
+
+    return with_related(source, related, as_source)
 
 
-def _open_all(name: str, options: Options) -> Source:
-    open_file = partial(_open, options=options)
-    if name == "-":
-        return open_file(None)
-    if os.path.isdir(name):  # noqa: PTH112  Path.is_dir raises for a name that is too long.
-        root, paths = Path(name), folder.files_under(Path(name))
-        if not paths or not all(_is_shard(path.relative_to(root)) for path in paths):
-            if mail.are_mail(paths):
-                return mail.MailSource(root, options, paths)
-            return folder.FolderSource(root, paths, options)
-    elif os.path.exists(name):  # noqa: PTH110
-        return open_file(Path(name))
-    else:
-        root = Path(*takewhile(lambda part: not glob.has_magic(part), Path(name).parts))
-        found = [] if "\0" in name else glob.glob(name, recursive=True)  # noqa: PTH207
-        if not (paths := [path for path in map(Path, found) if path.is_file()]):
-            raise absent(name)
-        if mail.are_mail(paths):
-            return mail.MailSource(root, options, sorted(paths))
-    return folder.ShardedSource(name, root, sorted(paths, key=folder.natural), open_file)
+def _from_memory(X: Any) -> Source:
+    """A frame, an Arrow stream, a matrix, or plain lists and dicts."""
+    if hasattr(X, "tocsr"):
+        return _from_sparse(X)
+    if isinstance(X, pa.RecordBatch | pa.Table):
+        return _from_columns(X.schema.names, X.columns)
+    if hasattr(type(X), "iloc"):
+        if X.ndim == 1:
+            return _from_series(X)
+        return _from_columns(list(X.columns), [column for _, column in X.items()], len(X))
+    if hasattr(type(X), "collect_schema"):  # A Polars frame, lazy or not.
+        frame = X.lazy().collect()
+        return _from_columns(frame.columns, frame.get_columns())
+    if isinstance(X, pa.Array | pa.ChunkedArray) or hasattr(type(X), "to_frame"):
+        return _from_series(X)
+    if hasattr(X, "__arrow_c_stream__"):
+        from deciban.tables.sources.spool import FetchedSource, streamed
+
+        reader = pa.RecordBatchReader.from_stream(X)
+        _check_shape((0, len(reader.schema)))
+        return FetchedSource(streamed(reader))
+    if isinstance(X, Mapping):
+        return _from_mapping(X)
+    if hasattr(X, "__array__"):
+        return _from_array(X if arrays.is_masked(X) else np.asarray(X))
+    if isinstance(X, Iterable) and not isinstance(X, bytes | set) and not hasattr(X, "read"):
+        return _from_rows(X if isinstance(X, list) else list(X))
+    raise DecibanTypeError(
+        f"X cannot be of type {type(X).__name__}. Pass a path, a data frame, a matrix, "
+        "a dict of lists, or a list of dicts or strings."
+    )
 
 
-def suffix_format(name: str) -> str | None:
-    """The format of table that a file's name promises, if any."""
-    return _SUFFIXES.get(suffix(name))
-
-
-def _is_shard(path: Path) -> bool:
-    """Whether a file within a folder is a part of one table, rather than a text of some class."""
-    return bool(suffix_format(path.name)) and len(folder.partition(path)) == len(path.parts) - 1
-
-
-def _format(file: File, options: Options) -> str:
-    """By the first bytes if they are a signature, else by the suffix, else by the first lines."""
-    if not (start := file.first_bytes()):
-        raise file.empty()
-    # Many programs export delimited text under the name .xls.
-    named = None if suffix(file.name) == ".xls" else suffix_format(file.name)
-    if suffix(file.name) in mail.SUFFIXES or (not named and mail.looks_like_mail(start)):
-        return "mail"
-    _refuse_foreign(file.name, start)
-    named = next((format for magic, format in _MAGIC.items() if start.startswith(magic)), named)
-    if b"SPSS PORT FILE" in start[:100] and not named:
-        return "readstat"
-    if named and named in _MAGIC.values():
-        return named
-    head = file.head(1 << 16)
-    if named in ("json", "arff"):
-        return named
-    if not named and (_JSON.match(head) or _ARFF.match(head)):
-        return "json" if _JSON.match(head) else "arff"
-    if options.delimiter is None and options.header and _FASTTEXT.match(head):
-        return "fasttext"
-    return "aligned" if options.delimiter is None and cell_pattern(head) else "delimited"
-
-
-def _open(path: Path | None, options: Options) -> Source:
-    file = File(path, options.encoding)
-    format = _format(file, options)
-    if options.sheet is not None and format != "workbook":
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise DecibanError(_RESHAPE.format(len(shape)))
+    if shape[1] == 0:
         raise DecibanError(
-            f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet."
+            f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required. "
+            "Pass at least one column."
         )
-    # A format's module is imported when it is needed, since some are slow to load.
-    home = "lines" if format in ("aligned", "arff", "fasttext") else format
-    module = import_module(f"{__package__}.{home}")
-    source: Source = getattr(module, f"{format.title()}Source")(file, options)
+
+
+def _from_columns(names: Sequence[Any], columns: Sequence[Any], n_rows: int = 0) -> Source:
+    _check_shape((n_rows, len(names)))
+    notes = Notes()
+    distinct = distinct_names(map(str, names), Source.name, notes)
+    packed = {at: found for at, column in enumerate(columns) if (found := shared_strings(column))}
+    converted = [packed.get(at) or from_values(column) for at, column in enumerate(columns)]
+    for name, column in zip(distinct, converted, strict=True):
+        if len(column) != len(converted[0]):
+            raise DecibanError(
+                f"The column {name!r} has {len(column):,} cells, but {distinct[0]!r} has "
+                f"{len(converted[0]):,}. Give every column one cell for each row."
+            )
+    named = list(names) != list(range(len(names)))
+    source = MemorySource(table(converted, distinct), named=named)
+    source.notes, source.packed = notes, frozenset(packed)
     return source
 
 
-# Formats that are not read, each known by its name and given the line that converts it.
-_PANDAS = "In Python, pandas.read_{}(PATH).to_csv('data.csv', index=False) converts it."
-_NUMBER = rb"[-+]?[\d.]++(?:[eE][-+]?\d+)?"
-_LIBSVM = rb"(?:#.*\n)*+%b(?:,\d+)*+(?: +qid:\d+)?(?:[ \t]+\d+:%b)++[ \t]*(?:#.*|\r)?\n"
-_SCIKIT_LEARN = (
-    "In Python, NaiveBayes().fit(*sklearn.datasets.load_svmlight_file(PATH)) learns it as "
-    "counts. If they are other numbers, pass X.toarray()."
-)
-# The name of each, its suffixes, how it begins, and the remedy.
-_FOREIGN = [
-    ("libsvm", "", _LIBSVM % (_NUMBER, _NUMBER), _SCIKIT_LEARN),
-    ("SAS", ".sas7bdat .xpt", rb"HEADER RECORD\*{7}", _PANDAS.format("sas")),
-    ("Feather", ".feather .arrow", rb"ARROW1\0", _PANDAS.format("feather")),
-    ("HDF5", ".h5 .hdf5", rb"\x89HDF", _PANDAS.format("hdf")),
-    ("R", ".rds .rdata .rda", rb"(RDX\d\n)?X\n\0", "In R, write.csv(data, 'data.csv') saves it."),
-    ("NumPy", ".npy .npz", rb"\x93NUMPY", "In Python, pass numpy.load(PATH) to fit."),
-    ("Zstandard", ".zst", rb"\x28\xb5\x2f\xfd", "Unpack it with unzstd."),
-    ("Outlook", ".msg .pst .ost", rb"!BDN", "Save the mail as .eml, or convert it with readpst."),
-    ("PDF", ".pdf", rb"%PDF-", "Save its text or its table in a file of their own."),
-]
-
-
-def _refuse_foreign(name: str, head: bytes) -> None:
-    """Refuse a file that begins as one of these does, or that is named so and is no text."""
-    for format, suffixes, beginning, remedy in _FOREIGN:
-        if re.match(beginning, head) or (b"\0" in head and suffix(name) in suffixes.split()):
-            raise DecibanError(
-                f"{name} is in the {format} format, which deciban does not read. "
-                + remedy.replace("PATH", repr(name))
+def _from_mapping(X: Mapping[Any, Any]) -> Source:
+    for name, column in X.items():
+        if isinstance(column, str | bytes | Mapping | set) or not hasattr(column, "__len__"):
+            raise DecibanTypeError(
+                f"A dict must hold a list for each column, but {name!r} is of type "
+                f"{type(column).__name__}. To pass one row, put the dict in a list."
             )
+    return _from_columns(list(X), list(X.values()))
+
+
+def _from_series(X: Any) -> Source:
+    column = from_values(X)
+    name = getattr(X, "name", None)
+    if arrays.is_list(column.type):
+        return _from_rows(column.to_pylist())
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if not (arrays.is_string(kind) or pa.types.is_null(kind) or not len(column)):
+        raise DecibanError(_RESHAPE.format(1))
+    source = MemorySource(table([column], [name if name and isinstance(name, str) else "text"]))
+    source.bare_text = True
+    return source
+
+
+def _from_sparse(X: Any) -> Source:
+    _check_shape(X.shape)
+    if X.dtype.kind == "c":
+        raise DecibanError(COMPLEX)
+    return MemorySource(X.tocsr())
+
+
+def _from_array(X: Any) -> Source:
+    if X.dtype.names:
+        return _from_columns(X.dtype.names, [X[name] for name in X.dtype.names])
+    if X.dtype.kind == "c":
+        raise DecibanError(COMPLEX)
+    if X.ndim == 1 and X.dtype.kind in "OUST":
+        return _from_rows(X.tolist())
+    _check_shape(X.shape)
+    if X.dtype.kind not in "iuf":
+        return _from_columns(range(X.shape[1]), list(X.T))
+    if arrays.is_masked(X):
+        X = np.ma.filled(X.astype(np.float64), np.nan)
+    return MemorySource(X if X.dtype.kind != "f" or X.itemsize in (4, 8) else X.astype(float))
+
+
+def _from_rows(rows: list[Any]) -> Source:
+    if not rows:
+        raise DecibanError("X has no rows. Pass at least one.")
+    first = rows[0]
+    sort: Any = Mapping if isinstance(first, Mapping) else list | tuple | np.ndarray
+    if not isinstance(first, sort):
+        return _from_series(rows)
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, sort) or (sort is not Mapping and len(row) != len(first)):
+            raise DecibanError(
+                f"Row {number:,} of X is not like the first. Pass rows that are all dicts, "
+                "or all lists of one length."
+            )
+    if sort is Mapping:
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        return _from_columns(names, [[row.get(name) for row in rows] for name in names], len(rows))
+    fields = getattr(first, "_fields", None)
+    source = _from_columns(fields or range(len(first)), list(zip(*rows, strict=True)), len(rows))
+    columns = source.to_arrow().columns
+    if not fields and all(arrays.is_number(column.type) for column in columns):
+        return MemorySource(np.column_stack([arrays.to_floats(column) for column in columns]))
+    return source
+
+
+def suffix_format(name: str) -> str | None:
+    from deciban.tables.sources import paths
+
+    return paths.suffix_format(name)

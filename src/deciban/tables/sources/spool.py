@@ -4,17 +4,21 @@ import io
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import chain
 from typing import Any, BinaryIO, TypeVar
 
 import pyarrow as pa
 
 from deciban.errors import DecibanError
 from deciban.tables.arrays import from_strings
-from deciban.tables.names import check_width
-from deciban.tables.source import Chunk, Source, table
+from deciban.tables.names import check_width, distinct_names
+from deciban.tables.source import Chunk, Options, Source, table
+from deciban.tables.values import from_values
 
 _MOST_IN_MEMORY = 32 << 20
+_FETCHED_ROWS = 2000
 #: About how many characters a parser holds as Python values at a time.
 GROUP_SIZE = 8 << 20
 
@@ -118,3 +122,35 @@ def string_tables(rows: Iterable[Sequence[str | None]], names: Sequence[str]) ->
     """Rows of strings as tables, a group at a time."""
     for group in groups(rows, lambda row: sum(64 + len(cell or "") for cell in row)):
         yield table(map(from_strings, zip(*group, strict=True)), names)
+
+
+class FetchedSource(SpooledSource):
+    """Rows that are fetched once, so that every pass sees one state of the data."""
+
+    def __init__(
+        self, parts: Iterator[pa.Table], name: str = Source.name, options: Options | None = None
+    ) -> None:
+        """The first of the `parts` is there even if it has no rows."""
+        super().__init__(name, options)
+        with closing(parts):  # type: ignore[type-var]
+            first = next(parts)
+            names = distinct_names(first.column_names, name, self.notes)
+            self._keep(table(part.columns, names) for part in chain([first], parts))
+
+
+def streamed(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """The rows of an Arrow stream."""
+    for batches in chain([[]], groups(reader, lambda batch: batch.nbytes)):
+        yield pa.Table.from_batches(batches, reader.schema).combine_chunks()
+
+
+def fetched(cursor: Any) -> Iterator[pa.Table]:
+    """The rows of a DB-API cursor."""
+    if not cursor.description:
+        raise DecibanError("The statement gives no rows. Give a query, such as a SELECT.")
+    names = [str(column[0]) for column in cursor.description]
+    yield table([pa.nulls(0)] * len(names), names)
+    found = chain.from_iterable(iter(lambda: cursor.fetchmany(_FETCHED_ROWS) or None, None))
+    rows = (tuple(row.values()) if isinstance(row, Mapping) else row for row in found)
+    for group in groups(rows, lambda row: sum(len(c) if type(c) is str else 16 for c in row) + 16):
+        yield table((from_values(list(cells)) for cells in zip(*group, strict=True)), names)

@@ -23,14 +23,14 @@ from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Options, table
 from deciban.tables.sources.file import BLOCK, File
 from deciban.tables.sources.layout import HEAD_ROWS, filled, find_header, note_header
-from deciban.tables.values import fold, from_values
+from deciban.tables.values import fold, from_values, regex
 
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _DAMAGE = (*_BAD_ZIP, fastexcel.FastExcelError, ElementTree.ParseError, ValueError, KeyError)
 _EARLY_DATE = r"^1(8\d|9[0-4])\d-\d\d-\d\d \d\d:"
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,9}):[A-Z]{1,3}(\d{1,9})"')
-_SHARED = re.compile(rb"""t=["']s["'][^<>]*+>\s*<(?:\w+:)?v>\s*(\d{1,9})""")
+_FILLED_CELL = regex(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
+_MERGED = regex(rb'mergeCell ref="([A-Z]{1,3})(\d{1,9}):[A-Z]{1,3}(\d{1,9})"')
+_SHARED = regex(rb"""t=["']s["'][^<>]*+>\s*<(?:\w+:)?v>\s*(\d{1,9})""")
 #: However often they are shared, strings this short take little more room than their cells do.
 _SHORT_STRING = 200
 #: A merged range, by the position of its first column and those of its rows.
