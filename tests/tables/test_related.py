@@ -22,7 +22,8 @@ from deciban import (
     load,
     read,
 )
-from deciban.tables.related import Related, summarised_row
+from deciban.tables.related import summarised_row
+from deciban.tables.related_schema import Related
 
 from ..export.engines import DuckDB, postgresql
 
