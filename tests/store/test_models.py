@@ -4,6 +4,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from deciban import DecibanError, NaiveBayes, load
@@ -27,10 +28,15 @@ def model(tickets):
 
 def rewritten(change):
     with zipfile.ZipFile("m.deciban") as old, zipfile.ZipFile("edited", "w") as new:
-        manifest = json.loads(old.read("manifest.json"))
+        head = json.loads(old.read("manifest.json"))
+        packed = old.read("rest.json.zst"), head["unpacked"]["rest.json.zst"]
+        manifest = head | json.loads(bytes(pa.decompress(*packed, "zstd")))
         change(manifest)
-        for name in old.namelist():
-            new.writestr(name, json.dumps(manifest) if name == "manifest.json" else old.read(name))
+        rest = json.dumps(manifest).encode()
+        head["unpacked"]["rest.json.zst"] = len(rest)
+        new.writestr("manifest.json", json.dumps({key: manifest[key] for key in head}))
+        new.writestr("rest.json.zst", pa.compress(rest, "zstd", asbytes=True))
+        new.writestr("arrays.zst", old.read("arrays.zst"))
     return "edited"
 
 
@@ -98,7 +104,11 @@ def test_no_damage_changes_an_answer(tickets):
         (["arrays", "weights", 1], [2, 2]),
         (["arrays", "weights", 1], [10**15]),
         (["arrays", "1/table", 1], [4, 3]),
-        (["arrays", "1/table", 0], "integers"),
+        (["arrays", "1/table", 0], "f8"),
+        (["arrays", "1/table", 0], "object"),
+        (["arrays", "1/table", 1], [-3, -4]),
+        (["unpacked", "arrays.zst"], 10**6),
+        (["unpacked", "arrays.zst"], 10),
     ],
     ids=str,
 )
@@ -123,10 +133,30 @@ def test_an_edited_manifest_is_refused(path, value, model):
 )
 def test_impossible_counts_are_refused(name, change, model):
     with read_archive("m.deciban", "model") as (manifest, saved):
-        arrays = dict(saved._arrays)
+        arrays = saved.as_dict()
     write_archive("edited", "model", manifest, arrays | {name: change(arrays[name])})
     with pytest.raises(DecibanError, match="is damaged or was edited"):
         load("edited")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *([low, high] for low in (0, -1, -129, -(2**63)) for high in (127, 256, 2**32, 2**63 - 1)),
+        *([3.0, x] for x in (0.0, -0.0, -2.0, 0.5, 70_000.0, 2.0**63, 1e300, 5e-324)),
+        np.arange(600).reshape(20, 30).T,
+        np.zeros((0, 3)),
+        np.float64(7),
+    ],
+)
+def test_arrays_come_back_bit_for_bit(values, tmp_path):
+    array, words = np.array(values), ["", "é\0", "long" * 100]
+    texts = {"list": words, "none": [], "slice": pa.array(["x", *words])[1:]}
+    write_archive(tmp_path / "a", "thing", {}, texts | {"array": array})
+    with read_archive(tmp_path / "a", "thing") as (_, saved):
+        found = (saved.floats if array.dtype.kind == "f" else saved.integers)("array", *array.shape)
+        assert [saved.strings(name) for name in texts] == [words, [], words]
+    assert found.tobytes() == array.tobytes()
 
 
 def test_a_newer_format_is_refused_by_name(model):

@@ -58,18 +58,14 @@ class Answers:
 
     def columns(self, model: Estimator, batch: Batch, p: Floats, notes: Notes) -> _Columns:
         """The output for a batch whose classes have the probabilities `p`."""
-        sets = {} if self.coverage is None else self._sets(model, batch, p, notes)
+        sets = {} if self.coverage is None else self._sets(model, p, notes)
         return self._answers(model, batch, p) | sets | self._reasons(model, batch)
 
-    def _sets(self, model: Any, batch: Batch, p: Floats, notes: Notes) -> _Columns:
-        cuts, names = model._set_cuts(self.coverage, notes), list(map(str, model._scorer.classes))
-        if model.priors is not None and batch.n_rows:  # The cuts are for the priors of training.
-            p = model.model_.scorer().probabilities(batch, Notes())
-        mark = next((mark for mark in "|;," if mark not in "".join(names)), "\t")
-        ranked = np.argsort(-p, axis=1, kind="stable")
-        is_in = np.take_along_axis(p >= cuts, ranked, axis=1)
-        sets = (row[own].tolist() for row, own in zip(ranked, is_in, strict=True))
-        return {f"{self.prefix}set": from_strings([mark.join(names[at] for at in s) for s in sets])}
+    def _sets(self, model: Any, p: Floats, notes: Notes) -> _Columns:
+        sets = model._sets(self.coverage, notes)(p)
+        spelled = "".join(map(str, model._scorer.classes))
+        mark = next((mark for mark in "|;," if mark not in spelled), "\t")
+        return {f"{self.prefix}set": from_strings([mark.join(map(str, s)) for s in sets])}
 
     def _reasons(self, model: Estimator, batch: Batch) -> _Columns:
         if self.label is not None and not self.reasons:

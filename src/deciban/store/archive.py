@@ -1,7 +1,7 @@
 """The container of everything that deciban saves: a manifest and named arrays.
 
-It is an uncompressed zip, whose checksums catch damage that Parquet alone would miss. The arrays
-lie end to end in three zstd Parquet tables, one for each type, and the manifest lists their shapes.
+It is an uncompressed zip, whose checksums catch damage. The manifest's head is plain, so that any
+release can tell the format. Its rest is one zstd member, and the arrays lie end to end in another.
 """
 
 import json
@@ -10,18 +10,17 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from deciban.counts.saved import Arrays, Saved, expect
 from deciban.errors import DecibanError, DecibanFileNotFoundError
 from deciban.tables import arrays as convert
-from deciban.tables import atomic_write
 from deciban.tables.limits import MAX_MODEL_BYTES
 from deciban.tables.source import path_name
 from deciban.version import __version__
@@ -29,13 +28,10 @@ from deciban.version import __version__
 FORMAT = 3
 SUFFIX = ".deciban"
 
-Table = Literal["floats", "integers", "strings"]
-_TYPES: dict[Table, pa.DataType] = {
-    "floats": pa.float64(),
-    "integers": pa.int64(),
-    "strings": pa.large_string(),
-}
-_MANIFEST = "manifest.json"
+_HEAD, _REST, _ARRAYS = "manifest.json", "rest.json.zst", "arrays.zst"
+_WHOLE = "u1", "i1", "u2", "i2", "u4", "i4", "i8"
+#: Each array's type and shape.
+_Index = dict[str, tuple[Literal[(*_WHOLE, "f8", "strings")], list[int]]]  # type: ignore[valid-type]
 
 
 class _Refused(DecibanError):
@@ -46,38 +42,44 @@ def write_archive(
     path: str | os.PathLike[str], content: str, manifest: dict[str, Any], arrays: Arrays
 ) -> None:
     """Write a file that holds a `content`, such as "model". Equal input gives equal bytes."""
-    import pyarrow.parquet as pq
+    from deciban.tables.atomic import atomic_write
 
-    index, pieces = {}, {table: list[Any]() for table in _TYPES}
-    for name, array in arrays.items():
-        if isinstance(array, list):
-            index[name] = ["strings", [len(array)]]
-            pieces["strings"].append(array)
-        else:
-            table: Table = "floats" if array.dtype.kind == "f" else "integers"
-            index[name] = [table, list(array.shape)]
-            pieces[table].append(array.ravel())
-    columns = {
-        "floats": convert.from_numpy(np.concatenate([np.zeros(0), *pieces["floats"]])),
-        "integers": convert.from_numpy(
-            np.concatenate([np.zeros(0, np.int64), *pieces["integers"]])
-        ),
-        "strings": convert.from_strings(list(chain.from_iterable(pieces["strings"]))),
-    }
-    if (size := sum(column.nbytes for column in columns.values())) > MAX_MODEL_BYTES:
-        raise DecibanError(f"{_too_large(size, 'The ' + content)} Use fewer n-grams or classes.")
-    header = {"format": FORMAT, "content": content, "written_by": f"deciban {__version__}"}
-    text = json.dumps(header | manifest | {"arrays": index}, allow_nan=False, separators=(",", ":"))
+    packed = {name: _packed(array) for name, array in arrays.items()}
+    index = {name: (kind, shape) for name, (kind, shape, _) in packed.items()}
+    rest = json.dumps(manifest | {"arrays": index}, allow_nan=False, separators=(",", ":"))
+    members = {_REST: rest.encode(), _ARRAYS: b"".join(data for *_, data in packed.values())}
+    sizes = {name: len(data) for name, data in members.items()}
+    size = max(sum(sizes.values()), _size_in_memory(index))
+    _check_size(size, f"The {content}", "Use fewer n-grams or classes.", DecibanError)
+    head = {"format": FORMAT, "content": content, "written_by": f"deciban {__version__}"}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
-        for name, column in columns.items():
-            sink = pa.BufferOutputStream()
-            values = pa.Table.from_arrays([column], ["value"])
-            options = {"use_dictionary": False, "write_statistics": False}
-            pq.write_table(values, sink, compression="zstd", **options)
-            archive.writestr(
-                zipfile.ZipInfo(f"{name}.parquet"), memoryview(sink.getvalue()).cast("B")
-            )
+        archive.writestr(zipfile.ZipInfo(_HEAD), json.dumps(head | {"unpacked": sizes}))
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), pa.compress(data, "zstd", asbytes=True))
+
+
+def _packed(array: Any) -> tuple[str, tuple[int, ...], bytes]:
+    """An array's narrowest exact type, its shape and its bytes."""
+    if not isinstance(array, np.ndarray):
+        texts = (array if isinstance(array, pa.Array) else convert.from_strings(array)).cast(
+            pa.large_string()
+        )
+        ends = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
+        letters = texts.buffers()[2][ends[0] : ends[-1]]
+        return "strings", (len(texts),), _by_bytes(np.diff(ends).astype("<u4")) + bytes(letters)
+    low, high = array.min(initial=0).item(), array.max(initial=0).item()
+    kind = next((k for k in _WHOLE if np.iinfo(k).min <= low <= high <= np.iinfo(k).max), None)
+    if kind is not None:
+        whole = array.astype(f"<{kind}")
+        # An integer would lose the sign of -0.0.
+        if array.dtype.kind != "f" or ((whole == array) & ~np.signbit(array)).all():
+            return kind, array.shape, _by_bytes(whole)
+    return "f8", array.shape, array.astype("<f8").tobytes()
+
+
+def _by_bytes(integers: NDArray[Any]) -> bytes:
+    """All the lowest bytes, then all the next, and so on. The high ones then pack to little."""
+    return integers.ravel().view(np.uint8).reshape(-1, integers.itemsize).T.tobytes()
 
 
 @contextmanager
@@ -93,11 +95,15 @@ def read_archive(path: str | os.PathLike[str], content: str) -> Iterator[tuple[A
         ) from None
     try:
         with file:
-            if file.read(4) != b"PK\x03\x04":
-                raise _Refused(_not_ours(name, content))
-            archive = zipfile.ZipFile(file)
-            manifest = _manifest(archive, name, content)
-            arrays = _arrays(archive, manifest["arrays"], name)
+            archive = zipfile.ZipFile(file) if file.read(4) == b"PK\x03\x04" else None
+            if archive is None or _HEAD not in archive.namelist():
+                raise _Refused(
+                    f"{name!r} is not a deciban {content}. "
+                    f"Give a {SUFFIX} file that training wrote."
+                )
+            head = _head(archive, name, content)
+            read = _unpacked if "unpacked" in head else _from_parquet
+            manifest, arrays = read(archive, head, repr(name))
         yield manifest, Saved(arrays)
     except _Refused as refusal:
         raise DecibanError(str(refusal)) from None
@@ -110,65 +116,99 @@ def read_archive(path: str | os.PathLike[str], content: str) -> Iterator[tuple[A
         ) from error
 
 
-def _not_ours(name: str, content: str) -> str:
-    return f"{name!r} is not a deciban {content}. Give a {SUFFIX} file that training wrote."
+def _check_size(
+    size: int,
+    what: str,
+    remedy: str = "Check that it is the right file.",
+    error: type[DecibanError] = _Refused,
+) -> None:
+    if size > MAX_MODEL_BYTES:
+        sizes = f"{size / 2**30:,.1f} GiB, and the limit is {MAX_MODEL_BYTES >> 30} GiB"
+        raise error(f"{what} unpacks to {sizes}. {remedy}")
 
 
-def _too_large(size: int, what: str) -> str:
-    return (
-        f"{what} unpacks to {size / 2**30:,.1f} GiB, and the limit is {MAX_MODEL_BYTES >> 30} GiB."
-    )
+def _size_in_memory(index: Any) -> int:
+    return sum(8 * math.prod(shape) for _, shape in index.values())
 
 
-def _manifest(archive: zipfile.ZipFile, name: str, content: str) -> Any:
-    if _MANIFEST not in archive.namelist():
-        raise _Refused(_not_ours(name, content))
-    if (size := sum(member.file_size for member in archive.infolist())) > MAX_MODEL_BYTES:
-        raise _Refused(f"{_too_large(size, repr(name))} Check that it is the right file.")
+def _head(archive: zipfile.ZipFile, name: str, content: str) -> Any:
+    _check_size(sum(member.file_size for member in archive.infolist()), repr(name))
     stored = all(member.compress_type == zipfile.ZIP_STORED for member in archive.infolist())
     expect(stored, "its zip is compressed")
-    manifest = json.loads(archive.read(_MANIFEST))
-    version = manifest["format"]
+    head = json.loads(archive.read(_HEAD))
+    version = head["format"]
     expect(type(version) is int and version >= 1, f"its format is {version!r}")
     if version > FORMAT:
         raise _Refused(
             f"{name!r} is in format {version}, which is newer than the format {FORMAT} that "
             f"deciban {__version__} reads. Upgrade deciban."
         )
-    if manifest["content"] != content:
+    if head["content"] != content:
         raise _Refused(
-            f"{name!r} holds a deciban {manifest['content']!r}, where a {content!r} is needed. "
+            f"{name!r} holds a deciban {head['content']!r}, where a {content!r} is needed. "
             "Check that it is the right file."
         )
-    return manifest
+    return head
 
 
-def _arrays(archive: zipfile.ZipFile, listed: Any, name: str) -> Arrays:
+def _unpacked(archive: zipfile.ZipFile, head: Any, name: str) -> tuple[Any, Arrays]:
+    sizes = {member: head["unpacked"][member] for member in (_REST, _ARRAYS)}
+    _check_size(sum(map(abs, sizes.values())), name)
+    rest, data = (pa.decompress(archive.read(one), size, "zstd") for one, size in sizes.items())
+    manifest = json.loads(bytes(rest)) | head
+    index = msgspec.convert(manifest["arrays"], _Index)
+    expect(all(n >= 0 for _, shape in index.values() for n in shape), "a shape is negative")
+    end = 0
+
+    def taken(size: int) -> pa.Buffer:
+        nonlocal end
+        end += size
+        expect(end <= len(data), "its arrays do not match their listed shapes")
+        return data.slice(end - size, size)
+
+    def numbers(kind: str, n: int) -> NDArray[Any]:
+        raw = taken(n * (width := int(kind[1])))
+        if kind == "f8" or width == 1:
+            return np.frombuffer(raw, f"<{kind}")
+        joined = np.empty((n, width), np.uint8)
+        for place, own in enumerate(np.frombuffer(raw, np.uint8).reshape(width, n)):
+            joined[:, place] = own
+        return joined.view(f"<{kind}").ravel()
+
+    arrays: Arrays = {}
+    for key, (kind, shape) in index.items():
+        if kind == "strings":
+            ends = np.concatenate([[0], numbers("u4", *shape).cumsum(dtype=np.int64)])
+            buffers = [None, pa.py_buffer(ends), taken(int(ends[-1]))]
+            arrays[key] = texts = pa.Array.from_buffers(pa.large_string(), shape[0], buffers)
+            texts.validate(full=True)
+        else:
+            arrays[key] = numbers(kind, math.prod(shape)).reshape(shape)
+    expect(end == len(data), "its arrays do not match their listed shapes")
+    _check_size(_size_in_memory(index), name)
+    return manifest, arrays
+
+
+def _from_parquet(archive: zipfile.ZipFile, manifest: Any, name: str) -> tuple[Any, Arrays]:
+    """Formats 1 and 2 have the arrays of each type end to end in a table of one column."""
     import pyarrow.parquet as pq
 
-    index = msgspec.convert(listed, dict[str, tuple[Table, list[int]]])
-    files = {t: pq.ParquetFile(pa.BufferReader(archive.read(f"{t}.parquet"))) for t in _TYPES}
-    if (size := sum(map(_unpacked_size, files.values()))) > MAX_MODEL_BYTES:
-        raise _Refused(f"{_too_large(size, repr(name))} Check that it is the right file.")
-    arrays: Arrays = {}
-    for table, file in files.items():
-        column = convert.whole(file.read(use_threads=False).column("value"))
-        expect(column.type == _TYPES[table] and not column.null_count, f"its {table} are not that")
-        dtype = np.float64 if table == "floats" else np.int64
-        values = column.to_pylist() if table == "strings" else convert.to_numpy(column, dtype, 0)
-        end = 0
-        for key, (holder, shape) in index.items():
-            if holder == table:
-                start, end = end, end + math.prod(shape)
-                expect(min(shape, default=0) >= 0 and end <= len(values), f"{key!r} does not fit")
-                piece = values[start:end]
-                arrays[key] = piece if isinstance(piece, list) else piece.reshape(shape)
-        expect(end == len(values), f"its {table} do not match their listed shapes")
-    return arrays
-
-
-def _unpacked_size(file: Any) -> int:
-    groups = [file.metadata.row_group(i) for i in range(file.metadata.num_row_groups)]
+    types = {"floats": np.float64, "integers": np.int64, "strings": None}
+    index = msgspec.convert(manifest["arrays"], dict[str, tuple[str, list[int]]])
+    files = {t: pq.ParquetFile(pa.BufferReader(archive.read(f"{t}.parquet"))) for t in types}
+    groups = [f.metadata.row_group(i) for f in files.values() for i in range(f.num_row_groups)]
     # With a dictionary, the stated size would say nothing about the size in memory.
     expect(not any(group.column(0).has_dictionary_page for group in groups), "it has a dictionary")
-    return int(sum(max(group.total_byte_size, 8 * group.num_rows) for group in groups))
+    _check_size(sum(max(group.total_byte_size, 8 * group.num_rows) for group in groups), name)
+    arrays: Arrays = {}
+    for table, dtype in types.items():
+        column, end = convert.whole(files[table].read(use_threads=False).column("value")), 0
+        wanted = pa.from_numpy_dtype(dtype) if dtype else pa.large_string()
+        expect(column.type == wanted and not column.null_count, f"its {table} are not that")
+        for key, shape in ((key, own) for key, (holder, own) in index.items() if holder == table):
+            start, end = end, end + math.prod(shape)
+            expect(min(shape, default=0) >= 0 and end <= len(column), f"{key!r} does not fit")
+            piece = column[start:end]
+            arrays[key] = convert.to_numpy(piece, dtype, 0).reshape(shape) if dtype else piece
+        expect(end == len(column), f"its {table} do not match their listed shapes")
+    return manifest, arrays

@@ -1,7 +1,6 @@
 """A model as a manifest and arrays, and back again."""
 
 import datetime as dt
-import hashlib
 import json
 import math
 import os
@@ -123,13 +122,18 @@ def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
 
 def identity(model: Model) -> str:
     """A digest of all that the model has learned, which saving and loading do not change."""
+    import hashlib
+
     manifest, arrays = _dumped(Stored("", {}, [], replace(model, sample=None)))
     # Loading may turn a 1 into 1.0.
     digest = hashlib.sha256(repr(json.loads(json.dumps(manifest), parse_int=float)).encode())
     for array in arrays.values():
-        digest.update(
-            json.dumps(array).encode() if isinstance(array, list) else array.astype("<f8").tobytes()
-        )
+        if isinstance(array, np.ndarray):
+            digest.update(array.astype("<f8").tobytes())
+        else:
+            digest.update(
+                json.dumps(array if isinstance(array, list) else array.to_pylist()).encode()
+            )
     return digest.hexdigest()[:16]
 
 
