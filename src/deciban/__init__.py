@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     )
     from deciban.evaluation import compare, evaluate
     from deciban.tables import read
-    from deciban.tables.related import Related
+    from deciban.tables.related_schema import Related
 else:
 
     def __getattr__(name: str) -> Any:

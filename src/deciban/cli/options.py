@@ -19,7 +19,8 @@ from deciban.estimators import Estimator, NaiveBayes
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
 from deciban.tables.names import locate
-from deciban.tables.related import Related, summarised
+from deciban.tables.related import summarised
+from deciban.tables.related_schema import Related
 from deciban.tables.sources.database import is_database, without_password
 from deciban.tables.values import as_text
 

@@ -9,7 +9,7 @@ from deciban.tables.labels import label_key, settle_labels
 from deciban.tables.notes import Notes
 from deciban.tables.output import printable, table_writer
 from deciban.tables.reading import Reading, row_batch, row_reader
-from deciban.tables.related import Related
+from deciban.tables.related_schema import Related
 from deciban.tables.schema import Schema
 from deciban.tables.source import Chunk, Source
 from deciban.tables.sources.opening import as_source, read
