@@ -101,6 +101,20 @@ def test_sets_are_those_of_the_library(server, model):
     assert "coverage" in server.post("/predict", rows=rows, coverage=90).json()["error"]
 
 
+def test_sets_keep_their_rate_in_each_class_under_other_priors(start, tmp_path):
+    random = np.random.default_rng(0)
+    y = (random.random(4000) < 0.2).astype(int)
+    x = random.normal(1.5 * y)
+    model = TunedNaiveBayes(priors=[0.05, 0.95]).fit({"x": x[:2000]}, y[:2000])
+    model.save(tmp_path / "m.deciban")
+    rows, truth = [{"x": value} for value in x[2000:].tolist()], y[2000:]
+    answer = start("serve", tmp_path / "m.deciban").post("/predict", rows=rows, coverage=0.9)
+    sets = [one["set"] for one in answer.json()["predictions"]]
+    holds = np.array([label in own for label, own in zip(truth, sets, strict=True)])
+    assert [holds[truth == label].mean() for label in (0, 1)] == pytest.approx([0.9] * 2, abs=0.04)
+    assert sets == model.predict_set(rows, 0.9)
+
+
 def test_an_absent_key_is_unknown_and_null_is_an_empty_cell(start, tmp_path):
     random = np.random.default_rng(0)
     income, age = random.normal(50, 10, (2, 1000))

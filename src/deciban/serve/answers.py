@@ -168,7 +168,7 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
                 raise DecibanError(f"{name} is for {sort}. Leave it out.")
     cut = Cut.of(policy.cut, classes) if policy.cut not in (None, {}) else None
     short = Notes()
-    cuts = model._set_cuts(policy.coverage, short) if policy.coverage else None
+    sets = model._sets(policy.coverage, short) if policy.coverage else None
 
     def answer(row: Row, absent: Sequence[str], notes: Notes) -> Record:
         scorer = answers.scorer.unknown(absent) if absent else answers.scorer
@@ -180,9 +180,8 @@ def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterat
         if cut:
             (at,) = cut.choose(p[None], cost_matrix(model.costs, classes))
             record["prediction"] = classes[at]
-        if cuts is not None:
-            order = np.argsort(-p, kind="stable")
-            record["set"] = [classes[at] for at in order if p[at] >= cuts[at]]
+        if sets:
+            (record["set"],) = sets(p[None])
             notes.absorb(short)
         figures = {}
         if policy.min_confidence:
