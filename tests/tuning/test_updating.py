@@ -1,11 +1,9 @@
 """A tuned model stays about as good as a fresh one, and keeps no trace of what it forgets."""
 
 import pickle
-import zipfile
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -18,6 +16,7 @@ from deciban import (
     load,
 )
 from deciban.counts import ledger
+from deciban.store.archive import read_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")
 
@@ -78,10 +77,11 @@ def grown(model, rows, labels, first, size):
 def everything_in(model, folder):
     """The file, unpacked, the pickle and the SQL, as bytes."""
     model.save(path := folder / "model")
-    with zipfile.ZipFile(path) as archive:
-        found = [archive.read("manifest.json"), pickle.dumps(model)]
-        for name in ("strings", "floats"):
-            found.append(repr(pq.read_table(archive.open(f"{name}.parquet")).to_pydict()).encode())
+    with read_archive(path, "model") as (manifest, saved):
+        arrays = [
+            a if isinstance(a, list) else (1.0 * a).tolist() for a in saved.as_dict().values()
+        ]
+    found = [repr((manifest, arrays)).encode(), pickle.dumps(model)]
     return b" ".join(
         [*found, model.to_sql("t", "duckdb").encode() if model.class_count_.any() else b""]
     )
@@ -353,6 +353,19 @@ def test_classes_are_renamed_and_merged(sort):
     assert model.forget(rows, labels.clip(1)).class_count_.sum() == 0
     with pytest.raises(DecibanError, match="unknown class"):
         fresh.rename_classes({"nine": 1})
+
+
+def test_forgetting_a_quarter_leaves_the_trust_in_the_weights_of_words():
+    (rows, labels), new = texts(2400), texts(3000, 1)
+    model = TunedNaiveBayes().fit(rows, labels)
+    fitted = [*model.model_.weights.tables]
+    before = model.model_.view_weights[:, fitted]
+    model.forget(rows[:600], labels[:600])
+    assert model.model_.view_weights[:, fitted] == pytest.approx(before, rel=0.25)
+    assert (
+        log_loss(model, *new)
+        < log_loss(model.unfitted().fit(rows[600:], labels[600:]), *new) + 0.01
+    )
 
 
 def test_a_monotone_column_follows_its_class_to_a_label_of_zero():

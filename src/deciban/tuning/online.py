@@ -124,9 +124,15 @@ def unweighed(model: Model, left: Counts, rows: Rows, growth: float) -> Weights:
     problem = replace(
         problem, row_weights=problem.row_weights * growth * (shares[stack.rows.labels] > 0)
     )
-    pull = prior.pull + problem.row_gradient(problem.row_losses(stack.weights)[1])
-    problem = replace(problem.without_rows(), prior=replace(prior, pull=pull))
-    stack.weights, _ = fit_weights(problem, stack.weights, FINE)
+    gradient = problem.row_gradient(problem.row_losses(stack.weights)[1])
+    problem = replace(problem.without_rows(), prior=replace(prior, pull=prior.pull + gradient))
+    # A fitted table still favours its own rows, which so cannot say how far to trust it. Its
+    # weight only follows the scale of them all.
+    is_fitted = np.array([False, *(at in weights.tables for at in stack.taken)])
+    moves = stack.weights * (np.arange(len(is_fitted)) > 0)
+    scale = np.vdot(moves, gradient) / (np.vdot(moves, prior.curved(moves)) + 1.0)
+    start = stack.weights + np.clip(scale, -0.5, 1) * moves * is_fitted
+    stack.weights, _ = fit_weights(replace(problem, fixed=problem.fixed | is_fitted), start, FINE)
     return _with_stack(weights, stack)
 
 
