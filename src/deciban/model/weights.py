@@ -17,6 +17,8 @@ EDGES = np.linspace(-16, 16, 129)
 _ASSUMED_CURVATURE = 0.1
 #: A new class is held to the mean of the others with this share of their curvature.
 _NEW_CLASS = 0.1
+#: Saved in so many parts, a precision is right to about a tenth in every direction.
+_PARTS = 32
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,11 @@ class Precision:
         return cls(views, common, common[None][:0], np.full(len(views), tying), rows, has_biases)
 
     @cached_property
-    def roots(self) -> Floats:
-        """The Cholesky factors of `common` and the blocks, rounded as they are saved.
+    def roots(self) -> tuple[Floats, Ints]:
+        """The Cholesky factors of `common` and the blocks, as they are saved.
 
-        A byte of each entry keeps even the flat directions, where one of the matrices would not.
+        Each line is its diagonal, and its other entries in whole parts of that. Such rounding keeps
+        even the flat directions, where rounding the matrices would not.
         """
         matrices = np.concatenate([self.common[None], self.blocks])
         diagonal = np.einsum("cvv->cv", matrices)
@@ -66,17 +69,18 @@ class Precision:
         # Sums in single precision can leave a matrix short of positive definite.
         scaled = matrices / np.sqrt(diagonal[:, None] * diagonal[:, :, None])
         diagonal *= 1 + 1e-5 - np.linalg.eigvalsh(scaled)[:, :1].clip(max=0)
-        fractions, exponents = np.frexp(
-            np.linalg.cholesky(matrices)[:, *np.tril_indices(len(self.common))]
-        )
-        return np.asarray(np.ldexp(np.rint(fractions * 256), exponents - 8))
+        lower = np.linalg.cholesky(matrices)
+        sizes = np.einsum("cvv->cv", lower).astype(np.float32).astype(np.float64)
+        parts = np.rint(_PARTS * lower / sizes[:, :, None]).astype(np.int64)
+        return sizes, parts[:, *np.tril_indices(len(self.common), -1)]
 
     @classmethod
-    def of_roots(cls, views: Ints, roots: Floats, *rest: Any) -> "Precision":
-        lower = np.zeros((len(roots), len(views) + 1, len(views) + 1))
-        lower[:, *np.tril_indices(len(views) + 1)] = roots
+    def of_roots(cls, views: Ints, sizes: Floats, parts: Ints, *rest: Any) -> "Precision":
+        lower = np.tile(np.eye(len(views) + 1), (len(sizes), 1, 1))
+        lower[:, *np.tril_indices(len(views) + 1, -1)] = parts / _PARTS
+        lower *= sizes[:, :, None]
         matrices = lower @ lower.transpose(0, 2, 1)
-        vars(found := cls(views, matrices[0], matrices[1:], *rest))["roots"] = roots
+        vars(found := cls(views, matrices[0], matrices[1:], *rest))["roots"] = sizes, parts
         return found
 
     def by_class(self, n_classes: int) -> Floats:

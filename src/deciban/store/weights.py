@@ -52,7 +52,8 @@ def dump_weights(weights: Weights) -> tuple[Described, Arrays]:
         "central": weights.central.astype(np.int64),
         "imports": np.array(weights.imports, np.int64),
     }
-    arrays |= {"learning": precision.views, "tying": precision.tying, "precision": precision.roots}
+    arrays |= {"learning": precision.views, "tying": precision.tying}
+    arrays["diagonals"], arrays["roots"] = precision.roots
     for at, table in sorted(weights.tables.items()):
         arrays |= {f"{at}/{name}": array for name, array in table.dump().items()}
     plain = {name: getattr(weights, name) for name in _OF_WEIGHTS}
@@ -72,12 +73,12 @@ def restore_weights(found: Described, saved: Saved, schema: Schema, recipe: Reci
         is_whole = np.shape([ramps.starts, *ramps.costs]) == (len(ramps.columns) + 1, 3)
         expect(is_whole and all(name in schema for name in ramps.columns), "its gaps do not fit")
     learning = saved.integers("learning", None)
-    is_sound = np.isin(learning, range(n_views)).all() and len(set(learning.tolist())) == len(
-        learning
-    )
-    roots = saved.floats("precision", None, (len(learning) + 1) * (len(learning) + 2) // 2)
-    expect(is_sound and len(roots) in (1, k + 1), "its precision does not fit its views")
-    tying, plain = saved.counts("tying", len(learning)), [getattr(found, x) for x in _OF_PRECISION]
+    n = len(learning)
+    diagonals = saved.counts("diagonals", None, n + 1)
+    roots = saved.integers("roots", len(diagonals), n * (n + 1) // 2)
+    is_sound = len(np.intersect1d(learning, range(n_views))) == n and len(roots) in (1, k + 1)
+    expect(is_sound, "its precision does not fit its views")
+    tying, plain = saved.counts("tying", n), [getattr(found, x) for x in _OF_PRECISION]
     tables = {}
     for at in found.tables:
         family = recipe.views[at].family
@@ -89,7 +90,7 @@ def restore_weights(found: Described, saved: Saved, schema: Schema, recipe: Reci
         central=saved.integers("central", k) > 0,
         offsets=saved.floats("offsets", k),
         views=saved.floats("views", 3, k, n_views),
-        precision=Precision.of_roots(learning, roots, tying, *plain),
+        precision=Precision.of_roots(learning, diagonals, roots, tying, *plain),
         tables=tables,
         scores=saved.counts("scores", k, 2, len(EDGES) + 1),
         thresholds=thresholds,
