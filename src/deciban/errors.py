@@ -2,8 +2,9 @@
 
 import importlib
 from collections.abc import Iterable
-from difflib import get_close_matches
 from types import ModuleType
+
+NO_LABELS = "No row has both a label and a weight. Give at least one."
 
 
 class DecibanError(ValueError):
@@ -46,6 +47,8 @@ def suggestion(wrong: object, choices: Iterable[object]) -> str:
     >>> suggestion("nromal", ["normal", "gamma"])
     "Did you mean 'normal'? Choose from 'normal', 'gamma'."
     """
+    from difflib import get_close_matches
+
     options = list(choices)
     by_spelling = {str(option).lower(): option for option in options}
     close = get_close_matches(str(wrong).lower(), by_spelling, n=1)

@@ -10,14 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, ClassVar, Self, SupportsIndex, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deciban.drift import Drift, Monitor, Screen
+from deciban.drift import Screen
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.estimators import protocol
 from deciban.estimators.explaining import one_row, renumbered
@@ -25,12 +24,11 @@ from deciban.estimators.learning import labels_of, passes_over, update_lock, war
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, stacked
 from deciban.kernels.threads import lending
-from deciban.model import Model, Scorer, explanations
+from deciban.model import Model, Scorer
 from deciban.model.answers import Answers
 from deciban.model.counting import LocalPasses, Passes, each_batch
 from deciban.model.decisions import Costs, Priors, check_decisions
 from deciban.model.declarations import Columns, allowed_kinds
-from deciban.model.summary import summarise, view_weights
 from deciban.store import Stored, load_model, save_model
 from deciban.store.models import identity
 from deciban.tables import Batch, Notes, Schema, Source, as_source, infer_schema, settle_labels
@@ -40,7 +38,10 @@ from deciban.tables.names import is_name
 from deciban.tables.schema import TargetKind
 from deciban.tables.source import MemorySource
 from deciban.tables.targets import Wanted
-from deciban.tuning.merging import merged
+
+if TYPE_CHECKING:
+    from deciban.drift import Drift
+    from deciban.model.explanations import Explainer, Explanation, Marker, Strength
 
 Result = TypeVar("Result")
 
@@ -68,7 +69,7 @@ _ELSEWHERE = {
         for name in ("predict_proba", "predict_log_proba", "predict_proba_one")
     },
     **dict.fromkeys(
-        ("predict_set", "_sets", "_set_cuts"),
+        ("predict_set", "_sets"),
         ("A set of classes needs a tuned model of classes.", _USE_CLASSES),
     ),
 }
@@ -270,6 +271,8 @@ class Estimator(ABC):
 
     def merge(self, other: "Estimator") -> Self:
         """A new model that has learned the rows of both. It takes this one's priors and costs."""
+        from deciban.tuning.merging import merged
+
         if not isinstance(other, Estimator):
             raise DecibanTypeError(f"Cannot merge a {type(other).__name__}. Give a fitted model.")
         if type(other) is not type(self):
@@ -313,6 +316,8 @@ class Estimator(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """For skops, and so for MLflow: the model file, which loading checks and holds no code."""
+        from tempfile import TemporaryDirectory
+
         if not self.__sklearn_is_fitted__():
             return dict(vars(self))
         with TemporaryDirectory() as folder:
@@ -320,6 +325,8 @@ class Estimator(ABC):
             return {_FILE: path.read_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        from tempfile import TemporaryDirectory
+
         if _FILE in state:
             with TemporaryDirectory() as folder:
                 (path := Path(folder, "model")).write_bytes(state[_FILE])
@@ -380,6 +387,8 @@ class Estimator(ABC):
 
         A tuned model's include the weight of each view, and a pair's go under "a × b".
         """
+        from deciban.model.summary import summarise, view_weights
+
         model = self._model
         found = {column.name: column.parameters for column in summarise(model)}
         return found | {key: found.get(key, {}) | own for key, own in view_weights(model).items()}
@@ -401,7 +410,7 @@ class Estimator(ABC):
         return given
 
     @abstractmethod
-    def explainer(self, label: Any = None, against: Any = None) -> explanations.Explainer:
+    def explainer(self, label: Any = None, against: Any = None) -> "Explainer":
         """What explains batches of rows."""
 
     def _over_batches(
@@ -422,7 +431,7 @@ class Estimator(ABC):
             return np.zeros((0, len(self._model.counts.classes)))
         return stacked(parts)
 
-    def explain(self, row: Any, label: Any = None, against: Any = None) -> explanations.Explanation:
+    def explain(self, row: Any, label: Any = None, against: Any = None) -> "Explanation":
         """The prior and the evidence for `label` against `against`, in decibans.
 
         By default they are the row's prediction and its runner-up.
@@ -449,21 +458,25 @@ class Estimator(ABC):
         warn_of_losses(notes)
         return table
 
-    def rank_columns(self) -> list[explanations.Strength]:
+    def rank_columns(self) -> "list[Strength]":
         """The columns and pairs, by their mean evidence for a row's own class against another."""
+        from deciban.model import explanations
+
         return explanations.ranked_columns(self._model)
 
-    def strongest(
-        self, label: Any = None, column: Any = None, most: int = 10
-    ) -> list[explanations.Marker]:
+    def strongest(self, label: Any = None, column: Any = None, most: int = 10) -> "list[Marker]":
         """The words and levels that best mark each class, with their evidence and counts."""
+        from deciban.model import explanations
+
         return explanations.strongest(self._model, label, column, most)
 
-    def drift(self, X: Any) -> Drift:
+    def drift(self, X: Any) -> "Drift":
         """How far each column of new rows has shifted from the counts, and the classes' shares.
 
         The rows need no labels, and are read a batch at a time.
         """
+        from deciban.drift import Monitor
+
         now, notes = self.snapshot(), Notes()
         monitor = Monitor(now._model, notes, len(now._described_classes))
         found = monitor.conclude(now._over_batches(monitor.observe, X, notes))

@@ -1,19 +1,19 @@
 """What an estimator can be asked where each row has one class."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from deciban.drift import Screen
-from deciban.errors import DecibanError, DecibanTypeError, listing
+from deciban.errors import NO_LABELS, DecibanError, DecibanTypeError, listing
 from deciban.estimators.base import Estimator
 from deciban.estimators.learning import update_lock, warn_of_losses
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
-from deciban.model import Model, explanations, labelling
+from deciban.model import Model
 from deciban.model.answers import Answers, ClassAnswers
 from deciban.model.decisions import (
     checked_confidence,
@@ -25,8 +25,9 @@ from deciban.model.decisions import (
 )
 from deciban.tables import Batch, Coded, Notes, label_key
 from deciban.tables.labels import as_known, declared_labels
-from deciban.tuning.merging import renamed
-from deciban.tuning.training import NO_LABELS
+
+if TYPE_CHECKING:
+    from deciban.model.explanations import Explainer
 
 
 class Classifier(Estimator):
@@ -37,11 +38,15 @@ class Classifier(Estimator):
         now = self.snapshot()
         return ClassAnswers(now._scorer, cost_matrix(now.costs, now._scorer.classes))
 
-    def explainer(self, label: Any = None, against: Any = None) -> explanations.Explainer:
-        return explanations.Explainer(self._scorer, self.costs, label, against)
+    def explainer(self, label: Any = None, against: Any = None) -> "Explainer":
+        from deciban.model.explanations import Explainer
+
+        return Explainer(self._scorer, self.costs, label, against)
 
     def rename_classes(self, names: Mapping[Any, Any]) -> Self:
         """Give some classes new labels. Classes that get the same one are merged."""
+        from deciban.tuning.merging import renamed
+
         if not isinstance(names, Mapping):
             raise DecibanTypeError(
                 f"names is {names!r}. Give a mapping from old labels to new ones."
@@ -171,6 +176,8 @@ class Classifier(Estimator):
 
         Give only rows that have no label yet. If there are fewer than `n`, all are listed.
         """
+        from deciban.model import labelling
+
         now = self.snapshot()
         n, scorer, model, notes = whole(n, "n", 0), now._scorer, now._model, Notes()
 

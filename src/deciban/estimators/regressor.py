@@ -1,7 +1,7 @@
 """The model of amounts and grades."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from deciban.families.options import whole
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.model.answers import AmountAnswers
-from deciban.model.declarations import Columns
 from deciban.model.distributions import INTERVAL, checked_shares
 from deciban.model.explanations.explainer import AmountExplainer
 from deciban.tables import Notes, label_key
@@ -26,6 +25,7 @@ from deciban.tuning.settings import Settings
 _MOST_STEPS = 100
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NaiveBayesRegressor(Tuned):
     """Predicts a whole distribution of an amount, such as a cost, or of a grade, such as stars.
 
@@ -45,36 +45,9 @@ class NaiveBayesRegressor(Tuned):
     _estimator_type = "regressor"
     __sklearn_tags__ = protocol.regressor_tags
 
-    def __init__(
-        self,
-        *,
-        order: Sequence[Any] | None = None,
-        steps: int = 16,
-        columns: Columns = None,
-        pairs: int = Settings.pairs,
-        ngrams: int = Settings.ngrams,
-        characters: bool = True,
-        word_weights: bool = True,
-        group: str | int | None = None,
-        meaning: Any = False,
-        keep_rows: bool = False,
-        half_life: float | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.order = order
-        self.steps = steps
-        self.columns = columns
-        self.pairs = pairs
-        self.ngrams = ngrams
-        self.characters = characters
-        self.word_weights = word_weights
-        self.group = group
-        self.meaning = meaning
-        self.keep_rows = keep_rows
-        self.half_life = half_life
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    order: Sequence[Any] | None = None
+    steps: int = 16
+    pairs: int = Settings.pairs
 
     def target_kind(self, X: Any = None, y: Any = None) -> Amounts:
         order = self.order

@@ -1,6 +1,7 @@
 """The model of tags."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +14,12 @@ from deciban.estimators.tuned import Tuned
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.model.answers import TagAnswers
-from deciban.model.declarations import Columns
 from deciban.model.explanations.explainer import TagExplainer
 from deciban.tables import Notes, label_key
 from deciban.tables.tags import Tags, as_matrix
-from deciban.tuning.settings import Settings
-from deciban.tuning.training import with_listed_tags
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NaiveBayesTagger(Tuned):
     """Gives a row any number of tags, each with a probability and a threshold of its own.
 
@@ -42,34 +41,8 @@ class NaiveBayesTagger(Tuned):
     predicts, noun = "tags", "tag"
     __sklearn_tags__ = protocol.tagger_tags
 
-    def __init__(
-        self,
-        *,
-        separator: str | None = None,
-        threshold: float | Mapping[Any, float] | None = None,
-        columns: Columns = None,
-        ngrams: int = Settings.ngrams,
-        characters: bool = True,
-        word_weights: bool = True,
-        group: str | int | None = None,
-        meaning: Any = False,
-        keep_rows: bool = False,
-        half_life: float | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.separator = separator
-        self.threshold = threshold
-        self.columns = columns
-        self.ngrams = ngrams
-        self.characters = characters
-        self.word_weights = word_weights
-        self.group = group
-        self.meaning = meaning
-        self.keep_rows = keep_rows
-        self.half_life = half_life
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    separator: str | None = None
+    threshold: float | Mapping[Any, float] | None = None
 
     def target_kind(self, X: Any = None, y: Any = None) -> Tags:
         if self.separator is not None and not (isinstance(self.separator, str) and self.separator):
@@ -82,6 +55,8 @@ class NaiveBayesTagger(Tuned):
         return Tags(self.separator, tuple(names or map(str, range(matrix.shape[1]))), names is None)
 
     def _changed(self, model: Model, notes: Notes, **parameters: Any) -> Self:
+        from deciban.tuning.training import with_listed_tags
+
         counts = model.counts
         if len(counts.classes) and counts.weights.max() > model.n_rows * (1 + 1e-9):
             tag = counts.classes[counts.weights.argmax()]

@@ -1,7 +1,7 @@
 """The textbook model."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from deciban.estimators.classifier import Classifier
@@ -10,11 +10,10 @@ from deciban.model import Model
 from deciban.model.counting import LocalPasses, Passes
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns, textbook_recipe
-from deciban.model.joint import joint_scores, sample_rows
-from deciban.model.parameters import check_reached, weighted_rows
 from deciban.tables import Notes
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NaiveBayes(Classifier):
     """Naive Bayes as in the textbook: the prior times one likelihood for each column.
 
@@ -33,22 +32,12 @@ class NaiveBayes(Classifier):
     0.6667
     """
 
-    def __init__(
-        self,
-        *,
-        columns: Columns = None,
-        alpha: Any = 1.0,
-        ngrams: int | tuple[int, int] = 1,
-        priors: Priors = None,
-        costs: Costs = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.columns = columns
-        self.alpha = alpha
-        self.ngrams = ngrams
-        self.priors = priors
-        self.costs = costs
-        self.n_jobs = n_jobs
+    columns: Columns = None
+    alpha: Any = 1.0
+    ngrams: int | tuple[int, int] = 1
+    priors: Priors = None
+    costs: Costs = None
+    n_jobs: int | None = None
 
     @classmethod
     def from_parameters(
@@ -63,6 +52,8 @@ class NaiveBayes(Classifier):
         >>> round(NaiveBayes.from_parameters(classes).predict_proba_one({"fever": True})["flu"], 9)
         0.75
         """
+        from deciban.model.parameters import check_reached, weighted_rows
+
         found = weighted_rows(classes, priors, rows)
         new = cls(columns=found.families, alpha=0)
         model = new.fit(found.table, found.labels, found.weights).model_
@@ -76,11 +67,15 @@ class NaiveBayes(Classifier):
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """log P(row, class), the prior times the likelihoods: (rows, classes)."""
+        from deciban.model.joint import joint_scores
+
         now = self.snapshot()
         return now._for_all(joint_scores(now._model, now.priors), X)
 
     def sample(self, n: int = 1, random_state: Any = None, label: Any = None) -> tuple[Any, Any]:
         """`n` random rows and their labels, as X and y. With a `label`, all are of that class."""
+        from deciban.model.joint import sample_rows
+
         now = self.snapshot()
         rows, positions = sample_rows(now._model, now.priors, n, random_state, label)
         return rows, now.classes_[positions]

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.encoders import Encoder
-from deciban.errors import DecibanError, listing
+from deciban.errors import NO_LABELS, DecibanError, listing
 from deciban.estimators import protocol
 from deciban.estimators.base import Estimator
 from deciban.estimators.classifier import Classifier
@@ -27,21 +27,25 @@ from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns
 from deciban.tables import Batch, Notes, as_source, label_key
 from deciban.tables.targets import Wanted
-from deciban.tuning import training, updating
-from deciban.tuning.forgetting import forgotten
 from deciban.tuning.settings import Settings
 
 _MOST_PAIRS = 1000
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Tuned(Estimator):
     """An estimator whose weights are fitted, and which knows the rows that it has learned."""
 
-    group: str | int | None
-    meaning: Any
-    keep_rows: bool
-    half_life: float | None
-    random_state: Any
+    columns: Columns = None
+    ngrams: int = Settings.ngrams
+    characters: bool = True
+    word_weights: bool = True
+    group: str | int | None = None
+    meaning: Any = False
+    keep_rows: bool = False
+    half_life: float | None = None
+    n_jobs: int | None = None
+    random_state: Any = 0
     #: The server turns this off, and refits aside.
     _refits = True
 
@@ -68,6 +72,8 @@ class Tuned(Estimator):
         )
 
     def _learn(self, passes: Passes, notes: Notes) -> Model:
+        from deciban.tuning import training
+
         settings = self._settings(self.meaning)
         if settings.half_life and not isinstance(passes, LocalPasses):
             raise DecibanError(
@@ -85,26 +91,33 @@ class Tuned(Estimator):
             yield replace(settings, half_life=model.recipe.half_life)
 
     def _with_rows(self, model: Model, passes: LocalPasses, notes: Notes, again: bool) -> Model:
+        from deciban.tuning.updating import learned
+
         with self._changing(model) as settings:
-            model = updating.learned(model, passes, settings, notes, again)
-            is_due = self._refits and updating.is_refit_due(model)
-            return updating.refitted(model, settings, notes) if is_due else model
+            model = learned(model, passes, settings, notes, again)
+        return self._refitted(model, notes) if self._refits and model.is_refit_due else model
 
     def _without_rows(self, model: Model, passes: LocalPasses, notes: Notes) -> Model:
+        from deciban.tuning.forgetting import forgotten
+
         with self._changing(model) as settings:
             model = forgotten(model, passes, settings)
-            is_due = self._refits and model.sample
-            return updating.refitted(model, settings, notes) if is_due else model
+        return self._refitted(model, notes) if self._refits and model.sample else model
+
+    def _refitted(self, model: Model, notes: Notes) -> Model:
+        from deciban.tuning.updating import refitted
+
+        with self._changing(model) as settings:
+            return refitted(model, settings, notes)
 
     @property
     def _refit_is_due(self) -> bool:
-        return updating.is_refit_due(self._model)
+        return self._model.is_refit_due
 
     def _refit(self) -> Self:
         """Fit again on the rows that the model keeps."""
-        with update_lock(self), self._changing(self._model) as settings:
-            notes = Notes()
-            return self._changed(updating.refitted(self._model, settings, notes), notes)
+        with update_lock(self):
+            return self._changed(self._refitted(self._model, notes := Notes()), notes)
 
     def retune(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the weights again, on some or all of the rows that the model has learned.
@@ -112,6 +125,8 @@ class Tuned(Estimator):
         Given all of them, it also chooses its bins and pairs again. If it fails, the model is as
         it was.
         """
+        from deciban.tuning import training
+
         with update_lock(self), self._changing(model := self._model) as settings:
             passes = passes_over(model, X, y, sample_weight, self.n_jobs, notes := Notes())
             with lending(passes.threads):
@@ -190,11 +205,12 @@ class Tuned(Estimator):
 
         parts = list(self._over_batches(scored, X, notes, y=y, sample_weight=weights))
         if not (parts := [part for part in parts if part.n_rows]):
-            raise DecibanError(training.NO_LABELS)
+            raise DecibanError(NO_LABELS)
         every = Batch.concat(parts)
         return every.truth, every.columns["p"], every.weights
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TunedNaiveBayes(Tuned, Classifier):
     """Naive Bayes that learns how far to trust each column, and so is well calibrated.
 
@@ -228,44 +244,13 @@ class TunedNaiveBayes(Tuned, Classifier):
     ['n', 'y']
     """
 
-    def __init__(
-        self,
-        *,
-        columns: Columns = None,
-        pairs: int = Settings.pairs,
-        ngrams: int = Settings.ngrams,
-        characters: bool = True,
-        word_weights: bool = True,
-        group: str | int | None = None,
-        monotone: Mapping[Any, Any] | None = None,
-        special_codes: Mapping[Any, Sequence[float]] | None = None,
-        meaning: Any = False,
-        descriptions: Mapping[Any, str | None] | Sequence[Any] | None = None,
-        unlabelled: bool = False,
-        keep_rows: bool = False,
-        half_life: float | None = None,
-        priors: Priors = None,
-        costs: Costs = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.columns = columns
-        self.pairs = pairs
-        self.ngrams = ngrams
-        self.characters = characters
-        self.word_weights = word_weights
-        self.group = group
-        self.monotone = monotone
-        self.special_codes = special_codes
-        self.meaning = meaning
-        self.descriptions = descriptions
-        self.unlabelled = unlabelled
-        self.keep_rows = keep_rows
-        self.half_life = half_life
-        self.priors = priors
-        self.costs = costs
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    pairs: int = Settings.pairs
+    monotone: Mapping[Any, Any] | None = None
+    special_codes: Mapping[Any, Sequence[float]] | None = None
+    descriptions: Mapping[Any, str | None] | Sequence[Any] | None = None
+    unlabelled: bool = False
+    priors: Priors = None
+    costs: Costs = None
 
     def _first_model(self, X: Any, y: Any, weights: Any, complete: bool) -> tuple[Model, Notes]:
         if y is None and self._described_classes:
@@ -297,26 +282,6 @@ class TunedNaiveBayes(Tuned, Classifier):
             renamed = ((names.get(label_key(label), label), text) for label, text in texts.items())
             found["descriptions"] = {label: text for label, text in renamed if label is not None}
         return found
-
-    def _set_cuts(self, coverage: Any, notes: Notes) -> Floats:
-        """The probability from which each class is in a row's set."""
-        if not 0 < probability(coverage, "The coverage") < 1:
-            raise DecibanError(
-                f"The coverage is {coverage!r}. Give a share between 0 and 1, such as 0.9."
-            )
-        model = self._model.aligned
-        assert model.weights is not None
-        cuts, filled = model.weights.set_cuts(coverage), model.counts.weights > 0
-        is_short = (model.weights.scores[:, 1].sum(axis=1) + 1) * (1 - coverage) < 1 - 1e-9
-        if few := [
-            label for label, x in zip(model.counts.classes, is_short & filled, strict=True) if x
-        ]:
-            notes.add(
-                f"Too few held-out rows of {listing(few)} were seen to promise {coverage:.4g} of "
-                "them, so every set holds such a class. Learn more rows, or ask for less.",
-                lost=True,
-            )
-        return np.where(filled, cuts, np.inf)
 
     def _sets(self, coverage: Any, notes: Notes) -> Callable[[Floats], list[list[Any]]]:
         """What gives the sets of some rows, from their probabilities under the present priors."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from deciban.counts import Counts, LevelsOf
 from deciban.counts.ledger import Ledger
 from deciban.kernels.arrays import Floats
 from deciban.model.decisions import Priors, prior_vector
-from deciban.model.familiarity import Familiarity
 from deciban.model.recipe import Recipe
 from deciban.model.sample import Sample
 from deciban.model.scorer import AmountScorer, Scorer, TagScorer
@@ -20,8 +19,14 @@ from deciban.tables import Schema, row_reader
 from deciban.tables.amounts import Amounts
 from deciban.tables.tags import EVERY, Tags
 
+if TYPE_CHECKING:
+    from deciban.model.familiarity import Familiarity
+
 #: A level that fewer rows have could tell who they are, so no recipe names it.
 FEWEST_HOLDERS = 5
+#: A model that keeps rows is fitted again once this share of them has come, which costs about as
+#: much as learning those one by one.
+_REFIT_SHARE = 0.02
 _SCORERS: dict[type, type[Scorer]] = {Tags: TagScorer, Amounts: AmountScorer}
 
 
@@ -71,7 +76,9 @@ class Model:
         return row_reader(self.schema)
 
     @cached_property
-    def familiarity(self) -> Familiarity:
+    def familiarity(self) -> "Familiarity":
+        from deciban.model.familiarity import Familiarity
+
         return Familiarity.of(self.schema, self.recipe, self.counts, self.weights)
 
     @property
@@ -90,6 +97,14 @@ class Model:
     @property
     def n_rows(self) -> float:
         return rows_in(self.counts, self.schema)
+
+    @property
+    def is_refit_due(self) -> bool:
+        """Whether a model that keeps rows has changed enough to be fitted again."""
+        if self.weights is None or self.sample is None:
+            return False
+        n_rows = min(self.sample.n_seen, 1.5 * (self.recipe.half_life or np.inf))
+        return self.weights.n_changes >= _REFIT_SHARE * n_rows
 
     @cached_property
     def shown(self) -> dict[int, Any]:

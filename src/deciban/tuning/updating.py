@@ -35,9 +35,6 @@ _FADES = 32
 #: Fewer rows than this may be honest repeats, whatever the model has learned.
 _FEWEST_IN_AN_IMPORT = 10
 _MOST_IMPORTS = 1000
-#: A model that keeps rows is fitted again once this share of them has come, which costs about as
-#: much as learning those one by one.
-_REFIT_SHARE = 0.02
 
 
 def learned(model: Model, passes: Passes, settings: Settings, notes: Notes, again: bool) -> Model:
@@ -192,15 +189,6 @@ def _with_new_views(
     weights = replace(weights, precision=replace(precision, has_biases=needs_biases(schema)))
     counts = model.counts.with_measures(counts.statistics)
     return Model(schema, recipe, counts, weights, model.sample)
-
-
-def is_refit_due(model: Model) -> bool:
-    """Whether a model that keeps rows has changed enough to be fitted again."""
-    weights, sample = model.weights, model.sample
-    if weights is None or sample is None:
-        return False
-    n_rows = min(sample.n_seen, 1.5 * (model.recipe.half_life or math.inf))
-    return weights.n_changes >= _REFIT_SHARE * n_rows
 
 
 def refitted(model: Model, settings: Settings, notes: Notes) -> Model:
