@@ -22,7 +22,7 @@ PHRASES = [
     "👍🏽 🇳🇴 ❤️ 𐐀𐐨 tab\there\nnew\r\nline\xa0nbsp\u3000wide\x1b[0m\x1c\u200bzero",
     "วันนี้อร่อยมาก น้ำดื่ม ອາຫານແຊບຫຼາຍ ម្ហូបឆ្ងាញ់ណាស់។ အရမ်းကောင်းတယ်",
     "soft\xadware software ofﬁce ＯＦＦＩＣＥ جمـــيل 𝐛𝐨𝐥𝐝 ｶﾞｲﾄﾞ Acme™ don´t wait… 👨\u200d👩",
-    "none null NaN __deciban_1 __deciban_item",
+    "none null NaN __dcb_1 __dcb_item",
 ]
 WORDS = [word for phrase in PHRASES for word in phrase.split(" ")]
 

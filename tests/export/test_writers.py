@@ -6,17 +6,15 @@ from importlib.resources import files
 import pytest
 
 from deciban import DecibanError, NaiveBayes
-from deciban.export.onnx import cells as onnx_cells
-from deciban.export.onnx import forms as onnx_forms
-from deciban.export.sql import cells as sql_cells
-from deciban.export.sql import forms as sql_forms
+from deciban.export import onnx, sql
+from deciban.export.writers import FORMS
 from deciban.forms import Curve, Form
 from deciban.report import scoring, write_report
 from deciban.tables.kinds import KINDS
 
 TARGETS = {
-    "sql": (sql_forms.FORMS, sql_cells.KINDS, lambda model, _: model.to_sql("t", "duckdb")),
-    "onnx": (onnx_forms.FORMS, onnx_cells.KINDS, NaiveBayes.to_onnx),
+    "sql": (FORMS, sql.Cells, lambda model, _: model.to_sql("t", "duckdb")),
+    "onnx": (FORMS, onnx.Cells, NaiveBayes.to_onnx),
     "page": (scoring.FORMS, scoring.KINDS, write_report),
 }
 
@@ -25,7 +23,8 @@ TARGETS = {
 def test_no_writer_is_missing(target):
     forms, kinds, _ = TARGETS[target]
     assert forms.keys() == set(Form.__subclasses__())
-    assert kinds.keys() == {name for name, kind in KINDS.items() if kind.stored != "nothing"}
+    read = KINDS.keys() & (kinds if target == "page" else vars(kinds))
+    assert read == {name for name, kind in KINDS.items() if kind.stored != "nothing"}
 
 
 def test_the_page_has_an_input_for_each_kind_that_is_typed_by_hand():
@@ -39,7 +38,8 @@ def test_the_page_has_an_input_for_each_kind_that_is_typed_by_hand():
 @pytest.mark.parametrize("missing", [Curve, "number"])
 def test_a_missing_writer_is_refused_by_name(target, missing, monkeypatch, tmp_path):
     forms, kinds, write = TARGETS[target]
-    monkeypatch.delitem(forms if missing is Curve else kinds, missing)
+    table = forms if missing is Curve else kinds
+    (monkeypatch.delitem if isinstance(table, dict) else monkeypatch.delattr)(table, missing)
     model = NaiveBayes().fit({"size": [1.5, 2.5, 3.5, 5.5]}, list("aabb"))
     try:
         said = " ".join(write(model, tmp_path / "out"))

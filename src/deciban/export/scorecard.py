@@ -1,8 +1,7 @@
 """A scorer as a scorecard: points for each bin and level, which add up to a row's score."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, product
 from typing import Any, NamedTuple
 
@@ -22,6 +21,8 @@ from deciban.tables import Column, Schema
 from deciban.tables.arrays import from_numpy, from_strings
 
 BASE = "(base)"
+#: From scores for each class to the points of one class against another.
+_Points = Callable[[Floats], Any]
 
 
 class _Line(NamedTuple):
@@ -32,31 +33,22 @@ class _Line(NamedTuple):
     high: float = math.nan
 
 
-@dataclass(frozen=True)
-class _Card:
-    """Turns scores for each class into points for `label` against `rival`."""
-
-    schema: Schema
-    label: int
-    rival: int
-    points_per_nat: float
-
-    def points(self, scores: Floats) -> Any:
-        with np.errstate(invalid="ignore"):
-            return self.points_per_nat * (scores[..., self.label] - scores[..., self.rival])
-
-
 def scorecard(
     scorer: Scorer, label: Any, against: Any, base_score: float, base_odds: float, double: float
 ) -> pa.Table:
     """score = base_score + double · log2(the odds of `label` against `against` / base_odds)."""
     per_nat = positive(double, "double") / math.log(2)
-    card = _Card(scorer.schema, *_classes(scorer, label, against), per_nat)
+    ours, theirs = _classes(scorer, label, against)
     base = finite(base_score, "base_score") - per_nat * math.log(positive(base_odds, "base_odds"))
-    says = "for {} against {}".format(*(scorer.classes[c] for c in (card.label, card.rival)))
-    lines = [_Line(BASE, says, base + card.points(scorer.bias))]
+
+    def points(scores: Floats) -> Any:
+        with np.errstate(invalid="ignore"):
+            return per_nat * (scores[..., ours] - scores[..., theirs])
+
+    says = f"for {scorer.classes[ours]} against {scorer.classes[theirs]}"
+    lines = [_Line(BASE, says, base + points(scorer.bias))]
     for forms in scorer.by_columns.values():
-        lines += _lines(card, forms)
+        lines += _lines(forms, scorer.schema, points)
     if odd := next((line for line in lines if not math.isfinite(line.points)), None):
         raise DecibanError(
             f"The points of {odd.column!r} at {odd.value!r} are infinite, since a class never has "
@@ -81,56 +73,48 @@ def _classes(scorer: Scorer, label: Any, against: Any) -> tuple[int, int]:
     return first, second
 
 
-def _lines(card: _Card, forms: Sequence[Form]) -> Iterator[_Line]:
+def _lines(forms: Sequence[Form], schema: Schema, points: _Points) -> Iterator[_Line]:
     """The lines of one column or pair: a table for each way of cutting it, and any slope."""
-    tables: dict[Any, list[Lookup]] = {}
-    slopes = []
+    tables, slopes = dict[Any, list[Lookup]](), []
     for form in forms:
+        column = schema[form.columns[0]]
         if isinstance(form, Lookup):
             is_bins = len(form.axes) == 1 and isinstance(form.axes[0], Bins)
             tables.setdefault(axis_title(form.axes[0]) if is_bins else form.axes, []).append(form)
-        elif isinstance(form, Curve) and _is_slope(form):
-            at_low, slope = _slope(card, form)
-            tables.setdefault(form.column, []).append(at_low)
-            slopes.append(slope)
+        elif isinstance(form, Curve) and form.clip and _is_straight(form):
+            # Any value gets the points of the low end, and the slope adds to those.
+            (low, high), unit = form.clip, "unit" if column.traits.amount else "second"
+            at_low, at_high, missing = form.at(np.array([low, high, np.nan]))
+            start = Lookup((Bins(column.name, ()),), np.array([at_low, missing]))
+            tables.setdefault(column.name, []).append(start)
+            says = f"each {unit} above {_spelled(low, column)}, up to {_spelled(high, column)}"
+            slope = points(at_high - at_low) / (high - low)
+            slopes.append(_Line(column.name, says, slope, low, high))
         else:
-            column = card.schema[form.columns[0]]
             remedy = "histogram" if column.stored == "numbers" else "ignore"
             raise DecibanError(
                 f"The {column.kind} column {column.name!r} has no points per bin or level. Train "
                 f"with --column {column.name}={remedy} (columns= in Python)."
             )
-    for alike in tables.values():
-        yield from _table(card, joined(alike))
+    for table in map(joined, tables.values()):
+        yield from _table(table.axes, points(table.table), schema)
     yield from slopes
 
 
-def _is_slope(curve: Curve) -> bool:
+def _is_straight(curve: Curve) -> bool:
     straight = all(p.transform == "x" and not p.shape[3].any() for p in curve.pieces)
-    return straight and bool(curve.clip) and curve.support == Support() and curve.bounds is None
+    return straight and curve.support == Support() and curve.bounds is None
 
 
-def _slope(card: _Card, curve: Curve) -> tuple[Lookup, _Line]:
-    """What a straight line scores at its low end, for any value, and its points per unit."""
-    assert curve.clip is not None
-    column, (low, high) = card.schema[curve.column], curve.clip
-    at_low, at_high, missing = curve.at(np.array([low, high, np.nan]))
-    unit = "unit" if column.traits.amount else "second"
-    says = f"each {unit} above {_spelled(low, column)}, up to {_spelled(high, column)}"
-    line = _Line(column.name, says, card.points(at_high - at_low) / (high - low), low, high)
-    return Lookup((Bins(column.name, ()),), np.array([at_low, missing])), line
-
-
-def _table(card: _Card, form: Lookup) -> Iterator[_Line]:
-    points, axes = card.points(form.table), form.axes
+def _table(axes: Sequence[Axis], points: Floats, schema: Schema) -> Iterator[_Line]:
     ends: list[tuple[float, ...]] = [()] * len(points)
     title = " × ".join(map(axis_title, axes))
-    if len(axes) == 1 and isinstance(axis := axes[0], Bins) and _is_scale(axis, card.schema):
+    if len(axes) == 1 and isinstance(axis := axes[0], Bins) and _is_scale(axis, schema):
         steps = np.flatnonzero(np.abs(np.diff(points[:-1])) > 1e-11)
-        axes = (Bins(axis.column, tuple(axis.edges[at] for at in steps)),)
-        points = points[[*steps, -2, -1]]
-        ends = [*pairwise([math.nan, *axes[0].edges, math.nan]), ()]
-    cells = product(*(_names(axis, card.schema) for axis in axes))
+        edges = tuple(axis.edges[at] for at in steps)
+        axes, points = [Bins(axis.column, edges)], points[[*steps, -2, -1]]
+        ends = [*pairwise([math.nan, *edges, math.nan]), ()]
+    cells = product(*(_names(axis, schema) for axis in axes))
     for names, own, limits in zip(cells, points.tolist(), ends, strict=True):
         yield _Line(title, " × ".join(names), own, *limits)
 

@@ -12,19 +12,9 @@ import numpy as np
 
 from deciban.counts import Tokeniser
 from deciban.forms import TokenSum
+from deciban.kernels import tokens
 from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.tokens import (
-    ALONE,
-    CLUSTER,
-    CLUSTER_CLASSES,
-    COMPATIBLE,
-    INVISIBLE,
-    SPACE,
-    VERSIONS,
-    Mode,
-    arrow_lower,
-    plain_form,
-)
+from deciban.kernels.tokens import ALONE, COMPATIBLE, INVISIBLE, SPACE, Mode, plain_form
 
 #: How an engine's regular expressions write one code point.
 Escape = Callable[[int], str]
@@ -51,10 +41,23 @@ def members(inside: str) -> str:
     return "".join(regex.findall(f"[{inside}]+", _all(), regex.VERSION1))
 
 
+def capitals(words: Iterable[str]) -> tuple[str, str]:
+    """The characters whose lower case occurs in some word, and those lower cases.
+
+    No others need changing, since a word that holds one is unknown either way.
+
+    >>> capitals(["aσ"])
+    ('AΣ', 'aσ')
+    """
+    alphabet = set("".join(words))
+    pairs = {upper: lower for upper, lower in _lower_cases().items() if lower in alphabet}
+    return "".join(pairs), "".join(pairs.values())
+
+
 @cache
-def lower_cases() -> dict[str, str]:
+def _lower_cases() -> dict[str, str]:
     """Each character that the tokeniser lower-cases, and what it becomes."""
-    return {a: b for a, b in zip(_all(), arrow_lower(_all()), strict=True) if a != b}
+    return {a: b for a, b in zip(_all(), tokens.arrow_lower(_all()), strict=True) if a != b}
 
 
 @cache
@@ -113,7 +116,7 @@ class Packed:
 
 @dataclass(frozen=True)
 class Sum:
-    """A form's table: its score per class, a 1 if known, and any flags of required tokens.
+    """A form's `token_table` in the order of an export.
 
     For single words, a word's number is its row. Longer `grams` are their words' numbers, with
     spaces between, and map to their rows. `ids` has each row's token, or -1 for a row of zeros.
@@ -123,9 +126,6 @@ class Sum:
     form: TokenSum
     grams: dict[str, int]
     ids: Ints
-
-    def table(self) -> Floats:
-        return token_table(self.form, self.ids)
 
     def packed(self) -> Packed | None:
         """The table packed, if it is large and that saves most of it."""
@@ -164,15 +164,10 @@ class Text:
 
 
 def token_table(form: TokenSum, ids: Ints) -> Floats:
-    """The rows of a `Sum`'s table for these tokens, or for these entries of a vector."""
+    """For each token: its score per class, a 1 if known, and whether each class requires it."""
     if form.required is None:
         return form.rows(ids)
     return np.hstack([form.rows(ids), form.required[ids] & (ids >= 0)[:, None]])
-
-
-def required_counts(form: TokenSum) -> list[int]:
-    """How many tokens each class requires, if any can."""
-    return [] if form.required is None else form.required[form.known_ids()].sum(axis=0).tolist()
 
 
 def counts_once(form: TokenSum) -> bool:
@@ -214,19 +209,6 @@ def _known(form: TokenSum) -> tuple[Ints, list[list[str]]]:
     return ids, [[vocabulary.words[i] for i in gram] for gram in vocabulary.grams(ids).tolist()]
 
 
-def capitals(words: Iterable[str]) -> tuple[str, str]:
-    """The characters whose lower case occurs in some word, and those lower cases.
-
-    No others need changing, since a word that holds one is unknown either way.
-
-    >>> capitals(["aσ"])
-    ('AΣ', 'aσ')
-    """
-    alphabet = set("".join(words))
-    pairs = {upper: lower for upper, lower in lower_cases().items() if lower in alphabet}
-    return "".join(pairs), "".join(pairs.values())
-
-
 def token_pattern(
     tokeniser: Tokeniser, escape: Escape, *, normalised: bool, run: str = "[{}]+"
 ) -> str:
@@ -235,15 +217,15 @@ def token_pattern(
     `run` is how the engine best repeats a class. Unless the text is `normalised`, a token of one
     character takes along the marks that NFC would have joined to it.
     """
-    patterns = VERSIONS[tokeniser.version]
+    patterns = tokens.VERSIONS[tokeniser.version]
     mode, spaces = tokeniser.mode, ranges(members(SPACE), escape)
     if mode == "characters":
         choices = [f"[{spaces}]+"]
     else:
         choices = [run.format(ranges(members(patterns.in_runs), escape))]
     if mode != "characters" and patterns.unspaced:
-        classes = {name: ranges(members(x), escape) for name, x in CLUSTER_CLASSES.items()}
-        choices.append(CLUSTER.format(**classes))
+        classes = {name: ranges(members(x), escape) for name, x in tokens.CLUSTER_CLASSES.items()}
+        choices.append(tokens.CLUSTER.format(**classes))
     if not normalised:
         alone = r"\P{InHangul_Syllables}" if mode == "characters" else rf"{ALONE}\p{{S}}\p{{P}}"
         singles = rf"[{alone}]&&\p{{dt=canonical}}&&\p{{NFC_QC=Y}}"

@@ -4,32 +4,25 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from deciban.errors import DecibanError, suggestion
-from deciban.export.sql.answers import ANSWERS
-from deciban.export.sql.dialect import Dialect
-from deciban.export.sql.duckdb import DuckDB
-from deciban.export.sql.forms import scores
-from deciban.export.sql.postgresql import PostgreSQL
+from deciban.export.cells import refuse_unwritable
+from deciban.export.sql.cells import Cells
+from deciban.export.sql.dialect import Dialect, case
+from deciban.export.sql.engines import DuckDB, PostgreSQL, Spark, SQLite
 from deciban.export.sql.related import with_summaries
-from deciban.export.sql.spark import Spark
-from deciban.export.sql.sqlite import SQLite
-from deciban.export.sql.stages import Stages
-from deciban.export.writers import entry_columns, refuse_unwritable
-from deciban.model.answers import Answers
-from deciban.model.outputs import refuse_collisions
+from deciban.export.sql.stages import joined
+from deciban.export.writers import FORMS, check_writers, where
+from deciban.model.answers import AmountAnswers, Answers, TagAnswers
+from deciban.model.outputs import label_array, refuse_collisions
 from deciban.tables import atomic_write
 
 # A name is matched only so that a quote within it starts no literal.
 _CONSTANT = re.compile(r""""[^"]*"|`[^`]*`|(?P<literal>E?(?:'[^']*')+)(?:::(?P<type>[\w\[\]]+))?""")
 _LONG_CONSTANT = 1000
 
-DIALECTS: dict[str, Dialect] = {
-    "duckdb": DuckDB(),
-    "postgresql": PostgreSQL(),
-    "spark": Spark(),
-    "sqlite": SQLite(),
-}
+DIALECTS = {sql.title.lower(): sql for sql in (DuckDB(), PostgreSQL(), Spark(), SQLite())}
 ALIASES = {"postgres": "postgresql"}
 
 
@@ -44,7 +37,7 @@ def _dialect(name: str) -> Dialect:
 def to_sql(answers: Answers, table: str | Sequence[str], dialect: str, prefix: str) -> str:
     """The query that adds the prediction and the probabilities to every row of a table."""
     sql, scorer, schema = _dialect(dialect), answers.scorer, answers.scorer.schema
-    inputs = [column.name for column in entry_columns(schema)]
+    inputs = schema.input_names if schema.spread else [column.name for column in schema.used]
     outputs = answers.names(prefix)
     refuse_collisions(outputs, [*schema.input_names, *schema.order])
     parts = _parts(table)
@@ -53,13 +46,49 @@ def to_sql(answers: Answers, table: str | Sequence[str], dialect: str, prefix: s
     source = ".".join(map(sql.name, parts))
     if schema.related:
         source = with_summaries(sql, parts, schema.related)
-
-    stages = Stages()
-    results, finish = ANSWERS[type(answers)](sql, stages, scores(sql, stages, scorer), answers)
-    passed, found, rest = sql.select(source, stages.leading_to(results), results)
-    values = finish(found)
+    check_writers(scorer, FORMS, vars(Cells), sql.title)
+    passed, values, rest = _answered(Cells(sql, scorer), source, answers)
     added = [f"{value} AS {sql.name(name)}" for value, name in zip(values, outputs, strict=True)]
     return "SELECT " + ",\n  ".join([passed, *added]) + f"\nFROM {rest}"
+
+
+def _answered(query: Cells, source: str, answers: Answers) -> tuple[str, list[str], str]:
+    """`Dialect.select`, with the output columns. Only numbers come out of the stages."""
+    sql, (prediction, p, interval) = query.sql, query.outputs(answers)
+
+    def select(*results: Any) -> tuple[str, list[str], str]:
+        return sql.select(source, query.stages, [x for r in results for x in query.named(r).parts])
+
+    if isinstance(answers, TagAnswers):
+        (passed, found, rest), separator = select(p), answers.separator
+        tags = query.of(*(sql.text(f"{separator}{tag}") for tag in answers.tags))
+        given = where(query.of(*found) >= answers.thresholds, tags, query.of(sql.text("")))
+        return (
+            passed,
+            [f"substr({joined(given.parts, ' || ')}, {len(separator) + 1})", *found],
+            rest,
+        )
+    if not isinstance(answers, AmountAnswers):
+        passed, (chosen, *found), rest = select(prediction, p)
+        return passed, [_label(sql, chosen, answers.scorer.classes), *found], rest
+    if not answers.grades:
+        return select(prediction, *interval)
+    amounts, means = list(map(query.named, [prediction, *interval])), answers.steps.means
+    nearest = [amount.edges_below((means[1:] + means[:-1]) / 2) for amount in amounts]
+    passed, (mean, *found), rest = select(amounts[0], *nearest, p)
+    grades = [_label(sql, position, answers.grades) for position in found[: len(nearest)]]
+    return passed, [mean, *grades, *found[len(nearest) :]], rest
+
+
+def _label(sql: Dialect, position: str, classes: Sequence[Any]) -> str:
+    """The label at a position, of the type that `deciban predict` writes."""
+
+    def literal(value: Any) -> str:
+        if isinstance(value, str):
+            return sql.text(value)
+        return sql.exact(value) if isinstance(value, float) else str(value).upper()
+
+    return case(position, enumerate(map(literal, label_array(classes).to_pylist())))
 
 
 def without_tables(query: str, dialect: str, path: str | os.PathLike[str]) -> str:
@@ -72,8 +101,13 @@ def without_tables(query: str, dialect: str, path: str | os.PathLike[str]) -> st
     def replaced(match: re.Match[str]) -> str:
         if len(match["literal"] or "") < _LONG_CONSTANT:
             return match[0]
+        if sql.stored is None:
+            raise DecibanError(
+                f"{sql.title} cannot store a model's tables. Export the whole query."
+            )
         name = f"deciban_{hashlib.sha256(match[0].encode()).hexdigest()[:16]}"
-        statements[name], use = sql.stored(name, match[0], match["type"])
+        parts = {"name": name, "constant": match[0], "kind": match["type"] or "text"}
+        statements[name], use = (template.format(**parts) for template in sql.stored)
         return use
 
     query = _CONSTANT.sub(replaced, query)
@@ -82,13 +116,10 @@ def without_tables(query: str, dialect: str, path: str | os.PathLike[str]) -> st
     return query
 
 
-def _is_name(part: object) -> bool:
-    return isinstance(part, str) and part != ""
-
-
 def _parts(table: str | Sequence[str]) -> Sequence[str]:
     parts = table.split(".") if isinstance(table, str) else table
-    if not (isinstance(parts, list | tuple) and parts and all(map(_is_name, parts))):
+    is_list = isinstance(parts, list | tuple) and parts
+    if not (is_list and all(isinstance(part, str) and part for part in parts)):
         raise DecibanError(
             f"The table is {table!r}. Give its name, such as 'tickets' or 'support.tickets', "
             "or a list of the name's parts."

@@ -5,24 +5,17 @@ the library could read, such as $1,200 or 3/4/24, stops the query.
 """
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
-from deciban.counts.axes import Axis, Bins, Levels, Part
+import numpy as np
+
+from deciban.counts.axes import Levels
 from deciban.errors import DecibanError
-from deciban.export.sql.dialect import Dialect, ListDialect
-from deciban.export.sql.stages import Stages
-from deciban.export.writers import (
-    DATE_STEPS,
-    entry_columns,
-    level_slots,
-    reads_times,
-    value_slots,
-    with_decomposed,
-)
-from deciban.tables import Column, Schema
+from deciban.export import cells
+from deciban.export.sql.query import Query
+from deciban.export.writers import where
+from deciban.tables import Column
 from deciban.tables.kinds.date import DAY
 from deciban.tables.kinds.text import DIGITS, JOINER
 from deciban.tables.values import BOOLEANS, spell
@@ -31,33 +24,33 @@ from deciban.tables.values import BOOLEANS, spell
 _WIDEST_VECTOR = 1500
 
 
-@dataclass(frozen=True)
-class Cells:
-    sql: Dialect
-    stages: Stages
-    schema: Schema
+class Cells(Query):
+    def _cell(self, column: Column) -> tuple[str, str]:
+        """The cell, and the same as text."""
+        cell = self.sql.row + self.sql.name(column.name)
+        return cell, self.sql.as_text(cell)
 
-    def read(self, name: str) -> Any:
-        """The name of a cell's value, which for a number is finite or NULL. A vector has a list."""
-        return KINDS[self.schema[name].kind](self, self.schema[name])
-
-    def number(self, column: Column) -> str:
-        x = self._raw_number(column)
-        return self.stages.let(f"CASE WHEN {self.is_finite(x)} THEN {x} END")
-
-    def is_finite(self, x: str) -> str:
-        # Every engine either sorts NaN above infinity or has NULL for it.
-        return f"abs({x}) < {self.sql.number(math.inf)}"
-
-    def refusal(self, column: str, cell: str, remedy: str) -> str:
+    def _refusal(self, column: str, cell: str, remedy: str) -> str:
         sql = self.sql
         start, end = sql.text(f"deciban: column {column} holds "), sql.text(f". {remedy}")
         return sql.fail(f"{start} || {sql.as_text(cell)} || {end}")
 
+    def _or_refused(self, column: Column, branches: str, remedy: str) -> str:
+        """A CASE of these branches. Any other text is missing, unless it has a digit."""
+        cell, text = self._cell(column)
+        refusal = self._refusal(column.name, cell, remedy)
+        return f"CASE {branches} WHEN {self.sql.has_digit(text)} THEN {refusal} END"
+
+    def _parsed(self, column: Column) -> str:
+        plain = self.sql.is_numeral(text := self._cell(column)[1])
+        if column.spelling == "comma":  # There, 1.234 may be over a thousand.
+            plain += f" AND {text} NOT LIKE '%.%'"
+        branch = f"WHEN {plain} THEN {self.sql.as_double(text)}"
+        return self._or_refused(column, branch, "Cast it to a number.")
+
     def _raw_number(self, column: Column) -> str:
-        sql, cell = self.sql, self.sql.cell(column.name)
-        text = sql.as_text(cell)
-        return self.stages.let(
+        sql, (cell, text) = self.sql, self._cell(column)
+        return self.let(
             f"CASE WHEN {sql.has_type(cell, 'text')} THEN {self._parsed(column)} "
             f"WHEN {sql.has_type(cell, 'interval')} THEN {sql.duration(text)} "
             f"WHEN {sql.has_type(cell, 'boolean')} "
@@ -65,44 +58,32 @@ class Cells:
             f"ELSE {sql.typed_number(cell)} END"
         )
 
-    def _parsed(self, column: Column) -> str:
-        sql, cell = self.sql, self.sql.cell(column.name)
-        text = sql.as_text(cell)
-        plain = sql.is_numeral(text)
-        if column.spelling == "comma":  # There, 1.234 may be over a thousand.
-            plain += f" AND {text} NOT LIKE '%.%'"
-        refusal = self.refusal(column.name, cell, "Cast it to a number.")
-        return (
-            f"CASE WHEN {plain} THEN {sql.as_double(text)} "
-            f"WHEN {sql.has_digit(text)} THEN {refusal} END"
-        )
+    def number(self, column: Column) -> Any:
+        # Every engine either sorts NaN above infinity or has NULL for it.
+        x = self.of(self._raw_number(column))
+        return self.named(where(abs(x) < np.inf, x, np.nan))
 
-    def boolean(self, column: Column) -> str:
-        sql, let = self.sql, self.stages.let
-        word = let(f"lower({sql.trimmed(sql.as_text(sql.cell(column.name)))})")
+    def boolean(self, column: Column) -> Any:
+        sql, let, one = self.sql, self.let, self.sql.number(1)
+        word = let(f"lower({sql.trimmed(self._cell(column)[1])})")
         no, yes = (", ".join(f"'{w}'" for w, v in BOOLEANS.items() if v == side) for side in (0, 1))
         x = let(
-            f"CASE WHEN {word} IN ({yes}) THEN {sql.number(1)} WHEN {word} IN ({no}) "
-            f"THEN {sql.number(0)} ELSE {self._parsed(column)} END"
+            f"CASE WHEN {word} IN ({yes}) THEN {one} WHEN {word} IN ({no}) THEN 0 "
+            f"ELSE {self._parsed(column)} END"
         )
         if column.declared:
-            return let(f"CASE WHEN {x} > 0 THEN {sql.number(1)} WHEN {x} <= 0 THEN 0 END")
-        return let(f"CASE WHEN {x} IN (0, 1) THEN {x} END")
+            return self.of(let(f"CASE WHEN {x} > 0 THEN {one} WHEN {x} <= 0 THEN 0 END"))
+        return self.of(let(f"CASE WHEN {x} IN (0, 1) THEN {x} END"))
 
-    def date(self, column: Column) -> str:
-        sql, cell = self.sql, self.sql.cell(column.name)
-        refusal = self.refusal(
-            column.name, cell, "Cast it to a timestamp, or write it in ISO 8601."
-        )
-        ticks = self._microseconds(cell)
-        return self.stages.let(
-            f"CASE WHEN {ticks} IS NOT NULL THEN {ticks} / {sql.number(1e6)} "
-            f"WHEN {sql.has_digit(sql.as_text(cell))} THEN {refusal} END"
-        )
+    def date(self, column: Column) -> Any:
+        ticks = self._microseconds(self._cell(column)[0])
+        branch = f"WHEN {ticks} IS NOT NULL THEN {ticks} / {self.sql.number(1e6)}"
+        remedy = "Cast it to a timestamp, or write it in ISO 8601."
+        return self.of(self.let(self._or_refused(column, branch, remedy)))
 
     def _microseconds(self, cell: str) -> str:
         """Since 1970, or NULL. Zones and fractions are read here, since no two engines agree."""
-        sql, let = self.sql, self.stages.let
+        sql, let = self.sql, self.let
         text = let(sql.trimmed(sql.iso(cell)))
         clock = f"replace(substr({text}, 12), '-', '+')"
         zones = (f"WHEN {clock} LIKE '%{z}' THEN {len(z)}" for z in ("Z", "+__", "+____", "+__:__"))
@@ -123,12 +104,15 @@ class Cells:
         )
 
     def text(self, column: Column) -> str:
-        return self.stages.let(f"coalesce({self.sql.as_text(self.sql.cell(column.name))}, '')")
+        return self.let(f"coalesce({self._cell(column)[1]}, '')")
 
-    def time(self, column: Column) -> str:
+    def is_empty(self, column: str) -> Any:
+        return self.of(f"{self.text(self.schema[column])} = ''")
+
+    def time(self, column: Column) -> Any:
         """Seconds since midnight, from a typed time or from text such as 14:30:05 and 2:30 pm."""
-        sql, let, cell = self.sql, self.stages.let, self.sql.cell(column.name)
-        text = let(f"lower({sql.trimmed(sql.as_text(cell))})")
+        sql, let = self.sql, self.let
+        text = let(f"lower({sql.trimmed(self._cell(column)[1])})")
         half = let(f"CASE WHEN {text} LIKE '%am' THEN 0 WHEN {text} LIKE '%pm' THEN 12 END")
         bare = sql.trimmed(f"substr({text}, 1, length({text}) - 2)")
         bare = let(
@@ -151,100 +135,76 @@ class Cells:
         )
         total = f"3600 * {hour} + 60 * {minute} + {second}"
         x = let(f"CASE WHEN {minute} < 60 AND {second} < 60 THEN {total} END")
-        refusal = self.refusal(column.name, cell, "Cast it to a time, or write it as 14:30.")
-        return let(
-            f"CASE WHEN {x} < {DAY} THEN {x} WHEN {x} = {DAY} THEN 0 "
-            f"WHEN {sql.has_digit(text)} THEN {refusal} END"
-        )
+        branches = f"WHEN {x} < {DAY} THEN {x} WHEN {x} = {DAY} THEN 0"
+        remedy = "Cast it to a time, or write it as 14:30."
+        return self.of(let(self._or_refused(column, branches, remedy)))
 
     def address(self, column: Column) -> str:
-        sql = self.sql
-        assert isinstance(sql, ListDialect)  # No other engine gets as far as reading a text.
-        spaced = sql.replaced(self.text(column), DIGITS, f" {sql.first_group} ")
-        return self.stages.let(f"replace({spaced}, '{JOINER}', ' ')")
+        spaced = self.sql.replaced(self.text(column), DIGITS, f" {self.sql.first_group} ")
+        return self.let(f"replace({spaced}, '{JOINER}', ' ')")
 
-    def _entries(self, column: Column) -> list[tuple[str, str]]:
-        """The column that holds each entry of a vector, and the entry, which may be NULL."""
-        sql, let, width = self.sql, self.stages.let, column.width or 0
+    def embedding(self, column: Column) -> Any:
+        """Each entry, which may be NULL."""
+        sql, let, width = self.sql, self.let, column.width or 0
         if width > _WIDEST_VECTOR:
             raise DecibanError(
                 f"The vector {column.name!r} has {width:,} entries, and a query can hold "
                 f"{_WIDEST_VECTOR:,}. Export to ONNX, or train on a shorter one."
             )
         if column.spread:
-            return [(entry.name, self._raw_number(entry)) for entry in entry_columns(self.schema)]
-        cell = let(sql.listed(sql.cell(column.name)))
-        length = f"coalesce({sql.length(cell)}, 0)"
-        refusal = self.refusal(column.name, cell, f"Give every list {width} entries.")
-        wrong = let(f"CASE WHEN {length} IN (0, {width}) THEN 0 ELSE {refusal} END")
-        items = [sql.as_double(sql.item(cell, str(place + 1))) for place in range(width)]
-        return [(column.name, let(f"{wrong} + {item}")) for item in items]
-
-    def embedding(self, column: Column) -> list[str]:
-        return [x for _, x in self._entries(column)]
-
-    def vector(self, column: Column) -> list[str]:
-        """Each entry, with 0 for what is missing or not finite."""
-        return [
-            self.stages.let(
-                f"CASE WHEN {x} >= 0 AND {self.is_finite(x)} THEN {x} WHEN {self.is_finite(x)} "
-                f"THEN {self.refusal(name, x, 'Counts cannot be negative.')} ELSE 0 END"
+            return self.of(
+                *(self._raw_number(Column(x, "number")) for x in self.schema.input_names)
             )
-            for name, x in self._entries(column)
-        ]
+        cell = let(sql.listed(self._cell(column)[0]))
+        refusal = self._refusal(column.name, cell, f"Give every list {width} entries.")
+        is_whole = f"coalesce({sql.length(cell)}, 0) IN (0, {width})"
+        wrong = let(f"CASE WHEN {is_whole} THEN 0 ELSE {refusal} END")
+        items = (sql.as_double(sql.item(cell, place + 1)) for place in range(width))
+        return self.of(*(let(f"{wrong} + {item}") for item in items))
 
-    def slot(self, axis: Axis) -> str:
-        return self._bin(axis) if isinstance(axis, Bins) else self._level(axis)
-
-    def _bin(self, axis: Bins) -> str:
-        x = self.read(axis.column)
-        if axis.part:
-            x = self.stages.let(self._part(x, axis.part))
-        found = self.sql.count_below(axis.edges, x) if axis.edges else 0
-        return self.stages.let(f"CASE WHEN {x} IS NULL THEN {axis.slot(None)} ELSE {found} END")
-
-    def _part(self, x: str, part: Part) -> str:
-        number = self.sql.number
-        for times, plus, over, modulus in DATE_STEPS[part]:
-            x = f"floor(({times} * {x} + {plus}) / {number(over)})"
-            if modulus:
-                x = f"({x} - {modulus} * floor({x} / {number(modulus)}))"
-        return x
+    def vector(self, column: Column) -> Any:
+        """Each entry, with 0 for what is missing or not finite."""
+        x, why = self.embedding(column), "Counts cannot be negative."
+        names = self.schema.input_names if column.spread else [column.name] * len(x.parts)
+        refusals = self.of(
+            *(self._refusal(*pair, why) for pair in zip(names, x.parts, strict=True))
+        )
+        return self.named(where(abs(x) < np.inf, where(x >= 0, x, refusals), 0))
 
     def category(self, column: Column) -> str:
-        sql, let, cell = self.sql, self.stages.let, self.sql.cell(column.name)
-        text = let(f"replace({sql.trimmed(sql.as_text(cell))}, {sql.text(chr(0xA0))}, ' ')")
+        sql, let = self.sql, self.let
+        text = let(f"replace({sql.trimmed(self._cell(column)[1])}, {sql.text(chr(0xA0))}, ' ')")
         inside = f"substr({text}, 3, length({text}) - 3)"
         text = (
             f"""CASE WHEN {text} LIKE '="%"' THEN {inside} WHEN {text} = '="' THEN '' """
             f"ELSE coalesce({text}, '') END"
         )
-        return let(sql.normaliser.format(text) if sql.normaliser else text)
+        return let(sql.normalised(text) if sql.normalised else text)
 
-    def _level(self, axis: Levels) -> str:
+    def level(self, axis: Levels) -> Any:
         """A cell is the level of its text or, if it has a type, the level of its value."""
-        sql, let, cell = self.sql, self.stages.let, self.sql.cell(axis.column)
-        column, text = self.schema[axis.column], self.read(axis.column)
-        slots, values = level_slots(axis, column), value_slots(axis, column)
+        sql, let, column = self.sql, self.let, self.schema[axis.column]
+        cell, text = self._cell(column)[0], self.read(axis.column)
+        slots, values = cells.level_slots(axis, column), cells.value_slots(axis, column)
         values = {mark: values[flag] for flag, mark in sql.flags.items() if flag in values} | values
         text = let(sql.without_zero_fraction(text)) if values else text
         value = self._value(column, text, values)
         by_value = sql.find(value, values | {"": axis.slot(None)})
-        by_text = sql.find(text, slots if sql.normaliser else with_decomposed(slots))
+        by_text = sql.find(text, slots if sql.normalised else cells.with_decomposed(slots))
         unread = ""
         if column.spelling == "numbers":
-            refusal = self.refusal(column.name, cell, "Cast it to an interval, or to seconds.")
+            refusal = self._refusal(column.name, cell, "Cast it to an interval, or to seconds.")
             unread = f"WHEN {text} LIKE '%:__:__%' THEN CAST({refusal} AS INTEGER) "
         is_text = f"{value} IS NULL OR {sql.has_type(cell, 'text')}"
         by_text = f"CASE {unread}WHEN {is_text} THEN {by_text} END"
-        return let(f"coalesce({by_value}, {by_text}, {len(axis.levels)})")
+        return self.of(let(f"coalesce({by_value}, {by_text}, {len(axis.levels)})"))
 
     def _value(self, column: Column, text: str, known: dict[str, int]) -> str:
         """A typed cell as a key of `value_slots`, empty if it is missing, or else NULL.
 
         Each engine writes fractions in its own way, so they are compared as numbers.
         """
-        sql, let, cell, branches = self.sql, self.stages.let, self.sql.cell(column.name), ""
+        sql, let, cell, branches = self.sql, self.let, self._cell(column)[0], ""
         is_exact, is_float = sql.has_type(cell, "exact"), sql.has_type(cell, "float")
         duration = f"WHEN {sql.has_type(cell, 'interval')} THEN {sql.duration(sql.as_text(cell))}"
         numbers = f"WHEN {is_exact} OR {is_float} THEN {sql.shortest(cell)} {duration}"
@@ -256,13 +216,12 @@ class Cells:
         x = let(f"CASE {numbers} END")
         for key in known:
             with suppress(ValueError):
-                if spell(value := float(key)) == key and not (
-                    value.is_integer() and abs(value) < 1e18
-                ):
+                if spell(value := float(key)) == key and (value % 1 or abs(value) >= 1e18):
                     branches += f"WHEN {x} = {sql.exact(value)} THEN '{key}' "
         if any(key.startswith("@") for key in known):
             ticks = self._microseconds(cell)
-            is_time = f"{ticks} IS NOT NULL" if reads_times(column) else sql.has_type(cell, "time")
+            is_typed = sql.has_type(cell, "time")
+            is_time = f"{ticks} IS NOT NULL" if cells.reads_times(column) else is_typed
             branches += f"WHEN {is_time} THEN '@' || {sql.as_text(f'CAST({ticks} AS BIGINT)')} "
         is_whole = f"{sql.has_digit(text)} AND {text} NOT LIKE '%.%' AND {text} NOT LIKE '%E%'"
         return let(
@@ -272,17 +231,3 @@ class Cells:
             f"THEN {sql.as_text(f'CAST({x} AS BIGINT)')} "
             f"WHEN abs({x}) <= {sql.number(math.inf)} THEN ' ' WHEN {x} IS NOT NULL THEN '' END"
         )
-
-
-#: How each kind is read.
-KINDS: dict[str, Callable[[Cells, Column], Any]] = {
-    "number": Cells.number,
-    "boolean": Cells.boolean,
-    "date": Cells.date,
-    "time": Cells.time,
-    "address": Cells.address,
-    "category": Cells.category,
-    "text": Cells.text,
-    "vector": Cells.vector,
-    "embedding": Cells.embedding,
-}

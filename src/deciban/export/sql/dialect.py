@@ -1,4 +1,4 @@
-"""What differs between engines. Methods take SQL expressions as text, and return one.
+"""What a query asks of an engine. Members take SQL expressions as text, and return one.
 
 Whatever users' text holds, it stays inside its literal.
 """
@@ -8,43 +8,105 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import ClassVar, Literal
+from typing import ClassVar, TypeAlias
 
-from deciban.errors import DecibanError
-from deciban.export.sql.stages import OWN, Stage, Stages, joined
+from deciban.export.cells import WHOLE
+from deciban.export.sql.stages import OWN, Stages, joined
 from deciban.export.texts import BLANKS, Packed, braced, ranges
-from deciban.export.writers import WHOLE
-from deciban.kernels.arrays import Floats
 
 #: A list's item, and its place, inside an expression that is applied to each.
-ITEM = f"{OWN}item"
-PLACE = f"{OWN}place"
-
+ITEM, PLACE = f"{OWN}item", f"{OWN}place"
 #: Text with none of these is a gap or junk, which the library takes as missing.
 DIGIT = "[0-9０-９]"
-_WALL_CLOCK = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,9})?)?)?"
+_NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
+_WALL_CLOCK = "^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,9})?)?)?$"
 _KEYS_PER_MAP = 16
 
-#: What a query can ask of the type of a cell. "exact" is an integer or a decimal.
-Sort = Literal["text", "float", "exact", "boolean", "time", "interval"]
+Template: TypeAlias = Callable[..., str]
 
 
 class Dialect(ABC):
-    """The little that every engine can do."""
+    """The defaults are standard SQL, or what most engines have."""
 
-    title: ClassVar[str]
-    double: ClassVar[str] = "DOUBLE"
-    string: ClassVar[str] = "TEXT"
-    greatest: ClassVar[str] = "greatest"
-    least: ClassVar[str] = "least"
-    most_columns: ClassVar[int | None] = None
-    longest_name: ClassVar[int | None] = None
-    #: The function that gives a text in NFC, with {} for the text.
-    normaliser: ClassVar[str | None] = None
+    title: str
+    greatest, least = "greatest", "least"
+    most_columns: int | None = None
+    longest_name: int | None = None
     #: Whether a product that overflows or underflows is an error.
-    checks_range: ClassVar[bool] = False
+    checks_range = False
     #: How the engine writes true and false, if it has no such type.
     flags: ClassVar[Mapping[str, str]] = {}
+    #: The types of "text", "float", "exact", "boolean", "time" and "interval", for `is_of`.
+    types: ClassVar[Mapping[str, str]]
+    is_of: Template
+    #: The table's row, where a column has to be named through it.
+    row = ""
+
+    as_text: Template = "CAST({} AS TEXT)".format
+    as_double: Template = "CAST({} AS DOUBLE)".format
+    #: A numeric cell as a double. Like `iso`, it must compile for a cell of any type.
+    typed_number: Template = as_double
+    #: A cell as text, a time being in ISO 8601 whatever the session's settings.
+    iso: Template = as_text
+    #: A time without a zone as seconds since 1970 in UTC, whatever the session's zone.
+    seconds: Template
+    #: The seconds in the text of an interval. Every month has 30 days, even in a year.
+    duration: Template = (
+        "CAST(extract(epoch FROM CAST({0} AS interval)) - extract(year FROM CAST({0} AS interval)) "
+        "* (extract(epoch FROM CAST('1 year' AS interval)) - 360 * 86400) AS float8)"
+    ).format
+    #: Stops the query with a message, if it is reached. Its type is that of a number.
+    fail: Template
+    #: A text in NFC.
+    normalised: Template | None = None
+    #: A cell as a list, and the list's item at a place from 1, which is NULL beyond its `length`.
+    listed: Template = "{}".format
+    item: Template = "{}[{}]".format
+    length: Template
+    #: The statement that stores a {constant} of a {kind} under a {name}, and what stands for it.
+    stored: tuple[str, str] | None = None
+
+    # The rest is for engines with regular expressions and lists, which alone can score text.
+    has_patterns = True
+    escape: Template = staticmethod(braced)
+    first_group = r"\1"
+    #: How to repeat a large class of characters, with {} for its inside.
+    run = "[{}]+"
+    #: Whether a pattern is found anywhere in a text, and the list of its matches.
+    matches: Template
+    all_matches: Template
+    replace_all: Template = "regexp_replace({}, {}, {}, 'g')".format
+    #: The list of some `spelled` numbers, and a list's item at a place from 0.
+    doubles: Template
+    nth: Template = "{}[{} + 1]".format
+    #: A list with an expression in ITEM for each item, and the items for which one holds.
+    each: Template
+    filtered: Template
+    without: Template = "array_remove({}, {})".format
+    distinct: Template
+    end_to_end: Template = "array_to_string({}, '')".format
+    #: The sum of the items of a list, {1}, at the places in another. It is 0 for no places.
+    total: Template
+
+    @abstractmethod
+    def text(self, text: str) -> str:
+        """A literal. It holds no control characters, so it is safe to print."""
+
+    @abstractmethod
+    def find(self, text: str, numbers: Mapping[str, int]) -> str:
+        """The number that a text maps to, or NULL."""
+
+    @abstractmethod
+    def select(self, table: str, stages: Stages, results: list[str]) -> tuple[str, list[str], str]:
+        """The outermost query's parts: the table's columns, the results, and what follows FROM."""
+
+    def grams(self, items: str, order: int) -> str:
+        """Each run of `order` numbers, as text with spaces. Shorter ones may end the list."""
+        raise NotImplementedError
+
+    def packed_totals(self, stages: Stages, rows: str, packed: Packed) -> str:
+        """The list of the `total` of each column of a packed table."""
+        raise NotImplementedError
 
     def name(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -53,177 +115,57 @@ class Dialect(ABC):
         """What two names share if the engine takes them for one."""
         return name.encode().lower().decode()
 
-    def cell(self, column: str) -> str:
-        return self.name(column)
-
     def number(self, value: float) -> str:
         if math.isfinite(value):
             text = repr(float(value))
             return text if "e" in text else f"{text}e0"
-        return f"CAST('{spelled([value])}' AS {self.double})"
+        return self.as_double(f"'{spelled([value])}'")
 
     def exact(self, value: float) -> str:
-        """A number that cells are compared with, and so must be right to the last bit."""
+        """A number that is right to the last bit."""
         return self.number(value)
-
-    def clipped(self, value: str, low: float, high: float) -> str:
-        return f"{self.least}({self.greatest}({value}, {self.exact(low)}), {self.exact(high)})"
-
-    def as_text(self, value: str) -> str:
-        return f"CAST({value} AS {self.string})"
-
-    def as_double(self, value: str) -> str:
-        return f"CAST({value} AS {self.double})"
-
-    def typed_number(self, cell: str) -> str:
-        """A numeric cell as a double. Like `iso`, it must compile for a cell of any type."""
-        return self.as_double(cell)
-
-    def iso(self, cell: str) -> str:
-        """A cell as text, a time being in ISO 8601 whatever the session's settings."""
-        return self.as_text(cell)
-
-    def duration(self, text: str) -> str:
-        """The seconds in the text of an interval. Every month has 30 days, even in a year."""
-        span = f"CAST({text} AS interval)"
-        years = f"extract(year FROM {span})"
-        a_year = "extract(epoch FROM CAST('1 year' AS interval))"
-        return self.as_double(f"extract(epoch FROM {span}) - {years} * ({a_year} - 360 * 86400)")
-
-    def listed(self, cell: str) -> str:
-        """A list whose first item is number 1."""
-        return cell
 
     def shortest(self, cell: str) -> str:
         """A fractional cell as a double. By way of text, a float32 0.1 stays 0.1."""
         return self.as_double(self.as_text(cell))
 
-    def stored(self, name: str, constant: str, kind: str | None) -> tuple[str, str]:
-        """The statement that stores a constant, and what then stands for it in a query."""
-        raise DecibanError(f"{self.title} cannot store a model's tables. Export the whole query.")
-
-    @abstractmethod
-    def text(self, text: str) -> str:
-        """A literal. It holds no control characters, so it is safe to print."""
-
-    @abstractmethod
-    def has_type(self, cell: str, sort: Sort) -> str: ...
-
-    @abstractmethod
-    def fail(self, message: str) -> str:
-        """Stops the query if it is reached. Its type is that of a number."""
-
-    @abstractmethod
-    def has_digit(self, text: str) -> str: ...
-
-    @abstractmethod
-    def is_numeral(self, text: str) -> str: ...
-
-    @abstractmethod
-    def is_time(self, text: str) -> str:
-        """Whether a text is a date, or a time without a zone, in ISO 8601."""
-
-    @abstractmethod
-    def seconds(self, text: str) -> str:
-        """Such a time as seconds since 1970 in UTC, whatever the session's zone."""
-
-    @abstractmethod
-    def trimmed(self, text: str) -> str: ...
-
-    @abstractmethod
-    def without_zero_fraction(self, text: str) -> str:
-        """2 for 2.00, and any other text as it is."""
-
-    @abstractmethod
-    def find(self, text: str, numbers: Mapping[str, int]) -> str:
-        """The number that a text maps to, or NULL."""
-
-    @abstractmethod
-    def element(self, values: Sequence[float], index: str) -> str:
-        """One of some constants, counting from 0."""
-
-    @abstractmethod
-    def count_below(self, edges: Sequence[float], x: str) -> str: ...
-
-    def item(self, items: str, place: str) -> str:
-        """An item of a list, counting from 1, or NULL beyond its end."""
-        return f"{items}[{place}]"
-
-    @abstractmethod
-    def length(self, items: str) -> str: ...
-
-    @abstractmethod
-    def select(
-        self, table: str, stages: Sequence[Stage], results: Sequence[str]
-    ) -> tuple[str, Sequence[str], str]:
-        """The outermost query's parts: the table's columns, the results, and what follows FROM."""
-
-
-class ListDialect(Dialect):
-    """An engine with regular expressions and lists, and so one that can score text."""
-
-    joiner: ClassVar[str] = "array_to_string"
-    first_group: ClassVar[str] = r"\1"
-    #: How to repeat a large class of characters, with {} for its inside.
-    run: ClassVar[str] = "[{}]+"
-
-    def escape(self, point: int) -> str:
-        return braced(point)
+    def has_type(self, cell: str, sort: str) -> str:
+        return self.is_of(cell, self.types[sort]) if sort in self.types else "FALSE"
 
     def has_digit(self, text: str) -> str:
-        return self.matches(text, DIGIT)
+        return self.matches(text, self.text(DIGIT))
 
     def is_numeral(self, text: str) -> str:
-        return self.matches(text, "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$")
+        return self.matches(text, self.text(_NUMERAL))
 
     def is_time(self, text: str) -> str:
-        return self.matches(text, f"^{_WALL_CLOCK}$")
+        """Whether a text is a date, or a time without a zone, in ISO 8601."""
+        return self.matches(text, self.text(_WALL_CLOCK))
+
+    def replaced(self, text: str, pattern: str, by: str) -> str:
+        return self.replace_all(text, self.text(pattern), self.text(by))
 
     def trimmed(self, text: str) -> str:
         blank = f"[{ranges(BLANKS, self.escape)}]"
         return self.replaced(text, f"^{blank}+|{blank}+$", "")
 
     def without_zero_fraction(self, text: str) -> str:
+        """2 for 2.00, and any other text as it is."""
         return self.replaced(text, f"^({WHOLE})[.]0+$", self.first_group)
-
-    def replaced(self, text: str, pattern: str, by: str) -> str:
-        return f"regexp_replace({text}, {self.text(pattern)}, {self.text(by)}, 'g')"
 
     def find_each(self, texts: str, numbers: Mapping[str, int], default: int) -> str:
         return self.each(texts, f"coalesce({self.find(ITEM, numbers)}, {default})")
 
-    @abstractmethod
-    def matches(self, text: str, pattern: str) -> str:
-        """Whether the pattern is found anywhere."""
+    def element(self, values: Sequence[float], index: str) -> str:
+        """One of some constants, counting from 0."""
+        return self.nth(self.doubles(spelled(values)), index)
 
-    @abstractmethod
-    def all_matches(self, text: str, pattern: str) -> str: ...
-
-    @abstractmethod
-    def each(self, items: str, value: str) -> str:
-        """The list of an expression in ITEM."""
-
-    @abstractmethod
-    def grams(self, items: str, order: int) -> str:
-        """Each run of `order` numbers, as text with spaces. Shorter ones may end the list."""
-
-    def without(self, items: str, number: int) -> str:
-        return f"array_remove({items}, {number})"
-
-    @abstractmethod
-    def distinct(self, items: str) -> str: ...
-
-    @abstractmethod
-    def total(self, rows: str, values: Sequence[float]) -> str:
-        """The sum of the constants that a list indexes from 0. It is 0 for an empty list."""
-
-    @abstractmethod
-    def packed_totals(self, stages: Stages, rows: str, packed: Packed) -> list[str]:
-        """`total` for each column of a packed table."""
+    def count_below(self, edges: Sequence[float], x: str) -> str:
+        return self.length(self.filtered(self.doubles(spelled(edges)), f"{ITEM} < {x}"))
 
 
-def expected(sql: Dialect, shares: Sequence[str], values: Floats) -> str:
-    return joined([f"{p} * {sql.number(value)}" for p, value in zip(shares, values, strict=True)])
+def case(value: object, branches: Iterable[tuple[object, object]]) -> str:
+    return f"CASE {value} {' '.join(f'WHEN {a} THEN {b}' for a, b in branches)} END"
 
 
 def spelled(values: Iterable[float]) -> str:
@@ -249,15 +191,19 @@ def concatenated(text: str, character: str) -> str:
     return joined(pieces, " || ")
 
 
+def unicode_escape(point: int) -> str:
+    return rf"\u{point:04x}" if point < 65536 else rf"\U{point:08x}"
+
+
 def escaped(text: str, also: str) -> str:
-    r"""The inside of a literal that has backslash escapes.
+    r"""A literal that has backslash escapes.
 
     >>> print(escaped("it's\n$5", also="'$"))
-    it\u0027s\u000a\u00245
+    'it\u0027s\u000a\u00245'
     """
     text = text.replace("\\", "\\\\")
-    odd = [c for c in set(text) if c in also or not c.isprintable()]
-    return text.translate({p: rf"\u{p:04x}" if p < 65536 else rf"\U{p:08x}" for p in map(ord, odd)})
+    odd = [ord(c) for c in set(text) if c in also or not c.isprintable()]
+    return f"'{text.translate({point: unicode_escape(point) for point in odd})}'"
 
 
 def as_json(value: object) -> str:

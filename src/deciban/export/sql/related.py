@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 
 from deciban.errors import DecibanError
-from deciban.export.sql.dialect import Dialect
+from deciban.export.sql.dialect import Dialect, case
 from deciban.tables.related_schema import MOST_TEXTS, EventColumn, Relation, Summary
 from deciban.tables.values import BOOLEANS
 
 _AGGREGATES = {"sum": "sum", "mean": "avg", "least": "min", "greatest": "max"}
 _OF_NO_EVENTS = {"count": "0", "days": "0", "sum": "0", "words": "''"}
-_FIRST = r"\1"
 
 
 def with_summaries(sql: Dialect, table: Sequence[str], relations: Sequence[Relation]) -> str:
@@ -89,7 +88,7 @@ def _level(sql: Dialect, cell: str) -> str:
 
 def _key(sql: Dialect, cell: str, relation: Relation) -> str:
     text = _level(sql, cell)
-    unpadded = f"regexp_replace({text}, '^0+([0-9]+)$', {sql.text(_FIRST)})"
+    unpadded = f"regexp_replace({text}, '^0+([0-9]+)$', {sql.text(sql.first_group)})"
     return unpadded if relation.numeric_keys else text
 
 
@@ -114,7 +113,6 @@ def _cell(sql: Dialect, column: EventColumn) -> str:
     level = _level(sql, cell)
     if column.kind == "boolean":
         words = {**BOOLEANS, "0": 0.0, "1": 1.0}.items()
-        cases = " ".join(f"WHEN '{word}' THEN {sql.number(value)}" for word, value in words)
-        return f"CASE lower({level}) {cases} END"
+        return case(f"lower({level})", ((f"'{word}'", sql.number(value)) for word, value in words))
     cases = " ".join(f"WHEN '{w}' THEN '{w.lower()}'" for w in ("True", "TRUE", "False", "FALSE"))
     return f"CASE {level} {cases} ELSE {level} END"

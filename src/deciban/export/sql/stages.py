@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 #: Starts every name of the query's own, which must differ from all of the table's.
-OWN = "__deciban_"
+OWN = "__dcb_"
 
 #: The row of the user's table, in engines that score it in a correlated subquery.
 ROW = f"{OWN}row"
@@ -13,17 +13,12 @@ ROW = f"{OWN}row"
 _NAME = re.compile(rf"{OWN}\d+")
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(NamedTuple):
     """One subquery: what it works out, and which values of the last one it keeps and drops."""
 
-    added: dict[str, str]
+    definitions: list[str]
     kept: list[str]
     dropped: list[str]
-
-    @property
-    def definitions(self) -> list[str]:
-        return [f"{expression} AS {name}" for name, expression in self.added.items()]
 
 
 class Stages:
@@ -43,6 +38,8 @@ class Stages:
 
     def let(self, expression: str) -> str:
         """The name under which later expressions can use this one."""
+        if expression in self._made:
+            return expression
         if expression not in self._names:
             # A look-alike among users' words does no harm: it only keeps a value for longer.
             used = self._made.keys() & _NAME.findall(expression)
@@ -60,15 +57,34 @@ class Stages:
         """Put what follows into new stages, since some engines limit a subquery's columns."""
         self._first, self._names = len(self._added), {}
 
-    def leading_to(self, results: Sequence[str]) -> list[Stage]:
-        """The stages in order, each dropping the values that no later one needs."""
+    def _leading_to(self, results: Sequence[str]) -> tuple[list[Stage], list[str]]:
+        """The stages, each dropping what no later one needs, and the names left at the end."""
         last_used = self._last_used | dict.fromkeys(results, len(self._added))
         stages, live = [], list[str]()
         for number, added in enumerate(self._added):
             kept = [name for name in live if last_used[name] > number]
-            stages.append(Stage(added, kept, [name for name in live if last_used[name] <= number]))
+            dropped = [name for name in live if last_used[name] <= number]
+            stages.append(Stage([f"{x} AS {name}" for name, x in added.items()], kept, dropped))
             live = [*kept, *added]
-        return stages
+        return stages, live
+
+    def nested(self, table: str, results: Sequence[str], except_: str) -> tuple[str, str]:
+        """For engines that can pass on all columns but some: the table's own, and the subquery."""
+        stages, left = self._leading_to(results)
+        for stage in stages:
+            star = f"* {except_} ({', '.join(stage.dropped)})" if stage.dropped else "*"
+            columns = ",\n  ".join([star, *stage.definitions])
+            table = f"(SELECT {columns}\nFROM {table}) AS {OWN}stage"
+        return f"* {except_} ({', '.join(left)})", table
+
+    def chained(self, results: Sequence[str], values: str) -> str:
+        """A subquery on one ROW. An OFFSET stops the engine from merging the stages."""
+        steps, source = [], ""
+        for number, stage in enumerate(self._leading_to(results)[0]):
+            columns = ",\n  ".join([*stage.kept, *stage.definitions])
+            steps.append(f"{OWN}stage{number} AS (SELECT {columns}{source} LIMIT 1 OFFSET 0)")
+            source = f"\nFROM {OWN}stage{number}"
+        return "(WITH\n" + ",\n".join(steps) + f"\nSELECT {values}{source})"
 
 
 def joined(terms: Sequence[str], between: str = " + ", start: str = "(", most: int = 30) -> str:
@@ -83,31 +99,3 @@ def joined(terms: Sequence[str], between: str = " + ", start: str = "(", most: i
         return f"{start}{between.join(terms)})"
     groups = [terms[at : at + most] for at in range(0, len(terms), most)]
     return joined([joined(group, between, start, most) for group in groups], between, start, most)
-
-
-def nested(
-    table: str, stages: Sequence[Stage], results: Sequence[str], except_: str
-) -> tuple[str, Sequence[str], str]:
-    """`select` for engines that can pass on all columns but some."""
-
-    def star(dropped: Sequence[str]) -> str:
-        return f"* {except_} ({', '.join(dropped)})" if dropped else "*"
-
-    query = table
-    for stage in stages:
-        query = (
-            "(SELECT "
-            + ",\n  ".join([star(stage.dropped), *stage.definitions])
-            + (f"\nFROM {query}) AS {OWN}stage")
-        )
-    return star([*stages[-1].kept, *stages[-1].added]), results, query
-
-
-def chained(stages: Sequence[Stage], values: str) -> str:
-    """The stages as a subquery on one ROW. An OFFSET stops the engine from merging them."""
-    steps, source = [], ""
-    for number, stage in enumerate(stages):
-        columns = ",\n  ".join([*stage.kept, *stage.definitions])
-        steps.append(f"{OWN}stage{number} AS (SELECT {columns}{source} LIMIT 1 OFFSET 0)")
-        source = f"\nFROM {OWN}stage{number}"
-    return "(WITH\n" + ",\n".join(steps) + f"\nSELECT {values}{source})"
