@@ -22,6 +22,8 @@ Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+# numpy converts these in less time than it takes to call Arrow.
+_DTYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in (bool, *"bBhHiIqQfd")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,12 @@ class Coded:
             return Coded(self.codes, merged)
         return Coded(np.array([*moves, -1], np.int32)[self.codes], merged)
 
+    def __getitem__(self, rows: Indices | slice) -> "Coded":
+        return Coded(self.codes[rows], self.values)
+
     def take(self, rows: Indices | slice) -> "Coded":
         """Some rows, with only the values that they hold."""
-        part = Coded(self.codes[rows], self.values)
+        part = self[rows]
         present = np.zeros(len(self.values) + 1, bool)
         present[part.codes] = True
         values = [v if here else None for v, here in zip(self.values, present, strict=False)]
@@ -85,30 +90,26 @@ def _bits(buffer: pa.Buffer, array: pa.Array) -> Mask:
     return np.unpackbits(packed, count=skip + len(array), bitorder="little")[skip:].view(bool)
 
 
-def to_mask(array: pa.Array) -> Mask:
-    """An Arrow array of booleans, with null as false."""
-    array = whole(array)
-    if not len(array):
-        return np.zeros(0, bool)
-    mask = _bits(array.buffers()[1], array)
-    return mask & _bits(array.buffers()[0], array) if array.null_count else mask
-
-
-def to_numpy(array: pa.Array, dtype: type, missing: float) -> NDArray[Any]:
+def to_numpy(array: pa.Array | pa.ChunkedArray, dtype: Any, missing: float) -> NDArray[Any]:
     """A view of an Arrow array of that type, or a copy if it has nulls to fill in."""
-    if not len(array):
+    if not len(array := whole(array)):
         return np.zeros(0, dtype)
-    validity, data = array.buffers()[:2]
-    values: NDArray[Any] = np.frombuffer(data, dtype, array.offset + len(array))[array.offset :]
-    values.flags.writeable = False  # The memory may be the caller's.
+    (validity, data), first, end = array.buffers()[:2], array.offset, array.offset + len(array)
+    values = _bits(data, array) if dtype is bool else np.frombuffer(data, dtype, end)[first:]
+    values.flags.writeable = dtype is bool  # Other memory may be the caller's.
     return np.where(_bits(validity, array), values, missing) if array.null_count else values
 
 
-def to_floats(array: pa.Array) -> Floats:
+def to_mask(array: pa.Array | pa.ChunkedArray) -> Mask:
+    """An Arrow array of booleans, with null as false."""
+    return to_numpy(array, bool, False)
+
+
+def to_floats(array: pa.Array | pa.ChunkedArray) -> Floats:
     """Arrow numbers or booleans as float64, with NaN for null."""
-    if array.type != pa.float64():
-        array = array.cast(pa.float64(), safe=False)
-    return to_numpy(whole(array), np.float64, np.nan)
+    if (dtype := _DTYPES.get(array.type.id)) is None:
+        array, dtype = array.cast(pa.float64(), safe=False), float
+    return to_numpy(array, dtype, np.nan).astype(np.float64, copy=False)
 
 
 def to_seconds(array: pa.Array) -> Floats:
@@ -139,19 +140,16 @@ def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def encode(array: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
     """Each cell's position among the distinct values (-1 for null), and those values."""
+    if not len(array):
+        return np.zeros(0, np.int32), pa.nulls(0, decoded(array).type)
     if types.is_dictionary(array.type):
-        array = whole(array)
-        indices, distinct = array.indices.cast(pa.int32()), array.dictionary
+        pieces = [whole(array)]
     elif found := quickly_encoded(array):
         return found
     else:
-        pieces = array.dictionary_encode()
-        pieces = pieces.chunks if isinstance(pieces, pa.ChunkedArray) else [pieces]
-        if not pieces:
-            return np.zeros(0, np.int32), pa.nulls(0, array.type)
-        indices = whole(pa.chunked_array([piece.indices for piece in pieces]))
-        distinct = pieces[-1].dictionary
-    return to_numpy(indices, np.int32, -1), distinct
+        pieces = getattr(encoded := array.dictionary_encode(), "chunks", [encoded])
+    indices = pa.chunked_array([piece.indices for piece in pieces]).cast(pa.int32())
+    return to_numpy(indices, np.int32, -1), pieces[-1].dictionary
 
 
 def encode_values(cells: Sequence[Any]) -> tuple[NDArray[np.int32], list[Any]]:
@@ -196,7 +194,7 @@ def decoded(array: pa.Array) -> pa.Array:
 def plain(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Arrow's rarer layouts as the common ones, which every compute function takes."""
     kind = array.type
-    if is_string(kind) or kind == pa.float64():
+    if kind.id in _DTYPES or is_string(kind) or types.is_null(kind):
         return array
     if isinstance(kind, pa.BaseExtensionType):
         return plain(whole(array).storage)

@@ -296,8 +296,7 @@ def _guesses(source: Source, samples: Samples, allowed: Kinds) -> dict[int, Gues
 
 
 def _guess(sample: Sample) -> Guess:
-    """What the first kind that recognises these cells makes of them."""
-    found = next(filter(None, (kind.recognise(sample) for kind in KINDS.values())))
+    found = sample.recognised()
     if sample.listed and found is not EMPTY and found.kinds[0] != "boolean":
         return Guess(("category", *found.kinds))
     # A remark explains why a column that is nearly of one kind was left to the last ones.

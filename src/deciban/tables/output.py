@@ -5,8 +5,8 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,51 +76,37 @@ def _escape(match: re.Match[str]) -> str:
 class Writer:
     """Writes tables of the same columns, one after another."""
 
-    def __init__(self, file: Any, format: str, shown: bool) -> None:
-        """`shown` says that what is written may reach a terminal, if only through a pipe."""
-        self._file, self._format, self._shown, self._begun = file, format, shown, False
-        self._parquet: Any = None
+    def __init__(self, put: Callable[[pa.Table, bool], None], typed: bool) -> None:
+        """`put` is told which table is the first. In a `typed` output, its types hold for all."""
+        self._put, self._typed = put, typed
+        self._schema: Any = None
 
     def write(self, table: pa.Table) -> None:
-        if self._format == "parquet":
-            self._write_parquet(table)
-        elif self._format == "jsonl":
-            self._file.writelines(map(_json_lines, table.to_batches(10_000)))
-        else:
-            if not self._begun:
-                self._write_lines([arrays.from_strings([name]) for name in table.column_names])
-            if table.num_rows:
-                self._write_lines([arrays.whole(arrays.plain(column)) for column in table.columns])
-        self._begun = True
+        if is_first := self._schema is None:
+            # A column that is empty so far may hold anything later, and text can hold anything.
+            self._schema = pa.schema(
+                f.with_type(pa.large_string()) if f.type == pa.null() else f for f in table.schema
+            )
+        if self._typed:
+            table = pa.table(list(map(_conform, table, self._schema)), schema=self._schema)
+        self._put(table, is_first)
 
-    def close(self) -> None:
-        if self._parquet:
-            self._parquet.close()
-        self._file.flush()
 
-    def _write_lines(self, columns: list[pa.Array]) -> None:
-        """Arrow's own CSV writer quotes every string, and would leave formulas as they are."""
-        import pyarrow.compute as pc
+def _lines(columns: list[pa.Array], mark: str, shown: bool) -> memoryview:
+    """Delimited text. Arrow's own writer quotes every string, and leaves formulas as they are.
 
-        marks = [_DELIMITERS[self._format], "\n", "", '""']
-        delimiter, newline, empty, quotes = arrays.from_strings(marks)
-        # With no delimiter in the file, a reader could take a bar for one.
-        quoted = _QUOTED + r"|\|" * (len(columns) == 1)
-        cells = [_cells(column, self._shown, quoted) for column in columns]
-        if len(cells) == 1:  # An empty line would not count as a row.
-            cells = [pc.coalesce(cells[0], quotes)]
-        lines = pc.binary_join_element_wise(*cells, delimiter, null_handling="replace")
-        self._file.write(arrays.raw_bytes(pc.binary_join_element_wise(lines, empty, newline)))
+    `shown` says that it may reach a terminal, if only through a pipe.
+    """
+    import pyarrow.compute as pc
 
-    def _write_parquet(self, table: pa.Table) -> None:
-        import pyarrow.parquet as pq
-
-        if self._file.isatty():
-            raise DecibanError("Parquet cannot be shown on a terminal. Name a file with -o.")
-        table = conformed(table, self._parquet and self._parquet.schema)
-        if not self._begun:
-            self._parquet = pq.ParquetWriter(self._file, table.schema, compression="zstd")
-        self._parquet.write_table(table)
+    delimiter, newline, empty, quotes = arrays.from_strings([mark, "\n", "", '""'])
+    # With no delimiter in the file, a reader could take a bar for one.
+    quoted = _QUOTED + r"|\|" * (len(columns) == 1)
+    cells = [_cells(arrays.whole(arrays.plain(column)), shown, quoted) for column in columns]
+    if len(cells) == 1:  # An empty line would not count as a row.
+        cells = [pc.coalesce(cells[0], quotes)]
+    lines = pc.binary_join_element_wise(*cells, delimiter, null_handling="replace")
+    return arrays.raw_bytes(pc.binary_join_element_wise(lines, empty, newline))
 
 
 def _cells(array: pa.Array, shown: bool, quoted: str) -> pa.Array:
@@ -156,17 +142,6 @@ def _finite(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     return list(map(_finite, value)) if isinstance(value, list) else value
-
-
-def conformed(table: pa.Table, schema: pa.Schema | None) -> pa.Table:
-    """A table with the types of those that were written before it, if any were."""
-    if schema is None:
-        # A column that is empty so far may hold anything later, and text can hold anything.
-        fields = (
-            f.with_type(pa.large_string()) if f.type == pa.null() else f for f in table.schema
-        )
-        schema = pa.schema(fields)
-    return pa.Table.from_arrays(list(map(_conform, table.columns, schema)), schema=schema)
 
 
 def _conform(column: pa.ChunkedArray, field: pa.Field) -> pa.Array:
@@ -217,11 +192,27 @@ def table_writer(
             from gzip import GzipFile
 
             file = stack.enter_context(GzipFile("", "wb", 6, file, mtime=0))
-        writer = Writer(file, format, shown)
-        try:
-            yield writer
-        except BaseException:
-            with suppress(Exception):  # Left open, Parquet's writer would complain at exit.
-                writer.close()
-            raise
-        writer.close()
+        stack.callback(file.flush)
+        parquet: Any = None
+
+        def put(table: pa.Table, is_first: bool) -> None:
+            nonlocal parquet
+            if format == "jsonl":
+                file.writelines(map(_json_lines, table.to_batches(10_000)))
+            elif format == "parquet":
+                parquet = parquet or stack.enter_context(_parquet_writer(file, table.schema))
+                parquet.write_table(table)
+            else:
+                names = [arrays.from_strings([name]) for name in table.column_names]
+                for columns in [names] * is_first + [table.columns] * bool(table.num_rows):
+                    file.write(_lines(columns, _DELIMITERS[format], shown))
+
+        yield Writer(put, typed=format == "parquet")
+
+
+def _parquet_writer(file: Any, schema: pa.Schema) -> Any:
+    import pyarrow.parquet as pq
+
+    if file.isatty():
+        raise DecibanError("Parquet cannot be shown on a terminal. Name a file with -o.")
+    return pq.ParquetWriter(file, schema, compression="zstd")

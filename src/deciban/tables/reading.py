@@ -2,25 +2,21 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from msgspec import structs
 
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.tables import arrays
-from deciban.tables.ambiguity import Answer, Speller
 from deciban.tables.batch import Batch
 from deciban.tables.kinds import Column
-from deciban.tables.kinds.base import Origin, Unusual, finite
+from deciban.tables.kinds.base import Caster, Unusual, finite
 from deciban.tables.kinds.vector import Vector
 from deciban.tables.names import Finder, header_hint, header_is_data, locate
 from deciban.tables.notes import Notes
 from deciban.tables.schema import Schema
-from deciban.tables.source import Chunk, Options, Source
+from deciban.tables.source import Chunk, Options, Row, Source
 from deciban.tables.sources.opening import as_source
 from deciban.tables.targets import Targets, Wanted
 from deciban.tables.values import BOOLEANS, relabelled
@@ -67,21 +63,11 @@ class Reading:
         dense = [] if source.sample.is_table else [c.name for c in columns if c.traits.amount]
         self._dense = {name: self._positions[name] for name in dense}
         self._columns = [column for column in columns if column.name not in self._dense]
-        speller = Speller(source)
-        self._origins = {c.name: self._origin(c, speller) for c in self._columns}
+        self._caster = Caster(source, notes)
         # Where a file holds only inputs, an empty row may be a row of which nothing is known.
         has_others = len(source.names) > len(self._positions)
         self._skips_blanks = source.untyped and has_others and not keep_blanks
         notes.absorb(source.notes)
-
-    def _origin(self, column: Column, speller: Speller) -> Origin:
-        answer: Callable[[], Answer] = Answer
-        if question := column.traits.question:
-            at = self._positions[column.name]
-            answer = partial(speller.answer, at, question, column.spelling)
-        place = f"column {column.name!r} of {self.source.name}"
-        # A partition may be a single row, which is too little to judge a column by.
-        return Origin(column, place, self._notes, answer, 100 if self.source.is_part else 0)
 
     def chunks(self) -> Iterator[Chunk]:
         """The raw rows, in order."""
@@ -94,43 +80,36 @@ class Reading:
 
     def typed(self, chunk: Chunk) -> Batch:
         """Cast one chunk. Threads may do so side by side."""
-        batch, kind = self._typed(chunk), self.schema.target_kind
-        if kind is None or batch.labels is None:
-            return batch
-        truth, labels = kind.classes(batch.labels, self._notes)
-        return replace(batch, labels=labels, truth=truth)
-
-    def _typed(self, chunk: Chunk) -> Batch:
-        chunk, labels, weights = self._targets.select(chunk)
+        (chunk, labels, weights), truth = self._targets.select(chunk), None
         if labels is None and weights is None and self._skips_blanks:
             chunk = self._without_blanks(chunk)
+        if labels is not None and (kind := self.schema.target_kind):
+            truth, labels = kind.classes(labels, self._notes)
         names = [self.source.names[position] for position in self._keep]
         kept = pa.Table.from_arrays([chunk.column(at) for at in self._keep], names=names)
-        columns = {column.name: self._column(chunk, column) for column in self._columns}
+        unchecked, dense = self._unchecked(chunk), None
+        columns = {c.name: self._column(chunk, c, c.name in unchecked) for c in self._columns}
         if spread := self.schema.spread:
-            matrix = np.column_stack(list(columns.values())) if columns else chunk.data
-            if self._dense:
-                matrix = matrix[:, list(self._dense.values())]
-            kind = spread.traits
-            assert isinstance(kind, Vector)
-            counts = kind.of_matrix(matrix, self.source.name, self._notes, chunk.start)
-            return Batch(chunk.n_rows, {spread.name: counts}, labels, weights, kept)
-        dense = self._matrix(chunk) if self._dense else None
-        unchecked = frozenset(c.name for c in self._columns if self._is_left_unchecked(chunk, c))
-        return Batch(chunk.n_rows, columns, labels, weights, kept, dense, self._dense, unchecked)
+            columns = {spread.name: self._vector(chunk, spread, list(columns.values()))}
+        elif self._dense:
+            dense = self._matrix(chunk)
+        places = {} if dense is None else self._dense
+        return Batch(chunk.n_rows, columns, labels, weights, kept, dense, places, unchecked, truth)
 
     def audit(self, batch: Batch, chunk: Chunk) -> None:
         """After the work on a batch, note the infinities that typing did not look for."""
         if batch.dense is not None and not batch.found_finite >= set(batch.dense_names):
             finite(batch.dense, self.source.name, self._notes, chunk.start)
         for name in sorted(batch.unchecked - batch.found_finite):
-            finite(batch.raw_numbers(name), self._origins[name].place, self._notes, chunk.start)
+            place = f"column {name!r} of {self.source.name}"
+            finite(batch.raw_numbers(name), place, self._notes, chunk.start)
 
-    def _is_left_unchecked(self, chunk: Chunk, column: Column) -> bool:
-        large = chunk.n_rows * len(self._columns) > _SMALL_MATRIX
-        if not (large and column.traits.amount and chunk.is_table) or self.schema.spread:
-            return False
-        return bool(chunk.column(self._positions[column.name]).type == pa.float64())
+    def _unchecked(self, chunk: Chunk) -> frozenset[str]:
+        """The columns that are taken as they are, with any infinities."""
+        is_large = chunk.is_table and chunk.n_rows * len(self._columns) > _SMALL_MATRIX
+        names = (c.name for c in self._columns if c.traits.amount)
+        floats = (n for n in names if chunk.column(self._positions[n]).type == pa.float64())
+        return frozenset(floats if is_large and not self.schema.spread else ())
 
     def __iter__(self) -> Iterator[Batch]:
         for chunk in self.chunks():
@@ -144,15 +123,28 @@ class Reading:
         self._notes.count(("blank", self.source.name), n_blank, note, False, chunk.start)
         return chunk if len(rows) == chunk.n_rows else chunk.take(rows)
 
-    def _column(self, chunk: Chunk, column: Column) -> Any:
-        array = chunk.column(self._positions[column.name])
-        if self._is_left_unchecked(chunk, column):
-            return arrays.to_floats(array)
-        origin = self._origins[column.name]
-        if codes := self.source.codes.get(self.source.names[self._positions[column.name]]):
-            array = _as_trained(array, column, codes)
-        origin = structs.replace(origin, start=chunk.start) if chunk.start else origin
-        return column.traits.cast(array, origin)
+    def _column(self, chunk: Chunk, column: Column, unchecked: bool) -> Any:
+        at = self._positions[column.name]
+        if isinstance(chunk, Row):
+            try:
+                return _alone(column.traits.cell_reader(column)(chunk.cells[at]), column)
+            except Unusual:
+                pass
+        cells = chunk.column(at)
+        if unchecked:
+            return arrays.to_floats(cells)
+        if codes := self.source.codes.get(self.source.names[at]):
+            cells = _as_trained(cells, column, codes)
+        return self._caster.cast(cells, column, at, chunk.start)
+
+    def _vector(self, chunk: Chunk, column: Column, entries: list[arrays.Floats]) -> Any:
+        """All the inputs as one column."""
+        matrix = np.column_stack(entries) if entries else chunk.data
+        if self._dense:
+            matrix = matrix[:, list(self._dense.values())]
+        kind = column.traits
+        assert isinstance(kind, Vector)
+        return kind.of_matrix(matrix, self.source.name, self._notes, chunk.start)
 
     def _matrix(self, chunk: Chunk) -> arrays.Floats:
         data = chunk.data.toarray() if chunk.is_sparse else chunk.data
@@ -161,6 +153,13 @@ class Reading:
         if data.size <= _SMALL_MATRIX or not data.flags.c_contiguous:
             return finite(data, self.source.name, self._notes, chunk.start)
         return np.asarray(data)
+
+
+def _alone(cell: Any, column: Column) -> Any:
+    """A typed cell as a column of one row."""
+    if column.stored == "levels":
+        return arrays.Coded(np.array([-(cell is None)], np.int32), [] if cell is None else [cell])
+    return arrays.from_strings([cell]) if column.stored == "text" else np.array([cell], np.float64)
 
 
 def _as_trained(cells: pa.Array, column: Column, codes: Mapping[str, Any]) -> pa.Array:

@@ -4,14 +4,13 @@ The main rows' keys and summaries are held in memory, and the events are streame
 decided from an event at or after the cut-off, not even the kind of a column.
 """
 
-import dataclasses
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +18,10 @@ from msgspec.structs import replace
 
 from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.tables import arrays
-from deciban.tables.ambiguity import Answer, Speller
-from deciban.tables.arrays import Coded, Floats, Indices, Mask
+from deciban.tables.arrays import Coded, Floats, Indices
 from deciban.tables.kinds import KINDS, Column
-from deciban.tables.kinds.base import Origin, Sample
+from deciban.tables.kinds.base import Caster, Sample
+from deciban.tables.kinds.number import DECIMAL_MARK
 from deciban.tables.names import Finder, locate
 from deciban.tables.related_schema import (
     MOST_TEXTS,
@@ -33,7 +32,7 @@ from deciban.tables.related_schema import (
     no_cut_off,
 )
 from deciban.tables.related_schema import Related as Related  # moved
-from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, stack, table
+from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Row, Source, join, stack, table
 from deciban.tables.values import canonical, distinct_text, from_values, regex
 
 # An event makes a pair with each main row of its key. So many pairs are held at a time.
@@ -49,38 +48,7 @@ _MOST_DAYS = 1 << 24
 _PADDING = regex(r"^0+(?=\d+$)")
 
 
-class _Cells:
-    """Reads the columns of one source by kind, as a model's own columns are read."""
-
-    def __init__(self, source: Source) -> None:
-        self.source, self.speller = source, Speller(source)
-        self._origins: dict[Column, Origin] = {}
-
-    def kind(self, at: int, cells: pa.Array) -> str:
-        sample = Sample(self.source, cells, at)
-        return next(filter(None, (kind.recognise(sample) for kind in KINDS.values()))).kinds[0]
-
-    def numbers(self, chunk: Chunk, name: str, kind: str, spelling: str | None = None) -> Floats:
-        source, column = self.source, Column(name, kind, spelling=spelling)
-        at, question = locate(source, name), KINDS[kind].question
-        answer = partial(self.speller.answer, at, question, spelling) if question else Answer
-        place = f"column {name!r} of {source.name}"
-        origin = self._origins.setdefault(column, Origin(column, place, source.notes, answer))
-        return np.asarray(KINDS[kind].cast(chunk.column(at), replace(origin, start=chunk.start)))
-
-    def levels(self, chunk: Chunk, name: str) -> Coded:
-        coded = distinct_text(chunk.column(locate(self.source, name)))
-        return coded.recode([canonical((cell or "").strip()) or None for cell in coded.values])
-
-    def keys(self, chunk: Chunk, name: str, numeric: bool) -> Coded:
-        coded = self.levels(chunk, name)
-        if numeric and any(key[0] == "0" for key in coded.values):
-            return coded.recode([_PADDING.sub("", key) for key in coded.values])
-        return coded
-
-
-@dataclass(frozen=True, eq=False)
-class _Pairs:
+class _Pairs(NamedTuple):
     """Events that count, and for each pair of one and a main row: which they are, and the age."""
 
     events: Chunk
@@ -93,57 +61,55 @@ class _Join:
     """The main rows' keys and cut-offs, beside one table of events."""
 
     def __init__(self, main: Source, name: str, related: Related, events: Source) -> None:
-        self._main, self._events, self._cells = main, events, _Cells(events)
-        self._summaries: dict[Summary, pa.Array] = {}
-        self._read_as: tuple[Any, ...] = ()
+        self._main, self._events, self._caster = main, events, Caster(events, events.notes)
+        self._made: dict[Relation, list[pa.Array]] = {}
         own, other = (related.on,) * 2 if isinstance(related.on, str | int) else related.on
         at, there = locate(main, own), locate(events, other)
         is_column = isinstance(related.until, str)
         until = Finder(main.names, main.name).find(related.until) if is_column else None
-        positions = sorted({at, at if until is None else until})
-        names = [main.names[position] for position in positions]
-        parts = [table(map(chunk.column, positions), names) for chunk in main.chunks()]
-        self._rows = _Cells(_like(main, stack(parts, names)))
+        parts = [(c.column(at), c.column(at if until is None else until)) for c in main.chunks()]
+        self._keys, cut_offs = (join([arrays.decoded(x[side]) for x in parts]) for side in (0, 1))
         keys = main.sample.column(at), events.sample.column(there)
-        self.relation = Relation(
-            name,
-            (main.names[at], events.names[there]),
-            None if related.time is None else events.names[locate(events, related.time)],
-            None if related.time is None else UNTIL if until is None else main.names[until],
-            numeric_keys=any(arrays.is_number(arrays.decoded(key).type) for key in keys),
-        )
-        self.n_rows = sum(part.num_rows for part in parts)
-        self._cut_offs = np.zeros(self.n_rows)
+        numeric = any(arrays.is_number(arrays.decoded(key).type) for key in keys)
+        on = main.names[at], events.names[there]
+        self._relation = Relation(name, on, None, None, numeric_keys=numeric)
+        self._cut_offs = np.zeros(len(self._keys))
         if related.time is not None:
-            self._read_cut_offs(related.until if until is None else None)
+            time = events.names[locate(events, related.time)]
+            column = UNTIL if until is None else main.names[until]
+            dated = self._read_cut_offs(column, cut_offs, related.until if until is None else None)
+            self._relation = replace(self._relation, time=time, until=column, dated=dated)
 
-    def _read_cut_offs(self, value: Any) -> None:
-        cells, name = self._rows, self.relation.until or UNTIL
-        if value is not None:
-            cells = _Cells(_like(self._main, table([from_values([value])], [name])))
-        rows, at = Chunk(cells.source.to_arrow()), locate(cells.source, name)
-        sample = Sample(cells.source, cells.source.sample.column(at), at)
+    def _read_cut_offs(self, name: str, cells: pa.Array, value: Any) -> bool:
+        """Read a column of cut-offs, or else one value for all rows. Tell if they are dates."""
+        main, cells = self._main, cells if value is None else from_values([value])
+        source = main.beside({name: cells})
+        sample = Sample(source, source.sample.column(0), 0)
         dated = KINDS["date"].recognise(sample) is not None
         if value is not None and not (dated or KINDS["number"].recognise(sample)):
             raise DecibanError(
-                f"The cut-off {value!r} is no date, no number and no column of {self._main.name}, "
-                f"which has {listing(self._main.names)}. Give --until one of these."
+                f"The cut-off {value!r} is no date, no number and no column of {main.name}, "
+                f"which has {listing(main.names)}. Give --until one of these."
             )
-        self._cut_offs += cells.numbers(rows, name, "date" if dated else "number")
-        self.relation = replace(self.relation, dated=dated)
-        self._main.notes.absorb(cells.source.notes)
-        if (lacking := np.isnan(self._cut_offs) & (self._keys(False).codes >= 0)).any():
+        column = Column(name, "date" if dated else "number")
+        self._cut_offs += Caster(source, main.notes).cast(cells, column, 0, 0)
+        if (lacking := np.isnan(self._cut_offs) & (_levels(self._keys).codes >= 0)).any():
             raise DecibanError(
-                f"Row {lacking.argmax() + 1:,} of {self._main.name} has no cut-off in {name!r}, so "
+                f"Row {lacking.argmax() + 1:,} of {main.name} has no cut-off in {name!r}, so "
                 "it is unknown which of its events count. Fill it in, or drop the row."
             )
+        return dated
 
-    def _keys(self, numeric: bool) -> Coded:
-        return self._rows.keys(Chunk(self._rows.source.to_arrow()), self.relation.on[0], numeric)
+    def _read(self, events: Chunk, name: str, kind: str, spelling: str | None = None) -> Any:
+        """A column of the events: its levels, or its numbers as a model's own are read."""
+        cells = events.column(at := locate(self._events, name))
+        if KINDS[kind].stored != "numbers":
+            return _levels(cells)
+        return self._caster.cast(cells, Column(name, kind, spelling=spelling), at, events.start)
 
     def _pairs(self, numeric: bool) -> Iterator[_Pairs]:
         """One pass over the events."""
-        relation, keys = self.relation, self._keys(numeric)
+        keys, there = _levels(self._keys, numeric), locate(self._events, self._relation.on[1])
         position = {key: at for at, key in enumerate(keys.values)}
         # The main rows, key by key. The last entries serve the events whose key no row has.
         by_key = np.argsort(keys.codes, kind="stable")[(keys.codes < 0).sum() :]
@@ -152,58 +118,57 @@ class _Join:
         step = max(1, _PAIRS_AT_ONCE // max(1, int(sizes.max())))
         for whole in self._events.chunks():
             for chunk in (whole.slice(first, step) for first in range(0, whole.n_rows, step)):
-                theirs = self._cells.keys(chunk, relation.on[1], numeric)
+                theirs = _levels(chunk.column(there), numeric)
                 key = np.array([*(position.get(k, -1) for k in theirs.values), -1])[theirs.codes]
                 np.add.at(matched, key, 1)
                 n = sizes[key]
                 event = np.repeat(np.arange(chunk.n_rows), n)
                 row = by_key[np.arange(len(event)) + np.repeat(firsts[key] - np.cumsum(n) + n, n)]
                 age = self._ages(chunk, event, row)
-                counts = age > 0
-                if counts.any():
-                    used, place = _renumbered(event[counts])
-                    events = chunk if len(used) == chunk.n_rows else chunk.take(used)
-                    yield _Pairs(events, place, row[counts], age[counts])
+                if (counts := age > 0).any():
+                    is_new = np.diff(event := event[counts], prepend=-1) > 0
+                    events = chunk if is_new.sum() == chunk.n_rows else chunk.take(event[is_new])
+                    yield _Pairs(events, np.cumsum(is_new) - 1, row[counts], age[counts])
         self._check_keys(matched, keys)
         self._main.notes.absorb(self._events.notes)
 
     def _ages(self, chunk: Chunk, event: Indices, row: Indices) -> Floats:
-        if (name := self.relation.time) is None:
+        if (relation := self._relation).time is None:
             return np.ones(len(event))
-        kind = "date" if self.relation.dated else "number"
+        kind = "date" if relation.dated else "number"
         try:
-            times = self._cells.numbers(chunk, name, kind)
+            times: Floats = self._read(chunk, relation.time, kind)
         except DecibanError as error:
             problem = str(error).partition(", or train with")[0].removesuffix(".")
             raise DecibanError(f"The cut-offs are {kind}s, so times must be. {problem}.") from None
-        message = f"Left out {{n}} event{{s}} of {self.relation.name} without a time."
+        message = f"Left out {{n}} event{{s}} of {relation.name} without a time."
         self._main.notes.count(message, int(np.isnan(times).sum()), message, part=chunk.start)
-        return (self._cut_offs[row] - times[event]) / self.relation.unit
+        return (self._cut_offs[row] - times[event]) / relation.unit
 
     def _check_keys(self, matched: Indices, keys: Coded) -> None:
         """Many keys without events are usual, and many events of other keys. Both is a mistake."""
         n_found, n_keys, n_events = np.count_nonzero(matched[:-1]), len(keys.values), matched.sum()
         rare = n_found < _LEAST_MATCHED * n_keys and matched[:-1].sum() < _LEAST_MATCHED * n_events
         if rare and n_keys >= _FEWEST_KEYS:
-            own, other = self.relation.on
-            theirs = self._cells.levels(self._events.sample, other).values
+            own, other = self._relation.on
+            theirs = self._read(self._events.sample, other, "category").values
             raise DecibanError(
                 f"The keys hardly ever match: only {n_found:,} of the {n_keys:,} in {own!r} of "
                 f"{self._main.name} ({listing(keys.values, 2)}) are in {other!r} of "
-                f"{self.relation.name} ({listing(theirs, 2)}). Check --on (on= in Python), and "
+                f"{self._relation.name} ({listing(theirs, 2)}). Check --on (on= in Python), and "
                 "spell the keys alike. If these rows truly have no events, give an empty table."
             )
 
     @cached_property
     def planned(self) -> Relation:
         """The relation with the summaries that these events call for."""
-        relation, columns = self.relation, self._columns()
+        relation, columns = self._relation, tuple(self._columns())
         levels = {column.name: Counter[str]() for column in columns if column.kind == "category"}
         n_pairs, total_age = 0, 0.0
         for pairs in self._pairs(relation.numeric_keys):
             n_pairs, total_age = n_pairs + len(pairs.age), total_age + pairs.age.sum()
             for name, counter in levels.items():
-                coded = self._cells.levels(pairs.events, name)
+                coded = self._read(pairs.events, name, "category")
                 counter.update(dict(zip(coded.values, coded.counts().tolist(), strict=True)))
         if not n_pairs:
             self._main.notes.add(f"No event of {relation.name} counts for any row.")
@@ -211,44 +176,45 @@ class _Join:
             name: sorted(counter, key=lambda level: (-counter[level], level))[:_MOST_LEVELS]
             for name, counter in levels.items()
         }
-        keys = self._keys(relation.numeric_keys)
+        keys = _levels(self._keys, relation.numeric_keys)
         windows = _windows(2 * total_age / n_pairs, relation) if n_pairs else []
-        repeats = bool(keys.counts().max(initial=0) > 1)
-        relation = replace(relation, repeats=repeats, columns=columns)
+        relation = replace(relation, repeats=bool((keys.counts() > 1).any()), columns=columns)
         relation = replace(relation, summaries=tuple(_summaries(relation, commonest, windows)))
+        made = dict(zip(relation.summaries, self.summaries(relation), strict=True))
         rare = {
             summary.where
-            for summary, cells in zip(relation.summaries, self.columns(relation), strict=True)
+            for summary, cells in made.items()
             if summary.where and summary.statistic == "count"
             if len(_distinct(keys.codes[arrays.to_floats(cells) > 0])) < _FEWEST_HOLDERS
         }
-        common = tuple(summary for summary in relation.summaries if summary.where not in rare)
-        return replace(relation, summaries=common)
+        relation = replace(relation, summaries=tuple(s for s in made if s.where not in rare))
+        self._made = {relation: [made[summary] for summary in relation.summaries]}
+        return relation
 
-    def _columns(self) -> tuple[EventColumn, ...]:
+    def _columns(self) -> Iterator[EventColumn]:
         """The events' columns that can be summarised, judged by the first events that count."""
-        relation, names, parts, left = self.relation, self._events.names, [], SAMPLE_ROWS
+        relation, names, parts, left = self._relation, self._events.names, [], SAMPLE_ROWS
         for pairs in self._pairs(relation.numeric_keys):
             first = pairs.events.slice(0, left)
             parts.append(table(map(first.column, range(len(names))), names))
             if not (left := left - first.n_rows):
                 break
-        sample, columns, unused = Chunk(stack(parts, names)), [], []
+        sample, unused = Chunk(stack(parts, names)), []
         for at, name in enumerate(names if parts else ()):
             if name in (relation.on[1], relation.time):
                 continue
-            kind: Any = self._cells.kind(at, sample.column(at))
+            kind: Any = Sample(self._events, sample.column(at), at).recognised().kinds[0]
             if kind == "date" and relation.time is None:
                 raise no_cut_off(name)
             if kind in ("number", "boolean"):
-                question = KINDS[kind].question if kind == "number" else None
-                spelling = self._cells.speller.spelling(at, question) if question else None
-                sizes = np.abs(self._cells.numbers(sample, name, kind, spelling))
+                speller = self._caster.speller
+                spelling = speller.spelling(at, DECIMAL_MARK) if kind == "number" else None
+                sizes = np.abs(self._read(sample, name, kind, spelling))
                 typical = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
                 decimals = min(9 - math.floor(math.log10(typical)), 100)
-                columns.append(EventColumn(name, kind, spelling, decimals))
+                yield EventColumn(name, kind, spelling, decimals)
             elif kind in ("category", "text"):
-                columns.append(EventColumn(name, kind))
+                yield EventColumn(name, kind)
             else:
                 unused.append(name)
         if unused:
@@ -256,65 +222,43 @@ class _Join:
                 f"Made no summary of {listing(unused)} in {relation.name}: only numbers, levels "
                 "and texts that are no ids have any."
             )
-        return tuple(columns)
 
-    def columns(self, relation: Relation) -> list[pa.Array]:
+    def summaries(self, relation: Relation) -> list[pa.Array]:
         """Each summary of a relation, for all the main rows."""
-        if relation.time is not None and self.relation.time is None:
+        if relation in self._made:
+            return self._made[relation]
+        own = self._relation
+        if relation.time is not None and own.time is None:
             raise no_cut_off(relation.time)
-        if self.relation.time is not None and relation.time is None:
+        if own.time is not None and relation.time is None:
             raise DecibanError(f"The model has no times for {relation.name}. Drop the cut-off.")
-        if relation.dated != self.relation.dated and not np.isnan(self._cut_offs).all():
+        if relation.dated != own.dated and not np.isnan(self._cut_offs).all():
             sort = "dates" if relation.dated else "numbers"
-            raise DecibanError(
-                f"The cut-offs of {relation.name} were {sort} in training. Give {sort}."
-            )
-        numeric = relation.numeric_keys or self.relation.numeric_keys
-        if (numeric, relation.columns) != self._read_as:
-            self._summaries, self._read_as = {}, (numeric, relation.columns)
-        if wanted := [summary for summary in relation.summaries if summary not in self._summaries]:
-            totals = [_Total(s, self.n_rows, relation.decimals(s)) for s in wanted]
-            for pairs in self._pairs(numeric):
-                self._add(pairs, totals, relation.columns)
-            self._summaries |= {total.summary: total.finished() for total in totals}
-        return [self._summaries[summary] for summary in relation.summaries]
-
-    def _add(self, pairs: _Pairs, totals: list["_Total"], columns: Sequence[EventColumn]) -> None:
-        values: dict[str | None, Any] = {None: pairs.age}
-        for c in columns:
-            if c.kind in ("number", "boolean"):
-                values[c.name] = self._cells.numbers(pairs.events, c.name, c.kind, c.spelling)
-                values[c.name] = values[c.name][pairs.event]
-            else:
-                coded = self._cells.levels(pairs.events, c.name)
-                values[c.name] = Coded(coded.codes[pairs.event], coded.values)
-        for total in totals:
-            summary, chosen = total.summary, None
-            if summary.where is not None:
-                coded, level = values[summary.where[0]], summary.where[1]
-                if level not in coded.values:
-                    continue
-                chosen = coded.codes == coded.values.index(level)
-            elif summary.window is not None:
-                chosen = pairs.age <= summary.window
-            total.add(pairs, values[summary.column], chosen)
+            raise DecibanError(f"The cut-offs of {own.name} were {sort} in training. Give {sort}.")
+        totals = [_Total(summary, len(self._keys)) for summary in relation.summaries]
+        for pairs in self._pairs(relation.numeric_keys or own.numeric_keys):
+            cells: dict[str | None, Any] = {None: pairs.age}
+            for column in relation.columns:
+                read = self._read(pairs.events, column.name, column.kind, column.spelling)
+                cells[column.name] = read[pairs.event]
+            for total in totals:
+                total.add(pairs.row, cells)
+        made = [total.finished(relation.decimals(total.summary)) for total in totals]
+        return self._made.setdefault(relation, made)
 
 
-def _like(source: Source, rows: pa.Table) -> Source:
-    """Some columns, whose cells are spelled as those of a source are."""
-    part = MemorySource(rows)
-    part.name, part.options, part.untyped = source.name, source.options, source.untyped
-    return part
-
-
-def _renumbered(ascending: Indices) -> tuple[Indices, Indices]:
-    """The distinct numbers, and the place of each number among them."""
-    is_new = np.diff(ascending, prepend=-1) > 0
-    return ascending[is_new], np.cumsum(is_new) - 1
+def _levels(cells: pa.Array, numeric: bool = False) -> Coded:
+    """A column of levels or keys. Where keys are `numeric`, 007 is 7."""
+    coded = distinct_text(cells)
+    coded = coded.recode([canonical((cell or "").strip()) or None for cell in coded.values])
+    if numeric and any(key[0] == "0" for key in coded.values):
+        return coded.recode([_PADDING.sub("", key) for key in coded.values])
+    return coded
 
 
 def _distinct(numbers: Indices) -> Indices:
-    return _renumbered(np.sort(numbers))[0]
+    numbers = np.sort(numbers)
+    return numbers[np.diff(numbers, prepend=-1) > 0]
 
 
 def _windows(span: float, relation: Relation) -> list[float]:
@@ -372,52 +316,48 @@ def _summaries(
                     yield Summary(f"{which}: last {numbers[0]}", "last", numbers[0], where)
 
 
-@dataclass(eq=False)
 class _Total:
     """A summary under way. Its result does not depend on the order of the events."""
 
-    summary: Summary
-    n_rows: int
-    decimals: int
-    texts: dict[int, list[tuple[float, str]]] = field(default_factory=dict)
-    days: list[Indices] = field(default_factory=lambda: [np.zeros(0, np.int64)])
+    def __init__(self, summary: Summary, n_rows: int) -> None:
+        self.summary, statistic = summary, summary.statistic
+        self.value = np.full(n_rows, 0.0 if statistic in ("count", "sum", "mean") else np.nan)
+        self.n = np.zeros(n_rows if statistic == "mean" else 0)
+        self.age = np.full(n_rows if statistic == "last" else 0, np.inf)
+        self.texts: dict[int, list[tuple[float, str]]] = {}
+        #: Each number stands for a main row and a day.
+        self.days: list[Indices] = [np.zeros(0, np.int64)]
 
-    def __post_init__(self) -> None:
-        statistic = self.summary.statistic
-        self.value = np.full(self.n_rows, 0.0 if statistic in ("count", "sum", "mean") else np.nan)
-        self.n = np.zeros(self.n_rows if statistic == "mean" else 0)
-        self.age = np.full(self.n_rows if statistic == "last" else 0, np.inf)
-
-    def add(self, pairs: _Pairs, cells: Any, chosen: Mask | None) -> None:
-        statistic, row, age = self.summary.statistic, pairs.row, pairs.age
+    def add(self, row: Indices, columns: Mapping[str | None, Any]) -> None:
+        """Take in pairs, by their main rows and their cells. The column None is their ages."""
+        summary, statistic, age = self.summary, self.summary.statistic, columns[None]
+        cells, chosen = columns[summary.column], np.True_
         if statistic == "words":
             return self._add_texts(row, age, cells)
-        if statistic == "days":
-            return self._add_days(row * _MOST_DAYS + np.ceil(age).astype(np.int64) % _MOST_DAYS)
-        if self.summary.column is not None and (gaps := np.isnan(cells)).any():
-            chosen = ~gaps if chosen is None else chosen & ~gaps
-        if chosen is not None:
+        if summary.where is not None:
+            coded, level = columns[summary.where[0]], summary.where[1]
+            chosen = coded.codes == [*coded.values, level].index(level)
+        elif summary.window is not None:
+            chosen = age <= summary.window
+        if summary.column is not None and (gaps := np.isnan(cells)).any():
+            chosen = chosen & ~gaps
+        if not chosen.all():
             kept = np.flatnonzero(chosen)
             row, age, cells = row[kept], age[kept], cells[kept]
-        if statistic in ("count", "sum", "mean"):
-            np.add.at(self.value, row, 1.0 if statistic == "count" else cells)
-        if statistic == "mean":
-            np.add.at(self.n, row, 1.0)
-        elif statistic == "least":
-            np.fmin.at(self.value, row, cells)
-        elif statistic == "greatest":
-            np.fmax.at(self.value, row, cells)
+        if statistic == "days":
+            self.days.append(_distinct(row * _MOST_DAYS + np.ceil(age).astype("i8") % _MOST_DAYS))
+            if sum(map(len, self.days)) > 2 * len(self.days[0]):  # Seldom, to keep the work linear.
+                self.days = [_distinct(np.concatenate(self.days))]
         elif statistic == "last":  # Of several events at the latest time, the greatest.
             self.value[row[age < self.age[row]]] = np.nan
             np.minimum.at(self.age, row, age)
             latest = age == self.age[row]
             np.fmax.at(self.value, row[latest], cells[latest])
-
-    def _add_days(self, days: Indices) -> None:
-        """Each number stands for a main row and a day. Merging seldom keeps the work linear."""
-        self.days.append(_distinct(days))
-        if sum(map(len, self.days)) > 2 * len(self.days[0]):
-            self.days = [_distinct(np.concatenate(self.days))]
+        else:
+            combine: np.ufunc = {"least": np.fmin, "greatest": np.fmax}.get(statistic, np.add)
+            combine.at(self.value, row, 1.0 if statistic == "count" else cells)
+        if statistic == "mean":
+            np.add.at(self.n, row, 1.0)
 
     def _add_texts(self, rows: Indices, ages: Floats, texts: Coded) -> None:
         for row, age, code in zip(rows.tolist(), ages.tolist(), texts.codes.tolist(), strict=True):
@@ -426,34 +366,33 @@ class _Total:
                 if len(own) > 2 * MOST_TEXTS:
                     self.texts[row] = sorted(own)[:MOST_TEXTS]
 
-    def finished(self) -> pa.Array:
-        statistic, value = self.summary.statistic, self.value
+    def finished(self, decimals: int) -> pa.Array:
+        statistic, value, n_rows = self.summary.statistic, self.value, len(self.value)
         if statistic == "words":
-            latest = (sorted(self.texts.get(row, ()))[:MOST_TEXTS] for row in range(self.n_rows))
+            latest = (sorted(self.texts.get(row, ()))[:MOST_TEXTS] for row in range(n_rows))
             return arrays.from_strings(["\n".join(text for _, text in own) for own in latest])
         if statistic == "days":
             rows = _distinct(np.concatenate(self.days)) // _MOST_DAYS
-            value = np.bincount(rows, minlength=self.n_rows).astype(np.float64)
+            value = np.bincount(rows, minlength=n_rows).astype(np.float64)
         if statistic == "mean":
             value = value / np.where(self.n > 0, self.n, np.nan)
         if statistic in ("sum", "mean"):
-            value = np.round(value, self.decimals)
+            value = np.round(value, decimals)
         return arrays.from_numpy(value, ~np.isnan(value))
 
 
-@dataclass(eq=False, repr=False)
 class _Summarised(Source):
     """A main table, and after its columns the summaries of its related tables."""
 
-    _main: Source
-    _joins: dict[str, _Join]
-    #: Which of the joins' rows these are, if not all.
-    _rows: Indices | None = None
-    #: A model's summaries, in place of those that the events call for.
-    _related: tuple[Relation, ...] | None = None
-
-    def __post_init__(self) -> None:
-        main = self._main
+    def __init__(
+        self,
+        main: Source,
+        joins: dict[str, _Join],
+        given: tuple[Relation, ...] = (),
+        rows: Indices | None = None,
+    ) -> None:
+        """A model's summaries may be `given`. `rows` are those of the joins, if not all."""
+        self._main, self._joins, self._given, self._rows = main, joins, given, rows
         self.name, self.options, self.notes = main.name, main.options, main.notes
         self.untyped, self.textual, self.packed = main.untyped, main.textual, main.packed
         self.n_rows, self.is_part = main.n_rows, main.is_part
@@ -461,7 +400,7 @@ class _Summarised(Source):
 
     @cached_property
     def related(self) -> tuple[Relation, ...]:  # type: ignore[override]
-        return self._related or tuple(join.planned for join in self._joins.values())
+        return self._given or tuple(own.planned for own in self._joins.values())
 
     @cached_property
     def names(self) -> list[str]:  # type: ignore[override]
@@ -483,18 +422,17 @@ class _Summarised(Source):
         return kinds
 
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
-        columns = [cells for r in self.related for cells in self._joins[r.name].columns(r)]
+        columns = [cells for r in self.related for cells in self._joins[r.name].summaries(r)]
         if self._rows is not None:
             columns = [cells.take(arrays.from_numpy(self._rows)) for cells in columns]
         for chunk in self._main.chunks(parts):
             own = map(chunk.column, range(len(self._main.names)))
             added = (cells.slice(chunk.start, chunk.n_rows) for cells in columns)
-            yield replace(chunk, data=table([*own, *added], self.names))
+            yield Chunk(table([*own, *added], self.names), chunk.start, chunk.progress)
 
     def take(self, indices: Any) -> Source:
-        n_rows = next(iter(self._joins.values())).n_rows
-        rows = (np.arange(n_rows) if self._rows is None else self._rows)[indices]
-        return dataclasses.replace(self, _main=self._main.take(indices), _rows=rows)
+        rows = np.arange(self._main._whole.n_rows) if self._rows is None else self._rows
+        return _Summarised(self._main.take(indices), self._joins, self._given, rows[indices])
 
     def under(self, related: tuple[Relation, ...]) -> Source:
         """The same rows, with the summaries that a model was trained on."""
@@ -505,7 +443,7 @@ class _Summarised(Source):
                 f"The model needs the related table {absent[0]!r}, and was given "
                 f"{listing(self._joins)}. Give it under that name."
             )
-        return dataclasses.replace(self, _related=related)
+        return _Summarised(self._main, self._joins, related, self._rows)
 
 
 def with_related(
@@ -522,51 +460,46 @@ def summarised(source: Source, related: tuple[Relation, ...]) -> Source:
     """A source with a model's summaries: of its related tables, or of events nested in its rows."""
     if isinstance(source, _Summarised):
         return source.under(related)
-    columns = Finder(source.names, source.name)
-    nested = [relation for relation in related if columns.find(relation.name) is not None]
+    find = Finder(source.names, source.name).find
+    nested = tuple(relation for relation in related if find(relation.name) is not None)
     for relation in related:
         # A table may hold the summaries themselves.
-        if relation not in nested and all(columns.find(s.name) is None for s in relation.summaries):
+        if relation not in nested and all(find(s.name) is None for s in relation.summaries):
             raise DecibanError(
                 f"The model needs the related table {relation.name!r}. Give it with --related "
                 f"(related= in deciban.read), or nest each row's events under that name."
             )
-    if not nested:
-        return source
     joins = {relation.name: _nested(source, relation) for relation in nested}
-    return _Summarised(source, joins, None, tuple(nested))
+    return _Summarised(source, joins, nested) if nested else source
 
 
 def summarised_row(row: Mapping[str, Any], related: tuple[Relation, ...]) -> dict[str, Any]:
     """One row, with a model's summaries in place of its lists of events."""
     needed = {name for r in related for name in (r.name, r.until, r.summaries[0].name)}
-    given = {name: from_values([cell]) for name, cell in row.items() if name in needed}
-    source = MemorySource(table(given.values(), given) if given else table([pa.nulls(1)], [""]))
+    names = [name for name in row if name in needed]
+    source = MemorySource(Row([row[name] for name in names], names))
     source.name = "the row"
     (found,) = summarised(source, related).to_arrow().to_pylist()
     if losses := source.notes.losses():
         raise DecibanError(" ".join(losses))
     cells = {name: cell for name, cell in row.items() if all(name != r.name for r in related)}
-    return cells | {name: cell for name, cell in found.items() if name not in source.names}
+    return cells | {name: cell for name, cell in found.items() if name not in names}
 
 
 def _nested(source: Source, relation: Relation) -> _Join:
     """The join of rows that each hold their own events. A row's number serves as its key."""
     rows, needed = source.to_arrow(), [c.name for c in relation.columns]
     needed += [relation.time] if relation.time else []
-    nests = rows.column(locate(source, relation.name)).to_pylist()
-    lists = [_events(cell, relation) for cell in nests]
+    lists = [_events(x, relation) for x in rows.column(locate(source, relation.name)).to_pylist()]
     events = [event for own in lists for event in own]
     if absent := [name for name in needed if events and not any(name in e for e in events)]:
         raise DecibanError(
             f"No event of {relation.name} has {listing(absent)}. Add it; it may be null."
         )
     key, numbers = "\0row", np.arange(len(lists))
-    owners = arrays.from_numpy(np.repeat(numbers, list(map(len, lists))))
-    cells = [from_values([event.get(name) for event in events]) for name in needed]
-    theirs = _like(source, table([owners, *cells], [key, *needed]))
-    theirs.name = relation.name
-    own = {key: arrays.from_numpy(numbers)}
+    cells = {name: from_values([event.get(name) for event in events]) for name in needed}
+    theirs = source.beside(cells | {key: from_values(np.repeat(numbers, list(map(len, lists))))})
+    theirs.name, own = relation.name, {key: from_values(numbers)}
     if relation.until is not None:
         if (at := Finder(source.names, source.name).find(relation.until)) is None:
             raise DecibanError(
@@ -574,20 +507,17 @@ def _nested(source: Source, relation: Relation) -> _Join:
                 f"{relation.until!r}."
             )
         own[relation.until] = rows.column(at)
-    main = _like(source, table(own.values(), own))
-    main.notes = source.notes
-    return _Join(main, relation.name, Related(None, key, relation.time, relation.until), theirs)
+    related = Related(None, key, relation.time, relation.until)
+    return _Join(source.beside(own), relation.name, related, theirs)
 
 
 def _events(cell: Any, relation: Relation) -> list[Mapping[str, Any]]:
     """The events in one cell. Where a format has no records, they are JSON."""
-    try:
+    with suppress(TypeError, ValueError, RecursionError):
         found = json.loads(cell) if isinstance(cell, str) else cell or []
         events = [json.loads(event) if isinstance(event, str) else event for event in found]
         if all(isinstance(event, dict) for event in events):
             return events
-    except (TypeError, ValueError, RecursionError):
-        pass
     raise DecibanError(
         f"{relation.name!r} must hold a list of events, each of which is an object with its cells "
         "by name. For a row without events, give an empty list."

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct
-from msgspec.structs import replace
 
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.kernels.arrays import byte_lengths
@@ -20,7 +19,7 @@ from deciban.tables import arrays
 from deciban.tables.arrays import Indices, Mask, from_numpy, whole
 from deciban.tables.notes import Notes
 from deciban.tables.related_schema import Relation
-from deciban.tables.values import as_text
+from deciban.tables.values import as_text, from_values
 
 SAMPLE_ROWS = 10_000
 _SLICE_ROWS = 1 << 20
@@ -40,24 +39,17 @@ class Options(Struct, frozen=True):
     day_first: bool | None = None
 
 
-class Chunk(Struct, frozen=True, eq=False):
+class Chunk:
     """Raw rows: an Arrow table, a numpy matrix or a CSR matrix. `start` counts the rows before."""
 
-    data: Any
-    start: int = 0
-    progress: float | None = None
+    def __init__(self, data: Any, start: int = 0, progress: float | None = None) -> None:
+        self.data, self.start, self.progress = data, start, progress
+        self.n_rows: int = data.shape[0]
+        self.is_table, self.is_sparse = isinstance(data, pa.Table), hasattr(data, "indptr")
 
     @property
-    def n_rows(self) -> int:
-        return int(self.data.shape[0])
-
-    @property
-    def is_table(self) -> bool:
-        return isinstance(self.data, pa.Table)
-
-    @property
-    def is_sparse(self) -> bool:
-        return hasattr(self.data, "indptr")
+    def names(self) -> Sequence[str]:
+        return self.data.column_names if self.is_table else Positions(self.data.shape[1])
 
     def column(self, position: int) -> pa.ChunkedArray | pa.Array:
         if self.is_table:
@@ -78,11 +70,28 @@ class Chunk(Struct, frozen=True, eq=False):
             return self
         rows = slice(first, first + n_rows)
         data = _sparse_rows(self.data, rows) if self.is_sparse else self.data[rows]
-        return replace(self, data=data, start=self.start + first)
+        return Chunk(data, self.start + first, self.progress)
 
     def take(self, rows: Indices) -> "Chunk":
         data = self.data.take(from_numpy(rows)) if self.is_table else self.data[rows]
-        return replace(self, data=data)
+        return Chunk(data, self.start, self.progress)
+
+
+class Row(Chunk):
+    """One row of Python values. Plain ones are read as they are, and so never go through Arrow."""
+
+    start, progress, n_rows, is_table, is_sparse = 0, 1.0, 1, True, False
+    names: Sequence[str] = ()
+
+    def __init__(self, cells: Sequence[Any], names: Sequence[str]) -> None:
+        self.cells, self.names = cells, names
+
+    @cached_property
+    def data(self) -> pa.Table:
+        return table(map(self.column, range(len(self.names))), self.names)
+
+    def column(self, position: int) -> pa.Array:
+        return from_values([self.cells[position]])
 
 
 def _sparse_rows(matrix: Any, rows: slice) -> Any:
@@ -233,6 +242,13 @@ class Source(ABC):
         self.codes, self.related = dict(other.codes), other.related
         self.notes.absorb(other.notes)
 
+    def beside(self, columns: Mapping[str, pa.Array]) -> "Source":
+        """Other columns, whose cells are spelled as this source's are, with the same notes."""
+        other = MemorySource(table(columns.values(), columns))
+        other.name, other.options, other.notes = self.name, self.options, self.notes
+        other.untyped = self.untyped
+        return other
+
     def __repr__(self) -> str:
         return f"<deciban source: {self.name}>"
 
@@ -244,9 +260,8 @@ class MemorySource(Source):
 
     def __init__(self, data: Any, *, named: bool = True, like: Source | None = None) -> None:
         super().__init__()
-        self._whole = Chunk(data)
-        self.named, self.n_rows = named and self._whole.is_table, self._whole.n_rows
-        self.names = data.column_names if self._whole.is_table else Positions(data.shape[1])
+        self._whole = rows = data if isinstance(data, Row) else Chunk(data, 0, 1.0)
+        self.names, self.named, self.n_rows = rows.names, named and rows.is_table, rows.n_rows
         # A part of a file must read 01/02/2024 as the whole file does.
         self.sample = like.sample if like else self._whole.slice(0, SAMPLE_ROWS)
         if like:
@@ -255,14 +270,17 @@ class MemorySource(Source):
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
         n_slices = parts * math.ceil(self._fewest_slices() / parts)  # As many for each thread.
         for first, end in pairwise(self._edges(max(parts, n_slices))):
-            yield replace(self._whole.slice(first, end - first), progress=end / self.n_rows)
+            chunk = self._whole.slice(first, end - first)
+            chunk.progress = end / self.n_rows
+            yield chunk
 
     def most_parts(self) -> int:
+        if self.n_rows < _ROWS_WEIGHED:
+            return 1
         data, by_rows = self._whole.data, super().most_parts()
         if self._whole.is_sparse:  # Each part fills a table as wide as the matrix.
             return min(by_rows, 1 + int(data.nnz) // (_ENTRIES_PER_COLUMN * len(self.names)))
-        is_long = self._whole.is_table and self.n_rows >= _ROWS_WEIGHED
-        return max(by_rows, int(data.nbytes) // _BYTES_PER_THREAD) if is_long else by_rows
+        return max(by_rows, int(data.nbytes) // _BYTES_PER_THREAD * self._whole.is_table)
 
     def _edges(self, n_slices: int) -> list[int]:
         """Where to cut for equal work. Long texts often lie together, so some rows are weighed."""
@@ -279,9 +297,9 @@ class MemorySource(Source):
 
     def _fewest_slices(self) -> int:
         """Slices bound the copies that typing makes. What needs no copy is left whole."""
-        data = self._whole.data
         if self._whole.is_sparse or self.n_rows <= SAMPLE_ROWS:
             return 1
+        data = self._whole.data
         if not self._whole.is_table:
             return 1 if data.dtype == np.float64 else math.ceil(8 * data.size / _SLICE_BYTES)
         copied = sum(column.nbytes for column in data.columns if column.type != pa.float64())

@@ -10,17 +10,14 @@ from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-from msgspec.structs import replace
 
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
 from deciban.tables import arrays
-from deciban.tables.ambiguity import Speller
 from deciban.tables.amounts import Amounts
 from deciban.tables.arrays import Coded, Floats
 from deciban.tables.kinds import Column
-from deciban.tables.kinds.base import Origin
+from deciban.tables.kinds.base import Caster
 from deciban.tables.kinds.category import level_gaps
-from deciban.tables.kinds.number import DECIMAL_MARK, Number
 from deciban.tables.labels import AS_TAGS, OTHER_KINDS, encode_labels, label_key, refuse_continuous
 from deciban.tables.limits import MAX_CLASSES
 from deciban.tables.names import is_name, locate
@@ -68,17 +65,8 @@ class Targets:
             self._beside["sample_weight"] = self._one_dimensional(sample_weight, "sample_weight")
         if source.n_rows is not None:
             self.check_length(source.n_rows)
-        weight = "sample_weight" if self.weight is None else source.names[self.weight]
-        place, answer = f"column {weight!r} of {source.name}", Speller(source).answer
-        self._origin = Origin(Column(weight, "number"), place, Notes(), tolerated=sys.maxsize)
-        if self.weight is not None:
-            self._origin.answer = partial(answer, self.weight, DECIMAL_MARK)
         self._what = "y" if self.target is None else f"the target {source.names[self.target]!r}"
-        place = "y" if self.target is None else f"{self._what} of {source.name}"
-        self._of_target = Origin(Column("y", "number"), place, notes)
-        self._of_target.tolerated = 100 * source.is_part
-        if self.target is not None and kind:
-            self._of_target.answer = partial(answer, self.target, DECIMAL_MARK, kind.spelling)
+        self._strict, self._tolerant = Caster(source, notes), Caster(source)
         self._seen: dict[str, str] = {}
         self._lock = threading.Lock()
 
@@ -181,7 +169,7 @@ class Targets:
         if (cells := self._cells(chunk, self.target, "y")) is None:
             return None, []
         labels = self._read(cells, chunk)
-        if totals := sorted(totals_rows(self._source, chunk, self._summed)):
+        if totals := sorted(totals_rows(self._tolerant, chunk, self._summed)):
             labels = Coded(labels.codes.copy(), labels.values)
             labels.codes[totals] = -1
             rows = listing(chunk.start + row + 1 for row in totals)
@@ -189,12 +177,12 @@ class Targets:
             self._notes.add(f"Skipped {place}, for holding the totals of the others.")
         return labels, totals
 
-    def _summed(self, chunk: Chunk) -> dict[int, pa.Array]:
+    def _summed(self, chunk: Chunk) -> dict[int | None, pa.Array]:
         """The first columns, which are enough to know a row of totals by, and any amounts."""
-        columns = {at: chunk.column(at) for at in range(min(len(self._source.names), _SUMMED))}
+        first = range(min(len(self._source.names), _SUMMED))
+        columns: dict[int | None, pa.Array] = {at: chunk.column(at) for at in first}
         if isinstance(self._kind, Amounts):
-            at = -1 if self.target is None else self.target
-            columns[at] = from_values(self._cells(chunk, self.target, "y"))
+            columns[self.target] = from_values(self._cells(chunk, self.target, "y"))
         return columns
 
     def _read(self, cells: Any, chunk: Chunk) -> Coded:
@@ -203,7 +191,9 @@ class Targets:
         if self.target is not None and self.others:
             positions = [self.target, *self.others]
             cells = joined({self._source.names[at]: chunk.column(at) for at in positions})
-        origin = replace(self._of_target, start=chunk.start)
+        place = "y" if self.target is None else f"{self._what} of {self._source.name}"
+        column = Column("y", "number", spelling=self._kind.spelling)
+        origin = self._strict.origin(column, self.target, chunk.start, place)
         found = self._kind.read(cells, partial(self._classes, cells), origin)
         if self._untyped:
             return Coded(np.where(chunk.blank_rows(), np.int32(-1), found.codes), found.values)
@@ -230,8 +220,9 @@ class Targets:
         cells = self._cells(chunk, self.weight, "sample_weight")
         if cells is None:
             return None
-        array = from_values(cells)
-        weights = Number().cast(array, replace(self._origin, start=chunk.start))
+        name = "sample_weight" if self.weight is None else self._source.names[self.weight]
+        array, column = from_values(cells), Column(name, "number")
+        weights: Floats = self._tolerant.cast(array, column, self.weight, chunk.start)
         if (wrong := labelled & ~(weights >= 0)).any():
             row = int(wrong.argmax())
             cell = array[row].as_py()

@@ -1,20 +1,16 @@
 """Rows of totals, which are known by their arithmetic, whatever they are called."""
 
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError
-from deciban.tables.ambiguity import Speller
 from deciban.tables.arrays import Floats, is_number, is_string
-from deciban.tables.kinds.base import Column, Origin
-from deciban.tables.kinds.number import DECIMAL_MARK, Number, is_numeral, parse_number
-from deciban.tables.notes import Notes
-from deciban.tables.source import Chunk, Source
+from deciban.tables.kinds.base import Caster, Column
+from deciban.tables.kinds.number import is_numeral, parse_number
+from deciban.tables.source import Chunk
 from deciban.tables.values import as_text, regex
 
 #: Totals stand this near to the top or the foot of a table.
@@ -24,19 +20,20 @@ _FEWEST_TERMS = 8
 #: A sum of rounded numbers is not quite the rounded sum.
 _ROUNDING = 2e-3
 _DIGIT = regex(r"\d")
-#: By its position in the source, or -1 for the amounts beside it, each column that may be summed.
-Columns = Callable[[Chunk], dict[int, pa.Array]]
+#: By its position in the source, or None for the amounts beside it, each column that may be summed.
+Columns = Callable[[Chunk], dict[int | None, pa.Array]]
 
 
-def totals_rows(source: Source, chunk: Chunk, columns: Columns) -> set[int]:
+def totals_rows(caster: Caster, chunk: Chunk, columns: Columns) -> set[int]:
     """The rows at a chunk's ends in which at least half of the numbers sum up the other rows."""
+    source = caster.source
     if chunk.n_rows <= _FEWEST_TERMS // 2 or chunk.is_sparse or source.is_part:
         return set()
     end = chunk.n_rows - (int(chunk.blank_rows()[::-1].argmin()) if source.untyped else 0)
     found: set[int] = set()
     for first in {max(end - _EDGE_ROWS, 0), *([0] if chunk.start == 0 else [])}:
         row = _towering(columns(chunk.slice(first, _EDGE_ROWS)).values())
-        found |= set() if row is None else _totals(source, chunk, first + row, columns)
+        found |= set() if row is None else _totals(caster, chunk, first + row, columns)
     return found
 
 
@@ -61,9 +58,8 @@ def _both_readings(cells: pa.Array) -> list[tuple[float, float]]:
     return found
 
 
-def _totals(source: Source, chunk: Chunk, row: int, columns: Columns) -> set[int]:
+def _totals(caster: Caster, chunk: Chunk, row: int, columns: Columns) -> set[int]:
     """A row and its subtotals, if it sums up the source or its chunk, which may be one shard."""
-    speller = Speller(source)
     own = {at: as_text(cells[row : row + 1])[0].as_py() for at, cells in columns(chunk).items()}
     summed = [at for at, cell in own.items() if is_numeral(cell or "")]
 
@@ -71,11 +67,9 @@ def _totals(source: Source, chunk: Chunk, row: int, columns: Columns) -> set[int
         found = {at: cells for at, cells in columns(rows).items() if at in summed}
         matrix = np.zeros((len(found), rows.n_rows))
         for values, (at, cells) in zip(matrix, found.items(), strict=True):
-            origin = Origin(Column("", "number"), "", Notes(), tolerated=sys.maxsize)
-            if at >= 0:
-                origin.answer = partial(speller.answer, at, DECIMAL_MARK)
             with suppress(DecibanError):  # If the column is used, its own reading will tell.
-                values[:] = np.nan_to_num(Number().cast(cells, origin)).clip(-1e290, 1e290)
+                read = caster.cast(cells, Column("", "number"), at, rows.start)
+                values[:] = np.nan_to_num(read).clip(-1e290, 1e290)
         return matrix
 
     def sums_up(matrices: Iterable[Floats]) -> bool:
@@ -92,7 +86,7 @@ def _totals(source: Source, chunk: Chunk, row: int, columns: Columns) -> set[int
         return {row, *subtotals}
     towers = (np.abs(here) > np.abs(total)[:, None] / 1.5).sum(axis=1) == 1
     stands_out = 2 * towers.sum() >= max((total != 0).sum(), 1)
-    return {row} if stands_out and sums_up(map(numbers, source.chunks())) else set()
+    return {row} if stands_out and sums_up(map(numbers, caster.source.chunks())) else set()
 
 
 def _subtotals(numbers: Floats, total: int) -> list[int]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from deciban.errors import DecibanError
 from deciban.tables import arrays
-from deciban.tables.ambiguity import Answer, Question, readings, votes, winner
+from deciban.tables.ambiguity import Answer, Question, Speller, readings, votes, winner
 from deciban.tables.arrays import Coded, Floats
 from deciban.tables.notes import Notes, quote
 from deciban.tables.source import Source
@@ -141,6 +141,10 @@ class Sample:
         seldom = (counts > 1).sum() <= 2 + 0.05 * self.share * counts.sum()
         return bool(counts.sum() >= FEWEST_ROWS_FOR_IDS and self.distinct_share >= 0.95 and seldom)
 
+    def recognised(self) -> Guess:
+        """What the first kind that recognises these cells makes of them."""
+        return next(filter(None, (kind.recognise(self) for kind in KINDS.values())))
+
 
 def _count_words(cell: str) -> int:
     n = len((cell if cell.isascii() else _UNSPACED.sub(" x ", cell)).split())
@@ -155,12 +159,37 @@ class Origin(Struct):
     place: str
     notes: Notes
     #: Which reading its ambiguous cells take. It is worked out only if there are any.
-    answer: Callable[[], Answer] = Answer
+    answer: Callable[[], Answer]
     #: How many unreadable cells are too few to judge the column by.
-    tolerated: int = 0
-    start: int = 0
+    tolerated: float
+    start: int
     #: For each chunk so far, how many cells were read, and how many were unreadable.
-    tally: dict[int, tuple[int, int]] = {}
+    tally: dict[int, tuple[int, int]]
+
+
+class Caster:
+    """Casts the columns of one source, chunk after chunk.
+
+    Without `notes` to tell, it takes any number of unreadable cells as missing.
+    """
+
+    def __init__(self, source: Source, notes: Notes | None = None) -> None:
+        self.source, self.speller, self._notes = source, Speller(source), notes or Notes()
+        # A partition may be a single row, which is too little to judge a column by.
+        self._tolerated = 100 * source.is_part if notes else math.inf
+        self._tallies: dict[str, dict[int, tuple[int, int]]] = {}
+
+    def origin(self, column: Column, at: int | None, start: int, place: str = "") -> Origin:
+        """The origin of a column at a position in the source, or else beside it."""
+        answer: Callable[[], Answer] = Answer
+        if at is not None and (question := column.traits.question):
+            answer = partial(self.speller.answer, at, question, column.spelling)
+        place = place or f"column {column.name!r} of {self.source.name}"
+        tally = self._tallies.setdefault(place, {})
+        return Origin(column, place, self._notes, answer, self._tolerated, start, tally)
+
+    def cast(self, cells: pa.Array, column: Column, at: int | None, start: int) -> Any:
+        return column.traits.cast(cells, self.origin(column, at, start))
 
 
 class Unusual(Exception):

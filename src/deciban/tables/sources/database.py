@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError, listing, require, suggestion
 from deciban.tables import arrays
-from deciban.tables.output import conformed
+from deciban.tables.output import Writer
 from deciban.tables.source import Options, Source, table
 from deciban.tables.sources.spool import FetchedSource, fetched, streamed
 from deciban.tables.values import as_text, regex
@@ -282,21 +282,8 @@ def _chosen(database: Database, name: str | None, shown: str) -> tuple[str, str]
     raise DecibanError(f"There is no table {name!r} in {shown}. {suggestion(name, tables)}")
 
 
-class DatabaseWriter:
-    """Writes tables of the same columns into a new table of a database."""
-
-    def __init__(self, database: Database, name: tuple[str, ...]) -> None:
-        self._database, self._name, self._schema = database, name, None
-
-    def write(self, rows: pa.Table) -> None:
-        rows = table((arrays.decoded(column) for column in rows.columns), rows.column_names)
-        is_first, rows = self._schema is None, conformed(rows, self._schema)
-        self._database.insert(self._name, rows, create=is_first)
-        self._schema = rows.schema
-
-
 @contextmanager
-def database_writer(name: str, into: str, replace: bool = False) -> Iterator[DatabaseWriter]:
+def database_writer(name: str, into: str, replace: bool = False) -> Iterator[Writer]:
     """A writer of a table, which appears whole or not at all. A file that is not there is made."""
     engine, path = _engine(name), Path(name)
     is_new = not (is_database(name) or _URL.fullmatch(name) or path.exists())
@@ -313,7 +300,12 @@ def database_writer(name: str, into: str, replace: bool = False) -> Iterator[Dat
                         "--into another name, or add --force to replace it."
                     )
                 database.execute(f"DROP TABLE {_qualified(target := found)}")
-            yield DatabaseWriter(database, target)
+
+            def put(rows: pa.Table, is_first: bool) -> None:
+                plain = table(map(arrays.decoded, rows.columns), rows.column_names)
+                database.insert(target, plain, create=is_first)
+
+            yield Writer(put, typed=True)
             database.connection.commit()
     except BaseException:
         if is_new:

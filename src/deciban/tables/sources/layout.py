@@ -5,9 +5,10 @@ import io
 import math
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate, groupby, islice, zip_longest
+from typing import Any
 
 from deciban.tables.kinds.date import parse_date
 from deciban.tables.kinds.number import is_numeral
@@ -24,61 +25,14 @@ NO_DELIMITER = "\x1f"
 _QUOTED = regex(r'"(?<![^\t;|,\n ]")(?:[^"]++|"")*+(?:"(?![^\t;|,\n ])|\Z)')
 #: The delimiter shows in this many characters, however long the lines are.
 _JUDGED = 4 << 20
-_SEP_LINE = regex(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+#: Arguments of the csv module: a delimiter, and those of the others that are not as usual.
+Dialect = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """`spaced` files have spaces before opening quotes, and `escape` is a backslash or None."""
-
-    delimiter: str
-    spaced: bool = False
-    escape: str | None = None
-    quote: str = '"'
-
-    def reader(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
-        return csv.reader(
-            lines,
-            delimiter=self.delimiter,
-            skipinitialspace=self.spaced,
-            escapechar=self.escape,
-            quotechar=self.quote,
-            strict=strict,
-        )
-
-    def accepts(self, lines: Iterable[str]) -> bool:
-        """Whether each quoted cell in the first rows ends at a delimiter or the end of a line."""
-        try:
-            list(islice(self.reader(lines, strict=True), 10 * HEAD_ROWS))
-        except csv.Error:
-            return False
-        return True
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The rows of data begin at character `start`. `header_line` is the header's first row."""
-
-    dialect: Dialect
-    names: list[str]
-    header_line: str
-    start: int
-    #: The kind of each column, where the file declares any.
-    kinds: list[str | None] | None = None
-
-
-def find_layout(head: str, source: Source) -> Layout | None:
-    """The layout of a file that begins so, or None if it has no cells."""
-    options, declared = source.options, _SEP_LINE.match(head)
-    skipped = declared.end() if declared else 0
-    head = head[skipped:]
-    delimiter = options.delimiter or (declared[1] if declared else None)
-    delimiter = delimiter or find_delimiter(head[:_JUDGED], options.header)
-    check_lines(head, delimiter, source.name)
-    dialect = _dialect(head, delimiter)
-    lines = io.StringIO(head)
-    rows, ends = list[list[str]](), [0]
-    for row in dialect.reader(lines):
+def top_rows(head: str, dialect: Dialect) -> tuple[list[list[str]], list[int]]:
+    """The first rows of a text, and the characters at which they begin and the last one ends."""
+    lines, rows, ends = io.StringIO(head), list[list[str]](), [0]
+    for row in csv.reader(lines, **dialect):
         if rows and not row and not rows[-1]:  # Many empty lines count as one.
             ends[-1] = lines.tell()
             continue
@@ -86,25 +40,7 @@ def find_layout(head: str, source: Source) -> Layout | None:
         ends.append(lines.tell())
         if len(rows) == HEAD_ROWS:
             break
-    if not any(map(filled, rows)):
-        return None
-    width = _usual_width(rows)[0]
-    if not options.header:
-        at = next(i for i, row in enumerate(rows) if len(row) > 1 or (row and width == 1))
-        names = [str(position) for position in range(max(width, len(rows[at])))]
-        note_header(source, rows[:at], 0)
-        return Layout(dialect, names, "", skipped + ends[at])
-    at, end, names = find_header(rows)
-    line = head[ends[at] : ends[at + 1]]
-    while len(names) > width and not names[-1].strip():
-        names.pop()
-    if head.startswith('"', ends[at + 1]) and _has_row_names(names, rows[at + 1 :]):
-        names.insert(0, "")
-    kinds = None
-    if dialect.delimiter == "\t" and len(rows) > at + 2:
-        kinds = declared_kinds(rows[at + 1], rows[at + 2])
-    note_header(source, rows[:at], 1 if kinds else end - at)
-    return Layout(dialect, names, line, skipped + ends[at + 3 if kinds else end], kinds)
+    return rows, ends
 
 
 def check_lines(text: str, delimiter: str, name: str) -> None:
@@ -116,7 +52,7 @@ def check_lines(text: str, delimiter: str, name: str) -> None:
             check_width(line.count(delimiter) + 1, name)
 
 
-def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
+def usual_width(rows: list[list[str]]) -> tuple[int, int]:
     """The commonest number of cells above one, and how many rows have it."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
@@ -124,14 +60,14 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
 
 def find_delimiter(head: str, has_header: bool = True) -> str:
     """The mark that splits the longest run of lines, and then the most lines alike."""
-    head = "\n".join(head.split("\n", 10 * HEAD_ROWS)[: 10 * HEAD_ROWS])
+    head = "\n".join(head[:_JUDGED].split("\n", 10 * HEAD_ROWS)[: 10 * HEAD_ROWS])
     lines = [line for line in _QUOTED.sub("q", head).split("\n") if line.strip()]
     lines, support = lines[:HEAD_ROWS], {}
     for delimiter in _DELIMITERS:
         rows = [line.split(delimiter) for line in lines]
         runs = [len(list(run)) for split, run in groupby(len(row) > 1 for row in rows) if split]
         if runs and not _is_one_column(rows, delimiter, has_header):
-            support[delimiter] = max(runs), _usual_width(rows)[1]
+            support[delimiter] = max(runs), usual_width(rows)[1]
             # A comma in a cell such as -6,50 is no rival to the marks around that cell.
             if delimiter != ",":
                 cells = (("0" if "," in x and is_numeral(x) else x for x in row) for row in rows)
@@ -142,7 +78,7 @@ def find_delimiter(head: str, has_header: bool = True) -> str:
 def _is_one_column(rows: list[list[str]], delimiter: str, has_header: bool) -> bool:
     """Whether the delimiter is only punctuation, or the mark in numbers such as 1,5."""
     split = [row for row in rows if len(row) > 1]
-    n_usual = _usual_width(rows)[1]
+    n_usual = usual_width(rows)[1]
     if not has_header and delimiter in ",;":
         # Sentences have a space after each mark, and not the same number of marks.
         later = [cell for row in split for cell in row[1:100]]
@@ -157,16 +93,20 @@ def _is_one_column(rows: list[list[str]], delimiter: str, has_header: bool) -> b
     return len(split) < 2 or n_usual <= (len(rows) - rows.index(split[0])) / 2
 
 
-def _dialect(head: str, delimiter: str) -> Dialect:
-    # Inside a quoted cell, a quote that follows a space is doubled or ends the cell.
+def find_dialect(head: str, delimiter: str) -> Dialect:
     mark, start = re.escape(delimiter), head[:100_000]
-    quote = "'" if _has_single_quotes(start, delimiter) else '"'
-    spaced = delimiter == " " or bool(re.search(rf"{mark} +{quote}[^{quote}\n{mark}]", start))
-    dialect = Dialect(delimiter, spaced, quote=quote)
+    dialect: Dialect = {"delimiter": delimiter}
+    if _has_single_quotes(start, delimiter):
+        dialect["quotechar"] = "'"
+    quote = dialect.get("quotechar", '"')
+    # Inside a quoted cell, a quote that follows a space is doubled or ends the cell.
+    if delimiter == " " or re.search(rf"{mark} +{quote}[^{quote}\n{mark}]", start):
+        dialect["skipinitialspace"] = True
     # Spark and R write a backslash before a quote.
-    if f"\\{quote}" in head and not dialect.accepts(io.StringIO(head)):
-        escaped = replace(dialect, escape="\\")
-        return escaped if escaped.accepts(io.StringIO(head)) else dialect
+    for tried in (dialect, dialect | {"escapechar": "\\"}) if f"\\{quote}" in head else ():
+        with suppress(csv.Error):  # Each quoted cell must end at a delimiter or a line's end.
+            list(islice(csv.reader(io.StringIO(head), strict=True, **tried), 10 * HEAD_ROWS))
+            return tried
     return dialect
 
 
@@ -186,7 +126,7 @@ def _has_single_quotes(head: str, delimiter: str) -> bool:
     return usual and not guards and not re.search(rf"""(?m)(?:^|{mark}) ?['"]""", rest)
 
 
-def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
+def has_row_names(names: list[str], rows: list[list[str]]) -> bool:
     """Whether these rows are as R's write.table leaves them: one cell more than the header."""
     rows = list(filter(None, rows))
     longer = all(len(row) == len(names) + 1 for row in rows)

@@ -15,7 +15,7 @@ from deciban.tables import arrays
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import Notes
 from deciban.tables.related_schema import Related
-from deciban.tables.source import MemorySource, Options, Source, path_name, table
+from deciban.tables.source import MemorySource, Options, Row, Source, path_name, table
 from deciban.tables.values import COMPLEX, from_values, shared_strings
 
 _RESHAPE = (
@@ -128,20 +128,22 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         )
 
 
-def _from_columns(names: Sequence[Any], columns: Sequence[Any], n_rows: int = 0) -> Source:
+def _from_columns(
+    names: Sequence[Any], columns: Sequence[Any], n_rows: int = 0, one_row: bool = False
+) -> Source:
+    """With `one_row`, each of the columns is a single cell."""
     _check_shape((n_rows, len(names)))
-    notes = Notes()
-    distinct = distinct_names(map(str, names), Source.name, notes)
-    packed = {at: found for at, column in enumerate(columns) if (found := shared_strings(column))}
-    converted = [packed.get(at) or from_values(column) for at, column in enumerate(columns)]
-    for name, column in zip(distinct, converted, strict=True):
-        if len(column) != len(converted[0]):
+    distinct, packed = distinct_names(map(str, names), Source.name, notes := Notes()), {}
+    if not one_row:
+        packed = {at: found for at, cells in enumerate(columns) if (found := shared_strings(cells))}
+        columns = [packed.get(at) or from_values(cells) for at, cells in enumerate(columns)]
+        if odd := [at for at, cells in enumerate(columns) if len(cells) != len(columns[0])]:
             raise DecibanError(
-                f"The column {name!r} has {len(column):,} cells, but {distinct[0]!r} has "
-                f"{len(converted[0]):,}. Give every column one cell for each row."
+                f"The column {distinct[odd[0]]!r} has {len(columns[odd[0]]):,} cells, but "
+                f"{distinct[0]!r} has {len(columns[0]):,}. Give every column one cell for each row."
             )
-    named = list(names) != list(range(len(names)))
-    source = MemorySource(table(converted, distinct), named=named)
+    data = Row(columns, distinct) if one_row else table(columns, distinct)
+    source = MemorySource(data, named=list(names) != list(range(len(names))))
     source.notes, source.packed = notes, frozenset(packed)
     return source
 
@@ -204,6 +206,8 @@ def _from_rows(rows: list[Any]) -> Source:
                 f"Row {number:,} of X is not like the first. Pass rows that are all dicts, "
                 "or all lists of one length."
             )
+    if sort is Mapping and len(rows) == 1:
+        return _from_columns(list(first), list(first.values()), 1, one_row=True)
     if sort is Mapping:
         names = list(dict.fromkeys(name for row in rows for name in row))
         return _from_columns(names, [[row.get(name) for row in rows] for name in names], len(rows))
