@@ -143,7 +143,7 @@ def test_names_and_labels_never_act_on_the_terminal(tickets, deciban):
 @pytest.mark.parametrize("name", [command.name for command in application().registered_commands])
 def test_each_help_has_an_example(name, deciban):
     out = deciban(name, "--help").out
-    assert f"  deciban {name} " in out and "SPSS" not in out
+    assert f"  deciban {name} " in out and "SPSS" not in out and "<bool>" not in out
 
 
 @pytest.mark.parametrize("group", [[], ["authors"]])

@@ -14,16 +14,10 @@ from deciban.errors import DecibanError, DecibanWarning
 from deciban.version import __version__
 
 # The commands under each heading of the help. Each is the function of its name, in the module of
-# that name or else in the one before the dot. A module with an `app` is a group of commands.
+# that name or else in the one before the dot.
 _COMMANDS = {
     "Train a model and use it": ["train", "predict", "explain", "inspect"],
-    "Judge it": [
-        "measuring.evaluate",
-        "measuring.compare",
-        "report",
-        "measuring.threshold",
-        "drift",
-    ],
+    "Judge it": [f"measuring.{x}" for x in ("evaluate", "compare", "report", "threshold", "drift")],
     "Get and check labels": ["label", "predict.next_to_label", "measuring.suspects"],
     "Change it": ["update", "update.forget", "update.retune", "update.rename", "update.merge"],
     "Put it to work": ["serve", "serve.feedback", "export"],
@@ -49,8 +43,11 @@ def application(arguments: list[str] | None = None) -> typer.Typer:
     listed = [(heading, home) for heading, homes in _COMMANDS.items() for home in homes]
     for heading, home in [one for one in listed if [_name(one[1])] == words[:1]] or listed:
         module = importlib.import_module(f"{__name__}.{home.partition('.')[0]}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=_name(home), rich_help_panel=heading)
+        if hasattr(module, "COMMANDS"):  # A group of them.
+            group = typer.Typer(no_args_is_help=True, help=module.__doc__)
+            for command in module.COMMANDS:
+                register(group, command, f"{home} {command.__name__}")
+            app.add_typer(group, name=home, rich_help_panel=heading)
         else:
             register(app, getattr(module, home.rpartition(".")[2]), _name(home), heading)
     return app

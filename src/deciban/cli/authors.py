@@ -1,18 +1,14 @@
-"""deciban authors attribute, verify, evaluate and explore"""
+"""Find out who wrote a text."""
 
-import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-from typer import Argument, Option
-
-from deciban.cli.command import register
+from deciban.cli.command import Flags, argument, option, switch
 from deciban.cli.options import Json
-from deciban.cli.terminal import count, note, say, say_json, say_result, say_tables
-from deciban.errors import DecibanError, DecibanWarning, listing
+from deciban.cli.terminal import count, note, quietly, say, say_json, say_result, say_tables
+from deciban.errors import DecibanError, listing
 from deciban.store.archive import SUFFIX
 from deciban.tables import Notes
 from deciban.tables.atomic import check_output
@@ -22,7 +18,6 @@ if TYPE_CHECKING:
     from deciban.authorship import Attribution, Attributor, Corpus
     from deciban.authorship.corpus import Reader
 
-app = typer.Typer(no_args_is_help=True, help="Find out who wrote a text.")
 
 _SAVED = "Or a file from --save."
 _KNOWN = "A folder with a subfolder of .txt files per author, or a table of authors and texts."
@@ -33,28 +28,20 @@ _FEATURES = (
 )
 _LEARNERS = "ridge, nb, c45, winnow, bmr, svm, delta or cosine.  [default: ridge]"
 
-Disputed = Annotated[
-    list[Path] | None, Argument(metavar="DISPUTED", help="Text files, folders or tables.")
-]
+Disputed = Annotated[list[Path] | None, argument("DISPUTED", "Text files, folders or tables.")]
 Background = Annotated[
-    Path | None,
-    Option(metavar="PATH", help="Works by other authors, laid out like KNOWN, as outsiders."),
+    Path | None, option("PATH", "Works by other authors, laid out like KNOWN, as outsiders.")
 ]
 
 
-@dataclass(frozen=True)
-class Texts:
+class Texts(Flags):
     """How to read the texts."""
 
-    author: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Use only this author. May be repeated.")
-    ] = None
-    author_column: Annotated[str, Option(metavar="COL", help="A table's authors.")] = "author"
-    text_column: Annotated[str, Option(metavar="COL", help="A table's texts.")] = "text"
-    work_column: Annotated[
-        str | None, Option(metavar="COL", help="The works that a table's rows are parts of.")
-    ] = None
-    encoding: Annotated[str, Option(metavar="NAME", help="The texts' encoding.")] = "utf-8"
+    author: list[str] | None = option("NAME", "Use only this author. May be repeated.")
+    author_column: str = option("COL", "A table's authors.", "author")
+    text_column: str = option("COL", "A table's texts.", "text")
+    work_column: str | None = option("COL", "The works that a table's rows are parts of.")
+    encoding: str = option("NAME", "The texts' encoding.", "utf-8")
 
     def reader(self, leave_out: Iterable[Path] = ()) -> "Reader":
         from deciban.authorship.corpus import Reader
@@ -66,31 +53,15 @@ class Texts:
         return corpus.only(self.author) if self.author else corpus
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Flags):
     """Which features to keep."""
 
-    most_frequent: Annotated[
-        int | None, Option(metavar="N", help="The number of features in each set.")
-    ] = None
-    culling: Annotated[
-        float | None,
-        Option(metavar="PERCENT", help="Keep only what occurs in this share of the works."),
-    ] = None
-    ngram: Annotated[
-        int | None,
-        Option(metavar="N", help="Words in a feature of mfw or cw; characters, of mfc or cng."),
-    ] = None
-    keep_names: Annotated[bool, Option("--keep-names", help="Count names as words.")] = False
-    no_pronouns: Annotated[bool, Option("--no-pronouns", help="Leave pronouns out.")] = False
-    stop_words: Annotated[Path | None, Option(metavar="FILE", help="Words to leave out.")] = None
-
-    def given(self) -> dict[str, Any]:
-        """By the names of the flags."""
-        values = vars(self).items()
-        return {
-            name: value for name, value in values if value not in (None, []) and value is not False
-        }
+    most_frequent: int | None = option("N", "The number of features in each set.")
+    culling: float | None = option("PERCENT", "Keep only what occurs in this share of the works.")
+    ngram: int | None = option("N", "Words in a feature of mfw or cw; characters, of mfc or cng.")
+    keep_names: bool = switch("Count names as words.")
+    no_pronouns: bool = switch("Leave pronouns out.")
+    stop_words: Path | None = option("FILE", "Words to leave out.")
 
     def options(self) -> dict[str, Any]:
         """As the library names them."""
@@ -99,19 +70,14 @@ class Selection:
         return given
 
 
-@dataclass(frozen=True)
 class Learning(Selection):
     """What to count, and how to learn from it."""
 
-    features: Annotated[list[str] | None, Option(metavar="SETS", help=_FEATURES)] = None
-    learner: Annotated[list[str] | None, Option(metavar="NAME", help=_LEARNERS)] = None
-    passage_words: Annotated[
-        int | None, Option(metavar="N", help="The length of a passage.  [default: 500]")
-    ] = None
-    function_words: Annotated[
-        Path | None, Option(metavar="FILE", help="Your own list for the set fw.")
-    ] = None
-    trees: Annotated[Path | None, Option(metavar="FILE", help="Your own for the set sfl.")] = None
+    features: list[str] | None = option("SETS", _FEATURES)
+    learner: list[str] | None = option("NAME", _LEARNERS)
+    passage_words: int | None = option("N", "The length of a passage.  [default: 500]")
+    function_words: Path | None = option("FILE", "Your own list for the set fw.")
+    trees: Path | None = option("FILE", "Your own for the set sfl.")
 
     def attributor(self, *, for_grid: bool = False) -> "Attributor":
         from deciban.authorship import Attributor
@@ -124,18 +90,12 @@ class Learning(Selection):
         return Attributor(**given)
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(Flags):
     """What to show and write of an attribution."""
 
-    top: Annotated[
-        int | None,
-        Option(metavar="N", min=0, help="Features to show.  [default: 10; 0 for several texts]"),
-    ] = None
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page.")] = None
-    save: Annotated[
-        Path | None, Option(metavar=f"FILE{SUFFIX}", help="Save the attributor, to use as KNOWN.")
-    ] = None
+    top: int | None = option("N", "Features to show.  [default: 10; 0 for several texts]", min=0)
+    report: Path | None = option("FILE.html", "Also write a page.")
+    save: Path | None = option(f"FILE{SUFFIX}", "Save the attributor, to use as KNOWN.")
 
 
 def _check(flag: str, output: Path | None, suffixes: list[str], *inputs: Path | None) -> None:
@@ -149,7 +109,7 @@ def _check(flag: str, output: Path | None, suffixes: list[str], *inputs: Path | 
 
 def attribute(
     *,
-    known: Annotated[Path, Argument(metavar="KNOWN", help=f"{_KNOWN} {_SAVED}")],
+    known: Annotated[Path, argument("KNOWN", f"{_KNOWN} {_SAVED}")],
     disputed: Disputed = None,
     background: Background = None,
     output: Output,
@@ -159,7 +119,6 @@ def attribute(
 ) -> None:
     """Say who wrote each text, how surely, and on what evidence.
 
-    \b
     Example:
       deciban authors attribute known/ letter.txt --background others/ --report letter.html
     """
@@ -168,7 +127,7 @@ def attribute(
 
 def verify(
     *,
-    known: Annotated[Path, Argument(metavar="KNOWN", help=f"{_CLAIMED} {_SAVED}")],
+    known: Annotated[Path, argument("KNOWN", f"{_CLAIMED} {_SAVED}")],
     disputed: Disputed = None,
     background: Background = None,
     output: Output,
@@ -178,7 +137,6 @@ def verify(
 ) -> None:
     """Say whether one author wrote each text: yes, no or unsure.
 
-    \b
     Examples:
       deciban authors verify known/austen/ letter.txt --background others/
       deciban authors verify known/ letter.txt --author austen
@@ -216,7 +174,7 @@ def _answer(
             candidates, others = _claim(known, others, reader, texts.author)
         else:
             candidates = texts.chosen(reader.known(known))
-        with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+        with quietly():
             attributor = learning.attributor().fit(candidates, background=others)
     elif given := [*learning.given(), *(flag for flag, value in flags.items() if value)]:
         raise DecibanError(
@@ -302,17 +260,10 @@ def _say(found: Any, as_json: bool) -> None:
 
 def evaluate(
     *,
-    known: Annotated[Path, Argument(metavar="KNOWN", help=_KNOWN)],
-    folds: Annotated[
-        int | None,
-        Option(metavar="N", help="The most groups of works.  [default: 10; 3 with --grid]"),
-    ] = None,
-    grid: Annotated[
-        bool, Option("--grid", help="Try each --features with each --learner; by default, all.")
-    ] = False,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the grid in a .png, .svg or .pdf file.")
-    ] = None,
+    known: Annotated[Path, argument("KNOWN", _KNOWN)],
+    folds: int | None = option("N", "The most groups of works.  [default: 10; 3 with --grid]"),
+    grid: bool = switch("Try each --features with each --learner; by default, all."),
+    plot: Path | None = option("FILE", "Draw the grid in a .png, .svg or .pdf file."),
     background: Background = None,
     as_json: Json = False,
     learning: Learning,
@@ -320,7 +271,6 @@ def evaluate(
 ) -> None:
     """Measure how well the known authors are told apart. Whole works are held out.
 
-    \b
     Example:
       deciban authors evaluate known/ --grid --plot grid.png
     """
@@ -339,7 +289,7 @@ def evaluate(
     options = {name: value for name, value in options.items() if value}
     options |= {} if folds is None else {"folds": folds}
     measure = authorship.grid if grid else authorship.evaluate
-    with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+    with quietly():
         corpus = texts.chosen(texts.reader().known(known))
         found = measure(learning.attributor(for_grid=grid), corpus, **options)
     _say(found, as_json)
@@ -353,31 +303,19 @@ def evaluate(
 
 def explore(
     *,
-    paths: Annotated[list[Path], Argument(metavar="TEXTS", help="Text files, folders or tables.")],
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Write a page with the trees and PCA.")
-    ] = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FOLDER", help="Write that page, tables and pictures."),
-    ] = None,
+    paths: Annotated[list[Path], argument("TEXTS", "Text files, folders or tables.")],
+    report: Path | None = option("FILE.html", "Write a page with the trees and PCA."),
+    output: Path | None = option("FOLDER", "Write that page, tables and pictures."),
     as_json: Json = False,
-    features: Annotated[
-        str, Option(metavar="SETS", help="mfw for words, mfc for characters, or others.")
-    ] = "mfw",
+    features: str = option("SETS", "mfw for words, mfc for characters, or others.", "mfw"),
     selection: Selection,
-    distance: Annotated[str, Option(metavar="NAME", help="cosine, burrows or eder.")] = "cosine",
-    linkage: Annotated[
-        str, Option(metavar="NAME", help="ward, average, complete or single.")
-    ] = "ward",
-    strength: Annotated[
-        float, Option(metavar="SHARE", help="The trees that a group of the consensus needs.")
-    ] = 0.5,
+    distance: str = option("NAME", "cosine, burrows or eder.", "cosine"),
+    linkage: str = option("NAME", "ward, average, complete or single.", "ward"),
+    strength: float = option("SHARE", "The trees that a group of the consensus needs.", 0.5),
     texts: Texts,
 ) -> None:
     """Compare texts by distances, trees and PCA. No authors are needed.
 
-    \b
     Example:
       deciban authors explore novels/ --most-frequent 500 --culling 50 -o results/
     """
@@ -390,7 +328,7 @@ def explore(
     for file in [output / name for name in EXPLORATION_FILES] if output and output.is_dir() else ():
         _check("-o", file, [file.suffix], *paths)
     method = {"features": features, "distance": distance, "linkage": linkage, "strength": strength}
-    with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+    with quietly():
         corpus = texts.chosen(texts.reader().everything(paths))
         found = authorship.explore(corpus, **method, **selection.options())  # type: ignore[arg-type]
     if output:
@@ -404,5 +342,4 @@ def explore(
         say("For the trees, PCA and tables, add --report FILE.html or -o FOLDER.")
 
 
-for command in attribute, verify, evaluate, explore:
-    register(app, command)
+COMMANDS = attribute, verify, evaluate, explore

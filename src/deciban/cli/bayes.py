@@ -29,7 +29,6 @@ def bayes(
 ) -> None:
     """Apply Bayes' rule to priors and likelihoods. Write them as 0.25, 25% or 1/4.
 
-    \b
     Example:
       deciban bayes --prior ill=0.008 --prior well=0.992 \\
                     --likelihood ill=0.98 --likelihood well=0.03

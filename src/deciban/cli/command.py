@@ -1,47 +1,72 @@
 """What every command gets: its flags, the rule for outputs, and a status that tells of a save."""
 
-import copy
-import functools
 import inspect
 import re
 import threading
 from collections import Counter
 from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import Field, field, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, get_args, get_origin
 
-from typer import Option, Typer
+from typer import Argument, Exit, Option, Typer
 from typer.core import TyperCommand
-from typer.models import OptionInfo
 
+from deciban.cli.terminal import redacted
 from deciban.errors import DecibanError
-from deciban.estimators import Estimator
-from deciban.tables.atomic import guarding
-from deciban.tables.sources.database import without_password
-from deciban.tables.tags import tag_columns
 
+REQUIRED: Any = inspect.Parameter.empty
 # A command that has one of these parameters writes files.
 _OUTPUTS = {"output", "save", "report", "plot"}
-_NAMES = {"output": ["--output", "-o"], "target": ["--target", "-t"]}
+_NAMES = {"output": "--output -o", "target": "--target -t", "rows": "--rows -n"}
 
 #: Set once the running command has put its model in place. Otherwise a failure to print, or a late
 #: Ctrl-C, would make a script teach the same rows again.
 saved = threading.Event()
 
 
-def option(
-    metavar: str | None, help: str, default: Any = None, heading: str | None = None, **bounds: Any
-) -> Any:
-    """A flag, as the default of a command's parameter or a dataclass's field, which names it."""
-    info = Option(metavar=metavar, help=help, rich_help_panel=heading, **bounds)
-    return field(default=default, metadata={"option": info})
+def option(metavar: str, help: str, default: Any = None, **more: Any) -> Any:
+    """A flag, as the default or the annotation of a parameter, which gives it its `name`."""
+    return {"metavar": metavar, "help": help, "default": default, **more}
 
 
-def switch(help: str, heading: str | None = None) -> Any:
+def switch(help: str, default: bool | None = False, **more: Any) -> Any:
     """A flag that takes no value."""
-    return option(None, help, False, heading)
+    return option("", help, default, **more)
+
+
+def argument(metavar: str, help: str, default: Any = REQUIRED) -> Any:
+    return option(metavar, help, default, name=None)
+
+
+def _declared(kind: Any, default: Any) -> tuple[Any, dict[str, Any]]:
+    if get_origin(kind) is not Annotated:
+        return kind, default
+    kind, shared = get_args(kind)
+    return kind, shared | {"default": default}
+
+
+class Flags:
+    """Flags that a command takes as one parameter. The docstring's first sentence heads them."""
+
+    def __init__(self, **values: Any) -> None:
+        vars(self).update(values)
+
+    @classmethod
+    def declared(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
+        return {
+            name: _declared(kind, getattr(cls, name, REQUIRED))
+            for base in reversed(cls.__mro__)
+            for name, kind in inspect.get_annotations(base).items()
+        }
+
+    def given(self) -> dict[str, Any]:
+        """The values that are not the defaults."""
+        flags = self.declared()
+        return {
+            key: x
+            for key, x in vars(self).items()
+            if key in flags and x != flags[key][1]["default"]
+        }
 
 
 class _Command(TyperCommand):
@@ -57,47 +82,49 @@ class _Command(TyperCommand):
             return super().parse_args(ctx, args)
         except Exception as error:  # A mistake of usage quotes the arguments.
             if isinstance(message := getattr(error, "message", None), str):
-                vars(error)["message"] = without_password(message)
+                vars(error)["message"] = redacted(message)
             raise
 
 
-def register(
-    app: Typer, command: Callable[..., None], name: str | None = None, heading: str | None = None
-) -> None:
-    """Add a function as a command. A parameter that is a dataclass stands for its fields.
-
-    In `--help`, a dataclass's flags stand under the first sentence of its docstring.
-    """
-    groups: dict[str, Any] = {}
-    flags: list[inspect.Parameter] = []
-    for parameter in inspect.signature(command).parameters.values():
-        if is_dataclass(group := parameter.annotation):
-            groups[parameter.name] = group
-            title = (group.__doc__ or "").split(".")[0]
-            for own in inspect.signature(groups[parameter.name]).parameters.values():
-                flags.append(_flag(own, group.__dataclass_fields__[own.name], title))
+def register(app: Typer, command: Callable[..., int | None], name: str, heading: str = "") -> None:
+    """Add a function, which may return its exit status, under the `name` that is typed for it."""
+    groups: dict[str, type[Flags]] = {}
+    flags: dict[str, inspect.Parameter] = {}
+    for key, parameter in inspect.signature(command).parameters.items():
+        if Flags in getattr(kind := parameter.annotation, "__mro__", ()):
+            groups[key], title = kind, kind.__doc__.split(".")[0]
+            flags |= {own: _flag(own, *flag, title) for own, flag in kind.declared().items()}
         else:
-            flags.append(_flag(parameter, parameter.default))
-    if writes := any(flag.name in _OUTPUTS for flag in flags):
-        force = inspect.Parameter("force", inspect.Parameter.KEYWORD_ONLY, annotation=bool)
-        flags.append(_flag(force, switch("Replace an output, whatever it holds.")))
-    # The commands of a group write the same sorts of files, so they go by their module's name.
-    author = name or command.__module__.rpartition(".")[2]
+            flags[key] = _flag(key, *_declared(kind, parameter.default))
+    if not _OUTPUTS.isdisjoint(flags):
+        flags["force"] = _flag("force", bool, switch("Replace an output, whatever it holds."))
 
-    @functools.wraps(command)
     def call(**values: Any) -> None:
         if isinstance(values.get("target"), list):
             values |= _target(values)
-        built = {
-            name: group(**{own: values.pop(own) for own in group.__dataclass_fields__})
-            for name, group in groups.items()
-        }
-        with guarding(author, values.pop("force")) if writes else nullcontext():
-            command(**values, **built)
+        for key, group in groups.items():
+            values[key] = group(**{own: values.pop(own) for own in group.declared()})
+        if "force" not in values:
+            raise Exit(command(**values) or 0)
+        from deciban.tables.atomic import guarding
 
-    call.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
-    call.__annotations__ = {flag.name: flag.annotation for flag in flags}
-    app.command(name, cls=_Command, rich_help_panel=heading)(call)
+        # The commands of a group write the same sorts of files, so they go by its name.
+        with guarding(name.split()[0], values.pop("force")):
+            raise Exit(command(**values) or 0)
+
+    call.__signature__ = inspect.Signature(list(flags.values()))  # type: ignore[attr-defined]
+    call.__annotations__ = {key: flag.annotation for key, flag in flags.items()}
+    app.command(
+        name.split()[-1],
+        cls=_Command,
+        help=help_of(command.__doc__),
+        rich_help_panel=heading or None,
+    )(call)
+
+
+def help_of(docstring: str | None) -> str:
+    """The mark keeps the lines of the examples from being joined."""
+    return inspect.cleandoc(docstring or "").replace("\n\nExample", "\n\n\b\nExample")
 
 
 def _target(values: dict[str, Any]) -> dict[str, Any]:
@@ -110,28 +137,26 @@ def _target(values: dict[str, Any]) -> dict[str, Any]:
             f"--target is given {len(names)} times. Several columns are a target only in training "
             "a tuned model of tags, which remembers them. Keep one."
         )
+    from deciban.tables.tags import tag_columns
+
     return {"target": tag_columns(names), "target_kind": kind}
 
 
-def _flag(parameter: inspect.Parameter, declared: Any, heading: str = "") -> inspect.Parameter:
+def _flag(key: str, kind: Any, flag: dict[str, Any], heading: str = "") -> inspect.Parameter:
     """A parameter as Typer wants it: under its heading, and with the default that ends its help."""
-    if isinstance(declared, Field) and declared.metadata:
-        kind, info = parameter.annotation, copy.copy(declared.metadata["option"])
-        info.param_decls = _NAMES.get(parameter.name, ["--" + parameter.name.replace("_", "-")])
-        parameter = parameter.replace(default=declared.default)
-    else:
-        kind, shared = get_args(parameter.annotation)
-        info = copy.copy(shared)
-    if parameter.name == "target" and parameter.default is None:
-        kind = list[str] | None
-    if isinstance(info, OptionInfo):
-        info.rich_help_panel = info.rich_help_panel or heading or None
-        if found := re.fullmatch(r"(.*?) +\[default: (.*)]", info.help or ""):
-            info.help, info.show_default = found.groups()
-    return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, info])
+    flag = flag | {"readable": False}  # Opening a file tells better what is wrong with it.
+    default, name = flag.pop("default"), flag.pop("name", _NAMES.get(key, f"--{key}"))
+    flag["rich_help_panel"] = flag.pop("heading", name and heading) or None
+    if found := re.fullmatch(r"(.*?) +\[default: (.*)]", flag["help"]):
+        flag["help"], flag["show_default"] = found.groups()
+    info = Option(*name.replace("_", "-").split(), **flag) if name else Argument(**flag)
+    kind = list[str] | None if key == "target" and default is None else kind
+    return inspect.Parameter(
+        key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
+    )
 
 
-def save(model: Estimator, path: Path) -> None:
+def save(model: Any, path: Path) -> None:
     """Call this under the file's lock, so that nobody else can have replaced it."""
     before = _identity(path)
     try:

@@ -1,13 +1,21 @@
 """deciban explain"""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 
-from deciban.cli.command import option
+from deciban.cli.command import Flags, option
 from deciban.cli.options import Decisions, Files, Json, ModelPath, Query
-from deciban.cli.terminal import console, count, note, say, say_json, say_tables, showing_progress
+from deciban.cli.terminal import (
+    console,
+    count,
+    note,
+    say,
+    say_json,
+    say_tables,
+    showing_progress,
+)
 from deciban.display.pictures import AGAINST, FOR
 from deciban.display.wording import shortened, signed
 from deciban.errors import DecibanError
@@ -26,8 +34,7 @@ _MARKERS_SHOWN = 8
 _CLASSES_SHOWN = 10
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Flags):
     """What to explain."""
 
     row: list[int] | None = option(
@@ -50,7 +57,6 @@ def explain(
 ) -> None:
     """Show the evidence behind predictions. Without DATA, show what the model relies on.
 
-    \b
     Examples:
       deciban explain tickets.deciban new.csv --row 3 --against sales
       deciban explain tickets.deciban --text "I was charged twice"

@@ -1,10 +1,9 @@
 """deciban export"""
 
 import sys
-from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from deciban.cli.command import option
+from deciban.cli.command import Flags, option
 from deciban.cli.options import Decisions, ModelPath, Prefix
 from deciban.cli.terminal import note, say_code
 from deciban.errors import DecibanError, suggestion
@@ -21,15 +20,14 @@ _LIMITS = {
 }
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(Flags):
     """The classes and the scale of a scorecard."""
 
     label: str | None = option("CLASS", "The class of high scores.  [default: commoner]")
     against: str | None = option("CLASS", "The class of low scores.")
-    base_score: float = option("N", "The score at the base odds.", default=600)
-    base_odds: float = option("N", "The base odds, as N to 1.", default=50)
-    double: float = option("N", "The points that double the odds.", default=20)
+    base_score: float = option("N", "The score at the base odds.", 600)
+    base_odds: float = option("N", "The base odds, as N to 1.", 50)
+    double: float = option("N", "The points that double the odds.", 20)
 
 
 def export(
@@ -51,14 +49,13 @@ def export(
 ) -> None:
     """Write the model as one SQL query, an ONNX file or a scorecard.
 
-    \b
     Examples:
       deciban export tickets.deciban --to duckdb --table tickets -o route.sql
       deciban export tickets.deciban -o tickets.onnx
       deciban export loans.deciban --to scorecard -o card.csv
     """
     target = _target(to, table, output)
-    if target != "scorecard" and scale != Scale():
+    if target != "scorecard" and scale.given():
         raise DecibanError(
             "Only a scorecard has classes and a scale to choose. Add --to scorecard."
         )
@@ -69,7 +66,7 @@ def export(
     model = load(model_path)
     decisions.apply(model)
     if target == "scorecard":
-        card = model.scorecard(**asdict(scale))
+        card = model.scorecard(**vars(scale))
         with table_writer(output) as writer:
             writer.write(card)
         if any(len(form.columns) > 1 for form in model._scorer.forms):

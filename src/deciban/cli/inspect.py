@@ -4,10 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
-
+from deciban.cli.command import switch
 from deciban.cli.options import Json, ModelPath
 from deciban.cli.terminal import amount, count, say, say_json, say_tables
 from deciban.estimators import Estimator, NaiveBayesRegressor, load
@@ -27,12 +26,11 @@ _REMEDY = ", which deciban inspect --all lists"
 def inspect(
     *,
     model_path: ModelPath,
-    everything: Annotated[bool, Option("--all", help="Cut no list short.")] = False,
+    everything: bool = switch("Cut no list short.", name="--all"),
     json: Json = False,
 ) -> None:
     """Show what a model has learned.
 
-    \b
     Example:
       deciban inspect tickets.deciban
     """

@@ -2,20 +2,16 @@
 
 import sys
 import threading
-import warnings
 import webbrowser
 from contextlib import closing
-from dataclasses import fields, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any
 
-from typer import Option
-
-from deciban.cli.command import option, switch
+from deciban.cli.command import REQUIRED, option, switch
 from deciban.cli.options import DataPath, Files, Training, stem
 from deciban.cli.serve import Host, Port, TokenFile, read_token
-from deciban.cli.terminal import count, note, say, showing_progress
-from deciban.errors import DecibanError, DecibanWarning, listing, require
+from deciban.cli.terminal import count, note, quietly, say, showing_progress
+from deciban.errors import DecibanError, listing, require
 from deciban.estimators import load
 from deciban.store.archive import SUFFIX
 from deciban.tables.atomic import check_output
@@ -26,21 +22,19 @@ _SWITCH_SECONDS = 0.0005
 # Of the flags for reading, those that say how cells are written. A query may change between runs.
 _KEPT_FILE_FLAGS = {"encoding", "sheet", "no_header", "delimiter", "decimal", "day_first"}
 
-Flags = TypeVar("Flags", Training, Files)
-
 
 def label(
     *,
     data: DataPath,
-    target: Annotated[
-        str, Option("--target", "-t", metavar="COL", help="The labels' column, which may be new.")
-    ],
+    target: str = option("COL", "The labels' column, which may be new.", REQUIRED),
     output: Path | None = option(
         "FILE",
         "The labelled table: .csv, .jsonl or .parquet. The model and the saved work go "
         "beside it.  [default: DATA-labelled.csv]",
     ),
-    browser: Annotated[bool, Option(help="Open the page, if run from a terminal.")] = True,
+    browser: bool = switch(
+        "Open the page, if run from a terminal.", True, name="--browser/--no-browser"
+    ),
     reset_settings: bool = switch("Drop the flags that are kept from earlier runs."),
     host: Host = "127.0.0.1",
     port: Port = 0,
@@ -52,7 +46,6 @@ def label(
 
     DATA is never changed. The same command takes up the work where it stopped.
 
-    \b
     Example:
       deciban label pile.csv --target team --meaning
     """
@@ -72,14 +65,13 @@ def label(
             kept = file.recalled("settings")
         if kept is None and model_path.exists():
             kept, described = _recovered(model_path)
-        training, files = _resumed(kept or {}, training, files)
+        _resume(kept or {}, training, files)
     estimator, token = training.estimator(), read_token(token_file)
     if not hasattr(estimator, "next_to_label"):
         raise DecibanError("deciban label gives each row one class. Drop --target-kind.")
     listener, url = web.listen(host, port, token)
     # Each of hundreds of fits would repeat its warnings.
-    quiet = warnings.catch_warnings(action="ignore", category=DecibanWarning)
-    with listener, quiet, estimator._refitting() as estimator:
+    with listener, quietly(), estimator._refitting() as estimator:
         dataset = Dataset(files.read(data), target, estimator.columns)
         learner = ActiveLearner(dataset, estimator)
         with closing(LabelFile(store_path)) as file:
@@ -110,11 +102,10 @@ def label(
             say(background.save())
 
 
-def _given(*groups: Training | Files) -> dict[str, Any]:
+def _given(training: Training, files: Files) -> dict[str, Any]:
     """The flags that are kept with the work. Descriptions are kept as the classes' own."""
-    kept = (_KEPT_FILE_FLAGS | {flag.name for flag in fields(Training)}) - {"descriptions", "jobs"}
-    values = ((flag, getattr(group, flag.name)) for group in groups for flag in fields(group))
-    return {flag.name: x for flag, x in values if flag.name in kept and x not in (flag.default, [])}
+    kept = (_KEPT_FILE_FLAGS | training.declared().keys()) - {"descriptions", "jobs"}
+    return {name: x for name, x in (training.given() | files.given()).items() if name in kept}
 
 
 def _recovered(model_path: Path) -> tuple[dict[str, Any], dict[str, str | None]]:
@@ -124,17 +115,14 @@ def _recovered(model_path: Path) -> tuple[dict[str, Any], dict[str, str | None]]
     return {"meaning" if meaning is True else "encoder": meaning} if meaning else {}, described
 
 
-def _resumed(kept: dict[str, Any], training: Training, files: Files) -> tuple[Training, Files]:
-    """The flags of earlier runs, under those that are given now."""
+def _resume(kept: dict[str, Any], training: Training, files: Files) -> None:
+    """Take up the flags of earlier runs, but for those that are given now."""
     kept = {name: value for name, value in kept.items() if name not in _given(training, files)}
     if kept:
         flags = " ".join(f"--{name.replace('_', '-')}" for name in kept)
         note(f"Kept from the last run: {flags}. To go on without, add --reset-settings.")
-
-    def amended(group: Flags) -> Flags:
-        return replace(group, **{name: x for name, x in kept.items() if hasattr(group, name)})
-
-    return amended(training), amended(files)
+    for name, value in kept.items():
+        setattr(files if name in _KEPT_FILE_FLAGS else training, name, value)
 
 
 def _outputs(data: str, output: Path | None, descriptions: str | None) -> tuple[Path, Path, Path]:

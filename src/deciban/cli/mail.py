@@ -3,14 +3,13 @@
 import shutil
 import sys
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Typer
+from typer import Typer
 
 from deciban import filtering
-from deciban.cli.command import option, register, save, switch
+from deciban.cli.command import Flags, argument, option, register, save, switch
 from deciban.cli.options import ModelPath, assignments
 from deciban.cli.terminal import complain, count, discard, note, say, say_tables
 from deciban.errors import listing
@@ -27,17 +26,14 @@ _TRY_AGAIN = 75
 _SPAM, _GOOD, _UNSURE, _FAILED = range(4)  # The statuses of bogofilter.
 
 
-@dataclass(frozen=True)
-class Band:
+class Band(Flags):
     """When it is sure. Otherwise a message is "unsure"."""
 
     spam: list[str] | None = option(
         "CLASS", "A class of spam.  [default: any named spam, junk or bulk]"
     )
-    spam_cutoff: float = option(
-        "P", "Call a message spam from this probability.", default=SPAM_CUTOFF
-    )
-    cutoff: float = option("P", "Give it any other class from this probability.", default=CUTOFF)
+    spam_cutoff: float = option("P", "Call a message spam from this probability.", SPAM_CUTOFF)
+    cutoff: float = option("P", "Give it any other class from this probability.", CUTOFF)
 
     def around(self, model_path: Path) -> Filter:
         return Filter(load(model_path), self.spam or (), self.spam_cutoff, self.cutoff)
@@ -48,12 +44,11 @@ def filter_(
     model_path: ModelPath,
     band: Band,
     bogofilter_status: bool = switch("Exit with 0 for spam, 1 good, 2 unsure and 3 error."),
-) -> None:
+) -> int:
     """Pass one message through, and add the header X-Deciban with its class.
 
     If anything fails, the message comes out as it went in, and the status is 75.
 
-    \b
     Example:
       deciban filter mail.deciban < message.eml
     """
@@ -63,17 +58,17 @@ def filter_(
         data = stamped(data, verdict)
     finally:
         sys.stdout.buffer.write(data)
-    if bogofilter_status:
-        raise Exit(_SPAM if verdict.is_spam else _UNSURE if verdict.label == UNSURE else _GOOD)
+    status = _SPAM if verdict.is_spam else _UNSURE if verdict.label == UNSURE else _GOOD
+    return status if bogofilter_status else 0
 
 
 def deliver(arguments: list[str]) -> int:
     """Run `filter`, and hand on whatever it left unread. Even a mistyped flag loses no mail."""
     failed = _FAILED if "--bogofilter-status" in arguments else _TRY_AGAIN
-    register(app := Typer(add_completion=False, pretty_exceptions_enable=False), filter_)
+    register(app := Typer(add_completion=False, pretty_exceptions_enable=False), filter_, "filter")
     try:
         with warnings.catch_warnings(action="ignore"):
-            status = app(arguments, prog_name="deciban filter", standalone_mode=False) or 0
+            status = app(arguments, prog_name="deciban filter", standalone_mode=False)
     except BaseException as error:
         reason = getattr(error, "format_message", error.__str__)()
         complain(f"The message was not judged. {reason if ' ' in reason else repr(error)}")
@@ -92,19 +87,16 @@ def deliver(arguments: list[str]) -> int:
 def correct(
     *,
     model_path: ModelPath,
-    label: Annotated[str, Argument(metavar="CLASS", help="The message's true class.")],
-    message: Annotated[
-        Path, Argument(metavar="MESSAGE", help="Its file, or - for standard input.")
-    ] = Path("-"),
+    label: str = argument("CLASS", "The message's true class."),
+    message: str = argument("MESSAGE", "Its file, or - for standard input.", "-"),
     new_class: bool = switch("Allow a class that is new."),
 ) -> None:
     """Teach a model one message's true class, whatever it has learned of the message before.
 
-    \b
     Example:
       deciban correct mail.deciban spam < message.eml
     """
-    with File(None if str(message) == "-" else message).open() as (stream, _):
+    with File(None if message == "-" else Path(message)).open() as (stream, _):
         data = read_message(stream)
     with locked(model_path):
         model = load(model_path)
@@ -120,7 +112,7 @@ def correct(
 def sort(
     *,
     model_path: ModelPath,
-    maildir: Annotated[Path, Argument(metavar="MAILDIR", help="The Maildir to sort.")],
+    maildir: Annotated[Path, argument("MAILDIR", "The Maildir to sort.")],
     move: bool = switch("Move them, and not only show them."),
     to: list[str] | None = option(
         "CLASS=FOLDER", "A class's folder, from MAILDIR on. Repeatable.  [default: .Junk for spam]"
@@ -129,7 +121,6 @@ def sort(
 ) -> None:
     """Show which messages of a Maildir belong in another folder, or move them there.
 
-    \b
     Examples:
       deciban sort mail.deciban ~/Maildir
       deciban sort mail.deciban ~/Maildir --to unsure=.Unsure --move

@@ -1,34 +1,19 @@
-"""deciban evaluate, compare, threshold and suspects: the commands that measure a model."""
+"""deciban evaluate, compare, threshold, suspects, report and drift: measuring a model."""
 
-import warnings
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
-from typer import Argument, Exit, Option
 
 from deciban import evaluation
-from deciban.cli.command import option
-from deciban.cli.options import (
-    DataPath,
-    Decisions,
-    Files,
-    Jobs,
-    Json,
-    Keep,
-    TableOutput,
-    Target,
-    Training,
-    Weight,
-    kept_columns,
-    named_target,
-)
-from deciban.cli.terminal import count, note, say, say_json, say_result, say_tables
+from deciban.cli import options
+from deciban.cli.command import REQUIRED, Flags, argument, option, switch
+from deciban.cli.options import Decisions, Files, Json, Training, named_target
+from deciban.cli.terminal import count, note, quietly, say, say_json, say_result, say_tables
 from deciban.display.wording import percent, shortened, signed
-from deciban.errors import DecibanError, DecibanWarning
+from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.evaluation import Suspect
 from deciban.evaluation.rows import labelled
@@ -41,33 +26,26 @@ from deciban.tables.names import locate
 _COLUMNS = ("row", "label", "suggested", "probability", "label_probability", "evidence")
 
 Positive = Annotated[
-    str | None,
-    Option(metavar="CLASS", help="The class to find and to rank by.  [default: the rarer of two]"),
+    str | None, option("CLASS", "The class to find and to rank by.  [default: the rarer of two]")
 ]
-By = Annotated[
-    str | None, Option(metavar="COL", help="Give the figures for each level or band of a column.")
-]
-Saved = Annotated[
-    Path | None, Option("--model", metavar="MODEL", help="Measure a saved model.", readable=False)
-]
-Folds = Annotated[int | None, Option(metavar="N", help="The number of folds.  [default: 5]")]
-Group = Annotated[str | None, Option(metavar="COL", help="Rows that agree here belong together.")]
+By = Annotated[str | None, option("COL", "Give the figures for each level or band of a column.")]
+Saved = Annotated[Path | None, option("MODEL", "Measure a saved model.", name="--model")]
+Folds = Annotated[int | None, option("N", "The number of folds.  [default: 5]")]
+Group = Annotated[str | None, option("COL", "Rows that agree here belong together.")]
 Time = Annotated[
-    str | None,
-    Option(metavar="COL", help="Dates or numbers. Test later rows, and measure each period."),
+    str | None, option("COL", "Dates or numbers. Test later rows, and measure each period.")
 ]
 
 
-@dataclass(frozen=True)
-class Measuring:
+class Measuring(Flags):
     """Which model to measure, and how to hold rows out."""
 
-    target: Target = None
+    target: options.Target = None
     model_path: Saved = None
     folds: Folds = None
     group: Group = None
     time: Time = None
-    weight: Weight = None
+    weight: options.Weight = None
 
     @cached_property
     def _saved(self) -> list[Estimator]:
@@ -76,7 +54,7 @@ class Measuring:
     def read(self, data: str, files: Files, training: Training) -> Source:
         """DATA, with its related tables summarised as the saved model does."""
         is_split = self.folds is not None or self.group is not None
-        if self.model_path and (is_split or replace(training, jobs=None) != Training()):
+        if self.model_path and (is_split or training.given().keys() - {"jobs"}):
             raise DecibanError(
                 "--model measures a saved model as it is, so nothing is split or trained. Drop "
                 "--folds, --group and the flags of training, or drop --model to cross-validate."
@@ -108,7 +86,7 @@ class Measuring:
                 f"deciban {needs_classes} is for a model of classes, and this one predicts "
                 f"{model.predicts}. Measure it with deciban evaluate."
             )
-        with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+        with quietly():
             return evaluation.evaluate(
                 model,
                 source,
@@ -126,7 +104,7 @@ class Measuring:
 
 def evaluate(
     *,
-    data: DataPath,
+    data: options.DataPath,
     measuring: Measuring,
     positive: Positive = None,
     by: By = None,
@@ -137,7 +115,6 @@ def evaluate(
 ) -> None:
     """Measure accuracy, calibration and lift. Without --model, it cross-validates.
 
-    \b
     Examples:
       deciban evaluate tickets.csv --target team
       deciban evaluate tickets.csv --target team --time opened --positive sales
@@ -150,37 +127,35 @@ def evaluate(
 
 def compare(
     *,
-    current: Annotated[Path, Argument(help="The model in use.", readable=False)],
-    challenger: Annotated[Path, Argument(help="The one to replace it.", readable=False)],
-    data: DataPath,
-    target: Target = None,
-    weight: Weight = None,
+    current: Annotated[Path, argument("CURRENT", "The model in use.")],
+    challenger: Annotated[Path, argument("CHALLENGER", "The one to replace it.")],
+    data: options.DataPath,
+    target: options.Target = None,
+    weight: options.Weight = None,
     group: Group = None,
     json: Json = False,
     files: Files,
-    jobs: Jobs = None,
-) -> None:
+    jobs: options.Jobs = None,
+) -> int:
     """Tell whether a new model is better, on rows that neither has learned.
 
     The exit status is 0 if the challenger is surely better, 1 if not, and 2 after an error.
 
-    \b
     Example:
       deciban compare live.deciban new.deciban june.csv && cp new.deciban live.deciban
     """
     old, new = (load(path).set_params(n_jobs=jobs) for path in (current, challenger))
-    with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+    with quietly():
         found = evaluation.compare(
             old, new, files.read(data, old, new), target, sample_weight=weight, group=group
         )
     say_result(found, json)
-    if not found.better:
-        raise Exit(1)
+    return int(not found.better)
 
 
 def threshold(
     *,
-    data: DataPath,
+    data: options.DataPath,
     accuracy: float | None = option("P", "The share of the answers that must be right."),
     precision: float | None = option("P", "The share of the flagged that must be positive."),
     recall: float | None = option("P", "The share of the positives that must be flagged."),
@@ -194,7 +169,6 @@ def threshold(
 ) -> None:
     """Find the cut that gives a wanted accuracy, precision or recall.
 
-    \b
     Examples:
       deciban threshold tickets.csv --target team --accuracy 0.95
       deciban threshold new.csv --model tickets.deciban --positive sales --recall 0.9
@@ -219,10 +193,10 @@ def threshold(
 
 def suspects(
     *,
-    data: DataPath,
-    top: int = option("N", "List the N most doubtful rows.", default=20, min=1),
-    output: TableOutput = None,
-    keep: Keep = None,
+    data: options.DataPath,
+    top: int = option("N", "List the N most doubtful rows.", 20, min=1),
+    output: options.TableOutput = None,
+    keep: options.Keep = None,
     measuring: Measuring,
     json: Json = False,
     training: Training,
@@ -231,7 +205,6 @@ def suspects(
 ) -> None:
     """List the rows whose labels are likely to be wrong, with the evidence.
 
-    \b
     Examples:
       deciban suspects tickets.csv --target team
       deciban suspects tickets.csv --target team --top 200 --keep id -o check.csv
@@ -241,7 +214,7 @@ def suspects(
         raise DecibanError("-o writes a table. Drop it, or drop --json.")
     source = measuring.read(data, files, training)
     # A column called "label" is usually the target, whose values the output has anyway.
-    kept = [x for x in kept_columns(source, keep) if not (x == "label" == measuring.target)]
+    kept = [x for x in options.kept_columns(source, keep) if not (x == "label" == measuring.target)]
     if clash := [name for name in kept if name.casefold() in _COLUMNS]:
         raise DecibanError(f"The output has a column {clash[0]!r} of its own. Keep another.")
     result = measuring.result(source, training, decisions, explain=top, needs_classes="suspects")
@@ -295,3 +268,68 @@ def _table(found: list[Suspect], kept: pa.Table) -> pa.Table:
         from_strings([_evidence(one) or None for one in found]),
     ]
     return pa.Table.from_arrays([*kept.columns, *columns], [*kept.column_names, *_COLUMNS])
+
+
+def report(
+    *,
+    model_path: options.ModelPath,
+    data: options.OptionalData = None,
+    output: Path = option("FILE", "The .html to write.", REQUIRED),
+    target: options.Target = None,
+    weight: options.Weight = None,
+    positive: Positive = None,
+    time: Time = None,
+    no_form: bool = switch("Leave out the form, and so the model's tables."),
+    everything: bool = switch("Also put in the words, levels and values of fewer than five rows."),
+    decisions: Decisions,
+    files: Files,
+) -> None:
+    """Write a page about a model. DATA adds drift and, with labels, how well it does.
+
+    Example:
+      deciban report tickets.deciban new.csv -o report.html
+    """
+    from deciban.report import write_report
+
+    check_output(output, data, model_path)
+    if data is None and (target or weight or time):
+        raise DecibanError("--target, --weight and --time need DATA. Give it, or drop them.")
+    model = load(model_path)
+    source = None if data is None else files.read(data, model)
+    decisions.apply(model)
+    with quietly():
+        notes = write_report(
+            model,
+            output,
+            source,
+            target,
+            sample_weight=weight,
+            positive=positive,
+            time=time,
+            form=not no_form,
+            everything=everything,
+        )
+    note(*notes)
+    say(f"Wrote {output}. Open it in a browser.")
+
+
+def drift(
+    *,
+    model_path: options.ModelPath,
+    data: options.DataPath,
+    json: Json = False,
+    files: Files,
+    jobs: options.Jobs = None,
+) -> int:
+    """Compare new rows with those that a model learned. They need no labels.
+
+    The exit status is 1 if a column has shifted, 0 if none has, and 2 after an error.
+
+    Example:
+      deciban drift tickets.deciban new.csv
+    """
+    model = load(model_path).set_params(n_jobs=jobs)
+    with quietly():
+        found = model.drift(files.read(data, model))
+    say_result(found, json)
+    return int(bool(found.shifted))

@@ -4,14 +4,11 @@ import glob
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from deciban import estimators
-from deciban.cli.command import option, switch
+from deciban.cli.command import Flags, argument, option, switch
 from deciban.cli.terminal import count, note
 from deciban.counts import Tally
 from deciban.errors import DecibanError, listing, suggestion
@@ -37,22 +34,16 @@ _TARGET_KINDS = {
     **dict.fromkeys(["amount", "amounts", "number", "grade", "grades"], "amount"),
 }
 
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.", readable=False)]
-DataPath = Annotated[str, Argument(metavar="DATA", help=_DATA)]
-OptionalData = Annotated[str | None, Argument(metavar="DATA", help=_DATA)]
-Target = Annotated[
-    str | None,
-    Option("--target", "-t", metavar="COL", help="The labels' column, or each of the tags'."),
-]
-Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
-Jobs = Annotated[int | None, Option(metavar="N", help="Threads.  [default: every core, up to 8]")]
-Json = Annotated[bool, Option("--json", help="Print JSON, at full precision.")]
-Prefix = Annotated[str, Option(metavar="TEXT", help="Put this before each output column's name.")]
-Keep = Annotated[list[str] | None, Option(metavar="COL", help="Copy a column through. Repeatable.")]
-TableOutput = Annotated[
-    Path | None,
-    Option("--output", "-o", metavar="FILE", help="A .csv, .jsonl or .parquet file to write."),
-]
+ModelPath = Annotated[Path, argument("MODEL", "A model file.")]
+DataPath = Annotated[str, argument("DATA", _DATA)]
+OptionalData = Annotated[str | None, argument("DATA", _DATA)]
+Target = Annotated[str | None, option("COL", "The labels' column, or each of the tags'.")]
+Weight = Annotated[str | None, option("COL", "A column of row weights.")]
+Jobs = Annotated[int | None, option("N", "Threads.  [default: every core, up to 8]")]
+Json = Annotated[bool, switch("Print JSON, at full precision.")]
+Prefix = Annotated[str, option("TEXT", "Put this before each output column's name.")]
+Keep = Annotated[list[str] | None, option("COL", "Copy a column through. Repeatable.")]
+TableOutput = Annotated[Path | None, option("FILE", "A .csv, .jsonl or .parquet file to write.")]
 
 
 def assignment(text: str, flag: str, shape: str) -> tuple[str, str]:
@@ -98,18 +89,17 @@ def named_target(target: str | None, source: Source) -> str:
     return target
 
 
-@dataclass(frozen=True)
-class Files:
+class Files(Flags):
     """How to read DATA."""
 
-    encoding: str = option("NAME", "The data's encoding.", default="utf-8")
+    encoding: str = option("NAME", "The data's encoding.", "utf-8")
     sheet: str | None = option("NAME", "The sheet of a workbook.")
     no_header: bool = switch("The first row is data; columns are named 0, 1, ...")
     delimiter: str | None = option("CHAR", "What separates cells.")
     decimal: str | None = option("CHAR", "The decimal mark: . or ,")
-    day_first: Annotated[
-        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
-    ] = None
+    day_first: bool | None = switch(
+        "How to read 01/02/2024.", None, name="--day-first/--month-first"
+    )
     query: str | None = option("SQL", "The rows of a database.")
     table: str | None = option("NAME", "The table of a database.")
     related: list[str] | None = option("NAME=EVENTS", _EVENTS, heading=_RELATED)
@@ -206,8 +196,7 @@ def stem(data: str) -> str:
     return re.sub(r"[*?\[\]:]", "", name).strip("-_. ") or "data"
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Flags):
     """The rows to classify: DATA, or one text."""
 
     data: OptionalData = None
@@ -236,8 +225,7 @@ class Query:
         return chosen
 
 
-@dataclass(frozen=True)
-class Decisions:
+class Decisions(Flags):
     """Priors and costs."""
 
     prior: list[str] | None = option(
@@ -273,8 +261,7 @@ def _pair(text: str, keys: list[str]) -> tuple[str, str]:
     return max(splits, key=lambda pair: sum(label_key(label) in keys for label in pair))
 
 
-@dataclass(frozen=True)
-class Training:
+class Training(Flags):
     """Which model to train."""
 
     target_kind: str | None = option("KIND", "class, tags, amount or grade.  [default: class]")
@@ -305,7 +292,7 @@ class Training:
         "FILE", "A table of classes, and a text to describe each.", heading=_FEW
     )
     unlabelled: bool = switch("Use the unlabelled rows too.", heading=_FEW)
-    seed: int = option("S", "The seed of all that is random.", default=0)
+    seed: int = option("S", "The seed of all that is random.", 0)
     jobs: Jobs = None
 
     def estimator(self, **others: Any) -> Estimator:

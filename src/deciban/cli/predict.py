@@ -1,22 +1,20 @@
 """deciban predict and next-to-label: the commands that write rows."""
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from typer import Option
 
 from deciban.cli import options
-from deciban.cli.command import option, switch
+from deciban.cli.command import Flags, option, switch
 from deciban.cli.terminal import count, note, showing_progress
 from deciban.drift import Screen
 from deciban.drift.class_shares import adapted_priors
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
-from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import checked_confidence, checked_familiarity, confident, cost_matrix
 from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, Source, table_writer
@@ -30,20 +28,17 @@ _CLASSES_ACROSS = 10
 _Columns = dict[str, pa.Array]
 
 
-@dataclass(frozen=True)
-class Answers:
+class Answers(Flags):
     """What to write for each row."""
 
-    min_confidence: float = option(
-        "P", "Leave the prediction empty below this probability.", default=0.0
-    )
+    min_confidence: float = option("P", "Leave the prediction empty below this probability.", 0.0)
     min_familiarity: float | None = option(
         "F", "Add each row's familiarity, from 0 to 1, and leave the prediction empty below F."
     )
     top: int | None = option("N", "Write only the N most probable classes.", min=1)
     cut: str | None = option("CLASS=P", "Answer CLASS from this probability, as threshold finds.")
     coverage: float | None = option("P", "Add the set of classes that holds the truth this often.")
-    reasons: int = option("N", "Add each row's N strongest reasons.", default=0, min=0, max=100)
+    reasons: int = option("N", "Add each row's N strongest reasons.", 0, min=0, max=100)
     label: str | None = option("CLASS", "The reasons' class.  [default: the cut's, or the answer]")
     quantile: list[float] | None = option(
         "Q", "For an amount, a quantile. Repeatable.  [default: 0.1 and 0.9]"
@@ -102,7 +97,7 @@ class Answers:
         classes = model._scorer.classes
         labels = label_array(classes)
 
-        def labelled(positions: Ints, valid: Flags | None = None) -> pa.Array:
+        def labelled(positions: Ints, valid: Any = None) -> pa.Array:
             return pa.DictionaryArray.from_arrays(from_numpy(positions, valid), labels)
 
         prediction, *names = output_names(classes, self.prefix)
@@ -144,7 +139,6 @@ def predict(
 
     A terminal shows three decimals. A file, a pipe and --format get every digit.
 
-    \b
     Examples:
       deciban predict tickets.deciban new.csv --keep id -o routed.csv
       deciban predict churn.deciban bank.db --table customers --into scores
@@ -214,7 +208,7 @@ def next_to_label(
     *,
     model_path: options.ModelPath,
     data: options.DataPath,
-    n: Annotated[int, Option("--rows", "-n", metavar="N", min=1, help="How many rows.")] = 20,
+    rows: int = option("N", "How many rows.", 20, min=1),
     output: options.TableOutput = None,
     files: options.Files,
     jobs: options.Jobs = None,
@@ -223,7 +217,6 @@ def next_to_label(
 
     Rows that have a label already are passed over. The others come with an empty column for it.
 
-    \b
     Example:
       deciban next-to-label tickets.deciban pile.csv -n 50 -o to-label.csv
     """
@@ -234,7 +227,7 @@ def next_to_label(
     if (at := Finder(source.names, source.name).find(target)) is not None:
         target = source.names[at]
         source = source.take(_unlabelled(source, target))
-    table = source.take(choose(source, n)).to_arrow()
+    table = source.take(choose(source, rows)).to_arrow()
     if at is None:
         table = table.append_column(target, pa.nulls(table.num_rows, pa.string()))
     with table_writer(output, None) as writer, showing_progress(output is not None):

@@ -5,8 +5,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from deciban.cli.command import option, switch
 from deciban.cli.options import ModelPath, TableOutput
 from deciban.cli.terminal import count, note, showing_progress
@@ -16,11 +14,10 @@ from deciban.tables import as_source
 from deciban.tables.atomic import check_output
 from deciban.tables.output import table_writer
 
-Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")]
-Host = Annotated[str, Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")]
+Port = Annotated[int, option("N", "0 takes any free port.", min=0, max=65535)]
+Host = Annotated[str, option("ADDRESS", "Any but a loopback address needs a token.")]
 TokenFile = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="The token that callers need.  [default: $DECIBAN_TOKEN]"),
+    Path | None, option("FILE", "The token that callers need.  [default: $DECIBAN_TOKEN]")
 ]
 
 
@@ -38,22 +35,15 @@ def serve(
     port: Port = 8000,
     learn: bool = switch("Take feedback at /learn and /forget."),
     new_classes: bool = switch("Let an unknown label become a class."),
-    save_every: float = option(
-        "SECONDS", "How often feedback is written to MODEL.", default=60, min=0
-    ),
-    keep_days: float = option("DAYS", "How long rows of feedback are kept.", default=365, min=0),
-    min_confidence: float = option(
-        "P", "Answer null below this probability.", default=0, min=0, max=1
-    ),
-    min_familiarity: float = option(
-        "F", "Answer null for a less familiar row.", default=0, min=0, max=1
-    ),
+    save_every: float = option("SECONDS", "How often feedback is written to MODEL.", 60, min=0),
+    keep_days: float = option("DAYS", "How long rows of feedback are kept.", 365, min=0),
+    min_confidence: float = option("P", "Answer null below this probability.", 0, min=0, max=1),
+    min_familiarity: float = option("F", "Answer null for a less familiar row.", 0, min=0, max=1),
     cut: str | None = option("CLASS=P", "Answer CLASS from this probability on."),
     token_file: TokenFile = None,
 ) -> None:
     """Answer over HTTP, with a page to try a row, and learn from feedback.
 
-    \b
     Example:
       deciban serve tickets.deciban --learn
     """
@@ -81,7 +71,6 @@ def serve(
 def feedback(*, model_path: ModelPath, output: TableOutput = None) -> None:
     """Write the feedback that a server has kept, as a table to train on.
 
-    \b
     Example:
       deciban feedback tickets.deciban -o feedback.csv
     """

@@ -7,13 +7,14 @@ import shutil
 import sys
 import textwrap
 import time
+import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
+from deciban.errors import DecibanWarning
 from deciban.progress import listening
 from deciban.tables.output import Table, printable
-from deciban.tables.sources.database import without_password
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -92,6 +93,11 @@ def say_tables(tables: Iterable[Table]) -> None:
             say(line)
 
 
+def quietly() -> AbstractContextManager[None]:
+    """For work whose notes are printed afterwards, which its warnings would only repeat."""
+    return warnings.catch_warnings(action="ignore", category=DecibanWarning)
+
+
 def note(*messages: str) -> None:
     """Tell, on standard error, what was guessed, skipped or repaired."""
     for message in messages:
@@ -102,10 +108,16 @@ def complain(message: str) -> None:
     _tell("Error", message)
 
 
+def redacted(message: str) -> str:
+    from deciban.tables.sources.database import without_password
+
+    return without_password(message)
+
+
 def _tell(heading: str, message: str) -> None:
     _bar.clear()
     try:
-        text = _fitted(f"{heading}: {printable(without_password(message))}", sys.stderr)
+        text = _fitted(f"{heading}: {printable(redacted(message))}", sys.stderr)
         print(text, file=sys.stderr, flush=True)
     except OSError:  # Nobody is listening, which is no reason to stop the work.
         discard(sys.stderr)

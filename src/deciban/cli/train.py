@@ -2,14 +2,13 @@
 
 import itertools
 import shlex
-import warnings
 from pathlib import Path
 
 from deciban.cli import options
 from deciban.cli.command import option, save
 from deciban.cli.inspect import classes_table, columns_table, headline, held_out
-from deciban.cli.terminal import note, say, say_code, say_tables
-from deciban.errors import DecibanError, DecibanWarning
+from deciban.cli.terminal import note, quietly, say, say_code, say_tables
+from deciban.errors import DecibanError
 from deciban.evaluation import cautious_evaluation
 from deciban.model.summary import summarise
 from deciban.store.archive import SUFFIX
@@ -30,14 +29,13 @@ def train(
 ) -> None:
     """Train a model on a table, and save it.
 
-    \b
     Examples:
       deciban train tickets.csv --target team -o tickets.deciban
       deciban train claims.csv --target cost --target-kind amount
     """
     check_output(output, data, training.descriptions, *files.inputs)
     model, source = training.estimator(group=group), files.read(data)
-    with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+    with quietly():
         model.fit(
             source,
             target if training.descriptions else options.named_target(target, source),

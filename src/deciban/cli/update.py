@@ -1,33 +1,25 @@
 """deciban update, forget, retune, rename and merge: the commands that change a model."""
 
-import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from deciban.cli import options
-from deciban.cli.command import save, switch
+from deciban.cli.command import REQUIRED, Flags, argument, option, save, switch
 from deciban.cli.inspect import headline
-from deciban.cli.terminal import count, note, plural, say
-from deciban.errors import DecibanError, DecibanWarning, listing
+from deciban.cli.terminal import count, note, plural, quietly, say
+from deciban.errors import DecibanError, listing
 from deciban.estimators import Estimator, load
 from deciban.estimators.tuned import Tuned
 from deciban.store.locking import locked
 from deciban.tables.atomic import check_output
 from deciban.tables.names import Finder
 
-_Copy = Annotated[
-    Path | None,
-    Option("--output", "-o", metavar="MODEL", help="Write here, and leave MODEL as it is."),
-]
+_Copy = Annotated[Path | None, option("MODEL", "Write here, and leave MODEL as it is.")]
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Flags):
     """The change. The target and the weight are those of training unless named."""
 
     model_path: options.ModelPath
@@ -40,7 +32,7 @@ class Change:
     def run(self, files: options.Files, verb: str, method: Callable[..., object]) -> None:
         output = self.output or self.model_path
         check_output(self.output, self.data, *files.inputs)
-        with locked(output), warnings.catch_warnings(action="ignore", category=DecibanWarning):
+        with locked(output), quietly():
             model = load(self.model_path)
             source = files.read(self.data, model)
             schema, before, jobs = model.model_.schema, model.model_.n_rows, model.n_jobs
@@ -79,7 +71,6 @@ def update(
 ) -> None:
     """Teach a model more rows. New words, levels and classes are welcome.
 
-    \b
     Example:
       deciban update tickets.deciban today.csv
     """
@@ -89,7 +80,6 @@ def update(
 def forget(*, change: Change, files: options.Files) -> None:
     """Make a model unlearn rows, given as they were learned.
 
-    \b
     Example:
       deciban forget tickets.deciban withdrawn.csv
     """
@@ -99,7 +89,6 @@ def forget(*, change: Change, files: options.Files) -> None:
 def retune(*, change: Change, files: options.Files) -> None:
     """Fit a tuned model's weights again. Give some or all of the rows that it has learned.
 
-    \b
     Example:
       deciban retune tickets.deciban tickets.csv
     """
@@ -115,12 +104,11 @@ def retune(*, change: Change, files: options.Files) -> None:
 def rename(
     *,
     model_path: options.ModelPath,
-    names: Annotated[list[str], Argument(metavar="OLD=NEW", help="A class, and its new name.")],
+    names: list[str] = argument("OLD=NEW", "A class, and its new name."),
     output: _Copy = None,
 ) -> None:
     """Rename classes. Those that get one name are merged.
 
-    \b
     Example:
       deciban rename tickets.deciban sales=account technical=support
     """
@@ -135,14 +123,11 @@ def rename(
 
 def merge(
     *,
-    paths: Annotated[
-        list[Path], Argument(metavar="MODEL", help="Two model files or more.", readable=False)
-    ],
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    paths: Annotated[list[Path], argument("MODEL", "Two model files or more.")],
+    output: Path = option("MODEL", "The file to write.", REQUIRED),
 ) -> None:
     """Add models together, as if one had learned all their rows.
 
-    \b
     Example:
       deciban merge north.deciban south.deciban -o all.deciban
     """
