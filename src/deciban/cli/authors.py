@@ -113,7 +113,7 @@ def attribute(
     disputed: Disputed = None,
     background: Background = None,
     output: Output,
-    as_json: Json = False,
+    json: Json = False,
     learning: Learning,
     texts: Texts,
 ) -> None:
@@ -122,7 +122,7 @@ def attribute(
     Example:
       deciban authors attribute known/ letter.txt --background others/ --report letter.html
     """
-    _answer(known, disputed or [], background, output, as_json, learning, texts, verifies=False)
+    _answer(known, disputed or [], background, output, json, learning, texts, verifies=False)
 
 
 def verify(
@@ -131,7 +131,7 @@ def verify(
     disputed: Disputed = None,
     background: Background = None,
     output: Output,
-    as_json: Json = False,
+    json: Json = False,
     learning: Learning,
     texts: Texts,
 ) -> None:
@@ -141,7 +141,7 @@ def verify(
       deciban authors verify known/austen/ letter.txt --background others/
       deciban authors verify known/ letter.txt --author austen
     """
-    _answer(known, disputed or [], background, output, as_json, learning, texts, verifies=True)
+    _answer(known, disputed or [], background, output, json, learning, texts, verifies=True)
 
 
 def _answer(
@@ -149,7 +149,7 @@ def _answer(
     disputed: list[Path],
     background: Path | None,
     output: Output,
-    as_json: bool,
+    json: bool,
     learning: Learning,
     texts: Texts,
     verifies: bool,
@@ -196,7 +196,7 @@ def _answer(
     if output.report:
         write_report(output.report, attributor, answers)
         note(f"Wrote {output.report}.")
-    _say_answers(answers, output, as_json)
+    _say_answers(answers, output, json)
 
 
 def _claim(
@@ -234,10 +234,10 @@ def _learned_from(attributor: "Attributor") -> str:
     return f"Learned from {own} by {listing(styles.classes, 12)}{beside * bool(styles.background)}."
 
 
-def _say_answers(answers: dict[str, "Attribution"], output: Output, as_json: bool) -> None:
+def _say_answers(answers: dict[str, "Attribution"], output: Output, json: bool) -> None:
     from deciban.authorship.attribution import summary
 
-    if as_json:
+    if json:
         say_json([{"text": name, **answer.to_dict()} for name, answer in answers.items()])
     elif len(answers) > 1 and not output.top:
         say_tables([summary(answers)])
@@ -250,8 +250,8 @@ def _say_answers(answers: dict[str, "Attribution"], output: Output, as_json: boo
             say_tables(answer.tables())
 
 
-def _say(found: Any, as_json: bool) -> None:
-    if as_json:
+def _say(found: Any, json: bool) -> None:
+    if json:
         note(*found.notes)
         say_json(found.to_dict())
     else:
@@ -265,7 +265,7 @@ def evaluate(
     grid: bool = switch("Try each --features with each --learner; by default, all."),
     plot: Path | None = option("FILE", "Draw the grid in a .png, .svg or .pdf file."),
     background: Background = None,
-    as_json: Json = False,
+    json: Json = False,
     learning: Learning,
     texts: Texts,
 ) -> None:
@@ -292,7 +292,7 @@ def evaluate(
     with quietly():
         corpus = texts.chosen(texts.reader().known(known))
         found = measure(learning.attributor(for_grid=grid), corpus, **options)
-    _say(found, as_json)
+    _say(found, json)
     if plot and isinstance(found, authorship.Grid):
         from deciban.authorship.pages import grid_picture
         from deciban.display.axes import save
@@ -306,7 +306,7 @@ def explore(
     paths: Annotated[list[Path], argument("TEXTS", "Text files, folders or tables.")],
     report: Path | None = option("FILE.html", "Write a page with the trees and PCA."),
     output: Path | None = option("FOLDER", "Write that page, tables and pictures."),
-    as_json: Json = False,
+    json: Json = False,
     features: str = option("SETS", "mfw for words, mfc for characters, or others.", "mfw"),
     selection: Selection,
     distance: str = option("NAME", "cosine, burrows or eder.", "cosine"),
@@ -337,8 +337,8 @@ def explore(
     if report:
         authorship.write_exploration(report, found)
         note(f"Wrote {report}.")
-    _say(found, as_json)
-    if not (report or output or as_json):
+    _say(found, json)
+    if not (report or output or json):
         say("For the trees, PCA and tables, add --report FILE.html or -o FOLDER.")
 
 

@@ -102,8 +102,10 @@ def register(app: Typer, command: Callable[..., int | None], name: str, heading:
     def call(**values: Any) -> None:
         if isinstance(values.get("target"), list):
             values |= _target(values)
-        for key, group in groups.items():
-            values[key] = group(**{own: values.pop(own) for own in group.declared()})
+        values |= {
+            key: group(**{own: values.pop(own) for own in group.declared()})
+            for key, group in groups.items()
+        }
         if "force" not in values:
             raise Exit(command(**values) or 0)
         from deciban.tables.atomic import guarding

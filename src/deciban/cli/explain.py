@@ -23,9 +23,9 @@ from deciban.estimators import Estimator, load
 from deciban.estimators.explaining import renumbered
 from deciban.model.explanations import Explainer, Explanation
 from deciban.model.explanations.explanation import PRIOR, bar, scaled
-from deciban.tables import Batch, Notes, Source, printable, table_writer
+from deciban.tables import Batch, Notes, Source
 from deciban.tables.atomic import check_output
-from deciban.tables.output import Table
+from deciban.tables.output import Table, printable, table_writer
 
 _ROWS_SHOWN = 5
 _ITEMS_SHOWN = 12

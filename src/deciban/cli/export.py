@@ -10,8 +10,8 @@ from deciban.errors import DecibanError, suggestion
 from deciban.estimators import load
 from deciban.estimators.tuned import Tuned
 from deciban.export.sql import ALIASES, DIALECTS, without_tables
-from deciban.tables import atomic_write, table_writer
-from deciban.tables.atomic import check_output
+from deciban.tables.atomic import atomic_write, check_output
+from deciban.tables.output import table_writer
 
 _LIMITS = {
     "spark": "Spark cannot normalise Unicode, so give it text in NFC.",

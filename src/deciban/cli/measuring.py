@@ -18,10 +18,11 @@ from deciban.estimators import Estimator, load
 from deciban.evaluation import Suspect
 from deciban.evaluation.rows import labelled
 from deciban.evaluation.thresholds import goal
-from deciban.tables import Notes, Source, label_key, table_writer
+from deciban.tables import Notes, Source, label_key
 from deciban.tables.arrays import from_numpy, from_strings
 from deciban.tables.atomic import check_output
 from deciban.tables.names import locate
+from deciban.tables.output import table_writer
 
 _COLUMNS = ("row", "label", "suggested", "probability", "label_probability", "evidence")
 

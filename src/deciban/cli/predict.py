@@ -17,10 +17,11 @@ from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import checked_confidence, checked_familiarity, confident, cost_matrix
 from deciban.model.outputs import label_array, output_names, refuse_collisions
-from deciban.tables import Batch, Notes, Source, table_writer
+from deciban.tables import Batch, Notes, Source
 from deciban.tables.arrays import from_numpy, from_strings
 from deciban.tables.atomic import check_output, is_forced
 from deciban.tables.names import Finder
+from deciban.tables.output import table_writer
 from deciban.tables.sources.database import database_writer, is_database
 from deciban.tables.targets import Targets
 
@@ -131,7 +132,9 @@ def predict(
     keep: options.Keep = None,
     answers: Answers,
     decisions: options.Decisions,
-    adapt_priors: bool = switch("Estimate the mix of classes from DATA.", "Priors and costs"),
+    adapt_priors: bool = switch(
+        "Estimate the mix of classes from DATA.", heading="Priors and costs"
+    ),
     files: options.Files,
     jobs: options.Jobs = None,
 ) -> None:

@@ -104,7 +104,7 @@ def retune(*, change: Change, files: options.Files) -> None:
 def rename(
     *,
     model_path: options.ModelPath,
-    names: list[str] = argument("OLD=NEW", "A class, and its new name."),
+    names: Annotated[list[str], argument("OLD=NEW", "A class, and its new name.")],
     output: _Copy = None,
 ) -> None:
     """Rename classes. Those that get one name are merged.
