@@ -208,15 +208,9 @@ class Estimator(ABC):
         if is_name(y) and target_kind is None:
             labels = settle_labels(model.counts.classes, source)
             model = model.with_counts(model.counts.relabelled(labels))
-            model = replace(
-                model,
-                sample=model.sample
-                and model.sample.relabelled(
-                    lambda x: (
-                        settle_labels(x, source) if labels and isinstance(labels[0], int) else x
-                    )
-                ),
-            )
+            if model.sample and labels and isinstance(labels[0], int):
+                sample = model.sample.relabelled(lambda own: settle_labels(own, source))
+                model = replace(model, sample=sample)
             if advice := other_kind(labels):
                 notes.add(advice)
         return model, notes
@@ -298,17 +292,9 @@ class Estimator(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. An existing file is replaced only once the new one is whole."""
         now = self.snapshot()
-        model = now._model
-        stored = Stored(
-            type(now).__name__,
-            now._saved_params(),
-            now.notes_,
-            model,
-            now.metadata_,
-            now.trained_,
-            now.changed_,
-        )
-        save_model(path, stored)
+        model, history = now._model, (now.metadata_, now.trained_, now.changed_)
+        name, parameters = type(now).__name__, now._saved_params()
+        save_model(path, Stored(name, parameters, now.notes_, model, *history))
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         """A pickle holds the objects themselves, which is quicker and allows any label."""
@@ -422,14 +408,14 @@ class Estimator(ABC):
         most_rows = _SCORES_AT_ONCE // max(len(model.counts.classes), 1)
         return each_batch(work, passes.reading, passes.threads, "Predicting", most_rows)
 
-    def _for_all(self, score: Callable[[Batch, Notes], NDArray[Any]], X: Any) -> NDArray[Any]:
+    def _for_all(
+        self, score: Callable[[Batch, Notes], NDArray[Any]], X: Any, stacklevel: int = 4
+    ) -> NDArray[Any]:
         notes, screen = Notes(), Screen(self._model)
         parts = list(self._over_batches(lambda batch: score(screen.look(batch), notes), X, notes))
         screen.note(notes)
-        warn_of_losses(notes, stacklevel=4)
-        if not parts:
-            return np.zeros((0, len(self._model.counts.classes)))
-        return stacked(parts)
+        warn_of_losses(notes, stacklevel)
+        return stacked(parts or [np.zeros((0, len(self._model.counts.classes)))])
 
     def explain(self, row: Any, label: Any = None, against: Any = None) -> "Explanation":
         """The prior and the evidence for `label` against `against`, in decibans.

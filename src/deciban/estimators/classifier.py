@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deciban.drift import Screen
 from deciban.errors import NO_LABELS, DecibanError, DecibanTypeError, listing
 from deciban.estimators.base import Estimator
 from deciban.estimators.learning import update_lock, warn_of_losses
@@ -130,23 +129,17 @@ class Classifier(Estimator):
 
     def _chosen(self, X: Any, min_confidence: float, min_familiarity: float = 0.0) -> Ints:
         """The position of each row's answer, or -1. Only a batch's probabilities are ever held."""
-        scorer, notes = self._scorer, Notes()
-        costs = cost_matrix(self.costs, scorer.classes)
-        screen = Screen(self._model)
+        scorer, costs = self._scorer, cost_matrix(self.costs, self._model.counts.classes)
 
-        def chosen(batch: Batch) -> Ints:
-            probabilities = scorer.probabilities(screen.look(batch), notes)
-            found = choices(probabilities, costs)
+        def chosen(batch: Batch, notes: Notes) -> Ints:
+            found = choices(probabilities := scorer.probabilities(batch, notes), costs)
             if min_confidence:
                 found[~confident(probabilities, found, min_confidence)] = -1
             if min_familiarity:
                 found[self._model.familiarity(batch) < min_familiarity] = -1
             return found
 
-        parts = [np.zeros(0, np.intp), *self._over_batches(chosen, X, notes)]
-        screen.note(notes)
-        warn_of_losses(notes, stacklevel=4)
-        return np.concatenate(parts)
+        return self._for_all(chosen, X, stacklevel=5).ravel().astype(np.intp, copy=False)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected cost, which without costs is the most probable."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +17,12 @@ from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.model.answers import AmountAnswers
 from deciban.model.distributions import INTERVAL, checked_shares
-from deciban.model.explanations.explainer import AmountExplainer
 from deciban.tables import Notes, label_key
 from deciban.tables.amounts import MOST_GRADES, Amounts
 from deciban.tuning.settings import Settings
+
+if TYPE_CHECKING:
+    from deciban.model.explanations import Explainer
 
 _MOST_STEPS = 100
 
@@ -87,7 +89,9 @@ class NaiveBayesRegressor(Tuned):
         assert model.weights is not None
         return AmountAnswers(model.scorer(), kind, tuple(shares), above, model.weights.widening)
 
-    def explainer(self, label: Any = None, against: Any = None) -> AmountExplainer:
+    def explainer(self, label: Any = None, against: Any = None) -> "Explainer":
+        from deciban.model.explanations.explainer import AmountExplainer
+
         return AmountExplainer(self.answers(), label, against)
 
     def predict(self, X: Any) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,11 @@ from deciban.estimators.tuned import Tuned
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.model.answers import TagAnswers
-from deciban.model.explanations.explainer import TagExplainer
 from deciban.tables import Notes, label_key
 from deciban.tables.tags import Tags, as_matrix
+
+if TYPE_CHECKING:
+    from deciban.model.explanations import Explainer
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -74,7 +76,9 @@ class NaiveBayesTagger(Tuned):
         assert model.weights is not None
         return TagAnswers(self._scorer, kind, model.weights.thresholds, **asked)
 
-    def explainer(self, label: Any = None, against: Any = None) -> TagExplainer:
+    def explainer(self, label: Any = None, against: Any = None) -> "Explainer":
+        from deciban.model.explanations.explainer import TagExplainer
+
         return TagExplainer(self.answers(), label, against)
 
     @property

@@ -95,12 +95,8 @@ class NaiveBayes(Classifier):
             counts = model.counts.with_measures(recipe.measures(passes.schema))
             model = Model(passes.schema, recipe, counts)
         rows = passes.count(model.recipe)
-        return (
-            model.with_counts(model.counts.plus(rows)).respelled(model) if rows.classes else model
-        )
+        return model.with_counts(model.counts.plus(rows)).respelled(model)
 
     def _without_rows(self, model: Model, passes: LocalPasses, notes: Notes) -> Model:
         rows = passes.count(model.recipe)
-        return (
-            model.with_counts(model.counts.minus(rows)).respelled(model) if rows.classes else model
-        )
+        return model.with_counts(model.counts.minus(rows)).respelled(model)

@@ -153,18 +153,12 @@ class Tuned(Estimator):
         found = np.zeros(len(found), bool)
         for batch in passes.reading:
             counted = as_counted(batch, model.schema, replace(model.recipe, views=()))
-            if (
-                batch.n_rows
-                and counted.labels
-                and batch.weights is not None
-                and counted.weights is not None
-            ):
-                classes = model.counts.positions(passes.spelled(counted.labels.values))[
-                    counted.labels.codes
-                ]
-                is_held = ledger.weight_in(rows_of.fingerprints(counted), classes) > 0
-                found[batch.weights.astype(int) - 1] = True
-                found[counted.weights[~is_held].astype(int) - 1] = False
+            if (labels := counted.labels) is None or counted.weights is None or not batch.n_rows:
+                continue
+            classes = model.counts.positions(passes.spelled(labels.values))[labels.codes]
+            is_held = ledger.weight_in(rows_of.fingerprints(counted), classes) > 0
+            found[(rows := counted.weights.astype(int) - 1)] = True
+            found[rows[~is_held]] = False
         return found
 
     def without_rows(self) -> Self:

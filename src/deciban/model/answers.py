@@ -5,7 +5,7 @@ The commands, the server, Spark and the exports ask these, and never what sort o
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -17,7 +17,6 @@ from deciban.errors import DecibanError, suggestion
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.decisions import choices
 from deciban.model.distributions import DOUBT, INTERVAL, Steps
-from deciban.model.outputs import label_array, output_names
 from deciban.model.scorer import Scorer
 from deciban.tables import label_key
 from deciban.tables.amounts import Amounts
@@ -203,3 +202,30 @@ def _log_loss(p: list[float]) -> float:
 
 def _split(p: Floats) -> list[pa.Array]:
     return list(map(from_numpy, p.T))
+
+
+def output_names(classes: Sequence[Any], prefix: str = "") -> list[str]:
+    """
+    >>> output_names(["no", "yes"], prefix="churn_")
+    ['churn_prediction', 'churn_p_no', 'churn_p_yes']
+    """
+    return [f"{prefix}prediction", *(f"{prefix}p_{label}" for label in classes)]
+
+
+def refuse_collisions(outputs: Iterable[str], inputs: Iterable[str]) -> None:
+    """Refuse an output that has the name of a column which is passed through."""
+    taken = {name.casefold() for name in inputs}
+    if clash := next((name for name in outputs if name.casefold() in taken), None):
+        raise DecibanError(
+            f"The output column {clash!r} would collide with an input column. "
+            "Give the outputs a prefix, with --prefix (prefix= in Python)."
+        )
+
+
+def label_array(classes: Sequence[Any]) -> pa.Array:
+    """The labels as numbers or booleans where they all are that, and otherwise as text."""
+    if {type(label) for label in classes} in ({int}, {float}, {bool}):
+        values = np.array(classes)
+        if values.dtype != object:
+            return from_numpy(values)
+    return from_strings([str(label) for label in classes])

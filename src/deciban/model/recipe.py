@@ -19,6 +19,16 @@ class View:
     family: Family
     columns: tuple[str, ...]
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether its score is the same in every class, so that only weights tell them apart."""
+        return getattr(self.family, "is_shared", False)
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether it is a pair or a triple."""
+        return len(getattr(self.family, "axes", ())) > 1
+
     def measures(self, schema: Schema) -> Sequence[Measure[Any]]:
         return self.family.measures(schema[self.columns[0]])
 

@@ -24,7 +24,7 @@ from deciban.tuning.problem import Prior, Problem, fit_weights
 from deciban.tuning.replay import with_stand_ins
 from deciban.tuning.rows import Rows
 from deciban.tuning.settings import Settings
-from deciban.tuning.stacking import FINE, Stack, is_joint, log_prior
+from deciban.tuning.stacking import FINE, Stack, log_prior
 from deciban.tuning.weighing import EVIDENCE_BYTES
 from deciban.views.base import LeftOut
 
@@ -68,7 +68,7 @@ def weighed(
         rows = with_stand_ins(model, rows, seed)
     if rows is real and rows.size >= _ROWS_FOR_PAIRS and not model.weights.precision.is_common:
         pairable = pairable_columns(schema, settings)
-        n_joint = sum(map(is_joint, model.recipe.views))
+        n_joint = sum(view.is_joint for view in model.recipe.views)
         n_pairs = min(settings.pairs - n_joint, settings.pairs // 3 + 1) if pairable else 0
     stack, weights = _stack(model, counts, rows, seed, max(n_pairs, 0))
     weights = replace(weights, tables={**weights.tables, **stack.tables})

@@ -9,7 +9,6 @@ import numpy as np
 from deciban.forms.terms import DECIBANS
 from deciban.kernels.arrays import Floats
 from deciban.model import Model, View
-from deciban.tuning.stacking import is_joint, is_shared
 from deciban.views.ordered import Tilting, heights
 from deciban.views.token_weights import TokenWeights
 
@@ -36,7 +35,7 @@ def trust(model: Model) -> list[Trust]:
     by_column: dict[str, list[tuple[View, Floats]]] = {}
     pairs = []
     for view, weights in zip(model.recipe.views, model.view_weights.T, strict=True):
-        if is_joint(view):
+        if view.is_joint:
             cells = view.family.summary(model.schema[view.columns[0]], model.counts)
             pairs.append(Trust(view.columns, float(weights.mean()), cells=cells))
         else:
@@ -59,7 +58,7 @@ def _of_column(model: Model, name: str, views: list[tuple[View, Floats]]) -> Tru
             continue
         if isinstance(view.family, Tilting):
             trends = trends + weights * heights(model.counts)
-        elif not is_shared(view):
+        elif not view.is_shared:
             by_counts[tuple(view.measures(model.schema))] += float(weights.mean())
         elif model.schema[name].traits.continuous:
             trends = trends + weights

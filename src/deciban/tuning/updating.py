@@ -19,7 +19,7 @@ from deciban.tuning.grids import widened
 from deciban.tuning.online import DISCOUNT, rows_of_change, weighed
 from deciban.tuning.rows import Rows
 from deciban.tuning.settings import Settings
-from deciban.tuning.stacking import PENALTY, is_joint, needs_biases
+from deciban.tuning.stacking import PENALTY, needs_biases
 from deciban.tuning.training import draw_sample, recent_rows, retune, reweigh
 from deciban.tuning.weighing import rows_needed, shortfall
 from deciban.views.cells import Shrunk
@@ -49,7 +49,7 @@ def learned(model: Model, passes: Passes, settings: Settings, notes: Notes, agai
     if now > then:
         is_used = np.ravel(model.weights.views.any(axis=(0, 1)))
         views = enumerate(model.recipe.views)
-        model = model.with_views([at for at, view in views if is_used[at] or not is_joint(view)])
+        model = model.with_views([at for at, view in views if is_used[at] or not view.is_joint])
     model = _with_new_views(widened(model, sample.batch), passes.schema, rows, settings, notes)
     schema, recipe = model.schema, model.recipe
     added = count_in_turn(sample.batch, schema, recipe) if sample.is_whole else passes.count(recipe)
