@@ -7,7 +7,7 @@ from scipy.stats import binomtest, ks_2samp
 from sklearn import metrics as peer
 
 from deciban import DecibanError, NaiveBayes, TunedNaiveBayes, evaluate, read
-from deciban.evaluation import Evaluation, Predictions
+from deciban.evaluation import Evaluation
 from deciban.evaluation.thresholds import Cut
 
 
@@ -15,9 +15,8 @@ def answered(p, truth, weights=None, groups=None):
     """An evaluation in which the second class, the positive one, has these probabilities."""
     p, truth = np.asarray(p, float), np.asarray(truth, int)
     both, rows = np.column_stack([1 - p, p]), np.arange(len(p))
-    beside = {"rows": rows, "weights": weights, "groups": groups}
-    found = Predictions(["no", "yes"], truth, both.argmax(1), both, positive=1, **beside)
-    return Evaluation.of(found, found, [])
+    answers = truth, both.argmax(1), both
+    return Evaluation(["no", "yes"], *answers, rows, weights, groups, positive_at=1)
 
 
 def calibrated(n, seed):
@@ -53,6 +52,14 @@ def test_the_positive_class_is_the_rarer_of_two_or_the_one_named(tickets):
         many.lift()
     with pytest.raises(DecibanError, match="Did you mean 'sales'"):
         evaluate(NaiveBayes(), tickets, "team", positive="sale")
+
+
+def test_an_interval_holds_a_brier_score_above_one():
+    truth = np.arange(60) % 3
+    wrong = (truth + (np.arange(60) >= 12)) % 3
+    result = Evaluation(list("abc"), truth, wrong, np.eye(3)[wrong], np.arange(60))
+    low, high = result.intervals["brier_score"]
+    assert 1 < low < result.brier_score == pytest.approx(1.6) and 1.6 < high <= 2
 
 
 def test_lift_shares_tied_rows_between_bands():

@@ -45,7 +45,7 @@ def test_repeated_and_forwarded_rows_flatter_no_target(target, prefixes):
         frac=1, random_state=0
     )
     result = evaluate(estimator(), rows, "y", folds=2)
-    assert result.predictions.losses().mean() > 0.95 * result.guesses.losses().mean()
+    assert result.losses().mean() > 0.95 * result.baseline.losses().mean()
     assert pd.Series(result.predictions.folds).groupby(rows.index).nunique().mean() < 1.02
 
 
@@ -65,7 +65,7 @@ def test_the_training_rows_are_cross_validated_instead(target):
     rows = pd.DataFrame({"text": texts(100, random), "y": draw(random, 100)})
     result = evaluate(estimator().fit(rows, "y"), rows.assign(later=rows.y))
     assert result.in_sample and (result.n_folds, result.n_learned) == (5, 100)
-    assert result.predictions.losses().mean() > 0.9 * result.guesses.losses().mean()
+    assert result.losses().mean() > 0.9 * result.baseline.losses().mean()
 
 
 @pytest.mark.parametrize("estimator", [NaiveBayes, TunedNaiveBayes])

@@ -71,7 +71,7 @@ def test_tags_and_amounts_have_subgroups_and_periods_too():
         result = evaluate(model, TEST[[*INPUTS, y]], by="region", time=np.arange(len(TEST)))
         level, found = next(iter(result.groups.items()))
         alone = evaluate(model, TEST[TEST.region == level])
-        assert found.predictions.measures() == alone.predictions.measures()
+        assert all(getattr(found, key) == getattr(alone, key) for key in result.measures)
         assert len(result.periods) == 5 and len(result.tables()) == 5
         json.dumps(result.to_json(), allow_nan=False)
 

@@ -64,6 +64,20 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
+def figure(value: float, style: str | None = None, interval: Any = None) -> str:
+    """A measure in some format, or else as an amount, with any interval.
+
+    >>> figure(0.5, ".0%", (0.4, 0.6)), figure(1234.5), figure(math.nan, ".0%")
+    ('50% (40% to 60%)', '1,234', 'undefined')
+    """
+    if math.isnan(value):
+        return "undefined"
+    text = amount(value) if style is None else format(value, "z" + style)
+    if interval is None or math.isnan(interval[0]):
+        return text
+    return f"{text} ({figure(interval[0], style)} to {figure(interval[1], style)})"
+
+
 def pushed(value: float) -> str:
     """An amount with its sign."""
     return "0" if abs(value) < 1e-12 else "+" * (value > 0) + amount(value)

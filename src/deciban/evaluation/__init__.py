@@ -2,11 +2,9 @@
 
 from deciban.evaluation.amounts import AmountEvaluation
 from deciban.evaluation.base import Result
+from deciban.evaluation.classes import Evaluation, Suspect
 from deciban.evaluation.comparing import Comparison, compare
-from deciban.evaluation.predictions import Predictions
-from deciban.evaluation.results import Evaluation
 from deciban.evaluation.subgroups import weak_subgroups
-from deciban.evaluation.suspects import Suspect
 from deciban.evaluation.tags import TagEvaluation
 from deciban.evaluation.thresholds import Threshold
 from deciban.evaluation.validation import cautious_evaluation, evaluate
@@ -15,7 +13,6 @@ __all__ = [
     "AmountEvaluation",
     "Comparison",
     "Evaluation",
-    "Predictions",
     "Result",
     "Suspect",
     "TagEvaluation",

@@ -1,18 +1,17 @@
-"""What the results for classes, tags and amounts share."""
+"""What the results for classes, tags and amounts share. Each of those names its own measures."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from deciban.display import diagrams
 from deciban.display.html import notebook
-from deciban.display.pictures import Chart
-from deciban.display.wording import amount
+from deciban.display.pictures import Chart, Series, linear, shares
+from deciban.display.wording import figure, rounded_out
 from deciban.evaluation import metrics
 from deciban.evaluation.rows import Labelled
 from deciban.kernels.arrays import Flags, Floats, Ints
@@ -20,11 +19,9 @@ from deciban.model.explanations import Explanation
 from deciban.tables import Notes, printable
 from deciban.tables.output import Table
 
-#: The rows that a share is of, and those that count for it.
-Share = tuple[Flags, Flags]
+#: The rows that count for a share, and those that it is of, or None if it is of all.
+Share = tuple[Flags, Flags | None]
 Interval = tuple[float, float]
-#: Each measure's name for people, and its format. None is the format of an amount.
-Names = Mapping[str, tuple[str, str | None]]
 
 #: The most rows of a table that a screen shows.
 MOST_SHOWN = 30
@@ -35,8 +32,28 @@ MAYBE_LEARNED = (
 _JACKKNIFE_PARTS = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Tested:
+class Measure(cached_property[Any]):
+    """A figure of a result, worked out when it is first read. NaN is undefined on its rows.
+
+    Without a `formula` it is one of the result's `shares`, or None where that does not apply.
+    Its `style` is a format, or None for an amount, and its interval stays within `limits`.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        style: str | None = ".1%",
+        formula: Callable[[Any], float | None] | None = None,
+        limits: Interval = (0, 1),
+    ) -> None:
+        super().__init__(formula or self._share)
+        self.title, self.style, self.limits = title, style, limits
+
+    def _share(self, result: Any) -> float | None:
+        return result.mean(*own) if (own := result.shares.get(self.attrname)) else None
+
+
+class Tested(NamedTuple):
     """One model's probabilities for the labelled rows `at`, and how they become its answers."""
 
     at: Ints
@@ -48,68 +65,26 @@ class Tested:
     explanations: dict[int, Explanation]
 
 
-def names_of(measures: Any) -> Names:
-    """What the fields of a dataclass of measures are `Annotated` with."""
-    return {one.name: one.type.__metadata__ for one in fields(measures)}  # type: ignore[union-attr]
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Answered(ABC):
-    """Answers beside the truth, for the `rows` of the data. Every array has an item for each.
-
-    `folds` says where each row was held out, and related rows share a number in `groups`.
-    """
+class Predictions(NamedTuple):
+    """For each labelled row: where it is in the data, its truth and answer, and its fold."""
 
     rows: Ints
-    weights: Floats | None = None
-    folds: Ints | None = None
-    groups: Ints | None = None
+    truth: Any
+    chosen: Any
+    probabilities: Any
+    folds: Ints | None
 
-    @abstractmethod
-    def measures(self) -> Any:
-        """A dataclass, where NaN is undefined on these rows, and None does not apply."""
 
-    @abstractmethod
-    def losses(self) -> Floats:
-        """Each row's loss, by which two models are compared."""
+class Mistake(NamedTuple):
+    """One sort of wrong answer. `at` are its places among a result's rows, the worst first."""
 
-    @abstractmethod
-    def shares(self) -> dict[str, Share]:
-        """The measures that are shares of rows."""
-
-    @abstractmethod
-    def spelled(self, at: int) -> tuple[Any, Any]:
-        """One row's truth and answer, as plain values."""
-
-    def recalls(self) -> Iterator[tuple[Any, Flags, Flags]]:
-        """Each class or tag that has rows, with those rows and the ones that were given it."""
-        return iter(())
-
-    def take(self, kept: Flags | Ints) -> Self:
-        """The answers for some of the rows."""
-        per_row = {name: x[kept] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
-        return replace(self, **per_row)
-
-    def mean(self, values: Any, among: Flags | None = None) -> float:
-        """The weighted mean of a value of each row. NaN if it is `among` no rows."""
-        if among is not None and not among.any():
-            return math.nan
-        at = slice(None) if among is None else among
-        weights = None if self.weights is None else self.weights[at]
-        return float(np.average(values[at], weights=weights))
-
-    def effective_rows(self, values: Any, among: Flags | None = None) -> float:
-        """How many independent, equal rows would measure that mean as well."""
-        at = slice(None) if among is None else among
-        weights = None if self.weights is None else self.weights[at]
-        groups = None if self.groups is None else self.groups[at]
-        return metrics.effective_rows(values[at], weights, groups)
-
-    def interval(self, among: Flags, hits: Flags) -> Interval:
-        """The 95% Wilson interval of a share."""
-        if not among.any():
-            return math.nan, math.nan
-        return metrics.wilson_interval(self.mean(hits, among), self.effective_rows(hits, among))
+    title: str
+    at: Ints
+    remark: str
+    #: The positions of the classes that its rows are to be explained for and against.
+    question: tuple[int, ...] = ()
+    #: -1 where it is the evidence against the label that misled.
+    sign: int = 1
 
 
 @dataclass(frozen=True)
@@ -132,42 +107,28 @@ def largest_gaps(groups: Mapping[Any, Any], measures: Any) -> dict[str, Gap]:
     return gaps
 
 
-def figure(value: float, style: str | None, interval: Interval | None = None) -> str:
-    """
-    >>> figure(0.5, ".0%", (0.4, 0.6)), figure(1234.5, None), figure(math.nan, ".0%")
-    ('50% (40% to 60%)', '1,234', 'undefined')
-    """
-    if math.isnan(value):
-        return "undefined"
-    text = amount(value) if style is None else format(value, "z" + style)
-    if interval is None or math.isnan(interval[0]):
-        return text
-    return f"{text} ({figure(interval[0], style)} to {figure(interval[1], style)})"
-
-
 def level_name(level: Any) -> str:
     return "(missing)" if level is None else str(level)
 
 
-def _parts_table(title: str, noun: str, parts: Any, names: Names, intervals: bool) -> Table:
+def _parts_table(title: str, noun: str, parts: Any, shown: Any, intervals: bool) -> Table:
     rows = []
     for level, part in parts.items():
         ends = part.intervals if intervals else {}
-        cells = [figure(getattr(part, key), x[1], ends.get(key)) for key, x in names.items()]
+        cells = [figure(getattr(part, key), x.style, ends.get(key)) for key, x in shown.items()]
         rows.append([level_name(level), f"{part.rows:,}", *cells])
-    return Table(title, [noun, "Rows", *(x[0] for x in names.values())], rows, most=MOST_SHOWN)
+    return Table(title, [noun, "Rows", *(x.title for x in shown.values())], rows, most=MOST_SHOWN)
 
 
-def subgroup_tables(by: str, found: Any, names: Names, shown: Any) -> list[Table]:
-    """The measures `shown` for each of the `groups` of a result, and all its `gaps`."""
-    shown = {key: names[key] for key in shown if key in found.gaps}
-    gaps = [
-        [names[key][0], figure(x.size, names[key][1]), *map(level_name, (x.lowest, x.highest))]
-        for key, x in found.gaps.items()
-    ]
+def subgroup_tables(by: str, found: Any, measures: dict[str, Measure], keys: Any) -> list[Table]:
+    """Some `keys` of the measures for each of the `groups` of a result, and all its `gaps`."""
+    shown, rows = {key: measures[key] for key in keys if key in found.gaps}, []
+    for key, gap in found.gaps.items():
+        size = figure(gap.size, measures[key].style)
+        rows.append([measures[key].title, size, level_name(gap.lowest), level_name(gap.highest)])
     return [
         _parts_table(f"By {by}, with 95% intervals", by, found.groups, shown, True),
-        Table("The largest gaps", ["Measure", "Gap", "Lowest in", "Highest in"], gaps, [1]),
+        Table("The largest gaps", ["Measure", "Gap", "Lowest in", "Highest in"], rows, [1]),
     ]
 
 
@@ -186,22 +147,35 @@ def plain(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result(ABC):
-    """The measures on rows that the model had not seen, beside those of the prior alone."""
+    """A model's answers for rows that it had not seen, and the measures taken over them."""
 
-    names: ClassVar[Names]
     #: The measures that a table of periods or subgroups shows.
     leading: ClassVar[tuple[str, ...]]
     #: The measures that the overall table leaves to another.
     unlisted: ClassVar[tuple[str, ...]] = ()
-    #: The name of the mean of `predictions.losses()`.
+    #: The name of the mean of `losses`.
     loss: ClassVar[str] = "log loss"
+    #: The shares by which a subgroup may do worse, and how each is said.
+    weaknesses: ClassVar[dict[str, str]] = {"accuracy": "of the answers are right"}
 
-    predictions: Any
+    #: The classes or tags. Every array has an item for each row.
+    classes: list[Any]
+    truth: Any
+    chosen: Any
+    probabilities: Any
+    #: As in `Labelled`.
+    positions: Ints
+    weights: Floats | None = None
+    related: Ints | None = None
+    folds: Ints | None = None
+    times: Floats | None = None
+
+    _: KW_ONLY
     #: The same rows, answered with the prior.
-    guesses: Any
-    notes: list[str]
+    guesses: Self | None = None
+    notes: list[str] = field(default_factory=list)
     #: How the rows were held out, in words.
     method: str = ""
     #: The rows of the data that a fitted model had learned, and whether those were nearly all.
@@ -225,10 +199,13 @@ class Result(ABC):
 
     @classmethod
     @abstractmethod
-    def answered(
-        cls, known: Labelled, parts: list[Tested], model: Any, positive: Any, notes: Notes
-    ) -> tuple[Any, Any]:
-        """The `predictions` and `guesses` for all the rows, which the parts share out."""
+    def of(cls, known: Labelled, parts: list[Tested], model: Any, notes: Notes) -> Self:
+        """The result for all the rows, which the parts share out."""
+
+    @property
+    @abstractmethod
+    def shares(self) -> dict[str, Share]:
+        """The measures that are shares of rows. The first is of those that are answered well."""
 
     @property
     @abstractmethod
@@ -236,63 +213,110 @@ class Result(ABC):
         """The main figures, as the start of a sentence."""
 
     @abstractmethod
-    def calibration(self) -> tuple[Floats, Floats, Floats]:
-        """For each bin of like predictions: what was claimed, what was observed, and the rows."""
+    def losses(self) -> Floats:
+        """Each row's loss, by which two models are compared."""
 
     @abstractmethod
-    def _details(self) -> tuple[list[Table], dict[str, Any]]:
-        """What this kind of target adds to the tables and to JSON."""
+    def doubts(self) -> Floats:
+        """For each row, how unsure the model was, as far as it could know."""
 
-    @classmethod
-    def of(cls, found: Answered, guesses: Answered, notes: list[str]) -> Self:
-        return cls(**vars(found.measures()), predictions=found, guesses=guesses, notes=notes)
+    @abstractmethod
+    def spelled(self, at: int) -> tuple[Any, Any]:
+        """One row's truth and answer, as plain values."""
 
-    def take(self, kept: Flags) -> Self:
+    @abstractmethod
+    def calibration(self) -> metrics.Reliability:
+        """For each bin of like predictions: the rows, what was claimed, and what was observed."""
+
+    @abstractmethod
+    def breakdown(self, fewest: float = 0) -> Table:
+        """The figures for each class, tag or range, with no mean amount of under `fewest` rows."""
+
+    @abstractmethod
+    def mistakes(self, most: int) -> Iterator[Mistake]:
+        """The sorts of wrong answer in any order, of which only the `most` common are needed."""
+
+    @abstractmethod
+    def _json(self) -> dict[str, Any]:
+        """What this kind of target adds to JSON."""
+
+    def recalls(self) -> Iterator[tuple[Any, Flags, Flags]]:
+        """Each class or tag that has rows, with those rows and the ones that were given it."""
+        return iter(())
+
+    def take(self, kept: Flags | Ints) -> Self:
         """The result for some of the rows."""
-        return self.of(self.predictions.take(kept), self.guesses.take(kept), [])
+        own = (getattr(self, one.name) for one in fields(self) if not one.kw_only)
+        taken: list[Any] = [x[kept] if isinstance(x, np.ndarray) else x for x in own]
+        return type(self)(*taken, guesses=self.guesses and self.guesses.take(kept))
+
+    def total(self, among: Flags | Ints) -> float:
+        """The weight of some of the rows."""
+        return float((np.ones(self.rows) if self.weights is None else self.weights)[among].sum())
+
+    def mean(self, values: Any, among: Flags | None = None) -> float:
+        """The weighted mean of a value of each row. NaN if it is `among` no rows."""
+        values, weights = _among(among, values, self.weights)
+        return float(np.average(values, weights=weights)) if len(values) else math.nan
+
+    def effective_rows(self, values: Any, among: Flags | None = None) -> float:
+        """How many independent, equal rows would measure that mean as well."""
+        return metrics.effective_rows(*_among(among, values, self.weights, self.related))
+
+    def interval(self, hits: Flags, among: Flags | None = None) -> Interval:
+        """The 95% Wilson interval of a share."""
+        if math.isnan(share := self.mean(hits, among)):
+            return math.nan, math.nan
+        return metrics.wilson_interval(share, self.effective_rows(hits, among))
 
     @property
     def rows(self) -> int:
-        return len(self.predictions.rows)
+        return len(self.positions)
 
     @property
     def n_folds(self) -> int | None:
-        return None if (folds := self.predictions.folds) is None else int(folds.max()) + 1
+        return None if self.folds is None else int(self.folds.max()) + 1
 
-    @cached_property
-    def baseline(self) -> Any:
-        """The measures of always answering the prior."""
-        return self.guesses.measures()
+    @property
+    def predictions(self) -> Predictions:
+        return Predictions(self.positions, self.truth, self.chosen, self.probabilities, self.folds)
+
+    @property
+    def baseline(self) -> Self:
+        """The result of always answering the prior."""
+        return self.guesses or self
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return {key: x for key, x in vars(type(self)).items() if isinstance(x, Measure)}
+
+    def _applying(self, keys: Any) -> dict[str, Measure]:
+        return {key: self.measures[key] for key in keys if getattr(self, key) is not None}
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """Each measure's 95% interval: Wilson's for a share of rows, and else by the jackknife."""
         from scipy.special import stdtrit
 
-        found, keys = self.predictions, self._measured
-        units = np.arange(self.rows) if found.groups is None else found.groups
+        measures, bare = self._applying(self.measures), replace(self, guesses=None)
+        units = np.arange(self.rows) if self.related is None else self.related
         distinct, units = np.unique(units, return_inverse=True)
         n = min(len(distinct), _JACKKNIFE_PARTS)
-        parts, half = np.random.default_rng(0).permutation(len(distinct))[units] % n, math.nan
+        parts, halves = np.random.default_rng(0).permutation(len(distinct))[units] % n, math.nan
         if n > 1:
-            others = [found.take(parts != part).measures() for part in range(n)]
-            spread = np.var([[getattr(x, key) for key in keys] for x in others], axis=0)
-            half = stdtrit(n - 1, 0.975) * np.sqrt((n - 1) * spread)
-        values = np.array([getattr(self, key) for key in keys])
-        least = [-math.inf if key in ("r2", "kappa", "cost") else 0 for key in keys]
-        most = [math.inf if self.names[k][1] is None or k == "log_loss" else 1 for k in keys]
-        low, high = (x.clip(least, most).tolist() for x in (values - half, values + half))
-        shares = {key: found.interval(*x) for key, x in found.shares().items() if key in keys}
-        return dict(zip(keys, zip(low, high, strict=True), strict=True)) | shares
+            others = (bare.take(parts != part) for part in range(n))
+            spread = np.var([[getattr(x, key) for key in measures] for x in others], axis=0)
+            halves = stdtrit(n - 1, 0.975) * np.sqrt((n - 1) * spread)
+        values = np.array([getattr(self, key) for key in measures])
+        limits = np.transpose([x.limits for x in measures.values()])
+        low, high = np.clip([values - halves, values + halves], *limits).tolist()
+        wilson = {key: self.interval(*x) for key, x in self.shares.items() if key in measures}
+        return dict(zip(measures, zip(low, high, strict=True), strict=True)) | wilson
 
     @property
     def gaps(self) -> dict[str, Gap]:
         """Each measure's largest difference between the `groups`."""
-        return largest_gaps(self.groups, self.names)
-
-    @property
-    def _measured(self) -> list[str]:
-        return [key for key in self.names if getattr(self, key) is not None]
+        return largest_gaps(self.groups, self.measures)
 
     @property
     def headline(self) -> str:
@@ -316,58 +340,72 @@ class Result(ABC):
             remarks.append(f"{other.summary} {other.condition}.")
         return remarks + [self.unlike] * bool(self.unlike)
 
-    def comparison(self) -> list[tuple[str, str, str]]:
-        """Each measure's name, and its value for the model and for the prior alone, as text."""
+    def comparison(self, keys: Any = None) -> list[list[str]]:
+        """Each measure's name, and its figure for the model, the prior and any `flattered`."""
+        keys = keys or [key for key in self.measures if key not in self.unlisted]
+        sides = [self, self.baseline, *filter(None, [self.flattered])]
         return [
-            (name, figure(getattr(self, key), style), figure(getattr(self.baseline, key), style))
-            for key, (name, style) in self.names.items()
-            if key in self._measured and key not in self.unlisted
+            [measure.title, *(figure(getattr(side, key), measure.style) for side in sides)]
+            for key, measure in self._applying(keys).items()
         ]
+
+    def _details(self) -> list[Table]:
+        return [self.breakdown()]
 
     def tables(self) -> list[Table]:
         """Every figure, to be read."""
-        headings, rows = ["Measure", "Model", "Prior alone"], [[*x] for x in self.comparison()]
-        if self.flattered:
-            headings.append("Flattered")
-            rows = [[*a, b[1]] for a, b in zip(rows, self.flattered.comparison(), strict=True)]
-        tables = [Table("Overall", headings, rows), *self._details()[0]]
-        if self.periods:
-            periods = {period.name: period for period in self.periods}
-            shown = {key: self.names[key] for key in self.leading if key in self._measured}
+        headings = ["Measure", "Model", "Prior alone"] + ["Flattered"] * bool(self.flattered)
+        tables = [Table("Overall", headings, self.comparison()), *self._details()]
+        if periods := {period.name: period for period in self.periods}:
+            shown = self._applying(self.leading)
             tables.append(_parts_table("Through time", "Period", periods, shown, False))
         if self.by:
-            tables += subgroup_tables(self.by, self, self.names, self.leading)
+            tables += subgroup_tables(self.by, self, self.measures, self.leading)
         return tables
+
+    def _figures(self, *more: str) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in (*self.measures, *more)}
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the rows' own predictions, with None for an undefined measure."""
-
-        def own(part: "Result", *more: str) -> dict[str, Any]:
-            return {key: getattr(part, key) for key in (*self.names, "rows", *more)}
-
-        found = own(self, "baseline", "condition", "in_sample", "n_learned", "unlike", "by", "gaps")
-        found |= self._details()[1] | {
-            "maybe_learned": self.maybe_learned,
+        about = "condition", "in_sample", "n_learned", "maybe_learned", "unlike", "by", "notes"
+        found = self._figures("rows", "gaps", *about) | {
+            "baseline": self.baseline._figures(),
             "folds": self.n_folds,
-            "flattered": self.flattered and own(self.flattered, "condition"),
-            "periods": [own(period, "start", "end") for period in self.periods],
-            "groups": {level: own(x, "intervals") for level, x in self.groups.items()},
-            "notes": self.notes,
+            "flattered": self.flattered and self.flattered._figures("rows", "condition"),
+            "periods": [period._figures("rows", "start", "end") for period in self.periods],
+            "groups": {level: x._figures("rows", "intervals") for level, x in self.groups.items()},
         }
-        return plain(found)  # type: ignore[no-any-return]
+        return plain(found | self._json())  # type: ignore[no-any-return]
 
-    def reliability(self) -> Chart:
-        """What came true against what was predicted."""
-        return diagrams.reliability(*self.calibration(), are_shares=self.loss == "log loss")
+    def reliability(self, fewest: float = 0) -> Chart:
+        """What came true against what was predicted. `fewest` is as in `breakdown`."""
+        bins = np.array(self.calibration())
+        rows, claimed, observed = bins if self.classes else bins[:, bins[0] >= fewest]
+        low, high = rounded_out(min(*claimed, *observed), max(*claimed, *observed))
+        scales = linear("Predicted", low, high), linear("Actual, on average", low, high)
+        if self.classes:
+            low, high = max(low - 0.08, 0), 1.0
+            scales = shares("How sure it was", low), shares("How often it was right", low)
+        series = [
+            Series([low, high], [low, high], style="dashed"),
+            Series(claimed, observed),
+            Series(claimed, observed, style="dots", sizes=rows / rows.max()),
+        ]
+        return Chart("What it claimed, and what came true", *scales, series)
 
     def _repr_html_(self) -> str:
         return notebook(self.headline, *self.remarks, *self.tables(), self.reliability())
 
     def __repr__(self) -> str:
-        rows = [("", "Model", "Prior alone"), *self.comparison()]
-        width = max(len(name) for name, _, _ in rows)
-        lines = [f"  {name:{width}}{ours:>11}{theirs:>13}" for name, ours, theirs in rows]
+        rows = [["", "Model", "Prior alone"], *self.comparison()]
+        width = max(len(row[0]) for row in rows)
+        lines = [f"  {name:{width}}{ours:>11}{theirs:>13}" for name, ours, theirs, *_ in rows]
         parts = [(x.name, x) for x in self.periods] + [*self.groups.items()]
         lines += [f"  {level_name(name)}: {x.summary} on {x.rows:,}" for name, x in parts]
         notes = [f"Note: {note}" for note in self.notes]
         return "\n".join(map(printable, [self.headline, *self.remarks, *lines, *notes]))
+
+
+def _among(kept: Flags | None, *arrays: Any) -> list[Any]:
+    return [x if x is None or kept is None else x[kept] for x in arrays]

@@ -9,20 +9,13 @@ import numpy as np
 
 from deciban.display.html import notebook
 from deciban.display.pictures import AGAINST, FOR, Bar, Bars
+from deciban.display.wording import figure
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
-from deciban.evaluation import flattery, validation
-from deciban.evaluation.base import (
-    MAYBE_LEARNED,
-    MOST_SHOWN,
-    Answered,
-    Interval,
-    Result,
-    figure,
-    plain,
-)
-from deciban.evaluation.rows import Labelled
+from deciban.evaluation import validation
+from deciban.evaluation.base import MAYBE_LEARNED, MOST_SHOWN, Interval, Measure, Result, plain
+from deciban.evaluation.flattery import Audit
 from deciban.families.options import whole
 from deciban.tables import Notes, as_source, printable
 from deciban.tables.output import Table
@@ -42,7 +35,7 @@ class Difference:
     interval: Interval
 
     @classmethod
-    def of(cls, found: Answered, old: Any, new: Any, among: Any = None) -> "Difference":
+    def of(cls, found: Result, old: Any, new: Any, among: Any = None) -> "Difference":
         """From each row's value under both. The interval is Student's, at 95%."""
         from scipy.special import stdtrit
 
@@ -80,12 +73,15 @@ class Comparison:
     @cached_property
     def differences(self) -> dict[str, Difference]:
         """Those of the loss, and of the share of rows that are right or within their interval."""
-        old, new = self.current.predictions, self.challenger.predictions
-        key = "accuracy" if "accuracy" in self.current.names else "coverage"
-        values = {"loss": [x.losses() for x in (old, new)]}
-        values[key] = [x.shares()[key][1] for x in (old, new)]
-        if getattr(old, "costs", None) is not None and new.costs is not None:
-            values["cost"] = [old.costs, new.costs]
+        old, new = self.current, self.challenger
+        key = next(iter(old.shares))
+        values = {
+            "loss": [old.losses(), new.losses()],
+            key: [old.shares[key][0], new.shares[key][0]],
+        }
+        costs: list[Any] = [getattr(x, "costs", None) for x in (old, new)]
+        if all(x is not None for x in costs):
+            values["cost"] = costs
         return {name: Difference.of(old, *both) for name, both in values.items()}
 
     @property
@@ -109,16 +105,15 @@ class Comparison:
 
     @cached_property
     def _is_sure(self) -> bool:
-        old, new = self.current.predictions, self.challenger.predictions
-        gaps = new.losses() - old.losses()
+        gaps = self.challenger.losses() - self.current.losses()
         # Equal models differ by rounding, which may all lie to one side.
         is_real = abs(self.difference) > 1e-9 * max(self.differences["loss"].current, 1e-3)
-        return bool(is_real and old.effective_rows(gaps) >= _FEWEST_ROWS - 1e-6)
+        return bool(is_real and self.current.effective_rows(gaps) >= _FEWEST_ROWS - 1e-6)
 
     @cached_property
     def per_class(self) -> dict[Any, Difference]:
         """The recall of each class or tag that has rows, from the greatest loss."""
-        old, new = self.current.predictions, self.challenger.predictions
+        old, new = self.current, self.challenger
         theirs = {str(label): hits for label, _, hits in new.recalls()}
         each = {x: Difference.of(old, hits, theirs[str(x)], own) for x, own, hits in old.recalls()}
         return dict(sorted(each.items(), key=lambda found: found[1].difference))
@@ -126,9 +121,9 @@ class Comparison:
     @cached_property
     def changes(self) -> list[Change]:
         """The rows whose answer changes, from the greatest change in loss."""
-        old, new = self.current.predictions, self.challenger.predictions
+        old, new = self.current, self.challenger
         order = np.argsort(-np.abs(new.losses() - old.losses()), kind="stable").tolist()
-        every = ((int(old.rows[at]), old.spelled(at), new.spelled(at)[1]) for at in order)
+        every = ((int(old.positions[at]), old.spelled(at), new.spelled(at)[1]) for at in order)
         return [Change(row, label, a, b) for row, (label, a), b in every if str(a) != str(b)]
 
     @property
@@ -136,9 +131,8 @@ class Comparison:
         verdict = "better" if self.better else "worse" if self.worse else "not surely better"
         rows, loss = self.current.rows, self.differences["loss"]
         return (
-            f"The challenger is {verdict}: its {self.current.loss} is "
-            f"{figure(loss.challenger, None)} against {figure(loss.current, None)}, "
-            f"on {rows:,} row{'s' * (rows != 1)}"
+            f"The challenger is {verdict}: its {self.current.loss} is {figure(loss.challenger)} "
+            f"against {figure(loss.current)}, on {rows:,} row{'s' * (rows != 1)}"
             f"{self.current.method or ' that neither has learned' * (not self.remarks)}."
         )
 
@@ -149,9 +143,9 @@ class Comparison:
         return [MAYBE_LEARNED.format(name) for name, own in both.items() if own.maybe_learned]
 
     def tables(self) -> list[Table]:
-        names = {**self.current.names, "loss": (self.current.loss.capitalize(), None)}
+        names = self.current.measures | {"loss": Measure(self.current.loss.capitalize(), None)}
         headings = ["Current", "Challenger", "Difference (95% interval)"]
-        rows = [[names[key][0], *x.cells(names[key][1])] for key, x in self.differences.items()]
+        rows = [[names[k].title, *x.cells(names[k].style)] for k, x in self.differences.items()]
         classes = [[str(label), *x.cells(".1%")] for label, x in self.per_class.items()]
         if len(classes) > MOST_SHOWN:  # Both ends matter, and the middle does not.
             classes[MOST_SHOWN // 2 : -MOST_SHOWN // 2] = [["…", "", "", ""]]
@@ -187,7 +181,7 @@ class Comparison:
 def _spelled(answer: Any) -> str:
     if isinstance(answer, list):
         return ", ".join(map(str, answer))
-    return figure(answer, None) if isinstance(answer, float) else str(answer)
+    return figure(answer) if isinstance(answer, float) else str(answer)
 
 
 def compare(
@@ -224,41 +218,38 @@ def compare(
     if (is_fitted := current.__sklearn_is_fitted__()) != challenger.__sklearn_is_fitted__():
         raise DecibanError("Only one of the models is fitted. Fit both, or neither.")
     request = validation.Request(notes, whole(folds, "folds", 2), whole(seed, "seed", 0))
-    n_learned, results = 0, list[Result]()
     if is_fitted:
-        n_learned, results = _of_fitted([x.snapshot() for x in models], both, group, request)
+        audits = [Audit(model.snapshot(), known) for model, known in zip(models, both, strict=True)]
+        results = _of_fitted(audits, group, request)
     else:
         groups = (group, *(model.get_params().get("group") for model in models))
-        group = next((x for x in groups if x is not None), None)
-        plan = validation.planned(both[0], group, *flattery.typed(current, both[0]), request)
+        group, results = next((x for x in groups if x is not None), None), []
+        plan = validation.planned(Audit(current, both[0]), group, request)
         for model, known in zip(models, both, strict=True):
             with model._refitting() as unfitted:
-                known = replace(known, groups=plan.groups, folds=plan.folds)
+                known = replace(known, related=plan.related, folds=plan.folds)
                 results.append(validation.cross_validated(unfitted, known, group, request))
     warn_of_losses(notes)
-    return Comparison(results[0], results[1], n_learned, notes.messages())
+    return Comparison(
+        results[0], results[1], len(both[0].truth) - results[0].rows, notes.messages()
+    )
 
 
-def _of_fitted(
-    models: list[Estimator], both: list[Labelled], group: Any, request: validation.Request
-) -> tuple[int, list[Result]]:
-    """How many rows either model has learned, and the result of each on the others."""
-    learned, doubts, results = np.zeros(len(both[0].rows), bool), [], []
-    for model, known in zip(models, both, strict=True):
-        batch, schema = flattery.typed(model, known)
-        own, is_unsure = flattery.learned_rows(model, known, batch)
-        learned |= own
-        doubts.append(is_unsure)
+def _of_fitted(audits: list[Audit], group: Any, request: validation.Request) -> list[Result]:
+    """The result of each model on the rows that neither has learned."""
+    (old, new), doubts = zip(*map(Audit.learned, audits), strict=True)
+    source, learned, results = audits[0].known.source, old | new, []
     if learned.all():
         raise DecibanError(
-            f"Every row of {known.source.name} was learned by one of the models, and would flatter "
+            f"Every row of {source.name} was learned by one of the models, and would flatter "
             "it. Give labelled rows that neither was trained or updated on."
         )
-    n_learned = int(learned.sum())
-    request.notes.count("learned", n_learned, "Left out {n} row{s} that a model learned.", False)
-    group = shared_key(known.source.related) if group is None else group
-    groups = flattery.related(known, group, batch, schema, 0)
-    for model, known, is_unsure in zip(models, both, doubts, strict=True):
-        result = validation.measured(model, replace(known, groups=groups).take(~learned), request)
+    request.notes.count(
+        "learned", learned.sum(), "Left out {n} row{s} that a model learned.", False
+    )
+    related = audits[1].related(shared_key(source.related) if group is None else group)
+    for audit, is_unsure in zip(audits, doubts, strict=True):
+        known = replace(audit.known, related=related).take(~learned)
+        result = validation.measured(audit.model, known, request)
         results.append(replace(result, maybe_learned=is_unsure))
-    return n_learned, results
+    return results

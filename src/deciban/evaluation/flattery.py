@@ -1,24 +1,25 @@
-"""What would flatter a figure: learned rows, copies, groups, the future, and chosen labels."""
+"""What would flatter a figure: learned rows, copies, groups, leaks, dates and chosen labels."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from deciban.counts.ledger import cell_fingerprints, row_fingerprints
 from deciban.drift.base import g_test
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.estimators import Estimator, NaiveBayes
 from deciban.estimators.learning import counted
-from deciban.evaluation.rows import Labelled, column_of, levels_of, numbers_of
+from deciban.evaluation.rows import Labelled, levels_of, numbers_of
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.declarations import allowed_kinds
-from deciban.tables import Batch, Coded, Notes, Reading, Schema, Source, infer_schema
+from deciban.tables import Batch, Coded, Notes, Reading, infer_schema
 from deciban.tables.names import Finder, locate
-from deciban.tables.source import MemorySource
+from deciban.tuning import leaks
 from deciban.tuning.copies import FEWEST_GROUPS, copy_groups
 from deciban.tuning.folds import bands, group_numbers
 
@@ -32,99 +33,153 @@ _CHANCE_SLACK = 1.5
 _NOTABLE_LEARNED = 0.01
 _FEWEST_UNLABELLED, _NOTABLE_UNLABELLED = 30, 0.02
 # The class goes with time if the period removes this share of its entropy, and not by chance.
-_NOTABLE_INFORMATION = 0.01
-_CHANCE = 0.001
-_PERIODS_COMPARED = 10
+_NOTABLE_INFORMATION, _CHANCE, _PERIODS_COMPARED = 0.01, 0.001, 10
 
 
-def typed(model: Estimator, known: Labelled) -> tuple[Batch, Schema]:
-    """The rows as the model reads them, labelled by their strata. If it is fitted, the first."""
-    source, y, weight = known.arguments()
-    if model.__sklearn_is_fitted__():
-        schema, most = model.model_.schema, _MOST_TYPED
-    else:
-        kinds, most = allowed_kinds(model.columns), len(known.rows)
-        schema = infer_schema(source, kinds, Notes(), y, weight, False, "labelled", known.kind)
-    batches, n_rows = [], 0
-    for batch in Reading(source, schema, Notes(), y, weight):
-        batches.append(batch)
-        if (n_rows := n_rows + batch.n_rows) >= most:
-            break
-    batch = Batch.concat(batches).take(slice(most))
-    labels = Coded(known.strata[:most].astype(np.int32), [*range(known.strata.max() + 1)])
-    return replace(batch, labels=labels, weights=None), schema
+class Audit:
+    """A model with the rows that it is to be measured on.
 
-
-def related(known: Labelled, group: Any, batch: Batch, schema: Schema, n_folds: int) -> Ints | None:
-    """A number for each row that the rest of its `group` shares or, without one, its copies."""
-    if group is not None:
-        codes = levels_of(column_of(known.source, group, "group", known.n_all)).codes
-        return group_numbers(codes[known.rows])
-    groups = copy_groups(batch, schema) if schema.used else np.arange(batch.n_rows)
-    fewest = max(min(_FEWEST_PER_CLASS * (known.strata.max() + 1), _FEWEST_DISTINCT), n_folds)
-    if not fewest <= groups.max() + 1 < batch.n_rows:
-        return None
-    return group_numbers(np.pad(groups, (0, len(known.rows) - len(groups)), constant_values=-1))
-
-
-def learned_rows(model: Estimator, known: Labelled, batch: Batch) -> tuple[Flags, bool]:
-    """Which of the rows a fitted model has learned, and whether it may have learned others too.
-
-    `batch` is the first of them, typed.
+    `batch` holds them as it reads them, labelled by their strata; if it is fitted, the first.
     """
-    first, fitted = _first_rows_learned(model, known), model.model_
-    if first.all() or (rows_of := fitted.recipe.ledger) is None:
-        return first, not first.any()
-    is_unsure = bool(fitted.ledger.unlisted.any() and not first.any())
-    source, y, weight = known.arguments()
-    batches = Reading(source, fitted.schema, Notes(), y, weight)
-    fingerprints = np.concatenate([rows_of.fingerprints(batch) for batch in batches])
-    found = fitted.ledger.weight_of(fingerprints) > 0
-    # A large model lists a random share of all rows. If it learned some, the rest are in doubt.
-    unlisted = fingerprints >= fitted.ledger.limit
-    judged = found[~first & ~unlisted]
-    n_learned = fitted.n_rows / (fitted.schema.unit or 1.0)
-    # In a table of a few coarse columns, new rows equal old ones too.
-    chance = _chance(batch, known.truth, fitted.schema, n_learned) if judged.any() else 0.0
-    if judged.sum() <= _CHANCE_SLACK * chance * len(judged):
-        return first, is_unsure
-    return first | found | (unlisted & (judged.mean() >= _NOTABLE_LEARNED)), is_unsure
+
+    def __init__(self, model: Estimator, known: Labelled) -> None:
+        self.model, self.known, (source, y, weight) = model, known, known.arguments()
+        if model.__sklearn_is_fitted__():
+            schema, most = model.model_.schema, _MOST_TYPED
+        else:
+            kinds, most = allowed_kinds(model.columns), len(known.truth)
+            schema = infer_schema(source, kinds, Notes(), y, weight, False, "labelled", known.kind)
+        batches, n_rows = [], 0
+        for batch in Reading(source, schema, Notes(), y, weight):
+            batches.append(batch)
+            if (n_rows := n_rows + batch.n_rows) >= most:
+                break
+        labels = Coded(known.strata[:most].astype(np.int32), [*range(known.strata.max() + 1)])
+        self.batch = replace(Batch.concat(batches).take(slice(most)), labels=labels, weights=None)
+        self.schema = schema
+
+    def related(self, group: Any = None, n_folds: int = 0) -> Ints | None:
+        """A number for each row that the rest of its `group` shares or, without one, its copies."""
+        known, batch = self.known, self.batch
+        if group is not None:
+            return group_numbers(levels_of(known.column(group, "group")).codes[known.positions])
+        groups = copy_groups(batch, self.schema) if self.schema.used else np.arange(batch.n_rows)
+        fewest = max(min(_FEWEST_PER_CLASS * (known.strata.max() + 1), _FEWEST_DISTINCT), n_folds)
+        if not fewest <= groups.max() + 1 < batch.n_rows:
+            return None
+        return group_numbers(np.r_[groups, np.full(len(known.truth) - len(groups), -1)])
+
+    def suspects(self) -> tuple[list[str], list[str]]:
+        """The columns that leak, and those that name people. Declaring a column vouches for it."""
+        model, used = self.model, self.schema.used
+        vouched = declared(model, self.known) if isinstance(model.columns, Mapping) else {}
+        columns = [column for column in used if column.name not in vouched]
+        leaking = [*leaks.leaking(self.batch, columns)] if self.known.classes else []
+        if len(leaking) == len(used):
+            return [], []  # Nothing would be left to predict from.
+        return leaking, leaks.recurring(self.batch, [c for c in columns if c.name not in leaking])
+
+    def learned(self) -> tuple[Flags, bool]:
+        """Which of the rows a fitted model has learned, and whether it may have learned more."""
+        first, fitted = self._first_rows_learned(), self.model.model_
+        if first.all() or (rows_of := fitted.recipe.ledger) is None:
+            return first, not first.any()
+        is_unsure = bool(fitted.ledger.unlisted.any() and not first.any())
+        source, y, weight = self.known.arguments()
+        batches = Reading(source, fitted.schema, Notes(), y, weight)
+        fingerprints = np.concatenate([rows_of.fingerprints(batch) for batch in batches])
+        found = fitted.ledger.weight_of(fingerprints) > 0
+        # A large model lists a random share of all rows. If it learned some, the rest are in doubt.
+        unlisted = fingerprints >= fitted.ledger.limit
+        judged = found[~first & ~unlisted]
+        # In a table of a few coarse columns, new rows equal old ones too.
+        if not judged.any() or judged.mean() <= _CHANCE_SLACK * self._chance():
+            return first, is_unsure
+        return first | found | (unlisted & (judged.mean() >= _NOTABLE_LEARNED)), is_unsure
+
+    def _first_rows_learned(self) -> Flags:
+        """The first rows, if they add up to the model's counts. It needs no fingerprints."""
+        model, known, fitted = self.model, self.known, self.model.model_
+        n_rows = fitted.n_rows - len(model._described_classes) * (fitted.schema.unit or 1.0)
+        unweighted = [] if known.weights is None else [replace(known, weight=None, weights=None)]
+        for rows in [known, *unweighted]:
+            ends = np.cumsum(np.ones(len(rows.truth)) if rows.weights is None else rows.weights)
+            first = ends <= n_rows * (1 + 1e-9)
+            if first.any() and ends[first][-1] >= n_rows * (1 - 1e-9):
+                with suppress(DecibanError):
+                    own = counted(fitted, *rows.take(first).arguments(), model.n_jobs, Notes())
+                    fitted.counts.minus(own)
+                    return first
+        return np.zeros(len(known.truth), bool)
+
+    def _chance(self) -> float:
+        """The share of new rows like these that would equal a learned one by chance."""
+        batch, schema = self.batch, self.schema
+        copies = np.column_stack([copy_groups(batch, schema), self.known.truth[: batch.n_rows]])
+        batch = batch.take(np.unique(copies, axis=0, return_index=True)[1])
+
+        def alike(fingerprints: Any) -> Floats:
+            _, places, sizes = np.unique(fingerprints, return_inverse=True, return_counts=True)
+            return np.asarray((sizes[places] - 1) / max(batch.n_rows - 1, 1))
+
+        independent = math.prod(alike(cell_fingerprints(batch, column)) for column in schema.used)
+        # Columns are not independent, and the pairs of equal rows that are here say by what factor.
+        one_pair, equal = 2 / batch.n_rows, alike(row_fingerprints(batch, schema.used))
+        factor = (equal.sum() + one_pair) / (np.sum(independent) + one_pair)
+        n_learned = self.model.model_.n_rows / (schema.unit or 1.0)
+        return float(np.mean(-np.expm1(-n_learned * factor * independent)))
+
+    def unlike(self) -> str:
+        """A sentence, if the rows without a label have drifted from those with one."""
+        known, schema, n_rows = self.known, self.schema, len(self.known.unlabelled)
+        if n_rows < max(_FEWEST_UNLABELLED, _NOTABLE_UNLABELLED * known.n_all) or not schema.used:
+            return ""
+        names = () if schema.spread else known.source.names
+        kinds = {name: schema[name].kind if name in schema else "ignore" for name in names} or None
+        both = known.positions, known.unlabelled
+        sides = [known.source.take(x[:: math.ceil(len(x) / _MOST_COMPARED)]) for x in both]
+        # Drift sees what rises sooner than what vanishes, so it looks both ways.
+        for old, new in (sides, sides[::-1]):
+            # Some columns keep nothing to compare.
+            with suppress(DecibanError), quietly():
+                found = NaiveBayes(columns=kinds).fit(old, [0] * (old.n_rows or 0)).drift(new)
+                if found.shifted:
+                    return (
+                        f"The {n_rows:,} rows without a label differ from the labelled ones in "
+                        f"column {found.ranked()[0].column!r}, so the figures promise nothing for "
+                        "them."
+                    )
+        return ""
+
+    def note_dates(self, notes: Notes) -> None:
+        """Say where shuffling lets a model learn from the future."""
+        known, dates = self.known, (c.name for c in self.schema.used if c.traits.parts)
+        for name in (name for name in dates if name in known.source.names):
+            times = numbers_of(known.column(name))
+            if times and _goes_with(times[0][known.positions], known.strata):
+                notes.add(
+                    f"The date {name!r} predicts the target, and shuffled folds learn from the "
+                    f"future, so later rows may do worse. To test them, add --time {name} "
+                    "(time= in Python)."
+                )
 
 
-def _first_rows_learned(model: Estimator, known: Labelled) -> Flags:
-    """The first rows, if they add up to the model's counts. It needs no fingerprints to tell."""
-    fitted, nothing = model.model_, np.zeros(len(known.rows), bool)
-    n_rows = fitted.n_rows - len(model._described_classes) * (fitted.schema.unit or 1.0)
-    unweighted = [] if known.weights is None else [replace(known, weight=None, weights=None)]
-    for rows in [known, *unweighted]:
-        ends = np.cumsum(np.ones(len(nothing)) if rows.weights is None else rows.weights)
-        first = ends <= n_rows * (1 + 1e-9)
-        if first.any() and ends[first][-1] >= n_rows * (1 - 1e-9):
-            try:
-                own = counted(fitted, *rows.take(first).arguments(), model.n_jobs, Notes())
-                fitted.counts.minus(own)
-            except DecibanError:
-                continue
-            return first
-    return nothing
+def quietly() -> AbstractContextManager[object]:
+    return warnings.catch_warnings(action="ignore", category=DecibanWarning)
 
 
-def _chance(batch: Batch, truth: Ints, schema: Schema, n_learned: float) -> float:
-    """The share of new rows like these that would equal one of so many others by chance."""
-    copies = np.column_stack([copy_groups(batch, schema), truth[: batch.n_rows]])
-    batch = batch.take(np.unique(copies, axis=0, return_index=True)[1])
-
-    def alike(fingerprints: Any) -> Floats:
-        _, places, sizes = np.unique(fingerprints, return_inverse=True, return_counts=True)
-        return np.asarray((sizes[places] - 1) / max(batch.n_rows - 1, 1))
-
-    independent = np.ones(batch.n_rows)
-    for column in schema.used:
-        independent *= alike(cell_fingerprints(batch, column))
-    # Columns are not independent, and the pairs of equal rows that are here say by what factor.
-    one_pair, equal = 2 / batch.n_rows, alike(row_fingerprints(batch, schema.used))
-    factor = (equal.sum() + one_pair) / (independent.sum() + one_pair)
-    return float(np.mean(-np.expm1(-n_learned * factor * independent)))
+def _goes_with(times: Floats, truth: Ints) -> bool:
+    """Whether the shares of the classes differ between periods, notably and beyond chance."""
+    timed = ~np.isnan(times)
+    times, truth = times[timed], np.unique(truth[timed], return_inverse=True)[1]
+    if not truth.any():
+        return False
+    table = np.zeros((_PERIODS_COMPARED, truth.max() + 1))
+    np.add.at(table, (bands(times, _PERIODS_COMPARED), truth), 1)
+    g, p_value = g_test(table[table.any(axis=1)])
+    shares = table.sum(axis=0) / len(truth)
+    information, entropy = g / (2 * len(truth)), -shares @ np.log(shares)
+    return bool(information > _NOTABLE_INFORMATION * entropy and p_value < _CHANCE)
 
 
 def declared(model: Estimator, known: Labelled) -> dict[str, Any]:
@@ -158,61 +213,3 @@ def knowing_group(model: Estimator, known: Labelled, group: Any, n_groups: int) 
     if "group" in params and (params["group"] is None or locate(source, params["group"]) == at):
         model.set_params(group=group if n_groups >= FEWEST_GROUPS else None)
     return model
-
-
-def emptied(source: Source, names: Iterable[str]) -> Source:
-    """The table with no cell in these columns."""
-    table = source.to_arrow()
-    for at in (locate(source, name) for name in names):
-        table = table.set_column(at, table.field(at), pa.nulls(len(table), table.field(at).type))
-    return MemorySource(table, like=source)
-
-
-def unlike_unlabelled(known: Labelled, schema: Schema) -> str:
-    """A sentence, if the rows without a label have drifted from those with one."""
-    n_rows = len(known.unlabelled)
-    if n_rows < max(_FEWEST_UNLABELLED, _NOTABLE_UNLABELLED * known.n_all) or not schema.used:
-        return ""
-    names = () if schema.spread else known.source.names
-    kinds = {name: schema[name].kind if name in schema else "ignore" for name in names} or None
-    steps = [(rows, -(-len(rows) // _MOST_COMPARED)) for rows in (known.rows, known.unlabelled)]
-    sides = [known.source.take(rows[::step]) for rows, step in steps]
-    # Drift sees what rises sooner than what vanishes, so it looks both ways.
-    for old, new in (sides, sides[::-1]):
-        try:
-            with warnings.catch_warnings(action="ignore", category=DecibanWarning):
-                one_class = np.zeros(old.n_rows or 0, int)
-                found = NaiveBayes(columns=kinds).fit(old, one_class).drift(new)
-        except DecibanError:
-            continue  # These columns keep nothing to compare.
-        if found.shifted:
-            return (
-                f"The {n_rows:,} rows without a label differ from the labelled ones in column "
-                f"{found.ranked()[0].column!r}, so the figures promise nothing for them."
-            )
-    return ""
-
-
-def note_dates(known: Labelled, schema: Schema, notes: Notes) -> None:
-    """Say where shuffling lets a model learn from the future."""
-    for name in (c.name for c in schema.used if c.traits.parts and c.name in known.source.names):
-        times = numbers_of(column_of(known.source, name))
-        if times and _goes_with(times[0][known.rows], known.strata):
-            notes.add(
-                f"The date {name!r} predicts the target, and shuffled folds learn from the future, "
-                f"so later rows may do worse. To test them, add --time {name} (time= in Python)."
-            )
-
-
-def _goes_with(times: Floats, truth: Ints) -> bool:
-    """Whether the shares of the classes differ between periods, notably and beyond chance."""
-    timed = ~np.isnan(times)
-    times, truth = times[timed], np.unique(truth[timed], return_inverse=True)[1]
-    if not truth.any():
-        return False
-    table = np.zeros((_PERIODS_COMPARED, truth.max() + 1))
-    np.add.at(table, (bands(times, _PERIODS_COMPARED), truth), 1)
-    g, p_value = g_test(table[table.any(axis=1)])
-    shares = table.sum(axis=0) / len(truth)
-    information, entropy = g / (2 * len(truth)), -shares @ np.log(shares)
-    return bool(information > _NOTABLE_INFORMATION * entropy and p_value < _CHANCE)

@@ -6,8 +6,7 @@ A measure that the rows do not define is NaN.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,10 +29,6 @@ def _weights(weights: Floats | None, n_rows: int) -> Floats:
 
 def _sums(bins: Ints, values: Floats) -> Floats:
     return np.bincount(bins, values).astype(np.float64)
-
-
-def _share(part: Floats, whole: Floats) -> Floats:
-    return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0))
 
 
 def accuracy(chosen: Ints, truth: Ints, weights: Floats | None = None) -> float:
@@ -120,7 +115,8 @@ def confusion_matrix(
 def precision_recall_f1(confusion: Floats) -> tuple[Floats, Floats, Floats]:
     """Each per class, and 0 where it would be 0/0."""
     right, chosen, true = np.diag(confusion), confusion.sum(axis=0), confusion.sum(axis=1)
-    return _share(right, chosen), _share(right, true), _share(2 * right, chosen + true)
+    precision, recall, f1 = (right / np.where(n, n, 1) for n in (chosen, true, (chosen + true) / 2))
+    return precision, recall, f1
 
 
 def balanced_accuracy(confusion: Floats) -> float:
@@ -128,8 +124,7 @@ def balanced_accuracy(confusion: Floats) -> float:
     return float(precision_recall_f1(confusion)[1][confusion.sum(axis=1) > 0].mean())
 
 
-@dataclass(frozen=True, eq=False)
-class Reliability:
+class Reliability(NamedTuple):
     """Per bin of confidence that has rows: their weight, mean confidence and accuracy."""
 
     rows: Floats
@@ -157,8 +152,7 @@ def calibration_error(probabilities: Floats, truth: Ints, weights: Floats | None
     return _mean(np.abs(bins.accuracy - bins.confidence), bins.rows)
 
 
-@dataclass(frozen=True, eq=False)
-class Coverage:
+class Coverage(NamedTuple):
     """Per minimum confidence, highest first: the share of rows answered, and their accuracy."""
 
     confidence: Floats
@@ -174,8 +168,7 @@ def coverage(
     return Coverage(curve.scores, curve.rows / curve.rows[-1], curve.precision)
 
 
-@dataclass(frozen=True, eq=False)
-class Gains:
+class Gains(NamedTuple):
     """Per distinct score, highest first: the weight of the rows that reach it, and of the hits."""
 
     scores: Floats

@@ -27,7 +27,7 @@ _POOLS = 8
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """The rows that have a label and a weight, which stand at `rows` among the source's `n_all`.
+    """The rows that have a label and a weight, at their `positions` among the source's `n_all`.
 
     `truth` holds positions in `values`: the classes, the amounts, or the cells of tags.
     """
@@ -42,24 +42,44 @@ class Labelled:
     #: Where the rows without a label are in the source.
     unlabelled: Ints
     values: list[Any]
-    rows: Ints
     truth: Ints
     #: Each row's class, or what stands for it when folds are dealt and copies found.
     strata: Ints
+    positions: Ints
     weights: Floats | None
-    #: A number that related rows share, each row's time, and the fold that tests it.
-    groups: Ints | None = None
-    times: Floats | None = None
+    #: A number that related rows share, the fold that tests each row, and its time.
+    related: Ints | None = None
     folds: Ints | None = None
+    times: Floats | None = None
+    #: The class that was named as the one to find.
+    positive: Any = None
+
+    @property
+    def classes(self) -> list[Any]:
+        """The `values`, unless they are tags or amounts."""
+        return self.values if self.kind is None else []
+
+    @property
+    def beside(self) -> tuple[Ints, Floats | None, Ints | None, Ints | None, Floats | None]:
+        """What a result keeps of these rows."""
+        return self.positions, self.weights, self.related, self.folds, self.times
 
     def take(self, kept: Any) -> "Labelled":
-        names = "rows", "truth", "strata", "weights", "groups", "times", "folds"
+        names = "truth", "strata", "positions", "weights", "related", "folds", "times"
         arrays = {name: x for name in names if (x := getattr(self, name)) is not None}
         return replace(self, **{name: x[kept] for name, x in arrays.items()})
 
-    def beside(self) -> dict[str, Any]:
-        """What the answers for these rows keep of them."""
-        return {name: getattr(self, name) for name in ("rows", "weights", "folds", "groups")}
+    def column(self, column: Any, role: str = "") -> Source:
+        """A column of the source by its name, or values for all its rows, as a table by itself."""
+        if is_name(column):
+            return column_of(self.source, column)
+        own = as_source({role: [column] if np.isscalar(column) else column})
+        if own.n_rows != self.n_all:
+            raise DecibanError(
+                f"{role} has {own.n_rows:,} values, but {self.source.name} has {self.n_all:,} "
+                "rows. Pass one value for each row, or the name of a column."
+            )
+        return own
 
     def with_classes(self, more: list[Any]) -> "Labelled":
         """The same rows, among these classes too."""
@@ -69,9 +89,9 @@ class Labelled:
     def arguments(self, with_unlabelled: bool = False) -> tuple[Source, Any, Any]:
         """X, y and sample_weight for these rows alone."""
         more = self.unlabelled if with_unlabelled else self.unlabelled[:0]
-        if len(self.rows) + len(more) == self.n_all:
+        if len(self.positions) + len(more) == self.n_all:
             return self.source, self.y, self.weight  # It need not be held in memory.
-        order = np.argsort(rows := np.append(self.rows, more))
+        order = np.argsort(rows := np.append(self.positions, more))
         y, weights = self.y, self.weight
         if not is_name(y):
             values = np.fromiter([*self.values, None], object, len(self.values) + 1)
@@ -119,22 +139,14 @@ def labelled(
         values = [kind.names[int(grade) - 1] for grade in values] if kind.names else values
     else:
         strata = truth % _POOLS
-    found = len(absent), np.flatnonzero(absent), values, every.columns["row"], truth, strata
+    found = len(absent), np.flatnonzero(absent), values, truth, strata, every.columns["row"]
     return Labelled(source, y, weight, kind, targets.roles, *found, every.weights)
 
 
-def column_of(source: Source, column: Any, role: str = "", n_rows: int = 0) -> Source:
-    """A column of the source by its name, or values for its `n_rows`, as a table by itself."""
-    if is_name(column):
-        name = source.names[at := locate(source, column)]
-        parts = [pa.Table.from_arrays([c.column(at)], [name]) for c in source.chunks()]
-        return _like(source, stack(parts, [name]))
-    if (own := as_source({role: [column] if np.isscalar(column) else column})).n_rows != n_rows:
-        raise DecibanError(
-            f"{role} has {own.n_rows:,} values, but {source.name} has {n_rows:,} rows. "
-            "Pass one value for each row, or the name of a column."
-        )
-    return own
+def column_of(source: Source, column: Any) -> Source:
+    name = source.names[at := locate(source, column)]
+    parts = [pa.Table.from_arrays([chunk.column(at)], [name]) for chunk in source.chunks()]
+    return _like(source, stack(parts, [name]))
 
 
 def _like(source: Source, table: pa.Table) -> Source:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -25,17 +25,12 @@ _PERIODS = 5
 # chance would do that to any of those looked at less than once in twenty.
 _FEWEST_ROWS, _NOTABLE_GAP, _CHANCE = 20, 0.05, 0.05
 _MOST_COLUMNS = 200
-_SHARES = {
-    "accuracy": "of the answers are right",
-    "recall": "of the positive rows are found",
-    "coverage": "of the amounts lie within their interval",
-    "close": "of the errors are below the median error",
-}
 
 
-def periods(result: Result, times: Floats, kind: str, notes: Notes) -> list[Any]:
+def periods(result: Result, kind: str, notes: Notes) -> list[Any]:
     """The result for each stretch of dates or numbers: the folds, or else equal parts."""
-    numbers, timed, found = result.predictions.folds, ~np.isnan(times), []
+    times: Any = result.times
+    numbers, timed, found = result.folds, ~np.isnan(times), []
     if numbers is None:
         notes.count("timeless", int((~timed).sum()), "The periods leave out {n} row{s} of no time.")
         numbers = np.full(len(times), -1)
@@ -93,7 +88,7 @@ def _banded(values: Floats, kind: str) -> tuple[Ints, list[str]]:
 
 @dataclass(frozen=True)
 class WeakSubgroup:
-    """A `measure` is `value` over so many `rows` with one level of a column, against `others`."""
+    """A share is `value` over so many `rows` with one level of a column, against `others`."""
 
     column: str
     level: Any
@@ -101,11 +96,13 @@ class WeakSubgroup:
     rows: int
     value: float
     others: float
+    #: What that share is of, in words.
+    said: str
 
     def __str__(self) -> str:
         return (
             f"Where {self.column} is {level_name(self.level)}, {self.value:.0%} "
-            f"{_SHARES[self.measure]} (of {self.rows:,}), against {self.others:.0%} elsewhere."
+            f"{self.said} (of {self.rows:,}), against {self.others:.0%} elsewhere."
         )
 
 
@@ -117,28 +114,29 @@ def weak_subgroups(result: Result, X: Any, skip: Iterable[Any] = ()) -> list[Wea
     """
     from scipy.stats import hypergeom
 
-    source, found, tried = as_source(X), result.predictions, []
-    shares = {key: x for key, x in found.shares().items() if key in _SHARES}
+    source, chances, n_tried = as_source(X), {}, 0
+    shares = {key: x for key, x in result.shares.items() if key in result.weaknesses}
     skipped = {locate(source, name) for name in skip if is_name(name)}
     source = source.take(slice(None))  # It is read once, and not for each column.
     for at in (x for x in range(min(len(source.names), _MOST_COLUMNS)) if x not in skipped):
         try:
-            parts = subgroups(column_of(source, name := source.names[at]), found.rows)
+            parts = subgroups(column_of(source, name := source.names[at]), result.positions)
         except DecibanError:
             continue  # Texts, ids and vectors have no subgroups.
-        for level, kept in parts.items():
-            for key, (among, hits) in shares.items():
-                sides = among & kept, among & ~kept
-                if min(side.sum() for side in sides) >= _FEWEST_ROWS:
-                    means = [found.mean(hits, side) for side in sides]
-                    weak = WeakSubgroup(name, level, key, int(sides[0].sum()), *means)
-                    tried.append((weak, [found.effective_rows(hits, side) for side in sides]))
-    chances = {}
-    for weak, (n, n_others) in tried:
-        if weak.others - weak.value >= _NOTABLE_GAP:
-            own, others = round(n * weak.value), round(n_others * weak.others)
-            chances[weak] = hypergeom.cdf(own, round(n) + round(n_others), own + others, round(n))
-    clear = [weak for weak, chance in chances.items() if chance * len(tried) < _CHANCE]
+        for (level, kept), (key, (hits, among)) in product(parts.items(), shares.items()):
+            sides = [side if among is None else side & among for side in (kept, ~kept)]
+            if min(sizes := [int(side.sum()) for side in sides]) < _FEWEST_ROWS:
+                continue
+            n_tried += 1
+            value, others = (result.mean(hits, side) for side in sides)
+            if others - value >= _NOTABLE_GAP:
+                weak = WeakSubgroup(
+                    name, level, key, sizes[0], value, others, result.weaknesses[key]
+                )
+                n, m = (result.effective_rows(hits, side) for side in sides)
+                own, rest = round(n * value), round(m * others)
+                chances[weak] = hypergeom.cdf(own, round(n) + round(m), own + rest, round(n))
+    clear = [weak for weak, chance in chances.items() if chance * n_tried < _CHANCE]
     worst: dict[str, WeakSubgroup] = {}
     for weak in sorted(clear, key=lambda weak: weak.value - weak.others):
         # Columns that repeat each other pick out the same rows.

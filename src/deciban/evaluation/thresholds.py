@@ -1,7 +1,7 @@
 """The cut in probability that reaches a wanted accuracy, precision or recall, and its use."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_FLOOR, Decimal
 from numbers import Real
@@ -11,20 +11,20 @@ from typing import Any, Literal
 import numpy as np
 
 from deciban.errors import DecibanError
-from deciban.evaluation import metrics
-from deciban.evaluation.base import Gap, Interval, largest_gaps, plain, subgroup_tables
-from deciban.evaluation.predictions import Predictions, flag_shares
+from deciban.evaluation import base, metrics
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.decisions import position
 from deciban.tables.output import Table
 
 Goal = Literal["accuracy", "precision", "recall"]
+#: For each row of a result: what the cut is on, and whether passing it would be right.
+Scoring = Callable[[Any], tuple[Floats, Flags]]
 
 #: The margin, in standard errors. 1.28 would keep the promise 9 times in 10 on endless new rows.
 #: A batch of new rows has its own luck, which takes that to 1.81 where it is as large as the
 #: evaluated one, and picking the best of many cuts takes a little more.
 MARGIN = 2.0
-_NAMES = {key: (key.title(), ".1%") for key in ("coverage", "accuracy", "precision", "recall")}
+_MEASURES = {x: base.Measure(x.title()) for x in ("coverage", "accuracy", "precision", "recall")}
 
 
 class UnreachableError(DecibanError):
@@ -50,13 +50,13 @@ class Threshold:
     recall: float | None = None
     positive: Any = None
     rows: int = 0
-    intervals: dict[str, Interval] = field(default_factory=dict)
+    intervals: dict[str, base.Interval] = field(default_factory=dict)
     groups: dict[Any, "Threshold"] = field(default_factory=dict)
 
     @property
-    def gaps(self) -> dict[str, Gap]:
+    def gaps(self) -> dict[str, base.Gap]:
         """Each measure's largest difference between the `groups`."""
-        return largest_gaps(self.groups, _NAMES)
+        return base.largest_gaps(self.groups, _MEASURES)
 
     @property
     def flag(self) -> str:
@@ -67,10 +67,10 @@ class Threshold:
 
     def tables(self, by: str = "level") -> list[Table]:
         """Its effect on each subgroup."""
-        return subgroup_tables(by, self, _NAMES, _NAMES) if self.groups else []
+        return base.subgroup_tables(by, self, _MEASURES, _MEASURES) if self.groups else []
 
     def to_json(self) -> dict[str, Any]:
-        return plain(vars(self) | {"gaps": self.gaps})  # type: ignore[no-any-return]
+        return base.plain(vars(self) | {"gaps": self.gaps})  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         goal = f"For {100 * self.wanted:.6g}% {self.measure}"
@@ -135,19 +135,25 @@ def goal(accuracy: Any, precision: Any, recall: Any) -> tuple[Goal, float]:
     return measure, float(wanted)
 
 
-def _scored(found: Predictions, measure: Goal) -> tuple[Floats, Flags]:
-    """What the cut is on in each row, and whether passing it would be right."""
-    if measure == "accuracy":
-        scores = found.probabilities[np.arange(len(found.chosen)), found.chosen]
-        return scores, found.chosen == found.truth
-    return found.probabilities[:, found.positive], found.truth == found.positive
+def flag_shares(flagged: Flags, is_positive: Flags) -> dict[str, base.Share]:
+    """The shares that tell how well one class is found."""
+    return {
+        "precision": (is_positive, flagged),
+        "recall": (flagged, is_positive),
+        "flagged": (flagged, None),
+    }
 
 
 def threshold(
-    found: Predictions, measure: Goal, wanted: float, groups: Mapping[Any, Predictions]
+    found: base.Result, scored: Scoring, measure: Goal, wanted: float, positive: Any = None
 ) -> Threshold:
     """The cut that keeps the most rows, or for recall the fewest, while its margin allows."""
-    scores, is_hit = _scored(found, measure) if measure == "accuracy" else found.positive_rows()
+    if found.unlike:
+        raise UnreachableError(
+            f"No cut can be promised. {found.unlike} Label a random sample of them, and find "
+            "the cut on that; or, for rows like the labelled ones, give only those."
+        )
+    scores, is_hit = scored(found)
     weights = np.ones(len(scores)) if found.weights is None else found.weights / found.weights.max()
     curve, squares = (metrics.gains(scores, is_hit, w) for w in (weights, weights**2))
     # Kish's effective rows, and fewer still where the rows of a group succeed or fail together.
@@ -170,19 +176,18 @@ def threshold(
         )
     at = int(passing[0 if measure == "recall" else -1])
     cut = 0.0 if at + 1 == len(curve.scores) else _shortest(*curve.scores[at : at + 2].tolist())
-    positive = None if measure == "accuracy" else found.classes[found.positive or 0]
 
-    def applied(rows: Predictions) -> Threshold:
-        scores, is_hit = _scored(rows, measure)
+    def applied(rows: base.Result) -> Threshold:
+        scores, is_hit = scored(rows)
         shares = flag_shares(scores >= cut, is_hit)
         shares["coverage"] = shares.pop("flagged")
         if measure == "accuracy":
             shares = {"coverage": shares["coverage"], "accuracy": shares["precision"]}
-        figures: dict[str, Any] = {k: rows.mean(hits, among) for k, (among, hits) in shares.items()}
+        figures: dict[str, Any] = {key: rows.mean(*share) for key, share in shares.items()}
         figures["intervals"] = {key: rows.interval(*share) for key, share in shares.items()}
         return Threshold(measure, wanted, cut, positive=positive, rows=len(scores), **figures)
 
-    return replace(applied(found), groups={key: applied(x) for key, x in groups.items()})
+    return replace(applied(found), groups={key: applied(x) for key, x in found.groups.items()})
 
 
 def _shortest(lowest_kept: float, highest_dropped: float) -> float:

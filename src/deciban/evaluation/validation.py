@@ -1,28 +1,28 @@
 """Measuring a model of any target on rows that it has not seen."""
 
-import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
+from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
-from deciban.evaluation import flattery
 from deciban.evaluation.amounts import AmountEvaluation
 from deciban.evaluation.base import Result, Tested
-from deciban.evaluation.results import Evaluation
-from deciban.evaluation.rows import Labelled, column_of, labelled, numbers_of
+from deciban.evaluation.classes import Evaluation, explained
+from deciban.evaluation.flattery import Audit, declared, ignoring, knowing_group, quietly
+from deciban.evaluation.rows import Labelled, labelled, numbers_of
 from deciban.evaluation.subgroups import periods, subgroups
-from deciban.evaluation.suspects import explained
 from deciban.evaluation.tags import TagEvaluation
 from deciban.families.options import whole
 from deciban.kernels.arrays import Ints
 from deciban.model.decisions import check_decisions, position
 from deciban.progress import announce, listening
-from deciban.tables import Batch, Notes, Schema, as_source
+from deciban.tables import Notes, as_source
 from deciban.tables.amounts import Amounts
 from deciban.tables.labels import as_known
 from deciban.tables.names import is_name, locate
@@ -34,7 +34,8 @@ from deciban.tuning import leaks
 from deciban.tuning.folds import splits, stratified_folds, time_folds
 
 FOLDS = 5
-RESULTS: dict[type, type[Result]] = {Tags: TagEvaluation, Amounts: AmountEvaluation}
+RESULTS: dict[type, type[Result]]
+RESULTS = {type(None): Evaluation, Tags: TagEvaluation, Amounts: AmountEvaluation}
 # With fewer new rows than this among learned ones, cross-validating says more.
 _FEWEST_NEW = 20
 # A leak or a person flatters if it saves this share of the prior's loss.
@@ -49,7 +50,6 @@ class Request:
     notes: Notes
     n_folds: int
     seed: int
-    positive: Any = None
     n_explained: int = 0
 
 
@@ -93,30 +93,29 @@ def evaluate(
     >>> result.accuracy, result.baseline.accuracy
     (1.0, 0.5)
     """
-    notes = Notes()
-    known, is_timed = labelled_for(model, X, y, sample_weight, notes), time is not None
-    if known.kind is not None and positive is not None:
+    known, time_kind = labelled_for(model, X, y, sample_weight, notes := Notes()), ""
+    if positive is not None and not known.classes:
         raise DecibanError(f"This model predicts {model.predicts}. Leave out 'positive'.")
-    n_folds = whole(FOLDS if folds is None else folds, "folds", 1 if is_timed else 2)
-    seed, explain = whole(seed, "seed", 0), whole(explain, "explain", 0)
-    request = Request(notes, n_folds, seed, positive, explain)
-    by_column = None if by is None else column_of(known.source, by, "by", known.n_all)
-    if by_column is not None:  # A mistake shows before the long work.
-        is_category = flattery.declared(model, known).get(by_column.names[0]) == "category"
-        subgroups(by_column, known.rows, is_category)
-    known, time_kind = _timed(known, time) if is_timed else (known, "")
+    n_folds = whole(FOLDS if folds is None else folds, "folds", 2 if time is None else 1)
+    request = Request(notes, n_folds, whole(seed, "seed", 0), whole(explain, "explain", 0))
+    known = replace(known, positive=positive)
+    if by is not None:  # A mistake shows before the long work.
+        by = known.column(by, "by")
+        is_category = declared(model, known).get(by.names[0]) == "category"
+        subgroups(by, known.positions, is_category)
+    if time is not None:
+        known, time_kind = _timed(known, time)
     if model.__sklearn_is_fitted__() and folds is None and group is None:
         result = _of_fitted(model.snapshot(), known, request)
     else:
         with model._refitting() as model:
             result = _of_unfitted(model, known, group, request)
-    if known.times is not None:
-        times = known.times[np.isin(known.rows, result.predictions.rows)]
-        result = replace(result, periods=periods(result, times, time_kind, notes))
-    if by_column is not None:
-        parts = subgroups(by_column, result.predictions.rows, is_category)
+    if time is not None:
+        result = replace(result, periods=periods(result, time_kind, notes))
+    if by is not None:
+        parts = subgroups(by, result.positions, is_category)
         groups = {level: result.take(kept) for level, kept in parts.items()}
-        result = replace(result, by=by_column.names[0], groups=groups)
+        result = replace(result, by=by.names[0], groups=groups)
     warn_of_losses(notes)
     return replace(result, notes=notes.messages())
 
@@ -132,17 +131,14 @@ def cautious_evaluation(model: Estimator, X: Any, y: Any, weight: Any = None) ->
     share = _ROWS_AFTER_TRAINING * (model.model_.schema.unit or 1.0) / model.model_.n_rows
     parts = [x.take(np.flatnonzero(random.random(x.n_rows) < share)).data for x in source.chunks()]
     sample = MemorySource(stack(parts, source.names), like=source)
-    try:
-        known = labelled_for(model, sample, y, weight, Notes())
-        if not any(_suspects(model, known, *flattery.typed(model, known))):
-            return None
-        with warnings.catch_warnings(action="ignore", category=DecibanWarning):
+    # A figure that cannot be had must not cost the model.
+    with suppress(DecibanError), quietly():
+        if any(Audit(model, labelled_for(model, sample, y, weight, Notes())).suspects()):
             result: Result = evaluate(
                 model, sample, y, folds=_FOLDS_AFTER_TRAINING, sample_weight=weight, explain=0
             )
-    except DecibanError:
-        return None  # A figure that cannot be had must not cost the model.
-    return result if result.flattered else None
+            return result if result.flattered else None
+    return None
 
 
 def labelled_for(model: Estimator, X: Any, y: Any, weight: Any, notes: Notes) -> Labelled:
@@ -157,36 +153,36 @@ def labelled_for(model: Estimator, X: Any, y: Any, weight: Any, notes: Notes) ->
     schema = model.model_.schema
     y = schema.y if y is None or (isinstance(y, str) and y == schema.target) else y
     known = labelled(as_source(X), y, weight, notes, schema.target_kind)
-    if known.kind is None:  # One file writes True where another wrote 1.
+    if known.classes:  # One file writes True where another wrote 1.
         known = replace(known, values=as_known(known.values, model.model_.counts.classes))
     return known
 
 
 def _timed(known: Labelled, time: Any) -> tuple[Labelled, str]:
-    column = column_of(known.source, time, "time", known.n_all)
+    column = known.column(time, "time")
     if (found := numbers_of(column)) is None:
         raise DecibanError(
             f"The time {column.names[0]!r} holds neither dates nor numbers, so the rows cannot be "
             "put in order. Give dates such as 2025-06-16, or numbers that grow with time."
         )
-    return replace(known, times=found[0][known.rows]), found[1]
+    return replace(known, times=found[0][known.positions]), found[1]
 
 
 def _of_fitted(model: Estimator, known: Labelled, request: Request) -> Result:
-    batch, schema = flattery.typed(model, known)
-    learned, is_unsure = flattery.learned_rows(model, known, batch)
+    learned, is_unsure = (audit := Audit(model, known)).learned()
     n_learned = int(learned.sum())
     if len(learned) - n_learned < min(_FEWEST_NEW, n_learned):
         return replace(_instead(model, known, request), in_sample=True, n_learned=n_learned)
-    unlike = flattery.unlike_unlabelled(known, schema)
-    known = replace(known, groups=flattery.related(known, None, batch, schema, 0)).take(~learned)
-    result = measured(model, known, request)
-    leaking, recurring = _suspects(model, known, batch, schema)
-    if (names := leaking + recurring) and known.source.sample.is_table:
-        blind = replace(known, source=flattery.emptied(known.source, names))
-        other = measured(model, blind, replace(request, notes=Notes()))
-        result = _cautious(other, result, leaking, recurring, request.notes)
-    return replace(result, n_learned=n_learned, maybe_learned=is_unsure, unlike=unlike)
+    known = replace(known, related=audit.related()).take(~learned)
+    result, (leaking, recurring) = measured(model, known, request), audit.suspects()
+    if (leaking or recurring) and known.source.sample.is_table:
+        table = known.source.to_arrow()
+        for at in (locate(known.source, name) for name in leaking + recurring):
+            table = table.set_column(at, table.field(at), pa.nulls(len(table), table[at].type))
+        emptied = replace(known, source=MemorySource(table, like=known.source))
+        blind = measured(model, emptied, replace(request, notes=Notes()))
+        result = _cautious(blind, result, leaking, recurring, request.notes)
+    return replace(result, n_learned=n_learned, maybe_learned=is_unsure, unlike=audit.unlike())
 
 
 def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
@@ -196,7 +192,7 @@ def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
         taken = known.roles | {locate(source, column.name) for column in schema.used}
         others = {name for at, name in enumerate(source.names) if at not in taken}
     with model._refitting() as unfitted:
-        unfitted = flattery.ignoring(unfitted, known, others - {model.get_params().get("group")})
+        unfitted = ignoring(unfitted, known, others - {model.get_params().get("group")})
         try:
             return _of_unfitted(unfitted, known, None, request)
         except DecibanError as error:
@@ -207,41 +203,26 @@ def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
 
 
 def _of_unfitted(model: Estimator, known: Labelled, group: Any, request: Request) -> Result:
-    (batch, schema), notes = flattery.typed(model, known), request.notes
     group = model.get_params().get("group") if group is None else group
-    unlike = flattery.unlike_unlabelled(known, schema)
-    leaking, recurring = _suspects(model, known, batch, schema)
+    leaking, recurring = (audit := Audit(model, known)).suspects()
     if known.times is None:
-        flattery.note_dates(known, schema, notes)
+        audit.note_dates(request.notes)
     # Through time, the people who come again are those who will in use.
     recurring = recurring[:1] if group is None and known.times is None else []
-    result = cross_validated(model, planned(known, group, batch, schema, request), group, request)
+    result = cross_validated(model, planned(audit, group, request), group, request)
     if leaking or recurring:
         group, quiet = recurring[0] if recurring else group, replace(request, notes=Notes())
-        plan = planned(known, group, batch, schema, quiet)
-        blind = cross_validated(flattery.ignoring(model, known, leaking), plan, group, quiet)
-        result = _cautious(blind, result, leaking, recurring, notes)
-    return replace(result, unlike=unlike)
-
-
-def _suspects(
-    model: Estimator, known: Labelled, batch: Batch, schema: Schema
-) -> tuple[list[str], list[str]]:
-    """The columns that leak, and those that name people. Declaring a column vouches for it."""
-    vouched = flattery.declared(model, known) if isinstance(model.columns, Mapping) else {}
-    columns = [column for column in schema.used if column.name not in vouched]
-    leaking = [*leaks.leaking(batch, columns)] if known.kind is None else []
-    if len(leaking) == len(schema.used):
-        return [], []  # Nothing would be left to predict from.
-    return leaking, leaks.recurring(batch, [c for c in columns if c.name not in leaking])
+        model, plan = ignoring(model, known, leaking), planned(audit, group, quiet)
+        blind = cross_validated(model, plan, group, quiet)
+        result = _cautious(blind, result, leaking, recurring, request.notes)
+    return replace(result, unlike=audit.unlike())
 
 
 def _cautious(
     without: Result, given: Result, leaking: list[str], recurring: list[str], notes: Notes
 ) -> Result:
     """The result without the suspect columns, beside the other, if they make a difference."""
-    found = without.predictions, given.predictions, given.guesses
-    blind, flattered, prior = (x.mean(x.losses()) for x in found)
+    blind, flattered, prior = (x.mean(x.losses()) for x in (without, given, given.baseline))
     if blind - flattered <= _FLATTERING * prior:
         return given
     ours, theirs = [], []
@@ -259,24 +240,22 @@ def _cautious(
     return replace(without, condition=" and ".join(ours), flattered=given)
 
 
-def planned(
-    known: Labelled, group: Any, batch: Batch, schema: Schema, request: Request
-) -> Labelled:
+def planned(audit: Audit, group: Any, request: Request) -> Labelled:
     """The rows with their groups and folds."""
-    notes, n_folds, groups = request.notes, request.n_folds, None
+    known, notes, n_folds, groups = audit.known, request.notes, request.n_folds, None
     if known.times is None:
         group = shared_key(known.source.related) if group is None else group
     if group is not None or known.times is None:
-        groups = flattery.related(known, group, batch, schema, n_folds)
+        groups = audit.related(group, n_folds)
     if group is None and groups is not None:
         n = np.count_nonzero(np.bincount(groups)[groups] > 1)
         notes.add(f"{n:,} rows are copies or near copies of others, and were kept in one fold.")
-    known = replace(known, groups=groups)
+    known = replace(known, related=groups)
     if known.times is not None:
         timed = ~np.isnan(known.times)
         notes.count("timeless", int((~timed).sum()), "Skipped {n} row{s} without a time.")
         return replace(known.take(timed), folds=time_folds(known.times[timed], n_folds))
-    if (n_units := len(known.rows) if groups is None else groups.max() + 1) < n_folds:
+    if (n_units := len(known.truth) if groups is None else groups.max() + 1) < n_folds:
         raise DecibanError(
             f"{n_folds:,} folds need as many {'labelled row' if groups is None else 'group'}s, and "
             f"the data has {n_units:,}. Use fewer folds, or more data."
@@ -286,14 +265,14 @@ def planned(
 
 def measured(model: Estimator, known: Labelled, request: Request) -> Result:
     """The result of a fitted model on these rows."""
-    tested = _tested(model, known, np.arange(len(known.rows)), request.n_explained, request.notes)
-    return _result(model, known, [tested], request)
+    tested = _tested(model, known, np.arange(len(known.truth)), request.n_explained, request.notes)
+    return RESULTS[type(known.kind)].of(known, [tested], model, request.notes)
 
 
 def cross_validated(model: Estimator, known: Labelled, group: Any, request: Request) -> Result:
     """The result of an unfitted model, trained for each of the rows' folds."""
     notes, in_time, parts = request.notes, known.times is not None, list[Tested]()
-    if known.kind is None:
+    if known.classes:
         known = known.with_classes(model._described_classes)
         if len(known.values) < 2:
             raise DecibanError(
@@ -305,14 +284,13 @@ def cross_validated(model: Estimator, known: Labelled, group: Any, request: Requ
         model = model.unfitted().set_params(order=order)  # A fold may lack a grade.
     assert known.folds is not None
     plan, is_tested = list(_splits(known, notes)), known.folds >= 0
-    if is_name(group) and known.groups is not None:
-        n_groups = min(len(np.unique(known.groups[train])) for train, _ in plan)
-        model = flattery.knowing_group(model, known, group, n_groups)
+    if is_name(group) and known.related is not None:
+        n_groups = min(len(np.unique(known.related[train])) for train, _ in plan)
+        model = knowing_group(model, known, group, n_groups)
     tested = known.take(is_tested)
     for fold, (train, test) in enumerate(plan):
         announce("Cross-validating", fold / len(plan))
-        quiet = warnings.catch_warnings(action="ignore", category=DecibanWarning)
-        with listening(lambda *_: None), quiet:
+        with listening(lambda *_: None), quietly():
             trained, own = _trained(model, known.take(train), notes), Notes()
             at = np.flatnonzero(test[is_tested])
             parts.append(_tested(trained, tested, at, request.n_explained, own))
@@ -322,14 +300,14 @@ def cross_validated(model: Estimator, known: Labelled, group: Any, request: Requ
             notes.add(f"In the first fold: {message}")
     method = f" in {len(plan)}-fold cross-validation"
     method = ", each predicted from the periods before its own" if in_time else method
-    return replace(_result(model, tested, parts, request), method=method)
+    return replace(RESULTS[type(known.kind)].of(tested, parts, model, notes), method=method)
 
 
 def _splits(known: Labelled, notes: Notes) -> Iterator[tuple[Any, Any]]:
     """The rows to train on and to test, with notes on what each model lacks."""
     assert known.folds is not None
     in_time = known.times is not None
-    for fold, (train, test) in enumerate(splits(known.folds, known.groups, in_time)):
+    for fold, (train, test) in enumerate(splits(known.folds, known.related, in_time)):
         if not train.any():
             raise DecibanError(
                 f"Every group of the rows before period {fold + 1} comes again in it, so none is "
@@ -340,8 +318,8 @@ def _splits(known: Labelled, notes: Notes) -> Iterator[tuple[Any, Any]]:
                 f"Period {fold + 1} trained without {before - train.sum():,} of the {before:,} "
                 "rows before it, whose groups come again in it."
             )
-        absent = np.setdiff1d(known.truth[test], known.truth[train]) if known.kind is None else ()
-        if len(absent) and (names := listing([known.values[at] for at in absent])):
+        if known.classes and len(absent := np.setdiff1d(known.truth[test], known.truth[train])):
+            names = listing([known.classes[at] for at in absent])
             notes.add(
                 f"No row of {names} comes before period {fold + 1}, whose model lacked it."
                 if in_time
@@ -360,7 +338,7 @@ def _trained(model: Estimator, rows: Labelled, notes: Notes) -> Estimator:
         notes.withdraw(UNLABELLED)
     source, y, weights = rows.arguments(with_unlabelled)
     # Naming every class keeps priors and costs valid in a fold that lacks one.
-    return model.partial_fit(source, y, rows.values if rows.kind is None else None, weights)
+    return model.partial_fit(source, y, rows.classes, weights)
 
 
 def _tested(model: Estimator, known: Labelled, at: Ints, n_explained: int, notes: Notes) -> Tested:
@@ -370,14 +348,9 @@ def _tested(model: Estimator, known: Labelled, at: Ints, n_explained: int, notes
         lambda x: (x, scorer.probabilities(x, notes)), source, notes, y=y, sample_weight=weights
     )
     # Only a class can be doubted.
-    truth = np.full(len(at), -1)
-    if rows.kind is None:
-        truth = fitted.counts.positions(rows.values)[rows.truth]
+    truth = (
+        fitted.counts.positions(rows.values)[rows.truth] if rows.classes else np.full(len(at), -1)
+    )
     p, found = explained(scorer, batches, truth, n_explained)
-    prior = fitted.counts.weights[None] / fitted.n_rows
-    return Tested(at, p, model.answers(), prior, {int(rows.rows[i]): x for i, x in found.items()})
-
-
-def _result(model: Estimator, known: Labelled, parts: list[Tested], request: Request) -> Result:
-    sort = RESULTS.get(type(known.kind), Evaluation)
-    return sort.of(*sort.answered(known, parts, model, request.positive, request.notes), [])
+    why = {int(rows.positions[i]): x for i, x in found.items()}
+    return Tested(at, p, model.answers(), fitted.counts.weights[None] / fitted.n_rows, why)

@@ -12,11 +12,11 @@ from deciban.drift.comparing import NOTABLE_PSI, IncomparableError
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.estimators import Estimator
 from deciban.evaluation import evaluate, weak_subgroups
-from deciban.evaluation.predictions import positive_class
+from deciban.evaluation.classes import positive_class
 from deciban.model.explanations.outcomes import outcomes_of
 from deciban.progress import announce
 from deciban.report.drivers import drivers, pictures, shares_of
-from deciban.report.performance import MOST_SUSPECTS, PERFORMANCES
+from deciban.report.performance import MOST_SUSPECTS, Performance
 from deciban.report.privacy import Shareable
 from deciban.report.scoring import packed
 from deciban.tables import Notes, Source, as_source
@@ -107,7 +107,7 @@ def _on_rows(
         notes.append(f"{lack}, so the page shows drift, and not how well the model does.")
     else:
         result = evaluate(model, source, y, explain=MOST_SUSPECTS, **options)
-        values["performance"] = PERFORMANCES[type(result)](result, model, shown, source, roles)
+        values["performance"] = Performance(result, model, shown, source, roles)
         values["weak"] = weak_subgroups(result, source, roles.values())
         notes += result.notes
     # Where columns go by position, the reading must know which of them are not inputs.

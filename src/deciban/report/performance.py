@@ -1,26 +1,23 @@
 """What labelled rows add to the page: how good it is, where it fails, and what can be automated."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from deciban.display import diagrams
 from deciban.display.pictures import AGAINST, FOR, Bar, Bars, Cell, Chart, Grid, Series, shares
-from deciban.display.wording import amount, share, tally
+from deciban.display.wording import amount, figure, tally
 from deciban.estimators import Estimator
-from deciban.evaluation import AmountEvaluation, Evaluation, TagEvaluation, Threshold, metrics
-from deciban.evaluation.base import Result, figure
+from deciban.evaluation import Evaluation, Result, Threshold, metrics
+from deciban.evaluation.base import Mistake
 from deciban.evaluation.thresholds import UnreachableError
-from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explanation
 from deciban.report.privacy import MASK, Shareable
 from deciban.tables import Batch, Notes, Source
-from deciban.tables.output import Table
 
 MOST_SUSPECTS = 4
 _MOST_MISTAKES, _EXAMPLES = 30, 2
@@ -32,29 +29,13 @@ _CLASSES_ACROSS = 6
 _MOST_CONFUSED = 20
 
 
-@dataclass(frozen=True)
-class Example:
-    """A row of the data, counted from 1, with what spoke for its answer."""
+class Example(NamedTuple):
+    """A row of the data, counted from 1, with what spoke for its answer and the colours of that."""
 
     row: int
     why: Explanation
-    remark: str = ""
-
-
-@dataclass
-class Mistake:
-    """One sort of wrong answer. `at` are its places among the predictions, the worst first."""
-
-    title: str
-    at: Ints
-    rows: float
+    colours: tuple[str, str]
     remark: str
-    #: What its examples are explained for and against, with the colours of those.
-    question: tuple[Any, Any] = (None, None)
-    colours: tuple[str, str] = (FOR, AGAINST)
-    #: -1 where it is the evidence against the label that misled.
-    sign: int = 1
-    examples: list[Example] = field(default_factory=list)
 
 
 def confusion_grid(matrix: Floats, classes: Sequence[Any]) -> Grid:
@@ -75,8 +56,7 @@ def confusion_grid(matrix: Floats, classes: Sequence[Any]) -> Grid:
 
 
 def coverage_chart(result: Evaluation, cuts: list[Threshold]) -> Chart:
-    found = result.predictions
-    curve = metrics.coverage(found.probabilities, found.chosen, found.truth, found.weights)
+    curve = metrics.coverage(result.probabilities, result.chosen, result.truth, result.weights)
     # The very surest rows are too few to have an accuracy worth drawing.
     shown = np.unique(curve.answered[:-1].searchsorted(np.linspace(0.04, 1, 160)))
     line = Series(curve.answered[shown], curve.accuracy[shown])
@@ -87,154 +67,86 @@ def coverage_chart(result: Evaluation, cuts: list[Threshold]) -> Chart:
     return Chart("The fewer it answers, the more are right", along, up, [line, dots])
 
 
-def gains_chart(result: Evaluation, name: str, colour: str | None) -> Chart:
+def gains_chart(result: Evaluation, colour: str | None) -> Chart:
     taken, found = np.transpose([(0, 0), *((x.top, x.gain) for x in result.lift(100))])
     series = [Series([0, 1], [0, 1], style="dashed"), Series(taken, found, colour)]
-    scales = shares("Rows taken, likeliest first"), shares(f"Share of all {name} found")
+    scales = shares("Rows taken, likeliest first"), shares(f"Share of all {result.positive} found")
     return Chart("What the ranking gains", *scales, series)
 
 
-def _measure_bars(about: str, parts: Sequence[tuple[str, Result]], key: str) -> Bars:
-    name, style = parts[0][1].names[key]
-    values = [(part, getattr(own, key), f"{own.rows:,} rows") for part, own in parts]
-    bars = [Bar(part, x, figure(x, style), remark=rows) for part, x, rows in values]
-    return Bars(about, bars, name)
+def measure_bars(
+    about: str, parts: Sequence[Result], key: str | None = None, named: Callable[[str], str] = str
+) -> Bars:
+    """One measure, by default the main one, of each of some parts of a result."""
+    measure, bars = parts[0].measures[key := key or parts[0].leading[0]], []
+    for part in parts:
+        x, rows = getattr(part, key), f"{part.rows:,} rows"
+        bars.append(Bar(named(part.name), x, figure(x, measure.style), remark=rows))
+    return Bars(about, bars, measure.title)
 
 
-def period_bars(result: Result, key: str | None, named: Callable[[str], str] = str) -> Bars:
-    parts = [(named(period.name), period) for period in result.periods]
-    return _measure_bars("Over time", parts, key or result.leading[0])
-
-
-class Performance(ABC):
-    """An evaluation, in the page's terms. A subclass adds what is particular to its target."""
+class Performance:
+    """A `result` for the page. In `named`, its classes have the names that the page gives them."""
 
     def __init__(
         self, result: Any, model: Estimator, shown: Shareable, source: Source, roles: dict[str, Any]
     ) -> None:
-        self.result, self.found, self.shown = result, result.predictions, shown
+        self.result, self.shown, outcomes = result, shown, shown.outcomes
         self._model, self._source, self._roles = model, source, roles
-        outcomes = shown.outcomes
-        self._names = dict(zip(outcomes.labels, outcomes.names, strict=True))
         self._colours = dict(zip(outcomes.labels, outcomes.colours, strict=True))
-
-    def name(self, label: Any) -> str:
-        """A label that the model does not know is only a cell of the data, and may be rare."""
-        if label not in self._names:
-            rows = sum(truth.sum() for own, truth, _ in self.found.recalls() if own == label)
-            self._names[label] = str(label) if rows >= self.shown.fewest else MASK
-        return self._names[label]
+        # A label that the model does not know is only a cell of the data, and may be rare.
+        names = {x: str(x) for x, rows, _ in result.recalls() if rows.sum() >= shown.fewest}
+        names |= dict(zip(outcomes.labels, outcomes.names, strict=True))
+        self.named = replace(result, classes=[names.get(x, MASK) for x in result.classes])
 
     def colours(self, label: Any, against: Any) -> tuple[str, str]:
         first, second = self._colours.get(label), self._colours.get(against)
         return (first, second) if first and second else (FOR, AGAINST)
 
-    def _rows(self, among: Flags) -> float:
-        return float(among.sum() if self.found.weights is None else self.found.weights[among].sum())
-
-    def leading(self) -> list[tuple[str, str, str]]:
-        """The main measures by name, each with the model and without it."""
-        result, lines = self.result, []
-        for key in (key for key in result.leading if getattr(result, key) is not None):
-            name, style = result.names[key]
-            ours, theirs = (figure(getattr(x, key), style) for x in (result, result.baseline))
-            lines.append((name, ours, theirs))
-        return lines
-
-    def reliability(self) -> Chart | None:
-        result: Result = self.result
-        return result.reliability()
-
-    def miscalibrated(self) -> list[Any]:
-        return []
-
-    def matrix(self) -> Grid | None:
-        return None
-
-    def suspects(self) -> list[tuple[Any, Explanation]]:
-        return []
-
     def periods(self) -> Bars:
-        return period_bars(self.result, None, self.shown.sentence)
-
-    def breakdown(self) -> Table:
-        """How well each class or tag is found."""
-        lines, noun = [], self.shown.outcomes.noun
-        for label, truth, given in self.found.recalls():
-            right, rows, said = map(self._rows, (truth & given, truth, given))
-            precision = share(right / said) if said else "never said"
-            figures = tally(rows), share(right / rows), precision
-            lines.append((right / (rows + said), [self.name(label), *figures]))
-        headings = [noun.capitalize(), "Rows", "Found (recall)", "Right when said (precision)"]
-        return Table(f"Each {noun}, weakest first", headings, [x for _, x in sorted(lines)])
-
-    @abstractmethod
-    def _mistakes(self) -> Iterator[Mistake]:
-        """The commonest sorts, in any order."""
-
-    def _remark(self, at: int) -> str:
-        return ""
-
-    @cached_property
-    def mistakes(self) -> list[Mistake]:
-        """The commonest, with examples that are middling, and so typical."""
-        listed = sorted(self._mistakes(), key=lambda one: -one.rows)[:_MOST_MISTAKES]
-        picked = [x.at[max(len(x.at) - _EXAMPLES, 0) // 2 :][:_EXAMPLES] for x in listed]
-        if not listed:
-            return []
-        rows, notes = np.unique(self.found.rows[np.concatenate(picked)]), Notes()
-        taken = self._source.take(rows)
-        every = Batch.concat([*self._model._over_batches(lambda x: x, taken, notes, **self._roles)])
-        for mistake, own in zip(listed, picked, strict=True):
-            batch = every.take(rows.searchsorted(self.found.rows[own]))
-            explained = self._model.explainer(*mistake.question).explanations(batch, notes)
-            mistake.examples = [
-                Example(int(self.found.rows[at]) + 1, self.shown.explanation(x), self._remark(at))
-                for at, x in zip(own.tolist(), explained, strict=True)
-            ]
-        return listed
-
-    @abstractmethod
-    def _doubts(self) -> Floats:
-        """For each row, how unsure the model was, as far as it could know."""
+        return measure_bars("Over time", self.result.periods, named=self.shown.sentence)
 
     @cached_property
     def surest(self) -> Bars:
         """The main measure on ever more of the rows, the surest first."""
-        ranks = self._doubts().argsort(kind="stable").argsort() / self.result.rows
+        ranks = self.result.doubts().argsort(kind="stable").argsort() / self.result.rows
         names = {part: f"The surest {part:.0%}" if part < 1 else "All rows" for part in _PARTS}
-        parts = [(name, self.result.take(ranks < part)) for part, name in names.items()]
-        return _measure_bars("The surest rows first", parts, self.result.leading[0])
+        parts = [replace(self.result.take(ranks < x), name=name) for x, name in names.items()]
+        return measure_bars("The surest rows first", parts)
 
+    @cached_property
+    def mistakes(self) -> list[tuple[Mistake, float, list[Example]]]:
+        """The commonest, with their rows and with examples that are middling, and so typical."""
+        result, notes, found = self.result, Notes(), []
+        listed = sorted(self.named.mistakes(_MOST_MISTAKES), key=lambda x: -result.total(x.at))
+        if not (listed := listed[:_MOST_MISTAKES]):
+            return []
+        picked = [x.at[max(len(x.at) - _EXAMPLES, 0) // 2 :][:_EXAMPLES] for x in listed]
+        taken = self._source.take(rows := np.unique(result.positions[np.concatenate(picked)]))
+        every = Batch.concat([*self._model._over_batches(lambda x: x, taken, notes, **self._roles)])
+        for mistake, own in zip(listed, picked, strict=True):
+            labels = (result.classes[at] for at in mistake.question)
+            explainer = self._model.explainer(*(x if x in self._colours else None for x in labels))
+            batch = every.take(rows.searchsorted(result.positions[own]))
+            examples = map(self._example, own.tolist(), explainer.explanations(batch, notes))
+            found.append((mistake, result.total(mistake.at), list(examples)))
+        return found
 
-class ClassPerformance(Performance):
-    def _mistakes(self) -> Iterator[Mistake]:
-        found = self.found
-        for true, answer, rows in self.result.confusions(_MOST_MISTAKES):
-            t, a = found.classes.index(true), found.classes.index(answer)
-            at = np.flatnonzero((found.truth == t) & (found.chosen == a))
-            yield Mistake(
-                f"{self.name(true)} taken for {self.name(answer)}",
-                at[np.argsort(-found.probabilities[at, a], kind="stable")],
-                rows,
-                f"{share(rows / self.result.per_class[true].rows)} of the class",
-                tuple(x if x in self._colours else None for x in (answer, true)),  # type: ignore[arg-type]
-                self.colours(answer, true),
-            )
+    def _example(self, at: int, why: Explanation) -> Example:
+        (truth, answer), remark = self.result.spelled(at), ""
+        if not self.result.classes:
+            remark = f"Predicted {amount(answer)} for about {amount(self.shown.number(truth, 2))}"
+        row, colours = int(self.result.positions[at]) + 1, self.colours(why.label, why.against)
+        return Example(row, self.shown.explanation(why), colours, remark)
 
-    def _doubts(self) -> Floats:
-        return np.asarray(-self.found.probabilities.max(axis=1))
-
-    def miscalibrated(self) -> list[Any]:
-        return list(self.result.miscalibrated()[:_CLASSES_ACROSS])
+    # The rest is for a model of classes.
 
     def matrix(self) -> Grid | None:
-        names = list(map(self.name, self.result.classes))
-        is_small = len(names) <= _CLASSES_ACROSS
-        return confusion_grid(self.result.confusion, names) if is_small else None
+        is_small = len(self.named.classes) <= _CLASSES_ACROSS
+        return confusion_grid(self.result.confusion, self.named.classes) if is_small else None
 
     def suspects(self) -> list[tuple[Any, Explanation]]:
-        found = self.result.suspects(MOST_SUSPECTS)
+        found = self.named.suspects(MOST_SUSPECTS)
         return [(x, self.shown.explanation(x.explanation)) for x in found if x.explanation]
 
     @cached_property
@@ -264,65 +176,4 @@ class ClassPerformance(Performance):
         return []
 
     def gains(self) -> Chart:
-        positive = self.result.positive
-        return gains_chart(self.result, self.name(positive), self._colours.get(positive))
-
-
-class TagPerformance(Performance):
-    def _mistakes(self) -> Iterator[Mistake]:
-        found = self.found
-        for c, tag in enumerate(found.tags):
-            truth, given = found.truth[:, c], found.chosen[:, c]
-            sorts = [("missed", truth, -1, "have it"), ("wrongly given", given, 1, "got it")]
-            for what, among, sign, whose in sorts if tag in self._colours else ():
-                if len(at := np.flatnonzero(wrong := among & (truth != given))):
-                    rows, at = self._rows(wrong), at[np.argsort(-sign * found.probabilities[at, c])]
-                    remark = f"{share(rows / self._rows(among))} of those that {whose}"
-                    title = f"{self.name(tag)} {what}"
-                    yield Mistake(title, at, rows, remark, (tag, None), sign=sign)
-
-    def _doubts(self) -> Floats:
-        p = self.found.probabilities
-        return np.asarray(np.where(self.found.chosen, 1 - p, p).sum(axis=1))
-
-
-class AmountPerformance(Performance):
-    """The mean of a few rows is too near to their own amounts, and is left out."""
-
-    def reliability(self) -> Chart | None:
-        bins = np.array(self.result.calibration())
-        bins = bins[:, bins[2] >= self.shown.fewest]
-        return diagrams.reliability(bins[0], bins[1], bins[2], False) if bins.size else None
-
-    def breakdown(self) -> Table:
-        lines = [
-            [amount(x.predicted), amount(x.actual), share(x.coverage), tally(x.rows)]
-            for x in self.result.tenths
-            if x.rows >= self.shown.fewest
-        ]
-        headings = ["Predicted", "Actual", "Within the interval", "Rows"]
-        return Table("The rows in tenths, from the lowest prediction", headings, lines)
-
-    def _mistakes(self) -> Iterator[Mistake]:
-        found = self.found
-        misses = {"high": (found.low - found.truth, 1), "low": (found.truth - found.high, -1)}
-        for way, (beyond, sign) in misses.items():
-            if len(at := np.flatnonzero(wrong := beyond > 0)):
-                error = found.mean(np.abs(found.predicted - found.truth), wrong)
-                remark = f"by {amount(self.shown.number(error))} on average"
-                title, at = f"The whole interval too {way}", at[np.argsort(-beyond[at])]
-                yield Mistake(title, at, self._rows(wrong), remark, sign=sign)
-
-    def _remark(self, at: int) -> str:
-        truth, answer = self.found.spelled(at)
-        return f"Predicted {amount(answer)} for about {amount(self.shown.number(truth, 2))}"
-
-    def _doubts(self) -> Floats:
-        return np.asarray(self.found.high - self.found.low)
-
-
-PERFORMANCES: dict[type, type[Performance]] = {
-    Evaluation: ClassPerformance,
-    TagEvaluation: TagPerformance,
-    AmountEvaluation: AmountPerformance,
-}
+        return gains_chart(self.named, self._colours.get(self.result.positive))

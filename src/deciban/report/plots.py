@@ -21,7 +21,7 @@ from deciban.model.explanations.outcomes import ColumnCounts
 from deciban.model.explanations.profiles import Profile, facet_title, facets, strongest_facet
 from deciban.model.explanations.ranking import named_column, ranking_bars
 from deciban.reasoning import BayesError, Hypotheses, Posterior
-from deciban.report.performance import confusion_grid, coverage_chart, gains_chart, period_bars
+from deciban.report.performance import confusion_grid, coverage_chart, gains_chart, measure_bars
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,16 +98,16 @@ def coverage(result: Evaluation, ax: "Axes | None" = None, cut: Threshold | None
 
 def gains(result: Evaluation, ax: "Axes | None" = None) -> "Axes":
     """The share of the positive class that is found by taking the likeliest rows first."""
-    return draw(gains_chart(result, str(result.positive), FOR), ax)
+    return draw(gains_chart(result, FOR), ax)
 
 
 def periods(result: Result, measure: str | None = None, ax: "Axes | None" = None) -> "Axes":
     """One measure, by default the main one, in each period of an evaluation through time."""
     if not result.periods:
         raise DecibanError("The evaluation has no periods. Give evaluate the rows' time=.")
-    if measure is not None and measure not in result.names:
-        raise DecibanError(f"There is no measure {measure!r}. {suggestion(measure, result.names)}")
-    return draw(period_bars(result, measure), ax)
+    if measure is not None and measure not in (known := result.measures):
+        raise DecibanError(f"There is no measure {measure!r}. {suggestion(measure, known)}")
+    return draw(measure_bars("Over time", result.periods, measure), ax)
 
 
 def drift(found: Drift, most: int = 15, ax: "Axes | None" = None) -> "Axes":
