@@ -10,7 +10,7 @@ import numpy as np
 
 from deciban.display.pictures import FOR, INK, MUTED, RULE, Bars, Chart, Grid, Picture
 from deciban.display.wording import shortened
-from deciban.tables import atomic_write
+from deciban.tables.atomic import atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

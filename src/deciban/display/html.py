@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from deciban.display.pictures import COLOURS, MUTED, NEUTRAL, RULE
 from deciban.display.wording import percent, share, signed, tally, visible
-from deciban.tables import atomic_write
+from deciban.tables.atomic import atomic_write
 from deciban.version import __version__
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from deciban.tables import printable
+from deciban.tables.output import printable
 
 
 def title(columns: Sequence[str]) -> str:

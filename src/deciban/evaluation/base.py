@@ -16,8 +16,8 @@ from deciban.evaluation import metrics
 from deciban.evaluation.rows import Labelled
 from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model.explanations import Explanation
-from deciban.tables import Notes, printable
-from deciban.tables.output import Table
+from deciban.tables import Notes
+from deciban.tables.output import Table, printable
 
 #: The rows that count for a share, and those that it is of, or None if it is of all.
 Share = tuple[Flags, Flags | None]

@@ -17,8 +17,8 @@ from deciban.evaluation import validation
 from deciban.evaluation.base import MAYBE_LEARNED, MOST_SHOWN, Interval, Measure, Result, plain
 from deciban.evaluation.flattery import Audit
 from deciban.families.options import whole
-from deciban.tables import Notes, as_source, printable
-from deciban.tables.output import Table
+from deciban.tables import Notes, as_source
+from deciban.tables.output import Table, printable
 from deciban.tables.related_schema import shared_key
 
 # On fewer independent rows, a few large losses make the interval too narrow to act on.

@@ -18,8 +18,9 @@ from deciban.serve.label.dataset import Dataset
 from deciban.serve.label.labels import Labels, Snapshot
 from deciban.serve.label.learner import Accuracy, ActiveLearner, Suggestion
 from deciban.store.locking import locked
-from deciban.tables import read, table_writer
+from deciban.tables import read
 from deciban.tables.atomic import adopt, check_output, is_untouched
+from deciban.tables.output import table_writer
 
 #: Rows are chosen from a pool that grows between these sizes, so that an encoder's first pass
 #: over it does not hold up the first suggestions.
