@@ -17,12 +17,11 @@ from deciban.forms.terms import DECIBANS, Comparison, Terms, cell_terms
 from deciban.kernels.arrays import Floats, Ints, times
 from deciban.kernels.scores import softmax
 from deciban.kernels.tokens import normalised
-from deciban.model.answers import AmountAnswers, TagAnswers
+from deciban.model.answers import AmountAnswers, TagAnswers, label_array
 from deciban.model.decisions import Costs, choices, cost_matrix, position
 from deciban.model.distributions import shifts
 from deciban.model.explanations.explanation import ADJUSTMENT, OTHERS, PRIOR, Evidence, Explanation
 from deciban.model.gaps import missing_cells
-from deciban.model.outputs import label_array
 from deciban.model.scorer import Scorer, logistic
 from deciban.tables import Batch, Column, Notes, label_key
 from deciban.tables.arrays import from_numpy, from_strings
