@@ -31,9 +31,10 @@ def main() -> None:
     # Nothing is written yet, and an interrupted import may end as any error.
     interrupt = signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
     gc.disable()  # Imports make many objects and no garbage.
-    from deciban.cli import run
+    from deciban.cli import imported, run
     from deciban.cli.command import saved
 
+    imported(sys.argv[1:])
     gc.freeze()
     gc.enable()
     signal.signal(signal.SIGINT, interrupt)

@@ -4,6 +4,7 @@ import importlib
 import signal
 import sys
 import warnings
+from types import ModuleType
 from typing import Annotated
 
 import typer
@@ -40,9 +41,7 @@ def application(arguments: list[str] | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_options)
-    listed = [(heading, home) for heading, homes in _COMMANDS.items() for home in homes]
-    for heading, home in [one for one in listed if [_name(one[1])] == words[:1]] or listed:
-        module = importlib.import_module(f"{__name__}.{home.partition('.')[0]}")
+    for heading, home, module in imported(words):
         if hasattr(module, "COMMANDS"):  # A group of them.
             group = typer.Typer(no_args_is_help=True, help=module.__doc__)
             for command in module.COMMANDS:
@@ -51,6 +50,15 @@ def application(arguments: list[str] | None = None) -> typer.Typer:
         else:
             register(app, getattr(module, home.rpartition(".")[2]), _name(home), heading)
     return app
+
+
+def imported(words: list[str]) -> list[tuple[str, str, ModuleType]]:
+    """The heading, home and module of the command that the words name, or else of each."""
+    listed = [(heading, home) for heading, homes in _COMMANDS.items() for home in homes]
+    return [
+        (heading, home, importlib.import_module(f"{__name__}.{home.partition('.')[0]}"))
+        for heading, home in [one for one in listed if [_name(one[1])] == words[:1]] or listed
+    ]
 
 
 def _name(home: str) -> str:

@@ -15,6 +15,7 @@ from deciban.tables import limits
 from deciban.tables.source import Options
 from deciban.tables.sources.file import BLOCK, File, suffix
 from deciban.tables.sources.spool import SpooledSource, string_tables
+from deciban.tables.values import regex
 
 _MBOXES = (".mbox", ".mbx")
 SUFFIXES = (".eml", *_MBOXES)
@@ -25,16 +26,16 @@ _DATED = r"From .{0,300} (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{0,20}\d:\d\d"
 _BARE = r"From(?: \S{0,300}(?<!:)| .{0,300}\d:\d\d.{0,20})?[ \t]{0,9}\n[!-9;-~]{1,80} ?:(?!//)"
 #: The line before each message of an mbox. Not every program marks a line of text that begins with
 #: From, so it must have a date, or else be short and have a header after it.
-_ENVELOPE = re.compile(f"(?:{_DATED}|{_BARE})")
-_BETWEEN = re.compile(f"\n(?={_ENVELOPE.pattern})")
+_ENVELOPE = regex(f"{_DATED}|{_BARE}")
+_BETWEEN = regex(f"\n(?={_DATED}|{_BARE})")
 _LONGEST_ENVELOPE = 1000
 #: What Thunderbird and Apple Mail keep beside their mailboxes.
-_INDEX = re.compile(
+_INDEX = regex(
     r".*\.msf|table_of_contents|Info\.plist|(msgFilterRules|popstate)\.dat|(filter|junk)log\.html"
 )
-_HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:From .*\n)?((?:[\w-]+ ?:.*\n(?:[ \t].*\n)*+)*+)")
-_DELIVERED = re.compile(rb"(?im)^(?:received: +(?:from|by|\()|(?:return-path|delivered-to):)")
-_WRITTEN = re.compile(rb"(?im)^(?:(?:from|to):.*@|subject:|message-id:|mime-version:)")
+_HEADERS = regex(rb"(?:\xef\xbb\xbf)?\s*(?:From .*\n)?((?:[\w-]+ ?:.*\n(?:[ \t].*\n)*+)*+)")
+_DELIVERED = regex(rb"(?im)^(?:received: +(?:from|by|\()|(?:return-path|delivered-to):)")
+_WRITTEN = regex(rb"(?im)^(?:(?:from|to):.*@|subject:|message-id:|mime-version:)")
 
 
 def looks_like_mail(head: bytes, delivered: bool = False) -> bool:
@@ -113,7 +114,7 @@ class MailSource(SpooledSource):
         from deciban.tables.sources.message import Mail  # Most runs need no mail parser.
 
         with file.open() as (stream, _):
-            is_mbox = _is_mbox(Path(file.name), stream.peek(8))  # type: ignore[attr-defined]
+            is_mbox = _is_mbox(file.name, stream.peek(8))  # type: ignore[attr-defined]
             for number, data in enumerate(
                 split_mbox(stream) if is_mbox else [read_message(stream)], 1
             ):
@@ -161,20 +162,20 @@ def _mailboxes(paths: list[Path]) -> set[Path]:
     if not any(map(is_evident, unnamed[:20])):
         return named
     heads = {path: File(path).first_bytes()[:8] for path in unnamed}
-    return named | {path for path, head in heads.items() if not head or _is_mbox(path, head)}
+    return named | {path for path, head in heads.items() if not head or _is_mbox(str(path), head)}
 
 
-def _is_mbox(path: Path, head: bytes) -> bool:
+def _is_mbox(path: str, head: bytes) -> bool:
     """A message that is a file of its own may still begin with the line that an mbox has."""
-    if suffix(path.name) == ".eml" or path.parent.name in ("cur", "new"):
+    if (ending := suffix(path)) == ".eml" or Path(path).parent.name in ("cur", "new"):
         return False
-    return suffix(path.name) in _MBOXES or bool(re.match(rb"(\xef\xbb\xbf)?(From\s(?!:)|\Z)", head))
+    return ending in _MBOXES or bool(re.match(rb"(\xef\xbb\xbf)?(From\s(?!:)|\Z)", head))
 
 
 def read_message(stream: BinaryIO) -> bytes:
     """A stream's bytes, up to a little past the limit of a message."""
-    data = stream.read(1 << 20)  # A read takes all the memory that it is asked for.
-    return data + stream.read(limits.MAX_MAIL_BYTES) if len(data) == 1 << 20 else data
+    data = stream.read(1 << 16)  # A read takes all the memory that it is asked for.
+    return data + stream.read(limits.MAX_MAIL_BYTES) if len(data) == 1 << 16 else data
 
 
 def split_mbox(stream: BinaryIO) -> Iterator[bytes]:

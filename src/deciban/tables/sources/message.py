@@ -6,12 +6,13 @@ from email.errors import MessageError
 from email.header import decode_header
 from email.message import Message
 from email.parser import BytesParser
-from email.policy import Compat32
+from functools import cached_property, lru_cache
 from typing import Any
 
 import webencodings
 
 from deciban.tables import limits
+from deciban.tables.values import regex
 
 # Any header may hold another filter's verdict, which gives the class away and is wrong just where
 # it matters. So only these are learned, which senders, lists and relays write.
@@ -29,12 +30,12 @@ _SUBJECT_TAG = re.compile(
     r"(?i)(?:(?:[\[{]|(?<!\S)\(|[*+#]{2,9})[^][{}()*+#]{0,20}?VERDICT[^][{}*+#]{0,20}?[]})*+#]+"
     r"|^VERDICT(?: ?\(.{0,9}\))?:) ?".replace("VERDICT", _VERDICT)
 )
-_INLINE_REPORT = re.compile(r"\A\s*(?:SPAM:.*\n)+")
+_INLINE_REPORT = regex(r"\A\s*(?:SPAM:.*\n)+")
 #: `email` takes the older form "To : x" for the start of the body.
 _SPACED_NAME = re.compile(rb"(\n[!-9;-~]++)[ \t]++:")
-_COMMENT = re.compile(r'("[^"]*"?)|\([^()]*\)')
-_ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)*")
-_SOFT_BREAK = re.compile(r" (?<!^-- )\n>* ?", re.MULTILINE)
+_COMMENT = regex(r'("[^"]*"?)|\([^()]*\)')
+_ENCODED_WORDS = regex(r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)*")
+_SOFT_BREAK = regex(r" (?<!^-- )\n>* ?", re.MULTILINE)
 _WITHIN_WORDS = {"a", "b", "i", "u", "em", "strong", "font", "span", "big", "small", "wbr"}
 _LONGEST_HEADER = 10_000
 _LONGEST_HEAD = 1 << 20
@@ -46,21 +47,33 @@ class _PastLimit(Exception):
     """A message that would take too long to parse."""
 
 
-class _Policy(Compat32):  # type: ignore[type-arg,unused-ignore]
-    """Leaves headers as text. The default policy parses each, at ten times the cost."""
-
-    def header_fetch_parse(self, name: str, value: str) -> str:
-        # The time that it takes to split parameters grows with the square of their number.
-        value = ";".join(value[:_LONGEST_HEADER].split(";")[:20])
-        return (_COMMENT.sub(r"\1", value) if "(" in value else value).strip()
-
-
 class _Part(Message):
-    """A part that stops the parser as soon as there are too many, or they lie too deep."""
+    """A part that stops the parser as soon as there are too many, or they lie too deep.
+
+    Its headers stay text, since the modern policy parses each at ten times the cost.
+    """
 
     depth = 0
     root: Any = None
     n_parts = 0
+
+    @cached_property
+    def fields(self) -> dict[str, list[str]]:
+        """The values under each name in lower case. `email` searches them all for every one."""
+        found: dict[str, list[str]] = {}
+        for name, value in self.raw_items():
+            found.setdefault(name.lower(), []).append(value)
+        return found
+
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in self.fields
+
+    def get(self, name: str, failobj: Any = None) -> Any:
+        if not (values := self.fields.get(name.lower())):
+            return failobj
+        # The time that it takes to split parameters grows with the square of their number.
+        value = ";".join(values[0][:_LONGEST_HEADER].split(";")[:20])
+        return (_COMMENT.sub(r"\1", value) if "(" in value else value).strip()
 
     def attach(self, payload: Any) -> None:
         payload.depth, payload.root = self.depth + 1, self if self.root is None else self.root
@@ -72,7 +85,8 @@ class _Part(Message):
         super().attach(payload)
 
 
-_PARSER = BytesParser(_Part, policy=_Policy())
+_PARSER = BytesParser(_Part)
+_is_learned = lru_cache(1000)(_LEARNED.fullmatch)
 
 
 class Mail:
@@ -87,15 +101,19 @@ class Mail:
         self._texts: list[str] = []
         self._attachments: list[str] = []
         text = data.removeprefix(codecs.BOM_UTF8).lstrip()
-        head, _, body = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n").partition(b"\n\n")
-        head = _SPACED_NAME.sub(rb"\1:", b"\n" + head[: _LONGEST_HEAD + 1])[1:]
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        head, _, body = text.partition(b"\n\n")
+        is_long, head = len(head) > _LONGEST_HEAD, b"\n" + head[:_LONGEST_HEAD]
+        # The parser goes line by line, so it is spared the lines that only continue a header.
+        head = _SPACED_NAME.sub(rb"\1:", head.replace(b"\n\t", b" ").replace(b"\n ", b" "))[1:]
         message = self.delivered = _PARSER.parsebytes(head + b"\n\n", headersonly=True)
         if not len(message):
             self.faults.add("no headers")
         try:
             if len(data) > limits.MAX_MAIL_BYTES:
                 raise _PastLimit(f"more than {limits.MAX_MAIL_BYTES:,} bytes")
-            if len(head) > _LONGEST_HEAD:
+            if is_long:
                 raise _PastLimit(f"{_LONGEST_HEAD:,} bytes of headers")
             message = self._unwrapped(_with_body(message, head, body))
             self._read(message)
@@ -106,15 +124,14 @@ class Mail:
         headers = [
             f"{name}: {self._decoded(value.rsplit(';', 1)[0] if name == 'received' else value)}"
             for spelled, value in message.raw_items()
-            if _LEARNED.fullmatch(name := spelled.lower())
+            if _is_learned(name := spelled.lower())
         ]
         columns = map("\n".join, (self._texts, headers, self._attachments))
         self.cells = [cell.strip() or None for cell in (*self._title(message), *columns)]
 
-    def header(self, name: str, message: Message | None = None) -> str:
+    def header(self, name: str, message: Any = None) -> str:
         """The decoded text of the headers of a name, which is given in lower case."""
-        fields = (message or self.delivered).raw_items()
-        return "\n".join(self._decoded(value) for key, value in fields if key.lower() == name)
+        return "\n".join(map(self._decoded, (message or self.delivered).fields.get(name, ())))
 
     def _title(self, message: Message) -> tuple[str, str]:
         """The sender, and the subject without the tag that a filter gave it."""
@@ -162,7 +179,8 @@ class Mail:
                 self._read(inner)  # type: ignore[arg-type]
         else:
             payload: Any = part.get_payload(decode=True)
-            text = self._text(payload, part.get_content_charset()).replace("\r\n", "\n")
+            text = self._text(payload, part.get_content_charset())
+            text = text.replace("\r\n", "\n") if "\r" in text else text
             text = _INLINE_REPORT.sub("", text, 1) if "SPAM:" in text[:100] else text
             if sort == "html":
                 text = self._shown(text)
@@ -222,23 +240,22 @@ class _Page:
     """Gathers from a parser the words that HTML shows, and then the addresses in it."""
 
     def __init__(self) -> None:
-        self._words, self._links, self._is_shown = list[str](), list[str](), True
+        self._words, self._links, self._start = list[str](), list[str](), 0
+        self.data = self._words.append
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        self.end(tag)
-        self._is_shown = tag not in ("script", "style")
-        address = attributes.get("href") or attributes.get("src")
+        if tag not in _WITHIN_WORDS:
+            self._words.append(" ")
+            self._start = len(self._words)
+        address = attributes and (attributes.get("href") or attributes.get("src"))
         if address and not address.lower().startswith(("data:", "cid:")):
             self._links.append(address)
 
     def end(self, tag: str) -> None:
-        self._is_shown = True
+        if tag in ("script", "style"):
+            del self._words[self._start :]
         if tag not in _WITHIN_WORDS:
             self._words.append(" ")
-
-    def data(self, text: str) -> None:
-        if self._is_shown:
-            self._words.append(text)
 
     def close(self) -> str:
         return " ".join(" ".join(["".join(self._words), *self._links]).split())
