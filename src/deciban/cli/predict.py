@@ -15,8 +15,8 @@ from deciban.drift.class_shares import adapted_priors
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Floats, Ints
+from deciban.model.answers import label_array, output_names, refuse_collisions
 from deciban.model.decisions import checked_confidence, checked_familiarity, confident, cost_matrix
-from deciban.model.outputs import label_array, output_names, refuse_collisions
 from deciban.tables import Batch, Notes, Source
 from deciban.tables.arrays import from_numpy, from_strings
 from deciban.tables.atomic import check_output, is_forced
