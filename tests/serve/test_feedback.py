@@ -16,8 +16,8 @@ import pytest
 
 from deciban import NaiveBayes, TunedNaiveBayes, load, read
 from deciban.serve.feedback import Feedback
-from deciban.serve.journal import Journal
 from deciban.serve.served import Served, Settings
+from deciban.serve.storage import Journal
 
 FIRST = {"text": ["good day", "bad day"], "label": ["a", "b"]}
 LEARNS = Settings(learns=True)

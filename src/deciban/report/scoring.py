@@ -1,4 +1,4 @@
-"""A scorer as compressed JSON, for the page's form to score rows with."""
+"""A page's form: the fields of a model's columns, and its scorer as compressed JSON."""
 
 import base64
 import json
@@ -13,20 +13,22 @@ import numpy as np
 
 from deciban.counts import Axis, Bins, Tokeniser
 from deciban.display.html import css
+from deciban.display.wording import rounded_out
 from deciban.errors import DecibanError
 from deciban.export.texts import members, plain_forms, ranges, token_pattern
 from deciban.export.writers import check_writers
 from deciban.forms import Curve, Form, Linear, Lookup, TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.kernels.tokens import INVISIBLE
-from deciban.model import Scorer
+from deciban.model import Model, Scorer
 from deciban.model.answers import AmountAnswers, Answers, ClassAnswers, TagAnswers
 from deciban.model.distributions import INTERVAL
-from deciban.model.explanations import Strength
+from deciban.model.explanations import Strength, ranked_columns
 from deciban.model.explanations.explainer import scorer_parts
 from deciban.model.gaps import Gaps
-from deciban.report.fields import KINDS, fields_of
+from deciban.report.drivers import importances
 from deciban.report.privacy import Shareable
+from deciban.tables import Column
 from deciban.tables.amounts import SHARES
 
 #: With the pictures, the page then stays well under the 10 MB that mail servers commonly allow.
@@ -36,6 +38,10 @@ _MOST_LEVELS = 20_000
 # A text would need hundreds of words for this rounding to reach a millionth.
 _TOKEN_DECIMALS = 8
 _ROUGH_DECIMALS = 2
+_TYPICAL_SHARE = 0.05
+
+#: A name and a kind, the typical value to `start` with, and any `levels` or usual `range`.
+Field = dict[str, Any]
 
 
 def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> tuple[str, bool]:
@@ -52,7 +58,7 @@ def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> tuple[
         "target": scorer.schema.target,
         "isWhole": not shown.fewest,
         "prior": _numbers(scorer.log_prior),
-        "fields": fields_of(shown, ranked),
+        "fields": _fields(shown, ranked),
         "gaps": scorer.gaps and _gaps(scorer.gaps),
         **ANSWERS[type(answers)](answers, shown),
     }
@@ -212,4 +218,78 @@ ANSWERS: dict[type[Answers], Callable[[Any, Shareable], dict[str, Any]]] = {
     ClassAnswers: _classes,
     TagAnswers: _tags,
     AmountAnswers: _amounts,
+}
+
+
+def fields(model: Model) -> list[Field]:
+    """The columns that the model reads, strongest first, for `schemaForm` of fields.js."""
+    return _fields(Shareable(model), ranked_columns(model))
+
+
+def _fields(shown: Shareable, ranked: list[Strength]) -> list[Field]:
+    readers: dict[str, list[Form]] = {name: [] for name in importances(ranked)}
+    for names, forms in shown.groups.items():
+        for name in names:
+            readers[name] += forms
+    # A column may count only in rows with gaps, by its trend, or by whether it is filled.
+    scorer = shown.model.scorer()
+    asked = {trend.column for trend in scorer.trends}
+    for part, _ in scorer_parts(scorer):
+        for form in part.forms:
+            readers |= {name: [shown.form(form)] for name in form.columns if not readers[name]}
+    if gaps := scorer.gaps:
+        asked |= {c.name for c, costs in zip(gaps.columns, gaps.costs, strict=True) if costs.any()}
+    columns = [shown.model.schema[name] for name, own in readers.items() if own or name in asked]
+    return [
+        {"name": c.name, "kind": c.kind} | KINDS[c.kind](shown, c, readers[c.name]) for c in columns
+    ]
+
+
+def _category(shown: Shareable, column: Column, forms: list[Form]) -> Field:
+    model, rows = shown.model, dict[str, float]()
+    for form in forms:
+        items = next(form.items(model.schema, model.counts), None)
+        for level, total in shown.level_rows(column.name, form.axes, items and items.counts):
+            rows[level] = max(total, rows.get(level, 0.0))
+    if not forms:  # Only whether it is filled counts, so any level will do to start with.
+        rows = dict.fromkeys(sorted(shown.words(column.name)), model.n_rows)
+    is_typical = max(rows.values(), default=0) >= _TYPICAL_SHARE * model.n_rows
+    return {"levels": sorted(rows), "start": max(rows, key=rows.__getitem__) if is_typical else ""}
+
+
+def _median(spell: Callable[[Column, float, Floats], str]) -> Callable[..., Field]:
+    def field(shown: Shareable, column: Column, forms: list[Form]) -> Field:
+        if (values := shown.values(column.name)) is None:
+            return {"start": ""}
+        return {"start": spell(column, float(values.quantiles([0.5])[0]), values.points)}
+
+    return field
+
+
+def _tidy(column: Column, value: float, points: Floats) -> str:
+    """The value, rounded to about a hundredth of the range."""
+    reach = float(points[-1] - points[0]) or abs(value) or 1.0
+    digits = 1 - int(np.floor(np.log10(min(reach, abs(value) or reach, 1e300))))
+    text = f"{round(value, digits) + 0.0:.15g}"
+    return text.replace(".", ",") if column.spelling == "comma" else text
+
+
+def _number(shown: Shareable, column: Column, forms: list[Form]) -> Field:
+    """Its range is where nearly all the training values lay."""
+    ends = next((form.clip for form in forms if isinstance(form, Curve) and form.clip), None)
+    if ends is None and (values := shown.values(column.name)) is not None:
+        low, high = values.quantiles([0.001, 0.999]) if values.fitted else values.edges[[0, -1]]
+        ends = float(low), float(high)
+    found = {"range": ends and rounded_out(*ends), "decimal": column.spelling}
+    return _median(_tidy)(shown, column, forms) | found
+
+
+#: Each that is no matrix has its input in `KINDS` of fields.js.
+KINDS: dict[str, Callable[[Shareable, Column, list[Form]], Field]] = {
+    "number": _number,
+    "boolean": _median(lambda column, x, _: f"{x:.0f}"),
+    "date": _median(lambda column, x, _: f"{str(column.traits.value(x))[:7]}-15"),
+    "time": _median(lambda column, x, _: f"{str(column.traits.value(x))[:2]}:00"),
+    "category": _category,
+    **dict.fromkeys(["address", "text", "vector", "embedding"], lambda *_: {"start": ""}),
 }

@@ -12,7 +12,7 @@ from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators import Estimator
 from deciban.estimators.tuned import Tuned
 from deciban.serve.answers import Row, Value, completed, input_names, noting
-from deciban.serve.journal import Entry, Journal
+from deciban.serve.storage import Entry, Journal
 from deciban.tables import Schema, label_key
 from deciban.tables.kinds.base import Unusual
 from deciban.tables.names import Finder

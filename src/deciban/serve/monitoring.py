@@ -36,12 +36,12 @@ class Monitoring:
         own: dict[str, Any] = {"namespace": "deciban", "registry": self.registry}
         self._predictions = Counter("predictions", "Rows, by the class answered.", ["label"], **own)
         self._errors = Counter("row_errors", "Rows that could not be read.", **own)
-        self.feedback = Counter("feedback_rows", "Rows learned or forgotten.", ["action"], **own)
+        self._feedback = Counter("feedback_rows", "Rows learned or forgotten.", ["action"], **own)
         self._seconds = Histogram(
             "request_seconds", "The time to answer.", ["path", "status"], buckets=_SECONDS, **own
         )
         self._answered = deque[dict[str, float]](maxlen=WINDOW)
-        self.scored = deque[dict[str, float]](maxlen=WINDOW)
+        self._scored = deque[dict[str, float]](maxlen=WINDOW)
         self._rows = deque[bytes](maxlen=WINDOW)
         self._drift: Record | None = None
         self._drift_due, self._comparing = 0.0, threading.Lock()
@@ -67,10 +67,20 @@ class Monitoring:
         if len(kept := answers.encoded(row)) <= _MOST_ROW_BYTES:
             self._rows.append(kept)
 
+    def changed(self, before: Estimator, action: str, feedback: Feedback) -> None:
+        """Count a change, and score the model from `before` it on the rows that it learned."""
+        self._feedback.labels(action).inc(len(feedback.rows))
+        rows, measures = feedback.rows if action == "learn" else [], before.answers().measures
+        records = answers.predictions(before, rows, answers.Policy())
+        for record, label in zip(records, feedback.labels, strict=False):
+            # The change is made by now, so a label that only learning can read must not fail it.
+            with suppress(DecibanError):
+                self._scored += [] if "error" in record else [measures(record, label)]
+
     def recent(self) -> Record:
         return {
             "predictions": _means(self._answered),
-            "feedback": _means(self.scored) | {"note": UNFAIR},
+            "feedback": _means(self._scored) | {"note": UNFAIR},
             "drift": self._compared(),
         }
 
@@ -122,17 +132,6 @@ class Monitoring:
             await app(scope, receive, sending)
 
         return timed
-
-
-def scores(model: Estimator, feedback: Feedback) -> list[dict[str, float]]:
-    """How well a model that has not yet learned some rows answers each of them."""
-    records, found = answers.predictions(model, feedback.rows, answers.Policy()), []
-    measures = model.answers().measures
-    for record, label in zip(records, feedback.labels, strict=True):
-        # The change is made by now, so a label that only learning can read must not fail it.
-        with suppress(DecibanError):
-            found += [] if "error" in record else [measures(record, label)]
-    return found
 
 
 def _means(window: deque[dict[str, float]]) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from deciban.estimators import Estimator, load
 from deciban.estimators.tuned import Tuned
 from deciban.serve import answers
 from deciban.serve.feedback import Feedback, changing, class_rows, held, may_hold, withdrawn
-from deciban.serve.journal import ANOTHER_LEARNER, Action, Entry, Journal, journal_path
+from deciban.serve.storage import ANOTHER_LEARNER, Action, Entry, Journal, journal_path
 from deciban.store.locking import locked
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_AFTER_FAILURE = 0.25, 600

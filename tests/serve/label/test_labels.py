@@ -85,6 +85,21 @@ def test_classes_are_renamed_and_merged_and_that_can_be_undone(opened):
         assert labels.classes == ["login", "money", "parcel"]
 
 
+def test_undoing_a_label_keeps_the_classes_that_were_added_or_described_since(opened):
+    with opened({"text": TEXTS}) as labels:
+        labels.give(0, "late", is_new=True)
+        labels.describe("locked", "Passwords", is_new=True)
+        labels.remove("b")
+        labels.undo()
+    with opened({"text": TEXTS}) as labels:
+        assert (labels.of_row, labels.described) == (
+            {},
+            {"a": "", "late": "", "locked": "Passwords"},
+        )
+        labels.redo()
+        assert labels.of_row == {0: "late"}
+
+
 def test_the_file_of_the_first_release_opens_whole(tmp_path):
     saved = Path(__file__).parents[1] / "saved"
     dataset = Dataset(read(saved / "labels-1.csv"), "team")

@@ -69,6 +69,6 @@ def test_a_wrong_label_is_suspected_and_no_text_is_encoded_twice():
             chosen = learner.choose(model, learner.unseen(so_far, 100), 5)
             assert list(learner.suggest(model, chosen)) == chosen
         assert min(chosen) >= 45
-        (row, doubt), *_ = learner.suspects(so_far, set()).items()
+        (row, doubt), *_ = learner.suspects(so_far).items()
     assert (row, doubt.explanation.label, doubt.explanation.against) == (0, "login", "parcel")
     assert {bag.seen[text] for text in made["text"]} == {1}

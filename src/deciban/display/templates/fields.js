@@ -1,4 +1,4 @@
-// A form from the fields of `deciban.report.fields`. It needs parts.js.
+// A form from the fields of `deciban.report.scoring`. It needs parts.js.
 
 const FIELDS_SHOWN = 12;
 const ANOTHER = "(another)";

@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,24 +35,22 @@ _MOST_POINTS = 200
 Say = Callable[[str], None]
 
 
-@dataclass(frozen=True)
-class Round:
+class Round(NamedTuple):
     """A model of the work so far, the rows that it chose, and what it suggests."""
 
-    work: Snapshot | None = None
-    model: Estimator | None = None
-    chosen: Sequence[int] = ()
-    suggestions: dict[int, Suggestion] = field(default_factory=dict)
+    work: Snapshot
+    model: Estimator | None
+    chosen: Sequence[int]
+    suggestions: dict[int, Suggestion]
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(NamedTuple):
     """The accuracy and the suspect labels of the work so far. `curve` is HTML."""
 
-    work: Snapshot | None = None
+    work: Snapshot
     accuracy: Accuracy | None = None
     curve: str = ""
-    suspects: Mapping[int, Suggestion] = field(default_factory=dict)
+    suspects: Mapping[int, Suggestion] = {}
 
 
 class _Stopped(BaseException):
@@ -66,7 +64,8 @@ class Background:
         self, labels: Labels, learner: ActiveLearner, table: Path, model: Path, say: Say
     ) -> None:
         self.labels, self.learner, self.table_path, self.model_path = labels, learner, table, model
-        self.round, self.measured = Round(), Measured()
+        nothing = Snapshot(-_MOST_STEPS_A_ROUND, {}, frozenset(), {})  # A round is due at once.
+        self.round, self.measured = Round(nothing, None, (), {}), Measured(nothing)
         #: Why a job last failed, by its name.
         self.problems: dict[str, str] = {}
         self._say, self._stop, self._saving = say, threading.Event(), threading.Lock()
@@ -112,7 +111,7 @@ class Background:
     def _is_due(self) -> bool:
         """Early labels each change the model much. Later, rows are best chosen several at once."""
         last, labels = self.round.work, self.labels
-        if last is None or self._stop.is_set() or last.described != labels.described:
+        if self._stop.is_set() or last.described != labels.described:
             return True
         return labels.version - last.version >= min(1 + len(last.labels) // 20, _MOST_STEPS_A_ROUND)
 
@@ -123,38 +122,39 @@ class Background:
             self.labels.changed.wait_for(self._is_due, 0 if is_growing else _IDLE_SECONDS)
         self._check_stop()
         work = self.labels.snapshot()
-        is_same = last.work is not None and last.work.version == work.version
-        if is_same and not is_growing:
+        if last.work.version == work.version and not is_growing:
             return
         if is_growing:
             self._pool = min(3 * self._pool, _MOST_POOL)
-        found = Round(work)
+        found = Round(work, None, (), {})
         with self._reported("Training"):
             if learner.can_fit(work):
-                model = last.model if is_same and last.model else learner.fit(work)
+                model = self._fitted(work)
                 pool = learner.unseen(self.labels.snapshot(), self._pool)
                 chosen = learner.choose(model, pool, _N_CHOSEN)
                 ready = list(dict.fromkeys([*chosen, *pool[:_N_RANDOM]]))
                 found = Round(work, model, chosen, learner.suggest(model, ready))
         self.round = found
 
+    def _fitted(self, work: Snapshot) -> Estimator:
+        last = self.round
+        return (last.work.version == work.version and last.model) or self.learner.fit(work)
+
     def _keep_measuring(self) -> None:
         last, started = self.round, time.monotonic()
-        if last.work is not None and last.work is not self.measured.work:
+        if last.work is not self.measured.work:
             with self._reported("Saving"), self._saving:
                 self._write_table()
                 if last.model:
                     self._write_model(last.work, last.model)
-            work, accuracy, curve, suspects = last.work, None, "", {}
-            with self.labels.changed:
-                reviewed = self.labels.reviewed
+            found = Measured(last.work)
             with self._reported("Measuring"):
+                if last.model and (accuracy := self.learner.accuracy(last.work)):
+                    found = Measured(last.work, accuracy, self._curve(accuracy))
+                    self.measured = self.measured._replace(accuracy=accuracy, curve=found.curve)
                 if last.model:
-                    accuracy = self.learner.accuracy(work)
-                    curve = self._curve(accuracy) if accuracy else ""
-                    self.measured = replace(self.measured, accuracy=accuracy, curve=curve)
-                    suspects = self.learner.suspects(work, reviewed)
-            self.measured = Measured(work, accuracy, curve, suspects)
+                    found = found._replace(suspects=self.learner.suspects(last.work))
+            self.measured = found
         self._stop.wait(min(max(_REST * (time.monotonic() - started), 0.2), 30))
 
     def _curve(self, now: Accuracy) -> str:
@@ -214,11 +214,9 @@ class Background:
     def save(self) -> str:
         """Write the table, and a model of every label so far. It gives a sentence on both."""
         with self._saving:
-            work, last = self._write_table(), self.round
-            n = len(work.labels)
+            n = len((work := self._write_table()).labels)
             wrote = f"Wrote {self.table_path}, with {n:,} label{'s' * (n != 1)}"
             if not self.learner.can_fit(work):
                 return f"{wrote}. A model needs two classes."
-            is_same = last.work is not None and last.work.version == work.version
-            self._write_model(work, (is_same and last.model) or self.learner.fit(work))
+            self._write_model(work, self._fitted(work))
             return f"{wrote}, and the model {self.model_path}."

@@ -1,14 +1,13 @@
-"""The labels and classes so far. Each change is in SQLite before it is made here."""
+"""The labels and classes so far: the sum of the user's steps, each of which is in SQLite first."""
 
+import bisect
 import sqlite3
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import json
 
@@ -27,8 +26,8 @@ CREATE TABLE IF NOT EXISTS classes (name TEXT PRIMARY KEY, description TEXT NOT 
 CREATE TABLE IF NOT EXISTS steps (
     number INTEGER PRIMARY KEY AUTOINCREMENT, row INTEGER NOT NULL, label TEXT
 );
-ALTER TABLE steps ADD renamed TEXT;
-ALTER TABLE steps ADD descriptions BLOB;
+ALTER TABLE steps ADD action TEXT NOT NULL DEFAULT 'answer';
+ALTER TABLE steps ADD text TEXT NOT NULL DEFAULT '';
 ALTER TABLE steps ADD is_undone INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL)
 """
@@ -53,30 +52,26 @@ class LabelFile(Database):
 
 
 class Step(NamedTuple):
-    """The row with this key got a label, lost it (""), or was skipped (None).
+    """An "answer" gives the row with this `key` a label, takes that away (""), or skips it (None).
 
-    Or the class `renamed` became `label`, and `descriptions` are what the two had until then.
+    The other actions are on the class `label`. It is given a `text` to describe it, or a new name.
     """
 
     number: int
     key: int
     label: str | None
-    renamed: str | None = None
-    descriptions: bytes | None = None
+    action: Literal["answer", "rename", "add", "describe", "remove"] = "answer"
+    text: str = ""
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     """The work at one moment. `described` has the classes that the user added or described."""
 
     version: int
     labels: Mapping[int, str]
     skipped: frozenset[int]
     described: Mapping[str, str]
-
-    @property
-    def n_classes(self) -> int:
-        return len({*self.labels.values(), *self.described})
+    n_reviewed: int = 0
 
 
 class Labels:
@@ -87,59 +82,83 @@ class Labels:
     ) -> None:
         self.file, self.dataset = file, dataset
         self.changed, self.version = threading.Condition(), 0
-        self.of_row, self.counts = dict(dataset.given), Counter(dataset.given.values())
-        #: Each step with the labels that it replaced, and the steps to redo, of which next is last.
-        self.steps: list[tuple[Step, dict[int, str | None]]] = []
-        self.undone: list[Step] = []
-        self._spellings = {label_key(name): name for name in self.counts}
+        #: The steps that count, and those to redo, of which the next is last.
+        self.steps, self.undone = list[Step](), list[Step]()
+        spellings = {label_key(name): name for name in set(dataset.given.values())}
+
+        def spelled(name: str) -> str:
+            return spellings.setdefault(label_key(name), name)
+
         with file.transaction() as db:
-            self._resume(db)
-            gone = {step.renamed for step, _ in self.steps}
+            found = db.execute("SELECT * FROM steps ORDER BY number").fetchall()
+            self._check(db, {key: label for _, key, label, do, *_ in found if do == "answer"})
+            #: The classes that were listed in advance.
+            self._listed = {spelled(name): x for name, x in db.execute("SELECT * FROM classes")}
             for name, text in descriptions.items():
-                if (name := self._spelled(name)) not in gone and not self.described.get(name):
-                    self.described[name] = text or ""
-            db.executemany("REPLACE INTO classes VALUES (?, ?)", self.described.items())
+                self._listed[spelled(name)] = self._listed.get(spelled(name)) or text or ""
+            db.executemany("REPLACE INTO classes VALUES (?, ?)", self._listed.items())
+        for number, key, label, action, text, is_undone in found:
+            if action != "answer" or key in dataset.positions:
+                text = spelled(text) if action == "rename" else text
+                step = Step(number, key, label and spelled(label), action, text)
+                self.undone.insert(0, step) if is_undone else self.steps.append(step)
+        self._replay()
 
-    def _spelled(self, name: str) -> str:
-        return self._spellings.setdefault(label_key(name), name)
-
-    def _resume(self, db: sqlite3.Connection) -> None:
+    def _check(self, db: sqlite3.Connection, answers: dict[int, str | None]) -> None:
+        """Refuse a file whose `answers`, by their rows' keys, are for other data."""
         dataset, path = self.dataset, self.file.path
-        found = db.execute("SELECT * FROM steps ORDER BY number").fetchall()
         (target,) = db.execute("SELECT name FROM target").fetchone() or (dataset.target,)
-        if found and target != dataset.target:
+        if answers and target != dataset.target:
             raise DecibanError(
                 f"{path} holds labels for the column {target!r}. Give that as --target, or "
                 "start afresh with another -o."
             )
-        rows = {key: label for _, key, label, renamed, _, _ in found if not renamed}
-        if rows and rows.keys().isdisjoint(dataset.positions):
+        if answers and answers.keys().isdisjoint(dataset.positions):
             raise DecibanError(
                 f"{path} holds labels for other rows than those of {dataset.name}. Give the "
                 "data with the columns that it had, or start afresh with another -o."
             )
         db.execute("REPLACE INTO target (rowid, name) VALUES (1, ?)", [dataset.target])
-        self.described = {self._spelled(name): x for name, x in db.execute("SELECT * FROM classes")}
-        for number, key, label, renamed, descriptions, is_undone in found:
-            if renamed or key in dataset.positions:
-                step = Step(number, key, label and self._spelled(label), renamed, descriptions)
-                self.undone.insert(0, step) if is_undone else self._apply(step)
         #: How many labelled rows the dataset no longer has. Their labels are kept, unused.
-        self.n_strays = sum(bool(rows[key]) for key in rows.keys() - dataset.positions.keys())
+        self.n_strays = sum(bool(answers[x]) for x in answers.keys() - dataset.positions.keys())
 
-    @contextmanager
-    def _writing(self, texts: Mapping[str, str | None]) -> Iterator[sqlite3.Connection]:
-        """A transaction that also changes some descriptions, where None removes one."""
-        after = {k: text for k, text in {**self.described, **texts}.items() if text is not None}
-        with self.file.transaction() as db:
-            yield db
-            if texts:
-                db.execute("DELETE FROM classes")
-                db.executemany("INSERT INTO classes VALUES (?, ?)", after.items())
-        self.described = after
+    def _replay(self) -> None:
+        self.of_row, self.described = dict(self.dataset.given), dict(self._listed)
+        self.counts = Counter(self.of_row.values())
+        #: Each answered row's last answer, the latest last; and the rows that had a second look.
+        self.answers, self.reviewed = dict[int, str | None](), set[int]()
+        #: The answers and renamings, which can be undone.
+        self.moves: list[Step] = []
+        self._apply(self.steps)
+
+    def _apply(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            name, described = step.label or "", self.described
+            self.moves += [step] * (step.action in ("answer", "rename"))
+            if step.action == "answer":
+                self.answers.pop(row := self.dataset.positions[step.key], None)
+                self.answers[row], before = step.label, self.of_row.get(row, "")
+                self.reviewed.update([row] * bool(before))
+                self._set(row, before if step.label is None else name)
+            elif step.action == "rename":
+                self.of_row |= {row: step.text for row, x in self.of_row.items() if x == name}
+                self.counts[step.text] += self.counts.pop(name, 0)
+                if (text := described.pop(name, None)) is not None:
+                    described[step.text] = described.get(step.text) or text
+            elif step.action == "remove":
+                described.pop(name, None)
+            else:
+                described[name] = described.get(name, "") if step.action == "add" else step.text
         with self.changed:
             self.version += 1
             self.changed.notify_all()
+
+    def _set(self, row: int, label: str) -> None:
+        if row in self.of_row:
+            self.counts[self.of_row.pop(row)] -= 1
+        if label:
+            self.of_row[row] = label
+            self.counts[label] += 1
 
     @property
     def classes(self) -> list[str]:
@@ -147,57 +166,44 @@ class Labels:
 
     @property
     def last_step(self) -> int:
-        return self.steps[-1][0].number if self.steps else 0
-
-    def latest_first(self) -> dict[int, str | None]:
-        """The rows that the user has answered, each with the last answer."""
-        found: dict[int, str | None] = {}
-        for step, _ in reversed(self.steps):
-            if not step.renamed:
-                found.setdefault(self.dataset.positions[step.key], step.label)
-        return found
+        return self.moves[-1].number if self.moves else 0
 
     @property
     def skipped(self) -> list[int]:
         """The rows whose last answer was a skip, longest ago first."""
-        return [row for row, label in reversed(self.latest_first().items()) if label is None]
-
-    @property
-    def reviewed(self) -> set[int]:
-        """The rows whose label had a second look."""
-        replaced = (before for step, before in self.steps if not step.renamed)
-        return {row for before in replaced for row, label in before.items() if label}
+        return [row for row, label in self.answers.items() if label is None]
 
     def snapshot(self) -> Snapshot:
         with self.changed:
-            skipped = frozenset(self.skipped)
-            return Snapshot(self.version, dict(self.of_row), skipped, dict(self.described))
+            copies = dict(self.of_row), frozenset(self.skipped), dict(self.described)
+            return Snapshot(self.version, *copies, len(self.reviewed))
 
-    def _set(self, row: int, label: str | None) -> None:
-        if row in self.of_row:
-            self.counts[self.of_row.pop(row)] -= 1
-        if label:
-            self.of_row[row] = label
-            self.counts[label] += 1
-
-    def _apply(self, step: Step) -> None:
-        if step.renamed:
-            rows = [row for row, label in self.of_row.items() if label == step.renamed]
-        else:
-            rows = [self.dataset.positions[step.key]]
-        self.steps.append((step, {row: self.of_row.get(row) for row in rows}))
-        for row in rows if step.label is not None else ():
-            self._set(row, step.label)
-
-    def _do(self, *steps: Step, described: Mapping[str, str | None] | None = None) -> None:
-        """Take new steps and change some descriptions, all or none. Nothing is left to redo."""
-        with self._writing(described or {}) as db:
+    def _do(self, *steps: Step) -> None:
+        """Take new steps, all or none. Nothing is left to redo."""
+        with self.file.transaction() as db:
             db.execute("DELETE FROM steps WHERE is_undone")
             added = "INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, 0)"
             numbered = [x._replace(number=db.execute(added, x[1:]).lastrowid or 0) for x in steps]
-        self.undone = []
-        for step in numbered:
-            self._apply(step)
+        self.steps, self.undone = self.steps + numbered, []
+        self._apply(numbered)
+
+    def undo(self) -> Step:
+        self.undone.append(step := self._flip(self.moves, "undo"))
+        self.steps.remove(step)
+        self._replay()
+        return step
+
+    def redo(self) -> None:
+        bisect.insort(self.steps, self._flip(self.undone, "redo"))
+        self._replay()
+
+    def _flip(self, stack: list[Step], verb: str) -> Step:
+        """Take the last step off a stack, once the file has it as undone or as done again."""
+        if not stack:
+            raise DecibanError(f"There is nothing to {verb}.")
+        with self.file.transaction() as db:
+            db.execute("UPDATE steps SET is_undone = NOT is_undone WHERE number = ?", stack[-1][:1])
+        return stack.pop()
 
     def _known(self, name: str) -> str:
         if name not in self.classes:
@@ -208,41 +214,13 @@ class Labels:
         """Label a row or, with None, skip it. A new class is added with its first row."""
         if label is not None:
             label = self._unused(label) if is_new else self._known(label)
-        added = {label: ""} if label and is_new else {}
-        self._do(Step(0, self.dataset.keys[row], label), described=added)
+        added = [Step(0, 0, label, "add")] if label and is_new else []
+        self._do(*added, Step(0, self.dataset.keys[row], label))
 
     def rename(self, old: str, new: str) -> None:
         """Give all the rows of a class another, which merges the two if that exists."""
-        alike = self._alike(new, but=self._known(old))
-        if (new := alike or self._unused(new, but=old)) != old:
-            before = json.encode({name: self.described.get(name) for name in (old, new)})
-            step = Step(0, 0, new, old, before)
-            self._do(step, described=self._moved_description(step))
-
-    def _moved_description(self, step: Step) -> dict[str, str | None]:
-        if not (step.renamed and step.label):
-            return {}
-        old, new = self.described.get(step.renamed), self.described.get(step.label)
-        return {step.renamed: None, step.label: new or old or (old if new is None else new)}
-
-    def undo(self) -> Step:
-        if not self.steps:
-            raise DecibanError("There is nothing to undo.")
-        step, before = self.steps[-1]
-        with self._writing(json.decode(step.descriptions or b"{}")) as db:
-            db.execute("UPDATE steps SET is_undone = 1 WHERE number = ?", [step.number])
-        self.undone.append(self.steps.pop()[0])
-        for row, label in before.items():
-            self._set(row, label)
-        return step
-
-    def redo(self) -> Step:
-        if not self.undone:
-            raise DecibanError("There is nothing to redo.")
-        with self._writing(self._moved_description(step := self.undone[-1])) as db:
-            db.execute("UPDATE steps SET is_undone = 0 WHERE number = ?", [step.number])
-        self._apply(self.undone.pop())
-        return step
+        if (new := self._alike(new, but=self._known(old)) or self._unused(new, but=old)) != old:
+            self._do(Step(0, 0, old, "rename", new))
 
     def _alike(self, name: str, but: str = "") -> str | None:
         """The class that a name differs from only in case or spacing, if any."""
@@ -263,12 +241,12 @@ class Labels:
 
     def describe(self, name: str, description: str, is_new: bool = False) -> None:
         name = self._unused(name) if is_new else self._known(name)
-        self._do(described={name: description.strip()})
+        self._do(Step(0, 0, name, "describe", description.strip()))
 
     def remove(self, name: str) -> None:
         if self.counts[self._known(name)]:
             raise DecibanError("Only a class that has no rows can be removed. Merge it instead.")
-        self._do(described={name: None})
+        self._do(Step(0, 0, name, "remove"))
 
     def record_written(self, labels: Mapping[int, str]) -> None:
         """Keep the labels that the table was written with, to tell later which ones were edited."""

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from deciban.estimators import Estimator
 from deciban.estimators.tuned import Tuned
 from deciban.evaluation import evaluate
 from deciban.kernels.arrays import Floats
-from deciban.model.explanations import Explainer, Explanation
+from deciban.model.explanations import Explanation
+from deciban.model.scorer import logistic
 from deciban.serve.label.dataset import Dataset
 from deciban.serve.label.labels import Snapshot
 from deciban.tables import Batch, Notes, label_key
@@ -34,16 +35,14 @@ _MOST_SUSPECTS = 200
 _FEWEST_TO_DOUBT = 3
 
 
-@dataclass(frozen=True)
-class Suggestion:
+class Suggestion(NamedTuple):
     """What a model makes of a row. The probabilities are by `label_key`."""
 
     probabilities: Mapping[str, float]
     explanation: Explanation | None
 
 
-@dataclass(frozen=True)
-class Accuracy:
+class Accuracy(NamedTuple):
     """The estimate from `n_rows` random rows, its 95% interval, and the work at the time."""
 
     share: float
@@ -75,7 +74,9 @@ class ActiveLearner:
         return type(self._estimator)(**given)
 
     def can_fit(self, work: Snapshot) -> bool:
-        return (work if self.reads_descriptions else replace(work, described={})).n_classes > 1
+        return (
+            len({*work.labels.values(), *(work.described if self.reads_descriptions else ())}) > 1
+        )
 
     def unseen(self, work: Snapshot, most: int, from_end: bool = False) -> list[int]:
         """The first rows, in the random order, that were neither labelled nor skipped."""
@@ -103,13 +104,12 @@ class ActiveLearner:
 
     def choose(self, model: Estimator, rows: Sequence[int], n: int) -> list[int]:
         """The `n` of these rows whose labels would teach most."""
-        if not rows:
-            return []
-        return [rows[at] for at in model.next_to_label(self.dataset.source(rows, {}), n)]
+        chosen = model.next_to_label(self.dataset.source(rows, {}), n) if rows else []
+        return [rows[at] for at in chosen]
 
     def suggest(self, model: Estimator, rows: Sequence[int]) -> dict[int, Suggestion]:
         scorer, notes, keys = model._scorer, Notes(), model.model_.counts.keys
-        explainer = Explainer(scorer, model.costs)
+        explainer = model.explainer()
 
         def suggested(batch: Batch) -> list[Suggestion]:
             probabilities = scorer.probabilities(batch, notes).tolist()
@@ -136,7 +136,7 @@ class ActiveLearner:
         for _, test in splits(stratified_folds(np.zeros(len(rows), np.intp), _FOLDS)):
             held = np.compress(test, rows).tolist()
             kept = {row: work.labels[row] for row in work.labels.keys() - held}
-            model = self.fit(replace(work, labels=kept, skipped=work.skipped.union(held)))
+            model = self.fit(work._replace(labels=kept, skipped=work.skipped.union(held)))
             p, keys = model.predict_proba(self.dataset.source(held, {})), model.model_.counts.keys
             pairs = zip(held, p.argmax(axis=1), strict=True)
             are_right += [label_key(work.labels[row]) == keys[at] for row, at in pairs]
@@ -146,12 +146,12 @@ class ActiveLearner:
         found = _calibrated_mean(np.array(claimed), np.array(are_right), np.hstack(expected), shift)
         return Accuracy(*found, len(rows), len(work.labels), work.version)
 
-    def suspects(self, work: Snapshot, reviewed: set[int]) -> dict[int, Suggestion]:
+    def suspects(self, work: Snapshot) -> dict[int, Suggestion]:
         """The rows that a model of the others would rather put elsewhere, most doubtful first."""
         counts = Counter(work.labels.values())
         if np.count_nonzero(np.array([*counts.values()]) >= _FOLDS) < 2:
             return {}
-        rows, most = self._training_rows(work), _MOST_SUSPECTS + len(reviewed)
+        rows, most = self._training_rows(work), _MOST_SUSPECTS + work.n_reviewed
         source = self.dataset.source(rows, work.labels)
         result = evaluate(self._unfitted(work), source, self.dataset.target, explain=most)
         return {
@@ -178,7 +178,7 @@ def _calibrated_mean(
     def chances(confidences: Floats) -> Floats:
         """(points of the grid, rows)."""
         p = confidences.clip(1e-4, 1 - 1e-4)
-        return 1 / (1 + np.exp(-shift * a - (1 + _STRETCH * b) * np.log(p / (1 - p))))  # type: ignore[no-any-return]
+        return logistic(shift * a + (1 + _STRETCH * b) * np.log(p / (1 - p)))
 
     log_posterior = -(a**2 + b**2).ravel() / 2
     for part in np.array_split(np.arange(len(claimed)), len(claimed) // 500 + 1):

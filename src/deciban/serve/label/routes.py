@@ -1,7 +1,6 @@
 """The page, and what it calls. Every answer is the whole state of the page."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -65,15 +64,6 @@ class Search(View, kw_only=True):
     start: int = 0
 
 
-@dataclass(frozen=True)
-class _Shown:
-    """A row to show, why, and the label that it has."""
-
-    row: int
-    why: str
-    label: str | None
-
-
 class _Page:
     def __init__(self, background: Background) -> None:
         self.background, self.labels = background, background.labels
@@ -105,7 +95,8 @@ class _Page:
     def undo(self, asked: Move) -> dict[str, Any]:
         """After a label is undone, its row is shown again."""
         found, step = self.changing(lambda _: self.labels.undo())(asked), self.labels.undone[-1]
-        return found if step.renamed else self.state(asked.queue, self.dataset.positions[step.key])
+        is_answer = step.action == "answer"
+        return self.state(asked.queue, self.dataset.positions[step.key]) if is_answer else found
 
     def show(self, asked: View) -> dict[str, Any]:
         return self.state(asked.queue, None if asked.row is None else self.position(asked.row))
@@ -113,7 +104,7 @@ class _Page:
     def find(self, asked: Search) -> dict[str, Any]:
         """The labelled rows that match, with the latest first."""
         with self.labels.changed:
-            of_row, order = dict(self.labels.of_row), self.labels.latest_first()
+            of_row, order = dict(self.labels.of_row), dict(reversed(self.labels.answers.items()))
         matches = self.dataset.matching(asked.words)
         rows = [r for r in order | of_row if matches[r] and r in of_row]
         rows = [row for row in rows if asked.label in (None, of_row[row])]
@@ -132,13 +123,14 @@ class _Page:
         labels, measured = self.labels, self.background.measured
         with labels.changed:
             skipped, suspects, names = labels.skipped, self._suspects(), labels.classes
-            turn, following = len(labels.steps) + 1, None
-            shown = None if row is None else _Shown(row, "again", labels.of_row.get(row))
+            turn, following = len(labels.moves) + 1, None
+            shown = None if row is None else (row, "again")
             if queue == "unlabelled":
                 shown = shown or self._next_unlabelled(turn, {*skipped})
-                following = shown and self._next_unlabelled(turn + 1, {*skipped, shown.row})
+                following = shown and self._next_unlabelled(turn + 1, {*skipped, shown[0]})
             elif not shown and (waiting := suspects if queue == "suspects" else skipped):
-                shown = _Shown(waiting[0], queue, labels.of_row.get(waiting[0]))
+                shown = waiting[0], queue
+            label = labels.of_row.get(shown[0]) if shown else None
             classes = [
                 {"name": x, "description": labels.described.get(x, ""), "rows": labels.counts[x]}
                 for x in names
@@ -152,24 +144,24 @@ class _Page:
                 "classes": classes,
                 "labelled": len(labels.of_row),
                 "queues": queues,
-                "measuring": measured.work is None or measured.work.version != labels.version,
-                "accuracy": accuracy and asdict(accuracy),
+                "measuring": measured.work.version != labels.version,
+                "accuracy": accuracy and accuracy._asdict(),
                 "is_current": accuracy and accuracy.version == labels.version,
                 "curve": measured.curve,
                 "fewest_measured": FEWEST_MEASURED,
                 "problems": list(self.background.problems.values()),
             }
         return found | {
-            "row": shown and self._card(shown, names),
-            "next": following and self._card(following, names),
+            "row": shown and self._card(*shown, label, names),
+            "next": following and self._card(*following, None, names),
         }
 
     def _suspects(self) -> list[int]:
         now, measured = self.labels.of_row, self.background.measured
-        then, reviewed = measured.work.labels if measured.work else {}, self.labels.reviewed
+        then, reviewed = measured.work.labels, self.labels.reviewed
         return [r for r in measured.suspects if r not in reviewed and now.get(r) == then[r]]
 
-    def _next_unlabelled(self, turn: int, passed: set[int]) -> _Shown | None:
+    def _next_unlabelled(self, turn: int, passed: set[int]) -> tuple[int, str] | None:
         of_row, shuffled = self.labels.of_row, self.dataset.shuffled
         # Labels from the file are no fair sample, and a first estimate should not wait for one.
         first = set(shuffled[:FEWEST_MEASURED].tolist()) - of_row.keys() - passed
@@ -178,7 +170,7 @@ class _Page:
         for why, rows in (("chosen", chosen), ("random", shuffled)):
             for row in map(int, rows):
                 if row not in of_row and row not in passed:
-                    return _Shown(row, why, None)
+                    return row, why
         return None
 
     def _is_text(self, name: str) -> bool:
@@ -190,11 +182,10 @@ class _Page:
         text = " · ".join(cell for _, cell in cells if cell)
         return text[:_LONGEST_EXCERPT] + "…" * (len(text) > _LONGEST_EXCERPT)
 
-    def _card(self, shown: _Shown, classes: list[str]) -> dict[str, Any]:
-        row, background = shown.row, self.background
+    def _card(self, row: int, why: str, label: str | None, classes: list[str]) -> dict[str, Any]:
         # The latest model has learned a labelled row, so its opinion of that is worthless.
-        doubt = background.measured.suspects.get(row)
-        suggestion = doubt if shown.label else background.suggestion(row)
+        doubt = self.background.measured.suspects.get(row)
+        suggestion = doubt if label else self.background.suggestion(row)
         explanation, cells = suggestion.explanation if suggestion else None, []
         for name, cell in self.dataset.cells(row).items():
             pieces = explanation.texts.get(name) if explanation else None
@@ -208,8 +199,8 @@ class _Page:
             # JavaScript's numbers are too short for it.
             "key": str(self.dataset.keys[row]),
             "number": row + 1,
-            "why": shown.why,
-            "label": shown.label,
+            "why": why,
+            "label": label,
             "cells": cells,
             "suggestions": sorted(suggested, key=lambda pair: -pair[1]),
             "explanation": explanation and explanation.to_json(_MOST_EVIDENCE),
