@@ -1,7 +1,6 @@
 """Training on a Dask frame."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -47,20 +46,13 @@ def _with_booleans(frame: Any, target: int) -> Any:
     return frame.map_partitions(restored)
 
 
-@dataclass(frozen=True)
 class DaskFrame:
     """A `Frame` on Dask."""
 
-    frame: Any
-    name: str = "the Dask frame"
+    name = "the Dask frame"
 
-    @property
-    def columns(self) -> Sequence[Any]:
-        return list(self.frame.columns)
-
-    @property
-    def n_parts(self) -> int:
-        return int(self.frame.npartitions)
+    def __init__(self, frame: Any) -> None:
+        self.frame, self.columns, self.n_parts = frame, list(frame.columns), int(frame.npartitions)
 
     def survey(self, work: Callable[[Any, float], bytes], target: int, most: int) -> bytes:
         from dask import delayed

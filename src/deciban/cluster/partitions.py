@@ -29,13 +29,9 @@ Merge = Callable[[Iterable[bytes]], bytes]
 class Frame(Protocol):
     """What an engine has to do. All the work that it is given runs on its workers."""
 
-    @property
-    def name(self) -> str:
-        """What messages call the frame."""
-
-    @property
-    def columns(self) -> Sequence[Any]:
-        """The names of the columns, which may repeat."""
+    #: What messages call the frame, and the names of its columns, which may repeat.
+    name: str
+    columns: list[Any]
 
     @property
     def n_parts(self) -> int:

@@ -19,16 +19,18 @@ from deciban.model.counting import count_rows
 from deciban.model.decisions import check_decisions
 from deciban.model.declarations import allowed_kinds
 from deciban.model.fitted import rows_in
-from deciban.model.outputs import label_array
 from deciban.model.sample import MOST_ROWS, ROWS_PER_CLASS, Sample, draw
 from deciban.tables import Notes, Reading, Schema, as_source, infer_schema, label_key
 from deciban.tables.inference import Declared
+from deciban.tables.labels import compare_labels
 from deciban.tables.names import is_name, locate
 from deciban.tables.schema import TargetKind
 from deciban.tables.source import MemorySource, Survey
 from deciban.tables.targets import Wanted
 
 Fitted = TypeVar("Fitted", bound=Estimator)
+#: What a worker makes of a partition, given its number.
+Read = Callable[[int, Reading], Any]
 
 #: About how many rows, from all partitions, decide the kinds of the columns.
 _SURVEYED_ROWS = 100_000
@@ -123,7 +125,7 @@ class ClusterPasses:
         return sample
 
     def _counts(self, recipe: Recipe, schema: Schema) -> Counts:
-        counts: Counts = self._pass(partial(_count, recipe), added, schema)
+        counts: Counts = self._pass(lambda _, rows: count_rows(rows, recipe, 1), added, schema)
         self._met(int(rows_in(counts, schema)))
         return counts
 
@@ -146,26 +148,18 @@ class ClusterPasses:
         cutoffs = np.maximum(overall, _with_margin(ROWS_PER_CLASS) / sizes.weights)
         return dict(zip(sizes.keys, cutoffs.tolist(), strict=True))
 
-    def _pass(
-        self,
-        read: Callable[[int, Reading], Any],
-        join: Join,
-        schema: Schema,
-        wanted: Wanted = "labelled",
-    ) -> Any:
+    def _pass(self, read: Read, join: Join, schema: Schema, wanted: Wanted = "labelled") -> Any:
         name, found = self.frame.name, Notes()
-        names = {schema.target, *_inputs(schema)}
+        inputs = schema.input_names if schema.spread else [column.name for column in schema.used]
+        names = {schema.target, *inputs}
         used = {at: column for at, column in enumerate(header(self.frame).names) if column in names}
         # Unused columns are never read, so the others must go by name and not by position.
         schema = replace(schema, named=True)
 
         def work(part: int, tables: Iterable[pa.Table]) -> bytes:
             source = Partition(tables, list(used.values()), name)
-            return wrap(
-                lambda notes: read(
-                    part, Reading(source, schema, notes, schema.target, wanted=wanted)
-                )
-            )
+            reading = partial(Reading, source, schema, y=schema.target, wanted=wanted)
+            return wrap(lambda notes: read(part, reading(notes)))
 
         value = unwrap(self.frame.fold(work, partial(merge, join), list(used)), join, found)
         self.notes.absorb(found)  # A second pass meets the same rows, so it replaces the totals.
@@ -173,25 +167,13 @@ class ClusterPasses:
 
     def _compare(self, labels: Sequence[Any]) -> None:
         """Note labels that look like slips of typing, though no partition held both."""
-        if self.schema.target_kind is not None:
-            return
-        target = str(self.schema.target)
-        source = Partition([pa.table([label_array(labels)], [target])], [target], self.frame.name)
-        list(Reading(source, Schema((), target), self.notes, target))
-
-
-def _inputs(schema: Schema) -> list[str]:
-    """The names of the columns that a model reads."""
-    return list(schema.input_names) if schema.spread else [column.name for column in schema.used]
+        if self.schema.target_kind is None:
+            compare_labels(labels, {}, f"the target {self.schema.target!r}", self.notes)
 
 
 def _with_margin(n_rows: int) -> float:
     """Where so many rows are expected, the chance of fewer than `n_rows` is under 1e-12."""
     return n_rows + 10 * math.sqrt(n_rows)
-
-
-def _count(recipe: Recipe, part: int, reading: Reading) -> Counts:
-    return count_rows(reading, recipe, threads=1)
 
 
 def added(first: Counts, second: Counts) -> Counts:

@@ -4,7 +4,6 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
@@ -24,6 +23,7 @@ from deciban.model.outputs import refuse_collisions
 from deciban.tables import Notes, Reading, Schema
 from deciban.tables.arrays import decoded
 from deciban.tables.source import SAMPLE_ROWS, stack
+from deciban.tables.sources.spool import gathered
 
 # A payload travels in pieces, because a cell of Spark's or Arrow's holds at most 2 GB.
 _PIECES = "part long, piece long, bytes binary"
@@ -89,29 +89,22 @@ def _check_first_rows(frame: "SparkFrame", schema: Schema) -> None:
         warn_of_losses(notes, stacklevel=4)
 
 
-@dataclass(frozen=True)
 class SparkFrame:
     """A `Frame` on Spark."""
 
-    frame: Any
-    name: str = "the Spark frame"
+    name = "the Spark frame"
 
-    def __post_init__(self) -> None:
-        sort = type(self.frame)
-        if not issubclass(sort, require("pyspark.sql", "spark").DataFrame):
+    def __init__(self, frame: Any) -> None:
+        if not issubclass(sort := type(frame), require("pyspark.sql", "spark").DataFrame):
             raise DecibanTypeError(
                 f"This takes a Spark frame, not a {sort.__module__}.{sort.__name__}. "
                 "For a table on this machine, call the model's own fit or predict."
             )
-
-    @property
-    def columns(self) -> Sequence[str]:
-        return list(self.frame.columns)
-
-    @cached_property
-    def numbered(self) -> Any:
-        """The frame under plain names, since Spark trips on those that repeat or hold a dot."""
-        return self.frame.toDF(*(f"c{i}" for i in range(len(self.columns))))
+        self.frame, self.columns = frame, list(frame.columns)
+        #: The frame under plain names, since Spark trips on those that repeat or hold a dot.
+        self.numbered = frame.toDF(*(f"c{i}" for i in range(len(self.columns))))
+        #: Whether it is reached by Spark Connect, which has neither RDDs nor accumulators.
+        self.is_remote = ".connect." in sort.__module__
 
     @cached_property
     def portable(self) -> Any:
@@ -119,11 +112,6 @@ class SparkFrame:
         rows = self.numbered
         cells = [rows[f.name].cast("string") if _lacks_arrow(f) else f.name for f in rows.schema]
         return rows.select(cells).toDF(*rows.columns)
-
-    @property
-    def is_remote(self) -> bool:
-        """Whether it is reached by Spark Connect, which has neither RDDs nor accumulators."""
-        return ".connect." in type(self.frame).__module__
 
     @cached_property
     def n_parts(self) -> int:
@@ -138,7 +126,7 @@ class SparkFrame:
         share = most / max(labelled.count(), most)
 
         def on_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            tables = list(_gathered(batches)) or [stack([], names)]
+            tables = list(gathered(batches, _CHUNK_BYTES)) or [stack([], names)]
             return _pieces(0, work(pa.concat_tables(tables).rename_columns(names), share))
 
         drawn = labelled.sample(share, 0).selectExpr("*", "monotonically_increasing_id() as place")
@@ -180,25 +168,11 @@ def _collected(pieces: Any) -> pa.Table:
         ) from error
 
 
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Small batches as fewer tables, none of them empty."""
-    held, size = [], 0
-    for batch in batches:
-        if batch.num_rows:
-            held.append(batch)
-            size += batch.nbytes
-        if size >= _CHUNK_BYTES:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
-    if held:
-        yield pa.Table.from_batches(held)
-
-
 def _on_part(work: Work, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     from pyspark import TaskContext
 
     part = TaskContext.get().partitionId()
-    return _pieces(part, work(part, _gathered(batches)))
+    return _pieces(part, work(part, gathered(batches, _CHUNK_BYTES)))
 
 
 def _on_groups(
@@ -231,7 +205,7 @@ def _predict(
     model: Estimator, names: Sequence[str], name: str, heard: Any, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     scorer, notes = model._scorer, Notes()
-    reading = Reading(Partition(_gathered(batches), names, name), scorer.schema, notes)
+    reading = Reading(Partition(gathered(batches, _CHUNK_BYTES), names, name), scorer.schema, notes)
     answers = model.answers()
     for chunk in reading.chunks():
         added = _columns(answers, scorer.probabilities(reading.typed(chunk), notes))

@@ -15,7 +15,7 @@ from deciban.tables.amounts import Amounts
 from deciban.tables.kinds import KINDS, Column
 from deciban.tables.kinds.base import Guess, Sample
 from deciban.tables.kinds.category import EMPTY
-from deciban.tables.kinds.number import DECIMAL_MARK
+from deciban.tables.kinds.number import DECIMAL_MARK, NUMBER
 from deciban.tables.kinds.vector import check_embedding_width
 from deciban.tables.labels import AS_TAGS
 from deciban.tables.names import Finder, check_width, header_is_data, is_name, is_repeated, locate
@@ -102,37 +102,41 @@ def infer_schema(
             f"There is no column to learn from in {source.name}, only {listing(names)}. "
             "If it has more, name what separates them with --delimiter."
         )
-    unit = None
-    if sample_weight is not None:
-        unit = _unit(source, Targets(source, y, sample_weight, Notes(), kind=kind))
+    weighed = sample_weight is not None
+    unit = _unit(source, Targets(source, y, sample_weight, Notes(), kind=kind)) if weighed else None
     if sample.is_sparse:
-        column = _sparse_column(len(names) - len(roles), declared, notes)
-        return Schema((column,), target, weight, named=False, unit=unit, target_kind=kind)
-    positions = [position for position in range(len(names)) if position not in roles]
-    allowed = _allowed(source, declared, positions, roles - set(targets.others))
-    if sample.is_table:
-        samples = _samples(source, sample, positions)
-        guesses = _guesses(source, samples, allowed)
+        columns, order = [_sparse_column(len(names) - len(roles), declared, notes)], ()
     else:
-        samples, guesses = {}, dict.fromkeys(positions, Guess(("number", "category", "boolean")))
+        columns = _inputs(source, sample, declared, targets, notes, complete)
+        _note_labels_among(columns, getattr(y, "name", None), notes)
+    return Schema(tuple(columns), target, weight, source.named, order, unit, kind, source.related)
+
+
+def _inputs(
+    source: Source, head: Chunk, declared: Declared, targets: Targets, notes: Notes, complete: bool
+) -> list[Column]:
+    positions = [at for at in range(len(source.names)) if at not in targets.roles]
+    allowed = _allowed(source, declared, positions, targets.roles - set(targets.others))
+    samples, guesses = {}, dict.fromkeys(positions, NUMBER)
+    if head.is_table:
+        guesses = _guesses(source, samples := _samples(source, head, positions), allowed)
     if _is_one_vector(declared, guesses):
-        features = tuple(names[at] for at in positions) if source.named or roles else None
-        width = len(positions)
-        column = Column("counts", "vector", True, width=width, spread=True, features=features)
+        name, kind, width = "counts", "vector", len(positions)
         if declared == ("embedding",):
             check_embedding_width(width, source.name)
-            column = replace(column, name="embedding", kind="embedding")
-        return Schema((column,), target, weight, source.named, order, unit, kind, source.related)
+            name = kind = "embedding"
+        names = tuple(source.names[at] for at in positions)
+        features = names if source.named or targets.roles else None
+        return [Column(name, kind, True, width=width, spread=True, features=features)]
     check_width(len(positions), source.name)
     columns = list(_columns(source, samples, guesses, allowed, notes))
     _explain(columns, list(guesses.values()), notes, complete)
-    _note_labels_among(columns, getattr(y, "name", None), notes)
     if header_is_data(source) and sum(c.traits.amount and c.name[-1].isdigit() for c in columns):
         notes.add(
             f"The first row of {source.name} was taken as column names, though it holds numbers. "
             "If it is data, add --no-header (header=False in Python)."
         )
-    return Schema(tuple(columns), target, weight, source.named, order, unit, kind, source.related)
+    return columns
 
 
 def grown_schema(

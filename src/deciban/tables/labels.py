@@ -12,13 +12,14 @@ from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.tables import arrays
 from deciban.tables.arrays import Coded
 from deciban.tables.kinds.number import parse_number
+from deciban.tables.limits import MAX_CLASSES
+from deciban.tables.notes import Notes, quote
 from deciban.tables.source import Source
-from deciban.tables.values import COMPLEX, canonical, is_missing, regex, spell
+from deciban.tables.values import COMPLEX, canonical, is_missing, regex, slips, spell
 
 _INTEGER = regex(r"0|-?[1-9][0-9]{0,17}")
 AS_AMOUNT = "--target-kind amount (NaiveBayesRegressor in Python)"
 AS_TAGS = "--target-kind tags (NaiveBayesTagger in Python)"
-OTHER_KINDS = f"For numbers, use {AS_AMOUNT}, and for lists of tags, {AS_TAGS}."
 
 
 def label_key(label: object) -> str:
@@ -117,6 +118,21 @@ def refuse_continuous(labels: Coded, target: str, untyped: bool) -> None:
             f"Unknown label type: {target} is continuous, with {n_classes:,} different numbers in "
             f"{n_rows:,} rows ({listing(labels.values, most=3)}). To predict a number, use "
             f"{AS_AMOUNT}. For classes, cut the values into a few ranges."
+        )
+
+
+def compare_labels(labels: Sequence[Any], seen: dict[str, str], target: str, notes: Notes) -> None:
+    """Hold labels and those `seen` before to the limit, and note any slips of typing."""
+    for slip in slips(map(label_key, labels[: MAX_CLASSES + 1]), seen):
+        notes.add(
+            f"The labels {' and '.join(map(quote, slip))} differ only in letter case, spaces or "
+            "a full stop, but are separate classes. If they are one, spell them alike."
+        )
+    if max(len(labels), len(seen)) > MAX_CLASSES:
+        raise DecibanError(
+            f"There are more than {MAX_CLASSES:,} classes in {target}, which is the limit. Check "
+            f"that it is the right column, or merge rare classes. For numbers, use {AS_AMOUNT}, "
+            f"and for lists of tags, {AS_TAGS}."
         )
 
 

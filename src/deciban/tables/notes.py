@@ -2,22 +2,18 @@
 
 import threading
 from collections.abc import Hashable
-from typing import Any
-
-from msgspec import Struct
-from msgspec.structs import replace
+from typing import Any, NamedTuple
 
 
-class _Note(Struct, frozen=True):
+class _Note(NamedTuple):
     text: str
     lost: bool
-    parts: dict[Hashable, int] = {}
+    parts: dict[Hashable, int]
 
     def __str__(self) -> str:
-        if not self.parts:
-            return self.text
         total = sum(self.parts.values())
-        return self.text.replace("{n}", f"{total:,}").replace("{s}", "" if total == 1 else "s")
+        counted = self.text.replace("{n}", f"{total:,}").replace("{s}", "s" * (total != 1))
+        return counted if self.parts else self.text
 
 
 class Notes:
@@ -37,7 +33,7 @@ class Notes:
     def add(self, message: str, lost: bool = False) -> None:
         """Note something once. `lost` says that data was dropped or could not be read."""
         with self._lock:
-            self._notes.setdefault(message, _Note(message, lost))
+            self._notes.setdefault(message, _Note(message, lost, {}))
 
     def count(
         self, key: Hashable, n: int, template: str, lost: bool = True, part: Hashable = None
@@ -50,7 +46,7 @@ class Notes:
         if not n:
             return
         with self._lock:
-            parts = self._notes.setdefault(key, _Note(template, lost)).parts
+            parts = self._notes.setdefault(key, _Note(template, lost, {})).parts
             parts[part] = int(n) + (parts.get(None, 0) if part is None else 0)
 
     def withdraw(self, topic: str) -> None:
@@ -83,7 +79,7 @@ class Notes:
 
     def _snapshot(self) -> dict[Hashable, _Note]:
         with self._lock:
-            return {key: replace(note, parts=dict(note.parts)) for key, note in self._notes.items()}
+            return {key: x._replace(parts=dict(x.parts)) for key, x in self._notes.items()}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Notes, (), {"_notes": self._snapshot()}

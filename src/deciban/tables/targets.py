@@ -1,7 +1,6 @@
 """The labels and weights of rows, from columns of the source or given beside it."""
 
 import sys
-import threading
 import unicodedata
 import warnings
 from collections.abc import Mapping
@@ -18,7 +17,13 @@ from deciban.tables.arrays import Coded, Floats
 from deciban.tables.kinds import Column
 from deciban.tables.kinds.base import Caster
 from deciban.tables.kinds.category import level_gaps
-from deciban.tables.labels import AS_TAGS, OTHER_KINDS, encode_labels, label_key, refuse_continuous
+from deciban.tables.labels import (
+    AS_TAGS,
+    compare_labels,
+    encode_labels,
+    label_key,
+    refuse_continuous,
+)
 from deciban.tables.limits import MAX_CLASSES
 from deciban.tables.names import is_name, locate
 from deciban.tables.notes import Notes, quote
@@ -26,7 +31,7 @@ from deciban.tables.schema import TargetKind
 from deciban.tables.source import Chunk, Source
 from deciban.tables.tags import Tags, joined
 from deciban.tables.totals import totals_rows
-from deciban.tables.values import distinct_text, from_values, likeness
+from deciban.tables.values import distinct_text, from_values
 
 #: The rows to read, by whether they have a label.
 Wanted = Literal["labelled", "unlabelled", "all"]
@@ -68,7 +73,6 @@ class Targets:
         self._what = "y" if self.target is None else f"the target {source.names[self.target]!r}"
         self._strict, self._tolerant = Caster(source, notes), Caster(source)
         self._seen: dict[str, str] = {}
-        self._lock = threading.Lock()
 
     def _one_dimensional(self, values: Any, what: str) -> Any:
         """Something that can be sliced: a list, a numpy array or an Arrow array."""
@@ -141,7 +145,7 @@ class Targets:
         if self._kind is None:
             if chunk.start == 0 and not self._source.is_part:
                 refuse_continuous(labels, self._what, self._untyped)
-            self._compare(labels.values)
+            compare_labels(labels.values, self._seen, self._what, self._notes)
         return chunk, labels, weights
 
     def unlabelled(self, chunk: Chunk) -> arrays.Mask:
@@ -232,21 +236,3 @@ class Targets:
                 "missing or infinite: give the row a number, or 0 to leave it out."
             )
         return weights
-
-    def _compare(self, labels: list[Any]) -> None:
-        """Hold the labels so far to the limit, and note those that look like slips of typing."""
-        with self._lock:
-            for key in map(label_key, labels):
-                first = self._seen.setdefault(likeness(key), key)
-                if first != key:
-                    self._notes.add(
-                        f"The labels {quote(first)} and {quote(key)} differ only in letter case, "
-                        "spaces or a full stop, but are separate classes. If they are one, spell "
-                        "them alike."
-                    )
-                if len(self._seen) > MAX_CLASSES:
-                    raise DecibanError(
-                        f"There are more than {MAX_CLASSES:,} classes in {self._what}, which is "
-                        "the limit. Check that it is the right column, or merge rare classes. "
-                        + OTHER_KINDS
-                    )

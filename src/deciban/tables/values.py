@@ -6,7 +6,7 @@ import math
 import re
 import sys
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, filterfalse
@@ -126,6 +126,11 @@ def fold(name: str) -> str:
 def likeness(value: str) -> str:
     """What labels or levels share if they differ only by a slip of typing."""
     return fold(unicodedata.normalize("NFKC", value)).replace(" ", "").removesuffix(".")
+
+
+def slips(values: Iterable[str], seen: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Each value that is a slip for an earlier one, after that. `seen` gathers the earlier ones."""
+    return ((first, x) for x in values if (first := seen.setdefault(likeness(x), x)) != x)
 
 
 def as_text(array: pa.Array | pa.ChunkedArray) -> pa.Array:

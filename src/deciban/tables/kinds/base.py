@@ -31,9 +31,6 @@ _UNSPACED = regex(
 _DIGIT = regex(r"\d")
 _LETTER = regex(r"[^\W\d]")
 
-#: The values of some cells, how many of them were unreadable, and the first of those.
-Read = tuple[Floats, int, str]
-
 GLANCE = 100
 _GROUNDS = {
     "cells": "as its other cells show, though training had the opposite",
@@ -271,18 +268,15 @@ class Scalar(Kind):
         """The values of a column whose Arrow type already suits the kind."""
         raise NotImplementedError
 
-    def from_text(self, cells: pa.Array, at: Origin) -> Read:
+    def from_text(self, cells: pa.Array, at: Origin) -> Floats:
         """Parse each distinct cell. A kind leaves to Arrow first what Arrow can read."""
         coded = distinct_text(cells)
         values = self._settled(readings(self.parse, coded.values), coded, at)
-        strays = [i for i in np.flatnonzero(np.isnan(values)) if not is_gap(coded.values[i])]
-        first = coded.values[strays[0]] if strays else ""
-        n = int(coded.counts()[strays].sum()) if strays else 0
-        return np.append(values, np.nan)[coded.codes], n, first
+        return np.append(values, np.nan)[coded.codes]
 
-    def checked(self, read: Read, at: Origin) -> Read:
-        """The values without those that the kind cannot hold."""
-        return finite(read[0], at.place, at.notes, at.start), *read[1:]
+    def held(self, values: Floats, at: Origin) -> Floats:
+        """The values, with NaN for those that the kind cannot hold."""
+        return values
 
     def remedy(self, example: str) -> str:
         return "Mend them"
@@ -291,14 +285,17 @@ class Scalar(Kind):
         cells = arrays.decoded(cells)
         if (typed := self.from_typed(cells)) is None:
             cells = cells if arrays.is_string(cells.type) else as_text(cells)
-        read = self.from_text(cells, at) if typed is None else (typed, 0, "")
-        whole = self.amount and pa.types.is_integer(cells.type)
-        values, unread, example = read if whole else self.checked(read, at)
-        n_read = int((~np.isnan(values)).sum()) if unread else len(cells) - cells.null_count
-        at.tally[at.start] = (n_read, unread)
-        if unread:
-            self._tell_of_unreadable(unread, example, at)
-        return values
+        values = self.held(self.from_text(cells, at) if typed is None else typed, at)
+        n_read, strays = len(cells) - cells.null_count, {}
+        if values is not typed and (unread := np.isnan(values)).sum() > cells.null_count:
+            coded = distinct_text(cells.filter(arrays.from_numpy(unread)))
+            found = zip(coded.values, coded.counts().tolist(), strict=True)
+            n_read, strays = int((~unread).sum()), {x: n for x, n in found if not is_gap(x)}
+        at.tally[at.start] = n_read, sum(strays.values())
+        if strays:
+            self._tell_of_unreadable(sum(strays.values()), next(iter(strays)), at)
+        is_finite = self.binary or pa.types.is_integer(cells.type)
+        return values if is_finite else finite(values, at.place, at.notes, at.start)
 
     def _tell_of_unreadable(self, n: int, example: str, at: Origin) -> None:
         read, unread = map(sum, zip(*list(at.tally.values()), strict=True))

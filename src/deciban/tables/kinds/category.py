@@ -52,7 +52,11 @@ class Category(Kind):
         if marks := sorted({cell.strip() for cell in cells} & set(gaps)):
             note = f"Read {listing(marks)} as missing in {{n}} category column{{s}}, such as "
             notes.count(("gaps", *marks), 1, f"{note}{column.name!r}.", False, column.name)
-        _note_slips(levels if few else [], column.name, notes)
+        if few and (slip := next(values.slips(levels, {}), None)):
+            notes.add(
+                f"In column {column.name!r}, {' and '.join(map(quote, slip))} differ only in "
+                "letter case, spaces or a full stop, but are separate levels."
+            )
         spelling = "zeros" if any(map(_ZEROS.fullmatch, odd)) else None
         every = filter(None, (level(cell, gaps) for cell in cells))
         if levels and all(_MOMENT.match(text) and _as_moment(text) == text for text in every):
@@ -193,17 +197,6 @@ def _aliases(levels: Collection[str]) -> tuple[tuple[str, str], ...]:
     pairs = {(new, text) for text in odd for f in _AS_TYPED.values() if (new := f(text)) != text}
     claims = Counter([*levels, *(spelling for spelling, _ in pairs)])
     return tuple(sorted(pair for pair in pairs if claims[pair[0]] == 1))
-
-
-def _note_slips(levels: list[str], name: str, notes: Notes) -> None:
-    seen: dict[str, str] = {}
-    for value in levels:
-        if (first := seen.setdefault(values.likeness(value), value)) != value:
-            notes.add(
-                f"In column {name!r}, {quote(first)} and {quote(value)} differ only in letter "
-                "case, spaces or a full stop, but are separate levels."
-            )
-            return
 
 
 EMPTY = Guess(("ignore", "number", "text"), "it is empty", fragile=True)

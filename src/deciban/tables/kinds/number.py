@@ -16,7 +16,6 @@ from deciban.tables.kinds.base import (
     GLANCE,
     Guess,
     Origin,
-    Read,
     Sample,
     Scalar,
     Unusual,
@@ -109,8 +108,7 @@ DECIMAL_MARK = Question(
     memorable=b",",
     presumed=lambda cell: "," not in cell,
 )
-_FLOAT = pa.float64()
-_NUMBER = Guess(("number", "category", "boolean"))
+NUMBER = Guess(("number", "category", "boolean"))
 _PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _WHOLE = r"^-?\d+$"
 _LIKE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[%s]\d{3}$"
@@ -137,20 +135,18 @@ class Number(Scalar):
         if values[0] >= 1e9 and (found := _judge_long_ids(values, sample)):
             return found
         if _are_ids(values, sample):
-            return Guess(("ignore", *_NUMBER.kinds), ID_REASON)
-        return _NUMBER
+            return Guess(("ignore", *NUMBER.kinds), ID_REASON)
+        return NUMBER
 
     def from_typed(self, cells: pa.Array) -> Floats | None:
         sort = cells.type
-        if sort == _FLOAT:
-            return arrays.to_floats(cells)
         if pa.types.is_decimal(sort):
             cells = cells.cast(pa.string())  # Arrow's direct cast does not give the nearest float.
-        if arrays.is_number(sort) or sort in (pa.bool_(), pa.null()):
+        if arrays.is_number(sort) or pa.types.is_boolean(sort) or pa.types.is_null(sort):
             return arrays.to_floats(cells)
         return arrays.to_seconds(cells) if arrays.is_duration(sort) else None
 
-    def from_text(self, cells: pa.Array, at: Origin) -> Read:
+    def from_text(self, cells: pa.Array, at: Origin) -> Floats:
         import pyarrow.compute as pc
 
         points = arrays.may_hold(cells, b".")
@@ -165,15 +161,15 @@ class Number(Scalar):
                     self.justify([found[0].as_py()], at, lenient=len(found) < 5)
             plain = pc.replace_substring(cells, ",", ".") if comma else cells
             if (numbers := by_arrow(plain, pa.float64())) is not None:
-                return arrays.to_floats(numbers), 0, ""
+                return arrays.to_floats(numbers)
         simple = arrays.to_mask(pc.match_substring_regex(cells, _WHOLE if comma else _PLAIN))
         values = np.empty(len(cells))
         values[simple] = arrays.to_floats(cells.filter(arrays.from_numpy(simple)))
         rest = cells.filter(arrays.from_numpy(~simple))
-        values[~simple], unread, example = super().from_text(rest, at)
+        values[~simple] = super().from_text(rest, at)
         if arrays.may_hold(cells, b"%$\xc2\xe2"):  # Those two bytes begin £ and € in UTF-8.
             _compare_units(cells.filter(arrays.from_numpy(abs(values) > 0)), at)
-        return values, unread, example
+        return values
 
     @staticmethod
     def cast_cell(cell: Any) -> float | None:
@@ -253,7 +249,7 @@ def _judge_long_ids(values: Floats, sample: Sample) -> Guess | None:
     exact = high < 2**53 and named if floats else all(map(str.isdigit, sample.filled[0]))
     if exact and not sample.all_differ:
         return Guess(("category", "number"), "it looks like an id that repeats")
-    return Guess(("ignore", *_NUMBER.kinds), ID_REASON) if exact or named else None
+    return Guess(("ignore", *NUMBER.kinds), ID_REASON) if exact or named else None
 
 
 def _judge_words(sample: Sample) -> Guess | None:
@@ -307,16 +303,12 @@ class Boolean(Scalar):
             cells = by_arrow(cells, pa.float64()) or cells
         return None if arrays.is_duration(cells.type) else Number().from_typed(cells)
 
-    def checked(self, read: Read, at: Origin) -> Read:
-        values, unread, example = read
-        odd = (values != 0) & (values != 1) & ~np.isnan(values)
-        if not odd.any():
-            return read
+    def held(self, values: Floats, at: Origin) -> Floats:
+        if not (odd := (values != 0) & (values != 1) & ~np.isnan(values)).any():
+            return values
         if at.column.declared:
             at.notes.add("In columns declared boolean, numbers above 0 were read as true.")
-            return np.where(odd, values > 0, values), unread, example
-        example = example or f"{values[odd.argmax()]:g}"
-        return np.where(odd, np.nan, values), unread + int(odd.sum()), example
+        return np.where(odd, values > 0 if at.column.declared else np.nan, values)
 
     @staticmethod
     def cast_cell(cell: Any) -> float | None:

@@ -105,12 +105,12 @@ class SpooledSource(Source):
             start += len(rows)
 
 
-def groups(rows: Iterable[Row], size: Callable[[Row], int]) -> Iterator[list[Row]]:
+def groups(rows: Iterable[Row], size: Callable[[Row], int], most: int = 0) -> Iterator[list[Row]]:
     """Rows in lists small enough to hold. Each list is emptied once the next is asked for."""
     group, total = [], 0
     for row in rows:
         group.append(row)
-        if (total := total + size(row)) >= GROUP_SIZE:
+        if (total := total + size(row)) >= (most or GROUP_SIZE):
             yield group
             group.clear()
             total = 0
@@ -138,10 +138,15 @@ class FetchedSource(SpooledSource):
             self._keep(table(part.columns, names) for part in chain([first], parts))
 
 
+def gathered(batches: Iterable[pa.RecordBatch], most: int = 0) -> Iterator[pa.Table]:
+    """Small batches as fewer tables, none of them empty."""
+    return map(pa.Table.from_batches, groups(filter(len, batches), lambda x: x.nbytes, most))
+
+
 def streamed(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
     """The rows of an Arrow stream."""
-    for batches in chain([[]], groups(reader, lambda batch: batch.nbytes)):
-        yield pa.Table.from_batches(batches, reader.schema).combine_chunks()
+    yield pa.Table.from_batches([], reader.schema)
+    yield from map(pa.Table.combine_chunks, gathered(reader))
 
 
 def fetched(cursor: Any) -> Iterator[pa.Table]:
