@@ -11,8 +11,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from deciban.errors import DecibanError
-from deciban.tables import atomic_write, printable, read, table_writer
-from deciban.tables.output import unescaped
+from deciban.tables import read
+from deciban.tables.atomic import atomic_write
+from deciban.tables.output import printable, table_writer, unescaped
 
 TABLE = pa.table({"label": pa.array(["a", "b,\n"]).dictionary_encode(), "p": [0.1, 1e-300]})
 

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deciban.errors import DecibanError
-from deciban.tables import Notes, Reading, infer_schema, read, table_writer
+from deciban.tables import Notes, Reading, infer_schema, read
+from deciban.tables.output import table_writer
 
 CLEAN = "size,town,y\n1,Bath,a\n2,York,b\n3,Ely,a\n"
 TABLE = {"size": ["1", "2", "3"], "town": ["Bath", "York", "Ely"], "y": ["a", "b", "a"]}
