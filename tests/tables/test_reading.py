@@ -152,6 +152,7 @@ TRAINING = {
 @pytest.mark.parametrize(
     "change",
     [{}, {"n": None}, {"n": np.nan}, {"n": "2,5"}, {"n": np.float32(0.5)}, {"n": np.int64(3)},
+     {"n": "12"}, {"n": "$12"}, {"n": "NA"}, {"n": "1.5"}, {"n": np.float64("nan")}, {"c": None},
      {"b": "Yes"}, {"b": " no "}, {"b": np.True_}, {"b": np.nan}, {"c": " e\u0301"}, {"c": 2.0},
      {"c": ""}, {"t": np.nan}, {"t": "é\n"}, {"t": 7}, {"d": "01/02/2024"}, {"d": None},
      {"d": dt.date(2024, 1, 1)}, {"d": pd.Timestamp("2024-01-01", tz="Asia/Tokyo")}],
@@ -160,9 +161,17 @@ TRAINING = {
 def test_one_row_reads_as_a_batch_does(typed, change):
     schema = typed(TRAINING).schema
     row = {name: cells[0] for name, cells in TRAINING.items()} | change
-    expected = {name: cells[0] for name, cells in typed([row], schema=schema).columns.items()}
+    table = typed({name: [cell] for name, cell in row.items()}, schema=schema)
+    assert typed([row], schema=schema) == table
+    expected = {name: cells[0] for name, cells in table.columns.items()}
     assert row_reader(schema)(row) == expected
     assert row_reader(schema)({name.upper(): cell for name, cell in row.items()}) == expected
+
+
+def test_a_wide_frame_of_one_type_reads_as_its_columns_do(typed):
+    frame = pd.DataFrame(np.eye(60, dtype=int)).add_prefix("x")
+    assert typed(frame) == typed(frame.to_dict("list"))
+    assert set(typed(frame).kinds.values()) == {"boolean"}
 
 
 def test_one_row_tells_of_what_is_wrong(typed):

@@ -15,6 +15,8 @@ MAX_WORKBOOK_CELLS = 50_000_000
 #: A file may always unpack to this, however small it is.
 UNPACKED_ALLOWANCE = 50_000_000
 MAX_MODEL_BYTES = 4 * 1024**3
+#: A word or level that fewer rows or keys hold could point to a person, and so is not shown.
+FEWEST_HOLDERS = 5
 
 
 def cell_too_long(place: str) -> DecibanError:

@@ -22,16 +22,17 @@ from deciban.tables.arrays import Coded, Floats, Indices
 from deciban.tables.kinds import KINDS, Column
 from deciban.tables.kinds.base import Caster, Sample
 from deciban.tables.kinds.number import DECIMAL_MARK
+from deciban.tables.limits import FEWEST_HOLDERS
 from deciban.tables.names import Finder, locate
 from deciban.tables.related_schema import (
     MOST_TEXTS,
     UNTIL,
     EventColumn,
+    Related,
     Relation,
     Summary,
     no_cut_off,
 )
-from deciban.tables.related_schema import Related as Related  # moved
 from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Row, Source, join, stack, table
 from deciban.tables.values import canonical, distinct_text, from_values, regex
 
@@ -39,8 +40,8 @@ from deciban.tables.values import canonical, distinct_text, from_values, regex
 _PAIRS_AT_ONCE = 1 << 19
 # Keys hardly ever match below this share. Fewer main keys than this may all be new ones.
 _LEAST_MATCHED, _FEWEST_KEYS = 0.05, 10
-# The commonest levels get columns. A level of fewer keys would put a person in a column's name.
-_MOST_LEVELS, _FEWEST_HOLDERS = 12, 5
+# The commonest levels get columns.
+_MOST_LEVELS = 12
 # With no more levels than this, each also gets the time since its last event.
 _FEW_LEVELS = 6
 _DAYS = (1, 7, 30, 90, 365)
@@ -185,7 +186,7 @@ class _Join:
             summary.where
             for summary, cells in made.items()
             if summary.where and summary.statistic == "count"
-            if len(_distinct(keys.codes[arrays.to_floats(cells) > 0])) < _FEWEST_HOLDERS
+            if len(_distinct(keys.codes[arrays.to_floats(cells) > 0])) < FEWEST_HOLDERS
         }
         relation = replace(relation, summaries=tuple(s for s in made if s.where not in rare))
         self._made = {relation: [made[summary] for summary in relation.summaries]}

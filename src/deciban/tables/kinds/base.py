@@ -17,7 +17,7 @@ from deciban.tables.ambiguity import Answer, Question, Speller, readings, votes,
 from deciban.tables.arrays import Coded, Floats
 from deciban.tables.notes import Notes, quote
 from deciban.tables.source import Source
-from deciban.tables.values import as_text, distinct_text, is_gap, regex
+from deciban.tables.values import as_text, distinct_text, is_gap, regex, spell
 
 Stored = Literal["numbers", "levels", "text", "matrix", "nothing"]
 Part = Literal["hour", "weekday", "month"]
@@ -236,8 +236,7 @@ class Kind:
         """Cells of any Arrow type, in the form that the kind is stored in."""
         raise NotImplementedError
 
-    @staticmethod
-    def cast_cell(cell: Any) -> Any:
+    def cast_cell(self, cell: Any) -> Any:
         """One Python value, quickly. It raises `Unusual` for all but the plain ones."""
         raise Unusual
 
@@ -296,6 +295,14 @@ class Scalar(Kind):
             self._tell_of_unreadable(sum(strays.values()), next(iter(strays)), at)
         is_finite = self.binary or pa.types.is_integer(cells.type)
         return values if is_finite else finite(values, at.place, at.notes, at.start)
+
+    def cast_cell(self, cell: Any) -> float | None:
+        if (text := spell(cell)) is None:
+            return None
+        first, second = self.parse(text)
+        if first != second or math.isinf(first):
+            raise Unusual
+        return first
 
     def _tell_of_unreadable(self, n: int, example: str, at: Origin) -> None:
         read, unread = map(sum, zip(*list(at.tally.values()), strict=True))

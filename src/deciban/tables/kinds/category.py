@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from deciban.errors import listing
+from deciban.kernels.arrays import byte_lengths
 from deciban.tables import arrays, values
 from deciban.tables.arrays import Coded
 from deciban.tables.kinds.base import Column, Guess, Kind, Origin, Sample, Unusual
@@ -98,7 +99,7 @@ class Category(Kind):
                     return level_of(spell(cell), True)
                 raise Unusual
             if cell not in known:
-                found = level_of(Text.cast_cell(cell), False)
+                found = level_of(Text().cast_cell(cell), False)
                 if len(known) >= 10_000:
                     return found
                 known[cell] = found
@@ -132,7 +133,7 @@ def level_gaps(cells: list[str]) -> tuple[str, ...]:
 
 def first_code(cells: pa.Array) -> str | None:
     """The first cell that is digits with a leading zero."""
-    if not arrays.is_string(cells.type):
+    if not arrays.is_string(cells.type) or byte_lengths(arrays.whole(cells)).max(initial=0) < 2:
         return None
     import pyarrow.compute as pc
 

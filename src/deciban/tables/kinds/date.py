@@ -11,8 +11,8 @@ import pyarrow as pa
 from deciban.tables import arrays
 from deciban.tables.ambiguity import Question
 from deciban.tables.arrays import Floats
-from deciban.tables.kinds.base import Guess, Sample, Scalar, Unusual, by_arrow
-from deciban.tables.values import regex, spell
+from deciban.tables.kinds.base import Guess, Sample, Scalar, by_arrow
+from deciban.tables.values import regex
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _NAMES = "january february march april may june july august september october november december"
@@ -115,15 +115,6 @@ class Date(Scalar):
         serial = re.fullmatch(r"[\d.,]+", example.strip())
         return "Format them as dates in the spreadsheet" if serial else "Mend them"
 
-    @staticmethod
-    def cast_cell(cell: Any) -> float | None:
-        if (text := spell(cell)) is None:
-            return None
-        day_first, month_first = parse_date(text)
-        if day_first != month_first:
-            raise Unusual
-        return day_first
-
     def value(self, number: float) -> Any:
         if not -6.2e10 < number < 2.5e11:
             return super().value(number)
@@ -186,14 +177,6 @@ class Time(Scalar):
 
     def remedy(self, example: str) -> str:
         return "Write them as 14:30 or 2:30 pm, without a date or a zone"
-
-    @staticmethod
-    def cast_cell(cell: Any) -> float | None:
-        if cell is None:
-            return None
-        if not isinstance(cell, str | dt.time) or isnan(seconds := parse_time(spell(cell) or "")):
-            raise Unusual
-        return seconds
 
     def value(self, number: float) -> dt.time | None:
         if isnan(number):

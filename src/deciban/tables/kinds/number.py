@@ -171,15 +171,14 @@ class Number(Scalar):
             _compare_units(cells.filter(arrays.from_numpy(abs(values) > 0)), at)
         return values
 
-    @staticmethod
-    def cast_cell(cell: Any) -> float | None:
+    def cast_cell(self, cell: Any) -> float | None:
         sort = type(cell)
         if sort is float and cell - cell == 0:
             return cell  # type: ignore[no-any-return]
         if (sort is int or isinstance(cell, float)) and -1e300 < cell < 1e300:
             return float(cell)
-        if cell is None or (isinstance(cell, float) and cell != cell):
-            return None
+        if cell is None or isinstance(cell, str | float):
+            return super().cast_cell(cell)
         raise Unusual
 
 
@@ -310,8 +309,7 @@ class Boolean(Scalar):
             at.notes.add("In columns declared boolean, numbers above 0 were read as true.")
         return np.where(odd, values > 0 if at.column.declared else np.nan, values)
 
-    @staticmethod
-    def cast_cell(cell: Any) -> float | None:
+    def cast_cell(self, cell: Any) -> float | None:
         sort = type(cell)
         if (sort is bool or sort is int or sort is float) and cell in (0, 1):
             return float(cell)

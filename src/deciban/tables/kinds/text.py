@@ -34,8 +34,7 @@ class Text(Kind):
     def cast(self, cells: pa.Array, at: Origin) -> pa.Array:
         return as_text(cells)
 
-    @staticmethod
-    def cast_cell(cell: Any) -> str | None:
+    def cast_cell(self, cell: Any) -> str | None:
         if cell is None or (type(cell) is str and (cell.isascii() or cell.isprintable())):
             return cell
         raise Unusual
@@ -77,7 +76,6 @@ class Address(Text):
         spaced = pc.replace_substring_regex(super().cast(cells, at), DIGITS, r" \1 ")
         return pc.replace_substring(spaced, JOINER, " ")
 
-    @staticmethod
-    def cast_cell(cell: Any) -> str | None:
-        text = Text.cast_cell(cell)
+    def cast_cell(self, cell: Any) -> str | None:
+        text = super().cast_cell(cell)
         return text and _DIGITS.sub(r" \1 ", text).replace(JOINER, " ")

@@ -15,7 +15,7 @@ from deciban.tables import arrays
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import Notes
 from deciban.tables.related_schema import Related
-from deciban.tables.source import MemorySource, Options, Row, Source, path_name, table
+from deciban.tables.source import SAMPLE_ROWS, MemorySource, Options, Row, Source, path_name, table
 from deciban.tables.values import COMPLEX, from_values, shared_strings
 
 _RESHAPE = (
@@ -88,13 +88,14 @@ def read(
 def _from_memory(X: Any) -> Source:
     """A frame, an Arrow stream, a matrix, or plain lists and dicts."""
     if hasattr(X, "tocsr"):
-        return _from_sparse(X)
+        _check_shape(X.shape)
+        if X.dtype.kind == "c":
+            raise DecibanError(COMPLEX)
+        return MemorySource(X.tocsr())
     if isinstance(X, pa.RecordBatch | pa.Table):
         return _from_columns(X.schema.names, X.columns)
     if hasattr(type(X), "iloc"):
-        if X.ndim == 1:
-            return _from_series(X)
-        return _from_columns(list(X.columns), [column for _, column in X.items()], len(X))
+        return _from_series(X) if X.ndim == 1 else _from_pandas(X)
     if hasattr(type(X), "collect_schema"):  # A Polars frame, lazy or not.
         frame = X.lazy().collect()
         return _from_columns(frame.columns, frame.get_columns())
@@ -148,6 +149,14 @@ def _from_columns(
     return source
 
 
+def _from_pandas(X: Any) -> Source:
+    # pandas takes longer to hand out a short column than we take to read it.
+    sorts = set(X.dtypes) if len(X) <= SAMPLE_ROWS and X.shape[1] > 50 else set()
+    is_matrix = len(sorts) == 1 and all(isinstance(x, np.dtype) and x.kind in "biuf" for x in sorts)
+    columns = list(X.to_numpy().T) if is_matrix else [column for _, column in X.items()]
+    return _from_columns(list(X.columns), columns, len(X))
+
+
 def _from_mapping(X: Mapping[Any, Any]) -> Source:
     for name, column in X.items():
         if isinstance(column, str | bytes | Mapping | set) or not hasattr(column, "__len__"):
@@ -169,13 +178,6 @@ def _from_series(X: Any) -> Source:
     source = MemorySource(table([column], [name if name and isinstance(name, str) else "text"]))
     source.bare_text = True
     return source
-
-
-def _from_sparse(X: Any) -> Source:
-    _check_shape(X.shape)
-    if X.dtype.kind == "c":
-        raise DecibanError(COMPLEX)
-    return MemorySource(X.tocsr())
 
 
 def _from_array(X: Any) -> Source:
