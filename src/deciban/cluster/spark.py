@@ -17,9 +17,8 @@ from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listi
 from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
 from deciban.kernels.arrays import Floats
-from deciban.model.answers import Answers
+from deciban.model.answers import Answers, refuse_collisions
 from deciban.model.decisions import check_decisions
-from deciban.model.outputs import refuse_collisions
 from deciban.tables import Notes, Reading, Schema
 from deciban.tables.arrays import decoded
 from deciban.tables.source import SAMPLE_ROWS, stack
