@@ -161,7 +161,8 @@ TRAINING = {
 def test_one_row_reads_as_a_batch_does(typed, change):
     schema = typed(TRAINING).schema
     row = {name: cells[0] for name, cells in TRAINING.items()} | change
-    table = typed({name: [cell] for name, cell in row.items()}, schema=schema)
+    # Tuples go through Arrow, where lists of one cell would not.
+    table = typed({name: (cell,) for name, cell in row.items()}, schema=schema)
     assert typed([row], schema=schema) == table
     expected = {name: cells[0] for name, cells in table.columns.items()}
     assert row_reader(schema)(row) == expected

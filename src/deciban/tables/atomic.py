@@ -7,7 +7,6 @@ and a checksum. The seal is an extended attribute or, where there are none, a hi
 
 import errno
 import glob
-import hashlib
 import os
 import re
 import stat
@@ -129,6 +128,8 @@ def _saved_content(path: Path) -> str | None:
 
 
 def _checksum(path: Path) -> str:
+    import hashlib
+
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

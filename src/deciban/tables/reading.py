@@ -80,7 +80,8 @@ class Reading:
 
     def typed(self, chunk: Chunk) -> Batch:
         """Cast one chunk. Threads may do so side by side."""
-        (chunk, labels, weights), truth = self._targets.select(chunk), None
+        chunk, labels, weights = self._targets.select(chunk)
+        truth: Any = None
         if labels is None and weights is None and self._skips_blanks:
             chunk = self._without_blanks(chunk)
         if labels is not None and (kind := self.schema.target_kind):

@@ -158,7 +158,8 @@ def test_pandas_is_not_imported_unless_it_is_given(tmp_path):
     script = """
 import datetime, sys
 import numpy as np
-from deciban.tables import *
+from deciban.tables import Notes, Reading, as_source, infer_schema
+from deciban.tables.output import table_writer
 rows = [{"x": 1.5, "v": [1, 2], "s": "a b", "d": datetime.date.today(), "y": "a", "b": True}] * 2
 for name in ("a.csv", "a.jsonl", "a.parquet"):
     with table_writer(name) as writer:
@@ -180,3 +181,17 @@ def test_a_long_column_of_shared_objects_reads_as_a_list_does(typed, cells):
     frame = pd.DataFrame({"x": cells}, dtype=object)
     assert as_source(frame).packed == {0}
     assert typed(frame).columns == typed({"x": cells}).columns
+
+
+def test_one_plain_row_needs_no_reader_of_files_and_none_of_arrows_kernels():
+    script = """
+import sys
+from deciban.tables import Column, Notes, Reading, Schema, as_source
+kinds = ["number", "boolean", "category", "text", "address", "date", "time"]
+schema = Schema(tuple(Column(kind, kind) for kind in kinds))
+for cells in ["12", True, "a", "a b", "a.org", "2024-01-31", "9:30"], [None] * 7:
+    for X in [dict(zip(kinds, cells))], {kind: [cell] for kind, cell in zip(kinds, cells)}:
+        assert len(list(Reading(as_source(X), schema, Notes()))) == 1
+assert not {"pyarrow.compute", "deciban.tables.sources.file"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -164,6 +164,8 @@ def _from_mapping(X: Mapping[Any, Any]) -> Source:
                 f"A dict must hold a list for each column, but {name!r} is of type "
                 f"{type(column).__name__}. To pass one row, put the dict in a list."
             )
+    if all(type(column) is list and len(column) == 1 for column in X.values()):
+        return _from_columns(list(X), [cell for [cell] in X.values()], one_row=True)
     return _from_columns(list(X), list(X.values()))
 
 

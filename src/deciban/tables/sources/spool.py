@@ -1,7 +1,6 @@
 """A copy of input that can be read only once, or is slow to parse."""
 
 import io
-import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -29,6 +28,8 @@ class Spool:
     """Bytes in memory or, if there are many, in a file that has no name and so cannot be left."""
 
     def __init__(self, name: str) -> None:
+        import tempfile
+
         self._name, self.size = name, 0
         self._file = tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY, buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
