@@ -24,16 +24,16 @@ from deciban.tables import Notes
 
 def accuracies(known, keep_names, draws):
     method = method_of(Attributor(features="mfw", keep_names=keep_names).get_params())
-    counted = training.count_corpus(known, method.cut(known.texts), method, Notes())
-    passages, right = counted.fractions == 1, defaultdict(list)
+    counted = training.CountedCorpus(known, method.cut(known.texts), method, Notes())
+    passages, right = counted.is_passage, defaultdict(list)
     by_book = membership(counted.works[passages])
     words = by_book @ counted.sizes[passages]
     for seed in range(draws):
         order = np.random.default_rng(seed).permutation(len(words))
         learned = order[np.unique(known.authors[order], return_index=True)[1]]
         rows = np.isin(counted.works, learned)
-        columns = training.choose(counted, rows, ["mfw"])
-        delta = LEARNERS["cosine"](training.training_set(counted, rows, columns))
+        columns = counted.choose(rows)
+        delta = LEARNERS["cosine"](counted.training_set(rows, columns))
         rates = rates_of(by_book @ counted.counts(passages, columns), words)
         table = rates.toarray()
         z = (table - table[learned].mean(axis=0)) / table[learned].std(axis=0)

@@ -88,10 +88,10 @@ def novels(folder, options):
     known = gathered(Corpus(openings, whole.authors), Notes())
     rows_of_grid = GRID_FEATURES[:7]
     method = method_of(Attributor(features=rows_of_grid).get_params())
-    counted = training.count_corpus(known, method.cut(known.texts), method, Notes())
-    passages, right, seconds = counted.fractions == 1, np.zeros((len(rows_of_grid), 2)), 0
+    counted = training.CountedCorpus(known, method.cut(known.texts), method, Notes())
+    passages, right, seconds = counted.is_passage, np.zeros((len(rows_of_grid), 2)), 0
     for _, fold in splits(training.work_folds(counted.authors, counted.works, 3)):
-        chosen = training.choose(counted, ~fold, counted.sets)
+        chosen = counted.choose(~fold)
         for i, sets in enumerate(rows_of_grid):
             columns = {name: chosen[name] for name in sets.split("+")}
             # Per 1,000 words, since J48 takes values within 0.00001 for equal.

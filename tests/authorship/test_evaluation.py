@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from deciban.authorship import Attributor, evaluate, grid, training
+from deciban.authorship import Attributor, evaluate, grid
+from deciban.authorship.training import CountedCorpus
 from deciban.errors import DecibanError
 
 
@@ -29,13 +30,13 @@ def test_no_passage_of_a_held_out_work_is_trained_on(no_styles):
 
 
 def test_features_are_chosen_inside_each_fold(corpus, monkeypatch):
-    seen, choose = [], training.choose
+    seen, choose = [], CountedCorpus.choose
 
-    def watched(counted, rows, sets):
+    def watched(counted, rows):
         seen.append(len(set(counted.works[rows])))
-        return choose(counted, rows, sets)
+        return choose(counted, rows)
 
-    monkeypatch.setattr(training, "choose", watched)
+    monkeypatch.setattr(CountedCorpus, "choose", watched)
     evaluate(Attributor(features="cw"), corpus, folds=4)
     grid(Attributor(), corpus, folds=4, feature_sets=["cw"], learner_names=["nb"])
     assert max(seen) == 12

@@ -6,21 +6,21 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import mutual_info_score
 
-from deciban.authorship import Attributor, features, lexicons
+from deciban.authorship import Attributor, features, method
 from deciban.authorship.passages import cut
 from deciban.errors import DecibanError
 
 
 def counts(text, name, lexicon=None, **options):
-    counting = features.Counting({name: lexicon}, **options)
-    counted = features.count(cut([text], 500, tagged=name == "pos"), [name], counting)[name]
+    passages = cut([text], 500, tagged=name == "pos")
+    counted = features.Counting(passages, {name: lexicon}, **options).count([name])[name]
     return {k: n for k, n in zip(counted.names, counted.counts.sum(axis=0), strict=True) if n}
 
 
 def choose(name, names, table, authors):
     works = np.arange(len(authors))
-    usage = features.Usage(names, table, works >= 0, np.array(authors), works)
-    return features.FEATURE_SETS[name].chosen(usage, None, 0)
+    counted, default = features.Counted(names, table), method.Method((name,), "ridge", 500, {})
+    return default.chosen(name, counted, works >= 0, np.array(authors), works)
 
 
 @pytest.mark.parametrize("n", [1, 2, 3, 5])
@@ -40,7 +40,7 @@ def test_only_the_rarest_ngrams_are_dropped_for_room():
 def test_batches_change_no_count(corpus, monkeypatch):
     def tables():
         sets = ["words", "bigrams", "cng"]
-        found = features.count(cut(["", *corpus.texts[:5], "?"], 500), sets, features.Counting())
+        found = features.Counting(cut(["", *corpus.texts[:5], "?"], 500)).count(sets)
         return [one.columns(sorted(one.names)).toarray().tolist() for one in found.values()]
 
     at_once = tables()
@@ -70,7 +70,7 @@ def test_tags_and_their_pairs():
 def test_a_node_counts_the_longest_phrases_below_it(tmp_path):
     path = tmp_path / "trees.txt"
     path.write_text("# Mine\nlink\n  place: in, on\n  cause\n    against: in spite of\nof: of\n")
-    assert counts("In spite of rain, in town, on top of it", "sfl", lexicons.trees(path)) == {
+    assert counts("In spite of rain, in town, on top of it", "sfl", method.trees(path)) == {
         **{"link": 3, "link/place": 2, "link/cause": 1, "link/cause/against": 1},
         "of": 1,
     }
@@ -83,12 +83,12 @@ def test_a_node_counts_the_longest_phrases_below_it(tmp_path):
 def test_a_faulty_outline_is_refused(tmp_path, outline, message):
     (tmp_path / "trees.txt").write_text(outline)
     with pytest.raises(DecibanError, match=message):
-        lexicons.trees(tmp_path / "trees.txt")
+        method.trees(tmp_path / "trees.txt")
 
 
 def test_the_shipped_lists_are_of_the_papers_size():
-    assert len(lexicons.function_words()) == pytest.approx(512, rel=0.05)
-    trees = lexicons.trees()
+    assert len(method.function_words()) == pytest.approx(512, rel=0.05)
+    trees = method.trees()
     assert len(trees) == pytest.approx(372, rel=0.05)
     roots = [name for name in trees if "/" not in name]
     assert roots == ["conjunction", "preposition", "pronoun", "modality"]

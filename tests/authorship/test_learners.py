@@ -7,8 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import MultinomialNB
 
 from deciban.authorship.features import rates_of
-from deciban.authorship.learners import LEARNERS, TrainingSet
-from deciban.authorship.scorers import ScoredPassages
+from deciban.authorship.learners import LEARNERS, ScoredPassages, TrainingSet
 
 AUTHORS = np.repeat([0, 1, 2], [40, 20, 10])
 

@@ -10,14 +10,14 @@ from scipy.special import softmax
 
 from deciban.authorship.calibration import NAMED, NOBODY, UNSURE, ErrorRates
 from deciban.authorship.features import rates_of, shown
+from deciban.authorship.learners import ScoredPassages
 from deciban.authorship.passages import Passages, openings
-from deciban.authorship.scorers import ScoredPassages
 from deciban.authorship.styles import Styles
 from deciban.display.wording import percent, signed
+from deciban.forms.terms import DECIBANS
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables.output import Table
 
-_DECIBANS_PER_NAT = 10 / np.log(10)
 _MOST_WINDOW = 9
 _FEW_OUTSIDERS = 5
 _RANKED = 5
@@ -183,7 +183,7 @@ def attribution(styles: Styles, text: str, top: int, notes: list[str]) -> Attrib
     verdict, words = str(verdicts.answers[0]), int(passages.sizes.sum())
     ranked = np.argsort(-log_probabilities, kind="stable")
     best, rival = [*ranked, len(ranked) + log_odds[1:].argmax()][:2]
-    total = float(_DECIBANS_PER_NAT * (log_odds[best] - log_odds[rival]))
+    total = float(DECIBANS * (log_odds[best] - log_odds[rival]))
     evidence = _evidence(styles, found, best, rival, top) if found.counts.nnz else []
     rolling = _rolled(styles, passages, found, text)
     # The trials were of ordinary unseen texts, and say nothing of one that needs a caution.
@@ -219,21 +219,15 @@ def _evidence(
 ) -> list[Evidence]:
     words = found.sizes.sum(keepdims=True)
     shares = found.scorer.shares(rates_of(found.counts, found.sizes), found.sizes, best, rival)
-    decibans: Floats = shares * styles.calibration.slope(words) * _DECIBANS_PER_NAT
-    rates = found.counts.sum(axis=0) / words
+    decibans: Floats = shares * styles.calibration.slope(words) * DECIBANS
     names = [(name, group) for group, some in styles.names.items() for name in some]
-    strongest = np.argsort(-np.abs(decibans), kind="stable")[:top]
-    return [
-        Evidence(
-            names[i][0],
-            names[i][1],
-            float(decibans[i]),
-            1000 * float(rates[i]),
-            dict(zip(styles.authors, (1000 * styles.rates[:, i]).tolist(), strict=True)),
-        )
-        for i in sorted(strongest, key=lambda i: -decibans[i])
-        if decibans[i]
-    ]
+    strongest, evidence = np.argsort(-np.abs(decibans), kind="stable")[:top], []
+    rates = 1000 * np.vstack([found.counts.sum(axis=0) / words, styles.rates])
+    for i in sorted(strongest[decibans[strongest] != 0], key=lambda i: -decibans[i]):
+        here, *known = rates[:, i].tolist()
+        by_author = dict(zip(styles.authors, known, strict=True))
+        evidence.append(Evidence(*names[i], float(decibans[i]), here, by_author))
+    return evidence
 
 
 def _reliability(rates: ErrorRates, *, has_background: bool) -> str:

@@ -9,21 +9,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.authorship import saving
 from deciban.authorship.attribution import Attribution, attribution
 from deciban.authorship.calibration import NAMED, ErrorRates, Verdicts
-from deciban.authorship.corpus import Corpus, FilePath, Works, as_texts, gathered, read_corpus
+from deciban.authorship.corpus import Background, FilePath, Known, as_texts, as_works
 from deciban.authorship.method import method_of
-from deciban.authorship.styles import Styles, fitted
+from deciban.authorship.styles import Styles, fitted, load, save
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.estimators import protocol
 from deciban.estimators.learning import warn_of_losses
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats
-from deciban.tables import Notes, Source
-
-Known = Iterable[str] | Corpus | FilePath | Source
-Background = tuple[Iterable[Any], ...] | Corpus | FilePath | Source
+from deciban.tables import Notes
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -153,12 +149,12 @@ class Attributor:
                 parameters[name] = os.fspath(value)
             elif isinstance(value, Iterable) and not isinstance(value, str):
                 parameters[name] = list(value)
-        saving.save(path, styles, parameters, self.notes_)
+        save(path, styles, parameters, self.notes_)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """The attributor that `save` wrote."""
-        styles, parameters, notes = saving.load(path, list(cls().get_params()))
+        styles, parameters, notes = load(path, list(cls().get_params()))
         attributor = cls(**parameters)
         attributor._hold(styles, notes)
         return attributor
@@ -170,40 +166,3 @@ class Attributor:
         request.fit.add_request(param="works", alias=True)
         request.fit.add_request(param="background", alias=True)
         return request
-
-
-def as_works(
-    texts: Known,
-    authors: Iterable[Any] | None,
-    works: Iterable[Any] | None,
-    background: Background | None,
-    notes: Notes,
-) -> Works:
-    others = None
-    if isinstance(background, Corpus | Source | str | os.PathLike):
-        others = _as_corpus(background, None, None)
-    elif (
-        isinstance(background, tuple | list)
-        and len(background) in (2, 3)
-        and not isinstance(background[0], str)
-    ):
-        others = Corpus(*background)  # type: ignore[arg-type]
-    elif background is not None:
-        raise DecibanTypeError(
-            "The background needs its authors, to be tried on each as an outsider. "
-            "Pass (texts, authors), a folder, a table or a Corpus."
-        )
-    return gathered(_as_corpus(texts, authors, works), notes, others)
-
-
-def _as_corpus(texts: Known, authors: Iterable[Any] | None, works: Iterable[Any] | None) -> Corpus:
-    if not isinstance(texts, Corpus | Source | str | os.PathLike):
-        if authors is None:
-            raise DecibanError("The texts have no authors. Pass one for each: fit(texts, authors).")
-        return Corpus(texts, authors, works)
-    if authors is not None or works is not None:
-        raise DecibanTypeError(
-            "Authors and works go with a list of texts. Pass a folder or a table alone, "
-            "or name its columns in read_corpus."
-        )
-    return texts if isinstance(texts, Corpus) else read_corpus(texts)

@@ -5,8 +5,8 @@ sorts: held-out works of known authors, and works of authors who were left out w
 numbered with the candidates first, and the background after them.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,12 +29,12 @@ _MOST_GROUPS = 10
 _SLOPES = np.exp(np.linspace(-5, 4, 10_000))
 
 
-@dataclass(frozen=True)
-class Trials:
+class Trials(NamedTuple):
     """Stretches of held-out works: scores (stretches, authors), words, true authors and works.
 
     `attested` is the number of the true author's other works that the scorer had learned. An
-    author of whom it had learned none has the score NaN.
+    author of whom it had learned none has the score NaN. Wherever trials are weighed, works count
+    equally, since a work's passages err together.
     """
 
     scores: Floats
@@ -43,19 +43,11 @@ class Trials:
     works: Ints
     attested: Ints
 
-    @classmethod
-    def joined(cls, parts: Sequence["Trials"]) -> "Trials":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-
     def skill(self) -> float:
         """Accuracy, from 0 for blind guessing to 1 for no miss."""
         guessing = 1 / self.scores.shape[1]
-        accuracy = self.weights() @ (self.scores.argmax(axis=1) == self.authors)
+        accuracy = shared_by(self.works) @ (self.scores.argmax(axis=1) == self.authors)
         return float((accuracy - guessing) / (1 - guessing))
-
-    def weights(self) -> Floats:
-        """Weights that sum to 1. Works count equally, since a work's passages err together."""
-        return shared_by(self.works)
 
     def mean_scores(self) -> Floats:
         """With each author's texts counting equally."""
@@ -88,8 +80,7 @@ class ErrorRates:
     works: int = 0
 
 
-@dataclass(frozen=True)
-class Verdicts:
+class Verdicts(NamedTuple):
     """One row per text. `log_odds` are of all authors, and `log_probabilities` of the candidates.
 
     Each of the `answers` is NAMED, UNSURE or NOBODY.
@@ -163,13 +154,9 @@ class Calibration:
         """Nothing is claimed for a text that is much shorter than any that was tried."""
         if words < self.sizes[0] / 2:
             return ErrorRates()
-        accepted, rejected = (
-            float(self.at(np.array([words]), rates)[0]) if tried else None
-            for rates, tried in [
-                (self.false_acceptances, self.outsiders),
-                (self.false_rejections, self.works),
-            ]
-        )
+        size = np.array([words])
+        accepted = self.at(size, self.false_acceptances).item() if self.outsiders else None
+        rejected = self.at(size, self.false_rejections).item() if self.works else None
         return ErrorRates(accepted, rejected, self.outsiders, self.works)
 
 
@@ -200,7 +187,7 @@ def calibrated(
     biases = np.array([level.mean_scores() - own[passages].mean_scores() for level in own])
     biases[passages:] = 0
     own, outside = (
-        [replace(one, scores=one.scores - bias) for one, bias in zip(some, biases, strict=False)]
+        [one._replace(scores=one.scores - bias) for one, bias in zip(some, biases, strict=False)]
         for some in (own, outside)
     )
     sizes = np.maximum.accumulate([np.median(level.sizes) for level in own])
@@ -225,7 +212,7 @@ def _slope(level: Trials) -> float:
     doubt = 1 / (n + 2)
     targets = np.full((n, n_authors), doubt / (n_authors - 1))
     targets[np.arange(n), level.authors] = 1 - doubt
-    targets *= level.weights()[:, None]
+    targets *= shared_by(level.works)[:, None]
     unit = 1 / max(float(level.scores.std(axis=1).mean()), 1e-9)
     return best_factor(level.scores, targets, unit * _SLOPES)[0]
 
@@ -298,7 +285,7 @@ def _matched(own: Trials, attested: Ints) -> Floats:
 
     An author who is known from one book is turned away far more often than one known from two.
     """
-    weights, total = shared_by(own.authors, own.weights()), np.zeros(len(own.authors))
+    weights, total = shared_by(own.authors, shared_by(own.works)), np.zeros(len(own.authors))
     for works, candidates in zip(*np.unique(attested, return_counts=True), strict=True):
         alike = weights * np.minimum(own.attested / works, works / own.attested) ** 4
         total += candidates * alike / alike.sum()

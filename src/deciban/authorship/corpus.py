@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import repeat
+from itertools import groupby, repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -59,14 +59,16 @@ class Corpus:
         return replace(self.only(set(self.authors) - {*authors, None}), notes=Notes())
 
 
+Known: TypeAlias = Iterable[str] | Corpus | FilePath | Source
+Background: TypeAlias = tuple[Iterable[Any], ...] | Corpus | FilePath | Source
+
+
 def joined(corpora: list[Corpus]) -> Corpus:
-    notes, rows = Notes(), list[tuple[Any, ...]]()
+    notes, texts = Notes(), list[_Text]()
     for corpus in corpora:
         notes.add_up(corpus.notes)
-        works = repeat(None) if corpus.works is None else corpus.works
-        rows += zip(corpus.texts, corpus.authors, works, strict=False)
-    texts, authors, titles = map(list, zip(*rows, strict=True))
-    return Corpus(texts, authors, titles, notes)
+        texts += map(_Text, repeat(""), corpus.texts, corpus.authors, corpus.works or repeat(None))
+    return _corpus(texts, notes)
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
@@ -255,6 +257,30 @@ def as_texts(values: Any, notes: Notes) -> list[str]:
     return texts
 
 
+def as_works(texts: Known, authors: Any, works: Any, background: Any, notes: Notes) -> Works:
+    """The works in the arguments of `Attributor.fit`."""
+    is_listed = isinstance(background, tuple | list) and len(background) in (2, 3)
+    if is_listed and not isinstance(background[0], str):
+        background = Corpus(*background)
+    elif isinstance(background, Source | str | os.PathLike):
+        background = read_corpus(background)
+    elif not isinstance(background, Corpus | None):
+        raise DecibanTypeError(
+            "The background needs its authors, to be tried on each as an outsider. "
+            "Pass (texts, authors), a folder, a table or a Corpus."
+        )
+    if not isinstance(texts, Corpus | Source | str | os.PathLike):
+        if authors is None:
+            raise DecibanError("The texts have no authors. Pass one for each: fit(texts, authors).")
+        texts = Corpus(texts, authors, works)
+    elif authors is not None or works is not None:
+        raise DecibanTypeError(
+            "Authors and works go with a list of texts. Pass a folder or a table alone, "
+            "or name its columns in read_corpus."
+        )
+    return gathered(texts if isinstance(texts, Corpus) else read_corpus(texts), notes, background)
+
+
 def gathered(corpus: Corpus, notes: Notes, background: Corpus | None = None) -> Works:
     """Join the texts of each work, leaving out what cannot be learned from."""
     known = _signed_works(corpus, notes)
@@ -268,7 +294,9 @@ def gathered(corpus: Corpus, notes: Notes, background: Corpus | None = None) -> 
         )
     others = {} if background is None else _rivals(_signed_works(background, notes), known, notes)
     outsiders, works = _authors_in_order(others), known | others
-    _note_namesakes(classes + outsiders, notes)
+    for _, same in groupby(sorted(classes + outsiders, key=_bare), _bare):
+        if len(some := list(same)) > 1:
+            notes.add(f"{listing(some)} count as different authors. If they are one, spell it so.")
     rank = {author: i for i, author in enumerate(classes + outsiders)}
     keys = sorted(works, key=lambda key: rank[key[0]])
     codes = np.array([rank[author] for author, _ in keys], np.int64)
@@ -329,15 +357,6 @@ def _authors_in_order(works: ByWork) -> list[Any]:
 
 def _bare(author: Any) -> str:
     return re.sub(r"[\W_]", "", plain(str(author)).casefold())
-
-
-def _note_namesakes(authors: list[Any], notes: Notes) -> None:
-    spellings = defaultdict(list)
-    for author in authors:
-        spellings[_bare(author)].append(author)
-    for some in spellings.values():
-        if len(some) > 1:
-            notes.add(f"{listing(some)} count as different authors. If they are one, spell it so.")
 
 
 def _signed_works(corpus: Corpus, notes: Notes) -> ByWork:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from deciban.authorship import features, learners, training
-from deciban.authorship.attributor import Attributor, Background, Known, as_works
+from deciban.authorship.attributor import Attributor
 from deciban.authorship.calibration import NAMED, NOBODY
-from deciban.authorship.corpus import Works
-from deciban.authorship.method import Method, method_of
-from deciban.authorship.training import CountedCorpus
+from deciban.authorship.corpus import Background, Known, Works, as_works
+from deciban.authorship.features import membership
+from deciban.authorship.learners import LEARNERS
+from deciban.authorship.method import Method, known_name, method_of, sets_named
+from deciban.authorship.training import CountedCorpus, work_folds
 from deciban.display.wording import percent
 from deciban.errors import DecibanError, listing
 from deciban.estimators.learning import warn_of_losses
@@ -79,16 +80,11 @@ class Evaluation:
             ["Log loss of passages", f"{self.log_loss:.3f}"],
             ["Calibration error of passages", f"{self.calibration_error:.3f}"],
         ]
-        rows = [
-            [
-                work.work,
-                str(work.author),
-                f"{work.predicted}" + f" ({work.verdict})" * (work.verdict != NAMED),
-                percent(work.probability),
-                f"{work.passages_right:,} of {work.passages:,}",
-            ]
-            for work in sorted(self.works, key=lambda work: work.passages_right / work.passages)
-        ]
+        rows = []
+        for work in sorted(self.works, key=lambda work: work.passages_right / work.passages):
+            answer = f"{work.predicted}" + f" ({work.verdict})" * (work.verdict != NAMED)
+            right = f"{work.passages_right:,} of {work.passages:,}"
+            rows.append([work.work, str(work.author), answer, percent(work.probability), right])
         headings = ["Work", "Author", "Predicted", "Probability", "Passages right"]
         works = Table("The works, hardest first", headings, rows, (3, 4), _MOST_WORKS)
         return [Table("", ["Measure", "Value"], scores), works]
@@ -141,35 +137,24 @@ def evaluate(
     """Hold out each work once. Features, weights and calibration all come from the other folds."""
     method, notes = method_of(attributor.get_params()), Notes()
     known = as_works(texts, authors, works, background, notes)
-    corpus, held_out = _counted_in_folds(known, method, folds, notes)
-    log_probabilities = np.zeros((len(corpus.sizes), len(known.classes)))
-    results = {}
+    corpus, held_out, tested = _counted_in_folds(known, method, folds, notes)
+    probabilities, results = np.zeros((len(corpus.sizes), len(known.classes))), {}
     for number, fold in enumerate(held_out):
         announce("Evaluating", number / len(held_out))
-        trained = training.train(corpus, ~fold)
-        if trained.notes:
+        columns, scorer, calibration, _ = corpus.train(~fold, doubts := Notes())
+        if doubts.messages():
             notes.add("Some folds had too few works, or too little to go by, to calibrate well.")
-        rows, calibration = fold & (corpus.fractions == 1), trained.calibration
-        found = corpus.scored(rows, trained.columns, trained.scorer)
+        found = corpus.scored(rows := fold & tested, columns, scorer)
         verdicts = calibration.verdicts(found.scores, found.sizes, corpus.candidates)
-        log_probabilities[rows] = verdicts.log_probabilities
-        right = log_probabilities[rows].argmax(axis=1) == corpus.authors[rows]
-        wholes = found.pooled(features.membership(corpus.works[rows]))
-        verdicts = calibration.verdicts(*wholes, corpus.candidates)
-        probabilities = np.exp(verdicts.log_probabilities)
-        for i, work in enumerate(np.unique(corpus.works[rows])):
-            own = right[corpus.works[rows] == work]
-            results[work] = HeldOutWork(
-                work=known.names[work],
-                author=known.classes[known.authors[work]],
-                predicted=known.classes[probabilities[i].argmax()],
-                probability=float(probabilities[i].max()),
-                verdict=str(verdicts.answers[i]),
-                passages=len(own),
-                passages_right=int(own.sum()),
-            )
-    tested = np.any(held_out, axis=0) & (corpus.fractions == 1)
-    truth, probabilities = corpus.authors[tested], np.exp(log_probabilities[tested])
+        probabilities[rows], in_works = np.exp(verdicts.log_probabilities), corpus.works[rows]
+        right = verdicts.log_probabilities.argmax(axis=1) == corpus.authors[rows]
+        wholes = calibration.verdicts(*found.pooled(membership(in_works)), corpus.candidates)
+        for i, work in enumerate(np.unique(in_works)):
+            p, own = np.exp(wholes.log_probabilities[i]), right[in_works == work]
+            who = known.classes[known.authors[work]], known.classes[p.argmax()]
+            answer = float(p.max()), str(wholes.answers[i]), len(own), int(own.sum())
+            results[work] = HeldOutWork(known.names[work], *who, *answer)
+    truth, probabilities = corpus.authors[tested], probabilities[tested]
     confusion = metrics.confusion_matrix(probabilities.argmax(axis=1), truth, len(known.classes))
     warn_of_losses(notes)
     return Evaluation(
@@ -197,20 +182,19 @@ def grid(
     *,
     folds: int = 3,
     feature_sets: Sequence[str] = GRID_FEATURES,
-    learner_names: Sequence[str] = tuple(learners.LEARNERS),
+    learner_names: Sequence[str] = tuple(LEARNERS),
 ) -> Grid:
     """Try each feature set with each learner. The attributor gives the other options."""
     if not feature_sets or not learner_names or isinstance(feature_sets, str):
         raise DecibanError("A grid needs a list of feature sets and a list of learners.")
-    rows_of_grid = [features.named(sets) for sets in feature_sets]
-    names, notes = [learners.named(name) for name in learner_names], Notes()
+    rows_of_grid = [sets_named(sets) for sets in feature_sets]
+    names, notes = [known_name(name, LEARNERS, "learner") for name in learner_names], Notes()
     method = method_of(attributor.get_params() | {"features": feature_sets, "learner": names[0]})
     known = as_works(texts, authors, works, None, notes)
-    corpus, held_out = _counted_in_folds(known, method, folds, notes)
+    corpus, held_out, tested = _counted_in_folds(known, method, folds, notes)
     right = np.zeros((2, len(rows_of_grid), len(names)), np.int64)
     for number, fold in enumerate(held_out):
-        chosen = training.choose(corpus, ~fold, method.sets)
-        rows = fold & (corpus.fractions == 1)
+        chosen, rows = corpus.choose(~fold), fold & tested
         in_works = corpus.works[rows]
         for i, sets in enumerate(rows_of_grid):
             announce("Evaluating", (number + i / len(rows_of_grid)) / len(held_out))
@@ -218,21 +202,20 @@ def grid(
             if not any(map(len, columns.values())):
                 notes.add(f"The texts have none of the features {listing(sets)}: they score 0.")
                 continue
-            learned = training.training_set(corpus, ~fold, columns)
+            learned = corpus.training_set(~fold, columns)
             for j, name in enumerate(names):
-                found = corpus.scored(rows, columns, learners.LEARNERS[name](learned))
-                wholes = found.pooled(features.membership(in_works))[0]
+                found = corpus.scored(rows, columns, LEARNERS[name](learned))
+                wholes = found.pooled(membership(in_works))[0]
                 right[0, i, j] += (found.scores.argmax(axis=1) == corpus.authors[rows]).sum()
                 right[1, i, j] += (wholes.argmax(1) == known.authors[np.unique(in_works)]).sum()
-    tested = corpus.works[np.any(held_out, axis=0) & (corpus.fractions == 1)]
     warn_of_losses(notes)
     return Grid(
         features=["+".join(sets) for sets in rows_of_grid],
         learners=names,
         folds=len(held_out),
-        passages=len(tested),
-        works=len(np.unique(tested)),
-        accuracy=(right[0] / len(tested)).tolist(),
+        passages=int(tested.sum()),
+        works=len(np.unique(corpus.works[tested])),
+        accuracy=(right[0] / tested.sum()).tolist(),
         works_right=right[1].tolist(),
         notes=notes.messages(),
     )
@@ -240,10 +223,9 @@ def grid(
 
 def _counted_in_folds(
     known: Works, method: Method, most: int, notes: Notes
-) -> tuple[CountedCorpus, list[Flags]]:
-    """The counted works, and the rows that each fold tests."""
-    most = whole(most, "folds", 2)
-    lone = known.lone_authors()
+) -> tuple[CountedCorpus, list[Flags], Flags]:
+    """The counted works, the rows that each fold holds out, and the passages among those."""
+    most, lone = whole(most, "folds", 2), known.lone_authors()
     if len(lone) == len(known.classes):
         raise DecibanError(
             "Every author has a single work, so none can be held out, and testing on passages of "
@@ -251,9 +233,9 @@ def _counted_in_folds(
         )
     if lone:
         notes.add(f"There is a single work by {listing(lone)}, which is trained on but not tested.")
-    corpus = training.count_corpus(known, method.cut(known.texts), method, notes)
+    corpus = CountedCorpus(known, method.cut(known.texts), method, notes)
     # The background is never tested, so it counts as one author's only work.
     tested = corpus.authors < corpus.candidates
     authors = np.where(tested, corpus.authors, corpus.candidates)
-    plan = training.work_folds(authors, np.where(tested, corpus.works, -1), most)
-    return corpus, [test for _, test in splits(plan)]
+    plan = work_folds(authors, np.where(tested, corpus.works, -1), most)
+    return corpus, [test for _, test in splits(plan)], (plan >= 0) & corpus.is_passage

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from deciban.authorship import features as feature_sets
 from deciban.authorship.attributor import Attributor
 from deciban.authorship.corpus import Corpus, FilePath, Reader, as_list, whole_works
-from deciban.authorship.features import FEATURE_SETS, Usage, shown
-from deciban.authorship.method import Method, counting_for, method_of
+from deciban.authorship.features import shown
+from deciban.authorship.method import Method, known_name, method_of
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators.learning import warn_of_losses
 from deciban.kernels.arrays import Floats
@@ -158,9 +157,8 @@ def explore(
     `strength` is the share of dendrograms that a group of the consensus needs. `options` choose
     features as they do for an `Attributor`: `most_frequent`, `culling`, `ngram` and so on.
     """
-    for what, value, choices in ("distance", distance, DISTANCES), ("linkage", linkage, LINKAGES):
-        if value not in list(choices):
-            raise DecibanError(f"{value!r} is no {what}. {suggestion(value, choices)}")
+    distance = known_name(distance, DISTANCES, "distance")
+    linkage = known_name(linkage, LINKAGES, "linkage")
     if not isinstance(strength, Real) or not 0.5 <= strength <= 1:
         raise DecibanError(f"The consensus strength is {strength!r}. Give a share from 0.5 to 1.")
     method, notes = method_of(Attributor(features=features, **options).get_params()), Notes()
@@ -208,14 +206,12 @@ def _frequencies(
 ) -> tuple[list[str], Floats, Floats, list[int]]:
     """The features that vary, their ranks from 0 to 1 in their sets, their rates, and the words."""
     passages = method.cut(texts, whole=True)
-    counting = counting_for(texts, names, passages, method, notes)
-    each = np.arange(len(texts))
+    counting, each = method.counting(texts, names, passages, notes), np.arange(len(texts))
     spellings, ranks, blocks = [], [], []
-    for name, counted in feature_sets.count(passages, method.sets, counting).items():
+    for name, counted in counting.count(method.sets).items():
         if name in ("cw", "cng"):
             raise DecibanError(f"The set {name!r} is chosen by author. Use mfw or mfc instead.")
-        usage = Usage(counted.names, counted.counts, each >= 0, each, each)
-        columns = FEATURE_SETS[name].chosen(usage, method.most_frequent, method.culling)
+        columns = method.chosen(name, counted, each >= 0, each, each)
         rates = 100 * counted.counts[:, columns].toarray().astype(float) / passages.sizes[:, None]
         varies = np.ptp(rates, axis=0) > 1e-12
         mark = f" ({name})" * (len(method.sets) > 1)

@@ -19,19 +19,7 @@ from deciban.authorship.exploration import DISTANCES, Clade, Exploration
 from deciban.authorship.features import shown
 from deciban.display import axes, pictures
 from deciban.display.html import render, write_page
-from deciban.display.pictures import (
-    AGAINST,
-    COLOURS,
-    FOR,
-    NEUTRAL,
-    Bar,
-    Bars,
-    Cell,
-    Chart,
-    Label,
-    Scale,
-    Series,
-)
+from deciban.display.pictures import FOR, NEUTRAL, Bar, Bars, Cell, Chart, Label, Scale, Series
 from deciban.display.wording import percent, signed
 from deciban.errors import DecibanError
 from deciban.kernels.arrays import Floats
@@ -90,26 +78,18 @@ def write_report(
 def _pictures(answer: Attribution) -> dict[str, Bars | Chart]:
     paint, pair = FOR if answer.verdict == NAMED else NEUTRAL, (answer.best, answer.against)
     ranked = [Bar(str(who), p, percent(p), paint) for who, p in answer.probabilities.items()]
-    resemblances = [
-        Bar(name, value, f"{value:.2f}", colour)
-        for name, value, colour in [
-            ("This text", answer.resemblance, FOR),
-            ("True authors' texts average", 1, NEUTRAL),
-            ("A name takes", answer.bar, NEUTRAL),
-            (f"{NOBODY.capitalize()}, under", answer.floor, NEUTRAL),
-        ]
-    ]
-    evidence = [
-        Bar(
-            f"“{shown(item.feature, item.feature_set)}”",
-            item.decibans,
-            signed(item.decibans),
-            FOR if item.decibans > 0 else AGAINST,
-            remark=f"{item.rate:.2f} here" + "".join(f"; {a} {item.rates[a]:.2f}" for a in pair),
-        )
-        for item in answer.evidence
-    ]
-    key = [(f"for {answer.best}", FOR), (f"for {answer.against}", AGAINST)]
+    limits = {
+        "True authors' texts average": 1,
+        "A name takes": answer.bar,
+        f"{NOBODY.capitalize()}, under": answer.floor,
+    }
+    resemblances = [Bar("This text", answer.resemblance, f"{answer.resemblance:.2f}", FOR)]
+    resemblances += [Bar(name, x, f"{x:.2f}", NEUTRAL) for name, x in limits.items()]
+    key, evidence = [(f"for {answer.best}", FOR), (f"for {answer.against}", pictures.AGAINST)], []
+    for item in answer.evidence:
+        name, paint = shown(item.feature, item.feature_set), key[item.decibans <= 0][1]
+        uses = f"{item.rate:.2f} here" + "".join(f"; {a} {item.rates[a]:.2f}" for a in pair)
+        evidence.append(Bar(f"“{name}”", item.decibans, signed(item.decibans), paint, remark=uses))
     return {
         "ranking": Bars("Each candidate's probability", ranked[:_NAMED_AUTHORS], reach=(0, 1)),
         "resemblance": Bars("Resemblance, beside its limits", resemblances),
@@ -230,15 +210,10 @@ def _tree_chart(
             lines.setdefault(None if others else colours.get(author), []).extend(branch)
         if clade.support is not None and clade is not tree:
             labels.append(Label(clade.height, row, f"{100 * clade.support:.0f}"))
-    series = [_joined(points, paint) for paint, points in lines.items()]
+    series = [Series(*np.transpose(points), paint) for paint, points in lines.items()]
     ticks = [(row, found.names[text]) for row, text in enumerate(leaves)]
     y = Scale("", len(leaves) - 0.5, -0.5, ticks, names=True)
     return Chart(description, x, y, series, labels, height=len(leaves))
-
-
-def _joined(points: Any, paint: str | None, style: Any = "line") -> Series:
-    x, y = np.transpose(points)
-    return Series(x, y, paint, style=style)
 
 
 def _components_chart(found: Exploration, colours: dict[Any, str]) -> Chart:
@@ -248,19 +223,15 @@ def _components_chart(found: Exploration, colours: dict[Any, str]) -> Chart:
     for author in [None, *colours]:
         own = [text for text, whose in enumerate(found.authors) if whose == author]
         names, paint = [found.names[text] for text in own], colours.get(author)
-        key = str(author) if paint and len(colours) <= len(COLOURS) else ""
+        key = str(author) if paint and len(colours) <= len(pictures.COLOURS) else ""
         series.append(Series(points[own, 0], points[own, 1], paint, key, "dots", titles=names))
         if is_few or author is None:
             labels += map(Label, *points[own].T, names)
         else:
             centre = points[own].mean(axis=0)
             ties = [end for point in points[own] for end in (centre, point, _GAP)]
-            series.append(_joined(ties, paint, "dashed"))
+            series.append(Series(*np.transpose(ties), paint, style="dashed"))
             labels.append(Label(centre[0], centre[1], str(author)))
-    x, y = (
-        pictures.linear(f"{nth} component, {share:.1%} of the variance", 1.1 * low, 1.1 * high)
-        for nth, share, low, high in zip(
-            ["First", "Second"], found.explained, points.min(0), points.max(0), strict=False
-        )
-    )
+    sides = map("{} component, {:.1%} of the variance".format, ["First", "Second"], found.explained)
+    x, y = map(pictures.linear, sides, 1.1 * points.min(axis=0), 1.1 * points.max(axis=0))
     return Chart("The texts on the first two principal components", x, y, series, labels, height=26)

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import dataclass
+from itertools import islice, pairwise
 
 import numpy as np
 import regex
@@ -27,22 +27,23 @@ _TITLES = ("mr", "mrs", "dr", "st", "messrs")
 # Work is done on this many tokens at a time, since its scratch arrays are many times their size.
 _BATCH = 500_000
 _CHARACTERS_PER_TOKEN = 5
+_NONE = np.zeros(0, np.int8)
 
 
 @dataclass(frozen=True)
 class Passages:
     """Passage i is `words[j] for j in ids[starts[i] : starts[i + 1]]`, from text `owners[i]`.
 
-    `sizes` counts each passage's words, without its marks. `tags` runs beside `ids`.
+    `sizes` counts each passage's words, without its marks. Any `tags` run beside `ids`.
     """
 
     words: list[str]
-    is_word: Ints
+    is_word: Flags
     ids: Ints
     starts: Ints
     owners: Ints
     sizes: Ints
-    tags: Ints | None = None
+    tags: Ints
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -50,6 +51,20 @@ class Passages:
     def rows(self) -> Ints:
         """The passage of each token."""
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.starts))
+
+    def spelled(self) -> list[str]:
+        """Each passage's tokens, with spaces between."""
+        words = np.array(self.words, object)
+        return [" ".join(words[self.ids[a:b]]) for a, b in pairwise(self.starts)]
+
+    def fragments(self, origins: Ints, fractions: Ints) -> "Passages":
+        """New passages, each the first `1 / fractions[i]` of passage `origins[i]`."""
+        begins, lengths = self.starts[origins], np.diff(self.starts)[origins] // fractions
+        ranges = list(map(slice, begins.tolist(), (begins + lengths).tolist()))
+        ids, tags = (np.concatenate([x[at] for at in ranges]) for x in (self.ids, self.tags))
+        sizes = np.array([self.is_word[self.ids[at]].sum() for at in ranges], np.int64)
+        starts = np.r_[0, lengths.cumsum()]
+        return Passages(self.words, self.is_word, ids, starts, self.owners[origins], sizes, tags)
 
     def batches(self) -> Iterator[tuple[slice, Ints, int]]:
         """Runs of passages: their tokens, each token's passage within the run, and their number."""
@@ -108,66 +123,51 @@ def cut(
     texts: Sequence[str], size: int, *, tagged: bool = False, tokeniser: int = LATEST
 ) -> Passages:
     """Cut each text into equal passages of about `size` words. A text of no words has none."""
-    lengths = np.array([len(text) for text in texts], np.int64)
-    id_of: dict[str, int] = {}
-    parts = []
-    for first, last in _batches(_running_total(lengths), _BATCH * _CHARACTERS_PER_TOKEN):
-        part = _cut(texts[first:last], size, tagged, tokeniser)
-        ids = np.array([id_of.setdefault(word, len(id_of)) for word in part.words], np.int32)
-        parts.append(replace(part, words=[], ids=ids[part.ids], owners=part.owners + first))
+    id_of, pieces, tags, owners, sizes = dict[str, int](), [], [], list[int](), list[int]()
+    for first, last in _batches(np.cumsum([0, *map(len, texts)]), _BATCH * _CHARACTERS_PER_TOKEN):
+        strings = from_strings([plain(text, tokeniser) for text in texts[first:last]])
+        split = tokens.split(strings, "punctuation", tokeniser)
+        kept = _is_authors(split)
+        edges, own_ids = np.r_[0, kept.cumsum()][split.starts], split.ids[kept]
+        known = np.array([id_of.setdefault(word, len(id_of)) for word in split.words], np.int32)
+        ids, is_word, own_tags = known[own_ids], _are_words(split.words)[own_ids], _NONE
+        if tagged:
+            finder = tokens.token_finder("punctuation", tokeniser)
+            cased = tokens.split_with(finder.findall, strings)
+            own_tags = tag(cased.words, cased.ids[kept], edges)
+        for owner, (start, end) in enumerate(pairwise(edges.tolist()), first):
+            if not len(places := start + is_word[start:end].nonzero()[0]):
+                continue
+            n = max(1, round(len(places) / size))
+            firsts = [len(places) * i // n for i in range(n + 1)]
+            # Marks stay with the word before them.
+            for a, b in pairwise([start, *(places[i] for i in firsts[1:-1]), end]):
+                pieces.append(ids[a:b])
+                tags.append(own_tags[a:b])
+            owners += [owner] * n
+            sizes += [b - a for a, b in pairwise(firsts)]
     return Passages(
         list(id_of),
         _are_words(list(id_of)),
-        np.concatenate([part.ids for part in parts]),
-        _running_total(np.concatenate([np.diff(part.starts) for part in parts])),
-        np.concatenate([part.owners for part in parts]),
-        np.concatenate([part.sizes for part in parts]),
-        np.concatenate([part.tags for part in parts if part.tags is not None]) if tagged else None,
+        np.concatenate([_NONE, *pieces], dtype=np.int32),
+        np.cumsum([0, *map(len, pieces)]),
+        np.array(owners, np.int64),
+        np.array(sizes, np.int64),
+        np.concatenate([_NONE, *tags]),
     )
 
 
-def _are_words(spellings: list[str]) -> Ints:
-    return np.array([word.isalnum() or bool(_WORD.search(word)) for word in spellings], np.int8)
+def _are_words(spellings: list[str]) -> Flags:
+    return np.array([word.isalnum() or bool(_WORD.search(word)) for word in spellings], bool)
 
 
-def _cut(texts: Sequence[str], size: int, tagged: bool, tokeniser: int) -> Passages:
-    texts = [plain(text, tokeniser) for text in texts]
-    split, kept = _split(texts, tokeniser)
-    ids = split.ids[kept]
-    is_word = _are_words(split.words)
-    edges = _running_total(kept)[split.starts]
-    words_before = _running_total(is_word[ids])
-    lengths = np.diff(words_before[edges])
-
-    counts = np.where(lengths > 0, np.maximum(1, np.rint(lengths / size)), 0).astype(np.int64)
-    owners = np.repeat(np.arange(len(texts)), counts)
-    place = np.arange(len(owners)) - _running_total(counts)[owners]
-    first_word = words_before[edges[owners]] + lengths[owners] * place // counts[owners]
-    # Marks stay with the word before them.
-    begins = np.where(place, np.searchsorted(words_before, first_word, "right") - 1, edges[owners])
-    ends = np.minimum(np.append(begins[1:], len(ids)), edges[owners + 1])
-
-    tags = None
-    if tagged:
-        finder = tokens.token_finder("punctuation", tokeniser)
-        cased = tokens.split_with(finder.findall, from_strings(texts))
-        tags = tag(cased.words, cased.ids[kept], edges)
-    whole = Passages(split.words, is_word, ids, edges, np.arange(len(texts)), lengths, tags)
-    return spans(whole, begins, ends, owners)
-
-
-def spans(passages: Passages, begins: Ints, ends: Ints, owners: Ints) -> Passages:
-    """New passages, made of these ranges of the tokens."""
-    ranges = [slice(0), *map(slice, begins.tolist(), ends.tolist())]
-    tags = passages.tags
-    return replace(
-        passages,
-        ids=np.concatenate([passages.ids[at] for at in ranges]),
-        starts=_running_total(ends - begins),
-        owners=owners,
-        sizes=np.array([passages.is_word[passages.ids[at]].sum() for at in ranges[1:]], np.int64),
-        tags=None if tags is None else np.concatenate([tags[at] for at in ranges]),
-    )
+def _is_authors(split: tokens.Split) -> Flags:
+    """Which tokens are the author's, and not the printer's."""
+    kept = np.array([w.isalnum() or not _TYPOGRAPHY.match(w) for w in split.words], bool)[split.ids]
+    if "." in split.words:
+        is_title = np.array([word in _TITLES for word in split.words])
+        kept[1:] &= ~(is_title[split.ids[:-1]] & (split.ids[1:] == split.words.index(".")))
+    return kept
 
 
 def has_words(text: str) -> bool:
@@ -187,19 +187,3 @@ def openings(
     words = (token.start() for token in found if _WORD.search(token[0]))
     starts = list(islice(words, max(places) + 1))
     return [" ".join(text[starts[i] : starts[i] + 4 * length].split())[:length] for i in places]
-
-
-def _split(texts: Sequence[str], tokeniser: int) -> tuple[tokens.Split, Flags]:
-    """All the tokens, and which of them are the author's."""
-    split = tokens.split(from_strings(texts), "punctuation", tokeniser)
-    kept = np.array([w.isalnum() or not _TYPOGRAPHY.match(w) for w in split.words], bool)[split.ids]
-    if "." in split.words:
-        is_title = np.array([word in _TITLES for word in split.words])
-        kept[1:] &= ~(is_title[split.ids[:-1]] & (split.ids[1:] == split.words.index(".")))
-    return split, kept
-
-
-def _running_total(values: Ints | Flags) -> Ints:
-    totals = np.zeros(len(values) + 1, np.int64)
-    np.cumsum(values, out=totals[1:])
-    return totals
