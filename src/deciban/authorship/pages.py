@@ -23,8 +23,9 @@ from deciban.display.pictures import FOR, NEUTRAL, Bar, Bars, Cell, Chart, Label
 from deciban.display.wording import percent, signed
 from deciban.errors import DecibanError
 from deciban.kernels.arrays import Floats
-from deciban.tables import atomic_write, table_writer
 from deciban.tables.arrays import from_numpy, from_strings
+from deciban.tables.atomic import atomic_write
+from deciban.tables.output import table_writer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

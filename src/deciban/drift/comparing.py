@@ -19,8 +19,8 @@ from deciban.drift.numbers import of_numbers
 from deciban.errors import DecibanError, listing
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
-from deciban.tables import Batch, Column, Notes, printable
-from deciban.tables.output import Table
+from deciban.tables import Batch, Column, Notes
+from deciban.tables.output import Table, printable
 from deciban.tables.tags import Tags
 
 #: The customary index from which a shift deserves a look.

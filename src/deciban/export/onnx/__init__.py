@@ -11,9 +11,8 @@ from deciban.export.cells import refuse_unwritable
 from deciban.export.onnx.cells import Cells
 from deciban.export.onnx.graph import Graph, as_array
 from deciban.export.writers import FORMS, check_writers
-from deciban.model.answers import AmountAnswers, Answers, TagAnswers
-from deciban.model.outputs import label_array, refuse_collisions
-from deciban.tables import atomic_write
+from deciban.model.answers import AmountAnswers, Answers, TagAnswers, label_array, refuse_collisions
+from deciban.tables.atomic import atomic_write
 
 
 def to_onnx(answers: Answers, path: str | os.PathLike[str], prefix: str) -> None:

@@ -14,9 +14,8 @@ from deciban.export.sql.engines import DuckDB, PostgreSQL, Spark, SQLite
 from deciban.export.sql.related import with_summaries
 from deciban.export.sql.stages import joined
 from deciban.export.writers import FORMS, check_writers, where
-from deciban.model.answers import AmountAnswers, Answers, TagAnswers
-from deciban.model.outputs import label_array, refuse_collisions
-from deciban.tables import atomic_write
+from deciban.model.answers import AmountAnswers, Answers, TagAnswers, label_array, refuse_collisions
+from deciban.tables.atomic import atomic_write
 
 # A name is matched only so that a quote within it starts no literal.
 _CONSTANT = re.compile(r""""[^"]*"|`[^`]*`|(?P<literal>E?(?:'[^']*')+)(?:::(?P<type>[\w\[\]]+))?""")
