@@ -45,12 +45,17 @@ class Scale:
 
     def place(self, values: Any) -> Any:
         """How far along the axis values lie, in percent."""
-        low, high = self._even(self.low), self._even(self.high)
-        return np.round(100 * ((self._even(values) - low) / ((high - low) or 1.0)), 2)
-
-    def _even(self, values: Any) -> Any:
         # Halves, since the span of two floats may be too large for one.
-        return np.arcsinh(np.divide(values, self.knee)) if self.knee else np.divide(values, 2)
+        low, high, own = (self.even(x) / 2 for x in (self.low, self.high, values))
+        return np.round(100 * ((own - low) / ((high - low) or 1.0)), 2)
+
+    def even(self, values: Any) -> Any:
+        return np.arcsinh(np.divide(values, self.knee)) if self.knee else np.asarray(values)
+
+    def spread(self, n_points: int) -> Floats:
+        """Values that lie evenly along the axis."""
+        points = np.linspace(self.even(self.low), self.even(self.high), n_points)
+        return np.asarray(self.knee * np.sinh(points) if self.knee else points)
 
 
 def linear(title: str, low: float, high: float, style: str = "") -> Scale:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -111,10 +111,7 @@ class Suspect:
 
     def to_json(self) -> dict[str, Any]:
         """The fields, with the strongest reasons in place of the explanation."""
-        evidence = [
-            asdict(x) | ({} if math.isfinite(x.decibans) else {"decibans": "inf"})
-            for x in self.reasons()
-        ]
+        evidence = [item.to_json() for item in self.reasons()]
         return {k: x for k, x in vars(self).items() if k != "explanation"} | {"evidence": evidence}
 
 

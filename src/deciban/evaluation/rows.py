@@ -146,13 +146,7 @@ def labelled(
 def column_of(source: Source, column: Any) -> Source:
     name = source.names[at := locate(source, column)]
     parts = [pa.Table.from_arrays([chunk.column(at)], [name]) for chunk in source.chunks()]
-    return _like(source, stack(parts, [name]))
-
-
-def _like(source: Source, table: pa.Table) -> Source:
-    own = as_source(table)
-    own.name, own.options, own.untyped = source.name, source.options, source.untyped
-    return own
+    return source.beside({name: stack(parts, [name]).column(0)})
 
 
 def levels_of(column: Source) -> Coded:
@@ -167,7 +161,7 @@ def numbers_of(column: Source) -> tuple[Floats, str] | None:
 
         # Months such as 2025-06 stand for their first days.
         days = pc.replace_substring_regex(cells, r"^\s*(\d{4}-(?:0[1-9]|1[0-2]))\s*$", r"\1-01")
-        column = _like(column, pa.Table.from_arrays([days], [name]))
+        column = column.beside({name: days})
     try:
         schema = infer_schema(column, {name: ("number", "date")}, Notes())
         values = np.concatenate([x.numbers(name) for x in Reading(column, schema, Notes())])

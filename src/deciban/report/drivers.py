@@ -10,9 +10,8 @@ from deciban.display.wording import tally
 from deciban.forms.slots import slot_names
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Marker, Strength
-from deciban.model.explanations.outcomes import ValueCounts
 from deciban.model.explanations.profiles import Profile, facet_title, facets, profile
-from deciban.model.explanations.ranking import markers, strength
+from deciban.model.explanations.ranking import ValueCounts, markers
 from deciban.report.privacy import Shareable
 
 #: Less evidence than this, in decibans, is not worth a mention.
@@ -157,7 +156,7 @@ def pictures(shown: Shareable, ranked: list[Strength]) -> list[tuple[str, list[s
     """The strongest columns and pairs, each with its title and some remarks."""
     model, drawn = shown.model, []
     keys = [found.columns for found in ranked if shown.groups[found.columns]][:_MOST_PICTURES]
-    found = [(strength(shown, own), key, own) for key in keys for own in facets(shown.groups[key])]
+    found = [(shown.strength(own), key, own) for key in keys for own in facets(shown.groups[key])]
     for decibans, key, facet in sorted(found, key=lambda x: -x[0])[:_MOST_PICTURES]:
         if own := profile(shown, facet):
             remarks = [

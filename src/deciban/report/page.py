@@ -13,7 +13,7 @@ from deciban.errors import DecibanError, DecibanTypeError
 from deciban.estimators import Estimator
 from deciban.evaluation import evaluate, weak_subgroups
 from deciban.evaluation.classes import positive_class
-from deciban.model.explanations.outcomes import outcomes_of
+from deciban.model.explanations.ranking import outcomes_of
 from deciban.progress import announce
 from deciban.report.drivers import drivers, pictures, shares_of
 from deciban.report.performance import MOST_SUSPECTS, Performance

@@ -17,9 +17,8 @@ from deciban.estimators import Estimator
 from deciban.evaluation import Evaluation, Result, Threshold
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explanation, Strength
-from deciban.model.explanations.outcomes import ColumnCounts
 from deciban.model.explanations.profiles import Profile, facet_title, facets, strongest_facet
-from deciban.model.explanations.ranking import named_column, ranking_bars
+from deciban.model.explanations.ranking import ColumnCounts, named_column, ranking_bars
 from deciban.reasoning import BayesError, Hypotheses, Posterior
 from deciban.report.performance import confusion_grid, coverage_chart, gains_chart, measure_bars
 

@@ -21,12 +21,11 @@ from deciban.kernels.arrays import Flags, Floats
 from deciban.model import Model
 from deciban.model.explanations import Evidence, Explanation
 from deciban.model.explanations.explanation import Shading
-from deciban.model.explanations.outcomes import ColumnCounts, Outcomes
+from deciban.model.explanations.ranking import ColumnCounts, Outcomes
 from deciban.tables import Column
 from deciban.tables.kinds import KINDS
+from deciban.tables.limits import FEWEST_HOLDERS
 
-#: What fewer rows than this had may tell who they were.
-FEWEST_ROWS = 5
 MASK = "▒▒▒"
 
 _UNSAID = re.compile(r"[^\s!-/:-@\[-`{-~]+")
@@ -59,7 +58,7 @@ class Shareable(ColumnCounts):
         self, model: Model, outcomes: Outcomes | None = None, everything: bool = False
     ) -> None:
         super().__init__(model, outcomes)
-        self.fewest = 0 if everything else FEWEST_ROWS
+        self.fewest = 0 if everything else FEWEST_HOLDERS
         #: Whether some word or level is left out only because the model cannot tell its rows.
         self.is_unsure = False
         self._common: dict[Any, Flags] = {}

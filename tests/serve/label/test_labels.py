@@ -8,8 +8,7 @@ import pyarrow as pa
 import pytest
 
 from deciban import DecibanError, read
-from deciban.serve.label.dataset import Dataset
-from deciban.serve.label.labels import LabelFile, Labels
+from deciban.serve.label.labels import Dataset, LabelFile, Labels
 from deciban.tables import as_source
 
 TEXTS = ["the van is late", "my bill is wrong", "the van is late", "a locked account"]

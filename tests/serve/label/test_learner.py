@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from deciban import NaiveBayes, TunedNaiveBayes
-from deciban.serve.label.dataset import Dataset
-from deciban.serve.label.labels import Snapshot
+from deciban.serve.label.labels import Dataset, Snapshot
 from deciban.serve.label.learner import ActiveLearner
 from deciban.tables import as_source
 

@@ -45,6 +45,10 @@ class Evidence:
             return ", ".join(f"{a}: {spelled(b)}" for a, b in zip(names, self.value, strict=True))
         return f"{self.column}: {visible(self.finding)}"
 
+    def to_json(self, unit: str = "decibans") -> dict[str, Any]:
+        figure = _json_number(self.decibans)
+        return {"column": self.column, "value": self.value, unit: figure, "note": self.note}
+
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
@@ -123,21 +127,13 @@ class Explanation:
 
     def to_json(self, most: int | None = None) -> dict[str, Any]:
         """Plain values, where infinite evidence is a string."""
-
-        def number(decibans: float) -> float | str:
-            return decibans if math.isfinite(decibans) else str(decibans)
-
-        items = [
-            {"column": x.column, "value": x.value, self.unit: number(x.decibans), "note": x.note}
-            for x in self.lines(most)[1:]
-        ]
         return {
             "label": self.label,
             "against": self.against,
             "probability": self.probability,
-            "prior": number(self.prior),
-            "evidence": items,
-            "total": number(self.total),
+            "prior": _json_number(self.prior),
+            "evidence": [item.to_json(self.unit) for item in self.lines(most)[1:]],
+            "total": _json_number(self.total),
         }
 
     def lengths(self, lines: Sequence[Evidence]) -> list[float]:
@@ -182,6 +178,10 @@ class Explanation:
         return notebook(self.headline, self.remark, *self.shaded(), self.bars(most))
 
     _repr_html_ = to_html
+
+
+def _json_number(decibans: float) -> float | str:
+    return decibans if math.isfinite(decibans) else str(decibans)
 
 
 def scaled(decibans: Sequence[float]) -> list[float]:

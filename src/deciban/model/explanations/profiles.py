@@ -12,14 +12,19 @@ from deciban.display.html import notebook
 from deciban.display.pictures import NEUTRAL, Bar, Bars, Cell, Chart, Grid, Picture, Scale, Series
 from deciban.display.wording import amount, rounded_out, share, spelled, tally, title
 from deciban.forms import Form
-from deciban.forms.base import summed_scores
 from deciban.forms.slots import axis_title, cell_names, is_whole, slot_names
 from deciban.kernels.arrays import Floats, Ints
-from deciban.model.explanations.outcomes import ColumnCounts, Outcomes, ValueCounts
-from deciban.model.explanations.ranking import markers, ranked_columns, ranking_bars, strength
+from deciban.model.explanations.ranking import (
+    ColumnCounts,
+    Outcomes,
+    ValueCounts,
+    markers,
+    ranked_columns,
+    ranking_bars,
+)
 from deciban.model.fitted import Model
 from deciban.model.summary import summarise
-from deciban.tables import Batch, Column
+from deciban.tables import Column
 from deciban.tables.output import Table
 
 # What fits on a screen.
@@ -55,7 +60,7 @@ def facet_title(model: Model, facet: list[Form]) -> str:
 
 
 def strongest_facet(counted: ColumnCounts, some: list[list[Form]]) -> Profile | None:
-    return profile(counted, max(some, key=lambda x: strength(counted, x))) if some else None
+    return profile(counted, max(some, key=counted.strength)) if some else None
 
 
 def profile(counted: ColumnCounts, facet: list[Form]) -> Profile | None:
@@ -196,8 +201,7 @@ def _numbers(
     outcomes, weights = counted.outcomes, counted.model.counts.weights
 
     def evidence(x: Floats) -> Floats:
-        batch = Batch(len(x), {column.name: x})
-        return outcomes.evidence(summed_scores(facet, batch, len(weights)))
+        return outcomes.evidence(counted.scores_at(facet, x))
 
     if len(values.points) <= _MOST_VALUES and not values.fitted:
         names = [spelled(column.traits.value(x)) for x in values.points.tolist()] + ["missing"]
@@ -209,7 +213,7 @@ def _numbers(
         figures = own, outcomes.members(counts), outcomes.rows(counts)
         return _bars(outcomes, column.name, [names[i] for i in shown], *figures)
     along = _along(column, values)
-    x = _spread(along, _LINE_POINTS)
+    x = along.spread(_LINE_POINTS)
     if any(form.is_whole for form in facet) or (values.bins and is_whole(values.bins)):
         x = np.unique(x.round()).clip(along.low, along.high)
     y, colours, remarks = evidence(x), outcomes.colours, []
@@ -258,29 +262,20 @@ def _along(column: Column, values: ValueCounts) -> Scale:
     return Scale(f"{column.name} (tail squeezed)", low, high, ticks, knee=knee)
 
 
-def _spread(scale: Scale, n_points: int) -> Floats:
-    """Values that lie evenly along a scale."""
-    if not (knee := scale.knee):
-        return np.linspace(scale.low, scale.high, n_points)
-    ends = np.arcsinh([scale.low / knee, scale.high / knee])
-    return np.asarray(knee * np.sinh(np.linspace(ends[0], ends[1], n_points)))
-
-
 def _densities(values: ValueCounts, along: Scale, members: Floats) -> tuple[Floats, Floats]:
     """A fitted curve, or else the corners of a histogram: (points,) and (points, outcomes)."""
     shares = members / members.sum(axis=0).clip(1e-300)
-    even: Any = (lambda x: np.arcsinh(x / along.knee)) if along.knee else np.asarray
     if values.fitted:
         x, stretch = values.points, np.hypot(values.points, along.knee) if along.knee else 1.0
         inside = (x >= along.low) & (x <= along.high)
         return x[inside], (shares * (stretch / np.gradient(x))[:, None])[inside]
     # Bins end where the counts do, or rounding would show as a comb.
-    nearest = np.abs(values.edges[:, None] - _spread(along, _HISTOGRAM_BINS)).argmin(axis=0)
+    nearest = np.abs(values.edges[:, None] - along.spread(_HISTOGRAM_BINS)).argmin(axis=0)
     edges = np.unique(values.edges[nearest])
     edges = edges if len(edges) > 2 else np.unique(values.edges)
     below = np.vstack([np.zeros(shares.shape[1]), np.cumsum(shares, axis=0)])
     masses = np.diff([np.interp(edges, values.edges, own) for own in below.T]).T
-    density = masses / np.diff(even(edges))[:, None]
+    density = masses / np.diff(along.even(edges))[:, None]
     return edges.repeat(2)[1:-1].clip(along.low, along.high), density.repeat(2, axis=0)
 
 

@@ -1,25 +1,300 @@
-"""What a model relies on: its columns by their evidence, and the words and levels that mark."""
+"""What a model relies on: its columns by their evidence, and the words and levels that mark.
 
-from collections.abc import Iterator, Sequence
+Evidence speaks for an outcome: a class, a tag, or a lower or higher amount. Counts and scores come
+as (items, classes of the counts) and leave `Outcomes` as (items, outcomes), so what describes a
+whole model need not know the kind of target.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from deciban.display.pictures import FOR, Bar, Bars
-from deciban.display.wording import title
+from deciban.counts import Bins, CellsOf, Measure, Moments, MomentsOf, Sketch, Statistic, Tally
+from deciban.counts.moments import root
+from deciban.display.pictures import FOR, Bar, Bars, class_colours
+from deciban.display.wording import amount, pushed, share, signed, title
 from deciban.errors import DecibanError, suggestion
 from deciban.families.options import whole
 from deciban.forms import Form
 from deciban.forms.base import summed_scores
-from deciban.kernels.arrays import Floats
+from deciban.forms.terms import DECIBANS
+from deciban.kernels.arrays import Flags, Floats, log
+from deciban.kernels.scores import softmax
 from deciban.model.decisions import position
-from deciban.model.explanations.outcomes import ColumnCounts, outcomes_of
 from deciban.model.fitted import Model
 from deciban.tables import Batch
+from deciban.tables.amounts import Amounts
+from deciban.tables.tags import EVERY, Tags
 
+#: Odds of a million to one. Averages and pictures take stronger evidence as this strong.
+OVERWHELMING = 60.0
+_BEYOND_FLOATS = 2500.0
+_SAYS_NOTHING = re.compile(r"yes|no|true|false|.|[-+\d.]+", re.IGNORECASE)
 # A level or a word of a few rows seems to tell their class, and says little about new ones.
 _FEWEST_ROWS = 5
+# In standard deviations from a class's mean. Skewed families reach far on one side.
+_REACH = np.sinh(np.linspace(-3, 3, 81))
+
+
+def bounded(scores: Floats, most: float = OVERWHELMING) -> Floats:
+    """Scores (items, classes) in decibans below each item's best class, by at most `most`."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        gaps = DECIBANS * (scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(np.nan_to_num(gaps.clip(-most)))
+
+
+def against_the_rest(scores: Floats, shares: Floats) -> Floats:
+    """Each class's decibans against all the others, mixed by their shares: (items, classes).
+
+    >>> against_the_rest(np.log([[0.4, 0.1, 0.3]]), np.full(3, 1 / 3)).round(2).tolist()
+    [[3.01, -5.44, 0.79]]
+    """
+    relative = bounded(scores, _BEYOND_FLOATS)
+    others = (1 - np.eye(len(shares))) * np.maximum(shares / shares.sum(), 1e-12)[:, None]
+    rest = DECIBANS * log(10 ** (relative / 10) @ (others / others.sum(axis=0)))
+    return np.asarray((relative - rest).clip(-OVERWHELMING, OVERWHELMING))
+
+
+class Outcomes:
+    """A model's classes. Of two, pictures are drawn for the `positive` one."""
+
+    #: The kind of target, by which pages choose their words.
+    kind = "classes"
+    noun, unit = "class", "decibans"
+    #: How evidence and a rate are written, and how a rate is said.
+    signed: Callable[[float], str] = staticmethod(signed)
+    spelled: Callable[[float], str] = staticmethod(share)
+    claim = "{rate} are {name}"
+    #: An axis of evidence reaches at least so far, so that next to none looks like it.
+    notable = 1.0
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.weights, self.target = model, model.counts.weights, model.schema.target
+        self.positive = 1 if self.are_opposed else None
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        return list(self.model.shown.values())
+
+    @property
+    def are_opposed(self) -> bool:
+        """Whether there are two, and what speaks for one speaks against the other."""
+        return len(self.labels) == 2
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A bare Yes or 1 says nothing, so such classes are named with the target."""
+        is_bare = any(_SAYS_NOTHING.fullmatch(str(label)) for label in self.labels)
+        prefix = f"{self.target or self.noun.capitalize()}: " if is_bare else ""
+        return [f"{prefix}{label}" for label in self.labels]
+
+    @cached_property
+    def colours(self) -> list[str | None]:
+        return class_colours(len(self.labels))
+
+    @property
+    def of_labels(self) -> "Outcomes":
+        """Those that a user can name."""
+        return self
+
+    def rows(self, counts: Floats) -> Floats:
+        """The rows of each item: (items,)."""
+        return np.asarray(counts.sum(axis=1))
+
+    def members(self, counts: Floats) -> Floats:
+        """The rows of each item that have each outcome."""
+        return counts[:, list(self.model.shown)]
+
+    def rates(self, counts: Floats) -> Floats:
+        return np.asarray(self.members(counts) / self.rows(counts).clip(1e-300)[:, None])
+
+    def evidence(self, scores: Floats) -> Floats:
+        """How far each item speaks for each outcome, in `unit`."""
+        return self.members(against_the_rest(scores, self.weights))
+
+    def strength(self, items: Iterable[tuple[Floats, Floats]]) -> float:
+        """Σ share(c)·share(d)·mean over c's rows of (score[c] - score[d]), over the pairs c ≠ d.
+
+        Items are scores with their counts. What is added to a class in every row cancels out.
+        """
+        shares, total = self.weights / self.weights.sum(), 0.0
+        for scores, counts in items:
+            decibans = bounded(scores)
+            total += float((counts * (decibans - (decibans @ shares)[:, None])).sum())
+        return float(total / self.weights.sum() / ((1 - shares @ shares) or 1.0))
+
+
+class TagOutcomes(Outcomes):
+    """Each tag against its own absence."""
+
+    kind, noun, claim = "tags", "tag", "{rate} have the tag {name}"
+    are_opposed = False
+
+    def rows(self, counts: Floats) -> Floats:
+        return counts[:, self.model.counts.keys.index(EVERY)]
+
+    def evidence(self, scores: Floats) -> Floats:
+        return self.members((DECIBANS * scores).clip(-OVERWHELMING, OVERWHELMING))
+
+    def strength(self, items: Iterable[tuple[Floats, Floats]]) -> float:
+        """How much higher a tag's rows score than its others, as a mean over all tags given."""
+        (tagged,), gaps = self.members(self.weights[None]), np.zeros(len(self.labels))
+        others = self.model.n_rows - tagged
+        for scores, counts in items:
+            own = self.members(counts)
+            rest = self.rows(counts)[:, None] - own
+            leaning = own / tagged.clip(1e-9) - rest / others.clip(1e-9)
+            gaps += (self.evidence(scores) * leaning).sum(axis=0)
+        return float(gaps @ tagged / (tagged.sum() or 1.0))
+
+
+class AmountOutcomes(Outcomes):
+    """Lower and higher than the mean. Evidence is how far an item alone moves the answer."""
+
+    kind, noun, unit = "amount", "amount", "effect"
+    signed, spelled = staticmethod(pushed), staticmethod(amount)
+    claim, notable = "the mean is {rate}", 0.0
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        return [f"{way} {self.target or 'amount'}" for way in ("lower", "higher")]
+
+    @cached_property
+    def _means(self) -> Floats:
+        return np.array(self.model.counts.classes, np.float64)
+
+    @property
+    def of_labels(self) -> Outcomes:
+        return Outcomes(self.model)
+
+    def members(self, counts: Floats) -> Floats:
+        is_higher = self._means > np.average(self._means, weights=self.weights)
+        return np.asarray(counts @ np.column_stack([~is_higher, is_higher]))
+
+    def rates(self, counts: Floats) -> Floats:
+        return np.outer(counts @ self._means / self.rows(counts).clip(1e-300), np.ones(2))
+
+    def evidence(self, scores: Floats) -> Floats:
+        shares = self.weights / self.weights.sum()
+        after = softmax(log(shares) + bounded(scores) / DECIBANS)
+        return np.outer((after - shares) @ self._means, [-1.0, 1.0])
+
+
+def outcomes_of(model: Model) -> Outcomes:
+    sorts: dict[type, type[Outcomes]] = {Tags: TagOutcomes, Amounts: AmountOutcomes}
+    return sorts.get(type(model.schema.target_kind), Outcomes)(model)
+
+
+@dataclass(frozen=True, eq=False)
+class ValueCounts:
+    """`counts[i, c]` rows of class c lay near `points[i]`, between `edges[i]` and `edges[i + 1]`.
+
+    Where the model keeps only a few sums, the counts are those that it `fitted`.
+    """
+
+    points: Floats
+    edges: Floats
+    counts: Floats
+    fitted: bool = False
+    #: The bins that were counted, where the points are only their middles.
+    bins: Bins | None = None
+
+    @classmethod
+    def around(cls, points: Floats, counts: Floats, fitted: bool = False) -> "ValueCounts":
+        edges = np.concatenate([points[:1], points[:-1] / 2 + points[1:] / 2, points[-1:]])
+        return cls(points, edges, counts, fitted)
+
+    def quantiles(self, shares: list[float]) -> Floats:
+        below = np.cumsum(self.counts.sum(axis=1))
+        return np.asarray(self.points[below.searchsorted(np.array(shares) * below[-1])])
+
+
+class ColumnCounts:
+    """A model's statistics and forms, by column. What has under `fewest` rows is not shown."""
+
+    def __init__(self, model: Model, outcomes: Outcomes | None = None) -> None:
+        self.model, self.outcomes = model, outcomes or outcomes_of(model)
+        self.groups, self.fewest = model.scorer().by_columns, 0.0
+        self._statistics: dict[tuple[str, ...], dict[Measure[Statistic], Statistic]] = {}
+        for measure, statistic in model.counts.statistics.items():
+            self._statistics.setdefault(measure.columns, {})[measure] = statistic
+        self._views = {v.columns: v for v in model.recipe.views if v.family.is_distribution}
+
+    def statistics(self, name: str) -> dict[Measure[Statistic], Statistic]:
+        """Those of one column alone."""
+        return self._statistics.get((name,), {})
+
+    def is_shown(self, rows: Floats) -> Flags:
+        return np.asarray((rows > 1e-9 * self.model.n_rows) & (rows >= self.fewest))
+
+    def values(self, name: str) -> ValueCounts | None:
+        """The values of a number, a boolean or a date, unless no value of it was counted."""
+        statistics = self.statistics(name)
+        for measure, found in statistics.items():
+            if isinstance(found, Sketch) and found.table.any():
+                return ValueCounts.around(found.lows / 2 + found.highs / 2, found.table)
+            if isinstance(measure, CellsOf) and isinstance(found, Tally) and found.table[:-1].any():
+                (axis,) = measure.axes
+                if isinstance(axis, Bins) and axis.edges and not axis.part:
+                    return _of_bins(axis, found.table[:-1])
+        moments = {
+            measure: found
+            for measure, found in statistics.items()
+            if isinstance(measure, MomentsOf) and isinstance(found, Moments) and found.rows.any()
+        }
+        view = self._views.get((name,))
+        forms = view.forms(self.model.schema, self.model.counts) if view else ()
+        return _of_density(forms[0], moments) if forms and moments else None
+
+    def strength(self, forms: list[Form]) -> float:
+        """The mean evidence of some forms of one column or pair."""
+        return self.outcomes.strength(self._scored(forms))
+
+    def _scored(self, forms: list[Form]) -> Iterator[tuple[Floats, Floats]]:
+        """Scores, and the rows of each class that get them: both (items, classes)."""
+        fewest, of_values = min(_FEWEST_ROWS, self.outcomes.weights.sum() / 100), []
+        for form in forms:
+            items = None
+            for items in form.items(self.model.schema, self.model.counts):
+                common = items.counts.sum(axis=1) >= (fewest if items.sparse else 0)
+                yield items.scores[common], items.counts[common]
+            if items is None:
+                of_values.append(form)
+        if of_values and (values := self.values(of_values[0].columns[0])):
+            yield self.scores_at(of_values, values.points), values.counts
+
+    def scores_at(self, forms: list[Form], points: Floats) -> Floats:
+        """What the forms of one number give at these values of it: (points, classes)."""
+        batch = Batch(len(points), {forms[0].columns[0]: points})
+        return summed_scores(forms, batch, len(self.outcomes.weights))
+
+
+def _of_bins(axis: Bins, counts: Floats) -> ValueCounts:
+    inner = np.array(axis.edges)
+    first, last = np.diff(inner)[[0, -1]] if len(inner) > 1 else (1.0, 1.0)
+    edges = np.concatenate([[inner[0] - first], inner, [inner[-1] + last]])
+    return ValueCounts(edges[:-1] / 2 + edges[1:] / 2, edges, counts, bins=axis)
+
+
+def _of_density(form: Form, moments: dict[MomentsOf, Moments]) -> ValueCounts | None:
+    """The form of an unweighted distribution is its log density, read here on a grid."""
+    rows = np.max([found.rows for found in moments.values()], axis=0)
+    with np.errstate(all="ignore"):
+        grids = []
+        for measure, found in moments.items():
+            squares = [*found.squares(), *found.pooled().squares()]
+            weights = [*found.powers[0], found.powers[0].sum()]
+            deviations = [root(s / n) if n else 0.0 for s, n in zip(squares, weights, strict=True)]
+            t = np.outer(_REACH, deviations) + np.append(found.means(), found.pooled().means())
+            grids.append({"x": t, "log": np.exp(t), "log1m": -np.expm1(t)}[measure.transform])
+        masses = form.masses(np.concatenate(grids, axis=None))
+    if masses is None or not (counts := masses[1] * rows).any():
+        return None
+    return ValueCounts.around(masses[0], counts, fitted=True)
 
 
 @dataclass(frozen=True)
@@ -52,33 +327,13 @@ class Marker:
 def ranked_columns(model: Model) -> list[Strength]:
     """Every column and pair, strongest first, judged from the counts of the training rows."""
     counted = ColumnCounts(model)
-    found = [Strength(names, strength(counted, forms)) for names, forms in counted.groups.items()]
+    found = [Strength(names, counted.strength(forms)) for names, forms in counted.groups.items()]
     return sorted(found, key=lambda one: -round(one.decibans, 9))
 
 
 def ranking_bars(columns: Sequence[Strength]) -> Bars:
     bars = [Bar(x.column, x.decibans, f"{x.decibans:,.2f}", FOR) for x in columns]
     return Bars("How much each column counts", bars, "Mean decibans for the truth")
-
-
-def strength(counted: ColumnCounts, forms: list[Form]) -> float:
-    return counted.outcomes.strength(_items(counted, forms))
-
-
-def _items(counted: ColumnCounts, forms: list[Form]) -> Iterator[tuple[Floats, Floats]]:
-    """Scores, and the rows of each class that get them: both (items, classes)."""
-    weights = counted.model.counts.weights
-    fewest, of_values = min(_FEWEST_ROWS, weights.sum() / 100), []
-    for form in forms:
-        items = None
-        for items in form.items(counted.model.schema, counted.model.counts):
-            common = items.counts.sum(axis=1) >= (fewest if items.sparse else 0)
-            yield items.scores[common], items.counts[common]
-        if items is None:
-            of_values.append(form)
-    if of_values and (values := counted.values(name := of_values[0].columns[0])):
-        batch = Batch(len(values.points), {name: values.points})
-        yield summed_scores(of_values, batch, len(weights)), values.counts
 
 
 def named_column(model: Model, name: object) -> str:

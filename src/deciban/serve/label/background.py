@@ -14,8 +14,7 @@ from deciban.display.html import render
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.progress import listening
-from deciban.serve.label.dataset import Dataset
-from deciban.serve.label.labels import Labels, Snapshot
+from deciban.serve.label.labels import Dataset, Labels, Snapshot
 from deciban.serve.label.learner import Accuracy, ActiveLearner, Suggestion
 from deciban.store.locking import locked
 from deciban.tables import read

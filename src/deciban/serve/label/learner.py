@@ -13,8 +13,7 @@ from deciban.evaluation import evaluate
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explanation
 from deciban.model.scorer import logistic
-from deciban.serve.label.dataset import Dataset
-from deciban.serve.label.labels import Snapshot
+from deciban.serve.label.labels import Dataset, Snapshot
 from deciban.tables import Batch, Notes, label_key
 from deciban.tuning.few_labels import MOST_UNLABELLED
 from deciban.tuning.folds import splits, stratified_folds
