@@ -199,7 +199,7 @@ class Result(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, known: Labelled, parts: list[Tested], model: Any, notes: Notes) -> Self:
+    def of(cls, known: Labelled, parts: list[Tested], model: Any, notes: Notes) -> "Result":
         """The result for all the rows, which the parts share out."""
 
     @property
@@ -243,6 +243,11 @@ class Result(ABC):
     def recalls(self) -> Iterator[tuple[Any, Flags, Flags]]:
         """Each class or tag that has rows, with those rows and the ones that were given it."""
         return iter(())
+
+    def _paired(self) -> dict[str, Any]:
+        """Each row's part in the means by which two models are compared."""
+        key = next(iter(self.shares))
+        return {"loss": self.losses(), key: self.shares[key][0]}
 
     def take(self, kept: Flags | Ints) -> Self:
         """The result for some of the rows."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -208,7 +208,7 @@ class Evaluation(Result):
     explanations: Mapping[int, Explanation] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, known: Labelled, parts: list[Tested], model: Any, notes: Notes) -> Self:
+    def of(cls, known: Labelled, parts: list[Tested], model: Any, notes: Notes) -> "Evaluation":
         counts = model.model_.counts if known.folds is None else Counts.empty((), known.values)
         places, n = counts.positions(known.values), len(counts.classes)
         unseen = np.intersect1d(known.truth, np.flatnonzero(places < 0))
@@ -231,7 +231,7 @@ class Evaluation(Result):
         positive = positive_class(known.positive, counts.classes, rows)
         costs = cost_matrix(model.costs, classes)
 
-        def deciding(p: Floats, **more: Any) -> Self:
+        def deciding(p: Floats, **more: Any) -> "Evaluation":
             chosen = choices(p[:, :n], cost_matrix(model.costs, counts.classes))
             paid = None if costs is None else costs[truth, chosen]
             return cls(classes, truth, chosen, p, *known.beside, positive, paid, len(new), **more)
@@ -247,6 +247,9 @@ class Evaluation(Result):
 
     def _mean_cost(self) -> float | None:
         return None if self.costs is None else self.mean(self.costs)
+
+    def _paired(self) -> dict[str, Any]:
+        return super()._paired() | ({} if self.costs is None else {"cost": self.costs})
 
     def losses(self) -> Floats:
         return metrics.surprise(self.probabilities[np.arange(self.rows), self.truth])

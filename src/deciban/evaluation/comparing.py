@@ -72,17 +72,9 @@ class Comparison:
 
     @cached_property
     def differences(self) -> dict[str, Difference]:
-        """Those of the loss, and of the share of rows that are right or within their interval."""
-        old, new = self.current, self.challenger
-        key = next(iter(old.shares))
-        values = {
-            "loss": [old.losses(), new.losses()],
-            key: [old.shares[key][0], new.shares[key][0]],
-        }
-        costs: list[Any] = [getattr(x, "costs", None) for x in (old, new)]
-        if all(x is not None for x in costs):
-            values["cost"] = costs
-        return {name: Difference.of(old, *both) for name, both in values.items()}
+        """Those of the loss, of the share of rows that are answered well, and of any cost."""
+        old, new = self.current._paired(), self.challenger._paired()
+        return {key: Difference.of(self.current, old[key], new[key]) for key in old if key in new}
 
     @property
     def difference(self) -> float:
