@@ -19,8 +19,7 @@ from accuracy_protocol import data_sets
 from few_labels import intents
 
 from deciban import DecibanWarning, TunedNaiveBayes
-from deciban.serve.label.dataset import Dataset
-from deciban.serve.label.labels import Snapshot
+from deciban.serve.label.labels import Dataset, Snapshot
 from deciban.serve.label.learner import RANDOM_EVERY, Accuracy, ActiveLearner
 from deciban.tables import as_source
 
