@@ -1,26 +1,21 @@
-"""Comparing a stream of batches with a model's counts: in full, or at a glance."""
+"""Comparing a stream of batches with a model's counts."""
 
-import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from deciban.counts import LevelsOf, Measure, TokensOf
-from deciban.display import diagrams
 from deciban.display.html import notebook
+from deciban.display.pictures import AGAINST, NEUTRAL, Bar, Bars
 from deciban.display.wording import share
-from deciban.drift.base import Observed, Reference, Shift, between
-from deciban.drift.class_shares import ClassShares, TagShares
-from deciban.drift.items import CountedLevels, CountedTokens
-from deciban.drift.numbers import of_numbers
+from deciban.drift.class_shares import likeliest_shares
+from deciban.drift.references import Observed, Reference, Shift, between, references
 from deciban.errors import DecibanError, listing
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
-from deciban.tables import Batch, Column, Notes
-from deciban.tables.output import Table, printable
+from deciban.tables import Batch, Notes, printable
+from deciban.tables.output import Table
 from deciban.tables.tags import Tags
 
 #: The customary index from which a shift deserves a look.
@@ -29,12 +24,8 @@ NOTABLE_PSI = 0.1
 FALSE_ALARMS = 0.01
 _FEW_ROWS = 100
 _MOST_NEW = _MOST_SHOWN = 10
-# So many rows, spread evenly, stand for a batch. Fewer than the least say nothing of a column.
-_ROWS_SAMPLED, _FEWEST = 100, 20
-_NEARLY_ALL = 0.9
 
 Part = tuple[Floats, list[Observed]]
-_references: WeakKeyDictionary[Model, list[Reference]] = WeakKeyDictionary()
 
 
 class IncomparableError(DecibanError):
@@ -110,9 +101,17 @@ class Drift(Sequence[ColumnDrift]):
             Table("", headings, shares, most=_MOST_SHOWN, footer=caution * self.shifted),
         ]
 
+    def bars(self, most: int | None, remark: Callable[[ColumnDrift], str] = lambda _: "") -> Bars:
+        """The `most` shifted columns, with what to say of each."""
+        bars = []
+        for x in self.ranked()[:most]:
+            colour = AGAINST if x.shifted else NEUTRAL
+            bars.append(Bar(x.column, x.psi, f"{x.psi:.2f}", colour, 0, remark(x), NOTABLE_PSI))
+        heading = "Population stability index"
+        return Bars("Each column, against training", bars, heading, reach=(0, 0.3))
+
     def _repr_html_(self) -> str:
-        shown = [(x.column, x.psi, x.shifted, "") for x in self.ranked()[:_MOST_SHOWN]]
-        return notebook(self.headline, *self.tables(), diagrams.shifts(shown, NOTABLE_PSI))
+        return notebook(self.headline, *self.tables(), self.bars(_MOST_SHOWN))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -129,34 +128,6 @@ class Drift(Sequence[ColumnDrift]):
         return "\n".join(map(printable, [self.headline, *lines]))
 
 
-def references(model: Model) -> list[Reference]:
-    """One for each column of which the model has counted something, in the order of the schema.
-
-    Their counts are in rows, whatever the scale of the training weights.
-    """
-    by_column: dict[tuple[str, ...], dict[Measure[Any], Any]] = {}
-    for measure, statistic in model.counts.statistics.items():
-        by_column.setdefault(measure.columns, {})[measure] = statistic
-    unit = model.schema.unit or 1.0
-    found = (_reference(c, by_column.get((c.name,), {}), unit) for c in model.schema.used)
-    return [reference for reference in found if reference is not None]
-
-
-def _reference(
-    column: Column, statistics: dict[Measure[Any], Any], unit: float
-) -> Reference | None:
-    if LevelsOf(column.name) in statistics:
-        return CountedLevels(column, statistics[LevelsOf(column.name)], unit)
-    if tokens := [measure for measure in statistics if isinstance(measure, TokensOf)]:
-        measure = min(tokens, key=lambda m: (m.tokeniser.mode == "characters", m.order))
-        return CountedTokens(column, measure, statistics[measure], unit)
-    if column.stored != "numbers" or not statistics:
-        return None
-    found = of_numbers(column, statistics, unit)
-    # New rows are later than the old, so dates always shift, and only their gaps are compared.
-    return Reference(column, found.present) if column.traits.parts else found
-
-
 class Monitor:
     """`observe` batches, on any thread, and `conclude` from the parts that this gives."""
 
@@ -165,7 +136,7 @@ class Monitor:
         self._model, self._notes, self._scorer = model, notes, model.scorer()
         self._n_old = model.n_rows / (model.schema.unit or 1.0)
         self._n_described = n_described
-        self._references = references(model.disjoint)
+        self._references = references(model)
         if not self._references:
             raise IncomparableError(
                 "The model keeps no counts that new rows can be compared with, as it reads only "
@@ -178,21 +149,22 @@ class Monitor:
         return probabilities, [reference.observe(batch) for reference in self._references]
 
     def conclude(self, parts: Iterable[Part]) -> Drift:
-        model = self._model
-        sort = TagShares if isinstance(model.schema.target_kind, Tags) else ClassShares
-        shares = sort(np.exp(self._scorer.log_prior))
-        n_rows, totals = 0, list[Observed]()
-        for probabilities, observed in parts:
-            n_rows += len(probabilities)
-            shares.add(probabilities)
-            for total, more in zip(totals, observed, strict=False):
-                total.add(more)
-            totals = totals or observed
+        model, totals = self._model, list[Observed]()
+
+        def probabilities() -> Iterator[Floats]:
+            for found, observed in parts:
+                for total, more in zip(totals, observed, strict=False):
+                    total.add(more)
+                totals.extend(observed[len(totals) :])
+                yield found
+
+        prior, of_tags = np.exp(self._scorer.log_prior), isinstance(model.schema.target_kind, Tags)
+        estimate, n_rows = likeliest_shares(prior, probabilities(), of_tags)
         if not n_rows:
             raise DecibanError("There are no rows to compare with training. Give at least one.")
         self._note_limits(n_rows)
         pairs = zip(self._references, totals, strict=True)
-        estimate, old = shares.estimate(), model.counts.weights / model.n_rows
+        old = model.counts.weights / model.n_rows
         return Drift(
             tuple(self._column(reference, seen, n_rows) for reference, seen in pairs),
             n_rows,
@@ -236,49 +208,6 @@ class Monitor:
         psi, p_value = of_gaps + of_values, min(p_value, values.p_value)
         finding = values.finding if values.surging or of_values > of_gaps else gaps
         shifted = (psi >= NOTABLE_PSI and p_value < level) or bool(values.surging)
-        return ColumnDrift(
-            reference.column.name,
-            psi,
-            shifted,
-            p_value,
-            finding if shifted else "",
-            new,
-            old,
-            values.unknown,
-            tuple(name for name, _ in seen.unknown.most_common(_MOST_NEW)),
-            values.surging,
-        )
-
-
-class Screen:
-    """`look` at batches, on any thread, and then `note` what was found in all of them."""
-
-    def __init__(self, model: Model) -> None:
-        self._model, self._lock = model, threading.Lock()
-        self._sums: dict[Reference, np.ndarray] = {}
-
-    def look(self, batch: Batch) -> Batch:
-        """Take a look, and hand the batch on."""
-        if batch.n_rows < _FEWEST:
-            return batch
-        if self._model not in _references:
-            _references[self._model] = references(self._model.disjoint)
-        step = max(batch.n_rows // _ROWS_SAMPLED, 1)
-        sample = batch if step == 1 else batch.take(slice(None, None, step))
-        found = {one: step * np.array(one.strange(sample)) for one in _references[self._model]}
-        with self._lock:
-            self._sums = {one: sums + self._sums.get(one, 0) for one, sums in found.items()}
-        return batch
-
-    def note(self, notes: Notes) -> None:
-        names: dict[str, list[str]] = {}
-        for reference, (strange, present) in self._sums.items():
-            if present >= _FEWEST and strange >= _NEARLY_ALL * present:
-                names.setdefault(reference.strange_name, []).append(reference.column.name)
-        for strangeness, columns in names.items():
-            notes.add(
-                f"Nearly all of column{'s' * (len(columns) > 1)} {listing(columns)} is "
-                f"{strangeness}, compared with training, so the answers may be wrong. Check for a "
-                "changed unit, coding or language; `deciban drift` (drift in Python) says more.",
-                lost=True,
-            )
+        named = tuple(name for name, _ in seen.unknown.most_common(_MOST_NEW))
+        verdict = reference.column.name, psi, shifted, p_value, finding if shifted else ""
+        return ColumnDrift(*verdict, new, old, values.unknown, named, values.surging)

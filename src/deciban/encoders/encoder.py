@@ -14,8 +14,6 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.encoders.files import DEFAULT, MULTILINGUAL, Files, find
-from deciban.encoders.transformer import Transformer
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.kernels.arrays import Floats
 from deciban.progress import announce, shown_if_unheard
@@ -135,8 +133,7 @@ class Encoder:
         if isinstance(meaning, str) and meaning.startswith(_OWN):
             raise _not_held(meaning)
         if isinstance(meaning, bool | np.bool_ | str | os.PathLike):
-            files = find(DEFAULT if isinstance(meaning, bool | np.bool_) else os.fspath(meaning))
-            return cls(files.name, files.revision, files.fingerprint)._using(_opened(files))
+            return _opened(None if isinstance(meaning, bool | np.bool_) else os.fspath(meaning))
         if isinstance(meaning, type) or not callable(getattr(meaning, "encode", None)):
             raise DecibanTypeError(
                 f"meaning is {meaning!r}. Give True, the name of an encoder on the hub, a folder, "
@@ -160,15 +157,12 @@ class Encoder:
     def _memory(self) -> Memory:
         if self.is_own:
             raise _not_held(self.name)
-        files = find(self.name, self.revision, self.fingerprint)
-        self._check_same(Encoder(files.name, files.revision, files.fingerprint))
-        return _opened(files)
+        return _opened(self.name, self.revision, self)._memory
 
     def found_in(self, other: "Encoder") -> "Encoder":
         """This encoder, under the name of another that must be the same one."""
         if other != self and not other.is_own:  # An older record covers fewer of the same files.
-            files = find(other.name, other.revision, self.fingerprint)
-            other = Encoder(files.name, files.revision, files.fingerprint)._using(_opened(files))
+            other = _opened(other.name, other.revision, self)
         self._check_same(other)
         return Encoder(other.name, other.revision, self.fingerprint)._using(other._memory)
 
@@ -197,6 +191,8 @@ class Encoder:
 
     def unsuited(self, texts: Iterable[str]) -> str | None:
         """Why the default encoder should not read these texts, if they are not in English."""
+        from deciban.encoders.transformer import DEFAULT, MULTILINGUAL
+
         if self.name != DEFAULT:
             return None
         words = [word for text in texts for word in re.findall(r"[^\W\d_]+", text[:500])]
@@ -221,8 +217,7 @@ class Encoder:
 
     def by_word(self, text: str, split: Callable[[str], list[str]]) -> tuple[list[str], Floats]:
         """The words that `split` finds in a text, and each one's part of its vector."""
-        transformer: Transformer = self._memory.source
-        return transformer.by_word(text, split)
+        return self._memory.source.by_word(text, split)  # type: ignore[no-any-return]
 
     def __getstate__(self) -> dict[str, Any]:
         """An object travels with its record. Files are opened again wherever it arrives."""
@@ -239,9 +234,20 @@ def _not_held(name: str) -> DecibanError:
     )
 
 
+def _opened(name: str | None, revision: str = "", recorded: Encoder | None = None) -> Encoder:
+    """The encoder of that name, or the default. It is not run unless it is the `recorded` one."""
+    from deciban.encoders.transformer import DEFAULT, Transformer, find
+
+    fingerprint = recorded.fingerprint if recorded else ""
+    files = find(DEFAULT if name is None else name, revision, fingerprint)
+    found = Encoder(files.name, files.revision, files.fingerprint)
+    (recorded or found)._check_same(found)
+    return found._using(_shared_memory(Transformer, files))
+
+
 @lru_cache(maxsize=2)
-def _opened(files: Files) -> Memory:
-    return Memory(Transformer(files))
+def _shared_memory(source: type, files: object) -> Memory:
+    return Memory(source(files))
 
 
 def _directions(width: int) -> Floats:

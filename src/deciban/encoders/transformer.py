@@ -1,19 +1,190 @@
-"""Running a transformer in ONNX, with its tokeniser."""
+"""A transformer in ONNX: finding its files, in a folder or on the hub, and running it."""
 
+import hashlib
+import json
 import math
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from deciban.encoders.files import TOKENISER, Files
 from deciban.errors import DecibanError, require
 from deciban.kernels.arrays import Floats, Ints
+from deciban.progress import announce
 
+#: all-MiniLM-L6-v2 in ONNX, at a fixed revision so that the same rows give the same model.
+DEFAULT = "Xenova/all-MiniLM-L6-v2"
+_DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+TOKENISER = "tokenizer.json"
+_POOLING, _READING, _MODULES = "1_Pooling/config.json", "sentence_bert_config.json", "modules.json"
+_GENERAL, _LENGTHS = "config_sentence_transformers.json", ("tokenizer_config.json", "config.json")
+_NETWORKS = ("onnx/model.onnx", "model.onnx")
+_WANTED = [TOKENISER, _POOLING, _READING, _MODULES, _GENERAL, *_LENGTHS, *_NETWORKS]
+_WANTED += [f"{network}?data*" for network in _NETWORKS]
+_MEANS = {"mean", "mean_tokens", "mean_sqrt_len_tokens"}
+_FIRSTS = {"cls", "cls_token"}
+_OTHERWISE = "or, in Python, pass the SentenceTransformer itself as meaning="
 #: The tokens that are read at once, where the encoder's files do not say.
 _USUAL_WINDOW = 256
 #: Larger runs leave the processor's cache, and are slower.
 _TOKENS_PER_RUN = 512
+
+
+@dataclass(frozen=True)
+class Files:
+    """An encoder on this machine. Only one from the hub has a `revision`."""
+
+    name: str
+    revision: str
+    folder: Path
+    network: Path
+    #: A SHA-256 of all that decides the vectors.
+    fingerprint: str
+    #: Whether the network scales by the range of all that it is given at once.
+    is_quantised: bool
+    #: Whether a text's vector is that of its first token, and not the mean of all.
+    first_only: bool
+    window: int | None
+    prompt: str = ""
+    lower: bool = False
+
+
+def find(name: str, revision: str = "", recorded: str = "") -> Files:
+    """The files of a folder or, where there is none of that name, of a model on the hub.
+
+    `recorded` is the fingerprint that a model has of them.
+    """
+    folder = Path(name).expanduser()
+    if not revision and folder.is_dir():
+        return _read(str(folder.resolve()), "", folder.resolve(), recorded)
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise DecibanError(
+            f"The encoder {name!r} is missing: it is neither a folder nor a name on the hub such "
+            f"as {DEFAULT!r}. Check the path. For a saved model whose encoder has moved, call "
+            "deciban.load(path, meaning=folder)."
+        )
+    hub = require("huggingface_hub", "meaning")
+    revision = revision or (_DEFAULT_REVISION if name == DEFAULT else "")
+    cached = revision and hub.try_to_load_from_cache(name, TOKENISER, revision=revision)
+    if revision and isinstance(cached, str):
+        # The cache may hold half a download, or other files that another program fetched.
+        with suppress(DecibanError):
+            files = _read(name, revision, folder := Path(cached).parent, recorded)
+            is_usual = files.network == folder / _NETWORKS[0]
+            if files.fingerprint == recorded or (is_usual and not recorded):
+                return files
+    announce("Downloading the encoder")
+    try:
+        fetched = hub.snapshot_download(name, revision=revision or None, allow_patterns=_WANTED)
+    except Exception as error:
+        # The client raises its own errors, its HTTP library's and the system's.
+        raise DecibanError(
+            f"The encoder {name!r} is not whole on this machine, and could not be downloaded from "
+            f"huggingface.co: {' '.join(str(error).split())[:500].rstrip('.')}. Mend that, or copy "
+            "its files to a folder and name that: meaning=folder in Python, or --encoder."
+        ) from error
+    return _read(name, Path(fetched).name, Path(fetched), recorded, any_network=False)
+
+
+def _read(name: str, revision: str, folder: Path, recorded: str, any_network: bool = True) -> Files:
+    """A folder in the layout of sentence-transformers, old or new, or with fewer files."""
+    usual = [folder / network for network in _NETWORKS if (folder / network).is_file()]
+    found = usual[:1] or [*folder.glob("*.onnx"), *folder.glob("onnx/*.onnx")] * any_network
+    if len(found) != 1 or not (folder / TOKENISER).is_file():
+        raise DecibanError(
+            f"The encoder {name!r} lacks {TOKENISER} or an ONNX file, {' or '.join(_NETWORKS)}. "
+            "Make one with torch.onnx.export, as the manual's page on few labels shows, "
+            f"{_OTHERWISE}."
+        )
+    network, pooling, reading = found[0], _settings(folder / _POOLING), _settings(folder / _READING)
+    modes = _pooling_modes(pooling)
+    paths = [network, Path(f"{network}_data")]
+    paths += [folder / file for file in (TOKENISER, _POOLING, _READING)]
+    weights, is_quantised = _scan(network, _stamp(network))
+    first_only, window = bool(_FIRSTS.intersection(modes)), reading.get("max_seq_length")
+    digest = _fingerprint(paths)
+    files = Files(name, revision, folder, network, digest, is_quantised, first_only, window)
+    if digest == recorded:  # The model was trained on no more than this.
+        return files
+
+    general, modules = _settings(folder / _GENERAL), _settings(folder / _MODULES, list)
+    prompt = general.get("prompts", {}).get(general.get("default_prompt_name")) or ""
+    if unapplied := _unapplied(modules, pooling, reading | general, prompt):
+        raise DecibanError(
+            f"The encoder {name!r} has {' and '.join(unapplied)}, which deciban does not apply. "
+            f"Name another {_OTHERWISE}."
+        )
+    further: dict[str, Any] = {"prompt": prompt, "lower": reading.get("do_lower_case")}
+    if not window and (modules or pooling):
+        tokeniser, shape = (_settings(folder / file) for file in _LENGTHS)
+        lengths = tokeniser.get("model_max_length"), shape.get("max_position_embeddings")
+        # A tokeniser without a limit gives a huge one.
+        further["window"] = min((n for n in lengths if n and 0 < n < 1e6), default=None)
+    further = {key: value for key, value in further.items() if value}
+    paths += [path for file in weights if (path := network.parent / file) not in paths]
+    return replace(files, fingerprint=_fingerprint(paths, further), **further)
+
+
+def _settings(path: Path, sort: type = dict) -> Any:
+    try:
+        return sort(json.loads(path.read_bytes())) if path.is_file() else sort()
+    except (ValueError, TypeError) as error:
+        raise DecibanError(f"Cannot read {path}: {error}. Copy it again.") from error
+
+
+def _pooling_modes(pooling: dict[str, Any]) -> list[str]:
+    """Old folders have a switch for each mode, and new ones name one or several."""
+    switched = [key[13:] for key, on in pooling.items() if key.startswith("pooling_mode_") and on]
+    named = pooling.get("pooling_mode", switched)
+    return [named] if isinstance(named, str) else list(named)
+
+
+def _unapplied(modules: Any, pooling: Any, settings: Any, prompt: str) -> list[str]:
+    """What sentence-transformers would do to a text or a vector, and `Transformer` would not."""
+    sorts = [m["type"].rpartition(".")[2] for m in modules if m["path"] != "1_Pooling"]
+    found = [f"a {sort} module" for sort in sorts if sort not in ("Transformer", "Normalize")]
+    if len(modes := _pooling_modes(pooling)) > 1 or not set(modes) <= _MEANS | _FIRSTS:
+        found.append(f"pooling by {' and '.join(modes)}")
+    if prompt and not pooling.get("include_prompt", True):
+        found.append("pooling that leaves out its prompt")
+    if (task := settings.get("transformer_task")) not in (None, "feature-extraction"):
+        found.append(f"the task {task}")
+    others = "truncate_dim", "processing_kwargs"
+    return found + [f"the setting {key}" for key in others if settings.get(key)]
+
+
+def _fingerprint(paths: list[Path], settings: dict[str, Any] | None = None) -> str:
+    digests = b"".join(_digest(path, _stamp(path)) for path in paths if path.is_file())
+    return hashlib.sha256(digests + (repr(settings).encode() if settings else b"")).hexdigest()
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    """What tells a cache that a file has changed."""
+    return path.stat().st_size, path.stat().st_ctime_ns
+
+
+@lru_cache(maxsize=32)
+def _digest(path: Path, stamp: tuple[int, int]) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+@lru_cache(maxsize=8)
+def _scan(network: Path, stamp: tuple[int, int]) -> tuple[list[str], bool]:
+    """The files in which a network keeps its weights, and whether it quantises its input."""
+    content = network.read_bytes()
+    # In ONNX's encoding, the key "location" is followed by the length of a file's name.
+    entries = re.finditer(rb"\n\x08location\x12([\x01-\x7f])", content)
+    names = {content[at.end() : at.end() + ord(at[1])].decode(errors="replace") for at in entries}
+    return sorted(names), b"DynamicQuantize" in content
 
 
 class Transformer:
@@ -44,7 +215,10 @@ class Transformer:
             self._session = runtime.InferenceSession(
                 str(files.network), options, providers=["CPUExecutionProvider"]
             )
-            self._opening, self._closing = self._markers()
+            # The markers go before and after every text, as [CLS] and [SEP] do.
+            bare, marked = self.ids("a"), self.ids("a", marked=True)
+            start = marked.index(bare[0])
+            self._opening, self._closing = marked[:start], marked[start + len(bare) :]
             self._n_prompted = len(self.ids(files.prompt.rstrip()))
             n_fixed = len(self._opening) + self._n_prompted + len(self._closing)
             self._room = (files.window or usual or _USUAL_WINDOW) - n_fixed
@@ -64,12 +238,6 @@ class Transformer:
         text = text.lower() if self._files.lower else text
         return list(self._tokeniser.encode(text, add_special_tokens=marked).ids)
 
-    def _markers(self) -> tuple[list[int], list[int]]:
-        """The tokens that go before and after every text, such as [CLS] and [SEP]."""
-        bare, marked = self.ids("a"), self.ids("a", marked=True)
-        start = marked.index(bare[0])
-        return marked[:start], marked[start + len(bare) :]
-
     def _windows(self, text: str) -> list[list[int]]:
         """All of a text's tokens, in as few windows as hold them, of about equal length."""
         ids = self.ids(self._files.prompt + text)
@@ -88,9 +256,9 @@ class Transformer:
             return found[:, None]
         return found[:, :1] if self._files.first_only else found
 
-    def _runs(self, texts: Sequence[str]) -> Iterator[tuple[Sequence[int], Sequence[list[int]]]]:
-        """Windows of one length, with the position of the text that each is from."""
-        by_length: dict[int, list[tuple[int, list[int]]]] = defaultdict(list)
+    def encode(self, texts: Sequence[str]) -> Floats:
+        """(texts, width), with zeros for a text that has no token."""
+        sums, by_length = np.zeros((len(texts), self.width)), defaultdict(list)
         for position, text in enumerate(texts):
             for window in self._windows(text):
                 by_length[len(window)].append((position, window))
@@ -98,13 +266,7 @@ class Transformer:
             step = 1 if self._files.is_quantised else max(_TOKENS_PER_RUN // length, 1)
             for start in range(0, len(alike), step):
                 positions, windows = zip(*alike[start : start + step], strict=True)
-                yield positions, windows
-
-    def encode(self, texts: Sequence[str]) -> Floats:
-        """(texts, width), with zeros for a text that has no token."""
-        sums = np.zeros((len(texts), self.width))
-        for positions, windows in self._runs(texts):
-            np.add.at(sums, list(positions), self._run(windows).sum(axis=1))
+                np.add.at(sums, list(positions), self._run(windows).sum(axis=1))
         return sums
 
     def by_word(self, text: str, split: Callable[[str], list[str]]) -> tuple[list[str], Floats]:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -53,11 +53,17 @@ class Hypotheses:
         self._log_priors = log(list(self.priors.values()))
         self._logs = np.zeros(len(self._names))
         self._steps: list[tuple[Any, Floats]] = []
-        self._models: list[Any] = []
-        if likelihoods is not None:
-            self._models = one_each(likelihoods, self.priors, "likelihood")
+        self._models = [] if likelihoods is None else one_each(likelihoods, self, "likelihood")
         for name, model in zip(self._names, self._models, strict=False):
-            _check_model(name, model)
+            if isinstance(model, Mapping):
+                for outcome, value in model.items():
+                    amount(value, f"The likelihood of {outcome!r} under {name!r}")
+            elif not (callable(model) or hasattr(model, "log_likelihood")):
+                raise DecibanTypeError(
+                    f"The likelihood of {name!r} is {model!r}. Give a mapping from outcome to "
+                    "probability, a function or a family. The likelihoods of one observation go "
+                    "to update()."
+                )
 
     def update(self, *observations: Any) -> Self:
         """Take in independent observations, and return this object. If it fails, nothing changes.
@@ -95,7 +101,7 @@ class Hypotheses:
     def _log_likelihoods(self, observation: Any) -> Floats:
         is_direct = isinstance(observation, Mapping) and observation.keys() & self.priors.keys()
         if is_direct or not self._models:
-            pairs = zip(self._names, one_each(observation, self.priors, "likelihood"), strict=True)
+            pairs = zip(self._names, one_each(observation, self, "likelihood"), strict=True)
             return log([amount(value, f"The likelihood of {name!r}") for name, value in pairs])
         if all(isinstance(model, Mapping) for model in self._models):
             outcomes = dict.fromkeys(outcome for model in self._models for outcome in model)
@@ -194,17 +200,19 @@ class Hypotheses:
         with np.errstate(over="ignore"):
             return float(np.exp(self.decibans(name, against) / DECIBANS))
 
-    def _forecasts(self, predictions: Mapping[Any, Any] | None) -> list[dict[Any, float]]:
+    def _forecasts(self, predictions: Mapping[Any, Any] | None) -> Iterator[dict[Any, float]]:
+        found = [getattr(model, "probabilities", model) for model in self._models]
         if predictions is not None:
-            found = one_each(predictions, self.priors, "prediction")
-        else:
-            found = [getattr(model, "probabilities", model) for model in self._models]
-            if not found or not all(isinstance(table, Mapping) for table in found):
-                raise DecibanError(
-                    "The likelihoods do not list their outcomes. Give what each hypothesis "
-                    "predicts: an outcome, or a mapping from outcome to probability."
-                )
-        return list(map(_forecast, self._names, found))
+            found = one_each(predictions, self, "prediction")
+        elif not found or not all(isinstance(table, Mapping) for table in found):
+            raise DecibanError(
+                "The likelihoods do not list their outcomes. Give what each hypothesis "
+                "predicts: an outcome, or a mapping from outcome to probability."
+            )
+        for name, one in zip(self, found, strict=True):
+            if isinstance(one, list | np.ndarray):
+                raise DecibanTypeError(f"{name!r} predicts a list. Give an outcome, or a mapping.")
+            yield summing(one, f"predictions of {name!r}") if isinstance(one, Mapping) else {one: 1}
 
     def predict(self, predictions: Mapping[Any, Any] | None = None) -> dict[Any, float]:
         """The probability of each outcome, with every hypothesis weighed by its posterior.
@@ -267,23 +275,9 @@ def _likeliest(probabilities: dict[Any, float]) -> Any:
     return max(probabilities, key=probabilities.__getitem__)
 
 
-def _forecast(name: Any, prediction: Any) -> dict[Any, float]:
-    if isinstance(prediction, list | np.ndarray):
-        raise DecibanTypeError(f"{name!r} predicts a list. Give an outcome, or a mapping.")
-    if not isinstance(prediction, Mapping):
-        return {prediction: 1.0}
-    return dict(shares(prediction, f"predictions of {name!r}"))  # type: ignore[arg-type]
-
-
-def _check_model(name: Any, model: Any) -> None:
-    if isinstance(model, Mapping):
-        for outcome, value in model.items():
-            amount(value, f"The likelihood of {outcome!r} under {name!r}")
-    elif not (callable(model) or hasattr(model, "log_likelihood")):
-        raise DecibanTypeError(
-            f"The likelihood of {name!r} is {model!r}. Give a mapping from outcome to probability, "
-            "a function or a family. The likelihoods of one observation go to update()."
-        )
+def summing(probabilities: Any, what: str) -> dict[Any, float]:
+    """A mapping to probabilities that sum to 1."""
+    return dict(shares(probabilities, what))  # type: ignore[arg-type]
 
 
 def _log_likelihood(name: Any, model: Any, observation: Any) -> float:
@@ -326,14 +320,14 @@ def natural_frequencies(
     return Frequencies(cases, holds, {name: n * likelihoods[name] for name, n in holds.items()})
 
 
-def known(name: Any, names: Collection[Any], noun: str = "hypothesis") -> Any:
+def known(name: Any, names: Iterable[Any], noun: str = "hypothesis") -> Any:
     """The name, if it is one of these."""
     if name not in list(names):
         raise DecibanError(f"{name!r} is an unknown {noun}. {suggestion(name, names)}")
     return name
 
 
-def one_each(values: Any, names: Collection[Any], what: str, noun: str = "hypothesis") -> list[Any]:
+def one_each(values: Any, names: Iterable[Any], what: str, noun: str = "hypothesis") -> list[Any]:
     """The values of a mapping that has exactly these names, in their order."""
     if not isinstance(values, Mapping):
         raise DecibanTypeError(
@@ -373,8 +367,7 @@ def checked_priors(priors: Any) -> dict[Any, float]:
         priors = dict.fromkeys(names, 1 / len(names))
         if len(priors) < len(names):
             raise DecibanError(f"The names {listing(names)} are not distinct. Give each once.")
-    checked = {name: probability(p, f"The prior of {name!r}") for name, p in priors.items()}
-    return dict(shares(checked, "priors"))  # type: ignore[arg-type]
+    return summing({x: probability(p, f"The prior of {x!r}") for x, p in priors.items()}, "priors")
 
 
 def class_priors(priors: Any, labels: list[Any]) -> dict[Any, float]:

@@ -11,9 +11,9 @@ import numpy as np
 from deciban.counts import Tokeniser
 from deciban.display.html import notebook
 from deciban.errors import DecibanError, DecibanWarning, listing, suggestion
-from deciban.families.options import amount, shares
+from deciban.families.options import amount
 from deciban.kernels.arrays import Floats, owners
-from deciban.reasoning.hypotheses import known
+from deciban.reasoning.hypotheses import known, summing
 from deciban.tables import Batch, Coded, Notes, Reading, as_source, infer_schema, label_key
 from deciban.tables.names import locate
 from deciban.tables.output import Table, printable
@@ -55,7 +55,7 @@ class JointTable:
                 "count a data set with JointTable.count."
             )
         self._cells: dict[Outcome, float] = {}
-        for key, p in dict(shares(probabilities, "probabilities")).items():  # type: ignore[arg-type]
+        for key, p in summing(probabilities, "probabilities").items():
             if len(outcome := key if isinstance(key, tuple) else (key,)) != len(self.names):
                 raise DecibanError(f"{key!r} does not fit. Give values of {listing(self.names)}.")
             self._cells[outcome] = p
