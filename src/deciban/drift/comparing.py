@@ -14,8 +14,8 @@ from deciban.drift.references import Observed, Reference, Shift, between, refere
 from deciban.errors import DecibanError, listing
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
-from deciban.tables import Batch, Notes, printable
-from deciban.tables.output import Table
+from deciban.tables import Batch, Notes
+from deciban.tables.output import Table, printable
 from deciban.tables.tags import Tags
 
 #: The customary index from which a shift deserves a look.
