@@ -304,19 +304,20 @@ class Result(ABC):
         from scipy.special import stdtrit
 
         measures, bare = self._applying(self.measures), replace(self, guesses=None)
+        found = {key: self.interval(*x) for key, x in self.shares.items() if key in measures}
+        keys = [key for key in measures if key not in found]
         units = np.arange(self.rows) if self.related is None else self.related
         distinct, units = np.unique(units, return_inverse=True)
         n = min(len(distinct), _JACKKNIFE_PARTS)
         parts, halves = np.random.default_rng(0).permutation(len(distinct))[units] % n, math.nan
         if n > 1:
             others = (bare.take(parts != part) for part in range(n))
-            spread = np.var([[getattr(x, key) for key in measures] for x in others], axis=0)
+            spread = np.var([[getattr(x, key) for key in keys] for x in others], axis=0)
             halves = stdtrit(n - 1, 0.975) * np.sqrt((n - 1) * spread)
-        values = np.array([getattr(self, key) for key in measures])
-        limits = np.transpose([x.limits for x in measures.values()])
+        values = np.array([getattr(self, key) for key in keys])
+        limits = np.transpose([measures[key].limits for key in keys])
         low, high = np.clip([values - halves, values + halves], *limits).tolist()
-        wilson = {key: self.interval(*x) for key, x in self.shares.items() if key in measures}
-        return dict(zip(measures, zip(low, high, strict=True), strict=True)) | wilson
+        return found | dict(zip(keys, zip(low, high, strict=True), strict=True))
 
     @property
     def gaps(self) -> dict[str, Gap]:

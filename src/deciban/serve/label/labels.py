@@ -239,12 +239,17 @@ class Labels:
     def _apply(self, steps: Iterable[Step]) -> None:
         for step in steps:
             name, described = step.label or "", self.described
-            self.moves += [step] * (step.action in ("answer", "rename"))
+            if step.action in ("answer", "rename"):
+                self.moves.append(step)
             if step.action == "answer":
                 self.answers.pop(row := self.dataset.positions[step.key], None)
-                self.answers[row], before = step.label, self.of_row.get(row, "")
-                self.reviewed.update([row] * bool(before))
-                self._set(row, before if step.label is None else name)
+                self.answers[row] = step.label
+                if before := self.of_row.pop(row, ""):
+                    self.reviewed.add(row)
+                    self.counts[before] -= 1
+                if label := before if step.label is None else name:
+                    self.of_row[row] = label
+                    self.counts[label] += 1
             elif step.action == "rename":
                 self.of_row |= {row: step.text for row, x in self.of_row.items() if x == name}
                 self.counts[step.text] += self.counts.pop(name, 0)
@@ -257,13 +262,6 @@ class Labels:
         with self.changed:
             self.version += 1
             self.changed.notify_all()
-
-    def _set(self, row: int, label: str) -> None:
-        if row in self.of_row:
-            self.counts[self.of_row.pop(row)] -= 1
-        if label:
-            self.of_row[row] = label
-            self.counts[label] += 1
 
     @property
     def classes(self) -> list[str]:

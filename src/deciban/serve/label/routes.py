@@ -1,6 +1,7 @@
 """The page, and what it calls. Every answer is the whole state of the page."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -75,28 +76,28 @@ class _Page:
         except (KeyError, ValueError):
             raise DecibanError("There is no such row. Load the page again.") from None
 
-    def changing(self, change: Callable[[Any], object]) -> Callable[[Any], dict[str, Any]]:
-        """A handler that makes a change once, and then shows the row that the change calls for."""
+    def _once(self, change: Callable[[Any], object], asked: View) -> None:
+        with self.labels.changed:
+            if asked.id != self._last_id:
+                if isinstance(asked, Move) and asked.step != self.labels.last_step:
+                    error = "This page was behind the labels on disk, and has caught up."
+                    raise HTTPException(409, error)
+                change(asked)
+                self._last_id = asked.id or ""
 
-        def changed(asked: View) -> dict[str, Any]:
-            key = asked.then if isinstance(asked, Answer) else asked.row
-            row = None if key is None else self.position(key)
-            with self.labels.changed:
-                if asked.id != self._last_id:
-                    if isinstance(asked, Move) and asked.step != self.labels.last_step:
-                        error = "This page was behind the labels on disk, and has caught up."
-                        raise HTTPException(409, error)
-                    change(asked)
-                    self._last_id = asked.id or ""
-            return self.state(asked.queue, row)
-
-        return changed
+    def change(self, change: Callable[[Any], object], asked: View) -> dict[str, Any]:
+        """Make a change once, and then show the row that it calls for."""
+        key = asked.then if isinstance(asked, Answer) else asked.row
+        row = None if key is None else self.position(key)
+        self._once(change, asked)
+        return self.state(asked.queue, row)
 
     def undo(self, asked: Move) -> dict[str, Any]:
         """After a label is undone, its row is shown again."""
-        found, step = self.changing(lambda _: self.labels.undo())(asked), self.labels.undone[-1]
-        is_answer = step.action == "answer"
-        return self.state(asked.queue, self.dataset.positions[step.key]) if is_answer else found
+        self._once(lambda _: self.labels.undo(), asked)
+        if (step := self.labels.undone[-1]).action != "answer":
+            return self.show(asked)
+        return self.state(asked.queue, self.dataset.positions[step.key])
 
     def show(self, asked: View) -> dict[str, Any]:
         return self.state(asked.queue, None if asked.row is None else self.position(asked.row))
@@ -233,6 +234,6 @@ def label_application(background: Background, notes: list[str]) -> Starlette:
             post("/find", Search, own.find),
             post("/undo", Move, own.undo),
             post("/save", View, lambda asked: {"saved": background.save()} | own.show(asked)),
-            *(post(path, shape, own.changing(work)) for path, (shape, work) in changes.items()),
+            *(post(path, shape, partial(own.change, x)) for path, (shape, x) in changes.items()),
         ]
     )
