@@ -163,7 +163,7 @@ def test_one_row_reads_as_a_batch_does(typed, change):
     row = {name: cells[0] for name, cells in TRAINING.items()} | change
     # Tuples go through Arrow, where lists of one cell would not.
     table = typed({name: (cell,) for name, cell in row.items()}, schema=schema)
-    assert typed([row], schema=schema) == table
+    assert typed([row], schema=schema) == typed(pd.DataFrame([row]), schema=schema) == table
     expected = {name: cells[0] for name, cells in table.columns.items()}
     assert row_reader(schema)(row) == expected
     assert row_reader(schema)({name.upper(): cell for name, cell in row.items()}) == expected

@@ -18,6 +18,7 @@ from deciban.tables.related_schema import Related
 from deciban.tables.source import SAMPLE_ROWS, MemorySource, Options, Row, Source, path_name, table
 from deciban.tables.values import COMPLEX, from_values, shared_strings
 
+_PLAIN = {"bool", "int8", "uint8", "int32", "int64", "float64"}
 _RESHAPE = (
     "X must have rows and columns, but it has {} dimension(s). Reshape your data with "
     "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
@@ -150,11 +151,15 @@ def _from_columns(
 
 
 def _from_pandas(X: Any) -> Source:
-    # pandas takes longer to hand out a short column than we take to read it.
-    sorts = set(X.dtypes) if len(X) <= SAMPLE_ROWS and X.shape[1] > 50 else set()
-    is_matrix = len(sorts) == 1 and all(isinstance(x, np.dtype) and x.kind in "biuf" for x in sorts)
+    # pandas takes longer to hand out a short column than we take to read it, so some come at once.
+    names = list(X.columns)
+    is_flat = len(X) == 1 or (len(X) <= SAMPLE_ROWS and len(names) > 50)
+    sorts = set(map(str, set(X.dtypes))) if is_flat else {""}
+    if len(X) == 1 and sorts <= {*_PLAIN, "object", "str"}:
+        return _from_columns(names, X.to_numpy(object)[0].tolist(), 1, one_row=True)
+    is_matrix = len(sorts) == 1 and sorts <= _PLAIN
     columns = list(X.to_numpy().T) if is_matrix else [column for _, column in X.items()]
-    return _from_columns(list(X.columns), columns, len(X))
+    return _from_columns(names, columns, len(X))
 
 
 def _from_mapping(X: Mapping[Any, Any]) -> Source:
