@@ -19,7 +19,7 @@ from accuracy_protocol import data_sets
 from few_labels import intents
 
 from deciban import DecibanWarning, TunedNaiveBayes
-from deciban.serve.label.labels import Dataset, Snapshot
+from deciban.serve.label.labels import Dataset, Work
 from deciban.serve.label.learner import RANDOM_EVERY, Accuracy, ActiveLearner
 from deciban.tables import as_source
 
@@ -102,7 +102,7 @@ def simulated(rows: pd.DataFrame, target: str, run: int) -> tuple[float, Accurac
     source = as_source(rows.drop(columns=target).assign(run=run))
     dataset, labels = Dataset(source, target, {"run": "ignore"}), {}
     learner = ActiveLearner(dataset, TunedNaiveBayes(columns={"run": "ignore"}, n_jobs=1))
-    work, n_random = Snapshot(0, labels, frozenset(), {}), ROWS_A_ROUND // RANDOM_EVERY
+    work, n_random = Work(labels), ROWS_A_ROUND // RANDOM_EVERY
     labels |= {row: truth[row] for row in learner.unseen(work, n_random)}
     while len(labels) < N_LABELS:
         pool = learner.unseen(work, len(rows))

@@ -60,7 +60,7 @@ def peer() -> None:
 
     listener, url = web.listen("127.0.0.1", 0, None)
     print(url, file=sys.stderr, flush=True)
-    web.run(web.application([Route("/predict", predict, methods=["POST"])]), listener)
+    web.run(web.application(Route("/predict", predict, methods=["POST"])), listener)
 
 
 @contextmanager

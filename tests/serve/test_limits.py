@@ -29,7 +29,7 @@ def connect(monkeypatch):
     route = Route("/", web.Endpoint(int, lambda n, _: "x" * n), methods=["POST"])
     listener, _ = web.listen("127.0.0.1", 0, None)
     address = listener.getsockname()
-    (thread := threading.Thread(target=web.run, args=[web.application([route]), listener])).start()
+    (thread := threading.Thread(target=web.run, args=[web.application(route), listener])).start()
     with contextlib.ExitStack() as stack:
         yield lambda: stack.enter_context(socket.create_connection(address, 120))
         running[0].should_exit = True

@@ -119,6 +119,10 @@ def tally(rows: float) -> str:
     return f"{rows:,.0f}" if rows >= 10 else f"{rows:.3g}"
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
 def rounded_out(low: float, high: float, digits: int = 2) -> tuple[float, float]:
     """Numbers around a range, rounded to some digits of its size, which tell no row's own value.
 

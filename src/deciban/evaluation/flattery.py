@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deciban.counts.ledger import cell_fingerprints, row_fingerprints
-from deciban.drift.base import g_test
+from deciban.drift.references import g_test
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.estimators import Estimator, NaiveBayes
 from deciban.estimators.learning import counted

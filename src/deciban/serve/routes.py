@@ -119,7 +119,7 @@ def model_application(served: Served) -> ASGIApp:
         Route("/metrics", own.metrics),
         Route("/", own.page),
     ]
-    return own.monitoring.timing(web.application(routes), {route.path for route in routes})
+    return own.monitoring.timing(web.application(*routes), {route.path for route in routes})
 
 
 def _like(example: Any) -> Record:

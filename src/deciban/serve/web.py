@@ -5,7 +5,7 @@ import base64
 import hmac
 import ipaddress
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Any, Generic, TypeVar
 
@@ -121,7 +121,7 @@ async def _refusal(request: Request, error: Exception) -> Response:
     return json_response({"error": str(error)}, 422)
 
 
-def application(routes: Sequence[Route]) -> Starlette:
+def application(*routes: Route) -> Starlette:
     """An application in which a user's mistake is a 4xx with {"error": the cause}."""
     mistakes = (HTTPException, DecibanError, ClientDisconnect)
     return Starlette(routes=routes, exception_handlers=dict.fromkeys(mistakes, _refusal))

@@ -30,9 +30,9 @@ def test_labels_follow_their_rows_when_the_file_is_sorted_grows_or_shrinks(opene
         for row, label in enumerate("abb"):
             labels.give(row, label)
     with opened({"text": ["a new row", TEXTS[1], TEXTS[3], TEXTS[0]]}) as labels:
-        assert (labels.of_row, labels.n_strays) == ({1: "b", 3: "a"}, 1)
+        assert (labels.work.labels, labels.n_strays) == ({1: "b", 3: "a"}, 1)
     with opened({"text": TEXTS}) as labels:
-        assert (labels.of_row, labels.n_strays) == ({0: "a", 1: "b", 2: "b"}, 0)
+        assert (labels.work.labels, labels.n_strays) == ({0: "a", 1: "b", 2: "b"}, 0)
 
 
 def test_the_labels_of_other_rows_or_another_target_are_refused(opened):
@@ -43,7 +43,7 @@ def test_the_labels_of_other_rows_or_another_target_are_refused(opened):
     with pytest.raises(DecibanError, match="labels for other rows"):
         opened({"text": TEXTS, "seats": [1, 2, 3, 4]}).__enter__()
     with opened({"text": TEXTS}) as labels:
-        assert labels.of_row == {0: "a"}
+        assert labels.work.labels == {0: "a"}
 
 
 def test_undoing_goes_back_through_a_restart_to_the_label_of_the_file(opened):
@@ -52,15 +52,23 @@ def test_undoing_goes_back_through_a_restart_to_the_label_of_the_file(opened):
         for row, label in [(0, "a"), (1, None), (2, None), (1, None), (0, None)]:
             labels.give(row, label)
     with opened(rows) as labels:
-        assert (labels.of_row, labels.skipped, labels.reviewed) == ({0: "a"}, [2, 1, 0], {0})
-        assert [labels.dataset.positions[labels.undo().key] for _ in range(5)] == [0, 1, 2, 1, 0]
+        assert (labels.work.labels, [*labels.work.skipped], labels.work.reviewed) == (
+            {0: "a"},
+            [2, 1, 0],
+            {0},
+        )
+        assert [labels.undo() for _ in range(5)] == [0, 1, 2, 1, 0]
         with pytest.raises(DecibanError, match="nothing to undo"):
             labels.undo()
     with opened(rows) as labels:
-        assert (labels.of_row, labels.skipped, labels.classes) == ({0: "c"}, [], ["a", "b", "c"])
+        assert (labels.work.labels, [*labels.work.skipped], labels.work.classes) == (
+            {0: "c"},
+            [],
+            ["a", "b", "c"],
+        )
         for _ in range(2):
             labels.redo()
-        assert (labels.of_row, labels.skipped) == ({0: "a"}, [1])
+        assert (labels.work.labels, [*labels.work.skipped]) == ({0: "a"}, [1])
         labels.give(3, "b")
         with pytest.raises(DecibanError, match="nothing to redo"):
             labels.redo()
@@ -75,13 +83,13 @@ def test_classes_are_renamed_and_merged_and_that_can_be_undone(opened):
         labels.rename("parcle", "Parcel")
         labels.rename("money", "Money")
     with opened(rows, descriptions=["money"]) as labels:
-        assert labels.of_row == {0: "parcel", 1: "Money", 2: "parcel", 3: "login"}
-        assert labels.described == {"Money": "", "parcel": "Late vans"}
+        assert labels.work.labels == {0: "parcel", 1: "Money", 2: "parcel", 3: "login"}
+        assert labels.work.described == {"Money": "", "parcel": "Late vans"}
         labels.undo(), labels.undo()
-        assert labels.of_row == {0: "parcle", 1: "money", 2: "parcel", 3: "login"}
-        assert labels.described == {"money": "", "parcle": "Late vans", "parcel": ""}
+        assert labels.work.labels == {0: "parcle", 1: "money", 2: "parcel", 3: "login"}
+        assert labels.work.described == {"money": "", "parcle": "Late vans", "parcel": ""}
         labels.redo()
-        assert labels.classes == ["login", "money", "parcel"]
+        assert labels.work.classes == ["login", "money", "parcel"]
 
 
 def test_undoing_a_label_keeps_the_classes_that_were_added_or_described_since(opened):
@@ -91,12 +99,12 @@ def test_undoing_a_label_keeps_the_classes_that_were_added_or_described_since(op
         labels.remove("b")
         labels.undo()
     with opened({"text": TEXTS}) as labels:
-        assert (labels.of_row, labels.described) == (
+        assert (labels.work.labels, labels.work.described) == (
             {},
             {"a": "", "late": "", "locked": "Passwords"},
         )
         labels.redo()
-        assert labels.of_row == {0: "late"}
+        assert labels.work.labels == {0: "late"}
 
 
 def test_the_file_of_the_first_release_opens_whole(tmp_path):
@@ -104,11 +112,14 @@ def test_the_file_of_the_first_release_opens_whole(tmp_path):
     dataset = Dataset(read(saved / "labels-1.csv"), "team")
     with closing(LabelFile(shutil.copy(saved / "labels-1-labelled.sqlite", tmp_path))) as file:
         labels = Labels(file, dataset, {})
-        assert labels.of_row == {0: "parcel", 1: "money", 2: "parcel", 3: "login", 5: "money"}
-        assert (labels.skipped, labels.described) == ([4], {"money": "Bills and fees", "login": ""})
+        assert labels.work.labels == {0: "parcel", 1: "money", 2: "parcel", 3: "login", 5: "money"}
+        assert ([*labels.work.skipped], labels.work.described) == (
+            [4],
+            {"money": "Bills and fees", "login": ""},
+        )
         assert labels.take_in(Dataset(read(saved / "labels-1-labelled.csv"), "team")) == 0
         labels.undo()
-        assert labels.of_row[5] == "parcel"
+        assert labels.work.labels[5] == "parcel"
 
 
 @pytest.mark.parametrize(
@@ -132,7 +143,7 @@ def test_classes_are_kept_and_only_an_empty_one_can_be_removed(opened):
         with pytest.raises(DecibanError, match="no class 'typo'"):
             labels.give(1, "typo")
     with opened({"text": TEXTS}) as labels:
-        assert labels.described == {"a": "The first", "b": "", "late van": "Delays"}
+        assert labels.work.described == {"a": "The first", "b": "", "late van": "Delays"}
 
 
 def test_a_typed_target_keeps_its_type_while_the_labels_fit_it():

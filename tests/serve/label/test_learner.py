@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from deciban import NaiveBayes, TunedNaiveBayes
-from deciban.serve.label.labels import Dataset, Snapshot
+from deciban.serve.label.labels import Dataset, Work
 from deciban.serve.label.learner import ActiveLearner
 from deciban.tables import as_source
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::deciban.DecibanWarning")
 
 
 def work(labels, skipped=(), described=()):
-    return Snapshot(0, labels, frozenset(skipped), dict.fromkeys(described, ""))
+    return Work(labels, dict.fromkeys(skipped), dict.fromkeys(described, ""))
 
 
 def learning(columns, estimator):

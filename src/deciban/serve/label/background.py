@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +12,11 @@ import numpy as np
 
 from deciban.display import pictures
 from deciban.display.html import render
+from deciban.display.wording import counted
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.progress import listening
-from deciban.serve.label.labels import Dataset, Labels, Snapshot
+from deciban.serve.label.labels import Dataset, Labels, Work
 from deciban.serve.label.learner import Accuracy, ActiveLearner, Suggestion
 from deciban.store.locking import locked
 from deciban.tables import read
@@ -26,7 +28,7 @@ from deciban.tables.output import table_writer
 _FIRST_POOL, _MOST_POOL = 1_000, 20_000
 #: How many chosen and random rows are made ready: enough to outlast the next fit.
 _N_CHOSEN, _N_RANDOM = 40, 12
-_MOST_STEPS_A_ROUND, _IDLE_SECONDS = 10, 5.0
+_MOST_STEPS_A_ROUND, _IDLE_SECONDS, _SECONDS_BETWEEN_LOOKS = 10, 5.0, 0.05
 #: After measuring, rest this many times as long.
 _REST = 2
 _MOST_POINTS = 200
@@ -37,7 +39,7 @@ Say = Callable[[str], None]
 class Round(NamedTuple):
     """A model of the work so far, the rows that it chose, and what it suggests."""
 
-    work: Snapshot
+    work: Work
     model: Estimator | None
     chosen: Sequence[int]
     suggestions: dict[int, Suggestion]
@@ -46,7 +48,7 @@ class Round(NamedTuple):
 class Measured(NamedTuple):
     """The accuracy and the suspect labels of the work so far. `curve` is HTML."""
 
-    work: Snapshot
+    work: Work
     accuracy: Accuracy | None = None
     curve: str = ""
     suspects: Mapping[int, Suggestion] = {}
@@ -63,31 +65,26 @@ class Background:
         self, labels: Labels, learner: ActiveLearner, table: Path, model: Path, say: Say
     ) -> None:
         self.labels, self.learner, self.table_path, self.model_path = labels, learner, table, model
-        nothing = Snapshot(-_MOST_STEPS_A_ROUND, {}, frozenset(), {})  # A round is due at once.
+        nothing = Work({}, version=-_MOST_STEPS_A_ROUND)  # A round is due at once.
         self.round, self.measured = Round(nothing, None, (), {}), Measured(nothing)
         #: Why a job last failed, by its name.
         self.problems: dict[str, str] = {}
         self._say, self._stop, self._saving = say, threading.Event(), threading.Lock()
-        self._pool, self._saved_version = _FIRST_POOL, -1
+        self._pool, self._saved_version, self._round_time = _FIRST_POOL, -1, time.monotonic()
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        jobs = (self._keep_learning, self._keep_measuring)
-        threads = [threading.Thread(target=self._until_stopped, args=[job]) for job in jobs]
-        for thread in threads:
-            thread.start()
-        try:
-            yield
-        finally:
-            self._stop.set()
-            with self.labels.changed:
-                self.labels.changed.notify_all()
-            for thread in threads:
-                thread.join()
+        with ThreadPoolExecutor() as threads:
+            for job in (self._learn, self._measure):
+                threads.submit(self._repeat, job)
+            try:
+                yield
+            finally:
+                self._stop.set()
 
-    def _until_stopped(self, job: Callable[[], None]) -> None:
+    def _repeat(self, job: Callable[[], None]) -> None:
         with suppress(_Stopped), listening(self._check_stop):
-            while not self._stop.is_set():
+            while not self._stop.wait(_SECONDS_BETWEEN_LOOKS):
                 job()
 
     def _check_stop(self, *_: object) -> None:
@@ -107,63 +104,55 @@ class Background:
         else:
             self.problems = {name: text for name, text in self.problems.items() if name != job}
 
-    def _is_due(self) -> bool:
+    def _is_due(self, work: Work) -> bool:
         """Early labels each change the model much. Later, rows are best chosen several at once."""
-        last, labels = self.round.work, self.labels
-        if self._stop.is_set() or last.described != labels.described:
-            return True
-        return labels.version - last.version >= min(1 + len(last.labels) // 20, _MOST_STEPS_A_ROUND)
+        last, is_idle = self.round.work, time.monotonic() - self._round_time > _IDLE_SECONDS
+        n_steps = min(1 + len(last.labels) // 20, _MOST_STEPS_A_ROUND)
+        is_urgent = is_idle or last.described != work.described
+        return work.version - last.version >= (1 if is_urgent else n_steps)
 
-    def _keep_learning(self) -> None:
-        last, learner = self.round, self.learner
-        is_growing = last.model and self._pool < min(len(learner.dataset.keys), _MOST_POOL)
-        with self.labels.changed:
-            self.labels.changed.wait_for(self._is_due, 0 if is_growing else _IDLE_SECONDS)
-        self._check_stop()
-        work = self.labels.snapshot()
-        if last.work.version == work.version and not is_growing:
-            return
-        if is_growing:
+    def _learn(self) -> None:
+        work, learner = self.labels.work, self.learner
+        if self.round.model and self._pool < min(len(learner.dataset.keys), _MOST_POOL):
             self._pool = min(3 * self._pool, _MOST_POOL)
+        elif not self._is_due(work):
+            return
         found = Round(work, None, (), {})
         with self._reported("Training"):
             if learner.can_fit(work):
-                model = self._fitted(work)
-                pool = learner.unseen(self.labels.snapshot(), self._pool)
+                model, pool = self._fitted(work), learner.unseen(self.labels.work, self._pool)
                 chosen = learner.choose(model, pool, _N_CHOSEN)
                 ready = list(dict.fromkeys([*chosen, *pool[:_N_RANDOM]]))
-                found = Round(work, model, chosen, learner.suggest(model, ready))
-        self.round = found
+                found = Round(work, model, chosen, learner.suggest(model, ready) if ready else {})
+        self.round, self._round_time = found, time.monotonic()
 
-    def _fitted(self, work: Snapshot) -> Estimator:
+    def _fitted(self, work: Work) -> Estimator:
         last = self.round
-        return (last.work.version == work.version and last.model) or self.learner.fit(work)
+        return (last.work is work and last.model) or self.learner.fit(work)
 
-    def _keep_measuring(self) -> None:
-        last, started = self.round, time.monotonic()
-        if last.work is not self.measured.work:
-            with self._reported("Saving"), self._saving:
-                self._write_table()
-                if last.model:
-                    self._write_model(last.work, last.model)
-            found = Measured(last.work)
-            with self._reported("Measuring"):
-                if last.model and (accuracy := self.learner.accuracy(last.work)):
-                    found = Measured(last.work, accuracy, self._curve(accuracy))
-                    self.measured = self.measured._replace(accuracy=accuracy, curve=found.curve)
-                if last.model:
-                    found = found._replace(suspects=self.learner.suspects(last.work))
-            self.measured = found
-        self._stop.wait(min(max(_REST * (time.monotonic() - started), 0.2), 30))
+    def _measure(self) -> None:
+        (work, model, *_), started = self.round, time.monotonic()
+        if work is self.measured.work:
+            return
+        with self._reported("Saving"), self._saving:
+            self._write_table()
+            if model:
+                self._write_model(work, model)
+        found = Measured(work)
+        with self._reported("Measuring"):
+            if model and (accuracy := self.learner.accuracy(work)):
+                found = Measured(work, accuracy, self._curve(accuracy))
+                self.measured = self.measured._replace(accuracy=accuracy, curve=found.curve)
+            found = found._replace(suspects=self.learner.suspects(work) if model else {})
+        self.measured = found
+        self._stop.wait(min(_REST * (time.monotonic() - started), 30))
 
     def _curve(self, now: Accuracy) -> str:
         """Add an estimate to those that were made with fewer labels, and draw them."""
-        with self.labels.changed:
-            earlier = self.labels.file.recalled("accuracies") or []
-            points = [point for point in earlier if point[0] < now.n_labels]
-            points = points[:: 2 if len(points) > _MOST_POINTS else 1]
-            points.append([now.n_labels, now.share, now.low, now.high])
-            self.labels.file.keep("accuracies", points)
+        points = [x for x in self.labels.file.recalled("accuracies") or [] if x[0] < now.n_labels]
+        points = points[:: 2 if len(points) > _MOST_POINTS else 1]
+        points.append([now.n_labels, now.share, now.low, now.high])
+        self.labels.file.keep("accuracies", points)
         if len(points) < 2:
             return ""
         n_labels, share, low, high = np.array(points).T
@@ -183,27 +172,23 @@ class Background:
 
     def take_in_edits(self) -> None:
         """Take in the labels that a person changed in the table. Other edits must not be lost."""
-        path, n_edits = self.table_path, None
-        if path.exists() and not is_untouched(path):
+        if (path := self.table_path).exists() and not is_untouched(path):
             with suppress(DecibanError):
-                table = Dataset(read(path), self.labels.dataset.target, "category")
-                with self.labels.changed:
-                    n_edits = self.labels.take_in(table)
-        if n_edits is not None:
-            adopt(path)
-        if n_edits:
-            self._say(f"Took in {n_edits:,} label{'s' * (n_edits != 1)} edited in {path}.")
+                n = self.labels.take_in(Dataset(read(path), self.labels.dataset.target, "category"))
+                adopt(path)
+                if n:
+                    self._say(f"Took in {counted(n, 'label')} edited in {path}.")
         check_output(path)
 
-    def _write_table(self) -> Snapshot:
+    def _write_table(self) -> Work:
         self.take_in_edits()
-        work = self.labels.snapshot()
+        work = self.labels.work
         with table_writer(self.table_path) as writer:
             writer.write(self.learner.dataset.table(work.labels))
         self.labels.record_written(work.labels)
         return work
 
-    def _write_model(self, work: Snapshot, model: Estimator) -> None:
+    def _write_model(self, work: Work, model: Estimator) -> None:
         """A round that began before `save` must not replace what that wrote."""
         if work.version > self._saved_version:
             with locked(self.model_path):
@@ -213,8 +198,8 @@ class Background:
     def save(self) -> str:
         """Write the table, and a model of every label so far. It gives a sentence on both."""
         with self._saving:
-            n = len((work := self._write_table()).labels)
-            wrote = f"Wrote {self.table_path}, with {n:,} label{'s' * (n != 1)}"
+            work = self._write_table()
+            wrote = f"Wrote {self.table_path}, with {counted(len(work.labels), 'label')}"
             if not self.learner.can_fit(work):
                 return f"{wrote}. A model needs two classes."
             self._write_model(work, self._fitted(work))

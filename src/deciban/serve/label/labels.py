@@ -1,20 +1,20 @@
 """The rows to label, and their labels: those of the file, under the steps that the user took.
 
-Each step is in SQLite before it is taken here.
+The steps are kept in SQLite, and the labels are only ever a replay of what it holds.
 """
 
-import bisect
 import hashlib
 import sqlite3
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -45,6 +45,7 @@ ALTER TABLE steps ADD text TEXT NOT NULL DEFAULT '';
 ALTER TABLE steps ADD is_undone INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL)
 """
+_STEPS = "SELECT * FROM steps ORDER BY number"
 
 
 class Dataset:
@@ -66,8 +67,7 @@ class Dataset:
         # A few labelled rows could not tell a text from a category, so all the rows decide.
         kinds = allowed_kinds(columns)
         self.schema = infer_schema(whole, kinds, self.notes, self.target, wanted="all")
-        self._sample = whole.sample
-        self.given = self._labels_in(whole)
+        self._sample, self.given = whole.sample, _labels_in(whole, self.target)
         inputs = table.remove_column(at)
         self._cells = {n: as_text(c) for n, c in zip(inputs.column_names, inputs, strict=True)}
         self.keys = _keys(list(self._cells.values()))
@@ -82,14 +82,6 @@ class Dataset:
         source.imitate(self._source)
         source.packed = source.packed - {self._at}
         return source
-
-    def _labels_in(self, whole: Source) -> dict[int, str]:
-        targets, chunk = Targets(whole, self.target, None, Notes()), Chunk(self._table)
-        rows = np.flatnonzero(~targets.unlabelled(chunk))
-        labels = targets.select(chunk)[1]
-        assert labels is not None
-        names = [spell(value) or "" for value in labels.values]
-        return {row: names[code] for row, code in zip(rows.tolist(), labels.codes, strict=True)}
 
     def cells(self, row: int) -> dict[str, str | None]:
         return {name: column[row].as_py() for name, column in self._cells.items()}
@@ -127,11 +119,19 @@ class Dataset:
         return source
 
 
+def _labels_in(source: Source, target: str) -> dict[int, str]:
+    targets, chunk = Targets(source, target, None, Notes()), Chunk(source.to_arrow())
+    rows, labels = np.flatnonzero(~targets.unlabelled(chunk)), targets.select(chunk)[1]
+    assert labels is not None
+    names = [spell(value) or "" for value in labels.values]
+    return {row: names[code] for row, code in zip(rows.tolist(), labels.codes, strict=True)}
+
+
 def _keys(columns: list[pa.Array]) -> list[int]:
     """A number for each row, from its cells and the number of copies before it."""
     keys, seen = [], Counter[bytes]()
     for cells in zip(*(column.to_pylist() for column in columns), strict=True):
-        digest = hashlib.blake2b(msgspec.json.encode(cells), digest_size=16).digest()
+        digest = hashlib.blake2b(json.encode(cells), digest_size=16).digest()
         seen[digest] += 1
         own = hashlib.blake2b(b"%b%d" % (digest, seen[digest]), digest_size=8).digest()
         keys.append(int.from_bytes(own, signed=True))
@@ -139,20 +139,21 @@ def _keys(columns: list[pa.Array]) -> list[int]:
 
 
 class LabelFile(Database):
-    """It is locked while it is open, so two commands cannot share it."""
+    """No other command can use it while it is open. Threads take turns by its `lock`."""
 
     def __init__(self, path: Path) -> None:
         busy = "Another deciban label is using it. Go to its page, or stop it."
         super().__init__(path, "PRAGMA locking_mode = EXCLUSIVE", _TABLES, busy)
+        self.lock = threading.RLock()
 
     def recalled(self, name: str) -> Any:
         """A value that was kept beside the labels, or None."""
-        with self.transaction() as db:
+        with self.lock, self.transaction() as db:
             found = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
         return found and json.decode(found[0])
 
     def keep(self, name: str, value: Any) -> None:
-        with self.transaction() as db:
+        with self.lock, self.transaction() as db:
             db.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.encode(value)])
 
 
@@ -162,56 +163,64 @@ class Step(NamedTuple):
     The other actions are on the class `label`. It is given a `text` to describe it, or a new name.
     """
 
-    number: int
     key: int
     label: str | None
     action: Literal["answer", "rename", "add", "describe", "remove"] = "answer"
     text: str = ""
 
 
-class Snapshot(NamedTuple):
-    """The work at one moment. `described` has the classes that the user added or described."""
+@dataclass(frozen=True, eq=False)
+class Work:
+    """The labels at one moment. Rows come in the order of their last answers."""
 
-    version: int
-    labels: Mapping[int, str]
-    skipped: frozenset[int]
-    described: Mapping[str, str]
-    n_reviewed: int = 0
+    labels: dict[int, str]
+    skipped: dict[int, None] = field(default_factory=dict)
+    #: The classes that the user listed, added or described.
+    described: dict[str, str] = field(default_factory=dict)
+    #: It rises with every change.
+    version: int = 0
+    #: The rows that had a second look.
+    reviewed: set[int] = field(default_factory=set)
+    #: The numbers of the steps that can be undone, and of those to redo.
+    moves: list[int] = field(default_factory=list)
+    undone: list[int] = field(default_factory=list)
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.labels.values())
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({*self.described, *self.counts}, key=lambda x: (x.lower(), x))
+
+    @property
+    def last_step(self) -> int:
+        return self.moves[-1] if self.moves else 0
 
 
 class Labels:
-    """The dataset's own labels, under the user's steps. Hold `changed` to read or change them."""
+    """The dataset's own labels, under the user's steps. `work` is only ever replaced whole."""
 
     def __init__(
         self, file: LabelFile, dataset: Dataset, descriptions: Mapping[str, str | None]
     ) -> None:
-        self.file, self.dataset = file, dataset
-        self.changed, self.version = threading.Condition(), 0
-        #: The steps that count, and those to redo, of which the next is last.
-        self.steps, self.undone = list[Step](), list[Step]()
+        self.file, self.dataset, self.work = file, dataset, Work({})
         spellings = {label_key(name): name for name in set(dataset.given.values())}
-
-        def spelled(name: str) -> str:
-            return spellings.setdefault(label_key(name), name)
-
-        with file.transaction() as db:
-            found = db.execute("SELECT * FROM steps ORDER BY number").fetchall()
-            self._check(db, {key: label for _, key, label, do, *_ in found if do == "answer"})
-            #: The classes that were listed in advance.
+        #: A class's one name, where the file has 2.0 and a step has 2.
+        self._spelled = spelled = lru_cache(None)(lambda x: spellings.setdefault(label_key(x), x))
+        with self._changing() as db:
+            self._check(db)
             self._listed = {spelled(name): x for name, x in db.execute("SELECT * FROM classes")}
             for name, text in descriptions.items():
                 self._listed[spelled(name)] = self._listed.get(spelled(name)) or text or ""
             db.executemany("REPLACE INTO classes VALUES (?, ?)", self._listed.items())
-        for number, key, label, action, text, is_undone in found:
-            if action != "answer" or key in dataset.positions:
-                text = spelled(text) if action == "rename" else text
-                step = Step(number, key, label and spelled(label), action, text)
-                self.undone.insert(0, step) if is_undone else self.steps.append(step)
-        self._replay()
 
-    def _check(self, db: sqlite3.Connection, answers: dict[int, str | None]) -> None:
-        """Refuse a file whose `answers`, by their rows' keys, are for other data."""
+    of_row = property(lambda self: self.work.labels)  # moved
+
+    def _check(self, db: sqlite3.Connection) -> None:
+        """Refuse a file whose answers are for other data."""
         dataset, path = self.dataset, self.file.path
+        answers = dict(db.execute("SELECT row, label FROM steps WHERE action = 'answer'"))
         (target,) = db.execute("SELECT name FROM target").fetchone() or (dataset.target,)
         if answers and target != dataset.target:
             raise DecibanError(
@@ -227,89 +236,68 @@ class Labels:
         #: How many labelled rows the dataset no longer has. Their labels are kept, unused.
         self.n_strays = sum(bool(answers[x]) for x in answers.keys() - dataset.positions.keys())
 
-    def _replay(self) -> None:
-        self.of_row, self.described = dict(self.dataset.given), dict(self._listed)
-        self.counts = Counter(self.of_row.values())
-        #: Each answered row's last answer, the latest last; and the rows that had a second look.
-        self.answers, self.reviewed = dict[int, str | None](), set[int]()
-        #: The answers and renamings, which can be undone.
-        self.moves: list[Step] = []
-        self._apply(self.steps)
+    @contextmanager
+    def _changing(self) -> Iterator[sqlite3.Connection]:
+        """A transaction, which shows in `work` once it is on disk."""
+        with self.file.lock:
+            with self.file.transaction() as db:
+                yield db
+                work = self._replayed(db)
+            self.work = work
 
-    def _apply(self, steps: Iterable[Step]) -> None:
-        for step in steps:
-            name, described = step.label or "", self.described
-            if step.action in ("answer", "rename"):
-                self.moves.append(step)
-            if step.action == "answer":
-                self.answers.pop(row := self.dataset.positions[step.key], None)
-                self.answers[row] = step.label
-                if before := self.of_row.pop(row, ""):
-                    self.reviewed.add(row)
-                    self.counts[before] -= 1
-                if label := before if step.label is None else name:
-                    self.of_row[row] = label
-                    self.counts[label] += 1
-            elif step.action == "rename":
-                self.of_row |= {row: step.text for row, x in self.of_row.items() if x == name}
-                self.counts[step.text] += self.counts.pop(name, 0)
+    def _replayed(self, db: sqlite3.Connection) -> Work:
+        work = Work(dict(self.dataset.given), {}, dict(self._listed), self.work.version + 1)
+        labels, described, positions = work.labels, work.described, self.dataset.positions
+        for number, key, label, action, text, is_undone in db.execute(_STEPS):
+            if action == "answer" and key not in positions:
+                continue
+            if action in ("answer", "rename"):
+                (work.undone if is_undone else work.moves).append(number)
+            if is_undone:
+                continue
+            name = label and self._spelled(label)
+            if action == "answer":
+                work.skipped.pop(row := positions[key], None)
+                if before := labels.pop(row, ""):
+                    work.reviewed.add(row)
+                if name is None:
+                    work.skipped[row], name = None, before
+                if name:
+                    labels[row] = name
+            elif action == "rename":
+                new = self._spelled(text)
+                labels |= {row: new for row, x in labels.items() if x == name}
                 if (text := described.pop(name, None)) is not None:
-                    described[step.text] = described.get(step.text) or text
-            elif step.action == "remove":
+                    described[new] = described.get(new) or text
+            elif action == "remove":
                 described.pop(name, None)
             else:
-                described[name] = described.get(name, "") if step.action == "add" else step.text
-        with self.changed:
-            self.version += 1
-            self.changed.notify_all()
-
-    @property
-    def classes(self) -> list[str]:
-        return sorted({*self.described, *+self.counts}, key=lambda x: (x.lower(), x))
-
-    @property
-    def last_step(self) -> int:
-        return self.moves[-1].number if self.moves else 0
-
-    @property
-    def skipped(self) -> list[int]:
-        """The rows whose last answer was a skip, longest ago first."""
-        return [row for row, label in self.answers.items() if label is None]
-
-    def snapshot(self) -> Snapshot:
-        with self.changed:
-            copies = dict(self.of_row), frozenset(self.skipped), dict(self.described)
-            return Snapshot(self.version, *copies, len(self.reviewed))
+                described[name] = described.get(name, "") if action == "add" else text
+        return work
 
     def _do(self, *steps: Step) -> None:
         """Take new steps, all or none. Nothing is left to redo."""
-        with self.file.transaction() as db:
+        with self._changing() as db:
             db.execute("DELETE FROM steps WHERE is_undone")
-            added = "INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, 0)"
-            numbered = [x._replace(number=db.execute(added, x[1:]).lastrowid or 0) for x in steps]
-        self.steps, self.undone = self.steps + numbered, []
-        self._apply(numbered)
+            db.executemany("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, 0)", steps)
 
-    def undo(self) -> Step:
-        self.undone.append(step := self._flip(self.moves, "undo"))
-        self.steps.remove(step)
-        self._replay()
-        return step
+    def undo(self) -> int | None:
+        """It gives the row, if what was undone is an answer."""
+        return self._flip(self.work.moves[-1:], "undo")
 
     def redo(self) -> None:
-        bisect.insort(self.steps, self._flip(self.undone, "redo"))
-        self._replay()
+        self._flip(self.work.undone[:1], "redo")
 
-    def _flip(self, stack: list[Step], verb: str) -> Step:
-        """Take the last step off a stack, once the file has it as undone or as done again."""
-        if not stack:
+    def _flip(self, number: list[int], verb: str) -> int | None:
+        if not number:
             raise DecibanError(f"There is nothing to {verb}.")
-        with self.file.transaction() as db:
-            db.execute("UPDATE steps SET is_undone = NOT is_undone WHERE number = ?", stack[-1][:1])
-        return stack.pop()
+        with self._changing() as db:
+            db.execute("UPDATE steps SET is_undone = NOT is_undone WHERE number = ?", number)
+            (key,) = db.execute("SELECT row FROM steps WHERE number = ?", number).fetchone()
+        return self.dataset.positions.get(key)
 
     def _known(self, name: str) -> str:
-        if name not in self.classes:
+        if name not in self.work.classes:
             raise DecibanError(f"There is no class {name!r}. Add it first.")
         return name
 
@@ -317,17 +305,17 @@ class Labels:
         """Label a row or, with None, skip it. A new class is added with its first row."""
         if label is not None:
             label = self._unused(label) if is_new else self._known(label)
-        added = [Step(0, 0, label, "add")] if label and is_new else []
-        self._do(*added, Step(0, self.dataset.keys[row], label))
+        added = [Step(0, label, "add")] if label and is_new else []
+        self._do(*added, Step(self.dataset.keys[row], label))
 
     def rename(self, old: str, new: str) -> None:
         """Give all the rows of a class another, which merges the two if that exists."""
         if (new := self._alike(new, but=self._known(old)) or self._unused(new, but=old)) != old:
-            self._do(Step(0, 0, old, "rename", new))
+            self._do(Step(0, old, "rename", new))
 
     def _alike(self, name: str, but: str = "") -> str | None:
         """The class that a name differs from only in case or spacing, if any."""
-        others = [other for other in self.classes if other != but]
+        others = [other for other in self.work.classes if other != but]
         alike = (x for x in others if likeness(label_key(x)) == likeness(label_key(name)))
         return name if name in others else next(alike, None)
 
@@ -344,36 +332,32 @@ class Labels:
 
     def describe(self, name: str, description: str, is_new: bool = False) -> None:
         name = self._unused(name) if is_new else self._known(name)
-        self._do(Step(0, 0, name, "describe", description.strip()))
+        self._do(Step(0, name, "describe", description.strip()))
 
     def remove(self, name: str) -> None:
-        if self.counts[self._known(name)]:
+        if self.work.counts[self._known(name)]:
             raise DecibanError("Only a class that has no rows can be removed. Merge it instead.")
-        self._do(Step(0, 0, name, "remove"))
+        self._do(Step(0, name, "remove"))
 
     def record_written(self, labels: Mapping[int, str]) -> None:
         """Keep the labels that the table was written with, to tell later which ones were edited."""
-        with self.changed:
-            keyed = [(self.dataset.keys[row], label) for row, label in labels.items()]
-            self.file.keep("written", [self.dataset.n_rows, keyed])
+        keyed = [(self.dataset.keys[row], label) for row, label in labels.items()]
+        self.file.keep("written", [self.dataset.n_rows, keyed])
 
-    def take_in(self, table: Dataset) -> int | None:
-        """Take the labels that were edited in the written table, and say how many there were.
-
-        It gives None, and takes nothing, if anything else was edited.
-        """
+    def take_in(self, table: Dataset) -> int:
+        """Take the labels that were edited in the written table, and say how many there were."""
         positions, recorded = self.dataset.positions, self.file.recalled("written")
         n_rows, keyed = recorded or (table.n_rows, ())
         has_same_rows = table.n_rows == n_rows and table.positions.keys() <= positions.keys()
         if not (table.had_target and has_same_rows):
-            return None
+            raise DecibanError(f"More than the labels of {table.name} was edited.")
         written, steps = dict(keyed), []
         for row, key in enumerate(table.keys):
-            label, own = table.given.get(row, ""), self.of_row.get(positions[key], "")
+            label, own = table.given.get(row, ""), self.work.labels.get(positions[key], "")
             # The first release kept no record, and its table may lag behind the last labels.
             before = written.get(key, "") if recorded is not None else label and own
             if label_key(label) not in (label_key(before), label_key(own)):
-                steps.append(Step(0, key, label and (self._alike(label) or label)))
+                steps.append(Step(key, label and (self._alike(label) or label)))
         if steps:
             self._do(*steps)
         return len(steps)

@@ -1,7 +1,7 @@
 """From the labels so far: a model, the rows to ask about, its accuracy and the suspect labels."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -13,8 +13,8 @@ from deciban.evaluation import evaluate
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explanation
 from deciban.model.scorer import logistic
-from deciban.serve.label.labels import Dataset, Snapshot
-from deciban.tables import Batch, Notes, label_key
+from deciban.serve.label.labels import Dataset, Work
+from deciban.tables import Notes, Reading, label_key
 from deciban.tuning.few_labels import MOST_UNLABELLED
 from deciban.tuning.folds import splits, stratified_folds
 
@@ -66,24 +66,20 @@ class ActiveLearner:
             inferred = {column.name: column.kind for column in columns if not column.declared}
             self._columns = inferred | dict(self._columns or {})
 
-    def _unfitted(self, work: Snapshot) -> Estimator:
-        given = self._estimator.get_params() | {"columns": self._columns}
-        if self.reads_descriptions:
-            given["descriptions"] = dict(work.described) or None
-        return type(self._estimator)(**given)
+    def _unfitted(self, work: Work) -> Estimator:
+        described = {"descriptions": work.described or None} if self.reads_descriptions else {}
+        return self._estimator.unfitted().set_params(columns=self._columns, **described)
 
-    def can_fit(self, work: Snapshot) -> bool:
-        return (
-            len({*work.labels.values(), *(work.described if self.reads_descriptions else ())}) > 1
-        )
+    def can_fit(self, work: Work) -> bool:
+        return len(work.classes if self.reads_descriptions else work.counts) > 1
 
-    def unseen(self, work: Snapshot, most: int, from_end: bool = False) -> list[int]:
+    def unseen(self, work: Work, most: int, from_end: bool = False) -> list[int]:
         """The first rows, in the random order, that were neither labelled nor skipped."""
         rows = map(int, self.dataset.shuffled[:: -1 if from_end else 1])
         left = (row for row in rows if row not in work.labels and row not in work.skipped)
         return list(islice(left, most))
 
-    def random_rows(self, work: Snapshot) -> list[int]:
+    def random_rows(self, work: Work) -> list[int]:
         """The labelled rows that come before any unseen one in the random order: a fair sample.
 
         A row is in it by its place alone, even if the model or the file came to it first.
@@ -92,12 +88,12 @@ class ActiveLearner:
         seen = takewhile(lambda row: row in work.labels or row in work.skipped, rows)
         return [row for row in seen if row in work.labels]
 
-    def _training_rows(self, work: Snapshot) -> list[int]:
+    def _training_rows(self, work: Work) -> list[int]:
         # Even a model of descriptions alone needs some rows, to know the columns.
         wanted = self._estimator.unlabelled or not work.labels
         return sorted([*work.labels, *self.unseen(work, MOST_UNLABELLED if wanted else 0)])
 
-    def fit(self, work: Snapshot) -> Estimator:
+    def fit(self, work: Work) -> Estimator:
         source = self.dataset.source(self._training_rows(work) or [0], work.labels)
         return self._unfitted(work).fit(source, self.dataset.target)
 
@@ -107,21 +103,14 @@ class ActiveLearner:
         return [rows[at] for at in chosen]
 
     def suggest(self, model: Estimator, rows: Sequence[int]) -> dict[int, Suggestion]:
-        scorer, notes, keys = model._scorer, Notes(), model.model_.counts.keys
-        explainer = model.explainer()
+        source, notes, found = self.dataset.source(rows, {}), Notes(), []
+        for batch in Reading(source, model.model_.schema, notes, keep_blanks=True):
+            each = model._scorer.probabilities(batch, notes).tolist()
+            for p, why in zip(each, model.explainer().explanations(batch, notes), strict=True):
+                found.append(Suggestion(dict(zip(model.model_.counts.keys, p, strict=True)), why))
+        return dict(zip(rows, found, strict=True))
 
-        def suggested(batch: Batch) -> list[Suggestion]:
-            probabilities = scorer.probabilities(batch, notes).tolist()
-            pairs = zip(probabilities, explainer.explanations(batch, notes), strict=True)
-            return [Suggestion(dict(zip(keys, p, strict=True)), why) for p, why in pairs]
-
-        if not rows:
-            return {}
-        source = self.dataset.source(rows, {})
-        parts = model._over_batches(suggested, source, notes, keep_blanks=True)
-        return dict(zip(rows, (one for part in parts for one in part), strict=True))
-
-    def accuracy(self, work: Snapshot) -> Accuracy | None:
+    def accuracy(self, work: Work) -> Accuracy | None:
         """The accuracy to expect on the unlabelled rows.
 
         A random row that is held out is harder than those: while it was labelled, no row like it
@@ -135,7 +124,7 @@ class ActiveLearner:
         for _, test in splits(stratified_folds(np.zeros(len(rows), np.intp), _FOLDS)):
             held = np.compress(test, rows).tolist()
             kept = {row: work.labels[row] for row in work.labels.keys() - held}
-            model = self.fit(work._replace(labels=kept, skipped=work.skipped.union(held)))
+            model = self.fit(replace(work, labels=kept, skipped=work.skipped | dict.fromkeys(held)))
             p, keys = model.predict_proba(self.dataset.source(held, {})), model.model_.counts.keys
             pairs = zip(held, p.argmax(axis=1), strict=True)
             are_right += [label_key(work.labels[row]) == keys[at] for row, at in pairs]
@@ -145,23 +134,19 @@ class ActiveLearner:
         found = _calibrated_mean(np.array(claimed), np.array(are_right), np.hstack(expected), shift)
         return Accuracy(*found, len(rows), len(work.labels), work.version)
 
-    def suspects(self, work: Snapshot) -> dict[int, Suggestion]:
+    def suspects(self, work: Work) -> dict[int, Suggestion]:
         """The rows that a model of the others would rather put elsewhere, most doubtful first."""
-        counts = Counter(work.labels.values())
-        if np.count_nonzero(np.array([*counts.values()]) >= _FOLDS) < 2:
+        if sum(n_rows >= _FOLDS for n_rows in work.counts.values()) < 2:
             return {}
-        rows, most = self._training_rows(work), _MOST_SUSPECTS + work.n_reviewed
+        rows, most = self._training_rows(work), _MOST_SUSPECTS + len(work.reviewed)
         source = self.dataset.source(rows, work.labels)
         result = evaluate(self._unfitted(work), source, self.dataset.target, explain=most)
-        return {
-            rows[one.row]: Suggestion(
-                {label_key(one.suggested): one.probability}
-                | {label_key(one.label): one.label_probability},
-                one.explanation,
-            )
-            for one in result.suspects(most)
-            if one.probability > 0.5 and counts[work.labels[rows[one.row]]] >= _FEWEST_TO_DOUBT
-        }
+        found = {}
+        for x in result.suspects(most):
+            if x.probability > 0.5 and work.counts[work.labels[rows[x.row]]] >= _FEWEST_TO_DOUBT:
+                p = {label_key(x.suggested): x.probability, label_key(x.label): x.label_probability}
+                found[rows[x.row]] = Suggestion(p, x.explanation)
+        return found
 
 
 def _calibrated_mean(
