@@ -22,33 +22,20 @@ cdef enum:
     STRIP = 64
 
 
-cdef struct Block:
-    # The first cells of some columns, of which the last may stand several times.
-    const double* starts[LANES]
-    # Stretches of memory that, with those of the other blocks, hold the rows that come next.
-    const double* coming[LANES]
-
-
-cdef inline void fetch(const Block* block, size_t line) noexcept nogil:
-    """Lines are fetched a few at a time, between sums: a burst would stall the processor."""
-    prefetch(block.coming[line % LANES] + line // LANES * LANES)
-
-
 @cython.final
 cdef class Columns:
     """Columns of float64, each anywhere in memory, or those of one row-major matrix."""
 
     cdef list owners
     cdef size_t[::1] addresses
-    cdef Py_ssize_t width, step, size
+    cdef Py_ssize_t n_rows, width, step
 
     def __cinit__(self, columns, Py_ssize_t n_rows):
         cdef Values cells
         cdef Py_ssize_t j
         self.width, self.addresses = len(columns), np.zeros(len(columns), np.uintp)
         is_matrix = isinstance(columns, np.ndarray) and columns.T.flags.c_contiguous
-        self.step = self.width if is_matrix else 1
-        self.size = n_rows * self.step
+        self.n_rows, self.step = n_rows, self.width if is_matrix else 1
         parts = [columns.T.ravel()] if is_matrix else columns
         self.owners = [np.require(part, np.float64, "CA") for part in parts]
         for j in range(self.width if n_rows else 0):
@@ -57,17 +44,16 @@ cdef class Columns:
                 assert len(cells) == n_rows * self.step
             self.addresses[j] = <size_t>&cells[j if is_matrix else 0]
 
-    cdef inline Block block(self, Py_ssize_t row, Py_ssize_t column, int n_rows) noexcept nogil:
-        cdef Block block
-        cdef Py_ssize_t k, j
-        for k in range(LANES):
-            j = min(column + k, self.width - 1)
-            block.starts[k] = <double*>self.addresses[j] + row * self.step
-            if self.step == 1:
-                block.coming[k] = block.starts[k] + n_rows
-            else:
-                block.coming[k] = block.starts[k] - j + (self.step + j) * n_rows
-        return block
+    cdef inline const double* at(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        """The address of a cell. The last column stands in for any beyond it."""
+        return <double*>self.addresses[min(column, self.width - 1)] + row * self.step
+
+    cdef inline const double* share(self, Py_ssize_t row, Py_ssize_t j, int n_rows) noexcept nogil:
+        """The jth of the stretches of memory, one for each column, that hold some rows.
+
+        They are fetched a little at a time, between sums: a burst would stall the processor.
+        """
+        return (self.at(row, j) if self.step == 1 else self.at(row, 0) + j * n_rows) + LANES - 1
 
 
 cdef lined_up(shape):
@@ -126,20 +112,20 @@ cdef vectorised add_moments(
 ) noexcept nogil:
     """Add a tile of rows to the sums of a block of columns, which fill a vector register."""
     cdef const double* rows[4]
+    cdef const double* columns[LANES]
+    cdef const double* coming[LANES]
     cdef double[4] amounts
-    cdef Block near = source.block(first, block * LANES, TILE)
     cdef const double* cells = tile
     cdef Py_ssize_t i, k, c, step = LANES, n_classes = sums.shape[1], n_rows = starts[n_classes]
+    for k in range(LANES):
+        columns[k] = source.at(first, block * LANES + k)
+        coming[k] = source.share(first + TILE, block * LANES + k, TILE)
     if source.step == 1:
-        for i in range(n_rows):
-            for k in range(LANES):
-                tile[i * LANES + k] = near.starts[k][i]
-    elif (first + n_rows - 1) * source.step + (block + 1) * LANES <= source.size:
-        cells, step = near.starts[0], source.step  # Lanes that spill over are discarded.
+        interleave(columns, 1, n_rows, tile)
+    elif first + n_rows + LANES <= source.n_rows:
+        cells, step = columns[0], source.step  # Lanes that spill over are discarded.
     else:
-        for i in range(n_rows):
-            for k in range(LANES):
-                tile[i * LANES + k] = near.starts[k][i * source.step]
+        interleave(columns, source.step, n_rows, tile)
     for c in range(n_classes):
         if starts[c] == starts[c + 1]:
             continue
@@ -150,10 +136,19 @@ cdef vectorised add_moments(
                     break
         for i in range(starts[c], starts[c + 1], 4):
             for k in range(4):  # The last rows are made up to four with copies of no weight.
-                fetch(&near, i + k)
+                prefetch(coming[(i + k) % LANES] + (i + k) // LANES * LANES)
                 rows[k] = cells + order[min(i + k, starts[c + 1] - 1)] * step
                 amounts[k] = weights[order[min(i + k, starts[c + 1] - 1)]] * (i + k < starts[c + 1])
             add_values(&sums[block, c, 0, 0], rows, amounts)
+
+
+cdef inline void interleave(
+    const double** columns, Py_ssize_t step, Py_ssize_t n_rows, apart rows
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for i in range(n_rows):
+        for k in range(LANES):
+            rows[i * LANES + k] = columns[k][i * step]
 
 
 cdef inline void add_values(apart sums, const double** rows, const double* weights) noexcept nogil:
@@ -256,19 +251,24 @@ cdef inline double parabola(double x, const double* shape, Py_ssize_t n_classes)
     return shape[n_classes] + shape[2 * n_classes] * d - z * z
 
 
-def add_parabolas(columns, const double[:, :, ::1] shapes, double[:, :] scores):
+def add_parabolas(columns, const double[:, :, ::1] shapes, double[:, ::1] scores):
+    """Normal curves go untested for missing values, until a strip's score shows one."""
     cdef Columns source = Columns(columns, len(scores))
     cdef double[:, ::1] by_class = lined_up((scores.shape[1], STRIP))
     cdef double[::1] room = lined_up(2 * LANES * STRIP)
-    cdef Py_ssize_t i, c, first = 0, n_rows
-    cdef bint all_finite = True
+    cdef Py_ssize_t i, c, first = 0
+    cdef bint all_finite = True, bells = not shapes.base[:, 2].any()
     assert shapes.base.shape == (source.width, 4, scores.shape[1])
     with nogil:
-        while first < scores.shape[0]:
-            n_rows = min(scores.shape[0] - first, STRIP)
-            score_strip(source, first, n_rows, shapes, &room[0], by_class, &all_finite)
+        while first < source.n_rows:
+            for i in range(0, STRIP * scores.shape[1], 8):
+                prefetch(&scores[first, 0] + i)
+            score_strip(source, first, shapes, bells, &room[0], &by_class[0, 0], &all_finite)
+            if bells and not are_finite(&by_class[0, 0]):
+                bells = False
+                continue
             for c in range(scores.shape[1]):
-                for i in range(n_rows):
+                for i in range(min(source.n_rows - first, STRIP)):
                     scores[first + i, c] += by_class[c, i]
             first += STRIP
     return all_finite
@@ -277,84 +277,75 @@ def add_parabolas(columns, const double[:, :, ::1] shapes, double[:, :] scores):
 cdef vectorised score_strip(
     Columns source,
     Py_ssize_t first,
-    Py_ssize_t n_rows,
     const double[:, :, ::1] shapes,
+    bint bells,
     double* room,
-    double[:, ::1] by_class,
+    apart by_class,
     bint* all_finite,
 ) noexcept nogil:
-    """Values are not tested until one has turned out to be missing."""
-    cdef Block block
-    cdef const double* shape
-    cdef Py_ssize_t i, j, k, c, n_columns, step = source.step, n_classes = shapes.shape[2]
-    cdef Py_ssize_t line, n_lines = STRIP // (2 * n_classes) + 1
-    cdef bint is_finite
-    while True:
-        memset(&by_class[0, 0], 0, 8 * STRIP * n_classes)
-        is_finite = True
-        for j in range(0, source.width, 8):
-            block, n_columns, line = source.block(first, j, STRIP), min(source.width - j, LANES), 0
-            if step > 1:
-                turn(&block, step, n_rows, n_columns, room, room + LANES * STRIP)
-            for c in range(n_classes):
-                k = 0
-                while k < n_columns:
-                    for i in range(line, min(line + n_lines, STRIP)):
-                        fetch(&block, i)
-                    line, shape = line + n_lines, &shapes[j + k, 0, c]
-                    if all_finite[0] and k + 4 <= n_columns:
-                        add_four(&by_class[c, 0], block.starts + k, shape, n_classes, n_rows)
-                        k += 4
-                    else:
-                        add_one(&by_class[c, 0], block.starts[k], shape, n_classes, n_rows)
-                        is_finite &= c > 0 or are_finite(block.starts[k], n_rows)
-                        k += 1
-        if not all_finite[0] or (is_finite and are_finite(&by_class[0, 0], n_rows)):
-            return
-        all_finite[0] = False
+    cdef Py_ssize_t i, j, c, left = source.n_rows - first, n_classes = shapes.shape[2]
+    cdef const double* x
+    memset(by_class, 0, 8 * STRIP * n_classes)
+    for j in range(source.width):
+        x = source.share(first + STRIP, j, STRIP)
+        for i in range(0, STRIP, 8):
+            prefetch(x + i)
+        x = source.at(first, j)
+        if source.step > 1 and left >= STRIP + LANES:
+            if j % LANES == 0:
+                turn(x, source.step, room + LANES * STRIP, room)
+            x = room + j % LANES * STRIP
+        elif source.step > 1 or left < STRIP:
+            for i in range(STRIP):
+                room[i] = x[min(i, left - 1) * source.step]
+            x = room
+        if all_finite[0] and not bells:
+            all_finite[0] = are_finite(x)
+        for c in range(n_classes):
+            if bells:
+                add_bell(by_class + c * STRIP, x, &shapes[j, 0, c], n_classes)
+            else:
+                add_column(by_class + c * STRIP, x, &shapes[j, 0, c], n_classes)
 
 
-cdef inline bint are_finite(const double* values, Py_ssize_t n) noexcept nogil:
+cdef inline bint are_finite(const double* x) noexcept nogil:
     cdef Py_ssize_t i, n_finite = 0
-    for i in range(n):
-        n_finite += fabs(values[i]) < INFINITY
-    return n_finite == n
+    for i in range(STRIP):
+        n_finite += fabs(x[i]) < INFINITY
+    return n_finite == STRIP
 
 
 cdef inline void turn(
-    Block* block, Py_ssize_t step, int n_rows, int n_columns, apart by_row, apart by_column
+    const double* cells, Py_ssize_t step, apart by_row, apart by_column
 ) noexcept nogil:
-    """Copy a block of a matrix so that each column lies together, and point the block there."""
+    """Transpose a block of a matrix. In two steps, the compiler can shuffle whole registers."""
     cdef Py_ssize_t i, k
-    if n_columns == LANES:  # In two steps, the compiler can shuffle whole registers.
-        for i in range(n_rows):
-            memcpy(by_row + i * LANES, block.starts[0] + i * step, 8 * LANES)
-        for i in range(n_rows):
-            for k in range(LANES):
-                by_column[k * STRIP + i] = by_row[i * LANES + k]
-    for k in range(n_columns):
-        for i in range(n_rows if n_columns < LANES else 0):
-            by_column[k * STRIP + i] = block.starts[k][i * step]
-        block.starts[k] = by_column + k * STRIP
+    for i in range(STRIP):
+        memcpy(by_row + i * LANES, cells + i * step, 8 * LANES)
+    for i in range(STRIP):
+        for k in range(LANES):
+            by_column[k * STRIP + i] = by_row[i * LANES + k]
 
 
-cdef inline void add_four(
-    apart sums, const double** x, const double* shape, Py_ssize_t n_classes, Py_ssize_t n_rows
-) noexcept nogil:
-    cdef Py_ssize_t i, k
-    for i in range(n_rows):
-        for k in range(4):
-            sums[i] += parabola(x[k][i], shape + k * 4 * n_classes, n_classes)
-
-
-cdef inline void add_one(
-    apart sums, const double* x, const double* shape, Py_ssize_t n_classes, Py_ssize_t n_rows
+cdef inline void add_column(
+    apart sums, const double* x, const double* shape, Py_ssize_t n_classes
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef double score
-    for i in range(n_rows):
+    for i in range(STRIP):
         score = parabola(x[i], shape, n_classes)
         sums[i] += score if fabs(x[i]) < INFINITY else 0.0
+
+
+cdef inline void add_bell(
+    apart sums, const double* x, const double* shape, Py_ssize_t n_classes
+) noexcept nogil:
+    """`add_column` for finite values and no slope, in fewer steps and with the same bits."""
+    cdef Py_ssize_t i
+    cdef double z
+    for i in range(STRIP):
+        z = shape[3 * n_classes] * (x[i] - shape[0])
+        sums[i] += shape[n_classes] - z * z
 
 
 def parabola_one(double x, bytes shape not None):
