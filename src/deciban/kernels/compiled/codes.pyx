@@ -25,8 +25,8 @@ cdef enum:
     INTEGERS = 65536
     # Values are searched for in blocks that stay in the cache.
     BLOCK = 512
-    # Up to so many classes, running sums stay in registers, four at a time.
-    NARROW = 8
+    # The running sums of up to so many classes stay in registers.
+    WIDEST = 32
 
 
 def number_integers(Longs values, int32_t[::1] codes):
@@ -229,64 +229,63 @@ def class_sums(
 def summed(
     Longs starts, Ids ids, const amount[::1] values, const real[:, ::1] table, double[:, :] sums
 ):
-    cdef double[::1] total = np.zeros(table.shape[1])
-    cdef Py_ssize_t row, c
-    cdef bint has_values = values is not None
     assert len(sums) == len(starts) - 1 and sums.shape[1] == table.shape[1]
+    if not table.size:
+        return
+    # Sums read past the end of a line, so the last lines are read from a padded copy.
+    cdef const real[:, ::1] last = np.pad(table.base[-WIDEST:], [(0, WIDEST), (0, 0)])
     with nogil:
-        for row in range(sums.shape[0] if table.shape[0] else 0):
-            if table.shape[1] > NARROW:
-                sum_wide(ids, values, has_values, starts[row], starts[row + 1], table, &total[0])
+        sum_rows(starts, ids, values, table, last, sums)
+
+
+cdef vectorised sum_rows(
+    Longs starts,
+    Ids ids,
+    const amount[::1] values,
+    const real[:, ::1] table,
+    const real[:, ::1] last,
+    double[:, :] sums,
+) noexcept nogil:
+    cdef Py_ssize_t row, first, n_classes = table.shape[1]
+    for row in range(sums.shape[0]):
+        for first in range(0, n_classes, 32):
+            if n_classes - first <= 4:
+                sum_row(starts, ids, values, table, last, sums, row, first, 4)
+            elif n_classes - first <= 16:
+                sum_row(starts, ids, values, table, last, sums, row, first, 16)
             else:
-                sum_narrow(ids, values, has_values, starts[row], starts[row + 1], table, &total[0])
-            for c in range(table.shape[1]):
-                sums[row, c] += total[c]
-                total[c] = 0
+                sum_row(starts, ids, values, table, last, sums, row, first, WIDEST)
 
 
-cdef inline void sum_narrow(
+cdef inline void sum_row(
+    Longs starts,
     Ids ids,
     const amount[::1] values,
-    bint has_values,
-    Py_ssize_t start,
-    Py_ssize_t end,
     const real[:, ::1] table,
-    double* total,
+    const real[:, ::1] last,
+    double[:, :] sums,
+    Py_ssize_t row,
+    Py_ssize_t first,
+    Py_ssize_t width,
 ) noexcept nogil:
-    cdef Py_ssize_t i, a, b, c, d, last = table.shape[1] - 1
-    cdef double value, sum_a, sum_b, sum_c, sum_d
-    for a in range(0, last + 1, 4):
-        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-        sum_a = sum_b = sum_c = sum_d = 0
-        for i in range(start, end):
-            value = values[i] if has_values else 1.0
-            if <size_t>ids[i] < <size_t>table.shape[0] and value != 0:
-                sum_a += value * table[ids[i], a]
-                sum_b += value * table[ids[i], b]
-                sum_c += value * table[ids[i], c]
-                sum_d += value * table[ids[i], d]
-        total[a], total[b], total[c], total[d] = sum_a, sum_b, sum_c, sum_d
-
-
-cdef vectorised sum_wide(
-    Ids ids,
-    const amount[::1] values,
-    bint has_values,
-    Py_ssize_t start,
-    Py_ssize_t end,
-    const real[:, ::1] table,
-    double* total,
-) noexcept nogil:
-    cdef Py_ssize_t i, c, last = ids.shape[0] - 1, n_classes = table.shape[1]
-    cdef const real* coming
+    """Add up `width` classes from the `first` on, and discard those that do not exist."""
+    cdef double[WIDEST] total
+    cdef Py_ssize_t i, c, n_classes = table.shape[1], n_safe = table.shape[0] + WIDEST - last.shape[0]
+    cdef const real* line
     cdef double value
-    for i in range(start, end):
-        coming = &table[0, 0] + ids[min(i + AHEAD, last)] * n_classes
-        for c in range(0, n_classes, 8):
-            prefetch(coming + c)
-        value = values[i] if has_values else 1.0
+    for c in range(width):
+        total[c] = 0
+    for i in range(starts[row], starts[row + 1]):
+        line = &table[0, first] + ids[min(i + AHEAD, ids.shape[0] - 1)] * n_classes
+        for c in range(0, width + 1, 8):
+            prefetch(line + c)
+        value = 1.0 if values is None else values[i]
         if <size_t>ids[i] < <size_t>table.shape[0] and value != 0:
-            add_times(total, value, &table[ids[i], 0], n_classes)
+            line = &table[ids[i], first] if ids[i] < n_safe else &last[ids[i] - n_safe, first]
+            for c in range(width):
+                total[c] += value * line[c]
+    for c in range(min(width, n_classes - first)):
+        sums[row, first + c] += total[c]
 
 
 def add_product(
