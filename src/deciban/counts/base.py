@@ -118,8 +118,7 @@ def remainder(have: Floats, removed: Floats, name: Callable[[int], str] | None =
 
 def class_weights(batch: Batch, labels: Ints, n_classes: int, rows: Flags | None = None) -> Floats:
     """The weight in each class of all the batch's rows, or of those flagged."""
-    whole = rows is None or rows.all()
-    codes = np.zeros(len(labels), np.int32) if whole else np.subtract(rows, 1, dtype=np.int32)  # type: ignore[arg-type]
+    codes = None if rows is None or rows.all() else rows.astype(np.int32) - 1
     return cross(codes, 1, labels, n_classes, batch.weights)[0]  # type: ignore[no-any-return]
 
 

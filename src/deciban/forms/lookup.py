@@ -1,8 +1,8 @@
 """A score read from a table, and how tables are taken apart and joined."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,23 +55,11 @@ class Lookup(Form):
         else:
             add_rows(self.table, cells(self.axes, batch), scores)
 
-    @cached_property
-    def one(self) -> Callable[[Mapping[str, Any]], Sequence[float] | None]:
-        """The function that scores one row of typed cells."""
-        rows, first = self.table.tolist(), self.axes[0]
-        if len(self.axes) == 1 and isinstance(first, Levels):
-            by_level = {level: rows[first.slot(level)] for level in (*first.levels, None)}
-            column, find, other = first.column, by_level.get, rows[-2]
-            return lambda row: find(row[column], other)
-        steps = [(axis.size, axis.slot, axis.column) for axis in self.axes]
-
-        def score(row: Mapping[str, Any]) -> Any:
-            cell = 0
-            for size, slot, name in steps:
-                cell = cell * size + slot(row[name])
-            return rows[cell]
-
-        return score
+    def one(self, row: Mapping[str, Any]) -> Any:
+        cell = 0
+        for axis in self.axes:
+            cell = cell * axis.size + axis.slot(row[axis.column])
+        return self.table[cell].tolist()
 
     def terms(self, schema: Schema, batch: Batch, comparison: Comparison) -> Iterator[Terms]:
         found, axis = cells(self.axes, batch), self.axes[0]

@@ -1,6 +1,5 @@
 """Names for the slots of an axis."""
 
-import calendar
 import math
 from itertools import pairwise
 from typing import Any
@@ -43,6 +42,8 @@ def slot_names(axis: Axis, column: Column) -> list[str]:
     if column.traits.binary and len(axis.edges) == 1:
         return ["no", "yes", "missing"]
     if axis.part:
+        import calendar
+
         parts: Any = {"weekday": calendar.day_abbr, "month": calendar.month_abbr, "hour": range(24)}
         values = [
             [str(name) for i, name in enumerate(parts[axis.part]) if name != "" and low < i <= high]

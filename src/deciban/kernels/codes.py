@@ -49,8 +49,13 @@ def binned(edges: Floats, values: Floats) -> Ints:
     return found
 
 
-def cross(codes: Ints, size: int, labels: Ints, n_classes: int, weights: Floats | None) -> Floats:
-    """The weight of each code in each class: (size, classes). A code of -1 is skipped."""
+def cross(
+    codes: Ints | None, size: int, labels: Ints, n_classes: int, weights: Floats | None
+) -> Floats:
+    """The weight of each code in each class: (size, classes). A code of -1 is skipped.
+
+    Without codes, every row has the code 0.
+    """
     table, weights = np.zeros((size + 1, n_classes)), typed(weights, np.float64)
     compiled.cross(typed(codes, np.int32), typed(labels, np.int32), weights, table)
     return table[1:]

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 import deciban.kernels.compiled.numbers as compiled
 from deciban.kernels.arrays import Floats, Ints, typed
-from deciban.kernels.codes import cross
 
 # So many cells take about ten milliseconds to sum exactly, and a fifteenth of that in float64.
 _EXACT_CELLS = 1_000_000
@@ -41,8 +40,8 @@ def moments(
             Sums(_exact(column, labels, n_classes, weights), np.zeros(n_classes))
             for column in columns
         ]
-    rows = np.maximum(cross(np.zeros(len(labels), np.int32), 1, labels, n_classes, None)[0], 1)
-    sums = compiled.centred_sums(columns, labels, n_classes, weights)
+    sums, sizes = compiled.centred_sums(columns, labels, n_classes, weights)
+    rows = np.maximum(sizes, 1)
     return [_checked(s, x, labels, rows, weights) for s, x in zip(sums, columns, strict=True)]
 
 

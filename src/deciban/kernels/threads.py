@@ -1,13 +1,13 @@
 """Running kernels, which release the interpreter lock, on several threads."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cache
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, TypeVar
@@ -22,17 +22,27 @@ _MOST_BY_DEFAULT = 8
 # Less work than this does not repay starting threads.
 _FEWEST_CELLS = 1 << 20
 
+# The threads of the whole job, and those that this part of it may still start.
+_of_job: ContextVar[int | None] = ContextVar("job", default=None)
 _lent = ContextVar("threads", default=1)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def thread_count(n_jobs: int | None) -> int:
     """None is every core up to eight; -1 is every core, -2 all but one, and so on."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if n_jobs is None:
-        return min(cores or 1, _MOST_BY_DEFAULT)
+        return min(_cores(), _MOST_BY_DEFAULT)
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise DecibanError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all cores.")
-    return int(n_jobs if n_jobs > 0 else max(1, (cores or 1) + 1 + n_jobs))
+    return int(n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
+
+
+def job_threads() -> int:
+    """The most threads for a library's own pool: the `n_jobs` of the work that is under way."""
+    return _of_job.get() or thread_count(None)
 
 
 def in_order(
@@ -42,8 +52,11 @@ def in_order(
     if threads == 1:
         yield from map(work, items)
         return
-    pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    from concurrent.futures import ThreadPoolExecutor
+
+    pending: deque[Any] = deque()
+    pool = ThreadPoolExecutor(threads, initializer=_of_job.set, initargs=(threads,))
+    with ONE_BLAS_THREAD, pool:
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) >= threads:
@@ -54,33 +67,37 @@ def in_order(
 
 @contextmanager
 def lending(threads: int) -> Iterator[None]:
-    """Let `side_by_side` use so many threads in the block. Those threads lend none in turn."""
-    token = _lent.set(threads)
+    """Keep the block to so many threads. Those that it starts lend none in turn."""
+    of_job, lent = _of_job.set(threads), _lent.set(threads)
     try:
-        yield
+        with ONE_BLAS_THREAD if threads < _cores() else nullcontext():
+            yield
     finally:
-        _lent.reset(token)
+        _of_job.reset(of_job)
+        _lent.reset(lent)
+
+
+@cache
+def _blas(has_scipy: bool) -> Any:
+    """The libraries that are loaded. scipy brings a second."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 class _Algebra:
     """Keeps BLAS to one thread while any caller is within it.
 
-    Tuning's matrices are small and its own threads share the work. Those of BLAS would only spin.
+    Our matrices are small and our own threads share the work. Those of BLAS would only spin.
     """
 
     def __init__(self) -> None:
         self._lock, self._callers, self._limits = threading.Lock(), 0, ExitStack()
 
-    @cached_property
-    def _pools(self) -> Any:
-        from threadpoolctl import ThreadpoolController
-
-        return ThreadpoolController()
-
     def __enter__(self) -> None:
         with self._lock:
             if not self._callers:
-                self._limits.enter_context(self._pools.limit(limits=1, user_api="blas"))
+                self._limits.enter_context(_blas("scipy.linalg" in sys.modules).limit(limits=1))
             self._callers += 1
 
     def __exit__(self, *_: object) -> None:

@@ -1,6 +1,8 @@
 """Passes over the rows, a batch at a time and on several threads."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -10,7 +12,7 @@ import numpy as np
 
 from deciban.counts import Counts, Measure, TokensOf
 from deciban.kernels.arrays import Ints
-from deciban.kernels.threads import in_order, thread_count
+from deciban.kernels.threads import in_order, lending, thread_count
 from deciban.kernels.tokens import Split
 from deciban.model.distributions import shifts
 from deciban.model.recipe import Recipe
@@ -34,23 +36,29 @@ def each_batch(
     """The result of `work` on each batch, in order."""
 
     def typed_work(chunk: Chunk) -> tuple[Result, float | None]:
-        result = work(batch := reading.typed(chunk))
+        batch = reading.typed(chunk)
+        with nullcontext() if pooled > 1 else lending(threads):
+            result = work(batch)
         reading.audit(batch, chunk)
         return result, chunk.progress
 
     announce(stage, 0.0)
     chunks = reading.chunks()
     if most_rows is not None:
-        chunks = (
-            c.slice(at, most_rows) for c in chunks for at in range(0, c.n_rows or 1, most_rows)
-        )
+        chunks = (part for chunk in chunks for part in _cut(chunk, most_rows))
     first = list(islice(chunks, 2))
     # Starting threads costs more than a small job does.
-    threads = threads if len(first) > 1 else 1
+    pooled = threads if len(first) > 1 else 1
     chunks = chain((first.pop(0) for _ in range(len(first))), chunks)
-    for result, done in in_order(typed_work, chunks, threads):
+    for result, done in in_order(typed_work, chunks, pooled):
         announce(stage, done)
         yield result
+
+
+def _cut(chunk: Chunk, most_rows: int) -> Iterator[Chunk]:
+    """Parts of one size, so that no thread waits for another."""
+    size = math.ceil(chunk.n_rows / math.ceil(chunk.n_rows / most_rows)) if chunk.n_rows else 1
+    return (chunk.slice(at, size) for at in range(0, chunk.n_rows or 1, size))
 
 
 def by_tag(batch: Batch, kind: Tags, measures: Iterable[Measure[Any]]) -> Batch:

@@ -74,13 +74,14 @@ def search(Values edges, int32_t most, Values values, int32_t[::1] places):
 
 
 def cross(Ids codes, Ids labels, Values weights, double[:, ::1] table):
-    """The table's first row takes the code -1."""
-    cdef bint is_weighted = weights is not None
+    """The table's first row takes the code -1. Without codes, all are 0."""
+    cdef bint is_weighted = weights is not None, has_codes = codes is not None
     cdef size_t i, row, label, n_rows = table.shape[0], n_classes = table.shape[1]
-    assert len(labels) == len(codes) and (not is_weighted or len(weights) == len(codes))
+    assert not has_codes or len(codes) == len(labels)
+    assert not is_weighted or len(weights) == len(labels)
     with nogil:
-        for i in range(<size_t>codes.shape[0]):
-            row, label = codes[i] + 1, labels[i]
+        for i in range(<size_t>labels.shape[0]):
+            row, label = codes[i] + 1 if has_codes else 1, labels[i]
             if (row >= n_rows) | (label >= n_classes):
                 raise IndexError("A code has no place in the table.")
             table[row, label] += weights[i] if is_weighted else 1.0

@@ -67,6 +67,7 @@ def centred_sums(columns, Ids labels, int n_classes, Values weights):
     """(columns, 5, classes): a centre, then Σw, Σw·d, Σw·d² and Σw·|d| for d = x - centre.
 
     The centre is the class's first value, so that a class without spread sums to exactly zero.
+    With these come the rows of each class.
     """
     cdef Columns source = Columns(columns, len(labels))
     cdef Py_ssize_t i, c, first = 0, n_rows, n_blocks = (source.width + LANES - 1) // LANES
@@ -74,6 +75,7 @@ def centred_sums(columns, Ids labels, int n_classes, Values weights):
     cdef double[:, :, :, ::1] sums = found
     cdef double[:, ::1] tile = lined_up((TILE, LANES))
     cdef int32_t[::1] starts = np.zeros(n_classes + 2, np.int32)
+    cdef int64_t[::1] sizes = np.zeros(n_classes, np.int64)
     cdef int32_t[TILE] order
     cdef double[TILE] amounts
     cdef bint is_weighted = weights is not None
@@ -89,6 +91,7 @@ def centred_sums(columns, Ids labels, int n_classes, Values weights):
                 starts[labels[first + i] + 2] += 1
                 amounts[i] = weights[first + i] if is_weighted else 1.0
             for c in range(n_classes):
+                sizes[c] += starts[c + 2]
                 starts[c + 2] += starts[c + 1]
             for i in range(n_rows):
                 c = labels[first + i] + 1
@@ -97,7 +100,7 @@ def centred_sums(columns, Ids labels, int n_classes, Values weights):
             for i in range(n_blocks):
                 add_moments(source, first, i, order, starts, amounts, &tile[0, 0], sums)
             first += TILE
-    return found.transpose(0, 3, 2, 1).reshape(-1, 5, n_classes)[: source.width]
+    return found.transpose(0, 3, 2, 1).reshape(-1, 5, n_classes)[: source.width], sizes.base
 
 
 cdef vectorised add_moments(
