@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from deciban.kernels.arrays import Flags, Floats, Ints
+import deciban.kernels.compiled.tuning as compiled
+from deciban.kernels.arrays import Flags, Floats, Ints, typed
 from deciban.views.base import Evidence
 
 _MOST_STEPS = 100
@@ -146,24 +147,17 @@ class Problem:
         return np.where(self.tied, values.mean(axis=0), values) if self.tied.any() else values
 
     def row_hessians(self, probabilities: Evidence, views: Ints) -> Floats:
-        """Each class's block for some views, from rows drawn by their curvature."""
-        curvatures, n_drawn = self.curvatures(probabilities), _n_drawn(views)
-        if len(self.row_weights) * len(self.base) <= n_drawn:
-            scaled = self._by_class[:, views] * np.sqrt(curvatures)[:, None]
-            return np.asarray(scaled @ scaled.transpose(0, 2, 1), np.float64)
-        flat, blocks = self.evidence.reshape(-1), np.empty((len(self.base), len(views), len(views)))
-        for c, curvature in enumerate(curvatures):
-            drawn, weights = _drawn(curvature, n_drawn)
-            scaled = flat.take((views[:, None] * len(self.base) + c) * len(curvature) + drawn)
-            scaled *= np.sqrt(weights)
-            blocks[c] = scaled @ scaled.T
-        return blocks
+        """Each class's block for some views, or for its own, from rows drawn by their curvature."""
+        views = np.broadcast_to(views.astype(np.int64), (len(self.base), views.shape[-1]))
+        arrays = (typed(x, np.float32) for x in (self.evidence, self.curvatures(probabilities)))
+        return np.asarray(compiled.hessians(*arrays, views, _n_drawn(views)))
 
     def common_hessian(self, probabilities: Evidence, views: Ints) -> Floats:
         """For moving a weight in every class: the evidence's covariance under each row's answer."""
         doubts = self.curvatures(probabilities).sum(axis=0)
-        drawn, weights = _drawn(doubts, _n_drawn(views))
-        weights = weights / doubts[drawn].clip(1e-30) * self._row_weights[drawn]
+        drawn, weights = np.empty(_n_drawn(views), np.int64), np.empty(_n_drawn(views), np.float32)
+        drawn = drawn[: compiled.draw(doubts, drawn, weights)]
+        weights = weights[: len(drawn)] / doubts[drawn].clip(1e-30) * self._row_weights[drawn]
         block = np.zeros((len(views), len(views)))
         step = (1 << 20) // self.evidence[:, :, 0].size + 1
         for first in range(0, len(drawn), step):
@@ -176,11 +170,12 @@ class Problem:
         return block
 
     def hessians(self, probabilities: Evidence, views: Ints) -> Floats:
-        """The blocks of the whole objective."""
+        """The blocks of the whole objective, for each class's own views."""
         blocks = self.row_hessians(probabilities, views)
         if self.prior is not None:
-            held: Any = self.prior.common if self.prior.blocks is None else self.prior.blocks
-            blocks += held[..., views[:, None], views]
+            held: Any = [self.prior.common] if self.prior.blocks is None else self.prior.blocks
+            classes = np.arange(len(views))[:, None, None]
+            blocks += np.asarray(held)[classes, views[:, :, None], views[:, None]]
         diagonal, k = np.einsum("cvv->cv", blocks), len(blocks)
         diagonal *= 1.0001  # Single precision could leave a block short of positive definite.
         diagonal += 2 * (self.ridge / k**2 + self.tying * (1 - 1 / k))[views]
@@ -191,17 +186,7 @@ class Problem:
 
 
 def _n_drawn(views: Ints) -> int:
-    return max(_HESSIAN_ROWS_PER_VIEW * len(views), _LEAST_HESSIAN_ROWS)
-
-
-def _drawn(curvature: Evidence, n_rows: int) -> tuple[Ints, Evidence]:
-    """About so many rows, with chances that follow their curvature, and what each stands for."""
-    if len(curvature) <= n_rows:
-        return np.arange(len(curvature)), curvature
-    step = max(float(curvature.sum()) / n_rows, 1e-20)
-    marks = np.cumsum(np.minimum(curvature / step, 1), dtype=np.float64).astype(np.int32)
-    drawn = np.flatnonzero(marks[1:] != marks[:-1]) + 1
-    return drawn, np.maximum(curvature[drawn], step)
+    return max(_HESSIAN_ROWS_PER_VIEW * views.shape[-1], _LEAST_HESSIAN_ROWS)
 
 
 class CommonProblem(Problem):
@@ -211,7 +196,7 @@ class CommonProblem(Problem):
         return np.asarray(super().row_gradient(probabilities).sum(axis=0, keepdims=True))
 
     def row_hessians(self, probabilities: Evidence, views: Ints) -> Floats:
-        return self.common_hessian(probabilities, views)[None]
+        return self.common_hessian(probabilities, views.ravel())[None]
 
 
 class TagProblem(Problem):
@@ -234,25 +219,44 @@ History = list[tuple[Floats, Floats]]
 
 
 class _Blocks:
-    """The Hessian's blocks for the views that are free in some class: in a wide table, few."""
+    """Each class's block of the Hessian for the views that are free in it: in a wide table, few."""
 
     def __init__(self, problem: Problem, probabilities: Evidence, free: Flags) -> None:
-        self.covered = free.any(axis=0)
-        self.views = np.flatnonzero(self.covered)
+        # Other views fill up the smaller blocks.
+        self.views = np.argsort(~free, kind="stable")[:, : max(free.sum(axis=1).max(), 1)]
+        self.own = np.arange(len(free))[:, None], self.views
+        self.covered = np.zeros(free.shape, bool)
+        self.covered[self.own] = True
         self._blocks = problem.hessians(probabilities, self.views)
+        self._factors = np.zeros(self.views.shape, np.uint8), np.empty_like(self._blocks)
 
-    def among(self, free: Flags) -> Floats:
-        """The blocks, with the identity in place of the weights that are not free."""
-        free = free[:, self.views]
-        return np.where(free[:, :, None] & free[:, None], self._blocks, np.eye(len(self.views)))
+    def solve(self, step: Floats, free: Flags) -> None:
+        """Divide the free weights' step by their curvature, in place."""
+        compiled.solve(self._blocks, self.views, typed(free, np.uint8), *self._factors, step)
+
+    def inverses(self, free: Flags) -> Floats:
+        """Those of the blocks among the free weights, and 0 for the others."""
+        both = free[self.own][:, :, None] & free[self.own][:, None]
+        return np.linalg.inv(np.where(both, self._blocks, np.eye(both.shape[1]))) * both
 
 
 def variances(problem: Problem, weights: Floats, probabilities: Evidence) -> Floats:
     """Each weight's posterior variance, by Laplace's approximation; NaN for one at its bound."""
     free, found = (weights > problem.lowest) & ~problem.fixed, np.zeros(weights.shape)
     blocks = _Blocks(problem, probabilities, free)
-    found[:, blocks.views] = np.einsum("cvv->cv", np.linalg.inv(blocks.among(free)))
+    found[blocks.own] = np.einsum("cvv->cv", blocks.inverses(free))
     return np.where(free, found, np.nan)
+
+
+def leverages(problem: Problem, weights: Floats, probabilities: Evidence, pulls: Floats) -> Evidence:
+    free = (weights > problem.lowest) & ~problem.fixed
+    blocks = _Blocks(problem, probabilities, free)
+    found = np.zeros((2, *problem.evidence.shape[1:]), np.float32)
+    for c, (views, inverse) in enumerate(zip(blocks.views, blocks.inverses(free), strict=True)):
+        x = problem.evidence[views, c]
+        x *= inverse.astype(np.float32) @ x
+        found[:, c] = x.sum(axis=0), pulls[views].astype(np.float32) @ x
+    return found
 
 
 def _step(
@@ -261,11 +265,11 @@ def _step(
     """The L-BFGS step against the gradient for the free weights, with the blocks as its start."""
     pairs = [(s * free, y * free) for s, y in history]
     usable = [(s, y, sy) for s, y in pairs if (sy := np.vdot(s, y)) > 1e-10]
-    step, factors = gradient * free, []
+    step, factors = np.multiply(gradient, free, order="C"), []
     for s, y, sy in reversed(usable):
         factors.append(np.vdot(s, step) / sy)
         step -= factors[-1] * y
-    step[:, blocks.views] = np.linalg.solve(blocks.among(free), step[:, blocks.views, None])[..., 0]
+    blocks.solve(step, free)
     step = problem.tie(step)
     for (s, y, sy), factor in zip(usable, reversed(factors), strict=True):
         step += s * (factor - np.vdot(y, step) / sy)

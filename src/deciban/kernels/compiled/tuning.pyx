@@ -1,7 +1,7 @@
 """The steps of the support vector machine, and tokens' leave-one-out sums."""
 
-from libc.math cimport log
-from libc.stdint cimport int32_t, int64_t
+from libc.math cimport log, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from deciban.kernels.compiled.common cimport Ids, Longs, Table, Values, apart, prefetch, vectorised
 
@@ -242,3 +242,135 @@ cdef void take_logs(double[:, ::1] work, double power, double* sums) noexcept no
             if work[shape, c] != 1:
                 sums[shape * work.shape[1] + c] += power * log(work[shape, c])
                 work[shape, c] = 1
+
+
+cpdef Py_ssize_t draw(
+    const float[::1] curvature, int64_t[::1] rows, float[::1] stands_for
+) noexcept nogil:
+    """Draw rows by their curvature, as many as there is room for at most, and give their number."""
+    cdef Py_ssize_t row, n = 0
+    cdef double step = 0, reached
+    for row in range(curvature.shape[0]):
+        step += curvature[row]
+    step = max(step / rows.shape[0], 1e-20)
+    reached = step / 2
+    for row in range(curvature.shape[0]):
+        reached += min(curvature[row], step)
+        if reached >= step and n < rows.shape[0]:
+            rows[n], stands_for[n] = row, max(curvature[row], step)
+            reached, n = reached - step, n + 1
+    return n
+
+
+def hessians(
+    const float[:, :, ::1] evidence,
+    const float[:, ::1] curvatures,
+    const int64_t[:, :] views,
+    Py_ssize_t n_drawn,
+):
+    """Σ curvature·x·xᵀ for each class, where x is the evidence of its `views` in a drawn row."""
+    cdef Py_ssize_t c, i, j, n, size = views.shape[1]
+    cdef int64_t[::1] rows = np.empty(n_drawn, np.int64)
+    cdef float[::1] scales = np.empty(n_drawn, np.float32)
+    cdef float[:, :, ::1] x = np.zeros((size // 16 + 1, n_drawn, 16), np.float32)
+    cdef double[:, :, ::1] blocks = np.empty((views.shape[0], size, size))
+    assert evidence.shape[1] == len(curvatures) == len(views)
+    assert evidence.shape[2] == curvatures.shape[1]
+    with nogil:
+        for c in range(views.shape[0]):
+            n = draw(curvatures[c], rows, scales)
+            for i in range(n):
+                scales[i] = sqrt(scales[i])
+            for j in range(size):
+                for i in range(n):
+                    x[j // 16, i, j % 16] = evidence[views[c, j], c, rows[i]] * scales[i]
+            products(x, n, blocks[c])
+    return np.asarray(blocks)
+
+
+cdef vectorised products(
+    const float[:, :, ::1] x, Py_ssize_t n, double[:, ::1] block
+) noexcept nogil:
+    cdef Py_ssize_t top, left, row, i, j, size = block.shape[0]
+    cdef const float* these
+    cdef const float* those
+    cdef float[4][16] tile
+    for top in range(0, size, 4):
+        for left in range(0, top + 1, 16):
+            these, those = &x[top // 16, 0, top % 16], &x[left // 16, 0, 0]
+            for j in range(16):
+                tile[0][j] = tile[1][j] = tile[2][j] = tile[3][j] = 0
+            for row in range(n):
+                for j in range(16):
+                    for i in range(4):
+                        tile[i][j] += these[row * 16 + i] * those[row * 16 + j]
+            for i in range(min(4, size - top)):
+                for j in range(min(16, size - left)):
+                    block[top + i, left + j] = block[left + j, top + i] = tile[i][j]
+
+
+def solve(
+    const double[:, :, ::1] blocks,
+    const int64_t[:, :] views,
+    const uint8_t[:, ::1] free,
+    uint8_t[:, ::1] factored,
+    double[:, :, ::1] roots,
+    double[:, ::1] step,
+):
+    """Divide each class's step by its block, among those of its `views` that are free.
+
+    `roots` keeps the Cholesky factors for the next call, and `factored` which views they are of.
+    """
+    cdef Py_ssize_t c, i, j, n, size = views.shape[1]
+    cdef int64_t[::1] at = np.empty(size, np.int64)
+    cdef double[::1] x = np.empty(size)
+    cdef bint is_stale
+    with nogil:
+        for c in range(views.shape[0]):
+            n, is_stale = 0, False
+            for i in range(size):
+                is_stale |= factored[c, i] != free[c, views[c, i]]
+                factored[c, i] = free[c, views[c, i]]
+                at[n], x[n] = i, step[c, views[c, i]]
+                n += factored[c, i]
+            if is_stale:
+                for i in range(n):
+                    for j in range(i, n):
+                        roots[c, i, j] = blocks[c, at[i], at[j]]
+                factorise(roots[c], n)
+            substitute(roots[c], n, &x[0])
+            for i in range(n):
+                step[c, views[c, at[i]]] = x[i]
+
+
+cdef vectorised factorise(double[:, ::1] u, Py_ssize_t n) noexcept nogil:
+    """Turn the upper triangle of A into the U for which A = UᵀU."""
+    cdef Py_ssize_t i, j, k
+    cdef double a, b, c, d, least
+    for i in range(n):
+        least = 1e-9 * u[i, i] + 1e-30
+        # Four earlier lines at a time, so that this one is stored less often.
+        for k in range(0, i - 3, 4):
+            a, b, c, d = u[k, i], u[k + 1, i], u[k + 2, i], u[k + 3, i]
+            for j in range(i, n):
+                u[i, j] -= a * u[k, j] + b * u[k + 1, j] + c * u[k + 2, j] + d * u[k + 3, j]
+        for k in range(i - i % 4, i):
+            a = u[k, i]
+            for j in range(i, n):
+                u[i, j] -= a * u[k, j]
+        u[i, i] = max(u[i, i], least)
+        a = 1 / sqrt(u[i, i])
+        for j in range(i, n):
+            u[i, j] *= a
+
+
+cdef vectorised substitute(const double[:, ::1] u, Py_ssize_t n, apart x) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(n):
+        x[i] /= u[i, i]
+        for j in range(i + 1, n):
+            x[j] -= x[i] * u[i, j]
+    for i in range(n - 1, -1, -1):
+        for j in range(i + 1, n):
+            x[i] -= x[j] * u[i, j]
+        x[i] /= u[i, i]
