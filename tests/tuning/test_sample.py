@@ -74,6 +74,3 @@ def test_a_text_seen_with_two_labels_was_not_copied():
 def test_a_table_of_frequencies_is_its_rows():
     rows = rows_of({"a": ["x", "x", "y", "y"]}, [0, 1, 0, 1], [90, 10, 30, 70])
     assert rows.copies.tolist() == [90, 10, 30, 70]
-    held = [fold.totals for _, fold in rows.folds(3, seed=0)]
-    assert np.sum(held, axis=0) == pytest.approx([90, 10, 30, 70])
-    assert np.ptp(held, axis=0).max() <= 1.001

@@ -80,21 +80,24 @@ class Familiarity:
                 surprises.append(found)
         return cls(surprises, counts.weights > 0, weights.strangeness if weights else ())
 
-    def strangeness(self, batch: Batch) -> Floats:
+    def strangeness(self, batch: Batch, own: Floats | None = None) -> Floats:
         """The surprise in the class that suits each row best, in standard deviations.
 
-        It is infinite for a row that has nothing to compare.
+        It is infinite for a row that has nothing to compare. Rows that the counts hold are left out
+        of them, given their `own` weight in each class.
         """
         step = _SCORES_AT_ONCE // len(self.filled) + 1
         if batch.n_rows > step and not any(isinstance(key, VectorsOf) for key in batch.cache):
-            pieces = (batch.take(slice(at, at + step)) for at in range(0, batch.n_rows, step))
-            return np.concatenate([self.strangeness(piece) for piece in pieces])
+            pieces = [slice(at, at + step) for at in range(0, batch.n_rows, step)]
+            return np.concatenate(
+                [self.strangeness(batch.take(x), None if own is None else own[x]) for x in pieces]
+            )
         excess, variance, spread = np.zeros((3, batch.n_rows, len(self.filled)))
         for surprise in self.surprises:
-            more, own = surprise(batch)
+            more, its_variance = surprise(batch, own)
             excess += more
-            variance += own
-            spread += np.sqrt(own)
+            variance += its_variance
+            spread += np.sqrt(its_variance)
         variance += _BETWEEN_COLUMNS * (spread**2 - variance)
         z = np.divide(
             excess, np.sqrt(variance), out=np.full(excess.shape, np.inf), where=spread > 0

@@ -21,7 +21,9 @@ from deciban.tables import Batch
 from deciban.views.trends import Slope
 
 #: The excess surprise (rows, classes) and its variance, which is 0 for a missing cell.
-Surprise = Callable[[Batch], tuple[Floats, Floats]]
+#: The measures in `LEAVE_OUT` first take each row's own weights out of their counts, if given.
+Surprise = Callable[[Batch, Floats | None], tuple[Floats, Floats]]
+LEAVE_OUT = CellsOf, LevelsOf, TokensOf
 
 #: A class is taken to have this many rows, or tokens, more that are like those of all classes.
 _BORROWED_ROWS, _BORROWED_TOKENS = 2.0, 50.0
@@ -52,7 +54,7 @@ def _normal(values: Callable[[Batch], Floats], n: Floats, means: Floats, sds: Fl
     variances = (squares + _BORROWED_ROWS * pooled) / ((n - 1).clip(0) + _BORROWED_ROWS)
     deviations = scale * np.sqrt(variances * (1 + 1 / np.maximum(n, 1)))
 
-    def surprise(batch: Batch) -> tuple[Floats, Floats]:
+    def surprise(batch: Batch, own: Floats | None) -> tuple[Floats, Floats]:
         x = values(batch)[:, None]
         with np.errstate(over="ignore"):
             excess = _of_deviations((x - means) / deviations) - 0.5
@@ -98,10 +100,12 @@ def _of_slots(tally: Tally, unit: float, slots: Callable[[Batch], Ints], missing
     squares = (left_out - means[classes]) ** 2
     variances = _class_means(squares, counts, classes, len(n), _BORROWED_ROWS) + _LEAST_VARIANCE
 
-    def surprise(batch: Batch) -> tuple[Floats, Floats]:
-        ids, places = np.unique(slots(batch), return_inverse=True)
-        found = tally.take(ids.clip(0, tally.size - 1)) * (ids >= 0)[:, None] / unit
-        excess = of(found, found.sum(axis=1, keepdims=True), n, n.sum()) - means
+    def surprise(batch: Batch, own: Floats | None) -> tuple[Floats, Floats]:
+        ids, places, taken = slots(batch), slice(None), own
+        if taken is None:
+            (ids, places), taken = np.unique(ids, return_inverse=True), np.zeros(len(n))
+        found = (tally.take(ids.clip(0, tally.size - 1)) * (ids >= 0)[:, None] - taken) / unit
+        excess = of(found, found.sum(axis=1, keepdims=True), n - taken / unit, n.sum()) - means
         present = (ids != missing)[:, None]
         return (excess * present)[places], (variances * present)[places]
 
@@ -135,8 +139,8 @@ def _of_cells(measure: CellsOf, tally: Tally, unit: float) -> Surprise:
 def beyond(surprise: Surprise, column: str, slope: Slope) -> Surprise:
     """The surprise of a number's bin, plus that of lying outside the range of training."""
 
-    def total(batch: Batch) -> tuple[Floats, Floats]:
-        (excess, variance), x = surprise(batch), batch.numbers(column)
+    def total(batch: Batch, own: Floats | None) -> tuple[Floats, Floats]:
+        (excess, variance), x = surprise(batch, own), batch.numbers(column)
         with np.errstate(over="ignore"):
             outside = np.nan_to_num((x - x.clip(slope.low, slope.high)) / slope.deviation)
         return excess + _of_deviations(outside)[:, None], variance
@@ -166,26 +170,42 @@ class Unseen:
     def _rarity(self, totals: Floats) -> Floats:
         return np.asarray(np.log1p(self._n_tokens / (totals.clip(0) + 1)) ** 2)
 
-    def _excess(self, n_rows: int, rows: Ints, ids: Ints, weights: Floats) -> Floats:
-        """From each token's row, which never falls, its id and its weight: (rows, classes)."""
+    def _excess(
+        self, n_rows: int, rows: Ints, ids: Ints, amounts: Floats, own: Floats | None
+    ) -> Floats:
+        """From each token's row, which never falls, its id and its amount: (rows, classes).
+
+        `own` is how many times each row is in each class's counts.
+        """
+        taken = 0.0 if own is None else amounts * own.sum(axis=1)[rows]
+        weights = amounts * self._rarity(self._totals[ids] - taken)
         ids, places = np.unique(ids, return_inverse=True)
         counts = self._tally.take(ids.clip(max=self._tally.size - 1)) / self._once
         counts[ids == self._tally.size] = 0.0
         bags = Bags(rows.searchsorted(np.arange(n_rows + 1)), places, len(ids), weights)
-        return summed(bags, 1 - self._means - _seen(counts))
+        excess = summed(bags, 1 - self._means - _seen(counts))
+        if own is not None:
+            held = counts[places, (labels := own.argmax(axis=1))[rows]]
+            unseen = weights * (_seen(held) - _seen(held - taken))
+            excess[np.arange(n_rows), labels] += np.bincount(rows, unseen, n_rows)
+        return excess
 
     def _deviations(self, n: Floats | float) -> Floats:
         """Those of the excess of a text of n tokens."""
         n = np.maximum(n, 1)
         return np.sqrt((self._variances + _LEAST_VARIANCE) * n * (1 + _BETWEEN_WORDS * (n - 1)))
 
-    def __call__(self, batch: Batch) -> tuple[Floats, Floats]:
-        (bags, own), known = self._measure.bags(batch), self._tally.vocabulary
+    def __call__(self, batch: Batch, own: Floats | None) -> tuple[Floats, Floats]:
+        (bags, words), known = self._measure.bags(batch), self._tally.vocabulary
         rows, ids, amounts = bags.items()
-        if own is not None and known is not None:
-            ids = known.ids_of(own)[ids] % len(self._totals)
-        excess = self._excess(batch.n_rows, rows, ids, amounts * self._rarity(self._totals[ids]))
+        if words is not None and known is not None:
+            ids = known.ids_of(words)[ids] % len(self._totals)
         n = np.bincount(rows, amounts, batch.n_rows).astype(np.float64)[:, None]
+        if own is not None:
+            own = (
+                own / self._once / (np.sqrt(n.clip(1)) if self._measure.weighting == "unit" else 1)
+            )
+        excess = self._excess(batch.n_rows, rows, ids, amounts, own)
         return excess / self._deviations(n), (n > 0).astype(np.float64)
 
     def luck(self) -> float:
@@ -204,10 +224,8 @@ class Unseen:
         texts, lows = np.arange(_DRAWN).repeat(length), np.append(0, ends)[own]
         points = np.random.default_rng(0).uniform(lows[texts], ends[own][texts])
         drawn = order[entries.counts[order].cumsum().searchsorted(points).clip(max=len(order) - 1)]
-        ids, counts = entries.items[drawn], entries.counts[drawn]
-        rarity = self._rarity(self._totals[ids] - 1)
-        excess, every = self._excess(_DRAWN, texts, ids, rarity), np.arange(_DRAWN)
-        excess[every, own] += np.bincount(texts, rarity * (_seen(counts) - _seen(counts - 1)))
+        times, every = 1.0 * (own[:, None] == np.arange(len(rows))), np.arange(_DRAWN)
+        excess = self._excess(_DRAWN, texts, entries.items[drawn], np.ones(len(texts)), times)
         z = excess / self._deviations(length)
         return float(np.quantile(z[every, own], 0.9) - np.quantile(z.min(axis=1), 0.9))
 
@@ -227,7 +245,7 @@ def _of_vectors(measure: VectorsOf, sums: VectorSums, unit: float) -> Surprise:
     usual = max(1 - float(np.average(cosines, weights=n)), 1e-6)
     usual = usual if (n - 1).clip(0).sum() >= 1 else _DISTANCE_FROM_ONE_ROW
 
-    def surprise(batch: Batch) -> tuple[Floats, Floats]:
+    def surprise(batch: Batch, own: Floats | None) -> tuple[Floats, Floats]:
         x = measure.vectors(batch).astype(np.float64)
         norms = np.linalg.norm(x, axis=1, keepdims=True)
         distances = 1 - x @ (means / lengths) / np.where(norms > 0, norms, 1)

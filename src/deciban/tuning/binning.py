@@ -40,12 +40,13 @@ class Values(NamedTuple):
     def of(cls, batch: Batch, name: str) -> "Values":
         if (cls, name) not in batch.cache:
             numbers = batch.numbers(name)
-            if batch.weights is None:
-                values, sizes = np.unique(numbers, return_counts=True)
-                weights = sizes.astype(np.float64)
-            else:
-                values, places, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
-                weights = np.bincount(places, batch.weights).astype(np.float64)
+            values, sizes = np.unique(numbers, return_counts=True)
+            weights = sizes.astype(np.float64)
+            if batch.weights is not None:
+                # Most rows have the least weight, and need not be looked up.
+                more = np.flatnonzero(batch.weights > (least := batch.weights.min(initial=1e300)))
+                places, extra = values.searchsorted(numbers[more]), batch.weights[more] - least
+                weights = least * weights + np.bincount(places, extra, len(values))
             present = ~np.isnan(values)
             batch.cache[cls, name] = cls(values[present], sizes[present], weights[present])
         return batch.cache[cls, name]  # type: ignore[no-any-return]
@@ -68,7 +69,9 @@ class Values(NamedTuple):
             firsts = ends.searchsorted(np.arange(1, n_bins) * ends[-1] // n_bins, "right")
             heaviest = np.maximum(self.sizes / ends[-1], self.weights / self.weights.sum())
             common = np.flatnonzero(heaviest > (1 + 1e-7) / n_bins)
-            cuts = np.intersect1d(cuts, np.concatenate([firsts - 1, common - 1, common]))
+            is_cut = np.zeros(len(self.values), bool)
+            is_cut[firsts - 1] = is_cut[common - 1] = is_cut[common] = True
+            cuts = cuts[is_cut[:-1]]
         below, above = self.values[cuts], self.values[cuts + 1]
         middle = below / 2 + above / 2
         return tuple(np.where((below <= middle) & (middle < above), middle, below).tolist())

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Counts
-from deciban.errors import DecibanError
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.scores import softmax
 from deciban.model import Model, Weights
 from deciban.model.distributions import INTERVAL, Steps, shifts
 from deciban.model.familiarity import DIGITS, Familiarity, compared
 from deciban.model.scorer import logistic
+from deciban.model.surprise import LEAVE_OUT
 from deciban.model.weights import EDGES, HeldOut
 from deciban.tables.amounts import Amounts
 from deciban.tables.tags import Tags
+from deciban.tuning.evidence import folds
 from deciban.tuning.rows import Rows
 from deciban.views.base import LeftOut
 
@@ -140,26 +141,28 @@ def _widening(ranks: Floats) -> float:
 
 
 def held_out_strangeness(model: Model, rows: Rows, seed: int) -> tuple[float, ...]:
-    """Quantiles of the strangeness of some rows, each under the counts less its fold."""
-    measures = compared(schema := model.schema, model.recipe, model.weights)
-    names = {measure.columns for measure in measures}
-    model = model.with_views([at for at, v in enumerate(model.recipe.views) if v.columns in names])
-    recipe, counts = model.recipe, model.counts.only(measures)
-    n_rows = rows.copies.sum()
+    """Quantiles of the strangeness of some rows, each under counts that lack it."""
+    schema, recipe, counts = model.schema, model.recipe, model.counts
+    if rows.tags or not (measures := compared(schema, recipe, model.weights)):
+        return ()
+    left_out = rows.left_out(counts, seed, rows.unit)
+    if rows.groups is None and all(isinstance(m, LEAVE_OUT) for m in measures):
+        some = left_out.at_most(_ENOUGH_ROWS, seed)
+        own = some.truth(len(counts.classes)).T * some.amounts[:, None]
+        return _quantiles([(model.familiarity.strangeness(some.batch, own), some.weights)])
+    n_rows = rows.batch.n_rows
     n_folds = int(np.clip(n_rows // _ENOUGH_ROWS, 5, 100))
-    wanted = int(np.ceil(n_folds * _ENOUGH_ROWS / n_rows)) if measures and not rows.tags else 0
-    found = []
-    for _, fold in islice(rows.folds(n_folds, seed), wanted):
-        try:
-            rest = counts.minus(Counts.of(fold.batch, measures), recipe.is_exact)
-        except DecibanError:
-            continue  # The fold holds an outlier that cannot be taken back.
-        if fold.batch.n_rows and rest.weights.any():
-            strangeness = Familiarity.of(schema, recipe, rest, model.weights).strangeness(
-                fold.batch
+    parts = folds(measures, counts, left_out, n_folds, schema)
+    return _quantiles(
+        [
+            (
+                Familiarity.of(schema, recipe, rest, model.weights).strangeness(fold),
+                left_out.weights[held],
             )
-            found.append((strangeness, fold.weights))
-    return _quantiles(found)
+            for held, fold, rest in islice(parts, n_folds * _ENOUGH_ROWS // n_rows + 1)
+            if rest.weights.any()
+        ]
+    )
 
 
 def with_strangeness(before: Model, rows: Rows, share: float) -> tuple[float, ...]:

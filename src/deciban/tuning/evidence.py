@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from deciban.counts import Counts
+from deciban.counts import Counts, Measure
 from deciban.errors import DecibanError
 from deciban.forms.base import summed_scores
 from deciban.kernels.arrays import Ints
-from deciban.model import Recipe, View
-from deciban.model.counting import count_batch
+from deciban.model import View
+from deciban.model.counting import by_tag
 from deciban.tables import Batch, Schema
+from deciban.tables.tags import Tags
 from deciban.views.base import Evidence, Fitted, LeftOut, Table, Tunable
 from deciban.views.cells import Shrunk
 
@@ -30,7 +31,7 @@ def smoothed(
         return view, None
     if rows.groups is not None and isinstance(view.family, Shrunk):
         # A third of the groups are scored by counts that lack them.
-        held, _, rest = next(_folds(view, schema, counts, rows, 3))
+        held, _, rest = next(folds(view.measures(schema), counts, rows, 3, schema))
         if rest.weights.all():
             counts, rows = rest, replace(rows.take(held), amounts=np.zeros(len(held)), groups=None)
     family, gain = view.family.smoothed(schema[view.columns[0]], counts, rows)
@@ -75,19 +76,19 @@ def _is_counted(view: View, schema: Schema, counts: Counts) -> bool:
     return all(m in counts.statistics and counts[m].rows.any() for m in view.measures(schema))
 
 
-def _folds(
-    view: View, schema: Schema, counts: Counts, rows: LeftOut, n_folds: int
+def folds(
+    measures: Sequence[Measure[Any]], counts: Counts, rows: LeftOut, n_folds: int, schema: Schema
 ) -> Iterator[tuple[Ints, Batch, Counts]]:
-    """The positions and rows of each fold, with the view's counts less that fold."""
-    whole, every = counts.only(view.measures(schema)), rows.batch
-    columns = {
-        n: every.columns[n] if n in every.columns else every.numbers(n) for n in view.columns
-    }
+    """The positions and rows of each fold, with the counts of some measures less that fold."""
+    whole, every, kind = counts.only(measures), rows.batch, schema.target_kind
+    names = {name for measure in measures for name in measure.columns}
+    columns = {n: every.columns[n] if n in every.columns else every.numbers(n) for n in names}
     batch = Batch(every.n_rows, columns, every.labels, rows.amounts, truth=every.truth)
     for held in rows.held_out(n_folds):
         fold = batch.take(held)
+        counted = by_tag(fold, kind, measures) if isinstance(kind, Tags) else fold
         try:
-            yield held, fold, whole.less(count_batch(fold, schema, Recipe((view,))), exact=False)
+            yield held, fold, whole.less(Counts.of(counted, measures), exact=False)
         except DecibanError:
             continue  # An outlier cannot be taken back, so the fold gives no evidence.
 
@@ -95,7 +96,7 @@ def _folds(
 def _cross_fitted(view: View, schema: Schema, counts: Counts, rows: LeftOut) -> Evidence:
     """Each row's score under the counts less its fold, where no formula leaves one row out."""
     scores = np.zeros((rows.batch.n_rows, len(counts.classes)))
-    for held, fold, rest in _folds(view, schema, counts, rows, _FOLDS):
+    for held, fold, rest in folds(view.measures(schema), counts, rows, _FOLDS, schema):
         if rest.weights.any():
             scores[held] = summed_scores(view.forms(schema, rest), fold, len(counts.classes))
     if not isinstance(view.family, Tunable):

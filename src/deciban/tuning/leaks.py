@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from deciban.counts import TokensOf
 from deciban.errors import listing
 from deciban.kernels.arrays import Floats, Ints, owners
+from deciban.kernels.codes import binned
 from deciban.model import Model
 from deciban.tables import Batch, Column, Notes
 from deciban.tables.arrays import to_mask
+from deciban.tuning.binning import Values
 from deciban.tuning.rows import Rows
 from deciban.views.cells import Shrunk
 
@@ -157,23 +158,28 @@ def recurring(batch: Batch, columns: Sequence[Column]) -> list[str]:
     found = []
     for column in columns:
         if column.stored == "levels":
-            values: Any = batch.levels(column.name).codes
-            present = values >= 0
+            groups = batch.levels(column.name).codes
+            n_values = np.count_nonzero(np.bincount(groups + 1)[1:])
         elif column.traits.amount and not (batch.numbers(column.name)[:100] % 1 > 0).any():
-            present = ~np.isnan(values := batch.numbers(column.name))
+            values, sizes, _ = Values.of(batch, column.name)
+            # A number is a measurement, and no name, if one value is common.
+            n_values = len(values) * (sizes.max(initial=0) <= _LARGEST_PERSON * sizes.sum())
         else:
             continue
-        distinct, first, groups = np.unique(values[present], return_index=True, return_inverse=True)
-        labels = batch.labels.codes[present]
-        if not _MANY_VALUES <= len(distinct) <= len(groups) / 2:
+        if not _MANY_VALUES <= n_values <= batch.n_rows / 2:
             continue
-        # A number is a measurement, and no name, if one value is common or its neighbours agree.
-        is_name = column.stored == "levels" or (
-            np.bincount(groups).max() <= _LARGEST_PERSON * len(groups)
-            and agreement(np.arange(len(first)) // 2, labels[first]) < _AGREEMENT / 2
-        )
-        if is_name and agreement(groups, labels) > _AGREEMENT:
-            found.append(column.name)
+        if column.stored != "levels":
+            groups = binned(np.append(values, np.inf), batch.numbers(column.name))
+            groups[groups >= n_values] = -1
+        groups, labels = groups[groups >= 0], batch.labels.codes[groups >= 0]
+        if n_values <= len(groups) / 2 and agreement(groups, labels) > _AGREEMENT:
+            # So is one whose neighbours agree too.
+            own = labels[np.unique(groups, return_index=True)[1]]
+            if (
+                column.stored == "levels"
+                or agreement(np.arange(n_values) // 2, own) < _AGREEMENT / 2
+            ):
+                found.append(column.name)
     return found
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import combinations
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from deciban.kernels.codes import cell_sums
 from deciban.model import View
 from deciban.tables import Batch
 from deciban.tuning.binning import Factor
+from deciban.views.base import Evidence
 from deciban.views.cells import CellTable
 
 #: The factors that may pair, and those that may join a chosen pair as its third.
@@ -24,6 +24,9 @@ _MOST_COARSE_CELLS = 3000
 _RIDGE = 3.0
 #: A group's score, and what it has beyond its parts, in standard deviations of what noise gets.
 _THRESHOLD, _OWN_THRESHOLD = 3.0, 1.0
+#: A group that falls under this score is not tried again in later rounds.
+_PROMISING = 1.0
+_LEAST_ERROR = 1e-4
 _SUMS_AT_ONCE = 1 << 18
 
 Group = tuple[int, ...]
@@ -52,6 +55,9 @@ class PairSearch:
         padding = np.zeros(batch.n_rows, np.uint8)
         self._slots = np.array([*(slots for _, slots in found.values()), padding], np.uint8)
         self._sizes = self._slots.max(axis=1).astype(np.int64) + 1
+        a, b = np.triu_indices(len(self._slots), 1)
+        self._promising = np.column_stack([a, b, np.full(len(a), len(found))])
+        self._pair_scores, self._tried = np.zeros((len(self._slots),) * 2), set[Group]()
 
     def skip(self, views: Iterable[View]) -> None:
         """Take the groups of these views as chosen."""
@@ -64,42 +70,53 @@ class PairSearch:
             if len(group) > 1 and min(group) >= 0:
                 self._chosen.append(tuple(sorted(group)))
 
-    def best(self, errors: Floats, curvatures: Floats, most: int) -> list[View]:
+    def best(self, errors: Evidence, curvatures: Evidence, most: int) -> list[View]:
         """Views of the new groups in whose cells the errors (classes, rows) clearly add up."""
         if len(self._factors) < 2:
             return []
-        groups = self._candidates()
-        scores, noise = self._scores(groups, np.vstack([errors, curvatures]).T)
-        own, noise = _beyond_parts(groups, scores), noise * self._proof
-        clear = np.flatnonzero((scores > _THRESHOLD * noise) & (own > _OWN_THRESHOLD * noise))
-        uses, picked = Counter[int](), list[Group]()
-        for i in clear[np.argsort(-scores[clear], kind="stable")]:
-            is_new = len(groups[i]) > 1 and groups[i] not in self._chosen
-            if is_new and len(picked) < most and all(uses[f] < _USES_PER_ROUND for f in groups[i]):
-                uses.update(groups[i])
-                picked.append(groups[i])
+        # A row that is predicted all but surely adds nothing to any cell.
+        rows = np.flatnonzero(np.abs(errors).sum(axis=0) > _LEAST_ERROR)
+        values, slots = np.vstack([errors, curvatures]).T[rows], self._slots.take(rows, axis=1)
+        groups, none = self._candidates(), len(self._factors)
+        scores, noise = self._scores(groups, slots, values.astype(np.float64))
+        noise, (a, b, c), of = noise * self._proof, groups.T, self._pair_scores
+        of[a[c == none], b[c == none]] = scores[c == none].clip(0)
+        # The best that splitting one factor off the group would get.
+        splits = of[a, none] + of[b, c], of[b, none] + of[a, c], of[c, none] + of[a, b] * (c < none)
+        is_clear = (scores > _THRESHOLD * noise) & (
+            scores - np.max(splits, 0) > _OWN_THRESHOLD * noise
+        )
+        self._promising = groups[(scores > _PROMISING * noise) | (b == none)]
+        uses, picked, order = Counter[int](), list[Group](), np.argsort(-scores, kind="stable")
+        for padded in groups[order[(is_clear & (b < none))[order]]].tolist():
+            group = tuple(f for f in padded if f < none)
+            if (
+                len(picked) < most
+                and group not in self._chosen
+                and all(uses[f] < _USES_PER_ROUND for f in group)
+            ):
+                uses.update(group)
+                picked.append(group)
         self._chosen += picked
         return [self._view(group) for group in picked]
 
-    def _candidates(self) -> list[Group]:
-        every = range(len(self._factors))
-        triples = {
-            tuple(sorted((*pair, third)))
-            for pair in self._chosen
-            for third in every[:_MOST_THIRDS]
-            if len(pair) == 2 and third not in pair
-        }
-        small = (t for t in sorted(triples) if self._sizes[list(t)].prod() <= _MOST_COARSE_CELLS)
-        return [*combinations(every, 1), *combinations(every, 2), *small]
+    def _candidates(self) -> Ints:
+        """The groups that may yet be chosen, each padded to three factors."""
+        thirds = range(min(len(self._factors), _MOST_THIRDS))
+        pairs = (group for group in self._chosen if len(group) == 2)
+        new = {tuple(sorted((*p, x))) for p in pairs for x in thirds if x not in p} - self._tried
+        self._tried |= new
+        triples = np.array(sorted(new), np.intp).reshape(-1, 3)
+        is_small = self._sizes[triples].prod(axis=1) <= _MOST_COARSE_CELLS
+        return np.vstack([self._promising, triples[is_small]])
 
-    def _scores(self, groups: list[Group], values: Floats) -> tuple[Floats, Floats]:
+    def _scores(self, grids: Ints, slots: Ints, values: Floats) -> tuple[Floats, Floats]:
         """Twice the loss that a free score per cell would save, beyond chance; and its noise."""
-        grids = np.array([(*group, *[len(self._factors)] * 2)[:3] for group in groups])
-        values, k = np.ascontiguousarray(values, np.float64), values.shape[1] // 2
+        k = values.shape[1] // 2
         ends = np.cumsum(self._sizes[grids].prod(axis=1)) * 2 * k // _SUMS_AT_ONCE
         scores, variances = [], []
         for some in np.split(grids, np.flatnonzero(np.diff(ends)) + 1):
-            sums, firsts = cell_sums(self._slots, self._sizes, some, values)
+            sums, firsts = cell_sums(slots, self._sizes, some, values)
             error, curvature = sums[:, :k], sums[:, k:]
             damping = 1 / (curvature + _RIDGE)
             gains = np.einsum("ic,ic->i", error**2 - curvature, damping)
@@ -114,13 +131,3 @@ class PairSearch:
                 self._fine[f, len(group)] = self._factors[f].axis(self._batch, *_FINE[len(group)])
         axes = tuple(self._fine[f, len(group)] for f in group)
         return View(CellTable(axes=axes), tuple(dict.fromkeys(axis.column for axis in axes)))
-
-
-def _beyond_parts(groups: list[Group], scores: Floats) -> Floats:
-    """Each group's score, less the best that splitting one factor off it would get."""
-    of = dict(zip(groups, scores.clip(0).tolist(), strict=True)) | {(): 0.0}
-    parts = [
-        max(of[(alone,)] + of[group[:at] + group[at + 1 :]] for at, alone in enumerate(group))
-        for group in groups
-    ]
-    return np.asarray(scores - parts)

@@ -22,6 +22,8 @@ _STEPS_PER_HESSIAN, _LARGE_GAIN = 3, 0.03
 _HESSIAN_ROWS_PER_VIEW, _LEAST_HESSIAN_ROWS = 8, 1000
 # Lower scores would give subnormal probabilities, which are slow to multiply.
 LOWEST_SCORE = -40.0
+# A row with a smaller error hardly pulls on a weight. Nor is one taken to hold a weight all alone.
+_LEAST_ERROR, _LEAST_HOLD = 0.003, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,15 +250,20 @@ def variances(problem: Problem, weights: Floats, probabilities: Evidence) -> Flo
     return np.where(free, found, np.nan)
 
 
-def leverages(problem: Problem, weights: Floats, probabilities: Evidence, pulls: Floats) -> Evidence:
+def moves_if_left_out(problem: Problem, weights: Floats, probabilities: Evidence) -> Evidence:
+    """How each row's scores would move had the weights been fitted without it: (classes, rows).
+
+    This is approximate leave-one-out: one Newton step for the row, from its leverage.
+    """
     free = (weights > problem.lowest) & ~problem.fixed
-    blocks = _Blocks(problem, probabilities, free)
-    found = np.zeros((2, *problem.evidence.shape[1:]), np.float32)
-    for c, (views, inverse) in enumerate(zip(blocks.views, blocks.inverses(free), strict=True)):
-        x = problem.evidence[views, c]
-        x *= inverse.astype(np.float32) @ x
-        found[:, c] = x.sum(axis=0), pulls[views].astype(np.float32) @ x
-    return found
+    blocks, once = _Blocks(problem, probabilities, free), problem.row_weights.clip(1e-9)
+    moves = (problem.errors(probabilities) / once).astype(np.float32)
+    for c, inverse in enumerate(blocks.inverses(free).astype(np.float32)):
+        rows = np.flatnonzero(np.abs(moves[c]) > _LEAST_ERROR)
+        x, error = problem.evidence[blocks.views[c, :, None], c, rows], np.abs(moves[c, rows])
+        leverage = np.einsum("vr,vr->r", inverse @ x, x).clip(0)
+        moves[c, rows] *= leverage / np.maximum(1 - error * (1 - error) * leverage, _LEAST_HOLD)
+    return moves
 
 
 def _step(

@@ -4,7 +4,7 @@ Leaving one row out tells nothing if a copy of it stays in. But in a table of a 
 equal rows are natural, and leaving them all out would be as wrong.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -102,21 +102,6 @@ class Rows:
         kept = lowest(keys, self.codes * (self.tags is None), n_rows)
         copies[kept] = self.copies[kept]
         return self.part(copies)
-
-    def folds(self, n_folds: int, seed: int) -> Iterator[tuple["Rows", "Rows"]]:
-        """The rest and the fold, for folds that share each class's copies evenly."""
-        if self.groups is not None:
-            folds = stratified_folds(self.codes, n_folds, groups=self.groups)
-            for fold in np.unique(folds) if np.ptp(folds) else ():
-                held = self.copies * (folds == fold)
-                yield self.part(self.copies - held), self.part(held)
-            return
-        order = np.lexsort((np.random.default_rng(seed).random(len(self.copies)), self.codes))
-        ends = np.empty(len(order))
-        ends[order] = np.cumsum(self.copies[order])
-        for fold in range(n_folds):
-            held = (ends + fold) // n_folds - (ends - self.copies + fold) // n_folds
-            yield self.part(self.copies - held), self.part(held)
 
     def left_out(self, counts: Counts, seed: int = 0, unit: float | None = None) -> LeftOut:
         """The rows against counts that include them.

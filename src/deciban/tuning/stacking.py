@@ -25,6 +25,7 @@ from deciban.tuning.problem import (
     Problem,
     TagProblem,
     fit_weights,
+    moves_if_left_out,
     variances,
 )
 from deciban.views.base import Evidence, LeftOut, Table
@@ -38,6 +39,9 @@ _MOST_UPDATES, _SETTLED = 3, 1.6
 #: These keep an estimated penalty from running to either extreme.
 _LEAST_PENALTY, _LEAST_SQUARES = 0.5, 0.1
 _PAIRS_PER_ROUND = 16
+#: A row sways the weights by more than its own error: its label is also in the evidence of other
+#: rows, and in the choice of smoothing.
+_SWAY = 1.6
 
 
 def is_shared(view: View) -> bool:
@@ -190,7 +194,9 @@ class Stack:
                     (is_shared(view), self.schema[view.columns[0]].traits.bag), []
                 ).append(line)
         for _ in range(_MOST_UPDATES if pools else 0):
-            weights, change, determined = self.weights, 1.0, self.determined(probabilities)
+            weights, problem, change = self.weights, self.problem(), 1.0
+            shares = 1 - 2 * problem.tying * variances(problem, weights, probabilities)
+            determined = np.nan_to_num(shares).clip(0, 1).sum(axis=0) * (1 - 1 / k if k > 1 else 1)
             squares = ((weights - weights.mean(axis=0) if k > 1 else weights) ** 2).sum(axis=0)
             for lines in pools.values():
                 found = (determined[lines].sum() + 2) / (2 * squares[lines].sum() + _LEAST_SQUARES)
@@ -203,14 +209,6 @@ class Stack:
             probabilities = self.fit(tolerance)
         return probabilities
 
-    def determined(self, probabilities: Evidence) -> Floats:
-        """For each line, how many of its weights the rows determine, rather than the penalty."""
-        problem, k = self.problem(), len(self.weights)
-        shares = 1 - 2 * problem.tying * variances(problem, self.weights, probabilities)
-        return np.asarray(
-            np.nan_to_num(shares).clip(0, 1).sum(axis=0) * (1 - 1 / k if k > 1 else 1)
-        )
-
     def scores(self, probabilities: Evidence) -> Any:
         """The scores that give these probabilities: (rows, classes)."""
         if self.rows.tagged is None:
@@ -218,6 +216,14 @@ class Stack:
         scores = np.zeros((len(self.is_class), probabilities.shape[1]), np.float32)
         scores[self.is_class] = np.log(probabilities / (1 - probabilities).clip(1e-7))
         return scores.T
+
+    def held_out_scores(self, probabilities: Evidence) -> Any:
+        """The `scores` that each row would have, had the weights not been fitted to it either."""
+        scores = self.scores(probabilities)
+        if not self.is_common:  # Common weights are too few for any row to sway them.
+            moves = moves_if_left_out(self.problem(), self.weights, probabilities)
+            scores.T[np.flatnonzero(self.is_class)[-len(moves) :]] += _SWAY * moves
+        return scores
 
     def importance(self) -> Floats:
         """How far each view that was taken moves the scores."""
@@ -275,9 +281,7 @@ class Stack:
             probabilities = problem.row_losses(self.weights)[1] if n_added else probabilities
             errors, curvatures = problem.errors(probabilities), problem.curvatures(probabilities)
             room = min(_PAIRS_PER_ROUND, most - n_added)
-            if not (
-                views := search.best(errors.astype(np.float64), curvatures.astype(np.float64), room)
-            ):
+            if not (views := search.best(errors, curvatures, room)):
                 return
             recipe = replace(self.recipe, views=tuple(views), ledger=None)
             counted = count_batch(batch, self.schema, recipe).with_classes(self.counts.classes)

@@ -1,26 +1,22 @@
 """Fitting the weights of a model's views, on rows that its counts include.
 
 Held-out evidence is honest about each view, but choosing among many views on the same rows is not.
-Where that could matter, the whole fit is repeated without some rows, and the model is cooled by
-as much as they show to be chance.
+So each row is also taken out of the weights, and the model is cooled by as much as that shows to be
+chance.
 """
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from deciban.errors import DecibanError
 from deciban.kernels.arrays import Floats
 from deciban.model import Model, View, Weights
-from deciban.model.counting import count_batch
 from deciban.model.weights import Precision
-from deciban.progress import announce
-from deciban.tables import Column, Notes, Schema
+from deciban.tables import Column, Schema
 from deciban.tables.tags import EVERY, Tags
 from deciban.tuning.calibration import counted_scores, handicapped, measured, with_scores
 from deciban.tuning.evidence import held_out_evidence, smoothed
@@ -55,14 +51,9 @@ _ROWS_FOR_COMMON_WEIGHTS = 3000
 _PRECISION_ENTRIES = 1 << 15
 #: A pair was chosen because it suits these rows, which flatters about as much as so many weights.
 _COST_OF_A_PAIR = 5
-#: Chance does not matter if it could explain less than this loss, or this share of the loss saved.
-_NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE = 0.01, 0.1
-
-_FOLDS, _TEMPERATURES = 3, np.linspace(0, 1, 41)
-#: One number is well estimated from this many held-out rows, so no more folds are run.
-_ENOUGH_HELD_OUT, _MOST_SCORES = 600, 1 << 22
-#: A class's own cut needs about so many.
-_HELD_OUT_PER_CLASS = 30
+#: The best factors on left-out scores, and what the weights are multiplied by for each. A low one
+#: is mostly the mark of noise. A high one understates, as left-out evidence is weaker than real.
+_FACTORS, _TEMPERATURES = np.linspace(0.25, 0.9, 21), np.linspace(0, 1, 21)
 #: One wild row must not cool the whole model.
 _LOWEST_EVIDENCE = -20
 
@@ -145,145 +136,76 @@ def weigh(
     Up to `pairs` groups of the `pairable` columns are added. They are counted on the rows, so the
     counts must then hold no others.
     """
+    stack = _stack(model, rows, seed, pairs := min(pairs, 4 * len(pairable) ** 3))
+    probabilities, n_pairs, pairs = stack.settle(ROUGH), 0, pairs * (not stack.is_common)
+    for n_added in stack.add_pairs(probabilities, rows.batch, pairs, pairable):
+        if (n_pairs := n_pairs + n_added) < pairs:
+            stack.fit(ROUGH)
+    probabilities = stack.fit(FINE)
 
-    def refit(rest: Rows, fold: Rows) -> Model | None:
-        try:
-            if pairs:
-                counts = count_batch(rest.batch, model.schema, model.recipe)
-            else:
-                counts = model.counts.minus(
-                    count_batch(fold.batch, model.schema, model.recipe), model.recipe.is_exact
-                )
-        except DecibanError:
-            return None  # The fold holds an outlier that cannot be taken back.
-        if len(counts.classes) < 2:
-            return None
-        return _Fit.of(
-            Model(model.schema, model.recipe, counts), rest, seed, pairs, pairable
-        ).model()
+    held, prior = stack.rows, log_prior(stack.counts)
+    scores = handicapped(stack.held_out_scores(probabilities), held, _COST_OF_A_PAIR * n_pairs)
+    factor = _temperature(scores, prior, held)
+    scores = prior + factor * (scores - prior) if factor < 1 else scores
 
-    fit = _Fit.of(model, rows, seed, pairs, pairable)
-    stack, (n_fitted, is_doubtful) = fit.stack, fit.optimism()
-    found = fit.model(is_final=True)
-    assert found.weights is not None
-    prior, factor, held, held_out = log_prior(found.counts), 1.0, stack.rows, None
-    scores, fitted_on = stack.scores(fit.probabilities), found.counts
-    del fit, stack  # The evidence is freed before the folds make their own.
-    if (
-        is_doubtful
-        and rows.size >= _FEWEST_PER_CLASS * len(prior)
-        and (folds := _folds(refit, found, rows, seed))
-    ):
-        evidence, tested = folds
-        factor = _temperature(evidence, prior, tested)
-        held_out = measured(prior + factor * evidence, tested, fitted_on)
-        scores = prior + factor * (scores - prior)
-        if tested.weights.sum() >= min(0.99 * rows.size, _HELD_OUT_PER_CLASS * len(prior)):
-            scores, held, n_fitted = prior + factor * evidence, tested, 0.0
-    scores = handicapped(scores, held, n_fitted)
-    weights = replace(
-        found.weights,
-        offsets=factor * found.weights.offsets,
-        views=factor * found.weights.views,
-        held_out=held_out if is_doubtful else measured(scores, held, fitted_on),
+    fitted = stack.by_class(stack.weights, stack.taken) * factor
+    table = np.zeros((3, len(prior), len(stack.views)))
+    table[0][:, stack.taken] = fitted[:, 1:]
+    table[1:], ramps = fit_gaps(stack, factor)
+    weights = Weights(
+        tuple(stack.counts.keys),
+        stack.is_class,
+        fitted[:, 0],
+        table,
+        _precision(stack, probabilities),
+        stack.tables,
+        ramps,
+        held_out=measured(scores, held, stack.counts),
     )
-    return replace(found, weights=with_scores(found, weights, counted_scores(found, scores, held)))
+    weights = with_scores(model, weights, counted_scores(model, scores, held))
+    recipe = replace(stack.recipe, views=tuple(stack.views))
+    # A column's own counts stay even at weight zero, so that they can gain one later.
+    is_own = [not (is_joint(v) or isinstance(v.family, TokenWeights)) for v in stack.views]
+    is_kept = table.any(axis=(0, 1)) | is_own
+    is_kept[[*stack.tables, *compress(stack.taken, stack.weights[:, 1:].any(axis=0))]] = True
+    found = Model(model.schema, recipe, stack.counts, weights)
+    return found.with_views(np.flatnonzero(is_kept).tolist())
 
 
-@dataclass(frozen=True)
-class _Fit:
-    """A stack whose weights are fitted, and the probabilities that they give its rows."""
+def _stack(model: Model, rows: Rows, seed: int, pairs: int) -> Stack:
+    """The evidence of as many smoothed views and rows as memory allows, with room for pairs."""
+    schema, counts, views = model.schema, model.counts, model.recipe.views
+    n_lines = len(counts.classes) if len(counts.classes) > 2 else 1
+    room = EVIDENCE_BYTES // (4 * n_lines)
+    most = room // min(rows.batch.n_rows, _ROWS_WORTH_KEEPING) - pairs
+    most = min(len(views), int(MOST_VIEWS / n_lines ** (1 / 3)), max(most, 16))
+    affordable = max(room // (most + pairs + 1), 100)
+    is_common = not rows.tags and affordable < min(rows.batch.n_rows, _ROWS_PER_CLASS * n_lines)
+    if is_common:
+        n_rows = min(room // (most + 1), _ROWS_FOR_COMMON_WEIGHTS)
+        pairs, left_out = 0, rows.left_out(counts, seed).at_most(n_rows, seed)
+    else:
+        left_out = rows.at_most(affordable, seed).left_out(counts, seed)
+    found = [smoothed(view, schema, counts, left_out) for view in views]
+    model = replace(model, recipe=replace(model.recipe, views=tuple(view for view, _ in found)))
+    taken = [
+        at
+        for at in _screened(views, [gain for _, gain in found], most)
+        if not (is_common and (is_shared(views[at]) or isinstance(views[at].family, TokenWeights)))
+    ]
+    stack = Stack(model, left_out, len(taken) + pairs, needs_biases(schema), is_common)
+    stack.add(taken)
+    left_out.cache.clear()
+    return stack
 
-    stack: Stack
-    probabilities: Evidence
-    n_pairs: int
 
-    @classmethod
-    def of(
-        cls, model: Model, rows: Rows, seed: int, pairs: int, pairable: Sequence[Column]
-    ) -> "_Fit":
-        """Smooth the views, screen them, weigh them, and add pairs."""
-        schema, counts, views = model.schema, model.counts, model.recipe.views
-        n_lines = len(counts.classes) if len(counts.classes) > 2 else 1
-        pairs = min(pairs, len(pairable) ** 3 * 4)
-        room = EVIDENCE_BYTES // (4 * n_lines * min(rows.batch.n_rows, _ROWS_WORTH_KEEPING))
-        most = min(len(views), int(MOST_VIEWS / n_lines ** (1 / 3)), max(room - pairs, 16))
-        affordable = max(EVIDENCE_BYTES // (4 * n_lines * (most + pairs + 1)), 100)
-        is_common = not rows.tags and affordable < min(rows.batch.n_rows, _ROWS_PER_CLASS * n_lines)
-        if is_common:
-            pairs, n_rows = 0, EVIDENCE_BYTES // (4 * n_lines * (most + 1))
-            left_out = rows.left_out(counts, seed).at_most(
-                min(n_rows, _ROWS_FOR_COMMON_WEIGHTS), seed
-            )
-        else:
-            left_out = rows.at_most(affordable, seed).left_out(counts, seed)
-        found = [smoothed(view, schema, counts, left_out) for view in views]
-        model = replace(model, recipe=replace(model.recipe, views=tuple(view for view, _ in found)))
-        taken = _screened(views, [gain for _, gain in found], most)
-        if is_common:
-            taken = [
-                at
-                for at in taken
-                if not is_shared(views[at]) and not isinstance(views[at].family, TokenWeights)
-            ]
-        stack = Stack(model, left_out, len(taken) + pairs, needs_biases(schema), is_common)
-        stack.add(taken)
-        left_out.cache.clear()
-        probabilities, n_pairs = stack.settle(ROUGH), 0
-        for n_added in stack.add_pairs(probabilities, rows.batch, pairs, pairable):
-            if (n_pairs := n_pairs + n_added) < pairs:
-                stack.fit(ROUGH)
-        return cls(stack, stack.fit(FINE), n_pairs)
-
-    def optimism(self) -> tuple[float, bool]:
-        """How many weights were in effect fitted, and whether chance may have flattered them."""
-        stack, problem = self.stack, self.stack.problem()
-        n_lines, weights = len(stack.weights), stack.rows.weights
-        determined = stack.determined(self.probabilities).sum() if n_lines > 1 else 0.0
-        before, after = (
-            problem.row_losses(w)[0] @ weights for w in (0 * stack.weights, stack.weights)
-        )
-        n_weights = len(stack.views) * max(n_lines - 1, 1.0)
-        n_targets = 1 if stack.rows.tagged is None else n_lines
-        if all(column.stored == "text" for column in stack.schema.used):
-            # Texts have no pairs to choose among, and the penalties tie most of their weights.
-            n_weights = len(stack.views) + determined
-        negligible = max(
-            _NEGLIGIBLE_LOSS * n_targets * weights.sum(), _NEGLIGIBLE_SHARE * (before - after)
-        )
-        n_fitted = (
-            np.count_nonzero(stack.weights.any(axis=0))
-            + _COST_OF_A_PAIR * self.n_pairs
-            + determined
-        )
-        return float(n_fitted), stack.rows.groups is not None or bool(n_weights / 2 > negligible)
-
-    def model(self, is_final: bool = False) -> Model:
-        """Only a final model can go on learning, and has weights for rows with gaps."""
-        stack, keys = self.stack, tuple(self.stack.counts.keys)
-        fitted = stack.by_class(stack.weights, stack.taken)
-        table = np.zeros((3, len(keys), len(stack.views)))
-        table[0][:, stack.taken] = fitted[:, 1:]
-        precision, ramps = Precision.assumed(np.arange(0), PENALTY, 0.0, False), None
-        if is_final:
-            (table[1:], ramps), precision = fit_gaps(stack), self._precision()
-        weights = Weights(keys, stack.is_class, fitted[:, 0], table, precision, stack.tables, ramps)
-        model = Model(
-            stack.schema, replace(stack.recipe, views=tuple(stack.views)), stack.counts, weights
-        )
-        # A column's own counts stay even at weight zero, so that they can gain one later.
-        is_own = [not is_joint(v) and not isinstance(v.family, TokenWeights) for v in stack.views]
-        is_kept = table.any(axis=(0, 1)) | np.isin(range(len(is_own)), list(stack.tables)) | is_own
-        return model.with_views(np.flatnonzero(is_kept).tolist())
-
-    def _precision(self) -> Precision:
-        stack = self.stack
-        is_needed = stack.weights[:, 1:].any(axis=0) | np.isin(stack.taken, list(stack.tables))
-        room = max(math.isqrt(_PRECISION_ENTRIES // len(stack.weights)) - int(is_needed.sum()), 0)
-        silent = stack.silent[: max(room // 2, 8)]
-        lines = np.flatnonzero(is_needed | (np.cumsum(~is_needed) <= room - len(silent))) + 1
-        found = stack.curvature(self.probabilities, lines)
-        return found.over(np.append(found.views, silent).astype(np.intp), PENALTY)
+def _precision(stack: Stack, probabilities: Evidence) -> Precision:
+    is_needed = stack.weights[:, 1:].any(axis=0) | np.isin(stack.taken, list(stack.tables))
+    room = max(math.isqrt(_PRECISION_ENTRIES // len(stack.weights)) - int(is_needed.sum()), 0)
+    silent = stack.silent[: max(room // 2, 8)]
+    lines = np.flatnonzero(is_needed | (np.cumsum(~is_needed) <= room - len(silent))) + 1
+    found = stack.curvature(probabilities, lines)
+    return found.over(np.append(found.views, silent).astype(np.intp), PENALTY)
 
 
 def _screened(views: Sequence[View], gains: Sequence[float | None], most: int) -> list[int]:
@@ -298,42 +220,13 @@ def _screened(views: Sequence[View], gains: Sequence[float | None], most: int) -
     return [at for at in ranked if views[at].columns not in dropped][: max(most, n_unranked)]
 
 
-def _folds(
-    refit: Callable[[Rows, Rows], Model | None], model: Model, rows: Rows, seed: int
-) -> tuple[Floats, LeftOut] | None:
-    """Some rows' evidence from fits that had not seen them, (rows, classes), and those rows."""
-    announce("Checking")
-    counts, parts, tested = model.counts, [], []
-    n_folds = int(np.ceil(_FOLDS * _ENOUGH_HELD_OUT / rows.size))
-    for rest, fold in islice(rows.folds(_FOLDS, seed), n_folds):
-        fold = fold.at_most(_MOST_SCORES // len(counts.classes), seed)
-        if fold.weights.any() and (other := refit(rest, fold)) is not None:
-            scorer = other.scorer()
-            found = scorer.scores(fold.batch, Notes()) - scorer.log_prior
-            if not rows.tags:
-                found -= found.max(axis=1, keepdims=True)
-            # A class that the rest lacked is always missed.
-            evidence = np.full((len(found), len(counts.classes)), 0.0 if rows.tags else -np.inf)
-            evidence[:, counts.positions(other.counts.classes)] = found
-            parts.append(evidence.clip(_LOWEST_EVIDENCE))
-            tested.append(fold)
-    return (
-        (np.vstack(parts), Rows.concat(tested).left_out(counts, seed, rows.unit)) if parts else None
-    )
-
-
-def _temperature(evidence: Floats, prior: Floats, rows: LeftOut) -> float:
-    """The factor on the evidence, at most 1, that predicts these rows best."""
-    truth: Any = rows.truth(len(prior)).T
-    if rows.tagged is None:
-        is_missed = evidence.max(axis=0)[rows.labels] <= _LOWEST_EVIDENCE
-        return best_factor(
-            evidence, truth * (rows.weights * ~is_missed)[:, None], _TEMPERATURES, prior
-        )[0]
-    # Each tag of each row is a choice between two classes.
-    evidence, start = (np.outer(np.broadcast_to(x, truth.shape), [0, 1]) for x in (evidence, prior))
-    targets = (
-        np.column_stack([1 - truth.ravel(), truth.ravel()])
-        * rows.weights.repeat(len(prior))[:, None]
-    )
-    return best_factor(evidence, targets, _TEMPERATURES, start)[0]
+def _temperature(scores: Floats, prior: Floats, rows: LeftOut) -> float:
+    """The factor on the weights, at most 1, from how well these held-out scores predict."""
+    evidence, truth, weights = scores - prior, rows.truth(len(prior)).T, rows.weights
+    if rows.tagged is not None:  # Each tag of each row is a choice between two classes.
+        truth = np.column_stack([1 - truth.ravel(), truth.ravel()])
+        evidence, weights = np.outer(evidence, [0, 1]), weights.repeat(len(prior))
+        prior = np.outer(np.tile(prior, len(scores)), [0, 1])
+    evidence = (evidence - evidence.max(axis=1, keepdims=True)).clip(_LOWEST_EVIDENCE)
+    best, _ = best_factor(evidence, truth * weights[:, None], _FACTORS, prior)
+    return float(np.interp(best, _FACTORS, _TEMPERATURES))

@@ -215,5 +215,7 @@ def best_factor(
         return float(normalisers @ weights - base - factors[at] * own)
 
     # The loss is convex in the factor, so it is enough to find where it stops falling.
-    best = bisect_left(range(len(factors) - 1), True, key=lambda at: loss(at + 1) >= loss(at))
+    best = len(factors) - 1
+    if loss(best) >= loss(best - 1):
+        best = bisect_left(range(best), True, key=lambda at: loss(at + 1) >= loss(at))
     return float(factors[best]), loss(best)
