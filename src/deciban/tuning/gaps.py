@@ -11,7 +11,7 @@ from deciban.model.gaps import missing_cells
 from deciban.model.weights import Ramps
 from deciban.tables import Batch
 from deciban.tuning.problem import fit_weights
-from deciban.tuning.stacking import Stack, is_shared
+from deciban.tuning.stacking import Stack
 
 #: The chances with which a row's cells are hidden, for the second and the third set of weights.
 _HIDDEN = (0.1, 0.65), (0.7, 0.95)
@@ -42,60 +42,58 @@ def fit_gaps(stack: Stack, factor: float = 1.0) -> tuple[Floats, Ramps | None]:
     missing = missing_cells(stack.rows.batch, columns)
 
     # The views of a text or a vector keep their proportions, and so stand as one line.
-    importance, bags, cells = stack.importance(), dict[str, list[int]](), list[int]()
+    is_weighed, bags, cells = stack.weights.any(axis=0), dict[str, list[int]](), list[int]()
     for line, at in enumerate(stack.taken, 1):
         if (column := schema[stack.views[at].columns[0]]).stored in ("text", "matrix"):
             bags.setdefault(column.name, []).append(line)
-        elif importance[line - 1] or (len(cells) < _MOST_VIEWS and not is_shared(stack.views[at])):
+        elif is_weighed[line] or (len(cells) < _MOST_VIEWS and not stack.views[at].is_shared):
             cells.append(line)
     positions = [stack.taken[line - 1] for line in (*cells, *(own[0] for own in bags.values()))]
-    every = stack.evidence[: len(stack.taken) + 1, :, drawn]
-    summed = [(stack.weights.T[own, :, None] * every[own]).sum(axis=0) for own in bags.values()]
-    evidence = np.array([*every[[0, *cells]], *summed], np.float32)
-    reads = np.array(
-        [[c.name in stack.views[at].columns for c in columns] for at in positions], np.float32
-    )
-    reads = reads.reshape(len(positions), len(columns))
-
-    problem, is_bag = stack.problem(positions), np.arange(len(evidence)) > len(cells)
+    summed = [(stack.weights.T[x, :, None] * stack.evidence[x]).sum(axis=0) for x in bags.values()]
+    lines = stack.evidence[[0, *cells, *(own[0] for own in bags.values())]]
+    is_bag = np.arange(len(lines)) > len(cells)
+    lines[is_bag] = np.reshape(summed, (len(bags), *lines.shape[1:]))
+    problem = stack.problem(positions)
     problem = replace(
         problem,
-        truth=problem.truth[..., drawn],
-        row_weights=stack.rows.weights[drawn] * min(n_rows / len(drawn), 1),
+        evidence=lines,
+        row_weights=stack.rows.weights * min(n_rows / len(drawn), 1),
         lowest=np.where(is_bag, 0.0, problem.lowest),
         tied=problem.tied | is_bag,
-        fixed=np.arange(len(evidence)) == 0,
-    )
-    fitted = np.column_stack(
-        [
-            0 * stack.weights[:, 0],
-            stack.weights[:, cells] / 2,
-            np.ones((len(stack.weights), len(bags))),
-        ]
-    )
+        fixed=np.arange(len(lines)) == 0,
+    ).take(drawn)
+    spreads = lines[1:, :, :: lines.shape[2] // 2000 + 1].std(axis=2).T
+    reads = np.zeros((len(positions), len(columns)), np.float32)
+    places = {column.name: at for at, column in enumerate(columns)}
+    for own, at in zip(reads, positions, strict=True):
+        own[[places[name] for name in stack.views[at].columns if name in places]] = 1
+
+    # A cell is hidden if its draw is under its row's chance. One cell of each row never is.
+    used = np.flatnonzero(reads.any(axis=0))
+    draws = random.random((len(used), len(drawn)), np.float32)
+    draws[used[:, None] == random.integers(len(columns), size=len(drawn))] = 1.0
+    draws[missing.T[used][:, drawn]] = 0.0
+    start = np.ones((len(stack.weights), len(lines)))
+    start[:, ~is_bag] = stack.weights[:, [0, *cells]] * ~problem.fixed[~is_bag]
+    fitted = np.where(is_bag, start, start / 2)
     factors, worth = [], np.zeros(len(columns))
     for own, chances in zip(found, _HIDDEN, strict=True):
-        hidden = random.random((len(drawn), len(columns))) < random.uniform(
-            *chances, (len(drawn), 1)
-        )
-        hidden[np.arange(len(drawn)), random.integers(len(columns), size=len(drawn))] = False
-        is_known = np.vstack([np.ones(len(drawn), bool), reads @ (hidden | missing[drawn]).T == 0])
-        fitted, _ = fit_weights(
-            replace(problem, evidence=evidence * is_known[:, None]), fitted, _TOLERANCE
-        )
+        is_known = reads[:, used] @ (draws < random.uniform(*chances, len(drawn))) == 0
+        problem.evidence[1:] *= is_known[:, None]  # The later chances hide all that earlier did.
+        fitted, _ = fit_weights(problem, fitted, _TOLERANCE)
         own[:, positions[: len(cells)]] = stack.by_class(fitted, positions)[:, 1 : len(cells) + 1]
         factors.append(fitted[0, is_bag].tolist())
-        worth += (np.abs(fitted).T * evidence.std(axis=2)).sum(axis=1)[1:] @ reads
+        worth += (
+            (np.abs(fitted[:, 1:]) * spreads).sum(axis=0) * is_known.mean(axis=1) ** 0.5 @ reads
+        )
 
-    moved = np.array(
-        [*importance[np.array(cells, int) - 1], *(line.std(axis=1).sum() for line in summed)]
-    )
+    moved = (np.abs(start[:, 1:]) * spreads).sum(axis=0)
     starts, costs = _ramps(missing[rows], weights, moved @ reads / (moved.sum() or 1.0), worth)
     by_bag = {name: (half, few) for name, half, few in zip(bags, *factors, strict=True)}
-    names = tuple(column.name for column in columns)
     # Half precision is plenty for these, and is saved in a quarter of the room.
     found = (factor * found).astype(np.float16).astype(np.float64)
-    return found, Ramps(names, starts, tuple(map(tuple, costs.tolist())), by_bag, min(n_rows, most))
+    costs_by_column = tuple(map(tuple, costs.tolist()))
+    return found, Ramps(tuple(places), starts, costs_by_column, by_bag, min(n_rows, most))
 
 
 def accustomed(model: Model, batch: Batch) -> Ramps | None:

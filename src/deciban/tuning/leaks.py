@@ -8,7 +8,7 @@ import numpy as np
 from deciban.counts import TokensOf
 from deciban.errors import listing
 from deciban.kernels.arrays import Floats, Ints, owners
-from deciban.kernels.codes import binned
+from deciban.kernels.codes import binned, cross
 from deciban.model import Model
 from deciban.tables import Batch, Column, Notes
 from deciban.tables.arrays import to_mask
@@ -108,9 +108,13 @@ def leaking(
     if every.sum() - every.max() < _FEWEST_ERRORS:
         return {}
     for column in (column for column in columns if column.stored != "matrix"):
-        codes = _codes(batch, column)
-        gaps = (codes < 0) * (1 if copies is None else copies)
-        empty = np.bincount(labels, gaps, len(every)).astype(np.float64)
+        codes = _codes(batch, column) + 1
+        # A flag that holds for some of many classes is how classes are honestly told apart.
+        is_coarse = column.stored == "levels" or len(every) == 2
+        if len(every) * (int(codes.max()) + 1) > _MOST_SCORES or len(every) > len(labels) / 4:
+            codes, is_coarse = codes.clip(max=1), False
+        table = cross(codes, int(codes.max()) + 1, labels, len(every), copies)
+        empty = table[0]
         for state, own in [("filled", every - empty), ("empty", empty)] if empty.any() else ():
             at = int(own.argmax())
             is_pure = own[at] >= max(_PURE * own.sum(), _MARKED * every[at])
@@ -123,10 +127,12 @@ def leaking(
         if is_large and empty.sum() >= max((every.sum() - every[at]) / 2, _FEWEST_ERRORS):
             label = batch.labels.values[at]
             found.setdefault(column.name, f"is mostly empty, but never in the class {label!r}")
-        # A flag that holds for some of many classes is how classes are honestly told apart.
-        is_coarse = column.stored == "levels" or len(every) == 2
-        if is_coarse and column.name not in found and _restates(codes + 1, labels, copies):
-            found[column.name] = "restates the class, or names a group of classes"
+        variety, unsettled = (
+            every.sum() - table.sum(axis=1).max(),
+            every.sum() - table.max(axis=0).sum(),
+        )
+        if is_coarse and variety >= _FEWEST_ERRORS and unsettled <= _RESTATED * variety:
+            found.setdefault(column.name, "restates the class, or names a group of classes")
     return found
 
 
@@ -137,19 +143,7 @@ def _codes(batch: Batch, column: Column) -> Ints:
     if column.stored == "text":
         return -to_mask(batch.text(column.name).is_null()).astype(np.intp)
     numbers = batch.numbers(column.name)
-    return np.where(np.isnan(numbers), -1, numbers != 0)
-
-
-def _restates(codes: Ints, labels: Ints, copies: Floats | None) -> bool:
-    """Whether nearly all the rows of each class have one code, and not all the classes the same."""
-    n_classes, width = int(labels.max()) + 1, int(codes.max()) + 1
-    if n_classes * width > _MOST_SCORES or n_classes > len(labels) / 4:
-        return False
-    table = np.bincount(labels.astype(np.intp) * width + codes, copies, n_classes * width)
-    table = table.reshape(n_classes, width)
-    variety = table.sum() - table.sum(axis=0).max()
-    unsettled = table.sum() - table.max(axis=1).sum()
-    return bool(variety >= _FEWEST_ERRORS and unsettled <= _RESTATED * variety)
+    return np.subtract(numbers != 0, 2 * np.isnan(numbers).view(np.int8), dtype=np.int32)
 
 
 def recurring(batch: Batch, columns: Sequence[Column]) -> list[str]:

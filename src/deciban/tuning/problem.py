@@ -17,9 +17,11 @@ from deciban.views.base import Evidence
 _MOST_STEPS = 100
 _REMEMBERED_STEPS = 8
 # The Hessian is worked out again this often, and after a step that gained this share of the loss.
-_STEPS_PER_HESSIAN, _LARGE_GAIN = 3, 0.03
+_STEPS_PER_HESSIAN, _LARGE_GAIN = 4, 0.1
 # A Hessian only steers, so a few rows for each view estimate it well enough.
-_HESSIAN_ROWS_PER_VIEW, _LEAST_HESSIAN_ROWS = 8, 1000
+_HESSIAN_ROWS_PER_VIEW, _LEAST_HESSIAN_ROWS = 8, 500
+# A rare class or level has next to no curvature. This share of its slope keeps its step short.
+_DAMPING = 0.7
 # Lower scores would give subnormal probabilities, which are slow to multiply.
 LOWEST_SCORE = -40.0
 # A row with a smaller error hardly pulls on a weight. Nor is one taken to hold a weight all alone.
@@ -183,6 +185,11 @@ class Problem:
         diagonal += 2 * (self.ridge / k**2 + self.tying * (1 - 1 / k))[views]
         return blocks
 
+    def take(self, rows: Any) -> "Problem":
+        """The problem of some rows alone."""
+        evidence, truth = self.evidence.take(rows, axis=2), self.truth[..., rows]
+        return replace(self, evidence=evidence, truth=truth, row_weights=self.row_weights[rows])
+
     def without_rows(self) -> "Problem":
         return replace(self, row_weights=0 * self.row_weights)
 
@@ -223,13 +230,16 @@ History = list[tuple[Floats, Floats]]
 class _Blocks:
     """Each class's block of the Hessian for the views that are free in it: in a wide table, few."""
 
-    def __init__(self, problem: Problem, probabilities: Evidence, free: Flags) -> None:
+    def __init__(
+        self, problem: Problem, probabilities: Evidence, free: Flags, damping: Any = 0.0
+    ) -> None:
         # Other views fill up the smaller blocks.
         self.views = np.argsort(~free, kind="stable")[:, : max(free.sum(axis=1).max(), 1)]
         self.own = np.arange(len(free))[:, None], self.views
         self.covered = np.zeros(free.shape, bool)
         self.covered[self.own] = True
         self._blocks = problem.hessians(probabilities, self.views)
+        np.einsum("cvv->cv", self._blocks)[:] += np.broadcast_to(damping, free.shape)[self.own]
         self._factors = np.zeros(self.views.shape, np.uint8), np.empty_like(self._blocks)
 
     def solve(self, step: Floats, free: Flags) -> None:
@@ -288,7 +298,7 @@ def fit_weights(
 ) -> tuple[Floats, Evidence]:
     """The best weights, from a start, and the probabilities that they give: (classes, rows).
 
-    It stops when two steps running each gain less than `tolerance` of the loss.
+    It stops when a full step, or two short ones running, gain less than `tolerance` of the loss.
     """
     lowest = problem.lowest
     weights = np.maximum(weights, lowest)
@@ -302,7 +312,7 @@ def fit_weights(
         at_bound = weights <= lowest
         free = ~(at_bound & (gradient > 0)) & ~problem.fixed
         if blocks is None or i % _STEPS_PER_HESSIAN == 0 or gain > _LARGE_GAIN:
-            blocks = _Blocks(problem, probabilities, free)
+            blocks = _Blocks(problem, probabilities, free, _DAMPING * np.abs(gradient))
         free &= blocks.covered  # A view that has just come free waits for the next blocks.
         for _ in range(3):
             step = _step(problem, gradient, blocks, history, free)
@@ -318,7 +328,7 @@ def fit_weights(
             break
         gain = (loss - new_loss) / (abs(loss) + floor)
         small_steps = small_steps + 1 if gain < tolerance else 0
-        if small_steps >= 2 or i + 1 == most_steps:
+        if small_steps >= (1 if length == 1 else 2) or i + 1 == most_steps:
             return moved, new_probabilities
         new_gradient = problem.gradient(moved, new_probabilities)
         # Steps taken while the curvature was changing fast would mislead.

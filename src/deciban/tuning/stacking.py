@@ -33,12 +33,14 @@ from deciban.views.base import Evidence, LeftOut, Table
 PENALTY = 1.5
 #: Sets the weight of a view that adds next to nothing to exactly zero.
 LASSO = 0.5
-ROUGH, FINE = 1e-3, 2e-4
+ROUGH, FINE = 3e-3, 1e-4
 _BIAS_PENALTY = 0.01
 _MOST_UPDATES, _SETTLED = 3, 1.6
 #: These keep an estimated penalty from running to either extreme.
 _LEAST_PENALTY, _LEAST_SQUARES = 0.5, 0.1
 _PAIRS_PER_ROUND = 16
+#: With so much evidence, the first steps are taken on one row in so many.
+_MUCH_EVIDENCE, _FIRST_ROWS = 1 << 21, 7
 #: A row sways the weights by more than its own error: its label is also in the evidence of other
 #: rows, and in the choice of smoothing.
 _SWAY = 1.6
@@ -109,7 +111,7 @@ class Stack:
         return np.asarray(values if self.rows.tagged is None else values[self.is_class])
 
     def _shared(self, positions: Iterable[int]) -> Flags:
-        return np.array([True, *(is_shared(self.views[at]) for at in positions)])
+        return np.array([True, *(self.views[at].is_shared for at in positions)])
 
     def by_class(self, weights: Floats, positions: Sequence[int]) -> Floats:
         """The stack's weights of the bias and these views, for each class: (classes, 1 + views)."""
@@ -137,7 +139,7 @@ class Stack:
             if table is not None:
                 self.tables[at] = table
             line = self.evidence[len(self.taken) + 1]
-            line[:] = evidence[0] if is_shared(views[at]) else self.contrast(evidence)
+            line[:] = evidence[0] if views[at].is_shared else self.contrast(evidence)
             if tables is None and not line.any():
                 self.silent.append(at)
             elif tables is not None or not self._repeats(line):
@@ -186,12 +188,15 @@ class Stack:
         Views of one sort share a penalty. This is MacKay's update: the weights that the rows
         determine, over their summed squares. It keeps a hundred useless slopes from adding up.
         """
+        if self.evidence[: len(self.taken)].size > _MUCH_EVIDENCE:
+            some = self.problem().take(np.arange(0, len(self.rows.labels), _FIRST_ROWS))
+            self.weights, _ = fit_weights(some, self.weights, 10 * tolerance)
         probabilities, k = self.fit(tolerance), len(self.weights)
         pools: dict[tuple[bool, bool], list[int]] = {}
         for line, view in enumerate(map(self.views.__getitem__, self.taken), 1):
-            if is_shared(view) or k > 1:
+            if view.is_shared or k > 1:
                 pools.setdefault(
-                    (is_shared(view), self.schema[view.columns[0]].traits.bag), []
+                    (view.is_shared, self.schema[view.columns[0]].traits.bag), []
                 ).append(line)
         for _ in range(_MOST_UPDATES if pools else 0):
             weights, problem, change = self.weights, self.problem(), 1.0

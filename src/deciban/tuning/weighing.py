@@ -27,8 +27,6 @@ from deciban.tuning.stacking import (
     PENALTY,
     ROUGH,
     Stack,
-    is_joint,
-    is_shared,
     log_prior,
     needs_biases,
 )
@@ -112,7 +110,7 @@ def cautious(model: Model, rows: Rows, seed: int) -> Model:
     usual = min(1.0, (_TRUSTED_COLUMNS / max(len(views), 1)) ** 0.5)
 
     def weight(at: int, view: View) -> float:
-        if at in fitted or isinstance(view.family, Meaning | Rising) or is_shared(view):
+        if at in fitted or isinstance(view.family, Meaning | Rising) or view.is_shared:
             return 1 / sharing[view.columns] if at in allowed else 0.0
         if view.columns in meant:
             return _WEIGHT_BESIDE_MEANING
@@ -165,7 +163,7 @@ def weigh(
     weights = with_scores(model, weights, counted_scores(model, scores, held))
     recipe = replace(stack.recipe, views=tuple(stack.views))
     # A column's own counts stay even at weight zero, so that they can gain one later.
-    is_own = [not (is_joint(v) or isinstance(v.family, TokenWeights)) for v in stack.views]
+    is_own = [not (v.is_joint or isinstance(v.family, TokenWeights)) for v in stack.views]
     is_kept = table.any(axis=(0, 1)) | is_own
     is_kept[[*stack.tables, *compress(stack.taken, stack.weights[:, 1:].any(axis=0))]] = True
     found = Model(model.schema, recipe, stack.counts, weights)
@@ -191,7 +189,7 @@ def _stack(model: Model, rows: Rows, seed: int, pairs: int) -> Stack:
     taken = [
         at
         for at in _screened(views, [gain for _, gain in found], most)
-        if not (is_common and (is_shared(views[at]) or isinstance(views[at].family, TokenWeights)))
+        if not (is_common and (views[at].is_shared or isinstance(views[at].family, TokenWeights)))
     ]
     stack = Stack(model, left_out, len(taken) + pairs, needs_biases(schema), is_common)
     stack.add(taken)

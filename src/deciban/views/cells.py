@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from deciban.counts.base import slack
 from deciban.counts.saved import expect
 from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.codes import cross
 from deciban.tables import Column
 from deciban.tables.kinds import kinds_like
 from deciban.views.base import Evidence, LeftOut, Tunable, centred
@@ -39,22 +40,32 @@ def is_ordered(axis: Axis) -> bool:
     return isinstance(axis, Bins) and len(axis.edges) > 1
 
 
-def blurred(axes: tuple[Axis, ...], table: Floats, bandwidth: float) -> Floats:
-    """Counts (cells, classes), with each bin also given some of those near it in rank."""
+def blurred(axes: tuple[Axis, ...], table: Floats, bandwidths: Sequence[float]) -> Floats:
+    """Counts in which each bin also has some of those near it in rank: (blurs, cells, classes)."""
     if isinstance(ring := axes[0], Bins) and ring.cyclic:
         # Equal bins may be empty, so they go by distance and are always blurred a little.
-        return np.vstack([ring.ring_kernel(bandwidth or 0.005) @ table[:-1], table[-1:]])
-    result, before = table, 1
-    for axis in axes if bandwidth else ():
+        kernels = [ring.ring_kernel(bandwidth or 0.005) for bandwidth in bandwidths]
+        return np.array([np.vstack([kernel @ table[:-1], table[-1:]]) for kernel in kernels])
+    result, before = table[None].repeat(len(bandwidths), axis=0), 1
+    first = int(not bandwidths[0])  # Only the first can be no blur at all.
+    for axis in axes if bandwidths[-1] else ():
         if is_ordered(axis):
             ranks = mid_ranks(np.einsum("abc->b", table.reshape(before, axis.size, -1))[:-1])
-            kernel = np.eye(axis.size)
-            near = np.subtract.outer(ranks / bandwidth, ranks / bandwidth)
-            near *= -0.5 * near
-            kernel[:-1, :-1] = np.exp(np.maximum(near, -72, out=near), out=near)
-            result = kernel @ result.reshape(before, axis.size, -1)
+            near = (ranks - ranks[:, None]) ** 2 * (-0.5 / np.square(bandwidths[first:]))[
+                :, None, None
+            ]
+            np.exp(np.maximum(near, -72, out=near), out=near)
+            bins = result[first:].reshape(len(near), before, axis.size, -1)[:, :, :-1]
+            bins[:] = near[:, None] @ bins
         before *= axis.size
-    return result.reshape(table.shape)
+    return result
+
+
+def bandwidths_of(axes: tuple[Axis, ...]) -> tuple[float, ...]:
+    """Those that are worth trying."""
+    if not any(map(is_ordered, axes)):
+        return (0.0,)
+    return BANDWIDTHS if len(axes) == 1 else JOINT_BANDWIDTHS
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -85,16 +96,15 @@ class Shrunk(Tunable):
 
     def forms(self, column: Column, counts: Counts) -> list[Lookup]:
         axes, table = self.table(column, counts)
-        scores = self._scores(blurred(axes, table, self.bandwidth), table.sum(axis=0), counts)
+        scores = self._scores(blurred(axes, table, [self.bandwidth])[0], table.sum(axis=0), counts)
         return [Lookup(axes, centred(scores, counts), table if len(axes) > 1 else None)]
 
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, float]:
         axes, table = self.table(column, counts)
-        places = cells(axes, rows.batch).astype(np.intp) * table.shape[1] + rows.labels
-        weights: Any = np.bincount(places, rows.weights)
-        amounts = rows.amounts[0]
+        places = cells(axes, rows.batch), len(table), rows.labels, table.shape[1]
+        weights, amounts = cross(*places, rows.weights).ravel(), rows.amounts[0]
         if not rows.is_even:
-            amounts = np.bincount(places, rows.weights * rows.amounts)[weights > 0]
+            amounts = cross(*places, rows.weights * rows.amounts).ravel()[weights > 0]
             amounts = amounts / weights[weights > 0]
         return self._best(axes, table, weights, amounts, rows.unit)
 
@@ -112,27 +122,31 @@ class Shrunk(Tunable):
     ) -> tuple[Self, float]:
         """From the weights of rows that are left out, by their place in the flattened table."""
         filled = np.flatnonzero(weights)
-        weights, (cell, label) = weights[filled], np.divmod(filled, table.shape[1])
-        shrinkages, sizes = SHRINKAGES[:, None] * unit, table.sum(axis=0)
-        share = sizes[label] / sizes.sum()
-        bandwidths = BANDWIDTHS if len(axes) == 1 else JOINT_BANDWIDTHS
-        gains: list[Floats] = []
-        for bandwidth in bandwidths if any(map(is_ordered, axes)) else bandwidths[:1]:
-            smooth = blurred(axes, table, bandwidth)
-            found = smooth.ravel()[filled]
-            own = _without(found, amounts, label, sizes)
-            total = np.einsum("ic->i", smooth)[cell] - found + own * share
-            gains.append(np.log((own + shrinkages) / (total + shrinkages)) @ weights)
-            if len(gains) > 2 and gains[-1].max() < gains[-2].max() > gains[0].max():
-                break  # The blurs narrow, and this one is past the best.
-        i, j = divmod(int(np.argmax(gains)), len(SHRINKAGES))
-        best = replace(self, bandwidth=bandwidths[i], shrinkage=float(shrinkages[j, 0]))
-        return best, float(gains[i][j])
+        (cell, label), sizes = np.divmod(filled, table.shape[1]), table.sum(axis=0)
+        smooth = blurred(axes, table, bandwidths_of(axes))
+        found = smooth.reshape(len(smooth), -1).take(filled, axis=1)
+        own = _without(found, amounts, label, sizes)
+        total = (
+            np.einsum("bic->bi", smooth).take(cell, axis=1)
+            - found
+            + own * (sizes / sizes.sum())[label]
+        )
+        shrinkages = SHRINKAGES[:, None] * unit
+        odds = (own[:, None] + shrinkages) / (total[:, None] + shrinkages)
+        return self._with_best(np.log(odds, out=odds) @ weights[filled], axes, unit)
+
+    def _with_best(self, gains: Floats, axes: tuple[Axis, ...], unit: float) -> tuple[Self, float]:
+        """From the gain of each bandwidth with each shrinkage."""
+        i, j = divmod(int(gains.argmax()), len(SHRINKAGES))
+        best = replace(
+            self, bandwidth=bandwidths_of(axes)[i], shrinkage=float(SHRINKAGES[j] * unit)
+        )
+        return best, float(gains[i, j])
 
     def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
         axes, table = self.table(column, counts)
         sizes, found = table.sum(axis=0), cells(axes, rows.batch)
-        table = blurred(axes, table, self.bandwidth)
+        table = blurred(axes, table, [self.bandwidth])[0]
         if len(found) < len(table):
             table, found = table[found], np.arange(len(found))
         scores = self._scores(table, sizes, counts)

@@ -5,7 +5,8 @@ steps share one slope, as in a linear regression, and each is learned from the r
 """
 
 import math
-from dataclasses import fields, replace
+from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -17,15 +18,7 @@ from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
 from deciban.views.base import Evidence, LeftOut, Tunable
-from deciban.views.cells import (
-    BANDWIDTHS,
-    SHRINKAGES,
-    CellTable,
-    LevelTable,
-    Shrunk,
-    blurred,
-    is_ordered,
-)
+from deciban.views.cells import SHRINKAGES, CellTable, LevelTable, Shrunk, bandwidths_of, blurred
 from deciban.views.trends import Rank, Slope
 
 #: Puts the scores of means on the scale that the penalties on the weights suit.
@@ -69,35 +62,35 @@ class TiltingRank(Tilting, Rank):
 class Means(Shrunk):
     """A cell's figure is the mean height of its rows, shrunk towards that of all."""
 
-    def _sums(self, column: Column, counts: Counts, bandwidth: float) -> Floats:
-        """The summed height and the rows of each cell: (cells, 2)."""
+    def _sums(self, column: Column, counts: Counts, bandwidths: Sequence[float]) -> Floats:
+        """The summed height and the rows of each cell: (2, blurs, cells)."""
         axes, table = self.table(column, counts)
         both = np.column_stack([heights(counts), np.ones(len(counts.classes))])
-        return np.asarray(blurred(axes, table, bandwidth) @ both)
+        return np.moveaxis(blurred(axes, table, bandwidths) @ both, 2, 0)
 
     def forms(self, column: Column, counts: Counts) -> list[Lookup]:
-        axes, sums = self.table(column, counts)[0], self._sums(column, counts, self.bandwidth)
-        scores = np.outer(sums[:, 0] / (sums[:, 1] + self.shrinkage), _GAIN * heights(counts))
-        return [Lookup(axes, scores)]
+        total, n = self._sums(column, counts, [self.bandwidth])
+        scores = np.outer(total / (n + self.shrinkage), _GAIN * heights(counts))
+        return [Lookup(self.table(column, counts)[0], scores)]
 
-    def _without(self, column: Column, counts: Counts, rows: LeftOut, bandwidth: float) -> Any:
+    def _without(
+        self, column: Column, counts: Counts, rows: LeftOut, blurs: Sequence[float]
+    ) -> Any:
         """The sums of each row's cell, had the counts lacked the row."""
         found = cells(self.table(column, counts)[0], rows.batch)
-        total, n = self._sums(column, counts, bandwidth)[found].T
+        total, n = self._sums(column, counts, blurs).take(found, axis=2)
         return total - rows.amounts * heights(counts)[rows.labels], (n - rows.amounts).clip(0)
 
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, float]:
         axes, own = self.table(column, counts)[0], heights(counts)[rows.labels]
-        shrinkages, gains = SHRINKAGES[:, None] * rows.unit, []
-        for bandwidth in BANDWIDTHS if any(map(is_ordered, axes)) else BANDWIDTHS[:1]:
-            total, n = self._without(column, counts, rows, bandwidth)
-            gains.append((own**2 - (own - total / (n + shrinkages)) ** 2) @ rows.weights / 2)
-        i, j = divmod(int(np.argmax(gains)), len(SHRINKAGES))
-        best = replace(self, bandwidth=BANDWIDTHS[i], shrinkage=float(shrinkages[j, 0]))
-        return best, float(gains[i][j])
+        total, n = self._without(column, counts, rows, bandwidths_of(axes))
+        gains = [
+            (own**2 - (own - total / (n + x)) ** 2) @ rows.weights for x in SHRINKAGES * rows.unit
+        ]
+        return self._with_best(np.transpose(gains) / 2, axes, rows.unit)
 
     def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
-        total, n = self._without(column, counts, rows, self.bandwidth)
+        total, n = self._without(column, counts, rows, [self.bandwidth])
         return np.outer(_GAIN * heights(counts), total / (n + self.shrinkage)).astype(np.float32)
 
 
