@@ -166,7 +166,9 @@ def test_a_class_that_comes_later_is_not_turned_down(model):
 def test_edited_weights_are_refused(model, tmp_path, name, value):
     model.save(path := tmp_path / "m")
     with read_archive(path, "model") as (manifest, saved):
-        arrays = saved.as_dict()
+        arrays = {
+            key: np.array(a) if isinstance(a, np.ndarray) else a for key, a in saved._arrays.items()
+        }
     next(a for key, a in arrays.items() if key.startswith("fitted/") and key.endswith(name))[0] = (
         value
     )
