@@ -15,7 +15,7 @@ import typer
 from deciban import NaiveBayes, TunedNaiveBayes, load, read
 from deciban.cli import application
 from deciban.report import write_report
-from deciban.serve.journal import Entry, Journal, journal_path
+from deciban.serve.storage import Entry, Journal, journal_path
 
 MODELS = {
     "train": "train rows.csv -t team --plain -o",

@@ -4,8 +4,7 @@ import importlib
 import signal
 import sys
 import warnings
-from types import ModuleType
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,16 +22,16 @@ _COMMANDS = {
     "Change it": ["update", "update.forget", "update.retune", "update.rename", "update.merge"],
     "Put it to work": ["serve", "serve.feedback", "export"],
     "Filter mail": ["mail.filter_", "mail.correct", "mail.sort"],
-    "Beyond tables": ["bayes", "authors"],
+    "Beyond tables": ["bayes"],
 }
+_OF_AUTHORS = "attribute", "verify", "evaluate", "explore"
 _HELP = {"-h", "--help"}
 
 
 def application(arguments: list[str] | None = None) -> typer.Typer:
     """The program. Given the arguments of one command, it imports no other."""
-    words = arguments or []
     # Help is drawn in panels. A mistake is one plain line, which a log can hold.
-    wants_help = arguments in ([], ["authors"]) or not _HELP.isdisjoint(words)
+    wants_help = arguments in ([], ["authors"]) or not _HELP.isdisjoint(arguments or ())
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -41,28 +40,30 @@ def application(arguments: list[str] | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_options)
-    for heading, home, module in imported(words):
-        if hasattr(module, "COMMANDS"):  # A group of them.
-            group = typer.Typer(no_args_is_help=True, help=module.__doc__)
-            for command in module.COMMANDS:
-                register(group, command, f"{home} {command.__name__}")
-            app.add_typer(group, name=home, rich_help_panel=heading)
-        else:
-            register(app, getattr(module, home.rpartition(".")[2]), _name(home), heading)
+    authors = typer.Typer(no_args_is_help=True, help="Find out who wrote a text.")
+    app.add_typer(authors, name="authors", rich_help_panel="Beyond tables")
+    for heading, name, function in imported(arguments):
+        register(authors if " " in name else app, function, name, heading)
     return app
 
 
-def imported(words: list[str]) -> list[tuple[str, str, ModuleType]]:
-    """The heading, home and module of the command that the words name, or else of each."""
-    listed = [(heading, home) for heading, homes in _COMMANDS.items() for home in homes]
-    return [
-        (heading, home, importlib.import_module(f"{__name__}.{home.partition('.')[0]}"))
-        for heading, home in [one for one in listed if [_name(one[1])] == words[:1]] or listed
+def imported(arguments: list[str] | None) -> list[tuple[str, str, Any]]:
+    """The heading, name and function of the command that is named, or else of each."""
+    listed = [
+        (heading, home.rpartition(".")[2].strip("_").replace("_", "-"), home)
+        for heading, homes in _COMMANDS.items()
+        for home in homes
     ]
+    authors = [("", f"authors {name}", f"authors.{name}") for name in _OF_AUTHORS]
+    if arguments is None or arguments[:1] == ["authors"]:
+        listed = authors if arguments else listed + authors
+    else:
+        listed = [one for one in listed if [one[1]] == arguments[:1]] or listed
+    return [(heading, name, _function(*home.split("."))) for heading, name, home in listed]
 
 
-def _name(home: str) -> str:
-    return home.rpartition(".")[2].strip("_").replace("_", "-")
+def _function(module: str, name: str = "") -> Any:
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name or module)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,25 +1,26 @@
-"""Find out who wrote a text."""
+"""deciban authors attribute, verify, evaluate and explore"""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+from deciban import authorship
+from deciban.authorship import Attribution, Attributor, Corpus
+from deciban.authorship.attribution import summary
+from deciban.authorship.corpus import Reader, joined
+from deciban.authorship.pages import EXPLORATION_FILES, grid_picture
+from deciban.authorship.passages import has_words
 from deciban.cli.command import Flags, argument, option, switch
 from deciban.cli.options import Json
 from deciban.cli.terminal import count, note, quietly, say, say_json, say_result, say_tables
+from deciban.display import axes
 from deciban.errors import DecibanError, listing
 from deciban.store.archive import SUFFIX
 from deciban.tables import Notes
 from deciban.tables.atomic import check_output
 
-# The library is imported inside the commands, because it loads scipy.
-if TYPE_CHECKING:
-    from deciban.authorship import Attribution, Attributor, Corpus
-    from deciban.authorship.corpus import Reader
-
-
-_SAVED = "Or a file from --save."
+_SAVED = " Or a file from --save."
 _KNOWN = "A folder with a subfolder of .txt files per author, or a table of authors and texts."
 _CLAIMED = "A folder of one author's works, or of several authors' with --author."
 _FEATURES = (
@@ -28,7 +29,6 @@ _FEATURES = (
 )
 _LEARNERS = "ridge, nb, c45, winnow, bmr, svm, delta or cosine.  [default: ridge]"
 
-Disputed = Annotated[list[Path] | None, argument("DISPUTED", "Text files, folders or tables.")]
 Background = Annotated[
     Path | None, option("PATH", "Works by other authors, laid out like KNOWN, as outsiders.")
 ]
@@ -43,13 +43,11 @@ class Texts(Flags):
     work_column: str | None = option("COL", "The works that a table's rows are parts of.")
     encoding: str = option("NAME", "The texts' encoding.", "utf-8")
 
-    def reader(self, leave_out: Iterable[Path] = ()) -> "Reader":
-        from deciban.authorship.corpus import Reader
-
+    def reader(self, leave_out: Iterable[Path] = ()) -> Reader:
         columns = self.author_column, self.text_column, self.work_column
         return Reader(self.encoding, *columns, leave_out)
 
-    def chosen(self, corpus: "Corpus") -> "Corpus":
+    def chosen(self, corpus: Corpus) -> Corpus:
         return corpus.only(self.author) if self.author else corpus
 
 
@@ -79,23 +77,13 @@ class Learning(Selection):
     function_words: Path | None = option("FILE", "Your own list for the set fw.")
     trees: Path | None = option("FILE", "Your own for the set sfl.")
 
-    def attributor(self, *, for_grid: bool = False) -> "Attributor":
-        from deciban.authorship import Attributor
-
+    def attributor(self, *, for_grid: bool = False) -> Attributor:
         given = self.options()
         if self.learner:
             if len(self.learner) > 1 and not for_grid:
                 raise DecibanError("Give one --learner, or compare several with evaluate --grid.")
             given["learner"] = self.learner[0]
         return Attributor(**given)
-
-
-class Output(Flags):
-    """What to show and write of an attribution."""
-
-    top: int | None = option("N", "Features to show.  [default: 10; 0 for several texts]", min=0)
-    report: Path | None = option("FILE.html", "Also write a page.")
-    save: Path | None = option(f"FILE{SUFFIX}", "Save the attributor, to use as KNOWN.")
 
 
 def _check(flag: str, output: Path | None, suffixes: list[str], *inputs: Path | None) -> None:
@@ -107,104 +95,100 @@ def _check(flag: str, output: Path | None, suffixes: list[str], *inputs: Path | 
     check_output(output, *(path for path in inputs if path and not path.is_dir()))
 
 
-def attribute(
-    *,
-    known: Annotated[Path, argument("KNOWN", f"{_KNOWN} {_SAVED}")],
-    disputed: Disputed = None,
-    background: Background = None,
-    output: Output,
-    json: Json = False,
-    learning: Learning,
-    texts: Texts,
-) -> None:
+class Question(Flags):
+    """What to ask, show and write."""
+
+    disputed: list[Path] | None = argument("DISPUTED", "Text files, folders or tables.", None)
+    background: Background = None
+    top: int | None = option("N", "Features to show.  [default: 10; 0 for several texts]", min=0)
+    report: Path | None = option("FILE.html", "Also write a page.")
+    save: Path | None = option(f"FILE{SUFFIX}", "Save the attributor, to use as KNOWN.")
+    json: Json = False
+    learning: Learning
+    texts: Texts
+
+    def answer(self, known: Path, verifies: bool) -> None:
+        """Read the disputed texts, train or load, and then print and write the answers."""
+        disputed = self.disputed or []
+        if not disputed and (self.report or not self.save):
+            raise DecibanError(
+                "Name the disputed texts after KNOWN, or only train, with --save FILE."
+            )
+        _check("--report", self.report, [".html", ".htm"], known, self.background, *disputed)
+        _check("--save", self.save, [SUFFIX], known, self.background, *disputed)
+        by_name = self.texts.reader().disputed(disputed, notes := Notes())
+        if by_name and not any(map(has_words, by_name.values())):
+            raise DecibanError(f"There are no words in {next(iter(by_name))}. Give another text.")
+        attributor = self._loaded(known) if known.suffix == SUFFIX else self._fit(known, verifies)
+        if verifies and len(attributor.classes_) > 1:
+            raise DecibanError(f"{known} was trained on several candidates. Give it to attribute.")
+        note(*notes.messages(), *attributor.notes_, _learned_from(attributor))
+        if self.save:
+            attributor.save(self.save)
+            note(f"Saved {self.save}. Give it in place of KNOWN.")
+        top = 10 if self.top is None else self.top
+        answers = {name: attributor.attribute(text, top) for name, text in by_name.items()}
+        note(*(f"{name}: {line}" for name, answer in answers.items() for line in answer.notes))
+        if self.report:
+            authorship.write_report(self.report, attributor, answers)
+            note(f"Wrote {self.report}.")
+        self._say(answers)
+
+    def _loaded(self, known: Path) -> Attributor:
+        flags = {"author": self.texts.author, "background": self.background}
+        if given := [*self.learning.given(), *(flag for flag, value in flags.items() if value)]:
+            raise DecibanError(
+                f"{known} is already trained, so --{given[0].replace('_', '-')} cannot apply. "
+                "Leave it out, or give the known texts instead."
+            )
+        return Attributor.load(known)
+
+    def _fit(self, known: Path, verifies: bool) -> Attributor:
+        reader = self.texts.reader(leave_out=self.disputed or ())
+        others = reader.known(self.background) if self.background else None
+        if verifies:
+            candidates, others = _claim(known, others, reader, self.texts.author)
+        else:
+            candidates = self.texts.chosen(reader.known(known))
+        with quietly():
+            return self.learning.attributor().fit(candidates, background=others)
+
+    def _say(self, answers: dict[str, Attribution]) -> None:
+        if self.json:
+            say_json([{"text": name, **answer.to_dict()} for name, answer in answers.items()])
+        elif len(answers) > 1 and not self.top:
+            say_tables([summary(answers)])
+            say("For the evidence, add --top 10 or --report FILE.html.")
+        else:
+            for number, (name, answer) in enumerate(answers.items()):
+                heading = f"{name} ({count(answer.words, 'word')}): {answer.headline}"
+                say(*[""] * bool(number), heading, *answer.remarks, "")
+                say_tables(answer.tables())
+
+
+def attribute(known: Annotated[Path, argument("KNOWN", _KNOWN + _SAVED)], asked: Question) -> None:
     """Say who wrote each text, how surely, and on what evidence.
 
     Example:
       deciban authors attribute known/ letter.txt --background others/ --report letter.html
     """
-    _answer(known, disputed or [], background, output, json, learning, texts, verifies=False)
+    asked.answer(known, verifies=False)
 
 
-def verify(
-    *,
-    known: Annotated[Path, argument("KNOWN", f"{_CLAIMED} {_SAVED}")],
-    disputed: Disputed = None,
-    background: Background = None,
-    output: Output,
-    json: Json = False,
-    learning: Learning,
-    texts: Texts,
-) -> None:
+def verify(known: Annotated[Path, argument("KNOWN", _CLAIMED + _SAVED)], asked: Question) -> None:
     """Say whether one author wrote each text: yes, no or unsure.
 
     Examples:
       deciban authors verify known/austen/ letter.txt --background others/
       deciban authors verify known/ letter.txt --author austen
     """
-    _answer(known, disputed or [], background, output, json, learning, texts, verifies=True)
-
-
-def _answer(
-    known: Path,
-    disputed: list[Path],
-    background: Path | None,
-    output: Output,
-    json: bool,
-    learning: Learning,
-    texts: Texts,
-    verifies: bool,
-) -> None:
-    """Read the disputed texts, train or load, and then print and write the answers."""
-    from deciban.authorship import Attributor, write_report
-    from deciban.authorship.passages import has_words
-
-    if not disputed and (output.report or not output.save):
-        raise DecibanError("Name the disputed texts after KNOWN, or only train, with --save FILE.")
-    _check("--report", output.report, [".html", ".htm"], known, background, *disputed)
-    _check("--save", output.save, [SUFFIX], known, background, *disputed)
-    by_name = texts.reader().disputed(disputed, notes := Notes())
-    if by_name and not any(map(has_words, by_name.values())):
-        raise DecibanError(f"There are no words in {next(iter(by_name))}. Give another text.")
-
-    flags = {"author": texts.author, "background": background}
-    if known.suffix != SUFFIX:
-        reader = texts.reader(leave_out=disputed)
-        others = reader.known(background) if background else None
-        if verifies:
-            candidates, others = _claim(known, others, reader, texts.author)
-        else:
-            candidates = texts.chosen(reader.known(known))
-        with quietly():
-            attributor = learning.attributor().fit(candidates, background=others)
-    elif given := [*learning.given(), *(flag for flag, value in flags.items() if value)]:
-        raise DecibanError(
-            f"{known} is already trained, so --{given[0].replace('_', '-')} cannot apply. "
-            "Leave it out, or give the known texts instead."
-        )
-    else:
-        attributor = Attributor.load(known)
-    if verifies and len(attributor.classes_) > 1:
-        raise DecibanError(f"{known} was trained on several candidates. Give it to attribute.")
-    note(*notes.messages(), *attributor.notes_, _learned_from(attributor))
-    if output.save:
-        attributor.save(output.save)
-        note(f"Saved {output.save}. Give it in place of KNOWN.")
-
-    top = 10 if output.top is None else output.top
-    answers = {name: attributor.attribute(text, top) for name, text in by_name.items()}
-    note(*(f"{name}: {line}" for name, answer in answers.items() for line in answer.notes))
-    if output.report:
-        write_report(output.report, attributor, answers)
-        note(f"Wrote {output.report}.")
-    _say_answers(answers, output, json)
+    asked.answer(known, verifies=True)
 
 
 def _claim(
-    known: Path, background: "Corpus | None", reader: "Reader", authors: list[str] | None
-) -> tuple["Corpus", "Corpus"]:
+    known: Path, background: Corpus | None, reader: Reader, authors: list[str] | None
+) -> tuple[Corpus, Corpus]:
     """The one candidate's works, and everybody else's."""
-    from deciban.authorship.corpus import joined
-
     # Loose files show that this is one author's own folder, whatever they are called.
     if not authors and any(file.is_file() for file in known.glob("*.txt")):
         everybody = reader.everything([known])
@@ -226,28 +210,12 @@ def _claim(
     return everybody.only(claimed), joined(others)
 
 
-def _learned_from(attributor: "Attributor") -> str:
+def _learned_from(attributor: Attributor) -> str:
     styles, n = attributor.model_, len(attributor.classes_)
     works = styles.extents[:, 0]
     own, others = count(works[:n].sum(), "work"), count(works[n:].sum(), "work")
     beside = f", beside a background of {others} by {count(len(styles.background), 'author')}"
     return f"Learned from {own} by {listing(styles.classes, 12)}{beside * bool(styles.background)}."
-
-
-def _say_answers(answers: dict[str, "Attribution"], output: Output, json: bool) -> None:
-    from deciban.authorship.attribution import summary
-
-    if json:
-        say_json([{"text": name, **answer.to_dict()} for name, answer in answers.items()])
-    elif len(answers) > 1 and not output.top:
-        say_tables([summary(answers)])
-        say("For the evidence, add --top 10 or --report FILE.html.")
-    else:
-        for number, (name, answer) in enumerate(answers.items()):
-            heading = f"{name} ({count(answer.words, 'word')}): {answer.headline}"
-            for line in [*[""] * bool(number), heading, *answer.remarks, ""]:
-                say(line)
-            say_tables(answer.tables())
 
 
 def _say(found: Any, json: bool) -> None:
@@ -259,23 +227,20 @@ def _say(found: Any, json: bool) -> None:
 
 
 def evaluate(
-    *,
     known: Annotated[Path, argument("KNOWN", _KNOWN)],
+    learning: Learning,
+    texts: Texts,
     folds: int | None = option("N", "The most groups of works.  [default: 10; 3 with --grid]"),
     grid: bool = switch("Try each --features with each --learner; by default, all."),
     plot: Path | None = option("FILE", "Draw the grid in a .png, .svg or .pdf file."),
     background: Background = None,
     json: Json = False,
-    learning: Learning,
-    texts: Texts,
 ) -> None:
     """Measure how well the known authors are told apart. Whole works are held out.
 
     Example:
       deciban authors evaluate known/ --grid --plot grid.png
     """
-    from deciban import authorship
-
     if known.suffix == SUFFIX:
         raise DecibanError(f"{known} holds no texts to hold out. Give the known texts instead.")
     if plot and not grid:
@@ -294,34 +259,27 @@ def evaluate(
         found = measure(learning.attributor(for_grid=grid), corpus, **options)
     _say(found, json)
     if plot and isinstance(found, authorship.Grid):
-        from deciban.authorship.pages import grid_picture
-        from deciban.display.axes import save
-
-        save(grid_picture(found), plot)
+        axes.save(grid_picture(found), plot)
         note(f"Wrote {plot}.")
 
 
 def explore(
-    *,
     paths: Annotated[list[Path], argument("TEXTS", "Text files, folders or tables.")],
+    selection: Selection,
+    texts: Texts,
     report: Path | None = option("FILE.html", "Write a page with the trees and PCA."),
     output: Path | None = option("FOLDER", "Write that page, tables and pictures."),
     json: Json = False,
     features: str = option("SETS", "mfw for words, mfc for characters, or others.", "mfw"),
-    selection: Selection,
     distance: str = option("NAME", "cosine, burrows or eder.", "cosine"),
     linkage: str = option("NAME", "ward, average, complete or single.", "ward"),
     strength: float = option("SHARE", "The trees that a group of the consensus needs.", 0.5),
-    texts: Texts,
 ) -> None:
     """Compare texts by distances, trees and PCA. No authors are needed.
 
     Example:
       deciban authors explore novels/ --most-frequent 500 --culling 50 -o results/
     """
-    from deciban import authorship
-    from deciban.authorship.pages import EXPLORATION_FILES
-
     _check("--report", report, [".html", ".htm"], *paths)
     if output and (output.is_file() or not output.parent.is_dir()):
         raise DecibanError(f"{output} cannot be made a folder. Give another path with -o.")
@@ -340,6 +298,3 @@ def explore(
     _say(found, json)
     if not (report or output or json):
         say("For the trees, PCA and tables, add --report FILE.html or -o FOLDER.")
-
-
-COMMANDS = attribute, verify, evaluate, explore

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
 
 from deciban.cli.command import option
 from deciban.cli.options import Json, assignment
@@ -13,9 +12,10 @@ from deciban.reasoning import Hypotheses
 from deciban.reasoning.hypotheses import Frequencies, natural_frequencies
 from deciban.tables.output import Table
 
+_HEADINGS = "Hypothesis", "Prior", "Likelihood", "Posterior", "Evidence (decibans)"
+
 
 def bayes(
-    *,
     prior: list[str] | None = option(
         "NAME=P", "A hypothesis and its probability.  [default: all equal]"
     ),
@@ -48,18 +48,33 @@ def bayes(
     hypotheses = Hypotheses(odds=given) if odds else Hypotheses(given or list(likelihoods))
     for turn in range(max(map(len, likelihoods.values()))):
         hypotheses.update({name: ps[turn] for name, ps in likelihoods.items() if turn < len(ps)})
-    found = _results(hypotheses, {name: math.prod(likelihoods[name]) for name in hypotheses})
+    joint = {name: math.prod(likelihoods[name]) for name in hypotheses}
+    before, after = hypotheses.priors, hypotheses.posteriors
+    rivalled = [name for name in hypotheses if any(p for x, p in before.items() if x != name)]
+    decibans = {x: hypotheses.decibans(x) if x in rivalled else math.nan for x in hypotheses}
     are_densities = any(p > 1 for values in likelihoods.values() for p in values)
-    frequencies = None
-    if not are_densities:
-        frequencies = natural_frequencies(found["priors"], found["likelihoods"])
+    frequencies = None if are_densities else natural_frequencies(before, joint)
     if json:
-        for key in ("likelihoods", "decibans"):
-            found[key] = {name: x if math.isfinite(x) else None for name, x in found[key].items()}
-        say_json(found | {"frequencies": frequencies and asdict(frequencies)})
-        return
-    _say_results(found, hypotheses)
-    say()
+        found = {
+            "priors": before,
+            "likelihoods": {name: x if math.isfinite(x) else None for name, x in joint.items()},
+            "posteriors": after,
+            "decibans": {name: x if math.isfinite(x) else None for name, x in decibans.items()},
+            "map": hypotheses.map,
+            "maximum_likelihood": hypotheses.maximum_likelihood,
+        }
+        return say_json(found | {"frequencies": frequencies and asdict(frequencies)})
+    rows = [
+        [
+            name,
+            *(f"{p[name]:.6g}" for p in (before, joint, after)),
+            "" if math.isnan(x) else f"{x:+.2f}",
+        ]
+        for name, x in decibans.items()
+    ]
+    say_tables([Table("", _HEADINGS, rows)])
+    say("", f"Most probable (MAP): {_best(after)}")
+    say(f"Maximum likelihood:  {_best(hypotheses.log_likelihoods)}", "")
     if frequencies:
         _say_frequencies(frequencies)
     elif are_densities:
@@ -80,30 +95,6 @@ def _numbers(texts: Sequence[str] | None, flag: str) -> dict[str, list[float]]:
             ) from None
         found.setdefault(name.strip(), []).append(number)
     return found
-
-
-def _results(hypotheses: Hypotheses, likelihoods: dict[str, float]) -> dict[str, Any]:
-    rivalled = [n for n in hypotheses if any(p for m, p in hypotheses.priors.items() if m != n)]
-    return {
-        "priors": hypotheses.priors,
-        "likelihoods": likelihoods,
-        "posteriors": hypotheses.posteriors,
-        "decibans": {n: hypotheses.decibans(n) if n in rivalled else math.nan for n in hypotheses},
-        "map": hypotheses.map,
-        "maximum_likelihood": hypotheses.maximum_likelihood,
-    }
-
-
-def _say_results(found: dict[str, Any], hypotheses: Hypotheses) -> None:
-    rows = []
-    for name, decibans in found["decibans"].items():
-        figures = (f"{found[key][name]:.6g}" for key in ("priors", "likelihoods", "posteriors"))
-        rows.append([name, *figures, "" if math.isnan(decibans) else f"{decibans:+.2f}"])
-    headings = ["Hypothesis", "Prior", "Likelihood", "Posterior", "Evidence (decibans)"]
-    say_tables([Table("", headings, rows)])
-    say()
-    say(f"Most probable (MAP): {_best(hypotheses.posteriors)}")
-    say(f"Maximum likelihood:  {_best(hypotheses.log_likelihoods)}")
 
 
 def _best(scores: dict[str, float]) -> str:

@@ -3,8 +3,8 @@
 import inspect
 import re
 import threading
-from collections import Counter
-from collections.abc import Callable
+from collections import ChainMap, Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -38,35 +38,58 @@ def argument(metavar: str, help: str, default: Any = REQUIRED) -> Any:
     return option(metavar, help, default, name=None)
 
 
-def _declared(kind: Any, default: Any) -> tuple[Any, dict[str, Any]]:
-    if get_origin(kind) is not Annotated:
-        return kind, default
-    kind, shared = get_args(kind)
-    return kind, shared | {"default": default}
+def _declared(owner: Any) -> Iterator[tuple[str, Any, Any]]:
+    """Each parameter of a function or of `Flags`: its name, type and, unless a group, its flag."""
+    if isinstance(owner, type):
+        kinds = ChainMap(*map(inspect.get_annotations, owner.__mro__))
+        found = [(key, kind, getattr(owner, key, REQUIRED)) for key, kind in kinds.items()]
+    else:
+        parameters = inspect.signature(owner).parameters.values()
+        found = [(one.name, one.annotation, one.default) for one in parameters]
+    for key, kind, default in found:
+        if get_origin(kind) is Annotated:
+            yield key, get_args(kind)[0], get_args(kind)[1] | {"default": default}
+        else:
+            yield key, kind, None if default is REQUIRED else default
 
 
 class Flags:
-    """Flags that a command takes as one parameter. The docstring's first sentence heads them."""
+    """Flags that are taken as one parameter. The docstring's first sentence heads them."""
 
     def __init__(self, **values: Any) -> None:
         vars(self).update(values)
 
-    @classmethod
-    def declared(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
-        return {
-            name: _declared(kind, getattr(cls, name, REQUIRED))
-            for base in reversed(cls.__mro__)
-            for name, kind in inspect.get_annotations(base).items()
-        }
-
     def given(self) -> dict[str, Any]:
         """The values that are not the defaults."""
-        flags = self.declared()
-        return {
-            key: x
-            for key, x in vars(self).items()
-            if key in flags and x != flags[key][1]["default"]
-        }
+        values = ((key, getattr(self, key), flag) for key, _, flag in _declared(type(self)) if flag)
+        return {key: value for key, value, flag in values if value != flag["default"]}
+
+
+def _parameters(owner: Any, heading: str = "") -> Iterator[inspect.Parameter]:
+    for key, kind, flag in _declared(owner):
+        if flag:
+            yield _parameter(key, kind, flag, heading)
+        else:
+            yield from _parameters(kind, kind.__doc__.split(".")[0])
+
+
+def _parameter(key: str, kind: Any, flag: dict[str, Any], heading: str = "") -> inspect.Parameter:
+    """A parameter as Typer wants it: under its heading, and with the default that ends its help."""
+    flag = flag | {"readable": False}  # Opening a file tells better what is wrong with it.
+    default, name = flag.pop("default"), flag.pop("name", _NAMES.get(key, f"--{key}"))
+    flag["rich_help_panel"] = flag.pop("heading", name and heading) or None
+    if found := re.fullmatch(r"(.*?) +\[default: (.*)]", flag["help"]):
+        flag["help"], flag["show_default"] = found.groups()
+    info = Option(*name.replace("_", "-").split(), **flag) if name else Argument(**flag)
+    kind = list[str] | None if key == "target" and default is None else kind
+    return inspect.Parameter(
+        key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
+    )
+
+
+def _called(owner: Any, values: dict[str, Any]) -> Any:
+    own = {k: values[k] if flag else _called(kind, values) for k, kind, flag in _declared(owner)}
+    return owner(**own)
 
 
 class _Command(TyperCommand):
@@ -88,45 +111,26 @@ class _Command(TyperCommand):
 
 def register(app: Typer, command: Callable[..., int | None], name: str, heading: str = "") -> None:
     """Add a function, which may return its exit status, under the `name` that is typed for it."""
-    groups: dict[str, type[Flags]] = {}
-    flags: dict[str, inspect.Parameter] = {}
-    for key, parameter in inspect.signature(command).parameters.items():
-        if Flags in getattr(kind := parameter.annotation, "__mro__", ()):
-            groups[key], title = kind, kind.__doc__.split(".")[0]
-            flags |= {own: _flag(own, *flag, title) for own, flag in kind.declared().items()}
-        else:
-            flags[key] = _flag(key, *_declared(kind, parameter.default))
+    flags = {flag.name: flag for flag in _parameters(command)}
     if not _OUTPUTS.isdisjoint(flags):
-        flags["force"] = _flag("force", bool, switch("Replace an output, whatever it holds."))
+        flags["force"] = _parameter("force", bool, switch("Replace an output, whatever it holds."))
 
     def call(**values: Any) -> None:
         if isinstance(values.get("target"), list):
             values |= _target(values)
-        values |= {
-            key: group(**{own: values.pop(own) for own in group.declared()})
-            for key, group in groups.items()
-        }
         if "force" not in values:
-            raise Exit(command(**values) or 0)
+            raise Exit(_called(command, values) or 0)
         from deciban.tables.atomic import guarding
 
         # The commands of a group write the same sorts of files, so they go by its name.
-        with guarding(name.split()[0], values.pop("force")):
-            raise Exit(command(**values) or 0)
+        with guarding(name.split()[0], values["force"]):
+            raise Exit(_called(command, values) or 0)
 
     call.__signature__ = inspect.Signature(list(flags.values()))  # type: ignore[attr-defined]
     call.__annotations__ = {key: flag.annotation for key, flag in flags.items()}
-    app.command(
-        name.split()[-1],
-        cls=_Command,
-        help=help_of(command.__doc__),
-        rich_help_panel=heading or None,
-    )(call)
-
-
-def help_of(docstring: str | None) -> str:
-    """The mark keeps the lines of the examples from being joined."""
-    return inspect.cleandoc(docstring or "").replace("\n\nExample", "\n\n\b\nExample")
+    # The mark keeps the lines of the examples from being joined.
+    help = str(inspect.getdoc(command)).replace("\n\nExample", "\n\n\b\nExample")
+    app.command(name.split()[-1], cls=_Command, help=help, rich_help_panel=heading or None)(call)
 
 
 def _target(values: dict[str, Any]) -> dict[str, Any]:
@@ -142,20 +146,6 @@ def _target(values: dict[str, Any]) -> dict[str, Any]:
     from deciban.tables.tags import tag_columns
 
     return {"target": tag_columns(names), "target_kind": kind}
-
-
-def _flag(key: str, kind: Any, flag: dict[str, Any], heading: str = "") -> inspect.Parameter:
-    """A parameter as Typer wants it: under its heading, and with the default that ends its help."""
-    flag = flag | {"readable": False}  # Opening a file tells better what is wrong with it.
-    default, name = flag.pop("default"), flag.pop("name", _NAMES.get(key, f"--{key}"))
-    flag["rich_help_panel"] = flag.pop("heading", name and heading) or None
-    if found := re.fullmatch(r"(.*?) +\[default: (.*)]", flag["help"]):
-        flag["help"], flag["show_default"] = found.groups()
-    info = Option(*name.replace("_", "-").split(), **flag) if name else Argument(**flag)
-    kind = list[str] | None if key == "target" and default is None else kind
-    return inspect.Parameter(
-        key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
-    )
 
 
 def save(model: Any, path: Path) -> None:

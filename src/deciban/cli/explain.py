@@ -7,15 +7,7 @@ from pathlib import Path
 
 from deciban.cli.command import Flags, option
 from deciban.cli.options import Decisions, Files, Json, ModelPath, Query
-from deciban.cli.terminal import (
-    console,
-    count,
-    note,
-    say,
-    say_json,
-    say_tables,
-    showing_progress,
-)
+from deciban.cli.terminal import count, draw, note, say, say_json, say_tables, showing_progress
 from deciban.display.pictures import AGAINST, FOR
 from deciban.display.wording import shortened, signed
 from deciban.errors import DecibanError
@@ -46,14 +38,13 @@ class Question(Flags):
 
 
 def explain(
-    *,
     model_path: ModelPath,
     query: Query,
     question: Question,
-    output: Path | None = option("FILE", "Write every row to a .csv, .jsonl or .parquet."),
-    json: Json = False,
     decisions: Decisions,
     files: Files,
+    output: Path | None = option("FILE", "Write every row to a .csv, .jsonl or .parquet."),
+    json: Json = False,
 ) -> None:
     """Show the evidence behind predictions. Without DATA, show what the model relies on.
 
@@ -70,8 +61,7 @@ def explain(
     if query.data is None and query.text is None:
         if output is not None or question.row or question.against:
             raise DecibanError("-o, --row and --against need rows. Give a DATA file or --text.")
-        _say_model(model, question, json)
-        return
+        return _say_model(model, question, json)
     explainer = model.explainer(question.label, question.against)
     source = query.rows(model, files)
     if output is not None:
@@ -88,9 +78,9 @@ def explain(
         found = list(_chosen(model, explainer, source, question.row, notes))
         if json:
             say_json([{"row": row, **one.to_json(question.top)} for row, one in found])
-        for row, one in () if json else found:
-            _say_explanation(f"Row {row:,}: " * (query.text is None), one, question.top)
-        if not json:
+        else:
+            for row, one in found:
+                _say_explanation(f"Row {row:,}: " * (query.text is None), one, question.top)
             say(explainer.legend)
     note(*notes.messages())
 
@@ -120,10 +110,9 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
     import rich.table
     from rich.text import Text
 
-    out = console()
-    out.print(Text(heading + printable(found.headline), "bold"))
+    draw(Text(heading + printable(found.headline), "bold"))
     if found.remark:
-        out.print(Text(printable(found.remark)))
+        draw(Text(printable(found.remark)))
     for column, pieces in found.texts.items():
         text = Text(f"  {printable(column)}: ")
         for (piece, _), tint in zip(pieces, scaled([x for _, x in pieces]), strict=True):
@@ -132,7 +121,7 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
             text.append(printable(piece), style if abs(tint) > 0.1 else None)
         if (more := len(text) - _CHARACTERS_SHOWN) > 100:  # A mail would fill many screens.
             text = text[:_CHARACTERS_SHOWN].append(f"... and {more:,} more characters")
-        out.print(text)
+        draw(text)
     table = rich.table.Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
     lines = found.steps(most or _ITEMS_SHOWN)
     table.add_column(overflow="fold")
@@ -144,7 +133,7 @@ def _say_explanation(heading: str, found: Explanation, most: int | None) -> None
         column, finding = shortened(line.column, 60), shortened(line.finding, 40)
         table.add_row(column, finding, found.signed(line.decibans), Text(bar(length), colour))
     table.add_row("total", "", found.signed(found.total), style="bold")
-    out.print(table)
+    draw(table)
     say()
 
 
@@ -170,5 +159,4 @@ def _say_model(model: Estimator, question: Question, json: bool) -> None:
         tables.append(Table(f"Strongest for {label}, against the rest", headings, rows, [2, 3, 4]))
     say_tables(tables)
     if rest := by_class[_CLASSES_SHOWN:]:
-        say()
-        say(f"For the other {count(len(rest), model.noun)}, add --label CLASS or --json.")
+        say("", f"For the other {count(len(rest), model.noun)}, add --label CLASS or --json.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from deciban.cli.command import Flags, option
 from deciban.cli.options import Decisions, ModelPath, Prefix
-from deciban.cli.terminal import note, say_code
+from deciban.cli.terminal import note, say
 from deciban.errors import DecibanError, suggestion
 from deciban.estimators import load
 from deciban.estimators.tuned import Tuned
@@ -31,8 +31,9 @@ class Scale(Flags):
 
 
 def export(
-    *,
     model_path: ModelPath,
+    scale: Scale,
+    decisions: Decisions,
     to: str | None = option(
         "NAME",
         "duckdb, postgresql, spark, sqlite, onnx, scorecard, or model for a copy without "
@@ -44,8 +45,6 @@ def export(
         "FILE", "Write SQL that loads the model's tables, for a short query."
     ),
     prefix: Prefix = "",
-    scale: Scale,
-    decisions: Decisions,
 ) -> None:
     """Write the model as one SQL query, an ONNX file or a scorecard.
 
@@ -110,7 +109,6 @@ def _write(query: str, output: Path | None) -> None:
         with atomic_write(output) as file:
             file.write(content)
     elif sys.stdout.isatty():
-        for line in query.split("\n"):  # A column's name may hold control codes.
-            say_code(line)
+        say(*query.split("\n"), wrapped=False)  # A column's name may hold control codes.
     else:
         sys.stdout.buffer.write(content)

@@ -8,7 +8,8 @@ from typing import Any
 
 from deciban.cli.command import switch
 from deciban.cli.options import Json, ModelPath
-from deciban.cli.terminal import amount, count, say, say_json, say_tables
+from deciban.cli.terminal import count, say, say_json, say_tables
+from deciban.display.wording import tally
 from deciban.estimators import Estimator, NaiveBayesRegressor, load
 from deciban.evaluation.metrics import wilson_interval
 from deciban.families import FAMILIES
@@ -24,7 +25,6 @@ _REMEDY = ", which deciban inspect --all lists"
 
 
 def inspect(
-    *,
     model_path: ModelPath,
     everything: bool = switch("Cut no list short.", name="--all"),
     json: Json = False,
@@ -37,8 +37,7 @@ def inspect(
     model = load(model_path)
     columns, most = summarise(model.model_), None if everything else _MOST_ROWS
     if json:
-        say_json(_as_json(model, columns))
-        return
+        return say_json(_as_json(model, columns))
     say(f"A {headline(model)}.")
     times = {"trained": model.trained_, "last changed": model.changed_}
     history = [f"{name} {time:%Y-%m-%d %H:%M} UTC" for name, time in times.items() if time]
@@ -56,9 +55,7 @@ def inspect(
     settings = {"Priors": model.priors, "Costs": model.costs}
     remarks = [f"{name}: {value}" for name, value in settings.items() if value is not None]
     if remarks := remarks + [f"Note: {note}" for note in model.notes_]:
-        say()
-    for remark in remarks:
-        say(remark)
+        say("", *remarks)
 
 
 def _kept_rows(model: Estimator) -> int:
@@ -102,7 +99,7 @@ def classes_table(model: Estimator, most: int | None) -> Table:
         most = None  # The steps are few, and are read in their order.
     else:
         classes.sort(key=lambda found: -found[1])
-    rows = [(str(label), amount(rows), f"{rows / total:.1%}") for label, rows in classes]
+    rows = [(str(label), tally(rows), f"{rows / total:.1%}") for label, rows in classes]
     return Table("", [model.noun.title(), "Rows", "Share"], rows, most=most, remedy=_REMEDY)
 
 

@@ -24,8 +24,9 @@ _KEPT_FILE_FLAGS = {"encoding", "sheet", "no_header", "delimiter", "decimal", "d
 
 
 def label(
-    *,
     data: DataPath,
+    training: Training,
+    files: Files,
     target: str = option("COL", "The labels' column, which may be new.", REQUIRED),
     output: Path | None = option(
         "FILE",
@@ -39,8 +40,6 @@ def label(
     host: Host = "127.0.0.1",
     port: Port = 0,
     token_file: TokenFile = None,
-    training: Training,
-    files: Files,
 ) -> None:
     """Label rows in the browser, while a model learns, suggests and picks the next.
 
@@ -53,8 +52,7 @@ def label(
         require(module, "serve")
     from deciban.serve import web
     from deciban.serve.label.background import Background
-    from deciban.serve.label.dataset import Dataset
-    from deciban.serve.label.labels import LabelFile, Labels
+    from deciban.serve.label.labels import Dataset, LabelFile, Labels
     from deciban.serve.label.learner import ActiveLearner
     from deciban.serve.label.routes import label_application
 
@@ -104,7 +102,7 @@ def label(
 
 def _given(training: Training, files: Files) -> dict[str, Any]:
     """The flags that are kept with the work. Descriptions are kept as the classes' own."""
-    kept = (_KEPT_FILE_FLAGS | training.declared().keys()) - {"descriptions", "jobs"}
+    kept = (_KEPT_FILE_FLAGS | vars(training).keys()) - {"descriptions", "jobs"}
     return {name: x for name, x in (training.given() | files.given()).items() if name in kept}
 
 

@@ -40,7 +40,6 @@ class Band(Flags):
 
 
 def filter_(
-    *,
     model_path: ModelPath,
     band: Band,
     bogofilter_status: bool = switch("Exit with 0 for spam, 1 good, 2 unsure and 3 error."),
@@ -85,7 +84,6 @@ def deliver(arguments: list[str]) -> int:
 
 
 def correct(
-    *,
     model_path: ModelPath,
     label: str = argument("CLASS", "The message's true class."),
     message: str = argument("MESSAGE", "Its file, or - for standard input.", "-"),
@@ -110,14 +108,13 @@ def correct(
 
 
 def sort(
-    *,
     model_path: ModelPath,
     maildir: Annotated[Path, argument("MAILDIR", "The Maildir to sort.")],
+    band: Band,
     move: bool = switch("Move them, and not only show them."),
     to: list[str] | None = option(
         "CLASS=FOLDER", "A class's folder, from MAILDIR on. Repeatable.  [default: .Junk for spam]"
     ),
-    band: Band,
 ) -> None:
     """Show which messages of a Maildir belong in another folder, or move them there.
 

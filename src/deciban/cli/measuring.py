@@ -11,7 +11,7 @@ from deciban import evaluation
 from deciban.cli import options
 from deciban.cli.command import REQUIRED, Flags, argument, option, switch
 from deciban.cli.options import Decisions, Files, Json, Training, named_target
-from deciban.cli.terminal import count, note, quietly, say, say_json, say_result, say_tables
+from deciban.cli.terminal import note, quietly, say, say_json, say_result, say_tables, write_rows
 from deciban.display.wording import percent, shortened, signed
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
@@ -22,7 +22,6 @@ from deciban.tables import Notes, Source, label_key
 from deciban.tables.arrays import from_numpy, from_strings
 from deciban.tables.atomic import check_output
 from deciban.tables.names import locate
-from deciban.tables.output import table_writer
 
 _COLUMNS = ("row", "label", "suggested", "probability", "label_probability", "evidence")
 
@@ -30,8 +29,6 @@ Positive = Annotated[
     str | None, option("CLASS", "The class to find and to rank by.  [default: the rarer of two]")
 ]
 By = Annotated[str | None, option("COL", "Give the figures for each level or band of a column.")]
-Saved = Annotated[Path | None, option("MODEL", "Measure a saved model.", name="--model")]
-Folds = Annotated[int | None, option("N", "The number of folds.  [default: 5]")]
 Group = Annotated[str | None, option("COL", "Rows that agree here belong together.")]
 Time = Annotated[
     str | None, option("COL", "Dates or numbers. Test later rows, and measure each period.")
@@ -41,38 +38,35 @@ Time = Annotated[
 class Measuring(Flags):
     """Which model to measure, and how to hold rows out."""
 
+    data: options.DataPath
     target: options.Target = None
-    model_path: Saved = None
-    folds: Folds = None
+    model_path: Path | None = option("MODEL", "Measure a saved model.", name="--model")
+    folds: int | None = option("N", "The number of folds.  [default: 5]")
     group: Group = None
     time: Time = None
     weight: options.Weight = None
+    training: Training
+    decisions: Decisions
+    files: Files
 
     @cached_property
     def _saved(self) -> list[Estimator]:
         return [] if self.model_path is None else [load(self.model_path)]
 
-    def read(self, data: str, files: Files, training: Training) -> Source:
+    @cached_property
+    def source(self) -> Source:
         """DATA, with its related tables summarised as the saved model does."""
         is_split = self.folds is not None or self.group is not None
-        if self.model_path and (is_split or training.given().keys() - {"jobs"}):
+        if self.model_path and (is_split or self.training.given().keys() - {"jobs"}):
             raise DecibanError(
                 "--model measures a saved model as it is, so nothing is split or trained. Drop "
                 "--folds, --group and the flags of training, or drop --model to cross-validate."
             )
-        return files.read(data, *self._saved)
+        return self.files.read(self.data, *self._saved)
 
-    def result(
-        self,
-        source: Source,
-        training: Training,
-        decisions: Decisions,
-        positive: str | None = None,
-        by: str | None = None,
-        explain: int = 0,
-        needs_classes: str | None = None,
-    ) -> Any:
-        """The result. A command that `needs_classes` gives its name."""
+    def result(self, needs_classes: str = "", **asked: Any) -> Any:
+        """The result of `evaluate`. A command that `needs_classes` gives its name."""
+        source, training, decisions = self.source, self.training, self.decisions
         if self.model_path is None:
             model, target = training.estimator(), named_target(self.target, source)
             has_classes = decisions.cost and model.target_kind() is None
@@ -87,32 +81,15 @@ class Measuring(Flags):
                 f"deciban {needs_classes} is for a model of classes, and this one predicts "
                 f"{model.predicts}. Measure it with deciban evaluate."
             )
+        asked |= {"folds": self.folds, "group": self.group, "time": self.time}
         with quietly():
             return evaluation.evaluate(
-                model,
-                source,
-                target,
-                folds=self.folds,
-                group=self.group,
-                time=self.time,
-                by=by,
-                positive=positive,
-                sample_weight=self.weight,
-                seed=training.seed,
-                explain=explain,
+                model, source, target, sample_weight=self.weight, seed=training.seed, **asked
             )
 
 
 def evaluate(
-    *,
-    data: options.DataPath,
-    measuring: Measuring,
-    positive: Positive = None,
-    by: By = None,
-    json: Json = False,
-    training: Training,
-    decisions: Decisions,
-    files: Files,
+    measuring: Measuring, positive: Positive = None, by: By = None, json: Json = False
 ) -> None:
     """Measure accuracy, calibration and lift. Without --model, it cross-validates.
 
@@ -122,20 +99,18 @@ def evaluate(
       deciban evaluate claims.csv --target cost --target-kind amount
       deciban evaluate new.csv --model tickets.deciban --by plan --json
     """
-    source = measuring.read(data, files, training)
-    say_result(measuring.result(source, training, decisions, positive, by), json)
+    say_result(measuring.result(positive=positive, by=by), json)
 
 
 def compare(
-    *,
     current: Annotated[Path, argument("CURRENT", "The model in use.")],
     challenger: Annotated[Path, argument("CHALLENGER", "The one to replace it.")],
     data: options.DataPath,
+    files: Files,
     target: options.Target = None,
     weight: options.Weight = None,
     group: Group = None,
     json: Json = False,
-    files: Files,
     jobs: options.Jobs = None,
 ) -> int:
     """Tell whether a new model is better, on rows that neither has learned.
@@ -155,18 +130,13 @@ def compare(
 
 
 def threshold(
-    *,
-    data: options.DataPath,
+    measuring: Measuring,
     accuracy: float | None = option("P", "The share of the answers that must be right."),
     precision: float | None = option("P", "The share of the flagged that must be positive."),
     recall: float | None = option("P", "The share of the positives that must be flagged."),
     positive: Positive = None,
     by: By = None,
-    measuring: Measuring,
     json: Json = False,
-    training: Training,
-    decisions: Decisions,
-    files: Files,
 ) -> None:
     """Find the cut that gives a wanted accuracy, precision or recall.
 
@@ -175,16 +145,13 @@ def threshold(
       deciban threshold new.csv --model tickets.deciban --positive sales --recall 0.9
     """
     goal(accuracy, precision, recall)  # A mistake shows before the long work.
-    source = measuring.read(data, files, training)
-    result = measuring.result(source, training, decisions, positive, by, 0, "threshold")
+    result = measuring.result("threshold", positive=positive, by=by)
     note(*result.notes)
     found = result.threshold(accuracy=accuracy, precision=precision, recall=recall)
     if json:
         keys = "condition", "n_learned", "maybe_learned", "notes"
-        say_json(found.to_json() | {key: getattr(result, key) for key in keys})
-        return
-    for line in (repr(found), f"Without a cut: {result.headline}", *result.remarks):
-        say(line)
+        return say_json(found.to_json() | {key: getattr(result, key) for key in keys})
+    say(repr(found), f"Without a cut: {result.headline}", *result.remarks)
     if by is not None:
         say()
         say_tables(found.tables(result.by))
@@ -193,16 +160,11 @@ def threshold(
 
 
 def suspects(
-    *,
-    data: options.DataPath,
+    measuring: Measuring,
     top: int = option("N", "List the N most doubtful rows.", 20, min=1),
     output: options.TableOutput = None,
     keep: options.Keep = None,
-    measuring: Measuring,
     json: Json = False,
-    training: Training,
-    decisions: Decisions,
-    files: Files,
 ) -> None:
     """List the rows whose labels are likely to be wrong, with the evidence.
 
@@ -210,30 +172,30 @@ def suspects(
       deciban suspects tickets.csv --target team
       deciban suspects tickets.csv --target team --top 200 --keep id -o check.csv
     """
-    check_output(output, data, measuring.model_path)
+    check_output(output, measuring.data, measuring.model_path, *measuring.files.inputs)
     if output is not None and json:
         raise DecibanError("-o writes a table. Drop it, or drop --json.")
-    source = measuring.read(data, files, training)
+    source = measuring.source
     # A column called "label" is usually the target, whose values the output has anyway.
     kept = [x for x in options.kept_columns(source, keep) if not (x == "label" == measuring.target)]
     if clash := [name for name in kept if name.casefold() in _COLUMNS]:
         raise DecibanError(f"The output has a column {clash[0]!r} of its own. Keep another.")
-    result = measuring.result(source, training, decisions, explain=top, needs_classes="suspects")
+    result = measuring.result("suspects", explain=top)
     note(*result.notes)
     if result.n_learned or result.maybe_learned or result.flattered:
         note(result.headline, *result.remarks)
     found = result.suspects(top)
-    cells = _kept_cells(source, kept, found)
+    cells = {}
+    if kept:
+        taken = source.take(np.array([one.row for one in found], np.intp)).to_arrow()
+        cells = {name: taken.column(locate(source, name)) for name in kept}
     if output is not None:
-        with table_writer(output, None) as writer:
-            writer.write(_table(found, cells))
-        note(f"Wrote {count(len(found), 'doubtful row')} to {output}.")
-        return
-    rows = cells.to_pylist() or [{}] * len(found)
+        table = pa.Table.from_arrays([*cells.values(), *_columns(found)], [*kept, *_COLUMNS])
+        return write_rows(table, output, "doubtful row")
+    rows = [{name: own[at].as_py() for name, own in cells.items()} for at in range(len(found))]
     if json:
         pairs = zip(found, rows, strict=True)
-        say_json([one.to_json() | {"row": one.row + 1} | row for one, row in pairs])
-        return
+        return say_json([one.to_json() | {"row": one.row + 1} | row for one, row in pairs])
     for one, row in zip(found, rows, strict=True):
         say(
             f"Row {one.row + 1:,} is labelled {one.label} ({percent(one.label_probability)}), "
@@ -242,8 +204,7 @@ def suspects(
         texts = one.explanation.texts if one.explanation else {}
         for name, cell in (row | {c: "".join(x for x, _ in t) for c, t in texts.items()}).items():
             say(f"  {name}: {shortened(cell, 160)}")
-        say(f"  Evidence: {_evidence(one) or 'none but the prior'}")
-        say()
+        say(f"  Evidence: {_evidence(one) or 'none but the prior'}", "")
     if not found:
         say("No label is in doubt: each is the most probable class of its row.")
 
@@ -252,15 +213,8 @@ def _evidence(one: Suspect) -> str:
     return "; ".join(f"{x.column}: {x.finding} ({signed(x.decibans)})" for x in one.reasons())
 
 
-def _kept_cells(source: Source, names: list[str], found: list[Suspect]) -> pa.Table:
-    if not names:
-        return pa.Table.from_arrays([], [])
-    rows = source.take(np.array([one.row for one in found], np.intp)).to_arrow()
-    return pa.Table.from_arrays([rows.column(locate(source, name)) for name in names], names)
-
-
-def _table(found: list[Suspect], kept: pa.Table) -> pa.Table:
-    columns = [
+def _columns(found: list[Suspect]) -> list[pa.Array]:
+    return [
         from_numpy(np.array([one.row + 1 for one in found], np.int64)),
         from_strings([str(one.label) for one in found]),
         from_strings([str(one.suggested) for one in found]),
@@ -268,12 +222,12 @@ def _table(found: list[Suspect], kept: pa.Table) -> pa.Table:
         from_numpy(np.array([one.label_probability for one in found])),
         from_strings([_evidence(one) or None for one in found]),
     ]
-    return pa.Table.from_arrays([*kept.columns, *columns], [*kept.column_names, *_COLUMNS])
 
 
 def report(
-    *,
     model_path: options.ModelPath,
+    decisions: Decisions,
+    files: Files,
     data: options.OptionalData = None,
     output: Path = option("FILE", "The .html to write.", REQUIRED),
     target: options.Target = None,
@@ -282,8 +236,6 @@ def report(
     time: Time = None,
     no_form: bool = switch("Leave out the form, and so the model's tables."),
     everything: bool = switch("Also put in the words, levels and values of fewer than five rows."),
-    decisions: Decisions,
-    files: Files,
 ) -> None:
     """Write a page about a model. DATA adds drift and, with labels, how well it does.
 
@@ -292,7 +244,7 @@ def report(
     """
     from deciban.report import write_report
 
-    check_output(output, data, model_path)
+    check_output(output, data, model_path, *files.inputs)
     if data is None and (target or weight or time):
         raise DecibanError("--target, --weight and --time need DATA. Give it, or drop them.")
     model = load(model_path)
@@ -315,11 +267,10 @@ def report(
 
 
 def drift(
-    *,
     model_path: options.ModelPath,
     data: options.DataPath,
-    json: Json = False,
     files: Files,
+    json: Json = False,
     jobs: options.Jobs = None,
 ) -> int:
     """Compare new rows with those that a model learned. They need no labels.

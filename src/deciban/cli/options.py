@@ -16,7 +16,6 @@ from deciban.estimators import Estimator, NaiveBayes
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
 from deciban.tables.names import locate
-from deciban.tables.related import summarised
 from deciban.tables.related_schema import Related
 from deciban.tables.sources.database import is_database, without_password
 from deciban.tables.values import as_text
@@ -137,6 +136,8 @@ class Files(Flags):
             if any(getattr(self, flag) for flag in _JOINING):
                 raise DecibanError("--on, --event-time and --until need a table. Add --related.")
             return source
+        from deciban.tables.related import summarised
+
         source = read(source, related=related)
         return summarised(source, tuple(saved.values())) if saved else source
 
@@ -297,30 +298,30 @@ class Training(Flags):
 
     def estimator(self, **others: Any) -> Estimator:
         """The unfitted model that the flags ask for. `others` are further parameters of it."""
-        model, described = self._default(), self.descriptions
-        asked: dict[str, tuple[str, Any]] = {
-            "--column": ("columns", assignments(self.column, "--column", "NAME=KIND_OR_FAMILY")),
-            "--alpha": ("alpha", self.alpha),
-            "--ngrams": ("ngrams", self.ngrams),
-            "--pairs": ("pairs", self.pairs),
-            "--no-characters": ("characters", False if self.no_characters else None),
-            "--no-word-weights": ("word_weights", False if self.no_word_weights else None),
-            "--monotone": ("monotone", assignments(self.monotone, "--monotone", "COL=CLASS")),
-            "--special-code": ("special_codes", self._special_codes()),
-            "--keep-rows": ("keep_rows", self.keep_rows or None),
-            "--half-life": ("half_life", self.half_life),
-            "--meaning": ("meaning", self.encoder or self.meaning or None),
-            "--descriptions": ("descriptions", described and read_descriptions(described)),
-            "--unlabelled": ("unlabelled", self.unlabelled or None),
-            "--jobs": ("n_jobs", self.jobs),
-        } | {f"--{name}": (name, value) for name, value in others.items()}
+        model = self._default()
+        renamed: dict[str, tuple[str, Any]] = {
+            "column": ("columns", assignments(self.column, "--column", "NAME=KIND_OR_FAMILY")),
+            "no_characters": ("characters", False),
+            "no_word_weights": ("word_weights", False),
+            "monotone": ("monotone", assignments(self.monotone, "--monotone", "COL=CLASS")),
+            "special_code": ("special_codes", self._special_codes()),
+            "encoder": ("meaning", self.encoder or self.meaning),
+            "descriptions": ("descriptions", self.descriptions and _described(self.descriptions)),
+            "jobs": ("n_jobs", self.jobs),
+        }
         known = model.get_params()
-        for flag, (name, value) in asked.items():
-            if value is None or value == {}:
-                continue
-            if name not in known:
-                raise DecibanError(self._misfit(flag, model))
-            model.set_params(**{name: value})
+        for flag, value in (self.given() | others).items():
+            name, value = renamed.get(flag, (flag, value))
+            if value is not None and flag not in (
+                "target_kind",
+                "order",
+                "separator",
+                "plain",
+                "seed",
+            ):
+                if name not in known:
+                    raise DecibanError(self._misfit("--" + flag.replace("_", "-"), model))
+                model.set_params(**{name: value})
         return model.set_params(random_state=self.seed) if "random_state" in known else model
 
     def _special_codes(self) -> dict[str, list[float]]:
@@ -362,7 +363,7 @@ class Training(Flags):
         return f"A model of {model.predicts} has no use for {flag}. Drop it."
 
 
-def read_descriptions(path: str) -> dict[str, str | None]:
+def _described(path: str) -> dict[str, str | None]:
     """Each class's text, from a table of a column of classes and maybe one of descriptions."""
     table = read(path).to_arrow()
     if table.num_columns > 2 or not table.num_rows:

@@ -9,9 +9,8 @@ import pyarrow as pa
 
 from deciban.cli import options
 from deciban.cli.command import Flags, option, switch
-from deciban.cli.terminal import count, note, showing_progress
+from deciban.cli.terminal import count, note, showing_progress, write_rows
 from deciban.drift import Screen
-from deciban.drift.class_shares import adapted_priors
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator, load
 from deciban.kernels.arrays import Floats, Ints
@@ -72,15 +71,7 @@ class Answers(Flags):
         found = explainer.reasons(batch, Notes(), self.reasons)  # Scoring has made the notes.
         return {f"{self.prefix}reason_{rank}": column for rank, column in enumerate(found, 1)}
 
-    def _chosen(self, model: Estimator, probabilities: Floats) -> Ints:
-        if self.cut is None:
-            return np.asarray(model._choose(probabilities))
-        from deciban.evaluation.thresholds import Cut
-
-        classes = model._scorer.classes
-        return Cut.of(self.cut, classes).choose(probabilities, cost_matrix(model.costs, classes))
-
-    def _answers(self, model: Estimator, batch: Batch, probabilities: Floats) -> _Columns:
+    def _answers(self, model: Estimator, batch: Batch, p: Floats) -> _Columns:
         answers = model.answers(quantile=self.quantile, above=self.above, threshold=self.threshold)
         deciding = {
             "--min-confidence": self.min_confidence or None,
@@ -89,53 +80,53 @@ class Answers(Flags):
             "--cut": self.cut,
         }
         if not (given := [flag for flag, value in deciding.items() if value is not None]):
-            return answers.columns(probabilities, self.prefix)
+            return answers.columns(p, self.prefix)
         if model.target_kind() is not None:
             raise DecibanError(
                 f"{given[0]} is for a model of classes, and this one predicts {model.predicts}. "
                 "Drop it."
             )
         classes = model._scorer.classes
-        labels = label_array(classes)
+        labels, (prediction, *names) = label_array(classes), output_names(classes, self.prefix)
 
         def labelled(positions: Ints, valid: Any = None) -> pa.Array:
             return pa.DictionaryArray.from_arrays(from_numpy(positions, valid), labels)
 
-        prediction, *names = output_names(classes, self.prefix)
-        chosen = self._chosen(model, probabilities)
-        sure = confident(probabilities, chosen, checked_confidence(self.min_confidence))
-        columns = {prediction: labelled(chosen, sure)}
+        if self.cut is None:
+            chosen = model._choose(p)
+        else:
+            from deciban.evaluation.thresholds import Cut
+
+            chosen = Cut.of(self.cut, classes).choose(p, cost_matrix(model.costs, classes))
+        sure, columns = confident(p, chosen, checked_confidence(self.min_confidence)), {}
         if self.min_familiarity is not None:
-            least = checked_familiarity(self.min_familiarity)
             familiarity = model.model_.familiarity(batch)
-            columns[prediction] = labelled(chosen, sure & (familiarity >= least))
+            sure = sure & (familiarity >= checked_familiarity(self.min_familiarity))
             columns[f"{self.prefix}familiarity"] = from_numpy(familiarity)
         if self.top is None:
-            return columns | dict(zip(names, map(from_numpy, probabilities.T), strict=True))
-        ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, : self.top]
-        for rank, positions in enumerate(ranked.T, 1):
-            shares = probabilities[np.arange(len(positions)), positions]
-            columns[f"{self.prefix}top_{rank}"] = labelled(positions)
-            columns[f"{self.prefix}top_{rank}_p"] = from_numpy(shares)
-        return columns
+            columns |= dict(zip(names, map(from_numpy, p.T), strict=True))
+        else:
+            for rank, positions in enumerate(np.argsort(-p, kind="stable").T[: self.top], 1):
+                columns[f"{self.prefix}top_{rank}"] = labelled(positions)
+                columns[f"{self.prefix}top_{rank}_p"] = from_numpy(p[np.arange(len(p)), positions])
+        return {prediction: labelled(chosen, sure)} | columns
 
 
 def predict(
-    *,
     model_path: options.ModelPath,
     query: options.Query,
+    answers: Answers,
+    decisions: options.Decisions,
+    files: options.Files,
     output: str | None = option(
         "FILE", "A .csv, .jsonl or .parquet file to write. With --into, a database."
     ),
     into: str | None = option("TABLE", "Write a table in the database of -o, or else of DATA."),
     format: str | None = option("NAME", "csv, jsonl or parquet.  [default: by suffix]"),
     keep: options.Keep = None,
-    answers: Answers,
-    decisions: options.Decisions,
     adapt_priors: bool = switch(
         "Estimate the mix of classes from DATA.", heading="Priors and costs"
     ),
-    files: options.Files,
     jobs: options.Jobs = None,
 ) -> None:
     """Write each row's prediction and the probability of each class.
@@ -159,6 +150,8 @@ def predict(
     decisions.apply(model)
     source = query.rows(model, files)
     if adapt_priors:
+        from deciban.drift.class_shares import adapted_priors
+
         if decisions.prior:
             raise DecibanError("--adapt-priors and --prior both set the priors. Keep one.")
         batches = model._over_batches(lambda batch: batch, source, Notes())
@@ -208,12 +201,11 @@ def _rounded(column: pa.Array) -> pa.Array:
 
 
 def next_to_label(
-    *,
     model_path: options.ModelPath,
     data: options.DataPath,
+    files: options.Files,
     rows: int = option("N", "How many rows.", 20, min=1),
     output: options.TableOutput = None,
-    files: options.Files,
     jobs: options.Jobs = None,
 ) -> None:
     """Write the rows whose labels would teach the model most.
@@ -233,10 +225,7 @@ def next_to_label(
     table = source.take(choose(source, rows)).to_arrow()
     if at is None:
         table = table.append_column(target, pa.nulls(table.num_rows, pa.string()))
-    with table_writer(output, None) as writer, showing_progress(output is not None):
-        writer.write(table)
-    if output is not None:
-        note(f"Wrote {count(table.num_rows, 'row')} to {output}. Fill in the column {target!r}.")
+    write_rows(table, output, "row", f" Fill in the column {target!r}.")
 
 
 def _unlabelled(source: Source, target: str) -> Ints:

@@ -7,12 +7,11 @@ from typing import Annotated
 
 from deciban.cli.command import option, switch
 from deciban.cli.options import ModelPath, TableOutput
-from deciban.cli.terminal import count, note, showing_progress
+from deciban.cli.terminal import note, showing_progress, write_rows
 from deciban.errors import DecibanError, require
 from deciban.estimators import load
 from deciban.tables import as_source
 from deciban.tables.atomic import check_output
-from deciban.tables.output import table_writer
 
 Port = Annotated[int, option("N", "0 takes any free port.", min=0, max=65535)]
 Host = Annotated[str, option("ADDRESS", "Any but a loopback address needs a token.")]
@@ -29,7 +28,6 @@ def read_token(file: Path | None) -> str | None:
 
 
 def serve(
-    *,
     model_path: ModelPath,
     host: Host = "127.0.0.1",
     port: Port = 8000,
@@ -68,14 +66,14 @@ def serve(
             web.run(model_application(served), listener, token)
 
 
-def feedback(*, model_path: ModelPath, output: TableOutput = None) -> None:
+def feedback(model_path: ModelPath, output: TableOutput = None) -> None:
     """Write the feedback that a server has kept, as a table to train on.
 
     Example:
       deciban feedback tickets.deciban -o feedback.csv
     """
     from deciban.serve.feedback import feedback_rows
-    from deciban.serve.journal import Journal, journal_path
+    from deciban.serve.storage import Journal, journal_path
 
     model, path = load(model_path), journal_path(model_path)
     if not path.exists():
@@ -85,7 +83,4 @@ def feedback(*, model_path: ModelPath, output: TableOutput = None) -> None:
         rows = feedback_rows(model, journal)
     if not rows:
         raise DecibanError(f"{path} holds no feedback. Send some to /learn.")
-    with table_writer(output) as writer:
-        writer.write(as_source(rows).to_arrow())
-    if output:
-        note(f"Wrote {count(len(rows), 'row')} to {output}.")
+    write_rows(as_source(rows).to_arrow(), output, "row")

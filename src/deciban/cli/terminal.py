@@ -10,38 +10,23 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, TextIO
+from pathlib import Path
+from typing import Any, TextIO
 
+from deciban.display.wording import tally
 from deciban.errors import DecibanWarning
 from deciban.progress import listening
-from deciban.tables.output import Table, printable
-
-if TYPE_CHECKING:
-    from rich.console import Console
+from deciban.tables.output import Table, printable, table_writer
 
 # Work shorter than this ends before a bar could be read.
 _PATIENCE_SECONDS = 0.5
 
 
-def console() -> "Console":
-    """Standard output, for rich renderables. Pass users' text through `printable` first."""
-    from rich.console import Console
-
+def say(*lines: str, wrapped: bool = True) -> None:
+    """Lines of results, or with none an empty one. What is to be copied must not be `wrapped`."""
     _bar.clear()
-    width = None if sys.stdout.isatty() else 200
-    return Console(markup=False, highlight=False, emoji=False, width=width)
-
-
-def say(line: str = "") -> None:
-    """One line of results."""
-    _bar.clear()
-    print(_fitted(printable(line), sys.stdout))
-
-
-def say_code(line: str) -> None:
-    """A line to be copied, which no line break may enter."""
-    _bar.clear()
-    print(printable(line))
+    for line in map(printable, lines or [""]):
+        print(_fitted(line, sys.stdout) if wrapped else line)
 
 
 def _fitted(text: str, stream: TextIO) -> str:
@@ -50,6 +35,15 @@ def _fitted(text: str, stream: TextIO) -> str:
         return text
     width = shutil.get_terminal_size().columns
     return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+
+
+def draw(renderable: Any) -> None:
+    """Print something of rich's. Pass users' text through `printable` first."""
+    from rich.console import Console
+
+    _bar.clear()
+    width = None if sys.stdout.isatty() else 200
+    Console(markup=False, highlight=False, emoji=False, width=width).print(renderable)
 
 
 def say_json(value: Any) -> None:
@@ -64,8 +58,7 @@ def say_result(result: Any, json: bool = False) -> None:
     if json:
         say_json(result.to_json())
         return
-    for line in result.headline, *getattr(result, "remarks", ()):
-        say(line)
+    say(result.headline, *getattr(result, "remarks", ()))
     if tables := result.tables():
         say()
         say_tables(tables)
@@ -86,11 +79,20 @@ def say_tables(tables: Iterable[Table]) -> None:
             drawn.add_column(printable(heading), justify=justify, overflow="fold")
         for row in table.rows[: table.most]:
             drawn.add_row(*map(printable, row))
-        console().print(drawn)
+        draw(drawn)
         if more := len(table.rows) - drawn.row_count:
             say(f"  and {more:,} more{table.remedy}")
-        for line in table.footer.splitlines():
-            say(line)
+        if table.footer:
+            say(*table.footer.splitlines())
+
+
+def write_rows(table: Any, output: Path | None, noun: str, advice: str = "") -> None:
+    """Write a table to a file, and say so, or else to standard output."""
+    _bar.clear()
+    with table_writer(output) as writer:
+        writer.write(table)
+    if output is not None:
+        note(f"Wrote {count(table.num_rows, noun)} to {output}.{advice}")
 
 
 def quietly() -> AbstractContextManager[None]:
@@ -133,12 +135,7 @@ def count(n: float, noun: str) -> str:
     >>> count(1, "row"), count(1200.0, "class"), count(2.5, "row")
     ('1 row', '1,200 classes', '2.5 rows')
     """
-    return f"{amount(n)} {noun if n == 1 else plural(noun)}"
-
-
-def amount(n: float) -> str:
-    """A number of rows, which with weights may be a fraction."""
-    return f"{n:,.0f}" if n >= 100 else f"{n:.3g}"
+    return f"{tally(n)} {noun if n == 1 else plural(noun)}"
 
 
 def plural(noun: str) -> str:

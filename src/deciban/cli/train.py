@@ -7,7 +7,7 @@ from pathlib import Path
 from deciban.cli import options
 from deciban.cli.command import option, save
 from deciban.cli.inspect import classes_table, columns_table, headline, held_out
-from deciban.cli.terminal import note, quietly, say, say_code, say_tables
+from deciban.cli.terminal import note, quietly, say, say_tables
 from deciban.errors import DecibanError
 from deciban.evaluation import cautious_evaluation
 from deciban.model.summary import summarise
@@ -17,15 +17,14 @@ from deciban.tables.atomic import check_output
 
 
 def train(
-    *,
     data: options.DataPath,
+    training: options.Training,
+    decisions: options.Decisions,
+    files: options.Files,
     target: options.Target = None,
     output: Path | None = option("MODEL", "The file to write.  [default: after DATA]"),
     weight: options.Weight = None,
     group: str | None = option("COL", "Rows that agree in this column belong together."),
-    training: options.Training,
-    decisions: options.Decisions,
-    files: options.Files,
 ) -> None:
     """Train a model on a table, and save it.
 
@@ -35,12 +34,9 @@ def train(
     """
     check_output(output, data, training.descriptions, *files.inputs)
     model, source = training.estimator(group=group), files.read(data)
+    target = target if training.descriptions else options.named_target(target, source)
     with quietly():
-        model.fit(
-            source,
-            target if training.descriptions else options.named_target(target, source),
-            weight,
-        )
+        model.fit(source, target, weight)
     if len(model.model_.counts.classes) < 2:
         raise DecibanError(
             f"The target {target!r} has only one class, {model.classes_.tolist()[0]!r}, so there "
@@ -51,24 +47,19 @@ def train(
     with locked(output):
         save(model.set_params(n_jobs=None), output)
     note(*model.notes_)
-    say(f"Trained a {headline(model)}.")
-    say()
+    say(f"Trained a {headline(model)}.", "")
     say_tables([classes_table(model, 10), columns_table(summarise(model.model_), 40)])
-    say()
-    say("To change a column, add --column NAME=KIND, where KIND is number, category,")
-    say("boolean, text, address, date, time, ignore or a family such as poisson.")
-    say()
+    say("", "To change a column, add --column NAME=KIND, where KIND is number, category,")
+    say("boolean, text, address, date, time, ignore or a family such as poisson.", "")
     if cautious := cautious_evaluation(model, source, target, weight):
-        for line in cautious.headline, *cautious.remarks:
-            say(line)
+        say(cautious.headline, *cautious.remarks)
     elif estimate := list(held_out(model)):
         say_tables(estimate)
         say("For a cross-validation, and each class's errors, run deciban evaluate.")
     else:
         none_held = "No rows were held out. " if model.target_kind() is None else ""
         say(f"{none_held}To see how good it is, run deciban evaluate.")
-    say()
-    say_code(f"Saved {output}. Next: deciban predict {shlex.quote(str(output))} DATA")
+    say("", f"Saved {output}. Next: deciban predict {shlex.quote(str(output))} DATA", wrapped=False)
 
 
 def _free_name(data: str) -> Path:

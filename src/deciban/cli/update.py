@@ -28,9 +28,10 @@ class Change(Flags):
     target: options.Target = None
     weight: options.Weight = None
     jobs: options.Jobs = None
+    files: options.Files
 
-    def run(self, files: options.Files, verb: str, method: Callable[..., object]) -> None:
-        output = self.output or self.model_path
+    def run(self, verb: str, method: Callable[..., object]) -> None:
+        output, files = self.output or self.model_path, self.files
         check_output(self.output, self.data, *files.inputs)
         with locked(output), quietly():
             model = load(self.model_path)
@@ -46,7 +47,8 @@ class Change(Flags):
             old, known = model.model_, list(map(str, model.model_.shown.values()))
             model.set_params(n_jobs=self.jobs)
             method(model, source, target, sample_weight=weight)
-            if model.model_ is old and source.sample.n_rows:
+            is_same = model.model_ is old or (not old.weights and model.model_.n_rows == before)
+            if is_same and source.sample.n_rows:
                 wanted = f"a label in {target!r}" + (" and a weight above 0" if weight else "")
                 raise DecibanError(
                     f"No row of {source.name} has {wanted}, so nothing was changed. "
@@ -64,29 +66,26 @@ class Change(Flags):
 
 
 def update(
-    *,
-    change: Change,
-    again: bool = switch("Count rows that the model has learned once more."),
-    files: options.Files,
+    change: Change, again: bool = switch("Count rows that the model has learned once more.")
 ) -> None:
     """Teach a model more rows. New words, levels and classes are welcome.
 
     Example:
       deciban update tickets.deciban today.csv
     """
-    change.run(files, "Learned", partial(Estimator.partial_fit, again=again))
+    change.run("Learned", partial(Estimator.partial_fit, again=again))
 
 
-def forget(*, change: Change, files: options.Files) -> None:
+def forget(change: Change) -> None:
     """Make a model unlearn rows, given as they were learned.
 
     Example:
       deciban forget tickets.deciban withdrawn.csv
     """
-    change.run(files, "Forgot", Estimator.forget)
+    change.run("Forgot", Estimator.forget)
 
 
-def retune(*, change: Change, files: options.Files) -> None:
+def retune(change: Change) -> None:
     """Fit a tuned model's weights again. Give some or all of the rows that it has learned.
 
     Example:
@@ -98,11 +97,10 @@ def retune(*, change: Change, files: options.Files) -> None:
             raise DecibanError("A textbook model has no weights to tune. Train without --plain.")
         model.retune(*rows, sample_weight=sample_weight)  # type: ignore[misc]
 
-    change.run(files, "Retuned", method)
+    change.run("Retuned", method)
 
 
 def rename(
-    *,
     model_path: options.ModelPath,
     names: Annotated[list[str], argument("OLD=NEW", "A class, and its new name.")],
     output: _Copy = None,
@@ -122,7 +120,6 @@ def rename(
 
 
 def merge(
-    *,
     paths: Annotated[list[Path], argument("MODEL", "Two model files or more.")],
     output: Path = option("MODEL", "The file to write.", REQUIRED),
 ) -> None:

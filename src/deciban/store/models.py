@@ -4,11 +4,12 @@ import datetime as dt
 import json
 import math
 import os
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec import Struct, field, structs
 
 from deciban.counts import Arrays, Counts, Measure, Saved
 from deciban.counts.ledger import RowsOf
@@ -46,14 +47,12 @@ class Stored:
     changed: dt.datetime | None = None
 
 
-@dataclass(frozen=True)
-class _View:
+class _View(Struct):
     family: dict[str, Any]
     columns: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class _Recipe:
+class _Recipe(Struct):
     """A recipe, but for its views."""
 
     ledger: RowsOf | None = None
@@ -63,8 +62,7 @@ class _Recipe:
     trends: tuple[Trend, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Manifest:
+class _Manifest(Struct):
     estimator: str
     parameters: dict[str, Any]
     notes: list[str]
@@ -106,7 +104,7 @@ def _dumped(stored: Stored) -> tuple[dict[str, Any], Arrays]:
         schema.to_json(),
         [_View(encode_family(view.family), view.columns) for view in recipe.views],
         _described(measures),
-        _Recipe(*(getattr(recipe, own.name) for own in fields(_Recipe))),
+        _Recipe(*(getattr(recipe, name) for name in _Recipe.__struct_fields__)),
         weights,
         sample,
         _checked_metadata(stored.metadata),
@@ -195,7 +193,7 @@ def _recipe(manifest: _Manifest, schema: Schema) -> Recipe:
         expect(kind in view.family.kinds, f"a {view.family.name} cannot model a {kind}")
         read = {name for measure in view.measures(schema) for name in measure.columns}
         expect(read <= set(view.columns), "a view reads a column that it does not name")
-    recipe = Recipe(tuple(views), **vars(manifest.recipe))
+    recipe = Recipe(tuple(views), **structs.asdict(manifest.recipe))
     if manifest.weights is None:
         used = [(column.name,) for column in schema.used]
         expect([view.columns for view in views] == used, "its views do not match its columns")

@@ -76,7 +76,7 @@ def restore_weights(found: Described, saved: Saved, schema: Schema, recipe: Reci
     n = len(learning)
     diagonals = saved.counts("diagonals", None, n + 1)
     roots = saved.integers("roots", len(diagonals), n * (n + 1) // 2)
-    is_sound = len(np.intersect1d(learning, range(n_views))) == n and len(roots) in (1, k + 1)
+    is_sound = len(set(learning.tolist()) & set(range(n_views))) == n and len(roots) in (1, k + 1)
     expect(is_sound, "its precision does not fit its views")
     tying, plain = saved.counts("tying", n), [getattr(found, x) for x in _OF_PRECISION]
     tables = {}
