@@ -11,7 +11,6 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -21,8 +20,8 @@ from sklearn.model_selection import train_test_split
 
 from deciban import DecibanError, NaiveBayes, TunedNaiveBayes, evaluate
 from deciban.drift.class_shares import adapted_priors
-from deciban.evaluation import Comparison, Evaluation, compare, metrics, weak_subgroups
-from deciban.evaluation.thresholds import threshold
+from deciban.evaluation import Comparison, compare, metrics
+from deciban.evaluation.subgroups import weak_subgroups
 from deciban.tables import Notes, Reading, as_source
 
 RESAMPLES = 200
@@ -46,14 +45,14 @@ def thresholds(options):
     tables = sampled(options, "tables", ["adult", "telco_churn", "letter", "bank_marketing"])
     texts = sampled(options, "text", ["banking77", "trec", "airline_tweets", "movie_polarity"])
     for data in (*texts, *tables):
-        found = evaluate(TunedNaiveBayes(n_jobs=1), data.rows, data.labels, folds=3).predictions
+        found = evaluate(TunedNaiveBayes(n_jobs=1), data.rows, data.labels, folds=3)
         for wanted in (0.9, 0.95):
             trials = []
             for seed in range(RESAMPLES):
-                old, new = map(found.take, halves(len(found.rows), seed))
+                old, new = map(found.take, halves(found.rows, seed))
                 curve = metrics.coverage(new.probabilities, new.chosen, new.truth)
                 with suppress(DecibanError):
-                    cut = threshold(old, "accuracy", wanted, {}).min_confidence
+                    cut = old.threshold(accuracy=wanted).min_confidence
                     at = np.count_nonzero(curve.confidence >= cut) - 1
                     best = curve.answered[curve.accuracy >= wanted].max(initial=0)
                     trials.append((curve.accuracy[at] >= wanted, curve.answered[at], best))
@@ -165,16 +164,13 @@ def challengers(options):
         half = slice(len(data.labels) // 4)
         lesser = TunedNaiveBayes(n_jobs=1).fit(data.rows.iloc[half], data.labels[half])
         found = compare(lesser, model, rows, labels)
-        old, new = found.current.predictions, found.challenger.predictions
+        old, new = found.current, found.challenger
         real.append(found.better)
         for _ in range(RESAMPLES if old.classes == new.classes else 0):
-            units = np.arange(len(old.rows)) if old.groups is None else old.groups
+            units = np.arange(old.rows) if old.related is None else old.related
             swapped = (random.random(units.max() + 1) < 0.5)[units, None]
             mixed = (np.where(x, old.probabilities, new.probabilities) for x in (swapped, ~swapped))
-            pair = (
-                SimpleNamespace(predictions=replace(old, probabilities=p), names=Evaluation.names)
-                for p in mixed
-            )
+            pair = (replace(old, probabilities=p) for p in mixed)
             equal.append(Comparison(*pair, 0, []).better)
     print(f"An equal model was called better in {sum(equal)} of {len(equal)} runs")
     print(f"Learning 70% of the rows beat 25% in {sum(real)} of {len(real)}")

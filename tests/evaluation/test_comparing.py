@@ -29,7 +29,8 @@ def test_the_difference_is_that_of_a_paired_t_test_on_the_rows_that_neither_lear
     )
     assert found.difference == pytest.approx((new - old).mean()) and found.n_learned == 400
     assert found.interval == pytest.approx(tuple(ttest_rel(new, old).confidence_interval()))
-    assert found.better and compare(BOTH, ONE, NEW).worse and not compare(BOTH, ONE, NEW).better
+    reverse = compare(BOTH, ONE, NEW)
+    assert found.better and reverse.verdict == "worse" and not reverse.better
     changed = np.flatnonzero(ONE.predict(NEW) != BOTH.predict(NEW))
     assert sorted(change.row - 400 for change in found.changes) == changed.tolist()
     gain = BOTH.score(NEW[NEW.y == "no"]) - ONE.score(NEW[NEW.y == "no"])

@@ -15,7 +15,10 @@ def answered(p, truth, weights=None, groups=None):
     """An evaluation in which the second class, the positive one, has these probabilities."""
     p, truth = np.asarray(p, float), np.asarray(truth, int)
     both, rows = np.column_stack([1 - p, p]), np.arange(len(p))
-    answers = truth, both.argmax(1), both
+    answers, weights = (
+        (truth, both.argmax(1), both),
+        np.ones(len(p)) if weights is None else weights,
+    )
     return Evaluation(["no", "yes"], *answers, rows, weights, groups, positive_at=1)
 
 
@@ -57,7 +60,7 @@ def test_the_positive_class_is_the_rarer_of_two_or_the_one_named(tickets):
 def test_an_interval_holds_a_brier_score_above_one():
     truth = np.arange(60) % 3
     wrong = (truth + (np.arange(60) >= 12)) % 3
-    result = Evaluation(list("abc"), truth, wrong, np.eye(3)[wrong], np.arange(60))
+    result = Evaluation(list("abc"), truth, wrong, np.eye(3)[wrong], np.arange(60), np.ones(60))
     low, high = result.intervals["brier_score"]
     assert 1 < low < result.brier_score == pytest.approx(1.6) and 1.6 < high <= 2
 

@@ -124,6 +124,11 @@ def test_the_figure_without_a_leak_comes_first():
     assert cautious_evaluation(model.fit(rows[["x", "y"]], "y"), rows, "y") is None
 
 
+def test_the_gap_that_stands_for_a_leak_is_no_evidence():
+    saved = evaluate(TunedNaiveBayes().fit(churn(600, 0), "y"), churn(600, 1))
+    assert saved.condition == "without 'reason'" and saved.log_loss < saved.baseline.log_loss + 0.02
+
+
 def test_a_parent_category_is_a_leak_and_a_strong_column_is_none():
     random = np.random.default_rng(0)
     y = random.integers(6, size=600)

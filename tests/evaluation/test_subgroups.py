@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as peer
 
 from deciban import DecibanError, NaiveBayes, NaiveBayesRegressor, NaiveBayesTagger, evaluate
-from deciban.evaluation import weak_subgroups
+from deciban.evaluation.subgroups import weak_subgroups
 from tests.targets import INPUTS, TEST, TRAIN
 
 

@@ -184,7 +184,7 @@ def test_a_text_of_common_words_scores_as_in_the_whole_model():
         {"t": [f"{x} {text(c)}" for x, c in zip(rare, y, strict=True)]}, y
     )
     shown, scorer, rows = Shareable(model.model_), model._scorer, [{"t": text(c)} for c in y[:100]]
-    assert any(form.within for form in scorer.forms) and not shown.words("t") & set(rare)
+    assert any(form.within for form in scorer.forms) and set(rare).isdisjoint(shown.words("t"))
     exact, found = [scorer.probabilities_one(row)[0] for row in rows], {}
     for joins in (True, False):
         own = replace(scorer, forms=tuple(shown.form(form, joins) for form in scorer.forms))

@@ -120,7 +120,7 @@ def tally(rows: float) -> str:
 
 
 def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def rounded_out(low: float, high: float, digits: int = 2) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -11,7 +11,7 @@ import numpy as np
 
 from deciban.display.html import notebook
 from deciban.display.pictures import Chart, Series, linear, shares
-from deciban.display.wording import figure, rounded_out
+from deciban.display.wording import counted, figure, rounded_out
 from deciban.evaluation import metrics
 from deciban.evaluation.rows import Labelled
 from deciban.kernels.arrays import Flags, Floats, Ints
@@ -96,40 +96,48 @@ class Gap:
     highest: Any
 
 
-def largest_gaps(groups: Mapping[Any, Any], measures: Any) -> dict[str, Gap]:
-    """For each of the measures that some of the groups define."""
-    gaps = {}
-    for key in measures:
-        values = {level: getattr(own, key) for level, own in groups.items()}
-        if values := {level: x for level, x in values.items() if x is not None and x == x}:
-            low, high = (end(values, key=values.__getitem__) for end in (min, max))
-            gaps[key] = Gap(values[high] - values[low], low, high)
-    return gaps
+class Figures:
+    """Some `measures`, and the same for each of the `groups`."""
+
+    groups: dict[Any, Any]
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return {key: x for key, x in vars(type(self)).items() if isinstance(x, Measure)}
+
+    def _applying(self, keys: Iterable[str]) -> dict[str, Measure]:
+        return {key: self.measures[key] for key in keys if getattr(self, key) is not None}
+
+    @property
+    def gaps(self) -> dict[str, Gap]:
+        """Each measure's largest difference between the `groups`."""
+        gaps = {}
+        for key in self._applying(self.measures):
+            values = {level: getattr(own, key) for level, own in self.groups.items()}
+            if order := sorted((k for k, x in values.items() if x == x), key=values.__getitem__):
+                gaps[key] = Gap(values[order[-1]] - values[order[0]], order[0], order[-1])
+        return gaps
+
+    def _table(self, title: str, noun: str, parts: dict[Any, Any], keys: Iterable[str]) -> Table:
+        shown, rows = self._applying(keys), []
+        for level, part in parts.items():
+            ends = part.intervals if parts is self.groups else {}
+            cells = [figure(getattr(part, key), x.style, ends.get(key)) for key, x in shown.items()]
+            rows.append([level_name(level), f"{part.rows:,}", *cells])
+        headings = [noun, "Rows", *(x.title for x in shown.values())]
+        return Table(title, headings, rows, most=MOST_SHOWN)
+
+    def _group_tables(self, by: str, keys: Iterable[str]) -> list[Table]:
+        rows = []
+        for key, gap in self.gaps.items():
+            name, size = self.measures[key].title, figure(gap.size, self.measures[key].style)
+            rows.append([name, size, level_name(gap.lowest), level_name(gap.highest)])
+        gaps = Table("The largest gaps", ["Measure", "Gap", "Lowest in", "Highest in"], rows, [1])
+        return [self._table(f"By {by}, with 95% intervals", by, self.groups, keys), gaps]
 
 
 def level_name(level: Any) -> str:
     return "(missing)" if level is None else str(level)
-
-
-def _parts_table(title: str, noun: str, parts: Any, shown: Any, intervals: bool) -> Table:
-    rows = []
-    for level, part in parts.items():
-        ends = part.intervals if intervals else {}
-        cells = [figure(getattr(part, key), x.style, ends.get(key)) for key, x in shown.items()]
-        rows.append([level_name(level), f"{part.rows:,}", *cells])
-    return Table(title, [noun, "Rows", *(x.title for x in shown.values())], rows, most=MOST_SHOWN)
-
-
-def subgroup_tables(by: str, found: Any, measures: dict[str, Measure], keys: Any) -> list[Table]:
-    """Some `keys` of the measures for each of the `groups` of a result, and all its `gaps`."""
-    shown, rows = {key: measures[key] for key in keys if key in found.gaps}, []
-    for key, gap in found.gaps.items():
-        size = figure(gap.size, measures[key].style)
-        rows.append([measures[key].title, size, level_name(gap.lowest), level_name(gap.highest)])
-    return [
-        _parts_table(f"By {by}, with 95% intervals", by, found.groups, shown, True),
-        Table("The largest gaps", ["Measure", "Gap", "Lowest in", "Highest in"], rows, [1]),
-    ]
 
 
 def plain(value: Any) -> Any:
@@ -140,21 +148,23 @@ def plain(value: Any) -> Any:
         return plain(asdict(value))
     if isinstance(value, Mapping):
         return {level_name(key): plain(x) for key, x in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | np.ndarray):
         return list(map(plain, value))
-    if isinstance(value, float) and math.isnan(value):
-        return None
+    if isinstance(value, float):
+        return None if math.isnan(value) else float(value)
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(ABC):
+class Result(Figures, ABC):
     """A model's answers for rows that it had not seen, and the measures taken over them."""
 
     #: The measures that a table of periods or subgroups shows.
     leading: ClassVar[tuple[str, ...]]
     #: The measures that the overall table leaves to another.
     unlisted: ClassVar[tuple[str, ...]] = ()
+    #: What else JSON holds.
+    details: ClassVar[tuple[str, ...]]
     #: The name of the mean of `losses`.
     loss: ClassVar[str] = "log loss"
     #: The shares by which a subgroup may do worse, and how each is said.
@@ -167,7 +177,7 @@ class Result(ABC):
     probabilities: Any
     #: As in `Labelled`.
     positions: Ints
-    weights: Floats | None = None
+    weights: Floats
     related: Ints | None = None
     folds: Ints | None = None
     times: Floats | None = None
@@ -236,18 +246,9 @@ class Result(ABC):
     def mistakes(self, most: int) -> Iterator[Mistake]:
         """The sorts of wrong answer in any order, of which only the `most` common are needed."""
 
-    @abstractmethod
-    def _json(self) -> dict[str, Any]:
-        """What this kind of target adds to JSON."""
-
     def recalls(self) -> Iterator[tuple[Any, Flags, Flags]]:
         """Each class or tag that has rows, with those rows and the ones that were given it."""
         return iter(())
-
-    def _paired(self) -> dict[str, Any]:
-        """Each row's part in the means by which two models are compared."""
-        key = next(iter(self.shares))
-        return {"loss": self.losses(), key: self.shares[key][0]}
 
     def take(self, kept: Flags | Ints) -> Self:
         """The result for some of the rows."""
@@ -257,7 +258,7 @@ class Result(ABC):
 
     def total(self, among: Flags | Ints) -> float:
         """The weight of some of the rows."""
-        return float((np.ones(self.rows) if self.weights is None else self.weights)[among].sum())
+        return float(self.weights[among].sum())
 
     def mean(self, values: Any, among: Flags | None = None) -> float:
         """The weighted mean of a value of each row. NaN if it is `among` no rows."""
@@ -291,13 +292,6 @@ class Result(ABC):
         """The result of always answering the prior."""
         return self.guesses or self
 
-    @property
-    def measures(self) -> dict[str, Measure]:
-        return {key: x for key, x in vars(type(self)).items() if isinstance(x, Measure)}
-
-    def _applying(self, keys: Any) -> dict[str, Measure]:
-        return {key: self.measures[key] for key in keys if getattr(self, key) is not None}
-
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """Each measure's 95% interval: Wilson's for a share of rows, and else by the jackknife."""
@@ -320,14 +314,9 @@ class Result(ABC):
         return found | dict(zip(keys, zip(low, high, strict=True), strict=True))
 
     @property
-    def gaps(self) -> dict[str, Gap]:
-        """Each measure's largest difference between the `groups`."""
-        return largest_gaps(self.groups, self.measures)
-
-    @property
     def headline(self) -> str:
-        rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
-        return f"{self.summary} on {rows}{self.method}{self.condition and ', '}{self.condition}."
+        condition = self.condition and f", {self.condition}"
+        return f"{self.summary} on {counted(self.rows, 'row')}{self.method}{condition}."
 
     @property
     def remarks(self) -> list[str]:
@@ -363,11 +352,8 @@ class Result(ABC):
         headings = ["Measure", "Model", "Prior alone"] + ["Flattered"] * bool(self.flattered)
         tables = [Table("Overall", headings, self.comparison()), *self._details()]
         if periods := {period.name: period for period in self.periods}:
-            shown = self._applying(self.leading)
-            tables.append(_parts_table("Through time", "Period", periods, shown, False))
-        if self.by:
-            tables += subgroup_tables(self.by, self, self.measures, self.leading)
-        return tables
+            tables.append(self._table("Through time", "Period", periods, self.leading))
+        return tables + (self._group_tables(self.by, self.leading) if self.by else [])
 
     def _figures(self, *more: str) -> dict[str, Any]:
         return {key: getattr(self, key) for key in (*self.measures, *more)}
@@ -375,14 +361,14 @@ class Result(ABC):
     def to_json(self) -> dict[str, Any]:
         """Everything but the rows' own predictions, with None for an undefined measure."""
         about = "condition", "in_sample", "n_learned", "maybe_learned", "unlike", "by", "notes"
-        found = self._figures("rows", "gaps", *about) | {
+        found = self._figures("rows", "gaps", *about, *self.details) | {
             "baseline": self.baseline._figures(),
             "folds": self.n_folds,
             "flattered": self.flattered and self.flattered._figures("rows", "condition"),
             "periods": [period._figures("rows", "start", "end") for period in self.periods],
             "groups": {level: x._figures("rows", "intervals") for level, x in self.groups.items()},
         }
-        return plain(found | self._json())  # type: ignore[no-any-return]
+        return plain(found)  # type: ignore[no-any-return]
 
     def reliability(self, fewest: float = 0) -> Chart:
         """What came true against what was predicted. `fewest` is as in `breakdown`."""

@@ -1,7 +1,8 @@
 """The evaluation of a model of classes: its measures, lift, and the labels that it doubts."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -11,16 +12,15 @@ import numpy as np
 from deciban.counts import Counts
 from deciban.display.wording import figure, share
 from deciban.errors import DecibanError, listing
-from deciban.evaluation import metrics
+from deciban.evaluation import base, metrics
 from deciban.evaluation.base import MOST_SHOWN, Interval, Measure, Mistake, Result, Share, Tested
 from deciban.evaluation.rows import Labelled
-from deciban.evaluation.thresholds import Threshold, flag_shares, goal, threshold
+from deciban.evaluation.thresholds import Threshold, goal, threshold
 from deciban.families.options import whole
 from deciban.kernels.arrays import Flags, Floats, Ints
-from deciban.model import Scorer
 from deciban.model.decisions import choices, cost_matrix, position, prior_vector
-from deciban.model.explanations import Evidence, Explainer, Explanation
-from deciban.tables import Batch, Notes
+from deciban.model.explanations import Evidence, Explanation
+from deciban.tables import Notes
 from deciban.tables.output import Table
 
 # With more classes than this, a matrix is too wide to read.
@@ -46,14 +46,27 @@ class ClassMeasures:
         return cls(right / (given or 1), right / (rows or 1), f1, rows, given)
 
 
-def class_table(noun: str, labels: list[Any], each: list[ClassMeasures]) -> Table:
-    listed = sorted(zip(labels, each, strict=True), key=lambda x: (not x[1].rows, x[1].f1))
-    rows = [
-        [str(label), f"{x.precision:.1%}", f"{x.recall:.1%}", f"{x.f1:.1%}", f"{x.rows:,.10g}"]
-        for label, x in listed
-    ]
-    headings = [noun.title(), "Precision", "Recall", "F1", "Rows"]
-    return Table(f"Each {noun}, weakest first", headings, rows, most=MOST_SHOWN)
+class ByClass(Result):
+    """A result in which each class or tag has figures of its own."""
+
+    noun = "class"
+
+    @property
+    @abstractmethod
+    def _sums(self) -> Floats:
+        """For each: the rows that are rightly given it, that have it, and that are given it."""
+
+    @cached_property
+    def per_class(self) -> dict[Any, ClassMeasures]:
+        return dict(zip(self.classes, map(ClassMeasures.of, *self._sums.tolist()), strict=True))
+
+    def breakdown(self, fewest: float = 0) -> Table:
+        rows = [
+            [str(label), f"{x.precision:.1%}", f"{x.recall:.1%}", f"{x.f1:.1%}", f"{x.rows:,.10g}"]
+            for label, x in sorted(self.per_class.items(), key=lambda x: (not x[1].rows, x[1].f1))
+        ]
+        headings = [self.noun.title(), "Precision", "Recall", "F1", "Rows"]
+        return Table(f"Each {self.noun}, weakest first", headings, rows, most=MOST_SHOWN)
 
 
 @dataclass(frozen=True)
@@ -130,30 +143,6 @@ def most_doubtful(probabilities: Floats, truth: Ints, most: int) -> Ints:
     return np.asarray(known[order[is_beaten[order]][:most]])
 
 
-def explained(
-    scorer: Scorer, batches: Iterable[tuple[Batch, Floats]], truth: Ints, n_explained: int
-) -> tuple[Floats, dict[int, Explanation]]:
-    """The probabilities of the rows, and the explanations of the most doubtful by position.
-
-    `batches` come with their probabilities. `truth` holds positions among the scorer's classes.
-    """
-    parts, candidates, places, done = [], [], [], 0
-    for batch, part in batches:
-        doubted = most_doubtful(part, truth[done : done + len(part)], n_explained)
-        parts.append(part)
-        candidates.append(batch.take(doubted))
-        places.append(done + doubted)
-        done += len(part)
-    p, at, explanations = np.concatenate(parts), np.concatenate(places), dict[int, Explanation]()
-    batch, kept = Batch.concat(candidates), most_doubtful(p[at], truth[at], n_explained)
-    for label in np.unique(truth[at[kept]]).tolist():
-        own = kept[truth[at[kept]] == label]
-        explainer = Explainer(scorer, against=scorer.classes[label])
-        found = explainer.explanations(batch.take(own), Notes())
-        explanations.update(zip(at[own].tolist(), found, strict=True))
-    return p, explanations
-
-
 def positive_class(named: Any, classes: list[Any], rows: Floats) -> int | None:
     """The class that was named, or the rarer of two; the second, if they are equally common."""
     if named is not None:
@@ -176,8 +165,12 @@ def _of_ranking(metric: Callable[..., float]) -> Callable[[Any], float]:
     return formula
 
 
+def _mean_cost(result: Any) -> float | None:
+    return None if result.costs is None else float(result.mean(result.costs))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Result):
+class Evaluation(ByClass):
     """The measures of a model of classes. `truth` and `chosen` are positions in `classes`."""
 
     accuracy = Measure("Accuracy")
@@ -194,10 +187,11 @@ class Evaluation(Result):
     precision = Measure("Precision")
     recall = Measure("Recall")
     flagged = Measure("Rows flagged")
-    cost = Measure("Cost per row", None, lambda x: x._mean_cost(), (-math.inf, math.inf))
+    cost = Measure("Cost per row", None, _mean_cost, (-math.inf, math.inf))
 
     leading = "accuracy", "precision", "recall", "log_loss", "cost"
     unlisted = "precision", "recall", "flagged", "cost"
+    details = "accuracy_interval", "classes", "per_class", "positive", "confusion"
     weaknesses: ClassVar = Result.weaknesses | {"recall": "of the positive rows are found"}
 
     positive_at: int | None = None
@@ -241,15 +235,11 @@ class Evaluation(Result):
 
     @cached_property
     def shares(self) -> dict[str, Share]:
-        at, right = self.positive_at, self.chosen == self.truth
-        flagging = {} if at is None else flag_shares(self.chosen == at, self.truth == at)
-        return {"accuracy": (right, None), **flagging}
-
-    def _mean_cost(self) -> float | None:
-        return None if self.costs is None else self.mean(self.costs)
-
-    def _paired(self) -> dict[str, Any]:
-        return super()._paired() | ({} if self.costs is None else {"cost": self.costs})
+        shares: dict[str, Share] = {"accuracy": (self.chosen == self.truth, None)}
+        if self.positive_at is not None:
+            given, has = self.chosen == self.positive_at, self.truth == self.positive_at
+            shares |= {"precision": (has, given), "recall": (given, has), "flagged": (given, None)}
+        return shares
 
     def losses(self) -> Floats:
         return metrics.surprise(self.probabilities[np.arange(self.rows), self.truth])
@@ -274,13 +264,10 @@ class Evaluation(Result):
         """Whether there is a positive class, and a row of it."""
         return self.positive_at is not None and self.positive_at in self.truth
 
-    def _positive_rows(self) -> tuple[Floats, Flags]:
-        """The probability of the positive class in each row, and whether the row is of it."""
-        return self.probabilities[:, self.positive_at], self.truth == self.positive_at
-
-    def _confident_rows(self) -> tuple[Floats, Flags]:
-        """The probability of each row's answer, and whether that is right."""
-        return self.probabilities[np.arange(self.rows), self.chosen], self.chosen == self.truth
+    def ranking(self, measure: str = "recall") -> tuple[Floats, Flags]:
+        """Each row's probability that a cut for the measure is on, and whether it came true."""
+        at: Any = self.chosen if measure == "accuracy" else self.positive_at
+        return self.probabilities[np.arange(self.rows), at], self.truth == at
 
     def _check_positives(self) -> None:
         if self.positive_at is None:
@@ -303,16 +290,9 @@ class Evaluation(Result):
         """The rows of each true class, by the class chosen for them."""
         return metrics.confusion_matrix(self.chosen, self.truth, len(self.classes), self.weights)
 
-    def _each(self) -> list[ClassMeasures]:
-        sums = np.diag(self.confusion), self.confusion.sum(axis=1), self.confusion.sum(axis=0)
-        return list(map(ClassMeasures.of, *(x.tolist() for x in sums)))
-
-    @cached_property
-    def per_class(self) -> dict[Any, ClassMeasures]:
-        return dict(zip(self.classes, self._each(), strict=True))
-
-    def breakdown(self, fewest: float = 0) -> Table:
-        return class_table("class", self.classes, self._each())
+    @property
+    def _sums(self) -> Floats:
+        return np.array([np.diag(self.confusion), self.confusion.sum(1), self.confusion.sum(0)])
 
     @property
     def summary(self) -> str:
@@ -366,10 +346,9 @@ class Evaluation(Result):
         Precision and recall are those of the positive class. If no cut does, it is an error.
         """
         measure, wanted = goal(accuracy, precision, recall)
-        if measure == "accuracy":
-            return threshold(self, Evaluation._confident_rows, measure, wanted)
-        self._check_positives()
-        return threshold(self, Evaluation._positive_rows, measure, wanted, self.positive)
+        if measure != "accuracy":
+            self._check_positives()
+        return threshold(self, measure, wanted)
 
     def lift(self, bands: int = 10) -> list[Band]:
         """The table of lift and gains of the positive class, likeliest rows first.
@@ -378,7 +357,7 @@ class Evaluation(Result):
         """
         n_bands = whole(bands, "bands", 1, 1000)
         self._check_positives()
-        curve = metrics.gains(*self._positive_rows(), self.weights)
+        curve = metrics.gains(*self.ranking(), self.weights)
         tops, size = np.arange(1, n_bands + 1) / n_bands, curve.rows[-1] / n_bands
         reached = np.interp(tops * curve.rows[-1], np.r_[0, curve.rows], np.r_[0, curve.hits])
         lowest = curve.scores[curve.rows.searchsorted(tops * curve.rows[-1] * (1 - 1e-12))]
@@ -425,9 +404,6 @@ class Evaluation(Result):
             tables.append(Table(title, headings, rows, range(len(headings))))
         return tables
 
-    def _json(self) -> dict[str, Any]:
-        return self._figures("accuracy_interval", "classes", "per_class", "positive") | {
-            "confusion": self.confusion.tolist(),
-            "miscalibrated": self.miscalibrated(),
-            "lift": self.lift() if self.has_positives else None,
-        }
+    def to_json(self) -> dict[str, Any]:
+        lift, wrong = self.lift() if self.has_positives else None, self.miscalibrated()
+        return super().to_json() | {"miscalibrated": base.plain(wrong), "lift": base.plain(lift)}

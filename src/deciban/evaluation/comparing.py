@@ -9,7 +9,7 @@ import numpy as np
 
 from deciban.display.html import notebook
 from deciban.display.pictures import AGAINST, FOR, Bar, Bars
-from deciban.display.wording import figure
+from deciban.display.wording import counted, figure
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
@@ -73,7 +73,7 @@ class Comparison:
     @cached_property
     def differences(self) -> dict[str, Difference]:
         """Those of the loss, of the share of rows that are answered well, and of any cost."""
-        old, new = self.current._paired(), self.challenger._paired()
+        old, new = _paired(self.current), _paired(self.challenger)
         return {key: Difference.of(self.current, old[key], new[key]) for key in old if key in new}
 
     @property
@@ -86,21 +86,20 @@ class Comparison:
         """The 95% interval of the `difference`."""
         return self.differences["loss"].interval
 
-    @property
-    def better(self) -> bool:
-        """Whether the challenger surely has the lower loss."""
-        return self._is_sure and self.interval[1] < 0
-
-    @property
-    def worse(self) -> bool:
-        return self._is_sure and self.interval[0] > 0
-
     @cached_property
-    def _is_sure(self) -> bool:
-        gaps = self.challenger.losses() - self.current.losses()
+    def verdict(self) -> str:
+        """By its loss, the challenger is "better", "worse" or "not surely better"."""
+        (low, high), gaps = self.interval, self.challenger.losses() - self.current.losses()
         # Equal models differ by rounding, which may all lie to one side.
         is_real = abs(self.difference) > 1e-9 * max(self.differences["loss"].current, 1e-3)
-        return bool(is_real and self.current.effective_rows(gaps) >= _FEWEST_ROWS - 1e-6)
+        is_sure = is_real and self.current.effective_rows(gaps) >= _FEWEST_ROWS - 1e-6
+        if is_sure and (high < 0 or low > 0):
+            return "better" if high < 0 else "worse"
+        return "not surely better"
+
+    @property
+    def better(self) -> bool:
+        return self.verdict == "better"
 
     @cached_property
     def per_class(self) -> dict[Any, Difference]:
@@ -120,12 +119,11 @@ class Comparison:
 
     @property
     def headline(self) -> str:
-        verdict = "better" if self.better else "worse" if self.worse else "not surely better"
-        rows, loss = self.current.rows, self.differences["loss"]
+        old, loss = self.current, self.differences["loss"]
+        how = old.method or " that neither has learned" * (not self.remarks)
         return (
-            f"The challenger is {verdict}: its {self.current.loss} is {figure(loss.challenger)} "
-            f"against {figure(loss.current)}, on {rows:,} row{'s' * (rows != 1)}"
-            f"{self.current.method or ' that neither has learned' * (not self.remarks)}."
+            f"The challenger is {self.verdict}: its {old.loss} is {figure(loss.challenger)} "
+            f"against {figure(loss.current)}, on {counted(old.rows, 'row')}{how}."
         )
 
     @property
@@ -154,7 +152,7 @@ class Comparison:
         return [table for table in tables if table.rows]
 
     def to_json(self) -> dict[str, Any]:
-        keys = "better", "worse", "difference", "interval", "differences", "per_class", "changes"
+        keys = "better", "difference", "interval", "differences", "per_class", "changes", "verdict"
         found = {key: getattr(self, key) for key in (*keys, *self.__dataclass_fields__)}
         return plain(found | {"rows": self.current.rows})  # type: ignore[no-any-return]
 
@@ -168,6 +166,13 @@ class Comparison:
     def __repr__(self) -> str:
         notes = [f"Note: {note}" for note in self.notes]
         return "\n".join(map(printable, [self.headline, *self.remarks, *notes]))
+
+
+def _paired(result: Result) -> dict[str, Any]:
+    """Each row's part in the means by which two models are compared."""
+    key, costs = next(iter(result.shares)), getattr(result, "costs", None)
+    found = {"loss": result.losses(), key: result.shares[key][0]}
+    return found if costs is None else found | {"cost": costs}
 
 
 def _spelled(answer: Any) -> str:
@@ -198,15 +203,13 @@ def compare(
     True
     """
     source, notes, models = as_source(X), Notes(), (current, challenger)
-    if y is None:
-        targets = (getattr(getattr(x, "model_", None), "schema", None) for x in models)
-        y = next((schema.y for schema in targets if schema and schema.target), None)
     kinds = [getattr(model, "predicts", None) for model in models]
     if all(kinds) and kinds[0] != kinds[1]:
         raise DecibanError(
             f"One model predicts {kinds[0]} and the other {kinds[1]}. Compare two of one kind."
         )
-    both = [validation.labelled_for(x, source, y, sample_weight, notes) for x in models]
+    first = validation.labelled_for(current, source, y, sample_weight, notes)
+    both = first, validation.labelled_for(challenger, source, first.y, sample_weight, notes)
     if (is_fitted := current.__sklearn_is_fitted__()) != challenger.__sklearn_is_fitted__():
         raise DecibanError("Only one of the models is fitted. Fit both, or neither.")
     request = validation.Request(notes, whole(folds, "folds", 2), whole(seed, "seed", 0))
@@ -216,15 +219,13 @@ def compare(
     else:
         groups = (group, *(model.get_params().get("group") for model in models))
         group, results = next((x for x in groups if x is not None), None), []
-        plan = validation.planned(Audit(current, both[0]), group, request)
+        plan = validation.planned(Audit(current, first), group, request)
         for model, known in zip(models, both, strict=True):
             with model._refitting() as unfitted:
                 known = replace(known, related=plan.related, folds=plan.folds)
                 results.append(validation.cross_validated(unfitted, known, group, request))
     warn_of_losses(notes)
-    return Comparison(
-        results[0], results[1], len(both[0].truth) - results[0].rows, notes.messages()
-    )
+    return Comparison(results[0], results[1], len(first.truth) - results[0].rows, notes.messages())
 
 
 def _of_fitted(audits: list[Audit], group: Any, request: validation.Request) -> list[Result]:
@@ -236,9 +237,8 @@ def _of_fitted(audits: list[Audit], group: Any, request: validation.Request) -> 
             f"Every row of {source.name} was learned by one of the models, and would flatter "
             "it. Give labelled rows that neither was trained or updated on."
         )
-    request.notes.count(
-        "learned", learned.sum(), "Left out {n} row{s} that a model learned.", False
-    )
+    if learned.any():
+        request.notes.add(f"Left out {counted(learned.sum(), 'row')} that a model learned.")
     related = audits[1].related(shared_key(source.related) if group is None else group)
     for audit, is_unsure in zip(audits, doubts, strict=True):
         known = replace(audit.known, related=related).take(~learned)

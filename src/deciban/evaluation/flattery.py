@@ -101,10 +101,9 @@ class Audit:
         """The first rows, if they add up to the model's counts. It needs no fingerprints."""
         model, known, fitted = self.model, self.known, self.model.model_
         n_rows = fitted.n_rows - len(model._described_classes) * (fitted.schema.unit or 1.0)
-        unweighted = [] if known.weights is None else [replace(known, weight=None, weights=None)]
-        for rows in [known, *unweighted]:
-            ends = np.cumsum(np.ones(len(rows.truth)) if rows.weights is None else rows.weights)
-            first = ends <= n_rows * (1 + 1e-9)
+        unweighted = replace(known, weight=None, weights=np.ones(len(known.truth)))
+        for rows in [known] if known.weight is None else [known, unweighted]:
+            first = (ends := np.cumsum(rows.weights)) <= n_rows * (1 + 1e-9)
             if first.any() and ends[first][-1] >= n_rows * (1 - 1e-9):
                 with suppress(DecibanError):
                     own = counted(fitted, *rows.take(first).arguments(), model.n_jobs, Notes())

@@ -27,10 +27,6 @@ def _weights(weights: Floats | None, n_rows: int) -> Floats:
     return np.ones(n_rows) if weights is None else weights
 
 
-def _sums(bins: Ints, values: Floats) -> Floats:
-    return np.bincount(bins, values).astype(np.float64)
-
-
 def accuracy(chosen: Ints, truth: Ints, weights: Floats | None = None) -> float:
     return _mean(chosen == truth, weights)
 
@@ -92,16 +88,11 @@ def brier_score(probabilities: Floats, truth: Ints, weights: Floats | None = Non
 
 def roc_auc(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> float:
     """The area under the ROC curve of each class that has rows against the rest, averaged."""
-    weights, present = _weights(weights, len(truth)), np.unique(truth)
-    if len(present) < 2:
+    if len(present := np.unique(truth)) < 2:
         return math.nan
-    areas = []
-    for c in present[1:] if probabilities.shape[1] == 2 else present:
-        ranks = np.unique(probabilities[:, c], return_inverse=True)[1]
-        ours, others = (np.bincount(ranks, weights * rows) for rows in (truth == c, truth != c))
-        beaten = np.cumsum(others) - others / 2
-        areas.append(ours @ beaten / (ours.sum() * others.sum()))
-    return float(np.mean(areas))
+    wanted = present[1:] if probabilities.shape[1] == 2 else present
+    curves = (_roc(probabilities[:, c], truth == c, weights) for c in wanted)
+    return float(np.mean([np.trapezoid(*curve) for curve in curves]))
 
 
 def confusion_matrix(
@@ -141,9 +132,9 @@ def binned(confidence: Floats, right: Flags, weights: Floats | None = None) -> R
     """How often claims are right, in ten equal ranges of their probability."""
     weights = _weights(weights, len(right))
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    rows, claimed, achieved = (_sums(bins, weights * x) for x in (1, confidence, right))
-    used = rows > 0
-    return Reliability(rows[used], claimed[used] / rows[used], achieved[used] / rows[used])
+    sums = np.array([np.bincount(bins, weights * x) for x in (1, confidence, right)])
+    rows, claimed, achieved = sums[:, sums[0] > 0]
+    return Reliability(rows, claimed / rows, achieved / rows)
 
 
 def calibration_error(probabilities: Floats, truth: Ints, weights: Floats | None = None) -> float:
@@ -188,7 +179,7 @@ def gains(scores: Floats, is_hit: Flags, weights: Floats | None = None) -> Gains
     """What taking the rows in order of falling score would find. Equal scores come together."""
     weights = _weights(weights, len(scores))
     negated, ranks = np.unique(-scores, return_inverse=True)
-    rows, hits = (np.cumsum(_sums(ranks, weights * x)) for x in (1, is_hit))
+    rows, hits = (np.bincount(ranks, weights * x).cumsum(dtype=float) for x in (1, is_hit))
     return Gains(-negated, rows, hits)
 
 
@@ -208,6 +199,10 @@ def ks(scores: Floats, is_positive: Flags, weights: Floats | None = None) -> flo
     """Kolmogorov and Smirnov's widest gap between the shares of positives and others at a cut."""
     if is_positive.all() or not is_positive.any():
         return math.nan
-    curve = gains(scores, is_positive, weights)
-    others = curve.rows - curve.hits
-    return float(np.abs(curve.recall - others / others[-1]).max())
+    return float(np.abs(np.subtract(*_roc(scores, is_positive, weights))).max())
+
+
+def _roc(scores: Floats, is_positive: Flags, weights: Floats | None) -> tuple[Floats, Floats]:
+    """At each cut, the share of the positive rows that pass it, and that of the others."""
+    _, rows, hits = gains(scores, is_positive, weights)
+    return np.r_[0, hits / hits[-1]], np.r_[0, (rows - hits) / (rows - hits)[-1]]

@@ -46,7 +46,7 @@ class Labelled:
     #: Each row's class, or what stands for it when folds are dealt and copies found.
     strata: Ints
     positions: Ints
-    weights: Floats | None
+    weights: Floats
     #: A number that related rows share, the fold that tests each row, and its time.
     related: Ints | None = None
     folds: Ints | None = None
@@ -60,7 +60,7 @@ class Labelled:
         return self.values if self.kind is None else []
 
     @property
-    def beside(self) -> tuple[Ints, Floats | None, Ints | None, Ints | None, Floats | None]:
+    def beside(self) -> tuple[Ints, Floats, Ints | None, Ints | None, Floats | None]:
         """What a result keeps of these rows."""
         return self.positions, self.weights, self.related, self.folds, self.times
 
@@ -96,7 +96,7 @@ class Labelled:
         if not is_name(y):
             values = np.fromiter([*self.values, None], object, len(self.values) + 1)
             y = values[np.append(self.truth, np.full(len(more), -1))[order]].tolist()
-        if self.weights is not None and not is_name(weights):
+        if weights is not None and not is_name(weights):
             weights = np.append(self.weights, np.ones(len(more)))[order]
         return self.source.take(rows[order]), y, weights
 
@@ -123,9 +123,7 @@ def labelled(
     targets = _Numbered(source, y, weight, notes, kind=kind)
     parts = list(map(targets.numbered, source.chunks()))
     if not any(batch.n_rows for batch, _ in parts):
-        raise DecibanError(
-            f"No row of {source.name} has both a label and a weight. Give at least one."
-        )
+        raise DecibanError(f"No row of {source.name} has both a label and a weight. Give one.")
     every, absent = Batch.concat([x for x, _ in parts]), np.concatenate([x for _, x in parts])
     assert every.labels is not None
     values = every.labels.values
@@ -140,7 +138,8 @@ def labelled(
     else:
         strata = truth % _POOLS
     found = len(absent), np.flatnonzero(absent), values, truth, strata, every.columns["row"]
-    return Labelled(source, y, weight, kind, targets.roles, *found, every.weights)
+    weights = np.ones(every.n_rows) if every.weights is None else every.weights
+    return Labelled(source, y, weight, kind, targets.roles, *found, weights)
 
 
 def column_of(source: Source, column: Any) -> Source:

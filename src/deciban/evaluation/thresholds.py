@@ -1,8 +1,8 @@
 """The cut in probability that reaches a wanted accuracy, precision or recall, and its use."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, Decimal
 from numbers import Real
 from shlex import quote
@@ -12,19 +12,16 @@ import numpy as np
 
 from deciban.errors import DecibanError
 from deciban.evaluation import base, metrics
-from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import position
 from deciban.tables.output import Table
 
 Goal = Literal["accuracy", "precision", "recall"]
-#: For each row of a result: what the cut is on, and whether passing it would be right.
-Scoring = Callable[[Any], tuple[Floats, Flags]]
 
 #: The margin, in standard errors. 1.28 would keep the promise 9 times in 10 on endless new rows.
 #: A batch of new rows has its own luck, which takes that to 1.81 where it is as large as the
 #: evaluated one, and picking the best of many cuts takes a little more.
 MARGIN = 2.0
-_MEASURES = {x: base.Measure(x.title()) for x in ("coverage", "accuracy", "precision", "recall")}
 
 
 class UnreachableError(DecibanError):
@@ -32,7 +29,7 @@ class UnreachableError(DecibanError):
 
 
 @dataclass(frozen=True, repr=False)
-class Threshold:
+class Threshold(base.Figures):
     """Rows whose probability is at least `min_confidence` reach the `wanted` value of `measure`.
 
     For accuracy, that is the probability of the row's prediction. For precision and recall, it
@@ -54,9 +51,8 @@ class Threshold:
     groups: dict[Any, "Threshold"] = field(default_factory=dict)
 
     @property
-    def gaps(self) -> dict[str, base.Gap]:
-        """Each measure's largest difference between the `groups`."""
-        return base.largest_gaps(self.groups, _MEASURES)
+    def measures(self) -> dict[str, base.Measure]:
+        return {key: base.Measure(key.title()) for key in self.intervals}
 
     @property
     def flag(self) -> str:
@@ -67,7 +63,7 @@ class Threshold:
 
     def tables(self, by: str = "level") -> list[Table]:
         """Its effect on each subgroup."""
-        return base.subgroup_tables(by, self, _MEASURES, _MEASURES) if self.groups else []
+        return self._group_tables(by, self.measures) if self.groups else []
 
     def to_json(self) -> dict[str, Any]:
         return base.plain(vars(self) | {"gaps": self.gaps})  # type: ignore[no-any-return]
@@ -135,26 +131,14 @@ def goal(accuracy: Any, precision: Any, recall: Any) -> tuple[Goal, float]:
     return measure, float(wanted)
 
 
-def flag_shares(flagged: Flags, is_positive: Flags) -> dict[str, base.Share]:
-    """The shares that tell how well one class is found."""
-    return {
-        "precision": (is_positive, flagged),
-        "recall": (flagged, is_positive),
-        "flagged": (flagged, None),
-    }
-
-
-def threshold(
-    found: base.Result, scored: Scoring, measure: Goal, wanted: float, positive: Any = None
-) -> Threshold:
-    """The cut that keeps the most rows, or for recall the fewest, while its margin allows."""
+def threshold(found: Any, measure: Goal, wanted: float) -> Threshold:
+    """The cut of an `Evaluation` that keeps the most rows, or for recall the fewest."""
     if found.unlike:
         raise UnreachableError(
             f"No cut can be promised. {found.unlike} Label a random sample of them, and find "
             "the cut on that; or, for rows like the labelled ones, give only those."
         )
-    scores, is_hit = scored(found)
-    weights = np.ones(len(scores)) if found.weights is None else found.weights / found.weights.max()
+    (scores, is_hit), weights = found.ranking(measure), found.weights / found.weights.max()
     curve, squares = (metrics.gains(scores, is_hit, w) for w in (weights, weights**2))
     # Kish's effective rows, and fewer still where the rows of a group succeed or fail together.
     right = found.chosen == found.truth
@@ -177,17 +161,18 @@ def threshold(
     at = int(passing[0 if measure == "recall" else -1])
     cut = 0.0 if at + 1 == len(curve.scores) else _shortest(*curve.scores[at : at + 2].tolist())
 
-    def applied(rows: base.Result) -> Threshold:
-        scores, is_hit = scored(rows)
-        shares = flag_shares(scores >= cut, is_hit)
-        shares["coverage"] = shares.pop("flagged")
-        if measure == "accuracy":
-            shares = {"coverage": shares["coverage"], "accuracy": shares["precision"]}
-        figures: dict[str, Any] = {key: rows.mean(*share) for key, share in shares.items()}
-        figures["intervals"] = {key: rows.interval(*share) for key, share in shares.items()}
-        return Threshold(measure, wanted, cut, positive=positive, rows=len(scores), **figures)
+    def applied(rows: Any) -> Threshold:
+        scores, is_hit = rows.ranking(measure)
+        passes, positive = scores >= cut, None if measure == "accuracy" else found.positive
+        shares = {"precision": (is_hit, passes), "recall": (passes, is_hit)}
+        shares = {"accuracy": (is_hit, passes)} if measure == "accuracy" else shares
+        shares = {"coverage": (passes, None), **shares}
+        own = {key: rows.mean(*share) for key, share in shares.items()}
+        own["intervals"] = {key: rows.interval(*share) for key, share in shares.items()}
+        own["groups"] = {level: applied(part) for level, part in rows.groups.items()}
+        return Threshold(measure, wanted, cut, positive=positive, rows=rows.rows, **own)
 
-    return replace(applied(found), groups={key: applied(x) for key, x in found.groups.items()})
+    return applied(found)
 
 
 def _shortest(lowest_kept: float, highest_dropped: float) -> float:

@@ -1,6 +1,6 @@
 """Measuring a model of any target on rows that it has not seen."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,16 +11,16 @@ import pyarrow as pa
 from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
-from deciban.evaluation.amounts import AmountEvaluation
 from deciban.evaluation.base import Result, Tested
-from deciban.evaluation.classes import Evaluation, explained
+from deciban.evaluation.classes import Evaluation, most_doubtful
 from deciban.evaluation.flattery import Audit, declared, ignoring, knowing_group, quietly
 from deciban.evaluation.rows import Labelled, labelled, numbers_of
 from deciban.evaluation.subgroups import periods, subgroups
-from deciban.evaluation.tags import TagEvaluation
+from deciban.evaluation.targets import AmountEvaluation, TagEvaluation
 from deciban.families.options import whole
-from deciban.kernels.arrays import Ints
+from deciban.kernels.arrays import Flags, Ints
 from deciban.model.decisions import check_decisions, position
+from deciban.model.explanations import Explainer, Explanation
 from deciban.progress import announce, listening
 from deciban.tables import Notes, as_source
 from deciban.tables.amounts import Amounts
@@ -51,6 +51,8 @@ class Request:
     n_folds: int
     seed: int
     n_explained: int = 0
+    #: The columns whose gaps are to say nothing.
+    unknown: tuple[str, ...] = ()
 
 
 def evaluate(
@@ -175,12 +177,12 @@ def _of_fitted(model: Estimator, known: Labelled, request: Request) -> Result:
         return replace(_instead(model, known, request), in_sample=True, n_learned=n_learned)
     known = replace(known, related=audit.related()).take(~learned)
     result, (leaking, recurring) = measured(model, known, request), audit.suspects()
-    if (leaking or recurring) and known.source.sample.is_table:
+    if (names := (*leaking, *recurring)) and known.source.sample.is_table:
         table = known.source.to_arrow()
-        for at in (locate(known.source, name) for name in leaking + recurring):
+        for at in (locate(known.source, name) for name in names):
             table = table.set_column(at, table.field(at), pa.nulls(len(table), table[at].type))
         emptied = replace(known, source=MemorySource(table, like=known.source))
-        blind = measured(model, emptied, replace(request, notes=Notes()))
+        blind = measured(model, emptied, replace(request, notes=Notes(), unknown=names))
         result = _cautious(blind, result, leaking, recurring, request.notes)
     return replace(result, n_learned=n_learned, maybe_learned=is_unsure, unlike=audit.unlike())
 
@@ -265,7 +267,7 @@ def planned(audit: Audit, group: Any, request: Request) -> Labelled:
 
 def measured(model: Estimator, known: Labelled, request: Request) -> Result:
     """The result of a fitted model on these rows."""
-    tested = _tested(model, known, np.arange(len(known.truth)), request.n_explained, request.notes)
+    tested = _tested(model, known, np.arange(len(known.truth)), request)
     return RESULTS[type(known.kind)].of(known, [tested], model, request.notes)
 
 
@@ -283,7 +285,9 @@ def cross_validated(model: Estimator, known: Labelled, group: Any, request: Requ
     elif order := getattr(known.kind, "names", ()):
         model = model.unfitted().set_params(order=order)  # A fold may lack a grade.
     assert known.folds is not None
-    plan, is_tested = list(_splits(known, notes)), known.folds >= 0
+    plan, is_tested = list(splits(known.folds, known.related, in_time)), known.folds >= 0
+    for fold, (train, test) in enumerate(plan):
+        _note_lacks(known, fold, train, test, notes)
     if is_name(group) and known.related is not None:
         n_groups = min(len(np.unique(known.related[train])) for train, _ in plan)
         model = knowing_group(model, known, group, n_groups)
@@ -293,7 +297,7 @@ def cross_validated(model: Estimator, known: Labelled, group: Any, request: Requ
         with listening(lambda *_: None), quietly():
             trained, own = _trained(model, known.take(train), notes), Notes()
             at = np.flatnonzero(test[is_tested])
-            parts.append(_tested(trained, tested, at, request.n_explained, own))
+            parts.append(_tested(trained, tested, at, replace(request, notes=own)))
         for message in own.losses():
             notes.add(f"In fold {fold + 1}: {message}", lost=True)
         for message in () if fold else trained.notes_:
@@ -303,29 +307,25 @@ def cross_validated(model: Estimator, known: Labelled, group: Any, request: Requ
     return replace(RESULTS[type(known.kind)].of(tested, parts, model, notes), method=method)
 
 
-def _splits(known: Labelled, notes: Notes) -> Iterator[tuple[Any, Any]]:
-    """The rows to train on and to test, with notes on what each model lacks."""
+def _note_lacks(known: Labelled, fold: int, train: Flags, test: Flags, notes: Notes) -> None:
+    """Say which rows and classes the model of one fold goes without."""
     assert known.folds is not None
-    in_time = known.times is not None
-    for fold, (train, test) in enumerate(splits(known.folds, known.related, in_time)):
-        if not train.any():
-            raise DecibanError(
-                f"Every group of the rows before period {fold + 1} comes again in it, so none is "
-                "left to train on. To measure later rows of known groups, leave out the group."
-            )
-        if in_time and (before := np.count_nonzero(known.folds < fold)) > train.sum():
-            notes.add(
-                f"Period {fold + 1} trained without {before - train.sum():,} of the {before:,} "
-                "rows before it, whose groups come again in it."
-            )
-        if known.classes and len(absent := np.setdiff1d(known.truth[test], known.truth[train])):
-            names = listing([known.classes[at] for at in absent])
-            notes.add(
-                f"No row of {names} comes before period {fold + 1}, whose model lacked it."
-                if in_time
-                else f"Every row of {names} is in one fold, so its model lacked that class."
-            )
-        yield train, test
+    in_time, period = known.times is not None, f"period {fold + 1}"
+    if not train.any():
+        raise DecibanError(
+            f"Every group of the rows before {period} comes again in it, so none is left to "
+            "train on. To measure later rows of known groups, leave out the group."
+        )
+    if in_time and (before := np.count_nonzero(known.folds < fold)) > train.sum():
+        notes.add(
+            f"Period {fold + 1} trained without {before - train.sum():,} of the {before:,} "
+            "rows before it, whose groups come again in it."
+        )
+    if known.classes and len(absent := np.setdiff1d(known.truth[test], known.truth[train])):
+        names = listing([known.classes[at] for at in absent])
+        early = f"No row of {names} comes before {period}, whose model lacked it."
+        gathered = f"Every row of {names} is in one fold, so its model lacked that class."
+        notes.add(early if in_time else gathered)
 
 
 def _trained(model: Estimator, rows: Labelled, notes: Notes) -> Estimator:
@@ -341,16 +341,25 @@ def _trained(model: Estimator, rows: Labelled, notes: Notes) -> Estimator:
     return model.partial_fit(source, y, rows.classes, weights)
 
 
-def _tested(model: Estimator, known: Labelled, at: Ints, n_explained: int, notes: Notes) -> Tested:
-    scorer, fitted, rows = model._scorer, model.model_, known.take(at)
-    source, y, weights = rows.arguments()
+def _tested(model: Estimator, known: Labelled, at: Ints, request: Request) -> Tested:
+    """Only a class can be doubted, and each batch explains its own most doubtful labels."""
+    scorer, counts, rows = model._scorer, model.model_.counts, known.take(at)
+    (source, y, weights), notes = rows.arguments(), request.notes
+    scorer = scorer.unknown(request.unknown) if request.unknown else scorer
     batches = model._over_batches(
         lambda x: (x, scorer.probabilities(x, notes)), source, notes, y=y, sample_weight=weights
     )
-    # Only a class can be doubted.
-    truth = (
-        fitted.counts.positions(rows.values)[rows.truth] if rows.classes else np.full(len(at), -1)
-    )
-    p, found = explained(scorer, batches, truth, n_explained)
-    why = {int(rows.positions[i]): x for i, x in found.items()}
-    return Tested(at, p, model.answers(), fitted.counts.weights[None] / fitted.n_rows, why)
+    parts, why = [], dict[int, Explanation]()
+    for batch, p in batches:
+        parts.append(p)
+        if rows.classes:
+            own, rows = rows.take(slice(len(p))), rows.take(slice(len(p), None))
+            truth = counts.positions(rows.values)[own.truth]
+            doubted = most_doubtful(p, truth, request.n_explained)
+            for label in np.unique(truth[doubted]).tolist():
+                same = doubted[truth[doubted] == label]
+                explainer = Explainer(scorer, against=scorer.classes[label])
+                found = explainer.explanations(batch.take(same), Notes())
+                why.update(zip(own.positions[same].tolist(), found, strict=True))
+    prior = counts.weights[None] / model.model_.n_rows
+    return Tested(at, np.concatenate(parts), model.answers(), prior, why)

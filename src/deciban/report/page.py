@@ -3,15 +3,14 @@
 import os
 from typing import Any
 
-from deciban.display import diagrams
 from deciban.display.html import render, write_page
 from deciban.display.pictures import Bar, Bars
 from deciban.display.wording import share
-from deciban.drift import Drift, Monitor
-from deciban.drift.comparing import NOTABLE_PSI, IncomparableError
+from deciban.drift import ColumnDrift, Monitor
+from deciban.drift.comparing import IncomparableError
 from deciban.errors import DecibanError, DecibanTypeError
 from deciban.estimators import Estimator
-from deciban.evaluation import evaluate, weak_subgroups
+from deciban.evaluation import evaluate
 from deciban.evaluation.classes import positive_class
 from deciban.model.explanations.ranking import outcomes_of
 from deciban.progress import announce
@@ -22,7 +21,7 @@ from deciban.report.scoring import packed
 from deciban.tables import Notes, Source, as_source
 from deciban.tables.names import Finder, is_name
 
-_MOST_CLASSES = 200
+_MOST_BARS = 200
 _UNSURE = (
     "The model was saved by an earlier release, which did not count the rows of each word and "
     "level, so the page leaves out more of them than it need. Train it again to have them."
@@ -65,8 +64,22 @@ def write_report(
     values: dict[str, Any] = dict.fromkeys(["performance", "drift", "packed", "no_form"])
     notes: list[str] = []
     if X is not None:
-        options = {"sample_weight": sample_weight, "positive": positive, "time": time}
-        values |= _on_rows(model, shown, as_source(X), y, options, notes)
+        source, target = as_source(X), model.model_.schema.target
+        if y is None and target and Finder(source.names, source.name).find(target) is not None:
+            y = target
+        roles = {k: x for k, x in {"y": y, "sample_weight": sample_weight}.items() if is_name(x)}
+        if y is None and sample_weight is None and time is None:
+            lack = f"{source.name} has no column {target!r}" if target else "No labels were given"
+            notes.append(f"{lack}, so the page shows drift, and not how well the model does.")
+        else:
+            options = {"sample_weight": sample_weight, "positive": positive, "time": time}
+            result = evaluate(model, source, y, explain=MOST_SUSPECTS, **options)
+            values["performance"] = Performance(result, model, shown, source, roles)
+            notes += result.notes
+        try:
+            values |= _drift(model, shown, source, roles)
+        except IncomparableError as reason:
+            notes.append(str(reason))
     announce("Drawing")
     shares, read = shares_of(ranked), {name for x in model._scorer.forms for name in x.columns}
     values |= {
@@ -81,60 +94,26 @@ def write_report(
     except DecibanError as reason:
         values["no_form"] = str(reason)
         notes.append(f"{reason} The form is left out; `deciban serve` has one.")
-    notes += [_UNSURE] * shown.is_unsure
+    notes += [_UNSURE] * (shown.is_unsure and not everything)
     values |= {"model": model, "shown": shown, "outcomes": outcomes, "notes": notes, "Bars": Bars}
     write_page(path, render("report.html", "deciban.report", **values))
     return notes
 
 
-def _on_rows(
-    model: Estimator,
-    shown: Shareable,
-    source: Source,
-    y: Any,
-    options: dict[str, Any],
-    notes: list[str],
-) -> dict[str, Any]:
-    """What the rows add to the page. Their notes are added to `notes`."""
-    schema, weight, values = shown.model.schema, options["sample_weight"], dict[str, Any]()
-    if y is None and schema.target:
-        is_there = Finder(source.names, source.name).find(schema.target) is not None
-        y = schema.target if is_there else None
-    roles = {key: x for key, x in {"y": y, "sample_weight": weight}.items() if is_name(x)}
-    if y is None and weight is None and options["time"] is None:
-        lack = f"{source.name} has no column {schema.target!r}"
-        lack = lack if schema.target else "No labels were given"
-        notes.append(f"{lack}, so the page shows drift, and not how well the model does.")
-    else:
-        result = evaluate(model, source, y, explain=MOST_SUSPECTS, **options)
-        values["performance"] = Performance(result, model, shown, source, roles)
-        values["weak"] = weak_subgroups(result, source, roles.values())
-        notes += result.notes
+def _drift(model: Estimator, shown: Shareable, source: Source, roles: Any) -> dict[str, Any]:
+    """The rows' drift, with bars for the columns and for the estimated shares of any classes."""
     # Where columns go by position, the reading must know which of them are not inputs.
-    own, named = Notes(), {} if schema.named else roles
-    try:
-        monitor = Monitor(shown.model, own, len(model._described_classes))
-        drift = monitor.conclude(model._over_batches(monitor.observe, source, own, **named))
-    except IncomparableError as reason:
-        notes.append(str(reason))
-        return values
-    return values | {"drift": drift, "shifts": _shifts(drift, shown), "mix": _mix(drift, shown)}
+    notes, roles, outcomes = Notes(), {} if shown.model.schema.named else roles, shown.outcomes
+    monitor = Monitor(shown.model, notes, len(model._described_classes))
+    drift = monitor.conclude(model._over_batches(monitor.observe, source, notes, **roles))
 
+    def remark(x: ColumnDrift) -> str:
+        more = f". Far commoner now: {', '.join(map(repr, x.surging))}" * (len(x.surging) > 1)
+        return shown.sentence(f"Has shifted: {x.finding}{more}") if x.shifted else ""
 
-def _shifts(drift: Drift, shown: Shareable) -> Bars:
-    columns = []
-    for x in drift.ranked():
-        remark = f"Has shifted: {x.finding}" if x.shifted else ""
-        remark += f". Far commoner now: {', '.join(map(repr, x.surging))}" * (len(x.surging) > 1)
-        columns.append((x.column, x.psi, x.shifted, shown.sentence(remark)))
-    return diagrams.shifts(columns, NOTABLE_PSI)
-
-
-def _mix(drift: Drift, shown: Shareable) -> list[Bar]:
-    """The estimated shares of the classes, where the target has classes."""
-    outcomes, now, before = shown.outcomes, drift.class_shares, drift.training_shares
-    bars = []
+    mix, now, before = [], drift.class_shares, drift.training_shares
     for label, name, colour in zip(outcomes.labels, outcomes.names, outcomes.colours, strict=True):
         if label in now:
-            bars.append(Bar(name, now[label], share(now[label]), colour, mark=before[label]))
-    return sorted(bars, key=lambda bar: -bar.value)[:_MOST_CLASSES]
+            mix.append(Bar(name, now[label], share(now[label]), colour, mark=before[label]))
+    mix.sort(key=lambda bar: -bar.value)
+    return {"drift": drift, "shifts": drift.bars(_MOST_BARS, remark), "mix": mix[:_MOST_BARS]}

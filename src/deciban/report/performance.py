@@ -11,8 +11,9 @@ import numpy as np
 from deciban.display.pictures import AGAINST, FOR, Bar, Bars, Cell, Chart, Grid, Series, shares
 from deciban.display.wording import amount, figure, tally
 from deciban.estimators import Estimator
-from deciban.evaluation import Evaluation, Result, Threshold, metrics
-from deciban.evaluation.base import Mistake
+from deciban.evaluation import Evaluation, Threshold, metrics
+from deciban.evaluation.base import Mistake, Result
+from deciban.evaluation.subgroups import weak_subgroups
 from deciban.evaluation.thresholds import UnreachableError
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explanation
@@ -93,11 +94,13 @@ class Performance:
     ) -> None:
         self.result, self.shown, outcomes = result, shown, shown.outcomes
         self._model, self._source, self._roles = model, source, roles
+        self.weak = weak_subgroups(result, source, roles.values())
         self._colours = dict(zip(outcomes.labels, outcomes.colours, strict=True))
         # A label that the model does not know is only a cell of the data, and may be rare.
         names = {x: str(x) for x, rows, _ in result.recalls() if rows.sum() >= shown.fewest}
         names |= dict(zip(outcomes.labels, outcomes.names, strict=True))
-        self.named = replace(result, classes=[names.get(x, MASK) for x in result.classes])
+        masked = [names.get(x, f"{MASK} {at}") for at, x in enumerate(result.classes, 1)]
+        self.named = replace(result, classes=masked)
 
     def colours(self, label: Any, against: Any) -> tuple[str, str]:
         first, second = self._colours.get(label), self._colours.get(against)

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deciban.display import diagrams
 from deciban.display.axes import draw
 from deciban.display.pictures import FOR, INK, Bars
 from deciban.display.wording import title
 from deciban.drift import Drift
-from deciban.drift.comparing import NOTABLE_PSI
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators import Estimator
-from deciban.evaluation import Evaluation, Result, Threshold
+from deciban.evaluation import Evaluation, Threshold
+from deciban.evaluation.base import Result
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explanation, Strength
 from deciban.model.explanations.profiles import Profile, facet_title, facets, strongest_facet
@@ -111,8 +110,7 @@ def periods(result: Result, measure: str | None = None, ax: "Axes | None" = None
 
 def drift(found: Drift, most: int = 15, ax: "Axes | None" = None) -> "Axes":
     """The columns that have moved most from training. Those that have shifted stand out."""
-    columns = [(x.column, x.psi, x.shifted, "shifted" * x.shifted) for x in found.ranked()[:most]]
-    return draw(diagrams.shifts(columns, NOTABLE_PSI), ax)
+    return draw(found.bars(most, lambda column: "shifted" * column.shifted), ax)
 
 
 def plot_hypotheses(hypotheses: Hypotheses, ax: "Axes | None" = None) -> "Axes":

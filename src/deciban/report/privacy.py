@@ -4,20 +4,20 @@ Everything on a page is read through `Shareable`, whose forms lack what is rare.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import regex
 
-from deciban.counts import Axis, CellsOf, Levels, LevelsOf, Tally, TokensOf
+from deciban.counts import CellsOf, Levels, LevelsOf, Tally, TokensOf
 from deciban.display.wording import rounded_out, spelled, title
 from deciban.forms import Curve, Form, Lookup, TokenSum
 from deciban.forms.linear import EMBEDDING, MEANING
 from deciban.forms.token_sum import BASELINE
-from deciban.kernels.arrays import Flags, Floats
+from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.model.explanations import Evidence, Explanation
 from deciban.model.explanations.explanation import Shading
@@ -61,59 +61,49 @@ class Shareable(ColumnCounts):
         self.fewest = 0 if everything else FEWEST_HOLDERS
         #: Whether some word or level is left out only because the model cannot tell its rows.
         self.is_unsure = False
-        self._common: dict[Any, Flags] = {}
-        self._spelled: dict[tuple[str, int], set[str]] = {}
+        self.words, self._holders = cache(self._words), cache(self._counted_holders)
+        # One of the pairs may count only in rows with gaps, and so be in no group.
+        views = (view.columns for view in model.recipe.views if len(view.columns) > 1)
+        pairs = ([c for c in model.schema.used if c.name in names] for names in views)
+        self._pairs = {title([column.name for column in pair]): pair for pair in pairs}
         self.groups = {key: list(map(self.form, own)) for key, own in self.groups.items()}
 
-    def _is_common(self, measure: Any) -> Flags:
-        """For each token or level of a tally, whether enough rows are known to have held it."""
-        if measure not in self._common:
-            tally: Tally = self.model.counts[measure]
-            # Weights, and repeats within a text, raise a count above its rows.
-            is_raised = self.model.schema.unit is not None
-            is_raised |= getattr(measure, "weighting", "") == "counts"
-            if tally.holders is not None:
-                rows = tally.holders.sums(np.arange(tally.size))
-            else:
-                self.is_unsure |= is_raised or isinstance(measure, TokensOf)
-                blocks = map(tally.take, tally.blocks(np.arange(tally.size)))
-                least = [self.outcomes.rows(np.sign(x) if is_raised else x) for x in blocks]
-                rows = np.concatenate([np.zeros(0), *least])
-            self._common[measure] = rows >= self.fewest
-        return self._common[measure]
+    def _counted_holders(self, measure: Any) -> Floats:
+        """For each token or level of a tally, how many rows are known to have held it."""
+        tally: Tally = self.model.counts[measure]
+        if tally.holders is not None:
+            return tally.holders.sums(np.arange(tally.size))
+        # Weights, and repeats within a text, raise a count above its rows.
+        is_raised = self.model.schema.unit is not None
+        is_raised |= getattr(measure, "weighting", "") == "counts"
+        self.is_unsure |= is_raised or isinstance(measure, TokensOf)
+        blocks = map(tally.take, tally.blocks(np.arange(tally.size)))
+        least = [self.outcomes.rows(np.sign(x) if is_raised else x) for x in blocks]
+        return np.concatenate([np.zeros(0), *least])
 
-    def words(self, name: str, order: int = 1) -> set[str]:
-        """The common words of a text, or its common runs of words; or a category's levels."""
-        if (name, order) not in self._spelled:
-            found = self._spelled[name, order] = set()
-            for measure, tally in self.statistics(name).items():
-                is_text = isinstance(measure, TokensOf) and measure.tokeniser.mode != "characters"
-                if isinstance(tally, Tally) and (vocabulary := tally.vocabulary) is not None:
-                    is_wanted = vocabulary.order == order and (is_text or measure == LevelsOf(name))
-                    ids = np.flatnonzero(self._is_common(measure)) if is_wanted else np.arange(0)
-                    found.update(vocabulary.spell(ids))
-            if self.model.schema[name].stored == "levels" and self.model.schema.unit is None:
-                found.update(self._levels_in_cells(name))
-        return self._spelled[name, order]
+    def _words(self, name: str, order: int = 1) -> dict[str, float]:
+        """The rows of a text's common words or runs of words, or of a category's common levels."""
+        found: dict[str, float] = {}
+        for measure, tally in self.statistics(name).items():
+            is_text = isinstance(measure, TokensOf) and measure.tokeniser.mode != "characters"
+            vocabulary = getattr(tally, "vocabulary", None)
+            is_wanted = is_text or measure == LevelsOf(name)
+            if is_wanted and vocabulary is not None and vocabulary.order == order:
+                ids = np.flatnonzero((rows := self._holders(measure)) >= max(self.fewest, 1e-9))
+                found.update(zip(vocabulary.spell(ids), rows[ids].tolist(), strict=True))
+        is_in_grids = LevelsOf(name) not in self.statistics(name) and order == 1
+        if is_in_grids and not (self.fewest and self.model.schema.unit):
+            found.update(x for x in self._levels_in_grids(name) if x[1] >= self.fewest)
+        return found
 
-    def _levels_in_cells(self, name: str) -> list[str]:
-        """The common levels of a category that is counted only in grids."""
+    def _levels_in_grids(self, name: str) -> Iterator[tuple[str, float]]:
         counts = self.model.counts
-        for measure in () if LevelsOf(name) in counts.statistics else counts.statistics:
-            if isinstance(measure, CellsOf) and name in measure.columns:
-                each = self.level_rows(name, measure.axes, counts[measure].table)
-                return [level for level, rows in each if rows >= self.fewest]
-        return []
-
-    def level_rows(self, name: str, axes: Sequence[Axis], counts: Any) -> list[tuple[str, float]]:
-        """A category's levels in a grid, with their rows in its `counts`, or 0 without those."""
-        shape = [axis.size for axis in axes]
-        grid = np.zeros(shape) if counts is None else self.outcomes.rows(counts).reshape(shape)
-        for at, axis in enumerate(axes):
-            if isinstance(axis, Levels) and axis.column == name:
-                totals = np.moveaxis(grid, at, 0).reshape(axis.size, -1).sum(axis=1)
-                return list(zip(axis.levels, totals.tolist(), strict=False))
-        return []
+        for measure in (x for x in counts.statistics if isinstance(x, CellsOf)):
+            for at, axis in enumerate(measure.axes):
+                if isinstance(axis, Levels) and axis.column == name:
+                    rows = self.outcomes.rows(counts[measure].table)
+                    grid = rows.reshape([x.size for x in measure.axes]).swapaxes(0, at)
+                    yield from zip(axis.levels, grid.reshape(axis.size, -1).sum(1), strict=False)
 
     def form(self, form: Form, joins: bool = False) -> Form:
         """The form without what is rare.
@@ -129,7 +119,7 @@ class Shareable(ColumnCounts):
 
     def _tokens(self, form: TokenSum, joins: bool) -> TokenSum:
         if form.counted.n_seen:
-            is_common = self._is_common(form.measure)
+            is_common = self._holders(form.measure) >= self.fewest
         else:  # Its words came from rows without labels, which were not counted.
             words = form.measure.spell(form.counted, np.arange(form.counted.size))
             is_common = np.array([word in self.words(form.measure.column) for word in words], bool)
@@ -143,7 +133,7 @@ class Shareable(ColumnCounts):
         """The test of whether common words alone spell a token."""
         words, sizes = self.words(form.measure.column), range(1, form.measure.order + 1)
         # By whether a piece is known to start a word, and to end one.
-        allowed = {
+        allowed: dict[tuple[bool, bool], Container[str]] = {
             (True, True): words,
             (True, False): {word[:n] for word in words for n in sizes},
             (False, True): {word[-n:] for word in words for n in sizes},
@@ -205,13 +195,6 @@ class Shareable(ColumnCounts):
             return found
         texts = {name: self._text(name, pieces) for name, pieces in found.texts.items()}
         return replace(found, evidence=tuple(map(self._evidence, found.evidence)), texts=texts)
-
-    @cached_property
-    def _pairs(self) -> dict[str, list[Column]]:
-        """The columns of each pair, by its title. One may count only in rows with gaps."""
-        schema, views = self.model.schema, self.model.recipe.views
-        pairs = ([c for c in schema.used if c.name in x.columns] for x in views if x.columns[1:])
-        return {title([column.name for column in pair]): pair for pair in pairs}
 
     def _evidence(self, item: Evidence) -> Evidence:
         schema = self.model.schema

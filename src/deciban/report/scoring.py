@@ -2,10 +2,12 @@
 
 import base64
 import json
+import math
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -14,18 +16,17 @@ import numpy as np
 from deciban.counts import Axis, Bins, Tokeniser
 from deciban.display.html import css
 from deciban.display.wording import rounded_out
-from deciban.errors import DecibanError
+from deciban.errors import DecibanError, listing
 from deciban.export.texts import members, plain_forms, ranges, token_pattern
 from deciban.export.writers import check_writers
 from deciban.forms import Curve, Form, Linear, Lookup, TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.kernels.tokens import INVISIBLE
-from deciban.model import Model, Scorer
+from deciban.model import Scorer
 from deciban.model.answers import AmountAnswers, Answers, ClassAnswers, TagAnswers
 from deciban.model.distributions import INTERVAL
-from deciban.model.explanations import Strength, ranked_columns
+from deciban.model.explanations import Strength
 from deciban.model.explanations.explainer import scorer_parts
-from deciban.model.gaps import Gaps
 from deciban.report.drivers import importances
 from deciban.report.privacy import Shareable
 from deciban.tables import Column
@@ -46,26 +47,24 @@ Field = dict[str, Any]
 
 def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> tuple[str, bool]:
     """The model in base64, and whether it is there in full. A DecibanError says why not."""
-    scorer = answers.scorer
+    scorer, gaps = answers.scorer, answers.scorer.gaps
     check_writers(scorer, FORMS, KINDS, "The page")
-    for column in scorer.schema.used:
-        if column.stored == "matrix":
-            raise DecibanError(
-                f"The model reads vectors, in {column.name!r}, which are not typed by hand."
-            )
+    if vectors := listing(c.name for c in scorer.schema.used if c.stored == "matrix"):
+        raise DecibanError(f"The model reads vectors, in {vectors}, which are not typed by hand.")
+    names = gaps and [column.name for column in gaps.columns]
     model = {
         "kind": shown.outcomes.kind,
         "target": scorer.schema.target,
         "isWhole": not shown.fewest,
-        "prior": _numbers(scorer.log_prior),
-        "fields": _fields(shown, ranked),
-        "gaps": scorer.gaps and _gaps(scorer.gaps),
+        "prior": scorer.log_prior,
+        "fields": fields(shown, ranked),
+        "gaps": gaps and {"columns": names, "starts": gaps.starts, "costs": gaps.costs},
         **ANSWERS[type(answers)](answers, shown),
     }
 
     def pack(is_full: bool) -> str:
         parts = [_part(own, factors, shown, is_full) for own, factors in scorer_parts(scorer)]
-        text = json.dumps(model | {"parts": parts}, separators=(",", ":"), allow_nan=False)
+        text = _encoded(model | {"parts": parts})
         data = base64.b64encode(zlib.compress(text.encode()))
         _check_size(len(data), MOST_BYTES, "bytes")
         return data.decode()
@@ -74,11 +73,6 @@ def packed(shown: Shareable, answers: Answers, ranked: list[Strength]) -> tuple[
     with suppress(DecibanError):
         return pack(is_full=True), True
     return pack(is_full=False), False
-
-
-def _gaps(gaps: Gaps) -> dict[str, Any]:
-    names = [column.name for column in gaps.columns]
-    return {"columns": names, "starts": gaps.starts.tolist(), "costs": gaps.costs.tolist()}
 
 
 def _part(scorer: Scorer, factors: Floats, shown: Shareable, is_full: bool) -> dict[str, Any]:
@@ -91,7 +85,7 @@ def _part(scorer: Scorer, factors: Floats, shown: Shareable, is_full: bool) -> d
 
     each = scorer.by_columns.items()
     groups = [{"columns": key, "forms": list(map(written, own))} for key, own in each if own]
-    return {"factors": factors.tolist(), "offsets": _numbers(scorer.offsets), "groups": groups}
+    return {"factors": factors, "offsets": scorer.offsets, "groups": groups}
 
 
 def _check_size(size: int, most: int, unit: str) -> None:
@@ -101,23 +95,24 @@ def _check_size(size: int, most: int, unit: str) -> None:
 
 def _numbers(values: Any) -> Any:
     """Nested lists. JSON has no infinity, so it is written as JavaScript's Number reads it."""
-    array = np.asarray(values, np.float64)
-    cells = array.astype(object)
+    cells = (array := np.asarray(values)).astype(object)
     cells[array == np.inf], cells[array == -np.inf] = "Infinity", "-Infinity"
     return cells.tolist()
+
+
+_encoded = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_numbers).encode
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
     if isinstance(axis, Bins):
         return {"column": axis.column, "size": axis.size, "edges": axis.edges, "part": axis.part}
+    _check_size(axis.size, _MOST_LEVELS, "levels")
     return {"column": axis.column, "size": axis.size, "levels": axis.levels}
 
 
 def _lookup(form: Lookup) -> dict[str, Any]:
     _check_size(form.table.size, _MOST_SCORES, "scores")
-    _check_size(max(axis.size for axis in form.axes), _MOST_LEVELS, "levels")
-    axes = list(map(_axis, form.axes))
-    return {"type": "lookup", "axes": axes, "table": _numbers(form.table.ravel())}
+    return {"type": "lookup", "axes": [*map(_axis, form.axes)], "table": form.table.ravel()}
 
 
 def _curve(form: Curve) -> dict[str, Any]:
@@ -125,12 +120,12 @@ def _curve(form: Curve) -> dict[str, Any]:
     return {
         "type": "curve",
         "column": form.column,
-        "pieces": [{"transform": p.transform, "shape": p.shape.T.tolist()} for p in form.pieces],
+        "pieces": [{"transform": p.transform, "shape": p.shape.T} for p in form.pieces],
         "support": _numbers([support.low, support.high]),
         "open": support.open,
         "whole": support.whole,
         "clip": None if form.clip is None else _numbers(form.clip),
-        "bounds": None if form.bounds is None else _numbers(form.bounds.T),
+        "bounds": None if form.bounds is None else form.bounds.T,
     }
 
 
@@ -164,10 +159,10 @@ def _tokens(form: TokenSum) -> dict[str, Any]:
         "within": form.within and _patterns(form.within) | {"stopWords": form.within.stop_words},
         "once": measure.weighting != "counts",
         "power": form.power,
-        "constant": None if form.constant is None else _numbers(form.constant),
-        "required": None if required is None else [np.flatnonzero(x).tolist() for x in required],
+        "constant": form.constant,
+        "required": None if required is None else [np.flatnonzero(x) for x in required],
         "tokens": measure.spell(form.counted, ids[order]),
-        "table": _numbers(scores[order].ravel()),
+        "table": scores[order].ravel(),
     }
 
 
@@ -186,15 +181,10 @@ def _named(shown: Shareable) -> dict[str, Any]:
     return {"labels": labels, "names": outcomes.names, "colours": colours}
 
 
-def _classes(answers: ClassAnswers, shown: Shareable) -> dict[str, Any]:
-    return _named(shown) | {"costs": None if answers.costs is None else answers.costs.tolist()}
-
-
 def _tags(answers: TagAnswers, shown: Shareable) -> dict[str, Any]:
-    positions = answers.positions.tolist()
-    (every,) = set(range(len(answers.scorer.classes))) - set(positions)
-    thresholds = answers.thresholds.tolist()
-    return _named(shown) | {"positions": positions, "every": every, "thresholds": thresholds}
+    (every,) = set(range(len(answers.scorer.classes))) - set(answers.positions.tolist())
+    own = {"positions": answers.positions, "every": every, "thresholds": answers.thresholds}
+    return _named(shown) | own
 
 
 def _amounts(answers: AmountAnswers, shown: Shareable) -> dict[str, Any]:
@@ -203,11 +193,11 @@ def _amounts(answers: AmountAnswers, shown: Shareable) -> dict[str, Any]:
     means = np.where(is_small, shown.number(steps.means), steps.means)
     spans = means[:, None].repeat(len(SHARES), 1) if answers.grades else shown.number(steps.spans)
     return {
-        "means": means.tolist(),
-        "spans": spans.tolist(),
+        "means": means,
+        "spans": spans,
         "grades": answers.kind.names and answers.grades,
         "shares": SHARES,
-        "interval": steps.widened(INTERVAL).tolist(),
+        "interval": steps.widened(INTERVAL),
         "trends": list(map(asdict, answers.scorer.trends)),
         "doubts": [answers.doubt * NormalDist().inv_cdf(share) for share in INTERVAL],
     }
@@ -215,81 +205,54 @@ def _amounts(answers: AmountAnswers, shown: Shareable) -> dict[str, Any]:
 
 #: Each has its twin in `ANSWERS` of scoring.js.
 ANSWERS: dict[type[Answers], Callable[[Any, Shareable], dict[str, Any]]] = {
-    ClassAnswers: _classes,
+    ClassAnswers: lambda answers, shown: _named(shown) | {"costs": answers.costs},
     TagAnswers: _tags,
     AmountAnswers: _amounts,
 }
 
 
-def fields(model: Model) -> list[Field]:
+def fields(shown: Shareable, ranked: list[Strength]) -> list[Field]:
     """The columns that the model reads, strongest first, for `schemaForm` of fields.js."""
-    return _fields(Shareable(model), ranked_columns(model))
-
-
-def _fields(shown: Shareable, ranked: list[Strength]) -> list[Field]:
-    readers: dict[str, list[Form]] = {name: [] for name in importances(ranked)}
-    for names, forms in shown.groups.items():
-        for name in names:
-            readers[name] += forms
     # A column may count only in rows with gaps, by its trend, or by whether it is filled.
     scorer = shown.model.scorer()
-    asked = {trend.column for trend in scorer.trends}
-    for part, _ in scorer_parts(scorer):
-        for form in part.forms:
-            readers |= {name: [shown.form(form)] for name in form.columns if not readers[name]}
+    read = {name for part, _ in scorer_parts(scorer) for x in part.forms for name in x.columns}
+    read |= {trend.column for trend in scorer.trends}
     if gaps := scorer.gaps:
-        asked |= {c.name for c, costs in zip(gaps.columns, gaps.costs, strict=True) if costs.any()}
-    columns = [shown.model.schema[name] for name, own in readers.items() if own or name in asked]
-    return [
-        {"name": c.name, "kind": c.kind} | KINDS[c.kind](shown, c, readers[c.name]) for c in columns
-    ]
+        read |= {c.name for c, costs in zip(gaps.columns, gaps.costs, strict=True) if costs.any()}
+    columns = [scorer.schema[name] for name in importances(ranked) if name in read]
+    return [{"name": c.name, "kind": c.kind} | KINDS[c.kind](shown, c) for c in columns]
 
 
-def _category(shown: Shareable, column: Column, forms: list[Form]) -> Field:
-    model, rows = shown.model, dict[str, float]()
-    for form in forms:
-        items = next(form.items(model.schema, model.counts), None)
-        for level, total in shown.level_rows(column.name, form.axes, items and items.counts):
-            rows[level] = max(total, rows.get(level, 0.0))
-    if not forms:  # Only whether it is filled counts, so any level will do to start with.
-        rows = dict.fromkeys(sorted(shown.words(column.name)), model.n_rows)
-    is_typical = max(rows.values(), default=0) >= _TYPICAL_SHARE * model.n_rows
+def _category(shown: Shareable, column: Column) -> Field:
+    rows = shown.words(column.name)
+    is_typical = max(rows.values(), default=0) >= _TYPICAL_SHARE * shown.model.n_rows
     return {"levels": sorted(rows), "start": max(rows, key=rows.__getitem__) if is_typical else ""}
 
 
-def _median(spell: Callable[[Column, float, Floats], str]) -> Callable[..., Field]:
-    def field(shown: Shareable, column: Column, forms: list[Form]) -> Field:
-        if (values := shown.values(column.name)) is None:
-            return {"start": ""}
-        return {"start": spell(column, float(values.quantiles([0.5])[0]), values.points)}
-
-    return field
+def _median(spell: Callable[[Any], str], shown: Shareable, column: Column) -> Field:
+    values = shown.values(column.name)
+    return {"start": spell(column.traits.value(values.quantiles([0.5]).item())) if values else ""}
 
 
-def _tidy(column: Column, value: float, points: Floats) -> str:
-    """The value, rounded to about a hundredth of the range."""
-    reach = float(points[-1] - points[0]) or abs(value) or 1.0
-    digits = 1 - int(np.floor(np.log10(min(reach, abs(value) or reach, 1e300))))
-    text = f"{round(value, digits) + 0.0:.15g}"
-    return text.replace(".", ",") if column.spelling == "comma" else text
-
-
-def _number(shown: Shareable, column: Column, forms: list[Form]) -> Field:
-    """Its range is where nearly all the training values lay."""
+def _number(shown: Shareable, column: Column) -> Field:
+    """Its range is where nearly all the training values lay. It starts near their median."""
+    forms, values, start = shown.groups[column.name,], shown.values(column.name), ""
     ends = next((form.clip for form in forms if isinstance(form, Curve) and form.clip), None)
-    if ends is None and (values := shown.values(column.name)) is not None:
-        low, high = values.quantiles([0.001, 0.999]) if values.fitted else values.edges[[0, -1]]
-        ends = float(low), float(high)
-    found = {"range": ends and rounded_out(*ends), "decimal": column.spelling}
-    return _median(_tidy)(shown, column, forms) | found
+    if values:
+        usual = values.quantiles([0.001, 0.999]) if values.fitted else values.edges[[0, -1]]
+        ends, median = ends or tuple(usual.tolist()), values.quantiles([0.5]).item()
+        reach = min(filter(None, [np.ptp(values.points), abs(median), 1e300]))
+        start = f"{round(median, 1 - math.floor(math.log10(reach))) + 0.0:.15g}"
+    start = start.replace(".", ",") if column.spelling == "comma" else start
+    return {"start": start, "range": ends and rounded_out(*ends), "decimal": column.spelling}
 
 
 #: Each that is no matrix has its input in `KINDS` of fields.js.
-KINDS: dict[str, Callable[[Shareable, Column, list[Form]], Field]] = {
+KINDS: dict[str, Callable[[Shareable, Column], Field]] = {
     "number": _number,
-    "boolean": _median(lambda column, x, _: f"{x:.0f}"),
-    "date": _median(lambda column, x, _: f"{str(column.traits.value(x))[:7]}-15"),
-    "time": _median(lambda column, x, _: f"{str(column.traits.value(x))[:2]}:00"),
+    "boolean": partial(_median, lambda flag: f"{flag:d}"),
+    "date": partial(_median, lambda moment: f"{str(moment)[:7]}-15"),
+    "time": partial(_median, lambda moment: f"{str(moment)[:2]}:00"),
     "category": _category,
     **dict.fromkeys(["address", "text", "vector", "embedding"], lambda *_: {"start": ""}),
 }

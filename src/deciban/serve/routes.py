@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 from deciban.display.html import render
 from deciban.errors import listing
 from deciban.estimators import Estimator
+from deciban.report.privacy import Shareable
 from deciban.report.scoring import fields
 from deciban.serve import answers, web
 from deciban.serve.answers import Query, Question, Record
@@ -97,7 +98,10 @@ class _Routes:
     def page(self, request: Request) -> Response:
         model, name = self.served.model, self.served.path.name
         values = {"name": name, "model": model, "settings": self.settings}
-        inputs, shown = answers.input_names(model.model_.schema), fields(model.model_)
+        inputs, shown = (
+            answers.input_names(model.model_.schema),
+            fields(Shareable(model.model_), model.rank_columns()),
+        )
         page = render("try.html", "deciban.serve", inputs=inputs, fields=shown, **values)
         return web.page_response(page)
 

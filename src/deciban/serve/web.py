@@ -5,7 +5,7 @@ import base64
 import hmac
 import ipaddress
 import socket
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import nullcontext, suppress
 from typing import Any, Generic, TypeVar
 
@@ -15,7 +15,7 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -83,7 +83,7 @@ class Endpoint(Generic[Shape]):
                 answer = await run_in_threadpool(
                     lambda: json_response(self._work(decoded(body, self._shape), request))
                 )
-                await _send_in_chunks(answer, send)
+                await StreamingResponse(_chunks(answer), 200, answer.headers)(scope, receive, send)
 
     def _check_size(self, size: int) -> None:
         if size > self._most:
@@ -102,13 +102,10 @@ class Endpoint(Generic[Shape]):
         return body
 
 
-async def _send_in_chunks(answer: Response, send: Send) -> None:
+async def _chunks(answer: Response) -> AsyncIterator[bytes | memoryview]:
     """uvicorn waits for a slow reader only between chunks, and would buffer a whole answer."""
-    await send({"type": "http.response.start", "status": 200, "headers": answer.raw_headers})
     for start in range(0, len(answer.body), _CHUNK_BYTES):
-        chunk = answer.body[start : start + _CHUNK_BYTES]
-        has_more = start + _CHUNK_BYTES < len(answer.body)
-        await send({"type": "http.response.body", "body": chunk, "more_body": has_more})
+        yield answer.body[start : start + _CHUNK_BYTES]
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
@@ -137,37 +134,27 @@ def is_loopback(host: str) -> bool:
     return host.lower() == "localhost"
 
 
-class Guard:
-    """Turns away other sites' pages and, if there is a token, whoever lacks it.
+def _turned_away(scope: Scope, token: str | None) -> Response | None:
+    """The refusal for other sites' pages and, if there is a token, for whoever lacks it.
 
     A page can reach loopback under its own name by rebinding DNS, so without a token the Host must
     be a loopback one.
     """
-
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(scope["path"], dict(scope["headers"]))
-        await (refusal or self._app)(scope, receive, send)
-
-    def _refusal(self, path: str, headers: dict[bytes, bytes]) -> Response | None:
-        host, origin = headers.get(b"host", b"").lower(), headers.get(b"origin")
-        if origin is not None and origin.lower().partition(b"://")[2] != host:
-            return json_response({"error": "Pages of other sites may not call this server."}, 403)
-        if self._token is None:
-            name = host if host.endswith(b"]") else host.rsplit(b":", 1)[0]
-            if name == b"127.0.0.1" or is_loopback(name.decode("latin-1")):
-                return None
-            error = (
-                "The Host is not this machine. Call it as localhost, or give the server a token."
-            )
-            return json_response({"error": error}, 403)
-        given = _credential(headers.get(b"authorization", b""))
-        if path == "/health" or hmac.compare_digest(given, self._token.encode()):
+    headers = dict(scope["headers"])
+    host, origin = headers.get(b"host", b"").lower(), headers.get(b"origin")
+    if origin is not None and origin.lower().partition(b"://")[2] != host:
+        return json_response({"error": "Pages of other sites may not call this server."}, 403)
+    if token is None:
+        name = host if host.endswith(b"]") else host.rsplit(b":", 1)[0]
+        if name == b"127.0.0.1" or is_loopback(name.decode("latin-1")):
             return None
-        error = "The token is missing or wrong. Send the header Authorization: Bearer TOKEN."
-        return json_response({"error": error}, 401, {"WWW-Authenticate": 'Basic realm="deciban"'})
+        error = "The Host is not this machine. Call it as localhost, or give the server a token."
+        return json_response({"error": error}, 403)
+    given = _credential(headers.get(b"authorization", b""))
+    if scope["path"] == "/health" or hmac.compare_digest(given, token.encode()):
+        return None
+    error = "The token is missing or wrong. Send the header Authorization: Bearer TOKEN."
+    return json_response({"error": error}, 401, {"WWW-Authenticate": 'Basic realm="deciban"'})
 
 
 def _credential(header: bytes) -> bytes:
@@ -233,7 +220,8 @@ class _Protocol(HttpToolsProtocol):
 def run(app: ASGIApp, listener: socket.socket, token: str | None = None) -> None:
     """Serve until a signal asks to stop, and let the requests under way finish."""
     config = uvicorn.Config(
-        Guard(app, token),
+        lambda scope, *lines: (_turned_away(scope, token) or app)(scope, *lines),
+        interface="asgi3",
         http=_Protocol,
         limit_concurrency=_MOST_CONNECTIONS,
         ws="none",
