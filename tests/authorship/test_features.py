@@ -37,15 +37,14 @@ def test_only_the_rarest_ngrams_are_dropped_for_room():
     assert counts("a b c d a b c a b", "bigrams", most_ngrams=2) == {"a b": 3, "b c": 2}
 
 
-def test_batches_change_no_count(corpus, monkeypatch):
-    def tables():
-        sets = ["words", "bigrams", "cng"]
-        found = features.Counting(cut(["", *corpus.texts[:5], "?"], 500)).count(sets)
-        return [one.columns(sorted(one.names)).toarray().tolist() for one in found.values()]
+def test_other_texts_change_no_count(corpus):
+    def tables(texts):
+        found = features.Counting(cut(texts, 500)).count(["words", "bigrams", "cng"])
+        return [one.columns(names).toarray() for one in found.values()]
 
-    at_once = tables()
-    monkeypatch.setattr("deciban.authorship.passages._BATCH", 700)
-    assert tables() == at_once
+    texts, names = ["", *corpus.texts[:5], "?"], ["the", "of the", ", and", "he ", " th"]
+    apart = map(np.vstack, zip(*(tables([text]) for text in texts), strict=True))
+    assert all(map(np.array_equal, tables(texts), apart))
 
 
 def test_words_bigrams_and_marks_agree_with_scikit_learn(prose):

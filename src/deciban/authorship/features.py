@@ -1,7 +1,7 @@
 """The feature sets: how each is counted in passages, and how its features are chosen."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -92,50 +92,36 @@ class Counting:
     most_ngrams: int | None = None
 
     def count(self, sets: Collection[str]) -> dict[str, Counted]:
-        # Bigrams need the most room while they are counted, so nothing else is held yet.
-        order = sorted(sets, key=lambda name: name != "bigrams")
-        counted = {name: FEATURE_SETS[name].count(self) for name in order}
-        return {name: counted[name] for name in sets}
+        return {name: FEATURE_SETS[name].count(self) for name in sets}
 
-    def _counted(self, ids: Ints, names: Sequence[str], wanted: Ints) -> Counted:
-        """Count the tokens whose ids are `wanted`, under the names of those. An id may be -1."""
-        column_of = np.full(max(ids.max(initial=0), wanted.max(initial=0)) + 2, -1, np.int32)
-        column_of[wanted] = np.arange(len(wanted))
-        blocks = []
-        for tokens, rows, n_rows in self.passages.batches():
-            columns = column_of[ids[tokens]]
-            counts = columns >= 0
-            # Counting by column first leaves each row in order, for less than sorting costs.
-            blocks.append(tally(columns[counts], rows[counts], (len(wanted), n_rows)).T.tocsr())
-        return Counted(np.array(names, object), sp.vstack(blocks, "csr"))
-
-    def _ngrams(self, ids: Ints, names: Sequence[str], n: int, joint: str = " ") -> Counted:
+    def _ngrams(
+        self, ids: Ints, names: Sequence[str], n: int, starts: Ints, joint: str = " "
+    ) -> Counted:
         """The commonest runs of n tokens within a passage. None holds a token whose id is -1."""
-        vocabulary, runs = Vocabulary(names, n), np.empty(len(ids), np.int32)
-        for tokens, rows, n_rows in self.passages.batches():
-            starts = np.searchsorted(rows, np.arange(n_rows + 1))
-            runs[tokens] = vocabulary.sequence_ids(ids[tokens], starts, grow=True)
+        vocabulary = Vocabulary(names, n)
+        columns = vocabulary.sequence_ids(ids, starts, grow=True).astype(np.int32, copy=False) + 1
+        cells = np.ones(len(ids), np.float32), columns, starts.astype(np.int32)
+        counts = sp.csr_array(cells, (len(starts) - 1, len(vocabulary) + 1))
+        counts.sum_duplicates()
         kept = np.arange(len(vocabulary))
         if n > 1 and self.most_ngrams and len(kept) > self.most_ngrams:
-            totals = np.zeros(len(kept) + 1, np.int64)
-            np.add.at(totals, runs, 1)
-            kept = np.argsort(-totals[:-1], kind="stable")[: self.most_ngrams]
-        return self._counted(runs, vocabulary.spell(kept, joint), kept)
+            kept = np.argsort(-counts.sum(axis=0)[1:], kind="stable")[: self.most_ngrams]
+        return Counted(np.array(vocabulary.spell(kept, joint), object), counts[:, kept + 1])
 
     def words(self, n: int | None = None, *, marks: bool = False) -> Counted:
         """Without `marks`, a run does not reach across one."""
-        words, is_word = self.passages.words, self.passages.is_word
-        wanted = np.array([word not in self.omitted for word in words], bool) & (marks | is_word)
-        ids = np.where(wanted, np.arange(len(words)), -1).astype(np.int32)[self.passages.ids]
-        return self._ngrams(ids, words, n or self.ngram or 1)
+        passages = self.passages
+        is_kept = np.array([word not in self.omitted for word in passages.words], bool)
+        ids = np.where((is_kept & (marks | passages.is_word))[passages.ids], passages.ids, -1)
+        return self._ngrams(ids, passages.words, n or self.ngram or 1, passages.starts)
 
     def marks(self) -> Counted:
-        marks = np.flatnonzero(~self.passages.is_word)
-        return self._counted(self.passages.ids, [self.passages.words[i] for i in marks], marks)
+        ids = np.where(self.passages.is_word[self.passages.ids], -1, self.passages.ids)
+        return self._ngrams(ids, self.passages.words, 1, self.passages.starts)
 
     def tags(self) -> Counted:
         tags = self.passages.tags.astype(np.int32)
-        singles, pairs = self._ngrams(tags, TAGS, 1), self._ngrams(tags, TAGS, 2)
+        singles, pairs = (self._ngrams(tags, TAGS, n, self.passages.starts) for n in (1, 2))
         names = np.concatenate([singles.names, pairs.names])
         return Counted(names, sp.hstack([singles.counts, pairs.counts], "csr"))
 
@@ -146,15 +132,13 @@ class Counting:
         id_of = np.zeros(ord(letters[-1]) + 1, np.int32)
         id_of[list(map(ord, letters))] = np.arange(len(letters))
         ids = id_of[np.frombuffer("".join(lines).encode("utf-32-le"), "<u4")]
-        in_letters = replace(self.passages, starts=np.cumsum([0, *map(len, lines)]))
-        return replace(self, passages=in_letters)._ngrams(ids, letters, self.ngram or 3, joint="")
+        return self._ngrams(ids, letters, self.ngram or 3, np.cumsum([0, *map(len, lines)]), "")
 
     def listed(self, name: str) -> Counted:
         """A lexicon's features. Where phrases overlap, only the longest counts."""
-        passages, lexicon = self.passages, self.lexicons[name]
+        ids, starts, lexicon = self.passages.ids, self.passages.starts, self.lexicons[name]
         phrases = sorted(set().union(*lexicon.values()), key=lambda one: (-one.count(" "), one))
-        word_ids = {word: i for i, word in enumerate(passages.words)}
-        ids, rows = passages.ids, passages.rows()
+        word_ids = {word: i for i, word in enumerate(self.passages.words)}
         by_word = np.argsort(ids, kind="stable")
         edges = np.searchsorted(ids[by_word], np.arange(len(word_ids) + 1))
         free, phrase_at = np.ones(len(ids), bool), np.full(len(ids), -1, np.int32)
@@ -163,20 +147,19 @@ class Counting:
             if -1 in parts:
                 continue
             at = by_word[edges[parts[0]] : edges[parts[0] + 1]]
-            at = at[at + len(parts) <= passages.starts[rows[at] + 1]]
+            at = at[at + len(parts) <= starts[starts.searchsorted(at, "right")]]
             for offset, part in enumerate(parts):
                 at = at[(ids[at + offset] == part) & free[at + offset]]
             free[at[:, None] + np.arange(len(parts))] = False
             phrase_at[at] = i
-        found = self._counted(phrase_at, phrases, np.arange(len(phrases)))
         if name == "fw":  # Each of its features is one phrase.
-            kept = [x for x in lexicon if not any(word in self.omitted for word in x.split(" "))]
-            return Counted(np.array(kept, object), found.columns(kept))
+            lexicon = {x: [x] for x in lexicon if not any(w in self.omitted for w in x.split(" "))}
         place = {phrase: i for i, phrase in enumerate(phrases)}
         links = [(place[one], i) for i, members in enumerate(lexicon.values()) for one in members]
-        members, groups = np.array(links).T
-        sums = found.counts @ tally(members, groups, (len(phrases), len(lexicon)))
-        return Counted(np.array(list(lexicon), object), sums)
+        members, groups = np.array(links, np.int64).reshape(-1, 2).T
+        summing = tally(members, groups, (len(phrases), len(lexicon)))
+        found = self._ngrams(phrase_at, phrases, 1, starts)
+        return Counted(np.array(list(lexicon), object), found.counts @ summing)
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class Method:
         if self.english:
             ids = {owner: i for i, owner in enumerate(dict.fromkeys(owners))}
             groups = np.array([ids[owner] for owner in owners])[passages.owners]
-            shares = passages.share_of(function_words(), groups)
+            shares = passages.share_of(function_words(), groups, len(ids))
             if foreign := [owner for owner, i in ids.items() if shares[i] < _LEAST_ENGLISH]:
                 notes.add(
                     f"The feature sets {listing(self.english)} are for English, which the texts of "

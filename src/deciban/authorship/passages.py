@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, pairwise
 
 import numpy as np
@@ -24,78 +25,59 @@ _LINE_END_HYPHEN = re.compile(r"[-\u2010](?<=\w.)[ \t]*\r?\n[ \t]*(\w+)")
 _LAST_WORD = re.compile(r"\w*\Z")
 # "Mr." or "Mr" is house style.
 _TITLES = ("mr", "mrs", "dr", "st", "messrs")
-# Work is done on this many tokens at a time, since its scratch arrays are many times their size.
-_BATCH = 500_000
-_CHARACTERS_PER_TOKEN = 5
-_NONE = np.zeros(0, np.int8)
 
 
 @dataclass(frozen=True)
 class Passages:
     """Passage i is `words[j] for j in ids[starts[i] : starts[i + 1]]`, from text `owners[i]`.
 
-    `sizes` counts each passage's words, without its marks. Any `tags` run beside `ids`.
+    Any `tags` run beside `ids`.
     """
 
     words: list[str]
-    is_word: Flags
     ids: Ints
+    tags: Ints
     starts: Ints
     owners: Ints
-    sizes: Ints
-    tags: Ints
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return len(self.owners)
 
-    def rows(self) -> Ints:
-        """The passage of each token."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.starts))
+    @cached_property
+    def is_word(self) -> Flags:
+        """Which of the `words` are not marks."""
+        return np.array([word.isalnum() or bool(_WORD.search(word)) for word in self.words], bool)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The number of words in each passage."""
+        return self._uses(self.is_word)
+
+    def _uses(self, is_wanted: Flags) -> Ints:
+        return np.diff(np.flatnonzero(is_wanted[self.ids]).searchsorted(self.starts))
 
     def spelled(self) -> list[str]:
         """Each passage's tokens, with spaces between."""
         words = np.array(self.words, object)
         return [" ".join(words[self.ids[a:b]]) for a, b in pairwise(self.starts)]
 
-    def fragments(self, origins: Ints, fractions: Ints) -> "Passages":
-        """New passages, each the first `1 / fractions[i]` of passage `origins[i]`."""
-        begins, lengths = self.starts[origins], np.diff(self.starts)[origins] // fractions
-        ranges = list(map(slice, begins.tolist(), (begins + lengths).tolist()))
-        ids, tags = (np.concatenate([x[at] for at in ranges]) for x in (self.ids, self.tags))
-        sizes = np.array([self.is_word[self.ids[at]].sum() for at in ranges], np.int64)
-        starts = np.r_[0, lengths.cumsum()]
-        return Passages(self.words, self.is_word, ids, starts, self.owners[origins], sizes, tags)
-
-    def batches(self) -> Iterator[tuple[slice, Ints, int]]:
-        """Runs of passages: their tokens, each token's passage within the run, and their number."""
-        for first, last in _batches(self.starts, _BATCH):
-            lengths = np.diff(self.starts[first : last + 1])
-            rows = np.repeat(np.arange(last - first, dtype=np.int32), lengths)
-            yield slice(self.starts[first], self.starts[last]), rows, last - first
+    def stretches(self, spans: Sequence[tuple[int, int]], owners: Ints) -> "Passages":
+        """New passages, each from one of these tokens up to another."""
+        ids = np.concatenate([self.ids[:0], *(self.ids[a:b] for a, b in spans)])
+        tags = np.concatenate([self.tags[:0], *(self.tags[a:b] for a, b in spans)])
+        return Passages(self.words, ids, tags, np.cumsum([0, *(b - a for a, b in spans)]), owners)
 
     def commonest(self, n: int) -> dict[str, float]:
         """The n commonest words, with their uses per word."""
-        size = len(self.words)
-        counts = sum(np.bincount(self.ids[at], minlength=size) for at, _, _ in self.batches())
-        rates = counts * self.is_word / self.sizes.sum()
+        rates = np.bincount(self.ids, minlength=len(self.words)) * self.is_word / self.sizes.sum()
         commonest = np.argsort(-rates, kind="stable")[:n]
         return {self.words[i]: float(rates[i]) for i in commonest if rates[i]}
 
-    def share_of(self, words: Collection[str], groups: Ints) -> Floats:
+    def share_of(self, words: Collection[str], groups: Ints, n_groups: int) -> Floats:
         """How much of each group of passages is made of these words."""
-        is_wanted = np.array([word in words for word in self.words])
-        found = np.add.reduceat(is_wanted[self.ids], self.starts[:-1], dtype=np.int32)
-        return np.bincount(groups, found) / np.maximum(np.bincount(groups, self.sizes), 1)
-
-
-def _batches(starts: Ints, size: int) -> Iterator[tuple[int, int]]:
-    """Ranges of items, given where each starts and the last ends. There is always one.
-
-    >>> list(_batches(np.array([0, 3, 4, 9, 10]), 4))
-    [(0, 2), (2, 3), (3, 4)]
-    """
-    firsts = (np.flatnonzero(np.diff(starts[:-1] // size)) + 1).tolist()
-    return zip([0, *firsts], [*firsts, len(starts) - 1], strict=True)
+        uses = self._uses(np.array([word in words for word in self.words], bool))
+        sizes = np.bincount(groups, self.sizes, n_groups)
+        return np.bincount(groups, uses, n_groups) / np.maximum(sizes, 1)
 
 
 def plain(text: str, tokeniser: int = LATEST) -> str:
@@ -123,42 +105,22 @@ def cut(
     texts: Sequence[str], size: int, *, tagged: bool = False, tokeniser: int = LATEST
 ) -> Passages:
     """Cut each text into equal passages of about `size` words. A text of no words has none."""
-    id_of, pieces, tags, owners, sizes = dict[str, int](), [], [], list[int](), list[int]()
-    for first, last in _batches(np.cumsum([0, *map(len, texts)]), _BATCH * _CHARACTERS_PER_TOKEN):
-        strings = from_strings([plain(text, tokeniser) for text in texts[first:last]])
-        split = tokens.split(strings, "punctuation", tokeniser)
-        kept = _is_authors(split)
-        edges, own_ids = np.r_[0, kept.cumsum()][split.starts], split.ids[kept]
-        known = np.array([id_of.setdefault(word, len(id_of)) for word in split.words], np.int32)
-        ids, is_word, own_tags = known[own_ids], _are_words(split.words)[own_ids], _NONE
-        if tagged:
-            finder = tokens.token_finder("punctuation", tokeniser)
-            cased = tokens.split_with(finder.findall, strings)
-            own_tags = tag(cased.words, cased.ids[kept], edges)
-        for owner, (start, end) in enumerate(pairwise(edges.tolist()), first):
-            if not len(places := start + is_word[start:end].nonzero()[0]):
-                continue
+    strings = from_strings([plain(text, tokeniser) for text in texts])
+    split = tokens.split(strings, "punctuation", tokeniser)
+    kept, tags = _is_authors(split), np.zeros(0, np.int8)
+    edges = split.starts - np.flatnonzero(~kept).searchsorted(split.starts)
+    if tagged:
+        cased = tokens.split_with(tokens.token_finder("punctuation", tokeniser).findall, strings)
+        tags = tag(cased.words, cased.ids[kept], edges)
+    wholes = Passages(split.words, split.ids[kept], tags, edges, np.arange(len(texts)))
+    spans, owners = list[tuple[int, int]](), list[int]()
+    for owner, (start, end) in enumerate(pairwise(edges.tolist())):
+        if len(places := start + wholes.is_word[wholes.ids[start:end]].nonzero()[0]):
             n = max(1, round(len(places) / size))
-            firsts = [len(places) * i // n for i in range(n + 1)]
             # Marks stay with the word before them.
-            for a, b in pairwise([start, *(places[i] for i in firsts[1:-1]), end]):
-                pieces.append(ids[a:b])
-                tags.append(own_tags[a:b])
+            spans += pairwise([start, *(places[len(places) * i // n] for i in range(1, n)), end])
             owners += [owner] * n
-            sizes += [b - a for a, b in pairwise(firsts)]
-    return Passages(
-        list(id_of),
-        _are_words(list(id_of)),
-        np.concatenate([_NONE, *pieces], dtype=np.int32),
-        np.cumsum([0, *map(len, pieces)]),
-        np.array(owners, np.int64),
-        np.array(sizes, np.int64),
-        np.concatenate([_NONE, *tags]),
-    )
-
-
-def _are_words(spellings: list[str]) -> Flags:
-    return np.array([word.isalnum() or bool(_WORD.search(word)) for word in spellings], bool)
+    return wholes.stretches(spans, np.array(owners, np.int64))
 
 
 def _is_authors(split: tokens.Split) -> Flags:

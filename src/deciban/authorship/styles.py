@@ -130,10 +130,8 @@ class Styles:
 
     def scored(self, texts: list[str]) -> tuple[Passages, ScoredPassages]:
         passages = self.method.cut(texts)
-        counts = sp.csr_array((0, self.rates.shape[1]))
-        if len(passages):
-            sets = Counting(passages, self.method.lexicons, self.method.ngram).count(self.names)
-            counts = sp.hstack([sets[name].columns(n) for name, n in self.names.items()], "csr")
+        sets = Counting(passages, self.method.lexicons, self.method.ngram).count(self.names)
+        counts = sp.hstack([sets[name].columns(some) for name, some in self.names.items()], "csr")
         return passages, ScoredPassages(self.scorer, counts, passages.sizes)
 
     def judged(
@@ -142,14 +140,13 @@ class Styles:
         """The verdict on each group of passages as one text, and any caution about it."""
         sizes = np.bincount(groups, passages.sizes, n_groups).astype(np.int64)
         blank = np.bincount(groups, found.counts.sum(axis=1), n_groups) == 0
-        scores, common = np.zeros((n_groups, len(self.authors))), np.zeros(n_groups)
+        scores = np.zeros((n_groups, len(self.authors)))
         if len(groups):
             scores[sizes > 0] = found.pooled(membership(groups))[0]
-            common[: groups.max() + 1] = passages.share_of(self.common, groups)
         verdicts = self.calibration.verdicts(scores, np.maximum(sizes, 1), len(self.classes))
         verdicts.log_odds[blank] = verdicts.resemblances[blank] = 0
         verdicts.log_probabilities[blank] = -np.log(len(self.classes))
-        usual = sum(self.common.values())
+        usual, common = sum(self.common.values()), passages.share_of(self.common, groups, n_groups)
         # A text has to be long enough for the lack of common words to mean something.
         foreign = (common < _LEAST_COMMON * usual) & (sizes * usual >= 15)
         verdicts.answers[blank | foreign] = UNSURE

@@ -39,7 +39,11 @@ class CountedCorpus:
         some = np.sort(np.random.default_rng(0).permutation(every)[:_FRAGMENTS_PER_FRACTION])
         self.origins = np.concatenate([every, np.tile(some, len(_FRACTIONS))])
         self.fractions = np.concatenate([np.ones_like(every), np.repeat(_FRACTIONS, len(some))])
-        rows = passages.fragments(self.origins, self.fractions)
+        begins = passages.starts[self.origins]
+        ends = begins + np.diff(passages.starts)[self.origins] // self.fractions
+        rows = passages.stretches(
+            list(zip(begins, ends, strict=True)), passages.owners[self.origins]
+        )
         self.sets = replace(counting, passages=rows).count(method.sets)
         self.sizes, self.is_passage = np.maximum(rows.sizes, 1), self.fractions == 1
         self.works, self.authors = rows.owners, works.authors[rows.owners]

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +23,8 @@ _FEWEST_EXPECTED = 5
 # An item surges if it gains this share of the rows, and is this many times as common as it was.
 _SURGE_SHARE, _SURGE_FACTOR = 0.01, 3
 _MOST_SURGING = 10
-# With more levels than this to a row, unknown ones are to be expected.
-_MOSTLY_UNIQUE = 0.25
+# With more levels than this to a row, or fewer words in all, unknown ones are to be expected.
+_MOSTLY_UNIQUE, _FEW_WORDS = 0.25, 100
 #: Bins are joined into slots of about this many rows, which hold 2% to 10% of them.
 _ROWS_PER_SLOT = 50
 # An outer bin of less than this share lies at the edge of the range.
@@ -107,61 +106,73 @@ class Reference:
         """The shift in the values that are present. `level` is the p-value that counts as real."""
         return Shift()
 
-    def strange(self, batch: Batch) -> tuple[int, int]:
+    def strange(self, batch: Batch) -> tuple[float, float]:
         """How many values are of a sort that training hardly had, and how many there are."""
         return 0, 0
 
 
-class CountedLevels(Reference):
-    """`observe` sums the rows that hold each known item, and last those of all unknown ones."""
+class CountedItems(Reference):
+    """Levels, words, or the entries of a vector.
 
-    strange_name, noun = "unknown", "values"
+    `observe` sums the rows that hold each item, and its amount as the model counts it. The last
+    item stands for all that are new or were forgotten.
+    """
 
-    def __init__(self, column: Column, counted: Tally, unit: float) -> None:
+    strange_name = "unknown"
+
+    def __init__(self, column: Column, measure: Any, counted: Tally, unit: float) -> None:
         super().__init__(column, float(counted.rows.sum()) / unit)
-        self._counted, self._unit = counted, unit
-        self._vocabulary: Any = counted.vocabulary
+        self._measure, self._counted, self._unit = measure, counted, unit
+        self._of_levels = isinstance(measure, LevelsOf)
+        self._once = measure if self._of_levels else replace(measure, weighting="binary")
 
-    @cached_property
-    def _amounts(self) -> Floats:
-        return self._counted.sums() / self._unit
+    def _found(self, measure: Any, batch: Batch) -> tuple[Tally, Ints]:
+        """The batch's own tally, and the id here of each of its items."""
+        found, known = measure.count(batch, np.zeros(batch.n_rows, np.int32), 1), self._counted
+        ids = (
+            known.vocabulary.ids_of(found.vocabulary) if known.vocabulary else np.arange(found.size)
+        )
+        is_known = (ids >= 0) & (ids < known.size)
+        is_known[is_known] = known.seen(ids[is_known])
+        return found, np.where(is_known, ids, known.size)
 
-    def _known(self, ids: Ints) -> Ints:
-        """The ids, with one past the last for an item that is new or was forgotten."""
-        known = ids >= 0
-        known[known] = self._counted.seen(ids[known])
-        return np.where(known, ids, self._counted.size)
-
-    def _summed(self, ids: Ints, values: Floats) -> Floats:
-        return np.bincount(ids, values, self._counted.size + 1).astype(np.float64)
-
-    def _found(self, batch: Batch) -> tuple[Ints, Floats]:
-        """The id of each level of the batch, and its rows."""
-        levels = batch.levels(self.column.name)
-        return self._known(self._vocabulary.word_ids(levels.values)), levels.counts().astype(float)
+    def _spell(self, counted: Any, ids: Any) -> Any:
+        if self._of_levels:
+            return counted.vocabulary.spell(ids)
+        return self._measure.spell(counted, ids, self.column.features)
 
     def observe(self, batch: Batch) -> Observed:
-        (ids, rows), names = self._found(batch), batch.levels(self.column.name).values
-        new = np.flatnonzero((ids == self._counted.size) & (rows > 0)).tolist()
-        unknown = Counter({names[i]: int(rows[i]) for i in new})
-        return Observed(rows.sum(), self._summed(ids, rows), unknown)
+        (found, ids), (amounts, _) = (self._found(x, batch) for x in (self._once, self._measure))
+        rows = found.sums()
+        new = np.flatnonzero((ids == self._counted.size) & (rows > 0))
+        unknown = dict(zip(self._spell(found, new), rows[new].astype(int).tolist(), strict=True))
+        sums = [np.bincount(ids, x, self._counted.size + 1) for x in (rows, amounts.sums())]
+        return Observed(float(amounts.rows[0]), np.array(sums, float), Counter(unknown))
 
-    def _in_rows(self, seen: Observed) -> tuple[Floats, Floats]:
-        """The rows of each known item in training, and the new rows of each and of the unknown."""
-        return self._amounts, seen.sums
-
-    def _spell(self, ids: Ints) -> Any:
-        return self._vocabulary.spell(ids)
-
-    def strange(self, batch: Batch) -> tuple[int, int]:
-        if self._counted.n_seen > _MOSTLY_UNIQUE * self.present:
+    def strange(self, batch: Batch) -> tuple[float, float]:
+        few_levels = self._of_levels and self._counted.n_seen <= _MOSTLY_UNIQUE * self.present
+        if not (
+            few_levels or (self.column.stored == "text" and self._counted.n_seen >= _FEW_WORDS)
+        ):
             return 0, 0
-        ids, rows = self._found(batch)
-        return int(rows[ids == self._counted.size].sum()), int(rows.sum())
+        found, ids = self._found(self._once, batch)
+        return found.sums() @ (ids == self._counted.size), found.totals[0]
+
+    def _trained_rows(self, seen: Observed) -> Floats:
+        """The model keeps amounts, and the new rows show how much one row adds to an item's."""
+        rows, amounts = seen.sums
+        usual = amounts.sum() / rows.sum() if amounts.any() else 1.0
+        sure = (rows >= _FEWEST_EXPECTED) & (amounts > 0)
+        per_row = np.divide(amounts, rows, out=np.full(len(rows), usual), where=sure)
+        before: Floats = self._counted.sums() / self._unit / per_row[:-1]
+        if self.column.stored == "text" and self._measure.weighting == "counts":
+            # A word that is rare now may have been just as rare, and repeated in a single text.
+            most = _FEWEST_EXPECTED * max(self.present / seen.present, 1)
+            before = np.where(sure[:-1], before, np.minimum(before, most))
+        return before
 
     def compare(self, seen: Observed, level: float) -> Shift:
-        known, found = self._in_rows(seen)
-        unknown = seen.unknown.most_common()
+        known, found, unknown = self._trained_rows(seen), seen.sums[0], seen.unknown.most_common()
         before = np.concatenate([known, np.zeros(len(unknown))])
         after = np.concatenate([found[:-1], [rows for _, rows in unknown]])
         totals = before.sum(), found.sum()
@@ -169,8 +180,9 @@ class CountedLevels(Reference):
             return Shift()
 
         def name(at: int) -> Any:
-            is_known = at < len(known)
-            return self._spell(np.array([at]))[0] if is_known else unknown[at - len(known)][0]
+            if at < len(known):
+                return self._spell(self._counted, np.array([at]))[0]
+            return unknown[at - len(known)][0]
 
         own = (before + after) * min(totals) / sum(totals) >= _FEWEST_EXPECTED
         # As Good and Turing saw, the items seen once foretell how many will be unknown.
@@ -192,7 +204,8 @@ class CountedLevels(Reference):
         )
         if found[-1] / totals[1] - once / totals[0] > 1.5 * abs(now[at] - old[at]):
             examples, part = listing(item for item, _ in unknown[:3]), share(found[-1] / totals[1])
-            finding = f"{part} of the {self.noun} are unknown, such as {examples}"
+            noun = "values" if self._of_levels else "words"
+            finding = f"{part} of the {noun} are unknown, such as {examples}"
         names = tuple(map(name, surging.tolist()))
         return Shift(psi, p_value, finding, names, float(found[-1] / totals[1]))
 
@@ -208,74 +221,19 @@ class CountedLevels(Reference):
         return np.asarray(risen[real][np.argsort((old - new)[risen[real]])][:_MOST_SURGING])
 
 
-class CountedTokens(CountedLevels):
-    """Beside the rows of each token, `observe` sums its amount as the model counts it."""
-
-    noun = "words"
-
-    def __init__(self, column: Column, measure: TokensOf, counted: Tally, unit: float) -> None:
-        super().__init__(column, counted, unit)
-        self._measure, self._once = measure, replace(measure, weighting="binary")
-
-    def _count(self, measure: TokensOf, batch: Batch) -> Tally:
-        return measure.count(batch, np.zeros(batch.n_rows, np.int32), 1)
-
-    def _ids(self, found: Tally) -> Ints:
-        if self._counted.vocabulary is None or found.vocabulary is None:
-            return self._known(np.arange(found.size))
-        return self._known(self._counted.vocabulary.ids_of(found.vocabulary))
-
-    def observe(self, batch: Batch) -> Observed:
-        found, amounts = self._count(self._once, batch), self._count(self._measure, batch)
-        ids, rows = self._ids(found), found.table[:, 0]
-        new = np.flatnonzero((ids == self._counted.size) & (rows > 0))
-        names = self._measure.spell(found, new, self.column.features)
-        unknown = Counter(dict(zip(names, rows[new].astype(int).tolist(), strict=True)))
-        sums = np.array([self._summed(ids, rows), self._summed(ids, amounts.table[:, 0])])
-        return Observed(float(amounts.rows[0]), sums, unknown)
-
-    def _in_rows(self, seen: Observed) -> tuple[Floats, Floats]:
-        """The model keeps amounts, and the new rows show how much one row adds to a token's."""
-        rows, amounts = seen.sums
-        usual = amounts.sum() / rows.sum() if amounts.any() else 1.0
-        sure = (rows >= _FEWEST_EXPECTED) & (amounts > 0)
-        per_row = np.divide(amounts, rows, out=np.full(len(rows), usual), where=sure)
-        before = self._amounts / per_row[:-1]
-        if self._measure.weighting == "counts" and self._measure.width is None:
-            # A word that is rare now may have been just as rare, and repeated in a single text.
-            most = _FEWEST_EXPECTED * max(self.present / seen.present, 1)
-            before = np.where(sure[:-1], before, np.minimum(before, most))
-        return before, rows
-
-    def _spell(self, ids: Ints) -> list[str]:
-        return self._measure.spell(self._counted, ids, self.column.features)
-
-    def strange(self, batch: Batch) -> tuple[int, int]:
-        if self._measure.width is not None or self._counted.n_seen < 100:
-            return 0, 0
-        found = self._count(self._once, batch)
-        rows = found.table[:, 0]
-        return int(rows[self._ids(found) == self._counted.size].sum()), int(rows.sum())
-
-
 class BinnedNumbers(Reference):
     def __init__(self, column: Column, bins: Bins, counts: Floats) -> None:
         """`counts` are the training rows in each bin, without the slot for missing."""
         super().__init__(column, float(counts.sum()))
         self._bins, self._counts = bins, counts
 
-    def _n_beyond(self, batch: Batch) -> int:
-        """The outer bins have no end, so what lies far past the trained range is counted apart."""
+    def observe(self, batch: Batch) -> Observed:
+        counts = np.bincount(self._bins.slots(batch), minlength=self._bins.size)[:-1]
+        # The outer bins have no end, so what lies far past the trained range is counted apart.
         low, high = self._bins.span or (-math.inf, math.inf)
         x, slack = batch.numbers(self.column.name), _BEYOND * (high - low)
-        return int(np.count_nonzero((x < low - slack) | (x > high + slack)))
-
-    def _binned(self, batch: Batch) -> Floats:
-        return np.bincount(self._bins.slots(batch), minlength=self._bins.size)[:-1].astype(float)
-
-    def observe(self, batch: Batch) -> Observed:
-        counts = self._binned(batch)
-        return Observed(counts.sum(), np.append(counts, self._n_beyond(batch)))
+        n_beyond = np.count_nonzero((x < low - slack) | (x > high + slack))
+        return Observed(float(counts.sum()), np.append(counts, float(n_beyond)))
 
     def compare(self, seen: Observed, level: float) -> Shift:
         counts, n_beyond = seen.sums[:-1], seen.sums[-1]
@@ -299,12 +257,11 @@ class BinnedNumbers(Reference):
         before, after = (abs(side - float(x[at])) for x in (old, new))
         return f"{share(after)} of the values are {name}, against {share(before)} in training"
 
-    def strange(self, batch: Batch) -> tuple[int, int]:
+    def strange(self, batch: Batch) -> tuple[float, float]:
         if self.column.traits.binary:
             return 0, 0
-        counts, ends = self._binned(batch), [0, -1]
-        outside = counts[ends] * (self._counts[ends] < _EDGE * self.present)
-        return max(int(outside.max()), self._n_beyond(batch)), int(counts.sum())
+        seen, is_edge = self.observe(batch), self._counts[[0, -1]] < _EDGE * self.present
+        return max(*seen.sums[[0, -2]] * is_edge, seen.sums[-1]), seen.present
 
 
 class SummedNumbers(Reference):
@@ -347,7 +304,7 @@ class SummedNumbers(Reference):
                 psi, p_value = psi + widening, min(p_value, of_width)
         return Shift(psi, p_value, finding)
 
-    def strange(self, batch: Batch) -> tuple[int, int]:
+    def strange(self, batch: Batch) -> tuple[float, float]:
         z = self._standardised(batch)
         return int(np.count_nonzero(np.abs(z) > _FAR)), len(z)
 
@@ -390,11 +347,11 @@ def references(model: Model) -> list[Reference]:
         by_column.setdefault(measure.columns, {})[measure] = statistic
     for column in model.schema.used:
         statistics, unit = by_column.get((column.name,), {}), model.schema.unit or 1.0
-        if LevelsOf(column.name) in statistics:
-            found.append(CountedLevels(column, statistics[LevelsOf(column.name)], unit))
+        if (levels := LevelsOf(column.name)) in statistics:
+            found.append(CountedItems(column, levels, statistics[levels], unit))
         elif tokens := [measure for measure in statistics if isinstance(measure, TokensOf)]:
             measure = min(tokens, key=lambda m: (m.tokeniser.mode == "characters", m.order))
-            found.append(CountedTokens(column, measure, statistics[measure], unit))
+            found.append(CountedItems(column, measure, statistics[measure], unit))
         elif column.stored == "numbers" and statistics:
             best = _of_numbers(column, statistics, unit)
             # New rows are later than the old, so dates always shift. Only their gaps are compared.

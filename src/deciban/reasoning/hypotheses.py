@@ -48,7 +48,7 @@ class Hypotheses:
     ) -> None:
         if odds is not None and priors is not None:
             raise DecibanError("There are both priors and odds, which say the same. Give one.")
-        self.priors = checked_priors(priors if odds is None else priors_from_odds(odds))
+        self.priors = checked_priors(priors if odds is None else _priors_from_odds(odds))
         self._names = list(self.priors)
         self._log_priors = log(list(self.priors.values()))
         self._logs = np.zeros(len(self._names))
@@ -79,14 +79,9 @@ class Hypotheses:
                     "still possible. Check the likelihoods, or add a hypothesis that allows it."
                 )
             steps.append((observation, logs))
-        self._logs = logs
-        self._steps += steps
+        # The list is a new one, since copies of this object share the old.
+        self._logs, self._steps = logs, self._steps + steps
         return self
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _steps=list(self._steps))
-        return twin
 
     def given(self, *observations: Any) -> Self:
         """A copy that has also seen these observations. This object stays as it is."""
@@ -116,8 +111,12 @@ class Hypotheses:
     def _by_name(self, values: Floats) -> dict[Any, float]:
         return dict(zip(self._names, values.tolist(), strict=True))
 
-    def _at(self, name: Any) -> int:
-        return self._names.index(known(name, self._names))
+    def _sides(self, name: Any, against: Any) -> tuple[int, list[int]]:
+        """The position of a hypothesis, and those of its one rival or of all the others."""
+        own = self._names.index(known(name, self._names))
+        if against is None:
+            return own, [at for at in range(len(self._names)) if at != own]
+        return own, [self._names.index(known(against, self._names))]
 
     @property
     def log_likelihoods(self) -> dict[Any, float]:
@@ -147,16 +146,9 @@ class Hypotheses:
 
     def odds(self, name: Any, against: Any = None) -> float:
         """The posterior odds of a hypothesis against another, or against all the others."""
-        joint, own = self._log_priors + self._logs, self._at(name)
-        others = np.delete(joint, own) if against is None else joint[[self._at(against)]]
-        rival = np.logaddexp.reduce(others)
-        if rival == joint[own] == -math.inf:
-            raise DecibanError(
-                f"Both {name!r} and {against!r} are ruled out, so they have no odds. "
-                "Compare one of them with a hypothesis that is left."
-            )
+        joint, (own, rivals) = self._log_priors + self._logs, self._sides(name, against)
         with np.errstate(over="ignore"):
-            return float(np.exp(joint[own] - rival))
+            return float(np.exp(_lead(joint[own], np.logaddexp.reduce(joint[rivals]))))
 
     def __getitem__(self, name: Any) -> float:
         return self.posteriors[known(name, self._names)]
@@ -179,21 +171,12 @@ class Hypotheses:
 
         It is against one other hypothesis, or by default against all the others together.
         """
-        own = self._at(name)
-        if against is None:
-            others = np.delete(self._log_priors, own)
-            if np.isneginf(others).all():
-                raise DecibanError(f"No rival of {name!r} has a prior above 0. Give one a prior.")
-            joint = others + np.delete(self._logs, own)
-            rival = np.logaddexp.reduce(joint) - np.logaddexp.reduce(others)
-        else:
-            rival = self._logs[self._at(against)]
-        if rival == self._logs[own] == -math.inf:
-            raise DecibanError(
-                f"The evidence rules out both {name!r} and {against!r}, so they have no Bayes "
-                "factor. Compare one of them with a hypothesis that is left."
-            )
-        return float((self._logs[own] - rival) * DECIBANS)
+        own, rivals = self._sides(name, against)
+        weights = self._log_priors[rivals] if against is None else np.zeros(1)
+        if np.isneginf(weights).all():
+            raise DecibanError(f"No rival of {name!r} has a prior above 0. Give one a prior.")
+        rival = np.logaddexp.reduce(weights + self._logs[rivals]) - np.logaddexp.reduce(weights)
+        return _lead(self._logs[own], rival) * DECIBANS
 
     def bayes_factor(self, name: Any, against: Any = None) -> float:
         """The ratio of likelihoods that `decibans` takes the log of."""
@@ -271,6 +254,12 @@ class Hypotheses:
         return f"Hypotheses({{{shown}}})"
 
 
+def _lead(own: float, rival: float) -> float:
+    if own == rival == -math.inf:
+        raise DecibanError("Both hypotheses are ruled out. Compare one with one that is left.")
+    return float(own - rival)
+
+
 def _likeliest(probabilities: dict[Any, float]) -> Any:
     return max(probabilities, key=probabilities.__getitem__)
 
@@ -340,11 +329,7 @@ def one_each(values: Any, names: Iterable[Any], what: str, noun: str = "hypothes
     return [values[name] for name in names]
 
 
-def priors_from_odds(odds: Any) -> dict[Any, float]:
-    """
-    >>> priors_from_odds({"rain": 1, "dry": 3})
-    {'rain': 0.25, 'dry': 0.75}
-    """
+def _priors_from_odds(odds: Any) -> dict[Any, float]:
     if not isinstance(odds, Mapping) or len(odds) < 2:
         raise DecibanError(
             f"The odds are {odds!r}. Give a number for each side, as in {{'ill': 1, 'well': 124}}."

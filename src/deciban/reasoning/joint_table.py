@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,9 @@ from deciban.counts import Tokeniser
 from deciban.display.html import notebook
 from deciban.errors import DecibanError, DecibanWarning, listing, suggestion
 from deciban.families.options import amount
-from deciban.kernels.arrays import Floats, owners
+from deciban.kernels.arrays import owners
 from deciban.reasoning.hypotheses import known, summing
-from deciban.tables import Batch, Coded, Notes, Reading, as_source, infer_schema, label_key
+from deciban.tables import Batch, Notes, Reading, as_source, infer_schema, label_key
 from deciban.tables.names import locate
 from deciban.tables.output import Table, printable
 
@@ -156,26 +157,20 @@ class JointTable:
                 break
         return factors
 
-    def _grid(self, first: str, second: str) -> Floats:
+    def independent(self, first: str, second: str) -> Independence:
+        """Whether P(a, b) = P(a)·P(b) for all values. Ask a `given` table for the conditional."""
+        from scipy.stats import contingency
+
         cells = {key: p for key, p in self.marginal(first, second)._cells.items() if p}
         keys = [[label_key(key[side]) for key in cells] for side in (0, 1)]
         rows, columns = (np.unique(side, return_inverse=True)[1] for side in keys)
-        grid = np.zeros((rows.max() + 1, columns.max() + 1))
-        np.add.at(grid, (rows, columns), list(cells.values()))
-        return grid
-
-    def independent(self, first: str, second: str) -> Independence:
-        """Whether P(a, b) = P(a)·P(b) for all values. Ask a `given` table for the conditional."""
-        joint = self._grid(first, second)
-        product = np.outer(joint.sum(axis=1), joint.sum(axis=0))
-        gap = float(np.abs(joint - product).max())
+        joint = np.zeros((rows.max() + 1, columns.max() + 1))
+        np.add.at(joint, (rows, columns), list(cells.values()))
+        gap = float(np.abs(joint - contingency.expected_freq(joint)).max())
         if self.rows is None:
             return Independence(gap, None)
-        from scipy.special import chdtrc
-
-        freedom = (joint.shape[0] - 1) * (joint.shape[1] - 1)
-        statistic = self.rows * ((joint - product) ** 2 / product).sum()
-        return Independence(gap, float(chdtrc(freedom, statistic)) if freedom else 1.0)
+        test = contingency.chi2_contingency(self.rows * joint, correction=False)
+        return Independence(gap, float(test.pvalue))
 
     def _table(self) -> Table:
         rows = [[*map(str, key), f"{p:.6g}"] for key, p in self._cells.items()]
@@ -197,7 +192,7 @@ def _spelled(values: Mapping[str, Any]) -> str:
 
 def _counted(
     data: Any, columns: Sequence[Any] | None, words: Mapping[Any, Any], weight: Any
-) -> tuple[list[str], dict[tuple[Any, ...], float]]:
+) -> tuple[list[str], dict[Outcome, float]]:
     """The names of the variables, and the weight of each combination of their values."""
     source, notes = as_source(data), Notes()
 
@@ -216,11 +211,16 @@ def _counted(
     kinds: dict[str, tuple[str, ...]] = dict.fromkeys(rest, ("ignore",))
     kinds |= dict.fromkeys(chosen, ("category",)) | dict.fromkeys(texts, ("text",))
     schema = infer_schema(source, kinds, notes, None, weight)
-    totals: Counter[tuple[Any, ...]] = Counter()
+    totals: dict[Outcome, float] = defaultdict(float)
     for batch in Reading(source, schema, notes, sample_weight=weight):
-        variables = [batch.levels(name) for name in chosen]
-        variables += [_presence(batch, text, word) for text, word in sought]
-        totals.update(_combinations(variables, batch, notes))
+        cells = [np.array([*x.values, None], object)[x.codes] for x in map(batch.levels, chosen)]
+        cells += [_presence(batch, text, word) for text, word in sought]
+        weights = repeat(1.0) if batch.weights is None else batch.weights.tolist()
+        for row, own in zip(zip(*cells, strict=True), weights, strict=False):
+            if None in row:
+                notes.count("incomplete", 1, "Skipped {n} row{s} with a missing cell.")
+            else:
+                totals[row] += own
     if losses := notes.losses():
         warnings.warn(" ".join(losses), DecibanWarning, stacklevel=3)
     if not totals:
@@ -232,23 +232,10 @@ def _listed(names: Any) -> list[Any]:
     return [names] if isinstance(names, str | int) else list(names)
 
 
-def _presence(batch: Batch, column: str, word: str) -> Coded:
+def _presence(batch: Batch, column: str, word: str) -> Any:
     tokeniser = Tokeniser()
     if len(tokens := tokeniser.words(str(word))) != 1:
         raise DecibanError(f"{word!r} is {len(tokens)} words. Give one word at a time.")
-    split, codes = tokeniser.split(batch, column), np.zeros(batch.n_rows, np.int32)
-    if tokens[0] in split.words:
-        codes[owners(split.starts)[split.ids == split.words.index(tokens[0])]] = 1
-    return Coded(codes, [False, True])
-
-
-def _combinations(variables: list[Coded], batch: Batch, notes: Notes) -> dict[Any, float]:
-    codes = np.column_stack([variable.codes for variable in variables])
-    whole = (codes >= 0).all(axis=1)
-    notes.count("incomplete", int((~whole).sum()), "Skipped {n} row{s} with a missing cell.")
-    distinct, places = np.unique(codes[whole], axis=0, return_inverse=True)
-    sums = np.bincount(places.ravel(), None if batch.weights is None else batch.weights[whole])
-    return {
-        tuple(variable.values[code] for variable, code in zip(variables, row, strict=True)): total
-        for row, total in zip(distinct.tolist(), sums.tolist(), strict=True)
-    }
+    split = tokeniser.split(batch, column)
+    uses = np.array([one == tokens[0] for one in split.words], bool)[split.ids]
+    return (np.bincount(owners(split.starts), uses, batch.n_rows) > 0).tolist()
