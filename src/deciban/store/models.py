@@ -4,34 +4,26 @@ import datetime as dt
 import json
 import math
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
-import msgspec
 import numpy as np
-from msgspec import Struct, field, structs
 
-from deciban.counts import Arrays, Counts, Measure, Saved
-from deciban.counts.ledger import RowsOf
-from deciban.counts.saved import expect
+from deciban.counts import Counts, Measure
+from deciban.counts.saved import Arrays, Saved, expect
 from deciban.errors import DecibanError
 from deciban.kernels.threads import thread_count
 from deciban.kernels.tokens import LATEST
 from deciban.model import Model, Recipe, View
 from deciban.model.decisions import check_decisions
-from deciban.model.distributions import Trend
-from deciban.store.archive import FORMAT, read_archive, write_archive
-from deciban.store.values import decode, decode_family, encode, encode_family
-from deciban.store.weights import (
-    Described,
-    KeptRows,
-    dump_sample,
-    dump_weights,
-    restore_sample,
-    restore_weights,
-)
+from deciban.store import values
+from deciban.store.archive import FORMAT, packed, read_archive, write_archive
+from deciban.store.weights import dump_sample, dump_weights, restore_sample, restore_weights, under
 from deciban.tables import Schema
 from deciban.tables.limits import MAX_CLASSES
+
+_OF_ESTIMATOR = "estimator", "notes", "metadata", "trained", "changed"
+_OF_RECIPE = [field.name for field in fields(Recipe) if field.name != "views"]
 
 
 @dataclass(frozen=True)
@@ -47,38 +39,6 @@ class Stored:
     changed: dt.datetime | None = None
 
 
-class _View(Struct):
-    family: dict[str, Any]
-    columns: tuple[str, ...]
-
-
-class _Recipe(Struct):
-    """A recipe, but for its views."""
-
-    ledger: RowsOf | None = None
-    origin: str = ""
-    is_exact: bool = True
-    half_life: float | None = None
-    trends: tuple[Trend, ...] = ()
-
-
-class _Manifest(Struct):
-    estimator: str
-    parameters: dict[str, Any]
-    notes: list[str]
-    tokeniser: int
-    classes: list[Any]
-    schema: dict[str, Any]
-    views: list[_View]
-    statistics: list[list[str]]
-    recipe: _Recipe = field(default_factory=_Recipe)
-    weights: Described | None = None
-    sample: KeptRows | None = None
-    metadata: Any = None
-    trained: dt.datetime | None = None
-    changed: dt.datetime | None = None
-
-
 def _described(measures: list[Measure[Any]]) -> list[list[str]]:
     return [[type(measure).__name__, *measure.columns] for measure in measures]
 
@@ -87,34 +47,33 @@ def _dumped(stored: Stored) -> tuple[dict[str, Any], Arrays]:
     model = stored.model
     schema, recipe, counts = model.schema, model.recipe, model.counts
     measures = recipe.measures(schema)
-    _check_parameters(stored.parameters)
     arrays: Arrays = {"weights": counts.weights}
     for i, measure in enumerate(measures):
-        arrays |= {f"{i}/{name}": array for name, array in counts[measure].dump().items()}
+        arrays |= under(i, counts[measure].dump())
     weights, fitted = dump_weights(model.weights) if model.weights else (None, {})
     sample, rows = dump_sample(model.sample, schema) if model.sample else (None, {})
-    for prefix, own in (("fitted", fitted), ("rows", rows)):
-        arrays |= {f"{prefix}/{name}": array for name, array in own.items()}
-    manifest = _Manifest(
-        stored.estimator,
-        {name: encode(value) for name, value in stored.parameters.items()},
-        stored.notes,
-        max((column.tokeniser for column in schema.columns), default=1),
-        encode(counts.classes),
-        schema.to_json(),
-        [_View(encode_family(view.family), view.columns) for view in recipe.views],
-        _described(measures),
-        _Recipe(*(getattr(recipe, name) for name in _Recipe.__struct_fields__)),
-        weights,
-        sample,
-        _checked_metadata(stored.metadata),
-        stored.trained,
-        stored.changed,
-    )
-    return msgspec.to_builtins(manifest, enc_hook=np.generic.item), arrays
+    views = [{"family": values.encode_family(v.family), "columns": v.columns} for v in recipe.views]
+    manifest = values.encode_fields(stored, *_OF_ESTIMATOR) | {
+        "parameters": {name: values.encode(value) for name, value in stored.parameters.items()},
+        "tokeniser": max((column.tokeniser for column in schema.columns), default=1),
+        "classes": values.encode(counts.classes),
+        "schema": schema.to_json(),
+        "views": views,
+        "statistics": _described(measures),
+        "recipe": values.encode_fields(recipe, *_OF_RECIPE),
+        "weights": weights,
+        "sample": sample,
+    }
+    return manifest, arrays | fitted | rows
 
 
 def save_model(path: str | os.PathLike[str], stored: Stored) -> None:
+    _check_parameters(stored.parameters)
+    try:
+        json.dumps(stored.metadata, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        message = f"metadata_ cannot be saved: {error}. Use only what JSON can hold."
+        raise DecibanError(message) from error
     write_archive(path, "model", *_dumped(stored))
 
 
@@ -126,12 +85,7 @@ def identity(model: Model) -> str:
     # Loading may turn a 1 into 1.0.
     digest = hashlib.sha256(repr(json.loads(json.dumps(manifest), parse_int=float)).encode())
     for array in arrays.values():
-        if isinstance(array, np.ndarray):
-            digest.update(array.astype("<f8").tobytes())
-        else:
-            digest.update(
-                json.dumps(array if isinstance(array, list) else array.to_pylist()).encode()
-            )
+        digest.update(packed(array)[-1])
     return digest.hexdigest()[:16]
 
 
@@ -142,36 +96,23 @@ def load_model(path: str | os.PathLike[str], estimators: dict[str, list[str]]) -
             from deciban.store.migration import migrated
 
             data, saved = migrated(data, saved)
-        manifest = msgspec.convert(data, _Manifest)
-        expect(1 <= manifest.tokeniser <= LATEST, f"its tokeniser is version {manifest.tokeniser}")
-        expect(manifest.estimator in estimators, f"its estimator is {manifest.estimator!r}")
-        known = estimators[manifest.estimator]
-        expect(set(manifest.parameters) <= set(known), "it has an unknown parameter")
-        schema = Schema.from_json(manifest.schema)
-        recipe = _recipe(manifest, schema)
-        counts = _counts(manifest, recipe.measures(schema), saved)
-        weights, sample = None, None
-        if manifest.weights is not None:
-            weights = restore_weights(manifest.weights, saved.under("fitted/"), schema, recipe)
-        if manifest.sample is not None:
-            sample = restore_sample(manifest.sample, saved.under("rows/"), schema)
+        expect(1 <= data["tokeniser"] <= LATEST, f"its tokeniser is version {data['tokeniser']}")
+        expect(data["estimator"] in estimators, f"its estimator is {data['estimator']!r}")
+        parameters = {name: values.decode(value) for name, value in data["parameters"].items()}
+        expect(set(parameters) <= set(estimators[data["estimator"]]), "it has an unknown parameter")
+        _check_parameters(parameters)
+        schema, weights, sample = Schema.from_json(data["schema"]), None, None
+        recipe = _recipe(data, schema)
+        counts = _counts(data, recipe.measures(schema), saved)
+        if data["weights"] is not None:
+            weights = restore_weights(data["weights"], saved.under("fitted/"), schema, recipe)
+        if data["sample"] is not None:
+            sample = restore_sample(data["sample"], saved.under("rows/"), schema)
         model = Model(schema, recipe, counts, weights, sample)
         if model.counts.weights.any():
             model.scorer()  # Whatever is wrong with the options shows now, and not at prediction.
-        parameters = {name: decode(value) for name, value in manifest.parameters.items()}
-        _check_parameters(parameters)
-        history = manifest.metadata, manifest.trained, manifest.changed
-        return Stored(manifest.estimator, parameters, manifest.notes, model, *history)
-
-
-def _checked_metadata(metadata: Any) -> Any:
-    try:
-        json.dumps(metadata, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise DecibanError(
-            f"metadata_ cannot be saved: {error}. Use only what JSON can hold."
-        ) from error
-    return metadata
+        rest = values.decode_fields(Stored, data, *_OF_ESTIMATOR)
+        return Stored(model=model, parameters=parameters, **rest)
 
 
 def _check_parameters(parameters: dict[str, Any]) -> None:
@@ -183,23 +124,19 @@ def _check_parameters(parameters: dict[str, Any]) -> None:
     thread_count(parameters.get("n_jobs"))
 
 
-def _recipe(manifest: _Manifest, schema: Schema) -> Recipe:
-    views = [View(decode_family(view.family), view.columns) for view in manifest.views]
+def _recipe(data: Any, schema: Schema) -> Recipe:
+    views = tuple(View(values.decode_family(v["family"]), (*v["columns"],)) for v in data["views"])
     for view in views:
-        expect(
-            view.columns and all(name in schema for name in view.columns), "a view has no column"
-        )
+        expect(view.columns and all(x in schema for x in view.columns), "a view has no column")
         kind = schema[view.columns[0]].kind
         expect(kind in view.family.kinds, f"a {view.family.name} cannot model a {kind}")
         read = {name for measure in view.measures(schema) for name in measure.columns}
         expect(read <= set(view.columns), "a view reads a column that it does not name")
-    recipe = Recipe(tuple(views), **structs.asdict(manifest.recipe))
-    if manifest.weights is None:
+    recipe = Recipe(views, **values.decode_fields(Recipe, data["recipe"], *data["recipe"]))
+    if data["weights"] is None:
         used = [(column.name,) for column in schema.used]
         expect([view.columns for view in views] == used, "its views do not match its columns")
-        expect(
-            manifest.recipe == _Recipe() and not manifest.sample, "it is tuned but has no weights"
-        )
+        expect(recipe == Recipe(views) and not data["sample"], "it is tuned but has no weights")
         return recipe
     kinds = {(column.name, column.kind) for column in schema.used}
     expect(recipe.ledger and set(recipe.ledger.read) <= kinds, "its ledger reads other columns")
@@ -208,15 +145,13 @@ def _recipe(manifest: _Manifest, schema: Schema) -> Recipe:
     return recipe
 
 
-def _counts(manifest: _Manifest, measures: list[Measure[Any]], saved: Saved) -> Counts:
-    classes = decode(manifest.classes)
+def _counts(data: Any, measures: list[Measure[Any]], saved: Saved) -> Counts:
+    classes = values.decode(list(data["classes"]))
     counts = Counts(classes, saved.counts("weights", len(classes)), {})
-    usable = not any(isinstance(label, list | dict) for label in classes)
-    expect(
-        usable and all(counts.keys) and len(classes) <= MAX_CLASSES, "its classes are not labels"
-    )
+    are_labels = all(counts.keys) and not any(isinstance(label, list | dict) for label in classes)
+    expect(are_labels and len(classes) <= MAX_CLASSES, "its classes are not labels")
     expect(Counts.empty((), classes).keys == counts.keys, "its classes are not sorted and distinct")
-    expect(manifest.statistics == _described(measures), "its counts do not match its views")
+    expect(data["statistics"] == _described(measures), "its counts do not match its views")
     for i, measure in enumerate(measures):
         counts.statistics[measure] = found = measure.restore(saved.under(f"{i}/"), len(classes))
         expect((found.rows <= counts.weights * (1 + 1e-6)).all(), "a column has more rows than all")

@@ -26,6 +26,17 @@ _SPELLED: dict[str, type[Any]] = {
 }
 
 
+def encode_fields(value: Any, *names: str) -> dict[str, Any]:
+    """Some fields of a dataclass, whose types say how to read them."""
+    own = {name: getattr(value, name) for name in names}
+    return dict(msgspec.to_builtins(own, enc_hook=np.generic.item))
+
+
+def decode_fields(kind: Any, data: Any, *names: str) -> dict[str, Any]:
+    types = {field.name: field.type for field in fields(kind)}
+    return {name: msgspec.convert(data[name], types[name]) for name in names}
+
+
 def encode_family(family: Family) -> dict[str, Any]:
     if SAVED_FAMILIES.get(family.name) is not type(family):
         raise DecibanTypeError(
