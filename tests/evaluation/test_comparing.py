@@ -44,6 +44,11 @@ def test_an_equal_model_is_seldom_called_better():
     assert not compare(ONE, ONE, NEW).better
 
 
+def test_unfitted_models_share_their_folds():
+    found = compare(NaiveBayes(columns={"b": "ignore"}), NaiveBayes(), NEW, "y", folds=3)
+    assert found.better and (found.current.folds == found.challenger.folds).all()
+
+
 def test_copies_do_not_narrow_the_interval():
     once, thrice = (compare(ONE, BOTH, pd.concat([NEW] * n)).interval for n in (1, 3))
     assert thrice == pytest.approx(once)

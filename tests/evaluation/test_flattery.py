@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -159,7 +160,8 @@ def test_calibration_is_judged_for_each_class_and_costs_are_named():
     model = NaiveBayes().fit(old, "y")
     assert not evaluate(model, new).miscalibrated() and evaluate(model, new).cost is None
     worst = evaluate(model.set_params(priors="uniform"), new).miscalibrated()
-    assert next(x.claimed - x.observed for x in worst if x.label == "left") > 0.1
+    claimed, observed = re.search(r"(\d+)% for 'left', (\d+)%", " ".join(worst)).groups()
+    assert int(claimed) - int(observed) > 10
     result = evaluate(model.set_params(priors=None, costs={("left", "kept"): 5}), new)
     wrong = model.predict(new) != new.y
     assert result.cost == pytest.approx((wrong * np.where(new.y == "left", 5, 1)).mean())

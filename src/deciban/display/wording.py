@@ -119,8 +119,12 @@ def tally(rows: float) -> str:
     return f"{rows:,.0f}" if rows >= 10 else f"{rows:.3g}"
 
 
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+def counted(n: float, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200.0, "class"), counted(2.5, "row")
+    ('1 row', '1,200 classes', '2.5 rows')
+    """
+    return f"{tally(n)} {noun}{'' if n == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def rounded_out(low: float, high: float, digits: int = 2) -> tuple[float, float]:

@@ -3,8 +3,9 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from statistics import NormalDist
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from deciban.counts import Counts
 from deciban.display.wording import figure, share
 from deciban.errors import DecibanError, listing
-from deciban.evaluation import base, metrics
+from deciban.evaluation import metrics
 from deciban.evaluation.base import MOST_SHOWN, Interval, Measure, Mistake, Result, Share, Tested
 from deciban.evaluation.rows import Labelled
 from deciban.evaluation.thresholds import Threshold, goal, threshold
@@ -86,22 +87,6 @@ class Band:
     lift: float
     gain: float
     cumulative_lift: float
-
-
-@dataclass(frozen=True)
-class Miscalibration:
-    """Rows with a mean probability `claimed` for a class, and the share `observed` to be of it."""
-
-    label: Any
-    rows: int
-    claimed: float
-    observed: float
-
-    def __str__(self) -> str:
-        return (
-            f"Of {self.rows:,} rows given about {self.claimed:.0%} for {self.label!r}, "
-            f"{self.observed:.0%} are of that class."
-        )
 
 
 @dataclass(frozen=True)
@@ -314,13 +299,11 @@ class Evaluation(ByClass):
     def calibration(self) -> metrics.Reliability:
         return metrics.reliability(self.probabilities, self.truth, self.weights)
 
-    def miscalibrated(self) -> list[Miscalibration]:
-        """The worst range of each class whose probabilities are clearly off, worst first."""
-        from scipy.special import ndtri
-
-        worst: dict[int, tuple[float, Miscalibration]] = {}
-        z = -ndtri(_CHANCE / (2 * _RANGES * len(self.classes)))
-        for at in range(len(self.classes) - self.n_unseen):
+    def miscalibrated(self) -> list[str]:
+        """A sentence on each class whose probabilities are clearly off, the worst first."""
+        worst: dict[int, tuple[float, str]] = {}
+        z = -NormalDist().inv_cdf(_CHANCE / (2 * _RANGES * len(self.classes)))
+        for at, label in enumerate(self.classes[: len(self.classes) - self.n_unseen]):
             p, is_own = self.probabilities[:, at], self.truth == at
             ranges = np.minimum(p * _RANGES, _RANGES - 1).astype(int)
             for among in (ranges == number for number in np.unique(ranges)):
@@ -330,9 +313,9 @@ class Evaluation(ByClass):
                 # Half a row is the correction for continuity.
                 beyond = max(low - claimed, claimed - high) - 0.5 / n_rows
                 if abs(claimed - observed) >= _NOTABLE_GAP and beyond > worst.get(at, [0])[0]:
-                    figures = int(among.sum()), claimed, observed
-                    worst[at] = beyond, Miscalibration(self.classes[at], *figures)
-        return [x for _, x in sorted(worst.values(), key=lambda pair: -pair[0])]
+                    rows = f"{among.sum():,} rows given about {claimed:.0%} for {label!r}"
+                    worst[at] = beyond, f"Of {rows}, {observed:.0%} are of that class."
+        return [sentence for _, sentence in sorted(worst.values(), reverse=True)]
 
     def threshold(
         self,
@@ -405,5 +388,5 @@ class Evaluation(ByClass):
         return tables
 
     def to_json(self) -> dict[str, Any]:
-        lift, wrong = self.lift() if self.has_positives else None, self.miscalibrated()
-        return super().to_json() | {"miscalibrated": base.plain(wrong), "lift": base.plain(lift)}
+        lift = list(map(asdict, self.lift())) if self.has_positives else None
+        return super().to_json() | {"miscalibrated": self.miscalibrated(), "lift": lift}

@@ -1,8 +1,9 @@
 """Whether a challenger is better than the current model, on rows that neither has learned."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -214,24 +215,19 @@ def compare(
         raise DecibanError("Only one of the models is fitted. Fit both, or neither.")
     request = validation.Request(notes, whole(folds, "folds", 2), whole(seed, "seed", 0))
     if is_fitted:
-        audits = [Audit(model.snapshot(), known) for model, known in zip(models, both, strict=True)]
-        results = _of_fitted(audits, group, request)
+        old, new = _of_fitted([*map(Audit, (x.snapshot() for x in models), both)], group, request)
     else:
         groups = (group, *(model.get_params().get("group") for model in models))
-        group, results = next((x for x in groups if x is not None), None), []
-        plan = validation.planned(Audit(current, first), group, request)
-        for model, known in zip(models, both, strict=True):
-            with model._refitting() as unfitted:
-                known = replace(known, related=plan.related, folds=plan.folds)
-                results.append(validation.cross_validated(unfitted, known, group, request))
+        group = next((x for x in groups if x is not None), None)
+        old, new = map(partial(validation.of_unfitted, group=group, request=request), models, both)
     warn_of_losses(notes)
-    return Comparison(results[0], results[1], len(first.truth) - results[0].rows, notes.messages())
+    return Comparison(old, new, len(first.truth) - old.rows, notes.messages())
 
 
-def _of_fitted(audits: list[Audit], group: Any, request: validation.Request) -> list[Result]:
+def _of_fitted(audits: list[Audit], group: Any, request: validation.Request) -> Iterator[Result]:
     """The result of each model on the rows that neither has learned."""
     (old, new), doubts = zip(*map(Audit.learned, audits), strict=True)
-    source, learned, results = audits[0].known.source, old | new, []
+    source, learned = audits[0].known.source, old | new
     if learned.all():
         raise DecibanError(
             f"Every row of {source.name} was learned by one of the models, and would flatter "
@@ -242,6 +238,4 @@ def _of_fitted(audits: list[Audit], group: Any, request: validation.Request) -> 
     related = audits[1].related(shared_key(source.related) if group is None else group)
     for audit, is_unsure in zip(audits, doubts, strict=True):
         known = replace(audit.known, related=related).take(~learned)
-        result = validation.measured(audit.model, known, request)
-        results.append(replace(result, maybe_learned=is_unsure))
-    return results
+        yield replace(validation.measured(audit.model, known, request), maybe_learned=is_unsure)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise, product
 from typing import Any
 
@@ -86,38 +86,17 @@ def _banded(values: Floats, kind: str) -> tuple[Ints, list[str]]:
     return np.where(np.isnan(values), -1, edges.searchsorted(values, "right")), names
 
 
-@dataclass(frozen=True)
-class WeakSubgroup:
-    """A share is `value` over so many `rows` with one level of a column, against `others`."""
-
-    column: str
-    level: Any
-    measure: str
-    rows: int
-    value: float
-    others: float
-    #: What that share is of, in words.
-    said: str
-
-    def __str__(self) -> str:
-        return (
-            f"Where {self.column} is {level_name(self.level)}, {self.value:.0%} "
-            f"{self.said} (of {self.rows:,}), against {self.others:.0%} elsewhere."
-        )
-
-
-def weak_subgroups(result: Result, X: Any, skip: Iterable[Any] = ()) -> list[WeakSubgroup]:
-    """Each column's worst level or band, if the model does clearly worse there; worst first.
+def weak_subgroups(result: Result, X: Any, skip: Iterable[Any] = ()) -> list[str]:
+    """A sentence on each column's worst level or band, where that does clearly worse; worst first.
 
     X is the data of the evaluation. Name its target and weight in `skip`. The test is Fisher's,
     with Bonferroni's allowance for every subgroup and measure that was looked at.
     """
     from scipy.stats import hypergeom
 
-    source, chances, n_tried = as_source(X), {}, 0
+    source, tried = as_source(X).take(slice(None)), []  # It is read once, and not for each column.
     shares = {key: x for key, x in result.shares.items() if key in result.weaknesses}
     skipped = {locate(source, name) for name in skip if is_name(name)}
-    source = source.take(slice(None))  # It is read once, and not for each column.
     for at in (x for x in range(min(len(source.names), _MOST_COLUMNS)) if x not in skipped):
         try:
             parts = subgroups(column_of(source, name := source.names[at]), result.positions)
@@ -125,21 +104,17 @@ def weak_subgroups(result: Result, X: Any, skip: Iterable[Any] = ()) -> list[Wea
             continue  # Texts, ids and vectors have no subgroups.
         for (level, kept), (key, (hits, among)) in product(parts.items(), shares.items()):
             sides = [side if among is None else side & among for side in (kept, ~kept)]
-            if min(sizes := [int(side.sum()) for side in sides]) < _FEWEST_ROWS:
-                continue
-            n_tried += 1
-            value, others = (result.mean(hits, side) for side in sides)
-            if others - value >= _NOTABLE_GAP:
-                weak = WeakSubgroup(
-                    name, level, key, sizes[0], value, others, result.weaknesses[key]
-                )
-                n, m = (result.effective_rows(hits, side) for side in sides)
-                own, rest = round(n * value), round(m * others)
-                chances[weak] = hypergeom.cdf(own, round(n) + round(m), own + rest, round(n))
-    clear = [weak for weak, chance in chances.items() if chance * n_tried < _CHANCE]
-    worst: dict[str, WeakSubgroup] = {}
-    for weak in sorted(clear, key=lambda weak: weak.value - weak.others):
+            if min(side.sum() for side in sides) >= _FEWEST_ROWS:
+                value, others = (result.mean(hits, side) for side in sides)
+                n, m = (round(result.effective_rows(hits, side)) for side in sides)
+                chance = hypergeom.cdf(round(n * value), n + m, round(n * value + m * others), n)
+                how = f"{value:.0%} {result.weaknesses[key]} (of {sides[0].sum():,})"
+                where = f"Where {name} is {level_name(level)}"
+                tried.append((others - value, chance, name, where, f"{how}, against {others:.0%}"))
+    worst: dict[str, tuple[str, str]] = {}
+    for gap, chance, name, where, how in sorted(tried, key=lambda found: -found[0]):
         # Columns that repeat each other pick out the same rows.
-        if all((x.rows, x.value) != (weak.rows, weak.value) for x in worst.values()):
-            worst.setdefault(weak.column, weak)
-    return list(worst.values())
+        is_new = all(how != other for _, other in worst.values())
+        if gap >= _NOTABLE_GAP and chance * len(tried) < _CHANCE and is_new:
+            worst.setdefault(name, (where, how))
+    return [f"{where}, {how} elsewhere." for where, how in worst.values()]

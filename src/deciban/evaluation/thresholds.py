@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, Decimal
-from numbers import Real
 from shlex import quote
 from typing import Any, Literal
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from deciban.errors import DecibanError
 from deciban.evaluation import base, metrics
+from deciban.families.options import number
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import position
 from deciban.tables.output import Table
@@ -22,10 +22,6 @@ Goal = Literal["accuracy", "precision", "recall"]
 #: A batch of new rows has its own luck, which takes that to 1.81 where it is as large as the
 #: evaluated one, and picking the best of many cuts takes a little more.
 MARGIN = 2.0
-
-
-class UnreachableError(DecibanError):
-    """No cut reaches the target."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,16 +121,14 @@ def goal(accuracy: Any, precision: Any, recall: Any) -> tuple[Goal, float]:
         raise DecibanError(
             "Give one of accuracy, precision and recall: --accuracy 0.95, or accuracy= in Python."
         )
-    measure, wanted = given[0]
-    if isinstance(wanted, bool) or not isinstance(wanted, Real) or not 0 < float(wanted) <= 1:
-        raise DecibanError(f"The wanted {measure} is {wanted!r}. Give a share, such as 0.95.")
-    return measure, float(wanted)
+    name, wanted = given[0]
+    return name, number(wanted, f"The wanted {name}", lambda x: 0 < x <= 1, "a share, such as 0.95")
 
 
 def threshold(found: Any, measure: Goal, wanted: float) -> Threshold:
     """The cut of an `Evaluation` that keeps the most rows, or for recall the fewest."""
     if found.unlike:
-        raise UnreachableError(
+        raise DecibanError(
             f"No cut can be promised. {found.unlike} Label a random sample of them, and find "
             "the cut on that; or, for rows like the labelled ones, give only those."
         )
@@ -153,7 +147,7 @@ def threshold(found: Any, measure: Goal, wanted: float) -> Threshold:
     if not len(passing := np.flatnonzero(assured >= wanted)):
         at = int(assured.argmax())
         best, kept = math.floor(1000 * assured[at]) / 1000, curve.rows[at] / curve.rows[-1]
-        raise UnreachableError(
+        raise DecibanError(
             f"No cut reaches {100 * wanted:.6g}% {measure} with a margin for the number of rows. "
             f"The most that these rows can promise is {best:.1%}, on the surest {kept:.1%} of "
             "them. Ask for that or less, or evaluate on more rows."

@@ -95,23 +95,26 @@ def evaluate(
     >>> result.accuracy, result.baseline.accuracy
     (1.0, 0.5)
     """
-    known, time_kind = labelled_for(model, X, y, sample_weight, notes := Notes()), ""
+    known = replace(labelled_for(model, X, y, sample_weight, notes := Notes()), positive=positive)
     if positive is not None and not known.classes:
         raise DecibanError(f"This model predicts {model.predicts}. Leave out 'positive'.")
     n_folds = whole(FOLDS if folds is None else folds, "folds", 2 if time is None else 1)
     request = Request(notes, n_folds, whole(seed, "seed", 0), whole(explain, "explain", 0))
-    known = replace(known, positive=positive)
     if by is not None:  # A mistake shows before the long work.
         by = known.column(by, "by")
         is_category = declared(model, known).get(by.names[0]) == "category"
         subgroups(by, known.positions, is_category)
     if time is not None:
-        known, time_kind = _timed(known, time)
+        if (times := numbers_of(time := known.column(time, "time"))) is None:
+            raise DecibanError(
+                f"The time {time.names[0]!r} holds neither dates nor numbers, so the rows have no "
+                "order. Give dates such as 2025-06-16, or numbers that grow with time."
+            )
+        known, time_kind = replace(known, times=times[0][known.positions]), times[1]
     if model.__sklearn_is_fitted__() and folds is None and group is None:
         result = _of_fitted(model.snapshot(), known, request)
     else:
-        with model._refitting() as model:
-            result = _of_unfitted(model, known, group, request)
+        result = of_unfitted(model, known, group, request)
     if time is not None:
         result = replace(result, periods=periods(result, time_kind, notes))
     if by is not None:
@@ -160,16 +163,6 @@ def labelled_for(model: Estimator, X: Any, y: Any, weight: Any, notes: Notes) ->
     return known
 
 
-def _timed(known: Labelled, time: Any) -> tuple[Labelled, str]:
-    column = known.column(time, "time")
-    if (found := numbers_of(column)) is None:
-        raise DecibanError(
-            f"The time {column.names[0]!r} holds neither dates nor numbers, so the rows cannot be "
-            "put in order. Give dates such as 2025-06-16, or numbers that grow with time."
-        )
-    return replace(known, times=found[0][known.positions]), found[1]
-
-
 def _of_fitted(model: Estimator, known: Labelled, request: Request) -> Result:
     learned, is_unsure = (audit := Audit(model, known)).learned()
     n_learned = int(learned.sum())
@@ -193,30 +186,30 @@ def _instead(model: Estimator, known: Labelled, request: Request) -> Result:
     if schema.named:  # The file may have columns that training lacked.
         taken = known.roles | {locate(source, column.name) for column in schema.used}
         others = {name for at, name in enumerate(source.names) if at not in taken}
-    with model._refitting() as unfitted:
-        unfitted = ignoring(unfitted, known, others - {model.get_params().get("group")})
-        try:
-            return _of_unfitted(unfitted, known, None, request)
-        except DecibanError as error:
-            raise DecibanError(
-                f"The model has learned the rows of {source.name}, and would be flattered by them. "
-                f"Give new rows, since these cannot be cross-validated instead: {error}"
-            ) from error
+    unfitted = ignoring(model, known, others - {model.get_params().get("group")})
+    try:
+        return of_unfitted(unfitted, known, None, request)
+    except DecibanError as error:
+        raise DecibanError(
+            f"The model has learned the rows of {source.name}, and would be flattered by them. "
+            f"Give new rows, since these cannot be cross-validated instead: {error}"
+        ) from error
 
 
-def _of_unfitted(model: Estimator, known: Labelled, group: Any, request: Request) -> Result:
+def of_unfitted(model: Estimator, known: Labelled, group: Any, request: Request) -> Result:
+    """The cross-validation of a model's settings, without what would flatter them."""
     group = model.get_params().get("group") if group is None else group
-    leaking, recurring = (audit := Audit(model, known)).suspects()
-    if known.times is None:
-        audit.note_dates(request.notes)
-    # Through time, the people who come again are those who will in use.
-    recurring = recurring[:1] if group is None and known.times is None else []
-    result = cross_validated(model, planned(audit, group, request), group, request)
-    if leaking or recurring:
-        group, quiet = recurring[0] if recurring else group, replace(request, notes=Notes())
-        model, plan = ignoring(model, known, leaking), planned(audit, group, quiet)
-        blind = cross_validated(model, plan, group, quiet)
-        result = _cautious(blind, result, leaking, recurring, request.notes)
+    with model._refitting() as model:
+        leaking, recurring = (audit := Audit(model, known)).suspects()
+        if known.times is None:
+            audit.note_dates(request.notes)
+        # Through time, the people who come again are those who will in use.
+        recurring = recurring[:1] if group is None and known.times is None else []
+        result = _cross_validated(model, audit, group, request)
+        if leaking or recurring:
+            group, quiet = recurring[0] if recurring else group, replace(request, notes=Notes())
+            blind = _cross_validated(ignoring(model, known, leaking), audit, group, quiet)
+            result = _cautious(blind, result, leaking, recurring, request.notes)
     return replace(result, unlike=audit.unlike())
 
 
@@ -242,7 +235,7 @@ def _cautious(
     return replace(without, condition=" and ".join(ours), flattered=given)
 
 
-def planned(audit: Audit, group: Any, request: Request) -> Labelled:
+def _planned(audit: Audit, group: Any, request: Request) -> Labelled:
     """The rows with their groups and folds."""
     known, notes, n_folds, groups = audit.known, request.notes, request.n_folds, None
     if known.times is None:
@@ -271,9 +264,9 @@ def measured(model: Estimator, known: Labelled, request: Request) -> Result:
     return RESULTS[type(known.kind)].of(known, [tested], model, request.notes)
 
 
-def cross_validated(model: Estimator, known: Labelled, group: Any, request: Request) -> Result:
-    """The result of an unfitted model, trained for each of the rows' folds."""
-    notes, in_time, parts = request.notes, known.times is not None, list[Tested]()
+def _cross_validated(model: Estimator, audit: Audit, group: Any, request: Request) -> Result:
+    """The result of an unfitted model, trained for each fold of the rows."""
+    known, notes, parts = _planned(audit, group, request), request.notes, list[Tested]()
     if known.classes:
         known = known.with_classes(model._described_classes)
         if len(known.values) < 2:
@@ -285,15 +278,15 @@ def cross_validated(model: Estimator, known: Labelled, group: Any, request: Requ
     elif order := getattr(known.kind, "names", ()):
         model = model.unfitted().set_params(order=order)  # A fold may lack a grade.
     assert known.folds is not None
-    plan, is_tested = list(splits(known.folds, known.related, in_time)), known.folds >= 0
-    for fold, (train, test) in enumerate(plan):
-        _note_lacks(known, fold, train, test, notes)
+    in_time, is_tested = known.times is not None, known.folds >= 0
+    plan = list(splits(known.folds, known.related, in_time))
     if is_name(group) and known.related is not None:
         n_groups = min(len(np.unique(known.related[train])) for train, _ in plan)
         model = knowing_group(model, known, group, n_groups)
     tested = known.take(is_tested)
     for fold, (train, test) in enumerate(plan):
         announce("Cross-validating", fold / len(plan))
+        _note_lacks(known, fold, train, test, notes)
         with listening(lambda *_: None), quietly():
             trained, own = _trained(model, known.take(train), notes), Notes()
             at = np.flatnonzero(test[is_tested])
@@ -343,9 +336,9 @@ def _trained(model: Estimator, rows: Labelled, notes: Notes) -> Estimator:
 
 def _tested(model: Estimator, known: Labelled, at: Ints, request: Request) -> Tested:
     """Only a class can be doubted, and each batch explains its own most doubtful labels."""
-    scorer, counts, rows = model._scorer, model.model_.counts, known.take(at)
-    (source, y, weights), notes = rows.arguments(), request.notes
-    scorer = scorer.unknown(request.unknown) if request.unknown else scorer
+    scorer, counts = model._scorer.unknown(request.unknown), model.model_.counts
+    notes, rows = request.notes, known.take(at)
+    source, y, weights = rows.arguments()
     batches = model._over_batches(
         lambda x: (x, scorer.probabilities(x, notes)), source, notes, y=y, sample_weight=weights
     )

@@ -1,6 +1,6 @@
 """What labelled rows add to the page: how good it is, where it fails, and what can be automated."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,11 +10,11 @@ import numpy as np
 
 from deciban.display.pictures import AGAINST, FOR, Bar, Bars, Cell, Chart, Grid, Series, shares
 from deciban.display.wording import amount, figure, tally
+from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.evaluation import Evaluation, Threshold, metrics
 from deciban.evaluation.base import Mistake, Result
 from deciban.evaluation.subgroups import weak_subgroups
-from deciban.evaluation.thresholds import UnreachableError
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explanation
 from deciban.report.privacy import MASK, Shareable
@@ -101,6 +101,11 @@ class Performance:
         names |= dict(zip(outcomes.labels, outcomes.names, strict=True))
         masked = [names.get(x, f"{MASK} {at}") for at, x in enumerate(result.classes, 1)]
         self.named = replace(result, classes=masked)
+        if isinstance(result, Evaluation):
+            #: The next few round accuracies, and the cuts for those that can be promised.
+            self.targets = [x for x in _TARGETS if x > result.accuracy][:_MOST_TARGETS]
+            self.cuts = self._reached("accuracy", self.targets)
+            self.recall_cuts = self._reached("recall", _RECALLS)
 
     def colours(self, label: Any, against: Any) -> tuple[str, str]:
         first, second = self._colours.get(label), self._colours.get(against)
@@ -152,31 +157,22 @@ class Performance:
         found = self.named.suspects(MOST_SUSPECTS)
         return [(x, self.shown.explanation(x.explanation)) for x in found if x.explanation]
 
-    @cached_property
-    def cuts(self) -> list[tuple[float, Threshold | None]]:
-        """The next few round targets above the accuracy, up to the first that is out of reach."""
-        cuts: list[tuple[float, Threshold | None]] = []
-        for wanted in [x for x in _TARGETS if x > self.result.accuracy][:_MOST_TARGETS]:
-            try:
-                cuts.append((wanted, self.result.threshold(accuracy=wanted)))
-            except UnreachableError:
-                return [*cuts, (wanted, None)]
+    def _reached(self, measure: str, targets: Iterable[float]) -> list[Threshold]:
+        """The cuts for rising targets, up to the first that is out of reach."""
+        cuts = []
+        with suppress(DecibanError):
+            for wanted in targets:
+                cuts.append(self.result.threshold(**{measure: wanted}))
         return cuts
 
     @property
     def best_cut(self) -> Threshold | None:
         """The strictest ordinary cut that leaves a fair part of the work, or else the mildest."""
-        reached = [cut for _, cut in self.cuts if cut]
-        fair = [cut for cut in reached if cut.wanted <= 0.95 and cut.coverage >= 0.25]
-        return fair[-1] if fair else next(iter(reached), None)
+        fair = [cut for cut in self.cuts if cut.wanted <= 0.95 and cut.coverage >= 0.25]
+        return fair[-1] if fair else next(iter(self.cuts), None)
 
     def coverage(self) -> Chart:
-        return coverage_chart(self.result, [cut for _, cut in self.cuts if cut])
-
-    def recall_cuts(self) -> list[Threshold]:
-        with suppress(UnreachableError):
-            return [self.result.threshold(recall=wanted) for wanted in _RECALLS]
-        return []
+        return coverage_chart(self.result, self.cuts)
 
     def gains(self) -> Chart:
         return gains_chart(self.named, self._colours.get(self.result.positive))

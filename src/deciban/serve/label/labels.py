@@ -45,7 +45,6 @@ ALTER TABLE steps ADD text TEXT NOT NULL DEFAULT '';
 ALTER TABLE steps ADD is_undone INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL)
 """
-_STEPS = "SELECT * FROM steps ORDER BY number"
 
 
 class Dataset:
@@ -248,7 +247,8 @@ class Labels:
     def _replayed(self, db: sqlite3.Connection) -> Work:
         work = Work(dict(self.dataset.given), {}, dict(self._listed), self.work.version + 1)
         labels, described, positions = work.labels, work.described, self.dataset.positions
-        for number, key, label, action, text, is_undone in db.execute(_STEPS):
+        steps = db.execute("SELECT * FROM steps ORDER BY number")
+        for number, key, label, action, text, is_undone in steps:
             if action == "answer" and key not in positions:
                 continue
             if action in ("answer", "rename"):

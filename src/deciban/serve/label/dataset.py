@@ -1,1 +1,0 @@
-from deciban.serve.label.labels import Dataset  # noqa: F401  # moved
