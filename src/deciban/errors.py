@@ -1,10 +1,13 @@
 """The errors and the warning that users see."""
 
 import importlib
+import sys
+import warnings
 from collections.abc import Iterable
 from types import ModuleType
 
 NO_LABELS = "No row has both a label and a weight. Give at least one."
+_WITHIN = "deciban.", "contextlib", "functools"
 
 
 class DecibanError(ValueError):
@@ -25,6 +28,14 @@ class MissingExtraError(DecibanError, ImportError):
 
 class DecibanWarning(UserWarning):
     """Data was dropped or could not be read."""
+
+
+def warn(message: str, category: type[Warning] = DecibanWarning) -> None:
+    """Warn at the line from which the user called the library."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_WITHIN):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

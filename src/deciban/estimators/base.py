@@ -17,7 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from deciban.drift import Screen
-from deciban.errors import DecibanError, DecibanTypeError
+from deciban.errors import NO_LABELS, DecibanError, DecibanTypeError
 from deciban.estimators import protocol
 from deciban.estimators.explaining import one_row, renumbered
 from deciban.estimators.learning import labels_of, passes_over, update_lock, warn_of_losses
@@ -55,31 +55,22 @@ class NotOffered(DecibanError, AttributeError):
     """A question that only another estimator can answer. To `hasattr`, the method is absent."""
 
 
-_OF_CLASSES = " is for a model of classes, and this one predicts {}."
 _USE_CLASSES = "Train with --target-kind classes (TunedNaiveBayes in Python) to use it."
-_ELSEWHERE = {
-    "_choose": ("Choosing one class" + _OF_CLASSES, _USE_CLASSES),
-    "decide": ("Abstaining" + _OF_CLASSES, _USE_CLASSES),
-    "next_to_label": ("next-to-label" + _OF_CLASSES, _USE_CLASSES),
-    "familiarity": ("Familiarity" + _OF_CLASSES, _USE_CLASSES),
-    "scorecard": ("A scorecard" + _OF_CLASSES, "Export to SQL or ONNX."),
-    "rename_classes": ("Renaming" + _OF_CLASSES, "Train again."),
-    **{
-        name: (name + _OF_CLASSES, "Call predict_distribution.")
-        for name in ("predict_proba", "predict_log_proba", "predict_proba_one")
-    },
-    **dict.fromkeys(
-        ("predict_set", "_sets"),
-        ("A set of classes needs a tuned model of classes.", _USE_CLASSES),
-    ),
+#: What only a model of classes offers, as people call it, and the remedy.
+_OF_CLASSES = {
+    "_choose": ("Choosing one class", _USE_CLASSES),
+    "decide": ("Abstaining", _USE_CLASSES),
+    "next_to_label": ("next-to-label", _USE_CLASSES),
+    "familiarity": ("Familiarity", _USE_CLASSES),
+    "scorecard": ("A scorecard", "Export to SQL or ONNX."),
+    "rename_classes": ("Renaming", "Train again."),
 }
 
 
 def _now() -> dt.datetime:
     """The time or, for files that must be the same at every build, SOURCE_DATE_EPOCH."""
-    return dt.datetime.fromtimestamp(
-        int(os.environ.get("SOURCE_DATE_EPOCH") or time.time()), dt.UTC
-    )
+    seconds = int(os.environ.get("SOURCE_DATE_EPOCH") or time.time())
+    return dt.datetime.fromtimestamp(seconds, dt.UTC)
 
 
 class Estimator(ABC):
@@ -118,18 +109,20 @@ class Estimator(ABC):
     def _repr_html_(self) -> str | None:
         from deciban.model.explanations.profiles import model_cell
 
-        return (
-            model_cell(self.model_, type(self).__name__) if self.__sklearn_is_fitted__() else None
-        )
+        return model_cell(self.model_, type(self).__name__) if "model_" in vars(self) else None
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
 
     def __getattr__(self, name: str) -> Any:
         """A question that suits another estimator gets an error that says so."""
-        if name in _ELSEWHERE and not hasattr(type(self), name):
-            what, remedy = _ELSEWHERE[name]
-            raise NotOffered(f"{what.format(self.predicts)} {remedy}")
+        if name in ("predict_set", "_sets"):
+            raise NotOffered(f"A set of classes needs a tuned model of classes. {_USE_CLASSES}")
+        if name in _OF_CLASSES or name.startswith(("predict_proba", "predict_log")):
+            what, remedy = _OF_CLASSES.get(name, (name, "Call predict_distribution."))
+            raise NotOffered(
+                f"{what} is for a model of classes, and this one predicts {self.predicts}. {remedy}"
+            )
         return object.__getattribute__(self, name)
 
     @property
@@ -146,12 +139,16 @@ class Estimator(ABC):
         vars(twin).update(vars(self))
         return twin
 
+    @contextmanager
+    def _asked(self) -> Iterator[tuple[Self, Notes]]:
+        """A snapshot to ask, and the notes of its reading, whose losses become one warning."""
+        yield self.snapshot(), (notes := Notes())
+        warn_of_losses(notes)
+
     def _publish(self, model: Model, notes: list[str], **more: Any) -> Self:
         """Hold a newly trained model from now on, in one step that nothing can interrupt."""
         now = _now()
-        vars(self).update(
-            {"model_": model, "notes_": notes, "trained_": now, "changed_": now} | more
-        )
+        vars(self).update(model_=model, notes_=notes, **{"trained_": now, "changed_": now} | more)
         return self
 
     @abstractmethod
@@ -167,7 +164,6 @@ class Estimator(ABC):
         with update_lock(self):
             model, notes = self._first_model(X, y, sample_weight, complete=True)
             check_decisions(self.priors, self.costs, model.counts.classes)
-            warn_of_losses(notes)
             return self._publish(model, notes.messages())
 
     @contextmanager
@@ -180,19 +176,17 @@ class Estimator(ABC):
         """The classes that a fit will have even if no row has them."""
         return []
 
-    @property
-    def _telling_rows(self) -> Wanted:
-        """The rows by which the kinds of the columns are judged."""
-        return "labelled"
-
     def _first_model(self, X: Any, y: Any, weights: Any, complete: bool) -> tuple[Model, Notes]:
+        source, described = as_source(X), self._described_classes
+        if y is None and described:
+            y = [None] * sum(chunk.n_rows for chunk in source.chunks())
         if y is None:
             raise DecibanError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
                 "Give the labels, or the name of their column."
             )
-        source, kinds = as_source(X), allowed_kinds(self.columns)
-        rows, target_kind = self._telling_rows, self.target_kind(X, y)
+        rows: Wanted = "all" if self.unlabelled or described else "labelled"
+        kinds, target_kind = allowed_kinds(self.columns), self.target_kind(X, y)
 
         def inferred(source: Source, notes: Notes) -> Schema:
             return infer_schema(source, kinds, notes, y, weights, complete, rows, target_kind)
@@ -213,6 +207,7 @@ class Estimator(ABC):
                 model = replace(model, sample=sample)
             if advice := other_kind(labels):
                 notes.add(advice)
+        warn_of_losses(notes)
         return model, notes
 
     def partial_fit(
@@ -234,7 +229,6 @@ class Estimator(ABC):
         with update_lock(self):
             if not self.__sklearn_is_fitted__():
                 model, notes = self._first_model(X, y, sample_weight, complete=False)
-                warn_of_losses(notes)
                 return self._publish(model.with_classes(classes), notes.messages())
             model, notes, source = self.model_, Notes(), as_source(X)
             passes = passes_over(model, source, y, sample_weight, self.n_jobs, notes)
@@ -260,7 +254,7 @@ class Estimator(ABC):
 
     def _changed(self, model: Model, notes: Notes, **parameters: Any) -> Self:
         """Publish a model that has changed since it was trained."""
-        warn_of_losses(notes, stacklevel=4)
+        warn_of_losses(notes)
         return self._publish(model, notes.messages(), trained_=self.trained_, **parameters)
 
     def merge(self, other: "Estimator") -> Self:
@@ -323,12 +317,9 @@ class Estimator(ABC):
     @classmethod
     def _restored(cls, stored: Stored) -> Self:
         """The estimator that was saved."""
-        history = {
-            "metadata_": stored.metadata,
-            "trained_": stored.trained,
-            "changed_": stored.changed,
-        }
-        return cls(**stored.parameters)._publish(stored.model, stored.notes, **history)
+        history = {"trained_": stored.trained, "changed_": stored.changed}
+        found = cls(**stored.parameters)
+        return found._publish(stored.model, stored.notes, metadata_=stored.metadata, **history)
 
     @property
     def identity_(self) -> str:
@@ -373,11 +364,9 @@ class Estimator(ABC):
 
         A tuned model's include the weight of each view, and a pair's go under "a × b".
         """
-        from deciban.model.summary import summarise, view_weights
+        from deciban.model.summary import parameters
 
-        model = self._model
-        found = {column.name: column.parameters for column in summarise(model)}
-        return found | {key: found.get(key, {}) | own for key, own in view_weights(model).items()}
+        return parameters(self._model)
 
     @property
     def _scorer(self) -> Scorer:
@@ -408,26 +397,43 @@ class Estimator(ABC):
         most_rows = _SCORES_AT_ONCE // max(len(model.counts.classes), 1)
         return each_batch(work, passes.reading, passes.threads, "Predicting", most_rows)
 
-    def _for_all(
-        self, score: Callable[[Batch, Notes], NDArray[Any]], X: Any, stacklevel: int = 4
-    ) -> NDArray[Any]:
+    def _for_all(self, score: Callable[[Batch, Notes], NDArray[Any]], X: Any) -> NDArray[Any]:
         notes, screen = Notes(), Screen(self._model)
         parts = list(self._over_batches(lambda batch: score(screen.look(batch), notes), X, notes))
         screen.note(notes)
-        warn_of_losses(notes, stacklevel)
+        warn_of_losses(notes)
         return stacked(parts or [np.zeros((0, len(self._model.counts.classes)))])
+
+    def _answered(self, answer: Callable[[Floats], NDArray[Any]], X: Any) -> NDArray[Any]:
+        """A function of the probabilities, of which only a batch's are ever held."""
+        scorer = self._scorer
+        found = self._for_all(lambda batch, notes: answer(scorer.probabilities(batch, notes)), X)
+        return found if len(found) else answer(np.zeros((0, len(scorer.classes))))
+
+    def _labelled(
+        self, answer: Callable[[Floats], Any], X: Any, y: Any, weights: Any, notes: Notes
+    ) -> Batch:
+        """The rows that training would keep, whose one column is the `answer` of each."""
+        scorer, y = self._scorer, labels_of(self._model, y)
+
+        def answered(batch: Batch) -> Batch:
+            found = {"answer": answer(scorer.probabilities(batch, notes))}
+            return Batch(batch.n_rows, found, batch.labels, batch.weights, truth=batch.truth)
+
+        parts = self._over_batches(answered, X, notes, y=y, sample_weight=weights)
+        if not (filled := [part for part in parts if part.n_rows]):
+            raise DecibanError(NO_LABELS)
+        return Batch.concat(filled)
 
     def explain(self, row: Any, label: Any = None, against: Any = None) -> "Explanation":
         """The prior and the evidence for `label` against `against`, in decibans.
 
         By default they are the row's prediction and its runner-up.
         """
-        now = self.snapshot()
-        explainer, notes = now.explainer(label, against), Notes()
-        source = one_row(row, now._model.schema)
-        parts = list(now._over_batches(lambda b: explainer.explanations(b, notes), source, notes))
-        warn_of_losses(notes)
-        return parts[0][0]
+        with self._asked() as (now, notes):
+            explainer, source = now.explainer(label, against), one_row(row, now._model.schema)
+            (found,) = now._over_batches(lambda b: explainer.explanations(b, notes), source, notes)
+            return found[0]
 
     def explain_rows(
         self, X: Any, label: Any = None, against: Any = None, most: int | None = None
@@ -436,13 +442,11 @@ class Estimator(ABC):
 
         It has a line for the prior and for each item, or for the `most` strongest and the rest.
         """
-        now = self.snapshot()
-        explainer, notes = now.explainer(label, against), Notes()
         most = None if most is None else whole(most, "most", 1)
-        parts = now._over_batches(lambda b: (b.n_rows, explainer.table(b, notes, most)), X, notes)
-        table = pa.concat_tables([explainer.table(Batch(0, {}), notes), *renumbered(parts)])
-        warn_of_losses(notes)
-        return table
+        with self._asked() as (now, notes):
+            table = now.explainer(label, against).table
+            parts = now._over_batches(lambda b: (b.n_rows, table(b, notes, most)), X, notes)
+            return pa.concat_tables([table(Batch(0, {}), notes), *renumbered(parts)])
 
     def rank_columns(self) -> "list[Strength]":
         """The columns and pairs, by their mean evidence for a row's own class against another."""
@@ -463,11 +467,9 @@ class Estimator(ABC):
         """
         from deciban.drift import Monitor
 
-        now, notes = self.snapshot(), Notes()
-        monitor = Monitor(now._model, notes, len(now._described_classes))
-        found = monitor.conclude(now._over_batches(monitor.observe, X, notes))
-        warn_of_losses(notes)
-        return found
+        with self._asked() as (now, notes):
+            monitor = Monitor(now._model, notes, len(now._described_classes))
+            return monitor.conclude(now._over_batches(monitor.observe, X, notes))
 
     def to_sql(
         self,

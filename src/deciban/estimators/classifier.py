@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deciban.errors import NO_LABELS, DecibanError, DecibanTypeError, listing
+from deciban.errors import DecibanTypeError, listing
 from deciban.estimators.base import Estimator
-from deciban.estimators.learning import update_lock, warn_of_losses
+from deciban.estimators.learning import update_lock
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Model
@@ -47,16 +47,13 @@ class Classifier(Estimator):
         from deciban.tuning.merging import renamed
 
         if not isinstance(names, Mapping):
-            raise DecibanTypeError(
-                f"names is {names!r}. Give a mapping from old labels to new ones."
-            )
+            raise DecibanTypeError(f"names is {names!r}. Give a mapping from old labels to new.")
         with update_lock(self):
             model, classes = self._model, self._model.counts.classes
             labels = list(classes)
             for old, new in names.items():
-                labels[position(old, classes, "The renaming")] = as_known(
-                    declared_labels([new]), classes
-                )[0]
+                (label,) = as_known(declared_labels([new]), classes)
+                labels[position(old, classes, "The renaming")] = label
             # A class that others join keeps its own spelling.
             spelled = {label_key(label): label for label in (*labels, *classes)}
             labels = [spelled[label_key(label)] for label in labels]
@@ -67,13 +64,10 @@ class Classifier(Estimator):
     def _changed(self, model: Model, notes: Notes, **parameters: Any) -> Self:
         before, after = self._model.counts, model.counts
         if before.keys != after.keys and before.classes and after.classes:
-            gone, given = set(before.keys) - set(after.keys), self.priors
+            named = set(map(label_key, self.priors if isinstance(self.priors, Mapping) else ()))
             # Priors may have been given for classes that are still to come.
-            is_waiting = isinstance(given, Mapping) and not {*map(label_key, given)} <= {
-                *before.keys,
-                *after.keys,
-            }
-            parameters = {} if is_waiting else self._params_for(dict.fromkeys(gone), model)
+            if named <= {*before.keys, *after.keys}:
+                parameters = self._params_for(dict.fromkeys({*before.keys} - {*after.keys}), model)
         return super()._changed(model, notes, **parameters)
 
     def _params_for(self, names: Mapping[str, Any], model: Model) -> dict[str, Any]:
@@ -95,14 +89,11 @@ class Classifier(Estimator):
                 if None not in new and (new[0] != new[1] or old[0] == old[1])
             }
         if priors is not None and not isinstance(priors, str):
-            given = list(
-                priors.items()
-                if isinstance(priors, Mapping)
-                else zip(classes, priors, strict=False)
-            )
-            places = counts.positions(name(label) for label, _ in given)
+            if not isinstance(priors, Mapping):
+                priors = dict(zip(classes, priors, strict=False))
+            places = counts.positions(map(name, priors))
             is_new = ~np.isin(range(len(counts.classes)), places)
-            kept = np.bincount(places + 1, [p for _, p in given], len(is_new) + 1)[1:]
+            kept = np.bincount(places + 1, [*priors.values()], len(is_new) + 1)[1:]
             shares = counts.weights / (counts.weights.sum() or 1.0) * (is_new if kept.any() else 1)
             shares += kept / (kept.sum() or 1.0) * (1 - shares.sum())
             found["priors"] = dict(zip(counts.classes, shares.tolist(), strict=True))
@@ -139,7 +130,7 @@ class Classifier(Estimator):
                 found[self._model.familiarity(batch) < min_familiarity] = -1
             return found
 
-        return self._for_all(chosen, X, stacklevel=5).ravel().astype(np.intp, copy=False)
+        return self._for_all(chosen, X).ravel().astype(np.intp, copy=False)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected cost, which without costs is the most probable."""
@@ -171,17 +162,15 @@ class Classifier(Estimator):
         """
         from deciban.model import labelling
 
-        now = self.snapshot()
-        n, scorer, model, notes = whole(n, "n", 0), now._scorer, now._model, Notes()
+        n = whole(n, "n", 0)
+        with self._asked() as (now, notes):
+            scorer, model = now._scorer, now._model
 
-        def pool(batch: Batch) -> labelling.Pool:
-            return labelling.Pool.of(model, batch, scorer.probabilities(batch, notes))
+            def pool(batch: Batch) -> labelling.Pool:
+                return labelling.Pool.of(model, batch, scorer.probabilities(batch, notes))
 
-        chosen = labelling.next_to_label(
-            model, now._over_batches(pool, X, notes, keep_blanks=True), n
-        )
-        warn_of_losses(notes)
-        return chosen
+            pools = now._over_batches(pool, X, notes, keep_blanks=True)
+            return labelling.next_to_label(model, pools, n)
 
     def scorecard(
         self,
@@ -203,14 +192,10 @@ class Classifier(Estimator):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled rows that `predict` gets right."""
-        now = self.snapshot()
-        scorer, counts, notes = now._scorer, now._model.counts, Notes()
-
-        def tally(batch: Batch) -> Floats:
-            if batch.labels is None:
-                raise DecibanError("Scoring needs labels. Give y, or the name of their column.")
-            chosen = now._choose(scorer.probabilities(batch, notes))
-            labels = Coded(batch.labels.codes, as_known(batch.labels.values, counts.classes))
+        with self._asked() as (now, notes):
+            rows, counts = now._labelled(now._choose, X, y, sample_weight, notes), now._model.counts
+            assert rows.labels is not None
+            labels = Coded(rows.labels.codes, as_known(rows.labels.values, counts.classes))
             truth = counts.positions_of(labels)
             if (unknown := truth < 0).any():
                 example = labels.values[labels.codes[unknown.argmax()]]
@@ -219,12 +204,4 @@ class Classifier(Estimator):
                     f"none of the classes, {listing(counts.classes)}."
                 )
                 notes.count("unknown labels", int(unknown.sum()), message)
-            return np.bincount(chosen == truth, batch.weights, 2)  # type: ignore[return-value]
-
-        y = scorer.schema.target if y is None else y
-        parts = now._over_batches(tally, X, notes, y=y, sample_weight=sample_weight)
-        wrong, right = sum(parts, np.zeros(2))
-        if not wrong + right:
-            raise DecibanError(NO_LABELS)
-        warn_of_losses(notes)
-        return float(right / (wrong + right))
+            return float(np.average(rows.columns["answer"] == truth, weights=rows.weights))

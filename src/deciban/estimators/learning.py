@@ -1,13 +1,12 @@
 """The steps that fitting and updating share."""
 
 import threading
-import warnings
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from deciban.counts import Counts
-from deciban.errors import DecibanError, DecibanWarning
+from deciban.errors import DecibanError, warn
 from deciban.model import Model
 from deciban.model.counting import LocalPasses
 from deciban.tables import Notes, as_source, settle_labels
@@ -26,7 +25,7 @@ def update_lock(estimator: Any) -> threading.RLock:
 def warn_of_losses(notes: Notes, stacklevel: int = 3) -> None:
     """One warning for a call in which data was dropped or could not be read."""
     if losses := notes.losses():
-        warnings.warn(" ".join(losses), DecibanWarning, stacklevel=stacklevel)
+        warn(" ".join(losses))
 
 
 def labels_of(model: Model, y: Any) -> Any:

@@ -4,21 +4,19 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from deciban.encoders import Encoder
+from deciban.errors import DecibanError
 from deciban.estimators.base import Estimator
-from deciban.estimators.few_labels import with_encoder
 from deciban.estimators.protocol import defaults
 from deciban.estimators.regressor import NaiveBayesRegressor
 from deciban.estimators.tagger import NaiveBayesTagger
 from deciban.estimators.textbook import NaiveBayes
 from deciban.estimators.tuned import TunedNaiveBayes
+from deciban.model import Model
 from deciban.store import load_model
 
-ESTIMATORS: dict[str, type[Estimator]] = {
-    "NaiveBayes": NaiveBayes,
-    "TunedNaiveBayes": TunedNaiveBayes,
-    "NaiveBayesRegressor": NaiveBayesRegressor,
-    "NaiveBayesTagger": NaiveBayesTagger,
-}
+_SORTS = NaiveBayes, TunedNaiveBayes, NaiveBayesRegressor, NaiveBayesTagger
+ESTIMATORS: dict[str, type[Estimator]] = {sort.__name__: sort for sort in _SORTS}
 
 
 def load(path: str | os.PathLike[str], meaning: Any = None) -> Estimator:
@@ -29,5 +27,18 @@ def load(path: str | os.PathLike[str], meaning: Any = None) -> Estimator:
     stored = load_model(path, {name: list(defaults(kind)) for name, kind in ESTIMATORS.items()})
     if meaning is not None:
         parameters = stored.parameters | {"meaning": meaning}
-        stored = replace(stored, model=with_encoder(stored.model, meaning), parameters=parameters)
+        stored = replace(stored, model=_with_encoder(stored.model, meaning), parameters=parameters)
     return ESTIMATORS[stored.estimator]._restored(stored)
+
+
+def _with_encoder(model: Model, meaning: Any) -> Model:
+    """The model with its own encoder, wherever that is now."""
+    if model.encoder is None:
+        raise DecibanError("The model was trained without an encoder. Leave out meaning=.")
+    encoder, views = model.encoder.found_in(Encoder.of(meaning)), list[Any](model.recipe.views)
+    for at, view in enumerate(views):
+        if getattr(view.family, "encoder", None):
+            views[at] = replace(view, family=replace(view.family, encoder=encoder))
+    recipe = replace(model.recipe, views=tuple(views))
+    statistics = {m: model.counts[m] for m in recipe.measures(model.schema)}
+    return replace(model, recipe=recipe, counts=replace(model.counts, statistics=statistics))

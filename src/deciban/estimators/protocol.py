@@ -5,12 +5,14 @@ A class takes up the functions that it needs as its methods.
 
 import inspect
 import sys
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
 from deciban.errors import DecibanError, suggestion
 
 Owner = TypeVar("Owner")
+_signature: Callable[[type], inspect.Signature] = cache(inspect.signature)
 
 
 class NotFittedError(DecibanError, AttributeError):
@@ -31,14 +33,9 @@ def not_fitted(message: str) -> NotFittedError:
     return (_joint_error(theirs) if theirs else NotFittedError)(message)
 
 
-@cache
-def _parameters(constructor: Any) -> dict[str, Any]:
-    return {name: x.default for name, x in inspect.signature(constructor).parameters.items()}
-
-
 def defaults(estimator: type) -> dict[str, Any]:
     """The parameters of an estimator's constructor, with their default values."""
-    return _parameters(estimator)
+    return {name: x.default for name, x in _signature(estimator).parameters.items()}
 
 
 def get_params(self: Any, deep: bool = True) -> dict[str, Any]:
@@ -49,12 +46,11 @@ def get_params(self: Any, deep: bool = True) -> dict[str, Any]:
 def set_params(self: Owner, **parameters: Any) -> Owner:
     """Change arguments. Priors, costs and n_jobs apply at once, and others at the next fit."""
     known = defaults(type(self))
-    if "predicts" in dir(self) and (
-        asked := {"priors", "costs"} & parameters.keys() - known.keys()
-    ):
+    asked = {"priors", "costs"} & parameters.keys() - known.keys()
+    if asked and (predicts := getattr(self, "predicts", None)):
         raise DecibanError(
-            f"{min(asked).title()} are for a model of classes, and this one predicts "
-            f"{type(self).predicts}. Leave them out."  # type: ignore[attr-defined]
+            f"{min(asked).title()} are for a model of classes, and this one predicts {predicts}. "
+            "Leave them out."
         )
     if unknown := [name for name in parameters if name not in known]:
         raise DecibanError(

@@ -1,7 +1,7 @@
 """The model of amounts and grades."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,21 +10,17 @@ from numpy.typing import NDArray
 from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.estimators import protocol
 from deciban.estimators.classifier import Classifier
-from deciban.estimators.learning import labels_of, warn_of_losses
 from deciban.estimators.tuned import Tuned
-from deciban.families.options import whole
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
 from deciban.model.answers import AmountAnswers
 from deciban.model.distributions import INTERVAL, checked_shares
 from deciban.tables import Notes, label_key
 from deciban.tables.amounts import MOST_GRADES, Amounts
-from deciban.tuning.settings import Settings
+from deciban.tuning.settings import MOST_STEPS, Settings
 
 if TYPE_CHECKING:
     from deciban.model.explanations import Explainer
-
-_MOST_STEPS = 100
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -67,12 +63,9 @@ class NaiveBayesRegressor(Tuned):
             )
         return Amounts(names=names)
 
-    def _settings(self, meaning: Any) -> Settings:
-        return replace(super()._settings(meaning), steps=whole(self.steps, "steps", 2, _MOST_STEPS))
-
     def _changed(self, model: Model, notes: Notes, **parameters: Any) -> Self:
         n_steps = len(model.counts.classes)
-        if n_steps > _MOST_STEPS:
+        if n_steps > MOST_STEPS:
             raise DecibanError(
                 f"The model was trained on {MOST_GRADES} different values or fewer, and took them "
                 f"as grades. These rows would make {n_steps:,} of them. Train it again on all the "
@@ -86,8 +79,7 @@ class NaiveBayesRegressor(Tuned):
         given = self._allowed(asked, "quantile", "above")
         shares = checked_shares(given.get("quantile") or INTERVAL).tolist()
         model, above = self._model, tuple(given.get("above", ()))
-        assert model.weights is not None
-        return AmountAnswers(model.scorer(), kind, tuple(shares), above, model.weights.widening)
+        return AmountAnswers(model.scorer(), kind, tuple(shares), above, model.tuned.widening)
 
     def explainer(self, label: Any = None, against: Any = None) -> "Explainer":
         from deciban.model.explanations.explainer import AmountExplainer
@@ -128,10 +120,9 @@ class NaiveBayesRegressor(Tuned):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R²: the share of the labelled rows' variance that `predict` explains."""
-        now, notes = self.snapshot(), Notes()
-        truth, p, weights = now._labelled(X, labels_of(now._model, y), sample_weight, notes)
-        warn_of_losses(notes)
-        return r_squared(truth, now.answers().steps.mean(p), weights)
+        with self._asked() as (now, notes):
+            rows = now._labelled(now.answers().steps.mean, X, y, sample_weight, notes)
+            return r_squared(rows.truth, rows.columns["answer"], rows.weights)
 
 
 def r_squared(truth: Floats, predicted: Floats, weights: Floats | None) -> float:

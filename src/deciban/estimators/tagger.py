@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from deciban.errors import DecibanError
 from deciban.estimators import protocol
-from deciban.estimators.learning import labels_of, warn_of_losses
 from deciban.estimators.tuned import Tuned
 from deciban.kernels.arrays import Floats
 from deciban.model import Model
@@ -72,9 +71,7 @@ class NaiveBayesTagger(Tuned):
         kind = self._model.schema.target_kind
         assert isinstance(kind, Tags)
         asked = {"threshold": self.threshold} | self._allowed(asked, "threshold")
-        model = self._model.aligned
-        assert model.weights is not None
-        return TagAnswers(self._scorer, kind, model.weights.thresholds, **asked)
+        return TagAnswers(self._scorer, kind, self._model.aligned.tuned.thresholds, **asked)
 
     def explainer(self, label: Any = None, against: Any = None) -> "Explainer":
         from deciban.model.explanations.explainer import TagExplainer
@@ -127,11 +124,10 @@ class NaiveBayesTagger(Tuned):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the rows whose tags are all right, as in scikit-learn."""
-        now, notes = self.snapshot(), Notes()
-        cells, p, weights = now._labelled(X, labels_of(now._model, y), sample_weight, notes)
-        warn_of_losses(notes)
-        answers = now.answers()
-        truth = [set(answers.kind.tags_in(cell)) for cell in cells.values]
-        given = zip(answers.listed(answers.chosen(p)), cells.codes.tolist(), strict=True)
+        with self._asked() as (now, notes):
+            answers = now.answers()
+            rows = now._labelled(answers.chosen, X, y, sample_weight, notes)
+        truth = [set(answers.kind.tags_in(cell)) for cell in rows.truth.values]
+        given = zip(answers.listed(rows.columns["answer"]), rows.truth.codes.tolist(), strict=True)
         right = [set(map(label_key, tags)) == truth[code] for tags, code in given]
-        return float(np.average(right, weights=weights))
+        return float(np.average(right, weights=rows.weights))

@@ -4,32 +4,24 @@ import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from numbers import Integral
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from deciban.encoders import Encoder
-from deciban.errors import NO_LABELS, DecibanError, listing
-from deciban.estimators import protocol
+from deciban.errors import DecibanError, listing
 from deciban.estimators.base import Estimator
 from deciban.estimators.classifier import Classifier
-from deciban.estimators.few_labels import checked_descriptions, encoder_of, holding, is_on
-from deciban.estimators.learning import passes_over, update_lock, warn_of_losses
-from deciban.families.options import LONGEST_NGRAM, positive, probability, switch, whole
-from deciban.families.values import generator
+from deciban.estimators.learning import passes_over, update_lock
+from deciban.families.options import probability
 from deciban.kernels.arrays import Flags, Floats
 from deciban.kernels.threads import ONE_BLAS_THREAD, lending
 from deciban.model import Model
 from deciban.model.counting import LocalPasses, Passes, as_counted
 from deciban.model.decisions import Costs, Priors
 from deciban.model.declarations import Columns
-from deciban.tables import Batch, Notes, as_source, label_key
-from deciban.tables.targets import Wanted
-from deciban.tuning.settings import Settings
-
-_MOST_PAIRS = 1000
+from deciban.tables import Notes, as_source, label_key
+from deciban.tuning.settings import Settings, checked_descriptions
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -50,26 +42,7 @@ class Tuned(Estimator):
     _refits = True
 
     def _settings(self, meaning: Any) -> Settings:
-        """The arguments that tuning reads, checked. Unless it is given, a seed is drawn."""
-        given, seed = protocol.defaults(TunedNaiveBayes) | self.get_params(), self.random_state
-        if not isinstance(seed, Integral):
-            seed = generator(seed).integers(2**32)
-        return Settings(
-            columns=given["columns"],
-            group=self.group,
-            monotone=given["monotone"],
-            special_codes=given["special_codes"],
-            characters=switch(given["characters"], "characters"),
-            word_weights=switch(given["word_weights"], "word_weights"),
-            keep_rows=switch(self.keep_rows, "keep_rows"),
-            pairs=whole(given["pairs"], "pairs", 0, _MOST_PAIRS),
-            ngrams=whole(given["ngrams"], "ngrams", 1, LONGEST_NGRAM),
-            seed=whole(seed, "random_state", 0),
-            encoder=Encoder.of(meaning) if is_on(meaning) else None,
-            descriptions=checked_descriptions(given["descriptions"]),
-            unlabelled=bool(given["unlabelled"]),
-            half_life=None if self.half_life is None else positive(self.half_life, "half_life"),
-        )
+        return Settings.of(self.get_params() | {"meaning": meaning})
 
     def _learn(self, passes: Passes, notes: Notes) -> Model:
         from deciban.tuning import training
@@ -80,14 +53,14 @@ class Tuned(Estimator):
                 "The rows of a cluster have no order, so none is older than another. Leave out "
                 "half_life, or train on one machine."
             )
-        with holding(settings.encoder), ONE_BLAS_THREAD:
+        with settings.holding(), ONE_BLAS_THREAD:
             return training.fit(passes, settings, notes)
 
     @contextmanager
     def _changing(self, model: Model) -> Iterator[Settings]:
         """The settings for a change to a model, which keeps its own encoder and half-life."""
-        settings = self._settings(encoder_of(model))
-        with holding(settings.encoder), ONE_BLAS_THREAD:
+        settings = self._settings(model.encoder)
+        with settings.holding(), ONE_BLAS_THREAD:
             yield replace(settings, half_life=model.recipe.half_life)
 
     def _with_rows(self, model: Model, passes: LocalPasses, notes: Notes, again: bool) -> Model:
@@ -111,7 +84,7 @@ class Tuned(Estimator):
             return refitted(model, settings, notes)
 
     @property
-    def _refit_is_due(self) -> bool:
+    def _refit_is_due(self) -> bool:  # moved
         return self._model.is_refit_due
 
     def _refit(self) -> Self:
@@ -137,15 +110,8 @@ class Tuned(Estimator):
         """For each row, whether the model is known to hold it: with `y`, under that label."""
         now, quiet = self.snapshot(), Notes()
         model, source = now._model, as_source(X)
-        ledger, rows_of = model.ledger, model.recipe.ledger
-        assert rows_of is not None
-        parts = now._over_batches(
-            lambda b: ledger.weight_of(rows_of.fingerprints(b)) > 0,
-            source,
-            quiet,
-            keep_blanks=y is not None,
-        )
-        found: Flags = np.concatenate([np.zeros(0, bool), *parts])
+        parts = now._over_batches(model.fingerprints, source, quiet, keep_blanks=y is not None)
+        found = np.concatenate([np.zeros(0), *map(model.ledger.weight_of, parts)]) > 0
         if y is None or not found.any():
             return found
         # Each row's weight is its number, which tells the rows that have a label.
@@ -156,7 +122,7 @@ class Tuned(Estimator):
             if (labels := counted.labels) is None or counted.weights is None or not batch.n_rows:
                 continue
             classes = model.counts.positions(passes.spelled(labels.values))[labels.codes]
-            is_held = ledger.weight_in(rows_of.fingerprints(counted), classes) > 0
+            is_held = model.ledger.weight_in(model.fingerprints(counted), classes) > 0
             found[(rows := counted.weights.astype(int) - 1)] = True
             found[rows[~is_held]] = False
         return found
@@ -169,39 +135,18 @@ class Tuned(Estimator):
 
     @contextmanager
     def _refitting(self) -> Iterator[Self]:
-        encoder = Encoder.of(self.meaning) if is_on(self.meaning) else None
-        with holding(encoder):
-            yield self.unfitted().set_params(meaning=encoder or False)
+        with (settings := Settings.of({"meaning": self.meaning})).holding():
+            yield self.unfitted().set_params(meaning=settings.encoder or False)
 
     def unfitted(self) -> Self:
         # A user's encoder may be large, or impossible to copy.
         return type(self)(**copy.deepcopy(self.get_params(), {id(self.meaning): self.meaning}))
 
     def _saved_params(self) -> dict[str, Any]:
-        encoder, plain = encoder_of(self._model), isinstance(self.meaning, bool | str)
-        return self.get_params() | {
-            "meaning": self.meaning if plain else encoder.name if encoder else False
-        }
-
-    def _answered(self, answer: Any, X: Any) -> NDArray[Any]:
-        """A function of the probabilities, for all the rows. Call it on a snapshot."""
-        scorer = self._scorer
-        found = self._for_all(lambda batch, notes: answer(scorer.probabilities(batch, notes)), X)
-        return found if len(found) else np.asarray(answer(np.zeros((0, len(scorer.classes)))))
-
-    def _labelled(self, X: Any, y: Any, weights: Any, notes: Notes) -> tuple[Any, Floats, Any]:
-        """The target, probabilities and weights of the rows that training would keep."""
-        scorer = self._scorer
-
-        def scored(batch: Batch) -> Batch:
-            found = {"p": scorer.probabilities(batch, notes)}
-            return Batch(batch.n_rows, found, None, batch.weights, truth=batch.truth)
-
-        parts = list(self._over_batches(scored, X, notes, y=y, sample_weight=weights))
-        if not (parts := [part for part in parts if part.n_rows]):
-            raise DecibanError(NO_LABELS)
-        every = Batch.concat(parts)
-        return every.truth, every.columns["p"], every.weights
+        if isinstance(self.meaning, bool | str):
+            return self.get_params()
+        encoder = self._model.encoder
+        return self.get_params() | {"meaning": encoder.name if encoder else False}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -246,24 +191,13 @@ class TunedNaiveBayes(Tuned, Classifier):
     priors: Priors = None
     costs: Costs = None
 
-    def _first_model(self, X: Any, y: Any, weights: Any, complete: bool) -> tuple[Model, Notes]:
-        if y is None and self._described_classes:
-            X = as_source(X)
-            y = [None] * sum(chunk.n_rows for chunk in X.chunks())
-        return super()._first_model(X, y, weights, complete)
-
     @property
     def _described_classes(self) -> list[Any]:
         return list(checked_descriptions(self.descriptions))
 
-    @property
-    def _telling_rows(self) -> Wanted:
-        return "all" if self.unlabelled or self._described_classes else "labelled"
-
     def _saved_params(self) -> dict[str, Any]:
-        return super()._saved_params() | {
-            "descriptions": checked_descriptions(self.descriptions) or None
-        }
+        texts = checked_descriptions(self.descriptions)
+        return super()._saved_params() | {"descriptions": texts or None}
 
     def _params_for(self, names: Mapping[str, Any], model: Model) -> dict[str, Any]:
         found = super()._params_for(names, model)
@@ -284,12 +218,9 @@ class TunedNaiveBayes(Tuned, Classifier):
                 f"The coverage is {coverage!r}. Give a share between 0 and 1, such as 0.9."
             )
         model = self._model.aligned
-        assert model.weights is not None
-        cuts, filled = model.weights.set_cuts(coverage), model.counts.weights > 0
-        is_short = (model.weights.scores[:, 1].sum(axis=1) + 1) * (1 - coverage) < 1 - 1e-9
-        if few := [
-            label for label, x in zip(model.counts.classes, is_short & filled, strict=True) if x
-        ]:
+        classes, filled = model.counts.classes, model.counts.weights > 0
+        cuts, n_held_out = model.tuned.set_cuts(coverage), model.tuned.scores[:, 1].sum(axis=1)
+        if few := list(compress(classes, filled & ((n_held_out + 1) * (1 - coverage) < 1 - 1e-9))):
             notes.add(
                 f"Too few held-out rows of {listing(few)} were seen to promise {coverage:.4g} of "
                 "them, so every set holds such a class. Learn more rows, or ask for less.",
@@ -305,10 +236,7 @@ class TunedNaiveBayes(Tuned, Classifier):
             p /= p.sum(axis=1, keepdims=True)
             ranked = np.argsort(-p, axis=1, kind="stable")
             is_in = np.take_along_axis((p >= cuts) & is_possible, ranked, axis=1)
-            return [
-                [model.counts.classes[at] for at in row[own]]
-                for row, own in zip(ranked, is_in, strict=True)
-            ]
+            return [[classes[at] for at in row[x]] for row, x in zip(ranked, is_in, strict=True)]
 
         return sets
 
@@ -317,7 +245,5 @@ class TunedNaiveBayes(Tuned, Classifier):
 
         The most probable comes first. A row that is unlike every class may get none.
         """
-        now, notes = self.snapshot(), Notes()
-        sets = now._sets(coverage, notes)(now.predict_proba(X))
-        warn_of_losses(notes)
-        return sets
+        with self._asked() as (now, notes):
+            return now._sets(coverage, notes)(now.predict_proba(X))

@@ -9,21 +9,21 @@ import numpy as np
 
 from deciban.counts import Counts, LevelsOf
 from deciban.counts.ledger import Ledger
-from deciban.kernels.arrays import Floats
+from deciban.kernels.arrays import Floats, Ints
 from deciban.model.decisions import Priors, prior_vector
 from deciban.model.recipe import Recipe
 from deciban.model.sample import Sample
 from deciban.model.scorer import AmountScorer, Scorer, TagScorer
 from deciban.model.weights import Weights
-from deciban.tables import Schema, row_reader
+from deciban.tables import Batch, Schema, row_reader
 from deciban.tables.amounts import Amounts
+from deciban.tables.limits import FEWEST_HOLDERS as FEWEST_HOLDERS  # moved
 from deciban.tables.tags import EVERY, Tags
 
 if TYPE_CHECKING:
+    from deciban.encoders import Encoder
     from deciban.model.familiarity import Familiarity
 
-#: A level that fewer rows have could tell who they are, so no recipe names it.
-FEWEST_HOLDERS = 5
 #: A model that keeps rows is fitted again once this share of them has come, which costs about as
 #: much as learning those one by one.
 _REFIT_SHARE = 0.02
@@ -82,10 +82,30 @@ class Model:
         return Familiarity.of(self.schema, self.recipe, self.counts, self.weights)
 
     @property
+    def tuned(self) -> Weights:
+        """The weights of a model that has them."""
+        assert self.weights is not None
+        return self.weights
+
+    def with_weights(self, **changes: Any) -> "Model":
+        return replace(self, weights=replace(self.tuned, **changes))
+
+    @property
     def ledger(self) -> Ledger:
         """That of a tuned model."""
         assert self.recipe.ledger is not None
         return self.counts[self.recipe.ledger]
+
+    def fingerprints(self, batch: Batch) -> Ints:
+        """What the ledger knows these rows by."""
+        assert self.recipe.ledger is not None
+        return self.recipe.ledger.fingerprints(batch)
+
+    @property
+    def encoder(self) -> "Encoder | None":
+        """What it reads its texts with."""
+        found = (getattr(view.family, "encoder", None) for view in self.recipe.views)
+        return next(filter(None, found), None)
 
     @property
     def view_weights(self) -> Floats:

@@ -7,8 +7,6 @@ and hardly anything is known. A row's gaps decide its shares of the three.
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -26,23 +24,6 @@ class Part:
     factors: Floats
 
 
-class LazyParts(Sequence[Part]):
-    """Parts that are made only once a row has a gap, since every update makes a new scorer."""
-
-    def __init__(self, make: Callable[[], list[Part]]) -> None:
-        self._make = make
-
-    @cached_property
-    def _parts(self) -> list[Part]:
-        return self._make()
-
-    def __len__(self) -> int:
-        return len(self._parts)
-
-    def __getitem__(self, at: Any) -> Any:
-        return self._parts[at]
-
-
 @dataclass(frozen=True, eq=False)
 class Gaps:
     """Three ramps each rise from 0 to 1 with a row's gaps: clip(starts + missing · costs, 0, 1).
@@ -55,7 +36,12 @@ class Gaps:
     columns: tuple[Column, ...]
     starts: Floats
     costs: Floats
-    parts: Sequence[Part]
+    #: Called only once a row has a gap, since every update makes a new scorer.
+    make_parts: Callable[[], Sequence[Part]]
+
+    @property
+    def parts(self) -> Sequence[Part]:
+        return self.make_parts()
 
     def shares(self, missing: Flags) -> Floats:
         """Each row's shares of the three sets of weights, from its gaps: (rows, 3)."""
@@ -65,10 +51,9 @@ class Gaps:
 
     def unknown(self, names: Collection[str]) -> "Gaps":
         """The same, where a gap in one of these columns never passes for one of training's."""
-        usual = np.array([column.name in names for column in self.columns]) & (
-            self.costs[:, 0] == 0
-        )
-        return replace(self, costs=self.costs + np.outer(usual, [1, 0, 0]))
+        is_named = np.array([column.name in names for column in self.columns])
+        is_usual = is_named & (self.costs[:, 0] == 0)
+        return replace(self, costs=self.costs + np.outer(is_usual, [1, 0, 0]))
 
 
 def missing_cells(batch: Batch, columns: Collection[Column]) -> Flags:

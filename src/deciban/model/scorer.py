@@ -1,6 +1,5 @@
 """The tables that predictions, explanations and exports all read."""
 
-import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -9,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from deciban.counts import Counts
-from deciban.errors import DecibanError, DecibanWarning
+from deciban.errors import DecibanError, warn
 from deciban.forms import Form
 from deciban.forms.base import summed_scores
 from deciban.forms.lookup import with_own_effects
 from deciban.kernels.arrays import Floats, log, times
 from deciban.kernels.scores import softmax, softmax_one, sum_one
 from deciban.model.distributions import Trend, shifts
-from deciban.model.gaps import Gaps, LazyParts, Part, missing_cells
+from deciban.model.gaps import Gaps, Part, missing_cells
 from deciban.model.recipe import Recipe
 from deciban.model.weights import Weights
 from deciban.tables import Batch, Notes, Schema
@@ -112,7 +111,7 @@ class Scorer:
                 return found
 
             columns = tuple(schema[name] for name in ramps.columns)
-            gaps = Gaps(columns, np.array(ramps.starts), np.array(ramps.costs), LazyParts(parts))
+            gaps = Gaps(columns, np.array(ramps.starts), np.array(ramps.costs), cache(parts))
         return cls(schema, classes, log_prior, weights.offsets, forms, True, gaps, recipe.trends)
 
     def with_priors(self, priors: Floats) -> "Scorer":
@@ -228,13 +227,13 @@ class Scorer:
         """The probabilities for one row of typed cells."""
         scores = self._scores_one(row)
         if self.is_tuned and self._reads_only_text and scores == self._for_one[0]:
-            warnings.warn(self._unknown.format(n="this", s=""), DecibanWarning, stacklevel=3)
+            warn(self._unknown.format(n="this", s=""))
         shares, top = softmax_one(scores), max(scores)
         if shares[0] != shares[0]:
-            warnings.warn(_IMPOSSIBLE.format(n="this", s=""), DecibanWarning, stacklevel=3)
+            warn(_IMPOSSIBLE.format(n="this", s=""))
             shares = np.exp(self.log_prior).tolist()
         elif top < _LOWEST_PRECISE and scores.count(top) > 1:
-            warnings.warn(_DROWNED.format(n="this", s=""), DecibanWarning, stacklevel=3)
+            warn(_DROWNED.format(n="this", s=""))
         return dict(zip(self.classes, shares))  # noqa: B905
 
 

@@ -40,12 +40,11 @@ def summarise(model: Model) -> list[ColumnSummary]:
     return summaries
 
 
-def view_weights(model: Model) -> dict[str, dict[str, dict[Any, float]]]:
-    """A tuned model's weights: by column or pair, by view and by class."""
-    found: dict[str, dict[str, dict[Any, float]]] = {}
-    if not model.weights:
-        return found
-    for view, weights in zip(model.recipe.views, model.view_weights.T, strict=True):
+def parameters(model: Model) -> dict[str, dict[str, dict[Any, float]]]:
+    """The parameters and a tuned model's weights: by column or pair, by name and by class."""
+    found = {column.name: column.parameters for column in summarise(model)}
+    views = model.recipe.views if model.weights else ()
+    for view, weights in zip(views, model.view_weights.T, strict=False):
         own, name = found.setdefault(" × ".join(view.columns), {}), f"weight of {view.family.title}"
         name = f"{name} ({len(own) + 1})" if name in own else name
         own[name] = dict(zip(model.counts.classes, weights.tolist(), strict=True))

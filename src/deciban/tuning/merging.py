@@ -10,7 +10,7 @@ import numpy as np
 from deciban.errors import DecibanError, listing
 from deciban.model import Model, View, Weights
 from deciban.model.sample import Sample
-from deciban.tables import Schema, label_key
+from deciban.tables import label_key
 from deciban.tables.labels import as_known
 from deciban.tuning.calibration import with_scores
 from deciban.tuning.grids import axes_of, covering, regridded, with_axes
@@ -20,7 +20,13 @@ from deciban.views.trends import Rising
 
 def merged(first: Model, second: Model) -> Model:
     """A new model that has learned the rows of both."""
-    _check_tokenisers(first.schema, second.schema)
+    for a in (column for column in first.schema.columns if column.name in second.schema):
+        if (b := second.schema[a.name]).kind == a.kind and a.tokeniser != b.tokeniser:
+            raise DecibanError(
+                f"These models cannot be merged: column {a.name!r} is cut into words by tokeniser "
+                f"{a.tokeniser} in one and by tokeniser {b.tokeniser} in the other. Train the "
+                "older model again, or update it with the other's rows."
+            )
     if difference := next(_differences(first, second), None):
         remedy = (
             "Update one with the other's rows or, in Python, start both from one model's blank()."
@@ -36,13 +42,8 @@ def merged(first: Model, second: Model) -> Model:
     counts, sides = first.counts.plus(second.counts), [m for m in (first, second) if m.n_rows]
     samples = [model.sample for model in sides if model.sample]
     recipe = replace(first.recipe, is_exact=first.recipe.is_exact and second.recipe.is_exact)
-    model = Model(
-        first.schema,
-        recipe,
-        counts,
-        (sides or [first])[0].weights,
-        Sample.join(samples) if samples else None,
-    )
+    sample = Sample.join(samples) if samples else None
+    model = Model(first.schema, recipe, counts, (sides or [first])[0].weights, sample)
     if len(sides) > 1:
         model = replace(model, weights=_averaged(model, first, second))
     return model.with_counts(counts).respelled()
@@ -52,11 +53,8 @@ def _by_key(model: Model) -> dict[Any, View]:
     """Each view, by what its twin in a model of the same origin shares with it."""
     seen, found = Counter[Any](), {}
     for view in model.recipe.views:
-        key = (
-            view.family.title,
-            *((a.column, getattr(a, "part", None)) for a in axes_of(view, model.schema)),
-            *view.columns,
-        )
+        axes = tuple((a.column, getattr(a, "part", None)) for a in axes_of(view, model.schema))
+        key = view.family.title, axes, view.columns
         seen[key] += 1
         found[key, seen[key]] = view
     return found
@@ -67,50 +65,32 @@ def _with_same_views(first: Model, second: Model) -> list[Model]:
     schema, ours, theirs = first.schema, _by_key(first), _by_key(second)
     views = theirs | ours
     for key in ours.keys() & theirs.keys():
-        own, other = axes_of(ours[key], schema), axes_of(theirs[key], schema)
-        views[key] = with_axes(
-            ours[key], {a: covering(a, b) for a, b in zip(own, other, strict=True)}
-        )
+        pairs = zip(axes_of(ours[key], schema), axes_of(theirs[key], schema), strict=True)
+        views[key] = with_axes(ours[key], {a: covering(a, b) for a, b in pairs})
     keys = [*ours, *(key for key in theirs if key not in ours)]
     found = []
     for model, has in ((first, ours), (second, theirs)):
         if any(axes_of(has[key], schema) != axes_of(views[key], schema) for key in has):
             model = regridded(model, (views[key] for key in has))
         place = {key: at for at, key in enumerate(has)}
-        recipe = replace(
-            model.recipe,
-            views=tuple(views[key] for key in keys),
-            is_exact=model.recipe.is_exact and len(has) == len(keys),
-        )
+        is_exact = model.recipe.is_exact and len(has) == len(keys)
+        recipe = replace(model.recipe, views=tuple(views[key] for key in keys), is_exact=is_exact)
         counts = model.counts.with_measures(recipe.measures(schema))
-        assert model.weights is not None
-        weights = model.weights.for_views([place.get(key, -1) for key in keys])
+        weights = model.tuned.for_views([place.get(key, -1) for key in keys])
         found.append(replace(model, recipe=recipe, counts=counts, weights=weights))
     return found
 
 
 def _averaged(model: Model, first: Model, second: Model) -> Weights:
     """The mean of two sides' weights, by their rows. Weights within their bounds stay so."""
-    assert first.weights is not None and second.weights is not None
-    met = model.counts.keys
-    keys = [
-        *met,
-        *(k for k in dict.fromkeys(first.weights.classes + second.weights.classes) if k not in met),
-    ]
-    classes = [*model.counts.classes, *keys[len(met) :]]
-    ours, theirs = (side.for_classes(keys) for side in (first.weights, second.weights))
+    keys = list(dict.fromkeys([*model.counts.keys, *first.tuned.classes, *second.tuned.classes]))
+    classes = [*model.counts.classes, *keys[len(model.counts.keys) :]]
+    sides = [(m.tuned.for_classes(keys), m.counts.with_classes(classes)) for m in (first, second)]
+    ours, theirs = (weights for weights, _ in sides)
     # A class that only one side has weights for keeps them.
-    says = [
-        side.n_rows * np.isin(keys, side.weights.classes)
-        for side in (first, second)
-        if side.weights
-    ]
+    says = [side.n_rows * np.isin(keys, side.tuned.classes) for side in (first, second)]
     share = says[1] / (says[0] + says[1])
     counts, tables = model.counts.with_classes(classes), {}
-    sides = [
-        (ours, first.counts.with_classes(classes)),
-        (theirs, second.counts.with_classes(classes)),
-    ]
     for at in sorted({*ours.tables, *theirs.tables}):
         view = model.recipe.views[at]
         assert isinstance(view.family, Fitted)
@@ -152,22 +132,9 @@ def renamed(model: Model, labels: Sequence[Any]) -> Model:
         for view in model.recipe.views
     )
     sample = model.sample and model.sample.relabelled(lambda old: [new[label_key(x)] for x in old])
-    weights = replace(
-        weights, n_changes=weights.n_changes + int(model.n_rows) * (len(distinct) < len(keys))
-    )
-    return Model(
-        model.schema, replace(model.recipe, views=views), counts, weights, sample
-    ).with_counts(counts)
-
-
-def _check_tokenisers(first: Schema, second: Schema) -> None:
-    for a in first.columns:
-        if a.name in second and (b := second[a.name]).kind == a.kind and a.tokeniser != b.tokeniser:
-            raise DecibanError(
-                f"These models cannot be merged: column {a.name!r} is cut into words by tokeniser "
-                f"{a.tokeniser} in one and by tokeniser {b.tokeniser} in the other. Train the "
-                "older model again, or update it with the other's rows."
-            )
+    found = Model(model.schema, replace(model.recipe, views=views), counts, weights, sample)
+    n_merged = int(model.n_rows) if len(distinct) < len(keys) else 0
+    return found.with_weights(n_changes=weights.n_changes + n_merged).with_counts(counts)
 
 
 def _differences(first: Model, second: Model) -> Iterator[str]:

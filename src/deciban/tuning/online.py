@@ -60,13 +60,12 @@ def weighed(
 ) -> Model:
     """The model under counts that include some new rows, with weights that have learned those."""
     schema, n_pairs, pairable = model.schema, 0, []
-    assert model.weights is not None
-    if len({*counts.keys, *model.weights.classes}) < 2:
+    if len({*counts.keys, *model.tuned.classes}) < 2:
         return model.with_counts(counts)
     real = rows
     if rows.size >= _FEW_ROWS and _is_novel(model.counts, counts):
         rows = with_stand_ins(model, rows, seed)
-    if rows is real and rows.size >= _ROWS_FOR_PAIRS and not model.weights.precision.is_common:
+    if rows is real and rows.size >= _ROWS_FOR_PAIRS and not model.tuned.precision.is_common:
         pairable = pairable_columns(schema, settings)
         n_joint = sum(view.is_joint for view in model.recipe.views)
         n_pairs = min(settings.pairs - n_joint, settings.pairs // 3 + 1) if pairable else 0
@@ -88,9 +87,8 @@ def weighed(
 
     def fit() -> np.ndarray:
         most_steps = 1 if rows.size < _FEW_ROWS else 30
-        stack.weights, found = fit_weights(
-            _problem(stack, weights, start, shift, left), stack.weights, FINE, most_steps
-        )
+        problem = _problem(stack, weights, start, shift, left)
+        stack.weights, found = fit_weights(problem, stack.weights, FINE, most_steps)
         return found
 
     probabilities = fit()
@@ -121,9 +119,8 @@ def unweighed(model: Model, left: Counts, rows: Rows, growth: float) -> Weights:
     prior = problem.prior
     assert prior is not None
     # The rows of a class that has gone say nothing about how to tell the others apart.
-    problem = replace(
-        problem, row_weights=problem.row_weights * growth * (shares[stack.rows.labels] > 0)
-    )
+    remains = shares[stack.rows.labels] > 0
+    problem = replace(problem, row_weights=problem.row_weights * growth * remains)
     gradient = problem.row_gradient(problem.row_losses(stack.weights)[1])
     problem = replace(problem.without_rows(), prior=replace(prior, pull=prior.pull + gradient))
     # A fitted table still favours its own rows, which so cannot say how far to trust it. Its
@@ -143,25 +140,22 @@ def _stack(
 
     The `counts` include the rows. If the tables are `frozen`, they score the rows as they are.
     """
-    assert model.weights is not None
     # The weights of a blank wait for classes that it has not met.
-    waiting = [key for key in model.weights.classes if key not in counts.keys]
+    waiting = [key for key in model.tuned.classes if key not in counts.keys]
     if waiting and not isinstance(model.schema.target_kind, Amounts):
         counts = counts.with_classes([*counts.classes, *waiting])
     elif waiting:
         counts = counts.relabelled([*counts.classes, *map(float, waiting)])
-    weights = model.weights.for_classes(counts.keys)
+    weights = model.tuned.for_classes(counts.keys)
     counts, precision = replace(counts, central=weights.central), weights.precision
     n_lines = len(precision.views) + n_pairs
     left_out = rows.left_out(counts, seed, weights.unit)
     left_out = left_out.at_most(EVIDENCE_BYTES // (4 * len(counts.classes) * (n_lines + 1)), seed)
-    left_out = replace(
-        left_out, n_earlier=1e12 if frozen else max(model.n_rows / weights.unit, 1e-9)
-    )
+    n_earlier = 1e12 if frozen else max(model.n_rows / weights.unit, 1e-9)
     # Rows of mostly one class, as of a folder of spam, would teach that every row is of that class.
     skew = _skew(left_out, counts, weights)
     trust = 1 / (1 + (np.abs(skew).max() / _LOPSIDED) ** 6)
-    left_out = replace(left_out, weights=left_out.weights * trust)
+    left_out = replace(left_out, weights=left_out.weights * trust, n_earlier=n_earlier)
     weights = weights if frozen else replace(weights, skew=skew)
     # Rows that came together resemble each other more than they will the next ones. So the earlier
     # counts alone score them, unless they change those too much.
@@ -237,6 +231,5 @@ def _with_stack(weights: Weights, stack: Stack) -> Weights:
     fitted = stack.by_class(stack.weights, stack.taken)
     table = np.pad(weights.views, ((0, 0), (0, 0), (0, len(stack.views) - weights.views.shape[2])))
     table[0][:, stack.taken] = fitted[:, 1:]
-    return replace(
-        weights, offsets=fitted[:, 0] if stack.has_biases else weights.offsets, views=table
-    )
+    offsets = fitted[:, 0] if stack.has_biases else weights.offsets
+    return replace(weights, offsets=offsets, views=table)

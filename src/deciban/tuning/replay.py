@@ -24,10 +24,10 @@ _MOST_ROWS, _MOST_PER_NEW_ROW = 3000, 10
 def with_stand_ins(model: Model, rows: Rows, seed: int) -> Rows:
     """The rows of an update and, where the counts can give them, some of the absent classes."""
     counts, schema, batch = model.counts, model.schema, rows.batch
-    assert model.weights is not None and batch.labels is not None
+    assert batch.labels is not None
     given = np.bincount(counts.positions_of(batch.labels) + 1, rows.totals, len(counts.keys) + 1)
     absent = counts.weights * (given[1:] / given.sum() < _ABSENT * counts.weights / model.n_rows)
-    n_absent = absent.sum() / model.weights.unit
+    n_absent = absent.sum() / model.tuned.unit
     n_rows = int(min(n_absent, _MOST_ROWS, _MOST_PER_NEW_ROW * rows.size))
     sources = {m.columns[0]: m for m in reversed(counts.statistics) if _is_source(m)}
     is_plain = rows.groups is None and rows.kept is None and not schema.target_kind
@@ -36,12 +36,9 @@ def with_stand_ins(model: Model, rows: Rows, seed: int) -> Rows:
     random = np.random.default_rng(seed)
     labels = np.sort(random.choice(len(absent), n_rows, p=absent / absent.sum())).astype(np.int32)
     cells = {name: _cells(measure, counts, labels, random) for name, measure in sources.items()}
-    weights = np.full(n_rows, model.weights.unit)
+    weights = np.full(n_rows, model.tuned.unit)
     drawn = Batch(n_rows, cells, Coded(labels, counts.classes), weights)
-    cells = {
-        name: batch.columns[name] if name in batch.columns else batch.numbers(name)
-        for name in cells
-    }
+    cells = {x: batch.columns[x] if x in batch.columns else batch.numbers(x) for x in cells}
     real = replace(rows, batch=Batch(batch.n_rows, cells, batch.labels, batch.weights))
     return Rows.concat([real, Rows(drawn, np.ones(n_rows), weights * n_absent / n_rows)])
 
@@ -58,9 +55,8 @@ def _items(tally: Tally, labels: Ints, random: np.random.Generator) -> Ints:
     entries, found = tally.entries(), np.full(len(labels), -1)
     for label in np.intersect1d(labels, classes := entries.classes):
         own, counts = entries.items[classes == label], entries.counts[classes == label]
-        found[labels == label] = random.choice(
-            own, (labels == label).sum(), p=counts / counts.sum()
-        )
+        rows = np.flatnonzero(labels == label)
+        found[rows] = random.choice(own, len(rows), p=counts / counts.sum())
     return found
 
 
@@ -68,10 +64,8 @@ def _cells(measure: Any, counts: Counts, labels: Ints, random: np.random.Generat
     tally: Any = counts[measure]
     if isinstance(measure, CellsOf):
         axis: Any = measure.axes[0]
-        low, high = axis.span or (
-            min(axis.edges, default=0) - 0.5,
-            max(axis.edges, default=0) + 0.5,
-        )
+        edges = axis.edges or [0]
+        low, high = axis.span or (min(edges) - 0.5, max(edges) + 0.5)
         ends, bins = np.array([low, *axis.edges, high, np.nan]), _items(tally, labels, random)
         return ends[bins] + random.random(len(bins)) * (ends[bins + 1] - ends[bins])
     is_filled = random.random(len(labels)) * counts.weights[labels] < tally.rows[labels]

@@ -40,14 +40,9 @@ def trust(model: Model) -> list[Trust]:
             pairs.append(Trust(view.columns, float(weights.mean()), cells=cells))
         else:
             by_column.setdefault(view.columns[0], []).append((view, weights))
-    columns = [
-        _of_column(model, c.name, by_column[c.name])
-        for c in model.schema.used
-        if c.name in by_column
-    ]
-    return [
-        t for part in (columns, pairs) for t in sorted(part, key=lambda t: (-t.weight, -t.trend))
-    ]
+    names = (column.name for column in model.schema.used if column.name in by_column)
+    columns = [_of_column(model, name, by_column[name]) for name in names]
+    return [t for x in (columns, pairs) for t in sorted(x, key=lambda t: (-t.weight, -t.trend))]
 
 
 def _of_column(model: Model, name: str, views: list[tuple[View, Floats]]) -> Trust:

@@ -39,15 +39,14 @@ _MOST_IMPORTS = 1000
 
 def learned(model: Model, passes: Passes, settings: Settings, notes: Notes, again: bool) -> Model:
     """The model with more rows. The passes' schema may have columns that were empty so far."""
-    assert model.weights is not None
-    before, n_rows = model, model.weights.precision.rows
-    seed = settings.seed + model.weights.n_changes + int(model.n_rows)
+    before, n_rows = model, model.tuned.precision.rows
+    seed = settings.seed + model.tuned.n_changes + int(model.n_rows)
     if (sample := draw_sample(passes, settings, seed)) is None:
         return model
     rows = rows_of_change(model, sample.batch, passes.schema, settings, notes)
     then, now = (int(math.log(n + 1, _GROWTH)) for n in (n_rows, n_rows + rows.size))
     if now > then:
-        is_used = np.ravel(model.weights.views.any(axis=(0, 1)))
+        is_used = np.ravel(model.tuned.views.any(axis=(0, 1)))
         views = enumerate(model.recipe.views)
         model = model.with_views([at for at, view in views if is_used[at] or not view.is_joint])
     model = _with_new_views(widened(model, sample.batch), passes.schema, rows, settings, notes)
@@ -66,24 +65,20 @@ def learned(model: Model, passes: Passes, settings: Settings, notes: Notes, agai
     if new := [m for m in found.counts.statistics if m not in counts.statistics]:
         pairs = found.counts.only(new).with_classes(counts.classes)
         counts = replace(counts, statistics=counts.statistics | pairs.statistics)
-    found = replace(
-        found, counts=counts, sample=_kept(model, sample) if settings.keep_rows else None
-    )
-    assert found.weights is not None
+    kept = _kept(model, sample) if settings.keep_rows else None
+    found = replace(found, counts=counts, sample=kept)
     share = 1 - min(before.n_rows / found.n_rows, 1) ** (1 + DISCOUNT)
-    weights = replace(
-        found.weights,
+    found = found.with_weights(
         ramps=gaps.accustomed(found, rows.batch),
         strangeness=with_strangeness(before, rows, share),
-        n_changes=found.weights.n_changes + sample.n_seen,
+        n_changes=found.tuned.n_changes + sample.n_seen,
     )
-    return replace(found, weights=weights).with_counts(counts).respelled(before)
+    return found.with_counts(counts).respelled(before)
 
 
 def _resmoothed(model: Model, counts: Counts) -> Model:
     """The model with tables as sharp as these counts allow, and weights that make up for that."""
-    weights, views = model.weights, list(model.recipe.views)
-    assert weights is not None
+    weights, views = model.tuned, list(model.recipe.views)
     scales = np.ones(len(views))
     for at, view in enumerate(views):
         if isinstance(view.family, Shrunk) and not isinstance(view.family, Means):
@@ -92,55 +87,52 @@ def _resmoothed(model: Model, counts: Counts) -> Model:
             views[at] = replace(view, family=family)
     own = np.append(1.0, scales[weights.precision.views])
     precision = weights.precision.times(np.outer(own, own))
-    weights = replace(weights, views=weights.views / scales, precision=precision)
-    return replace(model, recipe=replace(model.recipe, views=tuple(views)), weights=weights)
+    model = model.with_weights(views=weights.views / scales, precision=precision)
+    return replace(model, recipe=replace(model.recipe, views=tuple(views)))
 
 
 def _with_import(model: Model, added: Counts, sample: Sample, again: bool) -> Model:
     """The model with a note of this import, unless the rows are plainly ones that it has."""
-    assert model.recipe.ledger is not None and model.weights is not None
     if sample.n_seen < _FEWEST_IN_AN_IMPORT:
         return model
-    entries, ledger = added[model.recipe.ledger].entries, model.ledger
+    ledger, new = model.ledger, replace(model, counts=added).ledger
+    entries = new.entries
     listable = entries.items < ledger.limit
     items = entries.items[listable]
     classes = model.counts.positions(added.classes)[entries.classes[listable]]
-    is_known, mark = ledger.weight_in(items, classes) > 0, added[model.recipe.ledger].mark
+    is_known = ledger.weight_in(items, classes) > 0
     share = is_known.sum() / max(len(is_known), 1)
     # Good and Turing's chance that a new row is a repeat, and Hoeffding's bound on so many.
-    times = ledger.entries.counts / model.weights.unit
+    times = ledger.entries.counts / model.tuned.unit
     chance = times[times > 1.5].sum() / (times.sum() or 1.0)
-    is_surprising = (
-        share >= 0.5 and len(is_known) * max(share - chance, 0) ** 2 >= _FEWEST_IN_AN_IMPORT * 0.9
-    )
-    if not again and (is_surprising or (share == 1 and mark in model.weights.imports)):
+    surprise = len(is_known) * max(share - chance, 0) ** 2
+    is_surprising = share >= 0.5 and surprise >= _FEWEST_IN_AN_IMPORT * 0.9
+    if not again and (is_surprising or (share == 1 and new.mark in model.tuned.imports)):
         raise DecibanError(
             f"The model has learned {'all' if share == 1 else f'{share:.0%}'} of these "
             f"{sample.n_seen:,} rows already. Give only the new ones or, to count them once more, "
             "add --again (again=True in Python). Nothing was changed."
         )
-    imports = (*model.weights.imports, mark)[-_MOST_IMPORTS:]
-    return replace(model, weights=replace(model.weights, imports=imports))
+    return model.with_weights(imports=(*model.tuned.imports, new.mark)[-_MOST_IMPORTS:])
 
 
 def _without_repeats(model: Model, rows: Rows) -> Rows:
     """The rows, where one that the model has is no test of it, unless most rows repeat."""
-    assert model.recipe.ledger is not None and model.weights is not None
     ledger = model.ledger
     n_distinct = len(ledger.base) + len(ledger.recent)
-    is_new = ledger.weight_of(model.recipe.ledger.fingerprints(rows.batch)) == 0
-    if is_new.all() or (ledger.is_whole and n_distinct < model.n_rows / model.weights.unit / 2):
+    is_new = ledger.weight_of(model.fingerprints(rows.batch)) == 0
+    if is_new.all() or (ledger.is_whole and n_distinct < model.n_rows / model.tuned.unit / 2):
         return rows
     return replace(rows, weights=rows.weights * is_new, efficiency=rows.efficiency * is_new.mean())
 
 
 def _faded(model: Model, n_rows: int) -> Model:
     """The model, once so many more rows have come."""
-    weights, half_life = model.weights, model.recipe.half_life
-    if weights is None or not half_life:
+    weights, half_life = model.tuned, model.recipe.half_life
+    if not half_life:
         return model
     if (n_rows := n_rows + weights.n_unfaded) < half_life / _FADES:
-        return replace(model, weights=replace(weights, n_unfaded=n_rows))
+        return model.with_weights(n_unfaded=n_rows)
     left, precision = fading(n_rows, half_life), weights.precision
     precision = replace(precision.times(left), rows=precision.rows * left)
     weights = replace(weights, precision=precision, scores=weights.scores * left, n_unfaded=0)
@@ -161,8 +153,7 @@ def _with_new_views(
     An untuned model takes tuning's views from the first update that is large enough for them. If
     it grows by small steps, it takes those that read the counts which it has.
     """
-    weights, views = model.weights, list[View]()
-    assert weights is not None
+    weights, views = model.tuned, list[View]()
     is_untuned, n_rows = weights.held_out is None and not rows.tags, weights.precision.rows
     is_large = is_untuned and rows.size > 2 * n_rows and not shortfall(rows, schema, False)
     needed = rows_needed(len(model.counts.classes), schema, has_meaning=False)
@@ -193,7 +184,7 @@ def _with_new_views(
 
 def refitted(model: Model, settings: Settings, notes: Notes) -> Model:
     """The model fitted again on the rows that it keeps, or as it is if they are too few."""
-    assert model.sample is not None and model.weights is not None
+    assert model.sample is not None
     sample, settings = model.sample.under(model.schema), replace(settings, unlabelled=False)
     try:
         if model.recipe.half_life:
@@ -201,4 +192,4 @@ def refitted(model: Model, settings: Settings, notes: Notes) -> Model:
         found = retune(model, SamplePasses(sample, model.schema), settings, notes)
         return replace(found, sample=sample)
     except DecibanError:
-        return replace(model, weights=replace(model.weights, n_changes=0))
+        return model.with_weights(n_changes=0)
