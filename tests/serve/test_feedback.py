@@ -253,11 +253,11 @@ def test_a_model_that_keeps_rows_is_refitted_aside_and_misses_no_change(path, mo
     with serving(path) as served:
         served.refit()
         served.change("learn", doses(10, 20, 200), None)
-        assert not refitted and served.model._refit_is_due
+        assert not refitted and served.model.model_.is_refit_due
         served.refit()
         served.save()
     model = load(path)
-    assert len(refitted) == 1 and not model._refit_is_due and model.class_count_.sum() == 301
+    assert len(refitted) == 1 and not model.model_.is_refit_due and model.class_count_.sum() == 301
     assert model.predict({"dose": [11, 13]}).tolist() == ["b", "a"]
 
 

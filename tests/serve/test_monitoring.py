@@ -42,7 +42,7 @@ def test_its_memory_does_not_grow_with_the_answers(tmp_path):
     NaiveBayesRegressor().fit(TRAIN[INPUTS], TRAIN.cost).save(path := tmp_path / "m.deciban")
     monitoring = Monitoring(served := Served(path, Settings(), print))
     rows = [{"size": i / 100, "region": "south", "text": "a leak"} for i in range(WINDOW + 50)]
-    list(monitoring.observed(rows, answers.predictions(served.model, rows, answers.Policy())))
+    list(map(monitoring.observe, rows, answers.predictions(served.model, rows, answers.Policy())))
     recent, families = monitoring.recent(), monitoring.registry.collect()
     assert recent["predictions"]["rows"] == recent["drift"]["rows"] == WINDOW
     (counted,) = [family for family in families if family.name == "deciban_predictions"]

@@ -1,28 +1,30 @@
-"""The plots. Each draws on `ax`, or on a new pyplot figure, and returns the axes."""
+"""The plots, which draw on `ax` or on a new pyplot figure; and those that the page has too."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from deciban.display.axes import draw
-from deciban.display.pictures import FOR, INK, Bars
-from deciban.display.wording import title
+from deciban.display.pictures import FOR, INK, Bar, Bars, Cell, Chart, Grid, Series, shares
+from deciban.display.wording import figure, tally, title
 from deciban.drift import Drift
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators import Estimator
-from deciban.evaluation import Evaluation, Threshold
+from deciban.evaluation import Evaluation, Threshold, metrics
 from deciban.evaluation.base import Result
 from deciban.kernels.arrays import Floats
 from deciban.model.explanations import Explanation, Strength
 from deciban.model.explanations.profiles import Profile, facet_title, facets, strongest_facet
 from deciban.model.explanations.ranking import ColumnCounts, named_column, ranking_bars
 from deciban.reasoning import BayesError, Hypotheses, Posterior
-from deciban.report.performance import confusion_grid, coverage_chart, gains_chart, measure_bars
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+#: A larger confusion matrix shows only the classes that are confused most.
+_MOST_CONFUSED = 20
 
 
 def explanation(found: Explanation, most: int = 12, ax: "Axes | None" = None) -> "Axes":
@@ -126,3 +128,50 @@ def plot_posterior(posterior: Posterior, mass: float = 0.95, ax: "Axes | None" =
 def plot_bayes_error(found: BayesError, ax: "Axes | None" = None) -> "Axes":
     """Each class's density times its prior, with what goes to another class shaded."""
     return draw(found.chart(), ax)
+
+
+def confusion_grid(matrix: Floats, classes: Sequence[Any]) -> Grid:
+    """A (true, predicted) matrix, shaded by the share of each true class."""
+    matrix, shown = np.asarray(matrix, np.float64), list(range(len(classes)))
+    if len(matrix) > _MOST_CONFUSED:
+        order = np.argsort(-(matrix * (1 - np.eye(len(matrix)))).ravel(), kind="stable")
+        pairs = np.column_stack(np.divmod(order[: _MOST_CONFUSED**2], len(matrix)))
+        shown = list(dict.fromkeys(pairs.ravel().tolist()))[:_MOST_CONFUSED]
+    # Among many classes each mistake is a small share, which a root keeps visible.
+    shades = np.sqrt(matrix / matrix.sum(axis=1, keepdims=True).clip(1e-300))
+    cells = [
+        [Cell(tally(matrix[i, j]) if matrix[i, j] else "", shades[i, j], FOR) for j in shown]
+        for i in shown
+    ]
+    names = [str(classes[c]) for c in shown]
+    return Grid("Rows by true class and answer", names, names, cells, ("True", "Predicted"))
+
+
+def coverage_chart(result: Evaluation, cuts: list[Threshold]) -> Chart:
+    curve = metrics.coverage(result.probabilities, result.chosen, result.truth, result.weights)
+    # The very surest rows are too few to have an accuracy worth drawing.
+    shown = np.unique(curve.answered[:-1].searchsorted(np.linspace(0.04, 1, 160)))
+    line = Series(curve.answered[shown], curve.accuracy[shown])
+    dots = Series([x.coverage for x in cuts], [x.accuracy for x in cuts], style="dots")
+    lowest = line.y.min()
+    up = shares("Right among them", max(lowest - max(0.12 * (1 - lowest), 0.005), 0))
+    along = shares("Rows answered, surest first")
+    return Chart("The fewer it answers, the more are right", along, up, [line, dots])
+
+
+def gains_chart(result: Evaluation, colour: str | None) -> Chart:
+    taken, found = np.transpose([(0, 0), *((x.top, x.gain) for x in result.lift(100))])
+    series = [Series([0, 1], [0, 1], style="dashed"), Series(taken, found, colour)]
+    scales = shares("Rows taken, likeliest first"), shares(f"Share of all {result.positive} found")
+    return Chart("What the ranking gains", *scales, series)
+
+
+def measure_bars(
+    about: str, parts: Sequence[Result], key: str | None = None, named: Callable[[str], str] = str
+) -> Bars:
+    """One measure, by default the main one, of each of some parts of a result."""
+    measure, bars = parts[0].measures[key := key or parts[0].leading[0]], []
+    for part in parts:
+        x, rows = getattr(part, key), f"{part.rows:,} rows"
+        bars.append(Bar(named(part.name), x, figure(x, measure.style), remark=rows))
+    return Bars(about, bars, measure.title)

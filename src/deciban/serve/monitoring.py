@@ -3,14 +3,14 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
 import msgspec
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import GaugeMetricFamily as Gauge
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from deciban.errors import DecibanError
@@ -48,24 +48,20 @@ class Monitoring:
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
 
-    def observed(self, rows: Iterable[Row], records: Iterable[Record]) -> Iterator[Record]:
-        """The records, each of which is counted as it passes."""
-        for row, record in zip(rows, records, strict=True):
-            if "error" in record:
-                self._errors.inc()
-            else:
-                self._observe(row, record["prediction"], record.get("probabilities", {}))
-            yield record
-
-    def _observe(self, row: Row, prediction: Any, probabilities: dict[str, float]) -> None:
-        figures = {"abstentions": float(prediction is None)}
+    def observe(self, row: Row, record: Record) -> Record:
+        """Count an answer as it passes."""
+        if "error" in record:
+            self._errors.inc()
+            return record
+        figures = {"abstentions": float(record["prediction"] is None)}
         # Only classes are counted by name: amounts and lists of tags would fill the memory.
-        if (name := str(prediction)) in probabilities:
-            figures["confidence"] = probabilities[name]
+        if (name := str(record["prediction"])) in record.get("probabilities", ()):
+            figures["confidence"] = record["probabilities"][name]
         self._predictions.labels(name if "confidence" in figures else "").inc()
         self._answered.append(figures)
         if len(kept := answers.encoded(row)) <= _MOST_ROW_BYTES:
             self._rows.append(kept)
+        return record
 
     def changed(self, before: Estimator, action: str, feedback: Feedback) -> None:
         """Count a change, and score the model from `before` it on the rows that it learned."""
@@ -96,24 +92,18 @@ class Monitoring:
                 self._drift_due = started + min(_REST * (time.monotonic() - started), _LONGEST_REST)
             return self._drift
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Gauge]:
         """The gauges, as Prometheus asks for them."""
-        served, recent = self._served, self.recent()
-        yield GaugeMetricFamily("deciban_model_rows", "Rows learned.", served.model.model_.n_rows)
-        yield GaugeMetricFamily("deciban_pending_changes", "Not yet saved.", served.n_pending)
-        for window, about in [
-            ("predictions", "Over the recent predictions."),
-            ("feedback", f"Over the recent feedback, scored before it was learned. {UNFAIR}"),
-        ]:
-            for name, value in recent[window].items():
-                if name != "note":
-                    name = f"{window}_rows" if name == "rows" else name
-                    yield GaugeMetricFamily(f"deciban_recent_{name}", about, value)
+        served, drift = self._served, self._compared() or {"columns": ()}
+        yield Gauge("deciban_model_rows", "Rows learned.", served.model.model_.n_rows)
+        yield Gauge("deciban_pending_changes", "Not yet saved.", served.n_pending)
+        for name, window in [("predictions", self._answered), ("feedback", self._scored)]:
+            about = f"Over the recent {name}. {UNFAIR * (window is self._scored)}".strip()
+            for key, value in _means(window, f"{name}_rows").items():
+                yield Gauge(f"deciban_recent_{key}", about, value)
         for name, about in [("psi", "stability index"), ("shifted", "shift, if large and real")]:
-            gauge = GaugeMetricFamily(
-                f"deciban_drift_{name}", f"A column's {about}.", labels=["column"]
-            )
-            for column in recent["drift"]["columns"] if recent["drift"] else ():
+            gauge = Gauge(f"deciban_drift_{name}", f"A column's {about}.", labels=["column"])
+            for column in drift["columns"]:
                 gauge.add_metric([column["column"]], float(column[name]))
             yield gauge
 
@@ -134,8 +124,9 @@ class Monitoring:
         return timed
 
 
-def _means(window: deque[dict[str, float]]) -> dict[str, Any]:
+def _means(window: deque[dict[str, float]], size: str = "rows") -> dict[str, Any]:
+    """The mean of each figure, and under `size` the number of rows."""
     figures = window.copy()
     names = dict.fromkeys(name for one in figures for name in one)
     means = {name: fmean(one[name] for one in figures if name in one) for name in names}
-    return {"rows": len(figures)} | means
+    return {size: len(figures)} | means

@@ -52,7 +52,7 @@ class _Routes:
         policy = query.under(self.settings.policy)
         found = answers.predictions(self.served.model, query.rows, policy)
         if query.monitor:
-            found = self.monitoring.observed(query.rows, found)
+            found = map(self.monitoring.observe, query.rows, found)
         return {"predictions": answers.packed(found)}
 
     def explain(self, question: Question, request: Request) -> Any:
@@ -97,13 +97,10 @@ class _Routes:
 
     def page(self, request: Request) -> Response:
         model, name = self.served.model, self.served.path.name
-        values = {"name": name, "model": model, "settings": self.settings}
-        inputs, shown = (
-            answers.input_names(model.model_.schema),
-            fields(Shareable(model.model_), model.rank_columns()),
-        )
-        page = render("try.html", "deciban.serve", inputs=inputs, fields=shown, **values)
-        return web.page_response(page)
+        values: Record = {"name": name, "model": model, "settings": self.settings}
+        values["inputs"] = answers.input_names(model.model_.schema)
+        values["fields"] = fields(Shareable(model.model_), model.rank_columns())
+        return web.page_response(render("try.html", "deciban.serve", **values))
 
 
 def model_application(served: Served) -> ASGIApp:

@@ -58,8 +58,8 @@ class Served:
         self.journal: Journal | None = None
         #: What is wrong with the file, and with the feedback that the model could not take.
         self.problem = self.refusal = ""
-        #: The last change in the model, and in its file, which lacks `n_pending` changes.
-        self._position = self._saved = self.n_pending = 0
+        #: The last change that is in the file, and how many it lacks.
+        self._saved = self.n_pending = 0
         #: While the model is refitted aside, the changes that have come since.
         self._since_refit: list[list[Entry]] | None = None
         self._has_forgotten = False
@@ -101,7 +101,7 @@ class Served:
                 errors += [error] if error and action == "learn" else []
         answers.trial(model, self.settings.policy)
         journal.record_trained(class_rows(model, less=journal.net_rows()))
-        self._saved, self._position = mark or 0, max(mark or 0, journal.position)
+        self._saved, journal.position = mark or 0, max(mark or 0, journal.position)
         self.n_pending, self.refusal = len({entry.position for entry in entries}), ""
         if entries:
             self._say(f"Taught {self.path} the rows of feedback that it lacked: {n_taught:,}.")
@@ -141,13 +141,12 @@ class Served:
             else:
                 model, entries, notes = self._changed(action, feedback)
                 self.journal.append(entries, key, digest)
-                self.model, self._position = model, self._position + 1
-                self.n_pending += 1
+                self.model, self.n_pending = model, self.n_pending + 1
                 if self._since_refit is not None:
                     self._since_refit.append(entries)
                 # Only a refit takes the last of a row out of a model that keeps its rows.
                 self._has_forgotten |= action == "forget"
-            position = before[1] if before else self._position
+            position = before[1] if before else self.journal.position
         # Only once the model's file lacks a row can the journal do without it.
         if action == "forget" and (problem := self._tried_saving()):
             notes.append(f"The rows are erased from the files at the next save. {problem}")
@@ -157,7 +156,7 @@ class Served:
         """The model after all of a change, made aside, with the change's entries and notes."""
         assert self.journal is not None
         model, notes, pairs = self.model, [], zip(feedback.rows, feedback.labels, strict=True)
-        entries = [Entry(self._position + 1, action, row, label) for row, label in pairs]
+        entries = [Entry(self.journal.position + 1, action, row, label) for row, label in pairs]
         outcomes = changing(model, entries, self.settings.new_classes)
         for number, (after, entry, lost, error) in enumerate(outcomes, 1):
             # A row that only an earlier model learned can still be erased.
@@ -182,18 +181,18 @@ class Served:
             while self.n_pending:
                 if self.problem:
                     raise DecibanError(self.problem)
-                self._write(self.journal.name)
+                self._write(self.journal)
                 self._refresh()
             forgotten = list(self.journal.entries(action="forget"))
             erased = [*forgotten, *withdrawn(self.model, self.journal, forgotten)]
             self.journal.erase(erased, self._saved, self.settings.keep_days)
 
-    def _write(self, journal_name: str) -> None:
+    def _write(self, journal: Journal) -> None:
         """Replace the file, unless a program that takes no lock has just done so."""
         model = self.model.snapshot().set_params(n_jobs=self._saved_jobs)
         own = {} if model.metadata_ is None else model.metadata_
         others = own if isinstance(own, dict) else {"metadata": own}
-        model.metadata_ = others | {"journals": {journal_name: self._position}, **_origin(model)}
+        model.metadata_ = others | {"journals": {journal.name: journal.position}, **_origin(model)}
         target = Path(os.path.realpath(self.path))
         # In a folder of its own, whatever a kill leaves of a file is found and removed next time.
         folder = target.with_name(f".{target.name[:200]}.saving")
@@ -206,7 +205,7 @@ class Served:
                 stamp = _stamp(staged)
                 staged.replace(target)
                 _sync(target.parent)
-                self._stamp, self._saved, self.n_pending = stamp, self._position, 0
+                self._stamp, self._saved, self.n_pending = stamp, journal.position, 0
         except OSError as error:
             raise DecibanError(f"Cannot write {self.path}: {error.strerror}.") from error
         finally:
@@ -225,9 +224,8 @@ class Served:
         """Refit a model that keeps its rows, if that is due, while the present one answers."""
         with self._lock:
             model, since = self.model.snapshot(), list[list[Entry]]()
-            if not (self.journal and isinstance(model, Tuned) and model.keep_rows):
-                return
-            if not (self._has_forgotten or model._refit_is_due):
+            is_due = self._has_forgotten or model.model_.is_refit_due
+            if not (is_due and self.journal and isinstance(model, Tuned) and model.keep_rows):
                 return
             self._since_refit, self._has_forgotten = since, False
         model._refit()

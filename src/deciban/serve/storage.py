@@ -56,9 +56,8 @@ class Database:
         with self._explained():
             self._db = sqlite3.connect(path, timeout=2, check_same_thread=False)
         try:
-            self.run(f"PRAGMA synchronous = FULL; {pragmas}")
             with self.transaction() as db:
-                db.execute("BEGIN EXCLUSIVE")
+                db.executescript(f"PRAGMA synchronous = FULL; {pragmas}; BEGIN EXCLUSIVE")
                 (version,) = db.execute("PRAGMA user_version").fetchone()
                 if version > _VERSION:
                     raise StorageError(f"A later deciban wrote {path}. Upgrade deciban.")
@@ -88,10 +87,6 @@ class Database:
     def transaction(self) -> Iterator[sqlite3.Connection]:
         with self._explained(), self._db:
             yield self._db
-
-    def run(self, script: str) -> None:
-        with self._explained():
-            self._db.executescript(script)
 
     def close(self) -> None:
         self._db.close()
@@ -131,7 +126,7 @@ def _insert(db: sqlite3.Connection, entries: Iterable[Entry]) -> None:
 
 
 class Journal(Database):
-    """Changes in order, and the keys under which they were made."""
+    """Changes in order, up to the `position` of the last, and the keys they were made under."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -143,10 +138,7 @@ class Journal(Database):
         pragmas = "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON"
         super().__init__(path, pragmas, _TABLES, ANOTHER_LEARNER)
         with self.transaction() as db:
-            name, position, trained = db.execute("SELECT * FROM journal").fetchone()
-        self.name: str = name
-        #: That of the last change.
-        self.position: int = position
+            self.name, self.position, trained = db.execute("SELECT * FROM journal").fetchone()
         #: The rows in each class that the served model has from elsewhere than this journal.
         self.trained: dict[str, float] = json.decode(trained)
 
@@ -213,4 +205,5 @@ class Journal(Database):
             )
             expired = time.time() - max(keep_days, _FEWEST_KEY_DAYS) * _DAY
             db.execute("DELETE FROM keys WHERE seconds < ?", [expired])
-        self.run("PRAGMA wal_checkpoint(TRUNCATE)")  # The log held the rows too.
+            db.commit()
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The log held the rows too.
