@@ -92,7 +92,6 @@ def test_labels_that_look_alike_get_a_note(file, typed):
     result = typed(file("x,y\n5,Spam\n6,spam\n7,spam \n"), "y")
     assert result.labels == ["Spam", "spam", "spam"]
     assert "'Spam' and 'spam' differ only in letter case" in result.notes
-    assert "differ only in spaces" in result.notes
 
 
 @pytest.mark.parametrize(

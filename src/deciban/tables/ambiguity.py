@@ -4,9 +4,7 @@ A flag wins. Then come the column's own unambiguous cells, the spelling of train
 other columns.
 """
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import Literal
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +12,12 @@ from msgspec import Struct
 
 from deciban.tables import arrays
 from deciban.tables.arrays import Floats
-from deciban.tables.source import SAMPLE_ROWS, Options, Source, Survey, join
+from deciban.tables.source import SAMPLE_ROWS, Chunk, Options, Source
 
 _ENOUGH_VOTES = 20
+#: The grounds of an answer, as a note gives them. A flag and a column's own cells need no note.
+FLAG, CELLS, NOTHING = "flag", "cells", "though nothing in the column shows it"
+DEPARTURE = "as its other cells show, though training had the opposite"
 
 
 class Question(Struct, frozen=True):
@@ -43,15 +44,7 @@ class Answer(Struct, frozen=True):
     """Which reading a column takes, and on what grounds."""
 
     choice: int | None = None
-    basis: Literal["flag", "cells", "training", "columns", "both"] | None = None
-    #: Whether training took the other reading.
-    departs: bool = False
-    #: Whether the file has semicolons, as spreadsheets write where the decimal mark is a comma.
-    continental: bool = False
-
-    @property
-    def goes_without_saying(self) -> bool:
-        return self.basis == "flag" or (self.basis == "cells" and not self.departs)
+    grounds: str = NOTHING
 
 
 def readings(parse: Callable[[str], tuple[float, float]], cells: list[str]) -> Floats:
@@ -70,66 +63,50 @@ def winner(first: int, second: int) -> int | None:
     return 0 if first > 9 * second else 1 if second > 9 * first else None
 
 
-class Speller:
-    """Decides each column's spelling in one source, whichever chunk asks first."""
+def answer(source: Source, position: int, question: Question, trained: str | None) -> Answer:
+    """A column's spelling, which is decided once, whichever chunk asks first."""
+    if (key := (position, question.answers, trained)) not in source.cache:
+        before = None if trained is None else question.answers.index(trained)
+        source.cache[key] = _decide(source, position, question, before)
+    return source.cache[key]  # type: ignore[no-any-return]
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._answers: dict[int, Answer] = {}
-        self._shown: dict[Question, int | None] = {}
 
-    def answer(self, position: int, question: Question, trained: str | None = None) -> Answer:
-        if position not in self._answers:
-            before = None if trained is None else question.answers.index(trained)
-            self._answers[position] = self._decide(position, question, before)
-        return self._answers[position]
+def spelling(source: Source, position: int, question: Question, cells: pa.Array) -> str | None:
+    """What to remember from training. Cells such as 1.5 say nothing of what a comma means."""
+    if question.told(source.options) is None and not _telling(cells, question, question.memorable):
+        return None
+    choice = answer(source, position, question, None).choice
+    return None if choice is None else question.answers[choice]
 
-    def spelling(self, position: int, question: Question, cells: pa.Array = None) -> str | None:
-        """What to remember from training. Cells such as 1.5 say nothing of what a comma means."""
-        cells = self._source.sample.column(position) if cells is None else cells
-        told = question.told(self._source.options)
-        if told is None and not _telling(cells, question, question.memorable):
-            return None
-        choice = self.answer(position, question).choice
-        return None if choice is None else question.answers[choice]
 
-    def _decide(self, position: int, question: Question, trained: int | None) -> Answer:
-        source = self._source
-        if (told := question.told(source.options)) is not None:
-            return Answer(told, "flag")
-        cells = _telling(source.sample.column(position), question)
-        own = _poll(cells, question)
-        presumed = cells and trained != 1 and all(map(question.presumed, cells))
-        if not (any(own) or presumed or source.is_part) and source.sample.n_rows == SAMPLE_ROWS:
-            own = _poll(_telling(self._further[position], question), question)
-        if (choice := winner(*own)) is not None:
-            return Answer(choice, "cells", departs=trained == 1 - choice)
-        if any(own):
-            return Answer()
-        others = self._shown_by_all(question)
-        if trained is not None:
-            return Answer(trained, "both" if others == trained else "training")
-        if others is not None:
-            return Answer(others, "columns")
-        return Answer(continental=source.options.delimiter == ";")
+def _decide(source: Source, position: int, question: Question, trained: int | None) -> Answer:
+    def polled(name: str, chunks: Iterable[Chunk]) -> list[tuple[int, int]]:
+        """Each column's votes in the first of these chunks in which it has any."""
+        if (key := (name, question.answers)) not in source.cache:
+            found = [(0, 0)] * len(source.names)
+            for chunk in chunks:
+                for at in (at for at, tally in enumerate(found) if not any(tally)):
+                    found[at] = _poll(_telling(chunk.column(at), question), question)
+            source.cache[key] = found
+        return source.cache[key]  # type: ignore[no-any-return]
 
-    @cached_property
-    def _further(self) -> dict[int, pa.ChunkedArray]:
-        """Cells from all the rows, since a file sorted by date may long stay below the 13th."""
-        positions = range(len(self._source.names))
-        survey = Survey(positions, watched=positions)
-        found = survey.columns(self._source.chunks)
-        return {at: join([arrays.decoded(found[at]), *survey.distinct[at]]) for at in found}
-
-    def _shown_by_all(self, question: Question) -> int | None:
-        if question not in self._shown:
-            sample = self._source.sample
-            columns = sample.data.columns if sample.is_table else ()
-            tallies = [_poll(_telling(column, question), question) for column in columns]
-            # One cell such as "1,2" in a column of remarks shows nothing.
-            shown = {winner(*t) for t in tallies if max(t) >= min(2, sample.n_rows)} - {None}
-            self._shown[question] = shown.pop() if len(shown) == 1 else None
-        return self._shown[question]
+    if (told := question.told(source.options)) is not None:
+        return Answer(told, FLAG)
+    first = source.sample
+    own = _poll(cells := _telling(first.column(position), question), question)
+    presumed = cells and trained != 1 and all(map(question.presumed, cells))
+    if not (any(own) or presumed or source.is_part) and first.n_rows == SAMPLE_ROWS:
+        own = polled("all", source.chunks())[position]  # Sorted dates may long stay below the 13th.
+    if (choice := winner(*own)) is not None:
+        return Answer(choice, DEPARTURE if trained == 1 - choice else CELLS)
+    if any(own):
+        return Answer()
+    # One cell such as "1,2" in a column of remarks shows nothing.
+    tallies = [tally for tally in polled("first", [first]) if max(tally) >= min(2, first.n_rows)]
+    shown = {winner(*tally) for tally in tallies} - {None}
+    if len(shown) == 1 and trained in (None, *shown):
+        return Answer(shown.pop(), "like the other columns")
+    return Answer() if trained is None else Answer(trained, "as in training")
 
 
 def _poll(cells: list[str], question: Question) -> tuple[int, int]:

@@ -4,9 +4,11 @@
 on a small file. So the code that reads files builds its arrays from buffers, here.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
+from typing import Any, AnyStr, cast
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +28,27 @@ _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _DTYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in (bool, *"bBhHiIqQfd")}
 
 
+class _Lazy:
+    """What a function gives, made when an attribute of it is first used."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, found := getattr(self._make(), name))
+        return found
+
+
+# Importing these, or compiling a pattern, takes longer than scoring a row.
+pc: Any = _Lazy(lambda: import_module("pyarrow.compute"))
+sparse: Any = _Lazy(lambda: import_module("scipy.sparse"))
+
+
+def regex(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
+    """`re.compile`, put off until the first use."""
+    return cast(re.Pattern[AnyStr], _Lazy(lambda: re.compile(pattern, flags)))
+
+
 @dataclass(frozen=True, eq=False)
 class Coded:
     """A column as positions in a list of distinct values, with -1 where a cell is missing."""
@@ -36,12 +59,11 @@ class Coded:
     def recode(self, values: Sequence[Any], keys: Sequence[Any] | None = None) -> "Coded":
         """Replace each value. Those with equal keys merge, and None becomes missing."""
         positions: dict[Any, int] = {}
-        merged, moves = [], []
+        merged, moves = list[Any](), []
         for key, value in zip(values if keys is None else keys, values, strict=True):
-            if value is not None and key not in positions:
-                positions[key] = len(positions)
+            moves.append(-1 if value is None else positions.setdefault(key, len(merged)))
+            if moves[-1] == len(merged):
                 merged.append(value)
-            moves.append(-1 if value is None else positions[key])
         if len(merged) == len(values):
             return Coded(self.codes, merged)
         return Coded(np.array([*moves, -1], np.int32)[self.codes], merged)
@@ -105,11 +127,15 @@ def to_mask(array: pa.Array | pa.ChunkedArray) -> Mask:
     return to_numpy(array, bool, False)
 
 
-def to_floats(array: pa.Array | pa.ChunkedArray) -> Floats:
-    """Arrow numbers or booleans as float64, with NaN for null."""
+def to_numbers(array: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
+    """Arrow numbers or booleans in their own type if none is null, and else with NaN for null."""
     if (dtype := _DTYPES.get(array.type.id)) is None:
         array, dtype = array.cast(pa.float64(), safe=False), float
-    return to_numpy(array, dtype, np.nan).astype(np.float64, copy=False)
+    return to_numpy(array, dtype, np.nan)
+
+
+def to_floats(array: pa.Array | pa.ChunkedArray) -> Floats:
+    return to_numbers(array).astype(np.float64, copy=False)
 
 
 def to_seconds(array: pa.Array) -> Floats:
@@ -124,8 +150,6 @@ def to_seconds(array: pa.Array) -> Floats:
 
 def matching(strings: pa.Array, pattern: str) -> pa.Array:
     """The strings in which a regular expression is found."""
-    import pyarrow.compute as pc
-
     return strings.filter(pc.match_substring_regex(strings, pattern))
 
 
@@ -193,14 +217,11 @@ def decoded(array: pa.Array) -> pa.Array:
 
 def plain(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Arrow's rarer layouts as the common ones, which every compute function takes."""
-    kind = array.type
-    if kind.id in _DTYPES or is_string(kind) or types.is_null(kind):
+    if (kind := array.type).id in _DTYPES or is_string(kind) or types.is_null(kind):
         return array
     if isinstance(kind, pa.BaseExtensionType):
         return plain(whole(array).storage)
     if types.is_run_end_encoded(kind):
-        import pyarrow.compute as pc
-
         return plain(pc.run_end_decode(array))
     if isinstance(kind, pa.ListViewType | pa.LargeListViewType):
         return pa.array(array.to_pylist(), pa.large_list(_plain_type(kind.value_type)))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.tables import arrays
-from deciban.tables.arrays import Coded, Floats
+from deciban.tables.arrays import Coded, Floats, sparse
 from deciban.tables.kinds import Column
 from deciban.tables.labels import label_key
 from deciban.tables.source import stack
@@ -92,7 +92,8 @@ class Batch:
 
     def take(self, indices: Any) -> "Batch":
         """The rows at these positions."""
-        rows = np.arange(self.n_rows)[indices]
+        if np.array_equal(rows := (every := np.arange(self.n_rows))[indices], every):
+            return replace(self)
         columns = {name: _take(column, rows) for name, column in self.columns.items()}
         kept = _take(self.kept, rows) if self.kept.num_columns else self.kept
         others = {name: _take(getattr(self, name), rows) for name in _BY_ROW}
@@ -139,6 +140,4 @@ def _join(pieces: list[Any]) -> Any:
             codes.append(np.where(piece.codes < 0, piece.codes, piece.codes + len(values)))
             values += piece.values
         return Coded(np.concatenate(codes), values).recode(values, list(map(label_key, values)))
-    from scipy import sparse
-
     return sparse.vstack(pieces, format="csr")

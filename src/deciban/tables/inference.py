@@ -10,27 +10,24 @@ import pyarrow as pa
 from msgspec import structs
 
 from deciban.errors import DecibanError, listing
-from deciban.tables.ambiguity import Speller
+from deciban.tables import ambiguity
 from deciban.tables.amounts import Amounts
-from deciban.tables.kinds import KINDS, Column
-from deciban.tables.kinds.base import Guess, Sample
-from deciban.tables.kinds.category import EMPTY
-from deciban.tables.kinds.number import DECIMAL_MARK, NUMBER
+from deciban.tables.arrays import regex
+from deciban.tables.kinds import Column
+from deciban.tables.kinds.base import EMPTY, NUMBER, Guess, Sample
+from deciban.tables.kinds.number import DECIMAL_MARK
 from deciban.tables.kinds.vector import check_embedding_width
 from deciban.tables.labels import AS_TAGS
 from deciban.tables.names import Finder, check_width, header_is_data, is_name, is_repeated, locate
 from deciban.tables.notes import Notes
 from deciban.tables.schema import Schema, TargetKind
-from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, Survey, join, stack
+from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, Survey, stack
 from deciban.tables.tags import Tags
 from deciban.tables.targets import Targets, Wanted
-from deciban.tables.values import UNNAMED, regex
+from deciban.tables.values import UNNAMED
 
 Allowed = tuple[str, ...]
 Declared = Mapping[Any, Allowed] | Allowed | None
-#: By the position of each column, its cells and the kinds that it may take.
-Samples = dict[int, Sample]
-Kinds = dict[int, Allowed]
 Result = TypeVar("Result")
 
 #: A few different words are more likely the levels of a small example.
@@ -50,7 +47,7 @@ def under_schema(
     the first rows, and is done again if the rows that it reads overturn them.
     """
     source = copy.copy(source)
-    source.defers_survey = not isinstance(source, MemorySource)
+    source.defers_survey, source.cache = not isinstance(source, MemorySource), {}
     schema = infer(source, notes := Notes())
     failure = None
     try:
@@ -82,7 +79,7 @@ def infer_schema(
     """
     targets = Targets(source, y, sample_weight, Notes(), wanted, kind)
     names, roles = source.names, targets.roles
-    sample = _sample(source, targets, sample_weight is not None)
+    sample = _first_rows(source, targets, weighed := sample_weight is not None)
     notes.absorb(source.notes)
     target, weight = (None if at is None else names[at] for at in (targets.target, targets.weight))
     order = tuple(n for at, n in enumerate(names) if roles and at not in targets.others)
@@ -95,14 +92,13 @@ def infer_schema(
         )
     if isinstance(kind, Amounts) and not kind.names and targets.target is not None:
         cells = sample.column(targets.target)
-        spelling = Speller(source).spelling(targets.target, DECIMAL_MARK, cells)
+        spelling = ambiguity.spelling(source, targets.target, DECIMAL_MARK, cells)
         kind = structs.replace(kind, spelling=spelling)
     if len(names) == len(roles):
         raise DecibanError(
             f"There is no column to learn from in {source.name}, only {listing(names)}. "
             "If it has more, name what separates them with --delimiter."
         )
-    weighed = sample_weight is not None
     unit = _unit(source, Targets(source, y, sample_weight, Notes(), kind=kind)) if weighed else None
     if sample.is_sparse:
         columns, order = [_sparse_column(len(names) - len(roles), declared, notes)], ()
@@ -115,22 +111,23 @@ def infer_schema(
 def _inputs(
     source: Source, head: Chunk, declared: Declared, targets: Targets, notes: Notes, complete: bool
 ) -> list[Column]:
-    positions = [at for at in range(len(source.names)) if at not in targets.roles]
-    allowed = _allowed(source, declared, positions, targets.roles - set(targets.others))
-    samples, guesses = {}, dict.fromkeys(positions, NUMBER)
-    if head.is_table:
-        guesses = _guesses(source, samples := _samples(source, head, positions), allowed)
-    if _is_one_vector(declared, guesses):
-        name, kind, width = "counts", "vector", len(positions)
+    allowed = _allowed(source, declared, targets)
+    samples = _samples(source, head, allowed) if head.is_table else {}
+    kinds = set(declared if isinstance(declared, tuple) else ())
+    are_numbers = all("number" in sample.guess.kinds for sample in samples.values())
+    if are_numbers and kinds & {"vector", "embedding"} and not kinds & {"number", "boolean"}:
+        name, kind, width = "counts", "vector", len(allowed)
         if declared == ("embedding",):
             check_embedding_width(width, source.name)
             name = kind = "embedding"
-        names = tuple(source.names[at] for at in positions)
-        features = names if source.named or targets.roles else None
-        return [Column(name, kind, True, width=width, spread=True, features=features)]
-    check_width(len(positions), source.name)
-    columns = list(_columns(source, samples, guesses, allowed, notes))
-    _explain(columns, list(guesses.values()), notes, complete)
+        names = tuple(source.names[at] for at in allowed) if source.named or targets.roles else None
+        return [Column(name, kind, True, width=width, spread=True, features=names)]
+    check_width(len(allowed), source.name)
+    if not head.is_table:
+        return [_of_matrix(source, at, kinds, notes) for at, kinds in allowed.items()]
+    _prefer_text(list(samples.values()))
+    columns = [_column(sample, notes) for sample in samples.values()]
+    _explain(columns, [sample.guess for sample in samples.values()], notes, complete)
     if header_is_data(source) and sum(c.traits.amount and c.name[-1].isdigit() for c in columns):
         notes.add(
             f"The first row of {source.name} was taken as column names, though it holds numbers. "
@@ -156,17 +153,15 @@ def grown_schema(
     was_empty = {find(name): name for name in empty}
     known = {find(name) for name in (*schema.input_names, *roles) if name and name not in empty}
     known |= Targets(source, y, None, Notes(), kind=schema.target_kind).roles
-    positions = [at for at in range(len(source.names)) if at not in known]
-    samples = _samples(source, source.sample, positions)
+    others: dict[int, Allowed] = {at: () for at in range(len(source.names)) if at not in known}
     grown = {}
-    for at, guess in _guesses(source, samples, {}).items():
-        if guess.kinds[0] == "ignore":
+    for at, sample in _samples(source, source.sample, others).items():
+        if sample.guess.kinds[0] == "ignore":
             continue
         if name := was_empty.get(at):
-            (column,) = _columns(source, samples, {at: guess}, {}, notes)
-            grown[name] = replace(column, name=name)
-            notes.add(f"Column {name!r} was empty so far, and is now read as {column.kind}.")
-        elif len(samples[at].filled[0]) > 1:
+            grown[name] = replace(_column(sample, notes), name=name)
+            notes.add(f"Column {name!r} was empty so far, and is now read as {grown[name].kind}.")
+        elif len(sample.filled[0]) > 1:
             raise DecibanError(
                 f"The model has no column {source.names[at]!r}, which {source.name} has. Leave it "
                 "out of the update, or train a new model with it. Nothing was changed."
@@ -191,12 +186,11 @@ def _unit(source: Source, targets: Targets) -> float | None:
     return None
 
 
-def _sample(source: Source, targets: Targets, weighted: bool) -> Chunk:
+def _first_rows(source: Source, targets: Targets, weighted: bool) -> Chunk:
     """The first rows that have a label and a weight."""
-    if not source.sample.n_rows or source.n_rows == 0:
+    if not (first := source.sample).n_rows or source.n_rows == 0:
         raise DecibanError(f"There are no rows in {source.name}. Training needs at least one.")
     # A file's first rows have been parsed already, and are enough if they are all of use.
-    first = source.sample
     if not isinstance(source, MemorySource) and targets.select(first)[0].n_rows == first.n_rows:
         return first
     parts, wanted = [], SAMPLE_ROWS
@@ -204,29 +198,29 @@ def _sample(source: Source, targets: Targets, weighted: bool) -> Chunk:
         parts += [rows.slice(0, wanted)] if rows.n_rows else []
         if (wanted := wanted - rows.n_rows) <= 0:
             break
-    if not parts and weighted:
+    if not parts:
         raise DecibanError(
             f"Every row of {source.name} has a weight of zero or no label. "
             "Give at least one labelled row a weight above zero."
-        )
-    if not parts:
-        raise DecibanError(
-            f"No row of {source.name} has a label: every one is empty or NaN. Check the target."
+            if weighted
+            else f"No row of {source.name} has a label: each is empty or NaN. Check the target."
         )
     return Chunk(stack([p.data for p in parts], source.names)) if parts[0].is_table else parts[0]
 
 
-def _allowed(source: Source, declared: Declared, positions: list[int], roles: set[int]) -> Kinds:
+def _allowed(source: Source, declared: Declared, targets: Targets) -> dict[int, Allowed]:
+    """By the position of each input, the kinds that were declared for it."""
+    inputs = [at for at in range(len(source.names)) if at not in targets.roles]
     if not isinstance(declared, Mapping):
-        return dict.fromkeys(positions, declared) if declared else {}
+        return dict.fromkeys(inputs, declared or ())
     finder = Finder(source.names, source.name)
     allowed = {locate(source, name, finder): kinds for name, kinds in declared.items()}
-    if wrong := allowed.keys() & roles:
+    if wrong := allowed.keys() & targets.roles - set(targets.others):
         raise DecibanError(
             f"The column {source.names[wrong.pop()]!r} is the target or the weight, so it cannot "
             "be given a kind. Leave it out of --column (columns= in Python)."
         )
-    return allowed
+    return {at: allowed.get(at, ()) for at in inputs}
 
 
 def _sparse_column(width: int, declared: Declared, notes: Notes) -> Column:
@@ -241,100 +235,64 @@ def _sparse_column(width: int, declared: Declared, notes: Notes) -> Column:
     return Column("counts", "vector", bool(declared), width=width, spread=True)
 
 
-def _samples(source: Source, head: Chunk, positions: list[int]) -> Samples:
+def _samples(source: Source, head: Chunk, allowed: dict[int, Allowed]) -> dict[int, Sample]:
     """Each column's cells, from all over the source if its first rows may be unlike the rest."""
-    samples = {at: Sample(source, head.column(at), at) for at in positions}
-    samples |= source.survey.judged if source.survey else {}
-    if head.n_rows < SAMPLE_ROWS or source.bare_text:
-        return samples
-    survey = source.survey or Survey([at for at in positions if not _is_plain(samples[at])])
-    if source.defers_survey and not source.survey:
-        source.survey, survey.judged = survey, samples
-        return samples
-    for at, cells in survey.columns(source.chunks).items():
-        if at in samples:  # A cluster's survey also holds the target.
-            samples[at] = Sample(source, cells, at, survey.share)
+
+    def drawn(survey: Survey) -> dict[int, Sample]:
+        columns = survey.columns(source).items()
+        return {at: Sample(source, at, cells, allowed[at], survey.share) for at, cells in columns}
+
+    if source.defers_survey and (survey := source.survey):
+        samples: dict[int, Sample] = source.cache["first samples"]
+    else:
+        samples = {at: Sample(source, at, head.column(at), kinds) for at, kinds in allowed.items()}
+        is_whole = head.n_rows < SAMPLE_ROWS or source.bare_text
+        if is_whole or not (unsure := [at for at in samples if not _is_plain(samples[at].cells)]):
+            return samples
+        if source.defers_survey:
+            source.survey = Survey(unsure, [at for at in unsure if samples[at].guess.fragile])
+            source.cache["first samples"] = samples
+            return samples
+        survey = Survey(unsure)
+    samples = samples | drawn(survey)
+    fragile = [at for at in survey.positions if samples[at].guess.fragile]
+    if survey.share < 1 and (unwatched := [at for at in fragile if at not in survey.watched]):
+        samples |= drawn(Survey(unwatched, watched=unwatched))
     return samples
 
 
-def _is_plain(sample: Sample) -> bool:
+def _is_plain(cells: pa.Array) -> bool:
     """Whether a column begins with measurements or sentences, which later cells cannot undo."""
-    first = sample.cells[:40].to_pylist()
-    if pa.types.is_floating(sample.cells.type):
+    first = cells[:40].to_pylist()
+    if pa.types.is_floating(cells.type):
         return any(cell and cell % 1 > 0 for cell in first)
     strings = {cell for cell in first if isinstance(cell, str)}
     found = [cell for cell in strings if cell.count(" ") > 5 or _FRACTION.fullmatch(cell)]
     return len(found) > len(first) / 2
 
 
-def _guesses(source: Source, samples: Samples, allowed: Kinds) -> dict[int, Guess]:
-    guesses = {}
-    for at, sample in samples.items():
-        kinds = allowed.get(at, ())
-        if source.bare_text:
-            guesses[at] = Guess(("text", "category"))
-        elif len(kinds) == 1 and KINDS[kinds[0]].stored != "matrix":
-            guesses[at] = Guess(kinds)
-        elif sample.name in source.kinds:
-            guesses[at] = Guess((source.kinds[sample.name],))
-        else:
-            guesses[at] = _guess(sample)
-    fragile = [at for at in samples if guesses[at].fragile]
-    if source.survey and not source.survey.is_complete:
-        source.survey.distinct = {at: [] for at in fragile}
-    elif fragile := [at for at in fragile if samples[at].share < 1]:
-        survey = source.survey
-        if not (survey and survey.distinct.keys() >= set(fragile)):
-            (survey := Survey([], fragile)).columns(source.chunks)
-        for at in fragile:
-            fuller = Sample(source, join([samples[at].cells, *survey.distinct[at]]), at)
-            fuller.listed, samples[at] = samples[at].listed, fuller
-            guesses[at] = _guess(samples[at])
-    # With nothing else to learn from, strings that seldom repeat are of use only as text.
-    used = [at for at in samples if guesses[at].kinds[0] != "ignore"]
-    if len(used) == 1 and guesses[used[0]].kinds == ("category", "text"):
-        only = samples[used[0]]
-        if len(only.filled[0]) >= _FEWEST_TEXTS and only.distinct_share > 0.5 and only.are_words:
-            guesses[used[0]] = Guess(("text", "category"))
-    return guesses
+def _prefer_text(samples: list[Sample]) -> None:
+    """With nothing else to learn from, strings that seldom repeat are of use only as text."""
+    used = [sample for sample in samples if sample.guess.kinds[0] != "ignore"]
+    if len(used) == 1 and (only := used[0]).guess.kinds == ("category", "text"):
+        is_varied = len(only.filled[0]) >= _FEWEST_TEXTS and only.distinct_share > 0.5
+        only.guess = Guess(("text", "category")) if is_varied and only.are_words else only.guess
 
 
-def _guess(sample: Sample) -> Guess:
-    found = sample.recognised()
-    if sample.listed and found is not EMPTY and found.kinds[0] != "boolean":
-        return Guess(("category", *found.kinds))
-    # A remark explains why a column that is nearly of one kind was left to the last ones.
-    return (
-        structs.replace(found, reason=sample.remark or found.reason)
-        if "text" in found.kinds
-        else found
-    )
+def _column(sample: Sample, notes: Notes) -> Column:
+    """A column of the likeliest kind that is allowed."""
+    allowed, is_declared = sample.allowed or sample.guess.kinds, bool(sample.allowed)
+    kind = next((kind for kind in sample.guess.kinds if kind in allowed), allowed[0])
+    column = Column(sample.name, kind, is_declared, empty=sample.guess is EMPTY and not is_declared)
+    return column.traits.describe(column, sample, notes)
 
 
-def _is_one_vector(declared: Declared, guesses: dict[int, Guess]) -> bool:
-    if not isinstance(declared, tuple) or not {"vector", "embedding"} & set(declared):
-        return False
-    numeric = all("number" in found.kinds for found in guesses.values())
-    return numeric and not {"number", "boolean"} & set(declared)
-
-
-def _columns(
-    source: Source, samples: Samples, guesses: dict[int, Guess], allowed: Kinds, notes: Notes
-) -> Iterator[Column]:
-    speller = Speller(source)
-    for at, found in guesses.items():
-        kinds, sample = allowed.get(at) or found.kinds, samples.get(at)
-        kind = next((kind for kind in found.kinds if kind in kinds), kinds[0])
-        column, traits = Column(source.names[at], kind, bool(allowed.get(at))), KINDS[kind]
-        if found == EMPTY and not column.declared:
-            yield replace(column, empty=True)
-        elif traits.stored != "numbers":
-            cells = sample or Sample(source, source.sample.column(at), at)
-            yield traits.describe(column, cells, notes)
-        elif sample and traits.continuous and traits.question:
-            yield replace(column, spelling=speller.spelling(at, traits.question, sample.cells))
-        else:
-            yield column
+def _of_matrix(source: Source, at: int, allowed: Allowed, notes: Notes) -> Column:
+    if not allowed or "number" in allowed:
+        return Column(source.names[at], "number", bool(allowed))
+    sample = Sample(source, at, source.sample.column(at), allowed)
+    sample.guess = NUMBER
+    return _column(sample, notes)
 
 
 def _note_labels_among(columns: list[Column], name: Any, notes: Notes) -> None:

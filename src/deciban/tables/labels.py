@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.tables import arrays
-from deciban.tables.arrays import Coded
+from deciban.tables.arrays import Coded, regex
 from deciban.tables.kinds.number import parse_number
 from deciban.tables.limits import MAX_CLASSES
 from deciban.tables.notes import Notes, quote
 from deciban.tables.source import Source
-from deciban.tables.values import COMPLEX, canonical, is_missing, regex, slips, spell
+from deciban.tables.values import COMPLEX, canonical, from_values, is_missing, slips, spell
 
 _INTEGER = regex(r"0|-?[1-9][0-9]{0,17}")
 AS_AMOUNT = "--target-kind amount (NaiveBayesRegressor in Python)"
@@ -55,13 +55,11 @@ def as_known(labels: Sequence[Any], classes: Sequence[Any]) -> list[Any]:
 def encode_labels(cells: Any) -> Coded:
     """Labels in an Arrow array, a numpy array or a list, with -1 where there is none."""
     coded = _distinct(cells)
-    for value in coded.values:
-        if isinstance(value, complex):
-            raise DecibanError(COMPLEX)
-        if isinstance(value, float) and math.isinf(value):
-            raise DecibanError("Input y contains infinity, which is not a class. Drop those rows.")
-    blank = (is_missing(x) or (isinstance(x, str) and not x.strip()) for x in coded.values)
-    values = [None if gap else x for x, gap in zip(coded.values, blank, strict=True)]
+    if any(isinstance(value, complex) for value in coded.values):
+        raise DecibanError(COMPLEX)
+    if any(isinstance(value, float) and math.isinf(value) for value in coded.values):
+        raise DecibanError("Input y contains infinity, which is not a class. Drop those rows.")
+    values = [None if is_missing(x) or not str(x).strip() else x for x in coded.values]
     return coded.recode(values, [label_key(value) for value in values])
 
 
@@ -78,13 +76,10 @@ def declared_labels(classes: Any) -> list[Any]:
 
 def _distinct(cells: Any) -> Coded:
     if isinstance(cells, np.ndarray):
-        if cells.dtype.kind in "biuf":
-            wide = cells.astype(float) if cells.dtype.char in "eg" else cells
-            cells = arrays.from_numpy(wide)
-        elif cells.dtype.kind == "U":
+        if (kind := cells.dtype.kind) == "U":
             return Coded(*arrays.encode_fixed(cells))
-        else:
-            cells = list(cells) if cells.dtype.kind in "Mm" else cells.tolist()
+        items = list if kind in "Mm" else np.ndarray.tolist
+        cells = from_values(cells) if kind in "biuf" else items(cells)
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         if not (pa.types.is_nested(cells.type) or pa.types.is_null(cells.type)):
             codes, distinct = arrays.encode(cells)
@@ -98,27 +93,6 @@ def _distinct(cells: Any) -> Coded:
             f"Unknown label type: a label cannot be a list or a dict ({error}). "
             f"Give each row one label, such as a string, an integer or a tuple, or use {AS_TAGS}."
         ) from error
-
-
-def refuse_continuous(labels: Coded, target: str, untyped: bool) -> None:
-    """Refuse a target that is a measurement. A few levels such as 0.5, 1 and 1.5 are classes."""
-    n_classes, n_rows = len(labels.values), len(labels.codes)
-    if n_classes < 4:
-        return
-    numbers = [_as_number(value, untyped) for value in labels.values[:1000]]
-    if sum(map(math.isnan, numbers)) > len(numbers) / 10:
-        return
-    mostly_distinct = n_classes > n_rows / 2
-    if any(number % 1 > 0 for number in numbers):
-        continuous = n_classes > 20 or mostly_distinct
-    else:
-        continuous = n_classes > 100 and mostly_distinct
-    if continuous:
-        raise DecibanError(
-            f"Unknown label type: {target} is continuous, with {n_classes:,} different numbers in "
-            f"{n_rows:,} rows ({listing(labels.values, most=3)}). To predict a number, use "
-            f"{AS_AMOUNT}. For classes, cut the values into a few ranges."
-        )
 
 
 def compare_labels(labels: Sequence[Any], seen: dict[str, str], target: str, notes: Notes) -> None:
@@ -159,6 +133,22 @@ def other_kind(classes: Sequence[Any]) -> str | None:
                 f"class of its own. To predict each tag, use {AS_TAGS}."
             )
     return None
+
+
+def refuse_continuous(labels: Coded, target: str, untyped: bool) -> None:
+    """Refuse a target that is a measurement. A few levels such as 0.5, 1 and 1.5 are classes."""
+    n_classes, n_rows = len(labels.values), len(labels.codes)
+    is_varied = n_classes > max(n_rows / 2, 3)
+    if n_classes <= 20 and not is_varied:
+        return
+    numbers = [_as_number(value, untyped) for value in labels.values[:1000]]
+    is_measured = any(number % 1 > 0 for number in numbers) or (is_varied and n_classes > 100)
+    if is_measured and np.isnan(numbers).mean() <= 0.1:
+        raise DecibanError(
+            f"Unknown label type: {target} is continuous, with {n_classes:,} different numbers in "
+            f"{n_rows:,} rows ({listing(labels.values, most=3)}). To predict a number, use "
+            f"{AS_AMOUNT}. For classes, cut the values into a few ranges."
+        )
 
 
 def _as_number(label: object, untyped: bool) -> float:

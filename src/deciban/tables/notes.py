@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class _Note(NamedTuple):
@@ -17,7 +17,7 @@ class _Note(NamedTuple):
 
 
 class Notes:
-    """A collector of notes that worker threads can share.
+    """A collector of notes. Threads can share it, since each change is one step on a dict.
 
     >>> notes = Notes()
     >>> notes.count("unlabelled", 1, "Skipped {n} row{s}.")
@@ -28,12 +28,10 @@ class Notes:
 
     def __init__(self) -> None:
         self._notes: dict[Hashable, _Note] = {}
-        self._lock = threading.Lock()
 
     def add(self, message: str, lost: bool = False) -> None:
         """Note something once. `lost` says that data was dropped or could not be read."""
-        with self._lock:
-            self._notes.setdefault(message, _Note(message, lost, {}))
+        self._notes.setdefault(message, _Note(message, lost, {}))
 
     def count(
         self, key: Hashable, n: int, template: str, lost: bool = True, part: Hashable = None
@@ -43,46 +41,34 @@ class Notes:
         A `part` that is counted again replaces its earlier count, so that a second pass over
         the same rows does not double the total.
         """
-        if not n:
-            return
-        with self._lock:
+        if n:
             parts = self._notes.setdefault(key, _Note(template, lost, {})).parts
-            parts[part] = int(n) + (parts.get(None, 0) if part is None else 0)
+            own = "thread", threading.get_ident()
+            parts |= {own: parts.get(own, 0) + int(n)} if part is None else {part: int(n)}
 
     def withdraw(self, topic: str) -> None:
         """Drop the totals whose keys start with `topic`."""
-        with self._lock:
-            kept = (k for k in self._notes if not (isinstance(k, tuple) and k[0] == topic))
-            self._notes = {key: self._notes[key] for key in kept}
+        kept = (key for key in list(self._notes) if not (type(key) is tuple and key[0] == topic))
+        self._notes = {key: self._notes[key] for key in kept}
 
     def absorb(self, other: "Notes") -> None:
         """Take over another collector's notes. Doing so twice changes nothing."""
-        theirs = other._snapshot()
-        with self._lock:
-            self._notes.update(theirs)
+        for key, note in other._notes.copy().items():
+            self._notes[key] = note._replace(parts=note.parts.copy())
 
     def add_up(self, other: "Notes") -> None:
         """Add the notes on other rows of the same table, so that the totals are of both."""
-        for key, note in other._snapshot().items():
-            if note.parts:
-                self.count(key, sum(note.parts.values()), note.text, note.lost)
-            else:
-                self.add(note.text, note.lost)
+        for key, note in other._notes.copy().items():
+            self._notes.setdefault(key, note._replace(parts={}))
+            self.count(key, sum(note.parts.values()), note.text)
 
     def messages(self) -> list[str]:
         """Every note, in the order in which they arose."""
-        return [str(note) for note in self._snapshot().values()]
+        return [str(note) for note in self._notes.copy().values()]
 
     def losses(self) -> list[str]:
         """The notes that tell of dropped or unreadable data."""
-        return [str(note) for note in self._snapshot().values() if note.lost]
-
-    def _snapshot(self) -> dict[Hashable, _Note]:
-        with self._lock:
-            return {key: x._replace(parts=dict(x.parts)) for key, x in self._notes.items()}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Notes, (), {"_notes": self._snapshot()}
+        return [str(note) for note in self._notes.copy().values() if note.lost]
 
 
 def quote(value: object, most: int = 60) -> str:

@@ -15,8 +15,9 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError, suggestion
 from deciban.tables import arrays
+from deciban.tables.arrays import pc, regex
 from deciban.tables.atomic import atomic_write
-from deciban.tables.values import as_text, regex, spell
+from deciban.tables.values import as_text, spell
 
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
 _CONTROL = regex(f"[{_CONTROLS}]")
@@ -52,8 +53,6 @@ def unescaped(cells: pa.Array) -> pa.Array:
     """Delimited text without the apostrophes that keep a spreadsheet from running it."""
     if not arrays.is_string(cells.type) or not arrays.may_hold(cells, b"'"):
         return cells
-    import pyarrow.compute as pc
-
     escaped = pc.match_substring_regex(cells, f"^'{_FORMULA}")
     if not arrays.whole(escaped).true_count:
         return cells
@@ -97,8 +96,6 @@ def _lines(columns: list[pa.Array], mark: str, shown: bool) -> memoryview:
 
     `shown` says that it may reach a terminal, if only through a pipe.
     """
-    import pyarrow.compute as pc
-
     delimiter, newline, empty, quotes = arrays.from_strings([mark, "\n", "", '""'])
     # With no delimiter in the file, a reader could take a bar for one.
     quoted = _QUOTED + r"|\|" * (len(columns) == 1)
@@ -110,8 +107,6 @@ def _lines(columns: list[pa.Array], mark: str, shown: bool) -> memoryview:
 
 
 def _cells(array: pa.Array, shown: bool, quoted: str) -> pa.Array:
-    import pyarrow.compute as pc
-
     if pa.types.is_dictionary(array.type):
         return _cells(arrays.plain(array.dictionary), shown, quoted).take(array.indices)
     if arrays.is_number(array.type):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
 from deciban.tables import arrays
 from deciban.tables.batch import Batch
 from deciban.tables.kinds import Column
-from deciban.tables.kinds.base import Caster, Unusual, finite
+from deciban.tables.kinds.base import Origin, Unusual, finite
 from deciban.tables.kinds.vector import Vector
 from deciban.tables.names import Finder, header_hint, header_is_data, locate
 from deciban.tables.notes import Notes
@@ -22,7 +22,7 @@ from deciban.tables.targets import Targets, Wanted
 from deciban.tables.values import BOOLEANS, relabelled
 
 # Above this many cells, a pass in search of infinities is left to the code that reads them anyway.
-_SMALL_MATRIX = 1 << 20
+_SMALL_TABLE = 1 << 20
 
 
 class Reading:
@@ -50,20 +50,13 @@ class Reading:
             source = summarised(source, schema.related)
         self.source, self.schema, self._notes, self._parts = source, schema, notes, parts
         self._targets = Targets(source, y, sample_weight, notes, wanted, schema.target_kind)
-        self._targets.warn_of_column_vector()
         self._keep = [locate(source, name) for name in keep]
-        self._positions: dict[str, int] = {}
-        if schema.spread and not source.sample.is_table and not self._targets.roles:
-            if len(source.names) != schema.n_inputs:
-                raise _wrong_width(len(source.names), schema)
-        else:
-            self._positions = _match(source, schema, self._targets.roles, notes)
+        self._positions = _match(source, schema, self._targets.roles, notes)
         columns = [Column(n, "number") if schema.spread else schema[n] for n in self._positions]
         # The numbers of a matrix stay in it, and every other column is typed by itself.
         dense = [] if source.sample.is_table else [c.name for c in columns if c.traits.amount]
         self._dense = {name: self._positions[name] for name in dense}
         self._columns = [column for column in columns if column.name not in self._dense]
-        self._caster = Caster(source, notes)
         # Where a file holds only inputs, an empty row may be a row of which nothing is known.
         has_others = len(source.names) > len(self._positions)
         self._skips_blanks = source.untyped and has_others and not keep_blanks
@@ -93,7 +86,8 @@ class Reading:
         if spread := self.schema.spread:
             columns = {spread.name: self._vector(chunk, spread, list(columns.values()))}
         elif self._dense:
-            dense = self._matrix(chunk)
+            dense = chunk.data.toarray() if chunk.is_sparse else chunk.data
+            dense = dense if dense.dtype == np.float64 else dense.astype(np.float64, order="C")
         places = {} if dense is None else self._dense
         return Batch(chunk.n_rows, columns, labels, weights, kept, dense, places, unchecked, truth)
 
@@ -107,7 +101,7 @@ class Reading:
 
     def _unchecked(self, chunk: Chunk) -> frozenset[str]:
         """The columns that are taken as they are, with any infinities."""
-        is_large = chunk.is_table and chunk.n_rows * len(self._columns) > _SMALL_MATRIX
+        is_large = chunk.is_table and chunk.n_rows * len(self._columns) > _SMALL_TABLE
         names = (c.name for c in self._columns if c.traits.amount)
         floats = (n for n in names if chunk.column(self._positions[n]).type == pa.float64())
         return frozenset(floats if is_large and not self.schema.spread else ())
@@ -136,24 +130,15 @@ class Reading:
             return arrays.to_floats(cells)
         if codes := self.source.codes.get(self.source.names[at]):
             cells = _as_trained(cells, column, codes)
-        return self._caster.cast(cells, column, at, chunk.start)
+        return Origin(self.source, at, column, self._notes, chunk.start).cast(cells)
 
     def _vector(self, chunk: Chunk, column: Column, entries: list[arrays.Floats]) -> Any:
         """All the inputs as one column."""
         matrix = np.column_stack(entries) if entries else chunk.data
         if self._dense:
             matrix = matrix[:, list(self._dense.values())]
-        kind = column.traits
-        assert isinstance(kind, Vector)
-        return kind.of_matrix(matrix, self.source.name, self._notes, chunk.start)
-
-    def _matrix(self, chunk: Chunk) -> arrays.Floats:
-        data = chunk.data.toarray() if chunk.is_sparse else chunk.data
-        if data.dtype != np.float64:
-            data = data.astype(np.float64, order="C")
-        if data.size <= _SMALL_MATRIX or not data.flags.c_contiguous:
-            return finite(data, self.source.name, self._notes, chunk.start)
-        return np.asarray(data)
+        at = Origin(self.source, None, column, self._notes, chunk.start, self.source.name)
+        return cast(Vector, column.traits).of_matrix(matrix, at)
 
 
 def _alone(cell: Any, column: Column) -> Any:
@@ -176,6 +161,9 @@ def _as_trained(cells: pa.Array, column: Column, codes: Mapping[str, Any]) -> pa
 
 def _match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dict[str, int]:
     """Where each input that the model uses is in the source. `roles` are its target and weight."""
+    is_table, n_free = source.sample.is_table, len(source.names) - len(roles)
+    if schema.spread and not (is_table or roles) and n_free == schema.n_inputs:
+        return {}  # The matrix is taken whole.
     inputs = schema.input_names
     used = inputs if schema.spread else [column.name for column in schema.used]
     if source.bare_text and len(used) == 1:
@@ -187,30 +175,23 @@ def _match(source: Source, schema: Schema, roles: set[int], notes: Notes) -> dic
             f"The model was trained without column names, and the first row of {source.name} "
             "looks like data. Add --no-header (header=False in Python)."
         )
+    free = {name: at for at, name in enumerate(source.names) if at not in roles}
     # A frame's columns 0, 1, ... keep their numbers when they are put in another order.
-    if source.named and set(inputs) <= set(source.names):
-        positions = {name: position for position, name in enumerate(source.names)}
-        if not roles & {positions[name] for name in inputs}:
-            return {name: positions[name] for name in used}
+    if source.named and free.keys() >= set(inputs):
+        return {name: free[name] for name in used}
     if source.headed:
         notes.add(
             f"The model has no column names, so the columns of {source.name} are matched by "
             "position. Its first row was taken as a header: if it is data, add --no-header."
         )
-    free = [position for position in range(len(source.names)) if position not in roles]
     unweighted = [name for name in schema.order if name != schema.weight]
     # A file may still hold the target. A matrix with a column too many is a mistake.
-    may_hold_target = source.sample.is_table and not roles
-    for layout in [inputs, schema.order, unweighted] if may_hold_target else [inputs]:
-        if len(layout) == len(free):
-            positions = dict(zip(layout, free, strict=True))
+    for layout in [inputs, schema.order, unweighted] if is_table and not roles else [inputs]:
+        if len(layout) == n_free:
+            positions = dict(zip(layout, free.values(), strict=True))
             return {name: positions[name] for name in used}
-    raise _wrong_width(len(free), schema)
-
-
-def _wrong_width(n_columns: int, schema: Schema) -> DecibanError:
-    return DecibanError(
-        f"X has {n_columns} features, but deciban is expecting {schema.n_inputs} features as "
+    raise DecibanError(
+        f"X has {n_free} features, but deciban is expecting {schema.n_inputs} features as "
         "input. Without names, columns are matched by position: pass those of training, in order."
     )
 
@@ -248,13 +229,9 @@ def row_batch(
         )
     if not len(row):
         raise DecibanError("The row has no cells. Give each column, with None where it is missing.")
-    cells, found = dict(row), notes or Notes()
-    if not schema.named and all(name in map(str, cells) for name in schema.input_names):
-        by_name = {str(name): cell for name, cell in cells.items()}
-        cells = {name: by_name[name] for name in schema.input_names}
-    source = as_source([cells])
+    source, found = as_source([dict(row)]), notes or Notes()
     source.name, source.is_part = "the row", notes is not None
-    source.options = options or source.options
+    source.options, source.named = options or source.options, source.named or not schema.named
     (batch,) = Reading(source, schema, found)
     if notes is None and found.losses():
         warnings.warn(" ".join(found.losses()), DecibanWarning, stacklevel=4)

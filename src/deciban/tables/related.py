@@ -17,10 +17,10 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from deciban.errors import DecibanError, DecibanTypeError, listing
-from deciban.tables import arrays
-from deciban.tables.arrays import Coded, Floats, Indices
+from deciban.tables import ambiguity, arrays
+from deciban.tables.arrays import Coded, Floats, Indices, regex
 from deciban.tables.kinds import KINDS, Column
-from deciban.tables.kinds.base import Caster, Sample
+from deciban.tables.kinds.base import Origin, Sample
 from deciban.tables.kinds.number import DECIMAL_MARK
 from deciban.tables.limits import FEWEST_HOLDERS
 from deciban.tables.names import Finder, locate
@@ -34,7 +34,7 @@ from deciban.tables.related_schema import (
     no_cut_off,
 )
 from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Row, Source, join, stack, table
-from deciban.tables.values import canonical, distinct_text, from_values, regex
+from deciban.tables.values import canonical, distinct_text, from_values
 
 # An event makes a pair with each main row of its key. So many pairs are held at a time.
 _PAIRS_AT_ONCE = 1 << 19
@@ -62,7 +62,7 @@ class _Join:
     """The main rows' keys and cut-offs, beside one table of events."""
 
     def __init__(self, main: Source, name: str, related: Related, events: Source) -> None:
-        self._main, self._events, self._caster = main, events, Caster(events, events.notes)
+        self._main, self._events = main, events
         self._made: dict[Relation, list[pa.Array]] = {}
         own, other = (related.on,) * 2 if isinstance(related.on, str | int) else related.on
         at, there = locate(main, own), locate(events, other)
@@ -85,7 +85,7 @@ class _Join:
         """Read a column of cut-offs, or else one value for all rows. Tell if they are dates."""
         main, cells = self._main, cells if value is None else from_values([value])
         source = main.beside({name: cells})
-        sample = Sample(source, source.sample.column(0), 0)
+        sample = Sample(source, 0, source.sample.column(0))
         dated = KINDS["date"].recognise(sample) is not None
         if value is not None and not (dated or KINDS["number"].recognise(sample)):
             raise DecibanError(
@@ -93,7 +93,7 @@ class _Join:
                 f"which has {listing(main.names)}. Give --until one of these."
             )
         column = Column(name, "date" if dated else "number")
-        self._cut_offs += Caster(source, main.notes).cast(cells, column, 0, 0)
+        self._cut_offs += Origin(source, 0, column, main.notes).cast(cells)
         if (lacking := np.isnan(self._cut_offs) & (_levels(self._keys).codes >= 0)).any():
             raise DecibanError(
                 f"Row {lacking.argmax() + 1:,} of {main.name} has no cut-off in {name!r}, so "
@@ -106,7 +106,8 @@ class _Join:
         cells = events.column(at := locate(self._events, name))
         if KINDS[kind].stored != "numbers":
             return _levels(cells)
-        return self._caster.cast(cells, Column(name, kind, spelling=spelling), at, events.start)
+        column = Column(name, kind, spelling=spelling)
+        return Origin(self._events, at, column, self._events.notes, events.start).cast(cells)
 
     def _pairs(self, numeric: bool) -> Iterator[_Pairs]:
         """One pass over the events."""
@@ -204,12 +205,12 @@ class _Join:
         for at, name in enumerate(names if parts else ()):
             if name in (relation.on[1], relation.time):
                 continue
-            kind: Any = Sample(self._events, sample.column(at), at).recognised().kinds[0]
+            kind: Any = Sample(self._events, at, sample.column(at)).guess.kinds[0]
             if kind == "date" and relation.time is None:
                 raise no_cut_off(name)
             if kind in ("number", "boolean"):
-                speller = self._caster.speller
-                spelling = speller.spelling(at, DECIMAL_MARK) if kind == "number" else None
+                spelled = ambiguity.spelling(self._events, at, DECIMAL_MARK, sample.column(at))
+                spelling = spelled if kind == "number" else None
                 sizes = np.abs(self._read(sample, name, kind, spelling))
                 typical = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
                 decimals = min(9 - math.floor(math.log10(typical)), 100)
@@ -394,7 +395,7 @@ class _Summarised(Source):
     ) -> None:
         """A model's summaries may be `given`. `rows` are those of the joins, if not all."""
         self._main, self._joins, self._given, self._rows = main, joins, given, rows
-        self.name, self.options, self.notes = main.name, main.options, main.notes
+        self.name, self.options, self.notes, self.cache = main.name, main.options, main.notes, {}
         self.untyped, self.textual, self.packed = main.untyped, main.textual, main.packed
         self.n_rows, self.is_part = main.n_rows, main.is_part
         self.hint, self.codes = main.hint, main.codes

@@ -3,7 +3,7 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from types import MappingProxyType
@@ -26,6 +26,8 @@ _SLICE_ROWS = 1 << 20
 _SLICE_BYTES = 64 << 20
 _ROWS_PER_THREAD, _BYTES_PER_THREAD, _ENTRIES_PER_COLUMN = 25_000, 4 << 20, 100
 _ROWS_WEIGHED, _LONG_CELL = 500, 50
+#: So many different cells show that a column is neither empty nor one of flags.
+_ENOUGH_CELLS = 25
 
 
 class Options(Struct, frozen=True):
@@ -51,12 +53,16 @@ class Chunk:
     def names(self) -> Sequence[str]:
         return self.data.column_names if self.is_table else Positions(self.data.shape[1])
 
-    def column(self, position: int) -> pa.ChunkedArray | pa.Array:
+    @property
+    def columns(self) -> list[pa.ChunkedArray | pa.Array]:
+        return list(map(self.column, range(len(self.names))))
+
+    def column(self, position: int, rows: slice | None = None) -> pa.ChunkedArray | pa.Array:
         if self.is_table:
-            return self.data.column(position)
+            return self.data.column(position)[rows] if rows else self.data.column(position)
         if self.is_sparse:
             return from_numpy(self.data[:, [position]].toarray().ravel())
-        return from_numpy(self.data[:, position])
+        return from_numpy(self.data[rows or slice(None), position])
 
     def blank_rows(self) -> Mask:
         """Which rows of a table have no cell at all."""
@@ -88,9 +94,9 @@ class Row(Chunk):
 
     @cached_property
     def data(self) -> pa.Table:
-        return table(map(self.column, range(len(self.names))), self.names)
+        return table(self.columns, self.names)
 
-    def column(self, position: int) -> pa.Array:
+    def column(self, position: int, rows: object = None) -> pa.Array:
         return from_values([self.cells[position]])
 
 
@@ -105,22 +111,17 @@ def _sparse_rows(matrix: Any, rows: slice) -> Any:
 
 
 class Survey:
-    """A random sample of all the rows that pass by, from which kinds are decided.
+    """A random sample of some columns, drawn from the rows as they pass by.
 
     Which rows it holds depends only on their positions, and not on how they came in chunks.
     """
 
-    def __init__(self, positions: Sequence[int], watched: Iterable[int] = ()) -> None:
-        self.positions, self.n_rows, self.is_complete = list(positions), 0, False
-        #: The different cells of the columns in which a single one may matter.
-        self.distinct: dict[int, list[pa.Array]] = {at: [] for at in watched}
-        #: What was made of the first rows, by a judge who did not wait for the rest.
-        self.judged: dict[int, Any] = {}
-        self._tables, self._keys = list[pa.Table](), np.zeros(0, np.float32)
-
-    @cached_property
-    def _random(self) -> Any:
-        return np.random.default_rng(0)
+    def __init__(self, positions: Iterable[int], watched: Iterable[int] = ()) -> None:
+        self.positions, self.n_rows, self._is_complete = list(positions), 0, False
+        #: The first different cells of the columns in which one may matter. They join the sample.
+        self.watched: dict[int, list[pa.Array]] = {at: [] for at in watched}
+        self._drawn: list[tuple[pa.RecordBatch, Any]] = []
+        self._random = np.random.default_rng(0)
 
     @property
     def share(self) -> float:
@@ -133,35 +134,29 @@ class Survey:
             if chunk.start == self.n_rows:
                 self._add(chunk.data)
             yield chunk
-        self.is_complete = True
+        self._is_complete = True
 
     def _add(self, rows: pa.Table) -> None:
         self.n_rows += rows.num_rows
-        for batch in rows.select(self.positions).to_batches() if self.positions else ():
+        for batch in rows.select(self.positions).to_batches():
             keys = self._random.random(batch.num_rows, np.float32)
             chosen = np.flatnonzero(keys < self.share)
-            self._tables.append(pa.Table.from_batches([batch.take(from_numpy(chosen))]))
-            self._keys = np.append(self._keys, keys[chosen])
-        if len(self._keys) > 2 * SAMPLE_ROWS:
-            self._thin()
-        for at, found in self.distinct.items():
-            if sum(map(len, found)) < SAMPLE_ROWS:
+            self._drawn.append((batch.take(from_numpy(chosen)), keys[chosen]))
+        for at, found in self.watched.items():
+            if _ENOUGH_CELLS not in map(len, found):
                 cells = whole(arrays.decoded(rows.column(at)).drop_null())
-                found.append(cells[:1] if pa.types.is_nested(cells.type) else cells.unique())
+                found.append(
+                    cells[:1] if pa.types.is_nested(cells.type) else cells.unique()[:_ENOUGH_CELLS]
+                )
 
-    def _thin(self) -> None:
-        rows, kept = stack(self._tables, self._tables[0].column_names), self._keys < self.share
-        self._tables = [rows if kept.all() else rows.filter(from_numpy(kept))]
-        self._keys = self._keys[kept]
-
-    def columns(self, chunks: Callable[[], Iterable[Chunk]]) -> dict[int, pa.ChunkedArray]:
+    def columns(self, source: "Source") -> dict[int, pa.ChunkedArray]:
         """The sampled cells of each column, after a pass of its own if none has been made."""
-        for _ in () if self.is_complete else self.watching(chunks()):
+        for _ in () if self._is_complete else self.watching(source.chunks()):
             pass
-        if not self._tables:
-            return {}
-        self._thin()
-        return dict(zip(self.positions, self._tables[0].columns, strict=True))
+        parts = [rows.filter(from_numpy(keys < self.share)) for rows, keys in self._drawn]
+        rows = stack([pa.Table.from_batches([part]) for part in parts], parts[0].column_names)
+        found = dict(zip(self.positions, rows.columns, strict=True))
+        return found | {at: join([arrays.decoded(found[at]), *x]) for at, x in self.watched.items()}
 
 
 class Source(ABC):
@@ -187,19 +182,22 @@ class Source(ABC):
     packed: frozenset[int] = frozenset()
     #: Whether this is one partition of a table whose first rows were judged elsewhere.
     is_part = False
+    #: The share of a table's rows that these are, if they were drawn from it at random.
+    share = 1.0
     #: What to add to a message that a column cannot be found.
     hint = ""
     #: For each column that has a codebook, the code of each label.
     codes: Mapping[str, Mapping[str, Any]] = MappingProxyType({})
     #: How the columns that summarise related tables are made.
     related: tuple[Relation, ...] = ()
-    #: Whether kinds may be judged by the first rows, since the `survey` of the rest will be made
-    #: on the way, by the first reading.
+    #: Whether kinds may be judged by the first rows, while a reading makes the `survey` on its way.
     defers_survey = False
     survey: Survey | None = None
 
     def __init__(self, name: str = name, options: Options | None = None) -> None:
         self.name, self.options, self.notes = name, options or Options(), Notes()
+        #: What has been worked out about its columns, such as how they are spelled.
+        self.cache: dict[Any, Any] = {}
 
     @abstractmethod
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
@@ -306,11 +304,9 @@ class MemorySource(Source):
         return math.ceil(max(self.n_rows / _SLICE_ROWS, copied / _SLICE_BYTES))
 
     def to_arrow(self) -> pa.Table:
-        if self._whole.is_table:
-            return self._whole.data
         if self._whole.is_sparse:
             raise DecibanError("A sparse matrix is not a table. Pass it as it is.")
-        return table([self._whole.column(i) for i in range(len(self.names))], self.names)
+        return self._whole.data if self._whole.is_table else table(self._whole.columns, self.names)
 
 
 class Positions(Sequence[str]):

@@ -15,21 +15,13 @@ import pyarrow as pa
 from msgspec import structs
 
 from deciban.errors import DecibanError, DecibanTypeError
-from deciban.tables.arrays import Coded, encode_values
+from deciban.tables.arrays import Coded, encode_values, regex, sparse
 from deciban.tables.kinds.base import Origin
 from deciban.tables.labels import label_key
 from deciban.tables.names import locate
 from deciban.tables.notes import Notes, quote
 from deciban.tables.source import Source
-from deciban.tables.values import (
-    BOOLEANS,
-    canonical,
-    distinct_text,
-    fold,
-    is_gap,
-    is_missing,
-    regex,
-)
+from deciban.tables.values import BOOLEANS, canonical, distinct_text, fold, is_gap, is_missing
 
 #: The class of every row. The rows without a tag are these, less the tag's.
 EVERY = "(all rows)"
@@ -161,8 +153,6 @@ class Tags(msgspec.Struct, frozen=True, tag="tags"):
 
     def matrix(self, cells: Coded) -> tuple[Any, list[str]]:
         """A sparse 0/1 matrix of rows by tags, and those tags, sorted."""
-        from scipy import sparse
-
         found = list(map(self.tags_in, cells.values))
         codes = {tag: at for at, tag in enumerate(sorted({x for some in found for x in some}))}
         ids = np.array([codes[tag] for some in found for tag in some], np.int32)
@@ -181,8 +171,6 @@ class Tags(msgspec.Struct, frozen=True, tag="tags"):
 
 def as_matrix(y: Any, kind: Tags) -> tuple[Any, list[str] | None] | None:
     """A 0/1 matrix as a sparse one, with the names of its columns. Lists of tags give None."""
-    from scipy import sparse
-
     names = getattr(y, "column_names", getattr(y, "columns", None))
     if isinstance(y, list | tuple):
         rows = len(y) and all(isinstance(row, list | tuple | np.ndarray) for row in y)

@@ -15,7 +15,7 @@ from deciban.tables import arrays
 from deciban.tables.amounts import Amounts
 from deciban.tables.arrays import Coded, Floats
 from deciban.tables.kinds import Column
-from deciban.tables.kinds.base import Caster
+from deciban.tables.kinds.base import Origin
 from deciban.tables.kinds.category import level_gaps
 from deciban.tables.labels import (
     AS_TAGS,
@@ -24,7 +24,6 @@ from deciban.tables.labels import (
     label_key,
     refuse_continuous,
 )
-from deciban.tables.limits import MAX_CLASSES
 from deciban.tables.names import is_name, locate
 from deciban.tables.notes import Notes, quote
 from deciban.tables.schema import TargetKind
@@ -53,62 +52,22 @@ class Targets:
         kind: TargetKind = None,
     ) -> None:
         """With a `kind` of target, the labels are the values that it reads, and not yet classes."""
-        self._wanted, self._kind = wanted, kind
-        self._source, self._notes = source, notes
+        self._source, self._notes, self._wanted, self._kind = source, notes, wanted, kind
         self.target = locate(source, y) if is_name(y) else None
         self.weight = locate(source, sample_weight) if is_name(sample_weight) else None
         #: The further columns of a target of tags.
-        self.others: list[int] = []
-        if isinstance(kind, Tags) and self.target is not None:
-            self.others = kind.further_columns(source, y)
+        self.others = kind.further_columns(source, y) if type(kind) is Tags and is_name(y) else []
         self.roles = {at for at in (self.target, self.weight, *self.others) if at is not None}
-        self.column_vector = False
         self._beside: dict[str, Any] = {}
         if y is not None and self.target is None:
-            self._beside["y"] = self._one_dimensional(kind.beside(y) if kind else y, "y")
+            self._beside["y"] = _one_dimensional(kind.beside(y) if kind else y, "y")
         if sample_weight is not None and self.weight is None:
-            self._beside["sample_weight"] = self._one_dimensional(sample_weight, "sample_weight")
+            self._beside["sample_weight"] = _one_dimensional(sample_weight, "sample_weight")
         if source.n_rows is not None:
             self.check_length(source.n_rows)
         self._what = "y" if self.target is None else f"the target {source.names[self.target]!r}"
-        self._strict, self._tolerant = Caster(source, notes), Caster(source)
+        self._untyped = self.target is not None and source.untyped
         self._seen: dict[str, str] = {}
-
-    def _one_dimensional(self, values: Any, what: str) -> Any:
-        """Something that can be sliced: a list, a numpy array or an Arrow array."""
-        if isinstance(values, list | tuple | range):
-            if not (len(values) and isinstance(values[0], list | np.ndarray)):
-                return values
-            values = np.array(values, object)
-        elif isinstance(values, pa.Array | pa.ChunkedArray):
-            return arrays.plain(values)
-        elif isinstance(values, Mapping) or not hasattr(values, "__array__"):
-            raise DecibanTypeError(
-                f"{what} should be a 1d array, a list or the name of a column, "
-                f"not of type {type(values).__name__}."
-            )
-        dtype = getattr(values, "dtype", np.dtype(object))
-        if not isinstance(dtype, np.dtype) and hasattr(values, "__arrow_c_stream__"):
-            converted = from_values(values)
-            if not arrays.is_string(converted.type) or str(dtype).lower().startswith("str"):
-                return converted
-        if arrays.is_masked(values):
-            values = np.array(values.tolist(), object)
-        values = np.asarray(values)
-        if what == "y" and values.ndim == 2 and values.shape[1] == 1:
-            self.column_vector, values = True, values.ravel()
-        if values.ndim != 1:
-            raise DecibanError(
-                f"{what} should be a 1d array, but its shape is {values.shape}. "
-                f"Pass one value for each row, or for a 0/1 matrix use {AS_TAGS}."
-            )
-        return values
-
-    def warn_of_column_vector(self) -> None:
-        if self.column_vector:
-            theirs = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", None)
-            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, theirs or DecibanWarning, stacklevel=2)
 
     def check_length(self, n_rows: int, more_to_come: bool = False) -> None:
         for what, values in self._beside.items():
@@ -153,10 +112,6 @@ class Targets:
         labels = self._labels(chunk)[0]
         return np.ones(chunk.n_rows, bool) if labels is None else labels.codes < 0
 
-    @property
-    def _untyped(self) -> bool:
-        return self.target is not None and self._source.untyped
-
     def _cells(self, chunk: Chunk, position: int | None, what: str) -> Any:
         if position is not None:
             return chunk.column(position)
@@ -173,7 +128,7 @@ class Targets:
         if (cells := self._cells(chunk, self.target, "y")) is None:
             return None, []
         labels = self._read(cells, chunk)
-        if totals := sorted(totals_rows(self._tolerant, chunk, self._summed)):
+        if totals := sorted(totals_rows(self._source, chunk, self._summed)):
             labels = Coded(labels.codes.copy(), labels.values)
             labels.codes[totals] = -1
             rows = listing(chunk.start + row + 1 for row in totals)
@@ -181,12 +136,12 @@ class Targets:
             self._notes.add(f"Skipped {place}, for holding the totals of the others.")
         return labels, totals
 
-    def _summed(self, chunk: Chunk) -> dict[int | None, pa.Array]:
+    def _summed(self, chunk: Chunk, rows: slice) -> dict[int | None, pa.Array]:
         """The first columns, which are enough to know a row of totals by, and any amounts."""
         first = range(min(len(self._source.names), _SUMMED))
-        columns: dict[int | None, pa.Array] = {at: chunk.column(at) for at in first}
+        columns: dict[int | None, pa.Array] = {at: chunk.column(at, rows) for at in first}
         if isinstance(self._kind, Amounts):
-            columns[self.target] = from_values(self._cells(chunk, self.target, "y"))
+            columns[self.target] = from_values(self._cells(chunk, self.target, "y")[rows])
         return columns
 
     def _read(self, cells: Any, chunk: Chunk) -> Coded:
@@ -197,7 +152,7 @@ class Targets:
             cells = joined({self._source.names[at]: chunk.column(at) for at in positions})
         place = "y" if self.target is None else f"{self._what} of {self._source.name}"
         column = Column("y", "number", spelling=self._kind.spelling)
-        origin = self._strict.origin(column, self.target, chunk.start, place)
+        origin = Origin(self._source, self.target, column, self._notes, chunk.start, place)
         found = self._kind.read(cells, partial(self._classes, cells), origin)
         if self._untyped:
             return Coded(np.where(chunk.blank_rows(), np.int32(-1), found.codes), found.values)
@@ -209,30 +164,52 @@ class Targets:
             return encode_labels(cells)
         coded = distinct_text(cells)
         trimmed = [value.strip() for value in coded.values]
-        for value, bare in zip(coded.values, trimmed, strict=True):
-            if bare and value != bare and bare in coded.values[:MAX_CLASSES]:
-                self._notes.add(
-                    f"The labels {quote(bare)} and {quote(value)} differ only in spaces, "
-                    "and were taken as one class."
-                )
-                break
         gaps = ("", *self._gaps) if self._untyped else ("",)
         values = [None if x in gaps else unicodedata.normalize("NFC", x) for x in trimmed]
         return coded.recode(values, [label_key(value) for value in values])
 
     def _weights(self, chunk: Chunk, labelled: arrays.Mask) -> Floats | None:
-        cells = self._cells(chunk, self.weight, "sample_weight")
-        if cells is None:
+        if (cells := self._cells(chunk, self.weight, "sample_weight")) is None:
             return None
         name = "sample_weight" if self.weight is None else self._source.names[self.weight]
-        array, column = from_values(cells), Column(name, "number")
-        weights: Floats = self._tolerant.cast(array, column, self.weight, chunk.start)
+        at = Origin(self._source, self.weight, Column(name, "number"), Notes(), is_tolerant=True)
+        weights: Floats = at.cast(cells := from_values(cells))
         if (wrong := labelled & ~(weights >= 0)).any():
-            row = int(wrong.argmax())
-            cell = array[row].as_py()
+            cell = cells[row := int(wrong.argmax())].as_py()
             raise DecibanError(
                 f"The weight of row {chunk.start + row + 1:,} in {self._source.name} is "
                 f"{'missing' if cell is None else quote(cell)}. A weight cannot be negative, "
                 "missing or infinite: give the row a number, or 0 to leave it out."
             )
         return weights
+
+
+def _one_dimensional(values: Any, what: str) -> Any:
+    """Something that can be sliced: a list, a numpy array or an Arrow array."""
+    if isinstance(values, list | tuple | range):
+        if not (len(values) and isinstance(values[0], list | np.ndarray)):
+            return values
+        values = np.array(values, object)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return arrays.plain(values)
+    if isinstance(values, Mapping) or not hasattr(values, "__array__"):
+        raise DecibanTypeError(
+            f"{what} should be a 1d array, a list or the name of a column, "
+            f"not of type {type(values).__name__}."
+        )
+    dtype = getattr(values, "dtype", np.dtype(object))
+    if not isinstance(dtype, np.dtype) and hasattr(values, "__arrow_c_stream__"):
+        converted = from_values(values)
+        if not arrays.is_string(converted.type) or str(dtype).lower().startswith("str"):
+            return converted
+    values = np.array(values.tolist(), object) if arrays.is_masked(values) else np.asarray(values)
+    if what == "y" and values.shape[1:] == (1,):
+        theirs = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", None)
+        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+        warnings.warn(message, theirs or DecibanWarning, stacklevel=2)
+    elif values.ndim != 1:
+        raise DecibanError(
+            f"{what} should be a 1d array, but its shape is {values.shape}. "
+            f"Pass one value for each row, or for a 0/1 matrix use {AS_TAGS}."
+        )
+    return values.reshape(-1)

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError
-from deciban.tables.arrays import Floats, is_number, is_string
-from deciban.tables.kinds.base import Caster, Column
+from deciban.tables.arrays import Floats, is_number, is_string, regex
+from deciban.tables.kinds.base import Column, Origin
 from deciban.tables.kinds.number import is_numeral, parse_number
-from deciban.tables.source import Chunk
-from deciban.tables.values import as_text, regex
+from deciban.tables.notes import Notes
+from deciban.tables.source import Chunk, Source
+from deciban.tables.values import as_text
 
 #: Totals stand this near to the top or the foot of a table.
 _EDGE_ROWS = 12
@@ -20,20 +21,19 @@ _FEWEST_TERMS = 8
 #: A sum of rounded numbers is not quite the rounded sum.
 _ROUNDING = 2e-3
 _DIGIT = regex(r"\d")
-#: By its position in the source, or None for the amounts beside it, each column that may be summed.
-Columns = Callable[[Chunk], dict[int | None, pa.Array]]
+#: Some rows of each column that may be summed, by its position, or None for the amounts beside.
+Columns = Callable[[Chunk, slice], dict[int | None, pa.Array]]
 
 
-def totals_rows(caster: Caster, chunk: Chunk, columns: Columns) -> set[int]:
+def totals_rows(source: Source, chunk: Chunk, columns: Columns) -> set[int]:
     """The rows at a chunk's ends in which at least half of the numbers sum up the other rows."""
-    source = caster.source
     if chunk.n_rows <= _FEWEST_TERMS // 2 or chunk.is_sparse or source.is_part:
         return set()
     end = chunk.n_rows - (int(chunk.blank_rows()[::-1].argmin()) if source.untyped else 0)
     found: set[int] = set()
     for first in {max(end - _EDGE_ROWS, 0), *([0] if chunk.start == 0 else [])}:
-        row = _towering(columns(chunk.slice(first, _EDGE_ROWS)).values())
-        found |= set() if row is None else _totals(caster, chunk, first + row, columns)
+        row = _towering(columns(chunk, slice(first, first + _EDGE_ROWS)).values())
+        found |= set() if row is None else _totals(source, chunk, first + row, columns)
     return found
 
 
@@ -58,18 +58,17 @@ def _both_readings(cells: pa.Array) -> list[tuple[float, float]]:
     return found
 
 
-def _totals(caster: Caster, chunk: Chunk, row: int, columns: Columns) -> set[int]:
+def _totals(source: Source, chunk: Chunk, row: int, columns: Columns) -> set[int]:
     """A row and its subtotals, if it sums up the source or its chunk, which may be one shard."""
-    own = {at: as_text(cells[row : row + 1])[0].as_py() for at, cells in columns(chunk).items()}
-    summed = [at for at, cell in own.items() if is_numeral(cell or "")]
+    own = columns(chunk, slice(row, row + 1))
+    summed = [at for at, cell in own.items() if is_numeral(as_text(cell)[0].as_py() or "")]
 
     def numbers(rows: Chunk) -> Floats:
-        found = {at: cells for at, cells in columns(rows).items() if at in summed}
-        matrix = np.zeros((len(found), rows.n_rows))
-        for values, (at, cells) in zip(matrix, found.items(), strict=True):
+        cells, matrix = columns(rows, slice(None)), np.zeros((len(summed), rows.n_rows))
+        for values, at in zip(matrix, summed, strict=True):
+            origin = Origin(source, at, Column("", "number"), Notes(), is_tolerant=True)
             with suppress(DecibanError):  # If the column is used, its own reading will tell.
-                read = caster.cast(cells, Column("", "number"), at, rows.start)
-                values[:] = np.nan_to_num(read).clip(-1e290, 1e290)
+                values[:] = np.nan_to_num(origin.cast(cells[at])).clip(-1e290, 1e290)
         return matrix
 
     def sums_up(matrices: Iterable[Floats]) -> bool:
@@ -86,7 +85,7 @@ def _totals(caster: Caster, chunk: Chunk, row: int, columns: Columns) -> set[int
         return {row, *subtotals}
     towers = (np.abs(here) > np.abs(total)[:, None] / 1.5).sum(axis=1) == 1
     stands_out = 2 * towers.sum() >= max((total != 0).sum(), 1)
-    return {row} if stands_out and sums_up(map(numbers, caster.source.chunks())) else set()
+    return {row} if stands_out and sums_up(map(numbers, source.chunks())) else set()
 
 
 def _subtotals(numbers: Floats, total: int) -> list[int]:

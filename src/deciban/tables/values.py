@@ -3,14 +3,13 @@
 import datetime as dt
 import json
 import math
-import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, filterfalse
-from typing import Any, AnyStr, cast
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,21 +17,7 @@ import pyarrow as pa
 from deciban.errors import DecibanError
 from deciban.tables import arrays
 from deciban.tables.arrays import Coded
-
-
-class _Pattern:
-    def __init__(self, pattern: Any, flags: int) -> None:
-        self.pattern, self.flags = pattern, flags
-
-    def __getattr__(self, name: str) -> Any:
-        setattr(self, name, method := getattr(re.compile(self.pattern, self.flags), name))
-        return method
-
-
-def regex(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
-    """`re.compile`, put off until the first use, since it takes longer than scoring a row."""
-    return cast(re.Pattern[AnyStr], _Pattern(pattern, flags))
-
+from deciban.tables.arrays import regex as regex
 
 #: What a column without a name is called, before its position.
 UNNAMED = "unnamed_"
@@ -218,15 +203,10 @@ def shared_strings(values: Any) -> pa.Array | None:
 
 
 def _from_numpy(values: Any) -> pa.Array:
-    kind = values.dtype.kind
-    if kind == "c":
-        raise DecibanError(COMPLEX)
     if arrays.is_masked(values) or values.ndim != 1:
         return _from_objects(values.tolist())
-    if kind == "f" and values.dtype.itemsize not in (4, 8):
-        values = values.astype(np.float64)
-    if kind in "biuf":
-        return arrays.from_numpy(values)
+    if (kind := values.dtype.kind) in "biuf":
+        return arrays.from_numpy(values.astype(np.float64) if values.dtype.char in "eg" else values)
     if kind in "Mm":
         ticks = arrays.from_numpy(values.astype(f"{kind}8[us]").view(np.int64), ~np.isnat(values))
         return ticks.view(pa.timestamp("us") if kind == "M" else pa.duration("us"))
@@ -243,6 +223,7 @@ def _from_objects(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:
             return pa.array(cells, pa.large_string(), from_pandas=True)
     sorts = set(map(type, cells)) - {type(None)}
     if not (sorts <= {int, float} or sorts == {str} or sorts == {bool}):
+        cells = [cell.total_seconds() if isinstance(cell, dt.timedelta) else cell for cell in cells]
         cells = [None if is_missing(cell) else cell for cell in cells]
         sorts = set(map(type, cells)) - {type(None)}
 
@@ -262,14 +243,10 @@ def _from_objects(cells: Sequence[Any], decimal: str | None = None) -> pa.Array:
             return _numbers(cells, np.float32)
         if all_are(int, float, np.integer, np.floating) and not sorts & {bool, np.timedelta64}:
             return _numbers(cells, np.int64 if all_are(int, np.integer) else np.float64)
-    if all_are(dt.timedelta):
-        return _numbers([None if c is None else c.total_seconds() for c in cells], np.float64)
     if all_are(bytes) or all_are(Decimal):
         with suppress(pa.ArrowException, TypeError):  # Such as for an infinite decimal.
             return arrays.plain(pa.array(cells))
-    if all_are(list, tuple, np.ndarray):
-        return _lists(cells)
-    return _mixture(cells, decimal)
+    return _lists(cells) if all_are(list, tuple, np.ndarray) else _mixture(cells, decimal)
 
 
 def _numbers(cells: Sequence[Any], dtype: type) -> pa.Array:

@@ -10,7 +10,7 @@ from deciban.tables.kinds.vector import Embedding, Vector
 __all__ = ["KINDS", "Column", "Kind", "kinds_like"]
 
 # A column goes to the first that recognises it, and a category is whatever is left.
-for _kind in Embedding, Vector, Ignore, Boolean, Number, Date, Time, Address, Text, Category:
+for _kind in Embedding, Vector, Ignore, Number, Date, Time, Boolean, Address, Text, Category:
     KINDS[_kind.name] = _kind()
 
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -12,12 +12,21 @@ import pyarrow as pa
 from msgspec import Struct
 
 from deciban.errors import DecibanError
-from deciban.tables import arrays
-from deciban.tables.ambiguity import Answer, Question, Speller, readings, votes, winner
-from deciban.tables.arrays import Coded, Floats
+from deciban.tables import ambiguity, arrays
+from deciban.tables.ambiguity import (
+    CELLS,
+    DEPARTURE,
+    FLAG,
+    Answer,
+    Question,
+    readings,
+    votes,
+    winner,
+)
+from deciban.tables.arrays import Coded, Floats, regex
 from deciban.tables.notes import Notes, quote
 from deciban.tables.source import Source
-from deciban.tables.values import as_text, distinct_text, is_gap, regex, spell
+from deciban.tables.values import as_text, distinct_text, is_gap, spell
 
 Stored = Literal["numbers", "levels", "text", "matrix", "nothing"]
 Part = Literal["hour", "weekday", "month"]
@@ -32,13 +41,6 @@ _DIGIT = regex(r"\d")
 _LETTER = regex(r"[^\W\d]")
 
 GLANCE = 100
-_GROUNDS = {
-    "cells": "as its other cells show, though training had the opposite",
-    "training": "as in training",
-    "both": "like the other columns, and as in training",
-    "columns": "like the other columns",
-    None: "though nothing in the column shows it",
-}
 
 #: Every kind, by name. The package fills it, in the order in which they are tried.
 KINDS: dict[str, "Kind"] = {}
@@ -87,19 +89,31 @@ class Guess(Struct, frozen=True):
     fragile: bool = False
 
 
+EMPTY = Guess(("ignore", "number", "text"), "it is empty", fragile=True)
+NUMBER = Guess(("number", "category", "boolean"))
+
+
 class Sample:
     """The cells by which a column's kind is judged, which are a `share` of them all."""
 
-    def __init__(self, source: Source, cells: pa.Array, position: int, share: float = 1) -> None:
-        name, self.share = source.names[position], share
+    def __init__(
+        self,
+        source: Source,
+        position: int,
+        cells: pa.Array,
+        allowed: tuple[str, ...] = (),
+        share: float = 1,
+    ) -> None:
+        """If any kinds are `allowed`, the user has ruled out the others."""
+        self.source, self.position, self.name = source, position, source.names[position]
+        self.cells, self._given = arrays.decoded(cells), cells
+        self.allowed, self.share = allowed, share * source.share
+        self.place = f"column {self.name!r} of {source.name}"
         #: Whether the source lists the values that the column can take, as pandas' categories do.
-        self.listed = pa.types.is_dictionary(cells.type) and position not in source.packed
-        self.cells, self.name, self.untyped = arrays.decoded(cells), name, source.untyped
-        self._given = cells
-        self.place = f"column {name!r} of {source.name}"
+        first = source.sample.column(position) if share < 1 else cells
+        self.listed = pa.types.is_dictionary(first.type) and position not in source.packed
         #: What a kind that nearly fitted has to say, if no other has more.
         self.remark: str | None = None
-        self.cache: dict[str, Any] = {}
 
     @cached_property
     def coded(self) -> arrays.Coded:
@@ -111,6 +125,13 @@ class Sample:
         coded = self.coded
         kept = [i for i, cell in enumerate(coded.values) if not is_gap(cell)]
         return [coded.values[i].strip() for i in kept], coded.counts()[kept]
+
+    @cached_property
+    def glance(self) -> list[str]:
+        """Those of the commonest cells that could be numbers, dates or times."""
+        cells, counts = self.filled
+        commonest = (cells[i] for i in np.argsort(-counts, kind="stable")[:GLANCE])
+        return [cell for cell in commonest if _DIGIT.search(cell, 0, 20)]
 
     @cached_property
     def distinct_share(self) -> float:
@@ -138,9 +159,19 @@ class Sample:
         seldom = (counts > 1).sum() <= 2 + 0.05 * self.share * counts.sum()
         return bool(counts.sum() >= FEWEST_ROWS_FOR_IDS and self.distinct_share >= 0.95 and seldom)
 
-    def recognised(self) -> Guess:
-        """What the first kind that recognises these cells makes of them."""
-        return next(filter(None, (kind.recognise(self) for kind in KINDS.values())))
+    @cached_property
+    def guess(self) -> Guess:
+        """What the user or the format says, or else the first kind that recognises the cells."""
+        if self.source.bare_text:
+            return Guess(("text", "category"))
+        if len(self.allowed) == 1 and KINDS[self.allowed[0]].stored != "matrix":
+            return Guess(self.allowed)
+        if self.name in self.source.kinds:
+            return Guess((self.source.kinds[self.name],))
+        found = next(filter(None, (kind.recognise(self) for kind in KINDS.values())))
+        if self.listed and found is not EMPTY and found.kinds[0] != "boolean":
+            return Guess(("category", *found.kinds))
+        return Guess(found.kinds, self.remark) if self.remark and "text" in found.kinds else found
 
 
 def _count_words(cell: str) -> int:
@@ -149,44 +180,34 @@ def _count_words(cell: str) -> int:
 
 
 class Origin(Struct):
-    """Where the cells that are being cast come from: a column of an input, from row `start`."""
+    """Where the cells that are being cast come from: a column of a source, from row `start`."""
 
+    source: Source
+    #: None for cells that were given beside the source.
+    position: int | None
     column: Column
-    #: That column and input, as a message names them.
-    place: str
     notes: Notes
-    #: Which reading its ambiguous cells take. It is worked out only if there are any.
-    answer: Callable[[], Answer]
-    #: How many unreadable cells are too few to judge the column by.
-    tolerated: float
-    start: int
-    #: For each chunk so far, how many cells were read, and how many were unreadable.
-    tally: dict[int, tuple[int, int]]
+    start: int = 0
+    #: What messages call the cells, if not by their column.
+    called: str = ""
+    #: Whether any number of unreadable cells are taken as missing.
+    is_tolerant: bool = False
 
+    @property
+    def place(self) -> str:
+        return self.called or f"column {self.column.name!r} of {self.source.name}"
 
-class Caster:
-    """Casts the columns of one source, chunk after chunk.
+    def cast(self, cells: pa.Array) -> Any:
+        return self.column.traits.cast(cells, self)
 
-    Without `notes` to tell, it takes any number of unreadable cells as missing.
-    """
+    def answer(self) -> Answer:
+        """Which reading the ambiguous cells take."""
+        if self.position is None or not (question := self.column.traits.question):
+            return Answer()
+        return ambiguity.answer(self.source, self.position, question, self.column.spelling)
 
-    def __init__(self, source: Source, notes: Notes | None = None) -> None:
-        self.source, self.speller, self._notes = source, Speller(source), notes or Notes()
-        # A partition may be a single row, which is too little to judge a column by.
-        self._tolerated = 100 * source.is_part if notes else math.inf
-        self._tallies: dict[str, dict[int, tuple[int, int]]] = {}
-
-    def origin(self, column: Column, at: int | None, start: int, place: str = "") -> Origin:
-        """The origin of a column at a position in the source, or else beside it."""
-        answer: Callable[[], Answer] = Answer
-        if at is not None and (question := column.traits.question):
-            answer = partial(self.speller.answer, at, question, column.spelling)
-        place = place or f"column {column.name!r} of {self.source.name}"
-        tally = self._tallies.setdefault(place, {})
-        return Origin(column, place, self._notes, answer, self._tolerated, start, tally)
-
-    def cast(self, cells: pa.Array, column: Column, at: int | None, start: int) -> Any:
-        return column.traits.cast(cells, self.origin(column, at, start))
+    def count(self, topic: str, n: int, note: str, lost: bool = True) -> None:
+        self.notes.count((topic, self.place), n, note, lost, self.start)
 
 
 class Unusual(Exception):
@@ -225,7 +246,7 @@ class Kind:
         return None
 
     def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
-        """The column, with whatever later inputs need to know of training. Numbers need none."""
+        """The column, with whatever later inputs need to know of training."""
         return column
 
     def with_levels(self, column: Column, levels: Collection[str]) -> Column:
@@ -236,13 +257,12 @@ class Kind:
         """Cells of any Arrow type, in the form that the kind is stored in."""
         raise NotImplementedError
 
-    def cast_cell(self, cell: Any) -> Any:
-        """One Python value, quickly. It raises `Unusual` for all but the plain ones."""
-        raise Unusual
-
     def cell_reader(self, column: Column) -> Callable[[Any], Any]:
-        """`cast_cell`, for a kind that needs to know the column."""
+        """A function that casts one Python value quickly, or raises `Unusual`."""
         return self.cast_cell
+
+    def cast_cell(self, cell: Any) -> Any:
+        raise Unusual
 
     def value(self, number: float) -> Any:
         """The Python value that a stored number stands for, or None for NaN."""
@@ -257,6 +277,14 @@ class Scalar(Kind):
     """A kind stored as float64, with NaN for a gap. It settles ambiguous and unreadable cells."""
 
     stored: Stored = "numbers"
+    #: What to do about a column that cannot be read.
+    remedy = "Mend them"
+
+    def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
+        if not (self.continuous and self.question):
+            return column
+        found = ambiguity.spelling(sample.source, sample.position, self.question, sample.cells)
+        return replace(column, spelling=found) if found else column
 
     def parse(self, cell: str) -> tuple[float, float]:
         """A cell's value under each answer to the kind's question, or twice if it has none."""
@@ -270,15 +298,14 @@ class Scalar(Kind):
     def from_text(self, cells: pa.Array, at: Origin) -> Floats:
         """Parse each distinct cell. A kind leaves to Arrow first what Arrow can read."""
         coded = distinct_text(cells)
-        values = self._settled(readings(self.parse, coded.values), coded, at)
+        both = readings(self.parse, coded.values)
+        is_plain = np.array_equal(both[:, 0], both[:, 1], equal_nan=True)
+        values = both[:, 0] if is_plain else self._settled(both, coded, at)
         return np.append(values, np.nan)[coded.codes]
 
     def held(self, values: Floats, at: Origin) -> Floats:
         """The values, with NaN for those that the kind cannot hold."""
         return values
-
-    def remedy(self, example: str) -> str:
-        return "Mend them"
 
     def cast(self, cells: pa.Array, at: Origin) -> Floats:
         cells = arrays.decoded(cells)
@@ -290,9 +317,11 @@ class Scalar(Kind):
             coded = distinct_text(cells.filter(arrays.from_numpy(unread)))
             found = zip(coded.values, coded.counts().tolist(), strict=True)
             n_read, strays = int((~unread).sum()), {x: n for x, n in found if not is_gap(x)}
-        at.tally[at.start] = n_read, sum(strays.values())
-        if strays:
-            self._tell_of_unreadable(sum(strays.values()), next(iter(strays)), at)
+        # A column is judged by all its chunks so far.
+        tally = at.source.cache.setdefault((at.position, at.column.name, self.name), {})
+        tally[at.start] = n_read, (n_unread := sum(strays.values()))
+        if strays and not at.is_tolerant:
+            self._tell_of_unreadable(n_unread, next(iter(strays)), list(tally.values()), at)
         is_finite = self.binary or pa.types.is_integer(cells.type)
         return values if is_finite else finite(values, at.place, at.notes, at.start)
 
@@ -304,28 +333,26 @@ class Scalar(Kind):
             raise Unusual
         return first
 
-    def _tell_of_unreadable(self, n: int, example: str, at: Origin) -> None:
-        read, unread = map(sum, zip(*list(at.tally.values()), strict=True))
-        flagged = self.question and np.isnan(self.parse(example)).sum() == 1
+    def _tell_of_unreadable(self, n: int, example: str, tally: list[Any], at: Origin) -> None:
+        read, unread = map(sum, zip(*tally, strict=True))
+        flagged = np.isnan(self.parse(example)).sum() == 1
         how = " as the flag spells them" if flagged else ""
-        if unread > max(read, at.tolerated):
-            remedy = "Change or drop the flag" if flagged else self.remedy(example)
+        # A partition may be a single row, which is too little to judge a column by.
+        if unread > max(read, 100 * at.source.is_part):
+            remedy = "Change or drop the flag" if flagged else self.remedy
             raise DecibanError(
                 f"Over half of {at.place} cannot be read as {self.name}s{how}: {unread:,} of "
                 f"{read + unread:,} cells, such as {quote(example)}. {remedy}, or train with "
                 f"--column {at.column.name + '=category'!r} (columns= in Python)."
             )
         note = f"Took {{n}} cell{{s}} in {at.place} as missing, for not being a {self.name}{how}"
-        note += f", such as {quote(example)}."
-        at.notes.count(("unreadable", at.place), n, note, part=at.start)
+        at.count("unreadable", n, f"{note}, such as {quote(example)}.")
 
     def _settled(self, both: Floats, coded: Coded, at: Origin) -> Floats:
         """The reading that the column takes, of each distinct cell."""
-        if not self.question or np.array_equal(both[:, 0], both[:, 1], equal_nan=True):
-            return both[:, 0]
         answer, cells = at.answer(), coded.values
         choice = answer.choice or 0
-        if answer.basis == "flag":
+        if answer.grounds == FLAG or not self.question:
             return both[:, choice]
         if ambiguous := [cells[i] for i in np.flatnonzero(both.min(axis=1) < both.max(axis=1))]:
             self.justify(ambiguous, at, contradicted=winner(*votes(both)) == 1 - choice)
@@ -333,9 +360,8 @@ class Scalar(Kind):
         contrary = np.isnan(values) & ~np.isnan(others)
         if contrary.any() and (answer.choice is not None or min(votes(both))):
             n, meaning = coded.counts()[contrary].sum(), self.question.meanings[1 - choice]
-            note = f"Read {{n}} cell{{s}} in {at.place} with {meaning}, unlike the rest, "
-            note += f"such as {quote(cells[contrary.argmax()])}."
-            at.notes.count(("contrary", at.place), n, note, lost=False, part=at.start)
+            note = f"Read {{n}} cell{{s}} in {at.place} with {meaning}, unlike the rest, such as "
+            at.count("contrary", n, f"{note}{quote(cells[contrary.argmax()])}.", lost=False)
         return np.where(contrary, others, values)
 
     def justify(
@@ -345,30 +371,27 @@ class Scalar(Kind):
         question, answer = self.question, at.answer()
         assert question
         unsure = [cell for cell in cells if not question.presumed(cell)]
-        doubtful = unsure or (answer.continental and not lenient)
-        if contradicted or (answer.choice is None and doubtful):
+        # Spreadsheets write semicolons where the decimal mark is a comma.
+        is_continental = at.source.options.delimiter == ";" and not lenient
+        if contradicted or (answer.choice is None and (unsure or is_continental)):
             raise DecibanError(
                 f"Cannot tell whether {quote((unsure or cells)[0])} in {at.place} is written with "
                 f"{', or with '.join(question.meanings)}. Settle it with {question.remedy}."
             )
-        if not answer.goes_without_saying:
-            at.notes.count(
-                ("doubt", at.place),
-                1,
-                f"Read cells such as {quote(cells[0])} in {at.place} with "
-                f"{question.meanings[answer.choice or 0]}, {_GROUNDS[answer.basis]}. "
-                f"If that is wrong, use {question.remedy}.",
-                # A caller in Python hears only of losses, and must hear that 1.234 became 1234.
-                lost=answer.departs or (answer.choice == 1 and len(unsure) < len(cells)),
-            )
+        note = (
+            f"Read cells such as {quote(cells[0])} in {at.place} with "
+            f"{question.meanings[answer.choice or 0]}, {answer.grounds}. "
+            f"If that is wrong, use {question.remedy}."
+        )
+        # A caller in Python hears only of losses, and must hear that 1.234 became 1234.
+        lost = answer.grounds == DEPARTURE or (answer.choice == 1 and len(unsure) < len(cells))
+        at.count("doubt", answer.grounds not in (FLAG, CELLS), note, lost)
 
     def parse_sample(self, sample: Sample) -> Floats | None:
         """The value of each cell in `sample.filled`, if all but some slips are of this kind."""
-        cells, counts = sample.filled
-        commonest = (cells[i] for i in np.argsort(-counts, kind="stable")[:GLANCE])
-        glance = [cell for cell in commonest if any(map(str.isdigit, cell[:20]))]
-        if np.isnan(readings(self.parse, glance)).all():
+        if not sample.glance or np.isnan(readings(self.parse, sample.glance)).all():
             return None
+        cells, counts = sample.filled
         values: Floats = np.fmax(*readings(self.parse, cells).T)
         read = ~np.isnan(values)
         good, bad = counts[read].sum(), counts[~read].sum()

@@ -12,13 +12,12 @@ from typing import Any
 import pyarrow as pa
 
 from deciban.errors import listing
-from deciban.kernels.arrays import byte_lengths
 from deciban.tables import arrays, values
-from deciban.tables.arrays import Coded
-from deciban.tables.kinds.base import Column, Guess, Kind, Origin, Sample, Unusual
+from deciban.tables.arrays import Coded, regex
+from deciban.tables.kinds.base import EMPTY, Column, Guess, Kind, Origin, Sample, Unusual
 from deciban.tables.kinds.text import Text
 from deciban.tables.notes import Notes, quote
-from deciban.tables.values import BOOLEANS, LEVEL_GAPS, UNNAMED, distinct_text, is_gap, regex, spell
+from deciban.tables.values import BOOLEANS, LEVEL_GAPS, UNNAMED, distinct_text, is_gap, spell
 
 _NUMERAL = regex(r"[-+]?(?:[0-9]{1,40}\.?[0-9]*|\.[0-9]+)(?:[eE][-+][0-9][0-9]?)?")
 _ODD = regex(r"[-+.0]|1$|\d+\D")  # Plain words and integers have only one spelling.
@@ -45,7 +44,7 @@ class Category(Kind):
             return replace(column, spelling=_spelling_of(sort))
         cells = sample.coded.values
         # Formats that have a null of their own need no marks for one.
-        gaps = level_gaps(cells) if sample.untyped else ()
+        gaps = level_gaps(cells) if sample.source.untyped else ()
         few = len(cells) <= 100
         # Among many levels, plain words need no closer look.
         odd = [c for c in cells if few or not c[:1].isalpha() or c.strip().lower() in BOOLEANS]
@@ -131,16 +130,6 @@ def level_gaps(cells: list[str]) -> tuple[str, ...]:
     return LEVEL_GAPS
 
 
-def first_code(cells: pa.Array) -> str | None:
-    """The first cell that is digits with a leading zero."""
-    if not arrays.is_string(cells.type) or byte_lengths(arrays.whole(cells)).max(initial=0) < 2:
-        return None
-    import pyarrow.compute as pc
-
-    codes = arrays.matching(cells.filter(pc.ascii_is_decimal(cells)), "^0.")
-    return codes[0].as_py() if len(codes) else None
-
-
 def _level_finder(column: Column) -> Callable[[str | None, bool], str | None]:
     """A function from a cell's text, and whether it came with a type, to its level."""
     aliases, as_typed = dict(column.aliases or ()), _AS_TYPED.get(column.spelling)
@@ -200,7 +189,6 @@ def _aliases(levels: Collection[str]) -> tuple[tuple[str, str], ...]:
     return tuple(sorted(pair for pair in pairs if claims[pair[0]] == 1))
 
 
-EMPTY = Guess(("ignore", "number", "text"), "it is empty", fragile=True)
 ID_REASON = "it looks like a row id"
 
 

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from deciban.tables import arrays
 from deciban.tables.ambiguity import Question
-from deciban.tables.arrays import Floats
+from deciban.tables.arrays import Floats, regex
 from deciban.tables.kinds.base import Guess, Sample, Scalar, by_arrow
-from deciban.tables.values import regex
 
+DAY = 86_400
 _EPOCH = dt.datetime(1970, 1, 1)
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {"sept": 9} | {
@@ -21,10 +21,9 @@ _MONTHS = {"sept": 9} | {
 }
 _MAY_BE_A_DATE = regex(r"\d[-/.年]\d\d?[-/.月]\d|^\d{8}|" + "|".join(m[:3] for m in _MONTHS))
 _TIME = (
-    r"(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)"
-    r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?|(?= ?[ap]m)) ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?"
-    r"(?:(?P<east>[-+])(?P<hours>[01]\d|\d(?!\d)):?(?P<minutes>[0-5]\d)?)?)?"
+    r"(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?)(?:[:.](?P<minute>[0-5]\d)"
+    r"(?:[:.](?P<second>[0-5]\d(?:[.,]\d{1,9})?))?|(?= ?[ap]m)) ?(?:(?P<half>[ap])m)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>[01]\d|\d(?!\d)):?(?P<minutes>[0-5]\d)?)?)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
@@ -69,19 +68,22 @@ def _seconds(parts: dict[str, str], month: int, day: int) -> float:
     year = int(parts["year"])
     if len(parts["year"]) == 2:
         year += 1900 if year >= 69 else 2000  # The POSIX rule.
-    hour, minute, second = (int(parts[unit] or 0) for unit in ("hour", "minute", "second"))
-    if parts["half"]:
-        if hour > 12:
-            return nan
-        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
-    microsecond = int((parts["fraction"] or "")[:6].ljust(6, "0"))
     try:
-        moment = dt.datetime(year, month, day, hour, minute, second, microsecond)
+        days = (dt.datetime(year, month, day) - _EPOCH).days
     except ValueError:
         return nan
-    offset = dt.timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
-    elapsed = moment - _EPOCH + (offset if parts["east"] == "-" else -offset)
-    return float(elapsed // dt.timedelta(microseconds=1)) / 1e6
+    offset = 3600 * int(parts["hours"] or 0) + 60 * int(parts["minutes"] or 0)
+    midnight = days * DAY + (offset if parts["east"] == "-" else -offset)
+    return (1e6 * midnight + round(1e6 * _on_the_clock(parts), 0)) / 1e6  # To the bit, as Arrow.
+
+
+def _on_the_clock(parts: dict[str, str]) -> float:
+    """The seconds since midnight, up to 24:00, or NaN."""
+    hour, second = int(parts["hour"] or 0), float((parts["second"] or "0").replace(",", "."))
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "p") if hour <= 12 else 25
+    seconds = 3600 * hour + 60 * int(parts["minute"] or 0) + second
+    return seconds if seconds <= DAY else nan
 
 
 class Date(Scalar):
@@ -90,6 +92,7 @@ class Date(Scalar):
     name, family = "date", "normal"
     continuous = True
     parts = ("weekday", "month", "hour")
+    remedy = "Format them as dates, as a spreadsheet can"
     question = Question(
         parse_date,
         answers=("day-first", "month-first"),
@@ -111,10 +114,6 @@ class Date(Scalar):
             cells = by_arrow(cells, pa.timestamp("us", zone)) or cells
         return arrays.to_seconds(cells) if arrays.is_date(cells.type) else None
 
-    def remedy(self, example: str) -> str:
-        serial = re.fullmatch(r"[\d.,]+", example.strip())
-        return "Format them as dates in the spreadsheet" if serial else "Mend them"
-
     def value(self, number: float) -> Any:
         if not -6.2e10 < number < 2.5e11:
             return super().value(number)
@@ -122,7 +121,6 @@ class Date(Scalar):
         return moment if number % 86_400 else moment.date()
 
 
-DAY = 86_400
 # 9.30 and 9 are times only before am or pm.
 _CLOCK = regex(
     r"(?P<hour>\d\d?)(?:(?::|h|\.(?=[\d.]+ *[ap]))(?P<minute>[0-5]\d)"
@@ -138,22 +136,17 @@ def parse_time(cell: str) -> float:
     >>> parse_time("00:01"), parse_time("12:30 am"), parse_time("1 P.M."), parse_time("25:00")
     (60.0, 1800.0, 46800.0, nan)
     """
-    if not (match := _CLOCK.fullmatch(" ".join(cell[:60].lower().split()))):
-        return nan
+    match = _CLOCK.fullmatch(" ".join(cell[:60].lower().split()))
     # 9:30.5 is minutes and seconds, as on a stopwatch.
-    if match["second"] and match[0].count(":") == 1:
+    if not match or (match["second"] and match[0].count(":") == 1):
         return nan
-    hour, half = int(match["hour"]), match["half"]
-    if half:
-        hour = hour % 12 + 12 * (half == "p") if hour <= 12 else 25
-    second = float((match["second"] or "0").replace(",", "."))
-    seconds = 3600 * hour + 60 * int(match["minute"] or 0) + second
-    return seconds % DAY if seconds <= DAY else nan
+    return _on_the_clock(match.groupdict()) % DAY
 
 
 class Time(Scalar):
     name, family, like = "time", "histogram", "date"
     continuous, period = True, DAY
+    remedy = "Write them as 14:30 or 2:30 pm, without a date or a zone"
 
     def recognise(self, sample: Sample) -> Guess | None:
         if not pa.types.is_time(sample.cells.type):
@@ -174,9 +167,6 @@ class Time(Scalar):
             seconds = arrays.to_seconds(cells)
             return None if ((seconds < 0) | (seconds > DAY)).any() else seconds % DAY
         return None
-
-    def remedy(self, example: str) -> str:
-        return "Write them as 14:30 or 2:30 pm, without a date or a zone"
 
     def value(self, number: float) -> dt.time | None:
         if isnan(number):

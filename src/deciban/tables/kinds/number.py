@@ -8,23 +8,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from deciban.kernels.arrays import byte_lengths
 from deciban.tables import arrays
-from deciban.tables.ambiguity import Answer, Question
-from deciban.tables.arrays import Floats
-from deciban.tables.kinds.base import (
-    FEWEST_ROWS_FOR_IDS,
-    GLANCE,
-    Guess,
-    Origin,
-    Sample,
-    Scalar,
-    Unusual,
-    by_arrow,
-)
-from deciban.tables.kinds.category import EMPTY, ID_REASON, as_level_or_id, first_code
+from deciban.tables.ambiguity import CELLS, FLAG, Answer, Question
+from deciban.tables.arrays import Floats, from_strings, pc, regex
+from deciban.tables.kinds import base
+from deciban.tables.kinds.base import EMPTY, GLANCE, NUMBER, Guess, Origin, Sample, Scalar, Unusual
+from deciban.tables.kinds.category import ID_REASON, as_level_or_id
 from deciban.tables.kinds.date import Date
 from deciban.tables.notes import quote
-from deciban.tables.values import BOOLEANS, UNNAMED, regex
+from deciban.tables.values import BOOLEANS, UNNAMED
 
 
 def _digits(group: str, mark: str) -> re.Pattern[str]:
@@ -108,7 +101,6 @@ DECIMAL_MARK = Question(
     memorable=b",",
     presumed=lambda cell: "," not in cell,
 )
-NUMBER = Guess(("number", "category", "boolean"))
 _PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _WHOLE = r"^-?\d+$"
 _LIKE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[%s]\d{3}$"
@@ -118,6 +110,8 @@ _CHOICES = regex(r"\d{1,2}(?:(?:[,;|] ?| )\d{1,2})*")
 _ID_NAME = regex(r"(?:^|[\W_])(?i:id)$|[a-z]I[dD]$")
 # What becomes of the index of a pandas frame in a file.
 _INDEX_NAMES = (f"{UNNAMED}0", "Unnamed: 0", "__index_level_0__")
+_ID = Guess(("ignore", *NUMBER.kinds), ID_REASON)
+_FLAGS = Guess(("boolean", "category", "number", "text"), fragile=True)
 
 
 class Number(Scalar):
@@ -125,18 +119,42 @@ class Number(Scalar):
     continuous = amount = True
 
     def recognise(self, sample: Sample) -> Guess | None:
-        if arrays.is_duration(sample.cells.type):
+        if arrays.is_duration(sort := sample.cells.type):
             return Guess(("number", "category"))
-        values = sample_numbers(sample)
-        if values is None:
-            return _judge_words(sample)
+        if sort == pa.bool_() or (values := self._numbers_in(sample)) is None:
+            return None
+        if isinstance(values, str):
+            found = as_level_or_id(sample)
+            return Guess((*found.kinds, "number"), found.reason or values)
+        if values.dtype.kind == "f" and not (known := np.isfinite(values)).all():
+            values = values[known]
         if not len(values):
             return EMPTY
-        if values[0] >= 1e9 and (found := _judge_long_ids(values, sample)):
-            return found
-        if _are_ids(values, sample):
-            return Guess(("ignore", *NUMBER.kinds), ID_REASON)
-        return NUMBER
+        if values[0] in (0, 1):
+            zeros, ones = np.count_nonzero(values == 0), np.count_nonzero(values == 1)
+            if zeros + ones == len(values) and (sample.listed or min(zeros, ones)):
+                return _FLAGS
+        if values[0] >= 1e9 and (long := _judge_long_ids(values, sample)):
+            return long
+        return _ID if _are_ids(values, sample) else NUMBER
+
+    def _numbers_in(self, sample: Sample) -> Floats | str | None:
+        """The numbers in a column of them, or why they are codes, such as 007."""
+        cells = sample.cells
+        if arrays.is_number(cells.type) and not pa.types.is_decimal(cells.type):
+            return arrays.to_numbers(cells)
+        values = self.from_typed(base.by_arrow(cells, pa.float64()) or cells)
+        if values is None:
+            if Date().from_typed(cells) is not None:  # Arrow is quick to tell.
+                return None
+            if (found := self.parse_sample(sample)) is None or _are_flags(sample.filled[0]):
+                _remark_on_unit(sample)
+                return None
+            if why := _like_codes(sample, found):
+                return why
+            values, cells = np.repeat(found, sample.filled[1]), from_strings(sample.filled[0])
+        code = _first_code(cells)
+        return f"codes such as {quote(code)} have leading zeros" if code else values
 
     def from_typed(self, cells: pa.Array) -> Floats | None:
         sort = cells.type
@@ -147,20 +165,18 @@ class Number(Scalar):
         return arrays.to_seconds(cells) if arrays.is_duration(sort) else None
 
     def from_text(self, cells: pa.Array, at: Origin) -> Floats:
-        import pyarrow.compute as pc
-
         points = arrays.may_hold(cells, b".")
         marked = points or arrays.may_hold(cells, b",")
         answer = at.answer() if marked else Answer()
         comma = answer.choice == 1
         if not (comma and points):
-            if marked and not answer.goes_without_saying:
+            if marked and answer.grounds not in (FLAG, CELLS):
                 # Arrow reads 1.234 without a word, so such cells are looked for apart.
                 found = arrays.matching(cells, _LIKE_THOUSANDS % ("," if comma else "."))
                 if len(found):
                     self.justify([found[0].as_py()], at, lenient=len(found) < 5)
             plain = pc.replace_substring(cells, ",", ".") if comma else cells
-            if (numbers := by_arrow(plain, pa.float64())) is not None:
+            if (numbers := base.by_arrow(plain, pa.float64())) is not None:
                 return arrays.to_floats(numbers)
         simple = arrays.to_mask(pc.match_substring_regex(cells, _WHOLE if comma else _PLAIN))
         values = np.empty(len(cells))
@@ -182,22 +198,12 @@ class Number(Scalar):
         raise Unusual
 
 
-def sample_numbers(sample: Sample) -> Floats | None:
-    """The finite numbers in a sample, if it is one of numbers, and not of codes such as 007."""
-    if "numbers" not in sample.cache:
-        number, cells = Number(), sample.cells
-        plain = by_arrow(cells, pa.float64())
-        values = number.from_typed(cells if plain is None else plain)
-        unknown = values is None and Date().from_typed(cells) is None  # Arrow is quick to tell.
-        if unknown and (found := number.parse_sample(sample)) is not None:
-            values = np.repeat(found, sample.filled[1])
-            cells = arrays.from_strings(sample.filled[0])
-            if why := _like_codes(sample, found):
-                values, sample.cache["codes"] = None, why
-        if values is not None and (code := first_code(cells)):
-            values, sample.cache["codes"] = None, f"codes such as {quote(code)} have leading zeros"
-        sample.cache["numbers"] = None if values is None else values[np.isfinite(values)]
-    return sample.cache["numbers"]  # type: ignore[no-any-return]
+def _first_code(cells: pa.Array) -> str | None:
+    """The first cell that is digits with a leading zero."""
+    if not arrays.is_string(cells.type) or byte_lengths(arrays.whole(cells)).max(initial=0) < 2:
+        return None
+    codes = arrays.matching(cells.filter(pc.ascii_is_decimal(cells)), "^0.")
+    return codes[0].as_py() if len(codes) else None
 
 
 def _like_codes(sample: Sample, values: Floats) -> str | None:
@@ -223,17 +229,16 @@ def _like_codes(sample: Sample, values: Floats) -> str | None:
 
 
 def _are_ids(values: Floats, sample: Sample) -> bool:
-    if values[0] % 1 or (values != np.floor(values)).any():
+    """Whether these are the numbers of rows, or whole ones that all differ under an id's name."""
+    n, is_index = len(values), sample.name in _INDEX_NAMES
+    if values[0] % 1 or (n < base.FEWEST_ROWS_FOR_IDS and not is_index):
         return False
-    span, n = float(values.max()) - float(values.min()), len(values)
-    if sample.name in _INDEX_NAMES and len(np.unique(values)) == n:
-        return True
-    n_rows = n / sample.share
-    if n < FEWEST_ROWS_FOR_IDS or span + 1 < 0.9 * n_rows:
+    spread = (float(values.max()) - float(values.min()) + 1) / (n / sample.share)
+    if (spread < 0.9 and not is_index) or (values != np.floor(values)).any():
         return False
     if _ID_NAME.search(sample.name):
         return sample.all_differ
-    return span < 1.1 * n_rows and len(np.unique(values)) == n
+    return (is_index or spread < 1.1) and len(np.unique(values)) == n
 
 
 def _judge_long_ids(values: Floats, sample: Sample) -> Guess | None:
@@ -248,24 +253,17 @@ def _judge_long_ids(values: Floats, sample: Sample) -> Guess | None:
     exact = high < 2**53 and named if floats else all(map(str.isdigit, sample.filled[0]))
     if exact and not sample.all_differ:
         return Guess(("category", "number"), "it looks like an id that repeats")
-    return Guess(("ignore", *NUMBER.kinds), ID_REASON) if exact or named else None
+    return _ID if exact or named else None
 
 
-def _judge_words(sample: Sample) -> Guess | None:
-    """Cells that are codes, or that are numbers but for a unit."""
-    if why := sample.cache.get("codes"):
-        found = as_level_or_id(sample)
-        return Guess((*found.kinds, "number"), found.reason or why)
-    cells = sample.filled[0][:GLANCE]
+def _remark_on_unit(sample: Sample) -> None:
+    cells = sample.glance
     units = [match[1] for cell in cells if (match := _UNIT.fullmatch(cell))]
-    if len(units) > max(10, 0.9 * len(cells)) and len(set(units)) == 1:
+    if len(units) > max(10, 0.9 * min(len(sample.filled[0]), GLANCE)) and len(set(units)) == 1:
         sample.remark = f"cells such as {quote(cells[0])} are numbers only once the unit is removed"
-    return None
 
 
 def _compare_units(numbers: pa.Array, at: Origin) -> None:
-    import pyarrow.compute as pc
-
     units = set(pc.replace_substring_regex(numbers, r"[^%\p{Sc}]+", "").unique().to_pylist())
     if len(units if "%" in units else units - {""}) > 1:
         at.notes.add(
@@ -280,18 +278,10 @@ class Boolean(Scalar):
     binary = True
 
     def recognise(self, sample: Sample) -> Guess | None:
-        kinds, sort = ("boolean", "category", "number", "text"), sample.cells.type
-        if sort == pa.bool_():
-            return Guess(kinds)
-        values = sample_numbers(sample)
-        if values is None:
-            fits = _are_flags(sample.filled[0])
-        elif not len(values) or values[0] not in (0, 1):
-            return None
-        else:
-            zeros, ones = (values == 0).sum(), (values == 1).sum()
-            fits = (sample.listed or min(zeros, ones) > 0) and zeros + ones == len(values)
-        return Guess(kinds, fragile=True) if fits and not arrays.is_duration(sort) else None
+        """`Number` has found the columns of zeros and ones."""
+        if sample.cells.type == pa.bool_():
+            return Guess(_FLAGS.kinds)
+        return _FLAGS if _are_flags(sample.filled[0]) else None
 
     def parse(self, cell: str) -> tuple[float, float]:
         value = BOOLEANS.get(cell.strip().lower())
@@ -299,7 +289,7 @@ class Boolean(Scalar):
 
     def from_typed(self, cells: pa.Array) -> Floats | None:
         if arrays.is_string(cells.type) and not arrays.may_hold(cells, b"."):
-            cells = by_arrow(cells, pa.float64()) or cells
+            cells = base.by_arrow(cells, pa.float64()) or cells
         return None if arrays.is_duration(cells.type) else Number().from_typed(cells)
 
     def held(self, values: Floats, at: Origin) -> Floats:

@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from deciban.kernels.tokens import LATEST
 from deciban.tables import arrays
+from deciban.tables.arrays import pc, regex
 from deciban.tables.kinds.base import Column, Guess, Kind, Origin, Sample, Unusual
 from deciban.tables.notes import Notes
-from deciban.tables.values import as_text, regex
+from deciban.tables.values import as_text
 
 
 class Text(Kind):
@@ -71,8 +72,6 @@ class Address(Text):
         return Guess(("address", "text", "category")) if fits else None
 
     def cast(self, cells: pa.Array, at: Origin) -> pa.Array:
-        import pyarrow.compute as pc
-
         spaced = pc.replace_substring_regex(super().cast(cells, at), DIGITS, r" \1 ")
         return pc.replace_substring(spaced, JOINER, " ")
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError
 from deciban.tables import arrays
-from deciban.tables.arrays import Floats, Indices
+from deciban.tables.arrays import Floats, Indices, sparse
 from deciban.tables.kinds.base import Column, Guess, Kind, Origin, Sample
 from deciban.tables.notes import Notes, quote
 from deciban.tables.values import as_text, is_gap
@@ -22,24 +22,21 @@ class Vector(Kind):
 
     def recognise(self, sample: Sample) -> Guess | None:
         cells = sample.cells
-        fits = _lists_numbers(cells.type) and cells.null_count < len(cells)
-        return Guess(("vector",)) if fits else None
+        if not _lists_numbers(cells.type) or cells.null_count == len(cells):
+            return None
+        entries = _entries(cells, sample.place)[1]
+        if (entries[np.isfinite(entries)] < 0).any():
+            return Guess(("embedding",), "its lists hold negative numbers")
+        return Guess(("vector",))
 
     def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
-        if not (width := int(list_entries(sample.cells, sample.place)[0].max())):
+        if not (width := int(_entries(sample.cells, sample.place)[0].max())):
             raise DecibanError(f"There is no list of numbers in {sample.place}. Ignore the column.")
         return replace(column, width=width)
 
     def cast(self, cells: pa.Array, at: Origin) -> Any:
-        return self.of_matrix(self.dense(cells, at), at.place, at.notes, at.start)
-
-    def of_matrix(self, matrix: Any, place: str, notes: Notes, start: int) -> Any:
-        """A dense or CSR matrix, in the form that the kind is stored in."""
-        return as_counts(matrix, place, notes, start)
-
-    def dense(self, cells: pa.Array, at: Origin) -> Floats:
-        """The lists as the rows of a matrix. A missing or empty list is a row of zeros."""
-        (sizes, entries), width = list_entries(cells, at.place), at.column.width or 0
+        """A missing or empty list is a row of zeros."""
+        (sizes, entries), width = _entries(cells, at.place), at.column.width or 0
         if (odd := (sizes != 0) & (sizes != width)).any():
             raise DecibanError(
                 f"A list in {at.place} has {sizes[odd.argmax()]:,} entries where {width:,} are "
@@ -47,15 +44,20 @@ class Vector(Kind):
             )
         matrix = np.zeros((len(sizes), width))
         matrix[sizes != 0] = entries.reshape(-1, width)
-        return matrix
+        return self.of_matrix(matrix, at)
+
+    def of_matrix(self, matrix: Any, at: Origin) -> Any:
+        """A dense or CSR matrix, in the form that the kind is stored in."""
+        return as_counts(matrix, at.place, at.notes, at.start)
 
 
 def _lists_numbers(sort: pa.DataType) -> bool:
-    item = sort.value_type if arrays.is_list(sort) else None
-    return item is not None and (arrays.is_number(item) or item == pa.bool_())
+    return arrays.is_list(sort) and (
+        arrays.is_number(item := sort.value_type) or item == pa.bool_()
+    )
 
 
-def list_entries(cells: pa.Array, place: str) -> tuple[Indices, Floats]:
+def _entries(cells: pa.Array, place: str) -> tuple[Indices, Floats]:
     """The length of each list, and their entries end to end. Text holds them as in JSON."""
     if _lists_numbers(cells.type):
         lists = arrays.whole(cells).cast(pa.large_list(pa.float64()), safe=False)
@@ -77,8 +79,6 @@ def _parse(cell: str, place: str) -> Floats:
 
 def as_counts(matrix: Any, place: str, notes: Notes, start: int) -> Any:
     """A dense or CSR matrix as CSR, checked. A sound CSR matrix is not copied or sorted."""
-    from scipy import sparse
-
     counts = matrix if sparse.issparse(matrix) else sparse.csr_array(matrix)
     data = counts.data
     if not data.size or (data.min() >= 0 and (data.dtype.kind != "f" or data.max() < np.inf)):
@@ -110,28 +110,17 @@ class Embedding(Vector):
     name, family = "embedding", "discriminant"
     bag = False
 
-    def recognise(self, sample: Sample) -> Guess | None:
-        if super().recognise(sample) is None:
-            return None
-        entries = list_entries(sample.cells, sample.place)[1]
-        if not (entries[np.isfinite(entries)] < 0).any():
-            return None
-        return Guess(("embedding",), "its lists hold negative numbers")
-
     def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
         column = super().describe(column, sample, notes)
         check_embedding_width(column.width or 0, sample.place)
         return column
 
-    def of_matrix(self, matrix: Any, place: str, notes: Notes, start: int) -> Floats:
+    def of_matrix(self, matrix: Any, at: Origin) -> Floats:
         matrix = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, np.float64)
         broken = ~(np.abs(matrix) <= LARGEST).all(axis=1)
-        message = (
-            f"Took {{n}} embedding{{s}} in {place} as missing, for an entry that is missing or "
-            f"beyond ±{LARGEST:g}."
-        )
+        note = f"Took {{n}} embedding{{s}} in {at.place} as missing, for an entry that is missing "
         partly = int((~np.isnan(matrix[broken]).all(axis=1)).sum())
-        notes.count(("not an embedding", place), partly, message, part=start)
+        at.count("not an embedding", partly, f"{note}or beyond ±{LARGEST:g}.")
         return np.where(broken[:, None], 0.0, matrix) if broken.any() else matrix
 
 

@@ -13,10 +13,11 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError, listing, require, suggestion
 from deciban.tables import arrays
+from deciban.tables.arrays import regex
 from deciban.tables.output import Writer
 from deciban.tables.source import Options, Source, table
 from deciban.tables.sources.spool import FetchedSource, fetched, streamed
-from deciban.tables.values import as_text, regex
+from deciban.tables.values import as_text
 
 _URL = regex(r"([a-z][a-z0-9]+)(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
 # People leave @, / and spaces in a password unescaped, so it runs to the last @ that comes before

@@ -12,14 +12,13 @@ import pyarrow.csv as pv
 from msgspec.structs import replace
 
 from deciban.errors import DecibanError, listing
-from deciban.tables.arrays import from_strings
+from deciban.tables.arrays import from_strings, regex
 from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.names import distinct_names
 from deciban.tables.output import unescaped
 from deciban.tables.source import Chunk, Options, Source, stack
 from deciban.tables.sources import layout
 from deciban.tables.sources.file import BLOCK, File
-from deciban.tables.values import regex
 
 # Each column of a chunk has a fixed cost, so wide files are read in larger blocks.
 _BLOCK_PER_COLUMN = 8 << 10

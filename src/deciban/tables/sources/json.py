@@ -9,13 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from deciban.errors import DecibanError, listing
+from deciban.tables.arrays import regex
 from deciban.tables.limits import MAX_CELL_CHARACTERS, MAX_JSON_DEPTH, cell_too_long
 from deciban.tables.names import check_width
 from deciban.tables.notes import quote
 from deciban.tables.source import Options, table
 from deciban.tables.sources.file import BLOCK, File
 from deciban.tables.sources.spool import SpooledSource, groups
-from deciban.tables.values import fold, from_values, regex
+from deciban.tables.values import fold, from_values
 
 _BETWEEN = regex(r"[\s,\x1e\ufeff]*")
 _NESTED = {dict, list}

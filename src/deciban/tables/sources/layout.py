@@ -10,13 +10,14 @@ from contextlib import suppress
 from itertools import accumulate, groupby, islice, zip_longest
 from typing import Any
 
+from deciban.tables.arrays import regex
 from deciban.tables.kinds.date import parse_date
 from deciban.tables.kinds.number import is_numeral
 from deciban.tables.limits import MAX_COLUMNS
 from deciban.tables.names import check_width
 from deciban.tables.notes import quote
 from deciban.tables.source import Source
-from deciban.tables.values import fold, is_gap, regex
+from deciban.tables.values import fold, is_gap
 
 # In a tie the comma loses, since it is also a decimal mark and punctuation.
 _DELIMITERS = "\t;|,"

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError
 from deciban.tables import arrays
+from deciban.tables.arrays import regex
 from deciban.tables.kinds.number import is_numeral
 from deciban.tables.names import distinct_names
 from deciban.tables.notes import quote
@@ -18,7 +19,6 @@ from deciban.tables.source import Options, stack, table
 from deciban.tables.sources.file import File
 from deciban.tables.sources.layout import NO_DELIMITER, find_delimiter
 from deciban.tables.sources.spool import GROUP_SIZE, SpooledSource, groups, string_tables
-from deciban.tables.values import regex
 
 _BETWEEN_BLANKS = regex(r'"[^"\n]*"(?!\S)|\S+')
 _BETWEEN_TABS = regex(r"[^\t\n ][^\t\n]*")

@@ -14,13 +14,14 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from deciban.errors import DecibanError, listing
+from deciban.tables.arrays import regex
 from deciban.tables.names import Finder
 from deciban.tables.source import Chunk, Options, Source, table
 from deciban.tables.sources import mail
 from deciban.tables.sources.file import EmptyFileError, File, absent, suffix
 from deciban.tables.sources.lines import cell_pattern
 from deciban.tables.sources.spool import string_tables
-from deciban.tables.values import UNNAMED, from_values, regex
+from deciban.tables.values import UNNAMED, from_values
 
 _SUFFIXES = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "delimited"),

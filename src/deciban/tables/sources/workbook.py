@@ -12,12 +12,13 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.tables import limits
+from deciban.tables.arrays import regex
 from deciban.tables.names import check_width, distinct_names
 from deciban.tables.notes import Notes
 from deciban.tables.source import MemorySource, Options, table
 from deciban.tables.sources.file import BLOCK, File
 from deciban.tables.sources.layout import HEAD_ROWS, filled, find_header, note_header
-from deciban.tables.values import fold, from_values, regex, spell
+from deciban.tables.values import fold, from_values, spell
 
 _DAMAGE = (
     zipfile.BadZipFile,
