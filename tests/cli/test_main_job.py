@@ -163,7 +163,7 @@ def test_version(deciban):
 
 
 def test_long_work_shows_a_bar_on_a_terminal(tickets):
-    code = "import deciban.cli as c; c.terminal._PATIENCE_SECONDS = 0; exit(c.run())"
+    code = "from deciban import cli, progress; progress._PATIENCE_SECONDS = 0; exit(cli.run())"
     ours, theirs = pty.openpty()
     env = os.environ | {"TERM": "xterm"}
     subprocess.run([sys.executable, "-c", code, *TRAIN], stderr=theirs, env=env, check=True)
@@ -200,7 +200,7 @@ def test_a_command_imports_no_other_and_nothing_heavy(model):
     loaded = set(subprocess.run(command, capture_output=True, text=True).stderr.split())
     assert "deciban.cli.predict" in loaded
     heavy = {"scipy", "pandas", "rich", "matplotlib", "jinja2", "sqlite3", "deciban.evaluation"}
-    assert not loaded & {"deciban.cli.train", *heavy}
+    assert not loaded & {"deciban.cli.learning", *heavy}
 
 
 def test_sets_are_those_of_python_whatever_the_priors(model, tickets, deciban):

@@ -49,9 +49,9 @@ def test_a_refused_change_leaves_the_file(halves, deciban):
 def test_updates_at_the_same_time_lose_no_rows(halves):
     # Each pauses between reading and writing the file, which is when rows could be lost.
     code = """
-import time, deciban.cli.update
-load = deciban.cli.update.load
-deciban.cli.update.load = lambda path: (load(path), time.sleep(0.7))[0]
+import time, deciban.cli.learning
+load = deciban.cli.learning.load
+deciban.cli.learning.load = lambda path: (load(path), time.sleep(0.7))[0]
 raise SystemExit(deciban.cli.run())
 """
     command = [sys.executable, "-c", code, "update", "a.deciban", "b.csv"]

@@ -4,22 +4,23 @@ import importlib
 import signal
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from deciban.cli.command import register, saved
-from deciban.cli.terminal import complain, discard, note, showing_progress
+from deciban.cli.terminal import complain, discard, note
 from deciban.errors import DecibanError, DecibanWarning
+from deciban.progress import showing_progress
 from deciban.version import __version__
 
 # The commands under each heading of the help. Each is the function of its name, in the module of
 # that name or else in the one before the dot.
 _COMMANDS = {
-    "Train a model and use it": ["train", "predict", "explain", "inspect"],
+    "Train a model and use it": ["learning.train", "predict", "explain", "inspect"],
     "Judge it": [f"measuring.{x}" for x in ("evaluate", "compare", "report", "threshold", "drift")],
-    "Get and check labels": ["label", "predict.next_to_label", "measuring.suspects"],
-    "Change it": ["update", "update.forget", "update.retune", "update.rename", "update.merge"],
+    "Get and check labels": ["serve.label", "predict.next_to_label", "measuring.suspects"],
+    "Change it": [f"learning.{x}" for x in ("update", "forget", "retune", "rename", "merge")],
     "Put it to work": ["serve", "serve.feedback", "export"],
     "Filter mail": ["mail.filter_", "mail.correct", "mail.sort"],
     "Beyond tables": ["bayes"],
@@ -39,7 +40,7 @@ def application(arguments: list[str] | None = None) -> typer.Typer:
         rich_markup_mode="rich" if wants_help else None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(_options)
+    app.callback(invoke_without_command=True)(_options)
     authors = typer.Typer(no_args_is_help=True, help="Find out who wrote a text.")
     app.add_typer(authors, name="authors", rich_help_panel="Beyond tables")
     for heading, name, function in imported(arguments):
@@ -66,17 +67,7 @@ def _function(module: str, name: str = "") -> Any:
     return getattr(importlib.import_module(f"{__name__}.{module}"), name or module)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"deciban {__version__}")
-        raise typer.Exit
-
-
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
-    ] = False,
-) -> None:
+def _options(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
     """Fast, calibrated, explained Naive Bayes for real tables.
 
     \b
@@ -84,6 +75,9 @@ def _options(
       deciban train tickets.csv --target team
       deciban predict tickets.deciban new.csv -o routed.csv
     """
+    if version:
+        print(f"deciban {__version__}")
+        raise typer.Exit
 
 
 def run(arguments: list[str] | None = None) -> int:

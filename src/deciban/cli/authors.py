@@ -11,7 +11,7 @@ from deciban.authorship.attribution import summary
 from deciban.authorship.corpus import Reader, joined
 from deciban.authorship.pages import EXPLORATION_FILES, grid_picture
 from deciban.authorship.passages import has_words
-from deciban.cli.command import Flags, argument, option, switch
+from deciban.cli.command import Flags, argument, option, switch, typed
 from deciban.cli.options import Json
 from deciban.cli.terminal import count, note, quietly, say, say_json, say_result, say_tables
 from deciban.display import axes
@@ -138,7 +138,7 @@ class Question(Flags):
         flags = {"author": self.texts.author, "background": self.background}
         if given := [*self.learning.given(), *(flag for flag, value in flags.items() if value)]:
             raise DecibanError(
-                f"{known} is already trained, so --{given[0].replace('_', '-')} cannot apply. "
+                f"{known} is already trained, so {typed(given[0])} cannot apply. "
                 "Leave it out, or give the known texts instead."
             )
         return Attributor.load(known)
@@ -218,14 +218,6 @@ def _learned_from(attributor: Attributor) -> str:
     return f"Learned from {own} by {listing(styles.classes, 12)}{beside * bool(styles.background)}."
 
 
-def _say(found: Any, json: bool) -> None:
-    if json:
-        note(*found.notes)
-        say_json(found.to_dict())
-    else:
-        say_result(found)
-
-
 def evaluate(
     known: Annotated[Path, argument("KNOWN", _KNOWN)],
     learning: Learning,
@@ -257,7 +249,7 @@ def evaluate(
     with quietly():
         corpus = texts.chosen(texts.reader().known(known))
         found = measure(learning.attributor(for_grid=grid), corpus, **options)
-    _say(found, json)
+    say_result(found, json)
     if plot and isinstance(found, authorship.Grid):
         axes.save(grid_picture(found), plot)
         note(f"Wrote {plot}.")
@@ -295,6 +287,6 @@ def explore(
     if report:
         authorship.write_exploration(report, found)
         note(f"Wrote {report}.")
-    _say(found, json)
+    say_result(found, json)
     if not (report or output or json):
         say("For the trees, PCA and tables, add --report FILE.html or -o FOLDER.")

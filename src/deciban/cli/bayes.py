@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from deciban.cli.command import option
 from deciban.cli.options import Json, assignment
-from deciban.cli.terminal import say, say_json, say_tables
+from deciban.cli.terminal import finite, say, say_json, say_tables
 from deciban.errors import DecibanError
 from deciban.reasoning import Hypotheses
 from deciban.reasoning.hypotheses import Frequencies, natural_frequencies
@@ -57,21 +57,15 @@ def bayes(
     if json:
         found = {
             "priors": before,
-            "likelihoods": {name: x if math.isfinite(x) else None for name, x in joint.items()},
+            "likelihoods": finite(joint),
             "posteriors": after,
-            "decibans": {name: x if math.isfinite(x) else None for name, x in decibans.items()},
+            "decibans": finite(decibans),
             "map": hypotheses.map,
             "maximum_likelihood": hypotheses.maximum_likelihood,
         }
         return say_json(found | {"frequencies": frequencies and asdict(frequencies)})
-    rows = [
-        [
-            name,
-            *(f"{p[name]:.6g}" for p in (before, joint, after)),
-            "" if math.isnan(x) else f"{x:+.2f}",
-        ]
-        for name, x in decibans.items()
-    ]
+    evidence = {name: "" if math.isnan(x) else f"{x:+.2f}" for name, x in decibans.items()}
+    rows = [[x, *(f"{p[x]:.6g}" for p in (before, joint, after)), evidence[x]] for x in hypotheses]
     say_tables([Table("", _HEADINGS, rows)])
     say("", f"Most probable (MAP): {_best(after)}")
     say(f"Maximum likelihood:  {_best(hypotheses.log_likelihoods)}", "")

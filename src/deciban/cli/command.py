@@ -5,14 +5,17 @@ import re
 import threading
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 from typer import Argument, Exit, Option, Typer
 from typer.core import TyperCommand
 
-from deciban.cli.terminal import redacted
 from deciban.errors import DecibanError
+from deciban.tables.atomic import guarding
+from deciban.tables.sources.database import without_password
+from deciban.tables.tags import tag_columns
 
 REQUIRED: Any = inspect.Parameter.empty
 # A command that has one of these parameters writes files.
@@ -36,6 +39,11 @@ def switch(help: str, default: bool | None = False, **more: Any) -> Any:
 
 def argument(metavar: str, help: str, default: Any = REQUIRED) -> Any:
     return option(metavar, help, default, name=None)
+
+
+def typed(key: str) -> str:
+    """The flag for a parameter."""
+    return "--" + key.replace("_", "-")
 
 
 def _declared(owner: Any) -> Iterator[tuple[str, Any, Any]]:
@@ -76,11 +84,11 @@ def _parameters(owner: Any, heading: str = "") -> Iterator[inspect.Parameter]:
 def _parameter(key: str, kind: Any, flag: dict[str, Any], heading: str = "") -> inspect.Parameter:
     """A parameter as Typer wants it: under its heading, and with the default that ends its help."""
     flag = flag | {"readable": False}  # Opening a file tells better what is wrong with it.
-    default, name = flag.pop("default"), flag.pop("name", _NAMES.get(key, f"--{key}"))
+    default, name = flag.pop("default"), flag.pop("name", _NAMES.get(key, typed(key)))
     flag["rich_help_panel"] = flag.pop("heading", name and heading) or None
     if found := re.fullmatch(r"(.*?) +\[default: (.*)]", flag["help"]):
         flag["help"], flag["show_default"] = found.groups()
-    info = Option(*name.replace("_", "-").split(), **flag) if name else Argument(**flag)
+    info = Option(*name.split(), **flag) if name else Argument(**flag)
     kind = list[str] | None if key == "target" and default is None else kind
     return inspect.Parameter(
         key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
@@ -105,7 +113,7 @@ class _Command(TyperCommand):
             return super().parse_args(ctx, args)
         except Exception as error:  # A mistake of usage quotes the arguments.
             if isinstance(message := getattr(error, "message", None), str):
-                vars(error)["message"] = redacted(message)
+                vars(error)["message"] = without_password(message)
             raise
 
 
@@ -118,12 +126,8 @@ def register(app: Typer, command: Callable[..., int | None], name: str, heading:
     def call(**values: Any) -> None:
         if isinstance(values.get("target"), list):
             values |= _target(values)
-        if "force" not in values:
-            raise Exit(_called(command, values) or 0)
-        from deciban.tables.atomic import guarding
-
         # The commands of a group write the same sorts of files, so they go by its name.
-        with guarding(name.split()[0], values["force"]):
+        with guarding(name.split()[0], values["force"]) if "force" in values else nullcontext():
             raise Exit(_called(command, values) or 0)
 
     call.__signature__ = inspect.Signature(list(flags.values()))  # type: ignore[attr-defined]
@@ -143,8 +147,6 @@ def _target(values: dict[str, Any]) -> dict[str, Any]:
             f"--target is given {len(names)} times. Several columns are a target only in training "
             "a tuned model of tags, which remembers them. Keep one."
         )
-    from deciban.tables.tags import tag_columns
-
     return {"target": tag_columns(names), "target_kind": kind}
 
 

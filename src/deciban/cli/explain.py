@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from deciban.cli.command import Flags, option
-from deciban.cli.options import Decisions, Files, Json, ModelPath, Query
-from deciban.cli.terminal import count, draw, note, say, say_json, say_tables, showing_progress
+from deciban.cli.options import Decisions, Json, Query
+from deciban.cli.terminal import count, draw, note, say, say_json, say_tables
 from deciban.display.pictures import AGAINST, FOR
 from deciban.display.wording import shortened, signed
 from deciban.errors import DecibanError
-from deciban.estimators import Estimator, load
+from deciban.estimators import Estimator
 from deciban.estimators.explaining import renumbered
 from deciban.model.explanations import Explainer, Explanation
 from deciban.model.explanations.explanation import PRIOR, bar, scaled
+from deciban.progress import showing_progress
 from deciban.tables import Batch, Notes, Source
-from deciban.tables.atomic import check_output
 from deciban.tables.output import Table, printable, table_writer
 
 _ROWS_SHOWN = 5
@@ -38,11 +39,9 @@ class Question(Flags):
 
 
 def explain(
-    model_path: ModelPath,
     query: Query,
     question: Question,
     decisions: Decisions,
-    files: Files,
     output: Path | None = option("FILE", "Write every row to a .csv, .jsonl or .parquet."),
     json: Json = False,
 ) -> None:
@@ -53,22 +52,19 @@ def explain(
       deciban explain tickets.deciban --text "I was charged twice"
       deciban explain tickets.deciban
     """
-    check_output(output, query.data, model_path, *files.inputs)
+    query.check(output)
     if output is not None and (json or question.row):
         raise DecibanError("-o writes every row, as a table. Drop it, or drop --row and --json.")
-    model, notes = load(model_path), Notes()
+    model, notes = query.model, Notes()
     decisions.apply(model)
     if query.data is None and query.text is None:
         if output is not None or question.row or question.against:
             raise DecibanError("-o, --row and --against need rows. Give a DATA file or --text.")
         return _say_model(model, question, json)
-    explainer = model.explainer(question.label, question.against)
-    source = query.rows(model, files)
+    explainer, source = model.explainer(question.label, question.against), query.rows()
     if output is not None:
-        most = question.top
-        parts = model._over_batches(
-            lambda b: (b.n_rows, explainer.table(b, notes, most)), source, notes
-        )
+        tabled = partial(explainer.table, notes=notes, most=question.top)
+        parts = model._over_batches(lambda batch: (batch.n_rows, tabled(batch)), source, notes)
         with table_writer(output, None) as writer, showing_progress():
             writer.write(explainer.table(Batch(0, {}), notes))
             for table in renumbered(parts, first=1):
@@ -95,10 +91,10 @@ def _chosen(
         picked = batch.take([row - done - 1 for row in here] or slice(0))
         yield from zip(here, explainer.explanations(picked, notes), strict=True)
         done += batch.n_rows
-        if done > wanted[-1] and not rows:
-            notes.add("There are more rows. Choose some with --row N, or write all with -o FILE.")
         if done > wanted[-1]:
-            return
+            break
+    if done > wanted[-1] and not rows:
+        notes.add("There are more rows. Choose some with --row N, or write all with -o FILE.")
     if not done or (rows and done < wanted[-1]):
         raise DecibanError(
             f"There is no row {wanted[-1 if rows else 0]:,}: {source.name} has "
@@ -142,8 +138,7 @@ def _say_model(model: Estimator, question: Question, json: bool) -> None:
     markers = model.strongest(question.label, most=question.top or _MARKERS_SHOWN)
     if json:
         ranked = [{"column": one.column, "decibans": one.decibans} for one in columns]
-        say_json({"columns": ranked, "strongest": [asdict(marker) for marker in markers]})
-        return
+        return say_json({"columns": ranked, "strongest": [asdict(marker) for marker in markers]})
     bars = [bar(max(x, 0)).partition("│")[2] for x in scaled([one.decibans for one in columns])]
     rows = [[x.column, signed(x.decibans), drawn] for x, drawn in zip(columns, bars, strict=True)]
     title = f"Mean evidence for a row's own {model.noun} against another"

@@ -8,7 +8,7 @@ from typing import Any
 
 from deciban.cli.command import switch
 from deciban.cli.options import Json, ModelPath
-from deciban.cli.terminal import count, say, say_json, say_tables
+from deciban.cli.terminal import count, finite, say, say_json, say_tables
 from deciban.display.wording import tally
 from deciban.estimators import Estimator, NaiveBayesRegressor, load
 from deciban.evaluation.metrics import wilson_interval
@@ -166,9 +166,6 @@ def _spelled(value: float, name: str, kind: str) -> str:
 
 
 def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:
-    def by_class(values: dict[Any, float]) -> dict[str, float | None]:
-        return {str(label): x if math.isfinite(x) else None for label, x in values.items()}
-
     classes = dict(zip(model.model_.shown.values(), model.class_count_, strict=True))
     return {
         "estimator": type(model).__name__,
@@ -178,9 +175,9 @@ def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:
         "rows": model.model_.n_rows,
         "kept_rows": _kept_rows(model),
         "target": model.model_.schema.target,
-        "classes": by_class(classes),
+        "classes": finite(classes),
         "columns": [
-            asdict(column) | {"parameters": {k: by_class(v) for k, v in column.parameters.items()}}
+            asdict(column) | {"parameters": {k: finite(v) for k, v in column.parameters.items()}}
             for column in columns
         ],
         "trust": [asdict(found) for found in trust(model.model_)],

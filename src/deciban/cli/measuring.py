@@ -250,29 +250,14 @@ def report(
     model = load(model_path)
     source = None if data is None else files.read(data, model)
     decisions.apply(model)
+    asked: dict[str, Any] = {"sample_weight": weight, "positive": positive, "time": time}
+    asked |= {"form": not no_form, "everything": everything}
     with quietly():
-        notes = write_report(
-            model,
-            output,
-            source,
-            target,
-            sample_weight=weight,
-            positive=positive,
-            time=time,
-            form=not no_form,
-            everything=everything,
-        )
-    note(*notes)
+        note(*write_report(model, output, source, target, **asked))
     say(f"Wrote {output}. Open it in a browser.")
 
 
-def drift(
-    model_path: options.ModelPath,
-    data: options.DataPath,
-    files: Files,
-    json: Json = False,
-    jobs: options.Jobs = None,
-) -> int:
+def drift(inputs: options.Inputs, json: Json = False) -> int:
     """Compare new rows with those that a model learned. They need no labels.
 
     The exit status is 1 if a column has shifted, 0 if none has, and 2 after an error.
@@ -280,8 +265,7 @@ def drift(
     Example:
       deciban drift tickets.deciban new.csv
     """
-    model = load(model_path).set_params(n_jobs=jobs)
     with quietly():
-        found = model.drift(files.read(data, model))
+        found = inputs.model.drift(inputs.rows())
     say_result(found, json)
     return int(bool(found.shifted))

@@ -3,18 +3,21 @@
 import glob
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
 from deciban import estimators
-from deciban.cli.command import Flags, argument, option, switch
+from deciban.cli.command import Flags, argument, option, switch, typed
 from deciban.cli.terminal import count, note
 from deciban.counts import Tally
 from deciban.errors import DecibanError, listing, suggestion
-from deciban.estimators import Estimator, NaiveBayes
+from deciban.estimators import Estimator, NaiveBayes, load
 from deciban.model.decisions import check_decisions
 from deciban.tables import Source, as_source, label_key, read
+from deciban.tables.atomic import check_output
 from deciban.tables.names import locate
 from deciban.tables.related_schema import Related
 from deciban.tables.sources.database import is_database, without_password
@@ -27,10 +30,11 @@ _EVENTS = (
 )
 _FEW, _RELATED = "With few labels", "Related tables"
 _JOINING = "on", "event_time", "until"
-_TARGET_KINDS = {
-    **dict.fromkeys(["class", "classes"], "class"),
-    **dict.fromkeys(["tag", "tags"], "tags"),
-    **dict.fromkeys(["amount", "amounts", "number", "grade", "grades"], "amount"),
+_ESTIMATORS: dict[str, type[Estimator]] = {
+    **dict.fromkeys(["class", "classes"], estimators.TunedNaiveBayes),
+    **dict.fromkeys(["tags", "tag"], estimators.NaiveBayesTagger),
+    **dict.fromkeys(["amount", "amounts", "number"], estimators.NaiveBayesRegressor),
+    **dict.fromkeys(["grade", "grades"], estimators.NaiveBayesRegressor),
 }
 
 ModelPath = Annotated[Path, argument("MODEL", "A model file.")]
@@ -149,11 +153,8 @@ class Files(Flags):
     def _events(self) -> dict[str, str]:
         found: dict[str, str] = {}
         for text in self.related or ():
-            named = re.fullmatch(r"(\w+)=(.+)", text, re.DOTALL)
-            if named is None or os.path.exists(text):  # noqa: PTH110
-                name, events = stem(text), text
-            else:
-                name, events = named.groups()
+            named = not os.path.exists(text) and re.fullmatch(r"(?s)(\w+)=(.+)", text)  # noqa: PTH110
+            name, events = named.groups() if named else (stem(text), text)
             if found.setdefault(name, events) != events:
                 raise DecibanError(f"Two related tables are called {name!r}. Write NAME=EVENTS.")
         return found
@@ -163,7 +164,7 @@ class Files(Flags):
         values: list[str] = getattr(self, flag) or [""]
         if len(values) not in (1, n_tables):
             raise DecibanError(
-                f"--{flag.replace('_', '-')} is given {len(values)} times, for "
+                f"{typed(flag)} is given {len(values)} times, for "
                 f"{count(n_tables, 'related table')}. Give it once, or once for each."
             )
         return values[at % len(values)] or None
@@ -178,15 +179,8 @@ class Files(Flags):
         return self._open(events)
 
     def _open(self, path: str, **part: Any) -> Source:
-        return read(
-            path,
-            encoding=self.encoding,
-            header=not self.no_header,
-            delimiter=self.delimiter,
-            decimal=self.decimal,
-            day_first=self.day_first,
-            **part,
-        )
+        part |= {"delimiter": self.delimiter, "decimal": self.decimal, "day_first": self.day_first}
+        return read(path, encoding=self.encoding, header=not self.no_header, **part)
 
 
 def stem(data: str) -> str:
@@ -195,35 +189,6 @@ def stem(data: str) -> str:
         data = without_password(data).partition("?")[0].rpartition("@")[2]
     name = Path(Path(data).resolve().name.removesuffix(".gz")).stem
     return re.sub(r"[*?\[\]:]", "", name).strip("-_. ") or "data"
-
-
-class Query(Flags):
-    """The rows to classify: DATA, or one text."""
-
-    data: OptionalData = None
-    text: str | None = option("TEXT", "One text to classify, in place of DATA.")
-    text_column: str | None = option("COL", "The column for --text, if there are several.")
-
-    def rows(self, model: Estimator, files: Files) -> Source:
-        if (self.data is None) == (self.text is None):
-            raise DecibanError("Give either a DATA file or --text, but not both.")
-        if self.data is not None:
-            return files.read(self.data, model)
-        row: dict[str, Any] = {name: [None] for name in model.model_.schema.input_names}
-        return as_source(row | {self._column(model): [self.text]})
-
-    def _column(self, model: Estimator) -> str:
-        texts = [column.name for column in model.model_.schema.used if column.stored == "text"]
-        if not texts:
-            raise DecibanError("The model has no text column for --text. Give a DATA file.")
-        if self.text_column is not None and self.text_column not in texts:
-            raise DecibanError(f"The text columns are {listing(texts)}. Give one of them.")
-        counted = reversed(model.model_.counts.statistics.items())
-        size = {m.columns[0]: x.totals.sum() for m, x in counted if isinstance(x, Tally)}
-        chosen = self.text_column or max(texts, key=lambda name: size.get(name, 0))
-        if len(texts) > 1 and self.text_column is None:
-            note(f"The text was taken as column {chosen!r}. Choose another with --text-column.")
-        return chosen
 
 
 class Decisions(Flags):
@@ -262,6 +227,50 @@ def _pair(text: str, keys: list[str]) -> tuple[str, str]:
     return max(splits, key=lambda pair: sum(label_key(label) in keys for label in pair))
 
 
+class Inputs(Flags):
+    """The model and its rows."""
+
+    model_path: ModelPath
+    data: DataPath
+    jobs: Jobs = None
+    files: Files
+
+    @cached_property
+    def model(self) -> Estimator:
+        return load(self.model_path).set_params(n_jobs=self.jobs)
+
+    def rows(self) -> Source:
+        return self.files.read(self.data, self.model)
+
+    def check(self, output: Path | None) -> None:
+        check_output(output, self.data, self.model_path, *self.files.inputs)
+
+
+class Query(Inputs):
+    """The rows to classify: DATA, or one text."""
+
+    data: OptionalData = None  # type: ignore[assignment]
+    text: str | None = option("TEXT", "One text to classify, in place of DATA.")
+    text_column: str | None = option("COL", "The column for --text, if there are several.")
+
+    def rows(self) -> Source:
+        if (self.data is None) == (self.text is None):
+            raise DecibanError("Give either a DATA file or --text, but not both.")
+        if self.text is None:
+            return super().rows()
+        schema, counted = self.model.model_.schema, self.model.model_.counts.statistics
+        if not (texts := [column.name for column in schema.used if column.stored == "text"]):
+            raise DecibanError("The model has no text column for --text. Give a DATA file.")
+        if self.text_column not in (None, *texts):
+            raise DecibanError(f"The text columns are {listing(texts)}. Give one of them.")
+        tallies = [(m.columns[0], x) for m, x in reversed(counted.items()) if isinstance(x, Tally)]
+        size = {name: tally.totals.sum() for name, tally in tallies}
+        chosen = self.text_column or max(texts, key=lambda name: size.get(name, 0))
+        if len(texts) > 1 and self.text_column is None:
+            note(f"The text was taken as column {chosen!r}. Choose another with --text-column.")
+        return as_source({name: [None] for name in schema.input_names} | {chosen: [self.text]})
+
+
 class Training(Flags):
     """Which model to train."""
 
@@ -298,13 +307,18 @@ class Training(Flags):
 
     def estimator(self, **others: Any) -> Estimator:
         """The unfitted model that the flags ask for. `others` are further parameters of it."""
-        model = self._default()
+        model, codes = self._default(), defaultdict[str, list[float]](list)
+        for text in self.special_code or ():
+            ((name, code),) = numbers([text], "--special-code", "COL=X").items()
+            codes[name].append(code)
+        order = self.order or ""
         renamed: dict[str, tuple[str, Any]] = {
+            "order": ("order", order.split("," if "," in order else "<") if order else None),
             "column": ("columns", assignments(self.column, "--column", "NAME=KIND_OR_FAMILY")),
             "no_characters": ("characters", False),
             "no_word_weights": ("word_weights", False),
             "monotone": ("monotone", assignments(self.monotone, "--monotone", "COL=CLASS")),
-            "special_code": ("special_codes", self._special_codes()),
+            "special_code": ("special_codes", dict(codes)),
             "encoder": ("meaning", self.encoder or self.meaning),
             "descriptions": ("descriptions", self.descriptions and _described(self.descriptions)),
             "jobs": ("n_jobs", self.jobs),
@@ -312,53 +326,26 @@ class Training(Flags):
         known = model.get_params()
         for flag, value in (self.given() | others).items():
             name, value = renamed.get(flag, (flag, value))
-            if value is not None and flag not in (
-                "target_kind",
-                "order",
-                "separator",
-                "plain",
-                "seed",
-            ):
+            if value is not None and flag not in ("target_kind", "plain", "seed"):
                 if name not in known:
-                    raise DecibanError(self._misfit("--" + flag.replace("_", "-"), model))
+                    raise DecibanError(self._misfit(typed(flag), model))
                 model.set_params(**{name: value})
         return model.set_params(random_state=self.seed) if "random_state" in known else model
-
-    def _special_codes(self) -> dict[str, list[float]]:
-        codes: dict[str, list[float]] = {}
-        for text in self.special_code or ():
-            ((name, code),) = numbers([text], "--special-code", "COL=X").items()
-            codes.setdefault(name, []).append(code)
-        return codes
 
     def _default(self) -> Estimator:
         """The estimator for the kind of target."""
         implied = "grade" if self.order else "tags" if self.separator else "class"
-        named = self.target_kind or implied
-        if (kind := _TARGET_KINDS.get(named.lower())) is None:
+        if (kind := _ESTIMATORS.get((named := self.target_kind or implied).lower())) is None:
             choices = ["class", "tags", "amount", "grade"]
             raise DecibanError(f"--target-kind {named!r} is unknown. {suggestion(named, choices)}")
-        if self.order is not None and kind != "amount":
-            raise DecibanError("--order is for --target-kind grade. Drop one of the two.")
-        if self.separator is not None and kind != "tags":
-            raise DecibanError("--separator is for --target-kind tags. Drop one of the two.")
-        if kind == "class":
-            return NaiveBayes() if self.plain else estimators.TunedNaiveBayes()
-        if kind == "tags":
-            model: Estimator = estimators.NaiveBayesTagger(separator=self.separator)
-        else:
-            mark = "<" if self.order and "<" in self.order and "," not in self.order else ","
-            model = estimators.NaiveBayesRegressor(
-                order=self.order.split(mark) if self.order else None
-            )
-        if self.plain:
-            raise DecibanError(f"A model of {model.predicts} has no use for --plain. Drop it.")
-        return model
+        if self.plain and kind is not estimators.TunedNaiveBayes:
+            raise DecibanError(f"A model of {kind.predicts} has no use for --plain. Drop it.")
+        return NaiveBayes() if self.plain else kind()
 
     def _misfit(self, flag: str, model: Estimator) -> str:
         if self.plain:
             return f"{flag} is for the tuned model. Drop it, or --plain."
-        if flag == "--alpha" and not isinstance(model, NaiveBayes):
+        if flag == "--alpha":
             return "The tuned model chooses its own smoothing. Drop --alpha, or add --plain."
         return f"A model of {model.predicts} has no use for {flag}. Drop it."
 

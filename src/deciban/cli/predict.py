@@ -8,23 +8,25 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.cli import options
-from deciban.cli.command import Flags, option, switch
-from deciban.cli.terminal import count, note, showing_progress, write_rows
+from deciban.cli.command import Flags, option, switch, typed
+from deciban.cli.terminal import count, note, write_rows
 from deciban.drift import Screen
 from deciban.errors import DecibanError
-from deciban.estimators import Estimator, load
+from deciban.estimators import Estimator
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.answers import label_array, output_names, refuse_collisions
 from deciban.model.decisions import checked_confidence, checked_familiarity, confident, cost_matrix
-from deciban.tables import Batch, Notes, Source
+from deciban.progress import showing_progress
+from deciban.tables import Batch, Notes
 from deciban.tables.arrays import from_numpy, from_strings
-from deciban.tables.atomic import check_output, is_forced
+from deciban.tables.atomic import is_forced
 from deciban.tables.names import Finder
 from deciban.tables.output import table_writer
 from deciban.tables.sources.database import database_writer, is_database
 from deciban.tables.targets import Targets
 
 _CLASSES_ACROSS = 10
+_DECIDING = "min_confidence", "min_familiarity", "top", "cut"
 _Columns = dict[str, pa.Array]
 
 
@@ -73,19 +75,11 @@ class Answers(Flags):
 
     def _answers(self, model: Estimator, batch: Batch, p: Floats) -> _Columns:
         answers = model.answers(quantile=self.quantile, above=self.above, threshold=self.threshold)
-        deciding = {
-            "--min-confidence": self.min_confidence or None,
-            "--min-familiarity": self.min_familiarity,
-            "--top": self.top,
-            "--cut": self.cut,
-        }
-        if not (given := [flag for flag, value in deciding.items() if value is not None]):
+        if not (given := [key for key in self.given() if key in _DECIDING]):
             return answers.columns(p, self.prefix)
         if model.target_kind() is not None:
-            raise DecibanError(
-                f"{given[0]} is for a model of classes, and this one predicts {model.predicts}. "
-                "Drop it."
-            )
+            problem = f"{typed(given[0])} is for a model of classes, and this one predicts"
+            raise DecibanError(f"{problem} {model.predicts}. Drop it.")
         classes = model._scorer.classes
         labels, (prediction, *names) = label_array(classes), output_names(classes, self.prefix)
 
@@ -113,11 +107,9 @@ class Answers(Flags):
 
 
 def predict(
-    model_path: options.ModelPath,
     query: options.Query,
     answers: Answers,
     decisions: options.Decisions,
-    files: options.Files,
     output: str | None = option(
         "FILE", "A .csv, .jsonl or .parquet file to write. With --into, a database."
     ),
@@ -127,7 +119,6 @@ def predict(
     adapt_priors: bool = switch(
         "Estimate the mix of classes from DATA.", heading="Priors and costs"
     ),
-    jobs: options.Jobs = None,
 ) -> None:
     """Write each row's prediction and the probability of each class.
 
@@ -141,14 +132,14 @@ def predict(
     if into is None:
         if is_database(output or ""):
             raise DecibanError(f"{output} is a database. Name a table in it, with --into.")
-        check_output(Path(output) if output else None, query.data, model_path, *files.inputs)
+        query.check(Path(output) if output else None)
     elif format is not None or not (output or is_database(query.data or "")):
         raise DecibanError("--into writes to a database. Name it with -o, and give no --format.")
     else:
         output = output or query.data
-    model, notes = load(model_path).set_params(n_jobs=jobs), Notes()
+    model, notes = query.model, Notes()
     decisions.apply(model)
-    source = query.rows(model, files)
+    source = query.rows()
     if adapt_priors:
         from deciban.drift.class_shares import adapted_priors
 
@@ -170,9 +161,8 @@ def predict(
     def answered(batch: Batch) -> pa.Table:
         p = scorer.probabilities(screen.look(batch), notes)
         columns = answers.columns(model, batch, p, notes)
-        if is_brief:
-            columns = {name: _rounded(column) for name, column in columns.items()}
-        return pa.Table.from_arrays([*batch.kept.columns, *columns.values()], [*kept, *columns])
+        cells = map(_rounded, columns.values()) if is_brief else columns.values()
+        return pa.Table.from_arrays([*batch.kept.columns, *cells], [*kept, *columns])
 
     tables, n_rows = model._over_batches(answered, source, notes, keep=kept), 0
     writing = database_writer(output, into, is_forced()) if into is not None and output else None
@@ -201,12 +191,9 @@ def _rounded(column: pa.Array) -> pa.Array:
 
 
 def next_to_label(
-    model_path: options.ModelPath,
-    data: options.DataPath,
-    files: options.Files,
+    inputs: options.Inputs,
     rows: int = option("N", "How many rows.", 20, min=1),
     output: options.TableOutput = None,
-    jobs: options.Jobs = None,
 ) -> None:
     """Write the rows whose labels would teach the model most.
 
@@ -215,27 +202,21 @@ def next_to_label(
     Example:
       deciban next-to-label tickets.deciban pile.csv -n 50 -o to-label.csv
     """
-    check_output(output, data, model_path, *files.inputs)
-    model = load(model_path).set_params(n_jobs=jobs)
-    source = files.read(data, model)
+    inputs.check(output)
+    model, source = inputs.model, inputs.rows()
     target, choose = model.model_.schema.target or "label", model.next_to_label
     if (at := Finder(source.names, source.name).find(target)) is not None:
-        target = source.names[at]
-        source = source.take(_unlabelled(source, target))
+        targets = Targets(source, target := source.names[at], None, Notes())
+        missing = np.concatenate([np.zeros(0, bool), *map(targets.unlabelled, source.chunks())])
+        if len(missing) and not missing.any():
+            raise DecibanError(
+                f"Every row of {source.name} has a label in the column {target!r}. Give rows "
+                "without one."
+            )
+        if not missing.all():
+            note(f"Passed over {count(int((~missing).sum()), 'row')} with a label.")
+        source = source.take(np.flatnonzero(missing))
     table = source.take(choose(source, rows)).to_arrow()
     if at is None:
         table = table.append_column(target, pa.nulls(table.num_rows, pa.string()))
     write_rows(table, output, "row", f" Fill in the column {target!r}.")
-
-
-def _unlabelled(source: Source, target: str) -> Ints:
-    targets = Targets(source, target, None, Notes())
-    missing = np.concatenate([np.zeros(0, bool), *map(targets.unlabelled, source.chunks())])
-    if len(missing) and not missing.any():
-        raise DecibanError(
-            f"Every row of {source.name} has a label in the column {target!r}. Give rows "
-            "without one."
-        )
-    if not missing.all():
-        note(f"Passed over {count(int((~missing).sum()), 'row')} with a label.")
-    return np.flatnonzero(missing)

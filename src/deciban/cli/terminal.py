@@ -1,30 +1,27 @@
 """Printing. Users' text is never markup here, and its control codes are spelled out."""
 
 import json
-import logging
+import math
 import os
 import shutil
 import sys
 import textwrap
-import time
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TextIO
 
 from deciban.display.wording import tally
 from deciban.errors import DecibanWarning
-from deciban.progress import listening
+from deciban.progress import bar
 from deciban.tables.output import Table, printable, table_writer
-
-# Work shorter than this ends before a bar could be read.
-_PATIENCE_SECONDS = 0.5
+from deciban.tables.sources.database import without_password
 
 
 def say(*lines: str, wrapped: bool = True) -> None:
     """Lines of results, or with none an empty one. What is to be copied must not be `wrapped`."""
-    _bar.clear()
+    bar.clear()
     for line in map(printable, lines or [""]):
         print(_fitted(line, sys.stdout) if wrapped else line)
 
@@ -41,14 +38,14 @@ def draw(renderable: Any) -> None:
     """Print something of rich's. Pass users' text through `printable` first."""
     from rich.console import Console
 
-    _bar.clear()
+    bar.clear()
     width = None if sys.stdout.isatty() else 200
     Console(markup=False, highlight=False, emoji=False, width=width).print(renderable)
 
 
 def say_json(value: Any) -> None:
     """Results for a program, at full precision."""
-    _bar.clear()
+    bar.clear()
     print(json.dumps(value, indent=2, allow_nan=False, default=str))
 
 
@@ -56,8 +53,7 @@ def say_result(result: Any, json: bool = False) -> None:
     """A result's notes, and its JSON or else its headline and tables."""
     note(*getattr(result, "notes", ()))
     if json:
-        say_json(result.to_json())
-        return
+        return say_json(result.to_json() if hasattr(result, "to_json") else result.to_dict())
     say(result.headline, *getattr(result, "remarks", ()))
     if tables := result.tables():
         say()
@@ -88,11 +84,16 @@ def say_tables(tables: Iterable[Table]) -> None:
 
 def write_rows(table: Any, output: Path | None, noun: str, advice: str = "") -> None:
     """Write a table to a file, and say so, or else to standard output."""
-    _bar.clear()
+    bar.clear()
     with table_writer(output) as writer:
         writer.write(table)
     if output is not None:
         note(f"Wrote {count(table.num_rows, noun)} to {output}.{advice}")
+
+
+def finite(numbers: dict[Any, float]) -> dict[str, float | None]:
+    """Numbers by name, as JSON can hold them."""
+    return {str(name): x if math.isfinite(x) else None for name, x in numbers.items()}
 
 
 def quietly() -> AbstractContextManager[None]:
@@ -110,16 +111,10 @@ def complain(message: str) -> None:
     _tell("Error", message)
 
 
-def redacted(message: str) -> str:
-    from deciban.tables.sources.database import without_password
-
-    return without_password(message)
-
-
 def _tell(heading: str, message: str) -> None:
-    _bar.clear()
+    bar.clear()
     try:
-        text = _fitted(f"{heading}: {printable(redacted(message))}", sys.stderr)
+        text = _fitted(f"{heading}: {printable(without_password(message))}", sys.stderr)
         print(text, file=sys.stderr, flush=True)
     except OSError:  # Nobody is listening, which is no reason to stop the work.
         discard(sys.stderr)
@@ -140,56 +135,3 @@ def count(n: float, noun: str) -> str:
 
 def plural(noun: str) -> str:
     return noun + ("es" if noun.endswith("s") else "s")
-
-
-class _Bar:
-    """A progress bar on standard error, which appears once work has gone on for a while."""
-
-    def __init__(self) -> None:
-        self._progress: Any = None
-        self._stage, self._since = "", time.monotonic()
-
-    def __call__(self, stage: str, done: float | None) -> None:
-        if self._progress is None:
-            if time.monotonic() - self._since < _PATIENCE_SECONDS:
-                return
-            self._start()
-        if stage != self._stage:
-            for task in self._progress.task_ids:
-                self._progress.remove_task(task)
-            self._progress.add_task(stage, total=None)
-            self._stage = stage
-        if done is not None:
-            self._progress.update(self._progress.task_ids[0], total=1.0, completed=done)
-
-    def _start(self) -> None:
-        from rich.console import Console
-        from rich.progress import Progress
-
-        options = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
-        self._progress = Progress(console=Console(stderr=True), **options)  # type: ignore[arg-type]
-        self._progress.start()
-
-    def clear(self) -> None:
-        if self._progress is not None:
-            self._progress.stop()
-        self._progress, self._stage, self._since = None, "", time.monotonic()
-
-
-class _Logged(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
-
-
-_bar, _logged = _Bar(), _Logged()
-
-
-@contextmanager
-def showing_progress(wanted: bool = True) -> Iterator[None]:
-    """Show the library's progress, if standard error is a terminal, and what it logs as notes."""
-    logging.getLogger("deciban").addHandler(_logged)
-    try:
-        with listening(_bar if wanted and sys.stderr.isatty() else lambda stage, done: None):
-            yield
-    finally:
-        _bar.clear()

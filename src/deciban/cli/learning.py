@@ -1,5 +1,7 @@
-"""deciban update, forget, retune, rename and merge: the commands that change a model."""
+"""deciban train, update, forget, retune, rename and merge: the commands that write a model."""
 
+import itertools
+import shlex
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -7,16 +9,72 @@ from typing import Annotated, Any
 
 from deciban.cli import options
 from deciban.cli.command import REQUIRED, Flags, argument, option, save, switch
-from deciban.cli.inspect import headline
-from deciban.cli.terminal import count, note, plural, quietly, say
+from deciban.cli.inspect import classes_table, columns_table, headline, held_out
+from deciban.cli.terminal import count, note, plural, quietly, say, say_tables
 from deciban.errors import DecibanError, listing
 from deciban.estimators import Estimator, load
 from deciban.estimators.tuned import Tuned
+from deciban.evaluation import cautious_evaluation
+from deciban.model.summary import summarise
+from deciban.store.archive import SUFFIX
 from deciban.store.locking import locked
 from deciban.tables.atomic import check_output
 from deciban.tables.names import Finder
 
 _Copy = Annotated[Path | None, option("MODEL", "Write here, and leave MODEL as it is.")]
+
+
+def train(
+    data: options.DataPath,
+    training: options.Training,
+    decisions: options.Decisions,
+    files: options.Files,
+    target: options.Target = None,
+    output: Path | None = option("MODEL", "The file to write.  [default: after DATA]"),
+    weight: options.Weight = None,
+    group: str | None = option("COL", "Rows that agree in this column belong together."),
+) -> None:
+    """Train a model on a table, and save it.
+
+    Examples:
+      deciban train tickets.csv --target team -o tickets.deciban
+      deciban train claims.csv --target cost --target-kind amount
+    """
+    check_output(output, data, training.descriptions, *files.inputs)
+    model, source = training.estimator(group=group), files.read(data)
+    target = target if training.descriptions else options.named_target(target, source)
+    with quietly():
+        model.fit(source, target, weight)
+    if len(model.model_.counts.classes) < 2:
+        raise DecibanError(
+            f"The target {target!r} has only one class, {model.classes_.tolist()[0]!r}, so there "
+            "is nothing to tell apart. Give rows of two classes or more, or another --target."
+        )
+    decisions.apply(model)
+    output = output or _free_name(files.table or data)
+    with locked(output):
+        save(model.set_params(n_jobs=None), output)
+    note(*model.notes_)
+    say(f"Trained a {headline(model)}.", "")
+    say_tables([classes_table(model, 10), columns_table(summarise(model.model_), 40)])
+    say("", "To change a column, add --column NAME=KIND, where KIND is number, category,")
+    say("boolean, text, address, date, time, ignore or a family such as poisson.", "")
+    if cautious := cautious_evaluation(model, source, target, weight):
+        say(cautious.headline, *cautious.remarks)
+    elif estimate := list(held_out(model)):
+        say_tables(estimate)
+        say("For a cross-validation, and each class's errors, run deciban evaluate.")
+    else:
+        none_held = "No rows were held out. " if model.target_kind() is None else ""
+        say(f"{none_held}To see how good it is, run deciban evaluate.")
+    say("", f"Saved {output}. Next: deciban predict {shlex.quote(str(output))} DATA", wrapped=False)
+
+
+def _free_name(data: str) -> Path:
+    """A name in the working folder, after the data. It never replaces a model."""
+    first = options.stem(data)
+    names = itertools.chain([first], (f"{first}-{n}" for n in itertools.count(2)))
+    return next(path for name in names if not (path := Path(name + SUFFIX)).exists())
 
 
 class Change(Flags):
@@ -36,7 +94,7 @@ class Change(Flags):
         with locked(output), quietly():
             model = load(self.model_path)
             source = files.read(self.data, model)
-            schema, before, jobs = model.model_.schema, model.model_.n_rows, model.n_jobs
+            old, schema, jobs = model.model_, model.model_.schema, model.n_jobs
             target = options.named_target(self.target or schema.target, source)
             weight, columns = self.weight or schema.weight, Finder(source.names, source.name)
             if weight and not self.weight and columns.find(weight) is None:
@@ -44,11 +102,9 @@ class Change(Flags):
                     f"The model was trained with the weights in {weight!r}, and {source.name} has "
                     "no such column. Add it, or name another with --weight."
                 )
-            old, known = model.model_, list(map(str, model.model_.shown.values()))
-            model.set_params(n_jobs=self.jobs)
-            method(model, source, target, sample_weight=weight)
-            is_same = model.model_ is old or (not old.weights and model.model_.n_rows == before)
-            if is_same and source.sample.n_rows:
+            method(model.set_params(n_jobs=self.jobs), source, target, sample_weight=weight)
+            n_rows = abs(model.model_.n_rows - old.n_rows)
+            if (model.model_ is old or not (old.weights or n_rows)) and source.sample.n_rows:
                 wanted = f"a label in {target!r}" + (" and a weight above 0" if weight else "")
                 raise DecibanError(
                     f"No row of {source.name} has {wanted}, so nothing was changed. "
@@ -56,13 +112,13 @@ class Change(Flags):
                 )
             save(model.set_params(n_jobs=jobs), output)
         note(*model.notes_)
+        known = list(map(str, old.shown.values()))
         if known and (new := [x for x in map(str, model.model_.shown.values()) if x not in known]):
             had = f"{plural(model.noun)} {listing(known)}"
             note(f"The model had the {had}, and now also has {listing(new)}.")
-        rows = count(abs(model.model_.n_rows - before), "row")
         # Where rows fade, the change in their weight is not their number.
-        done = verb if verb == "Retuned" or old.recipe.half_life else f"{verb} {rows}"
-        say(f"{done}. {output} is now a {headline(model)}.")
+        done = "" if verb == "Retuned" or old.recipe.half_life else f" {count(n_rows, 'row')}"
+        say(f"{verb}{done}. {output} is now a {headline(model)}.")
 
 
 def update(
