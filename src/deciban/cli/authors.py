@@ -13,8 +13,9 @@ from deciban.authorship.pages import EXPLORATION_FILES, grid_picture
 from deciban.authorship.passages import has_words
 from deciban.cli.command import Flags, argument, option, switch, typed
 from deciban.cli.options import Json
-from deciban.cli.terminal import count, note, quietly, say, say_json, say_result, say_tables
+from deciban.cli.terminal import note, quietly, say, say_json, say_result, say_tables
 from deciban.display import axes
+from deciban.display.wording import counted
 from deciban.errors import DecibanError, listing
 from deciban.store.archive import SUFFIX
 from deciban.tables import Notes
@@ -161,7 +162,7 @@ class Question(Flags):
             say("For the evidence, add --top 10 or --report FILE.html.")
         else:
             for number, (name, answer) in enumerate(answers.items()):
-                heading = f"{name} ({count(answer.words, 'word')}): {answer.headline}"
+                heading = f"{name} ({counted(answer.words, 'word')}): {answer.headline}"
                 say(*[""] * bool(number), heading, *answer.remarks, "")
                 say_tables(answer.tables())
 
@@ -213,8 +214,8 @@ def _claim(
 def _learned_from(attributor: Attributor) -> str:
     styles, n = attributor.model_, len(attributor.classes_)
     works = styles.extents[:, 0]
-    own, others = count(works[:n].sum(), "work"), count(works[n:].sum(), "work")
-    beside = f", beside a background of {others} by {count(len(styles.background), 'author')}"
+    own, others = counted(works[:n].sum(), "work"), counted(works[n:].sum(), "work")
+    beside = f", beside a background of {others} by {counted(len(styles.background), 'author')}"
     return f"Learned from {own} by {listing(styles.classes, 12)}{beside * bool(styles.background)}."
 
 

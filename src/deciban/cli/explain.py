@@ -8,9 +8,9 @@ from pathlib import Path
 
 from deciban.cli.command import Flags, option
 from deciban.cli.options import Decisions, Json, Query
-from deciban.cli.terminal import count, draw, note, say, say_json, say_tables
+from deciban.cli.terminal import draw, note, say, say_json, say_tables
 from deciban.display.pictures import AGAINST, FOR
-from deciban.display.wording import shortened, signed
+from deciban.display.wording import counted, shortened, signed
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
 from deciban.estimators.explaining import renumbered
@@ -98,7 +98,7 @@ def _chosen(
     if not done or (rows and done < wanted[-1]):
         raise DecibanError(
             f"There is no row {wanted[-1 if rows else 0]:,}: {source.name} has "
-            f"{count(done, 'row')}. Check the file, and --row."
+            f"{counted(done, 'row')}. Check the file, and --row."
         )
 
 
@@ -154,4 +154,4 @@ def _say_model(model: Estimator, question: Question, json: bool) -> None:
         tables.append(Table(f"Strongest for {label}, against the rest", headings, rows, [2, 3, 4]))
     say_tables(tables)
     if rest := by_class[_CLASSES_SHOWN:]:
-        say("", f"For the other {count(len(rest), model.noun)}, add --label CLASS or --json.")
+        say("", f"For the other {counted(len(rest), model.noun)}, add --label CLASS or --json.")

@@ -8,8 +8,8 @@ from typing import Any
 
 from deciban.cli.command import switch
 from deciban.cli.options import Json, ModelPath
-from deciban.cli.terminal import count, finite, say, say_json, say_tables
-from deciban.display.wording import tally
+from deciban.cli.terminal import finite, say, say_json, say_tables
+from deciban.display.wording import counted, tally
 from deciban.estimators import Estimator, NaiveBayesRegressor, load
 from deciban.evaluation.metrics import wilson_interval
 from deciban.families import FAMILIES
@@ -43,11 +43,11 @@ def inspect(
     history = [f"{name} {time:%Y-%m-%d %H:%M} UTC" for name, time in times.items() if time]
     say("; ".join([f"Identity {model.identity_}", *history]) + ".")
     if n_kept := _kept_rows(model):
-        say(f"It holds {count(n_kept, 'row')}. For a copy without them, export it --to model.")
+        say(f"It holds {counted(n_kept, 'row')}. For a copy without them, export it --to model.")
     if model.model_.weights and not model.model_.ledger.is_whole:
         say("It knows only some of its rows again, so forget cannot check each one.")
     if half_life := model.model_.recipe.half_life:
-        say(f"A row counts half after {count(half_life, 'more row')}.")
+        say(f"A row counts half after {counted(half_life, 'more row')}.")
     say()
     tables = [*held_out(model, " when it was tuned,"), classes_table(model, most)]
     tables += [columns_table(columns, None), *_parameters(columns, model.classes_.tolist(), most)]
@@ -66,9 +66,9 @@ def headline(model: Estimator) -> str:
     target = model.model_.schema.target
     return (
         f"{'tuned' if model.model_.weights else 'textbook'} model"
-        f"{f' of {target!r}' if target else ''}: {count(model.model_.n_rows, 'row')}"
+        f"{f' of {target!r}' if target else ''}: {counted(model.model_.n_rows, 'row')}"
         f"{' after fading' * bool(model.model_.recipe.half_life)}, "
-        f"{count(len(model.classes_), model.noun)}"
+        f"{counted(len(model.classes_), model.noun)}"
     )
 
 
@@ -85,7 +85,7 @@ def held_out(model: Estimator, when: str = "") -> Iterator[Table]:
     ]
     low, high = wilson_interval(found.accuracy, found.rows)
     yield Table(
-        f"Estimated{when} from {count(found.rows, 'held-out row')}{unless}",
+        f"Estimated{when} from {counted(found.rows, 'held-out row')}{unless}",
         ["Measure", "Model", "Prior alone"],
         rows,
         footer=f"The accuracy's 95% interval is {low:.1%} to {high:.1%}.",

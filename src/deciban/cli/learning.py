@@ -10,7 +10,8 @@ from typing import Annotated, Any
 from deciban.cli import options
 from deciban.cli.command import REQUIRED, Flags, argument, option, save, switch
 from deciban.cli.inspect import classes_table, columns_table, headline, held_out
-from deciban.cli.terminal import count, note, plural, quietly, say, say_tables
+from deciban.cli.terminal import note, quietly, say, say_tables
+from deciban.display.wording import counted
 from deciban.errors import DecibanError, listing
 from deciban.estimators import Estimator, load
 from deciban.estimators.tuned import Tuned
@@ -114,10 +115,10 @@ class Change(Flags):
         note(*model.notes_)
         known = list(map(str, old.shown.values()))
         if known and (new := [x for x in map(str, model.model_.shown.values()) if x not in known]):
-            had = f"{plural(model.noun)} {listing(known)}"
+            had = f"{model.noun}{'es' if model.noun == 'class' else 's'} {listing(known)}"
             note(f"The model had the {had}, and now also has {listing(new)}.")
         # Where rows fade, the change in their weight is not their number.
-        done = "" if verb == "Retuned" or old.recipe.half_life else f" {count(n_rows, 'row')}"
+        done = "" if verb == "Retuned" or old.recipe.half_life else f" {counted(n_rows, 'row')}"
         say(f"{verb}{done}. {output} is now a {headline(model)}.")
 
 
@@ -172,7 +173,7 @@ def rename(
         model: Any = load(model_path)
         save(model.rename_classes(renaming), output)
     note(*model.notes_)
-    say(f"Renamed {count(len(renaming), 'class')}. {output} is now a {headline(model)}.")
+    say(f"Renamed {counted(len(renaming), 'class')}. {output} is now a {headline(model)}.")
 
 
 def merge(
@@ -199,4 +200,4 @@ def merge(
                 raise DecibanError(f"{paths[0]} and {path}: {error}") from None
         save(merged, output)
     note(*merged.notes_)
-    say(f"Merged {count(len(paths), 'model')}. {output} is a {headline(merged)}.")
+    say(f"Merged {counted(len(paths), 'model')}. {output} is a {headline(merged)}.")

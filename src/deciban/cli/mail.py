@@ -11,7 +11,8 @@ from typer import Typer
 from deciban import filtering
 from deciban.cli.command import Flags, argument, option, register, save, switch
 from deciban.cli.options import ModelPath, assignments
-from deciban.cli.terminal import complain, count, discard, note, say, say_tables
+from deciban.cli.terminal import complain, discard, note, say, say_tables
+from deciban.display.wording import counted
 from deciban.errors import listing
 from deciban.estimators import load
 from deciban.filtering import CUTOFF, SPAM_CUTOFF, UNSURE, Filter, moves, stamped
@@ -129,6 +130,6 @@ def sort(
         [one.verdict.shown, one.folder.name, one.sender[:40], one.subject[:70]] for one in found
     ]
     say_tables([Table("", ["p", "To", "From", "Subject"], rows, right=[0])] if rows else [])
-    say(f"{'Moved' if move else 'Would move'} {count(len(found), 'message')}.")
+    say(f"{'Moved' if move else 'Would move'} {counted(len(found), 'message')}.")
     if found and not move:
         note("Nothing was moved. Add --move for that.")

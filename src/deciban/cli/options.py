@@ -11,8 +11,9 @@ from typing import Annotated, Any
 
 from deciban import estimators
 from deciban.cli.command import Flags, argument, option, switch, typed
-from deciban.cli.terminal import count, note
+from deciban.cli.terminal import note
 from deciban.counts import Tally
+from deciban.display.wording import counted
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators import Estimator, NaiveBayes, load
 from deciban.model.decisions import check_decisions
@@ -165,7 +166,7 @@ class Files(Flags):
         if len(values) not in (1, n_tables):
             raise DecibanError(
                 f"{typed(flag)} is given {len(values)} times, for "
-                f"{count(n_tables, 'related table')}. Give it once, or once for each."
+                f"{counted(n_tables, 'related table')}. Give it once, or once for each."
             )
         return values[at % len(values)] or None
 
@@ -258,12 +259,12 @@ class Query(Inputs):
             raise DecibanError("Give either a DATA file or --text, but not both.")
         if self.text is None:
             return super().rows()
-        schema, counted = self.model.model_.schema, self.model.model_.counts.statistics
+        schema, held = self.model.model_.schema, self.model.model_.counts.statistics
         if not (texts := [column.name for column in schema.used if column.stored == "text"]):
             raise DecibanError("The model has no text column for --text. Give a DATA file.")
         if self.text_column not in (None, *texts):
             raise DecibanError(f"The text columns are {listing(texts)}. Give one of them.")
-        tallies = [(m.columns[0], x) for m, x in reversed(counted.items()) if isinstance(x, Tally)]
+        tallies = [(m.columns[0], x) for m, x in reversed(held.items()) if isinstance(x, Tally)]
         size = {name: tally.totals.sum() for name, tally in tallies}
         chosen = self.text_column or max(texts, key=lambda name: size.get(name, 0))
         if len(texts) > 1 and self.text_column is None:

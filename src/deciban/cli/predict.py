@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from deciban.cli import options
 from deciban.cli.command import Flags, option, switch, typed
-from deciban.cli.terminal import count, note, write_rows
+from deciban.cli.terminal import note, write_rows
+from deciban.display.wording import counted
 from deciban.drift import Screen
 from deciban.errors import DecibanError
 from deciban.estimators import Estimator
@@ -180,7 +181,7 @@ def predict(
         note("For only the most probable classes of each row, add --top 3.")
     if output is not None or not n_rows:
         place = f"the table {into!r} of {output}" if into else output
-        note(f"Wrote {count(n_rows, 'prediction')}{f' to {place}' if place else ''}.")
+        note(f"Wrote {counted(n_rows, 'prediction')}{f' to {place}' if place else ''}.")
 
 
 def _rounded(column: pa.Array) -> pa.Array:
@@ -214,7 +215,7 @@ def next_to_label(
                 "without one."
             )
         if not missing.all():
-            note(f"Passed over {count(int((~missing).sum()), 'row')} with a label.")
+            note(f"Passed over {counted(int((~missing).sum()), 'row')} with a label.")
         source = source.take(np.flatnonzero(missing))
     table = source.take(choose(source, rows)).to_arrow()
     if at is None:

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 
 from deciban.cli.command import REQUIRED, option, switch, typed
 from deciban.cli.options import DataPath, Files, ModelPath, TableOutput, Training, stem
-from deciban.cli.terminal import count, note, quietly, say, write_rows
+from deciban.cli.terminal import note, quietly, say, write_rows
+from deciban.display.wording import counted
 from deciban.errors import DecibanError, listing, require
 from deciban.estimators import load
 from deciban.progress import showing_progress
@@ -157,14 +158,14 @@ def label(
                 )
             if labels.n_strays:
                 notes.append(
-                    f"Left out the labels of {count(labels.n_strays, 'row')} that {dataset.name} "
+                    f"Left out the labels of {counted(labels.n_strays, 'row')} that {dataset.name} "
                     f"no longer has, or has changed. They stay in {store_path}."
                 )
             background = Background(labels, learner, table_path, model_path, note)
             background.take_in_edits()
             application = label_application(background, notes)
             note(*notes)
-            done = f"{len(labels.work.labels):,} of {count(dataset.n_rows, 'row')}"
+            done = f"{len(labels.work.labels):,} of {counted(dataset.n_rows, 'row')}"
             note(f"Label at {url}. So far {done} are labelled. Ctrl-C stops it.")
             if browser and sys.stdout.isatty():
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TextIO
 
-from deciban.display.wording import tally
+from deciban.display.wording import counted
 from deciban.errors import DecibanWarning
 from deciban.progress import bar
 from deciban.tables.output import Table, printable, table_writer
@@ -88,7 +88,7 @@ def write_rows(table: Any, output: Path | None, noun: str, advice: str = "") -> 
     with table_writer(output) as writer:
         writer.write(table)
     if output is not None:
-        note(f"Wrote {count(table.num_rows, noun)} to {output}.{advice}")
+        note(f"Wrote {counted(table.num_rows, noun)} to {output}.{advice}")
 
 
 def finite(numbers: dict[Any, float]) -> dict[str, float | None]:
@@ -123,15 +123,3 @@ def _tell(heading: str, message: str) -> None:
 def discard(stream: TextIO) -> None:
     """Give up on a stream. Python flushes it on exit, and would fail a second time."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def count(n: float, noun: str) -> str:
-    """
-    >>> count(1, "row"), count(1200.0, "class"), count(2.5, "row")
-    ('1 row', '1,200 classes', '2.5 rows')
-    """
-    return f"{tally(n)} {noun if n == 1 else plural(noun)}"
-
-
-def plural(noun: str) -> str:
-    return noun + ("es" if noun.endswith("s") else "s")
