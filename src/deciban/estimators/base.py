@@ -25,7 +25,7 @@ from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, stacked
 from deciban.kernels.threads import lending
 from deciban.model import Model, Scorer
-from deciban.model.answers import Answers
+from deciban.model.answers import OF_CLASSES, Answers
 from deciban.model.counting import LocalPasses, Passes, each_batch
 from deciban.model.decisions import Costs, Priors, check_decisions
 from deciban.model.declarations import Columns, allowed_kinds
@@ -381,7 +381,11 @@ class Estimator(ABC):
         """What was `asked` of the answers, unless some of it suits only another kind of target."""
         given = {name: value for name, value in asked.items() if value is not None}
         for name in given.keys() - names:
-            raise DecibanError(f"This model predicts {self.predicts}. Leave out {name!r}.")
+            sort = "classes" if name in OF_CLASSES else "tags" if name == "threshold" else "amounts"
+            raise DecibanError(
+                f"{name!r} is for a model of {sort}, and this one predicts {self.predicts}. "
+                "Leave it out."
+            )
         return given
 
     @abstractmethod
@@ -402,7 +406,7 @@ class Estimator(ABC):
         parts = list(self._over_batches(lambda batch: score(screen.look(batch), notes), X, notes))
         screen.note(notes)
         warn_of_losses(notes)
-        return stacked(parts or [np.zeros((0, len(self._model.counts.classes)))])
+        return np.asarray(stacked(parts or [np.zeros((0, len(self._model.counts.classes)))]))
 
     def _answered(self, answer: Callable[[Floats], NDArray[Any]], X: Any) -> NDArray[Any]:
         """A function of the probabilities, of which only a batch's are ever held."""

@@ -13,15 +13,8 @@ from deciban.estimators.learning import update_lock
 from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Model
-from deciban.model.answers import Answers, ClassAnswers
-from deciban.model.decisions import (
-    checked_confidence,
-    checked_familiarity,
-    choices,
-    confident,
-    cost_matrix,
-    position,
-)
+from deciban.model.answers import OF_CLASSES, ClassAnswers
+from deciban.model.decisions import Cut, choices, cost_matrix, position
 from deciban.tables import Batch, Coded, Notes, label_key
 from deciban.tables.labels import as_known, declared_labels
 
@@ -32,10 +25,12 @@ if TYPE_CHECKING:
 class Classifier(Estimator):
     """Its priors and costs follow its classes as they come, go and are renamed."""
 
-    def answers(self, **asked: Any) -> Answers:
-        self._allowed(asked)
-        now = self.snapshot()
-        return ClassAnswers(now._scorer, cost_matrix(now.costs, now._scorer.classes))
+    def answers(self, **asked: Any) -> ClassAnswers:
+        now, given = self.snapshot(), self._allowed(asked, *OF_CLASSES)
+        classes = now._scorer.classes
+        if "cut" in given:
+            given["cut"] = Cut.of(given["cut"], classes)
+        return ClassAnswers(now._scorer, now._model, cost_matrix(now.costs, classes), **given)
 
     def explainer(self, label: Any = None, against: Any = None) -> "Explainer":
         from deciban.model.explanations import Explainer
@@ -118,33 +113,28 @@ class Classifier(Estimator):
         """For each row of probabilities, the position of the class of least expected cost."""
         return choices(probabilities, cost_matrix(self.costs, self._model.counts.classes))
 
-    def _chosen(self, X: Any, min_confidence: float, min_familiarity: float = 0.0) -> Ints:
+    def _chosen(self, X: Any, **minimums: Any) -> Ints:
         """The position of each row's answer, or -1. Only a batch's probabilities are ever held."""
-        scorer, costs = self._scorer, cost_matrix(self.costs, self._model.counts.classes)
+        answers = self.answers(**minimums)
 
         def chosen(batch: Batch, notes: Notes) -> Ints:
-            found = choices(probabilities := scorer.probabilities(batch, notes), costs)
-            if min_confidence:
-                found[~confident(probabilities, found, min_confidence)] = -1
-            if min_familiarity:
-                found[self._model.familiarity(batch) < min_familiarity] = -1
-            return found
+            return answers.chosen(answers.scorer.probabilities(batch, notes), batch)
 
         return self._for_all(chosen, X).ravel().astype(np.intp, copy=False)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected cost, which without costs is the most probable."""
         now = self.snapshot()
-        return now.classes_[now._chosen(X, 0.0)]
+        return now.classes_[now._chosen(X)]
 
     def decide(
         self, X: Any, min_confidence: float = 0.0, min_familiarity: float = 0.0
     ) -> NDArray[Any]:
         """`predict`, but None where that class's probability or the row's familiarity is lower."""
-        now = self.snapshot()
-        least = checked_confidence(min_confidence), checked_familiarity(min_familiarity)
+        now, least = self.snapshot(), None if min_familiarity == 0 else min_familiarity
+        chosen = now._chosen(X, min_confidence=min_confidence, min_familiarity=least)
         answers = [*now._model.counts.classes, None]
-        return np.fromiter(answers, object, len(answers))[now._chosen(X, *least)]
+        return np.fromiter(answers, object, len(answers))[chosen]
 
     def familiarity(self, X: Any) -> Floats:
         """For each row, the share of known rows that are less like their class than it is like any.
@@ -193,7 +183,8 @@ class Classifier(Estimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled rows that `predict` gets right."""
         with self._asked() as (now, notes):
-            rows, counts = now._labelled(now._choose, X, y, sample_weight, notes), now._model.counts
+            counts, answers = now._model.counts, now.answers()
+            rows = now._labelled(answers.chosen, X, y, sample_weight, notes)
             assert rows.labels is not None
             labels = Coded(rows.labels.codes, as_known(rows.labels.values, counts.classes))
             truth = counts.positions_of(labels)

@@ -8,38 +8,44 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError, suggestion
+from deciban.families.options import number
 from deciban.kernels.arrays import Flags, Floats, Ints
-from deciban.model.decisions import choices
+from deciban.model.decisions import Cut, choices
 from deciban.model.distributions import DOUBT, INTERVAL, Steps
+from deciban.model.fitted import Model
 from deciban.model.scorer import Scorer
-from deciban.tables import label_key
+from deciban.tables import Batch, label_key
 from deciban.tables.amounts import Amounts
 from deciban.tables.arrays import from_numpy, from_strings
 from deciban.tables.labels import as_known
 from deciban.tables.tags import Tags
 
+#: What may be asked only of the answers of a model of classes.
+OF_CLASSES = "cut", "min_confidence", "min_familiarity"
+Columns: TypeAlias = dict[str, pa.Array]
+
 
 @dataclass(frozen=True, eq=False)
 class Answers(ABC):
-    """Every method takes the scorer's probabilities, (rows, classes)."""
+    """Every method takes the scorer's probabilities, (rows, classes), and some their `batch`."""
 
     scorer: Scorer
 
     @abstractmethod
-    def columns(self, p: Floats, prefix: str = "") -> dict[str, pa.Array]:
+    def columns(self, p: Floats, prefix: str = "", batch: Batch | None = None) -> Columns:
         """The output columns, of which `prediction` is the first."""
 
     def names(self, prefix: str = "") -> list[str]:
         return list(self.columns(np.zeros((0, len(self.scorer.classes))), prefix))
 
     @abstractmethod
-    def record(self, p: Floats) -> dict[str, Any]:
+    def record(self, p: Floats, batch: Batch | None = None) -> dict[str, Any]:
         """The answer for one row, (classes,), as plain values."""
 
     @abstractmethod
@@ -49,19 +55,63 @@ class Answers(ABC):
 
 @dataclass(frozen=True, eq=False)
 class ClassAnswers(Answers):
+    """The class of least expected cost or by a `cut`, or none below some minimums."""
+
+    model: Model
     costs: Floats | None
+    cut: Cut | None = None
+    min_confidence: float = 0.0
+    #: Unless it is None, the answers include the familiarity.
+    min_familiarity: float | None = None
 
-    def columns(self, p: Floats, prefix: str = "") -> dict[str, pa.Array]:
-        classes, chosen = self.scorer.classes, from_numpy(choices(p, self.costs))
-        columns = [pa.DictionaryArray.from_arrays(chosen, label_array(classes))]
-        return dict(zip(output_names(classes, prefix), columns + _split(p), strict=True))
+    def __post_init__(self) -> None:
+        for name, (least, wanted) in {
+            "confidence": (self.min_confidence, "a probability, such as 0.9"),
+            "familiarity": (
+                self.min_familiarity,
+                "the share of known rows to refuse, such as 0.05",
+            ),
+        }.items():
+            if least is not None:
+                number(least, f"The minimum {name}", lambda x: 0 <= x <= 1, wanted)
 
-    def record(self, p: Floats) -> dict[str, Any]:
-        classes = self.scorer.classes
-        return {
-            "prediction": classes[choices(p[None], self.costs)[0]],
-            "probabilities": dict(zip(map(str, classes), p.tolist(), strict=True)),
-        }
+    def _judged(self, p: Floats, batch: Batch | None) -> tuple[Ints, dict[str, Floats]]:
+        """Each row's class, and the figures that have a minimum."""
+        chosen = self.cut.choose(p, self.costs) if self.cut else choices(p, self.costs)
+        figures = {"confidence": p[np.arange(len(p)), chosen]} if self.min_confidence else {}
+        if batch is not None and self.min_familiarity is not None:
+            figures["familiarity"] = self.model.familiarity(batch)
+        return chosen, figures
+
+    def _decided(self, chosen: Ints, figures: dict[str, Floats]) -> Ints:
+        for name, figure in figures.items():
+            chosen = np.where(figure < getattr(self, f"min_{name}"), -1, chosen)
+        return chosen
+
+    def chosen(self, p: Floats, batch: Batch | None = None) -> Ints:
+        """The position of each row's class, or -1 for none."""
+        return self._decided(*self._judged(p, batch))
+
+    def columns(self, p: Floats, prefix: str = "", batch: Batch | None = None) -> Columns:
+        classes, (chosen, figures) = self.scorer.classes, self._judged(p, batch)
+        codes = from_numpy(chosen, self._decided(chosen, figures) >= 0)
+        prediction, *names = output_names(classes, prefix)
+        found = {prediction: pa.DictionaryArray.from_arrays(codes, label_array(classes))}
+        if "familiarity" in figures:
+            found[f"{prefix}familiarity"] = from_numpy(figures["familiarity"])
+        return found | dict(zip(names, _split(p), strict=True))
+
+    def record(self, p: Floats, batch: Batch | None = None) -> dict[str, Any]:
+        classes, (chosen, figures) = self.scorer.classes, self._judged(p[None], batch)
+        by_class = dict(zip(map(str, classes), p.tolist(), strict=True))
+        found = {"prediction": classes[chosen[0]], "probabilities": by_class}
+        for name, (figure,) in figures.items():
+            if name == "familiarity":
+                found[name] = float(figure)
+            if figure < (least := getattr(self, f"min_{name}")):
+                reason = f"The {name}, {figure:.1%}, is under the minimum of {100 * least:g}%."
+                found |= {"prediction": None, "reason": reason}
+        return found
 
     def measures(self, record: dict[str, Any], label: Any) -> dict[str, float]:
         classes = self.scorer.classes
@@ -105,7 +155,7 @@ class AmountAnswers(Answers):
             pass
         raise DecibanError(f"The amount to exceed is {value!r}. Give a number.")
 
-    def columns(self, p: Floats, prefix: str = "") -> dict[str, pa.Array]:
+    def columns(self, p: Floats, prefix: str = "", batch: Batch | None = None) -> Columns:
         steps, labels = self.steps, label_array(self.grades)
         mean, found = steps.mean(p), steps.quantiles(p, self.quantiles).T
         columns = {"prediction": from_numpy(mean)}
@@ -119,7 +169,7 @@ class AmountAnswers(Answers):
         columns |= {f"p_{grade}": own for grade, own in zip(self.grades, _split(p), strict=False)}
         return {prefix + name: column for name, column in columns.items()}
 
-    def record(self, p: Floats) -> dict[str, Any]:
+    def record(self, p: Floats, batch: Batch | None = None) -> dict[str, Any]:
         found = {name: column[0].as_py() for name, column in self.columns(p[None]).items()}
         by_grade = {str(grade): found.pop(f"p_{grade}") for grade in self.grades}
         return found | ({"probabilities": by_grade} if by_grade else {})
@@ -179,13 +229,13 @@ class TagAnswers(Answers):
         marks, spelled = [self.kind.separator or "|", "|", ";", ","], "".join(map(str, self.tags))
         return next((mark for mark in marks if mark not in spelled), "\t")
 
-    def columns(self, p: Floats, prefix: str = "") -> dict[str, pa.Array]:
+    def columns(self, p: Floats, prefix: str = "", batch: Batch | None = None) -> Columns:
         separator = self.separator
         joined = from_strings([separator.join(map(str, x)) for x in self.listed(self.chosen(p))])
         columns = [joined, *_split(p[:, self.positions])]
         return dict(zip(output_names(self.tags, prefix), columns, strict=True))
 
-    def record(self, p: Floats) -> dict[str, Any]:
+    def record(self, p: Floats, batch: Batch | None = None) -> dict[str, Any]:
         by_tag = dict(zip(map(str, self.tags), p[self.positions].tolist(), strict=True))
         return {"prediction": self.listed(self.chosen(p[None]))[0], "probabilities": by_tag}
 

@@ -1,13 +1,14 @@
 """Priors, costs and abstaining: how probabilities become answers."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
 from deciban.families.options import finite, number
-from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import label_key
 from deciban.tables.labels import as_known
 
@@ -82,16 +83,48 @@ def choices(probabilities: Floats, costs: Floats | None) -> Ints:
     return (probabilities @ costs).argmin(axis=1)  # type: ignore[no-any-return]
 
 
-def checked_confidence(value: Any) -> float:
-    wanted = "a probability, such as 0.9"
-    return number(value, "The minimum confidence", lambda x: 0 <= x <= 1, wanted)
+@dataclass(frozen=True)
+class Cut:
+    """The class `at` is the answer from a probability of `least`, and never below that.
+
+    >>> Cut.of("b=0.3", ["a", "b"]).choose(np.array([[0.7, 0.3], [0.8, 0.2]])).tolist()
+    [1, 0]
+    """
+
+    at: int
+    least: float
+
+    @classmethod
+    def of(cls, given: Any, classes: Sequence[Any]) -> "Cut":
+        """From "CLASS=P", or a mapping of one class to its probability."""
+        try:
+            pairs = given.items() if isinstance(given, Mapping) else [given.rsplit("=", 1)]
+            ((label, least),) = pairs
+            is_sound = not isinstance(least, bool) and 0 <= float(least) <= 1
+        except (AttributeError, TypeError, ValueError, OverflowError):
+            is_sound = False
+        if not is_sound:
+            raise DecibanError(
+                f"The cut is {given!r}. Give one class and a probability, such as sales=0.3."
+            )
+        return cls(position(label, classes, "The cut"), float(least))
+
+    def choose(self, probabilities: Floats, costs: Floats | None = None) -> Ints:
+        """Each row's answer. Below the cut, it is the other class of least expected cost."""
+        losses = -probabilities if costs is None else probabilities @ costs
+        losses[:, self.at] = np.where(probabilities[:, self.at] >= self.least, -np.inf, np.inf)
+        return losses.argmin(axis=1)  # type: ignore[no-any-return]
 
 
-def checked_familiarity(value: Any) -> float:
-    wanted = "the share of known rows that may be turned away, such as 0.05"
-    return number(value, "The minimum familiarity", lambda x: 0 <= x <= 1, wanted)
+def checked_confidence(value: Any) -> float:  # moved
+    return number(
+        value, "The minimum confidence", lambda x: 0 <= x <= 1, "a probability, such as 0.9"
+    )
 
 
-def confident(probabilities: Floats, chosen: Ints, min_confidence: float) -> Flags:
-    """Whether each chosen class is at least this probable."""
+def checked_familiarity(value: Any) -> float:  # moved
+    return number(value, "The minimum familiarity", lambda x: 0 <= x <= 1, "a share, such as 0.05")
+
+
+def confident(probabilities: Floats, chosen: Ints, min_confidence: float) -> Any:  # moved
     return np.asarray(probabilities[np.arange(len(chosen)), chosen] >= min_confidence)
