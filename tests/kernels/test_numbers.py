@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from deciban.kernels.moments import moments
+from deciban.counts.moments import moments
 from deciban.kernels.scores import add_parabolas, parabola_one, softmax, softmax_one, sum_one
 
 seeds = st.integers(0, 2**32 - 1)
@@ -33,7 +33,7 @@ def test_sums_are_exact_or_within_their_stated_error(seed, layout, unit, weighte
     weights = rng.random(n) + 0.1 if weighted else np.ones(n)
     given = layout(np.tile(matrix, 4)), labels, n_classes, weights if weighted else None
     small = moments(*given)
-    with mock.patch("deciban.kernels.moments._EXACT_CELLS", -np.inf):
+    with mock.patch("deciban.counts.moments._EXACT_CELLS", -np.inf):
         large = moments(*given)
     # The first of these is in a whole block of columns, and the others are in what is left.
     for x, whole, kernel in zip(
@@ -54,7 +54,7 @@ def test_any_floats_are_summed_exactly(pairs, weighted):
 
 
 def test_the_digits_of_many_rows_do_not_overflow(monkeypatch):
-    monkeypatch.setattr("deciban.kernels.moments._EXACT_CELLS", np.inf)
+    monkeypatch.setattr("deciban.counts.moments._EXACT_CELLS", np.inf)
     x = np.full(n := 2**20 + 5, np.nextafter(2.0**-2, 0))
     (found,) = moments([-x], np.zeros(n, int), 1, x)
     assert list(found.powers[:, 0]) == [n * term for term in exact(-x[:1], x[:1])]

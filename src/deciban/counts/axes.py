@@ -69,7 +69,7 @@ class Bins(Struct, frozen=True, dict=True, cache_hash=True, tag="bins"):
         rising = all(map(float.__lt__, map(float, self.edges), map(float, self.edges[1:])))
         expect(rising and all(map(math.isfinite, self.edges)), "the edges of bins must rise")
 
-    @cached_property
+    @property
     def size(self) -> int:
         return len(self.edges) + 2
 
@@ -113,7 +113,7 @@ class Levels(Struct, frozen=True, dict=True, cache_hash=True, tag="levels"):
     def _slots(self) -> dict[str | None, int]:
         return {**{level: i for i, level in enumerate(self.levels)}, None: len(self.levels) + 1}
 
-    @cached_property
+    @property
     def size(self) -> int:
         return len(self.levels) + 2
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,7 +83,7 @@ class Measure(ABC, Generic[Kept]):
 class Refusal(Exception):
     """Why rows cannot be subtracted from the class at `position`."""
 
-    position: int
+    position: SupportsIndex
     reason: str
     remedy: str = "Forget only rows that the model learned, with the same labels and weights."
 
@@ -102,17 +102,21 @@ def slack(amounts: Floats) -> Floats:
     return np.minimum(1e-9 * amounts, 0.01)
 
 
-def remainder(have: Floats, removed: Floats, name: Callable[[int], str] | None = None) -> Floats:
-    """`have - removed`, exactly zero where only rounding is left.
+def remainder(
+    have: Floats, removed: Floats, name: Callable[[int], str] | None = None, classes: Any = None
+) -> Floats:
+    """`have - removed`, exactly zero where only rounding is left. Refuses to go below zero.
 
-    Refuses to go below zero; `name` says what a position on the first axis counts.
+    `name` says what a position on the first axis counts. Without an axis of classes, `classes`
+    gives that of each count.
     """
     left = have - removed
     left[np.abs(left) <= slack(removed)] = 0.0
     if (left < 0).any():
-        where = np.argwhere(left < 0)[0]
-        what = name(int(where[0])) if name else "rows"
-        raise Refusal(int(where[-1]), f"the count of {what} would fall below zero")
+        where = np.argwhere(left < 0)[0].tolist()
+        position = where[-1] if classes is None else classes[where[0]]
+        what = name(where[0]) if name else "rows"
+        raise Refusal(position, f"the count of {what} would fall below zero")
     return left
 
 

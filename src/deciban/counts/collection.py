@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import compress
+from functools import cached_property, reduce
+from itertools import compress, zip_longest
 from typing import Any
 
 import numpy as np
@@ -109,20 +109,17 @@ class Counts:
 
     def renamed(self, labels: Sequence[Any]) -> "Counts":
         """These counts with a new label for each class. Classes that get the same one merge."""
+        if list(map(repr, labels)) == list(map(repr, self.classes)):
+            return self
         found = Counts.empty((), labels)
-        places, statistics = found.positions(labels), dict[Measure[Any], Statistic]()
-        waiting = np.arange(len(labels))
-        while len(waiting):
-            # Each round brings one more of its old classes to each new one.
-            sources = np.full(len(found.classes), -1)
-            sources[places[waiting]] = waiting
-            for measure, statistic in self.statistics.items():
-                part = statistic.regrouped(sources)
-                earlier = statistics.get(measure)
-                statistics[measure] = part if earlier is None else earlier.joined(part)
-            waiting = np.setdiff1d(waiting, sources)
-        weights = np.bincount(places, self.weights, len(found.classes)).astype(np.float64)
-        return Counts(found.classes, weights, statistics or self.statistics)
+        places = found.positions(labels)
+        members = [np.flatnonzero(places == place) for place in range(len(found.classes))]
+        # Each round brings one more of its old classes to each new one.
+        rounds = np.array(list(zip_longest(*members, fillvalue=-1)))
+        for measure, statistic in self.statistics.items():
+            parts = map(statistic.regrouped, rounds)
+            found.statistics[measure] = reduce(type(statistic).joined, parts)
+        return replace(found, weights=np.bincount(places, self.weights).astype(np.float64))
 
     def scaled(self, factor: float) -> "Counts":
         """The counts of the same rows, had each weighed so many times as much."""
@@ -175,7 +172,7 @@ class Counts:
                     left[measure] = statistic.minus(other[measure])
                 # The rows in which the cell is missing must not fall below zero either.
                 if (excess := left[measure].rows - weights > 1e-9 * self.weights).any():
-                    raise Refusal(int(excess.argmax()), "it never learned so many missing cells")
+                    raise Refusal(excess.argmax(), "it never learned so many missing cells")
         except Refusal as refusal:
             raise DecibanError(
                 f"Cannot forget these rows: in class {self.classes[refusal.position]!r}{place}, "

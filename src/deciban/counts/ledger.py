@@ -148,10 +148,8 @@ class Ledger(Statistic):
         is_short = have < removed.counts * (1 - 1e-9)
         short = np.bincount(removed.classes, (removed.counts - have) * is_short, len(self.rows))
         if (strangers := short > self.unlisted * (1 + 1e-9)).any():
-            found = f"({is_short.sum():,} in all classes) that it never learned"
-            raise Refusal(
-                int(strangers.argmax()), f"there are rows {found}, or has forgotten already"
-            )
+            reason = f"there are rows ({is_short.sum():,} in all classes) that it never learned"
+            raise Refusal(strangers.argmax(), f"{reason}, or has forgotten already")
         left = replace(removed, counts=remainder(have, np.minimum(removed.counts, have)))
         rows = remainder(self.rows, other.rows)
         return self._with(left, rows, (self.unlisted - short).clip(0, rows), self.limit)

@@ -43,8 +43,7 @@ class Saved:
 
     def floats(self, name: str, *shape: int | None) -> Floats:
         values = self._array(name, "fiu", shape)
-        is_finite = values.dtype.kind != "f" or np.isfinite(values).all()
-        expect(is_finite, f"{self._prefix + name!r} is not finite")
+        expect(np.isfinite(values).all(), f"{self._prefix + name!r} is not finite")
         return values.astype(np.float64)
 
     def counts(self, name: str, *shape: int | None) -> Floats:
@@ -53,11 +52,7 @@ class Saved:
         return self.floats(name, *shape)
 
     def integers(self, name: str, *shape: int | None) -> Ints:
-        return self.narrow(name, *shape).astype(np.int64)
-
-    def narrow(self, name: str, *shape: int | None) -> NDArray[Any]:
-        """Integers of any width, as they were stored. They are not to be changed."""
-        return self._array(name, "iu", shape)
+        return self._array(name, "iu", shape).astype(np.int64)
 
     def texts(self, name: str) -> pa.Array:
         """`strings` as Arrow's large strings."""

@@ -1,4 +1,4 @@
-"""A bounded summary of a number's values that is the same however the rows are split."""
+"""Bounded summaries of a number's values that are the same however the rows are split."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,18 @@ from numpy.typing import NDArray
 
 from deciban.counts.base import Measure, Refusal, Statistic, regroup, remainder
 from deciban.counts.saved import Arrays, Saved, expect
+from deciban.counts.tally import LevelsOf, Tally
+from deciban.counts.vocabulary import Vocabulary
 from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.codes import cross
+from deciban.kernels.codes import binned, cross
 from deciban.tables import Batch
 
 MOST_KEYS = 1024
+
+#: A census counts whole numbers up to this, and every other as the stand-in of its sort: a negative
+#: whole number, a negative fraction, a proportion, a fraction above one, or a large whole number.
+_LARGEST = 4095
+STAND_INS = (-1.0, -0.5, 0.5, 1.5, _LARGEST + 1.0)
 
 Keys = NDArray[np.int64]
 _MAGNITUDE = np.int64(2**63 - 1)
@@ -97,7 +104,7 @@ class Sketch(Statistic):
 
     def minus(self, other: "Sketch") -> "Sketch":
         if other.shift > self.shift:
-            raise Refusal(int(other.rows.argmax()), "it never learned so many different values")
+            raise Refusal(other.rows.argmax(), "it never learned so many different values")
         keys = self._keys_with(other, self.shift)
         before, removed = self._on(keys, self.shift), other._on(keys, self.shift)
         after = remainder(before, removed, lambda _: "a value")
@@ -137,3 +144,26 @@ class SketchOf(Measure[Sketch]):
             f"the value sketch of {self.column!r} is impossible",
         )
         return sketch
+
+
+@dataclass(frozen=True)
+class CensusOf(LevelsOf):
+    """Enough to tell which supports hold a column, and to score small counts exactly."""
+
+    def count(self, batch: Batch, labels: Ints, n_classes: int) -> Tally:
+        x = batch.numbers(self.column)
+        whole = x == np.floor(x)
+        sorts = [whole & (x < 0), x < 0, ~whole & (x < 1), ~whole & (x > 1), x > _LARGEST]
+        x = np.select(sorts, STAND_INS, x) + 0.0
+        seen = np.unique(x[~np.isnan(x)])
+        names = [f"numbers like {n:g}" if n in STAND_INS else f"{n:g}" for n in seen.tolist()]
+        codes = np.where(np.isnan(x), -1, binned(seen, x))
+        table = cross(codes, len(seen), labels, n_classes, batch.weights)
+        return Tally.of(table, None, Vocabulary(names))
+
+    def census(self, tally: Tally) -> tuple[Floats, Floats]:
+        """A value of each sort that was seen, in order, and its weight in each class."""
+        assert tally.vocabulary is not None
+        ids = np.flatnonzero(tally.seen())
+        values = np.array([float(word.split()[-1]) for word in tally.vocabulary.spell(ids)])
+        return np.sort(values), tally.take(ids[np.argsort(values)])

@@ -1,19 +1,20 @@
 """A table of counts per class: of levels, of tokens, or of the cells of a grid."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from deciban.counts.base import Refusal, Statistic, regroup, remainder
+from deciban.counts.base import Measure, Refusal, Statistic, originals, regroup, remainder
 from deciban.counts.entries import Entries, is_sparse
 from deciban.counts.saved import Arrays, Saved
 from deciban.counts.vocabulary import Vocabulary
 from deciban.kernels.arrays import Flags, Floats, Ints, with_room
 from deciban.kernels.bags import Bags, class_sums
-from deciban.kernels.codes import add_at
+from deciban.kernels.codes import add_at, cross
+from deciban.tables import Batch
 from deciban.tables.notes import quote
 
 # A smaller table is copied faster than changes to it are kept apart.
@@ -100,9 +101,20 @@ class Tally(Statistic):
     @property
     def table(self) -> Floats:
         """All the counts, only to be read: (items, classes). For some items, `take` is cheaper."""
-        if isinstance(self.base, Entries) or self.recent is not None:
-            return self._dense(self.size)
-        return self.base[: self.size]
+        if isinstance(self.base, Entries):
+            return self.entries().dense(self.size)
+        if self.recent is None:
+            return self.base[: self.size]
+        table = with_room(self.base[: self.size].copy(), self.size)[: self.size]
+        table.ravel()[self.recent.keys] = self.recent.counts
+        return table
+
+    def of_levels(self, levels: Sequence[str]) -> Floats:
+        """The counts of some levels, which need not be known: (levels, classes)."""
+        assert self.vocabulary is not None
+        ids, table = self.vocabulary.word_ids(levels), np.zeros((len(levels), len(self.rows)))
+        table[ids >= 0] = self.take(ids[ids >= 0])
+        return table
 
     def take(self, ids: Ints) -> Floats:
         """The counts of some items, in a new array: (ids, classes)."""
@@ -119,8 +131,10 @@ class Tally(Statistic):
         """The counts that are not zero: of all items, or of the table that `take` would give."""
         base, recent = self.base, self.recent
         if not isinstance(base, Entries):
-            return Entries.of(self.table if ids is None else self.take(ids))
-        if ids is not None:
+            if ids is not None:
+                return Entries.of(self.take(ids))
+            base = Entries.of(base[: self.size])
+        elif ids is not None:
             base, recent = base.take(ids), recent and recent.take(ids)
         return base.updated(recent).nonzero() if recent else base
 
@@ -160,52 +174,45 @@ class Tally(Statistic):
         found = Tally.of(table, regroup(self.rows, sources), self.vocabulary, self.size)
         return replace(found, has_forgotten=self.has_forgotten, holders=self.holders)
 
-    def plus(self, other: "Tally", spent: bool = False) -> "Tally":
-        ids: Ints = np.arange(other.size)
-        vocabulary, size = self.vocabulary, self.size
-        if vocabulary is not None and other.vocabulary is not None:
-            vocabulary = vocabulary if spent else vocabulary.fork(other.vocabulary)
-            ids, size = vocabulary.ids_of(other.vocabulary, grow=True), len(vocabulary)
-        holders = None
-        if self.holders is not None and other.holders is not None:
-            holders = self.holders._added(other.holders, ids, size, spent)
-        return replace(self._added(other, ids, size, spent), vocabulary=vocabulary, holders=holders)
-
-    def _added(self, other: "Tally", ids: Ints, size: int, spent: bool) -> "Tally":
-        """The sum, without a vocabulary, where the other's items have these ids."""
-        base, recent, n_classes = self.base, None, len(self.rows)
-        is_small = not spent and self._has_room(other.size)
-        if is_small or self._sum_is_sparse(other, size):
-            added = other.entries()
-            added = added.moved(ids[added.items], added.classes, n_classes)
-            sums = Entries(added.keys, self._at(added.keys) + added.counts, n_classes)
-            if is_small:
-                recent = self._recent_with(sums)
-            else:
-                base = self.entries().updated(sums)
-            n_new = other.n_seen - int(self.seen(ids[other.seen() & (ids < self.size)]).sum())
-        else:
-            if not spent or isinstance(base, Entries) or self.recent is not None:
-                base = self._dense(size)
-            base = with_room(base, size)
-            n_new = add_at(base, ids, other.table)
-        rows, totals, n_seen = self.rows + other.rows, self.totals + other.totals, self.n_seen
-        return Tally(base, recent, size, rows, None, totals, n_seen + n_new, self.has_forgotten)
-
     def scaled(self, factor: float) -> "Tally":
         found = Tally.of(self._stored() * factor, self.rows * factor, self.vocabulary, self.size)
         return replace(found, has_forgotten=True, holders=self.holders)
 
     def joined(self, other: "Tally") -> "Tally":
-        found = self._added(other, np.arange(self.size), self.size, spent=False)
-        return replace(found, vocabulary=self.vocabulary, holders=self.holders)
+        return self._added(other, np.arange(self.size), self.size, spent=False)
 
-    def _sum_is_sparse(self, other: "Tally", size: int) -> bool:
-        if not is_sparse(size, len(self.rows), 0):  # This spares a search for the entries.
-            return False
-        stored = self._stored(), other._stored()
-        sizes = (len(x) if isinstance(x, Entries) else np.count_nonzero(x) for x in stored)
-        return is_sparse(size, len(self.rows), int(sum(sizes)))
+    def plus(self, other: "Tally", spent: bool = False) -> "Tally":
+        vocabulary = self.vocabulary
+        if vocabulary is None or other.vocabulary is None:
+            return self._added(other, np.arange(self.size), self.size, spent)
+        vocabulary = vocabulary if spent else vocabulary.fork(other.vocabulary)
+        places = vocabulary.ids_of(other.vocabulary, grow=True), len(vocabulary), spent
+        holders = self.holders and other.holders and self.holders._added(other.holders, *places)
+        return replace(self._added(other, *places), vocabulary=vocabulary, holders=holders)
+
+    def _added(self, other: "Tally", ids: Ints, size: int, spent: bool) -> "Tally":
+        """The sum of the tables, where the other's items have these ids."""
+        base: Any = self.base
+        if is_sparse(size, len(self.rows), 0) or (not spent and self._has_room(other.size)):
+            added = other.entries()
+            added = added.moved(ids[added.items], added.classes, len(self.rows))
+            base, recent = self._with(
+                replace(added, counts=self._at(added.keys) + added.counts), size
+            )
+            n_new = other.n_seen - int(self.seen(ids[other.seen() & (ids < self.size)]).sum())
+        else:
+            base = with_room(base if spent and self.recent is None else self.table.copy(), size)
+            recent, n_new = None, add_at(base, ids, other.table)
+        rows, totals = self.rows + other.rows, self.totals + other.totals
+        kept = self.has_forgotten, self.holders
+        return Tally(base, recent, size, rows, self.vocabulary, totals, self.n_seen + n_new, *kept)
+
+    def _with(self, changes: Entries, size: int) -> tuple[Floats | Entries, Entries | None]:
+        """The `base` and `recent` of a table that has these counts in place of its own."""
+        recent = changes if self.recent is None else self.recent.updated(changes)
+        if self._has_room(len(changes)):
+            return self.base, recent
+        return replace(self, recent=recent, size=size)._stored(), None
 
     def _has_room(self, n_changes: int) -> bool:
         """Each change copies the recent counts, and each fold the base. The root balances them."""
@@ -213,63 +220,46 @@ class Tally(Statistic):
         n_recent = n_changes + len(self.recent or ())
         return n_held > _CHEAP_TO_COPY and n_recent < 2 * math.sqrt(n_held)
 
-    def _recent_with(self, changes: Entries) -> Entries:
-        return changes if self.recent is None else self.recent.updated(changes)
-
-    def _dense(self, size: int) -> Floats:
-        """A copy of the table, with `size` items."""
-        if isinstance(self.base, Entries):
-            return self.entries().dense(size)
-        table, kept = np.zeros((size, len(self.rows))), self.base[:size]
-        table[: len(kept)] = kept
-        if self.recent is not None:
-            table.ravel()[self.recent.keys] = self.recent.counts
-        return table
-
     def minus(self, other: "Tally", rows_left: Floats | None = None) -> "Tally":
         """Given the `rows_left` in each class, it takes what there is, and refuses nothing."""
-        removed, n_classes = other.entries(), len(self.rows)
-        theirs, classes = removed.items, removed.classes
-        ids = theirs
+        ids: Ints = np.arange(other.size)
         if self.vocabulary is not None and other.vocabulary is not None:
-            ids = self.vocabulary.ids_of(other.vocabulary)[theirs]
-        before = self.at(ids, classes)
+            ids = self.vocabulary.ids_of(other.vocabulary)
+        left, gone = self._without(other, ids, exact=rows_left is None), other.rows
         if rows_left is not None:
-            there = before > 0
-            counts = np.minimum(removed.counts, before)[there]
-            theirs, ids, classes, before = theirs[there], ids[there], classes[there], before[there]
-            removed = Entries(removed.keys[there], counts, n_classes)
-            rows = self.rows - (self.rows - other.rows).clip(0, rows_left)
-            totals = np.bincount(classes, counts, n_classes).astype(np.float64)
-            other = replace(other, rows=rows, totals=totals)
-        try:
-            after = remainder(before, removed.counts, lambda i: other._name(theirs[i : i + 1]))
-        except Refusal as refusal:
-            raise Refusal(int(classes[refusal.position]), refusal.reason) from None
-        recent = self._recent_with(replace(removed, counts=after).moved(ids, classes, n_classes))
-        rows = remainder(self.rows, other.rows)
-        # Until the items that were emptied are known, `seen` must not trust its shortcut.
-        left = replace(self, recent=recent, rows=rows, n_seen=-1, has_forgotten=True)
-        n_seen = self.n_seen - int(np.count_nonzero(~left.seen(np.unique(ids))))
-        if not self._has_room(len(ids)):
-            left = replace(left, base=left._stored(), recent=None)
-        totals, emptied = self.totals - other.totals, (rows == 0) & (self.rows > 0)
+            gone = self.rows - (self.rows - gone).clip(0, rows_left)
+        rows, totals = remainder(self.rows, gone), left.totals
+        emptied = (rows == 0) & (self.rows > 0)
         if emptied.any() or (totals < 1e-3 * other.totals).any():
             # Running totals drift, so the table itself says what is left.
             totals = Tally.of(left._stored(), size=self.size).totals
             if rows_left is None and (stranded := emptied & (totals > 0)).any():
-                raise Refusal(int(stranded.argmax()), "counts would be left without any row")
-        holders = None
-        if self.holders is not None and other.holders is not None:
-            ids, first = np.unique(ids, return_index=True)
-            held = (self.holders.sums(ids) - other.holders.sums(theirs[first])).clip(0)
-            recent = self.holders._recent_with(Entries(ids.astype(np.int64), held, 1))
-            holders = replace(self.holders, recent=recent, n_seen=-1)
-            holders = holders if holders._has_room(0) else Tally.of(holders.table)
-        return replace(left, totals=totals, n_seen=n_seen, holders=holders)
+                raise Refusal(stranded.argmax(), "counts would be left without any row")
+        holders = self.holders and other.holders and self.holders._without(other.holders, ids)
+        return replace(left, rows=rows, totals=totals, holders=holders, has_forgotten=True)
+
+    def _without(self, other: "Tally", ids: Ints, exact: bool = False) -> "Tally":
+        """The difference of the tables. Unless it is to be `exact`, a count stops at zero."""
+        removed, n_classes = other.entries(), len(self.rows)
+        ids, classes = ids[removed.items], removed.classes
+        before = self.at(ids, classes)
+        counts = removed.counts if exact else np.minimum(removed.counts, before)
+        after = remainder(before, counts, lambda i: other._name(removed.items[[i]]), classes)
+        changes = replace(removed, counts=after).moved(
+            ids, np.where(before, classes, -1), n_classes
+        )
+        base, recent = self._with(changes, self.size)
+        totals = self.totals - np.bincount(classes, counts, n_classes)
+        left = replace(self, base=base, recent=recent, totals=totals)
+        n_emptied = np.count_nonzero(left.sums(np.unique(changes.items)) == 0)
+        return replace(left, n_seen=self.n_seen - int(n_emptied))
 
     def _stored(self) -> Floats | Entries:
-        return self.entries() if self.is_sparse else self.table
+        """The table in the layout that suits it. The first test spares a search for entries."""
+        shape = self.size, len(self.rows)
+        if is_sparse(*shape, 0) and is_sparse(*shape, len(entries := self.entries())):
+            return entries
+        return self.table
 
     def _name(self, ids: Ints) -> str:
         return "a value" if self.vocabulary is None else quote(self.vocabulary.spell(ids)[0])
@@ -314,3 +304,28 @@ class Tally(Statistic):
             given = self._stored(), self.rows, self.vocabulary, self.size
             return Tally.of, given, {"holders": self.holders}
         return Tally.restore_tokens, (Saved(self.dump()), self.vocabulary.order, len(self.rows))
+
+
+@dataclass(frozen=True)
+class LevelsOf(Measure[Tally]):
+    """Every level of a category. New ones may arrive at any time."""
+
+    column: str
+
+    def count(self, batch: Batch, labels: Ints, n_classes: int) -> Tally:
+        levels = batch.levels(self.column)
+        codes, size, vocabulary = levels.codes, len(levels.values), Vocabulary(levels.values)
+        if is_sparse(size, n_classes, len(codes)):
+            bags = Bags(np.arange(len(codes) + 1), codes, size)
+            found = Tally.counting(bags, labels, n_classes, batch.weights, None, vocabulary)
+        else:
+            found = Tally.of(cross(codes, size, labels, n_classes, batch.weights), None, vocabulary)
+        if (once := originals(batch)) is None and batch.weights is None:
+            return found.held_by(found.sums())
+        return found.held_by(np.bincount(codes + 1, once, size + 1)[1:])
+
+    def empty(self, n_classes: int) -> Tally:
+        return Tally.empty(0, n_classes, Vocabulary())
+
+    def restore(self, saved: Saved, n_classes: int) -> Tally:
+        return Tally.restore_tokens(saved, 1, n_classes)

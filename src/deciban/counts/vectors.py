@@ -8,6 +8,7 @@ from deciban.counts.base import Measure, Refusal, Statistic, regroup, remainder
 from deciban.counts.saved import Arrays, Saved
 from deciban.encoders import Encoder
 from deciban.kernels.arrays import Flags, Floats, Ints
+from deciban.kernels.threads import ONE_BLAS_THREAD
 from deciban.tables import Batch
 
 #: A row that is encoded again, on other hardware, may move by this share of its length.
@@ -26,6 +27,7 @@ class VectorSums(Statistic):
     products: Floats
 
     @classmethod
+    @ONE_BLAS_THREAD
     def of(cls, vectors: Floats, labels: Ints, weights: Floats, n_classes: int) -> "VectorSums":
         from scipy import sparse
 
@@ -70,14 +72,14 @@ class VectorSums(Statistic):
         return VectorSums(rows, (self.sums - part.sums) * (rows > 0), products)
 
     def minus(self, other: "VectorSums") -> "VectorSums":
-        left, position = self.without(other), int(other.rows.argmax())
+        left, position = self.without(other), other.rows.argmax()
         removed = float(np.trace(other.products))
         if not removed:
             return left
         gaps = ((self.sums - other.sums) ** 2).sum(axis=0)
         stray = (left.rows == 0) & (gaps > _DRIFT**2 * removed * other.rows)
         if stray.any():
-            raise Refusal(int(stray.argmax()), "these are not the vectors that it learned")
+            raise Refusal(stray.argmax(), "these are not the vectors that it learned")
         if left.rows.any() and np.trace(left.products) < _PRECISION * removed:
             raise Refusal(
                 position,

@@ -8,7 +8,7 @@ from deciban.families.discriminant import Discriminant
 from deciban.families.events import Binomial, Exponential, Geometric, Poisson
 from deciban.families.histogram import Histogram
 from deciban.families.multinomial import Complement, Multinomial
-from deciban.families.normal import LogNormal, Normal
+from deciban.families.numeric import LogNormal, Normal
 from deciban.families.shapes import Beta, Dirichlet, Gamma
 from deciban.families.uniform import Uniform
 

@@ -11,7 +11,7 @@ import numpy as np
 from deciban.counts import Counts, Measure
 from deciban.errors import DecibanError
 from deciban.families.options import Alpha, Check, amount, checked_alpha, whole
-from deciban.families.values import Values, generator, read_values
+from deciban.families.values import Random, Values, generator, read_values
 from deciban.forms import Form
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import Batch, Column
@@ -79,12 +79,16 @@ class Family(ABC):
         """Each class's distribution, with its parameters. None if the values determine none."""
         raise self.no_distribution()
 
-    def draw(
-        self, column: Column, counts: Counts, sizes: Sequence[int], rng: np.random.Generator
-    ) -> list[Any]:
+    def draw(self, column: Column, counts: Counts, sizes: list[int], rng: Random) -> list[Any]:
         """For each class, that many random cells. Empty if the column never had a value."""
         pairs = zip(self.per_class(column, counts), sizes, strict=False)
-        return [distribution._draws(size, rng) for distribution, size in pairs]
+        drawn = [distribution._draws(size, rng) for distribution, size in pairs]
+        if drawn or (cell := self._only_cell(column, counts)) is None:
+            return drawn
+        return [np.full((size, *np.shape(cell)), cell) for size in sizes]
+
+    def _only_cell(self, column: Column, counts: Counts) -> Any:  # noqa: B027
+        """The value, if there is any, of a column that has too little spread for `per_class`."""
 
     def no_distribution(self) -> DecibanError:
         return DecibanError(
@@ -181,7 +185,7 @@ class Family(ABC):
     def _log_densities(self, values: Values) -> Floats:
         raise self.no_distribution()
 
-    def _draws(self, n: int, rng: np.random.Generator) -> Any:
+    def _draws(self, n: int, rng: Random) -> Any:
         raise self.no_distribution()
 
     def __repr__(self) -> str:

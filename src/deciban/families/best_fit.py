@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Counts, Measure, MomentsOf
-from deciban.counts.levels import Census, CensusOf
-from deciban.counts.moments import root
+from deciban.counts.sketch import STAND_INS, CensusOf
 from deciban.families.base import Family, check_options
 from deciban.families.bernoulli import Bernoulli
 from deciban.families.categorical import Categorical
 from deciban.families.events import Binomial, Exponential, Geometric, Poisson
 from deciban.families.histogram import Histogram
 from deciban.families.multinomial import Multinomial
-from deciban.families.normal import LogNormal, Normal, deviations
-from deciban.families.numeric import Numeric, OutOfRange, is_constant, log_densities
+from deciban.families.numeric import LogNormal, Normal, Numeric, OutOfRange, deviations, is_constant
 from deciban.families.options import Alpha, checked_alpha, checked_ngrams
 from deciban.families.shapes import Beta, Gamma
 from deciban.families.uniform import SoftUniform, Uniform
+from deciban.families.values import Random
 from deciban.forms import Curve, Form, Piece
 from deciban.kernels.arrays import Floats
 from deciban.tables import Column
@@ -53,24 +52,25 @@ class BestFit(Family):
     def __post_init__(self) -> None:
         check_options(self, alpha=checked_alpha, ngrams=checked_ngrams)
 
-    def _usual(self, column: Column) -> Family:
+    def _usual(self, column: Column) -> Family | None:
+        """The family of a column that leaves no choice."""
         if column.traits.period:
             return Histogram()
+        if column.traits.continuous:
+            return None
         if column.traits.bag:
             return Multinomial(alpha=self.alpha, ngrams=self.ngrams)
         return (Bernoulli if column.traits.binary else Categorical)(alpha=self.alpha)
 
     def measures(self, column: Column) -> Sequence[Measure[Any]]:
-        if column.traits.period or not column.traits.continuous:
-            return self._usual(column).measures(column)
+        if usual := self._usual(column):
+            return usual.measures(column)
         moments = (Beta() if column.traits.amount else Normal()).measures(column)
         return [*moments, CensusOf(column.name), *SoftUniform().ends(column)]
 
     def choice(self, column: Column, counts: Counts) -> Family:
         """The family that models the column under these counts."""
-        if column.traits.period or not column.traits.continuous:
-            return self._usual(column)
-        return _best_family(column, counts)
+        return self._usual(column) or _best_family(column, counts)
 
     def forms(self, column: Column, counts: Counts) -> Sequence[Form]:
         return self.choice(column, counts).forms(column, counts)
@@ -86,9 +86,7 @@ class BestFit(Family):
         for found in self.choice(column, counts).per_class(column, counts):
             yield Uniform(**found.given) if isinstance(found, Uniform) else found
 
-    def draw(
-        self, column: Column, counts: Counts, sizes: Sequence[int], rng: np.random.Generator
-    ) -> list[Any]:
+    def draw(self, column: Column, counts: Counts, sizes: list[int], rng: Random) -> list[Any]:
         return self.choice(column, counts).draw(column, counts, sizes, rng)
 
     @property
@@ -114,10 +112,10 @@ def _penalised_likelihoods(column: Column, counts: Counts) -> Iterator[tuple[Num
     That is the log likelihood, less half the log of the rows for each parameter of each class.
     """
     measure, rows = CensusOf(column.name), counts[MomentsOf(column.name)].rows
-    census = measure.census(counts[measure])
-    is_whole = column.traits.amount and not (census.values % 1).any()
-    for family in _candidates(column, census):
-        if not family.support.holds(census.values).all():
+    values, table = measure.census(counts[measure])
+    is_whole = column.traits.amount and not (values % 1).any()
+    for family in _candidates(column, values):
+        if not family.support.holds(values).all():
             continue
         try:
             curves = Numeric.forms(family, column, counts)
@@ -125,8 +123,8 @@ def _penalised_likelihoods(column: Column, counts: Counts) -> Iterator[tuple[Num
             continue
         for curve in curves:
             if family.support.whole:
-                seen = census.table > 0
-                score = log_densities(curve, census.values)[seen] @ census.table[seen]
+                seen = table > 0
+                score = curve.log_densities(values)[seen] @ table[seen]
             else:
                 excess = _log_total(curve, column, counts) if is_whole else 0.0
                 score = (_mean_score(curve, counts) - excess) @ rows
@@ -142,13 +140,13 @@ def _penalty(family: Numeric, rows: Floats) -> float:
     return len(family.parameter_names) * per_class + isinstance(family, Binomial) * shared
 
 
-def _candidates(column: Column, census: Census) -> Iterator[Numeric]:
+def _candidates(column: Column, values: Floats) -> Iterator[Numeric]:
     """In order of preference. A date's zero means nothing, so only shapes that shift suit it."""
     yield Normal()
     if column.traits.amount:
-        if census.is_exact:
+        if not np.isin(values, STAND_INS).any():
             yield from (Poisson(), Geometric(start=0), Geometric(start=1))
-            yield from (Binomial(int(census.values[-1]) + more) for more in _MORE_TRIALS)
+            yield from (Binomial(int(values[-1]) + more) for more in _MORE_TRIALS)
         else:
             yield Exponential()
         yield from (LogNormal(), Gamma(), Beta())
@@ -161,8 +159,7 @@ def _mean_score(curve: Curve, counts: Counts) -> Floats:
     for piece in curve.pieces:
         moments = counts[MomentsOf(curve.column, piece.transform)]
         centre, constant, slope, scale = piece.shape
-        pairs = zip(moments.squares(), moments.powers[0], strict=True)
-        gap, std = moments.means() - centre, [root(ss / n) if ss else 0.0 for ss, n in pairs]
+        gap, std = moments.means() - centre, moments.deviations()
         mean += constant + slope * gap - (scale * gap) ** 2 - (scale * std) ** 2
     return mean
 
@@ -178,10 +175,7 @@ def _log_total(curve: Curve, column: Column, counts: Counts) -> Floats:
     totals, means = np.ones(len(counts.classes)), moments.means()
     offsets = np.arange(-12 * _SMOOTH_DEVIATION, 12 * _SMOOTH_DEVIATION + 1.0)
     for c in np.flatnonzero(deviations(moments) < _SMOOTH_DEVIATION).tolist():
-        totals[c] = np.exp(log_densities(_of_class(curve, c), means[c].round() + offsets)).sum()
+        pieces = tuple(Piece(piece.transform, piece.shape[:, [c]]) for piece in curve.pieces)
+        logs = replace(curve, pieces=pieces).log_densities(means[c].round() + offsets)
+        totals[c] = np.exp(logs).sum()
     return np.log(np.maximum(totals, 1.0))
-
-
-def _of_class(curve: Curve, c: int) -> Curve:
-    pieces = tuple(Piece(piece.transform, piece.shape[:, [c]]) for piece in curve.pieces)
-    return replace(curve, pieces=pieces)

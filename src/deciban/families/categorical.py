@@ -11,7 +11,7 @@ from deciban.counts.collection import in_order
 from deciban.errors import DecibanError
 from deciban.families.base import Family, Smoothed, check_options, log_shares, settle
 from deciban.families.options import shares
-from deciban.families.values import Values
+from deciban.families.values import Random, Values
 from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import Column, label_key
@@ -82,22 +82,14 @@ class Categorical(Smoothed):
             return dict(zip(_by_key(self.levels), self.alpha, strict=True))
         return self.alpha if isinstance(self.alpha, Mapping) else {}
 
-    def table(self, column: Column, counts: Counts) -> tuple[tuple[str, ...], Floats]:
-        """The levels, sorted, and their counts: (levels, classes)."""
-        tally = counts[LevelsOf(column.name)]
+    def _smoothed(self, column: Column, counts: Counts) -> tuple[tuple[str, ...], Floats]:
+        """The levels, sorted, and their counts with alpha added: (levels, classes)."""
+        tally, own = counts[LevelsOf(column.name)], self._own_alphas()
         assert tally.vocabulary is not None
         seen = tally.vocabulary.spell(np.flatnonzero(tally.seen()))
-        levels = tuple(sorted({*seen, *_by_key(self.levels), *self._own_alphas()}))
-        ids = tally.vocabulary.word_ids(levels)
-        table = np.zeros((len(levels), len(counts.classes)))
-        table[ids >= 0] = tally.take(ids[ids >= 0])
-        return levels, table
-
-    def _smoothed(self, column: Column, counts: Counts) -> tuple[tuple[str, ...], Floats]:
-        levels, table = self.table(column, counts)
-        own = self._own_alphas()
+        levels = tuple(sorted({*seen, *_by_key(self.levels), *own}))
         alphas = np.array([own.get(level, self.usual_alpha) for level in levels])
-        return levels, table + alphas[:, None]
+        return levels, tally.of_levels(levels) + alphas[:, None]
 
     def forms(self, column: Column, counts: Counts) -> list[Lookup]:
         levels, smoothed = self._smoothed(column, counts)
@@ -111,7 +103,7 @@ class Categorical(Smoothed):
         return dict(zip(levels, smoothed / smoothed.sum(axis=0).clip(1e-300), strict=True))
 
     def summary(self, column: Column, counts: Counts) -> str:
-        n_levels = len(self.table(column, counts)[0])
+        n_levels = len(self._smoothed(column, counts)[0])
         return f"{n_levels:,} level{'s' * (n_levels != 1)}"
 
     def per_class(self, column: Column, counts: Counts) -> Iterator[Self]:
@@ -131,7 +123,7 @@ class Categorical(Smoothed):
         found = [probabilities.get(_key(level), 0.0) for level in values.cells.values]
         return log(np.array([*found, np.nan])[values.cells.codes])
 
-    def _draws(self, n: int, rng: np.random.Generator) -> Any:
+    def _draws(self, n: int, rng: Random) -> Any:
         probabilities = self.given["probabilities"]
         levels = np.fromiter(probabilities, object, len(probabilities))
         if set(map(type, probabilities)) in ({int}, {float}, {bool}):

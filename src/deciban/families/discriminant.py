@@ -1,6 +1,5 @@
 """A normal for each class of a dense vector, all with one covariance."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +9,10 @@ from deciban.counts import Counts
 from deciban.counts.vectors import VectorsOf, VectorSums
 from deciban.errors import DecibanError
 from deciban.families.base import Family
+from deciban.families.values import Random
 from deciban.forms.linear import Linear
 from deciban.kernels.arrays import Floats
+from deciban.kernels.threads import ONE_BLAS_THREAD
 from deciban.tables import Column
 
 #: The covariance starts as a sphere, which counts as this many rows for each entry of the vector.
@@ -77,6 +78,7 @@ class Discriminant(Family):
     def measures(self, column: Column) -> list[VectorsOf]:
         return [VectorsOf(column.name, column.width or 0)]
 
+    @ONE_BLAS_THREAD
     def forms(self, column: Column, counts: Counts) -> list[Linear]:
         (measure,) = self.measures(column)
         if not counts[measure].rows.any():
@@ -87,9 +89,7 @@ class Discriminant(Family):
     def summary(self, column: Column, counts: Counts) -> str:
         return f"{column.width:,} entries"
 
-    def draw(
-        self, column: Column, counts: Counts, sizes: Sequence[int], rng: np.random.Generator
-    ) -> list[Floats]:
+    def draw(self, column: Column, counts: Counts, sizes: list[int], rng: Random) -> list[Floats]:
         counted = counts[self.measures(column)[0]]
         if not counted.rows.any():
             return []

@@ -12,7 +12,7 @@ from deciban.counts.sketch import MOST_KEYS
 from deciban.errors import DecibanError
 from deciban.families.base import Family, check_options, log_shares
 from deciban.families.options import amount, finite, is_list, shares, table, whole
-from deciban.families.values import Values
+from deciban.families.values import Random, Values
 from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, log
 from deciban.tables import Column
@@ -93,12 +93,8 @@ class Histogram(Family):
         for probabilities in np.exp(self.forms(column, counts)[0].table[:-1]).T:
             yield replace(self, edges=edges, probabilities=probabilities.tolist())
 
-    def draw(
-        self, column: Column, counts: Counts, sizes: Sequence[int], rng: np.random.Generator
-    ) -> list[Any]:
-        if not column.traits.period and len(values := counts[SketchOf(column.name)].lows) == 1:
-            return [np.full(size, values[0]) for size in sizes]
-        return super().draw(column, counts, sizes, rng)
+    def _only_cell(self, column: Column, counts: Counts) -> Any:
+        return next(iter(counts[SketchOf(column.name)].lows), None)
 
     def to_scipy(self) -> Any:
         """This distribution as one of `scipy.stats`, which has `cdf`, `ppf` and more."""
@@ -114,7 +110,7 @@ class Histogram(Family):
         found = np.where(inside, heights[np.searchsorted(edges[1:-1], x)], 0.0)
         return np.where(np.isnan(x), np.nan, log(found))
 
-    def _draws(self, n: int, rng: np.random.Generator) -> Any:
+    def _draws(self, n: int, rng: Random) -> Any:
         return self.to_scipy().rvs(size=n, random_state=rng)
 
 

@@ -13,10 +13,9 @@ import numpy as np
 from deciban.counts import Counts, Moments, MomentsOf, TokensOf
 from deciban.errors import DecibanError
 from deciban.families.base import Family, check_options, settle
-from deciban.families.normal import bell
-from deciban.families.numeric import Estimate, Numeric, is_constant, pooled_dispersions
+from deciban.families.numeric import Estimate, Numeric, bell, is_constant, pooled_dispersions
 from deciban.families.options import is_list, positive, table
-from deciban.families.values import Values
+from deciban.families.values import Random, Values
 from deciban.forms import Curve, Piece, Support, TokenSum
 from deciban.kernels.arrays import Flags, Floats
 from deciban.tables import Batch, Column
@@ -91,9 +90,8 @@ def _concentrations(mean_logs: Floats) -> Floats:
 
 def _gamma_dispersions(moments: Moments, logs: Moments) -> Floats:
     """Each class's 1 / shape, which is 0 where it has no spread."""
-    pairs = zip(moments.squares(), moments.powers.T, strict=True)
-    found = np.array([float(ss * n / total**2) if ss else 0.0 for ss, (n, total, _) in pairs])
-    # That is variance / mean², the limit of 1 / shape as the values draw together.
+    # This is the limit of 1 / shape as the values draw together.
+    found = (moments.deviations() / moments.means()) ** 2
     wide = found > 1 / _NORMAL_SHAPE
     found[wide] = 1 / _gamma_shapes((np.log(moments.means()) - logs.means())[wide])
     return found
@@ -149,10 +147,9 @@ class Gamma(Numeric):
 
 def _beta_fit(moments: Moments, *logs: Moments) -> tuple[Floats, Floats]:
     """Each class's shares a / (a + b) and b / (a + b), and 1 / (a + b), which is 0 if no spread."""
-    pairs = zip(moments.squares(), moments.powers.T, strict=True)
+    shares = np.array([moments.means(), 1 - moments.means()])
     # variance / (mean·(1 - mean)) is the limit of 1 / (a + b) as the values draw together.
-    limits = [float(ss * n / (t * (n - t))) if ss else 0.0 for ss, (n, t, _) in pairs]
-    shares, dispersions = np.array([moments.means(), 1 - moments.means()]), np.array(limits)
+    dispersions = (moments.deviations() / shares).prod(axis=0)
     wide = dispersions > shares.min(axis=0) / _NORMAL_SHAPE
     solved = _concentrations(np.array([found.means() for found in logs])[:, wide])
     shares[:, wide], dispersions[wide] = solved / solved.sum(axis=0), 1 / solved.sum(axis=0)
@@ -295,13 +292,9 @@ class Dirichlet(Family):
         if (concentration := self._estimate(column, counts)) is not None:
             yield from (replace(self, concentration=own) for own in concentration.T.tolist())
 
-    def draw(
-        self, column: Column, counts: Counts, sizes: Sequence[int], rng: np.random.Generator
-    ) -> list[Any]:
+    def _only_cell(self, column: Column, counts: Counts) -> Any:
         mean_logs = self._mean_logs(column, counts)
-        if (drawn := super().draw(column, counts, sizes, rng)) or mean_logs is None:
-            return drawn
-        return [np.tile(np.exp(mean_logs[:, -1]), (size, 1)) for size in sizes]
+        return None if mean_logs is None else np.exp(mean_logs[:, -1])
 
     def _log_densities(self, values: Values) -> Floats:
         concentration, measure = np.array(self.concentration), _proportions(values.column)
@@ -312,6 +305,6 @@ class Dirichlet(Family):
         logs[inside] = np.log(shares) @ (concentration - 1) + _log_normaliser(concentration)
         return logs
 
-    def _draws(self, n: int, rng: np.random.Generator) -> Floats:
+    def _draws(self, n: int, rng: Random) -> Floats:
         # A small concentration can round a share to 0, which the support leaves out.
         return rng.dirichlet(np.array(self.concentration), n).clip(np.finfo(float).tiny)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from deciban.tables.labels import encode_labels
 from deciban.tables.values import is_missing
 
 NAME = "values"
+#: Quoted, since numpy.random is slow to import.
+Random: TypeAlias = "np.random.Generator"
 
 
 class Values(NamedTuple):
@@ -103,7 +105,7 @@ def _floats(values: Any, what: str) -> Floats:
         ) from error
 
 
-def generator(random_state: Any) -> np.random.Generator:
+def generator(random_state: Any) -> Random:
     """A generator from a seed, from another generator, or for None from the system."""
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)

@@ -138,6 +138,14 @@ class Curve(Form):
         _add([self], [x], scores)
         return scores
 
+    def log_densities(self, x: Floats) -> Floats:
+        """`at`, with the shared term. It is -inf outside the support, and NaN if missing."""
+        logs, inside = self.at(x), np.isfinite(x) & self.support.holds(x)
+        if self.shared is not None:
+            logs[inside] += self.shared(x[inside])[:, None]
+        logs[~inside], logs[np.isnan(x)] = -np.inf, np.nan
+        return logs
+
     def add(self, batch: Batch, scores: Floats) -> None:
         _add([self], [batch.numbers(self.column)], scores)
 
@@ -174,7 +182,7 @@ class Curve(Form):
         points = points[self.support.holds(points) & np.isfinite(points)]
         if len(points) < 2:
             return None
-        density = self.at(points) + (self.shared(points)[:, None] if self.shared else 0.0)
+        density = self.log_densities(points)
         masses = np.nan_to_num(np.exp(density - density.max(axis=0))) * np.gradient(points)[:, None]
         return points, np.nan_to_num(masses / masses.sum(axis=0))
 

@@ -12,6 +12,7 @@ from deciban.forms.base import Form
 from deciban.forms.terms import Comparison, Items, Terms
 from deciban.forms.words import Words
 from deciban.kernels.arrays import Floats
+from deciban.kernels.threads import ONE_BLAS_THREAD
 from deciban.tables import Batch, Schema
 
 #: The values of the items for a vector, and for what a text means beyond its single words.
@@ -51,6 +52,7 @@ class Linear(Form):
         """The scores of some vectors: (vectors, classes)."""
         return np.asarray(vectors @ self.slopes + np.outer(vectors.any(axis=1), self.constant))
 
+    @ONE_BLAS_THREAD
     def add(self, batch: Batch, scores: Floats) -> None:
         scores += self.at(self.measure.vectors(batch))
 

@@ -1,8 +1,8 @@
 """A score read from a table, and how tables are taken apart and joined."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -55,11 +55,19 @@ class Lookup(Form):
         else:
             add_rows(self.table, cells(self.axes, batch), scores)
 
-    def one(self, row: Mapping[str, Any]) -> Any:
-        cell = 0
-        for axis in self.axes:
-            cell = cell * axis.size + axis.slot(row[axis.column])
-        return self.table[cell].tolist()
+    @cached_property
+    def one(self) -> Callable[[Mapping[str, Any]], Sequence[float]]:
+        """The function that scores one row of typed cells. It lists a line when first needed."""
+        table, lines = self.table, dict[int, list[float]]()
+        steps = [(axis.size, axis.slot, axis.column) for axis in self.axes]
+
+        def score(row: Mapping[str, Any]) -> list[float]:
+            cell = 0
+            for size, slot, name in steps:
+                cell = cell * size + slot(row[name])
+            return lines.get(cell) or lines.setdefault(cell, table[cell].tolist())
+
+        return score
 
     def terms(self, schema: Schema, batch: Batch, comparison: Comparison) -> Iterator[Terms]:
         found, axis = cells(self.axes, batch), self.axes[0]
@@ -79,10 +87,8 @@ class Lookup(Form):
             rows = counts[CellsOf(self.axes)].table
         elif isinstance(axis, Levels) and LevelsOf(axis.column) in counts.statistics:
             tally = counts[LevelsOf(axis.column)]
-            assert tally.vocabulary is not None
-            ids, rows = tally.vocabulary.word_ids(axis.levels), np.zeros(self.table.shape)
-            rows[:-2][ids >= 0] = tally.take(ids[ids >= 0])
-            rows[-1] = (counts.weights - tally.rows).clip(0)
+            missing = (counts.weights - tally.rows).clip(0)
+            rows = np.vstack([tally.of_levels(axis.levels), 0 * missing, missing])
         else:
             return
         sparse = len(self.axes) > 1 or isinstance(axis, Levels)

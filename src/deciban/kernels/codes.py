@@ -88,7 +88,7 @@ def cell_sums(slots: Ints, sizes: Ints, grids: Ints, values: Floats) -> tuple[Fl
     sizes, grids = typed(sizes, np.int64), typed(grids, np.int64)
 
     def add(some: slice) -> None:
-        compiled.cell_sums(slots, sizes, grids[some], firsts[some], values, sums)
+        compiled.cell_sums(slots, sizes, grids[some], values, sums[n_cells[: some.start].sum() :])
 
     in_parts(add, len(grids), len(grids) * values.size // 8)
     return sums, firsts

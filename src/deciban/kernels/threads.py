@@ -5,7 +5,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ContextDecorator, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
@@ -23,21 +23,18 @@ _MOST_BY_DEFAULT = 8
 _FEWEST_CELLS = 1 << 20
 
 # The threads of the whole job, and those that this part of it may still start.
-_of_job: ContextVar[int | None] = ContextVar("job", default=None)
+_of_job = ContextVar("job", default=0)
 _lent = ContextVar("threads", default=1)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def thread_count(n_jobs: int | None) -> int:
     """None is every core up to eight; -1 is every core, -2 all but one, and so on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if n_jobs is None:
-        return min(_cores(), _MOST_BY_DEFAULT)
+        return min(cores or 1, _MOST_BY_DEFAULT)
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise DecibanError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all cores.")
-    return int(n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
+    return int(n_jobs if n_jobs > 0 else max(1, (cores or 1) + 1 + n_jobs))
 
 
 def job_threads() -> int:
@@ -55,8 +52,7 @@ def in_order(
     from concurrent.futures import ThreadPoolExecutor
 
     pending: deque[Any] = deque()
-    pool = ThreadPoolExecutor(threads, initializer=_of_job.set, initargs=(threads,))
-    with ONE_BLAS_THREAD, pool:
+    with ThreadPoolExecutor(threads, initializer=_of_job.set, initargs=(threads,)) as pool:
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) >= threads:
@@ -67,11 +63,10 @@ def in_order(
 
 @contextmanager
 def lending(threads: int) -> Iterator[None]:
-    """Keep the block to so many threads. Those that it starts lend none in turn."""
+    """Let `side_by_side` use so many threads in the block. Those threads lend none in turn."""
     of_job, lent = _of_job.set(threads), _lent.set(threads)
     try:
-        with ONE_BLAS_THREAD if threads < _cores() else nullcontext():
-            yield
+        yield
     finally:
         _of_job.reset(of_job)
         _lent.reset(lent)
@@ -85,7 +80,7 @@ def _blas(has_scipy: bool) -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _Algebra:
+class _Algebra(ContextDecorator):
     """Keeps BLAS to one thread while any caller is within it.
 
     Our matrices are small and our own threads share the work. Those of BLAS would only spin.

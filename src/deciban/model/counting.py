@@ -11,9 +11,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from deciban.counts import Counts, Measure, TokensOf
-from deciban.kernels.arrays import Ints
+from deciban.kernels.bags import Bags
 from deciban.kernels.threads import in_order, lending, thread_count
-from deciban.kernels.tokens import Split
 from deciban.model.distributions import shifts
 from deciban.model.recipe import Recipe
 from deciban.model.sample import Sample, draw
@@ -68,20 +67,12 @@ def by_tag(batch: Batch, kind: Tags, measures: Iterable[Measure[Any]]) -> Batch:
     rows = np.concatenate([rows, np.arange(batch.n_rows)])
     codes = np.concatenate([codes, np.full(batch.n_rows, len(tags))]).astype(np.int32)
     repeated = replace(batch.take(rows), labels=Coded(codes, [*tags, EVERY]))
-    for measure in measures:
-        if isinstance(measure, TokensOf) and measure.width is None:
-            key = measure.tokeniser, measure.column
-            if key not in repeated.cache:
-                repeated.cache[key] = _taken(measure.tokeniser.split(batch, measure.column), rows)
+    texts = (m for m in measures if isinstance(m, TokensOf) and m.width is None)
+    for tokeniser, column in {(measure.tokeniser, measure.column) for measure in texts}:
+        split = tokeniser.split(batch, column)
+        taken = Bags(split.starts, split.ids, len(split.index)).take(rows)
+        repeated.cache[tokeniser, column] = replace(split, ids=taken.ids, starts=taken.starts)
     return repeated
-
-
-def _taken(split: Split, rows: Ints) -> Split:
-    lengths = np.diff(split.starts)[rows]
-    starts = np.concatenate([[0], np.cumsum(lengths)]).astype(split.starts.dtype)
-    places = np.repeat(split.starts[rows] - starts[:-1], lengths)
-    places += np.arange(len(places), dtype=places.dtype)
-    return replace(split, ids=split.ids[places], starts=starts)
 
 
 def in_steps(batch: Batch, kind: Amounts, recipe: Recipe | None = None) -> Batch:
@@ -181,9 +172,7 @@ class LocalPasses:
 
     def count(self, recipe: Recipe) -> Counts:
         counts = count_rows(self.reading, recipe, self.threads)
-        labels = self.spelled(counts.classes)
-        is_same = list(map(repr, labels)) == list(map(repr, counts.classes))
-        return counts if is_same else counts.renamed(labels)
+        return counts.renamed(self.spelled(counts.classes))
 
     def sample(self, seed: int, wanted: Wanted = "labelled") -> Sample | None:
         reading = self.reading if wanted == "labelled" else self.read(self.schema, wanted=wanted)

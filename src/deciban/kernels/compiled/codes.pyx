@@ -11,6 +11,9 @@ from deciban.kernels.compiled.common cimport (
 
 import numpy as np
 
+ctypedef const uint8_t[:, ::1] Slots
+ctypedef const int64_t[:, ::1] Grids
+
 ctypedef fused amount:
     double
     float
@@ -107,13 +110,13 @@ cdef inline void add_rows_of(
 ) noexcept nogil:
     cdef size_t i, last = table.shape[0] - 1
     for i in range(<size_t>codes.shape[0]):
-        add_times(&scores[i, 0], 1.0, &table[min(<size_t>codes[i], last), 0], width)
+        add_line(&scores[i, 0], &table[min(<size_t>codes[i], last), 0], width)
 
 
-cdef inline void add_times(apart sums, double value, const real* row, Py_ssize_t n) noexcept nogil:
+cdef inline void add_line(apart sums, const double* row, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t c
     for c in range(n):
-        sums[c] += value * row[c]
+        sums[c] += row[c]
 
 
 def add_at(double[:, ::1] table, Ids ids, const double[:, :] counts):
@@ -136,41 +139,30 @@ def add_at(double[:, ::1] table, Ids ids, const double[:, :] counts):
     return started
 
 
-def cell_sums(
-    const uint8_t[:, ::1] slots,
-    Longs sizes,
-    const int64_t[:, ::1] grids,
-    Longs firsts,
-    Table values,
-    double[:, ::1] sums,
-):
+def cell_sums(Slots slots, Longs sizes, Grids grids, Table values, double[:, ::1] sums):
     cdef int32_t[::1] cells = np.empty(len(values), np.int32)
-    cdef Py_ssize_t g
     assert slots.shape[1] == len(values)
     with nogil:
-        for g in range(grids.shape[0]):
-            add_to_cells(slots, sizes, &grids[g, 0], firsts[g], values, cells, sums)
+        add_to_cells(slots, sizes, grids, values, cells, sums)
 
 
 cdef vectorised add_to_cells(
-    const uint8_t[:, ::1] slots,
-    Longs sizes,
-    const int64_t* axes,
-    int32_t first,
-    Table values,
-    int32_t[::1] cells,
-    double[:, ::1] sums,
+    Slots slots, Longs sizes, Grids grids, Table values, int32_t[::1] cells, double[:, ::1] sums
 ) noexcept nogil:
-    cdef Py_ssize_t i, a = axes[0], b = axes[1], c = axes[2]
-    cdef int32_t size_b = sizes[b], size_c = sizes[c]
-    for i in range(values.shape[0]):
-        cells[i] = first + (slots[a, i] * size_b + slots[b, i]) * size_c + slots[c, i]
-    if values.shape[1] == 2:  # Two classes: an inner loop would cost more than its work.
+    cdef Py_ssize_t g, i, a, b, c
+    cdef int32_t size_b, size_c, first = 0
+    for g in range(grids.shape[0]):
+        a, b, c = grids[g, 0], grids[g, 1], grids[g, 2]
+        size_b, size_c = sizes[b], sizes[c]
         for i in range(values.shape[0]):
-            add_times(&sums[cells[i], 0], 1.0, &values[i, 0], 2)
-    else:
-        for i in range(values.shape[0]):
-            add_times(&sums[cells[i], 0], 1.0, &values[i, 0], values.shape[1])
+            cells[i] = first + (slots[a, i] * size_b + slots[b, i]) * size_c + slots[c, i]
+        if values.shape[1] == 2:  # Two classes: an inner loop would cost more than its work.
+            for i in range(values.shape[0]):
+                add_line(&sums[cells[i], 0], &values[i, 0], 2)
+        else:
+            for i in range(values.shape[0]):
+                add_line(&sums[cells[i], 0], &values[i, 0], values.shape[1])
+        first += sizes[a] * size_b * size_c
 
 
 def distinct(Longs starts, Ids ids, const amount[::1] values, size_t width):

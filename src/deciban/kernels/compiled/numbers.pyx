@@ -21,6 +21,12 @@ cdef enum:
     TILE = 256
     STRIP = 64
 
+cpdef enum:
+    # Exact sums are in digits of so many bits, of which 2**20 products fit an int64 uncarried.
+    DIGIT_BITS = 20
+    # Floats have digits up to so many places from the units, and products of three thrice as far.
+    PLACES = 54
+
 
 @cython.final
 cdef class Columns:
@@ -31,18 +37,13 @@ cdef class Columns:
     cdef Py_ssize_t n_rows, width, step
 
     def __cinit__(self, columns, Py_ssize_t n_rows):
-        cdef Values cells
-        cdef Py_ssize_t j
-        self.width, self.addresses = len(columns), np.zeros(len(columns), np.uintp)
         is_matrix = isinstance(columns, np.ndarray) and columns.T.flags.c_contiguous
-        self.n_rows, self.step = n_rows, self.width if is_matrix else 1
+        self.n_rows, self.width, self.step = n_rows, len(columns), len(columns) if is_matrix else 1
         parts = [columns.T.ravel()] if is_matrix else columns
         self.owners = [np.require(part, np.float64, "CA") for part in parts]
-        for j in range(self.width if n_rows else 0):
-            if j < len(self.owners):
-                cells = self.owners[j]
-                assert len(cells) == n_rows * self.step
-            self.addresses[j] = <size_t>&cells[j if is_matrix else 0]
+        assert all([len(part) == n_rows * self.step for part in self.owners])
+        starts = np.array([part.__array_interface__["data"][0] for part in self.owners], np.uintp)
+        self.addresses = starts + 8 * np.arange(self.width, dtype=np.uintp) * is_matrix
 
     cdef inline const double* at(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
         """The address of a cell. The last column stands in for any beyond it."""
@@ -54,6 +55,24 @@ cdef class Columns:
         They are fetched a little at a time, between sums: a burst would stall the processor.
         """
         return (self.at(row, j) if self.step == 1 else self.at(row, 0) + j * n_rows) + LANES - 1
+
+    cdef inline const double* strip(self, Py_ssize_t row, Py_ssize_t j, apart room) noexcept nogil:
+        """A column's next rows, made up to a strip with copies of the last. Take them in order."""
+        cdef Py_ssize_t i, k, left = self.n_rows - row
+        cdef const double* x = self.at(row, j)
+        if self.step == 1 and left >= STRIP:
+            return x
+        if left < STRIP + LANES:
+            for i in range(STRIP):
+                room[i] = x[min(i, left - 1) * self.step]
+            return room
+        if j % LANES == 0:  # In two steps, the compiler can transpose whole registers.
+            for i in range(STRIP):
+                memcpy(room + (STRIP + i) * LANES, x + i * self.step, 8 * LANES)
+            for i in range(STRIP):
+                for k in range(LANES):
+                    room[k * STRIP + i] = room[(STRIP + i) * LANES + k]
+        return room + j % LANES * STRIP
 
 
 cdef lined_up(shape):
@@ -67,7 +86,6 @@ def centred_sums(columns, Ids labels, int n_classes, Values weights):
     """(columns, 5, classes): a centre, then Σw, Σw·d, Σw·d² and Σw·|d| for d = x - centre.
 
     The centre is the class's first value, so that a class without spread sums to exactly zero.
-    With these come the rows of each class.
     """
     cdef Columns source = Columns(columns, len(labels))
     cdef Py_ssize_t i, c, first = 0, n_rows, n_blocks = (source.width + LANES - 1) // LANES
@@ -75,11 +93,9 @@ def centred_sums(columns, Ids labels, int n_classes, Values weights):
     cdef double[:, :, :, ::1] sums = found
     cdef double[:, ::1] tile = lined_up((TILE, LANES))
     cdef int32_t[::1] starts = np.zeros(n_classes + 2, np.int32)
-    cdef int64_t[::1] sizes = np.zeros(n_classes, np.int64)
     cdef int32_t[TILE] order
     cdef double[TILE] amounts
-    cdef bint is_weighted = weights is not None
-    assert not is_weighted or len(weights) == len(labels)
+    assert weights is None or len(weights) == len(labels)
     with nogil:
         while first < labels.shape[0]:
             # A tile's rows are sorted by class, so that a class's sums can stay in registers.
@@ -89,9 +105,8 @@ def centred_sums(columns, Ids labels, int n_classes, Values weights):
                 if <size_t>labels[first + i] >= <size_t>n_classes:
                     raise IndexError("A label is no class.")
                 starts[labels[first + i] + 2] += 1
-                amounts[i] = weights[first + i] if is_weighted else 1.0
+                amounts[i] = 1.0 if weights is None else weights[first + i]
             for c in range(n_classes):
-                sizes[c] += starts[c + 2]
                 starts[c + 2] += starts[c + 1]
             for i in range(n_rows):
                 c = labels[first + i] + 1
@@ -100,7 +115,7 @@ def centred_sums(columns, Ids labels, int n_classes, Values weights):
             for i in range(n_blocks):
                 add_moments(source, first, i, order, starts, amounts, &tile[0, 0], sums)
             first += TILE
-    return found.transpose(0, 3, 2, 1).reshape(-1, 5, n_classes)[: source.width], sizes.base
+    return found.transpose(0, 3, 2, 1).reshape(-1, 5, n_classes)[: source.width]
 
 
 cdef vectorised add_moments(
@@ -171,22 +186,17 @@ cdef inline void add_values(apart sums, const double** rows, const double* weigh
         sums[4 * LANES + k] += absolute
 
 
-cpdef enum:
-    # Exact sums are in digits of so many bits, of which 2**20 products fit an int64 uncarried.
-    DIGIT_BITS = 20
-
-
 cdef inline int digits_of(double value, int64_t* digits) noexcept nogil:
-    """Fill four signed digits, and return the place of the first. Place 0 is worth 2**-1075."""
+    """Fill four signed digits, and return the place of the first. Place 0 is that of the units."""
     cdef uint64_t bits, mask = (1 << DIGIT_BITS) - 1
     memcpy(&bits, &value, 8)
     cdef int k, exponent = bits >> 52 & 0x7FF, sign = 1 - 2 * <int>(bits >> 63)
     cdef uint64_t mantissa = bits << 12 >> 12 | <uint64_t>(exponent > 0) << 52
-    exponent = max(exponent, 1)
+    exponent = max(exponent, 1) - 1075 + PLACES * DIGIT_BITS
     digits[0] = sign * <int64_t>(mantissa << exponent % DIGIT_BITS & mask)
     for k in range(1, 4):
         digits[k] = sign * <int64_t>(mantissa >> (k * DIGIT_BITS - exponent % DIGIT_BITS) & mask)
-    return exponent // DIGIT_BITS
+    return exponent // DIGIT_BITS - PLACES
 
 
 cdef inline void add_product(int64_t* total, int64_t* a, int n, int64_t* four) noexcept nogil:
@@ -196,56 +206,37 @@ cdef inline void add_product(int64_t* total, int64_t* a, int n, int64_t* four) n
             total[i + k] += a[i] * four[k]
 
 
-def exact_sums(
-    const double[:] x, Ids labels, Values weights, int x_place, int w_place, int64_t[:, :, ::1] sums
-):
-    """Add the digits of Σw, Σw·x and Σw·x² to `sums`, (classes, 3, digits).
-
-    They are in units of the lowest places that x and w have. Without weights, w's unit is 1.
-    """
+def exact_sums(const double[:] x, Ids labels, int n_classes, Values weights):
+    """The digits of Σw, Σw·x and Σw·x², with the units in the middle: (classes, 3, places)."""
+    cdef int64_t[:, :, ::1] sums = np.zeros((n_classes, 3, 6 * PLACES), np.int64)
     cdef int64_t[4] a, w
     cdef int64_t[8] wx
-    cdef Py_ssize_t i, k, c, at, w_at
-    cdef bint is_weighted = weights is not None
-    assert len(labels) == len(x) <= 1 << DIGIT_BITS and (not is_weighted or len(weights) == len(x))
+    cdef Py_ssize_t i, k, c, at, w_at = 3 * PLACES
+    assert len(labels) == len(x) <= 1 << DIGIT_BITS and (weights is None or len(weights) == len(x))
     with nogil:
         for i in range(x.shape[0]):
-            c = labels[i]
-            if <size_t>c >= <size_t>sums.shape[0]:
+            c, at = labels[i], digits_of(x[i], a)
+            if <size_t>c >= <size_t>n_classes:
                 raise IndexError("A label is no class.")
-            if not fabs(x[i]) < INFINITY or is_weighted and not 0 < fabs(weights[i]) < INFINITY:
+            if not fabs(x[i]) < INFINITY:
                 continue
-            at = digits_of(x[i], a) - x_place if x[i] != 0 else -1
-            if not is_weighted:
-                sums[c, 0, 0] += 1
-                if at >= 0:
-                    for k in range(4):
-                        sums[c, 1, at + k] += a[k]
-                    add_product(&sums[c, 2, 2 * at], a, 4, a)
+            if weights is None:
+                sums[c, 0, w_at] += 1
+                for k in range(4):
+                    sums[c, 1, w_at + at + k] += a[k]
+                add_product(&sums[c, 2, w_at + 2 * at], a, 4, a)
                 continue
-            w_at = digits_of(weights[i], w) - w_place
+            w_at = 3 * PLACES + digits_of(weights[i], w)
             for k in range(4):
                 sums[c, 0, w_at + k] += w[k]
-            if at >= 0:
-                add_product(<int64_t*>memset(wx, 0, sizeof(wx)), w, 4, a)
-                for k in range(7):
-                    sums[c, 1, w_at + at + k] += wx[k]
-                for k in range(7):
-                    wx[k + 1] += wx[k] >> DIGIT_BITS
-                    wx[k] &= (1 << DIGIT_BITS) - 1
-                add_product(&sums[c, 2, w_at + 2 * at], wx, 8, a)
-
-
-def places(const double[:] values):
-    """The lowest place of the finite values but zero, and how many more the highest has."""
-    cdef int64_t[4] digits
-    cdef double lowest = INFINITY, highest = 0
-    cdef Py_ssize_t i
-    for i in range(values.shape[0]):
-        if 0 < fabs(values[i]) < INFINITY:
-            lowest, highest = min(lowest, fabs(values[i])), max(highest, fabs(values[i]))
-    first = digits_of(min(lowest, highest), digits)
-    return first, digits_of(highest, digits) - first
+            add_product(<int64_t*>memset(wx, 0, sizeof(wx)), w, 4, a)
+            for k in range(7):
+                sums[c, 1, w_at + at + k] += wx[k]
+            for k in range(7):
+                wx[k + 1] += wx[k] >> DIGIT_BITS
+                wx[k] &= (1 << DIGIT_BITS) - 1
+            add_product(&sums[c, 2, w_at + 2 * at], wx, 8, a)
+    return sums.base
 
 
 cdef inline double parabola(double x, const double* shape, Py_ssize_t n_classes) noexcept nogil:
@@ -255,100 +246,57 @@ cdef inline double parabola(double x, const double* shape, Py_ssize_t n_classes)
 
 
 def add_parabolas(columns, const double[:, :, ::1] shapes, double[:, ::1] scores):
-    """Normal curves go untested for missing values, until a strip's score shows one."""
     cdef Columns source = Columns(columns, len(scores))
     cdef double[:, ::1] by_class = lined_up((scores.shape[1], STRIP))
     cdef double[::1] room = lined_up(2 * LANES * STRIP)
-    cdef Py_ssize_t i, c, first = 0
-    cdef bint all_finite = True, bells = not shapes.base[:, 2].any()
+    cdef Py_ssize_t i, c, first = 0, n_missing = 0
     assert shapes.base.shape == (source.width, 4, scores.shape[1])
     with nogil:
         while first < source.n_rows:
-            for i in range(0, STRIP * scores.shape[1], 8):
-                prefetch(&scores[first, 0] + i)
-            score_strip(source, first, shapes, bells, &room[0], &by_class[0, 0], &all_finite)
-            if bells and not are_finite(&by_class[0, 0]):
-                bells = False
-                continue
+            score_strip(source, first, shapes, &room[0], &by_class[0, 0], &n_missing)
             for c in range(scores.shape[1]):
                 for i in range(min(source.n_rows - first, STRIP)):
                     scores[first + i, c] += by_class[c, i]
             first += STRIP
-    return all_finite
+    return not n_missing
 
 
 cdef vectorised score_strip(
     Columns source,
     Py_ssize_t first,
     const double[:, :, ::1] shapes,
-    bint bells,
     double* room,
     apart by_class,
-    bint* all_finite,
+    Py_ssize_t* n_missing,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, c, left = source.n_rows - first, n_classes = shapes.shape[2]
+    cdef Py_ssize_t i, j, c, n_finite, n_classes = shapes.shape[2]
     cdef const double* x
     memset(by_class, 0, 8 * STRIP * n_classes)
     for j in range(source.width):
         x = source.share(first + STRIP, j, STRIP)
         for i in range(0, STRIP, 8):
             prefetch(x + i)
-        x = source.at(first, j)
-        if source.step > 1 and left >= STRIP + LANES:
-            if j % LANES == 0:
-                turn(x, source.step, room + LANES * STRIP, room)
-            x = room + j % LANES * STRIP
-        elif source.step > 1 or left < STRIP:
-            for i in range(STRIP):
-                room[i] = x[min(i, left - 1) * source.step]
-            x = room
-        if all_finite[0] and not bells:
-            all_finite[0] = are_finite(x)
+        x, n_finite = source.strip(first, j, room), 0
+        for i in range(STRIP):
+            n_finite += fabs(x[i]) < INFINITY
+        n_missing[0] += STRIP - n_finite
         for c in range(n_classes):
-            if bells:
-                add_bell(by_class + c * STRIP, x, &shapes[j, 0, c], n_classes)
-            else:
-                add_column(by_class + c * STRIP, x, &shapes[j, 0, c], n_classes)
-
-
-cdef inline bint are_finite(const double* x) noexcept nogil:
-    cdef Py_ssize_t i, n_finite = 0
-    for i in range(STRIP):
-        n_finite += fabs(x[i]) < INFINITY
-    return n_finite == STRIP
-
-
-cdef inline void turn(
-    const double* cells, Py_ssize_t step, apart by_row, apart by_column
-) noexcept nogil:
-    """Transpose a block of a matrix. In two steps, the compiler can shuffle whole registers."""
-    cdef Py_ssize_t i, k
-    for i in range(STRIP):
-        memcpy(by_row + i * LANES, cells + i * step, 8 * LANES)
-    for i in range(STRIP):
-        for k in range(LANES):
-            by_column[k * STRIP + i] = by_row[i * LANES + k]
+            add_column(by_class + c * STRIP, x, &shapes[j, 0, c], n_classes, n_finite == STRIP)
 
 
 cdef inline void add_column(
-    apart sums, const double* x, const double* shape, Py_ssize_t n_classes
+    apart sums, const double* x, const double* shape, Py_ssize_t n_classes, bint all_finite
 ) noexcept nogil:
     cdef Py_ssize_t i
-    cdef double score
-    for i in range(STRIP):
-        score = parabola(x[i], shape, n_classes)
-        sums[i] += score if fabs(x[i]) < INFINITY else 0.0
-
-
-cdef inline void add_bell(
-    apart sums, const double* x, const double* shape, Py_ssize_t n_classes
-) noexcept nogil:
-    """`add_column` for finite values and no slope, in fewer steps and with the same bits."""
-    cdef Py_ssize_t i
-    cdef double z
-    for i in range(STRIP):
-        z = shape[3 * n_classes] * (x[i] - shape[0])
-        sums[i] += shape[n_classes] - z * z
+    cdef double z, score
+    if all_finite and shape[2 * n_classes] == 0:  # A normal curve: the same bits, in fewer steps.
+        for i in range(STRIP):
+            z = shape[3 * n_classes] * (x[i] - shape[0])
+            sums[i] += shape[n_classes] - z * z
+    else:
+        for i in range(STRIP):
+            score = parabola(x[i], shape, n_classes)
+            sums[i] += score if fabs(x[i]) < INFINITY else 0.0
 
 
 def parabola_one(double x, bytes shape not None):
