@@ -36,7 +36,7 @@ class Extremes(Statistic):
     def outermost(self) -> Floats:
         """Each class's extreme value. A class without values takes that of all the others."""
         found = self.values.min(axis=0, where=self.weights > 0, initial=np.inf)
-        return np.where(found < np.inf, found, found.min()) * self.measure.sign
+        return np.asarray(np.where(found < np.inf, found, found.min()) * self.measure.sign)
 
     def regrouped(self, sources: Ints) -> "Extremes":
         arrays = self.values, self.weights, self.is_cut, self.rows

@@ -72,7 +72,7 @@ class Moments(Statistic):
 
     def variances(self) -> NDArray[Any]:
         """As fractions. That of a class without values is 0."""
-        return np.array(self.squares()) / np.where(self.powers[0], self.powers[0], 1)
+        return np.asarray(self.squares() / np.where(self.powers[0], self.powers[0], 1))
 
     def deviations(self) -> Floats:
         return np.array(list(map(root, self.variances())))
@@ -143,10 +143,10 @@ def moments(
         well_centred = first / total * first < 0.999 * second
     in_range = (second > 1e-280) & np.isfinite(found).all(axis=0)
     sound = (absolute == 0) | (spread_widely & well_centred & in_range)
-    centre, n, d, d2 = np.frompyfunc(Fraction, 1, 1)(np.where(sound, found[:4], 0.0))
+    centre, n, d, d2 = np.vectorize(Fraction, [object])(np.where(sound, found[:4], 0.0))
     sum_x = n * centre + d
     powers = np.stack([n, sum_x, d2 + centre * (sum_x + d)], axis=1)
-    for j in np.flatnonzero(~sound.all(axis=1)):
+    for j in np.flatnonzero(~sound.all(axis=1)).tolist():
         again = np.flatnonzero(~sound[j][labels])
         own = None if weights is None else weights[again]
         powers[j] += _exact(columns[j][again], labels[again], n_classes, own)
