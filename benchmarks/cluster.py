@@ -25,8 +25,7 @@ import pyarrow.parquet as pq
 
 from deciban import NaiveBayes, TunedNaiveBayes, read
 from deciban.cluster import fit_spark, passes, predict_spark
-from deciban.cluster.partitions import FAN_IN, merge, unwrap
-from deciban.cluster.passes import added
+from deciban.cluster.passes import FAN_IN, unwrap
 from deciban.cluster.spark import SparkFrame
 from deciban.tables import Notes
 
@@ -144,8 +143,9 @@ class Metered:
         self.survey_seconds += seconds
         return payload
 
-    def fold(self, *arguments):
-        self.passes.append(timed(lambda: list(self.inner.fold(*arguments))))
+    def fold(self, work, merge, positions):
+        self.merge = merge
+        self.passes.append(timed(lambda: list(self.inner.fold(work, merge, positions))))
         return self.passes[-1][1]
 
 
@@ -156,7 +156,7 @@ def rates(model, frame):
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     *sampling, (_, payloads) = metered.passes
     on_workers = sum(seconds for seconds, _ in metered.passes)
-    merging, merged = timed(merge, added, payloads * 2)
+    merging, merged = timed(metered.merge, payloads * 2)
     counts = unwrap([merged], None, Notes())
     words = max(len(found.table) for found in counts.statistics.values() if hasattr(found, "table"))
     return {

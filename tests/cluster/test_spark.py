@@ -86,7 +86,7 @@ def test_a_large_payload_travels_in_pieces(monkeypatch):
     pieces = [*module._pieces(10, b"the last"), *module._pieces(9, b"the first")]
     assert len(pieces) == 5
     shuffled = pa.Table.from_batches(pieces[::-1]).combine_chunks()
-    assert list(module._payloads(shuffled)) == [b"the first", b"the last"]
+    assert list(module._payloads([shuffled])) == [b"the first", b"the last"]
 
 
 def test_a_task_that_fails_halfway_is_counted_once(on_connect, mixed, tmp_path):

@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 
 from deciban import DecibanError, DecibanWarning, NaiveBayes, TunedNaiveBayes, load
 from deciban.cluster import passes
-from deciban.cluster.partitions import FAN_IN, unwrap
+from deciban.cluster.passes import FAN_IN, unwrap
 from deciban.model.sample import MOST_ROWS, ROWS_PER_CLASS
 from deciban.tables import Notes
 

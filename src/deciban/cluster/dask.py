@@ -1,13 +1,11 @@
 """Training on a Dask frame."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from deciban.cluster.partitions import FAN_IN, Merge, Work, header
-from deciban.cluster.passes import Fitted, fit
+from deciban.cluster.passes import FAN_IN, Fitted, Merge, Work, fit, header
 from deciban.errors import DecibanTypeError, require
 from deciban.tables import as_source
 from deciban.tables.names import is_name, locate
@@ -56,19 +54,22 @@ class DaskFrame:
 
     def survey(self, work: Callable[[Any, float], bytes], target: int, most: int) -> bytes:
         from dask import delayed
+        from dask.dataframe.dispatch import concat  # Unlike pandas' own, it unites categories.
 
         labels = self.frame.iloc[:, [target]].map_partitions(_labelled, 0)
         share = most / max(len(labels), most)
         parts = enumerate(self.frame.to_delayed())
         drawn = [delayed(_labelled)(part, target, share, number) for number, part in parts]
-        return bytes(delayed(partial(_on_survey, work, share))(drawn).compute())
+        return bytes(delayed(lambda parts: work(concat(parts), share))(drawn).compute())
 
     def fold(self, work: Work, merge: Merge, positions: Sequence[int]) -> Iterable[bytes]:
         from dask import compute, delayed
 
+        def on_part(number: int, rows: Any) -> bytes:
+            return work(number, (chunk.data for chunk in as_source(rows).chunks()))
+
         parts = self.frame.iloc[:, list(positions)].to_delayed()
-        on_part = delayed(partial(_on_part, work))
-        payloads = [on_part(number, part) for number, part in enumerate(parts)]
+        payloads = list(map(delayed(on_part), range(len(parts)), parts))
         while len(payloads) > FAN_IN:
             groups = (payloads[at : at + FAN_IN] for at in range(0, len(payloads), FAN_IN))
             payloads = list(map(delayed(merge), groups))
@@ -79,17 +80,3 @@ def _labelled(rows: Any, target: int, share: float = 1, seed: int = 0) -> Any:
     labels = rows.iloc[:, target]
     filled = (labels.notna() & ~labels.isin([""])).to_numpy(bool)
     return rows.iloc[filled & (np.random.default_rng(seed).random(len(rows)) < share)]
-
-
-def _on_survey(work: Callable[[Any, float], bytes], share: float, parts: list[Any]) -> bytes:
-    from dask.dataframe.dispatch import concat  # Unlike pandas' own, it unites categories.
-
-    return work(concat(parts), share)
-
-
-def _on_part(work: Work, number: int, rows: Any) -> bytes:
-    def tables() -> Iterable[Any]:
-        for chunk in as_source(rows).chunks():
-            yield chunk.data
-
-    return work(number, tables())

@@ -4,28 +4,26 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from deciban.cluster.partitions import FAN_IN, Merge, Partition, Work, header
-from deciban.cluster.passes import Fitted, check_estimator, fit
+from deciban.cluster import passes
+from deciban.cluster.passes import FAN_IN, Fitted, Merge, Partition, Work, header
 from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing, require
 from deciban.estimators import Estimator
 from deciban.estimators.learning import warn_of_losses
 from deciban.kernels.arrays import Floats
 from deciban.model.answers import Answers, refuse_collisions
-from deciban.model.decisions import check_decisions
 from deciban.tables import Notes, Reading, Schema
 from deciban.tables.arrays import decoded
 from deciban.tables.source import SAMPLE_ROWS, stack
 from deciban.tables.sources.spool import gathered
 
 # A payload travels in pieces, because a cell of Spark's or Arrow's holds at most 2 GB.
-_PIECES = "part long, piece long, bytes binary"
 _PIECE_BYTES = 32 << 20
 # Each chunk has a vocabulary of its own to merge, so Spark's small batches are gathered.
 _CHUNK_BYTES = 32 << 20
@@ -36,7 +34,7 @@ def fit_spark(model: Fitted, frame: Any, target: str) -> Fitted:
 
     If it fails, the model is as it was.
     """
-    return fit(model, SparkFrame(frame), target)
+    return passes.fit(model, SparkFrame(frame), target)
 
 
 def predict_spark(model: Estimator, frame: Any, *, prefix: str = "") -> Any:
@@ -45,23 +43,32 @@ def predict_spark(model: Estimator, frame: Any, *, prefix: str = "") -> Any:
     from pyspark.sql.pandas.types import from_arrow_type
     from pyspark.sql.types import StructField, StructType
 
-    check_estimator(model)
+    passes.check_estimator(model)
     model = model.snapshot()  # The job may run long after this call.
-    scorer, columns = model._scorer, header(from_spark)
-    check_decisions(model.priors, model.costs, scorer.classes)
+    columns, answers = header(from_spark), model.answers()
+    scorer, rows, heard = answers.scorer, from_spark.portable, None
     Reading(columns, scorer.schema, Notes())  # A missing column shows now, not inside a job.
-    answers, rows = model.answers(), from_spark.portable
     outputs, empty = answers.names(prefix), _columns(answers, np.zeros((0, len(scorer.classes))))
     refuse_collisions(outputs, frame.columns)
     _refuse_cases(outputs, frame.sparkSession)
     added = [StructField(f"out{i}", from_arrow_type(x.type)) for i, x in enumerate(empty)]
-    heard = None
+    layout = StructType([*rows.schema, *added])
     if not from_spark.is_remote:
         heard = frame.sparkSession.sparkContext.accumulator(Notes(), _Announcer())
     elif not frame.isStreaming:
         _check_first_rows(from_spark, scorer.schema)
-    work = partial(_predict, model, columns.names, columns.name, heard)
-    answered = rows.mapInArrow(work, StructType([*rows.schema, *added]))
+    names, keys = columns.names, layout.names
+
+    def predict(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        answers, notes = model.answers(), Notes()  # A model can be pickled, and its scorer cannot.
+        source = Partition(gathered(batches, _CHUNK_BYTES), names, SparkFrame.name)
+        for chunk in (reading := Reading(source, answers.scorer.schema, notes)).chunks():
+            found = _columns(answers, answers.scorer.probabilities(reading.typed(chunk), notes))
+            yield from pa.table([*chunk.data.columns, *found], keys).to_batches()
+        if heard is not None:
+            heard.add(notes)
+
+    answered = rows.mapInArrow(predict, layout)
     for field in filter(_lacks_arrow, from_spark.numbered.schema):
         answered = answered.withColumn(field.name, answered[field.name].cast(field.dataType))
     return answered.toDF(*frame.columns, *outputs)
@@ -124,25 +131,22 @@ class SparkFrame:
         labelled = self.portable.where(~label.cast("string").isin("", "NaN"))
         share = most / max(labelled.count(), most)
 
-        def on_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            tables = list(gathered(batches, _CHUNK_BYTES)) or [stack([], names)]
-            return _pieces(0, work(pa.concat_tables(tables).rename_columns(names), share))
+        def on_rows(_: int, tables: Iterable[pa.Table]) -> bytes:
+            return work(stack([table.rename_columns(names) for table in tables], names), share)
 
         drawn = labelled.sample(share, 0).selectExpr("*", "monotonically_increasing_id() as place")
         rows = drawn.repartition(1).sortWithinPartitions("place").drop("place")
-        payloads = _payloads(_collected(rows.mapInArrow(on_rows, _PIECES)))
         # Spark runs no task at all where it can tell that there are no rows.
-        return next(payloads, None) or work(stack([], names), 1)
+        return next(_collected(_mapped(on_rows, rows)), None) or on_rows(0, [])
 
     def fold(self, work: Work, merge: Merge, positions: Sequence[int]) -> Iterable[bytes]:
         rows = self.portable.select([f"c{at}" for at in positions])
-        pieces, n_payloads = rows.mapInArrow(partial(_on_part, work), _PIECES), self.n_parts
+        pieces, n_payloads = _mapped(work, rows), self.n_parts
         while n_payloads > FAN_IN:
             n_payloads = math.ceil(n_payloads / FAN_IN)
             groups = pieces.repartitionById(n_payloads, (pieces["part"] / FAN_IN).cast("int"))
-            groups = groups.sortWithinPartitions("part", "piece")
-            pieces = groups.mapInArrow(partial(_on_groups, merge, FAN_IN), _PIECES)
-        return _payloads(_collected(pieces))
+            pieces = _mapped(lambda _, tables: merge(_payloads(tables)), groups)
+        return _collected(pieces)
 
 
 def _lacks_arrow(field: Any) -> bool:
@@ -155,9 +159,9 @@ def _lacks_arrow(field: Any) -> bool:
     return False
 
 
-def _collected(pieces: Any) -> pa.Table:
+def _collected(pieces: Any) -> Iterator[bytes]:
     try:
-        return pieces.toArrow()
+        return _payloads([pieces.toArrow()])
     except Exception as error:  # Its class depends on how Spark is reached.
         if "spark.driver.maxResultSize" not in str(error):
             raise
@@ -167,18 +171,16 @@ def _collected(pieces: Any) -> pa.Table:
         ) from error
 
 
-def _on_part(work: Work, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    from pyspark import TaskContext
+def _mapped(work: Work, rows: Any) -> Any:
+    """The frame of the pieces of each partition's payload."""
 
-    part = TaskContext.get().partitionId()
-    return _pieces(part, work(part, gathered(batches, _CHUNK_BYTES)))
+    def on_part(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        from pyspark import TaskContext
 
+        part = TaskContext.get().partitionId()
+        return _pieces(part, work(part, gathered(batches, _CHUNK_BYTES)))
 
-def _on_groups(
-    merge: Merge, size: int, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    for group, payloads in groupby(_whole(batches), lambda payload: payload[0] // size):
-        yield from _pieces(group, merge(payload for _, payload in payloads))
+    return rows.mapInArrow(on_part, "part long, piece long, bytes binary")
 
 
 def _pieces(part: int, payload: bytes) -> Iterator[pa.RecordBatch]:
@@ -187,32 +189,11 @@ def _pieces(part: int, payload: bytes) -> Iterator[pa.RecordBatch]:
         yield pa.record_batch(cells)
 
 
-def _whole(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, bytes]]:
-    """Each part's number and payload, from pieces that come in order."""
-    rows = (batch.slice(at, 1).to_pylist()[0] for batch in batches for at in range(len(batch)))
-    for part, pieces in groupby(rows, lambda row: row["part"]):
-        yield part, b"".join(piece["bytes"] for piece in pieces)
-
-
-def _payloads(pieces: pa.Table) -> Iterator[bytes]:
+def _payloads(tables: Iterable[pa.Table]) -> Iterator[bytes]:
     """The payloads in the order of their parts, so that sums are the same on every run."""
-    batches = sorted(pieces.to_batches(1), key=lambda row: (row[0][0].as_py(), row[1][0].as_py()))
-    return (payload for _, payload in _whole(batches))
-
-
-def _predict(
-    model: Estimator, names: Sequence[str], name: str, heard: Any, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    scorer, notes = model._scorer, Notes()
-    reading = Reading(Partition(gathered(batches, _CHUNK_BYTES), names, name), scorer.schema, notes)
-    answers = model.answers()
-    for chunk in reading.chunks():
-        added = _columns(answers, scorer.probabilities(reading.typed(chunk), notes))
-        arrays = [*chunk.data.columns, *added]
-        keys = [f"c{i}" for i in range(len(names))] + [f"out{i}" for i in range(len(added))]
-        yield from pa.table(arrays, keys).to_batches()
-    if heard is not None:
-        heard.add(notes)
+    pieces = sorted(tuple(row.values()) for table in tables for row in table.to_pylist())
+    for _, own in groupby(pieces, lambda piece: piece[0]):
+        yield b"".join(content for *_, content in own)
 
 
 def _columns(answers: Answers, probabilities: Floats) -> list[pa.Array]:

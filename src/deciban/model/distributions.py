@@ -59,14 +59,14 @@ class Steps:
     def quantiles(self, p: Floats, shares: Any) -> Floats:
         """The lowest amounts that these shares of a row's probability do not exceed."""
         (p, shift), asked = self._parted(p), checked_shares(shares)
-        shares, every = self.widened(asked), np.arange(len(p))
-        found, through = np.empty((len(p), len(shares))), p.cumsum(axis=1)
-        for j, share in enumerate(shares):
+        every, through = np.arange(len(p)), p.cumsum(axis=1)
+        # The steps lie apart on one line, so that one interpolation serves them all.
+        places = (2 * np.arange(len(self.spans))[:, None] + SHARES).ravel()
+        found = np.empty((len(p), len(asked)))
+        for j, share in enumerate(self.widened(asked)):
             steps = (through[:, :-1] < share).sum(axis=1)
-            own = np.maximum(p[every, steps], 1e-300)
-            within = ((share - through[every, steps] + own) / own).clip(0, 1)
-            found[:, j] = (self.spans[steps] * _blend(within)).sum(axis=1)
-            found[:, j] = found[:, j].clip(self.spans[steps, 0], self.spans[steps, -1])
+            within = 1 - (through[every, steps] - share) / np.maximum(p[every, steps], 1e-300)
+            found[:, j] = np.interp(2 * steps + within.clip(0, 1), places, self.spans.ravel())
         if shift.any():
             from scipy.special import ndtri
 
@@ -79,19 +79,14 @@ class Steps:
         found = self.widened((steps @ (1 - self.below(np.array([amount]))[0])).clip(0, 1), -1)
         if len(moved := np.flatnonzero(shift)):
             # Shifted quantiles have no inverse in closed form.
-            found[moved] = (self.quantiles(p[moved], np.arange(0.5, 200) / 200) > amount).mean(
-                axis=1
-            )
+            evenly = self.quantiles(p[moved], np.arange(0.5, 200) / 200)
+            found[moved] = (evenly > amount).mean(axis=1)
         return found
 
     def below(self, amounts: Floats) -> Floats:
         """The share of each step that is no more than each amount: (amounts, steps)."""
-        return np.column_stack(
-            [
-                np.where(amounts >= span[-1], 1.0, np.interp(amounts, span, SHARES, left=0.0))
-                for span in self.spans
-            ]
-        )
+        shares = [np.interp(amounts, span, SHARES, left=0.0) for span in self.spans]
+        return np.where(amounts[:, None] >= self.spans[:, -1], 1.0, np.column_stack(shares))
 
     def widened(self, shares: Any, power: int = 1) -> Floats:
         """Where in the steps' own probabilities some quantiles lie or, with -1, the reverse."""
@@ -104,11 +99,6 @@ class Steps:
     def nearest(self, amounts: Floats) -> Any:
         """The position of the step whose mean is nearest to each amount."""
         return np.searchsorted((self.means[1:] + self.means[:-1]) / 2, amounts)
-
-
-def _blend(within: Floats) -> Floats:
-    """The weights that interpolate among `SHARES`: (rows, shares)."""
-    return np.column_stack([np.interp(within, SHARES, unit) for unit in np.eye(len(SHARES))])
 
 
 def checked_shares(shares: Any) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from deciban.errors import DecibanError
 from deciban.families.options import whole
@@ -63,9 +64,7 @@ def sample_rows(
 
 
 def _joined(column: Column, parts: list[Any]) -> Any:
-    if hasattr(parts[0], "tocsr"):
-        from scipy import sparse
-
+    if sparse.issparse(parts[0]):
         return sparse.vstack(parts, format="csr")
     if column.stored == "text":
         return np.array([text for part in parts for text in part], object)
@@ -78,15 +77,14 @@ def _joined(column: Column, parts: list[Any]) -> Any:
 
 
 def _dense(cells: Any) -> Any:
-    return cells.toarray() if hasattr(cells, "toarray") else cells
+    return cells.toarray() if sparse.issparse(cells) else cells
 
 
 def _table(schema: Schema, columns: dict[str, Any]) -> Any:
-    if spread := schema.spread:
-        matrix = columns[spread.name]
-        if not schema.named:
-            return matrix
-        return dict(zip(schema.input_names, _dense(matrix).T, strict=True))
+    if schema.spread and not schema.named:
+        return columns[schema.spread.name]
+    if schema.spread:
+        return dict(zip(schema.input_names, _dense(columns[schema.spread.name]).T, strict=True))
     cells = {
         name: _dense(values).tolist() if schema[name].stored in ("text", "matrix") else values
         for name, values in columns.items()

@@ -2,10 +2,10 @@
 
 import heapq
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from deciban.counts import Counts, TokensOf
 from deciban.counts.vectors import VectorsOf
@@ -21,8 +21,7 @@ _SIMILARITIES_AT_ONCE = 1 << 21
 _LEAST_GAIN = 1e-4
 
 
-@dataclass(frozen=True, eq=False)
-class Pool:
+class Pool(NamedTuple):
     """Rows that could be labelled: what to compare them on, and the gap between their top classes.
 
     `keys` are equal where the model cannot tell two rows apart.
@@ -45,10 +44,6 @@ class Pool:
         margins = (top[:, -1] - top[:, -2]).round(12)
         return cls(Batch(batch.n_rows, cells), margins, keys, np.arange(len(keys)))
 
-    def take(self, rows: Ints) -> "Pool":
-        arrays = self.margins[rows], self.keys[rows], self.positions[rows]
-        return Pool(self.cells.take(rows), *arrays)
-
 
 def _compared(model: Model) -> list[VectorsOf | TokensOf]:
     """The model's vectors or, if it has none, the first measure of each of its texts."""
@@ -60,22 +55,22 @@ def _compared(model: Model) -> list[VectorsOf | TokensOf]:
 
 def _joined(pools: list[Pool], most: int) -> Pool:
     """At most so many of the pools' rows, least sure first."""
-    arrays = zip(*((pool.margins, pool.keys, pool.positions) for pool in pools), strict=True)
-    pool = Pool(Batch.concat([pool.cells for pool in pools]), *map(np.concatenate, arrays))
-    ranks = pool.margins
-    if pool.cells.columns:
+    cells = Batch.concat([pool.cells for pool in pools])
+    margins, keys, positions = map(np.concatenate, zip(*(x[1:] for x in pools), strict=True))
+    ranks = margins
+    if cells.columns:
         # The least sure of a great many texts are oddities, so they are drawn by their doubt.
-        draws = (pool.positions + 1) * (5**0.5 - 1) / 2 % 1
-        ranks = draws / (1 + 1e-9 - pool.margins)
-    kept = np.lexsort((pool.positions, ranks))[:most]
-    return pool.take(kept[np.lexsort((pool.positions[kept], pool.margins[kept]))])
+        ranks = (positions + 1) * (5**0.5 - 1) / 2 % 1 / (1 + 1e-9 - margins)
+    kept = np.lexsort((positions, ranks))[:most]
+    kept = kept[np.lexsort((positions[kept], margins[kept]))]
+    return Pool(cells.take(kept), margins[kept], keys[kept], positions[kept])
 
 
 def next_to_label(model: Model, pools: Iterable[Pool], n: int) -> Ints:
     """The positions of up to `n` of the pools' rows, most useful first."""
     held, n_rows, most = list[Pool](), 0, max(_MOST_KEPT, n)
     for pool in pools:
-        held.append(replace(pool, positions=pool.positions + n_rows))
+        held.append(pool._replace(positions=pool.positions + n_rows))
         n_rows += len(pool.margins)
         if sum(len(pool.margins) for pool in held) > 2 * most:
             held = [_joined(held, most)]
@@ -83,9 +78,9 @@ def next_to_label(model: Model, pools: Iterable[Pool], n: int) -> Ints:
         return np.zeros(0, np.int64)
     pool, chosen = _joined(held, most), list[int]()
     if pool.cells.columns:
-        some = pool.take(np.arange(min(len(pool.margins), _MOST_KEPT)))
-        n_candidates = min(max(n_rows // 2, 3 * n), _MOST_CANDIDATES, len(some.margins))
-        chosen = _covering(*_similarities(model, some.cells, n_candidates), 1 - some.margins, n)
+        cells = pool.cells.take(slice(_MOST_KEPT))
+        similarities = _similarities(model, cells, min(max(n_rows // 2, 3 * n), _MOST_CANDIDATES))
+        chosen = _covering(*similarities, 1 - pool.margins[:_MOST_KEPT], n)
     # Then the least sure of the rest, with the repeats of earlier rows last.
     order = np.concatenate([chosen, np.delete(np.arange(len(pool.margins)), chosen)]).astype(int)
     is_repeat = np.ones(len(order), bool)
@@ -96,29 +91,24 @@ def next_to_label(model: Model, pools: Iterable[Pool], n: int) -> Ints:
 
 def _similarities(model: Model, cells: Batch, n_candidates: int) -> tuple[Floats, Floats]:
     """The cosine of each of the first rows with every row, and of every row with its best class."""
-    from scipy import sparse
-
     parts = [_points(measure, model.counts, cells) for measure in _compared(model)]
     stack: Any = sparse.hstack if sparse.issparse(parts[0][0]) else np.hstack
     rows, means = (_unit(stack(list(map(_unit, side)))) for side in zip(*parts, strict=True))
     others = rows.T.tocsr() if sparse.issparse(rows) else rows.T
 
     def cosines(points: Any) -> Any:
-        found = np.empty((points.shape[0], cells.n_rows), np.float32)
         step = _SIMILARITIES_AT_ONCE // cells.n_rows + 1
+        found = np.empty((points.shape[0], cells.n_rows), np.float32)
         for first in range(0, len(found), step):
             block = points[first : first + step] @ others
             found[first : first + step] = block.toarray() if sparse.issparse(block) else block
         return found
 
-    nearest = cosines(means).max(axis=0)
-    return cosines(rows[:n_candidates]), nearest
+    return cosines(rows[:n_candidates]), cosines(means).max(axis=0)
 
 
 def _points(measure: VectorsOf | TokensOf, counts: Counts, cells: Batch) -> tuple[Any, Any]:
     """The rows, and the classes' means, in one space: vectors, or words weighted by rarity."""
-    from scipy import sparse
-
     if isinstance(measure, VectorsOf):
         return cells.columns[measure.column], counts[measure].sums.T
     (bags, own), tally = measure.bags(cells), counts[measure]
@@ -134,8 +124,6 @@ def _points(measure: VectorsOf | TokensOf, counts: Counts, cells: Batch) -> tupl
 
 
 def _unit(x: Any) -> Any:
-    from scipy import sparse
-
     lengths = np.sqrt((x * x).sum(axis=1))
     return (sparse.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ x).astype(np.float32)
 

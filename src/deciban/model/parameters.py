@@ -5,9 +5,9 @@ A model made from them is counts like any other, so it explains, saves, exports 
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ Cells = tuple[list[Any], list[float]]
 _CLOSE = 1e-6
 
 
-@dataclass(frozen=True)
-class WeightedRows:
+class WeightedRows(NamedTuple):
     """`families` are the columns' own, without the parameters that each class was `given`."""
 
     given: dict[Any, dict[str, Family]]
@@ -38,7 +37,13 @@ class WeightedRows:
 
 def weighted_rows(classes: Any, priors: Any, rows: float) -> WeightedRows:
     """For each class's distributions by column, with the weights summing to `rows`."""
-    classes = _given(classes)
+    is_nested = isinstance(classes, Mapping) and len(classes) > 1
+    if not is_nested or not all(isinstance(own, Mapping) and own for own in classes.values()):
+        raise DecibanTypeError(
+            "Give two or more classes, each with a distribution for each column, as in "
+            "{'cat': {'weight': Normal(mean=4, std=1)}, 'dog': {'weight': Normal(mean=9, std=3)}}."
+        )
+    classes = {c: {name: _as_family(x) for name, x in own.items()} for c, own in classes.items()}
     families = _families(classes)
     shares = class_priors(priors, list(classes)).values()
     found = WeightedRows(classes, families, {name: [] for name in families}, [], [])
@@ -53,16 +58,6 @@ def weighted_rows(classes: Any, priors: Any, rows: float) -> WeightedRows:
         total = positive(rows, "rows") * positive(share, f"The prior of {label!r}")
         found.weights.extend((total * np.diff(cuts)).tolist())
     return found
-
-
-def _given(classes: Any) -> dict[Any, dict[str, Family]]:
-    is_nested = isinstance(classes, Mapping) and len(classes) > 1
-    if not is_nested or not all(isinstance(own, Mapping) and own for own in classes.values()):
-        raise DecibanTypeError(
-            "Give two or more classes, each with a distribution for each column, as in "
-            "{'cat': {'weight': Normal(mean=4, std=1)}, 'dog': {'weight': Normal(mean=9, std=3)}}."
-        )
-    return {c: {name: _as_family(x) for name, x in own.items()} for c, own in classes.items()}
 
 
 def _as_family(value: Any) -> Any:
@@ -87,18 +82,15 @@ def _families(classes: Mapping[Any, Mapping[str, Family]]) -> dict[str, Family]:
                     "from level to probability."
                 )
             own[name].check_given()
-            if families.setdefault(name, family := _to_be_learned(own[name])) != family:
+            # Smoothing would move the parameters, so it is unset with them.
+            unset = {*own[name].parameter_names, "variance", "length", "alpha", "prior", "levels"}
+            defaults = {f.name: f.default for f in fields(own[name]) if f.name in unset}
+            if families.setdefault(name, family := replace(own[name], **defaults)) != family:
                 raise DecibanError(
                     f"Column {name!r} is {families[name]!r} in one class and {family!r} in "
                     "another. Give it one family, with the same options, in all."
                 )
     return families
-
-
-def _to_be_learned(family: Family) -> Family:
-    """Smoothing would move the parameters, so it goes with them."""
-    unset = {*family.parameter_names, "variance", "length", "alpha", "prior", "levels"}
-    return replace(family, **{f.name: f.default for f in fields(family) if f.name in unset})
 
 
 def _cells(name: str, family: Any) -> Cells:

@@ -7,7 +7,16 @@ from typing import Any, ClassVar, Self
 
 from deciban.display.html import notebook
 from deciban.display.pictures import AGAINST, FOR, NEUTRAL, Bar, Bars, Shaded
-from deciban.display.wording import odds, percent, shortened, signed, spelled, visible
+from deciban.display.wording import (
+    amount,
+    odds,
+    percent,
+    pushed,
+    shortened,
+    signed,
+    spelled,
+    visible,
+)
 
 #: What stands in place of a column's name, in the items that belong to none.
 PRIOR, ADJUSTMENT, OTHERS, MISSING = "(prior)", "(adjustment)", "(others)", "(missing)"
@@ -96,10 +105,9 @@ class Explanation:
         items, gaps = [], []
         for item in self.evidence:
             if item.note == "missing" and not item.decibans:
-                gaps.append(item.column)
+                gaps += [] if " × " in item.column else [item.column]
             elif item.column != ADJUSTMENT:
                 items.append(item)
-        gaps = [name for name in gaps if " × " not in name]
         return [
             Evidence(PRIOR, None, self.prior + constant, note),
             *replace(self, evidence=tuple(items)).lines(most)[1:],
@@ -173,20 +181,42 @@ class Explanation:
             found.append(Shaded(column, tinted[:most] + rest, colours))
         return found
 
-    def to_html(self, most: int | None = _MOST_PRINTED) -> str:
-        """The headline, the shaded texts and the bars, with their own styles."""
-        return notebook(self.headline, self.remark, *self.shaded(), self.bars(most))
+    def _repr_html_(self) -> str:
+        return notebook(self.headline, self.remark, *self.shaded(), self.bars(_MOST_PRINTED))
 
-    _repr_html_ = to_html
+
+class AmountExplanation(Explanation):
+    """prior + Σ evidence = the row's prediction, in the target's own units and not in decibans.
+
+    The prior is the answer before any evidence, near the middle of the amounts.
+    """
+
+    unit = "effect"
+    signed = staticmethod(pushed)  # type: ignore[assignment]
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"{self.label}: {amount(self.total)}, which is a starting point of "
+            f"{amount(self.prior)} and {pushed(self.total - self.prior)} from this row"
+        )
+
+    def lengths(self, lines: Sequence[Evidence]) -> list[float]:
+        """The starting point is no move, and has no bar. The unit may be of any size."""
+        return scaled([0.0, *(line.decibans for line in lines[1:])], least=1e-300)
+
+    def to_json(self, most: int | None = None) -> dict[str, Any]:
+        found = super().to_json(most)
+        return {key: found[key] for key in ("prior", "evidence", "total")}
 
 
 def _json_number(decibans: float) -> float | str:
     return decibans if math.isfinite(decibans) else str(decibans)
 
 
-def scaled(decibans: Sequence[float]) -> list[float]:
-    """Amounts of evidence as lengths or tints, from -1 to 1."""
-    longest = max([abs(x) for x in decibans if math.isfinite(x)] + [1.0])
+def scaled(decibans: Sequence[float], least: float = 1.0) -> list[float]:
+    """Amounts of evidence as lengths or tints, from -1 to 1. A full one takes `least` or more."""
+    longest = max([abs(x) for x in decibans if math.isfinite(x)] + [least])
     return [0.0 if math.isnan(x) else max(-1.0, min(x / longest, 1.0)) for x in decibans]
 
 

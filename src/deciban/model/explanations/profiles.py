@@ -1,7 +1,7 @@
 """Pictures of a column or a pair: its evidence, and where its training rows lay."""
 
-import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,14 @@ from deciban.display.html import notebook
 from deciban.display.pictures import NEUTRAL, Bar, Bars, Cell, Chart, Grid, Picture, Scale, Series
 from deciban.display.wording import amount, rounded_out, share, spelled, tally, title
 from deciban.forms import Form
-from deciban.forms.slots import axis_title, cell_names, is_whole, slot_names
+from deciban.forms.slots import axis_title, is_whole, slot_names
+from deciban.forms.terms import Items
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model.explanations.ranking import (
     ColumnCounts,
     Outcomes,
     ValueCounts,
-    markers,
+    outcomes_of,
     ranked_columns,
     ranking_bars,
 )
@@ -28,8 +29,7 @@ from deciban.tables import Column
 from deciban.tables.output import Table
 
 # What fits on a screen.
-_MOST_BARS, _MOST_LEVELS_IN_A_GRID, _MOST_COLUMNS_IN_A_CELL = 14, 12, 6
-_MOST_VALUES = 10
+_MOST_BARS, _MOST_LEVELS_IN_A_GRID, _MOST_COLUMNS_IN_A_CELL, _MOST_VALUES = 14, 12, 6, 10
 _LINE_POINTS, _HISTOGRAM_BINS = 400, 36
 # Less evidence than this is rounding, and favours nothing.
 _NOTHING = 1e-9
@@ -39,7 +39,7 @@ _NOTHING = 1e-9
 class Profile:
     evidence: Picture
     distribution: Picture
-    remarks: list[str] = field(default_factory=list)
+    remarks: Sequence[str] = ()
 
 
 def facets(forms: list[Form]) -> list[list[Form]]:
@@ -68,15 +68,19 @@ def profile(counted: ColumnCounts, facet: list[Form]) -> Profile | None:
     model, form = counted.model, facet[0]
     column, name = model.schema[form.columns[0]], facet_title(model, facet)
     if column.stored in ("text", "matrix"):
-        return _words(counted, name)
+        return _strongest(counted, name, facet)
     for items in form.items(model.schema, model.counts):
-        evidence = counted.outcomes.evidence(items.scores)
         if len(form.axes) == 2:
-            return _grids(counted, name, form, evidence, items.counts)
-        if len(form.axes) > 2 or isinstance(form.axes[0], Levels) or _part(form.axes[0]):
-            return _cells(counted, name, form, evidence, items.counts)
-    values = counted.values(column.name)
-    return None if values is None else _numbers(counted, column, facet, values)
+            return _grids(counted, name, form.axes, items)
+        if items.sparse:
+            return _strongest(counted, name, [form])
+        if _part(form.axes[0]):
+            names = slot_names(form.axes[0], column)
+            return _bars(counted, name, names, items.scores, items.counts)
+    if (values := counted.values(column.name)) is None:
+        return None
+    is_few = len(values.points) <= _MOST_VALUES and not values.fitted
+    return (_few_values if is_few else _curves)(counted, column, facet, values)
 
 
 def _favoured(outcomes: Outcomes, evidence: Floats) -> tuple[float, str | None, str]:
@@ -91,77 +95,66 @@ def _favoured(outcomes: Outcomes, evidence: Floats) -> tuple[float, str | None, 
 
 def _heading(outcomes: Outcomes) -> str:
     about = f"the {outcomes.noun} that it favours"
-    if outcomes.are_opposed and outcomes.positive is not None:
+    if outcomes.positive is not None and outcomes.are_opposed:
         about = outcomes.names[outcomes.positive]
     return f"{outcomes.unit.capitalize()}: plus for {about}"
 
 
 def _bars(
-    outcomes: Outcomes, name: str, names: list[str], evidence: Floats, members: Floats, rows: Floats
-) -> Profile:
-    """`evidence` and `members` are (items, outcomes)."""
-    weighed, stacked = [], []
-    for item, own, counts, n in zip(names, evidence, members, rows.tolist(), strict=True):
-        value, colour, remark = _favoured(outcomes, own)
+    counted: ColumnCounts, name: str, names: Sequence[str], scores: Floats, counts: Floats
+) -> Profile | None:
+    """A bar for each item that has enough rows to be shown."""
+    outcomes, weighed, stacked = counted.outcomes, [], []
+    evidence, members = outcomes.evidence(scores), outcomes.members(counts)
+    for i in np.flatnonzero(counted.is_shown(rows := outcomes.rows(counts))):
+        n, (value, colour, remark) = float(rows[i]), _favoured(outcomes, evidence[i])
         seen = f"seen {n:,.0f} times" if n >= 1.5 else "seen once"
         remark = f"{remark}, {seen}" if remark else seen
-        weighed.append(Bar(item, value, outcomes.signed(value), colour, remark=remark))
-        parts = [(float(x), paint) for x, paint in zip(counts, outcomes.colours, strict=True) if x]
-        parts.append((max(n - counts.sum(), 0.0), NEUTRAL))
-        stacked.append(Bar(item, max(n, counts.sum()), tally(n), parts=parts))
+        weighed.append(Bar(names[i], value, outcomes.signed(value), colour, remark=remark))
+        parts = [x for x in zip(members[i].tolist(), outcomes.colours, strict=True) if x[0]]
+        parts.append((max(n - members[i].sum(), 0.0), NEUTRAL))
+        stacked.append(Bar(names[i], max(n, members[i].sum()), tally(n), parts=parts))
     key = [x for x in zip(outcomes.names, outcomes.colours, strict=True) if x[1]]
-    return Profile(
-        Bars(f"The evidence of {name}", weighed, _heading(outcomes), (), (0, outcomes.notable)),
-        Bars(f"Training rows by {name}", stacked, "Times seen", key),
-    )
+    above = Bars(f"The evidence of {name}", weighed, _heading(outcomes), (), (0, outcomes.notable))
+    below = Bars(f"Training rows by {name}", stacked, "Times seen", key)
+    return Profile(above, below) if weighed else None
 
 
-def _words(counted: ColumnCounts, name: str) -> Profile | None:
-    outcomes, n_outcomes = counted.outcomes, len(counted.outcomes.labels)
-    found = markers(counted, name, max(_MOST_BARS // n_outcomes, 1))
-    if len(found) > _MOST_BARS:
-        found = sorted(found, key=lambda x: -x.decibans * math.log1p(x.count))[:_MOST_BARS]
+def _best(counted: ColumnCounts, scores: Floats, counts: Floats) -> Ints:
+    """The items that mark each outcome best, in turn, and grouped by the one that they favour."""
+    outcomes = counted.outcomes
+    evidence, rows = outcomes.evidence(scores), outcomes.rows(counts)
+    merits = (evidence * np.log1p(outcomes.members(counts))).max(axis=1)
+    favoured, shown = evidence.argmax(axis=1), np.flatnonzero(counted.is_shown(rows))
+    order = shown[np.lexsort((-merits[shown], rows[shown] < 1.5, favoured[shown]))]
+    turns = np.arange(len(order)) - favoured[order].searchsorted(favoured[order])
+    best = order[np.lexsort((-merits[order], turns))[:_MOST_BARS]]
+    if outcomes.are_opposed:
+        return np.asarray(best[np.argsort(-evidence[best, outcomes.positive], kind="stable")])
+    return np.asarray(best[np.lexsort((-evidence[best].max(axis=1), favoured[best]))])
+
+
+def _strongest(counted: ColumnCounts, name: str, facet: list[Form]) -> Profile | None:
+    """Words, levels or the cells of a triple: as many as fit."""
+    model, found, n_items = counted.model, list[tuple[str, Floats, Floats]](), 0
+    for items in (x for form in facet for x in form.items(model.schema, model.counts)):
+        if items.spell is not None:
+            best = _best(counted, items.scores, items.counts)
+            found += zip(items.spell(best), items.scores[best], items.counts[best], strict=True)
+            n_items += counted.is_shown(counted.outcomes.rows(items.counts)).sum()
     if not found:
         return None
-    evidence, members = np.zeros((2, len(found), n_outcomes))
-    for i, marker in enumerate(found):
-        c = outcomes.labels.index(marker.label)
-        if outcomes.are_opposed:
-            evidence[i], members[i] = -marker.decibans, marker.total - marker.count
-        evidence[i, c], members[i, c] = marker.decibans, marker.count
-    order = _by_sign(outcomes, evidence, evidence.argmax(axis=1) - evidence.max(axis=1) / 1e6)
-    names, rows = [found[i].value for i in order], np.array([found[i].total for i in order])
-    drawn = _bars(outcomes, name, names, evidence[order], members[order], rows)
-    return replace(drawn, remarks=["the strongest, in a row of typical length"])
+    names, scores, counts = zip(*found, strict=True)
+    best = _best(counted, scores := np.array(scores), counts := np.array(counts))
+    drawn = _bars(counted, name, [names[i] for i in best], scores[best], counts[best])
+    remarks = [f"the {len(best)} strongest of {n_items:,}"] * int(len(best) < n_items)
+    remarks += ["in a row of typical length"] * (not facet[0].axes)
+    return drawn and replace(drawn, remarks=remarks)
 
 
-def _by_sign(outcomes: Outcomes, evidence: Floats, otherwise: Floats) -> Ints:
-    keys = -evidence[:, outcomes.positive] if outcomes.are_opposed else otherwise
-    return np.argsort(keys, kind="stable")
-
-
-def _cells(
-    counted: ColumnCounts, name: str, form: Form, evidence: Floats, counts: Floats
-) -> Profile | None:
-    outcomes = counted.outcomes
-    rows, members = outcomes.rows(counts), outcomes.members(counts)
-    shown = filled = np.flatnonzero(counted.is_shown(rows))
-    if len(form.axes) > 1 or not _part(form.axes[0]):
-        merit = (evidence.clip(0) * np.log1p(members)).max(axis=1)
-        shown = filled[np.argsort(-merit[filled], kind="stable")[:_MOST_BARS]]
-        shown = shown[_by_sign(outcomes, evidence[shown], -rows[shown])]
-    if not (names := cell_names(form.axes, counted.model.schema, shown)):
-        return None
-    drawn = _bars(outcomes, name, names, evidence[shown], members[shown], rows[shown])
-    remarks = [f"the {len(shown)} strongest of {len(filled):,}"] * (len(shown) < len(filled))
-    return replace(drawn, remarks=remarks)
-
-
-def _grids(
-    counted: ColumnCounts, name: str, form: Form, evidence: Floats, counts: Floats
-) -> Profile | None:
-    outcomes, axes = counted.outcomes, form.axes
-    rows = outcomes.rows(counts).reshape([axis.size for axis in axes])
+def _grids(counted: ColumnCounts, name: str, axes: Sequence[Axis], items: Items) -> Profile | None:
+    outcomes, evidence = counted.outcomes, counted.outcomes.evidence(items.scores)
+    rows = outcomes.rows(items.counts).reshape([axis.size for axis in axes])
     rows = rows * counted.is_shown(rows)
     if not rows.any():
         return None
@@ -195,29 +188,26 @@ def _grids(
     return Profile(grids[0], grids[1], [_heading(outcomes).lower(), "the small figures are rows"])
 
 
-def _numbers(
+def _few_values(
+    counted: ColumnCounts, column: Column, facet: list[Form], values: ValueCounts
+) -> Profile | None:
+    names = [spelled(column.traits.value(x)) for x in values.points.tolist()] + ["missing"]
+    names = slot_names(values.bins, column) if values.bins else names
+    counts = np.vstack([values.counts, counted.outcomes.weights - values.counts.sum(axis=0)])
+    scores = counted.scores_at(facet, np.append(values.points, np.nan))
+    return _bars(counted, column.name, names, scores, counts.clip(0))
+
+
+def _curves(
     counted: ColumnCounts, column: Column, facet: list[Form], values: ValueCounts
 ) -> Profile:
-    outcomes, weights = counted.outcomes, counted.model.counts.weights
-
-    def evidence(x: Floats) -> Floats:
-        return outcomes.evidence(counted.scores_at(facet, x))
-
-    if len(values.points) <= _MOST_VALUES and not values.fitted:
-        names = [spelled(column.traits.value(x)) for x in values.points.tolist()] + ["missing"]
-        names = slot_names(values.bins, column) if values.bins else names
-        missing = weights - values.counts.sum(axis=0)
-        counts = np.vstack([values.counts, missing * (missing > 1e-9 * weights)])
-        shown = np.flatnonzero(counted.is_shown(outcomes.rows(counts)))
-        own, counts = evidence(np.append(values.points, np.nan))[shown], counts[shown]
-        figures = own, outcomes.members(counts), outcomes.rows(counts)
-        return _bars(outcomes, column.name, [names[i] for i in shown], *figures)
-    along = _along(column, values)
+    outcomes, along = counted.outcomes, _along(column, values)
     x = along.spread(_LINE_POINTS)
     if any(form.is_whole for form in facet) or (values.bins and is_whole(values.bins)):
         x = np.unique(x.round()).clip(along.low, along.high)
-    y, colours, remarks = evidence(x), outcomes.colours, []
-    drawn = list(range(len(colours)))
+    y = outcomes.evidence(counted.scores_at(facet, np.append(x, np.nan)))
+    (gap, _, favours), y = _favoured(outcomes, y[-1]), y[:-1]
+    colours, drawn, remarks = outcomes.colours, list(range(y.shape[1])), []
     if not all(colours):
         drawn = np.argsort(-np.ptp(y, axis=0), kind="stable")[:3].tolist()
         paints = dict(zip(drawn, pictures.COLOURS, strict=False))
@@ -227,7 +217,6 @@ def _numbers(
     if outcomes.are_opposed and (c := outcomes.positive) is not None:
         sides = {c: y[:, c].clip(0), 1 - c: y[:, c].clip(max=0)}
         series = [replace(series[at], y=side, style="area") for at, side in sides.items()]
-    gap, _, favours = _favoured(outcomes, evidence(np.array([np.nan]))[0])
     if abs(gap) >= 0.05:
         remarks.append(f"if missing, {outcomes.signed(gap)} {favours}".strip())
     low, high = (1.08 * end([end(one.y) for one in series] + [0]) for end in (np.min, np.max))
@@ -284,7 +273,7 @@ def model_cell(model: Model, name: str) -> str:
     if not model.n_rows:
         return notebook(f"{name} holds no rows.")
     counted, ranked = ColumnCounts(model), ranked_columns(model)
-    outcomes, total = counted.outcomes.of_labels, model.n_rows
+    outcomes, total = outcomes_of(model, in_steps=True), model.n_rows
     (members,) = outcomes.members(outcomes.weights[None])
     each = zip(outcomes.labels, members.tolist(), strict=True)
     rows = [[str(label), tally(n), share(n / total)] for label, n in each]

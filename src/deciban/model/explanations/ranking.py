@@ -6,15 +6,14 @@ whole model need not know the kind of target.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from deciban.counts import Bins, CellsOf, Measure, Moments, MomentsOf, Sketch, Statistic, Tally
-from deciban.counts.moments import root
+from deciban.counts.moments import Transform, root
 from deciban.display.pictures import FOR, Bar, Bars, class_colours
 from deciban.display.wording import amount, pushed, share, signed, title
 from deciban.errors import DecibanError, suggestion
@@ -28,14 +27,13 @@ from deciban.model.decisions import position
 from deciban.model.fitted import Model
 from deciban.tables import Batch
 from deciban.tables.amounts import Amounts
+from deciban.tables.limits import FEWEST_HOLDERS
 from deciban.tables.tags import EVERY, Tags
 
 #: Odds of a million to one. Averages and pictures take stronger evidence as this strong.
 OVERWHELMING = 60.0
 _BEYOND_FLOATS = 2500.0
 _SAYS_NOTHING = re.compile(r"yes|no|true|false|.|[-+\d.]+", re.IGNORECASE)
-# A level or a word of a few rows seems to tell their class, and says little about new ones.
-_FEWEST_ROWS = 5
 # In standard deviations from a class's mean. Skewed families reach far on one side.
 _REACH = np.sinh(np.linspace(-3, 3, 81))
 
@@ -53,6 +51,8 @@ def against_the_rest(scores: Floats, shares: Floats) -> Floats:
     >>> against_the_rest(np.log([[0.4, 0.1, 0.3]]), np.full(3, 1 / 3)).round(2).tolist()
     [[3.01, -5.44, 0.79]]
     """
+    if len(shares) < 2:
+        return np.zeros(scores.shape)
     relative = bounded(scores, _BEYOND_FLOATS)
     others = (1 - np.eye(len(shares))) * np.maximum(shares / shares.sum(), 1e-12)[:, None]
     rest = DECIBANS * log(10 ** (relative / 10) @ (others / others.sum(axis=0)))
@@ -72,34 +72,17 @@ class Outcomes:
     #: An axis of evidence reaches at least so far, so that next to none looks like it.
     notable = 1.0
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, labels: list[Any] | None = None) -> None:
         self.model, self.weights, self.target = model, model.counts.weights, model.schema.target
+        self.labels = labels or list(model.shown.values())
+        self.colours = class_colours(len(self.labels))
+        #: Whether there are two, and what speaks for one speaks against the other.
+        self.are_opposed = len(self.labels) == 2 and self.kind != "tags"
         self.positive = 1 if self.are_opposed else None
-
-    @cached_property
-    def labels(self) -> list[Any]:
-        return list(self.model.shown.values())
-
-    @property
-    def are_opposed(self) -> bool:
-        """Whether there are two, and what speaks for one speaks against the other."""
-        return len(self.labels) == 2
-
-    @cached_property
-    def names(self) -> list[str]:
-        """A bare Yes or 1 says nothing, so such classes are named with the target."""
+        # A bare Yes or 1 says nothing, so such classes are named with the target.
         is_bare = any(_SAYS_NOTHING.fullmatch(str(label)) for label in self.labels)
         prefix = f"{self.target or self.noun.capitalize()}: " if is_bare else ""
-        return [f"{prefix}{label}" for label in self.labels]
-
-    @cached_property
-    def colours(self) -> list[str | None]:
-        return class_colours(len(self.labels))
-
-    @property
-    def of_labels(self) -> "Outcomes":
-        """Those that a user can name."""
-        return self
+        self.names = [f"{prefix}{label}" for label in self.labels]
 
     def rows(self, counts: Floats) -> Floats:
         """The rows of each item: (items,)."""
@@ -116,15 +99,13 @@ class Outcomes:
         """How far each item speaks for each outcome, in `unit`."""
         return self.members(against_the_rest(scores, self.weights))
 
-    def strength(self, items: Iterable[tuple[Floats, Floats]]) -> float:
+    def strength(self, scores: Floats, counts: Floats) -> float:
         """Σ share(c)·share(d)·mean over c's rows of (score[c] - score[d]), over the pairs c ≠ d.
 
-        Items are scores with their counts. What is added to a class in every row cancels out.
+        What is added to a class in every row cancels out.
         """
-        shares, total = self.weights / self.weights.sum(), 0.0
-        for scores, counts in items:
-            decibans = bounded(scores)
-            total += float((counts * (decibans - (decibans @ shares)[:, None])).sum())
+        shares, decibans = self.weights / self.weights.sum(), bounded(scores)
+        total = (counts * (decibans - (decibans @ shares)[:, None])).sum()
         return float(total / self.weights.sum() / ((1 - shares @ shares) or 1.0))
 
 
@@ -132,7 +113,6 @@ class TagOutcomes(Outcomes):
     """Each tag against its own absence."""
 
     kind, noun, claim = "tags", "tag", "{rate} have the tag {name}"
-    are_opposed = False
 
     def rows(self, counts: Floats) -> Floats:
         return counts[:, self.model.counts.keys.index(EVERY)]
@@ -140,16 +120,12 @@ class TagOutcomes(Outcomes):
     def evidence(self, scores: Floats) -> Floats:
         return self.members((DECIBANS * scores).clip(-OVERWHELMING, OVERWHELMING))
 
-    def strength(self, items: Iterable[tuple[Floats, Floats]]) -> float:
+    def strength(self, scores: Floats, counts: Floats) -> float:
         """How much higher a tag's rows score than its others, as a mean over all tags given."""
-        (tagged,), gaps = self.members(self.weights[None]), np.zeros(len(self.labels))
-        others = self.model.n_rows - tagged
-        for scores, counts in items:
-            own = self.members(counts)
-            rest = self.rows(counts)[:, None] - own
-            leaning = own / tagged.clip(1e-9) - rest / others.clip(1e-9)
-            gaps += (self.evidence(scores) * leaning).sum(axis=0)
-        return float(gaps @ tagged / (tagged.sum() or 1.0))
+        (tagged,), own = self.members(self.weights[None]), self.members(counts)
+        rest, untagged = self.rows(counts)[:, None] - own, self.model.n_rows - tagged
+        leaning = own / tagged.clip(1e-9) - rest / untagged.clip(1e-9)
+        return float((self.evidence(scores) * leaning).sum(axis=0) @ tagged / (tagged.sum() or 1.0))
 
 
 class AmountOutcomes(Outcomes):
@@ -159,17 +135,10 @@ class AmountOutcomes(Outcomes):
     signed, spelled = staticmethod(pushed), staticmethod(amount)
     claim, notable = "the mean is {rate}", 0.0
 
-    @cached_property
-    def labels(self) -> list[Any]:
-        return [f"{way} {self.target or 'amount'}" for way in ("lower", "higher")]
-
-    @cached_property
-    def _means(self) -> Floats:
-        return np.array(self.model.counts.classes, np.float64)
-
-    @property
-    def of_labels(self) -> Outcomes:
-        return Outcomes(self.model)
+    def __init__(self, model: Model) -> None:
+        target = model.schema.target or "amount"
+        super().__init__(model, [f"lower {target}", f"higher {target}"])
+        self._means = np.array(model.counts.classes, np.float64)
 
     def members(self, counts: Floats) -> Floats:
         is_higher = self._means > np.average(self._means, weights=self.weights)
@@ -184,9 +153,11 @@ class AmountOutcomes(Outcomes):
         return np.outer((after - shares) @ self._means, [-1.0, 1.0])
 
 
-def outcomes_of(model: Model) -> Outcomes:
-    sorts: dict[type, type[Outcomes]] = {Tags: TagOutcomes, Amounts: AmountOutcomes}
-    return sorts.get(type(model.schema.target_kind), Outcomes)(model)
+def outcomes_of(model: Model, in_steps: bool = False) -> Outcomes:
+    """An amount is lower or higher or, `in_steps`, has those as classes that a user can name."""
+    if isinstance(model.schema.target_kind, Amounts) and not in_steps:
+        return AmountOutcomes(model)
+    return TagOutcomes(model) if isinstance(model.schema.target_kind, Tags) else Outcomes(model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,7 +193,7 @@ class ColumnCounts:
         self._statistics: dict[tuple[str, ...], dict[Measure[Statistic], Statistic]] = {}
         for measure, statistic in model.counts.statistics.items():
             self._statistics.setdefault(measure.columns, {})[measure] = statistic
-        self._views = {v.columns: v for v in model.recipe.views if v.family.is_distribution}
+        self._distributions = {v.columns: v for v in model.recipe.views if v.family.is_distribution}
 
     def statistics(self, name: str) -> dict[Measure[Statistic], Statistic]:
         """Those of one column alone."""
@@ -233,39 +204,35 @@ class ColumnCounts:
 
     def values(self, name: str) -> ValueCounts | None:
         """The values of a number, a boolean or a date, unless no value of it was counted."""
-        statistics = self.statistics(name)
-        for measure, found in statistics.items():
+        moments = {}
+        for measure, found in self.statistics(name).items():
             if isinstance(found, Sketch) and found.table.any():
                 return ValueCounts.around(found.lows / 2 + found.highs / 2, found.table)
             if isinstance(measure, CellsOf) and isinstance(found, Tally) and found.table[:-1].any():
                 (axis,) = measure.axes
                 if isinstance(axis, Bins) and axis.edges and not axis.part:
                     return _of_bins(axis, found.table[:-1])
-        moments = {
-            measure: found
-            for measure, found in statistics.items()
-            if isinstance(measure, MomentsOf) and isinstance(found, Moments) and found.rows.any()
-        }
-        view = self._views.get((name,))
-        forms = view.forms(self.model.schema, self.model.counts) if view else ()
-        return _of_density(forms[0], moments) if forms and moments else None
+            if isinstance(measure, MomentsOf) and isinstance(found, Moments) and found.rows.any():
+                moments[measure.transform] = found
+        view = self._distributions.get((name,))
+        forms = view.forms(self.model.schema, self.model.counts) if view and moments else ()
+        return _of_density(forms[0], moments) if forms else None
 
     def strength(self, forms: list[Form]) -> float:
         """The mean evidence of some forms of one column or pair."""
-        return self.outcomes.strength(self._scored(forms))
-
-    def _scored(self, forms: list[Form]) -> Iterator[tuple[Floats, Floats]]:
-        """Scores, and the rows of each class that get them: both (items, classes)."""
-        fewest, of_values = min(_FEWEST_ROWS, self.outcomes.weights.sum() / 100), []
+        # A level or a word of a few rows seems to tell their class, and says little about new ones.
+        fewest, total = min(FEWEST_HOLDERS, self.outcomes.weights.sum() / 100), 0.0
+        of_values = []
         for form in forms:
             items = None
             for items in form.items(self.model.schema, self.model.counts):
                 common = items.counts.sum(axis=1) >= (fewest if items.sparse else 0)
-                yield items.scores[common], items.counts[common]
+                total += self.outcomes.strength(items.scores[common], items.counts[common])
             if items is None:
                 of_values.append(form)
         if of_values and (values := self.values(of_values[0].columns[0])):
-            yield self.scores_at(of_values, values.points), values.counts
+            total += self.outcomes.strength(self.scores_at(of_values, values.points), values.counts)
+        return total
 
     def scores_at(self, forms: list[Form], points: Floats) -> Floats:
         """What the forms of one number give at these values of it: (points, classes)."""
@@ -280,17 +247,17 @@ def _of_bins(axis: Bins, counts: Floats) -> ValueCounts:
     return ValueCounts(edges[:-1] / 2 + edges[1:] / 2, edges, counts, bins=axis)
 
 
-def _of_density(form: Form, moments: dict[MomentsOf, Moments]) -> ValueCounts | None:
+def _of_density(form: Form, moments: dict[Transform, Moments]) -> ValueCounts | None:
     """The form of an unweighted distribution is its log density, read here on a grid."""
     rows = np.max([found.rows for found in moments.values()], axis=0)
     with np.errstate(all="ignore"):
         grids = []
-        for measure, found in moments.items():
+        for transform, found in moments.items():
             squares = [*found.squares(), *found.pooled().squares()]
             weights = [*found.powers[0], found.powers[0].sum()]
             deviations = [root(s / n) if n else 0.0 for s, n in zip(squares, weights, strict=True)]
             t = np.outer(_REACH, deviations) + np.append(found.means(), found.pooled().means())
-            grids.append({"x": t, "log": np.exp(t), "log1m": -np.expm1(t)}[measure.transform])
+            grids.append({"x": t, "log": np.exp(t), "log1m": -np.expm1(t)}[transform])
         masses = form.masses(np.concatenate(grids, axis=None))
     if masses is None or not (counts := masses[1] * rows).any():
         return None
@@ -346,7 +313,7 @@ def named_column(model: Model, name: object) -> str:
 
 def strongest(model: Model, label: Any = None, column: Any = None, most: int = 10) -> list[Marker]:
     """Up to `most` words and levels for each class, or for one, best first."""
-    counted = ColumnCounts(model, outcomes_of(model).of_labels)
+    counted = ColumnCounts(model, outcomes_of(model, in_steps=True))
     wanted = None if label is None else [position(label, counted.outcomes.labels, "The label")]
     name = None if column is None else named_column(model, column)
     return markers(counted, name, whole(most, "most", 1), wanted)
@@ -357,13 +324,11 @@ def markers(
 ) -> list[Marker]:
     """They are ranked by evidence × log(1 + count), and those seen only once come last."""
     model, outcomes = counted.model, counted.outcomes
-    found: dict[int, list[tuple[float, Marker]]]
-    found = {c: [] for c in wanted or range(len(outcomes.labels))}
+    found = {c: list[tuple[float, Marker]]() for c in wanted or range(len(outcomes.labels))}
     keys = counted.groups if name is None else [(name,)]
-    forms = [(key, form) for key in keys for form in counted.groups[key]]
-    for key, form in forms:
+    for key, form in [(own, form) for own in keys for form in counted.groups[own]]:
         for items in form.items(model.schema, model.counts):
-            if items.spell is None or len(outcomes.weights) < 2:
+            if items.spell is None:
                 continue
             evidence, counts = outcomes.evidence(items.scores), outcomes.members(items.counts)
             merits, totals = evidence * np.log1p(counts), outcomes.rows(items.counts)
