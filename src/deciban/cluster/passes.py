@@ -28,12 +28,13 @@ from deciban.model.sample import MOST_ROWS, ROWS_PER_CLASS, Sample, draw
 from deciban.tables import Chunk, Notes, Reading, Schema, Source, as_source, infer_schema, label_key
 from deciban.tables.labels import compare_labels
 from deciban.tables.names import distinct_names, is_name, locate
-from deciban.tables.source import SAMPLE_ROWS, MemorySource, Survey, stack
+from deciban.tables.source import SAMPLE_ROWS, MemorySource, stack
 from deciban.tables.targets import Wanted
 
 Fitted = TypeVar("Fitted", bound=Estimator)
-#: From a partition's number and its rows to a payload, and from several payloads to one.
-Work, Merge = Callable[[int, Iterable[pa.Table]], bytes], Callable[[Iterable[bytes]], bytes]
+#: From a partition's number and its rows to a payload.
+Work = Callable[[int, Iterable[pa.Table]], bytes]
+Merge = Callable[[Iterable[bytes]], bytes]
 
 #: The most payloads that one task, or the driver, merges.
 FAN_IN = 16
@@ -47,7 +48,9 @@ class Frame(Protocol):
     #: What messages call the frame, and the names of its columns, which may repeat.
     name: str
     columns: list[Any]
-    n_parts: int
+
+    @property
+    def n_parts(self) -> int: ...
 
     def survey(self, work: Callable[[Any, float], bytes], target: int, most: int) -> bytes:
         """`work` on about `most` random rows with a cell in `target`, in order, and their share."""
@@ -128,7 +131,10 @@ def fit(model: Fitted, frame: Frame, target: Any) -> Fitted:
     name, declared, kind = frame.name, allowed_kinds(model.columns), model.target_kind()
 
     def infer(rows: Any, share: float, notes: Notes) -> Schema:
-        source = _surveyed(as_source(rows), share, name)
+        source = MemorySource((drawn := as_source(rows)).to_arrow(), like=drawn)
+        source.name, source.share = name, share
+        if not source.n_rows:
+            raise DecibanError(f"No row of {name} has a label. Check the target, and any filter.")
         schema = infer_schema(source, declared, notes, position, kind=kind)
         # A partition may be too small to show that a column is mostly unreadable.
         Reading(source, schema, Notes(), position).typed(source.sample)
@@ -141,30 +147,6 @@ def fit(model: Fitted, frame: Frame, target: Any) -> Fitted:
         check_decisions(model.priors, model.costs, learned.counts.classes)
         warn_of_losses(notes, stacklevel=4)
         return model._publish(learned, notes.messages())
-
-
-class _Drawn(Survey):
-    """Rows that the engine drew at random. Their share tells an id from a number."""
-
-    share = 1.0
-
-    def __init__(self, rows: pa.Table, share: float) -> None:
-        super().__init__(())
-        self._rows, self.share = rows, share
-
-    def columns(self, chunks: Any) -> dict[int, pa.ChunkedArray]:
-        return dict(enumerate(self._rows.columns))
-
-
-def _surveyed(drawn: Source, share: float, name: str) -> Source:
-    """The source from which kinds are decided: a `share` of a frame's labelled rows."""
-    source = MemorySource(drawn.to_arrow(), like=drawn)
-    source.name = name
-    if not source.n_rows:
-        raise DecibanError(f"No row of {name} has a label. Check the target, and any filter.")
-    if share < 1:
-        source.survey = _Drawn(source.to_arrow(), share)
-    return source
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -65,7 +64,7 @@ class Explainer:
     #: The fields of an explanation that a table repeats in each of its lines.
     _repeated: tuple[str, ...] = ("label", "against")
     #: How good a reason an item is, from its decibans.
-    _merit: Callable[[Any], Any] = operator.pos
+    _merit: Callable[[Any], Any] = np.positive
 
     def __init__(
         self, scorer: Scorer, costs: Costs = None, label: Any = None, against: Any = None
@@ -125,7 +124,7 @@ class Explainer:
         whole: Batch,
         notes: Notes,
         most: float = math.inf,
-        merit: Callable[[Floats], Floats] = abs,
+        merit: Callable[[Floats], Floats] = np.abs,
         shade: bool = False,
     ) -> Iterator[Explanation]:
         """Each row's explanation, with its `most` items of the highest `merit` and the rest."""
@@ -323,7 +322,7 @@ class AmountExplainer(Explainer):
     """
 
     legend = "Each item moves the answer up or down by so much, in the target's own units."
-    _unit, _repeated, _merit = AmountExplanation.unit, (), abs
+    _unit, _repeated, _merit = AmountExplanation.unit, (), np.abs
 
     def __init__(self, answers: AmountAnswers, label: Any = None, against: Any = None) -> None:
         if label is not None or against is not None:

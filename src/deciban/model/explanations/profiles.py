@@ -106,7 +106,7 @@ def _bars(
     """A bar for each item that has enough rows to be shown."""
     outcomes, weighed, stacked = counted.outcomes, [], []
     evidence, members = outcomes.evidence(scores), outcomes.members(counts)
-    for i in np.flatnonzero(counted.is_shown(rows := outcomes.rows(counts))):
+    for i in np.flatnonzero(counted.is_shown(rows := outcomes.rows(counts))).tolist():
         n, (value, colour, remark) = float(rows[i]), _favoured(outcomes, evidence[i])
         seen = f"seen {n:,.0f} times" if n >= 1.5 else "seen once"
         remark = f"{remark}, {seen}" if remark else seen
@@ -144,8 +144,9 @@ def _strongest(counted: ColumnCounts, name: str, facet: list[Form]) -> Profile |
             n_items += counted.is_shown(counted.outcomes.rows(items.counts)).sum()
     if not found:
         return None
-    names, scores, counts = zip(*found, strict=True)
-    best = _best(counted, scores := np.array(scores), counts := np.array(counts))
+    names, *figures = zip(*found, strict=True)
+    scores, counts = map(np.array, figures)
+    best = _best(counted, scores, counts)
     drawn = _bars(counted, name, [names[i] for i in best], scores[best], counts[best])
     remarks = [f"the {len(best)} strongest of {n_items:,}"] * int(len(best) < n_items)
     remarks += ["in a row of typical length"] * (not facet[0].axes)
