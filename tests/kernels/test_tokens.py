@@ -10,13 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deciban.kernels.arrays import from_strings
-from deciban.kernels.tokens import folded, normalised, split, token_finder, words_of
+from deciban.kernels.tokens import folded, normalised, split, token_finder, tokens_of
 
 MODES = ["words", "punctuation", "characters"]
 AWKWARD = (
     "aAbB_9 \t\n.'é\u0301İıΣςßẞȺ東京かナ한😀\u00a0\u2028\x00\x1f" + "\xad\u200d\ufe0fﬁＡｶﾞ™เกัำ่์ក្ကး်"
 )
 texts = st.lists(st.none() | st.text(AWKWARD, max_size=30) | st.text(max_size=20), max_size=8)
+
+
+def words_of(text, mode, version):
+    return tokens_of(text, mode, version).words
 
 
 def spelled(array, mode, version=2):

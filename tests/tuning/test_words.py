@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from deciban import DecibanError, DecibanWarning, TunedNaiveBayes, load
-from deciban.store.archive import read_archive, write_archive
+from deciban.counts import Saved, Vocabulary
+from deciban.store.archive import read_archive
+from deciban.views.token_table import TokenTable
 
 STEMS = ["refund", "deliver", "connect", "install"]
 FILLERS = ["please", "the", "my", "now", "again", "it", "was", "not", "with", "for", "today", "why"]
@@ -162,19 +164,28 @@ def test_a_class_that_comes_later_is_not_turned_down(model):
     assert found == pytest.approx(before.predict_proba(rows), abs=0.02)
 
 
-@pytest.mark.parametrize(("name", "value"), [("gaps", 10**9), ("gaps", 0), ("steps", 10**6)])
-def test_edited_weights_are_refused(model, tmp_path, name, value):
-    model.save(path := tmp_path / "m")
-    with read_archive(path, "model") as (manifest, saved):
-        arrays = {
-            key: np.array(a) if isinstance(a, np.ndarray) else a for key, a in saved._arrays.items()
-        }
-    next(a for key, a in arrays.items() if key.startswith("fitted/") and key.endswith(name))[0] = (
-        value
-    )
-    write_archive(path, "model", manifest, arrays)
-    with pytest.raises(DecibanError, match="damaged"):
-        load(path)
+@pytest.mark.parametrize(
+    ("share", "name", "value"),
+    [(0.1, "gaps", 10**9), (0.1, "gaps", 0), (0.1, "steps", 10**6), (1, "table", 10**6)],
+)
+def test_edited_weights_are_refused(share, name, value):
+    weights = np.random.default_rng(0).random((50, 40)) < share
+    table = TokenTable.of(Vocabulary([f"{i:02}" for i in range(50)]), np.arange(50), 1.0 * weights)
+    arrays = Saved(table.dump()).as_dict()
+    assert np.array_equal(TokenTable.restore(Saved(arrays), 1, 40).whole().steps, table.steps)
+    arrays[name][0] = value
+    with pytest.raises(DecibanError, match="a weight"):
+        TokenTable.restore(Saved(arrays), 1, 40)
+
+
+def test_weights_saved_beside_their_counts_spell_no_token(model):
+    at, table = next(iter(model.model_.weights.tables.items()))
+    (measure,) = model.model_.recipe.views[at].measures(model.model_.schema)
+    counted = model.model_.counts[measure]
+    restored, arrays = measure.restore(Saved(counted.dump()), 4), table.dump(counted)
+    found, ids = TokenTable.restore(Saved(arrays), 1, 4, restored), np.arange(counted.size)
+    assert "words" not in arrays
+    assert np.array_equal(*(x.weights(counted.vocabulary, ids) for x in (found, table)))
 
 
 def test_a_text_of_which_nothing_is_known_gets_the_prior(deciban, tmp_path):

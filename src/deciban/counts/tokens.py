@@ -15,7 +15,8 @@ from deciban.errors import DecibanError
 from deciban.kernels import tokens
 from deciban.kernels.arrays import Flags, Ints, byte_lengths, owners
 from deciban.kernels.bags import Bags, distinct, holders
-from deciban.kernels.indexes import WordIndex
+from deciban.kernels.codes import recoded
+from deciban.kernels.indexes import WordIndex, WordList
 from deciban.tables import Batch
 
 #: How much a token counts in its row: as often as it occurs; once; once, over the root of the
@@ -61,10 +62,16 @@ class Tokeniser:
 
     def words(self, text: str) -> list[str]:
         if self.pattern is None:
-            found = tokens.words_of(text, self.mode, self.version)
+            found = tokens.tokens_of(text, self.mode, self.version).words
         else:
             found = [m[0] for m in self.compiled_pattern.finditer(self.folded(text)) if m[0]]
         return [word for word in found if word not in self._stopped] if self.stop_words else found
+
+    def listed(self, text: str) -> WordList:
+        """`words`, which need not become Python strings."""
+        if self.pattern is None and not self.stop_words:
+            return tokens.tokens_of(text, self.mode, self.version)
+        return WordList(self.words(text))
 
     def split(self, batch: Batch, column: str) -> tokens.Split:
         """The words of every row. A batch is split once, however many views read it."""
@@ -119,6 +126,15 @@ class TokensOf(Measure[Tally]):
         ids = vocabulary.sequence_ids(split.ids, split.starts, grow=True)
         return self.weighed(Bags(split.starts, ids, len(vocabulary))), vocabulary
 
+    def bags_in(self, vocabulary: Vocabulary | None, batch: Batch) -> Bags:
+        """Each row's tokens, by their ids in some counts."""
+        if vocabulary is None:
+            return self.weighed(self.entries(batch))
+        split = self.tokeniser.split(batch, self.column)
+        words = recoded(vocabulary.word_ids(split.index), split.ids)
+        ids = vocabulary.sequence_ids(words, split.starts)
+        return self.weighed(Bags(split.starts, ids, len(vocabulary)))
+
     def entries(self, batch: Batch) -> Bags:
         """The rows of a vector column."""
         matrix = batch.vector(self.column)
@@ -133,13 +149,7 @@ class TokensOf(Measure[Tally]):
 
     def weighed(self, bags: Bags) -> Bags:
         """The bags with each token once, where the weighting asks for that."""
-        if self.weighting not in ("binary", "unit"):
-            return bags
-        if 64 * len(bags.ids) >= bags.width:
-            return distinct(bags)
-        # The work of a small update must not grow with the vocabulary.
-        few, ids = bags.compacted()
-        return Bags((few := distinct(few)).starts, ids[few.ids], bags.width)
+        return distinct(bags) if self.weighting in ("binary", "unit") else bags
 
     def present(self, batch: Batch) -> Flags:
         """The rows that count: a text that is not empty, or true proportions, or any counts."""

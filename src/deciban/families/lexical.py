@@ -190,7 +190,8 @@ class Lexicon:
             names = self.column.features or [str(i) for i in range(self.counted.size)]
             return names.index(token) if token in names else -1
         words = self.measure.tokeniser.words(token)
-        return self.counted.vocabulary.few_ids(words)[0] if len(words) == self.measure.order else -1
+        ids = self.counted.vocabulary.sequence_ids(self.counted.vocabulary.word_ids(words))
+        return int(ids[0]) if len(words) == self.measure.order else -1
 
     def alphas(self, ids: Ints) -> Floats | float:
         """What is added to the counts of these tokens: a number, or (tokens, 1)."""

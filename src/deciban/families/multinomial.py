@@ -14,15 +14,14 @@ from deciban.families.lexical import WIDEST_DENSE, Lexical, Lexicon, tables
 from deciban.families.options import shares, whole
 from deciban.families.values import Values
 from deciban.forms import TokenSum
-from deciban.forms.token_sum import SparseScores
+from deciban.forms.token_sum import Scores
 from deciban.kernels.arrays import Floats, Ints, log
+from deciban.kernels.compiled.token_scores import Gain
 from deciban.tables import Column
 from deciban.tables.kinds import kinds_like
 
-
-def _gain(alpha: float, counts: Floats, classes: Ints, totals: Floats) -> Floats:
-    """How far a count raises a token's log probability above that of a count of 0."""
-    return np.asarray(np.log(counts + alpha) - np.log(alpha))
+# The kernel takes the logarithm of no smaller number.
+_LEAST_ALPHA = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -59,10 +58,14 @@ class Multinomial(Lexical):
 
         def form(lexicon: Lexicon) -> TokenSum:
             found: Callable[[Ints], Floats] = partial(scores, lexicon)
-            if isinstance(self.alpha, float | None) and (alpha := self.usual_alpha) and size:
+            if (
+                isinstance(self.alpha, float | None)
+                and (alpha := self.usual_alpha) > _LEAST_ALPHA
+                and size
+            ):
                 # Most counts are 0, and score alike.
-                absent = np.log(alpha) - log(totals)
-                found = SparseScores.of(lexicon.counted, partial(_gain, alpha), absent)
+                part = np.outer([alpha, 0.0, 1.0], np.ones(len(lexicon.totals)))
+                found = Scores(lexicon.counted, np.log(alpha) - log(totals), ((Gain.LOG, part),))
             return TokenSum(lexicon.measure, lexicon.counted, found, lexicon.known)
 
         return list(map(form, lexicons))

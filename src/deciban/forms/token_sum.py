@@ -1,6 +1,5 @@
 """A score that is a sum over the tokens of a text, or the entries of a vector."""
 
-import math
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,92 +13,90 @@ from deciban.errors import DecibanWarning
 from deciban.forms.base import Form, summed_scores
 from deciban.forms.terms import Comparison, Findings, Items, Terms
 from deciban.forms.words import Words, repeats, shared_among_words, sums
-from deciban.kernels.arrays import Flags, Floats, Ints, from_strings, owners, times
+from deciban.kernels.arrays import Flags, Floats, Ints, from_strings, owners, times, typed
 from deciban.kernels.bags import Bags, add_product, summed
-from deciban.kernels.codes import recoded
-from deciban.kernels.scores import sum_lines, sum_one
+from deciban.kernels.compiled import token_scores as compiled
 from deciban.tables import Batch, Notes, Schema
 
-# Bounds the memory that scoring single rows can come to hold.
-_REMEMBERED_SCORES = 2_000_000
-# Once single rows have cost about as much as the whole table, that is made, if it is small enough.
-_SCORES_PER_MISS, _MOST_SCORES = 1000, 8_000_000
-_BLOCK_SCORES = 30_000
+# A table of more scores than this is never made for sparse counts, nor for small batches.
+_MOST_SCORES = 8_000_000
+# Working out any scores at all costs as much as so many more.
+_SCORES_PER_CALL = 10_000
+# So many scores are worked out at a time, so that the steps stay in the cache.
+_BLOCK_SCORES = 100_000
 _ITEMS_AT_ONCE = 1_000_000
-# A batch with under one in this many of the tokens has only its own scores worked out.
-_SMALL_SHARE = 20
 
 #: The value of the term that holds what a text or a vector scores before any of its tokens.
 BASELINE = "(baseline)"
-Present = Callable[[Floats, Ints, Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
-class _Part:
-    """A token scores `absent` in each class, plus what `present` gives for each of its entries.
+class Scores:
+    """A token's score in each class: the `base`, plus weighted gains and weighted `others`.
 
-    `present` takes the entries' counts, their classes and their tokens' counts in all classes.
-    The score, less its mean under the class shares `centre`, is multiplied by `weights`.
-    """
-
-    present: Present
-    absent: Floats
-    centre: Floats
-    weights: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class SparseScores:
-    """The sum of some parts: a sparse table, plus a product of two thin ones.
-
-    It is the `scores` of a `TokenSum`, and takes work only where a class has counted the token.
-    With thousands of classes it is never needed whole.
+    A gain is 0 where the class never had the token. It is log(1 + count / alpha), or for
+    `COMPLEMENT` log(1 + count / (rest + alpha)), or for `PURITY` 3 (count / (total + alpha))².
+    Its part is (alphas, centre, weights), and its mean under the shares `centre` is taken off.
+    So the gains are a sparse table, plus a product of two thin ones.
     """
 
     counted: Tally
-    parts: tuple[_Part, ...]
+    base: Floats
+    gains: tuple[tuple[int, Floats], ...] = ()
+    others: tuple[tuple[Callable[[Ints], Floats], Floats], ...] = ()
 
     @classmethod
-    def of(
-        cls, counted: Tally, present: Present, absent: Floats, centre: Floats | None = None
-    ) -> "SparseScores":
-        centre = np.zeros(len(absent)) if centre is None else centre
-        return cls(counted, (_Part(present, absent, centre, np.ones(len(absent))),))
+    def of(cls, counted: Tally, scores: Callable[[Ints], Floats]) -> "Scores":
+        if isinstance(scores, Scores):
+            return scores
+        return cls(
+            counted, np.zeros(len(counted.rows)), (), ((scores, np.ones(len(counted.rows))),)
+        )
 
-    def weighted(self, weights: Floats) -> "SparseScores":
-        scaled = (_Part(p.present, p.absent, p.centre, p.weights * weights) for p in self.parts)
-        return SparseScores(self.counted, tuple(scaled))
+    def weighted(self, weights: Floats) -> "Scores":
+        gains = tuple((gain, np.array([*part[:2], part[2] * weights])) for gain, part in self.gains)
+        others = tuple((scores, own * weights) for scores, own in self.others)
+        return Scores(self.counted, self.base * weights, gains, others)
 
-    def plus(self, other: "SparseScores") -> "SparseScores":
-        return SparseScores(self.counted, self.parts + other.parts)
+    def plus(self, other: "Scores") -> "Scores":
+        gains, others = self.gains + other.gains, self.others + other.others
+        return Scores(self.counted, self.base + other.base, gains, others)
 
-    def factors(self, ids: Ints) -> tuple[Entries, Floats, Floats]:
-        """The sparse table, and the thin ones: (ids, few) and (few, classes)."""
-        entries = self.counted.entries(ids)
-        items, classes = entries.items, entries.classes
-        totals: Any = np.bincount(items, entries.counts)[items]
-        left: list[Any] = [np.ones(len(ids))]
-        sparse, right = np.zeros(len(entries)), [np.zeros(1)]
-        for part in self.parts:
-            present = part.present(entries.counts, classes, totals)
-            sparse += present * part.weights[classes]
-            right[0] = right[0] + (part.absent - part.absent @ part.centre) * part.weights
-            if part.centre.any():
-                left.append(np.bincount(items, present * part.centre[classes], len(ids)))
-                right.append(-part.weights)
-        return Entries(entries.keys, sparse, entries.n_classes), np.array(left).T, np.array(right)
+    @cached_property
+    def _stacked(self) -> tuple[Ints, Floats]:
+        parts = np.array([part for _, part in self.gains]).reshape(-1, 3, len(self.base))
+        return np.array([gain for gain, _ in self.gains], np.int64), parts
 
     def __call__(self, ids: Ints) -> Floats:
         """(ids, classes)"""
-        sparse, left, right = self.factors(ids)
-        table = left @ right if len(right) > 1 else right.repeat(len(ids), axis=0)
-        table.ravel()[sparse.keys] += sparse.counts
+        table = self.counted.take(ids)
+        compiled.score_counts(table, self.base, *self._stacked)
+        for scores, weights in self.others:
+            compiled.add_weighted(typed(scores(ids), np.float64), weights, table)
         return table
+
+    def factors(self, ids: Ints) -> tuple[Entries, Floats, Floats]:
+        """The sparse table and the thin ones, (ids, few) and (few, classes), without `others`."""
+        entries = self.counted.entries(ids)
+        items, classes = entries.items, entries.classes
+        totals = typed(np.bincount(items, entries.counts)[items], np.float64)
+        sparse, left, right = np.zeros(len(entries)), [np.ones(len(ids))], [self.base]
+        for gain, (alphas, centre, weights) in self.gains:
+            gained = compiled.gains(gain, alphas[classes], entries.counts, totals)
+            sparse += gained * weights[classes]
+            if centre.any():
+                left.append(sums(items, gained * centre[classes], len(ids)))
+                right.append(-weights)
+        return Entries(entries.keys, sparse, entries.n_classes), np.array(left).T, np.array(right)
 
     def add(self, rows: Any, ids: Ints, scores: Floats) -> None:
         """Add `rows @ self(ids)` to `scores`, for a sparse matrix of amounts: (rows, ids)."""
         from scipy.sparse import csr_array
 
+        if self.others:
+            for block in self.counted.blocks(np.arange(len(ids))):
+                scores += rows[:, block] @ self(ids[block])
+            return
         sparse, left, right = self.factors(ids)
         table = sparse.counts, sparse.classes, sparse.starts(len(ids))
         add_product(rows, csr_array(table, (len(ids), sparse.n_classes)), scores)
@@ -115,7 +112,7 @@ class TokenSum(Form):
     flagged for it in `required`, (tokens, classes), which only an unsmoothed Bernoulli has.
 
     `scores` and `known` map the ids of `counted` to (ids, classes) and to flags. They are functions
-    so that, after an update, only the tokens that are asked for are worked out again.
+    so that only the tokens that texts have are ever worked out.
     """
 
     measure: TokensOf
@@ -127,8 +124,6 @@ class TokenSum(Form):
     required: Flags | None = None
     #: For runs of characters: the words on which explanations lay their evidence.
     within: Tokeniser | None = None
-    #: What is sparse among `scores` that also have other terms. It keeps exports small.
-    mixed_in: SparseScores | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -153,30 +148,26 @@ class TokenSum(Form):
         )
 
     @property
-    def sparse_part(self) -> SparseScores | None:
-        return self.scores if isinstance(self.scores, SparseScores) else self.mixed_in
+    def _scores(self) -> Scores:
+        return Scores.of(self.counted, self.scores)
+
+    @property
+    def sparse_part(self) -> Scores | None:
+        """The scores, if some of them have `factors`. Those keep exports small."""
+        return self._scores if self._scores.gains else None
 
     def weighted(self, weights: Floats) -> "TokenSum":
-        own = self.scores
         return replace(
             self,
-            scores=own.weighted(weights)
-            if isinstance(own, SparseScores)
-            else lambda ids: times(own(ids), weights),
+            scores=self._scores.weighted(weights),
             constant=None if self.constant is None else times(self.constant, weights),
-            mixed_in=self.mixed_in and self.mixed_in.weighted(weights),
             required=None if self.required is None else self.required & (weights != 0),
         )
 
     def plus(self, other: "TokenSum") -> "TokenSum":
         constants = [form.constant for form in (self, other) if form.constant is not None]
         constant = np.sum(constants, axis=0) if constants else None
-        ours, theirs = self.scores, other.scores
-        if isinstance(ours, SparseScores) and isinstance(theirs, SparseScores):
-            return replace(self, scores=ours.plus(theirs), constant=constant)
-        a, b = self.sparse_part, other.sparse_part
-        both = replace(self, constant=constant, mixed_in=a.plus(b) if a and b else a or b)
-        return replace(both, scores=lambda ids: ours(ids) + theirs(ids))
+        return replace(self, scores=self._scores.plus(other._scores), constant=constant)
 
     def known_ids(self) -> Ints:
         """The ids of all the tokens that give evidence."""
@@ -184,74 +175,61 @@ class TokenSum(Form):
 
     def rows(self, ids: Ints) -> Floats:
         """Each token's score per class, then a 1. Unknown tokens, and -1, get all zeros."""
-        rows = np.zeros((len(ids), len(self.counted.rows) + 1))
-        known = ids >= 0
-        known[known] = self.known(ids[known])
-        where = slice(None) if known.all() else known
-        rows[where, :-1], rows[:, -1] = self.scores(ids[where]), known
-        return rows
+        return self._table(ids, len(self.counted.rows) + 1)
 
-    def _useful(self, ids: Ints) -> Floats:
-        """`rows`, a block at a time so that the steps stay in the cache."""
-        table = np.empty((len(ids), len(self.counted.rows) + bool(self.power)))
-        step = _BLOCK_SCORES // table.shape[1] + 1
-        for start in range(0, len(ids), step):
-            table[start : start + step] = self.rows(ids[start : start + step])[:, : table.shape[1]]
+    def _table(self, ids: Ints, width: int | None = None) -> Floats:
+        """`rows`, without the last column unless a power needs it."""
+        n_classes, known = len(self.counted.rows), ids >= 0
+        known[known] = self.known(ids[known])
+        table = np.zeros((len(ids), width or n_classes + bool(self.power)))
+        lines, step = known.nonzero()[0], _BLOCK_SCORES // n_classes + 1
+        for some in (lines[first : first + step] for first in range(0, len(lines), step)):
+            compiled.put_lines(typed(self.scores(ids[some]), np.float64), some, table)
         return table
 
     @cached_property
     def _whole(self) -> Floats:
-        return self._useful(np.arange(self.counted.size))
+        return self._table(np.arange(self.counted.size))
 
-    def bags(self, batch: Batch) -> tuple[Bags, Ints | None]:
-        """Each row's tokens with their amounts, and the ids in `counted` of the bags' ids.
+    def _repays_whole(self, n_items: int) -> bool:
+        """Whether the table of all tokens costs less than doing without it has, or now would.
 
-        The second is None where the bags hold those ids themselves.
+        So one row after an update has only its own tokens worked out.
         """
-        measure, vocabulary = self.measure, self.counted.vocabulary
-        if vocabulary is None:
-            bags = measure.entries(batch)
-        else:
-            split = measure.tokeniser.split(batch, measure.column)
-            ids = vocabulary.word_ids(split.index)
-            if measure.order == 1 and _SMALL_SHARE * len(ids) < len(vocabulary):
-                return measure.weighed(Bags(split.starts, split.ids, len(ids))), ids
-            ids = vocabulary.sequence_ids(recoded(ids, split.ids), split.starts)
-            bags = Bags(split.starts, ids, len(vocabulary))
-        if _SMALL_SHARE * len(bags.ids) >= bags.width:
-            return measure.weighed(bags), None
-        ids, places = np.unique(bags.ids, return_inverse=True)
-        return measure.weighed(replace(bags, ids=places.astype(np.int32), width=len(ids))), ids
+        n_classes, state = len(self.counted.rows), vars(self)
+        paid = state.get("_paid", 0)
+        state["_paid"] = min(paid + _SCORES_PER_CALL + n_items * n_classes, _MOST_SCORES)
+        return "_whole" in state or max(paid, n_items) > self.counted.size * n_classes
 
     def add(self, batch: Batch, scores: Floats) -> None:
-        bags, ids = self.bags(batch)
-        if self.counted.is_sparse:
-            self._add_sparse(bags, ids, scores)
-        elif self.power:
-            totals = summed(bags, self._whole if ids is None else self._useful(ids))
+        measure, counted = self.measure, self.counted
+        bags = measure.bags_in(counted.vocabulary, batch)
+        if counted.is_sparse and counted.size * len(counted.rows) > _MOST_SCORES:
+            self._add_sparse(bags, scores)
+        elif self._repays_whole(len(bags.ids)):
+            self._add_dense(bags, self._whole, scores)
+        else:
+            own, ids = bags.compacted()
+            self._add_dense(own, self._table(ids), scores)
+        if self.constant is not None:
+            scores += measure.present(batch)[:, None] * self.constant
+        if self.required is not None:
+            held = summed(bags, self.required.astype(np.float64))
+            scores[(held < self.required.sum(axis=0)) & measure.present(batch)[:, None]] = -np.inf
+
+    def _add_dense(self, bags: Bags, table: Floats, scores: Floats) -> None:
+        if self.power:
+            totals = summed(bags, table)
             scores += totals[:, :-1] / np.maximum(totals[:, -1:], 1) ** self.power
         else:
-            summed(bags, self._whole if ids is None else self._useful(ids), onto=scores)
-        if self.constant is not None:
-            scores += self.measure.present(batch)[:, None] * self.constant
-        if self.required is not None:
-            required = self.required if ids is None else self.required[ids] & (ids >= 0)[:, None]
-            lacking = summed(bags, required.astype(np.float64)) < self.required.sum(axis=0)
-            scores[lacking & self.measure.present(batch)[:, None]] = -np.inf
+            summed(bags, table, onto=scores)
 
-    def _add_sparse(self, bags: Bags, ids: Ints | None, scores: Floats) -> None:
-        """Add the sums over their divisors, where a dense table of scores would not fit."""
-        bags, used = bags.compacted()
-        ids = used if ids is None else ids[used]
-        known = ids >= 0
-        known[known] = self.known(ids[known])
-        rows, ids = bags.matrix()[:, known], ids[known]
+    def _add_sparse(self, bags: Bags, scores: Floats) -> None:
+        bags, ids = bags.compacted()
+        known = self.known(ids)
+        rows = bags.matrix()[:, known]
         rows.data /= (np.maximum(rows.sum(axis=1), 1) ** self.power)[owners(rows.indptr)]
-        if isinstance(self.scores, SparseScores):
-            self.scores.add(rows, ids, scores)
-        else:
-            for block in self.counted.blocks(np.arange(len(ids))):
-                scores += rows[:, block] @ self.scores(ids[block])
+        self._scores.add(rows, ids[known], scores)
 
     @classmethod
     def add_all(cls, forms: Sequence[Self], batch: Batch, scores: Floats, notes: Notes) -> None:
@@ -264,10 +242,6 @@ class TokenSum(Form):
             )
             notes.count(("support", column), len(form.measure.strays(batch)), message)
 
-    @cached_property
-    def _remembered(self) -> dict[int, bytes]:
-        return {}
-
     def one(self, row: Mapping[str, Any]) -> Sequence[float] | None:
         measure, vocabulary = self.measure, self.counted.vocabulary
         cell = row[measure.column]
@@ -275,25 +249,16 @@ class TokenSum(Form):
             return None
         if vocabulary is None or self.required is not None:
             return self._one_as_batch(cell)
-        ids = vocabulary.few_ids(measure.tokeniser.words(cell))
+        ids = vocabulary.sequence_ids(vocabulary.word_ids(measure.tokeniser.listed(cell)))
         if measure.weighting != "counts":
-            ids = list(dict.fromkeys(ids))
-        if self.power and self.constant is None and "_whole" in vars(self):
-            return sum_lines(ids, self._whole, self.power)
-        try:
-            rows = list(map(self._remembered.__getitem__, ids))
-        except KeyError:
-            rows = [row.tobytes() for row in self.rows(np.array(ids))]
-            # Only earlier rows pay for the whole table, so one row after an update never does.
-            paid = min(len(self._remembered) * _SCORES_PER_MISS, _MOST_SCORES)
-            if len(self._remembered) * len(self.counted.rows) < _REMEMBERED_SCORES:
-                self._remembered.update(zip(ids, rows, strict=True))
-            if self.power and self.counted.size * len(self.counted.rows) < paid:
-                self._whole  # noqa: B018
-        *scores, n_known = sum_one(rows, len(self.counted.rows) + 1)
-        if self.power and n_known > 1:
-            divisor = math.pow(n_known, self.power)
-            scores = [score / divisor for score in scores]
+            ids = ids[: compiled.drop_repeats(ids)]
+        if "_whole" in vars(self) or self._repays_whole(len(ids)):
+            scores: list[float] = compiled.sum_lines(self._whole, ids, self.power)
+        else:
+            ids = ids[ids >= 0]
+            scores = compiled.sum_lines(
+                typed(self.scores(ids[self.known(ids)]), np.float64), None, self.power
+            )
         return scores if self.constant is None else (self.constant + scores).tolist()
 
     def _one_as_batch(self, cell: Any) -> list[float]:
@@ -340,10 +305,8 @@ class TokenSum(Form):
 
     def _shares(self, batch: Batch, comparison: Comparison) -> tuple[Ints, Ints, Floats, Floats]:
         """The row, id, amount and decibans of each distinct known token of each row."""
-        bags, counted_ids = self.bags(batch)
-        rows, ids, values = bags.items()
+        rows, ids, values = self.measure.bags_in(self.counted.vocabulary, batch).items()
         distinct, lines = np.unique(ids, return_inverse=True)
-        distinct = distinct if counted_ids is None else counted_ids[distinct]
         scores, width = self.rows(distinct), max(len(distinct), 1)
         known = scores[lines, -1] > 0
         keys, merged = np.unique((rows * width + lines)[known], return_inverse=True)

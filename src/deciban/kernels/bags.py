@@ -1,12 +1,13 @@
 """Rows as bags of token ids: counting them by class, and summing a table over them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 import deciban.kernels.compiled.codes as compiled
 from deciban.kernels.arrays import Floats, Ints, owners, typed
+from deciban.kernels.codes import recoded
 
 # The types of values that are read without a copy.
 _AMOUNTS = np.float64, np.float32, np.int64
@@ -23,6 +24,11 @@ class Bags:
     ids: Ints
     width: int
     values: Floats | None = None
+
+    @property
+    def is_few(self) -> bool:
+        """Whether sorting the ids costs less than a pass over all that there could be."""
+        return 32 * len(self.ids) < self.width
 
     def items(self) -> tuple[Ints, Ints, Floats]:
         """The row, id and value of each item that counts."""
@@ -47,10 +53,15 @@ class Bags:
 
     def compacted(self) -> tuple["Bags", Ints]:
         """The bags with only their own ids numbered, and the id that each number stands for."""
-        ids, places = np.unique(self.ids, return_inverse=True)
-        skips = int(len(ids) and ids[0] < 0)
-        places = (places - skips).astype(np.int32)
-        return Bags(self.starts, places, len(ids) - skips, self.values), ids[skips:]
+        places: Ints
+        if self.is_few:
+            ids, places = np.unique(np.append(self.ids, np.int32(-1)), return_inverse=True)
+            ids, places = ids[1:], places[:-1].astype(np.int32) - 1
+        else:
+            is_used = holders(replace(self, values=None), None) > 0
+            ids = is_used.nonzero()[0]
+            places = recoded(is_used.cumsum(dtype=np.int32) - 1, self.ids)
+        return Bags(self.starts, places, len(ids), self.values), ids
 
     def matrix(self) -> Any:
         """The bags as a sparse matrix: (rows, width)."""
@@ -72,6 +83,9 @@ def _arrays(bags: Bags) -> tuple[Ints, Ints, Any]:
 
 def distinct(bags: Bags) -> Bags:
     """The bags with each id once, in order of first appearance, and no skipped items."""
+    if bags.is_few:  # The work of a small update must not grow with the vocabulary.
+        few, own = bags.compacted()
+        return Bags((few := distinct(few)).starts, recoded(own, few.ids), bags.width)
     starts, ids = compiled.distinct(*_arrays(bags), bags.width)
     return Bags(starts, ids, bags.width)
 

@@ -21,7 +21,7 @@ import pyarrow as pa
 
 from deciban.kernels.arrays import Ints, byte_lengths, from_strings, string_bytes, typed
 from deciban.kernels.compiled.tokens import Cutter, Role
-from deciban.kernels.indexes import WordIndex
+from deciban.kernels.indexes import WordIndex, WordList
 
 Mode = Literal["words", "punctuation", "characters"]
 
@@ -166,13 +166,13 @@ def token_finder(mode: Mode, version: int) -> Any:
     return _pattern("|".join(choices + [f"[^{SPACE}]"] * (mode == "punctuation")))
 
 
-def words_of(text: str, mode: Mode, version: int) -> list[str]:
-    """The tokens of one text.
+def tokens_of(text: str, mode: Mode, version: int) -> WordList:
+    """The tokens of one text, with any repeats.
 
-    >>> words_of("Don't 東京!", "punctuation", 2)
+    >>> tokens_of("Don't 東京!", "punctuation", 2).words
     ['don', "'", 't', '東', '京', '!']
     """
-    return _cutter(mode, version).words(text)  # type: ignore[no-any-return]
+    return _cutter(mode, version).tokens(text)  # type: ignore[no-any-return]
 
 
 def split_with(cut: Callable[[str], Iterable[str]], texts: pa.Array) -> Split:

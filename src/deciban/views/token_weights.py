@@ -130,8 +130,8 @@ class TokenWeights(Fitted, TokenView):
         total /= (1 + _STIFFNESS * counted.sums(ids) * _rows_per_count(counted))[:, None]
         return TokenTable.of(vocabulary, ids, total)
 
-    def restore(self, saved: Saved, n_classes: int) -> TokenTable:
-        return TokenTable.restore(saved, self.order, n_classes)
+    def restore(self, saved: Saved, n_classes: int, counted: Tally | None = None) -> TokenTable:
+        return TokenTable.restore(saved, self.order, n_classes, counted)
 
 
 def _rows_per_count(counted: Tally) -> float:
@@ -216,7 +216,7 @@ class _Features:
         """The table with these weights of the features."""
         weights *= _SCALE * self.values[:, None]
         if self.table is None:
-            return TokenTable.of(self.vocabulary, self.ids, weights)
+            return TokenTable.rounded(self.vocabulary, self.ids, weights)
         return self.table.changed(self.ids, weights)
 
 

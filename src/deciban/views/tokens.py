@@ -12,31 +12,30 @@ from deciban.counts import Counts, Tally, Tokeniser, TokensOf
 from deciban.counts.saved import expect
 from deciban.families.options import LONGEST_NGRAM
 from deciban.forms import TokenSum
-from deciban.forms.token_sum import SparseScores
+from deciban.forms.token_sum import Scores
 from deciban.kernels.arrays import Floats, Ints, owners
 from deciban.kernels.bags import Bags
-from deciban.kernels.token_scores import SHAPES, Shape, left_out_sums, shape_of
+from deciban.kernels.token_scores import (
+    ALPHAS,
+    GAINS,
+    LEAST_SHARE,
+    SHAPES,
+    Shape,
+    left_out_evidence,
+)
 from deciban.tables import Column
 from deciban.tables.kinds import kinds_like
-from deciban.views.base import Evidence, LeftOut, Tunable, centred
+from deciban.views.base import Evidence, LeftOut, Tunable
 
 # Tokens of one text are far from independent, so their sum grows only as the root of their number.
 _POWER = 0.5
 _LEAST_FOR_WORDS = 0.25
-# No class counts as holding less, or more, of all tokens than this far from 0 and 1.
-_LEAST_SHARE = 1e-6
-# Bounds the memory of leaving rows out, which holds so many floats for each row and class.
-_COUNTS_AT_ONCE, _SUMS_PER_SCORE = 1 << 22, 8
+# Bounds the memory of leaving rows out of sparse counts.
+_COUNTS_AT_ONCE = 1 << 22
 
 
-def tokeniser_of(column: Column) -> Tokeniser:
-    return Tokeniser("punctuation", version=column.tokeniser)
-
-
-def _shares(totals: Floats) -> Floats:
-    everything = totals.sum(axis=-1, keepdims=True)
-    shares = totals / (everything + (everything == 0))
-    return np.asarray(np.minimum(np.maximum(shares, _LEAST_SHARE), 1 - _LEAST_SHARE))
+def tokeniser_of(column: Column, characters: bool = False) -> Tokeniser:
+    return Tokeniser("characters" if characters else "punctuation", version=column.tokeniser)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -51,8 +50,7 @@ class TokenView(Tunable):
         expect(self.characters < self.order <= LONGEST_NGRAM, "a view of tokens is out of range")
 
     def measures(self, column: Column) -> list[TokensOf]:
-        tokeniser = tokeniser_of(column)
-        tokeniser = replace(tokeniser, mode="characters") if self.characters else tokeniser
+        tokeniser = tokeniser_of(column, self.characters)
         return [TokensOf(column.name, self.weighting, tokeniser, self.order, column.width)]
 
     def summing(self, column: Column, counts: Counts, scores: Callable[[Ints], Floats]) -> TokenSum:
@@ -121,23 +119,18 @@ class Tokens(TokenView):
         return self.shape == "length"
 
     def forms(self, column: Column, counts: Counts) -> list[TokenSum]:
-        (measure,) = self.measures(column)
-        counted, shape = counts[measure], self.shape
-        shares, factor = _shares(counted.totals), self.size**-_POWER
-        sizes = shares * np.count_nonzero(counts.centre)
-
-        def present(found: Floats, classes: Ints, totals: Floats) -> Floats:
-            if shape == "length":
-                return np.zeros(len(found))
-            scores = shape_of(shape, found / self.scale, totals / self.scale, sizes[classes])
-            return np.asarray(factor * scores)
-
+        counted, shape = counts[self.measures(column)[0]], self.shape
+        weights = np.full(len(counted.rows), self.size**-_POWER)
         if shape == "length":
-            scores = SparseScores.of(counted, present, np.full(len(shares), factor))
-        else:
-            absent = factor * np.log1p(-shares) * (shape == "complement")
-            scores = SparseScores.of(counted, present, absent, counts.centre)
-        return [self.summing(column, counts, scores)]
+            return [self.summing(column, counts, Scores(counted, weights))]
+        shares = (counted.totals / (counted.totals.sum() or 1.0)).clip(LEAST_SHARE, 1 - LEAST_SHARE)
+        base, centre = np.zeros(len(shares)), counts.centre
+        part = np.array([base + self.scale * ALPHAS[shape], centre, weights])
+        if shape == "complement":
+            base = (np.log1p(-shares) - np.log1p(-shares) @ centre) * weights
+        elif shape != "purity":  # A class's alpha is in step with its share of the tokens.
+            part[0] *= shares * np.count_nonzero(centre)
+        return [self.summing(column, counts, Scores(counted, base, ((GAINS[shape], part),)))]
 
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, None]:
         bags, amounts, lengths = self.bags(column, counts, rows)
@@ -157,47 +150,37 @@ class Tokens(TokenView):
     def _every_shape(self, column: Column, counts: Counts, rows: LeftOut) -> dict[str, Evidence]:
         counted = counts[self.measures(column)[0]]
         bags, amounts, lengths = self.bags(column, counts, rows)
-        size = len(counts.classes), len(lengths)
-        found: dict[str, Evidence] = {shape: np.empty(size, np.float32) for shape in SHAPES}
+        # Tuning reads runs of characters by the first two shapes, which cost least.
+        shapes = SHAPES[:2] if self.characters and self.shape in SHAPES[:2] else SHAPES
+        found = np.empty((len(shapes), len(counts.classes), len(lengths)), np.float32)
         length = np.empty(len(lengths), np.float32)
         for block, some, table in _blocks(bags, counted):
-            labels, totals = rows.labels[block], np.tile(counted.totals, (len(length[block]), 1))
-            totals[np.arange(len(labels)), labels] -= amounts[block] * lengths[block]
-            shares = _shares(totals.clip(0))
-            sizes = shares * np.count_nonzero(counts.centre)
-            sums, known = left_out_sums(some, table, self.scale, labels, amounts[block], sizes)
-            sums[:, SHAPES.index("complement")] += known[:, None] * np.log1p(-shares)
-            divisor = (self.size * np.maximum(known, 1)) ** _POWER
-            for s, shape in enumerate(SHAPES):
-                found[shape][:, block] = centred(sums[:, s].copy(), counts).T / divisor
-            length[block] = known / divisor
-        return {**found, "length": np.broadcast_to(length, size)}
+            given = rows.labels[block], amounts[block], (table, counted.totals, counts.centre)
+            left_out_evidence(
+                some, *given, self.scale, self.size, (found[..., block], length[block])
+            )
+        return dict(
+            zip(shapes, found, strict=True), length=np.broadcast_to(length, found.shape[1:])
+        )
 
 
 def _blocks(bags: Bags, counted: Tally) -> Iterator[tuple[slice, Bags, Floats]]:
-    """Runs of rows, each with its bags and a dense table for their ids, all of bounded size."""
-    n_rows, n_classes = len(bags.starts) - 1, len(counted.rows)
-    is_whole = not counted.is_sparse and len(bags.ids) >= counted.size
-    work = np.arange(n_rows) * _SUMS_PER_SCORE + bags.starts[:-1] * (not is_whole)
-    firsts = np.flatnonzero(np.diff(work // (_COUNTS_AT_ONCE // n_classes), prepend=-1)).tolist()
-    whole = counted.table if is_whole else None
+    """Runs of rows, each with its bags and a dense table of bounded size for their ids."""
+    n_rows, most = len(bags.starts) - 1, _COUNTS_AT_ONCE // len(counted.rows)
+    if len(bags.ids) >= counted.size and (not counted.is_sparse or counted.size <= most):
+        yield slice(None), bags, counted.table
+        return
+    firsts = np.flatnonzero(np.diff(bags.starts[:-1] // most, prepend=-1)).tolist()
     for first, end in pairwise([*firsts, n_rows]):
-        some = bags.part(first, end)
-        if whole is None:
-            some, ids = some.compacted()
-        yield slice(first, end), some, counted.take(ids) if whole is None else whole
+        some, ids = bags.part(first, end).compacted()
+        yield slice(first, end), some, counted.take(ids)
 
 
 def _counted_bags(measure: TokensOf, counted: Tally, rows: LeftOut) -> tuple[Bags, Floats]:
     """The rows' tokens by their ids in the counts, and the summed amount of each row."""
     bags, vocabulary = rows.batch.cache.pop(measure, (None, None))
-    if counted.vocabulary is None:
-        bags = measure.weighed(measure.entries(rows.batch))
-    elif counted.vocabulary is not vocabulary:
-        split = measure.tokeniser.split(rows.batch, measure.column)
-        ids = counted.vocabulary.word_ids(split.words)[split.ids]
-        ids = counted.vocabulary.sequence_ids(ids, split.starts)
-        bags = measure.weighed(Bags(split.starts, ids, len(counted.vocabulary)))
+    if bags is None or counted.vocabulary is not vocabulary:
+        bags = measure.bags_in(counted.vocabulary, rows.batch)
     if bags.values is None:
         return bags, np.diff(bags.starts).astype(np.float64)
     return bags, np.bincount(owners(bags.starts), bags.values, rows.batch.n_rows).astype(np.float64)

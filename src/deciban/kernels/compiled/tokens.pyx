@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from deciban.kernels.indexes cimport WordIndex
+from deciban.kernels.indexes cimport WordIndex, WordList
 
 import numpy as np
 
@@ -96,22 +96,22 @@ cdef class Cutter:
     def __dealloc__(self):
         free(self.traits)
 
-    def words(self, text):
+    def tokens(self, text):
         """The tokens of one text."""
         cdef const uint8_t[::1] data = text.encode("utf-8", "replace")
-        cdef WordIndex tokens = WordIndex()
+        cdef WordList tokens = WordList.__new__(WordList)
         if not self.cut(data, 0, len(data), tokens, False):
             self.cut_prepared(data, tokens)
-        return tokens.words
+        return tokens
 
     def split(self, const uint8_t[::1] data, const int64_t[::1] offsets):
         """The distinct tokens of the texts in Arrow's buffers, their ids, and where texts start."""
         cdef Py_ssize_t text = 0, n_texts = len(offsets) - 1, done = 0
         assert offsets[n_texts] <= len(data)
-        cdef WordIndex index = WordIndex(), tokens = WordIndex()
+        cdef WordIndex index = WordIndex()
+        cdef WordList tokens = WordList()
         cdef int64_t[::1] starts = np.zeros(n_texts + 1, np.int64)
         cdef int32_t[::1] ids = np.empty(offsets[n_texts] - offsets[0] + 1, np.int32)
-        index.index_all()
         with nogil:
             while text < n_texts:
                 if not self.cut(data, offsets[text], offsets[text + 1], tokens, False):
@@ -130,17 +130,17 @@ cdef class Cutter:
 
     cdef int meet(self, uint32_t point) except -1:
         lower, role, is_unusual = self.describe(chr(point))
-        self.traits[point].lower, self.traits[point].role = ord(lower), role
+        self.traits[point].lower, self.traits[point].role = ord(" " if role == GAP else lower), role
         self.traits[point].is_unusual = is_unusual
         self.traits[point].is_known = True
         return 0
 
-    cdef int cut_prepared(self, const uint8_t[::1] data, WordIndex tokens) except -1:
+    cdef int cut_prepared(self, const uint8_t[::1] data, WordList tokens) except -1:
         data = self.prepare(bytes(data).decode("utf-8", "replace")).encode()
         return self.cut(data, 0, len(data), tokens, True)
 
     cdef int cut(
-        self, const uint8_t[::1] data, int64_t i, int64_t end, WordIndex tokens, bint is_prepared
+        self, const uint8_t[::1] data, int64_t i, int64_t end, WordList tokens, bint is_prepared
     ) except -1 nogil:
         """Append a text's tokens. Returns 0, and appends none, if it must be prepared first."""
         # Lower case can be longer than upper, and a stray byte becomes three.
@@ -158,25 +158,25 @@ cdef class Cutter:
                 # No branch on the role: word ends are what a processor cannot predict.
                 role = traits[point].role
                 letters[at] = traits[point].lower
-                at += role != GAP
-                i += 1
+                at, i = at + (role != GAP), i + 1
+                count += role > (previous & IN_RUN)
+            elif point < 0x80:
+                role = traits[point].role
+                letters[at] = traits[point].lower
+                at, i = at + (role | previous != GAP), i + 1
+                count += role | previous != GAP
             else:
-                after = i + 1
-                if point >= 0x80:
-                    after = i
-                    point = decoded(data, &after, end)
+                after = i
+                point = decoded(data, &after, end)
                 if not traits[point].is_known:
                     with gil:
                         self.meet(point)
                 if traits[point].is_unusual and not is_prepared:
                     return 0
                 i, role = after, traits[point].role
-                if role != GAP:
+                if role != GAP or (keeps_gaps and previous != GAP):
                     at = written(traits[point].lower, letters, at)
-                elif keeps_gaps and previous != GAP:
-                    at = written(ord(" "), letters, at)
-                    count += 1
-            count += role > (previous & IN_RUN)
+                    count += keeps_gaps or role > (previous & IN_RUN)
             previous = role
         bounds[count], tokens.size = at, count
         return 1
