@@ -14,17 +14,17 @@ import numpy as np
 from authorship_outsiders import ARCHIVES, books_by_author
 from scipy.spatial.distance import cdist
 
-from deciban.authorship import Attributor, Corpus, training
-from deciban.authorship.corpus import gathered
+from deciban.authorship import Attributor, styles
+from deciban.authorship.attributor import method_of
+from deciban.authorship.corpus import as_works
 from deciban.authorship.features import membership, rates_of
 from deciban.authorship.learners import LEARNERS
-from deciban.authorship.method import method_of
 from deciban.tables import Notes
 
 
 def accuracies(known, keep_names, draws):
-    method = method_of(Attributor(features="mfw", keep_names=keep_names).get_params())
-    counted = training.CountedCorpus(known, method.cut(known.texts), method, Notes())
+    method = method_of(Attributor(features="mfw", keep_names=keep_names))
+    counted = styles.CountedCorpus(known, method.cut(known.texts), method, Notes())
     passages, right = counted.is_passage, defaultdict(list)
     by_book = membership(counted.works[passages])
     words = by_book @ counted.sizes[passages]
@@ -54,7 +54,7 @@ def main():
     for corpus in ARCHIVES:
         books = books_by_author(options.data, corpus, 10**7)
         pairs = [(" ".join(book), author) for author, own in books.items() for book in own]
-        known = gathered(Corpus(*zip(*pairs, strict=True)), Notes())
+        known = as_works(*zip(*pairs, strict=True), None, None, Notes())
         for keep_names in True, False:
             names = "with" if keep_names else "without"
             print(f"{corpus}, {names} names: {accuracies(known, keep_names, options.draws)}")

@@ -17,12 +17,12 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from deciban.authorship import Attributor, Corpus, read_corpus, training
+from deciban.authorship import Attributor, read_corpus, styles
+from deciban.authorship.attributor import method_of
 from deciban.authorship.c45 import c45
-from deciban.authorship.corpus import gathered
+from deciban.authorship.corpus import as_works
 from deciban.authorship.evaluation import GRID_FEATURES
 from deciban.authorship.features import rates_of
-from deciban.authorship.method import method_of
 from deciban.tables import Notes
 from deciban.tuning.folds import splits
 
@@ -85,12 +85,12 @@ def novels(folder, options):
     shutil.unpack_archive(options.data / "authors/british-novels.tar.xz", folder, filter="data")
     whole = read_corpus(folder / "british-novels")
     openings = [" ".join(text.split()[: options.words]) for text in whole.texts]
-    known = gathered(Corpus(openings, whole.authors), Notes())
+    known = as_works(openings, whole.authors, None, None, Notes())
     rows_of_grid = GRID_FEATURES[:7]
-    method = method_of(Attributor(features=rows_of_grid).get_params())
-    counted = training.CountedCorpus(known, method.cut(known.texts), method, Notes())
+    method = method_of(Attributor(features=rows_of_grid))
+    counted = styles.CountedCorpus(known, method.cut(known.texts), method, Notes())
     passages, right, seconds = counted.is_passage, np.zeros((len(rows_of_grid), 2)), 0
-    for _, fold in splits(training.work_folds(counted.authors, counted.works, 3)):
+    for _, fold in splits(styles.work_folds(counted.authors, counted.works, 3)):
         chosen = counted.choose(~fold)
         for i, sets in enumerate(rows_of_grid):
             columns = {name: chosen[name] for name in sets.split("+")}

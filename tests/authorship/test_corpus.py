@@ -1,7 +1,7 @@
 import pytest
 
 from deciban.authorship import Attributor, Corpus, read_corpus
-from deciban.authorship.corpus import gathered
+from deciban.authorship.corpus import as_works
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.tables import Notes
 
@@ -15,7 +15,7 @@ def folder(root, files):
 
 def works(corpus):
     notes = Notes()
-    found = gathered(corpus, notes)
+    found = as_works(corpus, None, None, None, notes)
     authors = [found.classes[i] for i in found.authors]
     return list(zip(authors, found.names, found.texts, strict=True)), " ".join(notes.messages())
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from deciban.authorship import Attributor, evaluate, grid
-from deciban.authorship.training import CountedCorpus
+from deciban.authorship.styles import CountedCorpus
 from deciban.errors import DecibanError
 
 

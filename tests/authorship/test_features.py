@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import mutual_info_score
 
-from deciban.authorship import Attributor, features, method
+from deciban.authorship import Attributor, features
 from deciban.authorship.passages import cut
 from deciban.errors import DecibanError
 
@@ -19,7 +19,7 @@ def counts(text, name, lexicon=None, **options):
 
 def choose(name, names, table, authors):
     works = np.arange(len(authors))
-    counted, default = features.Counted(names, table), method.Method((name,), "ridge", 500, {})
+    counted, default = features.Counted(names, table), features.Method((name,), "ridge", 500, {})
     return default.chosen(name, counted, works >= 0, np.array(authors), works)
 
 
@@ -69,7 +69,7 @@ def test_tags_and_their_pairs():
 def test_a_node_counts_the_longest_phrases_below_it(tmp_path):
     path = tmp_path / "trees.txt"
     path.write_text("# Mine\nlink\n  place: in, on\n  cause\n    against: in spite of\nof: of\n")
-    assert counts("In spite of rain, in town, on top of it", "sfl", method.trees(path)) == {
+    assert counts("In spite of rain, in town, on top of it", "sfl", features.trees(path)) == {
         **{"link": 3, "link/place": 2, "link/cause": 1, "link/cause/against": 1},
         "of": 1,
     }
@@ -82,12 +82,12 @@ def test_a_node_counts_the_longest_phrases_below_it(tmp_path):
 def test_a_faulty_outline_is_refused(tmp_path, outline, message):
     (tmp_path / "trees.txt").write_text(outline)
     with pytest.raises(DecibanError, match=message):
-        method.trees(tmp_path / "trees.txt")
+        features.trees(tmp_path / "trees.txt")
 
 
 def test_the_shipped_lists_are_of_the_papers_size():
-    assert len(method.function_words()) == pytest.approx(512, rel=0.05)
-    trees = method.trees()
+    assert len(features.function_words()) == pytest.approx(512, rel=0.05)
+    trees = features.trees()
     assert len(trees) == pytest.approx(372, rel=0.05)
     roots = [name for name in trees if "/" not in name]
     assert roots == ["conjunction", "preposition", "pronoun", "modality"]

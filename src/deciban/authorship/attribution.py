@@ -13,7 +13,7 @@ from deciban.authorship.features import rates_of, shown
 from deciban.authorship.learners import ScoredPassages
 from deciban.authorship.passages import Passages, openings
 from deciban.authorship.styles import Styles
-from deciban.display.wording import percent, signed
+from deciban.display.wording import counted, percent, signed
 from deciban.forms.terms import DECIBANS
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables.output import Table
@@ -21,6 +21,10 @@ from deciban.tables.output import Table
 _MOST_WINDOW = 9
 _FEW_OUTSIDERS = 5
 _RANKED = 5
+_NO_BACKGROUND = (
+    "The probabilities suppose that a known author wrote the text. For a firmer answer, "
+    "give other authors' works as a background."
+)
 
 
 @dataclass(frozen=True)
@@ -236,30 +240,19 @@ def _reliability(rates: ErrorRates, *, has_background: bool) -> str:
     def rate(share: float) -> str:
         return "<1%" if share < 0.005 else f"{share:.0%}"
 
-    sentences = []
+    accepted = "not measured, since that takes a third author."
+    rejected = "not measured, since that takes second works."
     if rates.false_acceptance is not None:
-        sentences.append(
-            f"False acceptance: {rate(rates.false_acceptance)} of outsiders' texts of this length "
-            f"got a name, in trials on {rates.outsiders:,} author{'s' * (rates.outsiders > 1)}"
-            + (", who are too few to rely on." if rates.outsiders < _FEW_OUTSIDERS else ".")
-        )
-    elif rates.false_rejection is not None:
-        sentences.append("False acceptance: not measured, since that takes a third author.")
+        accepted = (
+            f"{rate(rates.false_acceptance)} of outsiders' texts of this length got a name, in "
+            f"trials on {counted(rates.outsiders, 'author')}"
+        ) + (", who are too few to rely on." if rates.outsiders < _FEW_OUTSIDERS else ".")
     if rates.false_rejection is not None:
-        sentences.append(
-            f"False rejection: {rate(rates.false_rejection)} of true authors' texts got no "
-            f"name, in trials on {rates.works:,} works."
-        )
-    elif rates.false_acceptance is not None:
-        sentences.append("False rejection: not measured, since that takes second works.")
-    else:
-        sentences.append("No error rates are known for such a text.")
-    if not has_background:
-        sentences.append(
-            "The probabilities suppose that a known author wrote the text. For a firmer answer, "
-            "give other authors' works as a background."
-        )
-    return " ".join(sentences)
+        rejected = f"{rate(rates.false_rejection)} of true authors' texts got no name"
+        rejected += f", in trials on {rates.works:,} works."
+    said = f"False acceptance: {accepted} False rejection: {rejected}"
+    said = "No error rates are known for such a text." if rates == ErrorRates() else said
+    return said if has_background else f"{said} {_NO_BACKGROUND}"
 
 
 def _rolled(styles: Styles, passages: Passages, found: ScoredPassages, text: str) -> Rolling:

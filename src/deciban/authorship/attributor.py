@@ -1,25 +1,38 @@
-"""The estimator that users hold."""
+"""The estimator that users hold: its options, its answers and its file."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from numbers import Real
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from deciban.authorship import features
 from deciban.authorship.attribution import Attribution, attribution
-from deciban.authorship.calibration import NAMED, ErrorRates, Verdicts
+from deciban.authorship.c45 import Tree
+from deciban.authorship.calibration import NAMED, Calibration, ErrorRates, Verdicts
 from deciban.authorship.corpus import Background, FilePath, Known, as_texts, as_works
-from deciban.authorship.method import method_of
-from deciban.authorship.styles import Styles, fitted, load, save
-from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
+from deciban.authorship.features import Method, known_name
+from deciban.authorship.learners import LEARNERS, Cosine, Delta, StyleScorer, WeightedSum
+from deciban.authorship.styles import Shingles, Styles, fitted
+from deciban.counts.saved import Arrays, Saved, expect
+from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
 from deciban.estimators import protocol
 from deciban.estimators.learning import warn_of_losses
-from deciban.families.options import whole
+from deciban.families.options import probability, whole
 from deciban.kernels.arrays import Floats
+from deciban.kernels.tokens import LATEST
+from deciban.store import read_archive, write_archive
+from deciban.store.values import decode, encode
 from deciban.tables import Notes
+
+# This note is about the texts of one run, and would be false of the next run's.
+_OF_ONE_RUN = re.compile(r"Left [\d,]+ disputed files? out")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -67,16 +80,16 @@ class Attributor:
         A `background` of other authors' works, as `(texts, authors)`, a path or a `Corpus`, shows
         what an outsider looks like. They are never named. With one, a single candidate is enough.
         """
-        method, notes = method_of(self.get_params()), Notes()
+        method, notes = method_of(self), Notes()
         styles = fitted(as_works(texts, authors, works, background, notes), method, notes)
-        self._hold(styles, notes.messages())
         warn_of_losses(notes)
-        return self
+        return self._hold(styles, notes.messages())
 
-    def _hold(self, styles: Styles, notes: list[str]) -> None:
+    def _hold(self, styles: Styles, notes: list[str]) -> Self:
         self.model_, self.notes_ = styles, notes
         plain = all(np.isscalar(label) for label in styles.classes)
         self.classes_ = np.array(styles.classes) if plain else np.fromiter(styles.classes, object)
+        return self
 
     def _fitted(self) -> Styles:
         if not hasattr(self, "model_"):
@@ -111,11 +124,9 @@ class Attributor:
         `attribute` tells "unsure" from "none of these". `min_confidence` can only raise the
         probability that a name takes.
         """
-        if not 0 <= min_confidence <= 1:
-            raise DecibanError(f"min_confidence is {min_confidence!r}. Give a number from 0 to 1.")
-        verdicts = self._verdicts(texts)
+        least, verdicts = probability(min_confidence, "min_confidence"), self._verdicts(texts)
         authors = self.classes_[verdicts.log_probabilities.argmax(axis=1)].astype(object)
-        unsure = np.exp(verdicts.log_probabilities.max(axis=1)) < min_confidence
+        unsure = np.exp(verdicts.log_probabilities.max(axis=1)) < least
         authors[(verdicts.answers != NAMED) | unsure] = None
         return np.asarray(authors)
 
@@ -123,9 +134,7 @@ class Attributor:
         """One text's ranked authors, its `top` strongest features, and its changes of hand."""
         if not isinstance(text, str):
             raise DecibanTypeError(f"attribute takes one string, not a {type(text).__name__}.")
-        if top < 0:
-            raise DecibanError(f"top is {top!r}. Give the number of features to show.")
-        notes = Notes()
+        notes, top = Notes(), whole(top, "top", 0)
         return attribution(self._fitted(), as_texts([text], notes)[0], top, notes.messages())
 
     def error_rates(self, words: int) -> ErrorRates:
@@ -149,15 +158,30 @@ class Attributor:
                 parameters[name] = os.fspath(value)
             elif isinstance(value, Iterable) and not isinstance(value, str):
                 parameters[name] = list(value)
-        save(path, styles, parameters, self.notes_)
+        manifest = {
+            "parameters": {name: encode(value) for name, value in parameters.items()},
+            "notes": self.notes_,
+            "method": asdict(styles.method),
+            "classes": encode(styles.classes),
+            "background": encode(styles.background),
+            "common": styles.common,
+        }
+        arrays: Arrays = {"rates": styles.rates, "extents": styles.extents}
+        arrays |= {f"names/{name}": some for name, some in styles.names.items()}
+        for part in "scorer", "calibration", "shingles":
+            for name, value in vars(getattr(styles, part)).items():
+                arrays[f"{part}/{name}"] = value if isinstance(value, list) else np.asarray(value)
+        write_archive(path, "attributor", manifest, arrays)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """The attributor that `save` wrote."""
-        styles, parameters, notes = load(path, list(cls().get_params()))
-        attributor = cls(**parameters)
-        attributor._hold(styles, notes)
-        return attributor
+        with read_archive(path, "attributor") as (data, saved):
+            if "method" not in data:
+                data, saved = _migrated(data, saved.as_dict())
+            attributor = cls(**{name: decode(value) for name, value in data["parameters"].items()})
+            notes = [note for note in data["notes"] if not _OF_ONE_RUN.match(note)]
+            return attributor._hold(_styles(data, saved), notes)
 
     def get_metadata_routing(self) -> Any:
         from sklearn.utils.metadata_routing import MetadataRequest
@@ -166,3 +190,127 @@ class Attributor:
         request.fit.add_request(param="works", alias=True)
         request.fit.add_request(param="background", alias=True)
         return request
+
+
+def method_of(given: Attributor) -> Method:
+    """Check an attributor's options, and read the word lists that they need."""
+    sets, size, ngram = features.sets_named(given.features), given.most_frequent, given.ngram
+    own, culling = {"fw": given.function_words, "sfl": given.trees}, given.culling
+    if not isinstance(culling, Real) or not (culling == 0 or 1 <= float(culling) <= 100):
+        raise DecibanError(f"culling is {culling!r}. Give a percentage from 1 to 100, or 0.")
+    leaves_out = given.stop_words is not None or not given.keep_pronouns
+    for what, is_given, suited in [
+        ("A list of function words", own["fw"] is not None, ["fw"]),
+        ("An outline of trees", own["sfl"] is not None, ["sfl"]),
+        ("An n-gram size", ngram is not None, ["mfw", "cw", "mfc", "cng"]),
+        ("A number of features", size is not None, features.SIZED),
+        ("Leaving words out", leaves_out, features.OF_WORDS),
+    ]:
+        if is_given and not set(suited) & set(sets):
+            raise DecibanError(
+                f"{what} does not apply to {listing(sets)}. "
+                f"Add {' or '.join(suited)} to the features."
+            )
+    lists = {"fw": features.function_words(given.function_words)} if "fw" in sets else {}
+    lists |= {"sfl": features.trees(given.trees)} if "sfl" in sets else {}
+    stop_words = [] if given.stop_words is None else features.entries(given.stop_words)
+    return Method(
+        sets,
+        known_name(given.learner, LEARNERS, "learner"),
+        whole(given.passage_words, "passage_words", features.SHORTEST_PASSAGE),
+        lists,
+        tuple(name for name in sets if name in ("fw", "pos", "sfl") and own.get(name) is None),
+        None if size is None else whole(size, "most_frequent", 1, features.MOST_FEATURES),
+        float(culling),
+        None if ngram is None else whole(ngram, "ngram", 1, features.LONGEST_NGRAM),
+        bool(given.keep_names),
+        bool(given.keep_pronouns),
+        tuple(sorted(set(" ".join(stop_words).split()))),
+        LATEST,
+    )
+
+
+def _styles(data: dict[str, Any], saved: Saved) -> Styles:
+    """The styles in a file, which must be such as training gives."""
+    method = msgspec.convert(data["method"], Method)
+    common = msgspec.convert(data["common"], dict[str, float])
+    classes, background = decode(data["classes"]), decode(data["background"])
+    n_authors, sets = len(classes) + len(background), set(method.sets)
+    expect(classes and len({*classes, *background}) == n_authors > 1, "it lacks two authors")
+    expect(sets and sets <= set(features.FEATURE_SETS), "its features are unknown")
+    names = {name: saved.strings(f"names/{name}") for name in method.sets}
+    shape = n_authors, sum(map(len, names.values()))
+    scorer = _scorer(saved.under("scorer/"), method.learner, *shape)
+    calibration = _calibration(saved.under("calibration/"), n_authors)
+    rates, extents = saved.counts("rates", *shape), saved.integers("extents", n_authors, 2)
+    rest = rates, extents, common, Shingles.load(saved.under("shingles/"))
+    return Styles(method, classes, background, names, scorer, calibration, *rest)
+
+
+def _scorer(saved: Saved, learner: str, n_authors: int, n_features: int) -> StyleScorer:
+    if "children" in saved:
+        return _tree(saved, n_authors, n_features)
+    centroids = saved.floats("centroids", n_authors, n_features)
+    if learner in ("delta", "cosine"):
+        deviations, sizes = saved.floats("deviations", n_features), saved.floats("sizes", 2)
+        of_works = saved.floats("work_deviations", n_features)
+        expect(min(*sizes, deviations.min(), of_works.min()) > 0, "a deviation is not positive")
+        parts = saved.floats("means", n_features), deviations, centroids, of_works, sizes
+        return Delta(*parts) if learner == "delta" else Cosine(*parts)
+    weights = saved.floats("weights", n_authors, n_features)
+    return WeightedSum(saved.counts("power"), weights, saved.floats("biases", n_authors), centroids)
+
+
+def _tree(saved: Saved, n_authors: int, n_features: int) -> Tree:
+    features = saved.integers("features", None)
+    n = len(features)
+    children = saved.integers("children", n, 2)
+    expect(n and ((features >= 0) & (features < n_features)).all(), "its tree lacks a feature")
+    # Children follow their parent, so every walk ends.
+    onward = ((children > np.arange(n)[:, None]) & (children < n)).all(axis=1)
+    expect((onward | (children == -1).all(axis=1)).all(), "its tree is not a tree")
+    return Tree(
+        features, saved.floats("thresholds", n), children, saved.counts("votes", n, n_authors)
+    )
+
+
+def _calibration(saved: Saved, n_authors: int) -> Calibration:
+    sizes = saved.floats("sizes", None)
+    n = len(sizes)
+    expect(n and sizes[0] > 0 and (np.diff(sizes) >= 0).all(), "its sizes are out of order")
+    scales = saved.floats("scales", n, n_authors)
+    expect((scales > 0).all(), "a scale of resemblance is not positive")
+    biases, centres = (saved.floats(name, n, n_authors) for name in ("biases", "centres"))
+    limits = saved.floats("floors", n), saved.floats("bars", n)
+    errors = saved.counts("false_acceptances", n), saved.counts("false_rejections", n)
+    slopes, confidence = saved.counts("slopes", n), float(saved.counts("confidence"))
+    tried = int(saved.integers("outsiders")), int(saved.integers("works"))
+    return Calibration(sizes, biases, slopes, centres, scales, *limits, *errors, confidence, *tried)
+
+
+def _migrated(data: dict[str, Any], old: dict[str, Any]) -> tuple[dict[str, Any], Saved]:
+    """A file of format 1 or 2 in today's layout, under which it answers as it did."""
+    arrays = {
+        name.replace("floors/", "calibration/").replace("fingerprints/", "shingles/"): array
+        for name, array in old.items()
+    }
+    parameters = data["parameters"]
+    if data["format"] == 1:
+        # It counted every word, measured no error rates, and kept no shingles.
+        parameters |= {"most_frequent": None, "culling": 0, "ngram": None}
+        parameters |= {"keep_names": True, "keep_pronouns": True, "stop_words": None}
+        for then, now in ("leanings", "biases"), ("sharpnesses", "slopes"), ("usuals", "scales"):
+            arrays[f"calibration/{now}"] = arrays[f"calibration/{then}"]
+        none = np.zeros(0, np.int64)
+        arrays |= {"shingles/hashes": none, "shingles/works": none, "shingles/names": []}
+        # Its Deltas measured texts of every length in the deviations of passages.
+        arrays["scorer/work_deviations"] = arrays.get("scorer/deviations")
+        arrays["scorer/sizes"] = np.ones(2)
+    for name in "calibration/false_acceptances", "calibration/false_rejections":
+        arrays[name] = np.asarray(arrays.get(name, 0 * arrays["calibration/sizes"]), np.float64)
+    # They had no "unsure": whatever reached the floor was named.
+    arrays["calibration/bars"] = arrays["calibration/floors"]
+    arrays["calibration/confidence"] = np.array(0.0)
+    for name in "outsiders", "works":
+        arrays[f"calibration/{name}"] = np.array(data.get(f"{name}_tried", 0))
+    return {"background": []} | data | {"method": data["recipe"]}, Saved(arrays)

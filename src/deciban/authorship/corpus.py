@@ -3,8 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from itertools import groupby, repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -32,6 +32,15 @@ _LAYOUT = "Give each author a subfolder of .txt files, or name the files Author_
 _GUTENBERG = re.compile(r"\*\*\* ?(START|END) OF TH(?:E|IS) PROJECT GUTENBERG[^*]*\*\*\*")
 
 
+class _Text(NamedTuple):
+    """The author and the work are None where none is given. `place` is a file, or a row of one."""
+
+    text: str
+    author: Any
+    work: Any
+    place: str = ""
+
+
 @dataclass(frozen=True)
 class Corpus:
     """Texts, and the author and work of each. Without `works`, each text is a work of its own."""
@@ -41,22 +50,27 @@ class Corpus:
     works: Iterable[Any] | None = None
     notes: Notes = field(default_factory=Notes)
 
+    def _rows(self) -> list[_Text]:
+        texts, authors = as_list(self.texts, "texts"), as_list(self.authors, "authors")
+        works = [None] * len(texts) if self.works is None else as_list(self.works, "works")
+        for what, values in ("authors", authors), ("works", works):
+            if len(values) != len(texts):
+                raise DecibanError(
+                    f"There are {len(texts):,} texts and {len(values):,} {what}. Give one per text."
+                )
+        return list(map(_Text, texts, authors, works))
+
     def only(self, authors: Iterable[Any]) -> "Corpus":
         """The texts of these authors."""
         wanted, present = list(authors), dict.fromkeys(a for a in self.authors if a is not None)
         for author in wanted:
             if author not in present:
                 raise DecibanError(f"There is no author {author!r}. {suggestion(author, present)}")
+        return _corpus([row for row in self._rows() if row.author in wanted], self.notes)
 
-        def kept(values: Iterable[Any]) -> list[Any]:
-            return [v for v, author in zip(values, self.authors, strict=True) if author in wanted]
-
-        works = None if self.works is None else kept(self.works)
-        return Corpus(kept(self.texts), kept(self.authors), works, self.notes)
-
-    def without(self, authors: Iterable[Any]) -> "Corpus":
+    def without(self, authors: Collection[Any]) -> "Corpus":
         """The texts of all other authors."""
-        return replace(self.only(set(self.authors) - {*authors, None}), notes=Notes())
+        return _corpus([row for row in self._rows() if row.author not in (*authors, None)], Notes())
 
 
 Known: TypeAlias = Iterable[str] | Corpus | FilePath | Source
@@ -64,26 +78,16 @@ Background: TypeAlias = tuple[Iterable[Any], ...] | Corpus | FilePath | Source
 
 
 def joined(corpora: list[Corpus]) -> Corpus:
-    notes, texts = Notes(), list[_Text]()
+    notes = Notes()
     for corpus in corpora:
         notes.add_up(corpus.notes)
-        texts += map(_Text, repeat(""), corpus.texts, corpus.authors, corpus.works or repeat(None))
-    return _corpus(texts, notes)
+    return _corpus([row for corpus in corpora for row in corpus._rows()], notes)
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
     if path.suffix.lower() in _MARKED_UP:
         raise DecibanError(f"{path} is not plain text. Save it as a .txt file.")
     return File(path, encoding).read_text()
-
-
-class _Text(NamedTuple):
-    """`place` is a file, or a row of one. The author and the work are None where none is given."""
-
-    place: str
-    text: str
-    author: str | None
-    work: str | None
 
 
 @dataclass(frozen=True)
@@ -141,7 +145,7 @@ class Reader:
         elif suffix_format(path.name) or path.suffix.lower() == ".gz":
             texts = self._rows(read(path, encoding=self.encoding), notes)
         else:
-            texts = [_Text(str(path), read_text(path, self.encoding), _prefix(path), path.name)]
+            texts = [_Text(read_text(path, self.encoding), _prefix(path), path.name, str(path))]
         if not texts:
             raise DecibanError(f"There are no texts in {path}. Save each as a .txt file.")
         return texts
@@ -157,7 +161,7 @@ class Reader:
         notes.absorb(source.notes)
         cells = [repeat(None) if i is None else as_text(table[i]).to_pylist() for i in columns]
         return [
-            _Text(f"{source.name}, row {row}", text or "", author, work)
+            _Text(text or "", author, work, f"{source.name}, row {row}")
             for row, (text, author, work) in enumerate(zip(*cells, strict=False), 1)
         ]
 
@@ -175,7 +179,7 @@ class Reader:
             parts = file.relative_to(folder).parts
             author = parts[0] if parts[1:] else None if has_subfolders else _prefix(file)
             text = read_text(file, self.encoding)
-            texts.append(_Text(str(file), text, author, "/".join(parts[:2])))
+            texts.append(_Text(text, author, "/".join(parts[:2]), str(file)))
         return texts
 
 
@@ -189,21 +193,14 @@ def _corpus(texts: list[_Text], notes: Notes) -> Corpus:
     return Corpus([text.text for text in texts], authors, works, notes)
 
 
-def read_corpus(
-    path: FilePath | Source,
-    *,
-    encoding: str = "utf-8",
-    author_column: str = "author",
-    text_column: str = "text",
-    work_column: str | None = None,
-    leave_out: Iterable[FilePath] = (),
-) -> Corpus:
+def read_corpus(path: FilePath | Source, **options: Any) -> Corpus:
     """Read a folder with a subfolder per author, or a table with a text in each row.
 
-    In an author's folder, a file is a work, and so is a folder of chapters. A table's works are in
-    `work_column`, or in a column called "work". `leave_out` names files and folders to pass over.
+    In an author's folder, a file is a work, and so is a folder of chapters. The options are the
+    `encoding`, files and folders to `leave_out`, and a table's `author_column`, `text_column` and
+    `work_column`, which are otherwise those called "author", "text" and "work".
     """
-    return Reader(encoding, author_column, text_column, work_column, leave_out).known(path)
+    return Reader(**options).known(path)
 
 
 @dataclass(frozen=True)
@@ -218,11 +215,6 @@ class Works:
     authors: Ints
     classes: list[Any]
     background: list[Any]
-
-    def author_names(self) -> list[Any]:
-        """Of each work."""
-        everybody = self.classes + self.background
-        return [everybody[i] for i in self.authors]
 
     def lone_authors(self) -> list[Any]:
         """The candidates with a single work."""
@@ -257,33 +249,28 @@ def as_texts(values: Any, notes: Notes) -> list[str]:
     return texts
 
 
-def as_works(texts: Known, authors: Any, works: Any, background: Any, notes: Notes) -> Works:
-    """The works in the arguments of `Attributor.fit`."""
-    is_listed = isinstance(background, tuple | list) and len(background) in (2, 3)
-    if is_listed and not isinstance(background[0], str):
-        background = Corpus(*background)
-    elif isinstance(background, Source | str | os.PathLike):
-        background = read_corpus(background)
-    elif not isinstance(background, Corpus | None):
-        raise DecibanTypeError(
-            "The background needs its authors, to be tried on each as an outsider. "
-            "Pass (texts, authors), a folder, a table or a Corpus."
-        )
+def _as_corpus(texts: Any, authors: Any = None, works: Any = None) -> Corpus:
     if not isinstance(texts, Corpus | Source | str | os.PathLike):
         if authors is None:
-            raise DecibanError("The texts have no authors. Pass one for each: fit(texts, authors).")
-        texts = Corpus(texts, authors, works)
-    elif authors is not None or works is not None:
+            raise DecibanError(
+                "The texts have no authors. Pass one for each: fit(texts, authors). A background "
+                "needs its authors too: background=(texts, authors)."
+            )
+        return Corpus(texts, authors, works)
+    if authors is not None or works is not None:
         raise DecibanTypeError(
             "Authors and works go with a list of texts. Pass a folder or a table alone, "
             "or name its columns in read_corpus."
         )
-    return gathered(texts if isinstance(texts, Corpus) else read_corpus(texts), notes, background)
+    return texts if isinstance(texts, Corpus) else read_corpus(texts)
 
 
-def gathered(corpus: Corpus, notes: Notes, background: Corpus | None = None) -> Works:
-    """Join the texts of each work, leaving out what cannot be learned from."""
-    known = _signed_works(corpus, notes)
+def as_works(texts: Known, authors: Any, works: Any, background: Any, notes: Notes) -> Works:
+    """The arguments of `Attributor.fit` as whole works, without what cannot be learned from."""
+    is_listed = isinstance(background, tuple | list) and len(background) in (2, 3)
+    if is_listed and not isinstance(background[0], str):
+        background = Corpus(*background)
+    known = _signed_works(_as_corpus(texts, authors, works), notes)
     classes = _authors_in_order(known)
     if len(classes) < (2 if background is None else 1):
         found = f"only by {classes[0]!r}" if classes else "by nobody"
@@ -292,19 +279,20 @@ def gathered(corpus: Corpus, notes: Notes, background: Corpus | None = None) -> 
             f"Attribution compares two authors or more, and the known texts are {found}. Add "
             f"texts by another candidate, or a background, of the same genre and period.{skipped}"
         )
-    others = {} if background is None else _rivals(_signed_works(background, notes), known, notes)
-    outsiders, works = _authors_in_order(others), known | others
+    others = {} if background is None else _rivals(_as_corpus(background), known, notes)
+    outsiders, every = _authors_in_order(others), known | others
     for _, same in groupby(sorted(classes + outsiders, key=_bare), _bare):
         if len(some := list(same)) > 1:
             notes.add(f"{listing(some)} count as different authors. If they are one, spell it so.")
     rank = {author: i for i, author in enumerate(classes + outsiders)}
-    keys = sorted(works, key=lambda key: rank[key[0]])
+    keys = sorted(every, key=lambda key: rank[key[0]])
     codes = np.array([rank[author] for author, _ in keys], np.int64)
-    return Works([works[key] for key in keys], [n for _, n in keys], codes, classes, outsiders)
+    return Works([every[key] for key in keys], [n for _, n in keys], codes, classes, outsiders)
 
 
-def _rivals(others: ByWork, known: ByWork, notes: Notes) -> ByWork:
+def _rivals(background: Corpus, known: ByWork, notes: Notes) -> ByWork:
     """The background without the candidates, who would be their own rivals."""
+    others = _signed_works(background, notes)
     candidates, texts = {_bare(author) for author, _ in known}, set(known.values())
     own = [key for key in others if _bare(key[0]) in candidates or others[key] in texts]
     if len(own) == len(others):
@@ -320,19 +308,13 @@ def _rivals(others: ByWork, known: ByWork, notes: Notes) -> ByWork:
 def whole_works(corpus: Corpus, notes: Notes) -> ByWork:
     """The text of each work that has words. Its author may be None."""
     notes.add_up(corpus.notes)
-    texts = as_texts(corpus.texts, notes)
-    authors = as_list(corpus.authors, "authors")
-    works = [None] * len(texts) if corpus.works is None else as_list(corpus.works, "works")
-    for what, values in ("authors", authors), ("works", works):
-        if len(values) != len(texts):
-            raise DecibanError(
-                f"There are {len(texts):,} texts and {len(values):,} {what}. Give one per text."
-            )
-    labels = encode_labels([a.strip() if isinstance(a, str) else a for a in authors])
+    rows = corpus._rows()
+    texts = as_texts([row.text for row in rows], notes)
+    labels = encode_labels([a.strip() if isinstance(a, str) else a for _, a, *_ in rows])
     parts: dict[tuple[Any, str], list[str]] = defaultdict(list)
     empty = []
-    for number, (text, code, work) in enumerate(zip(texts, labels.codes, works, strict=True), 1):
-        name = (spell(work) or "").strip() or f"text {number}"
+    for number, (text, code, row) in enumerate(zip(texts, labels.codes, rows, strict=True), 1):
+        name = (spell(row.work) or "").strip() or f"text {number}"
         if has_words(text):
             parts[labels.values[code] if code >= 0 else None, name].append(text)
         else:

@@ -1,18 +1,17 @@
 """Accuracy on works that were held out whole, for one method or for a grid of them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from deciban.authorship.attributor import Attributor
+from deciban.authorship.attributor import Attributor, method_of
 from deciban.authorship.calibration import NAMED, NOBODY
 from deciban.authorship.corpus import Background, Known, Works, as_works
-from deciban.authorship.features import membership
+from deciban.authorship.features import Method, known_name, membership, sets_named
 from deciban.authorship.learners import LEARNERS
-from deciban.authorship.method import Method, known_name, method_of, sets_named
-from deciban.authorship.training import CountedCorpus, work_folds
+from deciban.authorship.styles import CountedCorpus, work_folds
 from deciban.display.wording import percent
 from deciban.errors import DecibanError, listing
 from deciban.estimators.learning import warn_of_losses
@@ -135,7 +134,7 @@ def evaluate(
     background: Background | None = None,
 ) -> Evaluation:
     """Hold out each work once. Features, weights and calibration all come from the other folds."""
-    method, notes = method_of(attributor.get_params()), Notes()
+    method, notes = method_of(attributor), Notes()
     known = as_works(texts, authors, works, background, notes)
     corpus, held_out, tested = _counted_in_folds(known, method, folds, notes)
     probabilities, results = np.zeros((len(corpus.sizes), len(known.classes))), {}
@@ -189,7 +188,7 @@ def grid(
         raise DecibanError("A grid needs a list of feature sets and a list of learners.")
     rows_of_grid = [sets_named(sets) for sets in feature_sets]
     names, notes = [known_name(name, LEARNERS, "learner") for name in learner_names], Notes()
-    method = method_of(attributor.get_params() | {"features": feature_sets, "learner": names[0]})
+    method = method_of(replace(attributor, features=feature_sets, learner=names[0]))
     known = as_works(texts, authors, works, None, notes)
     corpus, held_out, tested = _counted_in_folds(known, method, folds, notes)
     right = np.zeros((2, len(rows_of_grid), len(names)), np.int64)

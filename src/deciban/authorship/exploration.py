@@ -8,11 +8,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
 
-from deciban.authorship.attributor import Attributor
+from deciban.authorship.attributor import Attributor, method_of
 from deciban.authorship.corpus import Corpus, FilePath, Reader, as_list, whole_works
-from deciban.authorship.features import shown
-from deciban.authorship.method import Method, known_name, method_of
+from deciban.authorship.features import Method, known_name, shown
 from deciban.errors import DecibanError, listing, suggestion
 from deciban.estimators.learning import warn_of_losses
 from deciban.kernels.arrays import Floats
@@ -65,9 +66,6 @@ class Clade:
 
 
 def dendrogram(distances: Floats, linkage: str) -> Clade:
-    from scipy.cluster import hierarchy
-    from scipy.spatial.distance import squareform
-
     clades = [Clade(frozenset([i])) for i in range(len(distances))]
     for left, right, height, _ in hierarchy.linkage(squareform(distances), linkage):
         pair = clades[int(left)], clades[int(right)]
@@ -161,7 +159,7 @@ def explore(
     linkage = known_name(linkage, LINKAGES, "linkage")
     if not isinstance(strength, Real) or not 0.5 <= strength <= 1:
         raise DecibanError(f"The consensus strength is {strength!r}. Give a share from 0.5 to 1.")
-    method, notes = method_of(Attributor(features=features, **options).get_params()), Notes()
+    method, notes = method_of(Attributor(features=features, **options)), Notes()
     names, authors, contents = _named_texts(texts, notes)
     if not 3 <= len(names) <= _MOST_TEXTS:
         raise DecibanError(
@@ -230,8 +228,6 @@ def _frequencies(
 
 
 def _distances(z: Floats, ranks: Floats, distance: str) -> Floats:
-    from scipy.spatial.distance import pdist, squareform
-
     if distance == "cosine":
         # A text that is average in every feature has no direction.
         return np.asarray(squareform(np.nan_to_num(pdist(z, "cosine"), nan=1.0)))

@@ -1,35 +1,32 @@
-"""A trained attributor's contents, what it makes of disputed texts, and its file."""
+"""Authors' styles: learning them from known works, and judging disputed texts by them."""
 
-import re
 import zlib
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
-import msgspec
 import numpy as np
 import scipy.sparse as sp
 
-from deciban.authorship.c45 import Tree
-from deciban.authorship.calibration import UNSURE, Calibration, Verdicts
-from deciban.authorship.corpus import FilePath, Works
-from deciban.authorship.features import FEATURE_SETS, Counting, membership
-from deciban.authorship.learners import Cosine, Delta, ScoredPassages, StyleScorer, WeightedSum
-from deciban.authorship.method import LONGEST_NGRAM, SHORTEST_PASSAGE, Method
+from deciban.authorship.calibration import (
+    UNSURE,
+    Calibration,
+    Trials,
+    Verdicts,
+    calibrated,
+    guessed,
+)
+from deciban.authorship.corpus import Works
+from deciban.authorship.features import SHORTEST_PASSAGE, Counting, Method, Sparse, membership
+from deciban.authorship.learners import LEARNERS, ScoredPassages, StyleScorer, TrainingSet, blocks
 from deciban.authorship.passages import Passages
-from deciban.authorship.training import CountedCorpus
-from deciban.counts.saved import Arrays, Saved, expect
-from deciban.errors import listing
-from deciban.kernels.arrays import Floats, Ints
-from deciban.kernels.tokens import LATEST
-from deciban.store import read_archive, write_archive
-from deciban.store.values import decode, encode
+from deciban.counts.saved import Saved, expect
+from deciban.errors import DecibanError, listing
+from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.tables import Notes
+from deciban.tuning.folds import TRAIN_ONLY, splits, stratified_folds
 
-_CONTENT = "attributor"
-# This note is about the texts of one run, and would be false of the next run's.
-_OF_ONE_RUN = re.compile(r"Left [\d,]+ disputed files? out")
 _COMMON_WORDS = 50
 # A text in the known language has the commonest words at well over this share of their usual rate.
 _LEAST_COMMON = 0.25
@@ -47,6 +44,12 @@ _BLOCK = 64
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # Less than this is a quotation, and moves no verdict.
 _LEAST_SHARE = 0.1
+_CALIBRATION_FOLDS, _OUTSIDER_FOLDS = 3, 5
+_LEAST_SKILL = 0.3
+_FRACTIONS, _FRAGMENTS_PER_FRACTION = (16, 8, 4, 2), 1000
+
+#: The chosen columns of each feature set.
+Columns = Mapping[str, Ints]
 
 
 @dataclass(frozen=True)
@@ -188,115 +191,163 @@ def fitted(works: Works, method: Method, notes: Notes) -> Styles:
     return Styles(method, *authors, names, scorer, calibration, rates, extents, common, shingles)
 
 
-def save(path: FilePath, styles: Styles, parameters: dict[str, Any], notes: list[str]) -> None:
-    manifest = {
-        "parameters": {name: encode(value) for name, value in parameters.items()},
-        "notes": notes,
-        "method": asdict(styles.method),
-        "classes": encode(styles.classes),
-        "background": encode(styles.background),
-        "common": styles.common,
-    }
-    arrays: Arrays = {"rates": styles.rates, "extents": styles.extents}
-    arrays |= {f"names/{name}": some for name, some in styles.names.items()}
-    for name in "scorer", "calibration", "shingles":
-        for field in fields(part := getattr(styles, name)):
-            value = getattr(part, field.name)
-            arrays[f"{name}/{field.name}"] = value if isinstance(value, list) else np.asarray(value)
-    write_archive(path, _CONTENT, manifest, arrays)
+class CountedCorpus:
+    """The counted rows of a corpus: its passages, work by work, and then fragments of some of them.
+
+    Fragments are never trained on. They show how far a text shorter than a passage can be trusted.
+    A fragment is `1 / fractions[i]` of passage `origins[i]`; a passage is its own origin.
+    The first authors are the `candidates`, and any others the background.
+    """
+
+    def __init__(self, works: Works, passages: Passages, method: Method, notes: Notes) -> None:
+        names = [(works.classes + works.background)[author] for author in works.authors]
+        counting = method.counting(works.texts, names, passages, notes)
+        every = np.arange(len(passages))
+        some = np.sort(np.random.default_rng(0).permutation(every)[:_FRAGMENTS_PER_FRACTION])
+        self.origins = np.concatenate([every, np.tile(some, len(_FRACTIONS))])
+        self.fractions = np.concatenate([np.ones_like(every), np.repeat(_FRACTIONS, len(some))])
+        begins = passages.starts[self.origins]
+        ends = begins + np.diff(passages.starts)[self.origins] // self.fractions
+        rows = passages.stretches(
+            list(zip(begins, ends, strict=True)), passages.owners[self.origins]
+        )
+        self.sets = replace(counting, passages=rows).count(method.sets)
+        self.sizes, self.is_passage = np.maximum(rows.sizes, 1), self.fractions == 1
+        self.works, self.authors = rows.owners, works.authors[rows.owners]
+        self.method, self.candidates = method, len(works.classes)
+
+    def choose(self, rows: Flags) -> dict[str, Ints]:
+        """The columns of each feature set, judged on these rows' passages alone."""
+        judged = rows & self.is_passage, self.authors, self.works
+        return {name: self.method.chosen(name, some, *judged) for name, some in self.sets.items()}
+
+    def counts(self, rows: Flags, columns: Columns) -> Sparse:
+        at, sets = np.flatnonzero(rows), [(self.sets[n].counts, c) for n, c in columns.items()]
+        # Joining side by side takes three times the room of the result, so few rows go at once.
+        parts = [
+            sp.hstack([counts[at[some]][:, chosen] for counts, chosen in sets], "csr")
+            for some in blocks(len(at))
+        ]
+        return sp.vstack(parts, "csr")
+
+    def scored(self, rows: Flags, columns: Columns, scorer: StyleScorer) -> ScoredPassages:
+        return ScoredPassages(scorer, self.counts(rows, columns), self.sizes[rows])
+
+    def training_set(self, rows: Flags, columns: Columns) -> TrainingSet:
+        if not (counts := self.counts(rows := rows & self.is_passage, columns)).nnz:
+            raise DecibanError(
+                f"The known texts hold none of the features in {listing(columns)}. "
+                "Choose other feature sets, such as 'words', cull less, or add text."
+            )
+        authors = np.unique(self.authors[rows], return_inverse=True)[1]
+        return TrainingSet(counts, self.sizes[rows], authors, self.works[rows])
+
+    def train(self, rows: Flags, notes: Notes) -> tuple[Columns, StyleScorer, Calibration, Floats]:
+        """The last part is each author's uses of each chosen column per word."""
+        known = self.training_set(rows, columns := self.choose(rows))
+        scorer, by_author = LEARNERS[self.method.learner](known), membership(known.authors)
+        rates = (by_author @ known.counts).toarray() / (by_author @ known.sizes)[:, None]
+        scores = ScoredPassages(scorer, known.counts, known.sizes).scores
+        average, usual_size = known.weights @ scores, float(np.median(known.sizes))
+        del known  # The trials need its room.
+        attested = self._works_per_author(rows, parts := self.works)
+        if lacks_works := np.count_nonzero(attested > 1) < 2:
+            # An author's only work then counts as three consecutive ones.
+            lengths = np.bincount(parts[self.is_passage])
+            place = self.origins - (np.cumsum(lengths) - lengths)[parts]
+            parts = 3 * parts + (attested[self.authors] == 1) * (3 * place // lengths[parts])
+        own = self._trials(parts, self._own_folds(rows, parts))
+        longer = own[len(_FRACTIONS) :]
+        if not longer or len(np.unique(longer[0].authors)) < 2:
+            notes.add(
+                "There is too little text to hold any out, so probabilities are not calibrated."
+            )
+            return columns, scorer, guessed(scores, usual_size), rates
+        outside = self._trials(parts, self._outsider_folds(rows, columns, rates))
+        if not all(len(level.sizes) for level in own[:1] + outside[:1]):
+            own, outside = longer, outside[len(_FRACTIONS) :]
+        found = calibrated(
+            own, outside, len(own) - len(longer), average, attested[: self.candidates]
+        )
+        if lacks_works:
+            # Part of a learned work is recognised far more easily than a new one, so these trials
+            # tell neither how often a true author is missed, nor how low their new works can score.
+            found = replace(found, works=0, floors=np.minimum(found.floors, 0))
+            notes.add(
+                "Fewer than two authors have a second work, so probabilities were calibrated on "
+                "parts of the works that were trained on. They are too sure, and the answer is "
+                "often 'unsure'. Add more works."
+            )
+        if longer[-1].skill() < _LEAST_SKILL:
+            notes.add(
+                "Known works that were held out went to their authors little more often than by "
+                "chance, so no answer can be trusted. Add more text by each author."
+            )
+        return columns, scorer, found, rates
+
+    def _works_per_author(self, rows: Flags, works: Ints) -> Ints:
+        first = np.unique(works[rows], return_index=True)[1]
+        return np.bincount(self.authors[rows][first], minlength=self.authors.max() + 1)
+
+    def _own_folds(self, rows: Flags, parts: Ints) -> Iterator[tuple[Flags, Flags, Columns]]:
+        """Each part is scored by a model of all the other folds."""
+        plan = np.full(len(rows), TRAIN_ONLY)
+        plan[rows] = work_folds(self.authors[rows], parts[rows], _CALIBRATION_FOLDS)
+        for _, held in splits(plan):
+            if any(map(len, (columns := self.choose(rows & ~held)).values())):
+                yield rows & ~held, held, columns
+
+    def _outsider_folds(
+        self, rows: Flags, columns: Columns, rates: Floats
+    ) -> Iterator[tuple[Flags, Flags, Columns]]:
+        """Each author is scored by a model of two or more others."""
+        for fold in range(min(len(rates), _OUTSIDER_FOLDS)):
+            stays = np.arange(len(rates)) % _OUTSIDER_FOLDS != fold
+            if stays.sum() > 1 and stays[: self.candidates].any() and rates[stays].any():
+                yield rows & stays[self.authors], rows & ~stays[self.authors], columns
+
+    def _trials(self, parts: Ints, folds: Iterable[tuple[Flags, Flags, Columns]]) -> list[Trials]:
+        """The trials of all folds, by length."""
+        levels = zip(*(self._tried(parts, *fold) for fold in folds), strict=True)
+        return [Trials(*map(np.concatenate, zip(*level, strict=True))) for level in levels]
+
+    def _tried(self, parts: Ints, learned: Flags, held: Flags, columns: Columns) -> list[Trials]:
+        """Held-out fragments of each length, passages, runs of 2, 4, 8 and so on, and parts."""
+        scorer = LEARNERS[self.method.learner](self.training_set(learned, columns))
+        attested, levels = self._works_per_author(learned, parts), []
+
+        def add(scores: Floats, sizes: Floats, at: Flags | Ints) -> None:
+            of_all, authors = np.full((len(scores), len(attested)), np.nan), self.authors[at]
+            of_all[:, attested > 0] = scores
+            levels.append(Trials(of_all, sizes, authors, parts[at], attested[authors]))
+
+        for fraction in _FRACTIONS:
+            found = self.scored(at := held & (self.fractions == fraction), columns, scorer)
+            add(found.scores, found.sizes.astype(np.float64), at)
+        found = self.scored(at := held & self.is_passage, columns, scorer)
+        lengths = np.unique(parts[(learned | held) & self.is_passage], return_counts=True)[1]
+        for doubling in range(int(np.ceil(np.log2(np.median(lengths)))) + 1):
+            groups = _runs(parts[at], 2**doubling)
+            heads = np.flatnonzero(at)[np.unique(groups, return_index=True)[1]]
+            add(*found.pooled(membership(groups)), heads)
+        return levels
 
 
-def load(path: FilePath, expected: list[str]) -> tuple[Styles, dict[str, Any], list[str]]:
-    """The styles, the parameters, which must be those `expected`, and the notes of training."""
-    with read_archive(path, _CONTENT) as (data, saved):
-        if "method" not in data:
-            data, saved = _migrated(data, saved.as_dict())
-        method = msgspec.convert(data["method"], Method)
-        common = msgspec.convert(data["common"], dict[str, float])
-        classes, background = decode(data["classes"]), decode(data["background"])
-        parameters = {name: decode(value) for name, value in data["parameters"].items()}
-        expect(1 <= method.tokeniser <= LATEST, "it was made with another tokeniser")
-        expect(list(parameters) == expected, "its parameters are not an attributor's")
-        expect(method.sets and set(method.sets) <= set(FEATURE_SETS), "its features are unknown")
-        expect(method.passage_words >= SHORTEST_PASSAGE, "its passages are too short")
-        expect(method.ngram in (None, *range(1, LONGEST_NGRAM + 1)), "its n-grams are too long")
-        n_authors = len(classes) + len(background)
-        distinct = len({*classes, *background}) == n_authors > 1
-        expect(classes and distinct, "it lacks two distinct authors")
-        names = {name: saved.strings(f"names/{name}") for name in method.sets}
-        shape = n_authors, sum(map(len, names.values()))
-        scorer = _scorer(saved.under("scorer/"), method.learner, *shape)
-        calibration = _calibration(saved.under("calibration/"), n_authors)
-        rates, extents = saved.counts("rates", *shape), saved.integers("extents", n_authors, 2)
-        rest = rates, extents, common, Shingles.load(saved.under("shingles/"))
-        styles = Styles(method, classes, background, names, scorer, calibration, *rest)
-        return styles, parameters, [note for note in data["notes"] if not _OF_ONE_RUN.match(note)]
+def work_folds(authors: Ints, works: Ints, n_folds: int) -> Ints:
+    """A plan that deals out whole works author by author, and never tests an author's only one."""
+    _, first, work = np.unique(works, return_index=True, return_inverse=True)
+    plan, author_of = np.full(len(first), TRAIN_ONLY), authors[first]
+    tested = np.bincount(author_of)[author_of] > 1
+    plan[tested] = stratified_folds(author_of[tested], n_folds)
+    return np.asarray(plan[work])
 
 
-def _migrated(data: dict[str, Any], old: dict[str, Any]) -> tuple[dict[str, Any], Saved]:
-    """A file of format 1 or 2 in today's layout, under which it answers as it did."""
-    arrays = {
-        name.replace("floors/", "calibration/").replace("fingerprints/", "shingles/"): array
-        for name, array in old.items()
-    }
-    parameters = data["parameters"]
-    if data["format"] == 1:
-        # It counted every word, measured no error rates, and kept no shingles.
-        parameters |= {"most_frequent": None, "culling": 0, "ngram": None}
-        parameters |= {"keep_names": True, "keep_pronouns": True, "stop_words": None}
-        for then, now in ("leanings", "biases"), ("sharpnesses", "slopes"), ("usuals", "scales"):
-            arrays[f"calibration/{now}"] = arrays[f"calibration/{then}"]
-        none = np.zeros(0, np.int64)
-        arrays |= {"shingles/hashes": none, "shingles/works": none, "shingles/names": []}
-        # Its Deltas measured texts of every length in the deviations of passages.
-        arrays["scorer/work_deviations"] = arrays.get("scorer/deviations")
-        arrays["scorer/sizes"] = np.ones(2)
-    for name in "calibration/false_acceptances", "calibration/false_rejections":
-        arrays[name] = np.asarray(arrays.get(name, 0 * arrays["calibration/sizes"]), np.float64)
-    # They had no "unsure": whatever reached the floor was named.
-    arrays["calibration/bars"] = arrays["calibration/floors"]
-    arrays["calibration/confidence"] = np.array(0.0)
-    for name in "outsiders", "works":
-        arrays[f"calibration/{name}"] = np.array(data.get(f"{name}_tried", 0))
-    return {"background": []} | data | {"method": data["recipe"]}, Saved(arrays)
+def _runs(works: Ints, length: int) -> Ints:
+    """Group each work's passages into equal runs of at least `length`, or else into one.
 
-
-def _scorer(saved: Saved, learner: str, n_authors: int, n_features: int) -> StyleScorer:
-    if "children" in saved:
-        return _tree(saved, n_authors, n_features)
-    centroids = saved.floats("centroids", n_authors, n_features)
-    if learner in ("delta", "cosine"):
-        deviations, sizes = saved.floats("deviations", n_features), saved.floats("sizes", 2)
-        of_works = saved.floats("work_deviations", n_features)
-        expect(min(*sizes, deviations.min(), of_works.min()) > 0, "a deviation is not positive")
-        parts = saved.floats("means", n_features), deviations, centroids, of_works, sizes
-        return Delta(*parts) if learner == "delta" else Cosine(*parts)
-    weights = saved.floats("weights", n_authors, n_features)
-    return WeightedSum(saved.counts("power"), weights, saved.floats("biases", n_authors), centroids)
-
-
-def _tree(saved: Saved, n_authors: int, n_features: int) -> Tree:
-    features = saved.integers("features", None)
-    n = len(features)
-    children = saved.integers("children", n, 2)
-    expect(n and ((features >= 0) & (features < n_features)).all(), "its tree lacks a feature")
-    # Children follow their parent, so every walk ends.
-    onward = ((children > np.arange(n)[:, None]) & (children < n)).all(axis=1)
-    expect((onward | (children == -1).all(axis=1)).all(), "its tree is not a tree")
-    return Tree(
-        features, saved.floats("thresholds", n), children, saved.counts("votes", n, n_authors)
-    )
-
-
-def _calibration(saved: Saved, n_authors: int) -> Calibration:
-    sizes = saved.floats("sizes", None)
-    n = len(sizes)
-    expect(n and sizes[0] > 0 and (np.diff(sizes) >= 0).all(), "its sizes are out of order")
-    scales = saved.floats("scales", n, n_authors)
-    expect((scales > 0).all(), "a scale of resemblance is not positive")
-    biases, centres = (saved.floats(name, n, n_authors) for name in ("biases", "centres"))
-    limits = saved.floats("floors", n), saved.floats("bars", n)
-    errors = saved.counts("false_acceptances", n), saved.counts("false_rejections", n)
-    slopes, confidence = saved.counts("slopes", n), float(saved.counts("confidence"))
-    tried = int(saved.integers("outsiders")), int(saved.integers("works"))
-    return Calibration(sizes, biases, slopes, centres, scales, *limits, *errors, confidence, *tried)
+    >>> _runs(np.array([0, 0, 0, 0, 0, 1]), 2).tolist()
+    [0, 0, 0, 1, 1, 5]
+    """
+    _, first, work, counts = np.unique_all(works)
+    place = np.arange(len(works)) - first[work]
+    return np.asarray(first[work] + place * np.maximum(1, counts // length)[work] // counts[work])

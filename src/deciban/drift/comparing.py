@@ -8,7 +8,7 @@ import numpy as np
 
 from deciban.display.html import notebook
 from deciban.display.pictures import AGAINST, NEUTRAL, Bar, Bars
-from deciban.display.wording import share
+from deciban.display.wording import counted, share
 from deciban.drift.class_shares import likeliest_shares
 from deciban.drift.references import Observed, Reference, Shift, between, references
 from deciban.errors import DecibanError, listing
@@ -79,11 +79,10 @@ class Drift(Sequence[ColumnDrift]):
 
     @property
     def headline(self) -> str:
-        n, rows = sum(c.shifted for c in self), f"{self.rows:,} row{'s' * (self.rows != 1)}"
-        if not n:
-            return f"No column has shifted from training, in {rows}."
-        columns = f"{n:,} of {len(self):,} column{'s' * (len(self) != 1)}"
-        return f"{columns} {'has' if n == 1 else 'have'} shifted from training, in {rows}."
+        n = sum(column.shifted for column in self)
+        which = f"{n:,} of {counted(len(self), 'column')}" if n else "No column"
+        verb = "have" if n > 1 else "has"
+        return f"{which} {verb} shifted from training, in {counted(self.rows, 'row')}."
 
     def tables(self) -> list[Table]:
         """The columns, and the classes whose shares moved most."""
@@ -114,14 +113,10 @@ class Drift(Sequence[ColumnDrift]):
         return notebook(self.headline, *self.tables(), self.bars(_MOST_SHOWN))
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "shifted": self.shifted,
-            "rows": self.rows,
-            "columns": [asdict(column) for column in self.columns],
-            "class_shares": {str(label): x for label, x in self.class_shares.items()},
-            "training_shares": {str(label): x for label, x in self.training_shares.items()},
-            "notes": self.notes,
-        }
+        found = {"shifted": self.shifted, **vars(self), "columns": list(map(asdict, self))}
+        for key in "class_shares", "training_shares":
+            found[key] = {str(label): x for label, x in found[key].items()}
+        return found
 
     def __repr__(self) -> str:
         lines = [f"  {c.column} (PSI {c.psi:.2f}): {c.finding}" for c in self.ranked() if c.shifted]
