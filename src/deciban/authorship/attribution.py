@@ -229,8 +229,8 @@ def _evidence(
     rates = 1000 * np.vstack([found.counts.sum(axis=0) / words, styles.rates])
     for i in sorted(strongest[decibans[strongest] != 0], key=lambda i: -decibans[i]):
         here, *known = rates[:, i].tolist()
-        by_author = dict(zip(styles.authors, known, strict=True))
-        evidence.append(Evidence(*names[i], float(decibans[i]), here, by_author))
+        (name, group), by_author = names[i], dict(zip(styles.authors, known, strict=True))
+        evidence.append(Evidence(name, group, float(decibans[i]), here, by_author))
     return evidence
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from numbers import Real
@@ -21,7 +20,7 @@ from deciban.authorship.features import Method, known_name
 from deciban.authorship.learners import LEARNERS, Cosine, Delta, StyleScorer, WeightedSum
 from deciban.authorship.styles import Shingles, Styles, fitted
 from deciban.counts.saved import Arrays, Saved, expect
-from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
+from deciban.errors import DecibanError, DecibanTypeError, listing, warn
 from deciban.estimators import protocol
 from deciban.estimators.learning import warn_of_losses
 from deciban.families.options import probability, whole
@@ -99,11 +98,9 @@ class Attributor:
     def _verdicts(self, texts: Iterable[str]) -> Verdicts:
         styles, texts = self._fitted(), as_texts(texts, Notes())
         verdicts, cautions = styles.verdicts(*styles.scored(texts), len(texts))
-        doubts = [(i, note) for i, note in enumerate(cautions) if note]
-        if doubts:
+        if doubts := [f"Text {number}: {note}" for number, note in enumerate(cautions, 1) if note]:
             more = f" Other texts with such a note: {len(doubts) - 1:,}." * (len(doubts) > 1)
-            message = f"Text {doubts[0][0] + 1}: {doubts[0][1]}{more}"
-            warnings.warn(message, DecibanWarning, stacklevel=3)
+            warn(doubts[0] + more)
         return verdicts
 
     def predict_log_proba(self, texts: Iterable[str]) -> Floats:

@@ -113,7 +113,7 @@ def _grown(columns: Sparse, labels: Ints) -> _Node:
     # numpy sorts small integers in linear time.
     labels = labels.astype(np.min_scalar_type(labels.max()))
     root, cells = _Node(np.bincount(labels)), (x[order] for x in (found.col, found.data, found.row))
-    waiting = [(root, np.arange(len(labels)), *cells)]
+    waiting: list[Any] = [(root, np.arange(len(labels)), *cells)]
     while waiting:
         node, rows, features, values, owners = waiting.pop()
         if (cut := _best_cut(features, values, labels[owners], node.counts)) is None:

@@ -18,8 +18,7 @@ from deciban.tables import Notes, Source, read
 from deciban.tables.labels import encode_labels
 from deciban.tables.names import Finder, locate
 from deciban.tables.sources.file import File
-from deciban.tables.sources.opening import suffix_format
-from deciban.tables.sources.paths import files_under, natural
+from deciban.tables.sources.paths import files_under, natural, suffix_format
 from deciban.tables.values import as_text, is_missing, spell
 
 FilePath: TypeAlias = str | os.PathLike[str]

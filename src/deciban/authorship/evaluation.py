@@ -150,9 +150,9 @@ def evaluate(
         wholes = calibration.verdicts(*found.pooled(membership(in_works)), corpus.candidates)
         for i, work in enumerate(np.unique(in_works)):
             p, own = np.exp(wholes.log_probabilities[i]), right[in_works == work]
-            who = known.classes[known.authors[work]], known.classes[p.argmax()]
+            author, predicted = known.classes[known.authors[work]], known.classes[p.argmax()]
             answer = float(p.max()), str(wholes.answers[i]), len(own), int(own.sum())
-            results[work] = HeldOutWork(known.names[work], *who, *answer)
+            results[work] = HeldOutWork(known.names[work], author, predicted, *answer)
     truth, probabilities = corpus.authors[tested], probabilities[tested]
     confusion = metrics.confusion_matrix(probabilities.argmax(axis=1), truth, len(known.classes))
     warn_of_losses(notes)

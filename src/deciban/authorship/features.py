@@ -295,7 +295,7 @@ class Method:
         summing = tally(work, np.flatnonzero(rows), (work.max() + 1, len(rows)))
         totals, peaks = totals_and_peaks(by_work := summing @ counted.counts)
         users = np.bincount(by_work.indices)
-        among = np.flatnonzero((users > 0) & (100 * users >= self.culling * by_work.shape[0]))
+        among: Ints = np.flatnonzero(100 * users >= max(self.culling * by_work.shape[0], 1))
         merit, size = FEATURE_SETS[name].merit, FEATURE_SETS[name].size
         most = (self.most_frequent if name in SIZED else None) or size or len(totals)
         if merit == "spread":
@@ -306,7 +306,7 @@ class Method:
             return best(among, most, gain)
         found = best(among, most, totals)
         if name == "pos":  # Every tag, and the commonest pairs.
-            return np.r_[found[found < len(TAGS)], found[found >= len(TAGS)][:_TAG_PAIRS]]
+            return np.append(found[found < len(TAGS)], found[found >= len(TAGS)][:_TAG_PAIRS])
         return found
 
 

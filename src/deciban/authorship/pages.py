@@ -211,7 +211,8 @@ def _tree_chart(
             lines.setdefault(None if others else colours.get(author), []).extend(branch)
         if clade.support is not None and clade is not tree:
             labels.append(Label(clade.height, row, f"{100 * clade.support:.0f}"))
-    series = [Series(*np.transpose(points), paint) for paint, points in lines.items()]
+    paths = {paint: np.transpose(points) for paint, points in lines.items()}
+    series = [Series(across, down, paint) for paint, (across, down) in paths.items()]
     ticks = [(row, found.names[text]) for row, text in enumerate(leaves)]
     y = Scale("", len(leaves) - 0.5, -0.5, ticks, names=True)
     return Chart(description, x, y, series, labels, height=len(leaves))
@@ -230,8 +231,8 @@ def _components_chart(found: Exploration, colours: dict[Any, str]) -> Chart:
             labels += map(Label, *points[own].T, names)
         else:
             centre = points[own].mean(axis=0)
-            ties = [end for point in points[own] for end in (centre, point, _GAP)]
-            series.append(Series(*np.transpose(ties), paint, style="dashed"))
+            ties = np.array([end for point in points[own] for end in (centre, point, _GAP)])
+            series.append(Series(ties[:, 0], ties[:, 1], paint, style="dashed"))
             labels.append(Label(centre[0], centre[1], str(author)))
     sides = map("{} component, {:.1%} of the variance".format, ["First", "Second"], found.explained)
     x, y = map(pictures.linear, sides, 1.1 * points.min(axis=0), 1.1 * points.max(axis=0))

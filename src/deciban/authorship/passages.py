@@ -107,8 +107,9 @@ def cut(
     """Cut each text into equal passages of about `size` words. A text of no words has none."""
     strings = from_strings([plain(text, tokeniser) for text in texts])
     split = tokens.split(strings, "punctuation", tokeniser)
-    kept, tags = _is_authors(split), np.zeros(0, np.int8)
+    kept = _is_authors(split)
     edges = split.starts - np.flatnonzero(~kept).searchsorted(split.starts)
+    tags: Ints = np.zeros(0, np.int8)
     if tagged:
         cased = tokens.split_with(tokens.token_finder("punctuation", tokeniser).findall, strings)
         tags = tag(cased.words, cased.ids[kept], edges)

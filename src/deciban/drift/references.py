@@ -120,21 +120,23 @@ class CountedItems(Reference):
 
     strange_name = "unknown"
 
-    def __init__(self, column: Column, measure: Any, counted: Tally, unit: float) -> None:
+    def __init__(self, column: Column, measure: Any, counted: Any, unit: float) -> None:
         super().__init__(column, float(counted.rows.sum()) / unit)
         self._measure, self._counted, self._unit = measure, counted, unit
         self._of_levels = isinstance(measure, LevelsOf)
         self._once = measure if self._of_levels else replace(measure, weighting="binary")
 
+    def _known(self, ids: Ints) -> Ints:
+        is_known = ids >= 0
+        is_known[is_known] = self._counted.seen(ids[is_known])
+        return np.where(is_known, ids, self._counted.size)
+
     def _found(self, measure: Any, batch: Batch) -> tuple[Tally, Ints]:
         """The batch's own tally, and the id here of each of its items."""
-        found, known = measure.count(batch, np.zeros(batch.n_rows, np.int32), 1), self._counted
-        ids = (
-            known.vocabulary.ids_of(found.vocabulary) if known.vocabulary else np.arange(found.size)
-        )
-        is_known = (ids >= 0) & (ids < known.size)
-        is_known[is_known] = known.seen(ids[is_known])
-        return found, np.where(is_known, ids, known.size)
+        found = measure.count(batch, np.zeros(batch.n_rows, np.int32), 1)
+        if found.vocabulary is None:
+            return found, self._known(np.arange(found.size))
+        return found, self._known(self._counted.vocabulary.ids_of(found.vocabulary))
 
     def _spell(self, counted: Any, ids: Any) -> Any:
         if self._of_levels:
@@ -150,13 +152,16 @@ class CountedItems(Reference):
         return Observed(float(amounts.rows[0]), np.array(sums, float), Counter(unknown))
 
     def strange(self, batch: Batch) -> tuple[float, float]:
-        few_levels = self._of_levels and self._counted.n_seen <= _MOSTLY_UNIQUE * self.present
-        if not (
-            few_levels or (self.column.stored == "text" and self._counted.n_seen >= _FEW_WORDS)
-        ):
+        if self._of_levels and self._counted.n_seen <= _MOSTLY_UNIQUE * self.present:
+            levels = batch.levels(self.column.name)  # A tally would slow a small prediction.
+            ids = self._known(self._counted.vocabulary.word_ids(levels.values))
+            rows: Any = levels.counts()
+        elif self.column.stored == "text" and self._counted.n_seen >= _FEW_WORDS:
+            found, ids = self._found(self._once, batch)
+            rows = found.sums()
+        else:
             return 0, 0
-        found, ids = self._found(self._once, batch)
-        return found.sums() @ (ids == self._counted.size), found.totals[0]
+        return rows[ids == self._counted.size].sum(), rows.sum()
 
     def _trained_rows(self, seen: Observed) -> Floats:
         """The model keeps amounts, and the new rows show how much one row adds to an item's."""

@@ -1,7 +1,6 @@
 """A full joint distribution of a few discrete variables."""
 
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import repeat
@@ -11,7 +10,7 @@ import numpy as np
 
 from deciban.counts import Tokeniser
 from deciban.display.html import notebook
-from deciban.errors import DecibanError, DecibanWarning, listing, suggestion
+from deciban.errors import DecibanError, listing, suggestion, warn
 from deciban.families.options import amount
 from deciban.kernels.arrays import owners
 from deciban.reasoning.hypotheses import known, summing
@@ -222,7 +221,7 @@ def _counted(
             else:
                 totals[row] += own
     if losses := notes.losses():
-        warnings.warn(" ".join(losses), DecibanWarning, stacklevel=3)
+        warn(" ".join(losses))
     if not totals:
         raise DecibanError(f"No row has a value in each of {listing(chosen)}. Count fewer columns.")
     return [*chosen, *(word for _, word in sought)], dict(sorted(totals.items()))
