@@ -118,9 +118,8 @@ class Packed:
 class Sum:
     """A form's `token_table` in the order of an export.
 
-    For single words, a word's number is its row. Longer `grams` are their words' numbers, with
-    spaces between, and map to their rows. `ids` has each row's token, or -1 for a row of zeros.
-    Row 0 is for all that is unknown.
+    `grams` are their words' numbers, with spaces between, and map to their rows. A single word's
+    row is its number. `ids` has each row's token, or -1 for zeros. Row 0 is for what is unknown.
     """
 
     form: TokenSum
@@ -190,16 +189,12 @@ def _text(column: str, tokeniser: Tokeniser, forms: Sequence[TokenSum]) -> Text:
     words = {word: number for number, word in enumerate(spelled, 1)}
     sums = []
     for form, (ids, grams) in zip(forms, known, strict=True):
-        keys: dict[str, int] = {}
-        if form.measure.order == 1:
-            rows, size = [words[word] for (word,) in grams], len(words)
-        else:
-            numbered = [" ".join(str(words[word]) for word in gram) for gram in grams]
-            keys = {key: row for row, key in enumerate(sorted(numbered), 1)}
-            rows, size = [keys[key] for key in numbered], len(keys)
-        by_row = np.full(size + 1, -1)
-        by_row[rows] = ids
-        sums.append(Sum(form, keys, by_row))
+        keys = [" ".join(str(words[word]) for word in gram) for gram in grams]
+        in_order = map(str, words.values()) if form.measure.order == 1 else sorted(keys)
+        rows = {key: row for row, key in enumerate(in_order, 1)}
+        by_row = np.full(len(rows) + 1, -1)
+        by_row[[rows[key] for key in keys]] = ids
+        sums.append(Sum(form, rows, by_row))
     return Text(column, tokeniser, words | dict.fromkeys(tokeniser.stop_words, STOPPED), sums)
 
 
@@ -239,14 +234,13 @@ def token_pattern(
 
 def _decomposed(characters: str, mode: Mode, escape: Escape) -> list[str]:
     """Patterns for the NFD spellings of some characters, the longest first."""
-    bases: dict[tuple[str, ...], str] = {}
+    bases: dict[str, str] = {}
     for character in characters:
         # Where symbols are no tokens, a match of one would be taken for an unknown word.
-        if mode != "words" or character in members(ALONE):
-            base, *marks = list(unicodedata.normalize("NFD", character))
-            if marks:
-                bases[tuple(marks)] = bases.get(tuple(marks), "") + base
+        is_token = mode != "words" or character in members(ALONE)
+        if is_token and len(parts := unicodedata.normalize("NFD", character)) > 1:
+            bases[parts[1:]] = bases.get(parts[1:], "") + parts[0]
     return [
-        f"[{ranges(''.join(sorted(bases[marks])), escape)}]{''.join(escape(ord(m)) for m in marks)}"
+        f"[{ranges(bases[marks], escape)}]{''.join(escape(ord(mark)) for mark in marks)}"
         for marks in sorted(bases, key=len, reverse=True)
     ]

@@ -66,8 +66,8 @@ class Value(NDArrayOperatorsMixin, ABC):
     """Stands for an array of (rows, columns), and writes down what is done with it.
 
     Beside the `OPERATORS`, it has `astype`, `@` with constants, and slices of its columns. Along
-    each row it has `sum`, `all`, `max`, `argmax` and `cumsum`. One column can be the index in
-    `rows_of(table)` or `columns_of(value)`, and can count the `edges_below` it.
+    each row it has `sum`, `all`, `max` and `argmax`. One column can be the index in
+    `rows_of(table)`, and can count the `edges_below` it.
     """
 
     @abstractmethod
@@ -179,14 +179,17 @@ class Writer(ABC):
             x, low, high = self.read(trend.column), self.exact(trend.low), self.exact(trend.high)
             beyond = where(x < low, x - low, where(x > high, x - high, 0.0))
             moves.append(beyond * float(trend.slope))
-        shift, through = self.add_up(np.zeros(1), moves), self.named(p.cumsum())
+        shift, before = (
+            self.add_up(np.zeros(1), moves),
+            self.named(p @ np.tri(len(steps.means), k=-1).T),
+        )
         doubts = answers.doubt * ndtri(answers.quantiles).clip(-8, 8)
         for share, doubt in zip(steps.widened(answers.quantiles), doubts, strict=True):
-            step = self.named((through[:-1] < share).astype(np.int64).sum())
+            step = self.named((before[1:] < share).astype(np.int64).sum())
             amount = step.rows_of(steps.spans[:, :1])
             if (rises := np.diff(steps.spans)).any():
-                own = np.maximum(step.columns_of(p), 1e-100)
-                within = self.named(1.0 - (step.columns_of(through) - share) / own)
+                reached = (share - before) / np.maximum(p, 1e-100)
+                within = self.named(where(step == np.arange(len(rises)), reached, 0.0).sum())
                 parts = _share((within - np.array(SHARES[:-1])) / np.diff(SHARES))
                 amount = amount + (step.rows_of(rises) * parts).sum()
             interval.append(amount + (shift + abs(shift) * doubt))

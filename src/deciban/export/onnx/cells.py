@@ -141,10 +141,8 @@ class Cells(Writer):
                 owners, rows = pairs / size, g("Mod", pairs, size)
             values = g("Gather", self._table(summed), rows)
             shape = g("Concat", g("Shape", strings), g("Shape", values, start=1), axis=0)
-            zeros, places = (
-                g("Expand", 0.0, shape),
-                g("Expand", owners.column(), g("Shape", values)),
-            )
+            places = g("Expand", owners.column(), g("Shape", values))
+            zeros = g("Expand", 0.0, shape)
             yield g("ScatterElements", zeros, places, values, axis=0, reduction="add").after(1)
 
     def _words(self, strings: Any, text: Text) -> tuple[Any, Any]:
@@ -173,11 +171,8 @@ class Cells(Writer):
 
         g, shape = self.g, [len(summed.ids), sum(packed.right.shape)]
         gaps = np.diff(packed.rows * shape[1] + packed.columns[packed.codes], prepend=0)
-        places, values = (
-            g("CumSum", whole(gaps), 0),
-            g("Gather", packed.values, whole(packed.codes)),
-        )
+        places = g("CumSum", whole(gaps), 0)
+        values = g("Gather", packed.values, whole(packed.codes))
         filled = g("ScatterElements", g("Expand", 0.0, [shape[0] * shape[1]]), places, values)
-        return g("Reshape", filled, shape) @ np.vstack(
-            [np.eye(packed.right.shape[1]), packed.right]
-        )
+        unpacking = np.vstack([np.eye(packed.right.shape[1]), packed.right])
+        return g("Reshape", filled, shape) @ unpacking

@@ -43,19 +43,13 @@ class Tensor(Value):
         return self.g("ReduceMin", self.astype(np.float64), [1]) > 0.0
 
     def max(self) -> Any:
-        return self.g("ReduceMax", where(np.isnan(self), np.inf, self), [1])
+        return self.g("ReduceMax", where(self.apply("isnan", self), np.inf, self), [1])
 
     def argmax(self) -> Any:
         return self.g("ArgMax", self, axis=1)
 
-    def cumsum(self) -> Any:
-        return self.g("CumSum", self, 1)
-
     def rows_of(self, table: Any) -> Any:
         return self.g("Gather", table, self.flat())
-
-    def columns_of(self, value: "Tensor") -> Any:
-        return self.g("GatherElements", value, self, axis=1)
 
     def edges_below(self, edges: Sequence[float]) -> Any:
         return (self > np.append(edges, np.inf)).astype(np.int64).sum()

@@ -54,40 +54,32 @@ def to_sql(answers: Answers, table: str | Sequence[str], dialect: str, prefix: s
 def _answered(query: Cells, source: str, answers: Answers) -> tuple[str, list[str], str]:
     """`Dialect.select`, with the output columns. Only numbers come out of the stages."""
     sql, (prediction, p, interval) = query.sql, query.outputs(answers)
-
-    def select(*results: Any) -> tuple[str, list[str], str]:
-        return sql.select(source, query.stages, [x for r in results for x in query.named(r).parts])
-
+    results, labels = [prediction, p], dict[int, Sequence[Any]]()
     if isinstance(answers, TagAnswers):
-        (passed, found, rest), separator = select(p), answers.separator
-        tags = query.of(*(sql.text(f"{separator}{tag}") for tag in answers.tags))
+        results = [p]
+    elif isinstance(answers, AmountAnswers):
+        results, means = [*map(query.named, [prediction, *interval])], answers.steps.means
+        if answers.grades:
+            labels = {at + 1: answers.grades for at in range(len(results))}
+            nearest = [amount.edges_below((means[1:] + means[:-1]) / 2) for amount in results]
+            results = [results[0], *nearest, p]
+    else:
+        labels = {0: answers.scorer.classes}
+    names = [name for result in results for name in query.named(result).parts]
+    passed, found, rest = sql.select(source, query.stages, names)
+    values = [_label(sql, x, labels[at]) if at in labels else x for at, x in enumerate(found)]
+    if isinstance(answers, TagAnswers):
+        tags = query.of(*(sql.text(f"{answers.separator}{tag}") for tag in answers.tags))
         given = where(query.of(*found) >= answers.thresholds, tags, query.of(sql.text("")))
-        return (
-            passed,
-            [f"substr({joined(given.parts, ' || ')}, {len(separator) + 1})", *found],
-            rest,
-        )
-    if not isinstance(answers, AmountAnswers):
-        passed, (chosen, *found), rest = select(prediction, p)
-        return passed, [_label(sql, chosen, answers.scorer.classes), *found], rest
-    if not answers.grades:
-        return select(prediction, *interval)
-    amounts, means = list(map(query.named, [prediction, *interval])), answers.steps.means
-    nearest = [amount.edges_below((means[1:] + means[:-1]) / 2) for amount in amounts]
-    passed, (mean, *found), rest = select(amounts[0], *nearest, p)
-    grades = [_label(sql, position, answers.grades) for position in found[: len(nearest)]]
-    return passed, [mean, *grades, *found[len(nearest) :]], rest
+        values.insert(0, f"substr({joined(given.parts, ' || ')}, {len(answers.separator) + 1})")
+    return passed, values, rest
 
 
 def _label(sql: Dialect, position: str, classes: Sequence[Any]) -> str:
     """The label at a position, of the type that `deciban predict` writes."""
-
-    def literal(value: Any) -> str:
-        if isinstance(value, str):
-            return sql.text(value)
-        return sql.exact(value) if isinstance(value, float) else str(value).upper()
-
-    return case(position, enumerate(map(literal, label_array(classes).to_pylist())))
+    labels = label_array(classes).to_pylist()
+    literal = {str: sql.text, float: sql.exact}.get(type(labels[0]), str)
+    return case(position, enumerate(map(literal, labels)))
 
 
 def without_tables(query: str, dialect: str, path: str | os.PathLike[str]) -> str:

@@ -76,15 +76,15 @@ class Cells(Query):
         return self.of(let(f"CASE WHEN {x} IN (0, 1) THEN {x} END"))
 
     def date(self, column: Column) -> Any:
-        ticks = self._microseconds(self._cell(column)[0])
+        ticks = self._microseconds(self.sql.iso(self._cell(column)[0]))
         branch = f"WHEN {ticks} IS NOT NULL THEN {ticks} / {self.sql.number(1e6)}"
         remedy = "Cast it to a timestamp, or write it in ISO 8601."
         return self.of(self.let(self._or_refused(column, branch, remedy)))
 
-    def _microseconds(self, cell: str) -> str:
+    def _microseconds(self, iso: str) -> str:
         """Since 1970, or NULL. Zones and fractions are read here, since no two engines agree."""
         sql, let = self.sql, self.let
-        text = let(sql.trimmed(sql.iso(cell)))
+        text = let(sql.trimmed(iso))
         clock = f"replace(substr({text}, 12), '-', '+')"
         zones = (f"WHEN {clock} LIKE '%{z}' THEN {len(z)}" for z in ("Z", "+__", "+____", "+__:__"))
         end = let(f"length({text}) - CASE {' '.join(zones)} ELSE 0 END")
@@ -113,29 +113,19 @@ class Cells(Query):
         """Seconds since midnight, from a typed time or from text such as 14:30:05 and 2:30 pm."""
         sql, let = self.sql, self.let
         text = let(f"lower({sql.trimmed(self._cell(column)[1])})")
-        half = let(f"CASE WHEN {text} LIKE '%am' THEN 0 WHEN {text} LIKE '%pm' THEN 12 END")
+        half = let(f"CASE WHEN {text} LIKE '%am' THEN 0 WHEN {text} LIKE '%pm' THEN {DAY // 2} END")
         bare = sql.trimmed(f"substr({text}, 1, length({text}) - 2)")
         bare = let(
             f"CASE WHEN {half} IS NULL THEN {text} WHEN {text} LIKE '%:%' THEN {bare} "
             f"ELSE {bare} || ':00' END"
         )
-        clock = let(f"CASE WHEN {bare} LIKE '_:%' THEN '0' || {bare} ELSE {bare} END")
-        seconds = f"'0' || substr({clock}, 7)"
-        sound = let(
-            f"""{sql.is_time(f"('1970-01-01 ' || {clock})")} AND {sql.is_numeral(f"({seconds})")}"""
-            f" AND ({clock} LIKE '__:__' OR {clock} LIKE '__:__:__%')"
+        clock = f"CASE WHEN {bare} LIKE '_:%' THEN '0' || {bare} WHEN {bare} <> '' THEN {bare} END"
+        x = let(self._microseconds(f"'1970-01-01 ' || {clock} || 'Z'") + f" / {sql.number(1e6)}")
+        branches = (
+            f"WHEN {text} IN ('24:00', '24:00:00') THEN 0 WHEN {half} IS NULL AND {x} < {DAY} "
+            f"THEN {x} WHEN {x} < {DAY // 2} THEN {x} + {half} "
+            f"WHEN {x} < {DAY // 2 + 3600} THEN {x} - {DAY // 2} + {half}"
         )
-        hour, minute, second = (
-            let(f"CASE WHEN {sound} THEN {sql.as_double(part)} END")
-            for part in (f"substr({clock}, 1, 2)", f"substr({clock}, 4, 2)", seconds)
-        )
-        hour = let(
-            f"CASE WHEN {half} IS NULL THEN {hour} WHEN {hour} = 12 THEN {half} "
-            f"WHEN {hour} < 12 THEN {hour} + {half} END"
-        )
-        total = f"3600 * {hour} + 60 * {minute} + {second}"
-        x = let(f"CASE WHEN {minute} < 60 AND {second} < 60 THEN {total} END")
-        branches = f"WHEN {x} < {DAY} THEN {x} WHEN {x} = {DAY} THEN 0"
         remedy = "Cast it to a time, or write it as 14:30."
         return self.of(let(self._or_refused(column, branches, remedy)))
 
@@ -152,9 +142,8 @@ class Cells(Query):
                 f"{_WIDEST_VECTOR:,}. Export to ONNX, or train on a shorter one."
             )
         if column.spread:
-            return self.of(
-                *(self._raw_number(Column(x, "number")) for x in self.schema.input_names)
-            )
+            entries = [Column(name, "number") for name in self.schema.input_names]
+            return self.of(*map(self._raw_number, entries))
         cell = let(sql.listed(self._cell(column)[0]))
         refusal = self._refusal(column.name, cell, f"Give every list {width} entries.")
         is_whole = f"coalesce({sql.length(cell)}, 0) IN (0, {width})"
@@ -166,10 +155,8 @@ class Cells(Query):
         """Each entry, with 0 for what is missing or not finite."""
         x, why = self.embedding(column), "Counts cannot be negative."
         names = self.schema.input_names if column.spread else [column.name] * len(x.parts)
-        refusals = self.of(
-            *(self._refusal(*pair, why) for pair in zip(names, x.parts, strict=True))
-        )
-        return self.named(where(abs(x) < np.inf, where(x >= 0, x, refusals), 0))
+        refusals = [self._refusal(*pair, why) for pair in zip(names, x.parts, strict=True)]
+        return self.named(where(abs(x) < np.inf, where(x >= 0, x, self.of(*refusals)), 0))
 
     def category(self, column: Column) -> str:
         sql, let = self.sql, self.let
@@ -219,7 +206,7 @@ class Cells(Query):
                 if spell(value := float(key)) == key and (value % 1 or abs(value) >= 1e18):
                     branches += f"WHEN {x} = {sql.exact(value)} THEN '{key}' "
         if any(key.startswith("@") for key in known):
-            ticks = self._microseconds(cell)
+            ticks = self._microseconds(sql.iso(cell))
             is_typed = sql.has_type(cell, "time")
             is_time = f"{ticks} IS NOT NULL" if cells.reads_times(column) else is_typed
             branches += f"WHEN {is_time} THEN '@' || {sql.as_text(f'CAST({ticks} AS BIGINT)')} "

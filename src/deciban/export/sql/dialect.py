@@ -12,14 +12,15 @@ from typing import ClassVar, TypeAlias
 
 from deciban.export.cells import WHOLE
 from deciban.export.sql.stages import OWN, Stages, joined
-from deciban.export.texts import BLANKS, Packed, braced, ranges
+from deciban.export.texts import BLANKS, braced, ranges
 
 #: A list's item, and its place, inside an expression that is applied to each.
 ITEM, PLACE = f"{OWN}item", f"{OWN}place"
 #: Text with none of these is a gap or junk, which the library takes as missing.
 DIGIT = "[0-9０-９]"
 _NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
-_WALL_CLOCK = "^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,9})?)?)?$"
+_CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
+_WALL_CLOCK = f"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}([T ]{_CLOCK})?$"
 _KEYS_PER_MAP = 16
 
 Template: TypeAlias = Callable[..., str]
@@ -87,6 +88,10 @@ class Dialect(ABC):
     end_to_end: Template = "array_to_string({}, '')".format
     #: The sum of the items of a list, {1}, at the places in another. It is 0 for no places.
     total: Template
+    #: From stages, a list of rows and a `Packed` table to the list of each column's `total`.
+    packed_totals: Template
+    #: Each run of so many of a list's numbers, as text with spaces. Shorter ones may end it.
+    grams: Template
 
     @abstractmethod
     def text(self, text: str) -> str:
@@ -99,14 +104,6 @@ class Dialect(ABC):
     @abstractmethod
     def select(self, table: str, stages: Stages, results: list[str]) -> tuple[str, list[str], str]:
         """The outermost query's parts: the table's columns, the results, and what follows FROM."""
-
-    def grams(self, items: str, order: int) -> str:
-        """Each run of `order` numbers, as text with spaces. Shorter ones may end the list."""
-        raise NotImplementedError
-
-    def packed_totals(self, stages: Stages, rows: str, packed: Packed) -> str:
-        """The list of the `total` of each column of a packed table."""
-        raise NotImplementedError
 
     def name(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'

@@ -285,8 +285,10 @@ class SQLite(Dialect):
     has_digit = f"{{}} GLOB '*{DIGIT}*'".format
     # The comparison turns the text into a number only if all of it is one.
     is_numeral = "CAST({0} AS REAL) = {0}".format
-    _day = "substr({0}, 1, 10)"
-    is_time = f"(date({_day}, '+0 days') = {_day} AND unixepoch({{0}}) IS NOT NULL)".format
+    is_time = (
+        "(date(substr({0}, 1, 10), '+0 days') = substr({0}, 1, 10) AND unixepoch({0}) IS NOT NULL "
+        "AND substr({0}, 12) NOT GLOB '*[^0-9:.]*')"
+    ).format
     trimmed = f"trim({{}}, char({','.join(str(ord(blank)) for blank in BLANKS)}))".format
     without_zero_fraction = (
         "CASE WHEN {0} GLOB '*0' AND rtrim({0}, '0') = CAST({0} AS INTEGER) || '.' "

@@ -35,7 +35,8 @@ class Expressions(Value):
     def __matmul__(self, matrix: Floats) -> Any:
         number, sums = self.query.sql.number, []
         for factors in matrix.T.tolist():
-            terms = [f"{x} * {number(n)}" for x, n in zip(self.parts, factors, strict=True) if n]
+            each = zip(self.parts, factors, strict=True)
+            terms = [x if n == 1 else f"{x} * {number(n)}" for x, n in each if n]
             sums.append(joined(terms or [number(0)]))
         return self.query.of(*sums)
 
@@ -57,14 +58,8 @@ class Expressions(Value):
     def argmax(self) -> Any:
         return self.query.of(case(self.max(), ((x, at) for at, x in enumerate(self.parts))))
 
-    def cumsum(self) -> Any:
-        return self.query.of(*(joined(self.parts[: at + 1]) for at in range(len(self.parts))))
-
     def rows_of(self, table: Floats) -> Any:
         return self.query.of(*(self.query.sql.element(x, str(self)) for x in table.T.tolist()))
-
-    def columns_of(self, value: "Expressions") -> Any:
-        return self.query.of(case(self, enumerate(value.parts)))
 
     def edges_below(self, edges: Sequence[float]) -> Any:
         return self.query.of(self.query.sql.count_below(edges, str(self)) if len(edges) else "0")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 #: Starts every name of the query's own, which must differ from all of the table's.
 OWN = "__dcb_"
@@ -13,19 +12,11 @@ ROW = f"{OWN}row"
 _NAME = re.compile(rf"{OWN}\d+")
 
 
-class Stage(NamedTuple):
-    """One subquery: what it works out, and which values of the last one it keeps and drops."""
-
-    definitions: list[str]
-    kept: list[str]
-    dropped: list[str]
-
-
 class Stages:
     """Each expression goes into the first stage that comes after all the names which it uses."""
 
     def __init__(self) -> None:
-        self._added: list[dict[str, str]] = []
+        self._added: list[list[str]] = []
         self._made: dict[str, int] = {}
         self._last_used: dict[str, int] = {}
         self._names: dict[str, str] = {}
@@ -47,43 +38,38 @@ class Stages:
             for name in used:
                 self._last_used[name] = max(self._last_used[name], stage)
             if stage == len(self._added):
-                self._added.append({})
+                self._added.append([])
             name = self._names[expression] = f"{OWN}{len(self._made)}"
-            self._added[stage][name] = expression
-            self._made[name] = self._last_used[name] = stage
+            self._added[stage].append(f"{expression} AS {name}")
+            self._made[name], self._last_used[name] = stage, stage + 1
         return self._names[expression]
 
     def flush(self) -> None:
         """Put what follows into new stages, since some engines limit a subquery's columns."""
         self._first, self._names = len(self._added), {}
 
-    def _leading_to(self, results: Sequence[str]) -> tuple[list[Stage], list[str]]:
-        """The stages, each dropping what no later one needs, and the names left at the end."""
-        last_used = self._last_used | dict.fromkeys(results, len(self._added))
-        stages, live = [], list[str]()
-        for number, added in enumerate(self._added):
-            kept = [name for name in live if last_used[name] > number]
-            dropped = [name for name in live if last_used[name] <= number]
-            stages.append(Stage([f"{x} AS {name}" for name, x in added.items()], kept, dropped))
-            live = [*kept, *added]
-        return stages, live
-
     def nested(self, table: str, results: Sequence[str], except_: str) -> tuple[str, str]:
         """For engines that can pass on all columns but some: the table's own, and the subquery."""
-        stages, left = self._leading_to(results)
-        for stage in stages:
-            star = f"* {except_} ({', '.join(stage.dropped)})" if stage.dropped else "*"
-            columns = ",\n  ".join([star, *stage.definitions])
+        last_used = self._last_used | dict.fromkeys(results, len(self._added))
+
+        def star(stage: int) -> str:
+            dropped = ", ".join(name for name, last in last_used.items() if last == stage)
+            return f"* {except_} ({dropped})" if dropped else "*"
+
+        for stage, added in enumerate(self._added):
+            columns = ",\n  ".join([star(stage), *added])
             table = f"(SELECT {columns}\nFROM {table}) AS {OWN}stage"
-        return f"* {except_} ({', '.join(left)})", table
+        return star(len(self._added)), table
 
     def chained(self, results: Sequence[str], values: str) -> str:
         """A subquery on one ROW. An OFFSET stops the engine from merging the stages."""
+        last_used = self._last_used | dict.fromkeys(results, len(self._added))
         steps, source = [], ""
-        for number, stage in enumerate(self._leading_to(results)[0]):
-            columns = ",\n  ".join([*stage.kept, *stage.definitions])
-            steps.append(f"{OWN}stage{number} AS (SELECT {columns}{source} LIMIT 1 OFFSET 0)")
-            source = f"\nFROM {OWN}stage{number}"
+        for stage, added in enumerate(self._added):
+            kept = [name for name, made in self._made.items() if made < stage < last_used[name]]
+            columns = ",\n  ".join([*kept, *added])
+            steps.append(f"{OWN}stage{stage} AS (SELECT {columns}{source} LIMIT 1 OFFSET 0)")
+            source = f"\nFROM {OWN}stage{stage}"
         return "(WITH\n" + ",\n".join(steps) + f"\nSELECT {values}{source})"
 
 

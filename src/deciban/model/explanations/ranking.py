@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import Bins, CellsOf, Measure, Moments, MomentsOf, Sketch, Statistic, Tally
-from deciban.counts.moments import Transform, root
+from deciban.counts.moments import Transform
 from deciban.display.pictures import FOR, Bar, Bars, class_colours
 from deciban.display.wording import amount, pushed, share, signed, title
 from deciban.errors import DecibanError, suggestion
@@ -253,9 +253,7 @@ def _of_density(form: Form, moments: dict[Transform, Moments]) -> ValueCounts | 
     with np.errstate(all="ignore"):
         grids = []
         for transform, found in moments.items():
-            squares = [*found.squares(), *found.pooled().squares()]
-            weights = [*found.powers[0], found.powers[0].sum()]
-            deviations = [root(s / n) if n else 0.0 for s, n in zip(squares, weights, strict=True)]
+            deviations = np.append(found.deviations(), found.pooled().deviations())
             t = np.outer(_REACH, deviations) + np.append(found.means(), found.pooled().means())
             grids.append({"x": t, "log": np.exp(t), "log1m": -np.expm1(t)}[transform])
         masses = form.masses(np.concatenate(grids, axis=None))
