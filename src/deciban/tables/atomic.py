@@ -14,8 +14,8 @@ import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import BinaryIO
 
 from deciban.errors import DecibanError
@@ -24,22 +24,15 @@ from deciban.tables.source import path_name
 _REMEDIES = {
     errno.ENOENT: "Create its folder first, or choose another path.",
     errno.EISDIR: "Give the name of a file.",
-    **dict.fromkeys(
-        [errno.ENOSPC, errno.EDQUOT, errno.EFBIG], "Free some space, or use another disk."
-    ),
-}
+} | dict.fromkeys(
+    [errno.ENOSPC, errno.EDQUOT, errno.EFBIG], "Free some space, or use another disk."
+)
 _ATTRIBUTE, _LIBRARY = "user.deciban", "python"
 _OVERRIDE = "Give another path, or add --force to replace it."
 
 
-@dataclass
-class _Rule:
-    command: str | None = None
-    is_forced: bool = False
-
-
-# For the whole process, since a command may write from several threads.
-_rule = _Rule()
+#: The running command. It is for the whole process, since one may write from several threads.
+_rule = SimpleNamespace(command=None, is_forced=False)
 
 
 @contextmanager
@@ -54,7 +47,7 @@ def guarding(command: str, force: bool = False) -> Iterator[None]:
 
 def is_forced() -> bool:
     """Whether the running command was told to replace its output, whatever that holds."""
-    return _rule.is_forced
+    return bool(_rule.is_forced)
 
 
 def check_output(output: Path | None, *inputs: str | Path | None) -> None:
@@ -69,13 +62,13 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
         raise DecibanError(f"The output {str(output)!r} {problem}. Give another path with -o.")
     if _rule.is_forced or _is_stream(output) or not output.exists():
         return
-    if any(is_read_from(output, given) for given in inputs if given):
+    if any(_is_read_from(output, given) for given in inputs if given):
         raise DecibanError(f"The output {str(output)!r} is also an input. {_OVERRIDE}")
     # Whether the new file is of the same sort shows only when it is there.
     _refuse_loss(output, output)
 
 
-def is_read_from(path: Path, given: str | Path) -> bool:
+def _is_read_from(path: Path, given: str | Path) -> bool:
     """Whether a file is, or is among, what a name, a folder or a pattern stands for."""
     name = path_name(given)
     found = [name] if os.path.exists(name) else glob.glob(name, recursive=True)  # noqa: PTH110, PTH207

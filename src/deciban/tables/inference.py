@@ -21,7 +21,7 @@ from deciban.tables.labels import AS_TAGS
 from deciban.tables.names import Finder, check_width, header_is_data, is_name, is_repeated, locate
 from deciban.tables.notes import Notes
 from deciban.tables.schema import Schema, TargetKind
-from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, Survey, stack
+from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, Survey, first_rows
 from deciban.tables.tags import Tags
 from deciban.tables.targets import Targets, Wanted
 from deciban.tables.values import UNNAMED
@@ -79,7 +79,7 @@ def infer_schema(
     """
     targets = Targets(source, y, sample_weight, Notes(), wanted, kind)
     names, roles = source.names, targets.roles
-    sample = _first_rows(source, targets, weighed := sample_weight is not None)
+    sample = _labelled_head(source, targets, weighed := sample_weight is not None)
     notes.absorb(source.notes)
     target, weight = (None if at is None else names[at] for at in (targets.target, targets.weight))
     order = tuple(n for at, n in enumerate(names) if roles and at not in targets.others)
@@ -104,7 +104,11 @@ def infer_schema(
         columns, order = [_sparse_column(len(names) - len(roles), declared, notes)], ()
     else:
         columns = _inputs(source, sample, declared, targets, notes, complete)
-        _note_labels_among(columns, getattr(y, "name", None), notes)
+    # fit(frame, frame["label"]) learns the answer from itself, and then seems perfect.
+    name = getattr(y, "name", None)
+    if isinstance(name, str) and any(c.name == name and c.kind != "ignore" for c in columns):
+        note = f"y is called {name!r}, and so is a column that the model learns from. If that "
+        notes.add(f"{note}column holds the labels, drop it from X or pass y={name!r}.", lost=True)
     return Schema(tuple(columns), target, weight, source.named, order, unit, kind, source.related)
 
 
@@ -186,26 +190,22 @@ def _unit(source: Source, targets: Targets) -> float | None:
     return None
 
 
-def _first_rows(source: Source, targets: Targets, weighted: bool) -> Chunk:
+def _labelled_head(source: Source, targets: Targets, weighted: bool) -> Chunk:
     """The first rows that have a label and a weight."""
     if not (first := source.sample).n_rows or source.n_rows == 0:
         raise DecibanError(f"There are no rows in {source.name}. Training needs at least one.")
     # A file's first rows have been parsed already, and are enough if they are all of use.
     if not isinstance(source, MemorySource) and targets.select(first)[0].n_rows == first.n_rows:
         return first
-    parts, wanted = [], SAMPLE_ROWS
-    for rows, _, _ in _selected(source, targets):
-        parts += [rows.slice(0, wanted)] if rows.n_rows else []
-        if (wanted := wanted - rows.n_rows) <= 0:
-            break
-    if not parts:
+    selected = (rows for rows, _, _ in _selected(source, targets) if rows.n_rows)
+    if (head := first_rows(selected, source.names)).n_rows:
+        return head
+    if weighted:
         raise DecibanError(
             f"Every row of {source.name} has a weight of zero or no label. "
             "Give at least one labelled row a weight above zero."
-            if weighted
-            else f"No row of {source.name} has a label: each is empty or NaN. Check the target."
         )
-    return Chunk(stack([p.data for p in parts], source.names)) if parts[0].is_table else parts[0]
+    raise DecibanError(f"No row of {source.name} has a label: all are empty. Check the target.")
 
 
 def _allowed(source: Source, declared: Declared, targets: Targets) -> dict[int, Allowed]:
@@ -293,16 +293,6 @@ def _of_matrix(source: Source, at: int, allowed: Allowed, notes: Notes) -> Colum
     sample = Sample(source, at, source.sample.column(at), allowed)
     sample.guess = NUMBER
     return _column(sample, notes)
-
-
-def _note_labels_among(columns: list[Column], name: Any, notes: Notes) -> None:
-    """fit(frame, frame["label"]) learns the answer from itself, and then seems perfect."""
-    if isinstance(name, str) and any(c.name == name and c.kind != "ignore" for c in columns):
-        notes.add(
-            f"y is called {name!r}, and so is a column that the model learns from. If that column "
-            f"holds the labels, drop it from X or pass y={name!r}.",
-            lost=True,
-        )
 
 
 def _explain(columns: list[Column], guesses: list[Guess], notes: Notes, complete: bool) -> None:

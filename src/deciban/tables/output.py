@@ -1,16 +1,16 @@
 """Tables out: for people, and as CSV, JSON Lines or Parquet. Users' text stays text."""
 
-import json
-import math
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 
 from deciban.errors import DecibanError, suggestion
@@ -53,10 +53,9 @@ def unescaped(cells: pa.Array) -> pa.Array:
     """Delimited text without the apostrophes that keep a spreadsheet from running it."""
     if not arrays.is_string(cells.type) or not arrays.may_hold(cells, b"'"):
         return cells
-    escaped = pc.match_substring_regex(cells, f"^'{_FORMULA}")
-    if not arrays.whole(escaped).true_count:
+    if not len(arrays.matching(cells, escaped := f"^'({_FORMULA})")):
         return cells
-    return pc.if_else(escaped, pc.utf8_slice_codeunits(cells, 1), cells)
+    return pc.replace_substring_regex(cells, escaped, r"\1")
 
 
 def printable(text: str) -> str:
@@ -125,18 +124,12 @@ def _cells(array: pa.Array, shown: bool, quoted: str) -> pa.Array:
 
 
 def _json_lines(batch: pa.RecordBatch) -> bytes:
-    encode = json.JSONEncoder(ensure_ascii=False, default=spell).encode
-    text = "".join(encode(_finite(row)) + "\n" for row in batch.to_pylist())
+    """NaN is null, and what JSON has no type for is text."""
+    types = pa.types.is_temporal, pa.types.is_binary, pa.types.is_large_binary, pa.types.is_decimal
+    columns = [as_text(x) if any(fits(x.type) for fits in types) else x for x in batch.columns]
+    rows = pa.record_batch(columns, batch.schema.names).to_pylist()
+    text = msgspec.json.Encoder(enc_hook=spell).encode_lines(rows).decode()
     return _CONTROL.sub(lambda m: f"\\u{ord(m[0]):04x}", text).encode()
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    return list(map(_finite, value)) if isinstance(value, list) else value
 
 
 def _conform(column: pa.ChunkedArray, field: pa.Field) -> pa.Array:
@@ -174,19 +167,17 @@ def table_writer(
     path: str | os.PathLike[str] | None, format: str | None = None
 ) -> Iterator[Writer]:
     """A writer to a file, which appears whole or not at all, or with None to standard output."""
-    name = Path(path or "").name.lower()
-    format = output_format(path) if format is None else format
-    if format not in _FORMATS:
+    if (format := output_format(path) if format is None else format) not in _FORMATS:
         raise DecibanError(f"There is no output format {format!r}. {suggestion(format, _FORMATS)}")
     with ExitStack() as stack:
         sys.stdout.flush()
         printed = path is None or str(path) == "-"
         file: Any = sys.stdout.buffer if printed else stack.enter_context(atomic_write(path or ""))
         shown = printed or not file.seekable() or file.isatty()
-        if name.endswith(".gz"):
-            from gzip import GzipFile
-
-            file = stack.enter_context(GzipFile("", "wb", 6, file, mtime=0))
+        if format == "parquet" and file.isatty():
+            raise DecibanError("Parquet cannot be shown on a terminal. Name a file with -o.")
+        if str(path).lower().endswith(".gz"):
+            file = stack.enter_context(import_module("gzip").GzipFile("", "wb", 6, file, mtime=0))
         stack.callback(file.flush)
         parquet: Any = None
 
@@ -195,7 +186,9 @@ def table_writer(
             if format == "jsonl":
                 file.writelines(map(_json_lines, table.to_batches(10_000)))
             elif format == "parquet":
-                parquet = parquet or stack.enter_context(_parquet_writer(file, table.schema))
+                if is_first:
+                    start = import_module("pyarrow.parquet").ParquetWriter
+                    parquet = stack.enter_context(start(file, table.schema, compression="zstd"))
                 parquet.write_table(table)
             else:
                 names = [arrays.from_strings([name]) for name in table.column_names]
@@ -203,11 +196,3 @@ def table_writer(
                     file.write(_lines(columns, _DELIMITERS[format], shown))
 
         yield Writer(put, typed=format == "parquet")
-
-
-def _parquet_writer(file: Any, schema: pa.Schema) -> Any:
-    import pyarrow.parquet as pq
-
-    if file.isatty():
-        raise DecibanError("Parquet cannot be shown on a terminal. Name a file with -o.")
-    return pq.ParquetWriter(file, schema, compression="zstd")

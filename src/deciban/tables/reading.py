@@ -1,13 +1,12 @@
 """A source read against a schema: raw chunks in, typed batches out. Or one row, more quickly."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
-from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning
+from deciban.errors import DecibanError, DecibanTypeError, warn
 from deciban.tables import arrays
 from deciban.tables.batch import Batch
 from deciban.tables.kinds import Column
@@ -234,5 +233,5 @@ def row_batch(
     source.options, source.named = options or source.options, source.named or not schema.named
     (batch,) = Reading(source, schema, found)
     if notes is None and found.losses():
-        warnings.warn(" ".join(found.losses()), DecibanWarning, stacklevel=4)
+        warn(" ".join(found.losses()))
     return batch

@@ -6,6 +6,7 @@ decided from an event at or after the cut-off, not even the kind of a column.
 
 import json
 import math
+from bisect import insort
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -17,23 +18,24 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from deciban.errors import DecibanError, DecibanTypeError, listing
-from deciban.tables import ambiguity, arrays
+from deciban.tables import arrays
+from deciban.tables.ambiguity import spelling
 from deciban.tables.arrays import Coded, Floats, Indices, regex
 from deciban.tables.kinds import KINDS, Column
 from deciban.tables.kinds.base import Origin, Sample
 from deciban.tables.kinds.number import DECIMAL_MARK
 from deciban.tables.limits import FEWEST_HOLDERS
 from deciban.tables.names import Finder, locate
-from deciban.tables.related_schema import (
-    MOST_TEXTS,
-    UNTIL,
-    EventColumn,
-    Related,
-    Relation,
-    Summary,
-    no_cut_off,
+from deciban.tables.related_schema import MOST_TEXTS, EventColumn, Related, Relation, Summary
+from deciban.tables.source import (
+    Chunk,
+    MemorySource,
+    Row,
+    Source,
+    first_rows,
+    join,
+    table,
 )
-from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Row, Source, join, stack, table
 from deciban.tables.values import canonical, distinct_text, from_values
 
 # An event makes a pair with each main row of its key. So many pairs are held at a time.
@@ -47,6 +49,11 @@ _FEW_LEVELS = 6
 _DAYS = (1, 7, 30, 90, 365)
 _MOST_DAYS = 1 << 24
 _PADDING = regex(r"^0+(?=\d+$)")
+#: The column of the cut-offs, for a model that was trained with one value for all rows.
+_UNTIL = "until"
+
+
+Relations = tuple[Relation, ...]
 
 
 class _Pairs(NamedTuple):
@@ -72,14 +79,13 @@ class _Join:
         self._keys, cut_offs = (join([arrays.decoded(x[side]) for x in parts]) for side in (0, 1))
         keys = main.sample.column(at), events.sample.column(there)
         numeric = any(arrays.is_number(arrays.decoded(key).type) for key in keys)
-        on = main.names[at], events.names[there]
-        self._relation = Relation(name, on, None, None, numeric_keys=numeric)
-        self._cut_offs = np.zeros(len(self._keys))
+        self._cut_offs, time, column, dated = np.zeros(len(self._keys)), None, None, False
         if related.time is not None:
             time = events.names[locate(events, related.time)]
-            column = UNTIL if until is None else main.names[until]
+            column = _UNTIL if until is None else main.names[until]
             dated = self._read_cut_offs(column, cut_offs, related.until if until is None else None)
-            self._relation = replace(self._relation, time=time, until=column, dated=dated)
+        on = main.names[at], events.names[there]
+        self._relation = Relation(name, on, time, column, dated, numeric)
 
     def _read_cut_offs(self, name: str, cells: pa.Array, value: Any) -> bool:
         """Read a column of cut-offs, or else one value for all rows. Tell if they are dates."""
@@ -101,12 +107,12 @@ class _Join:
             )
         return dated
 
-    def _read(self, events: Chunk, name: str, kind: str, spelling: str | None = None) -> Any:
+    def _read(self, events: Chunk, name: str, kind: str, mark: str | None = None) -> Any:
         """A column of the events: its levels, or its numbers as a model's own are read."""
         cells = events.column(at := locate(self._events, name))
         if KINDS[kind].stored != "numbers":
             return _levels(cells)
-        column = Column(name, kind, spelling=spelling)
+        column = Column(name, kind, spelling=mark)
         return Origin(self._events, at, column, self._events.notes, events.start).cast(cells)
 
     def _pairs(self, numeric: bool) -> Iterator[_Pairs]:
@@ -174,14 +180,10 @@ class _Join:
                 counter.update(dict(zip(coded.values, coded.counts().tolist(), strict=True)))
         if not n_pairs:
             self._main.notes.add(f"No event of {relation.name} counts for any row.")
-        commonest = {
-            name: sorted(counter, key=lambda level: (-counter[level], level))[:_MOST_LEVELS]
-            for name, counter in levels.items()
-        }
         keys = _levels(self._keys, relation.numeric_keys)
         windows = _windows(2 * total_age / n_pairs, relation) if n_pairs else []
         relation = replace(relation, repeats=bool((keys.counts() > 1).any()), columns=columns)
-        relation = replace(relation, summaries=tuple(_summaries(relation, commonest, windows)))
+        relation = replace(relation, summaries=tuple(_summaries(relation, levels, windows)))
         made = dict(zip(relation.summaries, self.summaries(relation), strict=True))
         rare = {
             summary.where
@@ -195,35 +197,26 @@ class _Join:
 
     def _columns(self) -> Iterator[EventColumn]:
         """The events' columns that can be summarised, judged by the first events that count."""
-        relation, names, parts, left = self._relation, self._events.names, [], SAMPLE_ROWS
-        for pairs in self._pairs(relation.numeric_keys):
-            first = pairs.events.slice(0, left)
-            parts.append(table(map(first.column, range(len(names))), names))
-            if not (left := left - first.n_rows):
-                break
-        sample, unused = Chunk(stack(parts, names)), []
-        for at, name in enumerate(names if parts else ()):
+        relation, names, unused = self._relation, self._events.names, []
+        head = first_rows((pairs.events for pairs in self._pairs(relation.numeric_keys)), names)
+        for at, name in enumerate(names if head.n_rows else ()):
             if name in (relation.on[1], relation.time):
                 continue
-            kind: Any = Sample(self._events, at, sample.column(at)).guess.kinds[0]
+            kind: Any = Sample(self._events, at, cells := head.column(at)).guess.kinds[0]
             if kind == "date" and relation.time is None:
-                raise no_cut_off(name)
+                raise Related.no_cut_off(name)
             if kind in ("number", "boolean"):
-                spelled = ambiguity.spelling(self._events, at, DECIMAL_MARK, sample.column(at))
-                spelling = spelled if kind == "number" else None
-                sizes = np.abs(self._read(sample, name, kind, spelling))
+                mark = spelling(self._events, at, DECIMAL_MARK, cells) if kind == "number" else None
+                sizes = np.abs(self._read(head, name, kind, mark))
                 typical = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
-                decimals = min(9 - math.floor(math.log10(typical)), 100)
-                yield EventColumn(name, kind, spelling, decimals)
+                yield EventColumn(name, kind, mark, min(9 - math.floor(math.log10(typical)), 100))
             elif kind in ("category", "text"):
                 yield EventColumn(name, kind)
             else:
                 unused.append(name)
         if unused:
-            self._main.notes.add(
-                f"Made no summary of {listing(unused)} in {relation.name}: only numbers, levels "
-                "and texts that are no ids have any."
-            )
+            note = f"Made no summary of {listing(unused)} in {relation.name}: only numbers, levels "
+            self._main.notes.add(f"{note}and texts that are no ids have any.")
 
     def summaries(self, relation: Relation) -> list[pa.Array]:
         """Each summary of a relation, for all the main rows."""
@@ -231,7 +224,7 @@ class _Join:
             return self._made[relation]
         own = self._relation
         if relation.time is not None and own.time is None:
-            raise no_cut_off(relation.time)
+            raise Related.no_cut_off(relation.time)
         if own.time is not None and relation.time is None:
             raise DecibanError(f"The model has no times for {relation.name}. Drop the cut-off.")
         if relation.dated != own.dated and not np.isnan(self._cut_offs).all():
@@ -273,8 +266,9 @@ def _windows(span: float, relation: Relation) -> list[float]:
 
 
 def _summaries(
-    relation: Relation, levels: Mapping[str, list[str]], windows: list[float]
+    relation: Relation, levels: Mapping[str, Counter[str]], windows: list[float]
 ) -> Iterator[Summary]:
+    """Those of the events themselves, and then those of each of their columns."""
     name, is_timed = relation.name, relation.time is not None
     unit = "days" if relation.dated else relation.time
     numbers = [column.name for column in relation.columns if column.kind == "number"]
@@ -285,32 +279,24 @@ def _summaries(
         yield Summary(f"{name}: mean {unit} since each", "mean")
     if relation.dated:  # Many events may be one occasion, as the lines of a receipt are.
         yield Summary(f"{name}: days with any", "days")
-    recently = {
-        window: f"in the last {window:g} days".replace(" 1 days", " day")
-        if relation.dated
-        else f"in the last {window:g} of {unit}"
-        for window in windows
-    }
+    of = "days" if relation.dated else f"of {unit}"
+    recently = {x: f"in the last {x:g} {of}".replace(" 1 days", " day") for x in windows}
     for window, words in recently.items():
         yield Summary(f"{name}: count {words}", "count", window=window)
     for column in relation.columns:
-        own = column.name
+        own, counts = column.name, levels.get(column.name, Counter())
         if column.kind == "text":
             yield Summary(f"{name}: words of {own}", "words", own)
         elif column.kind != "category":
             yield Summary(f"{name}: sum of {own}", "sum", own)
-            yield Summary(f"{name}: mean {own}", "mean", own)
-            if column.kind == "number":
-                yield Summary(f"{name}: least {own}", "least", own)
-                yield Summary(f"{name}: greatest {own}", "greatest", own)
-            if is_timed:
-                yield Summary(f"{name}: last {own}", "last", own)
+            others: Any = ["mean", *["least", "greatest"] * (own in numbers), *["last"] * is_timed]
+            yield from (Summary(f"{name}: {other} {own}", other, own) for other in others)
             for window in windows[-1:]:
                 yield Summary(f"{name}: sum of {own} {recently[window]}", "sum", own, None, window)
-        for level in levels.get(own, ()):
+        for _, level in sorted((-n, level) for level, n in counts.items())[:_MOST_LEVELS]:
             which, where = f"{name} with {own} {level}", (own, level)
             yield Summary(f"{which}: count", "count", None, where)
-            if is_timed and len(levels[own]) <= _FEW_LEVELS:
+            if is_timed and len(counts) <= _FEW_LEVELS:
                 yield Summary(f"{which}: {unit} since the last", "least", None, where)
             if len(numbers) == 1:  # As in a table of tests and their results.
                 yield Summary(f"{which}: mean {numbers[0]}", "mean", numbers[0], where)
@@ -335,7 +321,11 @@ class _Total:
         summary, statistic, age = self.summary, self.summary.statistic, columns[None]
         cells, chosen = columns[summary.column], np.True_
         if statistic == "words":
-            return self._add_texts(row, age, cells)
+            for at, x, code in zip(row.tolist(), age.tolist(), cells.codes.tolist(), strict=True):
+                if code >= 0:
+                    insort(own := self.texts.setdefault(at, []), (x, cells.values[code]))
+                    del own[MOST_TEXTS:]
+            return
         if summary.where is not None:
             coded, level = columns[summary.where[0]], summary.where[1]
             chosen = coded.codes == [*coded.values, level].index(level)
@@ -361,17 +351,10 @@ class _Total:
         if statistic == "mean":
             np.add.at(self.n, row, 1.0)
 
-    def _add_texts(self, rows: Indices, ages: Floats, texts: Coded) -> None:
-        for row, age, code in zip(rows.tolist(), ages.tolist(), texts.codes.tolist(), strict=True):
-            if code >= 0:
-                (own := self.texts.setdefault(row, [])).append((age, texts.values[code]))
-                if len(own) > 2 * MOST_TEXTS:
-                    self.texts[row] = sorted(own)[:MOST_TEXTS]
-
     def finished(self, decimals: int) -> pa.Array:
         statistic, value, n_rows = self.summary.statistic, self.value, len(self.value)
         if statistic == "words":
-            latest = (sorted(self.texts.get(row, ()))[:MOST_TEXTS] for row in range(n_rows))
+            latest = (self.texts.get(row, ()) for row in range(n_rows))
             return arrays.from_strings(["\n".join(text for _, text in own) for own in latest])
         if statistic == "days":
             rows = _distinct(np.concatenate(self.days)) // _MOST_DAYS
@@ -387,11 +370,7 @@ class _Summarised(Source):
     """A main table, and after its columns the summaries of its related tables."""
 
     def __init__(
-        self,
-        main: Source,
-        joins: dict[str, _Join],
-        given: tuple[Relation, ...] = (),
-        rows: Indices | None = None,
+        self, main: Source, joins: dict[str, _Join], given: Relations = (), rows: Any = None
     ) -> None:
         """A model's summaries may be `given`. `rows` are those of the joins, if not all."""
         self._main, self._joins, self._given, self._rows = main, joins, given, rows
@@ -428,9 +407,8 @@ class _Summarised(Source):
         if self._rows is not None:
             columns = [cells.take(arrays.from_numpy(self._rows)) for cells in columns]
         for chunk in self._main.chunks(parts):
-            own = map(chunk.column, range(len(self._main.names)))
             added = (cells.slice(chunk.start, chunk.n_rows) for cells in columns)
-            yield Chunk(table([*own, *added], self.names), chunk.start, chunk.progress)
+            yield Chunk(table([*chunk.columns, *added], self.names), chunk.start, chunk.progress)
 
     def take(self, indices: Any) -> Source:
         rows = np.arange(self._main._whole.n_rows) if self._rows is None else self._rows

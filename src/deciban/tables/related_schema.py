@@ -8,8 +8,6 @@ from msgspec import Struct
 
 from deciban.errors import DecibanError
 
-#: The column of the cut-offs, for a model that was trained with one value for all rows.
-UNTIL = "until"
 #: How many of a row's latest texts are read.
 MOST_TEXTS = 20
 # A mean of ages is rounded to these.
@@ -34,20 +32,20 @@ class Related:
 
     def __post_init__(self) -> None:
         if self.time is not None and self.until is None:
-            raise no_cut_off(self.time)
+            raise self.no_cut_off(self.time)
         if self.time is None and self.until is not None:
             raise DecibanError(
                 "A cut-off needs the events' times. Name their column with --event-time "
                 "(time= in Python)."
             )
 
-
-def no_cut_off(time: str) -> DecibanError:
-    return DecibanError(
-        f"The events have a time, {time!r}, and no cut-off, so those that came after the outcome "
-        "would give it away. Name the time with --event-time, and give --until a column of the "
-        "main table or one value (time= and until= in Python)."
-    )
+    @staticmethod
+    def no_cut_off(time: str) -> DecibanError:
+        return DecibanError(
+            f"The events have a time, {time!r}, and no cut-off, so those that came after the "
+            "outcome would give it away. Name the time with --event-time, and give --until a "
+            "column of the main table or one value (time= and until= in Python)."
+        )
 
 
 class EventColumn(Struct, frozen=True):

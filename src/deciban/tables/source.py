@@ -210,13 +210,7 @@ class Source(ABC):
     @cached_property
     def sample(self) -> Chunk:
         """The first rows, from which spellings are decided."""
-        tables, n_rows = [], 0
-        for chunk in self.chunks():
-            tables.append(chunk.slice(0, SAMPLE_ROWS - n_rows).data)
-            n_rows += chunk.n_rows
-            if n_rows >= SAMPLE_ROWS:
-                break
-        return Chunk(stack(tables, self.names))
+        return first_rows(self.chunks(), self.names)
 
     def to_arrow(self) -> pa.Table:
         """The whole raw table."""
@@ -324,6 +318,18 @@ class Positions(Sequence[str]):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
+
+
+def first_rows(chunks: Iterable[Chunk], names: Sequence[str]) -> Chunk:
+    """As many rows as a sample holds. A matrix's are those of its first chunk."""
+    parts, left = [], SAMPLE_ROWS
+    for chunk in chunks:
+        if not chunk.is_table:
+            return chunk.slice(0, left)
+        parts.append(chunk.slice(0, left).data)
+        if (left := left - chunk.n_rows) <= 0:
+            break
+    return Chunk(stack(parts, names))
 
 
 def table(columns: Iterable[pa.Array], names: Iterable[str]) -> pa.Table:

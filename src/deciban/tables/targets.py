@@ -2,7 +2,6 @@
 
 import sys
 import unicodedata
-import warnings
 from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any, Literal
@@ -10,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing
+from deciban.errors import DecibanError, DecibanTypeError, DecibanWarning, listing, warn
 from deciban.tables import arrays
 from deciban.tables.amounts import Amounts
 from deciban.tables.arrays import Coded, Floats
@@ -206,7 +205,7 @@ def _one_dimensional(values: Any, what: str) -> Any:
     if what == "y" and values.shape[1:] == (1,):
         theirs = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", None)
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-        warnings.warn(message, theirs or DecibanWarning, stacklevel=2)
+        warn(message, theirs or DecibanWarning)
     elif values.ndim != 1:
         raise DecibanError(
             f"{what} should be a 1d array, but its shape is {values.shape}. "

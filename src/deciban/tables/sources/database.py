@@ -153,7 +153,7 @@ class _DuckDB(Database):
         # Even a read-only connection would COPY to a file.
         if [one.type.name for one in self.connection.extract_statements(query)] != ["SELECT"]:
             raise DecibanError("deciban only reads. Give --query one SELECT statement.")
-        return streamed(pa.RecordBatchReader.from_stream(self.connection.sql(query)))
+        return streamed(self.connection.sql(query))
 
     def insert(self, name: tuple[str, ...], rows: pa.Table, create: bool) -> None:
         if len({column.lower() for column in rows.column_names}) < rows.num_columns:

@@ -80,9 +80,10 @@ class File:
             except UnicodeError as error:
                 raise self.not_text(error) from error
 
-    def first_bytes(self) -> bytes:
+    def first_bytes(self, most: int = 1 << 16) -> bytes:
+        """So many of the unpacked bytes, or with -1 all."""
         with self.open() as (stream, _):
-            return stream.read(1 << 16)
+            return stream.read(most)
 
     def head(self, size: int) -> str:
         """The first characters."""

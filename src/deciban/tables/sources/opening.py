@@ -19,10 +19,6 @@ from deciban.tables.source import SAMPLE_ROWS, MemorySource, Options, Row, Sourc
 from deciban.tables.values import COMPLEX, from_values, shared_strings
 
 _PLAIN = {"bool", "int8", "uint8", "int32", "int64", "float64"}
-_RESHAPE = (
-    "X must have rows and columns, but it has {} dimension(s). Reshape your data with "
-    "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
-)
 _DELIMITERS = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -30,11 +26,37 @@ def as_source(X: Any) -> Source:
     """A path, a frame, an Arrow stream, a matrix, or plain lists and dicts, ready to be read."""
     if isinstance(X, Source):
         return X
-    if hasattr(type(X), "fetchmany") and not hasattr(X, "__arrow_c_stream__"):
-        from deciban.tables.sources.spool import FetchedSource, fetched
+    if isinstance(X, str | os.PathLike):
+        return read(X)
+    if hasattr(X, "tocsr"):
+        _check_shape(X.shape)
+        if X.dtype.kind == "c":
+            raise DecibanError(COMPLEX)
+        return MemorySource(X.tocsr())
+    if isinstance(X, pa.RecordBatch | pa.Table):
+        return _from_columns(X.schema.names, X.columns)
+    if hasattr(type(X), "iloc"):
+        return _from_series(X) if X.ndim == 1 else _from_pandas(X)
+    if hasattr(type(X), "collect_schema"):  # A Polars frame, lazy or not.
+        return _from_columns((frame := X.lazy().collect()).columns, frame.get_columns())
+    if isinstance(X, pa.Array | pa.ChunkedArray) or hasattr(type(X), "to_frame"):
+        return _from_series(X)
+    if (is_stream := hasattr(X, "__arrow_c_stream__")) or hasattr(type(X), "fetchmany"):
+        from deciban.tables.sources.spool import FetchedSource, fetched, streamed
 
-        return FetchedSource(fetched(X))
-    return read(X) if isinstance(X, str | os.PathLike) else _from_memory(X)
+        source = FetchedSource(streamed(X) if is_stream else fetched(X))
+        _check_shape((0, len(source.names)))
+        return source
+    if isinstance(X, Mapping):
+        return _from_mapping(X)
+    if hasattr(X, "__array__"):
+        return _from_array(X if arrays.is_masked(X) else np.asarray(X))
+    if isinstance(X, Iterable) and not isinstance(X, bytes | set) and not hasattr(X, "read"):
+        return _from_rows(X if isinstance(X, list) else list(X))
+    raise DecibanTypeError(
+        f"X cannot be of type {type(X).__name__}. Pass a path, a data frame, a matrix, "
+        "a dict of lists, or a list of dicts or strings."
+    )
 
 
 def read(
@@ -86,48 +108,15 @@ def read(
     return with_related(source, related, as_source)
 
 
-def _from_memory(X: Any) -> Source:
-    """A frame, an Arrow stream, a matrix, or plain lists and dicts."""
-    if hasattr(X, "tocsr"):
-        _check_shape(X.shape)
-        if X.dtype.kind == "c":
-            raise DecibanError(COMPLEX)
-        return MemorySource(X.tocsr())
-    if isinstance(X, pa.RecordBatch | pa.Table):
-        return _from_columns(X.schema.names, X.columns)
-    if hasattr(type(X), "iloc"):
-        return _from_series(X) if X.ndim == 1 else _from_pandas(X)
-    if hasattr(type(X), "collect_schema"):  # A Polars frame, lazy or not.
-        frame = X.lazy().collect()
-        return _from_columns(frame.columns, frame.get_columns())
-    if isinstance(X, pa.Array | pa.ChunkedArray) or hasattr(type(X), "to_frame"):
-        return _from_series(X)
-    if hasattr(X, "__arrow_c_stream__"):
-        from deciban.tables.sources.spool import FetchedSource, streamed
-
-        reader = pa.RecordBatchReader.from_stream(X)
-        _check_shape((0, len(reader.schema)))
-        return FetchedSource(streamed(reader))
-    if isinstance(X, Mapping):
-        return _from_mapping(X)
-    if hasattr(X, "__array__"):
-        return _from_array(X if arrays.is_masked(X) else np.asarray(X))
-    if isinstance(X, Iterable) and not isinstance(X, bytes | set) and not hasattr(X, "read"):
-        return _from_rows(X if isinstance(X, list) else list(X))
-    raise DecibanTypeError(
-        f"X cannot be of type {type(X).__name__}. Pass a path, a data frame, a matrix, "
-        "a dict of lists, or a list of dicts or strings."
-    )
-
-
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
-        raise DecibanError(_RESHAPE.format(len(shape)))
-    if shape[1] == 0:
         raise DecibanError(
-            f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required. "
-            "Pass at least one column."
+            f"X must have rows and columns, but it has {len(shape)} dimension(s). Reshape your "
+            "data with X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
         )
+    if shape[1] == 0:
+        problem = f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        raise DecibanError(f"{problem} Pass at least one column.")
 
 
 def _from_columns(
@@ -175,13 +164,12 @@ def _from_mapping(X: Mapping[Any, Any]) -> Source:
 
 
 def _from_series(X: Any) -> Source:
-    column = from_values(X)
-    name = getattr(X, "name", None)
+    column, name = from_values(X), getattr(X, "name", None)
     if arrays.is_list(column.type):
         return _from_rows(column.to_pylist())
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if not (arrays.is_string(kind) or pa.types.is_null(kind) or not len(column)):
-        raise DecibanError(_RESHAPE.format(1))
+    kind = getattr(column.type, "value_type", column.type)
+    if len(column) and not (arrays.is_string(kind) or pa.types.is_null(kind)):
+        _check_shape((len(column),))
     source = MemorySource(table([column], [name if name and isinstance(name, str) else "text"]))
     source.bare_text = True
     return source
@@ -190,8 +178,6 @@ def _from_series(X: Any) -> Source:
 def _from_array(X: Any) -> Source:
     if X.dtype.names:
         return _from_columns(X.dtype.names, [X[name] for name in X.dtype.names])
-    if X.dtype.kind == "c":
-        raise DecibanError(COMPLEX)
     if X.ndim == 1 and X.dtype.kind in "OUST":
         return _from_rows(X.tolist())
     _check_shape(X.shape)

@@ -3,8 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from importlib import import_module
 from itertools import chain, takewhile
 from pathlib import Path
@@ -20,7 +19,7 @@ from deciban.tables.source import Chunk, Options, Source, table
 from deciban.tables.sources import mail
 from deciban.tables.sources.file import EmptyFileError, File, absent, suffix
 from deciban.tables.sources.lines import cell_pattern
-from deciban.tables.sources.spool import string_tables
+from deciban.tables.sources.spool import SpooledSource, string_tables
 from deciban.tables.values import UNNAMED, from_values
 
 _SUFFIXES = {
@@ -32,9 +31,9 @@ _SUFFIXES = {
     ".arff": "arff",
 }
 _MAGIC = {
-    b"PAR1": "parquet",
-    **dict.fromkeys([b"PK\x03\x04", b"\xd0\xcf\x11\xe0"], "workbook"),
-    **dict.fromkeys([b"$FL2", b"$FL3", b"<stata_dta>"], "readstat"),
+    "parquet": rb"PAR1",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "readstat": rb"\$FL[23]|<stata_dta>|.{0,86}SPSS PORT FILE",
 }
 _FASTTEXT = regex(r"\s*(__label__[^\s,;]+[^\S\n]|.*[^\S\n]__label__[^\s,;]+\n)")
 _JSON = regex(r'\s*(\[\s*)?\{\s*"')
@@ -47,25 +46,22 @@ _LITTER = regex(
 
 def open_path(name: str, options: Options) -> Source:
     """A file, a folder or a pattern, or "-" for standard input."""
-    open_file = partial(_open, options=options)
-    if name == "-":
-        return open_file(None)
-    if os.path.isdir(name):  # noqa: PTH112  Path.is_dir raises for a name that is too long.
-        root, paths = Path(name), files_under(Path(name))
-        if not paths or not all(_is_shard(path.relative_to(root)) for path in paths):
-            if mail.are_mail(paths):
-                return mail.MailSource(root, options, paths)
-            return FolderSource(root, paths, options)
-    elif os.path.exists(name):  # noqa: PTH110
-        return open_file(Path(name))
+    root, is_folder = Path(name), os.path.isdir(name)  # noqa: PTH112  Path raises for a long name.
+    if name == "-" or (os.path.exists(name) and not is_folder):  # noqa: PTH110
+        return _open(None if name == "-" else root, options)
+    if is_folder:
+        paths = files_under(root)
     else:
-        root = Path(*takewhile(lambda part: not glob.has_magic(part), Path(name).parts))
+        root = Path(*takewhile(lambda part: not glob.has_magic(part), root.parts))
         found = [] if "\0" in name else glob.glob(name, recursive=True)  # noqa: PTH207
-        if not (paths := [path for path in map(Path, found) if path.is_file()]):
+        if not (paths := sorted(path for path in map(Path, found) if path.is_file())):
             raise absent(name)
-        if mail.are_mail(paths):
-            return mail.MailSource(root, options, sorted(paths))
-    return ShardedSource(name, root, sorted(paths, key=natural), open_file)
+    are_shards = is_folder and paths and all(_is_shard(path.relative_to(root)) for path in paths)
+    if not are_shards and mail.are_mail(paths):
+        return mail.MailSource(root, options, paths)
+    if is_folder and not are_shards:
+        return FolderSource(root, paths, options)
+    return ShardedSource(name, root, sorted(paths, key=natural), options)
 
 
 def suffix_format(name: str) -> str | None:
@@ -83,20 +79,20 @@ def _format(file: File, options: Options) -> str:
     if not (start := file.first_bytes()):
         raise file.empty()
     # Many programs export delimited text under the name .xls.
-    named = None if suffix(file.name) == ".xls" else suffix_format(file.name)
-    if suffix(file.name) in mail.SUFFIXES or (not named and mail.looks_like_mail(start)):
+    named = None if (ending := suffix(file.name)) == ".xls" else _SUFFIXES.get(ending)
+    if ending in mail.SUFFIXES or (not named and mail.looks_like_mail(start)):
         return "mail"
-    _refuse_foreign(file.name, start)
-    named = next((format for magic, format in _MAGIC.items() if start.startswith(magic)), named)
-    if b"SPSS PORT FILE" in start[:100] and not named:
-        return "readstat"
-    if named and named in _MAGIC.values():
+    for format, suffixes, beginning, remedy in _FOREIGN:
+        if re.match(beginning, start) or (b"\0" in start and ending in suffixes.split()):
+            problem = f"{file.name} is in the {format} format, which deciban does not read."
+            raise DecibanError(f"{problem} {remedy.replace('PATH', repr(file.name))}")
+    named = next((format for format, magic in _MAGIC.items() if re.match(magic, start)), named)
+    if named in _MAGIC:
         return named
     head = file.head(1 << 16)
+    named = named or ("json" if _JSON.match(head) else "arff" if _ARFF.match(head) else None)
     if named in ("json", "arff"):
         return named
-    if not named and (_JSON.match(head) or _ARFF.match(head)):
-        return "json" if _JSON.match(head) else "arff"
     if options.delimiter is None and options.header and _FASTTEXT.match(head):
         return "fasttext"
     return "aligned" if options.delimiter is None and cell_pattern(head) else "delimited"
@@ -106,9 +102,7 @@ def _open(path: Path | None, options: Options) -> Source:
     file = File(path, options.encoding)
     format = _format(file, options)
     if options.sheet is not None and format != "workbook":
-        raise DecibanError(
-            f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet."
-        )
+        raise DecibanError(f"{file.name} is no workbook, so it has no sheets. Leave out --sheet.")
     # A format's module is imported when it is needed, since some are slow to load.
     home = "lines" if format in ("aligned", "arff", "fasttext") else format
     module = import_module(f"{__package__}.{home}")
@@ -124,7 +118,7 @@ _SCIKIT_LEARN = (
     "In Python, NaiveBayes().fit(*sklearn.datasets.load_svmlight_file(PATH)) learns it as "
     "counts. If they are other numbers, pass X.toarray()."
 )
-# The name of each, its suffixes, how it begins, and the remedy.
+# The name of each, its suffixes unless it is text, how it begins, and the remedy.
 _FOREIGN = [
     ("libsvm", "", _LIBSVM % (_NUMBER, _NUMBER), _SCIKIT_LEARN),
     ("SAS", ".sas7bdat .xpt", rb"HEADER RECORD\*{7}", _PANDAS.format("sas")),
@@ -138,24 +132,13 @@ _FOREIGN = [
 ]
 
 
-def _refuse_foreign(name: str, head: bytes) -> None:
-    """Refuse a file that begins as one of these does, or that is named so and is no text."""
-    for format, suffixes, beginning, remedy in _FOREIGN:
-        if re.match(beginning, head) or (b"\0" in head and suffix(name) in suffixes.split()):
-            raise DecibanError(
-                f"{name} is in the {format} format, which deciban does not read. "
-                + remedy.replace("PATH", repr(name))
-            )
-
-
 def files_under(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
     """The files in a folder and its subfolders, in order, without what systems leave there."""
     try:
         paths = sorted(path for path in folder.iterdir() if not _LITTER.fullmatch(path.name))
     except OSError as error:
-        raise DecibanError(
-            f"Cannot list {folder}: {error.strerror}. Check its permissions."
-        ) from error
+        problem = f"Cannot list {folder}: {error.strerror}."
+        raise DecibanError(f"{problem} Check its permissions.") from error
     files, above = [], (*above, folder.resolve())
     for path in paths:
         if path.is_file():
@@ -170,40 +153,32 @@ def natural(path: Path) -> tuple[str, Path]:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), path.as_posix()), path
 
 
-class FolderSource(Source):
+class FolderSource(SpooledSource):
     """A row for each file: its `text`, its subfolder as the `label`, and its path as `file`."""
 
     untyped = True
     kinds = MappingProxyType({"text": "text", "file": "ignore"})
     hint = " The name of each file's subfolder is the column 'label'."
-    names = ("text", "label", "file")
 
     def __init__(self, folder: Path, paths: list[Path], options: Options) -> None:
         super().__init__(str(folder), options)
-        loose = [path.name for path in paths if path.parent == folder]
-        self._paths = [path for path in paths if path.parent != folder] or paths
-        self._folder, self.n_rows = folder, len(self._paths)
-        if 0 < len(loose) < len(paths):
-            note = f"Skipped {listing(loose)} in {folder}, for being in no subfolder."
-            self.notes.add(note, lost=True)
         if not paths:
             raise DecibanError(
                 f"There are no files in {folder}. Give it a subfolder of text files for each class."
             )
-        if any(path.suffix == ".parquet" for path in self._paths):
+        if 0 < len(loose := [path.name for path in paths if path.parent == folder]) < len(paths):
+            note = f"Skipped {listing(loose)} in {folder}, for being in no subfolder."
+            self.notes.add(note, lost=True)
+            paths = [path for path in paths if path.parent != folder]
+        if any(path.suffix == ".parquet" for path in paths):
             raise DecibanError(
                 f"The folder {folder} holds Parquet files among others, or in subfolders. To read "
                 f"them as one table, pass the pattern '{folder / '**' / '*.parquet'}'."
             )
+        self._keep(string_tables((self._row(x, folder) for x in paths), ("text", "label", "file")))
 
-    def chunks(self, parts: int = 1) -> Iterator[Chunk]:
-        start = 0
-        for rows in string_tables(map(self._row, self._paths), self.names):
-            yield Chunk(rows, start, (start + len(rows)) / len(self._paths))
-            start += len(rows)
-
-    def _row(self, path: Path) -> tuple[str | None, ...]:
-        text, place = File(path, self.options.encoding).read_text(), path.relative_to(self._folder)
+    def _row(self, path: Path, folder: Path) -> tuple[str | None, ...]:
+        text, place = File(path, self.options.encoding).read_text(), path.relative_to(folder)
         return text or None, place.parts[0] if place.parts[1:] else None, place.as_posix()
 
 
@@ -216,11 +191,9 @@ def partition(path: Path) -> dict[str, str | None]:
 class ShardedSource(Source):
     """The first shard gives the columns. The others are opened one at a time, and matched to it."""
 
-    def __init__(
-        self, name: str, root: Path, paths: list[Path], open_file: Callable[[Path], Source]
-    ) -> None:
+    def __init__(self, name: str, root: Path, paths: list[Path], options: Options) -> None:
         super().__init__(name)
-        self._paths, self._open = paths, open_file
+        self._paths, self._given = paths, options
         if (first := next(self._shards(0), None)) is None:
             raise EmptyFileError(f"Every file in {name} is empty. Give one with rows in it.")
         self.imitate(first[1])
@@ -233,7 +206,7 @@ class ShardedSource(Source):
     def _shards(self, first: int) -> Iterator[tuple[int, Source]]:
         for index in range(first, len(self._paths)):
             try:
-                yield index, self._open(self._paths[index])
+                yield index, _open(self._paths[index], self._given)
             except EmptyFileError:
                 note = f"Skipped {{n}} empty file{{s}}, such as {self._paths[index]}."
                 self.notes.count(("empty", self.name), 1, note, lost=False, part=index)

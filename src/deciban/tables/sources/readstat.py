@@ -20,9 +20,7 @@ class ReadstatSource(MemorySource):
     """Held in memory. A coded value comes as its label, and a declared missing value is missing."""
 
     def __init__(self, file: File, options: Options) -> None:
-        with file.open() as (stream, _):
-            data = stream.read()
-        ending = suffix(file.name)
+        data, ending = file.first_bytes(-1), suffix(file.name)
         portable = ending == ".por" or b"SPSS PORT FILE" in data[:100]
         is_spss = portable or data.startswith(b"$FL") or ending.endswith("sav")
         program = "SPSS" if is_spss else "Stata"

@@ -144,9 +144,9 @@ def gathered(batches: Iterable[pa.RecordBatch], most: int = 0) -> Iterator[pa.Ta
     return map(pa.Table.from_batches, groups(filter(len, batches), lambda x: x.nbytes, most))
 
 
-def streamed(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+def streamed(stream: Any) -> Iterator[pa.Table]:
     """The rows of an Arrow stream."""
-    yield pa.Table.from_batches([], reader.schema)
+    yield pa.Table.from_batches([], (reader := pa.RecordBatchReader.from_stream(stream)).schema)
     yield from map(pa.Table.combine_chunks, gathered(reader))
 
 

@@ -1,11 +1,10 @@
 """Excel workbooks."""
 
-import datetime as dt
 import io
 import re
-import zipfile
 import zlib
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -20,15 +19,7 @@ from deciban.tables.sources.file import BLOCK, File
 from deciban.tables.sources.layout import HEAD_ROWS, filled, find_header, note_header
 from deciban.tables.values import fold, from_values, spell
 
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    OSError,
-    RuntimeError,
-    ValueError,
-    CalamineError,
-)
+_DAMAGE = BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, CalamineError
 _FILLED_CELL = regex(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
 _SHARED = regex(rb"""t=["']s["'][^<>]*+>\s*<(?:\w+:)?v>\s*(\d{1,9})""")
 #: However often they are shared, strings this short take little more room than their cells do.
@@ -41,11 +32,9 @@ class WorkbookSource(MemorySource):
     untyped = True
 
     def __init__(self, file: File, options: Options) -> None:
-        with file.open() as (stream, _):
-            data = stream.read(limits.MAX_WORKBOOK_BYTES + 1)
+        data = file.first_bytes(limits.MAX_WORKBOOK_BYTES + 1)
         try:
-            is_zip = data.startswith(b"PK")
-            may_merge = not is_zip or _survey(zipfile.ZipFile(io.BytesIO(data)), file)
+            may_merge = not data.startswith(b"PK") or _survey(ZipFile(io.BytesIO(data)), file)
             book = CalamineWorkbook.from_filelike(io.BytesIO(data))
             sheet = _choose_sheet(book, options.sheet, may_merge, file)
         except DecibanError:
@@ -66,8 +55,8 @@ class WorkbookSource(MemorySource):
         if options.header and any(map(filled, head)):
             at, end, names = find_header(head, {first for _, first, _ in merged})
         _fill_down(rows, [cells for cells in merged if cells[1] >= end], file)
-        columns = (_column(cells[end:], options.decimal) for cells in zip(*rows, strict=True))
-        notes = Notes()
+        cells = ([None if x == "" else x for x in own[end:]] for own in zip(*rows, strict=True))
+        columns, notes = (from_values(own, options.decimal) for own in cells), Notes()
         super().__init__(table(columns, distinct_names(map(str.strip, names), file.name, notes)))
         self.name, self.options, self.notes = file.name, options, notes
         self.named = self.headed = options.header
@@ -83,25 +72,16 @@ def _choose_sheet(book: Any, wanted: str | int | None, may_merge: bool, file: Fi
     """The sheet that was named or numbered from 0, or else the first visible one with cells."""
     names = [x.name for x in book.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
     if wanted is not None:
-        by_number = dict(enumerate(names := book.sheet_names))
-        known = {str(i): n for i, n in by_number.items()} | {fold(name): name for name in names}
-        found = by_number.get(wanted) if isinstance(wanted, int) else known.get(fold(wanted))
-        if found is None:
-            raise DecibanError(
-                f"There is no sheet {wanted!r} in {file.name}. {suggestion(wanted, names)}"
-            )
-        names = [found]
+        known = {key: name for at, name in enumerate(book.sheet_names) for key in (at, str(at))}
+        known |= {fold(name): name for name in book.sheet_names}
+        if (key := wanted if isinstance(wanted, int) else fold(wanted)) not in known:
+            remedy = suggestion(wanted, book.sheet_names)
+            raise DecibanError(f"There is no sheet {wanted!r} in {file.name}. {remedy}")
+        names = [known[key]]
     for name in names:
         if (sheet := book.get_sheet_by_name(name, load_merged_cells=may_merge)).start:
             return sheet
     raise DecibanError(f"The sheet {listing(names)} of {file.name} is empty. Give one with rows.")
-
-
-def _column(cells: Any, decimal: str | None) -> Any:
-    """Durations are numbers of seconds, even beside other cells."""
-    if dt.timedelta in set(map(type, cells)):
-        cells = [x.total_seconds() if type(x) is dt.timedelta else x for x in cells]
-    return from_values([None if cell == "" else cell for cell in cells], decimal)
 
 
 def _fill_down(rows: list[list[Any]], merged: list[tuple[int, int, int]], file: File) -> None:
@@ -115,7 +95,7 @@ def _fill_down(rows: list[list[Any]], merged: list[tuple[int, int, int]], file: 
                 row[at] = cell
 
 
-def _survey(archive: zipfile.ZipFile, file: File) -> bool:
+def _survey(archive: ZipFile, file: File) -> bool:
     """Whether a workbook has merged cells. One that would not fit in memory is refused.
 
     A sheet is held as a full grid, in which a string that many cells share is spelled out for each.
