@@ -104,7 +104,7 @@ class Bernoulli(Lexical):
         logs[present @ certain.astype(float) < certain.sum()] = -np.inf
         return values.blanked(logs)
 
-    def _draws(self, n: int, rng: np.random.Generator) -> Any:
+    def _draws(self, n: int, rng: "np.random.Generator") -> Any:
         if isinstance(self.p, float):
             return rng.random(n) < self.p
         p = self._chances

@@ -92,7 +92,7 @@ class Multinomial(Lexical):
             logs -= bags.sum(axis=1)
         return values.blanked(logs)
 
-    def _draws(self, n: int, rng: np.random.Generator) -> Any:
+    def _draws(self, n: int, rng: "np.random.Generator") -> Any:
         probabilities = self._chances
         if self.length is None:
             raise DecibanError(
