@@ -20,6 +20,10 @@ def count(measure, rows):
     return measure.count(batch, np.array([label for _, label in rows], np.int32), N_CLASSES)
 
 
+def id_of(vocabulary, token):
+    return vocabulary.sequence_ids(vocabulary.word_ids(token.split()))[0]
+
+
 def assert_holds(found, rows, order):
     expected = Counter(
         (" ".join(run), label)
@@ -29,7 +33,7 @@ def assert_holds(found, rows, order):
     held, tokens = found.entries(), sorted({token for token, _ in expected})
     keys = zip(found.vocabulary.spell(held.items), held.classes.tolist(), strict=True)
     assert dict(zip(keys, held.counts.tolist(), strict=True)) == expected
-    ids = np.array([found.vocabulary.few_ids(token.split())[0] for token in tokens], np.int32)
+    ids = np.array([id_of(found.vocabulary, token) for token in tokens], np.int32)
     table = [[expected[token, label] for label in range(N_CLASSES)] for token in tokens]
     assert found.take(ids).tolist() == found.entries(ids).dense(len(ids)).tolist() == table
     assert found.totals.tolist() == found.table.sum(axis=0).tolist()

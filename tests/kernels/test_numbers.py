@@ -83,7 +83,6 @@ def test_one_row_scores_as_in_a_batch(seed, n_columns):
     row, shapes = rng.normal(size=n_columns), rng.normal(size=(n_columns, 4, 5))
     add_parabolas(row[:, None], shapes, scores := np.zeros((1, 5)))
     terms = [parabola_one(x, shape.tobytes()) for x, shape in zip(row, shapes, strict=True)]
-    terms[0] = np.array(terms[0]).tobytes()
     assert sum_one(terms, 5) == scores[0].tolist()
     assert softmax_one(sum_one(terms, 5)) == pytest.approx(softmax(scores)[0], rel=1e-12)
 

@@ -160,11 +160,12 @@ def _exact(x: Floats, labels: Ints, n_classes: int, weights: Floats | None) -> N
     for some in (slice(first, first + 2**bits) for first in range(0, len(x), 2**bits)):
         own = None if weights is None else weights[some]
         digits = compiled.exact_sums(x[some], labels[some], n_classes, own)
-        classes, used = (np.flatnonzero(digits.any(axis=others)) for others in ((1, 2), (0, 1)))
+        filled = digits != 0
+        classes, used = (np.flatnonzero(filled.any(axis=others)) for others in ((1, 2), (0, 1)))
         places = (used - digits.shape[2] // 2).tolist()
         lowest = min([0, *places])
         worths = np.array([1 << bits * (place - lowest) for place in places], object)
-        wholes = digits[classes][..., used] @ worths
+        wholes = digits[..., used][classes] @ worths
         powers[:, classes] += wholes.T * Fraction(1, 1 << bits * -lowest)
     return powers
 

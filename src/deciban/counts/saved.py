@@ -43,7 +43,8 @@ class Saved:
 
     def floats(self, name: str, *shape: int | None) -> Floats:
         values = self._array(name, "fiu", shape)
-        expect(np.isfinite(values).all(), f"{self._prefix + name!r} is not finite")
+        is_finite = values.dtype.kind != "f" or np.isfinite(values).all()
+        expect(is_finite, f"{self._prefix + name!r} is not finite")
         return values.astype(np.float64)
 
     def counts(self, name: str, *shape: int | None) -> Floats:
@@ -52,7 +53,11 @@ class Saved:
         return self.floats(name, *shape)
 
     def integers(self, name: str, *shape: int | None) -> Ints:
-        return self._array(name, "iu", shape).astype(np.int64)
+        return self.narrow(name, *shape).astype(np.int64)
+
+    def narrow(self, name: str, *shape: int | None) -> NDArray[Any]:
+        """Integers of any width, as they were stored. They are not to be changed."""
+        return self._array(name, "iu", shape)
 
     def texts(self, name: str) -> pa.Array:
         """`strings` as Arrow's large strings."""

@@ -254,30 +254,26 @@ class Tally(Statistic):
         n_emptied = np.count_nonzero(left.sums(np.unique(changes.items)) == 0)
         return replace(left, n_seen=self.n_seen - int(n_emptied))
 
-    def _stored(self) -> Floats | Entries:
-        """The table in the layout that suits it. The first test spares a search for entries."""
-        shape = self.size, len(self.rows)
-        if is_sparse(*shape, 0) and is_sparse(*shape, len(entries := self.entries())):
+    def _stored(self, ids: Ints | None = None) -> Floats | Entries:
+        """The counts alone decide the layout, so that equal models give equal files."""
+        shape = self.size if ids is None else len(ids), len(self.rows)
+        if is_sparse(*shape, 0) and is_sparse(*shape, len(entries := self.entries(ids))):
             return entries
-        return self.table
+        return self.table if ids is None else self.take(ids)
 
     def _name(self, ids: Ints) -> str:
         return "a value" if self.vocabulary is None else quote(self.vocabulary.spell(ids)[0])
 
     def dump(self) -> Arrays:
-        if self.vocabulary is None:
-            return self._dumped(np.arange(self.size))
-        ids = np.flatnonzero(self.seen())
-        tokens, order = self.vocabulary.dump(ids)
-        held = {} if self.holders is None else {"holders": self.holders.sums(ids[order])}
-        return tokens | self._dumped(ids[order]) | held
-
-    def _dumped(self, ids: Ints) -> Arrays:
-        """The counts alone decide the layout, so that equal models give equal files."""
-        shape = len(ids), len(self.rows)
-        if is_sparse(*shape, 0) and is_sparse(*shape, len(entries := self.entries(ids))):
-            return entries.dump() | {"rows": self.rows}
-        return {"table": self.take(ids), "rows": self.rows}
+        arrays: Arrays = {}
+        ids = np.arange(self.size)
+        if self.vocabulary is not None:
+            arrays, order = self.vocabulary.dump(seen := np.flatnonzero(self.seen()))
+            ids = seen[order]
+        table = self._stored(ids)
+        arrays |= table.dump() if isinstance(table, Entries) else {"table": table}
+        held = {} if self.holders is None else {"holders": self.holders.sums(ids)}
+        return arrays | {"rows": self.rows} | held
 
     @classmethod
     def restore(

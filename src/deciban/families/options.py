@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -25,24 +26,18 @@ def number(value: Any, name: str, allowed: Callable[[float], bool], wanted: str)
     return float(value)
 
 
-def finite(value: Any, name: str) -> float:
-    return number(value, name, math.isfinite, "a finite number")
+def _numbers(wanted: str, allowed: Callable[[float], bool]) -> Callable[[Any, str], float]:
+    return partial(number, allowed=allowed, wanted=wanted)
 
 
-def positive(value: Any, name: str) -> float:
-    return number(value, name, lambda x: 0 < x < math.inf, "a number above 0")
-
-
-def above_one(value: Any, name: str) -> float:
-    return number(value, name, lambda x: 1 < x < math.inf, "a number above 1")
+finite = _numbers("a finite number", math.isfinite)
+positive = _numbers("a number above 0", lambda x: 0 < x < math.inf)
+above_one = _numbers("a number above 1", lambda x: 1 < x < math.inf)
+probability = _numbers("a probability, from 0 to 1", lambda x: 0 <= x <= 1)
 
 
 def amount(value: Any, name: str = "alpha") -> float:
     return number(value, name, lambda x: 0 <= x < math.inf, "a number of 0 or more")
-
-
-def probability(value: Any, name: str) -> float:
-    return number(value, name, lambda x: 0 <= x <= 1, "a probability, from 0 to 1")
 
 
 def switch(value: object, name: str) -> bool:
@@ -91,7 +86,7 @@ def checked_alpha(alpha: Any, name: str = "alpha") -> Alpha:
     """Alpha as a float, a dict or a tuple."""
     if isinstance(alpha, Mapping):
         return {label_key(key): amount(x, f"The {name} of {key!r}") for key, x in alpha.items()}
-    return tuple(map(amount, alpha)) if is_list(alpha) else amount(alpha)
+    return tuple(amount(x, name) for x in alpha) if is_list(alpha) else amount(alpha, name)
 
 
 def checked_ngrams(ngrams: object, name: str = "ngrams") -> tuple[int, int]:

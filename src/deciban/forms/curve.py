@@ -1,7 +1,6 @@
 """A score that is a formula in one number."""
 
 import math
-import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from deciban.counts.moments import Transform, transformed
-from deciban.errors import DecibanWarning
+from deciban.errors import warn
 from deciban.forms.base import Form
 from deciban.forms.terms import Comparison, Terms, cell_terms
 from deciban.kernels.arrays import Flags, Floats, times
@@ -71,7 +70,9 @@ class Piece:
         scale: Any = 0.0,
     ) -> "Piece":
         """At least one of the four must be an array with a value per class."""
-        return cls(transform, np.array(np.broadcast_arrays(centre, constant, slope, scale), float))
+        shape = np.empty((4, np.broadcast(centre, constant, slope, scale).size))
+        shape[0], shape[1], shape[2], shape[3] = centre, constant, slope, scale
+        return cls(transform, shape)
 
 
 _TRANSFORMS: dict[Transform, Callable[[float], float]] = {
@@ -201,7 +202,7 @@ class Curve(Form):
         if x is None:
             return None
         if self.support is not _ANY and not self.support.holds(x):
-            warnings.warn(self._outside("a value", x), DecibanWarning, stacklevel=4)
+            warn(self._outside("a value", x))
             return None
         if self.clip:
             x = min(max(x, self.clip[0]), self.clip[1])

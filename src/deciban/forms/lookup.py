@@ -35,7 +35,7 @@ class Lookup(Form):
         return self.axes
 
     def weighted(self, weights: Floats) -> "Lookup":
-        return replace(self, table=times(self.table, weights))
+        return Lookup(self.axes, times(self.table, weights), self.rows)
 
     def plus(self, other: "Lookup") -> "Lookup":
         return replace(self, table=self.table + other.table)

@@ -1,7 +1,6 @@
 """Names for array types, and the array chores that kernels and counts share."""
 
-from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,23 +31,16 @@ def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
     return grown
 
 
-def stacked(parts: Iterable[NDArray[Any]], most_rows: int | None = None) -> Any:
-    """`np.concatenate`, or None without parts. Each is let go once copied, which saves memory.
-
-    Given a bound on their rows, they are copied as they come, while threads make the next.
-    """
-    if most_rows is None:
-        held = deque(parts)
-        most_rows, parts = sum(map(len, held)), (held.popleft() for _ in range(len(held)))
-    whole, end = None, 0
-    for part in parts:
-        if whole is None:
-            is_all = len(part) == most_rows
-            whole = part if is_all else np.empty((most_rows, *part.shape[1:]), part.dtype)
-        if whole is not part:
-            whole[end : end + len(part)] = part
-        end += len(part)
-    return whole if whole is None or end == most_rows else whole[:end]
+def stacked(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """`np.concatenate`, but the list gives up each part once copied, which halves the memory."""
+    if len(parts) == 1:
+        return parts.pop()
+    end = sum(map(len, parts))
+    whole = np.empty((end, *parts[0].shape[1:]), parts[0].dtype)
+    while parts:
+        part = parts.pop()
+        whole[end - len(part) : end], end = part, end - len(part)
+    return whole
 
 
 def owners(starts: Ints) -> Ints:

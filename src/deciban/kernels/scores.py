@@ -1,6 +1,6 @@
 """Adding the scores of numbers, and turning scores into probabilities."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,8 @@ from deciban.kernels.arrays import Floats, typed
 
 #: From a finite x and the bytes of one shape, the scores that `add_parabolas` would add.
 parabola_one: Callable[[float, bytes], list[float]] = compiled.parabola_one
-#: The sum of some terms of a given length. Each is a sequence, or the bytes of float64 values.
+#: The sum of some sequences of a given length.
 sum_one: Callable[[list[Any], int], list[float]] = compiled.sum_one
-#: The sum of some lines of a table, over a power of the sum of its last column. -1 is skipped.
-sum_lines: Callable[[Iterable[int], Floats, float], list[float]] = compiled.sum_lines
 #: The probabilities, which are NaN unless the largest score is finite.
 softmax_one: Callable[[list[float]], list[float]] = compiled.softmax_one
 

@@ -5,8 +5,7 @@ has the same bits on every processor, and for one row as for a batch.
 """
 
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.math cimport INFINITY, exp, fabs, pow
+from libc.math cimport INFINITY, exp, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -305,32 +304,13 @@ def parabola_one(double x, bytes shape not None):
 
 
 def sum_one(list terms not None, Py_ssize_t width):
-    cdef bytes room = PyBytes_FromStringAndSize(NULL, 8 * width + 8)
-    cdef apart total = <double*>memset(<char*>room, 0, 8 * width)
-    cdef const double* values
+    cdef bytearray room = bytearray(8 * width)
+    cdef apart total = <double*><char*>room
     cdef Py_ssize_t c
     for term in terms:
-        if type(term) is bytes:
-            assert len(term) == 8 * width
-            values = <double*><char*>term
-            for c in range(width):
-                total[c] += values[c]
-        else:
-            for c in range(width):
-                total[c] += <double>term[c]
+        for c in range(width):
+            total[c] += <double>term[c]
     return [total[c] for c in range(width)]
-
-
-def sum_lines(ids, const double[:, ::1] table, double power):
-    cdef Py_ssize_t at, c, width = table.shape[1]
-    cdef bytes room = PyBytes_FromStringAndSize(NULL, 8 * width + 8)
-    cdef apart total = <double*>memset(<char*>room, 0, 8 * width)
-    for at in ids:
-        if 0 <= at < table.shape[0]:
-            for c in range(width):
-                total[c] += table[at, c]
-    cdef double divisor = pow(max(total[width - 1], 1.0), power)
-    return [total[c] / divisor for c in range(width - 1)]
 
 
 def softmax_one(list scores not None):
