@@ -258,6 +258,22 @@ def test_vectors_are_kept_only_while_they_are_held(monkeypatch):
     assert bag.seen["van"] == 2
 
 
+def test_n_jobs_bounds_the_threads_of_the_network(folder, monkeypatch):
+    import onnxruntime
+
+    used, run = set(), onnxruntime.InferenceSession.run
+
+    def watched(session, *arguments):
+        used.add(session.get_session_options().intra_op_num_threads)
+        return run(session, *arguments)
+
+    Encoder.of(folder)
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", watched)
+    model = TunedNaiveBayes(meaning=folder, n_jobs=3).fit(rows(6), "label")
+    model.predict({"text": ["my van help", "please help my van"] * 20})
+    assert used == {3}
+
+
 def test_progress_is_announced():
     heard = []
     with listening(lambda stage, done: heard.append((stage, done))):

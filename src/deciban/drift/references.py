@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deciban.counts import Bins, CellsOf, LevelsOf, Moments, MomentsOf, SketchOf, Tally, TokensOf
-from deciban.counts.moments import root, transformed
+from deciban.counts.moments import transformed
 from deciban.display.wording import share
 from deciban.errors import listing
 from deciban.forms.slots import slot_names
@@ -275,7 +275,7 @@ class SummedNumbers(Reference):
     def __init__(self, column: Column, measure: MomentsOf, pooled: Moments, unit: float) -> None:
         super().__init__(column, float(pooled.rows[0]) / unit)
         self._transform, self.mean = measure.transform, float(pooled.means()[0])
-        self.deviation = root(pooled.squares()[0] / pooled.powers[0, 0])
+        self.deviation = float(pooled.deviations()[0])
 
     def _standardised(self, batch: Batch) -> Floats:
         x = batch.numbers(self.column.name)

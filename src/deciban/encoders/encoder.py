@@ -1,6 +1,5 @@
 """What a model knows of its encoder, how it finds it again, and encoding each text once."""
 
-import hashlib
 import os
 import re
 import threading
@@ -51,7 +50,9 @@ class Memory:
 
     def vectors(self, texts: Sequence[str]) -> Vectors:
         """The vector of each of one or more texts."""
-        keys = [hashlib.blake2b(t.encode(errors="replace"), digest_size=16).digest() for t in texts]
+        from hashlib import blake2b  # Every command imports this module, and few need it.
+
+        keys = [blake2b(t.encode(errors="replace"), digest_size=16).digest() for t in texts]
         with self._lock:
             new = {key: t for key, t in zip(keys, texts, strict=True) if key not in self._known}
             try:

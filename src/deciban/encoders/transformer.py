@@ -16,6 +16,7 @@ import numpy as np
 
 from deciban.errors import DecibanError, require
 from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.threads import job_threads
 from deciban.progress import announce
 
 #: all-MiniLM-L6-v2 in ONNX, at a fixed revision so that the same rows give the same model.
@@ -195,11 +196,8 @@ class Transformer:
     """
 
     def __init__(self, files: Files) -> None:
-        runtime, tokenizers = require("onnxruntime", "meaning"), require("tokenizers", "meaning")
-        options = runtime.SessionOptions()
-        options.log_severity_level = 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._files = files
+        self._runtime, tokenizers = (require(x, "meaning") for x in ("onnxruntime", "tokenizers"))
+        self._files, self._stamp, self._sessions = files, _stamp(files.network), dict[int, Any]()
         try:
             tokeniser = tokenizers.Tokenizer.from_file(str(files.folder / TOKENISER))
             # sentence-transformers needs tokenizers 0.x, and version 1 is called otherwise.
@@ -212,9 +210,6 @@ class Transformer:
                 tokeniser.no_truncation()
                 tokeniser.no_padding()
             self._tokeniser = tokeniser
-            self._session = runtime.InferenceSession(
-                str(files.network), options, providers=["CPUExecutionProvider"]
-            )
             # The markers go before and after every text, as [CLS] and [SEP] do.
             bare, marked = self.ids("a"), self.ids("a", marked=True)
             start = marked.index(bare[0])
@@ -233,6 +228,18 @@ class Transformer:
         #: Whether a vector is a sum over all the tokens, and so splits among the words.
         self.has_words = trial.shape[1] > 1
 
+    def _session(self) -> Any:
+        """A session's threads are fixed, so each `n_jobs` has one, while the file is the same."""
+        threads, network = job_threads(), self._files.network
+        if threads not in self._sessions and network.is_file() and _stamp(network) == self._stamp:
+            options = self._runtime.SessionOptions()
+            options.log_severity_level, options.intra_op_num_threads = 4, threads
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+            self._sessions[threads] = self._runtime.InferenceSession(
+                str(network), options, providers=["CPUExecutionProvider"]
+            )
+        return self._sessions.get(threads) or self._sessions[min(self._sessions)]
+
     def ids(self, text: str, marked: bool = False) -> list[int]:
         """The tokens of a text, with the markers if `marked`."""
         text = text.lower() if self._files.lower else text
@@ -248,10 +255,10 @@ class Transformer:
 
     def _run(self, windows: Sequence[list[int]]) -> Floats:
         """The vectors to be summed: (windows, tokens, width)."""
-        ids = np.array(windows, np.int64)
+        ids, session = np.array(windows, np.int64), self._session()
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-        inputs = {wanted.name: known[wanted.name] for wanted in self._session.get_inputs()}
-        found = np.asarray(self._session.run(None, inputs)[0], np.float64)
+        inputs = {wanted.name: known[wanted.name] for wanted in session.get_inputs()}
+        found = np.asarray(session.run(None, inputs)[0], np.float64)
         if found.ndim == 2:
             return found[:, None]
         return found[:, :1] if self._files.first_only else found

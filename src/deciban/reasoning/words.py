@@ -43,7 +43,8 @@ class Words:
         vocabulary: Iterable[str] = (),
         punctuation: bool = False,
     ) -> None:
-        self.alpha, self.ngrams = amount(alpha), whole(ngrams, "ngrams", 1, LONGEST_NGRAM)
+        self.alpha = amount(alpha, "alpha")
+        self.ngrams = whole(ngrams, "ngrams", 1, LONGEST_NGRAM)
         self._tokeniser = Tokeniser("punctuation" if punctuation else "words")
         self._runs: list[tuple[list[str], float]]
         if isinstance(texts, Mapping):
