@@ -13,7 +13,7 @@ from deciban.report import scoring, write_report
 from deciban.tables.kinds import KINDS
 
 TARGETS = {
-    "sql": (FORMS, sql.Cells, lambda model, _: model.to_sql("t", "duckdb")),
+    "sql": (FORMS, sql.Query, lambda model, _: model.to_sql("t", "duckdb")),
     "onnx": (FORMS, onnx.Cells, NaiveBayes.to_onnx),
     "page": (scoring.FORMS, scoring.KINDS, write_report),
 }

@@ -145,7 +145,7 @@ def fit(model: Fitted, frame: Frame, target: Any) -> Fitted:
     with update_lock(model):
         learned = model._learn(ClusterPasses(frame, schema, notes), notes)
         check_decisions(model.priors, model.costs, learned.counts.classes)
-        warn_of_losses(notes, stacklevel=4)
+        warn_of_losses(notes)
         return model._publish(learned, notes.messages())
 
 
@@ -195,8 +195,9 @@ class ClusterPasses:
         """
         labels = self.under(replace(self.schema, columns=()))
         sizes, self.n_rows = labels.count(Recipe(())), labels.n_rows
-        overall = _with_margin(MOST_ROWS) / rows_in(sizes, self.schema)
-        cutoffs = np.maximum(overall, _with_margin(ROWS_PER_CLASS) / sizes.weights)
+        # Where ten deviations more are expected, the chance of too few rows is under 1e-12.
+        overall, per_class = (n + 10 * math.sqrt(n) for n in (MOST_ROWS, ROWS_PER_CLASS))
+        cutoffs = np.maximum(overall / rows_in(sizes, self.schema), per_class / sizes.weights)
         return dict(zip(sizes.keys, cutoffs.tolist(), strict=True))
 
     def _pass(
@@ -223,15 +224,9 @@ class ClusterPasses:
         return value
 
 
-def _with_margin(n_rows: int) -> float:
-    """Where so many rows are expected, the chance of fewer than `n_rows` is under 1e-12."""
-    return n_rows + 10 * math.sqrt(n_rows)
-
-
 def _draw(seed: int, cutoffs: dict[str, float], part: int, reading: Reading) -> Sample | None:
     sample = draw(reading, seed, part)
     if sample is None or (labels := sample.batch.labels) is None or not cutoffs:
         return sample
     by_code = np.array([cutoffs.get(label_key(label), 1.0) for label in labels.values])
-    kept = np.flatnonzero(sample.keys <= by_code[labels.codes])
-    return sample.take(kept)
+    return sample.take(np.flatnonzero(sample.keys <= by_code[labels.codes]))

@@ -92,7 +92,7 @@ def _check_first_rows(frame: "SparkFrame", schema: Schema) -> None:
     if any(c.stored == "numbers" and sorts.get(c.name) == "string" for c in schema.used):
         first = frame.portable.limit(SAMPLE_ROWS).toArrow()
         list(Reading(Partition([first], names, frame.name), schema, notes))
-        warn_of_losses(notes, stacklevel=4)
+        warn_of_losses(notes)
 
 
 class SparkFrame:
@@ -205,20 +205,16 @@ def _columns(answers: Answers, probabilities: Floats) -> list[pa.Array]:
 class _Announcer:
     """Tells the driver of what workers could not read, as their tasks end."""
 
-    def __init__(self) -> None:
-        self._on_driver = True
-
-    def __getstate__(self) -> dict[str, bool]:
-        return {"_on_driver": False}
-
     def zero(self, value: Notes) -> Notes:
         return Notes()
 
     def addInPlace(self, total: Notes, part: Notes) -> Notes:
-        n_known = len(total.losses())
+        from pyspark import TaskContext
+
+        n_known, is_driver = len(total.losses()), TaskContext.get() is None
         total.add_up(part)
         # Once for each kind of loss, and not once for each of a thousand partitions.
-        if self._on_driver and (new := total.losses()[n_known:]):
+        if is_driver and (new := total.losses()[n_known:]):
             message = f"{' '.join(new)} Other partitions may have more."
             try:
                 warnings.warn(message, DecibanWarning, stacklevel=1)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from deciban.counts import Axis, Bins
 from deciban.errors import DecibanError
 from deciban.families.options import finite, positive
-from deciban.forms import Curve, Form, Lookup, Support
+from deciban.forms import Curve, Form, Lookup
 from deciban.forms.lookup import joined
 from deciban.forms.slots import axis_title, slot_names
 from deciban.kernels.arrays import Floats
@@ -81,8 +81,8 @@ def _lines(forms: Sequence[Form], schema: Schema, points: _Points) -> Iterator[_
         if isinstance(form, Lookup):
             is_bins = len(form.axes) == 1 and isinstance(form.axes[0], Bins)
             tables.setdefault(axis_title(form.axes[0]) if is_bins else form.axes, []).append(form)
-        elif isinstance(form, Curve) and form.clip and _is_straight(form):
-            # Any value gets the points of the low end, and the slope adds to those.
+        elif isinstance(form, Curve) and form.clip:
+            # A trend is straight: any value gets the points of its low end, and then its slope.
             (low, high), unit = form.clip, "unit" if column.traits.amount else "second"
             at_low, at_high, missing = form.at(np.array([low, high, np.nan]))
             start = Lookup((Bins(column.name, ()),), np.array([at_low, missing]))
@@ -99,11 +99,6 @@ def _lines(forms: Sequence[Form], schema: Schema, points: _Points) -> Iterator[_
     for table in map(joined, tables.values()):
         yield from _table(table.axes, points(table.table), schema)
     yield from slopes
-
-
-def _is_straight(curve: Curve) -> bool:
-    straight = all(p.transform == "x" and not p.shape[3].any() for p in curve.pieces)
-    return straight and curve.support == Support() and curve.bounds is None
 
 
 def _table(axes: Sequence[Axis], points: Floats, schema: Schema) -> Iterator[_Line]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -90,14 +90,6 @@ def _log(x: Any) -> Any:
     return where(x > 0.0, np.log(x), np.nan)
 
 
-class Outputs(NamedTuple):
-    """The `prediction` is a class's position, an amount, or whether each tag is given."""
-
-    prediction: Any
-    probabilities: Any
-    interval: Sequence[Any] = ()
-
-
 def check_writers(
     scorer: Scorer, forms: Container[type[Form]], kinds: Container[str], target: str
 ) -> None:
@@ -155,12 +147,16 @@ class Writer(ABC):
         """Constants that cells are compared with, and so must be right to the last bit."""
         return np.asarray(constants, np.float64)
 
-    def outputs(self, answers: Answers) -> Outputs:
+    def outputs(self, answers: Answers) -> tuple[Any, Any, list[Any]]:
+        """The prediction, the probabilities, and the ends of any interval.
+
+        The prediction is a class's position, an amount, or whether each tag is given.
+        """
         scores = self._scores()
         if isinstance(answers, TagAnswers):
             odds_against = np.exp(np.minimum(0.0 - scores[answers.positions], 600.0))
             p = self.named(1.0 / (1.0 + odds_against))
-            return Outputs(p >= answers.thresholds, p)
+            return p >= answers.thresholds, p, []
         top, prior = self.named(scores.max()), np.exp(self.scorer.log_prior)
         odds = self.named(where(abs(top) < np.inf, np.exp(scores - top), prior))
         p = self.named(odds / self.named(odds.sum()))
@@ -168,9 +164,9 @@ class Writer(ABC):
             return self._amounts(answers, p)
         assert isinstance(answers, ClassAnswers)
         merits = p if answers.costs is None else self.named(p @ -answers.costs)
-        return Outputs(merits.argmax(), p)
+        return merits.argmax(), p, []
 
-    def _amounts(self, answers: AmountAnswers, p: Any) -> Outputs:
+    def _amounts(self, answers: AmountAnswers, p: Any) -> tuple[Any, Any, list[Any]]:
         """As in `Steps.mean` and `Steps.quantiles`."""
         from scipy.special import ndtri
 
@@ -193,7 +189,7 @@ class Writer(ABC):
                 parts = _share((within - np.array(SHARES[:-1])) / np.diff(SHARES))
                 amount = amount + (step.rows_of(rises) * parts).sum()
             interval.append(amount + (shift + abs(shift) * doubt))
-        return Outputs(p @ steps.means[:, None] + shift, p, interval)
+        return p @ steps.means[:, None] + shift, p, interval
 
     def _scores(self) -> Any:
         """Each class's raw score, with the shares of the weights as in `Gaps.shares`."""

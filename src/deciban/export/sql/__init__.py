@@ -8,9 +8,9 @@ from typing import Any
 
 from deciban.errors import DecibanError, suggestion
 from deciban.export.cells import refuse_unwritable
-from deciban.export.sql.cells import Cells
 from deciban.export.sql.dialect import Dialect, case
 from deciban.export.sql.engines import DuckDB, PostgreSQL, Spark, SQLite
+from deciban.export.sql.query import Query
 from deciban.export.sql.related import with_summaries
 from deciban.export.sql.stages import joined
 from deciban.export.writers import FORMS, check_writers, where
@@ -39,19 +39,25 @@ def to_sql(answers: Answers, table: str | Sequence[str], dialect: str, prefix: s
     inputs = schema.input_names if schema.spread else [column.name for column in schema.used]
     outputs = answers.names(prefix)
     refuse_collisions(outputs, [*schema.input_names, *schema.order])
-    parts = _parts(table)
+    parts = table.split(".") if isinstance(table, str) else table
+    is_list = isinstance(parts, list | tuple) and parts
+    if not (is_list and all(isinstance(part, str) and part for part in parts)):
+        raise DecibanError(
+            f"The table is {table!r}. Give its name, such as 'tickets' or 'support.tickets', "
+            "or a list of the name's parts."
+        )
     refuse_unwritable([*parts, *inputs, *outputs])
     _check_names(sql, inputs, outputs)
     source = ".".join(map(sql.name, parts))
     if schema.related:
         source = with_summaries(sql, parts, schema.related)
-    check_writers(scorer, FORMS, vars(Cells), sql.title)
-    passed, values, rest = _answered(Cells(sql, scorer), source, answers)
+    check_writers(scorer, FORMS, vars(Query), sql.title)
+    passed, values, rest = _answered(Query(sql, scorer), source, answers)
     added = [f"{value} AS {sql.name(name)}" for value, name in zip(values, outputs, strict=True)]
     return "SELECT " + ",\n  ".join([passed, *added]) + f"\nFROM {rest}"
 
 
-def _answered(query: Cells, source: str, answers: Answers) -> tuple[str, list[str], str]:
+def _answered(query: Query, source: str, answers: Answers) -> tuple[str, list[str], str]:
     """`Dialect.select`, with the output columns. Only numbers come out of the stages."""
     sql, (prediction, p, interval) = query.sql, query.outputs(answers)
     results, labels = [prediction, p], dict[int, Sequence[Any]]()
@@ -105,17 +111,6 @@ def without_tables(query: str, dialect: str, path: str | os.PathLike[str]) -> st
     with atomic_write(path) as file:
         file.writelines(f"{statement};\n".encode() for statement in statements.values())
     return query
-
-
-def _parts(table: str | Sequence[str]) -> Sequence[str]:
-    parts = table.split(".") if isinstance(table, str) else table
-    is_list = isinstance(parts, list | tuple) and parts
-    if not (is_list and all(isinstance(part, str) and part for part in parts)):
-        raise DecibanError(
-            f"The table is {table!r}. Give its name, such as 'tickets' or 'support.tickets', "
-            "or a list of the name's parts."
-        )
-    return parts
 
 
 def _check_names(sql: Dialect, inputs: Sequence[str], outputs: Sequence[str]) -> None:
