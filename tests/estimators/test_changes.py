@@ -5,7 +5,15 @@ import pickle
 import numpy as np
 import pytest
 
-from deciban import DecibanError, DecibanWarning, NaiveBayes, load
+from deciban import (
+    DecibanError,
+    DecibanWarning,
+    NaiveBayes,
+    NaiveBayesRegressor,
+    NaiveBayesTagger,
+    TunedNaiveBayes,
+    load,
+)
 from deciban.store import read_archive
 
 KINDS = {"x": "number", "c": "category", "t": "text"}
@@ -191,3 +199,57 @@ def test_an_update_warns_if_it_leaves_out_the_weights_of_training():
     model = NaiveBayes(columns=KINDS).fit(rows, "y", "w")
     with pytest.warns(DecibanWarning, match="pass sample_weight='w'"):
         assert model.partial_fit(rows).class_count_.tolist() == [8, 8]
+
+
+def _visits(n_rows, most, seed):
+    """A class that follows a count, which is odd for "b"."""
+    rng = np.random.default_rng(seed)
+    visits = rng.integers(0, most + 1, n_rows)
+    rows = {"visits": visits, "size": rng.normal(size=n_rows)}
+    return rows, np.where(visits % 2 == (rng.random(n_rows) < 0.95), "b", "a")
+
+
+def test_flags_that_turn_out_to_be_numbers_give_the_textbook_model_of_one_fit():
+    parts = _visits(60, 1, 0), _visits(60, 5, 1)
+    first, second = (NaiveBayes().fit(*part) for part in parts)
+    assert first.kinds_["visits"] == "boolean"
+    whole = {name: np.concatenate([rows[name] for rows, _ in parts]) for name in parts[0][0]}
+    expected = NaiveBayes().fit(whole, np.concatenate([labels for _, labels in parts]))
+    for found in (first.merge(second), second.merge(first), first.partial_fit(*parts[1])):
+        assert found.predict_proba(whole) == pytest.approx(expected.predict_proba(whole))
+    assert first.forget(*parts[0]).predict_proba(whole) == pytest.approx(
+        second.predict_proba(whole)
+    )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("keep_rows", [False, True])
+def test_a_tuned_model_learns_flags_that_turn_out_to_be_numbers(keep_rows, tmp_path):
+    early, late, new = _visits(300, 1, 0), _visits(900, 5, 1), _visits(500, 5, 2)
+    model = TunedNaiveBayes(keep_rows=keep_rows).fit(*early)
+    merged = model.merge(model.blank().partial_fit(*late))
+    model.partial_fit(*late).save(tmp_path / "model")
+    for found in (merged, load(tmp_path / "model")):
+        assert found.kinds_["visits"] == "number" and found.score(*new) > 0.9
+        assert found.has_learned(*early).all() and found.has_learned(*late).all()
+        assert found.forget(*early).score(*new) > 0.9
+
+
+def test_words_for_true_and_false_never_become_numbers():
+    model = NaiveBayes().fit({"paid": ["yes", "no"] * 5}, ["a", "b"] * 5)
+    with pytest.raises(DecibanError, match="cannot be read as booleans"):
+        model.partial_fit({"paid": [2, 3, 1]}, ["a", "b", "a"])
+
+
+@pytest.mark.parametrize("sort", [TunedNaiveBayes, NaiveBayesTagger, NaiveBayesRegressor])
+def test_models_that_keep_their_rows_merge_into_one_fit(sort):
+    rows, labels = _visits(600, 5, 0)
+    targets = {NaiveBayesTagger: labels[:, None].tolist(), NaiveBayesRegressor: rows["size"] ** 2}
+    y = targets.get(sort, labels)
+    parts = [({name: x[at] for name, x in rows.items()}, y[at]) for at in np.s_[:300, 300:]]
+    first = sort(keep_rows=True).fit(*parts[0])
+    second = first.blank().partial_fit(*parts[1])
+    assert first.merge(second).predict(rows) == pytest.approx(sort().fit(rows, y).predict(rows))
+    assert first.merge(second.without_rows()).has_learned(rows).all()
+    with pytest.raises(DecibanError, match="tuned apart"):
+        first.without_rows().merge(second.without_rows())

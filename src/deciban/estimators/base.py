@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar
 
@@ -17,7 +18,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from deciban.drift import Screen
-from deciban.errors import NO_LABELS, DecibanError, DecibanTypeError
+from deciban.errors import NO_LABELS, DecibanError, DecibanTypeError, listing
 from deciban.estimators import protocol
 from deciban.estimators.explaining import one_row, renumbered
 from deciban.estimators.learning import labels_of, passes_over, update_lock, warn_of_losses
@@ -33,6 +34,7 @@ from deciban.store import Stored, load_model, save_model
 from deciban.store.models import identity
 from deciban.tables import Batch, Notes, Schema, Source, as_source, infer_schema, settle_labels
 from deciban.tables.inference import grown_schema, under_schema
+from deciban.tables.kinds.number import OUTGROWN
 from deciban.tables.labels import declared_labels, other_kind
 from deciban.tables.names import is_name
 from deciban.tables.schema import TargetKind
@@ -230,14 +232,30 @@ class Estimator(ABC):
             if not self.__sklearn_is_fitted__():
                 model, notes = self._first_model(X, y, sample_weight, complete=False)
                 return self._publish(model.with_classes(classes), notes.messages())
-            model, notes, source = self.model_, Notes(), as_source(X)
-            passes = passes_over(model, source, y, sample_weight, self.n_jobs, notes)
-            schema = grown_schema(model.schema, source, labels_of(model, y), sample_weight, notes)
-            # scikit-learn's contract lets a few rows in memory be given again and again.
-            again = again or (isinstance(source, MemorySource) and source.n_rows < _FEW_ROWS)
-            with lending(passes.threads):
-                model = self._with_rows(model, passes.under(schema), notes, again)
+            model, notes = self._updated(as_source(X), y, sample_weight, again)
             return self._changed(model.with_classes(classes), notes)
+
+    def _updated(self, source: Source, y: Any, weights: Any, again: bool) -> tuple[Model, Notes]:
+        """The model with more rows. They are read twice if they change the kind of a column."""
+        model = self.model_
+        # scikit-learn's contract lets a few rows in memory be given again and again.
+        again = again or (isinstance(source, MemorySource) and source.n_rows < _FEW_ROWS)
+
+        def inferred(source: Source, notes: Notes) -> Schema:
+            nonlocal model
+            if names := source.cache.get(OUTGROWN):
+                from deciban.tuning.outgrown import with_numbers
+
+                model = with_numbers(model, names)
+                notes.add(f"Read {listing(sorted(names))} as numbers, after only 0 and 1 so far.")
+            return grown_schema(model.schema, source, labels_of(model, y), weights, notes)
+
+        def learned(source: Source, schema: Schema, notes: Notes) -> Model:
+            passes = passes_over(model, source, y, weights, self.n_jobs, notes).under(schema)
+            with lending(passes.threads):
+                return self._with_rows(model, passes, notes, again)
+
+        return under_schema(source, inferred, learned)
 
     def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Unlearn rows, given as they were learned. If it fails, the model is as it was."""
@@ -246,7 +264,7 @@ class Estimator(ABC):
             return self._changed(self._without_rows(self._model, passes, notes), notes)
 
     @abstractmethod
-    def _with_rows(self, model: Model, passes: LocalPasses, notes: Notes, again: bool) -> Model:
+    def _with_rows(self, model: Model, passes: Passes, notes: Notes, again: bool) -> Model:
         """The model once it has learned these rows too, whose schema may have more columns."""
 
     @abstractmethod
@@ -268,9 +286,10 @@ class Estimator(ABC):
                 f"A {type(self).__name__} and a {type(other).__name__} cannot be merged. "
                 "Train both as textbook models, or start both from one tuned model's blank()."
             )
-        now, model = self.snapshot(), merged(self._model, other._model)
+        now, notes = self.snapshot(), Notes()
+        model = merged(now._model, other._model, partial(now._with_rows, notes=notes, again=True))
         twin = now.unfitted()._publish(now._model, [], trained_=now.trained_)
-        return twin._changed(model, Notes())
+        return twin._changed(model, notes)
 
     def blank(self) -> Self:
         """A new model with the same schema and recipe, and no rows."""

@@ -84,7 +84,7 @@ class NaiveBayes(Classifier):
         recipe = textbook_recipe(passes.schema, self.columns, self.alpha, self.ngrams)
         return Model(passes.schema, recipe, passes.count(recipe)).respelled()
 
-    def _with_rows(self, model: Model, passes: LocalPasses, notes: Notes, again: bool) -> Model:
+    def _with_rows(self, model: Model, passes: Passes, notes: Notes, again: bool) -> Model:
         if passes.schema is not model.schema:
             # A column that was empty so far has begun to be filled.
             recipe = textbook_recipe(passes.schema, self.columns, self.alpha, self.ngrams)

@@ -63,7 +63,7 @@ class Tuned(Estimator):
         with settings.holding(), ONE_BLAS_THREAD:
             yield replace(settings, half_life=model.recipe.half_life)
 
-    def _with_rows(self, model: Model, passes: LocalPasses, notes: Notes, again: bool) -> Model:
+    def _with_rows(self, model: Model, passes: Passes, notes: Notes, again: bool) -> Model:
         from deciban.tuning.updating import learned
 
         with self._changing(model) as settings:

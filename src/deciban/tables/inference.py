@@ -15,7 +15,7 @@ from deciban.tables.amounts import Amounts
 from deciban.tables.arrays import regex
 from deciban.tables.kinds import Column
 from deciban.tables.kinds.base import EMPTY, NUMBER, Guess, Sample
-from deciban.tables.kinds.number import DECIMAL_MARK
+from deciban.tables.kinds.number import DECIMAL_MARK, DIGITS, OUTGROWN
 from deciban.tables.kinds.vector import check_embedding_width
 from deciban.tables.labels import AS_TAGS
 from deciban.tables.names import Finder, check_width, header_is_data, is_name, is_repeated, locate
@@ -54,7 +54,7 @@ def under_schema(
         result = work(source, schema, notes)
     except DecibanError as error:
         failure = error
-    if source.survey:
+    if source.survey or OUTGROWN in source.cache:
         final = infer(source, final_notes := Notes())
         if final.with_levels({}) != schema.with_levels({}):
             return work(source, final, final_notes), final_notes
@@ -283,7 +283,8 @@ def _column(sample: Sample, notes: Notes) -> Column:
     """A column of the likeliest kind that is allowed."""
     allowed, is_declared = sample.allowed or sample.guess.kinds, bool(sample.allowed)
     kind = next((kind for kind in sample.guess.kinds if kind in allowed), allowed[0])
-    column = Column(sample.name, kind, is_declared, empty=sample.guess is EMPTY and not is_declared)
+    guess = None if is_declared else sample.guess
+    column = Column(sample.name, kind, is_declared, empty=guess is EMPTY, digits=guess is DIGITS)
     return column.traits.describe(column, sample, notes)
 
 

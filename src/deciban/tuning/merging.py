@@ -1,7 +1,7 @@
 """Joining two models, or classes of one."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -9,17 +9,25 @@ import numpy as np
 
 from deciban.errors import DecibanError, listing
 from deciban.model import Model, View, Weights
+from deciban.model.counting import Passes, SamplePasses, in_steps
 from deciban.model.sample import Sample
 from deciban.tables import label_key
+from deciban.tables.amounts import Amounts
 from deciban.tables.labels import as_known
 from deciban.tuning.calibration import with_scores
 from deciban.tuning.grids import axes_of, covering, regridded, with_axes
+from deciban.tuning.outgrown import with_numbers
 from deciban.views.base import Fitted
 from deciban.views.trends import Rising
 
 
-def merged(first: Model, second: Model) -> Model:
-    """A new model that has learned the rows of both."""
+def merged(first: Model, second: Model, learned: Callable[[Model, Passes], Model]) -> Model:
+    """A new model that has learned the rows of both.
+
+    Of two that were tuned apart, one can only have `learned` the rows that the other keeps.
+    """
+    numbers = {c.name for m in (first, second) for c in m.schema.used if c.kind == "number"}
+    first, second = with_numbers(first, numbers), with_numbers(second, numbers)
     for a in (column for column in first.schema.columns if column.name in second.schema):
         if (b := second.schema[a.name]).kind == a.kind and a.tokeniser != b.tokeniser:
             raise DecibanError(
@@ -27,6 +35,9 @@ def merged(first: Model, second: Model) -> Model:
                 f"{a.tokeniser} in one and by tokeniser {b.tokeniser} in the other. Train the "
                 "older model again, or update it with the other's rows."
             )
+    is_apart = first.recipe.origin != second.recipe.origin
+    if is_apart and _keeps_all(first) and not _keeps_all(second):
+        first, second = second, first
     if difference := next(_differences(first, second), None):
         remedy = (
             "Update one with the other's rows or, in Python, start both from one model's blank()."
@@ -36,6 +47,12 @@ def merged(first: Model, second: Model) -> Model:
         raise DecibanError(f"These models cannot be merged: {difference}. {remedy}")
     classes = as_known(second.counts.classes, first.counts.classes)
     second = replace(second, counts=replace(second.counts, classes=classes))
+    if is_apart:
+        assert second.sample is not None
+        rows = second.sample.relabelled(lambda labels: as_known(labels, first.counts.classes))
+        if isinstance(kind := first.schema.target_kind, Amounts):
+            rows = replace(rows, batch=in_steps(rows.batch, kind))
+        return learned(first, SamplePasses(rows, first.schema))
     if first.weights is None:
         return first.with_counts(first.counts.plus(second.counts)).respelled()
     first, second = _with_same_views(first, second)
@@ -47,6 +64,10 @@ def merged(first: Model, second: Model) -> Model:
     if len(sides) > 1:
         model = replace(model, weights=_averaged(model, first, second))
     return model.with_counts(counts).respelled()
+
+
+def _keeps_all(model: Model) -> bool:
+    return model.sample is not None and model.sample.is_whole
 
 
 def _by_key(model: Model) -> dict[Any, View]:
@@ -151,13 +172,17 @@ def _differences(first: Model, second: Model) -> Iterator[str]:
     targets = [model.schema.target for model in (first, second) if model.schema.named]
     if len({target.strip().casefold() for target in targets if target}) > 1:
         yield f"they predict different targets, {listing(targets)}"
-    if first.schema.target_kind != second.schema.target_kind:
+    kinds: list[Any] = [model.schema.target_kind for model in (first, second)]
+    is_apart = first.recipe.origin != second.recipe.origin
+    if is_apart and _keeps_all(second):  # Its amounts can be cut again.
+        kinds = [kind.names if isinstance(kind, Amounts) else kind for kind in kinds]
+    if kinds[0] != kinds[1]:
         yield "they were tuned apart, so their steps or tags differ"
     related = [[replace(r, repeats=False) for r in m.schema.related] for m in (first, second)]
     if related[0] != related[1]:
         yield "they summarise related tables in different ways"
     if first.weights or second.weights:
-        if first.recipe.origin != second.recipe.origin:
+        if is_apart and not _keeps_all(second):
             yield "they were tuned apart, so their recipes (bins, pairs and weights) differ"
         return
     families = {view.columns: view.family for view in second.recipe.views}

@@ -68,6 +68,8 @@ class Column:
     tokeniser: int = 1
     #: Whether it is ignored only because it has had no cell so far.
     empty: bool = False
+    #: Whether it is a boolean only because its numbers have all been 0 or 1 so far.
+    digits: bool = False
 
     @property
     def traits(self) -> "Kind":

@@ -112,6 +112,9 @@ _ID_NAME = regex(r"(?:^|[\W_])(?i:id)$|[a-z]I[dD]$")
 _INDEX_NAMES = (f"{UNNAMED}0", "Unnamed: 0", "__index_level_0__")
 _ID = Guess(("ignore", *NUMBER.kinds), ID_REASON)
 _FLAGS = Guess(("boolean", "category", "number", "text"), fragile=True)
+DIGITS = Guess(_FLAGS.kinds, fragile=True)
+#: In a source's cache, the columns of `digits` in which it has another number.
+OUTGROWN = "outgrown"
 
 
 class Number(Scalar):
@@ -133,7 +136,7 @@ class Number(Scalar):
         if values[0] in (0, 1):
             zeros, ones = np.count_nonzero(values == 0), np.count_nonzero(values == 1)
             if zeros + ones == len(values) and (sample.listed or min(zeros, ones)):
-                return _FLAGS
+                return DIGITS
         if values[0] >= 1e9 and (long := _judge_long_ids(values, sample)):
             return long
         return _ID if _are_ids(values, sample) else NUMBER
@@ -295,6 +298,8 @@ class Boolean(Scalar):
     def held(self, values: Floats, at: Origin) -> Floats:
         if not (odd := (values != 0) & (values != 1) & ~np.isnan(values)).any():
             return values
+        if at.column.digits:
+            at.source.cache.setdefault(OUTGROWN, set()).add(at.column.name)
         if at.column.declared:
             at.notes.add("In columns declared boolean, numbers above 0 were read as true.")
         return np.where(odd, values > 0 if at.column.declared else np.nan, values)
