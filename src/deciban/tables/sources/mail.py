@@ -12,10 +12,10 @@ from typing import Any, BinaryIO
 
 from deciban.errors import DecibanError, listing
 from deciban.tables import limits
+from deciban.tables.arrays import regex
 from deciban.tables.source import Options
 from deciban.tables.sources.file import BLOCK, File, suffix
 from deciban.tables.sources.spool import SpooledSource, string_tables
-from deciban.tables.values import regex
 
 _MBOXES = (".mbox", ".mbx")
 SUFFIXES = (".eml", *_MBOXES)

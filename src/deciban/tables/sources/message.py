@@ -12,7 +12,7 @@ from typing import Any
 import webencodings
 
 from deciban.tables import limits
-from deciban.tables.values import regex
+from deciban.tables.arrays import regex
 
 # Any header may hold another filter's verdict, which gives the class away and is wrong just where
 # it matters. So only these are learned, which senders, lists and relays write.
@@ -32,7 +32,8 @@ _SUBJECT_TAG = re.compile(
 )
 _INLINE_REPORT = regex(r"\A\s*(?:SPAM:.*\n)+")
 #: `email` takes the older form "To : x" for the start of the body.
-_SPACED_NAME = re.compile(rb"(\n[!-9;-~]++)[ \t]++:")
+_SPACED_NAME = regex(rb"(\n[!-9;-~]++)[ \t]++:")
+_HEADER = re.compile(r"\n([!-9;-~]++)[ \t]*+:[ \t]*+(.*)")
 _COMMENT = regex(r'("[^"]*"?)|\([^()]*\)')
 _ENCODED_WORDS = regex(r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)*")
 _SOFT_BREAK = regex(r" (?<!^-- )\n>* ?", re.MULTILINE)
@@ -104,10 +105,9 @@ class Mail:
         if b"\r" in text:
             text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         head, _, body = text.partition(b"\n\n")
-        is_long, head = len(head) > _LONGEST_HEAD, b"\n" + head[:_LONGEST_HEAD]
-        # The parser goes line by line, so it is spared the lines that only continue a header.
-        head = _SPACED_NAME.sub(rb"\1:", head.replace(b"\n\t", b" ").replace(b"\n ", b" "))[1:]
-        message = self.delivered = _PARSER.parsebytes(head + b"\n\n", headersonly=True)
+        is_long = len(head) > _LONGEST_HEAD
+        head = b"\n" + head[:_LONGEST_HEAD].replace(b"\n\t", b" ").replace(b"\n ", b" ")
+        message = self.delivered = _headers(head)
         if not len(message):
             self.faults.add("no headers")
         try:
@@ -184,7 +184,7 @@ class Mail:
             text = _INLINE_REPORT.sub("", text, 1) if "SPAM:" in text[:100] else text
             if sort == "html":
                 text = self._shown(text)
-            elif " \n" in text and str(part.get_param("format")).lower() == "flowed":
+            elif re.search(r';\s*format\s*=\s*"?flowed', part.get("content-type", "").lower()):
                 is_added = str(part.get_param("delsp")).lower() == "yes"
                 text = _SOFT_BREAK.sub("" if is_added else " ", text)
             self._texts.append(text)
@@ -213,6 +213,16 @@ class Mail:
         return str(etree.fromstring(b" " + page.encode(errors="replace"), parser))
 
 
+def _headers(head: bytes) -> Message:
+    """Unfolded lines, each after its line break. The parser is slow, and needed only for faults."""
+    fields, top = _HEADER.findall(head.decode("ascii", "surrogateescape")), _Part()
+    if len(fields) + bool(re.match(rb"\nFrom (?![ \t]*:)", head)) < head.count(b"\n"):
+        return _PARSER.parsebytes(_SPACED_NAME.sub(rb"\1:", head)[1:] + b"\n\n", headersonly=True)
+    for name, value in fields:
+        top.set_raw(name, value)
+    return top
+
+
 def _with_body(top: Message, head: bytes, body: bytes) -> Message:
     """The whole message. The parser goes line by line, so it is spared a body of one part."""
     if top.get_content_maintype() not in ("multipart", "message") and not top.defects:
@@ -220,7 +230,8 @@ def _with_body(top: Message, head: bytes, body: bytes) -> Message:
         return top
     if body.count(b"\n") > limits.MAX_MAIL_LINES:
         raise _PastLimit(f"parts of more than {limits.MAX_MAIL_LINES:,} lines")
-    return _PARSER.parsebytes(head + b"\n\n" + re.sub(rb"(\nContent-[\w-]+) +:", rb"\1:", body))
+    body = re.sub(rb"(\nContent-[\w-]+) +:", rb"\1:", body)
+    return _PARSER.parsebytes(_SPACED_NAME.sub(rb"\1:", head)[1:] + b"\n\n" + body)
 
 
 def _codec(label: str) -> codecs.CodecInfo:
