@@ -8,15 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.cli import options
-from deciban.cli.command import Flags, option, switch, typed
+from deciban.cli.command import Flags, option, switch
 from deciban.cli.terminal import note, write_rows
 from deciban.display.wording import counted
 from deciban.drift import Screen
 from deciban.errors import DecibanError
-from deciban.estimators import Estimator
-from deciban.kernels.arrays import Floats, Ints
-from deciban.model.answers import label_array, output_names, refuse_collisions
-from deciban.model.decisions import checked_confidence, checked_familiarity, confident, cost_matrix
+from deciban.kernels.arrays import Floats
+from deciban.model.answers import label_array, refuse_collisions
 from deciban.progress import showing_progress
 from deciban.tables import Batch, Notes
 from deciban.tables.arrays import from_numpy, from_strings
@@ -27,8 +25,8 @@ from deciban.tables.sources.database import database_writer, is_database
 from deciban.tables.targets import Targets
 
 _CLASSES_ACROSS = 10
-_DECIDING = "min_confidence", "min_familiarity", "top", "cut"
-_Columns = dict[str, pa.Array]
+# The flags of `Answers` that the command follows itself. The model follows the others.
+_ADDED = "top", "coverage", "reasons", "label", "prefix"
 
 
 class Answers(Flags):
@@ -54,57 +52,29 @@ class Answers(Flags):
     )
     prefix: options.Prefix = ""
 
-    def columns(self, model: Estimator, batch: Batch, p: Floats, notes: Notes) -> _Columns:
+    def columns(self, model: Any, batch: Batch, p: Floats, notes: Notes) -> dict[str, pa.Array]:
         """The output for a batch whose classes have the probabilities `p`."""
-        sets = {} if self.coverage is None else self._sets(model, p, notes)
-        return self._answers(model, batch, p) | sets | self._reasons(model, batch)
-
-    def _sets(self, model: Any, p: Floats, notes: Notes) -> _Columns:
-        sets = model._sets(self.coverage, notes)(p)
-        spelled = "".join(map(str, model._scorer.classes))
-        mark = next((mark for mark in "|;," if mark not in spelled), "\t")
-        return {f"{self.prefix}set": from_strings([mark.join(map(str, s)) for s in sets])}
-
-    def _reasons(self, model: Estimator, batch: Batch) -> _Columns:
-        if self.label is not None and not self.reasons:
+        asked = {key: value for key, value in self.given().items() if key not in _ADDED}
+        found: dict[str, pa.Array] = model.answers(**asked).columns(p, self.prefix, batch)
+        classes, added = model._scorer.classes, {}
+        if self.top is not None:
+            if model.target_kind() is not None:
+                raise DecibanError(f"A model of {model.predicts} has no use for --top. Drop it.")
+            found, labels = dict(list(found.items())[: -len(classes)]), label_array(classes)
+            for rank, at in enumerate(np.argsort(-p, kind="stable").T[: self.top], 1):
+                added[f"top_{rank}"] = pa.DictionaryArray.from_arrays(from_numpy(at), labels)
+                added[f"top_{rank}_p"] = from_numpy(p[np.arange(len(p)), at])
+        if self.coverage is not None:
+            sets, spelled = model._sets(self.coverage, notes)(p), "".join(map(str, classes))
+            mark = next((mark for mark in "|;," if mark not in spelled), "\t")
+            added["set"] = from_strings([mark.join(map(str, one)) for one in sets])
+        if self.reasons:
+            explainer = model.explainer(self.label or (self.cut and self.cut.rpartition("=")[0]))
+            reasons = explainer.reasons(batch, Notes(), self.reasons)  # Scoring made the notes.
+            added |= {f"reason_{rank}": column for rank, column in enumerate(reasons, 1)}
+        elif self.label is not None:
             raise DecibanError("--label names the class that reasons are for. Add --reasons N.")
-        if not self.reasons:
-            return {}
-        explainer = model.explainer(self.label or (self.cut and self.cut.rpartition("=")[0]))
-        found = explainer.reasons(batch, Notes(), self.reasons)  # Scoring has made the notes.
-        return {f"{self.prefix}reason_{rank}": column for rank, column in enumerate(found, 1)}
-
-    def _answers(self, model: Estimator, batch: Batch, p: Floats) -> _Columns:
-        answers = model.answers(quantile=self.quantile, above=self.above, threshold=self.threshold)
-        if not (given := [key for key in self.given() if key in _DECIDING]):
-            return answers.columns(p, self.prefix)
-        if model.target_kind() is not None:
-            problem = f"{typed(given[0])} is for a model of classes, and this one predicts"
-            raise DecibanError(f"{problem} {model.predicts}. Drop it.")
-        classes = model._scorer.classes
-        labels, (prediction, *names) = label_array(classes), output_names(classes, self.prefix)
-
-        def labelled(positions: Ints, valid: Any = None) -> pa.Array:
-            return pa.DictionaryArray.from_arrays(from_numpy(positions, valid), labels)
-
-        if self.cut is None:
-            chosen = model._choose(p)
-        else:
-            from deciban.evaluation.thresholds import Cut
-
-            chosen = Cut.of(self.cut, classes).choose(p, cost_matrix(model.costs, classes))
-        sure, columns = confident(p, chosen, checked_confidence(self.min_confidence)), {}
-        if self.min_familiarity is not None:
-            familiarity = model.model_.familiarity(batch)
-            sure = sure & (familiarity >= checked_familiarity(self.min_familiarity))
-            columns[f"{self.prefix}familiarity"] = from_numpy(familiarity)
-        if self.top is None:
-            columns |= dict(zip(names, map(from_numpy, p.T), strict=True))
-        else:
-            for rank, positions in enumerate(np.argsort(-p, kind="stable").T[: self.top], 1):
-                columns[f"{self.prefix}top_{rank}"] = labelled(positions)
-                columns[f"{self.prefix}top_{rank}_p"] = from_numpy(p[np.arange(len(p)), positions])
-        return {prediction: labelled(chosen, sure)} | columns
+        return found | {self.prefix + name: column for name, column in added.items()}
 
 
 def predict(

@@ -50,7 +50,7 @@ def _dumped(stored: Stored) -> tuple[dict[str, Any], Arrays]:
     arrays: Arrays = {"weights": counts.weights}
     for i, measure in enumerate(measures):
         arrays |= under(i, counts[measure].dump())
-    weights, fitted = dump_weights(model.weights) if model.weights else (None, {})
+    weights, fitted = dump_weights(model.weights, model) if model.weights else (None, {})
     sample, rows = dump_sample(model.sample, schema) if model.sample else (None, {})
     views = [{"family": values.encode_family(v.family), "columns": v.columns} for v in recipe.views]
     manifest = values.encode_fields(stored, *_OF_ESTIMATOR) | {
@@ -101,13 +101,12 @@ def load_model(path: str | os.PathLike[str], estimators: dict[str, list[str]]) -
         parameters = {name: values.decode(value) for name, value in data["parameters"].items()}
         expect(set(parameters) <= set(estimators[data["estimator"]]), "it has an unknown parameter")
         _check_parameters(parameters)
-        schema, weights, sample = Schema.from_json(data["schema"]), None, None
-        recipe = _recipe(data, schema)
-        counts = _counts(data, recipe.measures(schema), saved)
+        recipe = _recipe(data, schema := Schema.from_json(data["schema"]))
+        counts, weights, sample = _counts(data, recipe.measures(schema), saved), None, None
         if data["weights"] is not None:
-            weights = restore_weights(data["weights"], saved.under("fitted/"), schema, recipe)
+            weights = restore_weights(data["weights"], saved, Model(schema, recipe, counts))
         if data["sample"] is not None:
-            sample = restore_sample(data["sample"], saved.under("rows/"), schema)
+            sample = restore_sample(data["sample"], saved, schema)
         model = Model(schema, recipe, counts, weights, sample)
         if model.counts.weights.any():
             model.scorer()  # Whatever is wrong with the options shows now, and not at prediction.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from deciban.counts.saved import Arrays, Saved, expect
-from deciban.model import Recipe, Weights
+from deciban.model import Model, Weights
 from deciban.model.sample import Sample
 from deciban.model.weights import EDGES, Precision
 from deciban.store.values import decode, decode_fields, encode, encode_fields
@@ -16,6 +16,7 @@ from deciban.tables import Batch, Coded, Column, Schema
 from deciban.tables.amounts import Amounts
 from deciban.tables.arrays import from_strings
 from deciban.views.base import Fitted
+from deciban.views.token_weights import TokenWeights
 
 # The fields that the manifest holds. The rest are arrays.
 _OF_FIT = "classes", "ramps", "unit", "extra_rows", "widening", "strangeness", "held_out"
@@ -27,7 +28,14 @@ def under(prefix: object, arrays: Arrays) -> Arrays:
     return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
 
-def dump_weights(weights: Weights) -> tuple[dict[str, Any], Arrays]:
+def _beside(model: Model, at: int) -> list[Any]:
+    """The counts whose tokens a view's table shares, so that it need not spell them again."""
+    view = model.recipe.views[at]
+    is_shared = isinstance(view.family, TokenWeights)
+    return [model.counts[view.measures(model.schema)[0]]] if is_shared else []
+
+
+def dump_weights(weights: Weights, model: Model | None = None) -> tuple[dict[str, Any], Arrays]:
     precision, names = weights.precision, ("offsets", "views", "scores", "thresholds", "skew")
     arrays: Arrays = {name: getattr(weights, name) for name in names}
     arrays["central"] = weights.central.astype(np.int64)
@@ -35,17 +43,19 @@ def dump_weights(weights: Weights) -> tuple[dict[str, Any], Arrays]:
     arrays |= {"learning": precision.views, "tying": precision.tying}
     arrays["diagonals"], arrays["roots"] = precision.roots
     for at, table in sorted(weights.tables.items()):
-        arrays |= under(at, table.dump())
+        arrays |= under(at, table.dump(*(_beside(model, at) if model else ())))
     plain = encode_fields(weights, *_OF_WEIGHTS) | {"tables": sorted(weights.tables)}
     return plain | encode_fields(precision, *_OF_PRECISION), under("fitted", arrays)
 
 
-def restore_weights(data: Any, saved: Saved, schema: Schema, recipe: Recipe) -> Weights:
-    k, n_views, tables = len(data["classes"]), len(recipe.views), {}
+def restore_weights(data: Any, saved: Saved, model: Model) -> Weights:
+    """The weights of a model that has only its counts so far."""
+    saved = saved.under("fitted/")
+    k, n_views, tables = len(data["classes"]), len(model.recipe.views), {}
     for at in data["tables"]:
-        family: Any = recipe.views[at].family
+        family: Any = model.recipe.views[at].family
         expect(at >= 0 and isinstance(family, Fitted), "a view of counts has a table")
-        tables[at] = family.restore(saved.under(f"{at}/"), k)
+        tables[at] = family.restore(saved.under(f"{at}/"), k, *_beside(model, at))
     found = Weights(
         central=saved.integers("central", k) > 0,
         offsets=saved.floats("offsets", k),
@@ -65,7 +75,7 @@ def restore_weights(data: Any, saved: Saved, schema: Schema, recipe: Recipe) -> 
     expect((found.thresholds <= 1).all(), "a threshold is no probability")
     if ramps := found.ramps:
         is_whole = np.shape([ramps.starts, *ramps.costs]) == (len(ramps.columns) + 1, 3)
-        expect(is_whole and all(name in schema for name in ramps.columns), "its gaps do not fit")
+        expect(is_whole and all(x in model.schema for x in ramps.columns), "its gaps do not fit")
     return found
 
 
@@ -105,6 +115,7 @@ def _parts(cells: Any) -> Arrays:
 
 
 def restore_sample(data: Any, saved: Saved, schema: Schema) -> Sample:
+    saved = saved.under("rows/")
     n, columns = len(keys := saved.counts("keys", None)), {}
     for at, (name, kind) in enumerate(data["columns"]):
         columns[name] = _cells(saved.under(f"{at}/"), replace(schema[name], kind=kind), n)
