@@ -6,18 +6,10 @@ from typing import TYPE_CHECKING, Any
 from deciban.errors import DecibanError, DecibanWarning
 from deciban.version import __version__
 
-# Loaded on first use, so that the command line starts quickly and can catch an early Ctrl-C.
-_HOMES = {
-    "NaiveBayes": "estimators",
-    "NaiveBayesRegressor": "estimators",
-    "NaiveBayesTagger": "estimators",
-    "TunedNaiveBayes": "estimators",
-    "load": "estimators",
-    "compare": "evaluation",
-    "evaluate": "evaluation",
-    "read": "tables",
-    "Related": "tables.related",
-}
+# Names are loaded on first use, so that the command line starts quickly and can catch an early
+# Ctrl-C. Those that are not listed here are in `estimators`.
+_HOMES = {"Related": "tables.related", "read": "tables"}
+_HOMES |= dict.fromkeys(["compare", "evaluate"], "evaluation")
 _PACKAGES = ("authorship", "cluster", "estimators", "evaluation", "families", "reasoning", "report")
 
 __all__ = [
@@ -51,10 +43,10 @@ else:
     def __getattr__(name: str) -> Any:
         if name in _PACKAGES:
             return importlib.import_module(f"deciban.{name}")
-        if name not in _HOMES:
+        if name not in __all__:
             raise AttributeError(f"module 'deciban' has no attribute {name!r}")
-        globals()[name] = getattr(importlib.import_module(f"deciban.{_HOMES[name]}"), name)
-        return globals()[name]
+        home = importlib.import_module(f"deciban.{_HOMES.get(name, 'estimators')}")
+        return globals().setdefault(name, getattr(home, name))
 
 
 def __dir__() -> list[str]:

@@ -11,7 +11,7 @@ from deciban.authorship.attribution import summary
 from deciban.authorship.corpus import Reader, joined
 from deciban.authorship.pages import EXPLORATION_FILES, grid_picture
 from deciban.authorship.passages import has_words
-from deciban.cli.command import Flags, argument, option, switch, typed
+from deciban.cli.command import Flags, Many, argument, option, switch, typed
 from deciban.cli.options import Json
 from deciban.cli.terminal import note, quietly, say, say_json, say_result, say_tables
 from deciban.display import axes
@@ -38,7 +38,7 @@ Background = Annotated[
 class Texts(Flags):
     """How to read the texts."""
 
-    author: list[str] | None = option("NAME", "Use only this author. May be repeated.")
+    author: Many = option("NAME", "Use only this author.")
     author_column: str = option("COL", "A table's authors.", "author")
     text_column: str = option("COL", "A table's texts.", "text")
     work_column: str | None = option("COL", "The works that a table's rows are parts of.")
@@ -72,8 +72,8 @@ class Selection(Flags):
 class Learning(Selection):
     """What to count, and how to learn from it."""
 
-    features: list[str] | None = option("SETS", _FEATURES)
-    learner: list[str] | None = option("NAME", _LEARNERS)
+    features: Many = option("SETS", _FEATURES)
+    learner: Many = option("NAME", _LEARNERS)
     passage_words: int | None = option("N", "The length of a passage.  [default: 500]")
     function_words: Path | None = option("FILE", "Your own list for the set fw.")
     trees: Path | None = option("FILE", "Your own for the set sfl.")

@@ -1,11 +1,10 @@
 """deciban bayes"""
 
 import math
-from collections.abc import Sequence
 from dataclasses import asdict
 
-from deciban.cli.command import option
-from deciban.cli.options import Json, assignment
+from deciban.cli.command import Many, option
+from deciban.cli.options import Json, number_lists, numbers
 from deciban.cli.terminal import finite, say, say_json, say_tables
 from deciban.errors import DecibanError
 from deciban.reasoning import Hypotheses
@@ -16,18 +15,14 @@ _HEADINGS = "Hypothesis", "Prior", "Likelihood", "Posterior", "Evidence (deciban
 
 
 def bayes(
-    prior: list[str] | None = option(
-        "NAME=P", "A hypothesis and its probability.  [default: all equal]"
-    ),
-    odds: list[str] | None = option("NAME=N", "In place of --prior, a number in proportion to it."),
-    likelihood: list[str] | None = option(
-        "NAME=P",
-        "How probable the evidence is under a hypothesis. For a second, independent "
-        "observation, give every hypothesis another.",
-    ),
+    prior: Many = option("NAME=P", "A hypothesis and its probability.  [default: all equal]"),
+    odds: Many = option("NAME=N", "In place of --prior, a number in proportion to it."),
+    likelihood: Many = option("NAME=P", "How probable the evidence is under a hypothesis."),
     json: Json = False,
 ) -> None:
     """Apply Bayes' rule to priors and likelihoods. Write them as 0.25, 25% or 1/4.
+
+    For a second, independent observation, give every hypothesis another --likelihood.
 
     Example:
       deciban bayes --prior ill=0.008 --prior well=0.992 \\
@@ -35,17 +30,14 @@ def bayes(
     """
     if prior and odds:
         raise DecibanError("--prior and --odds say the same. Use one of them for every hypothesis.")
-    flag = "--odds" if odds else "--prior"
-    priors, likelihoods = _numbers(odds or prior, flag), _numbers(likelihood, "--likelihood")
-    if twice := next((name for name, values in priors.items() if len(values) > 1), None):
-        raise DecibanError(f"{flag} gives {twice!r} two values. Keep one.")
+    priors = numbers(odds or prior, "--odds" if odds else "--prior", "NAME=P")
+    likelihoods = number_lists(likelihood, "--likelihood", "NAME=P")
     if not likelihoods or len(priors or likelihoods) < 2:
         raise DecibanError(
             "Bayes' rule weighs two or more hypotheses. Give each one a --likelihood NAME=P and, "
             "unless they are equally probable, a --prior NAME=P."
         )
-    given = {name: p for name, (p,) in priors.items()}
-    hypotheses = Hypotheses(odds=given) if odds else Hypotheses(given or list(likelihoods))
+    hypotheses = Hypotheses(odds=priors) if odds else Hypotheses(priors or list(likelihoods))
     for turn in range(max(map(len, likelihoods.values()))):
         hypotheses.update({name: ps[turn] for name, ps in likelihoods.items() if turn < len(ps)})
     joint = {name: math.prod(likelihoods[name]) for name in hypotheses}
@@ -75,20 +67,6 @@ def bayes(
         say("A likelihood above 1 is a density, so it cannot be told as a count of cases.")
     else:
         say("The evidence is too rare to be told as a count of cases.")
-
-
-def _numbers(texts: Sequence[str] | None, flag: str) -> dict[str, list[float]]:
-    found: dict[str, list[float]] = {}
-    for name, value in (assignment(text, flag, "NAME=P") for text in texts or ()):
-        top, slash, bottom = value.strip().replace("%", "/100").partition("/")
-        try:
-            number = float(top) / float(bottom if slash else 1)
-        except (ValueError, ZeroDivisionError):
-            raise DecibanError(
-                f"{flag} gives {name!r} the value {value!r}. Give a number, as 0.25, 25% or 1/4."
-            ) from None
-        found.setdefault(name.strip(), []).append(number)
-    return found
 
 
 def _best(scores: dict[str, float]) -> str:

@@ -1,7 +1,6 @@
 """What every command gets: its flags, the rule for outputs, and a status that tells of a save."""
 
 import inspect
-import re
 import threading
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator
@@ -17,6 +16,8 @@ from deciban.tables.atomic import guarding
 from deciban.tables.sources.database import without_password
 from deciban.tables.tags import tag_columns
 
+#: The values of a flag that may be repeated.
+Many = list[str] | None
 REQUIRED: Any = inspect.Parameter.empty
 # A command that has one of these parameters writes files.
 _OUTPUTS = {"output", "save", "report", "plot"}
@@ -86,10 +87,11 @@ def _parameter(key: str, kind: Any, flag: dict[str, Any], heading: str = "") -> 
     flag = flag | {"readable": False}  # Opening a file tells better what is wrong with it.
     default, name = flag.pop("default"), flag.pop("name", _NAMES.get(key, typed(key)))
     flag["rich_help_panel"] = flag.pop("heading", name and heading) or None
-    if found := re.fullmatch(r"(.*?) +\[default: (.*)]", flag["help"]):
-        flag["help"], flag["show_default"] = found.groups()
+    help, _, shown = flag["help"].partition("  [default: ")
+    flag["help"] = help + " Repeatable." * bool(name and list in map(get_origin, get_args(kind)))
+    flag["show_default"] = shown.removesuffix("]") or True
     info = Option(*name.split(), **flag) if name else Argument(**flag)
-    kind = list[str] | None if key == "target" and default is None else kind
+    kind = Many if key == "target" and default is None else kind
     return inspect.Parameter(
         key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
     )

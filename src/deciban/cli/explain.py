@@ -30,9 +30,7 @@ _CLASSES_SHOWN = 10
 class Question(Flags):
     """What to explain."""
 
-    row: list[int] | None = option(
-        "N", "A row to show, from 1. May be repeated.  [default: 1 to 5]", min=1
-    )
+    row: list[int] | None = option("N", "A row to show, from 1.  [default: 1 to 5]", min=1)
     label: str | None = option("CLASS", "The class to explain.  [default: the prediction]")
     against: str | None = option("CLASS", "The class to beat.  [default: the runner-up]")
     top: int | None = option("N", "List the N strongest items, and sum the rest.", min=1)

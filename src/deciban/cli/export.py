@@ -13,6 +13,7 @@ from deciban.export.sql import ALIASES, DIALECTS, without_tables
 from deciban.tables.atomic import atomic_write, check_output
 from deciban.tables.output import table_writer
 
+_TARGETS = [*DIALECTS, "onnx", "scorecard", "model"]
 _LIMITS = {
     "spark": "Spark cannot normalise Unicode, so give it text in NFC.",
     "sqlite": "SQLite cannot normalise Unicode, so give it levels in NFC.",
@@ -34,19 +35,15 @@ def export(
     model_path: ModelPath,
     scale: Scale,
     decisions: Decisions,
-    to: str | None = option(
-        "NAME",
-        "duckdb, postgresql, spark, sqlite, onnx, scorecard, or model for a copy without "
-        "kept rows.  [default: by suffix]",
-    ),
+    to: str | None = option("NAME", f"{', '.join(_TARGETS)}.  [default: by suffix]"),
     table: str | None = option("NAME", "The table or view to score, maybe SCHEMA.NAME."),
     output: Path | None = option("FILE", "The file to write. SQL may be printed."),
-    tables: Path | None = option(
-        "FILE", "Write SQL that loads the model's tables, for a short query."
-    ),
+    tables: Path | None = option("FILE", "Write the model's tables apart from the query."),
     prefix: Prefix = "",
 ) -> None:
     """Write the model as one SQL query, an ONNX file or a scorecard.
+
+    --to model writes a copy of the model without its kept rows.
 
     Examples:
       deciban export tickets.deciban --to duckdb --table tickets -o route.sql
@@ -55,9 +52,7 @@ def export(
     """
     target = _target(to, table, output)
     if target != "scorecard" and scale.given():
-        raise DecibanError(
-            "Only a scorecard has classes and a scale to choose. Add --to scorecard."
-        )
+        raise DecibanError("Only a scorecard has classes and a scale. Add --to scorecard.")
     if tables is not None and (table is None or (output and output.resolve() == tables.resolve())):
         raise DecibanError("--tables is for SQL, and takes a file of its own. Change or drop it.")
     for path in output, tables:
@@ -83,14 +78,13 @@ def export(
 
 
 def _target(to: str | None, table: str | None, output: Path | None) -> str:
-    targets = [*DIALECTS, "onnx", "scorecard", "model"]
     is_onnx_file = output is not None and output.suffix.lower() == ".onnx"
     if to is None and not is_onnx_file:
-        raise DecibanError(f"Say what to export to, with --to. {suggestion('', targets)}")
+        raise DecibanError(f"Say what to export to, with --to. {suggestion('', _TARGETS)}")
     target = (to or "onnx").lower()
     target = ALIASES.get(target, target)
-    if target not in targets:
-        raise DecibanError(f"--to {to!r} is unknown. {suggestion(to, targets)}")
+    if target not in _TARGETS:
+        raise DecibanError(f"--to {to!r} is unknown. {suggestion(to, _TARGETS)}")
     if target != "onnx" and is_onnx_file:
         writes = "SQL" if target in DIALECTS else f"a {target.replace('scorecard', 'table')}"
         raise DecibanError(f"--to {to} writes {writes}, not ONNX. Give -o another file.")

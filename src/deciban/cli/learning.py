@@ -2,8 +2,6 @@
 
 import itertools
 import shlex
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,8 +11,7 @@ from deciban.cli.inspect import classes_table, columns_table, headline, held_out
 from deciban.cli.terminal import note, quietly, say, say_tables
 from deciban.display.wording import counted
 from deciban.errors import DecibanError, listing
-from deciban.estimators import Estimator, load
-from deciban.estimators.tuned import Tuned
+from deciban.estimators import load
 from deciban.evaluation import cautious_evaluation
 from deciban.model.summary import summarise
 from deciban.store.archive import SUFFIX
@@ -89,11 +86,13 @@ class Change(Flags):
     jobs: options.Jobs = None
     files: options.Files
 
-    def run(self, verb: str, method: Callable[..., object]) -> None:
+    def run(self, verb: str, method: str, **asked: Any) -> None:
         output, files = self.output or self.model_path, self.files
         check_output(self.output, self.data, *files.inputs)
         with locked(output), quietly():
             model = load(self.model_path)
+            if not hasattr(model, method):
+                raise DecibanError("A textbook model has nothing to tune. Train without --plain.")
             source = files.read(self.data, model)
             old, schema, jobs = model.model_, model.model_.schema, model.n_jobs
             target = options.named_target(self.target or schema.target, source)
@@ -103,7 +102,8 @@ class Change(Flags):
                     f"The model was trained with the weights in {weight!r}, and {source.name} has "
                     "no such column. Add it, or name another with --weight."
                 )
-            method(model.set_params(n_jobs=self.jobs), source, target, sample_weight=weight)
+            change = getattr(model.set_params(n_jobs=self.jobs), method)
+            change(source, target, sample_weight=weight, **asked)
             n_rows = abs(model.model_.n_rows - old.n_rows)
             if (model.model_ is old or not (old.weights or n_rows)) and source.sample.n_rows:
                 wanted = f"a label in {target!r}" + (" and a weight above 0" if weight else "")
@@ -130,7 +130,7 @@ def update(
     Example:
       deciban update tickets.deciban today.csv
     """
-    change.run("Learned", partial(Estimator.partial_fit, again=again))
+    change.run("Learned", "partial_fit", again=again)
 
 
 def forget(change: Change) -> None:
@@ -139,7 +139,7 @@ def forget(change: Change) -> None:
     Example:
       deciban forget tickets.deciban withdrawn.csv
     """
-    change.run("Forgot", Estimator.forget)
+    change.run("Forgot", "forget")
 
 
 def retune(change: Change) -> None:
@@ -148,13 +148,7 @@ def retune(change: Change) -> None:
     Example:
       deciban retune tickets.deciban tickets.csv
     """
-
-    def method(model: Estimator, *rows: object, sample_weight: str | None) -> None:
-        if not isinstance(model, Tuned):
-            raise DecibanError("A textbook model has no weights to tune. Train without --plain.")
-        model.retune(*rows, sample_weight=sample_weight)  # type: ignore[misc]
-
-    change.run("Retuned", method)
+    change.run("Retuned", "retune")
 
 
 def rename(

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Typer
 
 from deciban import filtering
-from deciban.cli.command import Flags, argument, option, register, save, switch
+from deciban.cli.command import Flags, Many, argument, option, register, save, switch
 from deciban.cli.options import ModelPath, assignments
 from deciban.cli.terminal import complain, discard, note, say, say_tables
 from deciban.display.wording import counted
@@ -30,9 +30,7 @@ _SPAM, _GOOD, _UNSURE, _FAILED = range(4)  # The statuses of bogofilter.
 class Band(Flags):
     """When it is sure. Otherwise a message is "unsure"."""
 
-    spam: list[str] | None = option(
-        "CLASS", "A class of spam.  [default: any named spam, junk or bulk]"
-    )
+    spam: Many = option("CLASS", "A class of spam.  [default: any named spam, junk or bulk]")
     spam_cutoff: float = option("P", "Call a message spam from this probability.", SPAM_CUTOFF)
     cutoff: float = option("P", "Give it any other class from this probability.", CUTOFF)
 
@@ -113,8 +111,8 @@ def sort(
     maildir: Annotated[Path, argument("MAILDIR", "The Maildir to sort.")],
     band: Band,
     move: bool = switch("Move them, and not only show them."),
-    to: list[str] | None = option(
-        "CLASS=FOLDER", "A class's folder, from MAILDIR on. Repeatable.  [default: .Junk for spam]"
+    to: Many = option(
+        "CLASS=FOLDER", "A class's folder, from MAILDIR on.  [default: .Junk for spam]"
     ),
 ) -> None:
     """Show which messages of a Maildir belong in another folder, or move them there.

@@ -3,14 +3,12 @@
 import glob
 import os
 import re
-from collections import defaultdict
-from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from deciban import estimators
-from deciban.cli.command import Flags, argument, option, switch, typed
+from deciban.cli.command import Flags, Many, argument, option, switch, typed
 from deciban.cli.terminal import note
 from deciban.counts import Tally
 from deciban.display.wording import counted
@@ -25,11 +23,9 @@ from deciban.tables.sources.database import is_database, without_password
 from deciban.tables.values import as_text
 
 _DATA = "A file, a folder, a pattern, a database, or - for standard input."
-_EVENTS = (
-    "A file of events, or a table or query of DATA's database. NAME= may be left out. Repeatable; "
-    "give the next three once, or once for each."
-)
-_FEW, _RELATED = "With few labels", "Related tables"
+_EVENTS = "A file of events, or a table or query of DATA's database. NAME= may be left out."
+_FEW = "With few labels"
+_of_few, _of_related = partial(option, heading=_FEW), partial(option, heading="Related tables")
 _JOINING = "on", "event_time", "until"
 _ESTIMATORS: dict[str, type[Estimator]] = {
     **dict.fromkeys(["class", "classes"], estimators.TunedNaiveBayes),
@@ -46,40 +42,48 @@ Weight = Annotated[str | None, option("COL", "A column of row weights.")]
 Jobs = Annotated[int | None, option("N", "Threads.  [default: every core, up to 8]")]
 Json = Annotated[bool, switch("Print JSON, at full precision.")]
 Prefix = Annotated[str, option("TEXT", "Put this before each output column's name.")]
-Keep = Annotated[list[str] | None, option("COL", "Copy a column through. Repeatable.")]
+Keep = Annotated[Many, option("COL", "Copy a column through.")]
 TableOutput = Annotated[Path | None, option("FILE", "A .csv, .jsonl or .parquet file to write.")]
 
 
-def assignment(text: str, flag: str, shape: str) -> tuple[str, str]:
-    """NAME=VALUE as a pair. The name may itself hold an equals sign."""
-    name, equals, value = text.rpartition("=")
-    if not (name and equals and value):
-        raise DecibanError(f"{flag} {text!r} is not of the form {shape}. Write it that way.")
-    return name, value
-
-
-def assignments(texts: Sequence[str] | None, flag: str, shape: str) -> dict[str, str]:
-    """Repeated NAME=VALUE flags as a mapping."""
-    found: dict[str, str] = {}
-    for name, value in (assignment(text, flag, shape) for text in texts or ()):
-        if found.setdefault(name, value) != value:
-            raise DecibanError(f"{flag} gives {name!r} two values. Keep one.")
+def _assigned(texts: Many, flag: str, shape: str) -> dict[str, list[str]]:
+    """The values of each name in NAME=VALUE flags. A name may itself hold an equals sign."""
+    found: dict[str, list[str]] = {}
+    for text in texts or ():
+        name, _, value = text.rpartition("=")
+        if not (name and value):
+            raise DecibanError(f"{flag} {text!r} is not of the form {shape}. Write it that way.")
+        found.setdefault(name, []).append(value)
     return found
 
 
-def numbers(texts: Sequence[str] | None, flag: str, shape: str) -> dict[str, float]:
-    """Repeated NAME=NUMBER flags as a mapping."""
-    found = {}
-    for name, value in assignments(texts, flag, shape).items():
-        try:
-            found[name] = float(value)
-        except ValueError:
-            message = f"{flag} gives {name!r} the value {value!r}. Give a number."
-            raise DecibanError(message) from None
-    return found
+def assignments(texts: Many, flag: str, shape: str) -> dict[str, str]:
+    """The one value of each name."""
+    found = _assigned(texts, flag, shape)
+    if twice := [name for name, values in found.items() if len(set(values)) > 1]:
+        raise DecibanError(f"{flag} gives {twice[0]!r} two values. Keep one.")
+    return {name: values[0] for name, values in found.items()}
 
 
-def kept_columns(source: Source, keep: Sequence[str] | None) -> list[str]:
+def numbers(texts: Many, flag: str, shape: str) -> dict[str, float]:
+    return {name: _number(x, flag, name) for name, x in assignments(texts, flag, shape).items()}
+
+
+def number_lists(texts: Many, flag: str, shape: str) -> dict[str, list[float]]:
+    found = _assigned(texts, flag, shape)
+    return {name: [_number(x, flag, name) for x in values] for name, values in found.items()}
+
+
+def _number(value: str, flag: str, name: str) -> float:
+    top, slash, bottom = value.strip().replace("%", "/100").partition("/")
+    try:
+        return float(top) / float(bottom if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        remedy = "Give a number, as 0.25, 25% or 1/4."
+        raise DecibanError(f"{flag} gives {name!r} the value {value!r}. {remedy}") from None
+
+
+def kept_columns(source: Source, keep: Many) -> list[str]:
     """The columns of --keep, as the source spells them."""
     return list(dict.fromkeys(source.names[locate(source, name)] for name in keep or ()))
 
@@ -106,12 +110,10 @@ class Files(Flags):
     )
     query: str | None = option("SQL", "The rows of a database.")
     table: str | None = option("NAME", "The table of a database.")
-    related: list[str] | None = option("NAME=EVENTS", _EVENTS, heading=_RELATED)
-    on: list[str] | None = option("COL", "The key, or COL=ITS_NAME_IN_EVENTS.", heading=_RELATED)
-    event_time: list[str] | None = option("COL", "The events' dates or numbers.", heading=_RELATED)
-    until: list[str] | None = option(
-        "COL", "The cut-off: a column of DATA, or a value.", heading=_RELATED
-    )
+    related: Many = _of_related("NAME=EVENTS", _EVENTS)
+    on: Many = _of_related("COL", "The key, or COL=ITS_NAME_IN_EVENTS: of all, or of each table.")
+    event_time: Many = _of_related("COL", "The events' dates or numbers.")
+    until: Many = _of_related("COL", "The cut-off: a column of DATA, or a value.")
 
     def read(self, path: str, *models: Estimator) -> Source:
         """DATA. Models know how their related tables are joined, and what those are called."""
@@ -195,12 +197,8 @@ def stem(data: str) -> str:
 class Decisions(Flags):
     """Priors and costs."""
 
-    prior: list[str] | None = option(
-        "CLASS=P", "A class's prior, given for every class; or 'uniform'."
-    )
-    cost: list[str] | None = option(
-        "TRUE:PREDICTED=COST", "The cost of one mistake; others cost 1."
-    )
+    prior: Many = option("CLASS=P", "A class's prior, given for every class; or 'uniform'.")
+    cost: Many = option("TRUE:PREDICTED=COST", "The cost of one mistake; others cost 1.")
 
     def parameters(self, keys: list[str]) -> dict[str, Any]:
         """Those that were given, as the arguments of an estimator whose classes have these keys."""
@@ -279,47 +277,34 @@ class Training(Flags):
     order: str | None = option("A,B,C", "The names of the grades, lowest first.")
     separator: str | None = option("TEXT", "What stands between tags.  [default: | ; or ,]")
     plain: bool = switch("Train the textbook model.")
-    column: list[str] | None = option(
-        "NAME=KIND", "Declare a column's kind or family. May be repeated."
-    )
+    column: Many = option("NAME=KIND", "Declare a column's kind or family.")
     alpha: float | None = option("A", "Smoothing, with --plain.  [default: 1]")
     ngrams: int | None = option("N", "The longest run of words.  [default: 2; 1 with --plain]")
     pairs: int | None = option("N", "The most pairs of columns to use; 0 for none.")
     no_characters: bool = switch("Count only words, and no runs of characters.")
     no_word_weights: bool = switch("Fit no weight for each word: use only its counts.")
-    monotone: list[str] | None = option(
-        "COL=CLASS", "More of COL never counts against CLASS. Repeatable."
-    )
-    special_code: list[str] | None = option(
-        "COL=X", "In a monotone COL, X is a code and no amount. Repeatable."
-    )
+    monotone: Many = option("COL=CLASS", "More of COL never counts against CLASS.")
+    special_code: Many = option("COL=X", "In a monotone COL, X is a code and no amount.")
     keep_rows: bool = switch("Hold a sample of the rows, to refit as more are learned.")
     half_life: float | None = option("ROWS", "A row counts half after so many more.")
     meaning: bool = switch("Read texts with a sentence encoder, downloaded once.", heading=_FEW)
-    encoder: str | None = option(
-        "NAME", "--meaning, with this model of the hub or folder.", heading=_FEW
-    )
-    descriptions: str | None = option(
-        "FILE", "A table of classes, and a text to describe each.", heading=_FEW
-    )
+    encoder: str | None = _of_few("NAME", "--meaning, with this model of the hub or folder.")
+    descriptions: str | None = _of_few("FILE", "A table of classes, and a text to describe each.")
     unlabelled: bool = switch("Use the unlabelled rows too.", heading=_FEW)
     seed: int = option("S", "The seed of all that is random.", 0)
     jobs: Jobs = None
 
     def estimator(self, **others: Any) -> Estimator:
         """The unfitted model that the flags ask for. `others` are further parameters of it."""
-        model, codes = self._default(), defaultdict[str, list[float]](list)
-        for text in self.special_code or ():
-            ((name, code),) = numbers([text], "--special-code", "COL=X").items()
-            codes[name].append(code)
-        order = self.order or ""
+        model, order = self._default(), self.order or ""
+        codes = number_lists(self.special_code, "--special-code", "COL=X")
         renamed: dict[str, tuple[str, Any]] = {
             "order": ("order", order.split("," if "," in order else "<") if order else None),
             "column": ("columns", assignments(self.column, "--column", "NAME=KIND_OR_FAMILY")),
             "no_characters": ("characters", False),
             "no_word_weights": ("word_weights", False),
             "monotone": ("monotone", assignments(self.monotone, "--monotone", "COL=CLASS")),
-            "special_code": ("special_codes", dict(codes)),
+            "special_code": ("special_codes", codes),
             "encoder": ("meaning", self.encoder or self.meaning),
             "descriptions": ("descriptions", self.descriptions and _described(self.descriptions)),
             "jobs": ("n_jobs", self.jobs),

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.cli import options
-from deciban.cli.command import Flags, option, switch
+from deciban.cli.command import Flags, Many, option, switch
 from deciban.cli.terminal import note, write_rows
 from deciban.display.wording import counted
 from deciban.drift import Screen
@@ -41,15 +41,9 @@ class Answers(Flags):
     coverage: float | None = option("P", "Add the set of classes that holds the truth this often.")
     reasons: int = option("N", "Add each row's N strongest reasons.", 0, min=0, max=100)
     label: str | None = option("CLASS", "The reasons' class.  [default: the cut's, or the answer]")
-    quantile: list[float] | None = option(
-        "Q", "For an amount, a quantile. Repeatable.  [default: 0.1 and 0.9]"
-    )
-    above: list[str] | None = option(
-        "X", "For an amount, add the probability of more than X. Repeatable."
-    )
-    threshold: float | None = option(
-        "P", "Give each tag that is this probable.  [default: its own]"
-    )
+    quantile: list[float] | None = option("Q", "An amount's quantile.  [default: 0.1 and 0.9]")
+    above: Many = option("X", "For an amount, add the probability of more than X.")
+    threshold: float | None = option("P", "The cut for every tag.  [default: each its own]")
     prefix: options.Prefix = ""
 
     def columns(self, model: Any, batch: Batch, p: Floats, notes: Notes) -> dict[str, pa.Array]:
@@ -81,9 +75,7 @@ def predict(
     query: options.Query,
     answers: Answers,
     decisions: options.Decisions,
-    output: str | None = option(
-        "FILE", "A .csv, .jsonl or .parquet file to write. With --into, a database."
-    ),
+    output: str | None = option("FILE", "A .csv, .jsonl or .parquet, or the database for --into."),
     into: str | None = option("TABLE", "Write a table in the database of -o, or else of DATA."),
     format: str | None = option("NAME", "csv, jsonl or parquet.  [default: by suffix]"),
     keep: options.Keep = None,
