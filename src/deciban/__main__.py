@@ -7,11 +7,8 @@ import signal
 import sys
 
 # The signals that ask a program to end. Each system has only some of them.
-_ENDINGS = [
-    number
-    for number in signal.Signals
-    if number.name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGBREAK")
-]
+_NAMES = "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGBREAK"
+_ENDINGS = [number for number in signal.Signals if number.name in _NAMES]
 
 
 def _end(number: int, frame: object) -> None:
@@ -31,10 +28,17 @@ def main() -> None:
     # Nothing is written yet, and an interrupted import may end as any error.
     interrupt = signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
     gc.disable()  # Imports make many objects and no garbage.
-    from deciban.cli import imported, run
-    from deciban.cli.command import saved
+    try:
+        from deciban.cli import imported, run
+        from deciban.cli.command import saved
 
-    imported(sys.argv[1:])
+        imported(sys.argv[1:])
+    except Exception as error:  # As under a mail server's limit on memory. No message may be lost.
+        if sys.argv[1:2] != ["filter"]:
+            raise
+        print(f"Error: The message was not judged. {error!r}", file=sys.stderr)
+        sys.stdout.buffer.writelines(sys.stdin.buffer)
+        sys.exit(3 if "--bogofilter-status" in sys.argv else 75)
     gc.freeze()
     gc.enable()
     signal.signal(signal.SIGINT, interrupt)

@@ -190,9 +190,8 @@ def moves(judge: Filter, maildir: Path, folders: dict[str, str]) -> Iterator[Mov
     named = dict.fromkeys(judge.spam, ".Junk") | folders
     places = {label: maildir / Path(folder).expanduser() for label, folder in named.items()}
     for place in places.values():
-        if not is_maildir(place) and (
-            place.exists() or place.resolve().name in ("cur", "new", "tmp")
-        ):
+        is_taken = place.exists() or place.resolve().name in ("cur", "new", "tmp")
+        if is_taken and not is_maildir(place):
             raise DecibanError(f"{place} is no Maildir. Name one, or a folder to make.")
     places = {label: at for label, at in places.items() if at.resolve() != maildir.resolve()}
     paths = sorted(path for name in ("new", "cur") for path in maildir.glob(f"{name}/[!.]*"))

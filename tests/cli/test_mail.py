@@ -353,3 +353,11 @@ def test_the_recipe_for_procmail(model, tmp_path):
     for box, data in (inbox, GOOD), (inbox.get_folder("Junk"), SPAM):
         (key,) = box.keys()
         assert without_ours(box.get_bytes(key)).rstrip() == data.rstrip()
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 75), (["--bogofilter-status"], 3)])
+def test_a_failure_to_start_passes_the_message_through(model, flags, status):
+    code = "import sys; sys.modules['numpy'] = None; from deciban.__main__ import main; main()"
+    command = [sys.executable, "-c", code, "filter", model, *flags]
+    done = subprocess.run(command, input=SPAM, capture_output=True)
+    assert (done.returncode, done.stdout) == (status, SPAM)

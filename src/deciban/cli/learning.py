@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from deciban.cli import options
-from deciban.cli.command import REQUIRED, Flags, argument, option, save, switch
+from deciban.cli.command import REQUIRED, argument, option, save, switch
 from deciban.cli.inspect import classes_table, columns_table, headline, held_out
 from deciban.cli.terminal import note, quietly, say, say_tables
 from deciban.display.wording import counted
@@ -70,30 +70,25 @@ def train(
 
 def _free_name(data: str) -> Path:
     """A name in the working folder, after the data. It never replaces a model."""
-    first = options.stem(data)
-    names = itertools.chain([first], (f"{first}-{n}" for n in itertools.count(2)))
-    return next(path for name in names if not (path := Path(name + SUFFIX)).exists())
+    paths = (Path(options.stem(data) + f"-{n}" * (n > 1) + SUFFIX) for n in itertools.count(1))
+    return next(path for path in paths if not path.exists())
 
 
-class Change(Flags):
+class Change(options.Inputs):
     """The change. The target and the weight are those of training unless named."""
 
-    model_path: options.ModelPath
-    data: options.DataPath
     output: _Copy = None
     target: options.Target = None
     weight: options.Weight = None
-    jobs: options.Jobs = None
-    files: options.Files
 
     def run(self, verb: str, method: str, **asked: Any) -> None:
-        output, files = self.output or self.model_path, self.files
-        check_output(self.output, self.data, *files.inputs)
+        output = self.output or self.model_path
+        check_output(self.output, self.data, *self.files.inputs)
         with locked(output), quietly():
             model = load(self.model_path)
             if not hasattr(model, method):
                 raise DecibanError("A textbook model has nothing to tune. Train without --plain.")
-            source = files.read(self.data, model)
+            source = self.files.read(self.data, model)
             old, schema, jobs = model.model_, model.model_.schema, model.n_jobs
             target = options.named_target(self.target or schema.target, source)
             weight, columns = self.weight or schema.weight, Finder(source.names, source.name)

@@ -41,14 +41,10 @@ _WRITTEN = regex(rb"(?im)^(?:(?:from|to):.*@|subject:|message-id:|mime-version:)
 def looks_like_mail(head: bytes, delivered: bool = False) -> bool:
     """Whether a file begins as a message does, or even as one that went through a mail server."""
     headers = _HEADERS.match(head)[1]  # type: ignore[index]
-    if _DELIVERED.search(headers) or _has_envelope(head):
+    start = head[:_LONGEST_ENVELOPE].removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    if _DELIVERED.search(headers) or _ENVELOPE.match(re.sub(r"\r\n?", "\n", start)):
         return True
     return not delivered and len(_WRITTEN.findall(headers)) > 1
-
-
-def _has_envelope(head: bytes) -> bool:
-    start = head[:_LONGEST_ENVELOPE].removeprefix(codecs.BOM_UTF8).decode("latin-1")
-    return bool(_ENVELOPE.match(re.sub(r"\r\n?", "\n", start)))
 
 
 def are_mail(paths: list[Path]) -> bool:
@@ -91,9 +87,8 @@ class MailSource(SpooledSource):
         holds_maildir, folders = cache(is_maildir), dict[Path, Any]()
         for folder, files in groupby(paths or (), lambda path: path.parent):
             # A Maildir also holds indexes, and in tmp the messages that are still arriving.
-            if folder.name in ("cur", "new") or not (
-                holds_maildir(folder) or holds_maildir(folder.parent)
-            ):
+            is_in_maildir = holds_maildir(folder) or holds_maildir(folder.parent)
+            if folder.name in ("cur", "new") or not is_in_maildir:
                 above = folder.relative_to(root).parts
                 folders |= {path: above for path in files if not _INDEX.fullmatch(path.name)}
         # Thunderbird keeps the mailboxes that lie within another in a folder named .sbd.
@@ -115,9 +110,8 @@ class MailSource(SpooledSource):
 
         with file.open() as (stream, _):
             is_mbox = _is_mbox(file.name, stream.peek(8))  # type: ignore[attr-defined]
-            for number, data in enumerate(
-                split_mbox(stream) if is_mbox else [read_message(stream)], 1
-            ):
+            messages = split_mbox(stream) if is_mbox else [read_message(stream)]
+            for number, data in enumerate(messages, 1):
                 mail, place = Mail(data, self.options.encoding), f"#{number}" * is_mbox
                 if (is_mbox or not self._is_alone) and _is_deleted(name, mail.delivered):
                     note = "Left out {n} deleted message{s}."
