@@ -53,7 +53,7 @@ class Answers(Flags):
         classes, added = model._scorer.classes, {}
         if self.top is not None:
             if model.target_kind() is not None:
-                raise DecibanError(f"A model of {model.predicts} has no use for --top. Drop it.")
+                raise DecibanError(f"--top is for a model of classes, not {model.predicts}. Drop it.")
             found, labels = dict(list(found.items())[: -len(classes)]), label_array(classes)
             for rank, at in enumerate(np.argsort(-p, kind="stable").T[: self.top], 1):
                 added[f"top_{rank}"] = pa.DictionaryArray.from_arrays(from_numpy(at), labels)
