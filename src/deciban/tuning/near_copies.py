@@ -5,37 +5,30 @@ show as small, tight groups that stand far from every other row and agree in the
 is compared only with its neighbours in a few random sort orders, so the cost follows the rows.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from deciban.counts.ledger import Fingerprints, cell_fingerprints, entry_fingerprints, mixed
-from deciban.kernels.arrays import Flags, Ints
-from deciban.kernels.threads import side_by_side
+import deciban.kernels.compiled.copies as compiled
+from deciban.counts.ledger import cell_fingerprints, entry_fingerprints
+from deciban.kernels.arrays import Flags, Ints, typed
+from deciban.kernels.codes import binned
 from deciban.tables import Batch, Column
 from deciban.views.tokens import tokeniser_of
-
-Distances = NDArray[np.float32]
 
 _ORDERS, _KEY_BITS = 6, 48
 #: Only the columns that tell rows apart best are compared.
 _MOST_COLUMNS = 48
-#: Numbers that are this far apart in rank are as different as two levels.
-_FAR_IN_RANK = 0.25
 #: A text is compared by this many minimum hashes of its bigrams, if it has enough of those.
 _HASHES, _FEWEST_ITEMS = 16, 4
-#: The distance between texts that share nothing.
-_TEXT_NATS = 12.0
-_RADII = (0.0, 0.05, 0.15, 0.4, 1.0, 1.6, 2.5, 4.0, 6.0, 10.0, 16.0, 27.0, 45.0, 75.0)
 #: A group that holds more than this share of the rows is part of the population, and will recur.
 _LARGEST_SHARE = 0.04
 #: So is a group of this many rows that holds half of its class.
 _FEWEST_IN_TIGHT = 4
-#: Tests of a group: every other row lies so many times as far as its members do, and so much more.
-_STRICT, _FAIR, _LOOSE = (3.0, 1.5), (2.0, 0.7), (1.3, 0.05)
+#: The strict, the fair and the loose test of a group: every other row lies so many times as far
+#: as its members do, and so much more.
+_TESTS = np.array([(3.0, 1.5), (2.0, 0.7), (1.4, 0.05)])
 #: The least share of copies that matters, and the least agreement of their labels beyond chance.
 _NOTABLE = (0.03, 0.8)
 #: With this many that agree this well, copying is the rule, and less clear groups are copies too.
@@ -44,124 +37,80 @@ _WIDESPREAD = (0.2, 0.85)
 _DROP = 0.45
 
 
-@dataclass(frozen=True, eq=False)
-class _Cells:
-    """Rows as (columns, rows) of ranks from 0 to 1, or of codes that are at least 1 apart.
+class _Space(NamedTuple):
+    """Rows as (rows, columns) of ranks from 0 to 1, or of codes that are at least 1 apart."""
 
-    A column that differs adds its `nats`, which are how unlikely two rows are to agree in it.
-    """
-
-    values: Distances
-    nats: Distances
-    is_ranked: list[bool]
-
-    @classmethod
-    def of(cls, batch: Batch, columns: Sequence[Column]) -> "_Cells":
-        if len(columns) > _MOST_COLUMNS:
-            few = batch.take(slice(None, None, batch.n_rows // 200 + 1))
-            columns = sorted(columns, key=lambda column: -_coded(few, column)[1])[:_MOST_COLUMNS]
-        # A code beside its name, or a length in two units, would set its rare values far apart.
-        coded: dict[bytes, tuple[Distances, float, bool]] = {}
-        for found in (_coded(batch, column) for column in columns):
-            coded.setdefault(_pattern(found[0], found[2]), found)
-        values, nats, is_ranked = zip(*coded.values(), strict=True)
-        return cls(np.array(values, np.float32), np.array(nats, np.float32), list(is_ranked))
-
-    def key(self, order: int) -> Ints:
-        """Bits that near rows mostly share. A third of the columns, in turn, has no part in it."""
-        key, random = np.zeros(self.values.shape[1], np.int64), np.random.default_rng(order)
-        shares = self.nats.astype(np.float64) + 1e-9
-        shares[order % 3 :: 3] = 0.0
-        for at in random.choice(len(shares), _KEY_BITS, p=shares / shares.sum()):
-            values, cut = self.values[at], np.float32(random.uniform(0.1, 0.9))
-            key += key
-            key += values > cut if self.is_ranked[at] else (values * cut).astype(np.int32) & 1
-        return key
-
-    def apart(self, first: Ints, second: Ints) -> Distances:
-        """The distance in all columns but the worst, which may be a new date or number."""
-        total, worst = np.zeros((2, len(first)), np.float32)
-        for values, nats in zip(self.values, self.nats, strict=True):
-            gaps = np.abs(values.take(first) - values.take(second))
-            gaps = np.minimum(gaps * (nats / _FAR_IN_RANK), nats, out=gaps)
-            total += gaps
-            np.maximum(worst, gaps, out=worst)
-        return np.asarray(total - worst)
+    values: Any
+    #: What a column adds to the distance if it differs: how unlikely two rows are to agree in it.
+    nats: Any
+    is_text: bool
+    #: For each sort order and row, bits that near rows mostly share.
+    keys: Ints
 
 
-def _coded(batch: Batch, column: Column) -> tuple[Distances, float, bool]:
+def _of_cells(batch: Batch, columns: Sequence[Column]) -> _Space:
+    def sameness(column: Column) -> int:
+        some = cell_fingerprints(batch, column)[:: batch.n_rows // 200 + 1]
+        return int(np.count_nonzero(some == some[:16, None]))
+
+    if len(columns) > _MOST_COLUMNS:
+        columns = sorted(columns, key=sameness)[:_MOST_COLUMNS]
+    # A code beside its name, or a length in two units, would set its rare values far apart.
+    coded = dict(_coded(batch, column) for column in columns)
+    values, nats, is_ranked = zip(*coded.values(), strict=True)
+    keys, random = np.zeros((_ORDERS, batch.n_rows), np.int64), np.random.default_rng(0)
+    for order, key in enumerate(keys if len(nats) > 2 else ()):
+        shares = np.array(nats) + 1e-9
+        shares[order % 3 :: 3] = 0.0  # A third of the columns, in turn, has no part in the key.
+        chosen = random.choice(len(shares), _KEY_BITS, p=shares / shares.sum()).tolist()
+        for at, cut in zip(chosen, random.uniform(0.1, 0.9, _KEY_BITS).tolist(), strict=True):
+            compiled.add_bits(values[at], 1 if is_ranked[at] else cut, cut, key)
+    return _Space(np.column_stack(values), np.array(nats, np.float32), False, keys)
+
+
+def _coded(batch: Batch, column: Column) -> tuple[bytes, tuple[Any, float, bool]]:
+    """What columns share that order or divide the rows alike; the values, nats, and if ranked."""
     is_ranked = column.stored == "numbers"
-    cells: Any = batch.numbers(column.name) if is_ranked else cell_fingerprints(batch, column)
-    distinct, codes, sizes = np.unique(cells, return_inverse=True, return_counts=True)
-    shares = sizes / len(cells)
-    values = np.cumsum(shares) - shares / 2 if is_ranked else 1.0 + (distinct >> np.uint64(44))
-    if is_ranked and np.isnan(distinct[-1]):
-        values[-1] = 2.0
-    return values.astype(np.float32)[codes], -float(np.log(shares @ shares)), is_ranked
+    cells = batch.numbers(column.name) if is_ranked else cell_fingerprints(batch, column) >> 44
+    distinct, sizes = np.unique(cells, return_counts=True)
+    codes, shares = binned(distinct[:-1], cells), sizes / len(cells)
+    values = (
+        np.where(np.isnan(distinct), 2, shares.cumsum() - shares / 2) if is_ranked else distinct
+    )
+    pattern = codes if is_ranked else np.bincount(codes, np.arange(len(codes))).take(codes)
+    nats = -float(np.log(shares @ shares))
+    return pattern.tobytes(), (values.astype(np.float32).take(codes), nats, is_ranked)
 
 
-def _pattern(values: Distances, is_ranked: bool) -> bytes:
-    """What two columns share if they order or divide the rows in the same way."""
-    if is_ranked:
-        return values.tobytes()
-    _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
-    return firsts[codes].tobytes()
-
-
-@dataclass(frozen=True, eq=False)
-class _Bags:
-    """Texts or vectors as (hashes, rows). Two agree in a hash as often as they share an item."""
-
-    hashes: NDArray[np.uint32]
-
-    @classmethod
-    def of(cls, batch: Batch, columns: Sequence[Column]) -> "_Bags":
-        """Of the column that says most. Sharing a sender or a subject does not make a copy."""
-        items, starts = max((_rare_items(batch, c) for c in columns), key=lambda x: len(x[0]))
-        random = np.random.default_rng(0)
-        # A short text may be said twice by chance, so its hashes are random and match nothing.
-        hashes = random.integers(2**32, size=(_HASHES, batch.n_rows), dtype=np.uint32)
-        filled = np.flatnonzero(np.diff(starts))
-        long = np.diff(starts)[filled] >= _FEWEST_ITEMS
-        factors = [random.integers(2**32, dtype=np.uint32) | np.uint32(1) for _ in hashes]
-
-        def least(factor: np.uint32) -> Any:
-            return np.minimum.reduceat(items * factor, starts[filled])[long]
-
-        if long.any():
-            hashes[:, filled[long]] = list(side_by_side(least, factors, len(items)))
-        return cls(hashes)
-
-    def key(self, order: int) -> Ints:
-        key = np.zeros(self.hashes.shape[1], np.int64)
-        for line in np.roll(self.hashes, 3 * order, axis=0)[:4]:
-            key = key << 15 | line >> 1 & 0x7FFF
-        return key
-
-    def apart(self, first: Ints, second: Ints) -> Distances:
-        unequal = (self.hashes.take(first, axis=1) != self.hashes.take(second, axis=1)).mean(axis=0)
-        # Squaring sets a forward, with its added lines, well apart from a text on the same topic.
-        return np.asarray(_TEXT_NATS * unequal**2, np.float32)
-
-
-def _rare_items(batch: Batch, column: Column) -> tuple[NDArray[np.uint32], Ints]:
-    """A number for each entry of a vector or bigram of a text, and where each row's items start.
-
-    Those of a text hold only within the batch. What is commoner than any group is boilerplate,
-    such as the heading of a forward, and is left out.
-    """
-    if column.stored == "text":
-        split = tokeniser_of(column).split(batch, column.name)
-        words: Fingerprints = split.ids.astype(np.uint64) + np.uint64(1)
-        following = np.roll(words, -1)
-        following[split.starts[1:][np.diff(split.starts) > 0] - 1] = 0
-        found, starts = mixed(words << np.uint64(32) | following), split.starts
-    else:
-        found, starts = entry_fingerprints(batch, column)
-    items = mixed(found).astype(np.uint32)
+def _of_bags(batch: Batch, columns: Sequence[Column]) -> _Space:
+    """By hashes, in each of which two texts or vectors agree as often as they share an item."""
+    # Only the column that says most counts. Sharing a sender or a subject does not make a copy.
+    items, starts = max((_items(batch, column) for column in columns), key=lambda x: len(x[0]))
+    # What is commoner than any group is boilerplate, such as the heading of a forward.
     slots = items >> max(32 - len(items).bit_length(), 12)
-    rare = np.bincount(slots).take(slots) <= _LARGEST_SHARE * batch.n_rows
-    return items[rare], np.append(0, np.cumsum(rare))[starts]
+    rare = np.flatnonzero((np.bincount(slots) <= _LARGEST_SHARE * batch.n_rows).take(slots))
+    starts, random = rare.searchsorted(starts), np.random.default_rng(0)
+    hashes = np.full((batch.n_rows, _HASHES), 2**32 - 1, np.uint32)
+    factors = random.integers(2**32, size=_HASHES, dtype=np.uint32) | 1
+    compiled.least_hashes(typed(starts, np.int64), items[rare], factors, hashes)
+    # A short text may be said twice by chance, so its hashes are random and match nothing.
+    is_short = np.diff(starts) < _FEWEST_ITEMS
+    hashes[is_short] = random.integers(2**32, size=(is_short.sum(), _HASHES))
+    codes = hashes >> 1 & 0x7FFF
+    keys = codes[:, (3 * np.arange(_ORDERS)[:, None] + range(4)) % _HASHES] @ 2 ** np.r_[0:60:15]
+    return _Space(codes.astype(np.float32), np.full(_HASHES, 1 / _HASHES, np.float32), True, keys.T)
+
+
+def _items(batch: Batch, column: Column) -> tuple[Any, Ints]:
+    """A number for each entry of a vector or bigram of a text, and where each row's items start."""
+    if column.stored != "text":
+        found, starts = entry_fingerprints(batch, column)
+        return found.astype(np.uint32), starts
+    split, random = tokeniser_of(column).split(batch, column.name), np.random.default_rng(1)
+    words = random.integers(2**32, size=len(split.words), dtype=np.uint32).take(split.ids)
+    following = np.roll(words, -1)
+    following[split.starts[1:][np.diff(split.starts) > 0] - 1] = 0
+    return words + 3 * following, split.starts
 
 
 def near_copies(batch: Batch, columns: Sequence[Column]) -> Ints:
@@ -174,8 +123,8 @@ def near_copies(batch: Batch, columns: Sequence[Column]) -> Ints:
         return rows
     columns = sorted(columns, key=lambda column: column.name)
     bags = [column for column in columns if column.traits.bag]
-    spaces: list[_Cells | _Bags] = [_Bags.of(batch, bags)] if bags else []
-    if len(columns) > 2 and len((cells := _Cells.of(batch, columns)).nats) > 2:
+    spaces = [_of_bags(batch, bags)] if bags else []
+    if len(columns) > 2 and len((cells := _of_cells(batch, columns)).nats) > 2:
         spaces.append(cells)
     firsts = [rows, *(_copies(space, batch.labels.codes) for space in spaces)]
     groups = components(batch.n_rows, np.tile(rows, len(firsts)), np.concatenate(firsts))
@@ -190,60 +139,27 @@ def is_its_class(groups: Ints, labels: Ints) -> Flags:
     return np.asarray(sizes[places] >= np.maximum(half, _FEWEST_IN_TIGHT))
 
 
-def _copies(space: _Cells | _Bags, labels: Ints) -> Ints:
-    rows = np.arange(len(labels))
-
-    def neighbours(order: int) -> tuple[Ints, Ints, Distances]:
-        line = np.argsort(space.key(order))
-        return line[:-1], line[1:], space.apart(line[:-1], line[1:])
-
-    found = side_by_side(neighbours, range(_ORDERS), len(rows) * _KEY_BITS)
-    first, second, distances = map(np.concatenate, zip(*found, strict=True))
-    groupings = list(_groupings(space, len(rows), first, second, distances))
+def _copies(space: _Space, labels: Ints) -> Ints:
+    """For each row, the row that heads its group."""
+    rows, lines, points = np.arange(len(labels)), space.keys.argsort(), space[:3]
+    first, second = lines[:, :-1].ravel(), lines[:, 1:].ravel()
+    order = compiled.distances(*points, first, second).argsort()
+    first, second, largest = first[order], second[order], _LARGEST_SHARE * len(rows)
+    strict, fair, loose = compiled.tight_groups(*points, first, second, _TESTS, largest)
     differing_by_chance = 1 - ((np.bincount(labels) / len(labels)) ** 2).sum()
-
-    def passing(factor: float, margin: float) -> Ints:
-        firsts = rows
-        for groups, width, isolation in groupings:
-            firsts = np.where((isolation >= factor * width + margin)[groups], groups, firsts)
-        return firsts
 
     def agreement(some: Ints, others: Ints) -> float:
         expected = max(differing_by_chance * (some != others).sum(), 1e-9)
         return float(1 - (labels[some] != labels[others]).sum() / expected)
 
-    def reaches(firsts: Ints, share: float, least: float) -> bool:
-        return bool((firsts != rows).mean() >= share and agreement(rows, firsts) >= least)
+    def reaches(heads: Ints, share: float, least: float) -> bool:
+        return bool((heads != rows).mean() >= share and agreement(rows, heads) >= least)
 
-    loose = passing(*_LOOSE)
-    outward = np.flatnonzero(loose[first] != loose[second])
-    nearest = outward[np.argsort(distances[outward])[: 3 * len(rows)]]
-    beyond = agreement(first[nearest], second[nearest])
-    if reaches(passing(*_FAIR), *_WIDESPREAD) or reaches(loose, _WIDESPREAD[0], beyond + _DROP):
-        return loose
-    return firsts if reaches(firsts := passing(*_STRICT), *_NOTABLE) else rows
-
-
-def _groupings(
-    space: _Cells | _Bags, n_rows: int, first: Ints, second: Ints, distances: Distances
-) -> Iterator[tuple[Ints, Distances, Distances]]:
-    """Single linkage at rising radii: each row's group, and each group's width and isolation."""
-    rows = np.arange(n_rows)
-    groups: Ints = rows
-    for radius in _RADII:
-        if not (near := distances <= radius).any():
-            continue
-        joined = components(n_rows, first[near], second[near])
-        groups, first, second = joined[groups], joined[first], joined[second]
-        outward = first != second
-        first, second, distances = first[outward], second[outward], distances[outward]
-        isolation, width = np.full(n_rows, np.inf, np.float32), np.zeros(n_rows, np.float32)
-        np.minimum.at(isolation, first, distances)
-        np.minimum.at(isolation, second, distances)
-        isolation[np.bincount(groups, minlength=n_rows) > _LARGEST_SHARE * n_rows] = 0.0
-        members = np.flatnonzero((groups != rows) & (isolation[groups] > 0))
-        np.maximum.at(width, groups[members], space.apart(members, groups[members]))
-        yield groups, width, isolation
+    outward = np.flatnonzero(loose[first] != loose[second])[: 3 * len(rows)]
+    beyond = agreement(first[outward], second[outward])
+    if reaches(fair, *_WIDESPREAD) or reaches(loose, _WIDESPREAD[0], beyond + _DROP):
+        return np.asarray(loose)
+    return strict if reaches(strict, *_NOTABLE) else rows
 
 
 def components(n_rows: int, first: Ints, second: Ints) -> Ints:
