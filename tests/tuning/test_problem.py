@@ -4,7 +4,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
-from deciban.tuning.problem import Problem, fit_weights, variances
+from deciban.tuning.problem import Problem, fit_weights
 
 
 def problem_of(n_classes, lowest, tied=None, lasso=0.5):
@@ -66,5 +66,5 @@ def test_two_free_classes_are_logistic_regression():
     expected = peer.predict_proba(features)
     assert pytest.approx(expected, abs=2e-3) == probabilities.T
     hessian = features.T * (expected.prod(axis=1) * problem.row_weights) @ features + 3 * np.eye(4)
-    found = variances(problem, weights, probabilities)[0]
+    found = problem.variances(weights, probabilities)[0]
     assert found == pytest.approx(np.diag(np.linalg.inv(hessian)), rel=0.1)

@@ -162,3 +162,15 @@ def test_bigrams_that_would_not_fit_are_left_out_with_a_note(mixed_rows, monkeyp
     model = TunedNaiveBayes().fit(*mixed_rows(300))
     assert {getattr(view.family, "order", 1) for view in model.model_.recipe.views} == {1}
     assert "Runs of 2 words in column 'text' were not counted" in " ".join(model.notes_)
+
+
+def test_many_texts_leave_room_for_the_other_columns(monkeypatch):
+    monkeypatch.setattr(weighing, "MOST_VIEWS", 60)
+    random = np.random.default_rng(0)
+    words = random.integers(500, size=(12, 200, 6))
+    rows = {f"t{i}": [" ".join(f"w{x}" for x in row) for row in own] for i, own in enumerate(words)}
+    model = TunedNaiveBayes(columns=dict.fromkeys(rows, "text"))
+    x = random.normal(size=200)
+    model.fit(rows | {"x": x}, x > 0)
+    assert trust(model.model_)[0].columns == ("x",)
+    assert sum(len(model.parameters_[name]) <= 2 for name in rows) == 4

@@ -1,5 +1,6 @@
 """How like the known rows a row is: the answer "none of these", which probabilities cannot give."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,20 +39,19 @@ def _describes(measure: Measure[Any], column: Column) -> bool:
 
 def compared(schema: Schema, recipe: Recipe, fitted: Weights | None) -> list[Measure[Any]]:
     """What rows are compared on: their meaning if the model has it, or else a measure a column."""
-    found: dict[str, Measure[Any]] = {}
-    weights: dict[str, float] = {}
-    for at, view in enumerate(recipe.views):
+    found, vectors = dict[str, Measure[Any]](), dict[Measure[Any], None]()
+    sizes = np.abs(fitted.views[0]).mean(axis=0) if fitted else np.ones(len(recipe.views))
+    weights = defaultdict[str, float](float)
+    for view, size in zip(recipe.views, sizes.tolist(), strict=True):
         for name in view.columns:
-            weights[name] = weights.get(name, 0.0) + (
-                float(np.abs(fitted.views[0, :, at]).mean()) if fitted else 1.0
-            )
+            weights[name] += size
         for measure in view.measures(schema):
-            if _describes(measure, schema[measure.columns[0]]):
+            if isinstance(measure, VectorsOf) and measure.encoder:
+                vectors[measure] = None
+            elif _describes(measure, schema[measure.columns[0]]):
                 found.setdefault(measure.columns[0], measure)
-    if vectors := [m for m in recipe.measures(schema) if isinstance(m, VectorsOf) and m.encoder]:
-        return list(vectors)
     names = sorted(found, key=lambda name: -weights[name])
-    return [found[name] for name in (names[:_MOST_COLUMNS] if fitted else names)]
+    return list(vectors) or [found[name] for name in (names[:_MOST_COLUMNS] if fitted else names)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +88,9 @@ class Familiarity:
         """
         step = _SCORES_AT_ONCE // len(self.filled) + 1
         if batch.n_rows > step and not any(isinstance(key, VectorsOf) for key in batch.cache):
-            pieces = [slice(at, at + step) for at in range(0, batch.n_rows, step)]
-            return np.concatenate(
-                [self.strangeness(batch.take(x), None if own is None else own[x]) for x in pieces]
-            )
+            parts = [slice(at, at + step) for at in range(0, batch.n_rows, step)]
+            found = [self.strangeness(batch.take(x), own if own is None else own[x]) for x in parts]
+            return np.concatenate(found)
         excess, variance, spread = np.zeros((3, batch.n_rows, len(self.filled)))
         for surprise in self.surprises:
             more, its_variance = surprise(batch, own)
@@ -99,9 +98,8 @@ class Familiarity:
             variance += its_variance
             spread += np.sqrt(its_variance)
         variance += _BETWEEN_COLUMNS * (spread**2 - variance)
-        z = np.divide(
-            excess, np.sqrt(variance), out=np.full(excess.shape, np.inf), where=spread > 0
-        )
+        z = np.full(excess.shape, np.inf)
+        np.divide(excess, np.sqrt(variance), out=z, where=spread > 0)
         return np.asarray(z[:, self.filled].min(axis=1))
 
     @cached_property

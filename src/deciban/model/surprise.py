@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from deciban.counts import CellsOf, LevelsOf, Measure, Sketch, SketchOf, Tally, TokensOf
-from deciban.counts.moments import Moments, MomentsOf, root, transformed
+from deciban.counts.moments import Moments, MomentsOf, transformed
 from deciban.counts.vectors import VectorsOf, VectorSums
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.bags import Bags, summed
@@ -69,9 +69,7 @@ def _of_moments(measure: MomentsOf, moments: Moments, unit: float) -> Surprise:
         found = transformed(x, measure.transform)
         return np.where(np.isnan(found) & ~np.isnan(x), np.inf, found)
 
-    pairs = zip(moments.squares(), moments.powers[0], strict=True)
-    sds = np.array([root(squares / n) if n else 0.0 for squares, n in pairs])
-    return _normal(values, moments.rows / unit, moments.means(), sds)
+    return _normal(values, moments.rows / unit, moments.means(), moments.deviations())
 
 
 def _of_sketch(measure: SketchOf, sketch: Sketch, unit: float) -> Surprise:
@@ -92,8 +90,8 @@ def _of_slots(tally: Tally, unit: float, slots: Callable[[Batch], Ints], missing
     n = np.bincount(classes, counts, len(tally.rows)).astype(np.float64)
 
     def of(count: Floats, total: Floats, n_class: Floats, n_all: float) -> Floats:
-        overall = (total.clip(0) + 0.5) / (max(n_all, 0) + 1)
-        return np.asarray(-np.log((count.clip(0) + overall) / (n_class.clip(0) + 1)))
+        overall = (np.maximum(total, 0) + 0.5) / (max(n_all, 0) + 1)
+        return np.asarray(np.log((np.maximum(n_class, 0) + 1) / (np.maximum(count, 0) + overall)))
 
     left_out = of(counts - 1, totals[items] - 1, n[classes] - 1, n.sum() - 1)
     means = _class_means(left_out, counts, classes, len(n), _BORROWED_ROWS)
@@ -101,13 +99,13 @@ def _of_slots(tally: Tally, unit: float, slots: Callable[[Batch], Ints], missing
     variances = _class_means(squares, counts, classes, len(n), _BORROWED_ROWS) + _LEAST_VARIANCE
 
     def surprise(batch: Batch, own: Floats | None) -> tuple[Floats, Floats]:
-        ids, places, taken = slots(batch), slice(None), own
+        ids, places, taken = slots(batch), np.arange(batch.n_rows), own
         if taken is None:
             (ids, places), taken = np.unique(ids, return_inverse=True), np.zeros(len(n))
         found = (tally.take(ids.clip(0, tally.size - 1)) * (ids >= 0)[:, None] - taken) / unit
-        excess = of(found, found.sum(axis=1, keepdims=True), n - taken / unit, n.sum()) - means
+        excess = of(found, found @ np.ones((len(n), 1)), n - taken / unit, n.sum()) - means
         present = (ids != missing)[:, None]
-        return (excess * present)[places], (variances * present)[places]
+        return (excess * present).take(places, 0), (variances * present).take(places, 0)
 
     return surprise
 
@@ -142,7 +140,7 @@ def beyond(surprise: Surprise, column: str, slope: Slope) -> Surprise:
     def total(batch: Batch, own: Floats | None) -> tuple[Floats, Floats]:
         (excess, variance), x = surprise(batch, own), batch.numbers(column)
         with np.errstate(over="ignore"):
-            outside = np.nan_to_num((x - x.clip(slope.low, slope.high)) / slope.deviation)
+            outside = np.fmax(np.maximum(slope.low - x, x - slope.high), 0) / slope.deviation
         return excess + _of_deviations(outside)[:, None], variance
 
     return total
@@ -202,9 +200,7 @@ class Unseen:
             ids = known.ids_of(words)[ids] % len(self._totals)
         n = np.bincount(rows, amounts, batch.n_rows).astype(np.float64)[:, None]
         if own is not None:
-            own = (
-                own / self._once / (np.sqrt(n.clip(1)) if self._measure.weighting == "unit" else 1)
-            )
+            own = own / self._once / n.clip(1) ** (0.5 if self._measure.weighting == "unit" else 0)
         excess = self._excess(batch.n_rows, rows, ids, amounts, own)
         return excess / self._deviations(n), (n > 0).astype(np.float64)
 

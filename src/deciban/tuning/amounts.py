@@ -5,7 +5,7 @@ import numpy as np
 from deciban.kernels.arrays import Floats
 from deciban.model.distributions import Trend
 from deciban.tables import Batch, Column
-from deciban.tuning.binning import Factor, Values, rounded_out
+from deciban.tuning.binning import Factor, Values
 
 #: An amount is wild if it is among this share at an end, and so many times as far from the median
 #: as the next one.
@@ -23,16 +23,12 @@ def tamed(amounts: Floats) -> Floats:
     99.0
     """
     middle = np.median(amounts)
-    for sign in (-1, 1):
+    # What the rest spread over keeps the one rare value of a lopsided target from being wild.
+    spread = np.ptp(np.quantile(amounts, [_FEW, 1 - _FEW], method="nearest")) / 2
+    for sign in (-1, 1) if len(amounts) > 20 else ():
         far = np.sort(sign * (amounts - middle))[::-1][: int(_FEW * len(amounts)) + 2]
-        # What the rest spread over keeps the one rare value of a lopsided target from being wild.
-        inner = np.maximum(
-            far[1:], np.ptp(np.quantile(amounts, [_FEW, 1 - _FEW], method="nearest")) / 2
-        )
-        if (
-            len(leaps := np.flatnonzero((far[:-1] > _WILD * inner) & (inner > 0)))
-            and len(amounts) > 20
-        ):
+        inner = np.maximum(far[1:], spread)
+        if len(leaps := np.flatnonzero((far[:-1] > _WILD * inner) & (inner > 0))):
             amounts = sign * np.minimum(sign * amounts, sign * middle + far[leaps[-1] + 1])
     return amounts
 
@@ -42,16 +38,13 @@ def fit_trends(batch: Batch, columns: list[Column]) -> tuple[Trend, ...]:
 
     Each number has a line below its median and one above, since an end may bend away.
     """
-    values = {
-        c.name: Values.of(batch, c.name)
-        for c in columns
-        if c.traits.continuous and not c.traits.period
-    }
+    names = [c.name for c in columns if c.traits.continuous and not c.traits.period]
+    values = {name: Values.of(batch, name) for name in names}
     batch = batch.take(slice(None, None, batch.n_rows // _MOST_ROWS + 1))
     y, lines, ends = tamed(batch.truth), list[Floats](), list[tuple[str, float, float]]()
     for name, own in values.items():
         if len(own.values) > 2:
-            (low, high), middle = rounded_out(*own.values[[0, -1]].tolist()), own.quantile(0.5)
+            (low, high), middle = own.span(), own.quantile(0.5)
             x = np.nan_to_num(batch.numbers(name) - middle)
             lines += [x.clip(max=0), x.clip(min=0)]
             ends += [(name, low, _NO_END), (name, -_NO_END, high)]
@@ -64,19 +57,12 @@ def fit_trends(batch: Batch, columns: list[Column]) -> tuple[Trend, ...]:
     if len(y) < _ROWS_PER_SLOPE * len(ends) or len(y) < 2 * len(lines):
         return ()
     with np.errstate(all="ignore"):
-        scales = np.std(lines, axis=1)
-        x = np.nan_to_num(
-            (lines - np.mean(lines, axis=1, keepdims=True)) / scales[:, None], posinf=0, neginf=0
-        )
-        inverse = np.linalg.inv(x @ x.T + 1e-3 * np.eye(len(x)))
-        slopes = inverse @ (x @ (y - y.mean()))
+        scales, y = np.std(lines, axis=1), y - y.mean()
+        x = (lines - np.mean(lines, axis=1, keepdims=True)) / scales[:, None]
+        x[~np.isfinite(x)] = 0.0
+        pulls = np.linalg.solve(x @ x.T + 1e-3 * np.eye(len(x)), x)
+        slopes = pulls @ y
         # The sandwich estimate, as amounts often spread more widely at one end.
-        errors = np.sqrt(
-            ((inverse[: len(ends)] @ x * (y - y.mean() - slopes @ x)) ** 2).sum(axis=1)
-        )
-    found = zip(ends, slopes, errors, scales, strict=False)
-    return tuple(
-        Trend(*end, float(slope / scale))
-        for end, slope, error, scale in found
-        if abs(slope) > _CLEAR * error
-    )
+        errors = np.linalg.norm(pulls * (y - slopes @ x), axis=1)
+    clear = np.flatnonzero((np.abs(slopes) > _CLEAR * errors)[: len(ends)])
+    return tuple(Trend(*ends[at], float(slopes[at] / scales[at])) for at in clear)

@@ -1,15 +1,16 @@
 """Cutting columns into bins, from a sample in which equal rows stand as one weighted row."""
 
-import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from deciban.counts import Axis, Bins, Levels
+from deciban.counts.axes import Part
+from deciban.display import wording
 from deciban.kernels.arrays import Floats, Ints
-from deciban.model.fitted import FEWEST_HOLDERS
+from deciban.kernels.codes import binned
 from deciban.tables import Batch, Column
+from deciban.tables.limits import FEWEST_HOLDERS
 
 _PARTS = {"weekday": range(6), "month": range(1, 12), "hour": range(23)}
 
@@ -22,11 +23,8 @@ def rounded_out(low: float, high: float) -> tuple[float, float]:
     """
     if not 1e-290 < high - low < 1e290:
         return float(low), float(high)
-    digits = 1 - math.floor(math.log10(high - low))
-    below, above, step = round(float(low), digits), round(float(high), digits), 10.0**-digits
-    return min(round(below - step * (below > low), digits), low), max(
-        round(above + step * (above < high), digits), high
-    )
+    below, above = wording.rounded_out(low, high)
+    return min(below, float(low)), max(above, float(high))
 
 
 class Values(NamedTuple):
@@ -41,15 +39,15 @@ class Values(NamedTuple):
         if (cls, name) not in batch.cache:
             numbers = batch.numbers(name)
             values, sizes = np.unique(numbers, return_counts=True)
-            weights = sizes.astype(np.float64)
+            weights: Any = 1.0 * sizes
             if batch.weights is not None:
-                # Most rows have the least weight, and need not be looked up.
-                more = np.flatnonzero(batch.weights > (least := batch.weights.min(initial=1e300)))
-                places, extra = values.searchsorted(numbers[more]), batch.weights[more] - least
-                weights = least * weights + np.bincount(places, extra, len(values))
+                weights = np.bincount(binned(values[:-1], numbers), batch.weights, len(values))
             present = ~np.isnan(values)
             batch.cache[cls, name] = cls(values[present], sizes[present], weights[present])
         return batch.cache[cls, name]  # type: ignore[no-any-return]
+
+    def span(self) -> tuple[float, float]:
+        return rounded_out(float(self.values[0]), float(self.values[-1]))
 
     def quantile(self, share: float) -> float:
         below = np.cumsum(self.weights)
@@ -77,44 +75,33 @@ class Values(NamedTuple):
         return tuple(np.where((below <= middle) & (middle < above), middle, below).tolist())
 
     def bins(self, name: str, n_bins: int) -> Bins:
-        span = rounded_out(*self.values[[0, -1]].tolist()) if len(self.values) else None
-        return Bins(name, self.edges(n_bins), span=span)
+        return Bins(name, self.edges(n_bins), span=self.span() if len(self.values) else None)
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(NamedTuple):
     """A column, or a part of a date, as one side of a pair."""
 
     column: Column
-    fixed: Bins | None = None
+    part: Part | None = None
 
     def axis(self, batch: Batch, n_bins: int, n_levels: int) -> Axis:
         name = self.column.name
-        if self.fixed is not None:
-            return self.fixed
+        if self.part:
+            return Bins(name, tuple(i + 0.5 for i in _PARTS[self.part]), self.part)
+        if self.column.traits.binary:
+            return Bins(name, (0.5,))
         if self.column.stored != "levels":
             return Values.of(batch, name).bins(name, n_bins)
         found = batch.levels(name)
         sizes = np.bincount(found.codes + 1, batch.weights, len(found.values) + 1)[1:]
         unit = 1.0 if batch.weights is None else min(batch.weights.min(), 1)
         commonest = sorted(zip((-sizes).tolist(), found.values, strict=True))[:n_levels]
-        return Levels(
-            name,
-            tuple(sorted(level for count, level in commonest if -count >= FEWEST_HOLDERS * unit)),
-        )
+        kept = (level for count, level in commonest if -count >= FEWEST_HOLDERS * unit)
+        return Levels(name, tuple(sorted(kept)))
 
 
 def factors(column: Column) -> list[Factor]:
     """The ways in which a column can take part in pairs."""
     if column.stored in ("text", "matrix"):
         return []
-    if column.traits.binary:
-        return [Factor(column, Bins(column.name, (0.5,)))]
-    return [Factor(column), *(Factor(column, axis) for axis in date_parts(column))]
-
-
-def date_parts(column: Column) -> list[Bins]:
-    return [
-        Bins(column.name, tuple(i + 0.5 for i in _PARTS[part]), part)
-        for part in column.traits.parts
-    ]
+    return [Factor(column, part) for part in (None, *column.traits.parts)]

@@ -81,9 +81,8 @@ def counted_scores(model: Model, scores: Any, rows: LeftOut) -> Floats:
     else:
         odds = _margins(scores, rows.labels)[1]
     bins = ((odds - EDGES[0]) / (EDGES[1] - EDGES[0]) + 1).clip(0, n_bins - 1).astype(np.intp)
-    found = np.bincount(
-        ((2 * classes + is_own) * n_bins + bins).ravel(), weights, n_classes * 2 * n_bins
-    )
+    places = (2 * classes + is_own) * n_bins + bins
+    found = np.bincount(places.ravel(), weights, n_classes * 2 * n_bins)
     return np.asarray(found.reshape(n_classes, 2, n_bins), np.float64)
 
 
@@ -93,9 +92,8 @@ def _ranks(model: Model, kind: Amounts, p: Floats, rows: LeftOut) -> Floats:
     amounts = rows.batch.truth - shifts(model.recipe.trends, rows.batch)
     steps = Steps(np.array(classes, np.float64), kind.spans(classes))
     # An amount that many rows share has a range of ranks, and takes any of them.
-    low, high = (
-        (p * steps.below(x)).sum(axis=1) for x in (np.nextafter(amounts, -np.inf), amounts)
-    )
+    low = (p * steps.below(np.nextafter(amounts, -np.inf))).sum(axis=1)
+    high = (p * steps.below(amounts)).sum(axis=1)
     draws = np.random.default_rng([rows.seed, int(rows.n_earlier)]).random(len(p))
     return np.asarray((low + (high - low) * draws).clip(1e-9, 1 - 1e-9))
 
@@ -120,10 +118,9 @@ def _thresholds(scores: Floats) -> Floats:
     """
     false, true = scores[:, :, ::-1].cumsum(axis=2).transpose(1, 0, 2)
     f1 = 2 * true / np.maximum(false + true + true[:, -1:], 1e-9)
-    is_predicted = (true[:, -1] >= FEWEST_OF_A_TAG - 1e-9) & (f1.max(axis=1) >= f1[:, -1] + 0.05)
-    return np.where(
-        is_predicted, np.maximum(f1.max(axis=1) / 2, _LEAST_THRESHOLD), _USUAL_THRESHOLD
-    )
+    best = f1.max(axis=1)
+    is_predicted = (true[:, -1] >= FEWEST_OF_A_TAG - 1e-9) & (best >= f1[:, -1] + 0.05)
+    return np.where(is_predicted, np.maximum(best / 2, _LEAST_THRESHOLD), _USUAL_THRESHOLD)
 
 
 def _widening(ranks: Floats) -> float:
@@ -150,25 +147,18 @@ def held_out_strangeness(model: Model, rows: Rows, seed: int) -> tuple[float, ..
         some = left_out.at_most(_ENOUGH_ROWS, seed)
         own = some.truth(len(counts.classes)).T * some.amounts[:, None]
         return _quantiles([(model.familiarity.strangeness(some.batch, own), some.weights)])
-    n_rows = rows.batch.n_rows
-    n_folds = int(np.clip(n_rows // _ENOUGH_ROWS, 5, 100))
-    parts = folds(measures, counts, left_out, n_folds, schema)
-    return _quantiles(
-        [
-            (
-                Familiarity.of(schema, recipe, rest, model.weights).strangeness(fold),
-                left_out.weights[held],
-            )
-            for held, fold, rest in islice(parts, n_folds * _ENOUGH_ROWS // n_rows + 1)
-            if rest.weights.any()
-        ]
-    )
+    n_folds, parts = int(np.clip(rows.batch.n_rows // _ENOUGH_ROWS, 5, 100)), []
+    every = folds(measures, counts, left_out, n_folds, schema)
+    for held, fold, rest in islice(every, n_folds * _ENOUGH_ROWS // rows.batch.n_rows + 1):
+        if rest.weights.any():
+            familiarity = Familiarity.of(schema, recipe, rest, model.weights)
+            parts.append((familiarity.strangeness(fold), left_out.weights[held]))
+    return _quantiles(parts)
 
 
 def with_strangeness(before: Model, rows: Rows, share: float) -> tuple[float, ...]:
     """The model's quantiles, where rows that it has not learned yet make up this share."""
-    assert before.weights is not None
-    known = before.weights.strangeness
+    known = before.tuned.strangeness
     if rows.batch.n_rows < _FEWEST_HELD_OUT or not known or not before.counts.weights.any():
         return known
     rows = rows.at_most(_ENOUGH_ROWS, 0)
@@ -176,9 +166,8 @@ def with_strangeness(before: Model, rows: Rows, share: float) -> tuple[float, ..
     # A row of a new class is rightly strange, and says nothing about the known ones.
     weights = rows.weights * (before.counts.positions_of(rows.batch.labels) >= 0)
     old = np.array(known), np.full(len(known), (1 - share) / len(known))
-    return _quantiles(
-        [old, (before.familiarity.strangeness(rows.batch), weights * share / rows.weights.sum())]
-    )
+    new = before.familiarity.strangeness(rows.batch), weights * share / rows.weights.sum()
+    return _quantiles([old, new])
 
 
 def _quantiles(parts: list[tuple[Floats, Floats]]) -> tuple[float, ...]:

@@ -1,6 +1,5 @@
 """The views that each column offers, with their bins cut from the sample."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +9,14 @@ from deciban.counts import Bins
 from deciban.encoders import Encoder
 from deciban.errors import DecibanError, listing
 from deciban.families import Discriminant, Histogram, Multinomial
+from deciban.kernels.arrays import byte_lengths
 from deciban.kernels.token_scores import SHAPES
 from deciban.model import View
 from deciban.model.declarations import declared_families, textbook_recipe
 from deciban.tables import Batch, Column, Notes, Schema
 from deciban.tables.amounts import Amounts
 from deciban.tables.tags import Tags
-from deciban.tuning.binning import Values, date_parts, factors, rounded_out
+from deciban.tuning.binning import Values, factors, rounded_out
 from deciban.tuning.growth import affordable_order, affords_characters
 from deciban.tuning.monotone import monotone_views
 from deciban.tuning.rows import Rows
@@ -31,30 +31,31 @@ from deciban.views.token_weights import TokenWeights
 from deciban.views.tokens import Tokens
 from deciban.views.trends import Rank, Slope
 
-_FEWEST_BINS, MOST_BINS, _ROWS_PER_BIN = 32, 128, 8
+_FEWEST_BINS, _MOST_BINS, _ROWS_PER_BIN = 32, 128, 8
 #: A slope stops at these quantiles, so that an outlier cannot outweigh the other columns.
 _CLIP = 0.001
 #: The lengths between these two add nothing to them. Each tag has a machine, and affords only one.
 _RUNS_OF_CHARACTERS, _RUNS_FOR_TAGS = (3, 5), (4,)
 #: With fewer rows, one bin of three could hold the neighbours of two classes and tell nothing.
 _FEWEST_FOR_BINS = 10
-
-
-def _by_name(schema: Schema) -> list[Column]:
-    """The columns in an order that does not depend on the table's."""
-    return sorted(schema.used, key=lambda column: column.name)
+#: Of more texts than this, as a tracker's export has, the shortest are read by their words alone.
+_MOST_TEXTS = 8
 
 
 def free_columns(schema: Schema, settings: Settings) -> list[Column]:
-    """The columns whose views are left to tuning."""
+    """The columns whose views are left to tuning, in an order that is not the table's."""
     taken = {*declared_families(settings.columns, schema), *settings.monotone_in(schema)}
-    return [column for column in _by_name(schema) if column.name not in taken]
+    return sorted((c for c in schema.used if c.name not in taken), key=lambda c: c.name)
 
 
 def pairable_columns(schema: Schema, settings: Settings) -> list[Column]:
     if isinstance(schema.target_kind, Tags) or not settings.pairs:
         return []
     return [column for column in free_columns(schema, settings) if factors(column)]
+
+
+def _textbook_views(schema: Schema, settings: Settings) -> list[View]:
+    return sorted(textbook_recipe(schema, settings.columns, 1.0, 1).views, key=lambda v: v.columns)
 
 
 def candidate_views(
@@ -67,11 +68,20 @@ def candidate_views(
             f"A model of tags chooses its own views, so column {listing(declared)} cannot have a "
             "family. Declare a kind, such as number or text, in its place."
         )
-    textbook = textbook_recipe(schema, settings.columns, 1.0, 1).views if declared else ()
-    views = sorted((v for v in textbook if v.columns[0] in declared), key=lambda v: v.columns)
+    textbook = _textbook_views(schema, settings) if declared else []
+    views = [view for view in textbook if view.columns[0] in declared]
     views += monotone_views(settings, schema, declared, rows.batch)
-    for column in free_columns(schema, settings):
-        views += column_views(column, rows, growth, schema, settings, notes)
+    free = free_columns(schema, settings)
+    sizes = {
+        c.name: byte_lengths(rows.batch.text(c.name)).sum() for c in free if c.stored == "text"
+    }
+    minor = sorted(sizes, key=lambda name: -sizes[name])[_MOST_TEXTS:]
+    for column in free:
+        if column.name in minor and not settings.encoder:
+            brief = [TagTokens()] if rows.tags else [Tokens(shape="length"), Tokens(shape="smooth")]
+            views += [View(family, (column.name,)) for family in brief]
+        else:
+            views += column_views(column, rows, growth, schema, settings, notes)
     return views
 
 
@@ -89,12 +99,8 @@ def column_views(
         sorts = [TokenWeights(order=n + 1) for n in range(order)]
         # Beside its meaning, a text gains too little from more than its counts to pay for it.
         is_spelled = for_tags or not meant
-        if (
-            is_spelled
-            and settings.characters
-            and order == settings.ngrams
-            and affords_characters(column, batch, growth)
-        ):
+        wants_characters = is_spelled and settings.characters and order == settings.ngrams
+        if wants_characters and affords_characters(column, batch, growth):
             runs = _RUNS_FOR_TAGS if for_tags else _RUNS_OF_CHARACTERS
             sorts += [TokenWeights(order=n, characters=True) for n in runs]
         families += [family for sort in sorts for family in _of_tokens(sort, for_tags)]
@@ -103,9 +109,8 @@ def column_views(
         families += [TagTokens()]
     elif column.kind == "vector":
         # Which entries occur says little where most of them do, so their amounts are read too.
-        families += [
-            f for w in ("unit", "counts") for f in _of_tokens(TokenWeights(weighting=w), False)
-        ]
+        for sort in (TokenWeights(weighting="unit"), TokenWeights(weighting="counts")):
+            families += _of_tokens(sort, for_tags)
     elif column.stored != "matrix":
         families += _of_cells(column, batch, for_tags)
     if isinstance(kind, Amounts):
@@ -115,38 +120,28 @@ def column_views(
     return [View(family, (column.name,)) for family in families]
 
 
-def _of_tokens(sort: TokenWeights, for_tags: bool) -> Iterator[Tunable]:
+def _of_tokens(sort: TokenWeights, for_tags: bool) -> list[Tunable]:
     """The readings of the counts of one sort of token."""
     if for_tags:
-        yield TagTokens(order=sort.order, characters=sort.characters)
-        return
+        return [TagTokens(order=sort.order, characters=sort.characters)]
     shapes: Any = ("sharp", "smooth") if sort.characters else ("length", *SHAPES)
-    for shape in shapes:
-        yield Tokens(
-            shape=shape, order=sort.order, weighting=sort.weighting, characters=sort.characters
-        )
+    options = {name: getattr(sort, name) for name in ("order", "weighting", "characters")}
+    return [Tokens(shape=shape, **options) for shape in shapes]
 
 
 def _of_cells(column: Column, batch: Batch, for_tags: bool) -> list[Tunable]:
     if column.stored == "levels":
         return [TagCells() if for_tags else LevelTable()]
+    n_bins = min(max(batch.n_rows // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)
+    # Nothing blurs the bins of tags, so they are few.
+    n_bins = max(round(batch.n_rows ** (1 / 3)), 2) if for_tags else n_bins
+    axes: list[Any] = [factor.axis(batch, n_bins, 0) for factor in factors(column)]
     trends: list[Tunable] = []
     if column.traits.period:
         axes = [Bins.around(column.name, column.traits.period)]
-    elif column.traits.binary:
-        axes = [Bins(column.name, (0.5,))]
-    else:
-        values = Values.of(batch, column.name)
-        n_bins = min(max(int(values.sizes.sum()) // _ROWS_PER_BIN, _FEWEST_BINS), MOST_BINS)
-        # Nothing blurs the bins of tags, so they are few.
-        n_bins = max(round(batch.n_rows ** (1 / 3)), 2) if for_tags else n_bins
-        axes = [values.bins(column.name, n_bins), *date_parts(column)]
-        if len(values.values) > 2:
-            trends = [Rank(axis=axes[0])] * (not for_tags) + [*filter(None, [_slope(values)])]
-    return [
-        *(TagCells(bins=axis) if for_tags else CellTable(axes=(axis,)) for axis in axes),
-        *trends,
-    ]
+    elif not column.traits.binary and len((values := Values.of(batch, column.name)).values) > 2:
+        trends = [Rank(axis=axes[0])] * (not for_tags) + [*filter(None, [_slope(values)])]
+    return [*(TagCells(bins=x) if for_tags else CellTable(axes=(x,)) for x in axes), *trends]
 
 
 def _slope(found: Values) -> Slope | None:
@@ -165,9 +160,8 @@ def _of_few_labels(column: Column, rows: Rows, encoder: Encoder | None) -> list[
     width = column.width if column.kind == "embedding" else None
     if column.kind == "text" and encoder is not None:
         texts = (text.as_py() for text in rows.batch.text(column.name).drop_null())
-        width = (first := next(filter(str.strip, texts), None)) and encoder.vectors([first]).shape[
-            1
-        ]
+        first = next(filter(str.strip, texts), None)
+        width = encoder.vectors([first]).shape[1] if first else None
     if not width:
         return [GuessedWords()] if column.stored == "text" and rows.unlabelled else []
     sorts = [Meaning, FittedMeaning, *([GuessedMeaning] if rows.unlabelled else [])]
@@ -181,9 +175,7 @@ def cautious_views(rows: Rows, schema: Schema, settings: Settings, notes: Notes)
     declared = declared_families(settings.columns, schema)
     free = {column.name for column in free_columns(schema, settings)}
     views = monotone_views(settings, schema, declared, rows.batch)
-    for view in sorted(
-        textbook_recipe(schema, settings.columns, 1.0, 1).views, key=lambda v: v.columns
-    ):
+    for view in _textbook_views(schema, settings):
         column, family = schema[view.columns[0]], view.family
         if column.name not in free:
             views += [view] * (column.name in declared)

@@ -49,7 +49,7 @@ def held_out_evidence(
 
     Fitted views come last, without those that would cost too much.
     """
-    together: dict[tuple[str, Any], list[int]] = {}
+    together, is_apart = dict[tuple[str, Any], list[int]](), rows.groups is None
     # Next to nothing is left out of the earlier counts, which lack the rows already.
     earlier = rows.earlier and (rows.earlier, replace(rows, amounts=1e-9 * rows.amounts))
     for at, view in views.items():
@@ -58,17 +58,14 @@ def held_out_evidence(
             together.setdefault((column.name, family.fit_together), []).append(at)
         elif earlier and isinstance(family, Shrunk) and _is_counted(view, schema, earlier[0]):
             yield at, family.left_out(column, *earlier), None
-        elif isinstance(family, Tunable) and (
-            rows.groups is None or family.is_shared or family.knows_groups
-        ):
+        elif isinstance(family, Tunable) and (is_apart or family.is_shared or family.knows_groups):
             yield at, family.left_out(column, counts, rows), None
         else:
             yield at, _cross_fitted(view, schema, counts, rows), None
     for (name, fit), positions in together.items():
         given: Sequence[Any] = [(views[at].family, tables.get(at)) for at in positions]
-        for at, (table, evidence) in zip(
-            positions, fit(given, schema[name], counts, rows), strict=False
-        ):
+        found = fit(given, schema[name], counts, rows)
+        for at, (table, evidence) in zip(positions, found, strict=False):
             yield at, evidence, table
 
 

@@ -1,16 +1,17 @@
 """Fitting the weights for rows with gaps, by hiding cells of the rows at hand."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from deciban.counts import CellsOf
-from deciban.kernels.arrays import Flags, Floats
+from deciban.kernels.arrays import Flags, Floats, Ints
 from deciban.model import Model
 from deciban.model.gaps import missing_cells
 from deciban.model.weights import Ramps
 from deciban.tables import Batch
-from deciban.tuning.problem import fit_weights
+from deciban.tuning.problem import Problem, fit_weights
 from deciban.tuning.stacking import Stack
 
 #: The chances with which a row's cells are hidden, for the second and the third set of weights.
@@ -23,7 +24,7 @@ _IMPORTANT, _UNUSUAL = 0.15, 0.4
 #: Gaps in a column are expected, and are evidence, if training had so many, and this share.
 _FEWEST_GAPS, _LEAST_SHARE = 15, 0.01
 #: Rows are drawn again or left out to come within these, and other views fill up to so many.
-_FEWEST_ROWS, _MOST_ROWS, _MOST_VIEWS = 1000, 3000, 120
+_FEWEST_ROWS, _MOST_ROWS, _MOST_VIEWS = 1000, 3000, 60
 #: Many classes need more, so many each.
 _ROWS_PER_CLASS = 300
 _TOLERANCE = 3e-3
@@ -36,64 +37,61 @@ def fit_gaps(stack: Stack, factor: float = 1.0) -> tuple[Floats, Ramps | None]:
     if not columns or not (stack.has_biases or any(c.stored != "text" for c in columns)):
         return found, None
     random, rows = np.random.default_rng(stack.rows.seed), np.flatnonzero(stack.rows.weights)
-    weights, n_rows = stack.rows.weights[rows], len(rows)
     most = max(_MOST_ROWS, _ROWS_PER_CLASS * len(stack.weights))
-    drawn = np.sort(np.resize(random.permutation(rows), np.clip(n_rows, _FEWEST_ROWS, most)))
-    missing = missing_cells(stack.rows.batch, columns)
-
-    # The views of a text or a vector keep their proportions, and so stand as one line.
-    is_weighed, bags, cells = stack.weights.any(axis=0), dict[str, list[int]](), list[int]()
-    for line, at in enumerate(stack.taken, 1):
-        if (column := schema[stack.views[at].columns[0]]).stored in ("text", "matrix"):
-            bags.setdefault(column.name, []).append(line)
-        elif is_weighed[line] or (len(cells) < _MOST_VIEWS and not stack.views[at].is_shared):
-            cells.append(line)
-    positions = [stack.taken[line - 1] for line in (*cells, *(own[0] for own in bags.values()))]
-    summed = [(stack.weights.T[x, :, None] * stack.evidence[x]).sum(axis=0) for x in bags.values()]
-    lines = stack.evidence[[0, *cells, *(own[0] for own in bags.values())]]
-    is_bag = np.arange(len(lines)) > len(cells)
-    lines[is_bag] = np.reshape(summed, (len(bags), *lines.shape[1:]))
-    problem = stack.problem(positions)
-    problem = replace(
-        problem,
-        evidence=lines,
-        row_weights=stack.rows.weights * min(n_rows / len(drawn), 1),
-        lowest=np.where(is_bag, 0.0, problem.lowest),
-        tied=problem.tied | is_bag,
-        fixed=np.arange(len(lines)) == 0,
-    ).take(drawn)
-    spreads = lines[1:, :, :: lines.shape[2] // 2000 + 1].std(axis=2).T
+    drawn = np.sort(np.resize(random.permutation(rows), np.clip(len(rows), _FEWEST_ROWS, most)))
+    problem, start, positions, bags = _problem(stack, drawn)
+    problem.row_weights[:] *= min(len(rows) / len(drawn), 1)
+    n_cells, spreads = len(positions) - len(bags), problem.spreads()[:, 1:]
     reads = np.zeros((len(positions), len(columns)), np.float32)
     places = {column.name: at for at, column in enumerate(columns)}
     for own, at in zip(reads, positions, strict=True):
         own[[places[name] for name in stack.views[at].columns if name in places]] = 1
 
     # A cell is hidden if its draw is under its row's chance. One cell of each row never is.
-    used = np.flatnonzero(reads.any(axis=0))
-    draws = random.random((len(used), len(drawn)), np.float32)
+    missing, used = missing_cells(stack.rows.batch, columns), np.flatnonzero(reads.any(axis=0))
+    draws: Any = random.random((len(used), len(drawn)), np.float32)
     draws[used[:, None] == random.integers(len(columns), size=len(drawn))] = 1.0
-    draws[missing.T[used][:, drawn]] = 0.0
-    start = np.ones((len(stack.weights), len(lines)))
-    start[:, ~is_bag] = stack.weights[:, [0, *cells]] * ~problem.fixed[~is_bag]
-    fitted = np.where(is_bag, start, start / 2)
-    factors, worth = [], np.zeros(len(columns))
+    draws *= ~missing.T[used].take(drawn, axis=1)
+    fitted, factors, worth = np.where(problem.tied, start, start / 2), [], np.zeros(len(columns))
     for own, chances in zip(found, _HIDDEN, strict=True):
-        is_known = reads[:, used] @ (draws < random.uniform(*chances, len(drawn))) == 0
+        is_hidden = draws < random.uniform(*chances, len(drawn)).astype(np.float32)
+        is_known = reads[:, used] @ is_hidden == 0
         problem.evidence[1:] *= is_known[:, None]  # The later chances hide all that earlier did.
         fitted, _ = fit_weights(problem, fitted, _TOLERANCE)
-        own[:, positions[: len(cells)]] = stack.by_class(fitted, positions)[:, 1 : len(cells) + 1]
-        factors.append(fitted[0, is_bag].tolist())
-        worth += (
-            (np.abs(fitted[:, 1:]) * spreads).sum(axis=0) * is_known.mean(axis=1) ** 0.5 @ reads
-        )
+        own[:, positions[:n_cells]] = stack.by_class(fitted, positions)[:, 1 : n_cells + 1]
+        factors.append(fitted[0, n_cells + 1 :].tolist())
+        moved = (np.abs(fitted[:, 1:]) * spreads).sum(axis=0)
+        worth += moved * is_known.mean(axis=1) ** 0.5 @ reads
 
     moved = (np.abs(start[:, 1:]) * spreads).sum(axis=0)
-    starts, costs = _ramps(missing[rows], weights, moved @ reads / (moved.sum() or 1.0), worth)
+    starts, costs = _ramps(missing, stack.rows.weights, moved @ reads / (moved.sum() or 1), worth)
     by_bag = {name: (half, few) for name, half, few in zip(bags, *factors, strict=True)}
     # Half precision is plenty for these, and is saved in a quarter of the room.
     found = (factor * found).astype(np.float16).astype(np.float64)
     costs_by_column = tuple(map(tuple, costs.tolist()))
-    return found, Ramps(tuple(places), starts, costs_by_column, by_bag, min(n_rows, most))
+    return found, Ramps(tuple(places), starts, costs_by_column, by_bag, min(len(rows), most))
+
+
+def _problem(stack: Stack, rows: Ints) -> tuple[Problem, Floats, list[int], list[str]]:
+    """The problem of some rows, its weights so far, a view for each line, and the bags' names.
+
+    The views of a bag, a text or a vector, keep their proportions. So each is one line, at the end.
+    """
+    bags, cells = dict[str, list[int]](), list[int]()
+    weighed = set(np.nonzero(stack.weights)[1].tolist())
+    for line, at in enumerate(stack.taken, 1):
+        if (column := stack.schema[stack.views[at].columns[0]]).stored in ("text", "matrix"):
+            bags.setdefault(column.name, []).append(line)
+        elif line in weighed or (len(cells) < _MOST_VIEWS and not stack.views[at].is_shared):
+            cells.append(line)
+    lines = np.array([0, *cells, *(own[0] for own in bags.values())])
+    positions, is_bag = [stack.taken[at - 1] for at in lines[1:]], ~np.isin(lines, [0, *cells])
+    problem = replace(stack.problem(positions), evidence=stack.evidence[lines]).take(rows)
+    for evidence, own in zip(problem.evidence[len(cells) + 1 :], bags.values(), strict=True):
+        evidence[:] = np.einsum("cv,vcr->cr", stack.weights[:, own], stack.evidence[own][..., rows])
+    problem.lowest[is_bag], problem.tied[is_bag], problem.fixed[0] = 0.0, True, True
+    start = np.where(is_bag, 1.0, stack.weights[:, lines] * ~problem.fixed)
+    return problem, start, positions, list(bags)
 
 
 def accustomed(model: Model, batch: Batch) -> Ramps | None:
@@ -104,11 +102,8 @@ def accustomed(model: Model, batch: Batch) -> Ramps | None:
         return ramps
     counts, n_gaps = model.disjoint.counts, dict[tuple[str, ...], float]()
     for measure, counted in counts.statistics.items():
-        absent = (
-            counts[measure].table[-1]
-            if isinstance(measure, CellsOf)
-            else counts.weights - counted.rows
-        )
+        is_grid = isinstance(measure, CellsOf)
+        absent = counts[measure].table[-1] if is_grid else counts.weights - counted.rows
         n_gaps.setdefault(measure.columns, absent.sum())
     is_expected = _expected(np.array([n_gaps.get((x,), 0) for x in ramps.columns]), model.n_rows)
     starts, costs = list(ramps.starts), np.array(ramps.costs)
@@ -124,15 +119,15 @@ def _expected(n_gaps: Floats, n_rows: float) -> Flags:
 
 def _usual(missing: Flags, costs: Floats, is_expected: Flags) -> float:
     """The cost that the expected gaps of hardly any row exceed. A row of only gaps always does."""
-    found = np.quantile(np.einsum("rc,c->r", missing, costs * is_expected), 0.99, method="lower")
-    return float(min(found, costs.sum() - costs.min()))
+    found = np.sort(missing[:, is_expected] @ costs[is_expected])
+    return float(min(found[int(0.99 * (len(found) - 1))], costs.sum() - costs.min()))
 
 
 def _ramps(
     missing: Flags, weights: Floats, importance: Floats, worth: Floats
 ) -> tuple[tuple[float, ...], Floats]:
     """The starts and the costs, from each column's share of the evidence with and without gaps."""
-    n_gaps, n_rows = np.einsum("r,rc->c", weights, missing), weights.sum()
+    n_gaps, n_rows = np.array([weights[own].sum() for own in missing.T]), weights.sum()
     is_expected = _expected(n_gaps, n_rows)
     important = np.where(is_expected, 0.0, importance / _IMPORTANT + 1e-6)
     surprises = -np.log((n_gaps / (n_rows + 1)).clip(_LEAST_SHARE))

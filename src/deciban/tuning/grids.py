@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from itertools import compress
 
 import numpy as np
 from msgspec import structs
 
 from deciban.counts import Axis, Bins, CellsOf, Counts, Levels, Tally
-from deciban.kernels.arrays import Floats
+from deciban.kernels.arrays import Flags, Floats
 from deciban.model import Model, View
 from deciban.tables import Batch, Schema
 from deciban.tuning.binning import Values, rounded_out
@@ -33,9 +33,9 @@ def regridded(model: Model, views: Iterable[View]) -> Model:
         if before != after:
             tally = model.counts[CellsOf(before)]
             moves = np.ix_(*(a.slots_in(b) for a, b in zip(before, after, strict=True)))  # type: ignore[arg-type]
-            table = np.zeros((CellsOf(after).size, len(tally.rows)))
+            places = np.ravel_multi_index(moves, [axis.size for axis in after]).ravel()
             np.add.at(
-                table, np.ravel_multi_index(moves, [a.size for a in after]).ravel(), tally.table
+                table := np.zeros((CellsOf(after).size, len(tally.rows))), places, tally.table
             )
             statistics[CellsOf(after)] = Tally.of(table, tally.rows)
     recipe = replace(model.recipe, views=views, is_exact=False)
@@ -48,27 +48,21 @@ def with_axes(view: View, moved: Mapping[Axis, Axis]) -> View:
     return replace(view, family=family.with_axes(moved)) if isinstance(family, Tunable) else view
 
 
+def _grids(model: Model) -> list[CellsOf]:
+    """Those of one axis come first."""
+    grids = [measure for measure in model.counts.statistics if isinstance(measure, CellsOf)]
+    return sorted(grids, key=lambda grid: len(grid.axes))
+
+
 def widened(model: Model, batch: Batch) -> Model:
     """The model with bins for the values that lie beyond those that it has counted."""
     moved: dict[Axis, Axis] = {}
-    ends: dict[str, tuple[float, float]] = {}
-    grids = [measure.axes for measure in model.counts.statistics if isinstance(measure, CellsOf)]
-    for axes in sorted(grids, key=len):
-        for axis in axes:
-            if isinstance(axis, Bins) and axis.span:
-                if axis.column not in ends:
-                    x = batch.numbers(axis.column)
-                    ends[axis.column] = np.fmin.reduce(x), np.fmax.reduce(x)
-                low, high = ends[axis.column]
-                if low < axis.span[0] or high > axis.span[1]:
-                    moved[axis] = _widened(
-                        axis, Values.of(batch, axis.column), _MOST_EDGES[len(axes)]
-                    )
-    return (
-        regridded(model, (with_axes(view, moved) for view in model.recipe.views))
-        if moved
-        else model
-    )
+    for axis, n_axes in {x: len(grid.axes) for grid in _grids(model) for x in grid.axes}.items():
+        if isinstance(axis, Bins) and axis.span:
+            x = batch.numbers(axis.column)
+            if np.fmin.reduce(x) < axis.span[0] or np.fmax.reduce(x) > axis.span[1]:
+                moved[axis] = _widened(axis, Values.of(batch, axis.column), _MOST_EDGES[n_axes])
+    return regridded(model, (with_axes(v, moved) for v in model.recipe.views)) if moved else model
 
 
 def _widened(axis: Bins, found: Values, most: int) -> Bins:
@@ -95,9 +89,7 @@ def _widened(axis: Bins, found: Values, most: int) -> Bins:
 def pruned(model: Model, removed: Counts, batch: Batch) -> Model:
     """The model without the levels, edges and ends of ranges that only some removed rows had."""
     moved: dict[Axis, Axis] = {}
-    for measure in sorted(
-        (m for m in model.counts.statistics if isinstance(m, CellsOf)), key=lambda m: len(m.axes)
-    ):
+    for measure in _grids(model):
         shape = [axis.size for axis in measure.axes]
         left, gone = (counts[measure].sums().reshape(shape) for counts in (model.counts, removed))
         for at, axis in enumerate(measure.axes):
@@ -107,11 +99,7 @@ def pruned(model: Model, removed: Counts, batch: Batch) -> Model:
                 moved[axis] = found
     if not moved:
         return model
-    spans = {
-        axis.column: axis.span
-        for axis in reversed(moved.values())
-        if isinstance(axis, Bins) and axis.span
-    }
+    spans = {x.column: x.span for x in reversed(moved.values()) if isinstance(x, Bins) and x.span}
     views = (
         replace(view, family=view.family.within(*spans[view.columns[0]]))
         if isinstance(view.family, Slope) and view.columns[0] in spans
@@ -121,12 +109,9 @@ def pruned(model: Model, removed: Counts, batch: Batch) -> Model:
     return regridded(model, views)
 
 
-def _pruned(axis: Axis, is_emptied: Any, batch: Batch) -> Axis:
+def _pruned(axis: Axis, is_emptied: Flags, batch: Batch) -> Axis:
     if isinstance(axis, Levels):
-        return Levels(
-            axis.column,
-            tuple(x for x, gone in zip(axis.levels, is_emptied, strict=False) if not gone),
-        )
+        return Levels(axis.column, tuple(compress(axis.levels, ~is_emptied)))
     if axis.span is None:
         return axis
     # An emptied bin joins the next above it that has rows, or else the last below.

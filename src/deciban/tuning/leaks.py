@@ -7,11 +7,12 @@ import numpy as np
 
 from deciban.counts import TokensOf
 from deciban.errors import listing
-from deciban.kernels.arrays import Floats, Ints, owners
+from deciban.kernels.arrays import Floats, Ints
+from deciban.kernels.bags import Bags, distinct
 from deciban.kernels.codes import binned, cross
 from deciban.model import Model
+from deciban.model.gaps import missing_cells
 from deciban.tables import Batch, Column, Notes
-from deciban.tables.arrays import to_mask
 from deciban.tuning.binning import Values
 from deciban.tuning.rows import Rows
 from deciban.views.cells import Shrunk
@@ -67,9 +68,8 @@ def note_leaks(model: Model, rows: Rows, notes: Notes) -> None:
             f"Rows that share a value of {listing(names)} mostly share their label. If new rows "
             f"will have new values there, {_GROUP_REMEDY}"
         )
-    for measure in counts.statistics:
-        is_words = isinstance(measure, TokensOf) and not measure.width and measure.order == 1
-        if is_words and (words := _telling_words(measure, rows)):  # type: ignore[arg-type]
+    for measure in (measure for measure in counts.statistics if isinstance(measure, TokensOf)):
+        if not measure.width and measure.order == 1 and (words := _telling_words(measure, rows)):
             notes.add(
                 f"A few words of column {measure.columns[0]!r}, such as {listing(words[:3])}, "
                 f"predict the target almost perfectly, {_REMEDY}"
@@ -105,7 +105,7 @@ def leaking(
     assert batch.labels is not None
     labels, found = batch.labels.codes, dict[str, str]()
     every = np.bincount(labels, copies).astype(np.float64)
-    if every.sum() - every.max() < _FEWEST_ERRORS:
+    if (n_rows := every.sum()) - every.max() < _FEWEST_ERRORS:
         return {}
     for column in (column for column in columns if column.stored != "matrix"):
         codes = _codes(batch, column) + 1
@@ -114,26 +114,26 @@ def leaking(
         if len(every) * (int(codes.max()) + 1) > _MOST_SCORES or len(every) > len(labels) / 4:
             codes, is_coarse = codes.clip(max=1), False
         table = cross(codes, int(codes.max()) + 1, labels, len(every), copies)
-        empty = table[0]
-        for state, own in [("filled", every - empty), ("empty", empty)] if empty.any() else ():
-            at = int(own.argmax())
-            is_pure = own[at] >= max(_PURE * own.sum(), _MARKED * every[at])
-            if is_pure and _is_beyond_chance(own, every, at):
-                label = batch.labels.values[at]
-                how = f"is {state} only, or almost only, in rows of the class {label!r}"
-                found.setdefault(column.name, how)
-        at = int((every - empty).argmax())
-        is_large = every[at] >= max(_MARKED * every.sum(), _FEWEST_ERRORS) and not empty[at]
-        if is_large and empty.sum() >= max((every.sum() - every[at]) / 2, _FEWEST_ERRORS):
-            label = batch.labels.values[at]
-            found.setdefault(column.name, f"is mostly empty, but never in the class {label!r}")
-        variety, unsettled = (
-            every.sum() - table.sum(axis=1).max(),
-            every.sum() - table.max(axis=0).sum(),
-        )
+        if table[0].any() and (how := _by_gaps(table[0], every, batch.labels.values)):
+            found[column.name] = how
+        variety, unsettled = n_rows - table.sum(axis=1).max(), n_rows - table.max(axis=0).sum()
         if is_coarse and variety >= _FEWEST_ERRORS and unsettled <= _RESTATED * variety:
             found.setdefault(column.name, "restates the class, or names a group of classes")
     return found
+
+
+def _by_gaps(empty: Floats, every: Floats, classes: Sequence[object]) -> str | None:
+    """How a column's gaps follow from the class, if they do, from their number in each class."""
+    for state, own in ("filled", every - empty), ("empty", empty):
+        at = int(own.argmax())
+        is_pure = own[at] >= max(_PURE * own.sum(), _MARKED * every[at])
+        if is_pure and _is_beyond_chance(own, every, at):
+            return f"is {state} only, or almost only, in rows of the class {classes[at]!r}"
+    at = int((every - empty).argmax())
+    is_large = every[at] >= max(_MARKED * every.sum(), _FEWEST_ERRORS) and not empty[at]
+    if is_large and empty.sum() >= max((every.sum() - every[at]) / 2, _FEWEST_ERRORS):
+        return f"is mostly empty, but never in the class {classes[at]!r}"
+    return None
 
 
 def _codes(batch: Batch, column: Column) -> Ints:
@@ -141,40 +141,36 @@ def _codes(batch: Batch, column: Column) -> Ints:
     if column.stored == "levels":
         return batch.levels(column.name).codes
     if column.stored == "text":
-        return -to_mask(batch.text(column.name).is_null()).astype(np.intp)
+        return np.where(missing_cells(batch, [column])[:, 0], -1, 0)
     numbers = batch.numbers(column.name)
     return np.subtract(numbers != 0, 2 * np.isnan(numbers).view(np.int8), dtype=np.int32)
 
 
 def recurring(batch: Batch, columns: Sequence[Column]) -> list[str]:
     """The columns with many values, each in a few rows that mostly share their label."""
+    return [column.name for column in columns if _names_people(batch, column)]
+
+
+def _names_people(batch: Batch, column: Column) -> bool:
     assert batch.labels is not None
-    found = []
-    for column in columns:
-        if column.stored == "levels":
-            groups = batch.levels(column.name).codes
-            n_values = np.count_nonzero(np.bincount(groups + 1)[1:])
-        elif column.traits.amount and not (batch.numbers(column.name)[:100] % 1 > 0).any():
-            values, sizes, _ = Values.of(batch, column.name)
-            # A number is a measurement, and no name, if one value is common.
-            n_values = len(values) * (sizes.max(initial=0) <= _LARGEST_PERSON * sizes.sum())
-        else:
-            continue
-        if not _MANY_VALUES <= n_values <= batch.n_rows / 2:
-            continue
-        if column.stored != "levels":
-            groups = binned(np.append(values, np.inf), batch.numbers(column.name))
-            groups[groups >= n_values] = -1
-        groups, labels = groups[groups >= 0], batch.labels.codes[groups >= 0]
-        if n_values <= len(groups) / 2 and agreement(groups, labels) > _AGREEMENT:
-            # So is one whose neighbours agree too.
-            own = labels[np.unique(groups, return_index=True)[1]]
-            if (
-                column.stored == "levels"
-                or agreement(np.arange(n_values) // 2, own) < _AGREEMENT / 2
-            ):
-                found.append(column.name)
-    return found
+    if column.stored == "levels":
+        groups = batch.levels(column.name).codes
+    elif column.traits.amount and not (batch.numbers(column.name)[:100] % 1 > 0).any():
+        (values, sizes, _), x = Values.of(batch, column.name), batch.numbers(column.name)
+        # A number is a measurement, and no name, if one value is common or neighbours agree too.
+        if len(values) < _MANY_VALUES or sizes.max() > _LARGEST_PERSON * sizes.sum():
+            return False
+        groups = np.where(np.isnan(x), -1, binned(values, x))
+    else:
+        return False
+    n_values, filled = np.count_nonzero(np.bincount(groups + 1)[1:]), groups >= 0
+    if not _MANY_VALUES <= n_values <= filled.sum() / 2:
+        return False
+    groups, labels = groups[filled], batch.labels.codes[filled]
+    if agreement(groups, labels) <= _AGREEMENT:
+        return False
+    own = labels[np.unique(groups, return_index=True)[1]]
+    return column.stored == "levels" or agreement(np.arange(n_values) // 2, own) < _AGREEMENT / 2
 
 
 def agreement(groups: Ints, labels: Ints) -> float:
@@ -199,14 +195,13 @@ def _is_beyond_chance(own: Floats, every: Floats, at: int) -> bool:
 
 def _telling_words(measure: TokensOf, rows: Rows) -> list[str]:
     """A few words for each class, if having one of them tells nearly every row's class."""
-    step = -(-rows.batch.n_rows // _ROWS_FOR_WORDS)
-    split = measure.tokeniser.split(rows.batch, measure.column)
-    sizes = np.bincount(rows.codes[::step])
-    owner, width = owners(split.starts).astype(np.int64), max(len(split.words), 1)
-    # Asked for the counts too, np.unique sorts, which is quicker than its hashing.
-    pairs, _ = np.unique((owner * width + split.ids)[owner % step == 0], return_counts=True)
-    row, word = np.divmod(pairs, width)
-    label = rows.codes[row]
+    some = np.arange(0, rows.batch.n_rows, math.ceil(rows.batch.n_rows / _ROWS_FOR_WORDS))
+    split, sizes = (
+        measure.tokeniser.split(rows.batch, measure.column),
+        np.bincount(rows.codes[some]),
+    )
+    row, word, _ = distinct(Bags(split.starts, split.ids, len(split.words)).take(some)).items()
+    label = rows.codes[some][row]
     _, pair, hits = np.unique(word * len(sizes) + label, return_inverse=True, return_counts=True)
     is_telling = hits[pair] >= np.maximum(_PURE * np.bincount(word)[word], _FEWEST_ERRORS)
     missed, words = sizes.copy(), []

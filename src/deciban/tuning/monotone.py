@@ -22,8 +22,6 @@ _BINS = 48
 _KNOTS = (0.0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1.0)
 #: The standard deviations of those rises. A small one needs a large weight, and so more proof.
 _WHOLE_SIZE, _PART_SIZE = 0.4, 0.15
-
-
 #: A value is taken for a code only if this share of the rows have it, and lie so many standard
 #: errors off the trend.
 _HEAVY, _OFF_TREND = 0.02, 3.0
@@ -50,9 +48,7 @@ def monotone_views(
 
 def _is_own(batch: Batch, label: str) -> Flags:
     assert batch.labels is not None
-    return np.asarray(
-        np.array([label_key(c) == label for c in batch.labels.values])[batch.labels.codes]
-    )
+    return np.array([label_key(c) == label for c in batch.labels.values])[batch.labels.codes]
 
 
 def _evident_codes(batch: Batch, name: str, label: str) -> list[float]:

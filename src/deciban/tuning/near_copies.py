@@ -71,7 +71,7 @@ def _of_cells(batch: Batch, columns: Sequence[Column]) -> _Space:
 def _coded(batch: Batch, column: Column) -> tuple[bytes, tuple[Any, float, bool]]:
     """What columns share that order or divide the rows alike; the values, nats, and if ranked."""
     is_ranked = column.stored == "numbers"
-    cells = batch.numbers(column.name) if is_ranked else cell_fingerprints(batch, column) >> 44
+    cells: Any = batch.numbers(column.name) if is_ranked else cell_fingerprints(batch, column) >> 44
     distinct, sizes = np.unique(cells, return_counts=True)
     codes, shares = binned(distinct[:-1], cells), sizes / len(cells)
     values = (

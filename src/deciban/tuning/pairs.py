@@ -1,21 +1,20 @@
 """Finding the pairs and triples of columns that say more together than apart."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from deciban.counts import Axis
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.codes import cell_sums
 from deciban.model import View
-from deciban.tables import Batch
-from deciban.tuning.binning import Factor
+from deciban.tables import Batch, Column
+from deciban.tuning.binning import Factor, factors
 from deciban.views.base import Evidence
 from deciban.views.cells import CellTable
 
 #: The factors that may pair, and those that may join a chosen pair as its third.
-MOST_FACTORS, _MOST_THIRDS = 60, 20
+_MOST_FACTORS, _MOST_THIRDS = 60, 20
 _USES_PER_ROUND = 3
 #: The bins of a number and the levels of a category: to search with, in a pair, in a triple.
 _COARSE, _FINE = (6, 16), {2: (24, 64), 3: (10, 16)}
@@ -33,22 +32,23 @@ Group = tuple[int, ...]
 
 
 class PairSearch:
-    """Proposes groups of factors, round after round. The strongest factors come first.
+    """Proposes groups of the columns' factors, round after round. The strongest come first.
 
-    A group needs `proof` times the usual lead over noise.
+    A group needs `proof` times the usual lead over noise, and must not be among the `views`.
     """
 
-    def __init__(self, factors: Sequence[Factor], batch: Batch, proof: float) -> None:
-        self._batch, self._proof, self._chosen = batch, proof, list[Group]()
-        self._fine: dict[tuple[int, int], Axis] = {}
+    def __init__(
+        self, columns: Sequence[Column], batch: Batch, proof: float, views: Sequence[View]
+    ) -> None:
+        self._batch, self._proof = batch, proof
         found: dict[bytes, tuple[Factor, Ints]] = {}
-        for factor in factors:
+        for factor in (factor for column in columns for factor in factors(column)):
             slots = factor.axis(batch, *_COARSE).slots(batch)
             # Slots are renumbered without gaps, and a copy of an earlier factor is passed over.
-            slots = (np.cumsum(np.bincount(slots) > 0) - 1).astype(np.uint8)[slots]
+            slots = (np.cumsum(np.bincount(slots) > 0) - 1).astype(np.uint8).take(slots)
             if slots.any():
                 found.setdefault(slots.tobytes(), (factor, slots))
-            if len(found) == MOST_FACTORS:
+            if len(found) == _MOST_FACTORS:
                 break
         self._factors = [factor for factor, _ in found.values()]
         # An axis of one slot pads every group to a triple.
@@ -58,17 +58,10 @@ class PairSearch:
         a, b = np.triu_indices(len(self._slots), 1)
         self._promising = np.column_stack([a, b, np.full(len(a), len(found))])
         self._pair_scores, self._tried = np.zeros((len(self._slots),) * 2), set[Group]()
-
-    def skip(self, views: Iterable[View]) -> None:
-        """Take the groups of these views as chosen."""
-        places = {
-            (f.column.name, f.fixed and f.fixed.part): at for at, f in enumerate(self._factors)
-        }
-        for view in views:
-            axes = getattr(view.family, "axes", ())
-            group = [places.get((axis.column, getattr(axis, "part", None)), -1) for axis in axes]
-            if len(group) > 1 and min(group) >= 0:
-                self._chosen.append(tuple(sorted(group)))
+        places = {(f.column.name, f.part): at for at, f in enumerate(self._factors)}
+        joint = (getattr(view.family, "axes", ()) for view in views if view.is_joint)
+        groups = ([places.get((x.column, getattr(x, "part", None)), -1) for x in a] for a in joint)
+        self._chosen = [tuple(sorted(group)) for group in groups if min(group) >= 0]
 
     def best(self, errors: Evidence, curvatures: Evidence, most: int) -> list[View]:
         """Views of the new groups in whose cells the errors (classes, rows) clearly add up."""
@@ -83,18 +76,14 @@ class PairSearch:
         of[a[c == none], b[c == none]] = scores[c == none].clip(0)
         # The best that splitting one factor off the group would get.
         splits = of[a, none] + of[b, c], of[b, none] + of[a, c], of[c, none] + of[a, b] * (c < none)
-        is_clear = (scores > _THRESHOLD * noise) & (
-            scores - np.max(splits, 0) > _OWN_THRESHOLD * noise
-        )
+        own = scores - np.max(splits, 0)
+        is_clear = (scores > _THRESHOLD * noise) & (own > _OWN_THRESHOLD * noise) & (b < none)
         self._promising = groups[(scores > _PROMISING * noise) | (b == none)]
         uses, picked, order = Counter[int](), list[Group](), np.argsort(-scores, kind="stable")
-        for padded in groups[order[(is_clear & (b < none))[order]]].tolist():
+        for padded in groups[order[is_clear[order]]].tolist():
             group = tuple(f for f in padded if f < none)
-            if (
-                len(picked) < most
-                and group not in self._chosen
-                and all(uses[f] < _USES_PER_ROUND for f in group)
-            ):
+            is_new = group not in self._chosen
+            if is_new and len(picked) < most and all(uses[f] < _USES_PER_ROUND for f in group):
                 uses.update(group)
                 picked.append(group)
         self._chosen += picked
@@ -126,8 +115,5 @@ class PairSearch:
         return np.concatenate(scores), np.sqrt(2 * np.concatenate(variances) + 1)
 
     def _view(self, group: Group) -> View:
-        for f in group:
-            if (f, len(group)) not in self._fine:
-                self._fine[f, len(group)] = self._factors[f].axis(self._batch, *_FINE[len(group)])
-        axes = tuple(self._fine[f, len(group)] for f in group)
+        axes = tuple(self._factors[f].axis(self._batch, *_FINE[len(group)]) for f in group)
         return View(CellTable(axes=axes), tuple(dict.fromkeys(axis.column for axis in axes)))

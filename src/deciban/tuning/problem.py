@@ -83,10 +83,6 @@ class Problem:
     prior: Prior | None = None
 
     @cached_property
-    def _by_class(self) -> Evidence:
-        return self.evidence.transpose(1, 0, 2)
-
-    @cached_property
     def _own(self) -> Ints:
         return np.asarray(self.truth.astype(np.intp) * len(self.truth) + np.arange(len(self.truth)))
 
@@ -97,7 +93,9 @@ class Problem:
     def _scores(self, weights: Floats, n_lines: int) -> Evidence:
         scores = np.zeros((n_lines, len(self.row_weights)), np.float32)
         found = scores[-len(self.base) :]
-        np.matmul(weights.astype(np.float32)[:, None], self._by_class, out=found[:, None])
+        np.matmul(
+            weights.astype(np.float32)[:, None], self.evidence.swapaxes(0, 1), out=found[:, None]
+        )
         found += self.base.astype(np.float32)[:, None]
         return scores
 
@@ -134,7 +132,8 @@ class Problem:
         return np.asarray(probabilities * (1 - probabilities) * self._row_weights)
 
     def row_gradient(self, probabilities: Evidence) -> Floats:
-        return np.asarray((self._by_class @ self.errors(probabilities)[:, :, None])[:, :, 0])
+        sums = self.evidence.swapaxes(0, 1) @ self.errors(probabilities)[:, :, None]
+        return np.asarray(sums[:, :, 0])
 
     def penalty_gradient(self, weights: Floats) -> Floats:
         mean = weights.mean(axis=0)
@@ -159,9 +158,9 @@ class Problem:
     def common_hessian(self, probabilities: Evidence, views: Ints) -> Floats:
         """For moving a weight in every class: the evidence's covariance under each row's answer."""
         doubts = self.curvatures(probabilities).sum(axis=0)
-        drawn, weights = np.empty(_n_drawn(views), np.int64), np.empty(_n_drawn(views), np.float32)
-        drawn = drawn[: compiled.draw(doubts, drawn, weights)]
-        weights = weights[: len(drawn)] / doubts[drawn].clip(1e-30) * self._row_weights[drawn]
+        drawn, roots = np.empty(_n_drawn(views), np.int64), np.empty(_n_drawn(views), np.float32)
+        drawn = drawn[: compiled.draw(doubts, drawn, roots)]
+        weights = roots[: len(drawn)] ** 2 / doubts[drawn].clip(1e-30) * self._row_weights[drawn]
         block = np.zeros((len(views), len(views)))
         step = (1 << 20) // self.evidence[:, :, 0].size + 1
         for first in range(0, len(drawn), step):
@@ -185,6 +184,38 @@ class Problem:
         diagonal += 2 * (self.ridge / k**2 + self.tying * (1 - 1 / k))[views]
         return blocks
 
+    def _inverses(self, weights: Floats, probabilities: Evidence) -> tuple[Ints, Any]:
+        """Each class's views, and the inverse of its block: 0 for a weight that is not free."""
+        free = (weights > self.lowest) & ~self.fixed
+        views = _free_views(free)
+        own = np.take_along_axis(free, views, axis=1)
+        both, blocks = own[:, :, None] & own[:, None], self.hessians(probabilities, views)
+        return views, np.linalg.inv(np.where(both, blocks, np.eye(both.shape[1]))) * both
+
+    def variances(self, weights: Floats, probabilities: Evidence) -> Floats:
+        """Each weight's posterior variance, by Laplace's approximation; NaN at its bound."""
+        (views, inverses), found = self._inverses(weights, probabilities), np.zeros(weights.shape)
+        np.put_along_axis(found, views, np.einsum("cvv->cv", inverses), axis=1)
+        return np.where(found > 0, found, np.nan)
+
+    def moves_if_left_out(self, weights: Floats, probabilities: Evidence) -> Evidence:
+        """How each row's scores would move had the weights been fitted without it: (classes, rows).
+
+        This is approximate leave-one-out: one Newton step for the row, from its leverage.
+        """
+        views, inverses = self._inverses(weights, probabilities)
+        moves: Evidence = self.errors(probabilities) / self._row_weights.clip(1e-9)
+        for c, inverse in enumerate(inverses.astype(np.float32)):
+            rows = np.flatnonzero(np.abs(moves[c]) > _LEAST_ERROR)
+            x, error = self.evidence[views[c], c].take(rows, axis=1), np.abs(moves[c, rows])
+            leverage = np.einsum("vr,vr->r", inverse @ x, x).clip(0)
+            moves[c, rows] *= leverage / np.maximum(1 - error * (1 - error) * leverage, _LEAST_HOLD)
+        return moves
+
+    def spreads(self) -> Floats:
+        """The standard deviation of each view's evidence: (classes, views)."""
+        return np.asarray(self.evidence[:, :, :: len(self.row_weights) // 500 + 1].std(axis=2).T)
+
     def take(self, rows: Any) -> "Problem":
         """The problem of some rows alone."""
         evidence, truth = self.evidence.take(rows, axis=2), self.truth[..., rows]
@@ -192,6 +223,11 @@ class Problem:
 
     def without_rows(self) -> "Problem":
         return replace(self, row_weights=0 * self.row_weights)
+
+
+def _free_views(free: Flags) -> Ints:
+    """Each class's free views, which in a wide table are few. Others fill up the shorter lists."""
+    return np.argsort(~free, kind="stable")[:, : max(free.sum(axis=1).max(), 1)]
 
 
 def _n_drawn(views: Ints) -> int:
@@ -228,69 +264,28 @@ History = list[tuple[Floats, Floats]]
 
 
 class _Blocks:
-    """Each class's block of the Hessian for the views that are free in it: in a wide table, few."""
+    """Each class's block of the Hessian, for the views that are free in it."""
 
-    def __init__(
-        self, problem: Problem, probabilities: Evidence, free: Flags, damping: Any = 0.0
-    ) -> None:
-        # Other views fill up the smaller blocks.
-        self.views = np.argsort(~free, kind="stable")[:, : max(free.sum(axis=1).max(), 1)]
-        self.own = np.arange(len(free))[:, None], self.views
-        self.covered = np.zeros(free.shape, bool)
-        self.covered[self.own] = True
-        self._blocks = problem.hessians(probabilities, self.views)
-        np.einsum("cvv->cv", self._blocks)[:] += np.broadcast_to(damping, free.shape)[self.own]
+    def __init__(self, problem: Problem, p: Evidence, free: Flags, damping: Floats) -> None:
+        self.views, self.covered = _free_views(free), np.zeros(free.shape, bool)
+        self.covered[own := (np.arange(len(free))[:, None], self.views)] = True
+        self._blocks, self._tie = problem.hessians(p, self.views), problem.tie
+        np.einsum("cvv->cv", self._blocks)[:] += damping[own]
         self._factors = np.zeros(self.views.shape, np.uint8), np.empty_like(self._blocks)
 
-    def solve(self, step: Floats, free: Flags) -> None:
-        """Divide the free weights' step by their curvature, in place."""
+    def step(self, gradient: Floats, history: History, free: Flags) -> Floats:
+        """The L-BFGS step against the gradient for the free weights, with these as its start."""
+        pairs = [(s * free, y * free) for s, y in history]
+        usable = [(s, y, sy) for s, y in pairs if (sy := np.vdot(s, y)) > 1e-10]
+        step, factors = np.multiply(gradient, free, order="C"), []
+        for s, y, sy in reversed(usable):
+            factors.append(np.vdot(s, step) / sy)
+            step -= factors[-1] * y
         compiled.solve(self._blocks, self.views, typed(free, np.uint8), *self._factors, step)
-
-    def inverses(self, free: Flags) -> Floats:
-        """Those of the blocks among the free weights, and 0 for the others."""
-        both = free[self.own][:, :, None] & free[self.own][:, None]
-        return np.linalg.inv(np.where(both, self._blocks, np.eye(both.shape[1]))) * both
-
-
-def variances(problem: Problem, weights: Floats, probabilities: Evidence) -> Floats:
-    """Each weight's posterior variance, by Laplace's approximation; NaN for one at its bound."""
-    free, found = (weights > problem.lowest) & ~problem.fixed, np.zeros(weights.shape)
-    blocks = _Blocks(problem, probabilities, free)
-    found[blocks.own] = np.einsum("cvv->cv", blocks.inverses(free))
-    return np.where(free, found, np.nan)
-
-
-def moves_if_left_out(problem: Problem, weights: Floats, probabilities: Evidence) -> Evidence:
-    """How each row's scores would move had the weights been fitted without it: (classes, rows).
-
-    This is approximate leave-one-out: one Newton step for the row, from its leverage.
-    """
-    free = (weights > problem.lowest) & ~problem.fixed
-    blocks, once = _Blocks(problem, probabilities, free), problem.row_weights.clip(1e-9)
-    moves = (problem.errors(probabilities) / once).astype(np.float32)
-    for c, inverse in enumerate(blocks.inverses(free).astype(np.float32)):
-        rows = np.flatnonzero(np.abs(moves[c]) > _LEAST_ERROR)
-        x, error = problem.evidence[blocks.views[c, :, None], c, rows], np.abs(moves[c, rows])
-        leverage = np.einsum("vr,vr->r", inverse @ x, x).clip(0)
-        moves[c, rows] *= leverage / np.maximum(1 - error * (1 - error) * leverage, _LEAST_HOLD)
-    return moves
-
-
-def _step(
-    problem: Problem, gradient: Floats, blocks: _Blocks, history: History, free: Flags
-) -> Floats:
-    """The L-BFGS step against the gradient for the free weights, with the blocks as its start."""
-    pairs = [(s * free, y * free) for s, y in history]
-    usable = [(s, y, sy) for s, y in pairs if (sy := np.vdot(s, y)) > 1e-10]
-    step, factors = np.multiply(gradient, free, order="C"), []
-    for s, y, sy in reversed(usable):
-        factors.append(np.vdot(s, step) / sy)
-        step -= factors[-1] * y
-    blocks.solve(step, free)
-    step = problem.tie(step)
-    for (s, y, sy), factor in zip(usable, reversed(factors), strict=True):
-        step += s * (factor - np.vdot(y, step) / sy)
-    return step
+        step = self._tie(step)
+        for (s, y, sy), factor in zip(usable, reversed(factors), strict=True):
+            step += s * (factor - np.vdot(y, step) / sy)
+        return step
 
 
 def fit_weights(
@@ -315,7 +310,7 @@ def fit_weights(
             blocks = _Blocks(problem, probabilities, free, _DAMPING * np.abs(gradient))
         free &= blocks.covered  # A view that has just come free waits for the next blocks.
         for _ in range(3):
-            step = _step(problem, gradient, blocks, history, free)
+            step = blocks.step(gradient, history, free)
             if not (blocked := free & at_bound & (step > 0)).any():
                 break
             free &= ~blocked

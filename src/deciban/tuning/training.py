@@ -2,12 +2,13 @@
 
 import hashlib
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from deciban.counts import Counts
 from deciban.counts.ledger import RowsOf
-from deciban.errors import DecibanError, listing
+from deciban.errors import NO_LABELS, DecibanError, listing
 from deciban.model import Model, Recipe, Weights
 from deciban.model.counting import Passes, count_batch, count_in_turn, fading, in_steps
 from deciban.model.sample import Sample
@@ -15,22 +16,15 @@ from deciban.progress import announce
 from deciban.tables import Batch, Notes, Schema
 from deciban.tables.amounts import Amounts
 from deciban.tables.tags import EVERY, Tags
-from deciban.tuning import few_labels
+from deciban.tuning import candidates, few_labels
 from deciban.tuning.amounts import fit_trends, tamed
 from deciban.tuning.calibration import FEWEST_OF_A_TAG, held_out_strangeness
-from deciban.tuning.candidates import (
-    candidate_views,
-    cautious_views,
-    free_columns,
-    pairable_columns,
-)
 from deciban.tuning.copies import independent_rows
 from deciban.tuning.leaks import note_leaks
 from deciban.tuning.rows import Rows
 from deciban.tuning.settings import Settings
 from deciban.tuning.weighing import cautious, shortfall, weigh
 
-NO_LABELS = "No row has both a label and a weight. Give at least one."
 #: Rows outside the sample are taken to hold copies of its rows if about this share has one.
 _NOTABLE_COPIES = 0.02
 
@@ -42,12 +36,11 @@ def fit(passes: Passes, settings: Settings, notes: Notes) -> Model:
         raise DecibanError(NO_LABELS)
     schema, sample = _settled(passes.schema, sample, settings)
     described = few_labels.described_rows(settings.descriptions, schema, sample, notes)
-    settings = few_labels.with_suited_encoder(
-        settings, sample.batch if sample else described, schema, notes
-    )
-    unlabelled = (
-        few_labels.unlabelled_rows(passes, sample, seed, notes) if settings.unlabelled else None
-    )
+    some = sample.batch if sample else described
+    settings = few_labels.with_suited_encoder(settings, some, schema, notes)
+    unlabelled = None
+    if settings.unlabelled:
+        unlabelled = few_labels.unlabelled_rows(passes, sample, seed, notes)
     recent = sample and recent_rows(sample, settings.half_life)
     rows = tuning_rows(recent, described, unlabelled, schema, settings, notes)
     growth = sample.n_seen / sample.batch.n_rows if sample else 1.0
@@ -55,25 +48,25 @@ def fit(passes: Passes, settings: Settings, notes: Notes) -> Model:
     model = _tuned(rows, growth, schema, settings, notes)
 
     n_given = (sample.n_seen if sample else 0) + (described.n_rows if described else 0)
-    if sample is not None and (rows.batch.n_rows < n_given or settings.half_life):
+    # A row's weight stands for its exact copies in every count of numbers.
+    is_counted = rows.batch.n_rows == n_given or not (
+        growth > 1 or rows.are_merged or any(column.stored != "numbers" for column in schema.used)
+    )
+    if sample is not None and (settings.half_life or not is_counted):
         recipe, weights = model.recipe, model.weights
         del model  # The sample's counts are freed before the larger ones are made.
-        counts = (
-            count_in_turn(sample.batch, schema, recipe)
-            if sample.is_whole
-            else passes.under(schema).count(recipe)
-        )
+        if sample.is_whole:
+            counts = count_in_turn(sample.batch, schema, recipe)
+        else:
+            counts = passes.under(schema).count(recipe)
         counts = counts.plus(count_batch(described, schema, recipe)) if described else counts
         model = Model(schema, recipe, counts, weights).with_counts(counts)
         n_copies = (1 - rows.copies.sum() / sample.batch.n_rows) * growth
         if not sample.is_whole and n_copies < _NOTABLE_COPIES and _can_leave_out(rows, recipe):
             model = _weighed_again(model, rows, seed)
     few_labels.note_unlabelled(model, unlabelled, notes)
-    assert model.weights is not None
-    model = replace(model, weights=replace(model.weights, imports=(model.ledger.mark,)))
-    return replace(
-        with_listed_tags(model), sample=recent if settings.keep_rows else None
-    ).respelled()
+    model = with_listed_tags(model.with_weights(imports=(model.ledger.mark,)))
+    return replace(model, sample=recent if settings.keep_rows else None).respelled()
 
 
 def draw_sample(passes: Passes, settings: Settings, seed: int | None = None) -> Sample | None:
@@ -125,15 +118,12 @@ def tuning_rows(
 def _tuned(rows: Rows, growth: float, schema: Schema, settings: Settings, notes: Notes) -> Model:
     """The model of these rows alone, with views that suit `growth` times as many."""
     announce("Choosing views")
-    free, kind = free_columns(schema, settings), schema.target_kind
-    reason = shortfall(
-        rows, schema, bool(settings.encoder) or any(c.kind == "embedding" for c in free)
-    )
-    views = (
-        cautious_views(rows, schema, settings, notes)
-        if reason
-        else candidate_views(rows, growth, schema, settings, notes)
-    )
+    free, kind = candidates.free_columns(schema, settings), schema.target_kind
+    has_meaning = bool(settings.encoder) or any(column.kind == "embedding" for column in free)
+    if reason := shortfall(rows, schema, has_meaning):
+        views = candidates.cautious_views(rows, schema, settings, notes)
+    else:
+        views = candidates.candidate_views(rows, growth, schema, settings, notes)
     recipe = Recipe(tuple(views), RowsOf.of(schema.used), half_life=settings.half_life)
     model = Model(schema, recipe, count_batch(rows.batch, schema, recipe))
     if reason:
@@ -146,27 +136,19 @@ def _tuned(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
         )
         model = cautious(model, rows, settings.seed)
     else:
-        model = weigh(
-            model, rows, settings.seed, settings.pairs, pairable_columns(schema, settings)
-        )
+        pairable = candidates.pairable_columns(schema, settings)
+        model = weigh(model, rows, settings.seed, settings.pairs, pairable)
         _note_findings(model, rows, notes)
-    trends = (
-        fit_trends(rows.batch, free) if isinstance(kind, Amounts) and not kind.are_grades else ()
-    )
-    return _finished(
-        replace(model, recipe=replace(model.recipe, trends=trends)), rows, settings.seed
-    )
+    if isinstance(kind, Amounts) and not kind.are_grades:
+        model = replace(model, recipe=replace(model.recipe, trends=fit_trends(rows.batch, free)))
+    return _finished(model, rows, settings.seed)
 
 
 def _note_findings(model: Model, rows: Rows, notes: Notes) -> None:
-    counts = model.counts
+    sizes = zip(model.counts.keys, model.counts.weights / rows.unit, strict=True)
     if not rows.tags:
         note_leaks(model, rows, notes)
-    elif rare := [
-        t
-        for t, n in zip(counts.keys, counts.weights / rows.unit, strict=True)
-        if n < FEWEST_OF_A_TAG and t != EVERY
-    ]:
+    elif rare := [tag for tag, n in sizes if n < FEWEST_OF_A_TAG and tag != EVERY]:
         notes.add(
             f"Too few rows have {listing(rare)} to tune on ({FEWEST_OF_A_TAG} are needed), so the "
             "probabilities there are rough."
@@ -182,13 +164,9 @@ def origin_of(schema: Schema, weights: Weights) -> str:
 
 
 def _finished(model: Model, rows: Rows, seed: int) -> Model:
-    assert model.weights is not None
-    weights = replace(
-        model.weights, unit=rows.unit, extra_rows=few_labels.evened_prior(model, rows)
-    )
-    strangeness = held_out_strangeness(replace(model, weights=weights), rows, seed)
-    recipe = replace(model.recipe, origin=origin_of(model.schema, weights))
-    return replace(model, recipe=recipe, weights=replace(weights, strangeness=strangeness))
+    model = model.with_weights(unit=rows.unit, extra_rows=few_labels.evened_prior(model, rows))
+    model = model.with_weights(strangeness=held_out_strangeness(model, rows, seed))
+    return replace(model, recipe=replace(model.recipe, origin=origin_of(model.schema, model.tuned)))
 
 
 def with_listed_tags(model: Model) -> Model:
@@ -209,9 +187,7 @@ def _weighed_again(model: Model, rows: Rows, seed: int) -> Model:
     if shortfall(rows, schema, has_meaning=False):
         return model
     if _can_leave_out(rows, recipe):
-        own = counts.with_classes(
-            [c for c, w in zip(counts.classes, counts.weights, strict=True) if w]
-        )
+        own = counts.with_classes(list(compress(counts.classes, counts.weights)))
     else:
         own = count_batch(rows.batch, schema, recipe)
     found = _finished(weigh(Model(schema, recipe, own), rows, seed), rows, seed)
@@ -243,9 +219,7 @@ def retune(model: Model, passes: Passes, settings: Settings, notes: Notes) -> Mo
     if rest.weights.sum() <= 1e-3 * held.weights.sum() * bool(model.recipe.half_life):
         fresh = fit(passes, settings, notes)
         return fresh if schema.target_kind else fresh.with_classes(model.counts.classes)
-    if absent := [
-        c for c, n in zip(held.classes, held.weights, strict=True) if n and given.positions([c]) < 0
-    ]:
+    if absent := [c for c in compress(held.classes, held.weights) if given.positions([c]) < 0]:
         raise DecibanError(
             f"Cannot retune without rows of the class {listing(absent)}. Give some rows of every "
             "class. Nothing was changed."
@@ -255,28 +229,19 @@ def retune(model: Model, passes: Passes, settings: Settings, notes: Notes) -> Mo
 
 def _rest(model: Model, held: Counts, given: Counts) -> Counts | None:
     """What the model holds beyond some rows, or None if it has not learned them."""
+    if model.recipe.half_life and (measure := model.recipe.ledger):
+        # The rows are taken at the weights to which they have faded.
+        ledger, entries = given[measure], given[measure].entries
+        classes = model.counts.positions(given.classes)[entries.classes]
+        have = model.ledger.weight_in(entries.items, classes)
+        faded = np.where(have > 0, np.minimum(have, entries.counts), entries.counts)
+        rows = np.bincount(entries.classes, faded, len(given.classes)).astype(np.float64)
+        ledger = ledger.of(replace(entries, counts=faded), rows, 0 * rows, ledger.limit)
+        given = Counts(given.classes, rows, {measure: ledger})
     try:
-        return held.minus(as_held(model, given))
+        return held.minus(given)
     except DecibanError:
         return None
-
-
-def as_held(model: Model, given: Counts) -> Counts:
-    """The ledger of some rows, with the weights to which they have faded in the model."""
-    if not model.recipe.half_life or model.recipe.ledger is None:
-        return given
-    ledger = given[model.recipe.ledger]
-    entries = ledger.entries
-    have = model.ledger.weight_in(
-        entries.items, model.counts.positions(given.classes)[entries.classes]
-    )
-    entries = replace(
-        entries, counts=np.where(have > 0, np.minimum(have, entries.counts), entries.counts)
-    )
-    rows = np.bincount(entries.classes, entries.counts, len(given.classes)).astype(np.float64)
-    return Counts(
-        given.classes, rows, {model.recipe.ledger: ledger.of(entries, rows, 0 * rows, ledger.limit)}
-    )
 
 
 def reweigh(

@@ -22,14 +22,7 @@ from deciban.tuning.calibration import counted_scores, handicapped, measured, wi
 from deciban.tuning.evidence import held_out_evidence, smoothed
 from deciban.tuning.gaps import fit_gaps
 from deciban.tuning.rows import Rows
-from deciban.tuning.stacking import (
-    FINE,
-    PENALTY,
-    ROUGH,
-    Stack,
-    log_prior,
-    needs_biases,
-)
+from deciban.tuning.stacking import FINE, PENALTY, Stack, log_prior, needs_biases
 from deciban.views.base import Evidence, Fitted, LeftOut, best_factor
 from deciban.views.meaning import Meaning
 from deciban.views.token_weights import TokenWeights
@@ -69,9 +62,7 @@ def rows_needed(n_classes: int, schema: Schema, has_meaning: bool) -> int:
     """The fewest independent rows that can be tuned on."""
     texts = [column.stored == "text" for column in schema.used]
     # Meaning has a scale of its own, which a dozen rows would only spoil.
-    is_easy = isinstance(schema.target_kind, Tags) or (
-        any(texts) and all(texts) and not has_meaning
-    )
+    is_easy = isinstance(schema.target_kind, Tags) or (set(texts) == {True} and not has_meaning)
     per_class = _TEXTS_PER_CLASS if any(texts) else _FEWEST_PER_CLASS
     return max(_FEWEST_TEXTS if is_easy else _FEWEST_ROWS, per_class * n_classes)
 
@@ -83,11 +74,8 @@ def shortfall(rows: Rows, schema: Schema, has_meaning: bool) -> str:
     needed = rows_needed(n_classes, schema, has_meaning)
     if n_classes == 1:
         return "one class is too few to tune on"
-    if rows.size < needed:
-        return (
-            f"there are too few rows to tune on ({rows.size:,.0f} distinct, of {needed:,} needed)"
-        )
-    return ""
+    reason = f"there are too few rows to tune on ({rows.size:,.0f} distinct, of {needed:,} needed)"
+    return reason if rows.size < needed else ""
 
 
 def cautious(model: Model, rows: Rows, seed: int) -> Model:
@@ -95,12 +83,10 @@ def cautious(model: Model, rows: Rows, seed: int) -> Model:
     schema, counts, left_out = model.schema, model.counts, rows.left_out(model.counts, seed)
     if not rows.tags and np.bincount(left_out.labels).min() < 2:
         left_out = replace(left_out, weights=0 * left_out.weights)  # A class's only row must stay.
-    views = [
-        smoothed(view, schema, counts, left_out)[0]
-        if rows.tags or isinstance(view.family, Meaning)
-        else view
-        for view in model.recipe.views
-    ]
+    views = list(model.recipe.views)
+    for at, view in enumerate(views):
+        if rows.tags or isinstance(view.family, Meaning):
+            views[at], _ = smoothed(view, schema, counts, left_out)
     fitted = {at: view for at, view in enumerate(views) if isinstance(view.family, Fitted)}
     found = list(held_out_evidence(fitted, {}, schema, counts, left_out))
     # A column's weight is shared among the fitted views that held-out rows allow.
@@ -120,9 +106,7 @@ def cautious(model: Model, rows: Rows, seed: int) -> Model:
     table[0, is_class] = [weight(at, view) for at, view in enumerate(views)]
     precision = Precision.assumed(np.arange(len(views)), PENALTY, rows.size, has_biases=False)
     tables = {at: own for at, _, own in found if own is not None}
-    weights = Weights(
-        tuple(counts.keys), is_class, np.zeros(len(is_class)), table, precision, tables
-    )
+    weights = Weights(tuple(counts.keys), is_class, 0.0 * is_class, table, precision, tables)
     return Model(schema, replace(model.recipe, views=tuple(views)), counts, weights)
 
 
@@ -135,10 +119,10 @@ def weigh(
     counts must then hold no others.
     """
     stack = _stack(model, rows, seed, pairs := min(pairs, 4 * len(pairable) ** 3))
-    probabilities, n_pairs, pairs = stack.settle(ROUGH), 0, pairs * (not stack.is_common)
+    probabilities, n_pairs, pairs = stack.settle(), 0, pairs * (not stack.is_common)
     for n_added in stack.add_pairs(probabilities, rows.batch, pairs, pairable):
         if (n_pairs := n_pairs + n_added) < pairs:
-            stack.fit(ROUGH)
+            stack.fit()
     probabilities = stack.fit(FINE)
 
     held, prior = stack.rows, log_prior(stack.counts)
@@ -150,24 +134,16 @@ def weigh(
     table = np.zeros((3, len(prior), len(stack.views)))
     table[0][:, stack.taken] = fitted[:, 1:]
     table[1:], ramps = fit_gaps(stack, factor)
-    weights = Weights(
-        tuple(stack.counts.keys),
-        stack.is_class,
-        fitted[:, 0],
-        table,
-        _precision(stack, probabilities),
-        stack.tables,
-        ramps,
-        held_out=measured(scores, held, stack.counts),
-    )
+    classes, precision = tuple(stack.counts.keys), _precision(stack, probabilities)
+    weights = Weights(classes, stack.is_class, fitted[:, 0], table, precision, stack.tables, ramps)
+    weights = replace(weights, held_out=measured(scores, held, stack.counts))
     weights = with_scores(model, weights, counted_scores(model, scores, held))
     recipe = replace(stack.recipe, views=tuple(stack.views))
     # A column's own counts stay even at weight zero, so that they can gain one later.
     is_own = [not (v.is_joint or isinstance(v.family, TokenWeights)) for v in stack.views]
-    is_kept = table.any(axis=(0, 1)) | is_own
-    is_kept[[*stack.tables, *compress(stack.taken, stack.weights[:, 1:].any(axis=0))]] = True
-    found = Model(model.schema, recipe, stack.counts, weights)
-    return found.with_views(np.flatnonzero(is_kept).tolist())
+    kept = {*np.flatnonzero(is_own).tolist(), *np.nonzero(table)[2].tolist(), *stack.tables}
+    kept |= set(compress(stack.taken, np.count_nonzero(stack.weights[:, 1:], axis=0)))
+    return Model(model.schema, recipe, stack.counts, weights).with_views(sorted(kept))
 
 
 def _stack(model: Model, rows: Rows, seed: int, pairs: int) -> Stack:
@@ -186,11 +162,10 @@ def _stack(model: Model, rows: Rows, seed: int, pairs: int) -> Stack:
         left_out = rows.at_most(affordable, seed).left_out(counts, seed)
     found = [smoothed(view, schema, counts, left_out) for view in views]
     model = replace(model, recipe=replace(model.recipe, views=tuple(view for view, _ in found)))
-    taken = [
-        at
-        for at in _screened(views, [gain for _, gain in found], most)
-        if not (is_common and (views[at].is_shared or isinstance(views[at].family, TokenWeights)))
-    ]
+    taken = _screened(views, [gain for _, gain in found], most)
+    if is_common:
+        taken = [at for at in taken if not views[at].is_shared]
+        taken = [at for at in taken if not isinstance(views[at].family, TokenWeights)]
     stack = Stack(model, left_out, len(taken) + pairs, needs_biases(schema), is_common)
     stack.add(taken)
     left_out.cache.clear()
@@ -215,7 +190,8 @@ def _screened(views: Sequence[View], gains: Sequence[float | None], most: int) -
     ranked = sorted(range(len(views)), key=lambda at: -by_columns.get(views[at].columns, math.inf))
     n_unranked = sum(view.columns not in by_columns for view in views)
     dropped = set(sorted(by_columns, key=lambda columns: -by_columns[columns])[MOST_VIEWS // 3 :])
-    return [at for at in ranked if views[at].columns not in dropped][: max(most, n_unranked)]
+    most = max(most, n_unranked + most // 2)
+    return [at for at in ranked if views[at].columns not in dropped][:most]
 
 
 def _temperature(scores: Floats, prior: Floats, rows: LeftOut) -> float:

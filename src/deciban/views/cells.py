@@ -12,6 +12,7 @@ from deciban.counts import Axis, Bins, CellsOf, Counts, Levels, LevelsOf
 from deciban.counts.axes import cells
 from deciban.counts.base import slack
 from deciban.counts.saved import expect
+from deciban.display.wording import counted
 from deciban.forms import Lookup
 from deciban.kernels.arrays import Floats, Ints
 from deciban.kernels.codes import cross
@@ -22,8 +23,8 @@ from deciban.views.base import Evidence, LeftOut, Tunable, centred
 #: In typical rows.
 SHRINKAGES = np.array([0.25, 1, 4, 16, 64, 256])
 #: In ranks from 0 to 1: none, then from wide to narrow. A pair has coarser bins than a column.
-BANDWIDTHS = (0.0, 0.16, 0.08, 0.04, 0.02, 0.01)
-JOINT_BANDWIDTHS = (0.0, 0.2, 0.12, 0.06, 0.03)
+BANDWIDTHS = (0.0, 0.16, 0.06, 0.02)
+JOINT_BANDWIDTHS = (0.0, 0.18, 0.06)
 
 
 def mid_ranks(totals: Floats) -> Floats:
@@ -48,12 +49,11 @@ def blurred(axes: tuple[Axis, ...], table: Floats, bandwidths: Sequence[float]) 
         return np.array([np.vstack([kernel @ table[:-1], table[-1:]]) for kernel in kernels])
     result, before = table[None].repeat(len(bandwidths), axis=0), 1
     first = int(not bandwidths[0])  # Only the first can be no blur at all.
+    steepness = -0.5 / np.square(bandwidths[first:])
     for axis in axes if bandwidths[-1] else ():
         if is_ordered(axis):
             ranks = mid_ranks(np.einsum("abc->b", table.reshape(before, axis.size, -1))[:-1])
-            near = (ranks - ranks[:, None]) ** 2 * (-0.5 / np.square(bandwidths[first:]))[
-                :, None, None
-            ]
+            near = (ranks - ranks[:, None]) ** 2 * steepness[:, None, None]
             np.exp(np.maximum(near, -72, out=near), out=near)
             bins = result[first:].reshape(len(near), before, axis.size, -1)[:, :, :-1]
             bins[:] = near[:, None] @ bins
@@ -126,11 +126,8 @@ class Shrunk(Tunable):
         smooth = blurred(axes, table, bandwidths_of(axes))
         found = smooth.reshape(len(smooth), -1).take(filled, axis=1)
         own = _without(found, amounts, label, sizes)
-        total = (
-            np.einsum("bic->bi", smooth).take(cell, axis=1)
-            - found
-            + own * (sizes / sizes.sum())[label]
-        )
+        others = np.einsum("bic->bi", smooth).take(cell, axis=1) - found
+        total = others + own * (sizes / sizes.sum())[label]
         shrinkages = SHRINKAGES[:, None] * unit
         odds = (own[:, None] + shrinkages) / (total[:, None] + shrinkages)
         return self._with_best(np.log(odds, out=odds) @ weights[filled], axes, unit)
@@ -138,10 +135,8 @@ class Shrunk(Tunable):
     def _with_best(self, gains: Floats, axes: tuple[Axis, ...], unit: float) -> tuple[Self, float]:
         """From the gain of each bandwidth with each shrinkage."""
         i, j = divmod(int(gains.argmax()), len(SHRINKAGES))
-        best = replace(
-            self, bandwidth=bandwidths_of(axes)[i], shrinkage=float(SHRINKAGES[j] * unit)
-        )
-        return best, float(gains[i, j])
+        bandwidth, shrinkage = bandwidths_of(axes)[i], float(SHRINKAGES[j] * unit)
+        return replace(self, bandwidth=bandwidth, shrinkage=shrinkage), float(gains[i, j])
 
     def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:
         axes, table = self.table(column, counts)
@@ -158,8 +153,7 @@ class Shrunk(Tunable):
         return evidence
 
     def summary(self, column: Column, counts: Counts) -> str:
-        axes = self.table(column, counts)[0]
-        return " × ".join(map(_described, axes))
+        return " × ".join(map(_described, self.table(column, counts)[0]))
 
 
 def _without(found: Floats, amounts: Floats, labels: Ints, sizes: Floats) -> Floats:
@@ -169,10 +163,9 @@ def _without(found: Floats, amounts: Floats, labels: Ints, sizes: Floats) -> Flo
 
 
 def _described(axis: Axis) -> str:
-    if isinstance(axis, Bins) and axis.part:
-        return axis.part
-    size, noun = (axis.size - 1, "bin") if isinstance(axis, Bins) else (axis.size - 2, "level")
-    return f"{size:,} {noun}{'s' * (size != 1)}"
+    if isinstance(axis, Bins):
+        return axis.part or counted(axis.size - 1, "bin")
+    return counted(axis.size - 2, "level")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -16,6 +16,7 @@ from deciban.counts import Counts, Saved, Tally, TokensOf, Vocabulary
 from deciban.forms import TokenSum
 from deciban.forms.base import summed_scores
 from deciban.kernels.arrays import Floats, Ints, log
+from deciban.kernels.bags import Bags, distinct
 from deciban.kernels.logistic import RIDGE, Singles, fit_logistic, probabilities
 from deciban.tables import Batch, Column
 from deciban.tables.kinds import kinds_like
@@ -135,8 +136,8 @@ class GuessedWords(Fitted):
         elif pool := rows.unlabelled and _Pool.of(column, rows.unlabelled):
             x, every = pool.features(column, rows.batch), np.arange(rows.batch.n_rows)
             targets = rows.truth(n_classes).T
-            weights = (1.0 if rows.batch.weights is None else rows.batch.weights) / rows.unit
-            weights = np.broadcast_to(weights, every.shape)
+            weights = np.ones(len(every)) if rows.batch.weights is None else rows.batch.weights
+            weights = weights / rows.unit
             for held in rows.held_out(FOLDS):
                 rest = np.delete(every, held)
                 first, second = pool.fitted(x[rest], targets[rest], weights[rest])
@@ -168,7 +169,9 @@ class _Pool:
     """The unlabelled rows as TF-IDF, over the words that occur in two of them or more."""
 
     def __init__(self, column: Column, batch: Batch, words: list[str], rows_with: Ints) -> None:
-        self.vocabulary, self.idf = Vocabulary(words), _idf(rows_with, batch.n_rows)
+        self.vocabulary, idf = Vocabulary(words), np.log((1 + batch.n_rows) / (1 + rows_with)) + 1
+        # It is scaled so that a typical occurrence counts 1.
+        self.idf = (idf / np.sqrt(np.average(idf**2, weights=rows_with))).astype(np.float32)
         x = self.features(column, batch)
         self.x = x[np.diff(x.indptr) > 0]
         self.graph, self.spelling = neighbours(_unit_rows(self.x)), _spelling(words)
@@ -209,26 +212,13 @@ class _Pool:
 
 def _incidence(ids: Ints, starts: Ints, width: int) -> Any:
     """A 1 for each id that a row has. An id of -1 is skipped."""
-    from scipy import sparse
-
-    ends = np.append(0, np.cumsum(ids >= 0))[starts]
-    ones = np.ones(ends[-1], np.float32)
-    matrix = sparse.csr_array((ones, ids[ids >= 0], ends), (len(starts) - 1, width))
-    matrix.sum_duplicates()
-    matrix.data[:] = 1.0
-    return matrix
+    return distinct(Bags(starts, ids, width)).matrix().astype(np.float32)
 
 
 def _unit_rows(matrix: Any) -> Any:
     found = matrix.copy()
     found.data /= np.repeat(np.sqrt(matrix.power(2).sum(axis=1)), np.diff(matrix.indptr))
     return found
-
-
-def _idf(rows_with: Any, n_rows: float) -> Singles:
-    """Scaled so that a typical occurrence counts 1."""
-    idf = np.log((1 + n_rows) / (1 + rows_with)) + 1
-    return np.asarray(idf / np.sqrt(idf**2 @ rows_with / rows_with.sum()), np.float32)
 
 
 def _spelling(words: list[str]) -> Any:

@@ -62,7 +62,7 @@ class TiltingRank(Tilting, Rank):
 class Means(Shrunk):
     """A cell's figure is the mean height of its rows, shrunk towards that of all."""
 
-    def _sums(self, column: Column, counts: Counts, bandwidths: Sequence[float]) -> Floats:
+    def _sums(self, column: Column, counts: Counts, bandwidths: Sequence[float]) -> Any:
         """The summed height and the rows of each cell: (2, blurs, cells)."""
         axes, table = self.table(column, counts)
         both = np.column_stack([heights(counts), np.ones(len(counts.classes))])
@@ -84,9 +84,8 @@ class Means(Shrunk):
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, float]:
         axes, own = self.table(column, counts)[0], heights(counts)[rows.labels]
         total, n = self._without(column, counts, rows, bandwidths_of(axes))
-        gains = [
-            (own**2 - (own - total / (n + x)) ** 2) @ rows.weights for x in SHRINKAGES * rows.unit
-        ]
+        guesses = (total / (n + shrinkage) for shrinkage in SHRINKAGES * rows.unit)
+        gains = [(own**2 - (own - guess) ** 2) @ rows.weights for guess in guesses]
         return self._with_best(np.transpose(gains) / 2, axes, rows.unit)
 
     def left_out(self, column: Column, counts: Counts, rows: LeftOut) -> Evidence:

@@ -244,69 +244,36 @@ cdef void take_logs(double[:, ::1] work, double power, double* sums) noexcept no
                 work[shape, c] = 1
 
 
-cpdef Py_ssize_t draw(
-    const float[::1] curvature, int64_t[::1] rows, float[::1] stands_for
-) noexcept nogil:
-    """Draw rows by their curvature, as many as there is room for at most, and give their number."""
+cpdef Py_ssize_t draw(const float[::1] curvature, int64_t[::1] rows, float[::1] roots):
+    """Draw rows by their curvature, as many as there is room for at most, and give their number.
+
+    `roots` gets the root of the curvature that each stands for.
+    """
     cdef Py_ssize_t row, n = 0
-    cdef double step = 0, reached
-    for row in range(curvature.shape[0]):
-        step += curvature[row]
-    step = max(step / rows.shape[0], 1e-20)
-    reached = step / 2
+    cdef double step = max(np.asarray(curvature).sum() / len(rows), 1e-20), reached = step / 2
     for row in range(curvature.shape[0]):
         reached += min(curvature[row], step)
         if reached >= step and n < rows.shape[0]:
-            rows[n], stands_for[n] = row, max(curvature[row], step)
+            rows[n], roots[n] = row, sqrt(max(curvature[row], step))
             reached, n = reached - step, n + 1
     return n
 
 
-def hessians(
-    const float[:, :, ::1] evidence,
-    const float[:, ::1] curvatures,
-    const int64_t[:, :] views,
-    Py_ssize_t n_drawn,
-):
+def hessians(const float[:, :, ::1] evidence, curvatures, const int64_t[:, :] views, n_drawn):
     """Σ curvature·x·xᵀ for each class, where x is the evidence of its `views` in a drawn row."""
     cdef Py_ssize_t c, i, j, n, size = views.shape[1]
     cdef int64_t[::1] rows = np.empty(n_drawn, np.int64)
-    cdef float[::1] scales = np.empty(n_drawn, np.float32)
-    cdef float[:, :, ::1] x = np.zeros((size // 16 + 1, n_drawn, 16), np.float32)
-    cdef double[:, :, ::1] blocks = np.empty((views.shape[0], size, size))
-    assert evidence.shape[1] == len(curvatures) == len(views)
-    assert evidence.shape[2] == curvatures.shape[1]
-    with nogil:
-        for c in range(views.shape[0]):
-            n = draw(curvatures[c], rows, scales)
+    cdef float[::1] roots = np.empty(n_drawn, np.float32)
+    cdef float[:, ::1] x = np.empty((size, n_drawn), np.float32)
+    assert curvatures.shape == (len(views), evidence.shape[2]) and len(views) == evidence.shape[1]
+    blocks = np.empty((len(views), size, size))
+    for c in range(views.shape[0]):
+        n = draw(curvatures[c], rows, roots)
+        for j in range(size):
             for i in range(n):
-                scales[i] = sqrt(scales[i])
-            for j in range(size):
-                for i in range(n):
-                    x[j // 16, i, j % 16] = evidence[views[c, j], c, rows[i]] * scales[i]
-            products(x, n, blocks[c])
-    return np.asarray(blocks)
-
-
-cdef vectorised products(
-    const float[:, :, ::1] x, Py_ssize_t n, double[:, ::1] block
-) noexcept nogil:
-    cdef Py_ssize_t top, left, row, i, j, size = block.shape[0]
-    cdef const float* these
-    cdef const float* those
-    cdef float[4][16] tile
-    for top in range(0, size, 4):
-        for left in range(0, top + 1, 16):
-            these, those = &x[top // 16, 0, top % 16], &x[left // 16, 0, 0]
-            for j in range(16):
-                tile[0][j] = tile[1][j] = tile[2][j] = tile[3][j] = 0
-            for row in range(n):
-                for j in range(16):
-                    for i in range(4):
-                        tile[i][j] += these[row * 16 + i] * those[row * 16 + j]
-            for i in range(min(4, size - top)):
-                for j in range(min(16, size - left)):
-                    block[top + i, left + j] = block[left + j, top + i] = tile[i][j]
+                x[j, i] = evidence[views[c, j], c, rows[i]] * roots[i]
+        blocks[c] = x.base[:, :n] @ x.base[:, :n].T
+    return blocks
 
 
 def solve(
