@@ -177,6 +177,7 @@ class Attributor:
             if "method" not in data:
                 data, saved = _migrated(data, saved.as_dict())
             attributor = cls(**{name: decode(value) for name, value in data["parameters"].items()})
+            expect(list(data["parameters"]) == list(cls().get_params()), "it lacks a parameter")
             notes = [note for note in data["notes"] if not _OF_ONE_RUN.match(note)]
             return attributor._hold(_styles(data, saved), notes)
 
