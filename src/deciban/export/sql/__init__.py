@@ -84,7 +84,7 @@ def _answered(query: Query, source: str, answers: Answers) -> tuple[str, list[st
 def _label(sql: Dialect, position: str, classes: Sequence[Any]) -> str:
     """The label at a position, of the type that `deciban predict` writes."""
     labels = label_array(classes).to_pylist()
-    literal = {str: sql.text, float: sql.exact}.get(type(labels[0]), str)
+    literal: Any = {str: sql.text, float: sql.exact}.get(type(labels[0]), str)
     return case(position, enumerate(map(literal, labels)))
 
 

@@ -1,7 +1,7 @@
 """Explaining rows of a class, a tag or an amount: as objects, a table, or a few reasons each."""
 
 import copy
-import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -24,6 +24,7 @@ from deciban.model.distributions import shifts
 from deciban.model.explanations.explanation import (
     ADJUSTMENT,
     OTHERS,
+    PRIOR,
     AmountExplanation,
     Evidence,
     Explanation,
@@ -44,8 +45,10 @@ _LOWEST_SCORE = -1e4
 
 #: Terms, each with the title of its columns.
 Titled = list[tuple[str, Terms]]
-#: How rows are compared, their explanations as yet without evidence, and what no form gives.
-Verdicts = tuple[Comparison, list[Explanation], Titled]
+#: Each row's explanation, as yet without evidence. They are made only if they are read.
+Verdicts = Iterator[Explanation]
+#: How rows are compared, their verdicts, and the terms that no form gives.
+Compared = tuple[Comparison, Verdicts, Titled]
 
 
 def scorer_parts(scorer: Scorer) -> list[tuple[Scorer, Floats]]:
@@ -60,11 +63,11 @@ class Explainer:
     """Explains `label` against `against`: by default, each row's answer against its runner-up."""
 
     legend = "Plus favours the first class: +3 decibans double its odds, and +10 is tenfold."
-    _unit = Explanation.unit
+    _sort = Explanation
     #: The fields of an explanation that a table repeats in each of its lines.
     _repeated: tuple[str, ...] = ("label", "against")
     #: How good a reason an item is, from its decibans.
-    _merit: Callable[[Any], Any] = np.positive
+    _merit: Any = operator.pos
 
     def __init__(
         self, scorer: Scorer, costs: Costs = None, label: Any = None, against: Any = None
@@ -89,13 +92,27 @@ class Explainer:
 
     def explanations(self, batch: Batch, notes: Notes) -> list[Explanation]:
         """Each row's, with all its evidence and its texts shaded."""
-        return list(self._explained(batch, notes, shade=True))
+        found = []
+        for piece, verdicts, terms in self._pieces(batch, notes):
+            cuts, evidence = _cuts(terms), _strongest(terms, piece.n_rows)
+            for row, (verdict, items) in enumerate(zip(verdicts, evidence, strict=True)):
+                texts = {
+                    name: shading(text, *cut, [x for x in items if x.column == name])
+                    for name, cut in cuts.items()
+                    if (text := piece.text(name)[row].as_py())
+                }
+                found.append(replace(verdict, evidence=tuple(items), texts=texts))
+        return found
 
     def table(self, batch: Batch, notes: Notes, most: int | None = None) -> pa.Table:
         """A line per item, each row's prior first. Beyond `most`, a row's items are summed."""
-        found = list(self._explained(batch, notes, most or math.inf))
-        lines = [line for one in found for line in one.lines(None)]
-        rows = from_numpy(np.arange(len(found)).repeat([len(one.evidence) + 1 for one in found]))
+        found, lines, sizes = list[Explanation](), list[Evidence](), list[int]()
+        for piece, verdicts, terms in self._pieces(batch, notes):
+            for verdict, items in zip(verdicts, _strongest(terms, piece.n_rows, most), strict=True):
+                found.append(verdict)
+                lines += [Evidence(PRIOR, None, verdict.prior), *items]
+                sizes.append(1 + len(items))
+        rows = from_numpy(np.arange(batch.n_rows).repeat(sizes))
         columns, label_type = {"row": rows}, label_array(self._scorer.classes).type
         for name in self._repeated:
             labels = from_strings([str(getattr(one, name)) for one in found])
@@ -103,48 +120,34 @@ class Explainer:
         columns |= {
             "column": from_strings([line.column for line in lines]),
             "value": from_strings([None if x.value is None else spelled(x.value) for x in lines]),
-            self._unit: from_numpy(np.array([line.decibans for line in lines], np.float64)),
+            self._sort.unit: from_numpy(np.array([line.decibans for line in lines], np.float64)),
             "note": from_strings([line.note or None for line in lines]),
         }
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def reasons(self, batch: Batch, notes: Notes, most: int) -> list[pa.Array]:
         """Each row's strongest evidence for its label, as `most` columns of text."""
-        by_row = []
-        # One more is listed, since the adjustment is the same for every row and so is no reason.
-        for one in self._explained(batch, notes, most + 1, self._merit):
-            own = [x for x in one.evidence if x.column not in (ADJUSTMENT, OTHERS)]
-            own = [x for x in own[:most] if self._merit(x.decibans) > 1e-9]
-            said = [f"{x.column}: {x.finding} ({one.signed(x.decibans)})" for x in own]
-            by_row.append(said + [None] * (most - len(said)))
+        by_row, spell = [], self._sort.signed
+        for piece, _, terms in self._pieces(batch, notes):
+            # The adjustment is the same for every row, and so is no reason for this one.
+            own = [(name, term) for name, term in terms if name != ADJUSTMENT]
+            for items in _strongest(own, piece.n_rows, most, self._merit):
+                items = [x for x in items[:most] if self._merit(x.decibans) > 1e-9]
+                said = [f"{x.column}: {x.finding} ({spell(x.decibans)})" for x in items]
+                by_row.append(said + [None] * (most - len(said)))
         return [from_strings([said[rank] for said in by_row]) for rank in range(most)]
 
-    def _explained(
-        self,
-        whole: Batch,
-        notes: Notes,
-        most: float = math.inf,
-        merit: Callable[[Floats], Floats] = np.abs,
-        shade: bool = False,
-    ) -> Iterator[Explanation]:
-        """Each row's explanation, with its `most` items of the highest `merit` and the rest."""
+    def _pieces(self, whole: Batch, notes: Notes) -> Iterator[tuple[Batch, Verdicts, Titled]]:
+        """Some rows at a time, with their verdicts and all their terms."""
         size = int(np.clip(_MOST_CELLS // max(len(self._scorer.by_columns), 1), 1, _MOST_ROWS))
         for first in range(0, whole.n_rows, size):
             batch = whole if whole.n_rows <= size else whole.take(slice(first, first + size))
             scores = self._scorer.scores(batch, notes)
             parts = self._parts(batch, scores)
             offsets = np.asarray(sum(np.outer(factors, own.offsets) for own, factors in parts))
-            comparison, verdicts, others = self._verdicts(batch, scores, offsets)
-            notes.count("undefined", sum(math.isnan(one.total) for one in verdicts), _UNDEFINED)
-            terms = _terms(parts, batch, comparison) + others
-            cuts = _cuts(terms) if shade else {}
-            for row, evidence in enumerate(_strongest(terms, batch.n_rows, most, merit)):
-                texts = {
-                    name: shading(text, *cut, [x for x in evidence if x.column == name])
-                    for name, cut in cuts.items()
-                    if (text := batch.text(name)[row].as_py())
-                }
-                yield replace(verdicts[row], evidence=tuple(evidence), texts=texts)
+            comparison, verdicts, others = self._compare(batch, scores, offsets)
+            notes.count("undefined", int(np.isnan(comparison.of(scores)).sum()), _UNDEFINED)
+            yield batch, verdicts, _terms(parts, batch, comparison) + others
 
     def _parts(self, batch: Batch, scores: Floats) -> list[tuple[Scorer, Floats]]:
         """The sets of forms that score a batch, each with its factor in every row."""
@@ -158,7 +161,7 @@ class Explainer:
                 return [(own, shares @ factors * counted) for own, factors in scorer_parts(scorer)]
         return [(scorer, counted)]
 
-    def _verdicts(self, batch: Batch, scores: Floats, offsets: Floats) -> Verdicts:
+    def _compare(self, batch: Batch, scores: Floats, offsets: Floats) -> Compared:
         """`offsets` is what tuning adds to each row's prior: (rows, classes)."""
         classes, rows, p = self._scorer.classes, np.arange(batch.n_rows), softmax(scores.copy())
         answers = choices(p, self._costs)
@@ -167,20 +170,19 @@ class Explainer:
         if self._rival is not None:
             labels = np.where(labels == self._rival, rivals, labels)
             rivals = np.full(len(rows), self._rival)
-        comparison, verdicts = Comparison(labels, rivals), []
+        comparison = Comparison(labels, rivals)
         priors, totals = comparison.of_constant(self._scorer.log_prior), comparison.of(scores)
-        figures = rows, labels, rivals, priors, totals, p[rows, labels]
-        for row, label, rival, prior, total, sure in zip(
-            *(x.tolist() for x in figures), strict=True
-        ):
+
+        def verdict(row: int, label: int, rival: int, prior: float, total: float) -> Explanation:
             costs = None
             if self._costs is not None and total < 0 and label == answers[row]:
                 costs = tuple((p[row] @ self._costs[:, [label, rival]]).tolist())
-            pair = classes[label], classes[rival]
-            verdicts.append(Explanation(*pair, prior, (), total, sure, costs=costs))
-        is_adjusted = self._scorer.offsets.any()
-        adjustment = Terms.alike(rows, comparison.of(offsets), None, "set by tuning")
-        return comparison, verdicts, [(ADJUSTMENT, adjustment)] if is_adjusted else []
+            sure = p.item(row, label)
+            return Explanation(classes[label], classes[rival], prior, (), total, sure, {}, costs)
+
+        verdicts = map(verdict, *(x.tolist() for x in (rows, labels, rivals, priors, totals)))
+        adjustment = ADJUSTMENT, Terms.alike(rows, comparison.of(offsets), None, "set by tuning")
+        return comparison, verdicts, [adjustment] if self._scorer.offsets.any() else []
 
 
 def _best_other(scores: Floats, taken: Ints) -> Ints:
@@ -218,15 +220,16 @@ def _unlisted(column: Column, batch: Batch, terms: Iterable[Terms]) -> Iterator[
 
 
 def _strongest(
-    terms: Titled, n_rows: int, most: float, merit: Callable[[Floats], Floats]
+    terms: Titled, n_rows: int, most: int | None = None, merit: Callable[[Floats], Floats] = np.abs
 ) -> list[list[Evidence]]:
     """Each row's items, best first. Beyond the `most`, they are summed and never spelled."""
     rows = np.concatenate([np.arange(0), *(term.rows for _, term in terms)])
     decibans = np.concatenate([np.zeros(0), *(term.decibans for _, term in terms)]) + 0.0
     # Rounding keeps items that are equal on paper in the order of their columns.
     order = np.lexsort((-np.minimum(merit(decibans), 1e290).round(9), rows))
-    is_shown = np.empty(len(rows), bool)
-    is_shown[order] = np.arange(len(rows)) - rows[order].searchsorted(rows[order]) < most
+    is_shown = np.ones(len(rows), bool)
+    if most is not None:
+        is_shown[order] = np.arange(len(rows)) - rows[order].searchsorted(rows[order]) < most
     items, first = np.empty(len(rows), object), 0
     for column, term in terms:
         own = np.flatnonzero(is_shown[first : first + len(term.rows)])
@@ -294,14 +297,14 @@ class TagExplainer(Explainer):
             raise DecibanError(f"{label!r} is an unknown tag. {suggestion(label, answers.tags)}")
         super().__init__(answers.scorer, None, label, EVERY)
 
-    def _verdicts(self, batch: Batch, scores: Floats, offsets: Floats) -> Verdicts:
-        comparison, verdicts, others = super()._verdicts(batch, scores, offsets)
+    def _compare(self, batch: Batch, scores: Floats, offsets: Floats) -> Compared:
+        comparison, verdicts, others = super()._compare(batch, scores, offsets)
         sure = logistic(comparison.of(scores) / DECIBANS).tolist()
-        verdicts = [
+        of_tags = (
             replace(one, label=self._tags[one.label], against=f"not {one.label}", probability=p)
             for one, p in zip(verdicts, sure, strict=True)
-        ]
-        return comparison, verdicts, others
+        )
+        return comparison, of_tags, others
 
 
 @dataclass(frozen=True, eq=False)
@@ -322,7 +325,7 @@ class AmountExplainer(Explainer):
     """
 
     legend = "Each item moves the answer up or down by so much, in the target's own units."
-    _unit, _repeated, _merit = AmountExplanation.unit, (), np.abs
+    _sort, _repeated, _merit = AmountExplanation, (), operator.abs
 
     def __init__(self, answers: AmountAnswers, label: Any = None, against: Any = None) -> None:
         if label is not None or against is not None:
@@ -330,7 +333,7 @@ class AmountExplainer(Explainer):
         super().__init__(answers.scorer)
         self._means = answers.steps.means
 
-    def _verdicts(self, batch: Batch, scores: Floats, offsets: Floats) -> Verdicts:
+    def _compare(self, batch: Batch, scores: Floats, offsets: Floats) -> Compared:
         scorer, means = self._scorer, self._means
         # What tuning adds belongs to the scores before any evidence.
         start = np.maximum(scorer.log_prior + offsets, _LOWEST_SCORE)
@@ -345,8 +348,8 @@ class AmountExplainer(Explainer):
         slopes += moves * (missed / (moves**2).sum(axis=1).clip(1e-12))[:, None]
         target, nowhere = scorer.schema.target or "prediction", np.zeros(batch.n_rows, np.intp)
         ends = zip(before.tolist(), (after + shifts(scorer.trends, batch)).tolist(), strict=True)
-        verdicts = [AmountExplanation(target, None, prior, (), total, 1.0) for prior, total in ends]
-        return Slopes(nowhere, nowhere, slopes), [*verdicts], list(self._beyond(batch))
+        verdicts = (AmountExplanation(target, None, prior, (), total, 1.0) for prior, total in ends)
+        return Slopes(nowhere, nowhere, slopes), verdicts, list(self._beyond(batch))
 
     def _beyond(self, batch: Batch) -> Iterator[tuple[str, Terms]]:
         """What each trend adds, in the rows that lie beyond training's."""
