@@ -116,9 +116,9 @@ def _inputs(
     source: Source, head: Chunk, declared: Declared, targets: Targets, notes: Notes, complete: bool
 ) -> list[Column]:
     allowed = _allowed(source, declared, targets)
-    samples = _samples(source, head, allowed) if head.is_table else {}
+    samples = list(_samples(source, head, allowed).values()) if head.is_table else []
     kinds = set(declared if isinstance(declared, tuple) else ())
-    are_numbers = all("number" in sample.guess.kinds for sample in samples.values())
+    are_numbers = all("number" in sample.guess.kinds for sample in samples)
     if are_numbers and kinds & {"vector", "embedding"} and not kinds & {"number", "boolean"}:
         name, kind, width = "counts", "vector", len(allowed)
         if declared == ("embedding",):
@@ -129,9 +129,9 @@ def _inputs(
     check_width(len(allowed), source.name)
     if not head.is_table:
         return [_of_matrix(source, at, kinds, notes) for at, kinds in allowed.items()]
-    _prefer_text(list(samples.values()))
-    columns = [_column(sample, notes) for sample in samples.values()]
-    _explain(columns, [sample.guess for sample in samples.values()], notes, complete)
+    _prefer_text(samples)
+    columns = [_column(sample, notes) for sample in samples]
+    _explain(columns, samples, notes, complete)
     if header_is_data(source) and sum(c.traits.amount and c.name[-1].isdigit() for c in columns):
         notes.add(
             f"The first row of {source.name} was taken as column names, though it holds numbers. "
@@ -296,17 +296,15 @@ def _of_matrix(source: Source, at: int, allowed: Allowed, notes: Notes) -> Colum
     return _column(sample, notes)
 
 
-def _explain(columns: list[Column], guesses: list[Guess], notes: Notes, complete: bool) -> None:
+def _explain(columns: list[Column], samples: list[Sample], notes: Notes, complete: bool) -> None:
     """Note the guesses that a user might not expect, once for all the columns that share one."""
     grouped: dict[tuple[str, str], list[str]] = {}
-    for column, found in zip(columns, guesses, strict=True):
-        blank = column.name.startswith(UNNAMED) and found.reason == EMPTY.reason
-        if found.reason and not column.declared and not blank:
-            grouped.setdefault((column.kind, found.reason), []).append(column.name)
+    for column, sample in zip(columns, samples, strict=True):
+        is_blank = column.empty and column.name.startswith(UNNAMED)
+        if (reason := sample.guess.reason) and not (column.declared or is_blank):
+            grouped.setdefault((column.kind, reason), []).append(column.name)
     for (kind, reason), names in grouped.items():
-        action = "Ignored {}" if kind == "ignore" else f"Read {{}} as {kind}"
         which = f"column {names[0]!r}" if len(names) == 1 else f"each of {listing(names)}"
-        notes.add(
-            f"{action.format(which)}, because {reason}. Declare its kind to change that.",
-            lost=not complete and reason == EMPTY.reason,
-        )
+        action = f"Ignored {which}" if kind == "ignore" else f"Read {which} as {kind}"
+        note = f"{action}, because {reason}. Declare its kind to change that."
+        notes.add(note, lost=not complete and reason == EMPTY.reason)

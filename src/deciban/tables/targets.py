@@ -127,7 +127,11 @@ class Targets:
         if (cells := self._cells(chunk, self.target, "y")) is None:
             return None, []
         labels = self._read(cells, chunk)
-        if totals := sorted(totals_rows(self._source, chunk, self._summed)):
+        # What was found serves each later pass, unless amounts beside the source bear on it.
+        found = {} if self.target is None and self._kind else self._source.cache
+        if (key := (chunk.start, chunk.n_rows, self.target, type(self._kind))) not in found:
+            found[key] = sorted(totals_rows(self._source, chunk, self._summed))
+        if totals := found[key]:
             labels = Coded(labels.codes.copy(), labels.values)
             labels.codes[totals] = -1
             rows = listing(chunk.start + row + 1 for row in totals)

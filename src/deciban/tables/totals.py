@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.errors import DecibanError
-from deciban.tables.arrays import Floats, is_number, is_string, regex
+from deciban.tables.arrays import Floats, is_number, is_string, regex, to_floats
 from deciban.tables.kinds.base import Column, Origin
 from deciban.tables.kinds.number import is_numeral, parse_number
 from deciban.tables.notes import Notes
@@ -39,7 +39,8 @@ def totals_rows(source: Source, chunk: Chunk, columns: Columns) -> set[int]:
 
 def _towering(columns: Iterable[pa.Array]) -> int | None:
     """The row whose numbers are mostly far above the others, if any. It is a quick look."""
-    sizes = np.abs(np.nan_to_num(np.array(list(map(_both_readings, columns))), posinf=0.0))
+    sizes = np.abs(list(map(_both_readings, columns)))
+    sizes[~np.isfinite(sizes)] = 0
     second = np.sort(sizes, axis=1)[:, -2:-1]
     towers = ((sizes / 1.5 > second) & (second > 0)).any(axis=2).sum(axis=0)
     row = int(towers.argmax())
@@ -47,15 +48,11 @@ def _towering(columns: Iterable[pa.Array]) -> int | None:
 
 
 def _both_readings(cells: pa.Array) -> list[tuple[float, float]]:
-    found = []
-    is_readable = is_string(cells.type) or is_number(cells.type)
-    for cell in cells.to_pylist() if is_readable else [""] * len(cells):
-        try:
-            number, in_thousands = float(cell or 0), isinstance(cell, str) and cell[-4:-3] == "."
-            found.append((number, 1000 * number if in_thousands else number))
-        except ValueError:
-            found.append(parse_number(cell) if _DIGIT.search(cell, 0, 6) else (0, 0))
-    return found
+    if is_string(cells.type):
+        texts = cells.to_pylist()
+        return [parse_number(x) if x and _DIGIT.search(x, 0, 6) else (0, 0) for x in texts]
+    numbers = to_floats(cells).tolist() if is_number(cells.type) else [0] * len(cells)
+    return list(zip(numbers, numbers, strict=True))
 
 
 def _totals(source: Source, chunk: Chunk, row: int, columns: Columns) -> set[int]:

@@ -143,9 +143,8 @@ class Sample:
     @cached_property
     def mean_words(self) -> float:
         cells, counts = self.filled
-        step = max(1, len(cells) // 1000)
-        words = [_count_words(cell[:200]) for cell in cells[::step]]
-        return float(np.average(words, weights=counts[::step]))
+        some = slice(None, None, max(1, len(cells) // 1000))
+        return float(counts[some] @ list(map(_count_words, cells[some])) / counts[some].sum())
 
     @property
     def are_words(self) -> bool:
@@ -153,13 +152,13 @@ class Sample:
         cells = self.filled[0][:200]
         return sum(not _DIGIT.search(cell[:200]) for cell in cells) > 0.8 * len(cells)
 
-    @property
+    @cached_property
     def all_differ(self) -> bool:
         """Whether nearly every row has a cell of its own, and there are enough rows to tell."""
-        counts = self.filled[1]
+        if self.distinct_share < 0.95 or (counts := self.filled[1]).sum() < FEWEST_ROWS_FOR_IDS:
+            return False
         # The smaller the share, the more seldom a sample holds both of two equal cells.
-        seldom = (counts > 1).sum() <= 2 + 0.05 * self.share * counts.sum()
-        return bool(counts.sum() >= FEWEST_ROWS_FOR_IDS and self.distinct_share >= 0.95 and seldom)
+        return bool((counts > 1).sum() <= 2 + 0.05 * self.share * counts.sum())
 
     @cached_property
     def guess(self) -> Guess:
@@ -177,8 +176,8 @@ class Sample:
 
 
 def _count_words(cell: str) -> int:
-    n = len((cell if cell.isascii() else _UNSPACED.sub(" x ", cell)).split())
-    return n if n > 1 and _LETTER.search(cell) else 1
+    n = len((cell[:200] if cell.isascii() else _UNSPACED.sub(" x ", cell[:200])).split())
+    return n if n > 1 and _LETTER.search(cell, 0, 200) else 1
 
 
 class Origin(Struct):
@@ -409,11 +408,12 @@ class Scalar(Kind):
 
 
 def by_arrow(cells: pa.Array, sort: pa.DataType) -> pa.Array | None:
-    """A column of strings as that type, if Arrow can read them all."""
+    """A column of strings as that type, if Arrow can read them all. A cast is slow to fail."""
     if arrays.is_string(cells.type):
+        first = cells[:16]
         with suppress(pa.ArrowInvalid):
-            cells[:16].cast(sort)  # A cast is slow to fail.
-            return cells.cast(sort)
+            is_word = next(filter(None, first.to_pylist()), "0")[0].isalpha()
+            return None if is_word else first.cast(sort) and cells.cast(sort)
     return None
 
 

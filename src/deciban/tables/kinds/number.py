@@ -42,6 +42,8 @@ _DRESSED = regex(
     r"(?: ?(?:(?P<debit>D[Rr])|C[Rr])\.?)?",
     re.ASCII,
 )
+# Most numbers are whole, or have a point that cannot stand between thousands.
+_UNDRESSED = regex(r"-?\d+(\.(?:\d\d?|\d{4,}))?", re.ASCII)
 _LONGEST_NUMBER = 400  # The largest float64, written out, has 309 digits.
 
 
@@ -54,10 +56,9 @@ def parse_number(cell: str) -> tuple[float, float]:
     text = cell.strip()
     if len(text) > _LONGEST_NUMBER:
         return nan, nan
-    if not text.isascii():
-        text = text.translate(_TYPOGRAPHY)
-    elif text.isdigit():
-        return float(text), float(text)
+    if plain := _UNDRESSED.fullmatch(text):
+        return float(text), nan if plain[1] else float(text)
+    text = text if text.isascii() else text.translate(_TYPOGRAPHY)
     if text.lower().lstrip("+-") in ("inf", "infinity"):
         return math.inf, math.inf
     match = _DRESSED.fullmatch(text)

@@ -16,7 +16,7 @@ from deciban.tables.arrays import from_strings, regex
 from deciban.tables.limits import MAX_CELL_CHARACTERS, cell_too_long
 from deciban.tables.names import distinct_names
 from deciban.tables.output import unescaped
-from deciban.tables.source import Chunk, Options, Source, stack
+from deciban.tables.source import SAMPLE_ROWS, Chunk, Options, Source, stack
 from deciban.tables.sources import layout
 from deciban.tables.sources.file import BLOCK, File
 
@@ -36,14 +36,13 @@ class DelimitedSource(Source):
 
     def __init__(self, file: File, options: Options) -> None:
         super().__init__(file.name, options)
-        self.named = self.headed = options.header
+        self._file, self.named, self.headed = file, options.header, options.header
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
         head = file.head(_HEAD)
         if len(head) == _HEAD:  # Whole lines, and a few even if they are long.
             head = head[: head.rfind("\n") + 1]
             if (n_lines := head.count("\n")) < 10 * layout.HEAD_ROWS:
                 head = "".join(line for _, line in islice(file.lines(), n_lines + 3))
-        self._file = file
         try:
             names, kinds = self._find_layout(head)
         except csv.Error as error:
@@ -58,7 +57,7 @@ class DelimitedSource(Source):
             roles = f" By them, {listing(unused)} cannot be learned from unless declared."
             self.notes.add(f"Read Orange's types and roles in {self.name}.{roles * bool(unused)}")
         # A small file is parsed once, though training passes over it several times.
-        self._only_chunk: Chunk | None = None
+        self._held: list[Chunk] | None = None
 
     def _find_layout(self, head: str) -> tuple[list[str], list[str | None] | None]:
         """Find the dialect, and where the data start. Returns the names, and any declared kinds."""
@@ -89,27 +88,26 @@ class DelimitedSource(Source):
         return names, kinds
 
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:
-        if self._only_chunk:
-            yield self._only_chunk
-            return
+        return self._parsed() if self._held is None else iter(self._held)
+
+    def _parsed(self) -> Iterator[Chunk]:
         size = max(BLOCK, min(_LARGEST_BLOCK, _BLOCK_PER_COLUMN * len(self.names)))
-        records = _Records(self)
-        start, rest, final = 0, "", False
+        records, held, start, rest, final = _Records(self), [], 0, "", False
         with self._file.text() as (text, progress):
             text.read(self._start)
             while not final:
                 # Doubling keeps one huge row from costing its square.
                 wanted = max(size * _LATER_BLOCKS if start else size, len(rest))
-                block = text.read(wanted)
-                final = len(block) < wanted
+                final = len(block := text.read(wanted)) < wanted
                 table, rest = records.parse(rest + block, final)
                 if len(rest) > MAX_CELL_CHARACTERS:
-                    raise cell_too_long(f"line {records.line:,} of {self.name}")
-                if table.num_rows:
-                    chunk = Chunk(table, start, 1.0 if final else progress())
-                    self._only_chunk = chunk if final and not start else None
-                    yield chunk
-                    start += table.num_rows
+                    raise cell_too_long(records.place)
+                found = [Chunk(table, start, 1.0 if final else progress())] * bool(table.num_rows)
+                if start < SAMPLE_ROWS:  # The sample holds these rows anyway.
+                    held += found
+                    self._held = held if final else self._held
+                yield from found
+                start += table.num_rows
 
 
 class _Records:
@@ -141,10 +139,8 @@ class _Records:
             table = pa.Table.from_arrays(list(map(unescaped, table.columns)), schema=table.schema)
         if self._short:
             name, first = self._source.name, self._short[0]
-            note = (
-                f"Found {{n}} row{{s}} with too few cells, the first on line {first:,} of {name}. "
-                "The last columns were taken as missing there."
-            )
+            note = f"Found {{n}} row{{s}} with too few cells, the first on line {first:,} of {name}"
+            note += ". The last columns were taken as missing there."
             self._source.notes.count(("short", name), len(self._short), note, part=first)
         return table, "" if final else text[self._taken :]
 
@@ -190,14 +186,14 @@ class _Records:
                 row = next(reader)
             except csv.Error as error:
                 if "field limit" in str(error):
-                    raise cell_too_long(self._place()) from error
+                    raise cell_too_long(self.place) from error
                 if "end of data" in str(error) and not final:  # A later block may close the quote.
                     return
                 lines.seek(start)
                 row = self._alone(lines.readline())
             written, start = text[start : lines.tell()], lines.tell()
             if len(written) > MAX_CELL_CHARACTERS:
-                raise cell_too_long(self._place())
+                raise cell_too_long(self.place)
             if written.lstrip("\ufeff") == self._source.header:
                 note = f"Skipped {{n}} repeat{{s}} of the header in {self._source.name}."
                 self._source.notes.count(("headers", self._source.name), 1, note, False, self.line)
@@ -213,7 +209,7 @@ class _Records:
         # Files of tabs are often written with no quoting at all.
         if self._mark in ",;" or line.count(self._mark) + 1 != self._width:
             raise DecibanError(
-                f"A quote that opens on {self._place()} is not closed at the end of its "
+                f"A quote that opens on {self.place} is not closed at the end of its "
                 'cell. Close it, and write any quote inside a quoted cell twice: "".'
             )
         self._source.notes.add(f"Took quotes that are never closed in {self._source.name} as text.")
@@ -222,7 +218,7 @@ class _Records:
     def _fitted(self, row: list[str]) -> list[str]:
         if "".join(row[self._width :]).strip():
             raise DecibanError(
-                f"There are {len(row):,} cells on {self._place()}, but {self._width:,} "
+                f"There are {len(row):,} cells on {self.place}, but {self._width:,} "
                 "columns. Put quotes round any cell that holds the delimiter, give every column a "
                 "name, or name the right delimiter with --delimiter."
             )
@@ -230,5 +226,6 @@ class _Records:
             self._short.append(self.line)
         return row[: self._width] + [""] * (self._width - len(row))
 
-    def _place(self) -> str:
+    @property
+    def place(self) -> str:
         return f"line {self.line:,} of {self._source.name}"
