@@ -3,32 +3,38 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from msgspec import structs
 
 from deciban.errors import DecibanError, listing
-from deciban.tables import ambiguity
 from deciban.tables.amounts import Amounts
 from deciban.tables.arrays import regex
 from deciban.tables.kinds import Column
 from deciban.tables.kinds.base import EMPTY, NUMBER, Guess, Sample
-from deciban.tables.kinds.number import DECIMAL_MARK, DIGITS, OUTGROWN
+from deciban.tables.kinds.number import OUTGROWN
 from deciban.tables.kinds.vector import check_embedding_width
 from deciban.tables.labels import AS_TAGS
 from deciban.tables.names import Finder, check_width, header_is_data, is_name, is_repeated, locate
 from deciban.tables.notes import Notes
 from deciban.tables.schema import Schema, TargetKind
-from deciban.tables.source import SAMPLE_ROWS, Chunk, MemorySource, Source, Survey, first_rows
+from deciban.tables.source import (
+    SAMPLE_ROWS,
+    Chunk,
+    MemorySource,
+    Result,
+    Source,
+    Survey,
+    first_rows,
+)
 from deciban.tables.tags import Tags
 from deciban.tables.targets import Targets, Wanted
 from deciban.tables.values import UNNAMED
 
 Allowed = tuple[str, ...]
 Declared = Mapping[Any, Allowed] | Allowed | None
-Result = TypeVar("Result")
 
 #: A few different words are more likely the levels of a small example.
 _FEWEST_TEXTS = 8
@@ -91,9 +97,8 @@ def infer_schema(
             f"tags, use {AS_TAGS}. If not, declare a kind for {target + '.1'!r}, such as ignore."
         )
     if isinstance(kind, Amounts) and not kind.names and targets.target is not None:
-        cells = sample.column(targets.target)
-        spelling = ambiguity.spelling(source, targets.target, DECIMAL_MARK, cells)
-        kind = structs.replace(kind, spelling=spelling)
+        amounts = Sample(source, targets.target, sample.column(targets.target), ("number",))
+        kind = structs.replace(kind, spelling=amounts.column(notes).spelling)
     if len(names) == len(roles):
         raise DecibanError(
             f"There is no column to learn from in {source.name}, only {listing(names)}. "
@@ -130,7 +135,7 @@ def _inputs(
     if not head.is_table:
         return [_of_matrix(source, at, kinds, notes) for at, kinds in allowed.items()]
     _prefer_text(samples)
-    columns = [_column(sample, notes) for sample in samples]
+    columns = [sample.column(notes) for sample in samples]
     _explain(columns, samples, notes, complete)
     if header_is_data(source) and sum(c.traits.amount and c.name[-1].isdigit() for c in columns):
         notes.add(
@@ -163,7 +168,7 @@ def grown_schema(
         if sample.guess.kinds[0] == "ignore":
             continue
         if name := was_empty.get(at):
-            grown[name] = replace(_column(sample, notes), name=name)
+            grown[name] = replace(sample.column(notes), name=name)
             notes.add(f"Column {name!r} was empty so far, and is now read as {grown[name].kind}.")
         elif len(sample.filled[0]) > 1:
             raise DecibanError(
@@ -279,21 +284,12 @@ def _prefer_text(samples: list[Sample]) -> None:
         only.guess = Guess(("text", "category")) if is_varied and only.are_words else only.guess
 
 
-def _column(sample: Sample, notes: Notes) -> Column:
-    """A column of the likeliest kind that is allowed."""
-    allowed, is_declared = sample.allowed or sample.guess.kinds, bool(sample.allowed)
-    kind = next((kind for kind in sample.guess.kinds if kind in allowed), allowed[0])
-    guess = None if is_declared else sample.guess
-    column = Column(sample.name, kind, is_declared, empty=guess is EMPTY, digits=guess is DIGITS)
-    return column.traits.describe(column, sample, notes)
-
-
 def _of_matrix(source: Source, at: int, allowed: Allowed, notes: Notes) -> Column:
     if not allowed or "number" in allowed:
         return Column(source.names[at], "number", bool(allowed))
     sample = Sample(source, at, source.sample.column(at), allowed)
     sample.guess = NUMBER
-    return _column(sample, notes)
+    return sample.column(notes)
 
 
 def _explain(columns: list[Column], samples: list[Sample], notes: Notes, complete: bool) -> None:

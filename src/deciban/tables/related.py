@@ -19,11 +19,9 @@ from msgspec.structs import replace
 
 from deciban.errors import DecibanError, DecibanTypeError, listing
 from deciban.tables import arrays
-from deciban.tables.ambiguity import spelling
 from deciban.tables.arrays import Coded, Floats, Indices, regex
 from deciban.tables.kinds import KINDS, Column
 from deciban.tables.kinds.base import Origin, Sample
-from deciban.tables.kinds.number import DECIMAL_MARK
 from deciban.tables.limits import FEWEST_HOLDERS
 from deciban.tables.names import Finder, locate
 from deciban.tables.related_schema import MOST_TEXTS, EventColumn, Related, Relation, Summary
@@ -202,11 +200,11 @@ class _Join:
         for at, name in enumerate(names if head.n_rows else ()):
             if name in (relation.on[1], relation.time):
                 continue
-            kind: Any = Sample(self._events, at, cells := head.column(at)).guess.kinds[0]
+            kind: Any = (sample := Sample(self._events, at, head.column(at))).guess.kinds[0]
             if kind == "date" and relation.time is None:
                 raise Related.no_cut_off(name)
             if kind in ("number", "boolean"):
-                mark = spelling(self._events, at, DECIMAL_MARK, cells) if kind == "number" else None
+                mark = sample.column(self._events.notes).spelling
                 sizes = np.abs(self._read(head, name, kind, mark))
                 typical = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
                 yield EventColumn(name, kind, mark, min(9 - math.floor(math.log10(typical)), 100))

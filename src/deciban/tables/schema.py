@@ -110,7 +110,7 @@ class Schema:
 def _is_sound(column: Column) -> bool:
     kind, width = column.traits, column.width
     return (
-        column.spelling in (None, *(kind.question.answers if kind.question else kind.spellings))
+        column.spelling in (None, *kind.spellings)
         and (0 < (width or 0) < 2**63 if kind.stored == "matrix" else width is None)
         and 1 <= column.tokeniser <= LATEST
         and (kind.stored == "matrix" or not column.spread)

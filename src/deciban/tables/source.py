@@ -3,11 +3,11 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,8 @@ from deciban.tables.arrays import Indices, Mask, from_numpy, whole
 from deciban.tables.notes import Notes
 from deciban.tables.related_schema import Relation
 from deciban.tables.values import as_text, from_values
+
+Result = TypeVar("Result")
 
 SAMPLE_ROWS = 10_000
 _SLICE_ROWS = 1 << 20
@@ -196,8 +198,11 @@ class Source(ABC):
 
     def __init__(self, name: str = name, options: Options | None = None) -> None:
         self.name, self.options, self.notes = name, options or Options(), Notes()
-        #: What has been worked out about its columns, such as how they are spelled.
-        self.cache: dict[Any, Any] = {}
+        self.cache: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
+        """Work that later chunks and passes need not do again."""
+        return self.cache[key] if key in self.cache else self.cache.setdefault(key, work())  # type: ignore[no-any-return]
 
     @abstractmethod
     def chunks(self, parts: int = 1) -> Iterator[Chunk]:

@@ -127,11 +127,10 @@ class Targets:
         if (cells := self._cells(chunk, self.target, "y")) is None:
             return None, []
         labels = self._read(cells, chunk)
-        # What was found serves each later pass, unless amounts beside the source bear on it.
-        found = {} if self.target is None and self._kind else self._source.cache
-        if (key := (chunk.start, chunk.n_rows, self.target, type(self._kind))) not in found:
-            found[key] = sorted(totals_rows(self._source, chunk, self._summed))
-        if totals := found[key]:
+        find = partial(totals_rows, self._source, chunk, self._summed)
+        key = "totals", chunk.start, chunk.n_rows, self.target, self._kind and self._kind.name
+        # Amounts beside the source may be others the next time.
+        if totals := find() if self._kind and self.target is None else self._source.once(key, find):
             labels = Coded(labels.codes.copy(), labels.values)
             labels.codes[totals] = -1
             rows = listing(chunk.start + row + 1 for row in totals)

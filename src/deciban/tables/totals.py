@@ -25,16 +25,16 @@ _DIGIT = regex(r"\d")
 Columns = Callable[[Chunk, slice], dict[int | None, pa.Array]]
 
 
-def totals_rows(source: Source, chunk: Chunk, columns: Columns) -> set[int]:
+def totals_rows(source: Source, chunk: Chunk, columns: Columns) -> list[int]:
     """The rows at a chunk's ends in which at least half of the numbers sum up the other rows."""
     if chunk.n_rows <= _FEWEST_TERMS // 2 or chunk.is_sparse or source.is_part:
-        return set()
+        return []
     end = chunk.n_rows - (int(chunk.blank_rows()[::-1].argmin()) if source.untyped else 0)
     found: set[int] = set()
     for first in {max(end - _EDGE_ROWS, 0), *([0] if chunk.start == 0 else [])}:
         row = _towering(columns(chunk, slice(first, first + _EDGE_ROWS)).values())
         found |= set() if row is None else _totals(source, chunk, first + row, columns)
-    return found
+    return sorted(found)
 
 
 def _towering(columns: Iterable[pa.Array]) -> int | None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,17 +12,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from deciban.errors import DecibanError
-from deciban.tables import ambiguity, arrays
-from deciban.tables.ambiguity import (
-    CELLS,
-    DEPARTURE,
-    FLAG,
-    Answer,
-    Question,
-    readings,
-    votes,
-    winner,
-)
+from deciban.tables import arrays
 from deciban.tables.arrays import Coded, Floats, regex
 from deciban.tables.notes import Notes, quote
 from deciban.tables.source import Source
@@ -93,6 +83,7 @@ class Guess(Struct, frozen=True):
 
 EMPTY = Guess(("ignore", "number", "text"), "it is empty", fragile=True)
 NUMBER = Guess(("number", "category", "boolean"))
+DIGITS = Guess(("boolean", "category", "number", "text"), fragile=True)
 
 
 class Sample:
@@ -174,6 +165,14 @@ class Sample:
             return Guess(("category", *found.kinds))
         return Guess(found.kinds, self.remark) if self.remark and "text" in found.kinds else found
 
+    def column(self, notes: Notes) -> Column:
+        """A column of the likeliest kind that is allowed."""
+        allowed, declared = self.allowed or self.guess.kinds, bool(self.allowed)
+        kind = next((kind for kind in self.guess.kinds if kind in allowed), allowed[0])
+        guess = None if declared else self.guess
+        column = Column(self.name, kind, declared, empty=guess is EMPTY, digits=guess is DIGITS)
+        return column.traits.describe(column, self, notes)
+
 
 def _count_words(cell: str) -> int:
     n = len((cell[:200] if cell.isascii() else _UNSPACED.sub(" x ", cell[:200])).split())
@@ -200,12 +199,6 @@ class Origin(Struct):
 
     def cast(self, cells: pa.Array) -> Any:
         return self.column.traits.cast(cells, self)
-
-    def answer(self) -> Answer:
-        """Which reading the ambiguous cells take."""
-        if self.position is None or not (question := self.column.traits.question):
-            return Answer()
-        return ambiguity.answer(self.source, self.position, question, self.column.spelling)
 
     def count(self, topic: str, n: int, note: str, lost: bool = True) -> None:
         self.notes.count((topic, self.place), n, note, lost, self.start)
@@ -237,9 +230,7 @@ class Kind:
     parts: tuple[Part, ...] = ()
     #: The number at which its scale comes round to 0 again, if it does.
     period: float | None = None
-    #: What its cells can leave open, as 01/02/2024 does.
-    question: Question | None = None
-    #: What `Column.spelling` may be, beside the answers to that question.
+    #: What `Column.spelling` may be.
     spellings: tuple[str, ...] = ()
 
     def recognise(self, sample: Sample) -> Guess | None:
@@ -275,22 +266,19 @@ class Kind:
 
 
 class Scalar(Kind):
-    """A kind stored as float64, with NaN for a gap. It settles ambiguous and unreadable cells."""
+    """A kind stored as float64, with NaN for a gap. It counts the unreadable cells."""
 
     stored: Stored = "numbers"
     #: What to do about a column that cannot be read.
     remedy = "Mend them"
 
-    def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
-        if not (self.continuous and self.question):
-            return column
-        found = ambiguity.spelling(sample.source, sample.position, self.question, sample.cells)
-        return replace(column, spelling=found) if found else column
-
     def parse(self, cell: str) -> tuple[float, float]:
-        """A cell's value under each answer to the kind's question, or twice if it has none."""
-        assert self.question
-        return self.question.parse(cell)
+        """A cell's value under each of the kind's two spellings, or twice if it has only one."""
+        raise NotImplementedError
+
+    def readings(self, cells: list[str]) -> Floats:
+        """Both values of each cell, in an array of shape (cells, 2)."""
+        return np.array([self.parse(cell) for cell in cells], np.float64).reshape(-1, 2)
 
     def from_typed(self, cells: pa.Array) -> Floats | None:
         """The values of a column whose Arrow type already suits the kind."""
@@ -299,10 +287,11 @@ class Scalar(Kind):
     def from_text(self, cells: pa.Array, at: Origin) -> Floats:
         """Parse each distinct cell. A kind leaves to Arrow first what Arrow can read."""
         coded = distinct_text(cells)
-        both = readings(self.parse, coded.values)
-        is_plain = np.array_equal(both[:, 0], both[:, 1], equal_nan=True)
-        values = both[:, 0] if is_plain else self._settled(both, coded, at)
-        return np.append(values, np.nan)[coded.codes]
+        return np.append(self.settled(self.readings(coded.values), coded, at), np.nan)[coded.codes]
+
+    def settled(self, both: Floats, coded: Coded, at: Origin) -> Floats:
+        """The reading that the column takes, of each distinct cell."""
+        return both[:, 0]
 
     def held(self, values: Floats, at: Origin) -> Floats:
         """The values, with NaN for those that the kind cannot hold."""
@@ -319,7 +308,7 @@ class Scalar(Kind):
             found = zip(coded.values, coded.counts().tolist(), strict=True)
             n_read, strays = int((~unread).sum()), {x: n for x, n in found if not is_gap(x)}
         # A column is judged by all its chunks so far.
-        tally = at.source.cache.setdefault((at.position, at.column.name, self.name), {})
+        tally = at.source.cache.setdefault(("unreadable", at.column.name, self.name), {})
         tally[at.start] = n_read, (n_unread := sum(strays.values()))
         if strays and not at.is_tolerant:
             self._tell_of_unreadable(n_unread, next(iter(strays)), list(tally.values()), at)
@@ -349,51 +338,12 @@ class Scalar(Kind):
         note = f"Took {{n}} cell{{s}} in {at.place} as missing, for not being a {self.name}{how}"
         at.count("unreadable", n, f"{note}, such as {quote(example)}.")
 
-    def _settled(self, both: Floats, coded: Coded, at: Origin) -> Floats:
-        """The reading that the column takes, of each distinct cell."""
-        answer, cells = at.answer(), coded.values
-        choice = answer.choice or 0
-        if answer.grounds == FLAG or not self.question:
-            return both[:, choice]
-        if ambiguous := [cells[i] for i in np.flatnonzero(both.min(axis=1) < both.max(axis=1))]:
-            self.justify(ambiguous, at, contradicted=winner(*votes(both)) == 1 - choice)
-        values, others = both[:, choice], both[:, 1 - choice]
-        contrary = np.isnan(values) & ~np.isnan(others)
-        if contrary.any() and (answer.choice is not None or min(votes(both))):
-            n, meaning = coded.counts()[contrary].sum(), self.question.meanings[1 - choice]
-            note = f"Read {{n}} cell{{s}} in {at.place} with {meaning}, unlike the rest, such as "
-            at.count("contrary", n, f"{note}{quote(cells[contrary.argmax()])}.", lost=False)
-        return np.where(contrary, others, values)
-
-    def justify(
-        self, cells: list[str], at: Origin, contradicted: bool = False, lenient: bool = False
-    ) -> None:
-        """Note how these ambiguous cells are read. It is an error if nothing shows how."""
-        question, answer = self.question, at.answer()
-        assert question
-        unsure = [cell for cell in cells if not question.presumed(cell)]
-        # Spreadsheets write semicolons where the decimal mark is a comma.
-        is_continental = at.source.options.delimiter == ";" and not lenient
-        if contradicted or (answer.choice is None and (unsure or is_continental)):
-            raise DecibanError(
-                f"Cannot tell whether {quote((unsure or cells)[0])} in {at.place} is written with "
-                f"{', or with '.join(question.meanings)}. Settle it with {question.remedy}."
-            )
-        note = (
-            f"Read cells such as {quote(cells[0])} in {at.place} with "
-            f"{question.meanings[answer.choice or 0]}, {answer.grounds}. "
-            f"If that is wrong, use {question.remedy}."
-        )
-        # A caller in Python hears only of losses, and must hear that 1.234 became 1234.
-        lost = answer.grounds == DEPARTURE or (answer.choice == 1 and len(unsure) < len(cells))
-        at.count("doubt", answer.grounds not in (FLAG, CELLS), note, lost)
-
     def parse_sample(self, sample: Sample) -> Floats | None:
         """The value of each cell in `sample.filled`, if all but some slips are of this kind."""
-        if not sample.glance or np.isnan(readings(self.parse, sample.glance)).all():
+        if not sample.glance or np.isnan(self.readings(sample.glance)).all():
             return None
         cells, counts = sample.filled
-        values: Floats = np.fmax(*readings(self.parse, cells).T)
+        values: Floats = np.fmax(*self.readings(cells).T)
         read = ~np.isnan(values)
         good, bad = counts[read].sum(), counts[~read].sum()
         n_good, n_bad = read.sum(), (~read).sum()
@@ -410,9 +360,9 @@ class Scalar(Kind):
 def by_arrow(cells: pa.Array, sort: pa.DataType) -> pa.Array | None:
     """A column of strings as that type, if Arrow can read them all. A cast is slow to fail."""
     if arrays.is_string(cells.type):
-        first = cells[:16]
+        cell = next(filter(None, (first := cells[:16]).to_pylist()), "")
         with suppress(pa.ArrowInvalid):
-            is_word = next(filter(None, first.to_pylist()), "0")[0].isalpha()
+            is_word = cell[:1].isalpha() and not is_gap(cell)
             return None if is_word else first.cast(sort) and cells.cast(sort)
     return None
 

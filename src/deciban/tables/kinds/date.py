@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from deciban.tables import arrays
-from deciban.tables.ambiguity import Question
 from deciban.tables.arrays import Floats, regex
+from deciban.tables.kinds.ambiguous import Ambiguous
 from deciban.tables.kinds.base import Guess, Sample, Scalar, by_arrow
+from deciban.tables.source import Options
 
 DAY = 86_400
 _EPOCH = dt.datetime(1970, 1, 1)
@@ -86,23 +87,19 @@ def _on_the_clock(parts: dict[str, str]) -> float:
     return seconds if seconds <= DAY else nan
 
 
-class Date(Scalar):
+class Date(Ambiguous):
     """One without a zone is taken to be in UTC."""
 
-    name, family = "date", "normal"
-    continuous = True
-    parts = ("weekday", "month", "hour")
+    name, family, parts = "date", "normal", ("weekday", "month", "hour")
     remedy = "Format them as dates, as a spreadsheet can"
-    question = Question(
-        parse_date,
-        answers=("day-first", "month-first"),
-        meanings=("the day first", "the month first"),
-        told=lambda options: None if options.day_first is None else int(not options.day_first),
-        remedy="--day-first or --month-first (day_first= in deciban.read)",
-        marks=b"-/.",
-        telling=r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d",
-        memorable=b"-/.",
-    )
+    spellings, meanings = ("day-first", "month-first"), ("the day first", "the month first")
+    flags = "--day-first or --month-first (day_first= in deciban.read)"
+    marks = memorable = b"-/."
+    telling = r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d"
+    parse = staticmethod(parse_date)
+
+    def told(self, options: Options) -> int | None:
+        return None if options.day_first is None else int(not options.day_first)
 
     def recognise(self, sample: Sample) -> Guess | None:
         if self.from_typed(sample.cells) is None and self.parse_sample(sample) is None:

@@ -10,13 +10,14 @@ import pyarrow as pa
 
 from deciban.kernels.arrays import byte_lengths
 from deciban.tables import arrays
-from deciban.tables.ambiguity import CELLS, FLAG, Answer, Question
 from deciban.tables.arrays import Floats, from_strings, pc, regex
 from deciban.tables.kinds import base
+from deciban.tables.kinds.ambiguous import CELLS, FLAG, UNKNOWN, Ambiguous
 from deciban.tables.kinds.base import EMPTY, GLANCE, NUMBER, Guess, Origin, Sample, Scalar, Unusual
 from deciban.tables.kinds.category import ID_REASON, as_level_or_id
 from deciban.tables.kinds.date import Date
 from deciban.tables.notes import quote
+from deciban.tables.source import Options
 from deciban.tables.values import BOOLEANS, UNNAMED
 
 
@@ -91,17 +92,6 @@ def is_numeral(cell: str) -> bool:
     return any(map(math.isfinite, parse_number(cell)))
 
 
-DECIMAL_MARK = Question(
-    parse_number,
-    answers=("point", "comma"),
-    meanings=("a decimal point and thousands commas", "a decimal comma and thousands points"),
-    told=lambda options: None if options.decimal is None else int(options.decimal == ","),
-    remedy="--decimal . or --decimal , (decimal= in deciban.read)",
-    marks=b".,",
-    telling=r"^\D{0,5}[\d '’\x{a0}\x{202f}]*[.,]\d[^a-z]*(e.{1,5})?\D{0,4}$",
-    memorable=b",",
-    presumed=lambda cell: "," not in cell,
-)
 _PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 _WHOLE = r"^-?\d+$"
 _LIKE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[%s]\d{3}$"
@@ -112,15 +102,24 @@ _ID_NAME = regex(r"(?:^|[\W_])(?i:id)$|[a-z]I[dD]$")
 # What becomes of the index of a pandas frame in a file.
 _INDEX_NAMES = (f"{UNNAMED}0", "Unnamed: 0", "__index_level_0__")
 _ID = Guess(("ignore", *NUMBER.kinds), ID_REASON)
-_FLAGS = Guess(("boolean", "category", "number", "text"), fragile=True)
-DIGITS = Guess(_FLAGS.kinds, fragile=True)
+_FLAGS = Guess(base.DIGITS.kinds, fragile=True)
 #: In a source's cache, the columns of `digits` in which it has another number.
 OUTGROWN = "outgrown"
 
 
-class Number(Scalar):
-    name, family, question = "number", "normal", DECIMAL_MARK
-    continuous = amount = True
+class Number(Ambiguous):
+    name, family, amount = "number", "normal", True
+    spellings, marks, memorable = ("point", "comma"), b".,", b","
+    meanings = ("a decimal point and thousands commas", "a decimal comma and thousands points")
+    flags = "--decimal . or --decimal , (decimal= in deciban.read)"
+    telling = r"^\D{0,5}[\d '’\x{a0}\x{202f}]*[.,]\d[^a-z]*(e.{1,5})?\D{0,4}$"
+    parse = staticmethod(parse_number)
+
+    def told(self, options: Options) -> int | None:
+        return None if options.decimal is None else int(options.decimal == ",")
+
+    def is_presumed(self, cell: str) -> bool:
+        return "," not in cell
 
     def recognise(self, sample: Sample) -> Guess | None:
         if arrays.is_duration(sort := sample.cells.type):
@@ -137,7 +136,7 @@ class Number(Scalar):
         if values[0] in (0, 1):
             zeros, ones = np.count_nonzero(values == 0), np.count_nonzero(values == 1)
             if zeros + ones == len(values) and (sample.listed or min(zeros, ones)):
-                return DIGITS
+                return base.DIGITS
         if values[0] >= 1e9 and (long := _judge_long_ids(values, sample)):
             return long
         return _ID if _are_ids(values, sample) else NUMBER
@@ -171,10 +170,9 @@ class Number(Scalar):
     def from_text(self, cells: pa.Array, at: Origin) -> Floats:
         points = arrays.may_hold(cells, b".")
         marked = points or arrays.may_hold(cells, b",")
-        answer = at.answer() if marked else Answer()
-        comma = answer.choice == 1
-        if not (comma and points):
-            if marked and answer.grounds not in (FLAG, CELLS):
+        choice, grounds = self.answer(at) if marked else UNKNOWN
+        if not ((comma := choice == 1) and points):
+            if marked and grounds not in (FLAG, CELLS):
                 # Arrow reads 1.234 without a word, so such cells are looked for apart.
                 found = arrays.matching(cells, _LIKE_THOUSANDS % ("," if comma else "."))
                 if len(found):
@@ -278,8 +276,7 @@ def _compare_units(numbers: pa.Array, at: Origin) -> None:
 
 
 class Boolean(Scalar):
-    name, family, question = "boolean", "bernoulli", DECIMAL_MARK
-    binary = True
+    name, family, binary = "boolean", "bernoulli", True
 
     def recognise(self, sample: Sample) -> Guess | None:
         """`Number` has found the columns of zeros and ones."""
@@ -288,8 +285,9 @@ class Boolean(Scalar):
         return _FLAGS if _are_flags(sample.filled[0]) else None
 
     def parse(self, cell: str) -> tuple[float, float]:
-        value = BOOLEANS.get(cell.strip().lower())
-        return parse_number(cell) if value is None else (value, value)
+        if (value := BOOLEANS.get(cell.strip().lower())) is None:
+            value = np.fmin(*parse_number(cell))  # Among flags, 1,000 has three decimals.
+        return value, value
 
     def from_typed(self, cells: pa.Array) -> Floats | None:
         if arrays.is_string(cells.type) and not arrays.may_hold(cells, b"."):

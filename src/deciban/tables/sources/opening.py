@@ -212,9 +212,3 @@ def _from_rows(rows: list[Any]) -> Source:
     if not fields and all(arrays.is_number(column.type) for column in columns):
         return MemorySource(np.column_stack([arrays.to_floats(column) for column in columns]))
     return source
-
-
-def suffix_format(name: str) -> str | None:
-    from deciban.tables.sources import paths
-
-    return paths.suffix_format(name)
