@@ -8,7 +8,7 @@ from sklearn import metrics as peer
 
 from deciban import DecibanError, NaiveBayes, TunedNaiveBayes, evaluate, read
 from deciban.evaluation import Evaluation
-from deciban.evaluation.thresholds import Cut
+from deciban.model.decisions import Cut
 
 
 def answered(p, truth, weights=None, groups=None):

@@ -1,7 +1,6 @@
-"""The cut in probability that reaches a wanted accuracy, precision or recall, and its use."""
+"""The cut in probability that reaches a wanted accuracy, precision or recall."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, Decimal
 from shlex import quote
@@ -12,8 +11,7 @@ import numpy as np
 from deciban.errors import DecibanError
 from deciban.evaluation import base, metrics
 from deciban.families.options import number
-from deciban.kernels.arrays import Floats, Ints
-from deciban.model.decisions import position
+from deciban.model.decisions import Cut  # noqa: F401  # moved
 from deciban.tables.output import Table
 
 Goal = Literal["accuracy", "precision", "recall"]
@@ -78,39 +76,6 @@ class Threshold(base.Figures):
             f"{goal}, answer only at a confidence of {self.min_confidence} or more. That answers "
             f"{self.coverage:.1%} of the rows, and {self.accuracy:.1%} of those are right here."
         )
-
-
-@dataclass(frozen=True)
-class Cut:
-    """The class `at` is the answer from a probability of `least`, and never below that.
-
-    >>> Cut.of("b=0.3", ["a", "b"]).choose(np.array([[0.7, 0.3], [0.8, 0.2]])).tolist()
-    [1, 0]
-    """
-
-    at: int
-    least: float
-
-    @classmethod
-    def of(cls, given: Any, classes: Sequence[Any]) -> "Cut":
-        """From "CLASS=P", or a mapping of one class to its probability."""
-        try:
-            pairs = given.items() if isinstance(given, Mapping) else [given.rsplit("=", 1)]
-            ((label, least),) = pairs
-            is_sound = not isinstance(least, bool) and 0 <= float(least) <= 1
-        except (AttributeError, TypeError, ValueError, OverflowError):
-            is_sound = False
-        if not is_sound:
-            raise DecibanError(
-                f"The cut is {given!r}. Give one class and a probability, such as sales=0.3."
-            )
-        return cls(position(label, classes, "The cut"), float(least))
-
-    def choose(self, probabilities: Floats, costs: Floats | None = None) -> Ints:
-        """Each row's answer. Below the cut, it is the other class of least expected cost."""
-        losses = -probabilities if costs is None else probabilities @ costs
-        losses[:, self.at] = np.where(probabilities[:, self.at] >= self.least, -np.inf, np.inf)
-        return losses.argmin(axis=1)  # type: ignore[no-any-return]
 
 
 def goal(accuracy: Any, precision: Any, recall: Any) -> tuple[Goal, float]:

@@ -13,8 +13,7 @@ from msgspec import Meta, Struct
 
 from deciban.errors import DecibanError, DecibanWarning, listing, suggestion
 from deciban.estimators import Estimator
-from deciban.evaluation.thresholds import Cut
-from deciban.model.decisions import cost_matrix
+from deciban.model.answers import OF_CLASSES
 from deciban.tables import Notes, Schema
 from deciban.tables.names import Finder
 from deciban.tables.reading import row_batch
@@ -153,46 +152,22 @@ def _for_each(
             yield failed | {"error": str(error), "notes": []}
 
 
-def unsuited(model: Estimator) -> dict[str, str]:
-    """The parts of a policy that a model cannot follow, each with the sort of model that can."""
-    found = {} if hasattr(model, "predict_set") else {"coverage": "a tuned model of classes"}
-    deciding = () if hasattr(model, "decide") else ("min_confidence", "min_familiarity", "cut")
-    return found | dict.fromkeys(deciding, f"a model of classes, not of {model.predicts}")
-
-
 def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterator[Record]:
-    fitted, answers, classes = model.model_, model.answers(), model.model_.counts.classes
-    if policy.min_confidence or policy.min_familiarity or policy.cut or policy.coverage:
-        for name, sort in unsuited(model).items():
-            if getattr(policy, name):
-                raise DecibanError(f"{name} is for {sort}. Leave it out.")
-    cut = Cut.of(policy.cut, classes) if policy.cut not in (None, {}) else None
-    short = Notes()
+    fitted, short = model.model_, Notes()
+    answers = model.answers(**{name: getattr(policy, name) or None for name in OF_CLASSES})
     sets = model._sets(policy.coverage, short) if policy.coverage else None
 
     def answer(row: Row, absent: Sequence[str], notes: Notes) -> Record:
         scorer = answers.scorer.unknown(absent) if absent else answers.scorer
-        if any(type(cell) is str and len(cell) > _LONG_TEXT for cell in row.values()):
-            (p,) = scorer.probabilities(row_batch(row, fitted.schema), notes)
+        is_long = any(type(cell) is str and len(cell) > _LONG_TEXT for cell in row.values())
+        if batch := row_batch(row, fitted.schema) if is_long or policy.min_familiarity else None:
+            (p,) = scorer.probabilities(batch, notes)
         else:
             p = np.array([*scorer.probabilities_one(fitted.read_row(row)).values()])
-        record = answers.record(p)
-        if cut:
-            (at,) = cut.choose(p[None], cost_matrix(model.costs, classes))
-            record["prediction"] = classes[at]
+        record = answers.record(p, batch)
         if sets:
             (record["set"],) = sets(p[None])
             notes.absorb(short)
-        figures = {}
-        if policy.min_confidence:
-            figures["confidence"] = p[classes.index(record["prediction"])]
-        if policy.min_familiarity:
-            batch = row_batch(row, fitted.schema)
-            figures["familiarity"] = record["familiarity"] = fitted.familiarity(batch).item()
-        for name, figure in figures.items():
-            if figure < (least := getattr(policy, f"min_{name}")):
-                reason = f"The {name}, {figure:.1%}, is under the minimum of {100 * least:g}%."
-                record |= {"prediction": None, "reason": reason}
         if policy.top and "probabilities" in record:
             ranked = sorted(record["probabilities"].items(), key=lambda pair: -pair[1])
             record["probabilities"] = dict(ranked[: int(policy.top)])

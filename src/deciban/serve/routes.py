@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 from deciban.display.html import render
 from deciban.errors import listing
 from deciban.estimators import Estimator
+from deciban.model.answers import OF_CLASSES
 from deciban.report.privacy import Shareable
 from deciban.report.scoring import fields
 from deciban.serve import answers, web
@@ -165,7 +166,8 @@ def _openapi(model: Estimator, settings: Settings) -> Record:
     escaped = "|".join(re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", name) for name in names)
     pattern = f"^({escaped})=(0|1|0[.][0-9]+)$"
     policy = {"cut": {"propertyNames": {"enum": names}, "maxProperties": 1, "pattern": pattern}}
-    policy |= {name: {"enum": [None, 0]} for name in answers.unsuited(model)}
+    needs = dict.fromkeys(OF_CLASSES, "decide") | {"coverage": "predict_set"}
+    policy |= {name: {"enum": [None, 0]} for name, x in needs.items() if not hasattr(model, x)}
     sides = {name: {"enum": [*classes, None]} for name in ("label", "against")}
     paths = {
         "/predict": _post("Predict rows", Query, _object(predictions=predictions), row, **policy),

@@ -214,8 +214,6 @@ class Labels:
                 self._listed[spelled(name)] = self._listed.get(spelled(name)) or text or ""
             db.executemany("REPLACE INTO classes VALUES (?, ?)", self._listed.items())
 
-    of_row = property(lambda self: self.work.labels)  # moved
-
     def _check(self, db: sqlite3.Connection) -> None:
         """Refuse a file whose answers are for other data."""
         dataset, path = self.dataset, self.file.path
