@@ -140,7 +140,10 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help=f"Some of {', '.join(PARTS)}. By default, all.")
     parser.add_argument("--meaning", action="store_true", help="Time the page with --meaning.")
+    parser.add_argument("--runs", type=int, default=N_RUNS, help="Simulations of each data set.")
+    parser.add_argument("--timed", type=int, default=N_TIMED, help="Rows to label in the browser.")
     given = parser.parse_args()
+    N_RUNS, N_TIMED = given.runs, given.timed
     warnings.simplefilter("ignore", DecibanWarning)
     for part in given.parts or PARTS:
         PARTS[part](given.data, ["--meaning"] * given.meaning)
