@@ -38,7 +38,7 @@ def learned(path):
     """How often the file has counted each word that was taught."""
     tally = next(x for x in load(path).model_.counts.statistics.values() if hasattr(x, "take"))
     saved = tally.dump()
-    words = [word for word in saved["words"] if word not in ("good", "bad", "day")]
+    words = [word for word in saved["words"].to_pylist() if word not in ("good", "bad", "day")]
     counts = tally.take(tally.vocabulary.word_ids(words)).sum(axis=1)
     return dict(zip(words, counts.tolist(), strict=True))
 
