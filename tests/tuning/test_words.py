@@ -3,6 +3,7 @@
 import pickle
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ import pytest
 from deciban import DecibanError, DecibanWarning, TunedNaiveBayes, load
 from deciban.counts import Saved, Vocabulary
 from deciban.store.archive import read_archive
+from deciban.views.base import LeftOut
+from deciban.views.machines import _row_costs
 from deciban.views.token_table import TokenTable
 
 STEMS = ["refund", "deliver", "connect", "install"]
@@ -153,6 +156,13 @@ def test_a_word_that_one_side_still_counts_keeps_its_weight(model):
     merged = model.forget(*row).merge(site)
     assert SECRET in weighted_words(merged)
     assert merged.predict_proba_one({"text": SECRET})["refund"] > 0.9
+
+
+def test_the_least_cost_of_an_update_grows_with_its_share_of_a_class():
+    counts = SimpleNamespace(weights=np.array([100.0, 2.0, 1.0]))
+    given = np.array([0, 1, 2, 2]), np.array([1, 1, 0.5, 0.5]), np.array([1e-3, 1e-3, 1e-3, 0.5])
+    rows = LeftOut(None, *given, 1.0, None, n_earlier=100)
+    assert _row_costs(counts, rows) == pytest.approx([0.03, 0.075, 0.15, 0.5])
 
 
 def test_a_class_that_comes_later_is_not_turned_down(model):

@@ -136,7 +136,7 @@ class Vocabulary:
     def restore(cls, saved: Saved, order: int) -> "Vocabulary":
         """The inverse of `dump`."""
         index, words = WordIndex(), saved.texts("words")
-        columns, n = saved.integers("tokens", order, None), len(words)
+        columns, n = saved.narrow("tokens", order, None), len(words)
         index.learn(*string_bytes(words), np.empty(n, np.int32))
         expect(len(index) == n, "its words are not distinct")
         expect(not columns.size or 0 <= columns.min() <= columns.max() < n, "a token has no word")

@@ -13,13 +13,14 @@ from deciban.counts.saved import expect
 from deciban.forms import Linear, Lookup, TokenSum
 from deciban.kernels.arrays import Floats
 from deciban.kernels.bags import Bags
+from deciban.kernels.svm import Features
 from deciban.tables import Column
 from deciban.tables.kinds import kinds_like
 from deciban.tables.tags import EVERY
 from deciban.views.base import Evidence, LeftOut, Tunable
 from deciban.views.cells import CellTable, LevelTable
+from deciban.views.machines import machines
 from deciban.views.meaning import FittedMeaning, Slopes
-from deciban.views.token_weights import machines
 from deciban.views.tokens import TokenView, tokeniser_of
 
 _LEAST_SHARE = 1e-9
@@ -171,19 +172,16 @@ class TagMeaning(FittedMeaning):
         views: Sequence[tuple[Any, Slopes | None]], column: Column, counts: Counts, rows: LeftOut
     ) -> list[tuple[Slopes, Evidence]]:
         ((family, table),) = views
-        (measure,), n_classes = family.measures(column), len(counts.classes)
+        (measure,) = family.measures(column)
         sums, every = counts[measure], counts.keys.index(EVERY)
         centre = sums.means()[:, every]
         spread = np.trace(sums.products) / (sums.rows.sum() or 1.0) - centre @ centre
         length = math.sqrt(max(spread, 0) * (1 + rows.n_earlier / _SETTLED_ROWS)) or 1.0
         x = (measure.vectors(rows.batch) - centre) * measure.present(rows.batch)[:, None] / length
         starts, ids = np.arange(len(x) + 1) * x.shape[1], np.tile(np.arange(x.shape[1]), len(x))
-        bags, folds = Bags(starts, ids, x.shape[1], x.ravel()), rows.held_out(_n_folds(rows))
-        start = (table.slopes * length / 2).astype(np.float32) if table else None
-        slopes, evidence = np.zeros((x.shape[1], n_classes)), np.zeros((n_classes, len(x)), "f4")
-        for tag, fold, found in machines(bags, counts, rows, _COST_OF_MEANING, folds, 2, start):
-            if fold is None:
-                slopes[:, tag] = 2 * found / length
-            else:
-                evidence[tag, folds[fold]] = 2 * (x[folds[fold]] @ found).T
-        return [(Slopes(slopes, -centre @ slopes), evidence)]
+        bags, squares = Bags(starts, ids, x.shape[1], x.ravel()), (x**2).sum(axis=1)
+        start = table.slopes * length / 2 if table else None
+        part = Features(bags, np.ones(x.shape[1]), np.ones(len(x)), squares, start)
+        ((weights, sums),) = machines([part], counts, rows, _COST_OF_MEANING, (_n_folds(rows), 2))
+        slopes = 2 / length * weights.astype(np.float64)
+        return [(Slopes(slopes, -centre @ slopes), 2 * sums)]

@@ -121,14 +121,14 @@ class TokenTable(Table):
         vocabulary = None if counted is None or "words" in saved else counted.vocabulary
         vocabulary = Vocabulary.restore(saved, order) if vocabulary is None else vocabulary
         if "table" in saved:
-            found = steps = saved.integers("table", len(vocabulary), n_classes)
+            found = steps = saved.narrow("table", len(vocabulary), n_classes)
             ids = np.arange(len(steps), dtype=np.int32)
         else:
             gaps, size = saved.integers("gaps", None), len(vocabulary) * n_classes
             expect((gaps > 0).all() and gaps.sum(dtype=float) <= size, "a weight has no token")
             tokens, classes = np.divmod(gaps.cumsum() - 1, n_classes)
             is_first = np.diff(tokens, prepend=-1) > 0
-            ids, found = tokens[is_first].astype(np.int32), saved.integers("steps", len(gaps))
+            ids, found = tokens[is_first].astype(np.int32), saved.narrow("steps", len(gaps))
             steps = np.zeros((len(ids), n_classes), np.int16)
             steps[is_first.cumsum() - 1, classes] = found
         lowest, highest, step = (
