@@ -88,7 +88,7 @@ def infer_schema(
     sample = _labelled_head(source, targets, weighed := sample_weight is not None)
     notes.absorb(source.notes)
     target, weight = (None if at is None else names[at] for at in (targets.target, targets.weight))
-    order = tuple(n for at, n in enumerate(names) if roles and at not in targets.others)
+    order = tuple(n for at, n in enumerate(names if roles else ()) if at not in targets.others)
     if isinstance(kind, Tags):
         kind = structs.replace(kind, columns=getattr(y, "names", kind.columns))
     elif target and is_repeated(source, target) and f"{target}.1" not in (declared or ()):

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,7 @@ import pyarrow as pa
 
 from deciban.errors import DecibanError
 from deciban.tables import arrays
-from deciban.tables.arrays import Coded
-from deciban.tables.arrays import regex as regex
+from deciban.tables.arrays import Coded, regex
 
 #: What a column without a name is called, before its position.
 UNNAMED = "unnamed_"
@@ -73,12 +72,10 @@ def spell(value: object) -> str | None:
 
 def _spell_bytes(value: bytes) -> str:
     """Parquet keeps a UUID as 16 bytes, and not every reader says that they are one."""
-    from uuid import UUID
-
-    with suppress(UnicodeError):
-        if (text := value.decode()).isprintable():
-            return text
-    return str(UUID(bytes=value)) if len(value) == 16 else value.decode(errors="backslashreplace")
+    text = value.decode(errors="backslashreplace")
+    if len(value) != 16 or (text.isprintable() and text.encode() == value):
+        return text
+    return "-".join(value[a:b].hex() for a, b in pairwise([0, 4, 6, 8, 10, 16]))
 
 
 def is_missing(value: object) -> bool:
@@ -127,16 +124,13 @@ def as_text(array: pa.Array | pa.ChunkedArray) -> pa.Array:
         return pa.nulls(len(array), pa.large_string())
     if arrays.is_string(kind) or pa.types.is_integer(kind):
         return arrays.whole(array.cast(pa.large_string()))
-    if pa.types.is_float32(kind):
-        return arrays.from_strings([spell(x) for x in arrays.to_floats(array).astype(np.float32)])
-    if pa.types.is_time64(kind):
-        array = array.cast(pa.time64("us"), safe=False)
-    if pa.types.is_timestamp(kind):
-        array = array.cast(pa.timestamp("us"), safe=False)
+    if pa.types.is_time64(kind) or pa.types.is_timestamp(kind):  # Python has no nanoseconds.
+        sort = pa.time64 if pa.types.is_time(kind) else pa.timestamp
+        array = array.cast(sort("us"), safe=False)
+    cells = arrays.to_floats(array).astype("f4") if pa.types.is_float32(kind) else array.to_pylist()
     if arrays.is_list(kind) and arrays.is_string(kind.value_type):
-        cells = array.to_pylist()
-        return arrays.from_strings([" ".join(filter(None, c)) if c else None for c in cells])
-    return arrays.from_strings([spell(cell) for cell in array.to_pylist()])
+        cells = [" ".join(filter(None, cell)) if cell else None for cell in cells]
+    return arrays.from_strings(list(map(spell, cells)))
 
 
 def distinct_text(array: pa.Array | pa.ChunkedArray) -> Coded:
@@ -185,16 +179,14 @@ def shared_strings(values: Any) -> pa.Array | None:
     Parsers such as pandas' make one object for each level, and comparing addresses takes an
     eighth of the time of reading the strings.
     """
-    if getattr(values, "dtype", None) is not np.dtype(object) or len(values) < _LONG:
+    if len(values) < _LONG or getattr(values, "dtype", None) is not np.dtype(object):
         return None
-    cells = np.asanyarray(values)
-    if type(cells) is not np.ndarray or len(set(map(id, cells[:1000]))) > 500:
+    if arrays.is_masked(cells := np.asanyarray(values)) or len(set(map(id, cells[:1000]))) > 500:
         return None
     codes, addresses = arrays.encode(arrays.from_numpy(np.frombuffer(cells.tobytes(), np.intp)))
     rows = np.empty(len(addresses), np.int32)
     rows[codes] = np.arange(len(cells), dtype=np.int32)
-    distinct = _from_objects(cells[rows].tolist())
-    if not arrays.is_string(distinct.type):
+    if not arrays.is_string((distinct := _from_objects(cells[rows].tolist())).type):
         return None
     levels = distinct.dictionary_encode()  # Equal strings may still be two objects.
     if len(levels.dictionary) < len(distinct):

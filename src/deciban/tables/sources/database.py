@@ -40,9 +40,7 @@ def without_password(text: str) -> str:
 
 def is_database(name: str) -> bool:
     """Whether a name is a database's file or URL. One with a password is nothing else's to show."""
-    return _engine(name) is not None or (
-        without_password(name) != name and not os.path.exists(name)  # noqa: PTH110
-    )
+    return bool(_engine(name)) or (without_password(name) != name and not os.path.exists(name))  # noqa: PTH110
 
 
 def _engine(name: str) -> "type[Database] | None":
@@ -56,10 +54,11 @@ def _engine(name: str) -> "type[Database] | None":
     return None
 
 
-def _identifier(name: str) -> str:
-    if not name or "\0" in name:
-        raise DecibanError(f"A database cannot hold the name {name!r}. Choose another.")
-    return '"' + name.replace('"', '""') + '"'
+def _quoted(*parts: str) -> str:
+    """The name of a column, or of a table with or without its schema."""
+    if odd := [name for name in parts if not name or "\0" in name]:
+        raise DecibanError(f"A database cannot hold the name {odd[0]!r}. Choose another.")
+    return ".".join('"' + name.replace('"', '""') + '"' for name in parts)
 
 
 class Database(ABC):
@@ -91,10 +90,7 @@ class Database(ABC):
     def tables(self) -> dict[str, tuple[str, str]]:
         """Each table's schema and name, by what people call it."""
         found = (row.values() for part in self.rows(self.catalogue) for row in part.to_pylist())
-        return {
-            name if is_default else f"{schema}.{name}": (schema, name)
-            for schema, name, is_default in found
-        }
+        return {name if usual else f"{at}.{name}": (at, name) for at, name, usual in found}
 
     def find(self, name: str) -> tuple[str, str] | None:
         """A table by its name, with or without its schema, and in another case if need be."""
@@ -123,16 +119,13 @@ class _SQLite(Database):
         return fetched(self.connection.execute(query))
 
     def insert(self, name: tuple[str, ...], rows: pa.Table, create: bool) -> None:
-        target, types = _qualified(name), list(map(self._type, rows.schema.types))
+        types = [self._type(kind) for kind in rows.schema.types]
         if create:
-            columns = map("{} {}".format, map(_identifier, rows.column_names), types)
-            self.execute(f"CREATE TABLE {target} ({', '.join(columns)})")
-        cells = [
-            (as_text(column) if kind == "TEXT" else column).to_pylist()
-            for column, kind in zip(rows.columns, types, strict=True)
-        ]
-        statement = f"INSERT INTO {target} VALUES ({', '.join('?' * len(cells))})"
-        self.connection.executemany(statement, zip(*cells, strict=True))
+            columns = map("{} {}".format, map(_quoted, rows.column_names), types)
+            self.execute(f"CREATE TABLE {_quoted(*name)} ({', '.join(columns)})")
+        cells = [as_text(x) if kind == "TEXT" else x for x, kind in zip(rows, types, strict=True)]
+        statement = f"INSERT INTO {_quoted(*name)} VALUES ({', '.join('?' * len(cells))})"
+        self.connection.executemany(statement, zip(*(x.to_pylist() for x in cells), strict=True))
 
     @staticmethod
     def _type(kind: pa.DataType) -> str:
@@ -163,7 +156,7 @@ class _DuckDB(Database):
             )
         self.connection.register("deciban_rows", rows)
         verb = "CREATE TABLE {} AS" if create else "INSERT INTO {}"
-        self.execute(f"{verb.format(_qualified(name))} SELECT * FROM deciban_rows")
+        self.execute(f"{verb.format(_quoted(*name))} SELECT * FROM deciban_rows")
 
 
 class _PostgreSQL(Database):
@@ -221,16 +214,8 @@ class _PostgreSQL(Database):
             cursor.adbc_ingest(name[-1], rows, mode, db_schema_name=schema)
 
 
-_SCHEMES: dict[str, type[Database]] = {
-    "postgresql": _PostgreSQL,
-    "postgres": _PostgreSQL,
-    "sqlite": _SQLite,
-    "duckdb": _DuckDB,
-}
-
-
-def _qualified(name: tuple[str, ...]) -> str:
-    return ".".join(map(_identifier, name))
+_SCHEMES: dict[str, type[Database]] = {"sqlite": _SQLite, "duckdb": _DuckDB}
+_SCHEMES |= dict.fromkeys(["postgresql", "postgres"], _PostgreSQL)
 
 
 @contextmanager
@@ -266,7 +251,7 @@ def read_database(name: str, options: Options, query: str | None, table: str | N
     with _connected(name, _engine(name), writes=False) as database:
         if query is None or re.fullmatch(r"[\w.]+", query):
             parts = _chosen(database, query or table, shown)
-            query, shown = f"SELECT * FROM {_qualified(parts)}", f"{parts[1]} in {shown}"
+            query, shown = f"SELECT * FROM {_quoted(*parts)}", f"{parts[1]} in {shown}"
         return FetchedSource(database.rows(query), shown, options)
 
 
@@ -300,7 +285,7 @@ def database_writer(name: str, into: str, replace: bool = False) -> Iterator[Wri
                         f"The table {found[1]!r} is in {without_password(name)} already. Give "
                         "--into another name, or add --force to replace it."
                     )
-                database.execute(f"DROP TABLE {_qualified(target := found)}")
+                database.execute(f"DROP TABLE {_quoted(*(target := found))}")
 
             def put(rows: pa.Table, is_first: bool) -> None:
                 plain = table(map(arrays.decoded, rows.columns), rows.column_names)

@@ -4,8 +4,8 @@ import datetime as dt
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from types import MappingProxyType
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -67,17 +67,13 @@ class AlignedSource(SpooledSource):
         pattern, width = cell_pattern(file.head(1 << 16)) or _BETWEEN_BLANKS, 0
         for number, line in file.lines():
             if _is_row(line):
-                row = [_unquoted(cell.strip()) for cell in pattern.findall(line)]
+                row = [cell.strip() for cell in pattern.findall(line)]
                 if len(row) != (width := width or len(row)):
                     raise DecibanError(
                         f"There are {len(row):,} cells on {file.place(number)}, but {width:,} "
                         "columns. Write NA for a missing cell, and quote one that holds spaces."
                     )
-                yield row
-
-
-def _unquoted(cell: str) -> str:
-    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+                yield [x[1:-1] if len(x) > 1 and x[0] == x[-1] == '"' else x for x in row]
 
 
 _LABEL = regex(r"(?<!\S)__label__(\S+)")
@@ -106,7 +102,7 @@ class FasttextSource(SpooledSource):
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 # Commas and white space both separate values. What is none of these is a quote left open.
 _TOKEN = regex(rf"""{_QUOTED}|[{{}}]|%.*|[^\s,{{}}%'"][^\s,{{}}%]*|['"]""")
-_ESCAPE = regex(r"\\(u[0-9a-fA-F]{4}|.)")
+_ESCAPE, _ESCAPED = regex(r"\\(?:u([0-9a-fA-F]{4})|(.))"), {"n": "\n", "t": "\t", "r": "\r"}
 # The fields of Java's date patterns, as those of strptime.
 _DATE_FIELDS = {
     "yy": "%y", "y+": "%Y", "MM?": "%m", "MMM": "%b", "M+": "%B", "d+": "%d", "D+": "%j",
@@ -115,8 +111,7 @@ _DATE_FIELDS = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class _Attribute:
+class _Attribute(NamedTuple):
     """`zero` is the token that a sparse row leaves out, and `pattern` is a date's format."""
 
     name: str
@@ -183,12 +178,10 @@ class ArffSource(SpooledSource):
     def _row(self, tokens: list[str], zeros: list[str]) -> list[str]:
         if "{" in tokens[1:]:
             raise self._invalid("a row has a weight in braces, which must be made an attribute")
+        if tokens[0] != "{" and len(tokens) != len(zeros):
+            cause = f"there are {len(tokens):,} values for {len(zeros):,} attributes"
+            raise self._invalid(f"{cause} (one with spaces needs quotes, and a missing one is ?)")
         if tokens[0] != "{":
-            if len(tokens) != len(zeros):
-                raise self._invalid(
-                    f"there are {len(tokens):,} values for {len(zeros):,} attributes "
-                    "(a value with spaces needs quotes, and a missing one is ?)"
-                )
             return tokens
         if tokens[-1] != "}" or len(tokens) % 2:
             raise self._invalid("a sparse row must be pairs of an index and a value, in braces")
@@ -237,11 +230,7 @@ class ArffSource(SpooledSource):
 
 
 def _unquote(token: str) -> str:
-    if token[0] not in "'\"":
-        return token
-    return _ESCAPE.sub(_unescape, token[1:-1])
+    def unescape(match: re.Match[str]) -> str:
+        return chr(int(match[1], 16)) if match[1] else _ESCAPED.get(match[2], match[2])
 
-
-def _unescape(match: re.Match[str]) -> str:
-    code = match[1]
-    return chr(int(code[1:], 16)) if code[1:] else {"n": "\n", "t": "\t", "r": "\r"}.get(code, code)
+    return _ESCAPE.sub(unescape, token[1:-1]) if token[0] in "'\"" else token
