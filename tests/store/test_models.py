@@ -199,3 +199,12 @@ def test_metadata_is_saved_and_outlasts_updates(tmp_path):
     with pytest.raises(DecibanError, match="metadata_ cannot be saved"):
         model.save(tmp_path / "m")
     assert load(tmp_path / "m").metadata_ == {"position": 7}
+
+
+def test_a_lack_of_memory_is_not_called_damage(model, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(pa, "decompress", fail)
+    with pytest.raises(MemoryError):
+        load("m.deciban")

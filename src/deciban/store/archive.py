@@ -96,8 +96,8 @@ def read_archive(path: str | os.PathLike[str], content: str) -> Iterator[tuple[A
             read = _unpacked if "unpacked" in head else _from_parquet
             manifest, arrays = read(archive, head, name)
         yield manifest, Saved(arrays)
-    except _Refused as refusal:
-        raise DecibanError(str(refusal)) from None
+    except (_Refused, MemoryError):
+        raise
     except Exception as error:
         # Damaged bytes surface as nearly any exception of zipfile, json, Arrow or numpy.
         detail = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
