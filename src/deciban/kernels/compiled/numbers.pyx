@@ -13,6 +13,8 @@ from deciban.kernels.compiled.common cimport Ids, Values, apart, prefetch, vecto
 
 import numpy as np
 
+ctypedef const double[:, :, ::1] Shapes
+
 cdef enum:
     # The float64 values in a cache line, and in the widest vector register.
     LANES = 8
@@ -244,43 +246,49 @@ cdef inline double parabola(double x, const double* shape, Py_ssize_t n_classes)
     return shape[n_classes] + shape[2 * n_classes] * d - z * z
 
 
-def add_parabolas(columns, const double[:, :, ::1] shapes, double[:, ::1] scores):
+def add_parabolas(columns, Shapes shapes, double[:, ::1] scores):
+    """Values go untested for being finite, until a strip's scores show that one is not."""
     cdef Columns source = Columns(columns, len(scores))
     cdef double[:, ::1] by_class = lined_up((scores.shape[1], STRIP))
     cdef double[::1] room = lined_up(2 * LANES * STRIP)
-    cdef Py_ssize_t i, c, first = 0, n_missing = 0
+    cdef Py_ssize_t i, c, first = 0
+    cdef bint all_finite = True
     assert shapes.base.shape == (source.width, 4, scores.shape[1])
     with nogil:
         while first < source.n_rows:
-            score_strip(source, first, shapes, &room[0], &by_class[0, 0], &n_missing)
+            for i in range(0, STRIP * scores.shape[1], 8):
+                prefetch(&scores[first, 0] + i)
+            score_strip(source, first, shapes, all_finite, &room[0], &by_class[0, 0])
+            if all_finite and not are_finite(&by_class[0, 0]):
+                all_finite = False
+                continue
             for c in range(scores.shape[1]):
                 for i in range(min(source.n_rows - first, STRIP)):
                     scores[first + i, c] += by_class[c, i]
             first += STRIP
-    return not n_missing
+    return all_finite
+
+
+cdef inline bint are_finite(const double* x) noexcept nogil:
+    cdef Py_ssize_t i, n_finite = 0
+    for i in range(STRIP):
+        n_finite += fabs(x[i]) < INFINITY
+    return n_finite == STRIP
 
 
 cdef vectorised score_strip(
-    Columns source,
-    Py_ssize_t first,
-    const double[:, :, ::1] shapes,
-    double* room,
-    apart by_class,
-    Py_ssize_t* n_missing,
+    Columns source, size_t first, Shapes shapes, bint all_finite, double* room, apart by_class
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, c, n_finite, n_classes = shapes.shape[2]
+    cdef Py_ssize_t i, j, c, n_classes = shapes.shape[2]
     cdef const double* x
     memset(by_class, 0, 8 * STRIP * n_classes)
     for j in range(source.width):
         x = source.share(first + STRIP, j, STRIP)
         for i in range(0, STRIP, 8):
             prefetch(x + i)
-        x, n_finite = source.strip(first, j, room), 0
-        for i in range(STRIP):
-            n_finite += fabs(x[i]) < INFINITY
-        n_missing[0] += STRIP - n_finite
+        x = source.strip(first, j, room)
         for c in range(n_classes):
-            add_column(by_class + c * STRIP, x, &shapes[j, 0, c], n_classes, n_finite == STRIP)
+            add_column(by_class + c * STRIP, x, &shapes[j, 0, c], n_classes, all_finite)
 
 
 cdef inline void add_column(
@@ -295,7 +303,7 @@ cdef inline void add_column(
     else:
         for i in range(STRIP):
             score = parabola(x[i], shape, n_classes)
-            sums[i] += score if fabs(x[i]) < INFINITY else 0.0
+            sums[i] += score if all_finite | (fabs(x[i]) < INFINITY) else 0.0
 
 
 def parabola_one(double x, bytes shape not None):
