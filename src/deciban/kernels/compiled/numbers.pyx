@@ -329,25 +329,29 @@ def softmax_one(list scores not None):
     return [score / total for score in odds]
 
 
-def subtract_largest(double[:, :] scores):
-    cdef Py_ssize_t i, c
-    cdef double largest
-    with nogil:
-        for i in range(scores.shape[0]):
-            largest = -INFINITY
-            for c in range(scores.shape[1]):
-                largest = max(largest, scores[i, c])
-            for c in range(scores.shape[1]):
-                scores[i, c] -= largest
+def normalise(double[:, ::1] scores, bint as_logs):
+    """From each row of logs subtract its largest, or else divide each row by its sum."""
+    if scores.size:
+        with nogil:
+            normalise_rows(scores, as_logs)
 
 
-def divide_by_sum(double[:, :] values):
-    cdef Py_ssize_t i, c
-    cdef double total
-    with nogil:
-        for i in range(values.shape[0]):
-            total = 0
-            for c in range(values.shape[1]):
-                total += values[i, c]
-            for c in range(values.shape[1]):
-                values[i, c] /= total
+cdef vectorised normalise_rows(double[:, ::1] scores, bint as_logs) noexcept nogil:
+    if scores.shape[1] == 2:  # A width that the compiler knows needs no inner loop.
+        rescale(&scores[0, 0], scores.shape[0], 2, as_logs)
+    elif scores.shape[1] == 3:
+        rescale(&scores[0, 0], scores.shape[0], 3, as_logs)
+    else:
+        rescale(&scores[0, 0], scores.shape[0], scores.shape[1], as_logs)
+
+
+cdef inline void rescale(double* row, size_t n_rows, size_t width, bint as_logs) noexcept nogil:
+    cdef size_t i, c
+    cdef double unit
+    for i in range(n_rows):
+        unit = row[0]
+        for c in range(1, width):
+            unit = max(unit, row[c]) if as_logs else unit + row[c]
+        for c in range(width):
+            row[c] = row[c] - unit if as_logs else row[c] / unit
+        row += width
