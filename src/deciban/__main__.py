@@ -28,13 +28,15 @@ def main() -> None:
     # Nothing is written yet, and an interrupted import may end as any error.
     interrupt = signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
     gc.disable()  # Imports make many objects and no garbage.
+    if is_filter := sys.argv[1:2] == ["filter"]:  # BLAS would reserve memory for every core.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         from deciban.cli import imported, run
         from deciban.cli.command import saved
 
         imported(sys.argv[1:])
     except Exception as error:  # As under a mail server's limit on memory. No message may be lost.
-        if sys.argv[1:2] != ["filter"]:
+        if not is_filter:
             raise
         print(f"Error: The message was not judged. {error!r}", file=sys.stderr)
         sys.stdout.buffer.writelines(sys.stdin.buffer)

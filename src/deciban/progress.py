@@ -38,13 +38,13 @@ class _Bar:
     _stage, _since = "", time.monotonic()
 
     def __call__(self, stage: str, done: float | None) -> None:
-        if time.monotonic() - self._since < _PATIENCE_SECONDS:
+        if self._drawn is None and time.monotonic() - self._since < _PATIENCE_SECONDS:
             return
         if stage != self._stage:
             from rich.console import Console
             from rich.progress import Progress
 
-            self._stop()
+            self.clear()
             plain: Any = {"redirect_stdout": False, "redirect_stderr": False}
             self._drawn = Progress(console=Console(stderr=True), transient=True, **plain)
             self._stage, self._task = stage, self._drawn.add_task(stage, total=None)
@@ -52,12 +52,9 @@ class _Bar:
         if done is not None:
             self._drawn.update(self._task, total=1.0, completed=done)
 
-    def _stop(self) -> None:
+    def clear(self) -> None:
         if self._drawn is not None:
             self._drawn.stop()
-
-    def clear(self) -> None:
-        self._stop()
         self._drawn, self._stage, self._since = None, "", time.monotonic()
 
 

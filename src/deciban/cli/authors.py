@@ -30,9 +30,7 @@ _FEATURES = (
 )
 _LEARNERS = "ridge, nb, c45, winnow, bmr, svm, delta or cosine.  [default: ridge]"
 
-Background = Annotated[
-    Path | None, option("PATH", "Works by other authors, laid out like KNOWN, as outsiders.")
-]
+Background = Annotated[Path | None, option("PATH", "Outsiders' works, laid out like KNOWN.")]
 
 
 class Texts(Flags):
@@ -112,9 +110,7 @@ class Question(Flags):
         """Read the disputed texts, train or load, and then print and write the answers."""
         disputed = self.disputed or []
         if not disputed and (self.report or not self.save):
-            raise DecibanError(
-                "Name the disputed texts after KNOWN, or only train, with --save FILE."
-            )
+            raise DecibanError("Name the disputed texts after KNOWN, or only train, with --save.")
         _check("--report", self.report, [".html", ".htm"], known, self.background, *disputed)
         _check("--save", self.save, [SUFFIX], known, self.background, *disputed)
         by_name = self.texts.reader().disputed(disputed, notes := Notes())
@@ -241,11 +237,10 @@ def evaluate(
     if grid and background:
         raise DecibanError("The grid compares the known authors alone. Leave --background out.")
     _check("--plot", plot, [".png", ".svg", ".pdf"], known)
-    options: dict[str, Any] = {"background": background and texts.reader().known(background)}
+    asked: dict[str, Any] = {"background": background and texts.reader().known(background)}
     if grid:
-        options = {"feature_sets": learning.features, "learner_names": learning.learner}
-    options = {name: value for name, value in options.items() if value}
-    options |= {} if folds is None else {"folds": folds}
+        asked = {"feature_sets": learning.features, "learner_names": learning.learner}
+    options = {name: x for name, x in (asked | {"folds": folds}).items() if x is not None}
     measure = authorship.grid if grid else authorship.evaluate
     with quietly():
         corpus = texts.chosen(texts.reader().known(known))

@@ -47,15 +47,10 @@ def bayes(
     are_densities = any(p > 1 for values in likelihoods.values() for p in values)
     frequencies = None if are_densities else natural_frequencies(before, joint)
     if json:
-        found = {
-            "priors": before,
-            "likelihoods": finite(joint),
-            "posteriors": after,
-            "decibans": finite(decibans),
-            "map": hypotheses.map,
-            "maximum_likelihood": hypotheses.maximum_likelihood,
-        }
-        return say_json(found | {"frequencies": frequencies and asdict(frequencies)})
+        found = {"priors": before, "likelihoods": joint, "posteriors": after, "decibans": decibans}
+        best = {"map": hypotheses.map, "maximum_likelihood": hypotheses.maximum_likelihood}
+        figures = {name: finite(values) for name, values in found.items()}
+        return say_json(figures | best | {"frequencies": frequencies and asdict(frequencies)})
     evidence = {name: "" if math.isnan(x) else f"{x:+.2f}" for name, x in decibans.items()}
     rows = [[x, *(f"{p[x]:.6g}" for p in (before, joint, after)), evidence[x]] for x in hypotheses]
     say_tables([Table("", _HEADINGS, rows)])

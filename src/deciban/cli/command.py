@@ -1,10 +1,10 @@
 """What every command gets: its flags, the rule for outputs, and a status that tells of a save."""
 
-import inspect
 import threading
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from inspect import Parameter, Signature, get_annotations, getdoc, signature
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -18,7 +18,7 @@ from deciban.tables.tags import tag_columns
 
 #: The values of a flag that may be repeated.
 Many = list[str] | None
-REQUIRED: Any = inspect.Parameter.empty
+REQUIRED: Any = Parameter.empty
 # A command that has one of these parameters writes files.
 _OUTPUTS = {"output", "save", "report", "plot"}
 _NAMES = {"output": "--output -o", "target": "--target -t", "rows": "--rows -n"}
@@ -50,11 +50,10 @@ def typed(key: str) -> str:
 def _declared(owner: Any) -> Iterator[tuple[str, Any, Any]]:
     """Each parameter of a function or of `Flags`: its name, type and, unless a group, its flag."""
     if isinstance(owner, type):
-        kinds = ChainMap(*map(inspect.get_annotations, owner.__mro__))
+        kinds = ChainMap(*map(get_annotations, owner.__mro__))
         found = [(key, kind, getattr(owner, key, REQUIRED)) for key, kind in kinds.items()]
     else:
-        parameters = inspect.signature(owner).parameters.values()
-        found = [(one.name, one.annotation, one.default) for one in parameters]
+        found = [(key, x.annotation, x.default) for key, x in signature(owner).parameters.items()]
     for key, kind, default in found:
         if get_origin(kind) is Annotated:
             yield key, get_args(kind)[0], get_args(kind)[1] | {"default": default}
@@ -74,7 +73,7 @@ class Flags:
         return {key: value for key, value, flag in values if value != flag["default"]}
 
 
-def _parameters(owner: Any, heading: str = "") -> Iterator[inspect.Parameter]:
+def _parameters(owner: Any, heading: str = "") -> Iterator[Parameter]:
     for key, kind, flag in _declared(owner):
         if flag:
             yield _parameter(key, kind, flag, heading)
@@ -82,7 +81,7 @@ def _parameters(owner: Any, heading: str = "") -> Iterator[inspect.Parameter]:
             yield from _parameters(kind, kind.__doc__.split(".")[0])
 
 
-def _parameter(key: str, kind: Any, flag: dict[str, Any], heading: str = "") -> inspect.Parameter:
+def _parameter(key: str, kind: Any, flag: dict[str, Any], heading: str = "") -> Parameter:
     """A parameter as Typer wants it: under its heading, and with the default that ends its help."""
     flag = flag | {"readable": False}  # Opening a file tells better what is wrong with it.
     default, name = flag.pop("default"), flag.pop("name", _NAMES.get(key, typed(key)))
@@ -92,9 +91,7 @@ def _parameter(key: str, kind: Any, flag: dict[str, Any], heading: str = "") -> 
     flag["show_default"] = shown.removesuffix("]") or True
     info = Option(*name.split(), **flag) if name else Argument(**flag)
     kind = Many if key == "target" and default is None else kind
-    return inspect.Parameter(
-        key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
-    )
+    return Parameter(key, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info])
 
 
 def _called(owner: Any, values: dict[str, Any]) -> Any:
@@ -132,10 +129,10 @@ def register(app: Typer, command: Callable[..., int | None], name: str, heading:
         with guarding(name.split()[0], values["force"]) if "force" in values else nullcontext():
             raise Exit(_called(command, values) or 0)
 
-    call.__signature__ = inspect.Signature(list(flags.values()))  # type: ignore[attr-defined]
+    call.__signature__ = Signature(list(flags.values()))  # type: ignore[attr-defined]
     call.__annotations__ = {key: flag.annotation for key, flag in flags.items()}
     # The mark keeps the lines of the examples from being joined.
-    help = str(inspect.getdoc(command)).replace("\n\nExample", "\n\n\b\nExample")
+    help = str(getdoc(command)).replace("\n\nExample", "\n\n\b\nExample")
     app.command(name.split()[-1], cls=_Command, help=help, rich_help_panel=heading or None)(call)
 
 

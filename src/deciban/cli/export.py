@@ -1,6 +1,7 @@
 """deciban export"""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from deciban.cli.command import Flags, option
@@ -98,11 +99,7 @@ def _target(to: str | None, table: str | None, output: Path | None) -> str:
 
 
 def _write(query: str, output: Path | None) -> None:
-    content = f"{query}\n".encode()
-    if output is not None:
-        with atomic_write(output) as file:
-            file.write(content)
-    elif sys.stdout.isatty():
-        say(*query.split("\n"), wrapped=False)  # A column's name may hold control codes.
-    else:
-        sys.stdout.buffer.write(content)
+    if output is None and sys.stdout.isatty():
+        return say(*query.split("\n"), wrapped=False)  # A column's name may hold control codes.
+    with atomic_write(output) if output else nullcontext(sys.stdout.buffer) as file:
+        file.write(f"{query}\n".encode())

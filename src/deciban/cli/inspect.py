@@ -36,13 +36,14 @@ def inspect(
     """
     model = load(model_path)
     columns, most = summarise(model.model_), None if everything else _MOST_ROWS
+    n_kept = 0 if model.model_.sample is None else model.model_.sample.batch.n_rows
     if json:
-        return say_json(_as_json(model, columns))
+        return say_json(_as_json(model, columns, n_kept))
     say(f"A {headline(model)}.")
     times = {"trained": model.trained_, "last changed": model.changed_}
     history = [f"{name} {time:%Y-%m-%d %H:%M} UTC" for name, time in times.items() if time]
     say("; ".join([f"Identity {model.identity_}", *history]) + ".")
-    if n_kept := _kept_rows(model):
+    if n_kept:
         say(f"It holds {counted(n_kept, 'row')}. For a copy without them, export it --to model.")
     if model.model_.weights and not model.model_.ledger.is_whole:
         say("It knows only some of its rows again, so forget cannot check each one.")
@@ -56,10 +57,6 @@ def inspect(
     remarks = [f"{name}: {value}" for name, value in settings.items() if value is not None]
     if remarks := remarks + [f"Note: {note}" for note in model.notes_]:
         say("", *remarks)
-
-
-def _kept_rows(model: Estimator) -> int:
-    return 0 if model.model_.sample is None else model.model_.sample.batch.n_rows
 
 
 def headline(model: Estimator) -> str:
@@ -165,7 +162,7 @@ def _spelled(value: float, name: str, kind: str) -> str:
     return f"{traits.value(value):{'%H:%M' if traits.period else '%Y-%m-%d %H:%M'}}"
 
 
-def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:
+def _as_json(model: Estimator, columns: list[ColumnSummary], n_kept: int) -> dict[str, Any]:
     classes = dict(zip(model.model_.shown.values(), model.class_count_, strict=True))
     return {
         "estimator": type(model).__name__,
@@ -173,7 +170,7 @@ def _as_json(model: Estimator, columns: list[ColumnSummary]) -> dict[str, Any]:
         "trained": model.trained_ and model.trained_.isoformat(),
         "changed": model.changed_ and model.changed_.isoformat(),
         "rows": model.model_.n_rows,
-        "kept_rows": _kept_rows(model),
+        "kept_rows": n_kept,
         "target": model.model_.schema.target,
         "classes": finite(classes),
         "columns": [

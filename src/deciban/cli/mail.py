@@ -124,9 +124,7 @@ def sort(
     folders = assignments(to, "--to", "CLASS=FOLDER")
     found = list(moves(band.around(model_path), maildir, folders))
     found = [one for one in found if not move or one.make()]
-    rows = [
-        [one.verdict.shown, one.folder.name, one.sender[:40], one.subject[:70]] for one in found
-    ]
+    rows = [[x.verdict.shown, x.folder.name, x.sender[:40], x.subject[:70]] for x in found]
     say_tables([Table("", ["p", "To", "From", "Subject"], rows, right=[0])] if rows else [])
     say(f"{'Moved' if move else 'Would move'} {counted(len(found), 'message')}.")
     if found and not move:

@@ -30,9 +30,7 @@ Positive = Annotated[
 ]
 By = Annotated[str | None, option("COL", "Give the figures for each level or band of a column.")]
 Group = Annotated[str | None, option("COL", "Rows that agree here belong together.")]
-Time = Annotated[
-    str | None, option("COL", "Dates or numbers. Test later rows, and measure each period.")
-]
+Time = Annotated[str | None, option("COL", "Dates or numbers, to test on each later period.")]
 
 
 class Measuring(Flags):
@@ -45,6 +43,7 @@ class Measuring(Flags):
     group: Group = None
     time: Time = None
     weight: options.Weight = None
+    json: Json = False
     training: Training
     decisions: Decisions
     files: Files
@@ -71,7 +70,7 @@ class Measuring(Flags):
             model, target = training.estimator(), named_target(self.target, source)
             has_classes = decisions.cost and model.target_kind() is None
             known = labelled(source, target, self.weight, Notes()).values if has_classes else []
-            model.set_params(**decisions.parameters([label_key(label) for label in known]))
+            decisions.set_on(model, [label_key(label) for label in known])
         else:
             model = self._saved[0].set_params(n_jobs=training.jobs)
             decisions.apply(model)
@@ -88,9 +87,7 @@ class Measuring(Flags):
             )
 
 
-def evaluate(
-    measuring: Measuring, positive: Positive = None, by: By = None, json: Json = False
-) -> None:
+def evaluate(measuring: Measuring, positive: Positive = None, by: By = None) -> None:
     """Measure accuracy, calibration and lift. Without --model, it cross-validates.
 
     Examples:
@@ -99,7 +96,7 @@ def evaluate(
       deciban evaluate claims.csv --target cost --target-kind amount
       deciban evaluate new.csv --model tickets.deciban --by plan --json
     """
-    say_result(measuring.result(positive=positive, by=by), json)
+    say_result(measuring.result(positive=positive, by=by), measuring.json)
 
 
 def compare(
@@ -136,7 +133,6 @@ def threshold(
     recall: float | None = option("P", "The share of the positives that must be flagged."),
     positive: Positive = None,
     by: By = None,
-    json: Json = False,
 ) -> None:
     """Find the cut that gives a wanted accuracy, precision or recall.
 
@@ -148,7 +144,7 @@ def threshold(
     result = measuring.result("threshold", positive=positive, by=by)
     note(*result.notes)
     found = result.threshold(accuracy=accuracy, precision=precision, recall=recall)
-    if json:
+    if measuring.json:
         keys = "condition", "n_learned", "maybe_learned", "notes"
         return say_json(found.to_json() | {key: getattr(result, key) for key in keys})
     say(repr(found), f"Without a cut: {result.headline}", *result.remarks)
@@ -164,7 +160,6 @@ def suspects(
     top: int = option("N", "List the N most doubtful rows.", 20, min=1),
     output: options.TableOutput = None,
     keep: options.Keep = None,
-    json: Json = False,
 ) -> None:
     """List the rows whose labels are likely to be wrong, with the evidence.
 
@@ -173,7 +168,7 @@ def suspects(
       deciban suspects tickets.csv --target team --top 200 --keep id -o check.csv
     """
     check_output(output, measuring.data, measuring.model_path, *measuring.files.inputs)
-    if output is not None and json:
+    if output is not None and measuring.json:
         raise DecibanError("-o writes a table. Drop it, or drop --json.")
     source = measuring.source
     # A column called "label" is usually the target, whose values the output has anyway.
@@ -193,7 +188,7 @@ def suspects(
         table = pa.Table.from_arrays([*cells.values(), *_columns(found)], [*kept, *_COLUMNS])
         return write_rows(table, output, "doubtful row")
     rows = [{name: own[at].as_py() for name, own in cells.items()} for at in range(len(found))]
-    if json:
+    if measuring.json:
         pairs = zip(found, rows, strict=True)
         return say_json([one.to_json() | {"row": one.row + 1} | row for one, row in pairs])
     for one, row in zip(found, rows, strict=True):

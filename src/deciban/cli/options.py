@@ -200,21 +200,18 @@ class Decisions(Flags):
     prior: Many = option("CLASS=P", "A class's prior, given for every class; or 'uniform'.")
     cost: Many = option("TRUE:PREDICTED=COST", "The cost of one mistake; others cost 1.")
 
-    def parameters(self, keys: list[str]) -> dict[str, Any]:
-        """Those that were given, as the arguments of an estimator whose classes have these keys."""
-        given: dict[str, Any] = {}
+    def set_on(self, model: Estimator, keys: list[str]) -> None:
+        """Set those that were given, on an estimator whose classes have these keys."""
         if self.prior == ["uniform"]:
-            given["priors"] = "uniform"
+            model.set_params(priors="uniform")
         elif self.prior:
-            given["priors"] = numbers(self.prior, "--prior", "CLASS=P")
-        if self.cost:
-            costs = numbers(self.cost, "--cost", "TRUE:PREDICTED=COST")
-            given["costs"] = {_pair(pair, keys): cost for pair, cost in costs.items()}
-        return given
+            model.set_params(priors=numbers(self.prior, "--prior", "CLASS=P"))
+        if costs := numbers(self.cost, "--cost", "TRUE:PREDICTED=COST"):
+            model.set_params(costs={_pair(pair, keys): cost for pair, cost in costs.items()})
 
     def apply(self, model: Estimator) -> None:
         """Set these on a fitted model, in place of its own."""
-        model.set_params(**self.parameters(model.model_.counts.keys))
+        self.set_on(model, model.model_.counts.keys)
         check_decisions(model.priors, model.costs, model.model_.counts.classes)
 
 

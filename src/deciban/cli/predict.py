@@ -53,7 +53,7 @@ class Answers(Flags):
         classes, added = model._scorer.classes, {}
         if self.top is not None:
             if model.target_kind() is not None:
-                raise DecibanError(f"--top is for a model of classes, not {model.predicts}. Drop it.")
+                raise DecibanError("--top is for a model of classes, which this is not. Drop it.")
             found, labels = dict(list(found.items())[: -len(classes)]), label_array(classes)
             for rank, at in enumerate(np.argsort(-p, kind="stable").T[: self.top], 1):
                 added[f"top_{rank}"] = pa.DictionaryArray.from_arrays(from_numpy(at), labels)
@@ -79,9 +79,7 @@ def predict(
     into: str | None = option("TABLE", "Write a table in the database of -o, or else of DATA."),
     format: str | None = option("NAME", "csv, jsonl or parquet.  [default: by suffix]"),
     keep: options.Keep = None,
-    adapt_priors: bool = switch(
-        "Estimate the mix of classes from DATA.", heading="Priors and costs"
-    ),
+    adapt_priors: bool = switch("Estimate the classes' mix from DATA.", heading="Priors and costs"),
 ) -> None:
     """Write each row's prediction and the probability of each class.
 

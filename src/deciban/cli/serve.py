@@ -103,14 +103,8 @@ def label(
     training: Training,
     files: Files,
     target: str = option("COL", "The labels' column, which may be new.", REQUIRED),
-    output: Path | None = option(
-        "FILE",
-        "The labelled table: .csv, .jsonl or .parquet. The model and the saved work go "
-        "beside it.  [default: DATA-labelled.csv]",
-    ),
-    browser: bool = switch(
-        "Open the page, if run from a terminal.", True, name="--browser/--no-browser"
-    ),
+    output: Path | None = option("FILE", "The labelled table.  [default: DATA-labelled.csv]"),
+    browser: bool = switch("Open the page, from a terminal.", True, name="--browser/--no-browser"),
     reset_settings: bool = switch("Drop the flags that are kept from earlier runs."),
     host: Host = "127.0.0.1",
     port: Port = 0,
@@ -118,7 +112,8 @@ def label(
 ) -> None:
     """Label rows in the browser, while a model learns, suggests and picks the next.
 
-    DATA is never changed. The same command takes up the work where it stopped.
+    DATA is never changed. The labelled table may be .csv, .jsonl or .parquet, and the model and
+    the saved work go beside it. The same command takes up the work where it stopped.
 
     Example:
       deciban label pile.csv --target team --meaning
@@ -164,9 +159,8 @@ def label(
             background = Background(labels, learner, table_path, model_path, note)
             background.take_in_edits()
             application = label_application(background, notes)
-            note(*notes)
             done = f"{len(labels.work.labels):,} of {counted(dataset.n_rows, 'row')}"
-            note(f"Label at {url}. So far {done} are labelled. Ctrl-C stops it.")
+            note(*notes, f"Label at {url}. So far {done} are labelled. Ctrl-C stops it.")
             if browser and sys.stdout.isatty():
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
             sys.setswitchinterval(_SWITCH_SECONDS)
@@ -191,8 +185,7 @@ def _recovered(model_path: Path) -> tuple[dict[str, Any], dict[str, str | None]]
 def _resume(kept: dict[str, Any], training: Training, files: Files) -> None:
     """Take up the flags of earlier runs, but for those that are given now."""
     kept = {name: value for name, value in kept.items() if name not in _given(training, files)}
-    if kept:
-        flags = " ".join(map(typed, kept))
+    if flags := " ".join(map(typed, kept)):
         note(f"Kept from the last run: {flags}. To go on without, add --reset-settings.")
     for name, value in kept.items():
         setattr(files if name in _KEPT_FILE_FLAGS else training, name, value)
