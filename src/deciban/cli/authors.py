@@ -240,11 +240,11 @@ def evaluate(
     asked: dict[str, Any] = {"background": background and texts.reader().known(background)}
     if grid:
         asked = {"feature_sets": learning.features, "learner_names": learning.learner}
-    options = {name: x for name, x in (asked | {"folds": folds}).items() if x is not None}
+    asked = {name: x for name, x in dict(asked, folds=folds).items() if x is not None}
     measure = authorship.grid if grid else authorship.evaluate
     with quietly():
         corpus = texts.chosen(texts.reader().known(known))
-        found = measure(learning.attributor(for_grid=grid), corpus, **options)
+        found = measure(learning.attributor(for_grid=grid), corpus, **asked)
     say_result(found, json)
     if plot and isinstance(found, authorship.Grid):
         axes.save(grid_picture(found), plot)

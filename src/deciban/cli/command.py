@@ -87,7 +87,8 @@ def _parameter(key: str, kind: Any, flag: dict[str, Any], heading: str = "") -> 
     default, name = flag.pop("default"), flag.pop("name", _NAMES.get(key, typed(key)))
     flag["rich_help_panel"] = flag.pop("heading", name and heading) or None
     help, _, shown = flag["help"].partition("  [default: ")
-    flag["help"] = help + " Repeatable." * bool(name and list in map(get_origin, get_args(kind)))
+    is_list = any(get_origin(one) is list for one in get_args(kind))
+    flag["help"] = f"{help} Repeatable." if name and is_list else help
     flag["show_default"] = shown.removesuffix("]") or True
     info = Option(*name.split(), **flag) if name else Argument(**flag)
     kind = Many if key == "target" and default is None else kind

@@ -213,7 +213,7 @@ class Mail:
         return str(etree.fromstring(b" " + page.encode(errors="replace"), parser))
 
 
-def _headers(head: bytes) -> Message:
+def _headers(head: bytes) -> Any:
     """Unfolded lines, each after its line break. The parser is slow, and needed only for faults."""
     fields, top = _HEADER.findall(head.decode("ascii", "surrogateescape")), _Part()
     if len(fields) + bool(re.match(rb"\nFrom (?![ \t]*:)", head)) < head.count(b"\n"):
