@@ -24,7 +24,7 @@ _IMPORTANT, _UNUSUAL = 0.15, 0.4
 #: Gaps in a column are expected, and are evidence, if training had so many, and this share.
 _FEWEST_GAPS, _LEAST_SHARE = 15, 0.01
 #: Rows are drawn again or left out to come within these, and other views fill up to so many.
-_FEWEST_ROWS, _MOST_ROWS, _MOST_VIEWS = 1000, 3000, 60
+_FEWEST_ROWS, _MOST_ROWS, _MOST_VIEWS = 600, 2000, 60
 #: Many classes need more, so many each.
 _ROWS_PER_CLASS = 300
 _TOLERANCE = 3e-3

@@ -25,7 +25,7 @@ _RIDGE = 3.0
 _THRESHOLD, _OWN_THRESHOLD = 3.0, 1.0
 #: A group that falls under this score is not tried again in later rounds.
 _PROMISING = 1.0
-_LEAST_ERROR = 1e-4
+_LEAST_ERROR = 5e-3
 _SUMS_AT_ONCE = 1 << 18
 
 Group = tuple[int, ...]

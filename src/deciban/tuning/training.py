@@ -44,15 +44,16 @@ def fit(passes: Passes, settings: Settings, notes: Notes) -> Model:
     recent = sample and recent_rows(sample, settings.half_life)
     rows = tuning_rows(recent, described, unlabelled, schema, settings, notes)
     growth = sample.n_seen / sample.batch.n_rows if sample else 1.0
+    is_all = growth == 1 and not (rows.are_merged or settings.half_life or described)
+    counted = rows.batch
+    # A row's weight stands for its exact copies in every count but that of a word's holders.
+    has_words = any(column.stored != "numbers" for column in schema.used)
+    if sample and is_all and has_words and counted.n_rows < sample.n_seen:
+        counted = sample.batch
 
-    model = _tuned(rows, growth, schema, settings, notes)
+    model = _tuned(rows, counted, growth, schema, settings, notes)
 
-    n_given = (sample.n_seen if sample else 0) + (described.n_rows if described else 0)
-    # A row's weight stands for its exact copies in every count of numbers.
-    is_counted = rows.batch.n_rows == n_given or not (
-        growth > 1 or rows.are_merged or any(column.stored != "numbers" for column in schema.used)
-    )
-    if sample is not None and (settings.half_life or not is_counted):
+    if sample and not is_all:
         recipe, weights = model.recipe, model.weights
         del model  # The sample's counts are freed before the larger ones are made.
         if sample.is_whole:
@@ -115,7 +116,9 @@ def tuning_rows(
     return replace(few_labels.with_descriptions(rows, described), unlabelled=unlabelled)
 
 
-def _tuned(rows: Rows, growth: float, schema: Schema, settings: Settings, notes: Notes) -> Model:
+def _tuned(
+    rows: Rows, counted: Batch, growth: float, schema: Schema, settings: Settings, notes: Notes
+) -> Model:
     """The model of these rows alone, with views that suit `growth` times as many."""
     announce("Choosing views")
     free, kind = candidates.free_columns(schema, settings), schema.target_kind
@@ -125,7 +128,7 @@ def _tuned(rows: Rows, growth: float, schema: Schema, settings: Settings, notes:
     else:
         views = candidates.candidate_views(rows, growth, schema, settings, notes)
     recipe = Recipe(tuple(views), RowsOf.of(schema.used), half_life=settings.half_life)
-    model = Model(schema, recipe, count_batch(rows.batch, schema, recipe))
+    model = Model(schema, recipe, count_batch(counted, schema, recipe))
     if reason:
         notes.add(
             f"The model is not tuned, because {reason}. It is Naive Bayes with fixed, cautious "
