@@ -17,6 +17,7 @@ from deciban.kernels.arrays import Floats
 from deciban.model import Model, View, Weights
 from deciban.model.weights import Precision
 from deciban.tables import Column, Schema
+from deciban.tables.amounts import Amounts
 from deciban.tables.tags import EVERY, Tags
 from deciban.tuning.calibration import counted_scores, handicapped, measured, with_scores
 from deciban.tuning.evidence import held_out_evidence, smoothed
@@ -45,6 +46,8 @@ _COST_OF_A_PAIR = 5
 #: The best factors on left-out scores, and what the weights are multiplied by for each. A low one
 #: is mostly the mark of noise. A high one understates, as left-out evidence is weaker than real.
 _FACTORS, _TEMPERATURES = np.linspace(0.25, 0.9, 21), np.linspace(0, 1, 21)
+#: Noise in the weights of an amount's steps mostly cancels in their mean, so it is cooled less.
+_BOLDNESS = 2.5
 #: One wild row must not cool the whole model.
 _LOWEST_EVIDENCE = -20
 
@@ -128,6 +131,8 @@ def weigh(
     held, prior = stack.rows, log_prior(stack.counts)
     scores = handicapped(stack.held_out_scores(probabilities), held, _COST_OF_A_PAIR * n_pairs)
     factor = _temperature(scores, prior, held)
+    if isinstance(model.schema.target_kind, Amounts):
+        factor = min(_BOLDNESS * factor, 1.0)
     scores = prior + factor * (scores - prior) if factor < 1 else scores
 
     fitted = stack.by_class(stack.weights, stack.taken) * factor
