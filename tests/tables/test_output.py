@@ -135,3 +135,10 @@ def test_any_text_that_is_written_reads_back(tmp_path, rows):
     columns = {f"@{at}": list(cells) for at, cells in enumerate(zip(*rows, strict=True))}
     write(tmp_path / "a.csv", pa.table(columns))
     assert read(tmp_path / "a.csv").to_arrow().to_pydict() == columns
+
+
+def test_json_lines_spell_what_json_has_no_type_for(tmp_path):
+    day, inner = pa.array([86_400], pa.timestamp("s")), [{"p": [float("inf"), 0.5]}]
+    write(tmp_path / "a.jsonl", pa.table({"day": day, "id": [b"ab"], "inner": inner}))
+    found = json.loads((tmp_path / "a.jsonl").read_text())
+    assert found == {"day": "1970-01-02", "id": "ab", "inner": {"p": [None, 0.5]}}

@@ -92,7 +92,9 @@ class Batch:
 
     def take(self, indices: Any) -> "Batch":
         """The rows at these positions."""
-        if np.array_equal(rows := (every := np.arange(self.n_rows))[indices], every):
+        n, is_slice = self.n_rows, isinstance(indices, slice)
+        rows = np.arange(*indices.indices(n)) if is_slice else np.arange(n)[indices]
+        if len(rows) == n and np.array_equal(rows, np.arange(n)):
             return replace(self)
         columns = {name: _take(column, rows) for name, column in self.columns.items()}
         kept = _take(self.kept, rows) if self.kept.num_columns else self.kept

@@ -223,9 +223,7 @@ def row_batch(
     missing. Without them such a cell is an error, and other losses are a warning.
     """
     if not hasattr(row, "keys"):
-        raise DecibanTypeError(
-            f"A row is a dict of cells by column name, not a {type(row).__name__}."
-        )
+        raise DecibanTypeError(f"A row is a dict of cells by name, not a {type(row).__name__}.")
     if not len(row):
         raise DecibanError("The row has no cells. Give each column, with None where it is missing.")
     source, found = as_source([dict(row)]), notes or Notes()

@@ -8,7 +8,7 @@ import json
 import math
 from bisect import insort
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -25,33 +25,17 @@ from deciban.tables.kinds.base import Origin, Sample
 from deciban.tables.limits import FEWEST_HOLDERS
 from deciban.tables.names import Finder, locate
 from deciban.tables.related_schema import MOST_TEXTS, EventColumn, Related, Relation, Summary
-from deciban.tables.source import (
-    Chunk,
-    MemorySource,
-    Row,
-    Source,
-    first_rows,
-    join,
-    table,
-)
+from deciban.tables.source import Chunk, MemorySource, Row, Source, first_rows, join, table
 from deciban.tables.values import canonical, distinct_text, from_values
 
 # An event makes a pair with each main row of its key. So many pairs are held at a time.
 _PAIRS_AT_ONCE = 1 << 19
 # Keys hardly ever match below this share. Fewer main keys than this may all be new ones.
 _LEAST_MATCHED, _FEWEST_KEYS = 0.05, 10
-# The commonest levels get columns.
-_MOST_LEVELS = 12
-# With no more levels than this, each also gets the time since its last event.
-_FEW_LEVELS = 6
-_DAYS = (1, 7, 30, 90, 365)
 _MOST_DAYS = 1 << 24
 _PADDING = regex(r"^0+(?=\d+$)")
 #: The column of the cut-offs, for a model that was trained with one value for all rows.
 _UNTIL = "until"
-
-
-Relations = tuple[Relation, ...]
 
 
 class _Pairs(NamedTuple):
@@ -179,9 +163,9 @@ class _Join:
         if not n_pairs:
             self._main.notes.add(f"No event of {relation.name} counts for any row.")
         keys = _levels(self._keys, relation.numeric_keys)
-        windows = _windows(2 * total_age / n_pairs, relation) if n_pairs else []
+        windows = relation.windows(2 * total_age / n_pairs) if n_pairs else []
         relation = replace(relation, repeats=bool((keys.counts() > 1).any()), columns=columns)
-        relation = replace(relation, summaries=tuple(_summaries(relation, levels, windows)))
+        relation = replace(relation, summaries=tuple(relation.candidates(levels, windows)))
         made = dict(zip(relation.summaries, self.summaries(relation), strict=True))
         rare = {
             summary.where
@@ -254,54 +238,6 @@ def _distinct(numbers: Indices) -> Indices:
     return numbers[np.diff(numbers, prepend=-1) > 0]
 
 
-def _windows(span: float, relation: Relation) -> list[float]:
-    """Up to three recent stretches of a history that is about so long."""
-    if relation.time is None:
-        return []
-    if relation.dated and len(usual := [days for days in _DAYS if days < span / 1.5]) > 1:
-        return list(map(float, usual[-3:]))
-    return [float(f"{span / parts:.1g}") for parts in (30, 10, 3)]
-
-
-def _summaries(
-    relation: Relation, levels: Mapping[str, Counter[str]], windows: list[float]
-) -> Iterator[Summary]:
-    """Those of the events themselves, and then those of each of their columns."""
-    name, is_timed = relation.name, relation.time is not None
-    unit = "days" if relation.dated else relation.time
-    numbers = [column.name for column in relation.columns if column.kind == "number"]
-    yield Summary(f"{name}: count", "count")
-    if is_timed:
-        yield Summary(f"{name}: {unit} since the last", "least")
-        yield Summary(f"{name}: {unit} since the first", "greatest")
-        yield Summary(f"{name}: mean {unit} since each", "mean")
-    if relation.dated:  # Many events may be one occasion, as the lines of a receipt are.
-        yield Summary(f"{name}: days with any", "days")
-    of = "days" if relation.dated else f"of {unit}"
-    recently = {x: f"in the last {x:g} {of}".replace(" 1 days", " day") for x in windows}
-    for window, words in recently.items():
-        yield Summary(f"{name}: count {words}", "count", window=window)
-    for column in relation.columns:
-        own, counts = column.name, levels.get(column.name, Counter())
-        if column.kind == "text":
-            yield Summary(f"{name}: words of {own}", "words", own)
-        elif column.kind != "category":
-            yield Summary(f"{name}: sum of {own}", "sum", own)
-            others: Any = ["mean", *["least", "greatest"] * (own in numbers), *["last"] * is_timed]
-            yield from (Summary(f"{name}: {other} {own}", other, own) for other in others)
-            for window in windows[-1:]:
-                yield Summary(f"{name}: sum of {own} {recently[window]}", "sum", own, None, window)
-        for _, level in sorted((-n, level) for level, n in counts.items())[:_MOST_LEVELS]:
-            which, where = f"{name} with {own} {level}", (own, level)
-            yield Summary(f"{which}: count", "count", None, where)
-            if is_timed and len(counts) <= _FEW_LEVELS:
-                yield Summary(f"{which}: {unit} since the last", "least", None, where)
-            if len(numbers) == 1:  # As in a table of tests and their results.
-                yield Summary(f"{which}: mean {numbers[0]}", "mean", numbers[0], where)
-                if is_timed:
-                    yield Summary(f"{which}: last {numbers[0]}", "last", numbers[0], where)
-
-
 class _Total:
     """A summary under way. Its result does not depend on the order of the events."""
 
@@ -368,7 +304,11 @@ class _Summarised(Source):
     """A main table, and after its columns the summaries of its related tables."""
 
     def __init__(
-        self, main: Source, joins: dict[str, _Join], given: Relations = (), rows: Any = None
+        self,
+        main: Source,
+        joins: dict[str, _Join],
+        given: Sequence[Relation] = (),
+        rows: Any = None,
     ) -> None:
         """A model's summaries may be `given`. `rows` are those of the joins, if not all."""
         self._main, self._joins, self._given, self._rows = main, joins, given, rows
@@ -379,7 +319,7 @@ class _Summarised(Source):
 
     @cached_property
     def related(self) -> tuple[Relation, ...]:  # type: ignore[override]
-        return self._given or tuple(own.planned for own in self._joins.values())
+        return tuple(self._given or (own.planned for own in self._joins.values()))
 
     @cached_property
     def names(self) -> list[str]:  # type: ignore[override]
@@ -412,17 +352,6 @@ class _Summarised(Source):
         rows = np.arange(self._main._whole.n_rows) if self._rows is None else self._rows
         return _Summarised(self._main.take(indices), self._joins, self._given, rows[indices])
 
-    def under(self, related: tuple[Relation, ...]) -> Source:
-        """The same rows, with the summaries that a model was trained on."""
-        if vars(self).get("related") == related:
-            return self
-        if absent := [relation.name for relation in related if relation.name not in self._joins]:
-            raise DecibanError(
-                f"The model needs the related table {absent[0]!r}, and was given "
-                f"{listing(self._joins)}. Give it under that name."
-            )
-        return _Summarised(self._main, self._joins, related, self._rows)
-
 
 def with_related(
     main: Source, related: Mapping[str, Related], as_source: Callable[[Any], Source]
@@ -436,19 +365,25 @@ def with_related(
 
 def summarised(source: Source, related: tuple[Relation, ...]) -> Source:
     """A source with a model's summaries: of its related tables, or of events nested in its rows."""
+    if vars(source).get("related") == related:
+        return source
     if isinstance(source, _Summarised):
-        return source.under(related)
-    find = Finder(source.names, source.name).find
-    nested = tuple(relation for relation in related if find(relation.name) is not None)
-    for relation in related:
+        absent = [relation for relation in related if relation.name not in source._joins]
+        found: Source = _Summarised(source._main, source._joins, related, source._rows)
+    else:
+        find = Finder(source.names, source.name).find
+        nested = [relation for relation in related if find(relation.name) is not None]
+        others = (relation for relation in related if relation not in nested)
         # A table may hold the summaries themselves.
-        if relation not in nested and all(find(s.name) is None for s in relation.summaries):
-            raise DecibanError(
-                f"The model needs the related table {relation.name!r}. Give it with --related "
-                f"(related= in deciban.read), or nest each row's events under that name."
-            )
-    joins = {relation.name: _nested(source, relation) for relation in nested}
-    return _Summarised(source, joins, nested) if nested else source
+        absent = [r for r in others if all(find(summary.name) is None for summary in r.summaries)]
+        joins = {relation.name: _nested(source, relation) for relation in nested}
+        found = _Summarised(source, joins, nested) if nested else source
+    if absent:
+        raise DecibanError(
+            f"The model needs the related table {absent[0].name!r}. Give it under that name with "
+            "--related (related= in deciban.read), or nest each row's events under that name."
+        )
+    return found
 
 
 def summarised_row(row: Mapping[str, Any], related: tuple[Relation, ...]) -> dict[str, Any]:

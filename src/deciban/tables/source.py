@@ -147,9 +147,8 @@ class Survey:
         for at, found in self.watched.items():
             if _ENOUGH_CELLS not in map(len, found):
                 cells = whole(arrays.decoded(rows.column(at)).drop_null())
-                found.append(
-                    cells[:1] if pa.types.is_nested(cells.type) else cells.unique()[:_ENOUGH_CELLS]
-                )
+                distinct = cells if pa.types.is_nested(cells.type) else cells.unique()
+                found.append(distinct[:_ENOUGH_CELLS])
 
     def columns(self, source: "Source") -> dict[int, pa.ChunkedArray]:
         """The sampled cells of each column, after a pass of its own if none has been made."""
@@ -320,9 +319,6 @@ class Positions(Sequence[str]):
     def __getitem__(self, index: Any) -> Any:
         found = self._range[index]
         return str(found) if isinstance(found, int) else list(map(str, found))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
 
 
 def first_rows(chunks: Iterable[Chunk], names: Sequence[str]) -> Chunk:

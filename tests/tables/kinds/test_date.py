@@ -42,3 +42,9 @@ def test_any_time_comes_back(moment):
     assert parse_date(moment.isoformat()) == (expected, expected)
     assert parse_date(moment.strftime("%d.%m.%Y %H:%M:%S,%f"))[0] == expected
     assert parse_date(moment.strftime("%m/%d/%Y %I:%M:%S.%f %p"))[1] == expected
+
+
+def test_a_date_reads_its_time_as_a_time_of_day_is_read(column):
+    cells = ["31.01.2024 24:00", "31.01.2024 9.30", "31 Jan 2024 12:00:01.5 am"]
+    expected = [seconds(2024, 2, 1), seconds(2024, 1, 31, 9, 30), seconds(2024, 1, 31) + 1.5]
+    assert column(cells).columns["x"] == expected

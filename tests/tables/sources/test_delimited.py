@@ -319,3 +319,11 @@ def test_a_survey_of_nothing_but_answers(file):
 
 def test_spaces_after_commas_and_a_short_row_do_not_make_sentences(file):
     assert len(file("25, Gov, 3\n26, Gov\n27, Gov, 4\n", header=False).names) == 3
+
+
+def test_a_file_that_the_sample_holds_is_parsed_once(file, blocks, tmp_path):
+    blocks(7)
+    source = file(CLEAN)
+    assert source.sample.n_rows == 3
+    (tmp_path / "data.csv").unlink()
+    assert source.to_arrow().to_pydict() == TABLE

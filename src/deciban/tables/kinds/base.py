@@ -308,7 +308,7 @@ class Scalar(Kind):
             found = zip(coded.values, coded.counts().tolist(), strict=True)
             n_read, strays = int((~unread).sum()), {x: n for x, n in found if not is_gap(x)}
         # A column is judged by all its chunks so far.
-        tally = at.source.cache.setdefault(("unreadable", at.column.name, self.name), {})
+        tally = at.source.cache.setdefault(("unread", at.position, at.column.name, self.name), {})
         tally[at.start] = n_read, (n_unread := sum(strays.values()))
         if strays and not at.is_tolerant:
             self._tell_of_unreadable(n_unread, next(iter(strays)), list(tally.values()), at)

@@ -24,6 +24,7 @@ _ODD = regex(r"[-+.0]|1$|\d+\D")  # Plain words and integers have only one spell
 _ZEROS = regex(r"0[0-9]+")
 _MOMENT = regex(r"\d{4}-\d\d-\d\d(?:[T ]|$)")
 _DURATION = regex(r"(?:(-?\d{1,9}) days?,? \+?)?(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
+ID_REASON = "it looks like a row id"
 
 
 class Category(Kind):
@@ -37,11 +38,15 @@ class Category(Kind):
     spellings = ("zeros", "moments", "numbers", "flags")
 
     def recognise(self, sample: Sample) -> Guess:
-        return as_level_or_id(sample)
+        if sample.all_differ:
+            return Guess(("ignore", "category", "text"), ID_REASON)
+        return Guess(("category", "text"))
 
     def describe(self, column: Column, sample: Sample, notes: Notes) -> Column:
         if not arrays.is_string(sort := sample.cells.type):
-            return replace(column, spelling=_spelling_of(sort))
+            typed = "moments" if arrays.is_date(sort) else "flags" if sort == pa.bool_() else None
+            is_number = arrays.is_number(sort) or arrays.is_duration(sort)
+            return replace(column, spelling="numbers" if is_number else typed)
         cells = sample.coded.values
         # Formats that have a null of their own need no marks for one.
         gaps = level_gaps(cells) if sample.source.untyped else ()
@@ -93,24 +98,16 @@ class Category(Kind):
         level_of = _level_finder(column)
 
         def read(cell: Any) -> str | None:
-            if type(cell) is not str:
-                if cell is None or (isinstance(cell, int | float) and column.spelling != "zeros"):
-                    return level_of(spell(cell), True)
-                raise Unusual
-            if cell not in known:
+            if type(cell) is str:
+                if cell in known:
+                    return known[cell]
                 found = level_of(Text().cast_cell(cell), False)
-                if len(known) >= 10_000:
-                    return found
-                known[cell] = found
-            return known[cell]
+                return known.setdefault(cell, found) if len(known) < 10_000 else found
+            if cell is None or (isinstance(cell, int | float) and column.spelling != "zeros"):
+                return level_of(spell(cell), True)
+            raise Unusual
 
         return read
-
-
-def as_level_or_id(sample: Sample) -> Guess:
-    if sample.all_differ:
-        return Guess(("ignore", "category", "text"), ID_REASON)
-    return Guess(("category", "text"))
 
 
 def level(cell: str | None, gaps: tuple[str, ...]) -> str | None:
@@ -132,7 +129,7 @@ def level_gaps(cells: list[str]) -> tuple[str, ...]:
 
 def _level_finder(column: Column) -> Callable[[str | None, bool], str | None]:
     """A function from a cell's text, and whether it came with a type, to its level."""
-    aliases, as_typed = dict(column.aliases or ()), _AS_TYPED.get(column.spelling)
+    aliases, as_typed = dict(column.aliases or ()), _AS_TYPED.get(column.spelling or "")
 
     def find(cell: str | None, typed: bool) -> str | None:
         if (found := level(cell, column.gaps)) is None:
@@ -168,17 +165,7 @@ def _as_flag(text: str) -> str:
 
 
 #: How text is spelled once it is read as a value of each type. Other text is left as it is.
-_AS_TYPED: dict[str | None, Callable[[str], str]] = {
-    "moments": _as_moment,
-    "numbers": _as_number,
-    "flags": _as_flag,
-}
-
-
-def _spelling_of(sort: pa.DataType) -> str | None:
-    if arrays.is_number(sort) or arrays.is_duration(sort):
-        return "numbers"
-    return "moments" if arrays.is_date(sort) else "flags" if sort == pa.bool_() else None
+_AS_TYPED = {"moments": _as_moment, "numbers": _as_number, "flags": _as_flag}
 
 
 def _aliases(levels: Collection[str]) -> tuple[tuple[str, str], ...]:
@@ -187,9 +174,6 @@ def _aliases(levels: Collection[str]) -> tuple[tuple[str, str], ...]:
     pairs = {(new, text) for text in odd for f in _AS_TYPED.values() if (new := f(text)) != text}
     claims = Counter([*levels, *(spelling for spelling, _ in pairs)])
     return tuple(sorted(pair for pair in pairs if claims[pair[0]] == 1))
-
-
-ID_REASON = "it looks like a row id"
 
 
 class Ignore(Kind):

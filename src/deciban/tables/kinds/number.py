@@ -14,7 +14,7 @@ from deciban.tables.arrays import Floats, from_strings, pc, regex
 from deciban.tables.kinds import base
 from deciban.tables.kinds.ambiguous import CELLS, FLAG, UNKNOWN, Ambiguous
 from deciban.tables.kinds.base import EMPTY, GLANCE, NUMBER, Guess, Origin, Sample, Scalar, Unusual
-from deciban.tables.kinds.category import ID_REASON, as_level_or_id
+from deciban.tables.kinds.category import ID_REASON, Category
 from deciban.tables.kinds.date import Date
 from deciban.tables.notes import quote
 from deciban.tables.source import Options
@@ -127,7 +127,7 @@ class Number(Ambiguous):
         if sort == pa.bool_() or (values := self._numbers_in(sample)) is None:
             return None
         if isinstance(values, str):
-            found = as_level_or_id(sample)
+            found = Category().recognise(sample)
             return Guess((*found.kinds, "number"), found.reason or values)
         if values.dtype.kind == "f" and not (known := np.isfinite(values)).all():
             values = values[known]
