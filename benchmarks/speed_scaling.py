@@ -21,11 +21,14 @@ def _second_thread(name: str, estimator: type, X: object, y: object) -> None:
     turns = [[fit_and_predict(estimator(n_jobs=n), X, y) for n in (1, 2)] for _ in range(2)]
     one, two = np.min(turns, axis=0)
     fit, predict = one / two
+    models = [estimator(n_jobs=1) for _ in range(2)]
     with ThreadPoolExecutor(2) as pool:
-        pair = best(lambda: list(pool.map(lambda _: estimator(n_jobs=1).fit(X, y), range(2))))
+        fits = best(lambda: list(pool.map(lambda model: model.fit(X, y), models)))
+        predictions = best(lambda: list(pool.map(lambda model: model.predict_proba(X), models)))
     print(
         f"{name}: a second thread makes fit {fit:.2f}x and predict {predict:.2f}x, from "
-        f"{one[0]:.3g} s and {one[1]:.3g} s. Two separate fits gain {2 * one[0] / pair:.2f}x"
+        f"{one[0]:.3g} s and {one[1]:.3g} s. Two separate jobs gain {2 * one[0] / fits:.2f}x "
+        f"and {2 * one[1] / predictions:.2f}x"
     )
 
 

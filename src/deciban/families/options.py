@@ -33,11 +33,8 @@ def _numbers(wanted: str, allowed: Callable[[float], bool]) -> Callable[[Any, st
 finite = _numbers("a finite number", math.isfinite)
 positive = _numbers("a number above 0", lambda x: 0 < x < math.inf)
 above_one = _numbers("a number above 1", lambda x: 1 < x < math.inf)
+amount = _numbers("a number of 0 or more", lambda x: 0 <= x < math.inf)
 probability = _numbers("a probability, from 0 to 1", lambda x: 0 <= x <= 1)
-
-
-def amount(value: Any, name: str = "alpha") -> float:
-    return number(value, name, lambda x: 0 <= x < math.inf, "a number of 0 or more")
 
 
 def switch(value: object, name: str) -> bool:

@@ -30,7 +30,7 @@ def add_parabolas(columns: Sequence[Floats] | Floats, shapes: Floats, scores: Fl
 
 def softmax(scores: Floats) -> Floats:
     """Probabilities in proportion to exp(scores), which are spoilt. A row needs a finite score."""
-    scores = typed(scores, np.float64)
+    scores = np.ascontiguousarray(scores, np.float64)
     compiled.normalise(scores, as_logs=True)
     compiled.normalise(np.exp(scores, out=scores), as_logs=False)
     return scores
