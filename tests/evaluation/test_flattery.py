@@ -161,7 +161,7 @@ def test_calibration_is_judged_for_each_class_and_costs_are_named():
     assert not evaluate(model, new).miscalibrated() and evaluate(model, new).cost is None
     worst = evaluate(model.set_params(priors="uniform"), new).miscalibrated()
     claimed, observed = re.search(r"(\d+)% for 'left', (\d+)%", " ".join(worst)).groups()
-    assert int(claimed) - int(observed) > 10
+    assert int(claimed) - int(observed) > 10 and len(worst) == 1
     result = evaluate(model.set_params(priors=None, costs={("left", "kept"): 5}), new)
     wrong = model.predict(new) != new.y
     assert result.cost == pytest.approx((wrong * np.where(new.y == "left", 5, 1)).mean())

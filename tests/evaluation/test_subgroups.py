@@ -81,7 +81,7 @@ def test_only_subgroups_that_do_clearly_worse_are_named():
         return weak_subgroups(evaluate(MODEL, rows), rows[["age", "region", "ill"]], ["ill"])
 
     worst = named(people(1500, 1))[0]
-    assert worst.startswith("Where age is under 3") and "of the positive rows are found" in worst
+    assert worst.startswith("Where age is under 3") and "of the True rows are found" in worst
     assert sum(bool(named(people(600, seed, 2.5))) for seed in range(2, 42)) <= 2
 
 

@@ -167,7 +167,7 @@ class Result(Figures, ABC):
     details: ClassVar[tuple[str, ...]]
     #: The name of the mean of `losses`.
     loss: ClassVar[str] = "log loss"
-    #: The shares by which a subgroup may do worse, and how each is said.
+    #: The shares by which a subgroup may do worse, and how each is said of the result.
     weaknesses: ClassVar[dict[str, str]] = {"accuracy": "of the answers are right"}
 
     #: The classes or tags. Every array has an item for each row.
@@ -328,7 +328,8 @@ class Result(Figures, ABC):
                 "So its settings were cross-validated on them instead."
             )
         elif self.n_learned:
-            remarks.append(f"Left out are {self.n_learned:,} more, which the model had learned.")
+            more = f"{'is' if self.n_learned == 1 else 'are'} {self.n_learned:,} more"
+            remarks.append(f"Left out {more}, which the model had learned.")
         if self.maybe_learned:
             remarks.append(MAYBE_LEARNED.format("This model"))
         if other := self.flattered:

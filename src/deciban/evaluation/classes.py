@@ -177,7 +177,7 @@ class Evaluation(ByClass):
     leading = "accuracy", "precision", "recall", "log_loss", "cost"
     unlisted = "precision", "recall", "flagged", "cost"
     details = "accuracy_interval", "classes", "per_class", "positive", "confusion"
-    weaknesses: ClassVar = Result.weaknesses | {"recall": "of the positive rows are found"}
+    weaknesses: ClassVar = Result.weaknesses | {"recall": "of the {0.positive!r} rows are found"}
 
     positive_at: int | None = None
     #: What each row's answer cost, if the model has costs.
@@ -304,6 +304,8 @@ class Evaluation(ByClass):
         worst: dict[int, tuple[float, str]] = {}
         z = -NormalDist().inv_cdf(_CHANCE / (2 * _RANGES * len(self.classes)))
         for at, label in enumerate(self.classes[: len(self.classes) - self.n_unseen]):
+            if len(self.classes) - self.n_unseen == 2 and at != self.positive_at:
+                continue  # Of two classes, each mirrors the other.
             p, is_own = self.probabilities[:, at], self.truth == at
             ranges = np.minimum(p * _RANGES, _RANGES - 1).astype(int)
             for among in (ranges == number for number in np.unique(ranges)):

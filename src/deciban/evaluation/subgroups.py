@@ -108,7 +108,7 @@ def weak_subgroups(result: Result, X: Any, skip: Iterable[Any] = ()) -> list[str
                 value, others = (result.mean(hits, side) for side in sides)
                 n, m = (round(result.effective_rows(hits, side)) for side in sides)
                 chance = hypergeom.cdf(round(n * value), n + m, round(n * value + m * others), n)
-                how = f"{value:.0%} {result.weaknesses[key]} (of {sides[0].sum():,})"
+                how = f"{value:.0%} {result.weaknesses[key].format(result)} (of {sides[0].sum():,})"
                 where = f"Where {name} is {level_name(level)}"
                 tried.append((others - value, chance, name, where, f"{how}, against {others:.0%}"))
     worst: dict[str, tuple[str, str]] = {}

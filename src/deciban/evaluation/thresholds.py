@@ -11,7 +11,6 @@ import numpy as np
 from deciban.errors import DecibanError
 from deciban.evaluation import base, metrics
 from deciban.families.options import number
-from deciban.model.decisions import Cut  # noqa: F401  # moved
 from deciban.tables.output import Table
 
 Goal = Literal["accuracy", "precision", "recall"]

@@ -158,7 +158,7 @@ class Background:
         n_labels, share, low, high = np.array(points).T
         band = pictures.Series(n_labels, high, style="area", base=low)
         said = f"Accuracy went from {share[0]:.0%} at {n_labels[0]:,.0f} labels to {now.share:.0%}."
-        x, y = pictures.linear("Labels", 0, now.n_labels), pictures.shares("Accuracy")
+        x, y = pictures.linear("Labels", n_labels[0], now.n_labels), pictures.shares("Accuracy")
         chart = pictures.Chart(said, x, y, [band, pictures.Series(n_labels, share)], height=8)
         return render("curve.html", "deciban.serve.label", chart=chart)
 
