@@ -20,8 +20,8 @@ from deciban.kernels.compiled.token_scores import Gain
 from deciban.tables import Column
 from deciban.tables.kinds import kinds_like
 
-# The kernel takes the logarithm of no smaller number.
-_LEAST_ALPHA = np.finfo(np.float64).tiny
+# A count over a smaller alpha could overflow.
+_LEAST_ALPHA = 1e-200
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -22,6 +22,8 @@ from deciban.tables import Batch, Notes, Schema
 _MOST_SCORES = 8_000_000
 # Working out any scores at all costs as much as so many more.
 _SCORES_PER_CALL = 10_000
+# A batch that uses the mean token so often has most of them.
+_USES_OF_MOST = 8
 # So many scores are worked out at a time, so that the steps stay in the cache.
 _BLOCK_SCORES = 100_000
 _ITEMS_AT_ONCE = 1_000_000
@@ -199,7 +201,8 @@ class TokenSum(Form):
         n_classes, state = len(self.counted.rows), vars(self)
         paid = state.get("_paid", 0)
         state["_paid"] = min(paid + _SCORES_PER_CALL + n_items * n_classes, _MOST_SCORES)
-        return "_whole" in state or max(paid, n_items) > self.counted.size * n_classes
+        has_most = n_items > self.counted.size * min(n_classes, _USES_OF_MOST)
+        return "_whole" in state or has_most or paid > self.counted.size * n_classes
 
     def add(self, batch: Batch, scores: Floats) -> None:
         measure, counted = self.measure, self.counted

@@ -133,7 +133,10 @@ cdef int extend(WordIndex index, WordIndex other) except -1:
     """Add the words that another index holds itself, all of which are new."""
     cdef Py_ssize_t i
     make_room(index, other.size, other.bounds[other.size])
-    enter(index, other.slots, other.mask + 1, index.size)
+    if index.size or index.mask != other.mask:
+        enter(index, other.slots, other.mask + 1, index.size)
+    else:
+        memcpy(index.slots, other.slots, sizeof(Slot) * (other.mask + 1))
     for i in range(other.size):
         append(index, other.letters + other.bounds[i], other.bounds[i + 1] - other.bounds[i])
     return 0

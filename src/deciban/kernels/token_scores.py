@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from deciban.kernels.arrays import Floats, Ints, typed
 from deciban.kernels.bags import Bags
-from deciban.kernels.compiled.token_scores import Gain, left_out
+from deciban.kernels.compiled.left_out import left_out
+from deciban.kernels.compiled.token_scores import Gain
 from deciban.kernels.threads import in_parts
 
 Shape = Literal["sharp", "smooth", "complement", "purity"]
@@ -44,6 +45,7 @@ def left_out_evidence(
     starts, ids = typed(bags.starts, np.int64), typed(bags.ids, np.int32)
     values, labels = typed(bags.values, np.float64), typed(labels, np.int32)
     amounts, *counts = (typed(array, np.float64) for array in (amounts, *counted))
+    counts.insert(1, np.einsum("ic->i", counts[0]))
 
     def fill(some: slice) -> None:
         rows = starts[some.start : some.stop + 1], ids, values, labels[some], amounts[some]
