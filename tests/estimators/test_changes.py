@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from deciban import (
@@ -253,3 +254,33 @@ def test_models_that_keep_their_rows_merge_into_one_fit(sort):
     assert first.merge(second.without_rows()).has_learned(rows).all()
     with pytest.raises(DecibanError, match="tuned apart"):
         first.without_rows().merge(second.without_rows())
+
+
+def test_a_model_too_small_to_tune_learns_flags_that_turn_out_to_be_numbers(tmp_path):
+    model = TunedNaiveBayes().fit({"visits": [0, 1] * 4}, ["a", "b"] * 4)
+    model.partial_fit({"visits": [7.5, 8, 9]}, ["c"] * 3).save(tmp_path / "model")
+    assert load(tmp_path / "model").predict({"visits": [0, 1, 8]}).tolist() == ["a", "b", "c"]
+
+
+def test_a_pair_that_an_update_finds_fades_with_its_rows(tmp_path):
+    cells = np.random.default_rng(0).integers(0, 4, (1500, 2))
+    rows, labels = pd.DataFrame(cells, columns=["a", "b"]).astype(str), cells.sum(axis=1) % 2
+    model = TunedNaiveBayes(half_life=100, columns="category", pairs=0)
+    model.fit(rows[:300], labels[:300]).set_params(pairs=4)
+    model.partial_fit(rows[300:], labels[300:]).save(tmp_path / "model")
+    assert load(tmp_path / "model").score(rows, labels) == 1
+
+
+def test_a_tagger_forgets_faded_rows_that_differ_only_in_their_tags():
+    cells, tags = ["a", "a", "b", "b"] * 10, [["u"], ["v"]] * 20
+    model = NaiveBayesTagger(half_life=10).fit({"x": cells}, tags)
+    model.forget({"x": cells[:1]}, tags[:1]).forget({"x": cells[1:]}, tags[1:])
+    assert not model.has_learned({"x": ["a", "b"]}).any()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:The steps were cut")
+def test_a_blank_of_a_few_amounts_learns_many_and_merges():
+    rows = _visits(60, 5, 0)[0]
+    few, rest = ({name: x[at] for name, x in rows.items()} for at in np.s_[:4, 4:])
+    model = NaiveBayesRegressor(keep_rows=True).fit(few, "size")
+    assert model.merge(model.blank().partial_fit(rest)).has_learned(rows).all()

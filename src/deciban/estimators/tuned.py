@@ -83,10 +83,6 @@ class Tuned(Estimator):
         with self._changing(model) as settings:
             return refitted(model, settings, notes)
 
-    @property
-    def _refit_is_due(self) -> bool:  # moved
-        return self._model.is_refit_due
-
     def _refit(self) -> Self:
         """Fit again on the rows that the model keeps."""
         with update_lock(self):

@@ -60,14 +60,19 @@ def _as_faded(model: Model, sample: Sample) -> Batch:
             f"{batch.n_rows:,} at a time, and none once it has learned too many to list. They will "
             "fade by themselves. Nothing was changed."
         )
-    counted = as_counted(batch, model.schema, replace(model.recipe, views=()))
-    assert counted.labels is not None
+    weights = np.ones(batch.n_rows) if batch.weights is None else batch.weights.copy()
+    numbered = replace(batch, weights=np.arange(1.0, batch.n_rows + 1))
+    counted = as_counted(numbered, model.schema, replace(model.recipe, views=()))
+    assert counted.labels is not None and counted.weights is not None
+    positions = model.counts.positions_of(counted.labels)
     # Rows that are repeated for their tags end with a copy of each in the class of all rows.
-    classes = model.counts.positions_of(counted.labels)[-batch.n_rows :]
-    alike = np.unique(fingerprints * len(ledger.rows) + classes, return_inverse=True)[1]
-    given = np.ones(batch.n_rows) if batch.weights is None else batch.weights
-    have = ledger.weight_in(fingerprints, classes) / np.bincount(alike)[alike]
-    return replace(batch, weights=np.where(have > 0, np.minimum(have, given), given))
+    for part in np.s_[: -batch.n_rows, -batch.n_rows :]:
+        rows, classes = counted.weights[part].astype(int) - 1, positions[part]
+        alike = np.unique(fingerprints[rows] * len(ledger.rows) + classes, return_inverse=True)[1]
+        asked = np.bincount(alike, weights[rows])[alike]
+        shares = ledger.weight_in(fingerprints[rows], classes) / asked
+        np.minimum.at(weights, rows, weights[rows] * np.where(shares > 0, shares, 1.0))
+    return replace(batch, weights=weights)
 
 
 def _without(model: Model, kept: Sample, gone: Sample, left: Counts) -> Sample | None:

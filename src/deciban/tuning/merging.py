@@ -35,10 +35,11 @@ def merged(first: Model, second: Model, learned: Callable[[Model, Passes], Model
                 f"{a.tokeniser} in one and by tokeniser {b.tokeniser} in the other. Train the "
                 "older model again, or update it with the other's rows."
             )
-    is_apart = first.recipe.origin != second.recipe.origin
+    ours, theirs = ((model.recipe.origin, model.schema.target_kind) for model in (first, second))
+    is_apart = ours != theirs
     if is_apart and _keeps_all(first) and not _keeps_all(second):
         first, second = second, first
-    if difference := next(_differences(first, second), None):
+    if difference := next(_differences(first, second, is_apart), None):
         remedy = (
             "Update one with the other's rows or, in Python, start both from one model's blank()."
             if first.weights
@@ -158,7 +159,7 @@ def renamed(model: Model, labels: Sequence[Any]) -> Model:
     return found.with_weights(n_changes=weights.n_changes + n_merged).with_counts(counts)
 
 
-def _differences(first: Model, second: Model) -> Iterator[str]:
+def _differences(first: Model, second: Model, is_apart: bool) -> Iterator[str]:
     ours, theirs = ({c.name: c for c in model.schema.columns} for model in (first, second))
     for name in ours | theirs:
         a, b = ours.get(name), theirs.get(name)
@@ -173,8 +174,7 @@ def _differences(first: Model, second: Model) -> Iterator[str]:
     if len({target.strip().casefold() for target in targets if target}) > 1:
         yield f"they predict different targets, {listing(targets)}"
     kinds: list[Any] = [model.schema.target_kind for model in (first, second)]
-    is_apart = first.recipe.origin != second.recipe.origin
-    if is_apart and _keeps_all(second):  # Its amounts can be cut again.
+    if _keeps_all(second):  # Its amounts can be cut again.
         kinds = [kind.names if isinstance(kind, Amounts) else kind for kind in kinds]
     if kinds[0] != kinds[1]:
         yield "they were tuned apart, so their steps or tags differ"

@@ -26,7 +26,7 @@ def with_stand_ins(model: Model, rows: Rows, seed: int) -> Rows:
     counts, schema, batch = model.counts, model.schema, rows.batch
     assert batch.labels is not None
     given = np.bincount(counts.positions_of(batch.labels) + 1, rows.totals, len(counts.keys) + 1)
-    absent = counts.weights * (given[1:] / given.sum() < _ABSENT * counts.weights / model.n_rows)
+    absent = counts.weights * (given[1:] * model.n_rows < _ABSENT * counts.weights * given.sum())
     n_absent = absent.sum() / model.tuned.unit
     n_rows = int(min(n_absent, _MOST_ROWS, _MOST_PER_NEW_ROW * rows.size))
     sources = {m.columns[0]: m for m in reversed(counts.statistics) if _is_source(m)}

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -51,7 +52,8 @@ def learned(model: Model, passes: Passes, settings: Settings, notes: Notes, agai
         model = model.with_views([at for at, view in views if is_used[at] or not view.is_joint])
     model = _with_new_views(widened(model, sample.batch), passes.schema, rows, settings, notes)
     schema, recipe = model.schema, model.recipe
-    added = count_in_turn(sample.batch, schema, recipe) if sample.is_whole else passes.count(recipe)
+    count = partial(count_in_turn, sample.batch, schema) if sample.is_whole else passes.count
+    added = count(recipe)
     model = _faded(_with_import(model, added, sample, again), sample.n_seen)
     counts = model.counts.plus(added)
     model = _resmoothed(model, counts) if now > then else model
@@ -63,7 +65,8 @@ def learned(model: Model, passes: Passes, settings: Settings, notes: Notes, agai
     found = weighed(model, held, _without_repeats(before, rows), settings, seed, proof)
 
     if new := [m for m in found.counts.statistics if m not in counts.statistics]:
-        pairs = found.counts.only(new).with_classes(counts.classes)
+        pairs = count(replace(recipe, views=found.recipe.views[len(recipe.views) :], ledger=None))
+        pairs = pairs.only(new).with_classes(counts.classes)
         counts = replace(counts, statistics=counts.statistics | pairs.statistics)
     kept = _kept(model, sample) if settings.keep_rows else None
     found = replace(found, counts=counts, sample=kept)
