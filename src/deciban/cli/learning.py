@@ -87,7 +87,9 @@ class Change(options.Inputs):
         with locked(output), quietly():
             model = load(self.model_path)
             if not hasattr(model, method):
-                raise DecibanError("A textbook model has nothing to tune. Train without --plain.")
+                raise DecibanError(
+                    "A textbook model has no weights to tune. Train without --plain."
+                )
             source = self.files.read(self.data, model)
             old, schema, jobs = model.model_, model.model_.schema, model.n_jobs
             target = options.named_target(self.target or schema.target, source)

@@ -60,7 +60,6 @@ class NotOffered(DecibanError, AttributeError):
 _USE_CLASSES = "Train with --target-kind classes (TunedNaiveBayes in Python) to use it."
 #: What only a model of classes offers, as people call it, and the remedy.
 _OF_CLASSES = {
-    "_choose": ("Choosing one class", _USE_CLASSES),
     "decide": ("Abstaining", _USE_CLASSES),
     "next_to_label": ("next-to-label", _USE_CLASSES),
     "familiarity": ("Familiarity", _USE_CLASSES),

@@ -14,7 +14,7 @@ from deciban.families.options import whole
 from deciban.kernels.arrays import Floats, Ints
 from deciban.model import Model
 from deciban.model.answers import OF_CLASSES, ClassAnswers
-from deciban.model.decisions import Cut, choices, cost_matrix, position
+from deciban.model.decisions import Cut, cost_matrix, position
 from deciban.tables import Batch, Coded, Notes, label_key
 from deciban.tables.labels import as_known, declared_labels
 
@@ -108,10 +108,6 @@ class Classifier(Estimator):
         """The probability of each class for one row, in microseconds."""
         model = self._model
         return model.scorer(self.priors).probabilities_one(model.read_row(row))
-
-    def _choose(self, probabilities: Floats) -> Ints:
-        """For each row of probabilities, the position of the class of least expected cost."""
-        return choices(probabilities, cost_matrix(self.costs, self._model.counts.classes))
 
     def _chosen(self, X: Any, **minimums: Any) -> Ints:
         """The position of each row's answer, or -1. Only a batch's probabilities are ever held."""

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from deciban.errors import DecibanError, DecibanTypeError, listing, suggestion
-from deciban.families.options import finite, number
+from deciban.families.options import finite
 from deciban.kernels.arrays import Floats, Ints
 from deciban.tables import label_key
 from deciban.tables.labels import as_known
@@ -114,17 +114,3 @@ class Cut:
         losses = -probabilities if costs is None else probabilities @ costs
         losses[:, self.at] = np.where(probabilities[:, self.at] >= self.least, -np.inf, np.inf)
         return losses.argmin(axis=1)  # type: ignore[no-any-return]
-
-
-def checked_confidence(value: Any) -> float:  # moved
-    return number(
-        value, "The minimum confidence", lambda x: 0 <= x <= 1, "a probability, such as 0.9"
-    )
-
-
-def checked_familiarity(value: Any) -> float:  # moved
-    return number(value, "The minimum familiarity", lambda x: 0 <= x <= 1, "a share, such as 0.05")
-
-
-def confident(probabilities: Floats, chosen: Ints, min_confidence: float) -> Any:  # moved
-    return np.asarray(probabilities[np.arange(len(chosen)), chosen] >= min_confidence)

@@ -17,7 +17,7 @@ from deciban.model.scorer import AmountScorer, Scorer, TagScorer
 from deciban.model.weights import Weights
 from deciban.tables import Batch, Schema, row_reader
 from deciban.tables.amounts import Amounts
-from deciban.tables.limits import FEWEST_HOLDERS as FEWEST_HOLDERS  # moved
+from deciban.tables.limits import FEWEST_HOLDERS
 from deciban.tables.tags import EVERY, Tags
 
 if TYPE_CHECKING:

@@ -168,8 +168,12 @@ class FittedMeaning(Meaning, Fitted):
     def without(
         self, column: Column, table: Slopes, before: Counts, removed: Counts, left: Counts
     ) -> Slopes:
-        """No slope can be traced to a row, so each class's fall with the square of its rows."""
-        return table.times((left.weights / np.maximum(before.weights, 1e-300)) ** 2)
+        """No slope can be traced to a row, so each class's fall with the square of its rows.
+
+        Guessed ones fall only in step with them, since the unlabelled rows stay.
+        """
+        shares = left.weights / np.maximum(before.weights, 1e-300)
+        return table.times(shares if self.guesses else shares**2)
 
     def merged(
         self, column: Column, sides: Sequence[tuple[Slopes, Counts]], counts: Counts
