@@ -33,6 +33,8 @@ def test_each_part_counts_by_the_rows_shares(engine):
         Part(tuple(set(scorer.forms) - set(cells)), np.zeros(3), np.array([1, 0.7, 0.2])),
     )
     columns = tuple(scorer.schema.used)
-    gaps = Gaps(columns, np.array([-0.1, 0, -0.3]), rng.random((len(columns), 3)) / 2, lambda: parts)
+    gaps = Gaps(
+        columns, np.array([-0.1, 0, -0.3]), rng.random((len(columns), 3)) / 2, lambda: parts
+    )
     object.__setattr__(scorer, "gaps", gaps)
     assert np.abs(engine.agrees(model, rows) - before).max() > 0.1
