@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 from scipy.special import expit
 
-from deciban import NaiveBayes, TunedNaiveBayes
+from deciban import NaiveBayes, NaiveBayesTagger, TunedNaiveBayes
 from deciban.model import sample
 from deciban.tuning import growth, trust, weighing
 
@@ -174,3 +174,12 @@ def test_many_texts_leave_room_for_the_other_columns(monkeypatch):
     model.fit(rows | {"x": x}, x > 0)
     assert trust(model.model_)[0].columns == ("x",)
     assert sum(len(model.parameters_[name]) <= 2 for name in rows) == 4
+
+
+def test_the_cost_of_runs_of_characters_goes_by_tags_and_not_by_their_sets(monkeypatch):
+    chosen = np.random.default_rng(0).random((300, 6)) < 0.5
+    tags = [[f"tag{i}" for i in np.flatnonzero(row)] for row in chosen]
+    texts = [f"row{at} of " + " and ".join(own) for at, own in enumerate(tags)]
+    monkeypatch.setattr(growth, "_MOST_CHARACTERS_BY_CLASSES", 6 * sum(map(len, texts)))
+    views = NaiveBayesTagger().fit(texts, tags).model_.recipe.views
+    assert any(view.family.characters for view in views)

@@ -72,10 +72,8 @@ def candidate_views(
     views = [view for view in textbook if view.columns[0] in declared]
     views += monotone_views(settings, schema, declared, rows.batch)
     free = free_columns(schema, settings)
-    sizes = {
-        c.name: byte_lengths(rows.batch.text(c.name)).sum() for c in free if c.stored == "text"
-    }
-    minor = sorted(sizes, key=lambda name: -sizes[name])[_MOST_TEXTS:]
+    texts = [column.name for column in free if column.stored == "text"]
+    minor = sorted(texts, key=lambda name: -byte_lengths(rows.batch.text(name)).sum())[_MOST_TEXTS:]
     for column in free:
         if column.name in minor and not settings.encoder:
             brief = [TagTokens()] if rows.tags else [Tokens(shape="length"), Tokens(shape="smooth")]
@@ -95,12 +93,13 @@ def column_views(
     if for_tags:
         families = [TagMeaning(width=family.width, encoder=family.encoder) for family in meant[:1]]
     if column.stored == "text":
+        n_classes = len(rows.tags.matrix(batch.truth)[1] if rows.tags else np.unique(rows.codes))
         order = affordable_order(column, batch, growth, settings.ngrams, notes)
         sorts = [TokenWeights(order=n + 1) for n in range(order)]
         # Beside its meaning, a text gains too little from more than its counts to pay for it.
         is_spelled = for_tags or not meant
         wants_characters = is_spelled and settings.characters and order == settings.ngrams
-        if wants_characters and affords_characters(column, batch, growth):
+        if wants_characters and affords_characters(column, batch, growth, n_classes):
             runs = _RUNS_FOR_TAGS if for_tags else _RUNS_OF_CHARACTERS
             sorts += [TokenWeights(order=n, characters=True) for n in runs]
         families += [family for sort in sorts for family in _of_tokens(sort, for_tags)]

@@ -19,7 +19,6 @@ from deciban.tuning.near_copies import is_its_class, near_copies
 from deciban.tuning.rows import Rows, distinct_rows, labelled_fingerprints, trimmed
 
 FEWEST_GROUPS = 3
-_REMEDY = "name it with --group (group= in Python)"
 
 
 def independent_rows(
@@ -36,7 +35,7 @@ def independent_rows(
         rows = trimmed(_merged_rows(batch, schema, seed, notes), notes)
     else:
         rows = trimmed(_grouped_rows(batch, schema, group), notes)
-    return replace(rows, tags=tags) if tags else rows
+    return replace(rows, tags=tags)
 
 
 def _grouped_rows(batch: Batch, schema: Schema, group: str) -> Rows:
@@ -67,13 +66,12 @@ def _merged_rows(batch: Batch, schema: Schema, seed: int, notes: Notes) -> Rows:
     notes.add(
         f"{len(keys) - len(first):,} of {len(keys):,} rows are near copies of others, as forwards, "
         "templates, repeat visits and re-exports are. All were learned, but tuning left each out "
-        f"with its copies. If a column says which rows belong together, {_REMEDY}."
+        "with its copies. If a column says which rows belong together, name it with --group "
+        "(group= in Python)."
     )
-    kept = order[first]
-    totals = np.bincount(sets, rows.totals[order])[np.argsort(kept)].astype(np.float64)
-    kept.sort()
-    batch = replace(rows.batch.take(kept), weights=totals)
-    return Rows(batch, rows.copies[kept], rows.weights[kept], are_merged=True)
+    kept, totals = order[first], np.bincount(sets, rows.totals[order]).astype(np.float64)
+    rows = rows.take(np.sort(kept))
+    return replace(rows, batch=replace(rows.batch, weights=totals[kept.argsort()]), are_merged=True)
 
 
 def copy_groups(batch: Batch, schema: Schema) -> Ints:

@@ -52,7 +52,8 @@ def fit_gaps(stack: Stack, factor: float = 1.0) -> tuple[Floats, Ramps | None]:
     draws: Any = random.random((len(used), len(drawn)), np.float32)
     draws[used[:, None] == random.integers(len(columns), size=len(drawn))] = 1.0
     draws *= ~missing.T[used].take(drawn, axis=1)
-    fitted, factors, worth = np.where(problem.tied, start, start / 2), [], np.zeros(len(columns))
+    fitted: Floats = np.where(problem.tied, start, start / 2)
+    factors, worth = [], np.zeros(len(columns))
     for own, chances in zip(found, _HIDDEN, strict=True):
         is_hidden = draws < random.uniform(*chances, len(drawn)).astype(np.float32)
         is_known = reads[:, used] @ is_hidden == 0

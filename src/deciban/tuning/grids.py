@@ -34,9 +34,8 @@ def regridded(model: Model, views: Iterable[View]) -> Model:
             tally = model.counts[CellsOf(before)]
             moves = np.ix_(*(a.slots_in(b) for a, b in zip(before, after, strict=True)))  # type: ignore[arg-type]
             places = np.ravel_multi_index(moves, [axis.size for axis in after]).ravel()
-            np.add.at(
-                table := np.zeros((CellsOf(after).size, len(tally.rows))), places, tally.table
-            )
+            table = np.zeros((CellsOf(after).size, len(tally.rows)))
+            np.add.at(table, places, tally.table)
             statistics[CellsOf(after)] = Tally.of(table, tally.rows)
     recipe = replace(model.recipe, views=views, is_exact=False)
     counts = replace(model.counts, statistics=statistics).only(recipe.measures(schema))

@@ -19,13 +19,12 @@ _ENOUGH_TO_PROJECT = 2000
 _MOST_CHARACTERS, _MOST_CHARACTERS_BY_CLASSES = 3_000_000, 200_000_000
 
 
-def affords_characters(column: Column, batch: Batch, growth: float) -> bool:
+def affords_characters(column: Column, batch: Batch, growth: float, n_classes: int) -> bool:
     """Whether `growth` times these rows are little enough text to gain from runs of characters."""
     import pyarrow.compute as pc
 
-    assert batch.labels is not None
     size = growth * (pc.sum(pc.utf8_length(batch.text(column.name))).as_py() or 0)
-    return size <= min(_MOST_CHARACTERS, _MOST_CHARACTERS_BY_CLASSES / len(batch.labels.values))
+    return size <= min(_MOST_CHARACTERS, _MOST_CHARACTERS_BY_CLASSES / n_classes)
 
 
 def _bytes(n_ngrams: float, n_entries: float, n_classes: int) -> float:
@@ -38,16 +37,13 @@ def _grown(values: Ints, growth: float) -> float:
 
     That grows as a power (Heaps' law), which is read from the first half and the whole.
     """
-    half, whole = (
-        1 + np.count_nonzero(np.diff(np.sort(values[:end]))) for end in (len(values) // 2, None)
-    )
+    parts = values[: len(values) // 2], values
+    half, whole = (1 + np.count_nonzero(np.diff(np.sort(part))) for part in parts)
     return float(whole * growth ** math.log2(min(whole / half, 2)))
 
 
 def affordable_order(column: Column, batch: Batch, growth: float, wanted: int, notes: Notes) -> int:
     """The longest n-grams, up to `wanted`, whose counts fit for `growth` times these rows."""
-    if column.stored != "text":
-        return wanted
     assert batch.labels is not None
     n_classes = len(batch.labels.values)
     split = tokeniser_of(column).split(batch, column.name)

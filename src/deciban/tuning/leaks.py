@@ -143,7 +143,7 @@ def _codes(batch: Batch, column: Column) -> Ints:
     if column.stored == "text":
         return np.where(missing_cells(batch, [column])[:, 0], -1, 0)
     numbers = batch.numbers(column.name)
-    return np.subtract(numbers != 0, 2 * np.isnan(numbers).view(np.int8), dtype=np.int32)
+    return np.asarray((numbers != 0) - 2 * np.isnan(numbers).view(np.int8))
 
 
 def recurring(batch: Batch, columns: Sequence[Column]) -> list[str]:
@@ -196,12 +196,9 @@ def _is_beyond_chance(own: Floats, every: Floats, at: int) -> bool:
 def _telling_words(measure: TokensOf, rows: Rows) -> list[str]:
     """A few words for each class, if having one of them tells nearly every row's class."""
     some = np.arange(0, rows.batch.n_rows, math.ceil(rows.batch.n_rows / _ROWS_FOR_WORDS))
-    split, sizes = (
-        measure.tokeniser.split(rows.batch, measure.column),
-        np.bincount(rows.codes[some]),
-    )
+    split, labels = measure.tokeniser.split(rows.batch, measure.column), rows.codes[some]
     row, word, _ = distinct(Bags(split.starts, split.ids, len(split.words)).take(some)).items()
-    label = rows.codes[some][row]
+    sizes, label = np.bincount(labels), labels[row]
     _, pair, hits = np.unique(word * len(sizes) + label, return_inverse=True, return_counts=True)
     is_telling = hits[pair] >= np.maximum(_PURE * np.bincount(word)[word], _FEWEST_ERRORS)
     missed, words = sizes.copy(), []

@@ -74,12 +74,10 @@ def _coded(batch: Batch, column: Column) -> tuple[bytes, tuple[Any, float, bool]
     cells: Any = batch.numbers(column.name) if is_ranked else cell_fingerprints(batch, column) >> 44
     distinct, sizes = np.unique(cells, return_counts=True)
     codes, shares = binned(distinct[:-1], cells), sizes / len(cells)
-    values = (
-        np.where(np.isnan(distinct), 2, shares.cumsum() - shares / 2) if is_ranked else distinct
-    )
+    ranks = np.where(np.isnan(distinct), 2, shares.cumsum() - shares / 2)
+    values = (ranks if is_ranked else distinct).astype(np.float32)
     pattern = codes if is_ranked else np.bincount(codes, np.arange(len(codes))).take(codes)
-    nats = -float(np.log(shares @ shares))
-    return pattern.tobytes(), (values.astype(np.float32).take(codes), nats, is_ranked)
+    return pattern.tobytes(), (values.take(codes), -float(np.log(shares @ shares)), is_ranked)
 
 
 def _of_bags(batch: Batch, columns: Sequence[Column]) -> _Space:

@@ -92,10 +92,8 @@ class Problem:
 
     def _scores(self, weights: Floats, n_lines: int) -> Evidence:
         scores = np.zeros((n_lines, len(self.row_weights)), np.float32)
-        found = scores[-len(self.base) :]
-        np.matmul(
-            weights.astype(np.float32)[:, None], self.evidence.swapaxes(0, 1), out=found[:, None]
-        )
+        found, by_class = scores[-len(self.base) :], self.evidence.swapaxes(0, 1)
+        np.matmul(weights.astype(np.float32)[:, None], by_class, out=found[:, None])
         found += self.base.astype(np.float32)[:, None]
         return scores
 

@@ -69,28 +69,20 @@ class Rows:
         assert self.batch.labels is not None
         return self.batch.labels.codes
 
-    def part(self, copies: Floats) -> "Rows":
-        """So many copies of each row."""
-        at = np.flatnonzero(copies)
-        share = copies[at] / self.copies[at]
-        return replace(
-            self,
-            batch=replace(self.batch.take(at), weights=self.totals[at] * share),
-            copies=copies[at],
-            weights=self.weights[at] * share,
-            groups=None if self.groups is None else self.groups[at],
-            kept=None if self.kept is None else self.kept[at],
-        )
+    def take(self, rows: Ints) -> "Rows":
+        arrays: dict[str, Any] = {name: x[rows] for name, x in self._arrays().items()}
+        return replace(self, batch=self.batch.take(rows), **arrays)
+
+    def _arrays(self) -> dict[str, Any]:
+        """The fields that have a value for each row."""
+        return {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
 
     @staticmethod
     def concat(parts: Sequence["Rows"]) -> "Rows":
         """Rows of one sort, end to end."""
         batch = Batch.concat([replace(part.batch, weights=part.totals) for part in parts])
-        arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts])
-            for name in ("copies", "weights", "groups", "kept")
-            if getattr(parts[0], name) is not None
-        }
+        names = parts[0]._arrays()
+        arrays: Any = {name: np.concatenate([getattr(x, name) for x in parts]) for name in names}
         return replace(parts[0], batch=batch, **arrays)
 
     def at_most(self, n_rows: int, seed: int) -> "Rows":
@@ -98,10 +90,7 @@ class Rows:
         if self.batch.n_rows <= n_rows:
             return self
         keys = np.random.default_rng(seed).random(self.batch.n_rows)
-        copies = np.zeros(len(keys))
-        kept = lowest(keys, self.codes * (self.tags is None), n_rows)
-        copies[kept] = self.copies[kept]
-        return self.part(copies)
+        return self.take(lowest(keys, self.codes * (self.tags is None), n_rows))
 
     def left_out(self, counts: Counts, seed: int = 0, unit: float | None = None) -> LeftOut:
         """The rows against counts that include them.
@@ -123,29 +112,16 @@ class Rows:
         if unit is not None:
             weights = weights * min(self.unit / unit, 1.0)
         elif tagged is None:
-            wanted = counts.weights
+            wanted = counts.weights.copy()
             if self.kept is not None:
-                kept, whole = (
-                    np.bincount(labels, self.totals * x, len(wanted)) for x in (self.kept, 1)
-                )
-                wanted = wanted * kept / np.maximum(whole, 1e-300)
-            wanted = wanted * (self.size / wanted.sum())
-            given = np.bincount(labels, self.weights)[labels]
-            weights = self.weights * wanted[labels] / np.where(given > 0, given, 1)
+                whole = np.bincount(labels, self.totals)[labels]
+                wanted *= np.bincount(labels, self.totals * self.kept / whole, len(wanted))
+            given = np.bincount(labels, self.weights)[labels].clip(1e-300)
+            weights = self.weights / given * wanted[labels] * (self.size / wanted.sum())
         # A group takes all the copies of its rows with it.
         amounts = self.totals / self.copies if self.groups is None else self.totals
-        return LeftOut(
-            self.batch,
-            labels,
-            amounts,
-            weights,
-            unit or self.unit,
-            _deal,
-            self.groups,
-            self.unlabelled,
-            tagged,
-            seed=seed,
-        )
+        found = LeftOut(self.batch, labels, amounts, weights, unit or self.unit, _deal, self.groups)
+        return replace(found, unlabelled=self.unlabelled, tagged=tagged, seed=seed)
 
 
 def _deal(rows: LeftOut, n_folds: int) -> Ints:

@@ -33,8 +33,6 @@ _MOST_UPDATES, _SETTLED = 3, 1.6
 #: These keep an estimated penalty from running to either extreme.
 _LEAST_PENALTY, _LEAST_SQUARES = 0.5, 0.1
 _PAIRS_PER_ROUND = 16
-#: With so much evidence, the first steps are taken on one row in so many.
-_MUCH_EVIDENCE, _FIRST_ROWS = 1 << 21, 7
 #: A row sways the weights by more than its own error: its label is also in the evidence of other
 #: rows, and in the choice of smoothing.
 _SWAY = 1.6
@@ -75,9 +73,9 @@ class Stack:
         self.evidence = np.empty((most_views + 1, len(self.base), rows.batch.n_rows), np.float32)
         self.evidence[0] = 1.0
         self.weights = np.zeros((1 if is_common else len(self.base), 1))
-        self.truth = (
-            self.contrast(rows.truth(len(self.is_class))) if self.is_tagged else rows.labels
-        )
+        self.truth: Any = rows.labels
+        if self.is_tagged:
+            self.truth = rows.truth(len(self.is_class))[self.is_class]
         self._alike: dict[bytes, int] = {}
 
     def contrast(self, values: Floats | Evidence) -> Floats:
@@ -157,9 +155,6 @@ class Stack:
         Views of one sort share a penalty. This is MacKay's update: the weights that the rows
         determine, over their summed squares. It keeps a hundred useless slopes from adding up.
         """
-        if self.evidence[: len(self.taken)].size > _MUCH_EVIDENCE:
-            some = self.problem().take(np.arange(0, len(self.rows.labels), _FIRST_ROWS))
-            self.weights, _ = fit_weights(some, self.weights, 10 * _ROUGH)
         probabilities, k = self.fit(), len(self.weights)
         pools = defaultdict[tuple[bool, bool], list[int]](list)
         for line, at in enumerate(self.taken, 1):

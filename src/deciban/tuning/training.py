@@ -42,7 +42,7 @@ def fit(passes: Passes, settings: Settings, notes: Notes) -> Model:
     if settings.unlabelled:
         unlabelled = few_labels.unlabelled_rows(passes, sample, seed, notes)
     recent = sample and recent_rows(sample, settings.half_life)
-    rows = tuning_rows(recent, described, unlabelled, schema, settings, notes)
+    rows = replace(_tuning_rows(recent, described, schema, settings, notes), unlabelled=unlabelled)
     growth = sample.n_seen / sample.batch.n_rows if sample else 1.0
     is_all = growth == 1 and not (rows.are_merged or settings.half_life or described)
     counted = rows.batch
@@ -103,17 +103,12 @@ def _settled(
     return replace(schema, target_kind=kind), replace(sample, batch=batch)
 
 
-def tuning_rows(
-    sample: Sample | None,
-    described: Batch | None,
-    unlabelled: Batch | None,
-    schema: Schema,
-    settings: Settings,
-    notes: Notes,
+def _tuning_rows(
+    sample: Sample | None, described: Batch | None, schema: Schema, settings: Settings, notes: Notes
 ) -> Rows:
     group = settings.group_in(schema)
     rows = independent_rows(sample.batch, schema, group, settings.seed, notes) if sample else None
-    return replace(few_labels.with_descriptions(rows, described), unlabelled=unlabelled)
+    return few_labels.with_descriptions(rows, described)
 
 
 def _tuned(
@@ -254,7 +249,7 @@ def reweigh(
     kind, batch = model.schema.target_kind, sample.batch
     if isinstance(kind, Amounts):
         sample = replace(sample, batch=in_steps(batch, kind, model.recipe))
-    rows = tuning_rows(sample, described, None, model.schema, settings, notes)
+    rows = _tuning_rows(sample, described, model.schema, settings, notes)
     if reason := shortfall(rows, model.schema, has_meaning=False):
         raise DecibanError(f"Cannot retune, because {reason}. Give more. Nothing was changed.")
     return replace(_weighed_again(model, rows, settings.seed), sample=model.sample)

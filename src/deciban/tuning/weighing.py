@@ -73,7 +73,7 @@ def rows_needed(n_classes: int, schema: Schema, has_meaning: bool) -> int:
 def shortfall(rows: Rows, schema: Schema, has_meaning: bool) -> str:
     """Why these rows cannot be tuned on, or nothing."""
     n_classes = 2 if rows.tags else len(np.unique(rows.codes))
-    rows = rows if rows.weights.all() else rows.part(rows.copies * (rows.weights > 0))
+    rows = rows if rows.weights.all() else rows.take(np.flatnonzero(rows.weights))
     needed = rows_needed(n_classes, schema, has_meaning)
     if n_classes == 1:
         return "one class is too few to tune on"

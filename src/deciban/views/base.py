@@ -91,11 +91,6 @@ class LeftOut:
         """Where each row's own class stands in flattened evidence."""
         return self.labels.astype(np.intp) * len(self.labels) + np.arange(len(self.labels))
 
-    @cached_property
-    def is_even(self) -> bool:
-        """Whether the same amount is left out of every row."""
-        return bool((self.amounts == self.amounts[0]).all())
-
 
 class Tunable(Family):
     """A family that gives its own evidence for rows that are left out."""

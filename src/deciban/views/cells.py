@@ -102,11 +102,9 @@ class Shrunk(Tunable):
     def smoothed(self, column: Column, counts: Counts, rows: LeftOut) -> tuple[Self, float]:
         axes, table = self.table(column, counts)
         places = cells(axes, rows.batch), len(table), rows.labels, table.shape[1]
-        weights, amounts = cross(*places, rows.weights).ravel(), rows.amounts[0]
-        if not rows.is_even:
-            amounts = cross(*places, rows.weights * rows.amounts).ravel()[weights > 0]
-            amounts = amounts / weights[weights > 0]
-        return self._best(axes, table, weights, amounts, rows.unit)
+        weights = cross(*places, rows.weights).ravel()
+        amounts = cross(*places, rows.weights * rows.amounts).ravel() / weights.clip(1e-300)
+        return self._best(axes, table, weights, amounts[weights > 0], rows.unit)
 
     def resmoothed(self, column: Column, counts: Counts, unit: float) -> tuple[Self, float]:
         """The smoothing that suits all the counted rows, and how it scales the evidence."""
