@@ -4,7 +4,9 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from deciban.kernels.compiled.common cimport Ids, Longs, Table, Values, apart, prefetch, vectorised
+from deciban.kernels.compiled.common cimport (
+    AHEAD, Ids, Longs, Table, Values, apart, prefetch, vectorised
+)
 
 import numpy as np
 
@@ -44,11 +46,13 @@ def left_out(
     float[:, :, :] evidence,
     float[::1] lengths,
 ):
-    cdef Py_ssize_t at, i, c, shape, n = table.shape[1]
+    cdef Py_ssize_t at, i, c, coming, shape, n = table.shape[1]
     cdef double[::1] work = np.empty((TAKEN + 1) * n)
     cdef double[:, ::1] tokens = np.empty((np.diff(starts).max(initial=0) + 1, 3))
     cdef double value, total, divisor, n_central = np.count_nonzero(centre)
     cdef double* shares = &work[SHARES * n]
+    cdef const double* first_count = &table[0, 0] if len(table) else shares
+    cdef const double* first_sum = &sums[0] if len(table) else shares
     cdef Row row
     assert len(labels) == len(amounts) == len(lengths) == evidence.shape[2] == len(starts) - 1
     assert len(totals) == len(centre) == evidence.shape[1] == n and len(evidence) in (2, 4)
@@ -56,6 +60,9 @@ def left_out(
         for at in range(labels.shape[0]):
             row = Row(<Token*>&tokens[0, 0], 0, labels[at], evidence.shape[0], amounts[at], 0, 0, 0)
             for i in range(starts[at], starts[at + 1]):
+                coming = ids[min(i + AHEAD, ids.shape[0] - 1)]
+                prefetch(first_count + coming * n + row.label)
+                prefetch(first_sum + coming)
                 if <size_t>ids[i] < <size_t>table.shape[0]:
                     value = 1.0 if values is None else values[i]
                     total = sums[ids[i]] - min(table[ids[i], row.label], row.amount * value)

@@ -80,9 +80,18 @@ cdef inline void touch_some(
         if moves:
             add_times(&x.weights[feature, first], value * x.rates[feature], line, width)
         else:
-            for c in range((width + 15) // 16 * (width > 16)):
+            for c in range((width + 15) // 16):
                 prefetch(&x.weights[0, 0] + x.ids[min(i + AHEAD, last)] * stride + 16 * c)
             add_times(line, value, &x.weights[feature, first], width)
+
+
+cdef inline void fetch(Part x, int64_t coming, int64_t later) noexcept nogil:
+    """Rows come in a random order, which the processor cannot foresee."""
+    cdef Py_ssize_t i
+    prefetch(&x.starts[later])
+    prefetch(&x.scales[later])
+    for i in range(x.starts[coming], x.starts[coming + 1], 16):
+        prefetch(&x.ids[i])
 
 
 def ascend(
@@ -97,7 +106,7 @@ def ascend(
     """For each row visited, solve exactly for its multipliers, and move the weights to match."""
     cdef size_t[::1] addresses = np.array([id(<Part?>part) for part in parts], np.uintp)
     cdef float[::1] line = np.zeros(multipliers.shape[1], np.float32), gaps = line.copy()
-    cdef Py_ssize_t visit, row, machine, at, k
+    cdef Py_ssize_t visit, row, machine, at, k, last = len(visits) - 1
     cdef void* x
     with nogil:
         for visit in range(visits.shape[0]):
@@ -107,6 +116,7 @@ def ascend(
                 line[k] = -<float>squares[row] * multipliers[row, k]
             for k in range(addresses.shape[0]):
                 x = <void*>addresses[k]
+                fetch(<Part>x, visits[min(visit + 1, last)], visits[min(visit + 2, last)])
                 touch(<Part>x, row, (<Part>x).scales[row], &line[0], False)
             for machine in range(costs.shape[1]):
                 at = machine * n_classes
