@@ -122,7 +122,7 @@ class Survey:
         self.positions, self.n_rows, self._is_complete = list(positions), 0, False
         #: The first different cells of the columns in which one may matter. They join the sample.
         self.watched: dict[int, list[pa.Array]] = {at: [] for at in watched}
-        self._drawn: list[tuple[pa.RecordBatch, Any]] = []
+        self._drawn: list[tuple[pa.Table, Any]] = []
         self._random = np.random.default_rng(0)
 
     @property
@@ -142,8 +142,8 @@ class Survey:
         self.n_rows += rows.num_rows
         for batch in rows.select(self.positions).to_batches():
             keys = self._random.random(batch.num_rows, np.float32)
-            chosen = np.flatnonzero(keys < self.share)
-            self._drawn.append((batch.take(from_numpy(chosen)), keys[chosen]))
+            drawn = batch.take(from_numpy(chosen := np.flatnonzero(keys < self.share)))
+            self._drawn.append((pa.Table.from_batches([drawn]), keys[chosen]))
         for at, found in self.watched.items():
             if _ENOUGH_CELLS not in map(len, found):
                 cells = whole(arrays.decoded(rows.column(at)).drop_null())
@@ -154,8 +154,9 @@ class Survey:
         """The sampled cells of each column, after a pass of its own if none has been made."""
         for _ in () if self._is_complete else self.watching(source.chunks()):
             pass
-        parts = [rows.filter(from_numpy(keys < self.share)) for rows, keys in self._drawn]
-        rows = stack([pa.Table.from_batches([part]) for part in parts], parts[0].column_names)
+        parts, keys = zip(*self._drawn, strict=True)
+        rows, kept = stack(parts, parts[0].column_names), np.concatenate(keys) < self.share
+        rows = rows if kept.all() else rows.filter(from_numpy(kept))
         found = dict(zip(self.positions, rows.columns, strict=True))
         return found | {at: join([arrays.decoded(found[at]), *x]) for at, x in self.watched.items()}
 
