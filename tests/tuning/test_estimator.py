@@ -210,7 +210,7 @@ def test_the_command_line(deciban, tickets):
     assert (ran.status, "800 rows" in ran.out) == (0, True)
     assert "--plain" in deciban("train", tickets, "-t", "team", "--alpha", "2").err
     deciban("train", tickets, "-t", "team", "--plain", "-o", "plain")
-    assert "nothing to tune" in deciban("retune", "plain", tickets).err
+    assert "no weights to tune" in deciban("retune", "plain", tickets).err
 
 
 def test_a_small_job_loads_nothing_heavy(tickets):

@@ -44,8 +44,8 @@ def fit_gaps(stack: Stack, factor: float = 1.0) -> tuple[Floats, Ramps | None]:
     n_cells, spreads = len(positions) - len(bags), problem.spreads()[:, 1:]
     reads = np.zeros((len(positions), len(columns)), np.float32)
     places = {column.name: at for at, column in enumerate(columns)}
-    for own, at in zip(reads, positions, strict=True):
-        own[[places[name] for name in stack.views[at].columns if name in places]] = 1
+    for read, at in zip(reads, positions, strict=True):
+        read[[places[name] for name in stack.views[at].columns if name in places]] = 1
 
     # A cell is hidden if its draw is under its row's chance. One cell of each row never is.
     missing, used = missing_cells(stack.rows.batch, columns), np.flatnonzero(reads.any(axis=0))
