@@ -236,6 +236,20 @@ def test_a_tuned_model_learns_flags_that_turn_out_to_be_numbers(keep_rows, tmp_p
         assert found.forget(*early).score(*new) > 0.9
 
 
+@pytest.mark.parametrize("sort", [NaiveBayes, TunedNaiveBayes])
+def test_a_count_past_the_flags_of_training_is_a_gap_alone_as_in_a_batch(sort):
+    model = sort().fit(*_visits(300, 1, 0))
+    with pytest.warns(DecibanWarning, match="such as '2'"):
+        batch = model.predict_proba({"visits": [2, 1, 0], "size": [0.5] * 3})
+    with pytest.warns(DecibanWarning, match="such as '2'"):
+        alone = model.predict_proba_one({"visits": 2, "size": 0.5})
+    assert alone == model.predict_proba_one({"visits": None, "size": 0.5})
+    assert list(alone.values()) == pytest.approx(batch[0])
+    for cells in (["often"], [2] * 101):
+        with pytest.raises(DecibanError, match="cannot be read as booleans"):
+            model.predict_proba({"visits": cells, "size": [0.5] * len(cells)})
+
+
 def test_words_for_true_and_false_never_become_numbers():
     model = NaiveBayes().fit({"paid": ["yes", "no"] * 5}, ["a", "b"] * 5)
     with pytest.raises(DecibanError, match="cannot be read as booleans"):
