@@ -31,6 +31,8 @@ _PRIOR_ROWS = 50
 #: A tag of fewer rows keeps its threshold.
 FEWEST_OF_A_TAG = 5
 _LEAST_THRESHOLD, _USUAL_THRESHOLD = 0.1, 0.5
+#: Each row has a score for every tag, and counting one takes several arrays.
+_ROWS_AT_ONCE = 5000
 
 
 def _margins(scores: Any, labels: Ints) -> tuple[Floats, Floats]:
@@ -69,6 +71,9 @@ def measured(scores: Any, rows: LeftOut, counts: Counts) -> HeldOut | None:
 def counted_scores(model: Model, scores: Any, rows: LeftOut) -> Floats:
     """Some held-out scores (rows, classes), counted as `Weights.scores` are."""
     kind, n_classes, n_bins = model.schema.target_kind, scores.shape[1], len(EDGES) + 1
+    if isinstance(kind, Tags) and len(scores) > _ROWS_AT_ONCE:
+        halves = np.array_split(np.arange(len(scores)), 2)
+        return np.add(*(counted_scores(model, scores[half], rows.take(half)) for half in halves))
     classes: Any = rows.labels
     is_own: Any = 1
     weights = rows.weights

@@ -25,8 +25,8 @@ _IMPORTANT, _UNUSUAL = 0.15, 0.4
 _FEWEST_GAPS, _LEAST_SHARE = 15, 0.01
 #: Rows are drawn again or left out to come within these, and other views fill up to so many.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_VIEWS = 600, 2000, 60
-#: Many classes need more, so many each.
-_ROWS_PER_CLASS = 300
+#: Many classes need more, so many each, up to so many rows times classes.
+_ROWS_PER_CLASS, _MOST_SCORES = 300, 4_000_000
 _TOLERANCE = 3e-3
 
 
@@ -37,7 +37,8 @@ def fit_gaps(stack: Stack, factor: float = 1.0) -> tuple[Floats, Ramps | None]:
     if not columns or not (stack.has_biases or any(c.stored != "text" for c in columns)):
         return found, None
     random, rows = np.random.default_rng(stack.rows.seed), np.flatnonzero(stack.rows.weights)
-    most = max(_MOST_ROWS, _ROWS_PER_CLASS * len(stack.weights))
+    n_lines = len(stack.weights)
+    most = max(_MOST_ROWS, min(_ROWS_PER_CLASS * n_lines, _MOST_SCORES // n_lines))
     drawn = np.sort(np.resize(random.permutation(rows), np.clip(len(rows), _FEWEST_ROWS, most)))
     problem, start, positions, bags = _problem(stack, drawn)
     problem.row_weights[:] *= min(len(rows) / len(drawn), 1)
@@ -89,7 +90,7 @@ def _problem(stack: Stack, rows: Ints) -> tuple[Problem, Floats, list[int], list
     positions, is_bag = [stack.taken[at - 1] for at in lines[1:]], ~np.isin(lines, [0, *cells])
     problem = replace(stack.problem(positions), evidence=stack.evidence[lines]).take(rows)
     for evidence, own in zip(problem.evidence[len(cells) + 1 :], bags.values(), strict=True):
-        evidence[:] = np.einsum("cv,vcr->cr", stack.weights[:, own], stack.evidence[own][..., rows])
+        evidence[:] = sum(stack.weights[:, [at]] * stack.evidence[at][:, rows] for at in own)
     problem.lowest[is_bag], problem.tied[is_bag], problem.fixed[0] = 0.0, True, True
     start = np.where(is_bag, 1.0, stack.weights[:, lines] * ~problem.fixed)
     return problem, start, positions, list(bags)

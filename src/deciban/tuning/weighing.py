@@ -50,6 +50,8 @@ _FACTORS, _TEMPERATURES = np.linspace(0.25, 0.9, 21), np.linspace(0, 1, 21)
 _BOLDNESS = 2.5
 #: One wild row must not cool the whole model.
 _LOWEST_EVIDENCE = -20
+#: One factor needs no more, and each costs about 130 bytes in a model of tags.
+_SCORES_FOR_TEMPERATURE = 2_000_000
 
 #: Tuning needs this many independent rows, and on average this many in a class.
 _FEWEST_ROWS, _FEWEST_PER_CLASS = 40, 3
@@ -201,6 +203,8 @@ def _screened(views: Sequence[View], gains: Sequence[float | None], most: int) -
 
 def _temperature(scores: Floats, prior: Floats, rows: LeftOut) -> float:
     """The factor on the weights, at most 1, from how well these held-out scores predict."""
+    if (step := scores.size // _SCORES_FOR_TEMPERATURE) > 1:
+        scores, rows = scores[::step], rows.take(np.arange(0, len(scores), step))
     evidence, truth, weights = scores - prior, rows.truth(len(prior)).T, rows.weights
     if rows.tagged is not None:  # Each tag of each row is a choice between two classes.
         truth = np.column_stack([1 - truth.ravel(), truth.ravel()])
