@@ -2,9 +2,9 @@
 
     python benchmarks/export.py DATA_FOLDER [--engines duckdb,onnx] [--sets tables/adult]
 
-The models learn 70% of up to 20,000 rows and score the rest. Times are wall seconds. "Start" is
-planning the query, timed on one row, or loading the graph. "All" includes it, and the ratio is to
-predict_proba's time. Spark has two cores and the others one.
+The models learn 70% of up to 20,000 rows and score the rest; intents/clinc150 has its own split.
+Times are wall seconds. "Start" is planning the query, timed on one row, or loading the graph. "All"
+includes it, and the ratio is to predict_proba's time. Spark has two cores and the others one.
 The engines are those of tests/export/engines.py.
 """
 
@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from deciban import DecibanError, NaiveBayes, TunedNaiveBayes
@@ -32,6 +33,10 @@ MOST_ROWS = 20_000
 
 
 def split(folder, name):
+    if name.startswith("intents/"):
+        rows = csv.read_csv(folder / f"{name}.csv.gz")
+        train, test = (rows.filter(pc.field("split") == part) for part in ("train", "test"))
+        return train.select(["text", "label"]), test.select(["text"]), "label"
     listed = json.loads((folder / "index.json").read_text())["datasets"]
     (about,) = (entry for entry in listed if entry["path"] == f"{name}.csv.gz")
     rows = csv.read_csv(
