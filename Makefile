@@ -51,7 +51,8 @@ $(BIN)/pip:
 	$(BIN)/python -m compileall -q src
 	@touch $@
 
-.venv/.%: pyproject.toml constraints.txt $(KERNELS) | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e ".[$*]"
-	$(BIN)/python -m compileall -q src
+# By name, pip adds an extra to the installed copy. By path, it would compile the kernels again.
+.venv/.%: .venv/.core
+	$(BIN)/pip show -q deciban
+	$(BIN)/pip install -q -c constraints.txt "deciban[$*]"
 	@touch $@
