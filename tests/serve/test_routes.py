@@ -92,6 +92,9 @@ def test_a_cut_decides_for_its_class(server, model):
         (found,) = server.post("/predict", rows=[ROW], cut=cut).json()["predictions"]
         assert found["prediction"] == expected
     assert "Did you mean 'sales'" in server.post("/predict", rows=[ROW], cut="slaes=0.3").text
+    for empty in ("", {}):
+        refused = server.post("/predict", rows=[ROW], cut=empty)
+        assert refused.status_code == 422 and "Give one class" in refused.text
 
 
 def test_sets_are_those_of_the_library(server, model):

@@ -154,7 +154,8 @@ def _for_each(
 
 def predictions(model: Estimator, rows: Iterable[Row], policy: Policy) -> Iterator[Record]:
     fitted, short = model.model_, Notes()
-    answers = model.answers(**{name: getattr(policy, name) or None for name in OF_CLASSES})
+    given = {name: getattr(policy, name) for name in OF_CLASSES}
+    answers = model.answers(**{name: None if x == 0 else x for name, x in given.items()})
     sets = model._sets(policy.coverage, short) if policy.coverage else None
 
     def answer(row: Row, absent: Sequence[str], notes: Notes) -> Record:

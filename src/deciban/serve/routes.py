@@ -165,7 +165,8 @@ def _openapi(model: Estimator, settings: Settings) -> Record:
     predictions = {"type": "array", "items": record}
     escaped = "|".join(re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", name) for name in names)
     pattern = f"^({escaped})=(0|1|0[.][0-9]+)$"
-    policy = {"cut": {"propertyNames": {"enum": names}, "maxProperties": 1, "pattern": pattern}}
+    one_class = {"propertyNames": {"enum": names}, "minProperties": 1, "maxProperties": 1}
+    policy = {"cut": one_class | {"pattern": pattern}}
     needs = dict.fromkeys(OF_CLASSES, "decide") | {"coverage": "predict_set"}
     policy |= {name: {"enum": [None, 0]} for name, x in needs.items() if not hasattr(model, x)}
     sides = {name: {"enum": [*classes, None]} for name in ("label", "against")}
