@@ -59,3 +59,16 @@ def test_related_rows_are_held_out_together():
 
 def test_too_few_rows_give_no_figure():
     assert held_out(TunedNaiveBayes().fit(*table(20, 1.5, 0))) is None
+
+
+def test_few_rows_of_many_classes_are_not_judged_far_worse_than_they_do():
+    gaps = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(25, size=3600)
+        x = rng.normal(size=(25, 12))[y] + rng.normal(size=(3600, 12))
+        x = x @ (np.eye(12) + 0.3 * rng.normal(size=(12, 12)))
+        model = TunedNaiveBayes().fit(x[:600], y[:600])
+        truth = -model.predict_log_proba(x[600:])[np.arange(3000), y[600:]].mean()
+        gaps.append(held_out(model).log_loss - truth)
+    assert -0.05 < np.mean(gaps) < 0.15

@@ -34,8 +34,8 @@ _MOST_UPDATES, _SETTLED = 3, 1.6
 _LEAST_PENALTY, _LEAST_SQUARES = 0.5, 0.1
 _PAIRS_PER_ROUND = 16
 #: A row sways the weights by more than its own error: its label is also in the evidence of other
-#: rows, and in the choice of smoothing.
-_SWAY = 1.6
+#: rows, and in the choice of smoothing. That adds so much, spread over the classes.
+_SWAY = 1.2
 
 
 def needs_biases(schema: Schema) -> bool:
@@ -188,7 +188,8 @@ class Stack:
         scores = self.scores(probabilities)
         if not self.is_common:  # Common weights are too few for any row to sway them.
             moves = self.problem().moves_if_left_out(self.weights, probabilities)
-            scores.T[np.flatnonzero(self.is_class)[-len(moves) :]] += _SWAY * moves
+            sway = 1 + _SWAY / (2 if self.is_tagged else len(self.is_class))
+            scores.T[np.flatnonzero(self.is_class)[-len(moves) :]] += sway * moves
         return scores
 
     def curvature(self, probabilities: Evidence, lines: Ints) -> Precision:
