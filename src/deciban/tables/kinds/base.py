@@ -326,10 +326,11 @@ class Scalar(Kind):
     def _tell_of_unreadable(self, n: int, example: str, tally: list[Any], at: Origin) -> None:
         read, unread = map(sum, zip(*tally, strict=True))
         n_failed = np.isnan(self.parse(example)).sum()
-        how = " as the flag spells them" if n_failed == 1 else ""
+        flagged, is_outgrown = n_failed == 1, at.column.digits and n_failed == 0
+        how = " as the flag spells them" if flagged else ""
         # Too little to judge a column by: a partition, or a few 2s of a count that was 0 or 1.
-        if unread > max(read, 100 * (at.source.is_part or (at.column.digits and not n_failed))):
-            remedy = "Change or drop the flag" if how else self.remedy
+        if unread > max(read, 100 if at.source.is_part or is_outgrown else 0):
+            remedy = "Change or drop the flag" if flagged else self.remedy
             raise DecibanError(
                 f"Over half of {at.place} cannot be read as {self.name}s{how}: {unread:,} of "
                 f"{read + unread:,} cells, such as {quote(example)}. {remedy}, or train with "

@@ -141,7 +141,8 @@ def _depth(value: Any) -> int:
 
 def _too_deep(place: str) -> DecibanError:
     return DecibanError(
-        f"The JSON on {place} is nested more than {MAX_JSON_DEPTH} deep, the limit. Flatten it."
+        f"The JSON on {place} is nested more than {MAX_JSON_DEPTH} deep, which is the limit. "
+        "Flatten it."
     )
 
 

@@ -270,7 +270,6 @@ def note_header(source: Source, titles: Sequence[Row], height: int) -> None:
 
 _TYPE = regex(r"([dcst]|discrete|continuous|string|text|time)|\S+( +\S+)+|")
 _ROLES = regex(r"((class|meta|ignore|weight|[cmiw]|\S+=(\\ |\S)*)( +|$))*")
-_UNUSED_ROLES = {"meta", "m", "ignore", "i", "weight", "w"}
 
 
 def declared_kinds(types: Sequence[str], roles: Sequence[str]) -> list[str | None] | None:
@@ -283,6 +282,10 @@ def declared_kinds(types: Sequence[str], roles: Sequence[str]) -> list[str | Non
     spelled = words & {"discrete", "continuous", "string", "class", "meta", "ignore"}
     if not (spelled or (words & {"d", "c"} and not "".join(roles).strip())):
         return None
-    kinds = ("category" if x.strip() in ("d", "discrete") or x.split()[1:] else None for x in types)
-    unused = (_UNUSED_ROLES & set(cell.split()) for cell in roles)
-    return ["ignore" if ignored else kind for kind, ignored in zip_longest(kinds, unused)]
+    return [_kind(*cells) for cells in zip_longest(types, roles, fillvalue="")]
+
+
+def _kind(type: str, role: str) -> str | None:
+    if {"meta", "m", "ignore", "i", "weight", "w"} & set(role.split()):
+        return "ignore"
+    return "category" if type.strip() in ("d", "discrete") or len(type.split()) > 1 else None
